@@ -1,0 +1,52 @@
+"""The errors and warnings that prudent raises on purpose."""
+
+import difflib
+import warnings
+from collections.abc import Iterable
+
+__all__ = [
+    "ClusterError",
+    "CostsError",
+    "ModelFileError",
+    "PrudentError",
+    "PrudentWarning",
+    "TableError",
+]
+
+
+class PrudentError(ValueError):
+    """A mistake in what was given. The message says what is wrong, where, and how to mend it."""
+
+
+class TableError(PrudentError):
+    """A table cannot be read, typed or written as asked."""
+
+
+class CostsError(PrudentError):
+    """Costs are malformed, do not match the outcome, or set impossible limits."""
+
+
+class ModelFileError(PrudentError):
+    """A model cannot be saved, or a model file is damaged or too new."""
+
+
+class ClusterError(PrudentError):
+    """A cluster cannot be reached."""
+
+
+class PrudentWarning(UserWarning):
+    """The result stands, but deserves a second look."""
+
+
+def warn(message: str) -> None:
+    warnings.warn(message, PrudentWarning, stacklevel=3)
+
+
+def suggest(name: object, known: Iterable[object]) -> str:
+    """A sentence to end an error with: the nearest known name, or else the choices."""
+    by_folded = {str(option).casefold(): str(option) for option in known}
+    if nearest := difflib.get_close_matches(str(name).casefold(), by_folded, n=1):
+        return f"Did you mean {by_folded[nearest[0]]!r}?"
+    shown = ", ".join(repr(option) for option in list(by_folded.values())[:12])
+    more = f" and {len(by_folded) - 12} more" if len(by_folded) > 12 else ""
+    return f"The choices are {shown}{more}." if shown else "There are none to choose from."

@@ -1,0 +1,1 @@
+"""Many models blended into one calibrated distribution."""

@@ -1,0 +1,1 @@
+"""Where models and costs meet. Every workflow returns data and draws nothing."""
