@@ -1,0 +1,58 @@
+"""Saving and loading."""
+
+from os import PathLike
+from pathlib import Path
+from typing import Any
+
+from prudent.errors import ModelFileError
+from prudent.storage.archive import Arrays, damaged, read_archive, write_archive
+from prudent.storage.decoding import Decoder, StateError
+from prudent.storage.encoding import Encoder
+from prudent.storage.kinds import layout_of, options_of
+from prudent.tables.atomic import replacing
+
+
+def save(model: Any, path: str | PathLike[str]) -> None:
+    """Write a fitted model, or a policy with its costs, to one file.
+
+    An earlier file of that name stays whole until the new one is complete.
+
+    Raises
+    ------
+    ModelFileError
+        If the model is not fitted, or holds an estimator or function from outside prudent.
+    """
+    encoder = Encoder()
+    node = encoder.encode(model, "model")
+    try:
+        # Better to learn now than on the day it is needed that the file would not load.
+        _rebuild(node, encoder.arrays)
+    except StateError as error:
+        raise ModelFileError(f"Cannot save this {type(model).__name__}: {error}.") from error
+    with replacing(Path(path)) as temporary:
+        write_archive(temporary, node, encoder.arrays)
+
+
+def load(path: str | PathLike[str]) -> Any:
+    """Read what `save` wrote. Nothing in the file is executed, so it may come from anyone.
+
+    Raises
+    ------
+    ModelFileError
+        If the file is missing, cut short, altered, too large, or from a newer release.
+    """
+    try:
+        return _rebuild(*read_archive(Path(path)))
+    except StateError as error:
+        raise damaged(Path(path), error) from error
+
+
+def _rebuild(node: Any, arrays: Arrays) -> Any:
+    if not (isinstance(node, dict) and "kind" in node and "state" in node):
+        raise StateError("it", "is not a model or a policy")
+    model = Decoder(arrays).decode(node, options_of(Any), "model", {})
+    kind: type = type(model)
+    learnt = layout_of(kind).attributes
+    if learnt and not any(name in vars(model) for name in learnt):
+        raise StateError("it", "has not been fitted")
+    return model

@@ -1,0 +1,130 @@
+"""Which classes a model file may name, and what each of them saves."""
+
+import dataclasses
+import inspect
+import types
+from collections.abc import Iterator
+from functools import cache, cached_property
+from importlib import import_module
+from typing import Annotated, Any, ClassVar, NamedTuple, Union, get_args, get_origin, get_type_hints
+
+from prudent.numerics.arrays import Shape, Unsaved
+
+# A file gives only a bare name, which must be among the public names of one of these.
+PUBLIC_PACKAGES = (
+    "prudent.models",
+    "prudent",
+    "prudent.features",
+    "prudent.distributions",
+    "prudent.probability",
+)
+
+
+class Option(NamedTuple):
+    """One alternative of an annotation, taken apart: `list[int]` is `list` with `(int,)`."""
+
+    origin: Any
+    arguments: tuple[Any, ...]
+    shape: Shape | None
+
+
+@dataclasses.dataclass(frozen=True)
+class Layout:
+    """The saved parts of a class, each with its annotation."""
+
+    parameters: dict[str, Any]
+    attributes: dict[str, Any]
+    """Set by fitting."""
+    unsaved: frozenset[str]
+    rebuilt: frozenset[str]
+    """Worked out again from the saved parts."""
+
+
+def is_ours(kind: type) -> bool:
+    return kind.__module__.startswith("prudent.")
+
+
+@cache
+def layout_of(kind: type) -> Layout:
+    hints = {
+        name: hint
+        for base in reversed(kind.__mro__)
+        if is_ours(base)
+        for name, hint in _own_hints(base).items()
+        if get_origin(hint) is not ClassVar
+    }
+    rebuilt = {
+        name
+        for base in kind.__mro__
+        for name, member in vars(base).items()
+        if isinstance(member, cached_property | property)
+    }
+    names = inspect.signature(kind).parameters
+    if dataclasses.is_dataclass(kind):
+        rebuilt |= hints.keys() - names.keys()
+    elif names:
+        hints = get_type_hints(kind.__init__, include_extras=True) | hints  # type: ignore[misc]
+        hints.pop("return", None)
+    unsaved = {name for name, hint in hints.items() if Unsaved in get_args(hint)[1:]}
+    return Layout(
+        parameters={name: hints.get(name, Any) for name in names if name not in unsaved},
+        attributes={
+            name: hint
+            for name, hint in hints.items()
+            if name not in names and name not in unsaved | rebuilt
+        },
+        unsaved=frozenset(unsaved),
+        rebuilt=frozenset(rebuilt),
+    )
+
+
+def _own_hints(kind: type) -> dict[str, Any]:
+    """Leaves out the base classes, as other libraries' annotations need not resolve."""
+    body = {"__annotations__": inspect.get_annotations(kind), "__module__": kind.__module__}
+    return get_type_hints(type(kind.__name__, (), body), include_extras=True)
+
+
+def options_of(hint: Any, shape: Shape | None = None) -> list[Option]:
+    """The alternatives that an annotation allows, with unions flattened."""
+    hint = getattr(hint, "__value__", hint)  # what a `type` statement stands for
+    origin, arguments = get_origin(hint), get_args(hint)
+    if origin is Annotated:
+        marks = [mark for mark in arguments[1:] if isinstance(mark, Shape)]
+        return options_of(arguments[0], marks[-1] if marks else shape)
+    if origin is Union or origin is types.UnionType:
+        return [option for argument in arguments for option in options_of(argument, shape)]
+    return [Option(type(None) if hint is None else origin or hint, arguments, shape)]
+
+
+def find_kind(name: str, options: list[Option]) -> type | None:
+    """The class of this name that the annotation allows: one it names, or a public one."""
+    allowed = [option.origin for option in options if isinstance(option.origin, type)]
+    for base in filter(is_ours, allowed):
+        for kind in _family(base):
+            if kind.__name__ == name:
+                return kind
+    public = public_kind(name)
+    if public and any(_stands_for(public, base) for base in allowed):
+        return public
+    return None
+
+
+def public_kind(name: str) -> type | None:
+    for package in PUBLIC_PACKAGES:
+        module = import_module(package)
+        if name[:1].isupper() and name in module.__all__:
+            kind = getattr(module, name)
+            return kind if isinstance(kind, type) and not issubclass(kind, Exception) else None
+    return None
+
+
+def _family(base: type) -> Iterator[type]:
+    yield base
+    for child in filter(is_ours, base.__subclasses__()):
+        yield from _family(child)
+
+
+def _stands_for(kind: type, base: type) -> bool:
+    if getattr(base, "_is_protocol", False):
+        return all(hasattr(kind, name) for name in vars(base) if not name.startswith("_"))
+    return base is Any or issubclass(kind, base)
