@@ -1,0 +1,120 @@
+"""Proper scores, one for each row. All are losses: lower is better."""
+
+import numpy as np
+import pandas as pd
+from numpy.typing import ArrayLike
+
+from prudent.distributions import Categorical, Distribution
+from prudent.errors import PrudentError, suggest
+from prudent.numerics.arrays import Floats, Ints, Labels
+from prudent.tables import match_labels
+
+
+def log_score(belief: Distribution, y: ArrayLike) -> Floats:
+    """Minus the log of the mass or density given to each outcome, in nats; shape (rows,).
+
+    Its mean is the log loss. Classes are matched by label.
+    """
+    if not isinstance(belief, Categorical):
+        return -belief.log_prob(_numbers(belief, y, "log score"))
+    probabilities, codes = _classes(belief, y)
+    with np.errstate(divide="ignore"):
+        return -np.log(probabilities[np.arange(len(codes)), codes])
+
+
+def brier(belief: Distribution, y: ArrayLike) -> Floats:
+    """The squared error of the class probabilities; shape (rows,).
+
+    For two classes it is that of either one, from 0 to 1. For more it is summed over the classes,
+    from 0 to 2. scikit-learn scales it the same way.
+    """
+    if not isinstance(belief, Categorical):
+        raise PrudentError("The Brier score is for classes. For numbers, use crps.")
+    probabilities, codes = _classes(belief, y)
+    errors = np.array(probabilities)
+    errors[np.arange(len(codes)), codes] -= 1
+    return np.einsum("ij,ij->i", errors, errors) / (2 if errors.shape[1] == 2 else 1)
+
+
+def crps(belief: Distribution, y: ArrayLike) -> Floats:
+    """The continuous ranked probability score, in the outcome's units; shape (rows,).
+
+    For a forecast of one value it is the absolute error.
+    """
+    outcome = _numbers(belief, y, "CRPS")
+    return belief.crps(outcome)
+
+
+def pinball(belief: Distribution, y: ArrayLike, level: float = 0.5) -> Floats:
+    """The pinball loss of the quantile at `level`; shape (rows,)."""
+    if not 0 < level < 1:
+        raise PrudentError(f"A quantile's level lies between 0 and 1, such as 0.9, not {level}.")
+    error = _numbers(belief, y, "pinball loss") - belief.ppf(level)
+    return np.maximum(level * error, (level - 1) * error)
+
+
+def pit(belief: Distribution, y: ArrayLike, seed: int | np.random.Generator | None = 0) -> Floats:
+    """The probability integral transform: where each outcome fell in its distribution.
+
+    Shape (rows,). It is uniform on [0, 1] for a calibrated forecast. An outcome on an atom, such
+    as a count, is placed at random within the atom's probability, which keeps that true.
+    """
+    outcome = _numbers(belief, y, "PIT")
+    spread = np.random.default_rng(seed).random(len(outcome))
+    return np.clip(belief.cdf(outcome) - spread * belief.mass(outcome), 0, 1)
+
+
+def class_codes(y: ArrayLike, labels: Labels) -> Ints:
+    """Each outcome's position among the labels. A gap or a stranger is an error."""
+    outcome = _column(y)
+    codes = match_labels(outcome, labels)
+    if (strangers := np.flatnonzero(codes == -2)).size:
+        stranger = outcome.iloc[strangers[0]]
+        raise PrudentError(
+            f"The outcome {str(stranger)!r} in row {strangers[0] + 1} is not a class that the "
+            f"model knows. {suggest(stranger, labels)}"
+        )
+    if (gaps := np.flatnonzero(codes < 0)).size:
+        raise PrudentError(f"The outcome is missing in row {gaps[0] + 1}. Drop such rows first.")
+    return codes
+
+
+def numeric_outcome(y: ArrayLike) -> Floats:
+    """The outcomes as finite numbers. Anything else is an error."""
+    outcome = _column(y)
+    numbers = pd.to_numeric(outcome, errors="coerce").to_numpy(dtype=float, na_value=np.nan)
+    if (faulty := np.flatnonzero(~np.isfinite(numbers))).size:
+        raise PrudentError(
+            f"The outcome in row {faulty[0] + 1} is {str(outcome.iloc[faulty[0]])!r}, where a "
+            "finite number is needed. Mend or drop such rows first."
+        )
+    return numbers
+
+
+def _column(y: ArrayLike) -> pd.Series:
+    if isinstance(y, pd.Series):
+        return y
+    # NumPy would turn a list's numbers and gaps into text if it also held text.
+    values = np.asarray(y, dtype=object if isinstance(y, list | tuple) else None)
+    if values.ndim > 1 and values.size != len(values):
+        raise PrudentError(f"The outcome must be one column, but has shape {values.shape}.")
+    return pd.Series(values.reshape(-1))
+
+
+def _check_length(belief: Distribution, rows: int) -> None:
+    if len(belief) not in (1, rows):
+        raise PrudentError(f"There are {len(belief)} predictions but {rows} outcomes.")
+
+
+def _classes(belief: Categorical, y: ArrayLike) -> tuple[Floats, Ints]:
+    codes = class_codes(y, belief.labels)
+    _check_length(belief, len(codes))
+    return np.broadcast_to(belief.probabilities, (len(codes), len(belief.labels))), codes
+
+
+def _numbers(belief: Distribution, y: ArrayLike, score: str) -> Floats:
+    if isinstance(belief, Categorical):
+        raise PrudentError(f"The {score} is for numbers. For classes, use log_score or brier.")
+    outcome = numeric_outcome(y)
+    _check_length(belief, len(outcome))
+    return outcome

@@ -1,0 +1,235 @@
+"""The plain data that a verdict is made of. Shares and costs are per row, and weighted."""
+
+from dataclasses import dataclass
+
+from prudent.numerics.arrays import Floats
+from prudent.validation.estimates import Estimate
+
+
+@dataclass(frozen=True)
+class Score:
+    """A mean loss, beside that of guessing from the outcome alone.
+
+    `gain` is the paired difference, positive where the model is better, and `skill` is that gain
+    as a share of the guess's loss. The last three are None where no guess is comparable.
+    """
+
+    name: str
+    model: Estimate
+    guess: float | None
+    gain: Estimate | None
+    skill: float | None
+
+
+@dataclass(frozen=True)
+class Member:
+    """One model in the blend, with its own held-out loss by the verdict's first score."""
+
+    name: str
+    weight: float
+    score: float | None
+
+
+@dataclass(frozen=True)
+class Importance:
+    """The rise in the verdict's first score without one column."""
+
+    column: str
+    loss: Estimate
+
+
+@dataclass(frozen=True)
+class Reliability:
+    """How often a class occurred against its forecast probability, in bins of that probability.
+
+    Arrays are shaped (bins,); `lower` and `upper` bound `observed` at 95%. `error` is the mean
+    gap. `sound` is false when some bin is off by an amount that matters and chance cannot explain.
+    """
+
+    label: str
+    forecast: Floats
+    observed: Floats
+    lower: Floats
+    upper: Floats
+    rows: Floats
+    error: float
+    sound: bool
+
+
+@dataclass(frozen=True)
+class Ranking:
+    """ROC and precision-recall curves of one class against the rest; arrays shaped (points,).
+
+    `recall` is also the true positive rate. The first point flags no row and the last flags all.
+    """
+
+    label: str
+    false_positive_rate: Floats
+    recall: Floats
+    precision: Floats
+    auc: float
+    average_precision: float
+    base_rate: float
+
+
+@dataclass(frozen=True)
+class Rejection:
+    """The error rate on the rest against the share of least certain rows rejected; (points,)."""
+
+    rejected: Floats
+    error: Floats
+
+
+@dataclass(frozen=True)
+class ClassChecks:
+    """How the probabilities of classes fared.
+
+    `confusion[i, j]` counts rows of class i whose most probable class was j. `reliability` and
+    `rankings` cover the rarer class of two, or else each class that occurred, up to the twelve
+    commonest. `boundary` is the reliability over the fifth of rows whose decision was closest.
+    """
+
+    labels: tuple[str, ...]
+    accuracy: float
+    confusion: Floats
+    reliability: tuple[Reliability, ...]
+    boundary: Reliability
+    rankings: tuple[Ranking, ...]
+    rejection: Rejection
+
+
+@dataclass(frozen=True)
+class Coverage:
+    """How often outcomes fell within central intervals; arrays shaped (levels,).
+
+    It is read from the PIT, so an outcome on an atom at an interval's end counts only in part.
+    """
+
+    levels: Floats
+    observed: Floats
+    lower: Floats
+    upper: Floats
+
+
+@dataclass(frozen=True)
+class NumberChecks:
+    """How the distributions of a number fared.
+
+    `pit` is the share of rows in each of equal bins from 0 to 1. The central interval at `level`
+    held `covered` of the outcomes at a mean `width`. It `promised` more than `level` if it ends
+    on atoms, as with counts. `sound` is false when coverage or the PIT is off by an amount that
+    matters and chance cannot explain.
+    """
+
+    pit: Floats
+    coverage: Coverage
+    level: float
+    promised: float
+    covered: Estimate
+    width: float
+    sound: bool
+
+
+@dataclass(frozen=True)
+class Segment:
+    """The slice of rows where the forecast of `event` was most clearly off.
+
+    Some slice always looks bad by chance, so `alarming` allows for the number `searched`.
+    """
+
+    description: str
+    event: str
+    rows: float
+    forecast: float
+    observed: float
+    lower: float
+    upper: float
+    searched: int
+    alarming: bool
+
+
+@dataclass(frozen=True)
+class Saving:
+    """What a simpler rule would have cost, and the paired saving over it.
+
+    `baseline` names the rule in words that follow "against", such as "always choosing approve".
+    """
+
+    baseline: str
+    cost: float
+    saving: Estimate
+    within_limits: bool
+
+
+@dataclass(frozen=True)
+class ActionUse:
+    """How often an action was taken, and its cost over those rows (NaN if there were none)."""
+
+    action: str
+    share: float
+    forecast: float
+    realised: float
+
+
+@dataclass(frozen=True)
+class Quantities:
+    """A histogram of the quantities chosen: `edges` shaped (bins + 1,), `shares` (bins,)."""
+
+    mean: float
+    edges: Floats
+    shares: Floats
+
+
+@dataclass(frozen=True)
+class ThresholdCurve:
+    """The cost of one threshold for all rows, with no capacity limit; arrays shaped (points,).
+
+    `axis` says what the threshold is on and `rule` how it is used. `policy` is the realised cost
+    of the least-cost actions on the same rows.
+    """
+
+    axis: str
+    rule: str
+    thresholds: Floats
+    forecast: Floats
+    realised: Floats
+    policy: float
+
+
+@dataclass(frozen=True)
+class Sensitivity:
+    """What happens when one cost is halved or doubled and every row is decided again.
+
+    `changed` is the share of rows whose choice moves. `shares` is the new mix of actions, and
+    `quantity` the new mean quantity; only one of them is filled. `cost` and `saving` (over the
+    best constant action) are under the changed costs, and `regret` is what keeping the old choices
+    would add to `cost`.
+    """
+
+    change: str
+    changed: float
+    shares: dict[str, float]
+    quantity: float | None
+    cost: float
+    saving: float
+    regret: float
+
+
+@dataclass(frozen=True)
+class CostChecks:
+    """What the decisions cost.
+
+    `surprise` is realised less forecast, paired. `savings` holds the best constant action, then
+    acting on the most probable class or the mean. Named actions fill `actions`; a numeric action
+    fills `quantities`.
+    """
+
+    description: tuple[str, ...]
+    forecast: float
+    realised: Estimate
+    surprise: Estimate
+    savings: tuple[Saving, ...]
+    actions: tuple[ActionUse, ...]
+    quantities: Quantities | None
+    threshold: ThresholdCurve
+    sensitivity: tuple[Sensitivity, ...]

@@ -1,0 +1,122 @@
+"""A verdict's figures as sentences."""
+
+import math
+from collections.abc import Sequence
+
+from prudent.validation.estimates import Estimate
+from prudent.workflows.verdict.parts import (
+    ClassChecks,
+    CostChecks,
+    Importance,
+    Member,
+    NumberChecks,
+    Saving,
+    Score,
+    Segment,
+)
+
+
+def number(value: float) -> str:
+    """Three significant digits, without an exponent at everyday sizes."""
+    if math.isinf(value):
+        return "infinite"
+    if value == 0 or not 1e-5 <= abs(value) < 1e15:
+        return f"{value + 0.0:.3g}"
+    return f"{value:,.{max(0, 2 - math.floor(math.log10(abs(value))))}f}"
+
+
+def percent(share: float) -> str:
+    return f"{share:.1%}" if 0 < abs(share) < 0.095 or 0.99 < share < 1 else f"{share:.0%}"
+
+
+def listed(items: Sequence[str]) -> str:
+    return " and ".join(filter(None, [", ".join(items[:-1]), *items[-1:]]))
+
+
+def costs(checks: CostChecks, rows: str) -> list[str]:
+    return [
+        f"On {rows}, the decisions cost {number(checks.realised.value)} a row; "
+        f"the model forecast {number(checks.forecast)}.",
+        *map(_saving, checks.savings),
+    ]
+
+
+def _saving(saving: Saving) -> str:
+    caveat = "" if saving.within_limits else ", but breaks the capacity limits"
+    opening = f"Against {saving.baseline}, which costs {number(saving.cost)}{caveat}, they"
+    paired = saving.saving
+    if paired.value == paired.standard_error == 0:
+        return f"{opening} save nothing: both cost the same on every row."
+    if paired.lower > 0:
+        return f"{opening} save {number(paired.value)} a row ({_span(paired)})."
+    if paired.upper < 0:
+        loss = Estimate(-paired.value, paired.standard_error, -paired.upper, -paired.lower)
+        return f"{opening} lose {number(loss.value)} a row ({_span(loss)})."
+    return f"{opening} show no clear saving: {number(paired.value)} a row ({_span(paired)})."
+
+
+def _span(estimate: Estimate) -> str:
+    if math.isinf(estimate.standard_error):
+        return "too few rows for an interval"
+    return f"95% interval {number(estimate.lower)} to {number(estimate.upper)}"
+
+
+def skill(score: Score, rows: str | None) -> str:
+    opening = f"On {rows}, the model" if rows else "The model"
+    figures = f"{score.name} {number(score.model.value)}"
+    if score.guess is not None:
+        figures += f" against {number(score.guess)}; lower is better"
+    if score.gain and score.skill and score.gain.lower > 0:
+        return f"{opening} predicts {percent(score.skill)} better than guessing ({figures})."
+    if score.gain and (score.gain.upper < 0 or score.gain.value == -math.inf):
+        return f"{opening} predicts worse than guessing ({figures})."
+    return f"{opening} is not clearly better than guessing ({figures})."
+
+
+def probabilities(checks: ClassChecks) -> list[str]:
+    right = f"Its most probable class is right {percent(checks.accuracy)} of the time"
+    worst = max(checks.reliability, key=lambda curve: (not curve.sound, curve.error))
+    if not worst.sound:
+        at = int(abs(worst.observed - worst.forecast).argmax())
+        return [
+            f"{right}, but its probabilities should not be taken at face value: where it gave "
+            f"{worst.label} {percent(worst.forecast[at])}, the true share was "
+            f"{percent(worst.observed[at])}."
+        ]
+    if worst.rows.sum() < 100:
+        return [f"{right}. There are too few rows to tell whether its probabilities hold."]
+    near = "" if checks.boundary.sound else ", except on the closest decisions"
+    return [
+        f"{right}, and its probabilities match how often things happened{near} "
+        f"(a typical gap of {100 * worst.error:.1f} percentage points)."
+    ]
+
+
+def intervals(checks: NumberChecks) -> list[str]:
+    held = f"Its {checks.level:.0%} intervals held {percent(checks.covered.value)} of the outcomes"
+    if checks.promised > checks.level + 0.01:
+        held += f" (they promise {percent(checks.promised)}, as they include both ends)"
+    if not checks.sound:
+        return [f"{held}, and its distributions should not be taken at face value."]
+    if checks.covered.upper - checks.covered.lower > 0.12:
+        return [f"{held}, but there are too few rows to tell whether that will last."]
+    return [f"{held}, and its distributions match what happened."]
+
+
+def members(blend: Sequence[Member]) -> list[str]:
+    shares = [f"{member.name} {member.weight:.0%}" for member in blend]
+    return [f"The members' weights are {listed(shares)}."] if shares else []
+
+
+def importance(columns: Sequence[Importance]) -> list[str]:
+    clear = [entry.column for entry in columns if entry.loss.lower > 0][:3]
+    if len(clear) == 1:
+        return [f"The one column that clearly matters is {clear[0]}."]
+    return [f"The columns that matter most are {listed(clear)}."] if clear else []
+
+
+def segment(worst: Segment) -> str:
+    return (
+        f"Take care where {worst.description}: {worst.event} in {percent(worst.observed)} of "
+        f"those {worst.rows:,.0f} rows, against a forecast of {percent(worst.forecast)}."
+    )
