@@ -1,0 +1,59 @@
+"""Makes an output complete or absent."""
+
+import os
+import secrets
+import shutil
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from prudent.errors import PrudentError
+
+
+@contextmanager
+def replacing(path: str | os.PathLike[str]) -> Iterator[Path]:
+    """Yield a temporary path that takes the place of `path` once the block has succeeded.
+
+    Whatever goes wrong, an earlier file at `path` stays whole.
+    """
+    given = Path(path)
+    if given.is_dir():
+        raise PrudentError(f"Cannot write {given}: it is a folder. Name a file.")
+    # Renaming over a device or a pipe, such as /dev/null, would destroy it.
+    if given.exists() and not given.is_file():
+        yield given
+        return
+    target = given.resolve()
+    if not target.parent.is_dir():
+        raise PrudentError(f"Cannot write {given}: there is no folder {given.parent}. Make it.")
+    temporary = target.with_name(f".{target.name[:100]}.{secrets.token_hex(4)}.part")
+    try:
+        temporary.touch(exist_ok=False)
+        if target.exists():
+            shutil.copymode(target, temporary)
+        yield temporary
+        with temporary.open("rb+") as written:
+            os.fsync(written.fileno())
+        temporary.replace(target)
+    except OSError as error:
+        if isinstance(error, BrokenPipeError):
+            raise
+        raise PrudentError(
+            f"Cannot write {given}: {error.strerror or error}. Any earlier file is unchanged."
+        ) from error
+    finally:
+        temporary.unlink(missing_ok=True)
+
+
+def refuse_overwriting(output: str | os.PathLike[str], *inputs: str | os.PathLike[str]) -> None:
+    """Raise if `output` is one of `inputs` under any name, or a table in a folder that is one."""
+    written = Path(output)
+    for source in map(Path, inputs):
+        if source.is_dir() and written.suffix.lower() == ".parquet":
+            if source.resolve() in written.resolve().parents:
+                raise PrudentError(
+                    f"The output {written} would join the input folder {source}. "
+                    "Write it somewhere else."
+                )
+        elif source.is_file() and written.is_file() and written.samefile(source):
+            raise PrudentError(f"The output {written} is also an input. Choose another name.")

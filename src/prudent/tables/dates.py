@@ -1,0 +1,122 @@
+"""Reads dates and times as people write them."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from prudent.errors import TableError
+from prudent.numerics.arrays import Bools, Labels
+from prudent.tables.words import distinct, spread
+
+DAY_FIRST, MONTH_FIRST = "%d/%m/%Y", "%m/%d/%Y"
+MOMENT = "datetime64[us]"
+
+_PARTS = (
+    r"(?i)^\s*(?:(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*\.?,? )?(?P<day>[^:]{6,24}?)"
+    r"(?:(?:T|,? +| at )(?P<hour>[01]?\d|2[0-3]):(?P<minute>[0-5]\d)"
+    r"(?::(?P<second>[0-5]\d(?:\.\d+)?))?\p{Z}?(?P<half>[ap]m)? ?(?:Z|UTC|GMT)?"
+    r"(?:(?P<ahead>[+-]\d\d):?(?P<past>\d\d)?)?)?\s*$"
+)
+_MONTH = r"(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*"
+_EITHER_ORDER = r"\d\d?[/-]\d\d?[/-]\d\d|\d\d\.\d\d\.\d\d|\d\d?[/.-] ?\d\d?[/.-] ?\d{4}"
+# What a day looks like, and how to read it once its punctuation has become spaces.
+_ONE_ORDER = (
+    (r"\d{4}[/.-]\d\d?[/.-]\d\d?", "%Y %m %d"),
+    (r"(19|20)\d\d[/-]\d\d", "%Y %m"),
+    (rf"\d\d?\w*\W+{_MONTH}\W+\d{{4}}", "%d %b %Y"),
+    (rf"\d\d?\W{_MONTH}\W\d\d", "%d %b %y"),
+    (rf"{_MONTH}\W+\d\d?\w*\W+\d{{4}}", "%b %d %Y"),
+    (rf"\d{{4}}\W{_MONTH}\W\d\d?", "%Y %b %d"),
+    (rf"{_MONTH}\W+\d{{4}}", "%b %Y"),
+)
+
+
+def by_format(cells: Labels, date_format: str) -> Labels:
+    """The moments, in UTC, of the cells that follow a strptime format exactly; else NaT."""
+    try:
+        found = pd.to_datetime(cells, format=date_format, errors="coerce", utc=True)
+    except Exception as error:  # a bad format may also fail inside the `re` module
+        raise TableError(
+            f"The date format {date_format!r} cannot be used ({error}). Write one like %d/%m/%Y."
+        ) from error
+    return found.tz_localize(None).to_numpy(dtype=MOMENT)
+
+
+def order_of(date_format: str | None) -> str | None:
+    """Whether a format puts the day or the month first, if it starts with either."""
+    return {"%d": DAY_FIRST, "%m": MONTH_FIRST}.get((date_format or "")[:2])
+
+
+@dataclass(frozen=True)
+class Datelines:
+    """The distinct cells of a column, to be read with the day or the month first."""
+
+    cells: pa.Array
+
+    @cached_property
+    def _parts(self) -> pa.StructArray:
+        return pc.extract_regex(self.cells, _PARTS)
+
+    @cached_property
+    def _days(self) -> dict[str, Labels]:
+        codes, days = distinct(pc.struct_field(self._parts, "day").to_numpy(zero_copy_only=False))
+        written = pd.Series(days, dtype=object).str.lower()
+        bare = (
+            written.str.replace(_MONTH, r"\1", regex=True)
+            .str.replace(r"(?<=\d)(st|nd|rd|th)\b", "", regex=True)
+            .str.replace(r"\W+", " ", regex=True)
+            .to_numpy(dtype=object)
+        )
+
+        def read(moments: Labels, shape: str, *formats: str) -> Labels:
+            moments, fits = moments.copy(), written.str.fullmatch(shape).to_numpy(dtype=bool)
+            for date_format in formats:
+                if (rows := fits & np.isnat(moments)).any():
+                    moments[rows] = by_format(bare[rows], date_format)
+            return moments
+
+        plain = np.full(len(days), "NaT", dtype=MOMENT)
+        for shape, date_format in _ONE_ORDER:
+            plain = read(plain, shape, date_format)
+        return {
+            order: spread(read(plain, _EITHER_ORDER, f"{start} %Y", f"{start} %y"), codes, "NaT")
+            for order, start in ((DAY_FIRST, "%d %m"), (MONTH_FIRST, "%m %d"))
+        }
+
+    @property
+    def readable(self) -> Bools:
+        return ~np.isnat(self._days[DAY_FIRST]) | ~np.isnat(self._days[MONTH_FIRST])
+
+    @property
+    def doubtful(self) -> Bools:
+        """Which cells, like 01/02/2024, are a different day in each order."""
+        first, second = self._days[DAY_FIRST], self._days[MONTH_FIRST]
+        return ~np.isnat(first) & ~np.isnat(second) & (first != second)
+
+    def needing(self, order: str) -> Bools:
+        """Which cells, like 31/01/2024, are dates only in this order."""
+        other = MONTH_FIRST if order == DAY_FIRST else DAY_FIRST
+        return ~np.isnat(self._days[order]) & np.isnat(self._days[other])
+
+    def dotted(self) -> bool:
+        """Whether the dates are written like 01.02.2024, which everywhere has the day first."""
+        days = pc.struct_field(self._parts, "day").filter(self.doubtful)
+        return bool(pc.all(pc.match_substring(days, ".")).as_py())
+
+    def values(self, order: str) -> Labels:
+        """The moments in this order, moved to UTC where a zone is given; else NaT."""
+        hour, minute, second, ahead, past = map(
+            self._number, ("hour", "minute", "second", "ahead", "past")
+        )
+        half = pc.utf8_lower(pc.struct_field(self._parts, "half")).to_numpy(zero_copy_only=False)
+        hour = np.where(half == "am", hour % 12, np.where(half == "pm", hour % 12 + 12, hour))
+        seconds = (hour - ahead) * 3600 + (minute - np.copysign(past, ahead)) * 60 + second
+        return self._days[order] + np.rint(seconds * 1e6).astype("timedelta64[us]")
+
+    def _number(self, part: str) -> Labels:
+        text = pc.struct_field(self._parts, part).fill_null("")
+        return pc.cast(pc.if_else(pc.equal(text, ""), "0", text), pa.float64()).to_numpy()

@@ -1,0 +1,89 @@
+"""Takes any library's frame as a pandas one, and finds its columns by name."""
+
+from collections import Counter
+from collections.abc import Iterable, Mapping
+
+import numpy as np
+import pandas as pd
+
+from prudent.errors import TableError, suggest
+from prudent.numerics.arrays import Table
+from prudent.tables.words import fold
+
+MAX_COLUMNS = 20_000
+
+
+def as_frame(data: Table) -> pd.DataFrame:
+    """A pandas frame whose columns have distinct text names.
+
+    Parameters
+    ----------
+    data : pandas, Polars or Arrow frame, mapping of columns, list of records, or matrix
+        A matrix's columns are named x0, x1 and so on.
+    """
+    frame = data if isinstance(data, pd.DataFrame) else _convert(data)
+    if frame.columns.inferred_type != "string":
+        frame = frame.set_axis([str(name) for name in frame.columns], axis=1)
+    if not frame.columns.is_unique or frame.shape[1] > MAX_COLUMNS:
+        check_names(list(frame.columns))
+    return frame
+
+
+def check_names(names: list[str]) -> None:
+    if len(names) > MAX_COLUMNS:
+        raise TableError(
+            f"The table has {len(names):,} columns and the limit is {MAX_COLUMNS:,}. "
+            "Keep the columns that matter, or check that rows and columns are not swapped."
+        )
+    for name, count in Counter(names).items():
+        if count > 1:
+            places = " and ".join(str(i + 1) for i, other in enumerate(names) if other == name)
+            raise TableError(f"Columns {places} share the name {name!r}. Rename or remove one.")
+
+
+def find_column(name: str, present: Iterable[str]) -> str:
+    """The name among `present` that stands for `name`, whatever its case and stray spaces."""
+    present = list(present)
+    found = match_column(name, present)
+    if found is None:
+        raise TableError(f"The table has no column {name!r}. {suggest(name, present)}")
+    return found
+
+
+def match_column(name: str, present: Iterable[str]) -> str | None:
+    """As `find_column`, but None if there is no such column."""
+    present = list(present)
+    if name in present:
+        return name
+    wanted = fold(name)
+    alike = [other for other in present if fold(other) == wanted]
+    if len(alike) > 1:
+        raise TableError(f"Both {alike[0]!r} and {alike[1]!r} could be {name!r}. Rename one.")
+    return alike[0] if alike else None
+
+
+def _convert(data: Table) -> pd.DataFrame:
+    if isinstance(data, pd.Series):
+        return data.to_frame()
+    if isinstance(data, Mapping):
+        one_row = not any(pd.api.types.is_list_like(value) for value in data.values())
+        return pd.DataFrame([dict(data)] if one_row else dict(data))
+    if isinstance(data, list | tuple) and data and isinstance(data[0], Mapping):
+        return pd.DataFrame(list(data))
+    if not isinstance(data, np.ndarray | list | tuple):
+        import narwhals
+
+        frame = narwhals.from_native(data, pass_through=True)
+        if isinstance(frame, narwhals.LazyFrame):
+            frame = frame.collect()
+        if isinstance(frame, narwhals.DataFrame):
+            return frame.to_pandas()
+    matrix = np.asarray(data, dtype=object if isinstance(data, list | tuple) else None)
+    if matrix.dtype.names:
+        return pd.DataFrame(matrix)
+    if matrix.ndim != 2:
+        raise TableError(
+            f"Expected a table of rows and columns, not a {type(data).__name__} with "
+            f"{matrix.ndim} axes. Pass a frame or a matrix; read_table reads a file."
+        )
+    return pd.DataFrame(matrix, columns=[f"x{i}" for i in range(matrix.shape[1])]).infer_objects()

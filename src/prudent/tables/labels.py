@@ -1,0 +1,78 @@
+"""Matches values to the labels of classes or categories."""
+
+import re
+from collections.abc import Sequence
+from decimal import Decimal
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from prudent.numerics.arrays import Ints, Labels
+from prudent.tables.words import GAPS, distinct, fold, spell, spread
+
+GAP, UNKNOWN = -1, -2
+
+_PLAIN_NUMBER = re.compile(r"[+-]?[0-9]{1,18}([.,][0-9]{1,18})?")
+
+
+def match_labels(values: Any, labels: Sequence[Any] | Labels) -> Ints:
+    """Each value's position in `labels`: -1 for a gap, -2 for a value that is not among them.
+
+    An exact match comes first. Failing that, letter case and stray spaces are forgiven, and so
+    is the type: 1, 1.0 and "1" are one label, as are True and "true".
+
+    Parameters
+    ----------
+    values : array-like of shape (rows,)
+    labels : sequence of shape (labels,)
+
+    Returns
+    -------
+    ndarray of shape (rows,)
+    """
+    return Matcher(labels).codes(values)
+
+
+class Matcher:
+    """`match_labels` with the look-up tables kept between calls."""
+
+    def __init__(self, labels: Sequence[Any] | Labels) -> None:
+        self._exact = {label: position for position, label in enumerate(labels)}
+
+    def codes(self, values: Any) -> Ints:
+        if not isinstance(values, pd.Series | pd.Index | np.ndarray):
+            values = pd.Series(list(values), dtype=object)
+        codes, found = distinct(values)
+        return spread(np.array([self._find(value) for value in found], dtype=np.intp), codes, GAP)
+
+    def _find(self, value: Any) -> int:
+        if value in self._exact:
+            return self._exact[value]
+        for form, table in zip(_FORMS, self._looser, strict=True):
+            if (position := table.get(form(value), UNKNOWN)) != UNKNOWN:
+                return position
+        return GAP if fold(value) in GAPS else UNKNOWN
+
+    @cached_property
+    def _looser(self) -> list[dict[str, int]]:
+        tables: list[dict[str, int]] = []
+        for form in _FORMS:
+            table: dict[str, int] = {}
+            for label, position in self._exact.items():
+                key = form(label)
+                # A form that two labels share cannot choose between them.
+                table[key] = UNKNOWN if key in table else position
+            tables.append(table)
+        return tables
+
+
+def _meaning(value: Any) -> str:
+    word = fold(value)
+    if _PLAIN_NUMBER.fullmatch(word):
+        return format(Decimal(word.replace(",", ".")).normalize(), "f")
+    return {"true": "1", "false": "0"}.get(word, word)
+
+
+_FORMS = (spell, fold, _meaning)

@@ -1,0 +1,116 @@
+"""Reads numbers as people write them: 1.234,50 €, (12), 7%."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from prudent.numerics.arrays import Bools, Floats
+
+_CURRENCY = (
+    r"(?:(?:US|AU|CA|NZ|HK|[ACR])?\p{Sc}"
+    r"|USD|EUR|GBP|CHF|JPY|CNY|INR|CAD|AUD|SEK|NOK|DKK|PLN|BRL|kr\.?|zł|Kč)"
+)
+# In order. Each leaves a plain number as it is.
+_TIDYING = (
+    (r"^[\s\p{Z}']+|[\s\p{Z}]+$", ""),
+    ("[−–]", "-"),
+    (r"^\((.*)\)$", r"-\1"),
+    (rf"^([+-]?){_CURRENCY}\p{{Z}}?|\p{{Z}}?{_CURRENCY}$", r"\1"),
+    (r"^\((.*)\)$", r"-\1"),
+    (r"^(.*\d)-$", r"-\1"),
+    (r"^\+", ""),
+    (r"(\d)[\p{Z}'’](\d)", r"\1_\2"),
+    (r"\p{Z}?%$", "e-2"),
+)
+
+
+def _pattern(decimal: str, thousands: str) -> str:
+    western = rf"[1-9]\d{{0,2}}(?:[{thousands}_]\d{{3}})+"
+    indian = rf"[1-9]\d?(?:[{thousands}]\d\d)+[{thousands}]\d{{3}}"
+    digits = rf"(?:(?:\d+|{western}|{indian})(?:[{decimal}]\d*)?|[{decimal}]\d+)"
+    return rf"(?i)^-?(?:{digits}(?:e[+-]?\d{{1,3}})?|inf|infinity)$"
+
+
+_PATTERNS = {".": _pattern(".", ","), ",": _pattern(",", ".")}
+_OTHER = {".": ",", ",": "."}
+
+
+def _matches(text: pa.Array, pattern: str) -> Bools:
+    return pc.match_substring_regex(text, pattern).fill_null(False).to_numpy(zero_copy_only=False)
+
+
+def plain_numbers(text: Any) -> Floats | None:
+    """The values, if every cell is written as a program would write it. This is the fast path."""
+    try:
+        return pc.cast(text, pa.float64()).to_numpy(zero_copy_only=False)
+    except pa.ArrowInvalid:
+        return None
+
+
+@dataclass(frozen=True)
+class Numerals:
+    """The distinct cells of a column, to be read under either decimal mark."""
+
+    cells: pa.Array
+
+    @cached_property
+    def _tidy(self) -> pa.Array:
+        text = self.cells
+        if not _matches(text, r"[^\d.,-]|.-").any():
+            return text
+        for pattern, replacement in _TIDYING:
+            text = pc.replace_substring_regex(text, pattern, replacement)
+        return text
+
+    @cached_property
+    def _valid(self) -> dict[str, Bools]:
+        return {mark: _matches(self._tidy, pattern) for mark, pattern in _PATTERNS.items()}
+
+    @property
+    def readable(self) -> Bools:
+        """Which cells are numbers under at least one mark."""
+        return self._valid["."] | self._valid[","]
+
+    @cached_property
+    def doubtful(self) -> Bools:
+        """Which cells, like 1.234, are a different number under each mark."""
+        return self._valid["."] & self._valid[","] & _matches(self._tidy, "[.,]")
+
+    def needing(self, mark: str) -> Bools:
+        """Which cells, like 0,5 or 1.234,5 for a comma, are numbers only under this mark."""
+        return self._valid[mark] & ~self._valid[_OTHER[mark]]
+
+    def likely_mark(self) -> str | None:
+        """The mark that doubtful cells suggest when taken together with the rest.
+
+        Beside 800, 1.250 is in thousands: fixed decimals would have padded the first, and
+        trimmed ones would have dropped the last zero of the second. Beside 8000, it is not.
+        """
+        doubtful = self._tidy.filter(self.doubtful)
+        marks = [mark for mark in ".," if _matches(doubtful, f"[{mark}]").any()]
+        if len(marks) != 1:
+            return None
+        if _matches(self._tidy, r"^-?\d{4,}$").any():
+            return marks[0]
+        if _matches(self._tidy, r"^-?[1-9]\d{0,2}$").any() and _matches(doubtful, "0$").any():
+            return _OTHER[marks[0]]
+        return "." if marks == [","] and _matches(self.cells, "[$£]").any() else None
+
+    def values(self, mark: str) -> Floats:
+        """The numbers under this decimal mark; NaN for a cell that is not one."""
+        text = pc.if_else(self._valid[mark], self._tidy, None)
+        for old, new in ((_OTHER[mark], ""), ("_", ""), (mark, ".")):
+            text = pc.replace_substring(text, old, new)
+        return pc.cast(text, pa.float64()).to_numpy(zero_copy_only=False, writable=True)
+
+    def has_codes(self) -> bool:
+        """Whether some cell would be spoilt as a number, like 007 or a card number."""
+        return bool(_matches(self.cells, r"^\s*(0\d+|\d{17,})\s*$").any())
+
+    def units(self) -> list[str]:
+        """The distinct currency and percent signs in use."""
+        signs = pc.extract_regex(self.cells.filter(self.readable), rf"(?P<sign>{_CURRENCY}|%)")
+        return sorted(pc.unique(pc.struct_field(signs, 0)).drop_null().to_pylist())

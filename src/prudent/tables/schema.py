@@ -1,0 +1,102 @@
+"""Column types, learnt once and then enforced by name."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
+
+import pandas as pd
+
+from prudent.errors import TableError, suggest
+from prudent.numerics.arrays import Labels, Table
+from prudent.tables.cells import Spelling
+from prudent.tables.column import Column
+from prudent.tables.frames import as_frame, check_names, find_column, match_column
+from prudent.tables.guessing import guess_column
+
+DATE_FORMATS = "prudent.date_formats"
+"""The key in a frame's `attrs` under which `read_table` leaves how its dates were written."""
+
+
+@dataclass(frozen=True)
+class Schema:
+    """The names and types of a table's columns.
+
+    Examples
+    --------
+    >>> schema = Schema.learn({"colour": ["red", "blue"], "size": ["1.5", "n/a"]})
+    >>> schema.arrays({"Size": [2], "colour": [" Red"]})
+    {'colour': array([1]), 'size': array([2.])}
+    """
+
+    columns: tuple[Column, ...]
+
+    def __post_init__(self) -> None:
+        check_names(list(self.names))
+
+    @classmethod
+    def learn(cls, data: Table) -> "Schema":
+        """The types of a frame's columns. Text is taken for numbers or dates if it spells them."""
+        frame = as_frame(data)
+        formats = frame.attrs.get(DATE_FORMATS, {})
+        columns = (guess_column(cells, Spelling()) for _, cells in frame.items())
+        return cls(
+            tuple(
+                replace(column, date_format=formats[column.name])
+                if column.kind == "date" and column.name in formats
+                else column
+                for column in columns
+            )
+        )
+
+    @property
+    def names(self) -> list[str]:
+        return [column.name for column in self.columns]
+
+    def select(self, names: Iterable[str]) -> "Schema":
+        """The named columns, in the order given."""
+        by_name = {column.name: column for column in self.columns}
+        return Schema(tuple(by_name[find_column(name, by_name)] for name in names))
+
+    def conform(self, data: Table) -> pd.DataFrame:
+        """A copy of the frame with these columns named and typed as learnt, and the rest kept."""
+        frame = as_frame(data)
+        known = dict(zip(self.find(frame.columns), self.columns, strict=True))
+        columns = {}
+        for name, cells in frame.items():
+            column = known.get(name)
+            columns[column.name if column else name] = (
+                column.typed(cells) if column else cells.array
+            )
+        return pd.DataFrame(columns, index=frame.index)
+
+    def arrays(self, data: Table) -> dict[str, Labels]:
+        """Each of these columns as an array of shape (rows,), which may be a view of the frame.
+
+        Numbers and booleans are float64, and dates are float64 days since 1970, with NaN for a
+        gap. Categories are positions in `levels`, -1 for a gap and -2 if unseen. Text is an
+        object array of str, with "" for a gap.
+        """
+        frame = as_frame(data)
+        return {
+            column.name: column.array(frame[name])
+            for name, column in zip(self.find(frame.columns), self.columns, strict=True)
+        }
+
+    def find(self, present: Iterable[str]) -> list[str]:
+        """What each of these columns is called among the names that are present."""
+        present, names = set(present), self.names
+        if present.issuperset(names):
+            return names
+        spare = sorted(present.difference(names))
+        found = []
+        for name in names:
+            found.append(name if name in present else match_column(name, spare))
+            if found[-1] in spare:
+                spare.remove(str(found[-1]))
+        if missing := [name for name, match in zip(names, found, strict=True) if match is None]:
+            listed = ", ".join(map(repr, missing[:10])) + (" and more" if missing[10:] else "")
+            hint = suggest(missing[0], spare) if spare else ""
+            raise TableError(
+                f"The table lacks the column{'s' * (len(missing) > 1)} {listed}, which the model "
+                f"was fitted with. Add or rename {'them' if missing[1:] else 'it'}. {hint}".strip()
+            )
+        return [str(name) for name in found]

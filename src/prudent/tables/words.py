@@ -1,0 +1,60 @@
+"""How cells are spelt: letter case, stray spaces, and the words for a gap."""
+
+import unicodedata
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from prudent.numerics.arrays import Ints, Labels
+
+_SHEET_ERRORS = ("#n/a", "#nv", "#div/0!", "#value!", "#ref!", "#num!", "#name?", "#null!")
+_BLANKS = ("", "na", "n/a", "n.a.", "nan", "null", "<na>", "\\n", "?", ".", "-", "--", "–", "—")
+
+CATEGORY_GAPS = frozenset(
+    spelling for word in _BLANKS + _SHEET_ERRORS for spelling in (word, word.upper())
+) | {"NaN", "NaT", "Null"}
+"""Gaps among categories, spelt exactly: 'Na' is an element, and 'none' an answer."""
+
+GAPS = frozenset(
+    (*_BLANKS, *_SHEET_ERRORS, "nat", "none", "nil", "missing", "unknown", "(blank)", "..", "...")
+)
+"""Gaps among numbers, dates and booleans, after `fold`."""
+
+
+def spell(value: Any) -> str:
+    """A value as tidy text; 1.0 is '1'."""
+    if isinstance(value, str):
+        return " ".join(unicodedata.normalize("NFC", value).replace("\u200b", "").split())
+    if isinstance(value, float | np.floating) and value.is_integer() and abs(value) < 1e16:
+        return str(int(value))
+    return str(value)
+
+
+def fold(value: Any) -> str:
+    """The form in which two spellings of one word are equal."""
+    return spell(value).casefold()
+
+
+def distinct(values: Any) -> tuple[Ints, Labels]:
+    """Each value's position among the distinct values (-1 for a gap), and those values.
+
+    Cells are interpreted once per distinct value, which keeps Python loops off the rows.
+    """
+    values = values.array if isinstance(values, pd.Series | pd.Index) else values
+    try:
+        codes, found = pd.factorize(values)
+    except TypeError:  # lists and dicts in cells cannot be hashed
+        codes, found = pd.factorize(pd.Series(values).map(str, na_action="ignore").array)
+    return codes, np.asarray(found, dtype=object)
+
+
+def spread(per_value: Any, codes: Ints, gap: Any) -> Labels:
+    """Undo `distinct`: one entry per row from one entry per distinct value."""
+    return np.append(per_value, np.array([gap], dtype=per_value.dtype))[codes]
+
+
+def locate(cells: pd.Series, position: int) -> str:
+    """Where a cell is, for a message: by line if it came from a file, else by row label."""
+    unit = "line" if cells.index.name == "line" else "row"
+    return f"Column {str(cells.name)!r}, {unit} {cells.index[position]}"
