@@ -1,0 +1,166 @@
+"""Probabilities of labelled classes."""
+
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import ArrayLike
+from scipy.special import entr
+
+from prudent.distributions.base import Distribution, quietly, weighted
+from prudent.distributions.checks import shares
+from prudent.errors import PrudentError, suggest
+from prudent.numerics.arrays import Floats, Ints, Labels
+
+_SHOWN_CLASSES = 12
+
+
+class Categorical(Distribution):
+    """A probability for each class.
+
+    Outcomes are matched to labels by equality or by their text, never by position. What needs an
+    order or a distance (`cdf`, `mean`, `crps` and the like) works only if the labels are numbers.
+
+    Parameters
+    ----------
+    probabilities : array of shape (rows, classes) or (classes,)
+        Each row adds up to 1. A frame whose columns are the labels is read by name.
+    labels : array of shape (classes,), optional
+        By default a frame's columns, or else 0, 1, 2 and so on.
+    base_rate : array of shape (classes,) or mapping from label, optional
+        The classes' shares in the rows that the probabilities were learnt from.
+    """
+
+    _per_row = ("probabilities",)
+
+    def __init__(
+        self,
+        probabilities: ArrayLike,
+        labels: ArrayLike | None = None,
+        base_rate: ArrayLike | Mapping[Any, float] | None = None,
+    ) -> None:
+        self.probabilities: Floats = np.atleast_2d(shares(probabilities, "probabilities"))
+        classes, names = self.probabilities.shape[-1], _names(probabilities)
+        self.labels: Labels = np.asarray((names or range(classes)) if labels is None else labels)
+        if self.probabilities.ndim > 2 or self.labels.shape != (classes,):
+            raise PrudentError(
+                f"probabilities has shape {self.probabilities.shape} for {self.labels.size} "
+                "labels. Give one column for each label."
+            )
+        texts = [str(label) for label in self.labels.tolist()]
+        if len(set(texts)) < classes:
+            raise PrudentError(f"The label {max(texts, key=texts.count)!r} appears twice.")
+        # A frame's default column numbers are positions, not names.
+        if names != list(range(classes)) and sorted(map(str, names)) == sorted(texts):
+            self.probabilities = self.probabilities[:, np.argsort(self.codes(names))]
+        self.base_rate: Floats | None = None if base_rate is None else self._by_label(base_rate)
+
+    def codes(self, y: ArrayLike) -> Ints:
+        """Each outcome's position among the labels, or −1 for a gap."""
+        import pandas as pd
+
+        outcomes = np.atleast_1d(np.asarray(y, dtype=object if isinstance(y, list) else None))
+        found, distinct = pd.factorize(outcomes.ravel())
+        labels = self.labels.tolist()
+        known: dict[Any, int] = {str(label): code for code, label in enumerate(labels)}
+        known |= {label: code for code, label in enumerate(labels)}
+        codes = [known.get(each, known.get(str(each), -1)) for each in distinct.tolist()]
+        if -1 in codes:
+            unknown = distinct.tolist()[codes.index(-1)]
+            raise PrudentError(f"{unknown!r} is not one of the classes. {suggest(unknown, labels)}")
+        return np.array([*codes, -1])[found].reshape(outcomes.shape)
+
+    def mass(self, y: ArrayLike) -> Floats:
+        codes = self.codes(y)
+        self._check_length(codes)
+        return np.where(codes < 0, np.nan, self.probabilities[np.arange(len(self)), codes])
+
+    @quietly
+    def log_prob(self, y: ArrayLike) -> Floats:
+        return np.log(self.mass(y))
+
+    def mode(self) -> Labels:
+        return self.labels[self.probabilities.argmax(axis=1)]
+
+    def mean(self) -> Floats:
+        return self.probabilities @ self._values()
+
+    def entropy(self) -> Floats:
+        return entr(self.probabilities).sum(axis=1)
+
+    def sample(self, n: int = 1, rng: np.random.Generator | int | None = None) -> Labels:
+        levels = np.random.default_rng(rng).uniform(size=(n, len(self)))
+        return self.labels[_first_reaching(self.probabilities, levels)]
+
+    def _by_label(self, base_rate: Any) -> Floats:
+        named = hasattr(base_rate, "keys")
+        rates = shares(list(dict(base_rate).values()) if named else base_rate, "base_rate")
+        codes = self.codes(_names(base_rate)) if named else np.arange(rates.size)
+        if rates.ndim > 1 or sorted(codes) != list(range(len(self.labels))):
+            raise PrudentError(f"base_rate needs one share for each of {self.labels.tolist()}.")
+        return rates[np.argsort(codes)]
+
+    def _values(self) -> Floats:
+        if not all(isinstance(label, int | float) for label in self.labels.tolist()):
+            raise PrudentError(
+                f"Classes such as {self.labels.tolist()[0]!r} have no order or size. "
+                "Use probabilities, mode(), mass() or log_prob()."
+            )
+        return self.labels.astype(np.float64)
+
+    def _cdf(self, y: Floats) -> Floats:
+        return np.minimum((self.probabilities * (self._values() <= y[..., None])).sum(axis=-1), 1)
+
+    def _sf(self, y: Floats) -> Floats:
+        return np.minimum((self.probabilities * (self._values() > y[..., None])).sum(axis=-1), 1)
+
+    def _ppf(self, level: Floats) -> Floats:
+        values = self._values()
+        order = np.argsort(values)
+        return values[order][_first_reaching(self.probabilities[:, order], level)]
+
+    def _log_mass(self, y: Floats) -> Floats:
+        return np.log((self.probabilities * (self._values() == y[..., None])).sum(axis=-1))
+
+    def _expect(self, function: Callable[[Labels], Floats]) -> Floats:
+        outcomes = np.broadcast_to(self.labels[:, None], self.probabilities.T.shape)
+        return weighted(self.probabilities.T, function(outcomes)).sum(axis=0)
+
+    def _partial_mean(self, threshold: Floats) -> Floats:
+        excess = np.maximum(self._values() - threshold[..., None], 0)
+        return (self.probabilities * excess).sum(axis=-1)
+
+    def _landmarks(self) -> Floats:
+        return np.broadcast_to(self._values()[:, None], self.probabilities.T.shape)
+
+    def _joined(self, parts: Sequence[Self], join: Callable[[Any], Any]) -> Self:
+        """Parts may list different classes. The base rate is their average over the rows."""
+        every = np.concatenate([part.labels for part in parts])
+        labels = every[np.sort(np.unique(every, return_index=True)[1])]
+        known = Categorical(np.full(len(labels), 1 / len(labels)), labels)
+        placings = [(part, np.eye(len(labels))[known.codes(part.labels)]) for part in parts]
+        probabilities = np.vstack([part.probabilities @ placing for part, placing in placings])
+        rates = [part.base_rate @ to for part, to in placings if part.base_rate is not None]
+        if len(rates) < len(parts):
+            return type(self)(probabilities, labels)
+        shift = np.average(rates - rates[0], axis=0, weights=[len(part) or 1 for part in parts])
+        return type(self)(probabilities, labels, np.maximum(rates[0] + shift, 0))
+
+    def _summary(self) -> dict[str, Labels]:
+        likeliest = np.sort(np.argsort(-self.probabilities.sum(axis=0))[:_SHOWN_CLASSES])
+        columns = {f"p_{self.labels[each]}": self.probabilities[:, each] for each in likeliest}
+        return {"mode": self.mode(), **columns}
+
+
+def _names(values: Any) -> list[Any]:
+    """A frame's columns, or the keys of a series or mapping."""
+    if hasattr(values, "columns"):
+        return list(values.columns)
+    return list(values.keys()) if hasattr(values, "keys") else []
+
+
+def _first_reaching(probabilities: Floats, level: Floats) -> Ints:
+    """The first possible class at which the running total reaches the level."""
+    running = probabilities.cumsum(axis=1)
+    target = np.clip(level, np.finfo(np.float64).tiny, running[:, -1])
+    return (running < target[..., None]).sum(axis=-1)

@@ -1,0 +1,38 @@
+"""Joins distributions end to end."""
+
+from collections.abc import Iterable, Sequence
+
+import numpy as np
+
+from prudent.distributions.base import Distribution
+from prudent.distributions.categorical import Categorical
+from prudent.distributions.mixture import Mixture
+from prudent.errors import PrudentError
+
+
+def concatenate(distributions: Iterable[Distribution]) -> Distribution:
+    """All the rows of several distributions, in order, with their status.
+
+    Distributions of one kind give that kind. Others give a `Mixture` in which each row has all its
+    weight on the part that it came from.
+    """
+    parts = list(distributions)
+    if not parts:
+        raise PrudentError("There are no distributions to concatenate.")
+    if len({isinstance(part, Categorical) for part in parts}) > 1:
+        raise PrudentError("Distributions of classes and of numbers cannot be concatenated.")
+    parts = [part for part in parts if len(part)] or parts[:1]
+    alike = len({type(part) for part in parts}) == 1
+    whole = parts[0]._joined(parts, concatenate) if alike else None
+    if whole is None:
+        whole = _side_by_side(parts)
+    return whole.with_status(np.concatenate([part.status for part in parts]))
+
+
+def _side_by_side(parts: Sequence[Distribution]) -> Mixture:
+    lengths = [len(part) for part in parts]
+    owner = np.repeat(np.arange(len(parts)), lengths)
+    position = np.concatenate([np.arange(length) for length in lengths])
+    # A part fills the rows that are not its own with its first, which get no weight.
+    padded = [part[np.where(owner == place, position, 0)] for place, part in enumerate(parts)]
+    return Mixture(np.eye(len(parts))[owner], padded)
