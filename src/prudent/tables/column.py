@@ -14,12 +14,13 @@ from prudent.numerics.arrays import Floats, Labels
 from prudent.tables.cells import Cells, Spelling
 from prudent.tables.dates import MOMENT, order_of
 from prudent.tables.labels import UNKNOWN, Matcher
-from prudent.tables.numbers import plain_numbers
+from prudent.tables.numbers import DOUBTFUL, plain_numbers
 from prudent.tables.words import CATEGORY_GAPS, locate, spell, spread
 
 Kind: TypeAlias = Literal["number", "category", "boolean", "date", "text"]
 
 _PLAIN = Spelling()
+_EPOCH = np.datetime64(0, "us")
 
 
 @dataclass(frozen=True)
@@ -56,9 +57,7 @@ class Column:
             case "boolean":
                 return _truths(cells)
             case "date":
-                return (self._moments(cells, _PLAIN) - np.datetime64(0, "us")) / np.timedelta64(
-                    1, "D"
-                )
+                return (self._moments(cells, _PLAIN) - _EPOCH) / np.timedelta64(1, "D")
             case "category":
                 return self._matcher.codes(cells)
             case "text":
@@ -114,7 +113,7 @@ def as_numbers(cells: pd.Series, spelling: Spelling = _PLAIN) -> Floats:
     """A column as float64 with NaN for a gap, whether it holds numbers or text such as '1,5 €'."""
     if cells.dtype.kind in "iufb":
         if isinstance(cells.dtype, np.dtype):
-            return np.asarray(cells.array, dtype=np.float64)
+            return cells.values.astype(np.float64, copy=False)
         return cells.to_numpy(dtype=np.float64, na_value=np.nan)
     if cells.dtype.kind == "m":
         return cells.dt.total_seconds().to_numpy(dtype=np.float64, na_value=np.nan)
@@ -126,7 +125,7 @@ def as_numbers(cells: pd.Series, spelling: Spelling = _PLAIN) -> Floats:
 def quick_numbers(cells: pd.Series, spelling: Spelling) -> Floats | None:
     """The values of a column of text, if it is all plain numbers that leave no room for doubt."""
     try:
-        text = pa.array(cells.array, from_pandas=True)
+        text = pa.array(cells.values, from_pandas=True)
     except (pa.ArrowException, OverflowError):
         return None
     if not (pa.types.is_string(text.type) or pa.types.is_large_string(text.type)):
@@ -135,8 +134,11 @@ def quick_numbers(cells: pd.Series, spelling: Spelling) -> Floats | None:
         return None
     if (spelling.decimal or spelling.usual_decimal) == ".":
         return values
-    pointed = pc.any(pc.match_substring(text, ".")).as_py()
-    return None if pointed else values
+    if spelling.decimal or spelling.usual_decimal:
+        return None if pc.any(pc.match_substring(text, ".")).as_py() else values
+    if len(values) == 1 and spelling.point_by_default:
+        return values
+    return None if pc.any(pc.match_substring_regex(text, DOUBTFUL)).as_py() else values
 
 
 def _finite(values: Floats, cells: pd.Series) -> Floats:

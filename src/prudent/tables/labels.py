@@ -44,6 +44,8 @@ class Matcher:
     def codes(self, values: Any) -> Ints:
         if not isinstance(values, pd.Series | pd.Index | np.ndarray):
             values = pd.Series(list(values), dtype=object)
+        if len(values) == 1 and isinstance(only := values.tolist()[0], str):
+            return np.array([self._find(only)])
         codes, found = distinct(values)
         return spread(np.array([self._find(value) for value in found], dtype=np.intp), codes, GAP)
 

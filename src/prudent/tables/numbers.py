@@ -35,6 +35,7 @@ def _pattern(decimal: str, thousands: str) -> str:
 
 
 _PATTERNS = {".": _pattern(".", ","), ",": _pattern(",", ".")}
+DOUBTFUL = r"^[+-]?[1-9]\d{0,2}\.\d{3}$"
 _OTHER = {".": ",", ",": "."}
 
 

@@ -59,7 +59,7 @@ class Schema:
     def conform(self, data: Table) -> pd.DataFrame:
         """A copy of the frame with these columns named and typed as learnt, and the rest kept."""
         frame = as_frame(data)
-        known = dict(zip(self.find(frame.columns), self.columns, strict=True))
+        known = dict(zip(self.find(frame.columns.tolist()), self.columns, strict=True))
         columns = {}
         for name, cells in frame.items():
             column = known.get(name)
@@ -76,9 +76,11 @@ class Schema:
         object array of str, with "" for a gap.
         """
         frame = as_frame(data)
+        if frame.attrs:  # pandas would copy them for every column
+            frame = pd.DataFrame(frame, copy=False)
         return {
             column.name: column.array(frame[name])
-            for name, column in zip(self.find(frame.columns), self.columns, strict=True)
+            for name, column in zip(self.find(frame.columns.tolist()), self.columns, strict=True)
         }
 
     def find(self, present: Iterable[str]) -> list[str]:

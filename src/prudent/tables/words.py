@@ -9,7 +9,8 @@ import pandas as pd
 from prudent.numerics.arrays import Ints, Labels
 
 _SHEET_ERRORS = ("#n/a", "#nv", "#div/0!", "#value!", "#ref!", "#num!", "#name?", "#null!")
-_BLANKS = ("", "na", "n/a", "n.a.", "nan", "null", "<na>", "\\n", "?", ".", "-", "--", "–", "—")
+_DASHES = ("-", "--", "–", "—", "'-")
+_BLANKS = ("", "na", "n/a", "n.a.", "nan", "null", "<na>", "\\n", "?", ".", *_DASHES)
 
 CATEGORY_GAPS = frozenset(
     spelling for word in _BLANKS + _SHEET_ERRORS for spelling in (word, word.upper())
@@ -41,11 +42,11 @@ def distinct(values: Any) -> tuple[Ints, Labels]:
 
     Cells are interpreted once per distinct value, which keeps Python loops off the rows.
     """
-    values = values.array if isinstance(values, pd.Series | pd.Index) else values
+    values = values.values if isinstance(values, pd.Series | pd.Index) else values
     try:
         codes, found = pd.factorize(values)
     except TypeError:  # lists and dicts in cells cannot be hashed
-        codes, found = pd.factorize(pd.Series(values).map(str, na_action="ignore").array)
+        codes, found = pd.factorize(pd.Series(values).map(str, na_action="ignore").values)
     return codes, np.asarray(found, dtype=object)
 
 

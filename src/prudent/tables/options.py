@@ -1,0 +1,57 @@
+"""What can be said about how a file is written."""
+
+import codecs
+from dataclasses import dataclass
+from typing import Literal
+
+from prudent.errors import TableError
+
+
+@dataclass(frozen=True)
+class Reading:
+    """Settles what a file leaves ambiguous. Whatever is not given is worked out.
+
+    Attributes
+    ----------
+    sheet : str, optional
+        The workbook's sheet, by name or by number from 1.
+    decimal : {".", ","}, optional
+        The decimal mark. The other is then the thousands mark.
+    date_format : str, optional
+        How dates are written, such as %d/%m/%Y.
+    skip : int, optional
+        How many lines stand above the header.
+    encoding : str, optional
+        The text encoding, such as utf-8 or cp1252.
+    """
+
+    sheet: str | None = None
+    decimal: Literal[".", ","] | None = None
+    date_format: str | None = None
+    skip: int | None = None
+    encoding: str | None = None
+
+    def __post_init__(self) -> None:
+        if self.decimal not in (None, ".", ","):
+            raise TableError(f"The decimal mark is '.' or ',', not {self.decimal!r}.")
+        if self.skip is not None and self.skip < 0:
+            raise TableError(f"Cannot skip {self.skip} lines. Give 0 or more.")
+        if self.date_format is not None and "%" not in self.date_format:
+            raise TableError(
+                f"The date format {self.date_format!r} has no % codes. Write one like %d/%m/%Y."
+            )
+        try:
+            "a".encode(codecs.lookup(self.encoding or "utf-8").name)
+        except LookupError:
+            raise TableError(
+                f"There is no encoding {self.encoding!r}. Try utf-8, cp1252 or utf-16."
+            ) from None
+
+
+@dataclass(frozen=True)
+class Dialect:
+    """How a text table is written. `marked` asks for the byte-order mark that Excel needs."""
+
+    separator: str = ","
+    decimal: str = "."
+    marked: bool = False

@@ -1,0 +1,218 @@
+"""A table on disk or on standard input, read whole or in batches."""
+
+import os
+import shutil
+import sys
+import tempfile
+import weakref
+from collections.abc import Collection, Iterator
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import TYPE_CHECKING, Literal, TypeAlias
+
+import pandas as pd
+
+from prudent.errors import TableError, suggest
+from prudent.tables.cells import Spelling
+from prudent.tables.frames import check_names
+from prudent.tables.options import Dialect, Reading
+from prudent.tables.schema import Schema
+from prudent.tables.text import TextFile
+from prudent.tables.typist import Typist, survey
+from prudent.tables.words import spell
+
+if TYPE_CHECKING:
+    from prudent.tables.delimited import Delimited
+    from prudent.tables.parquet import Parquet
+    from prudent.tables.records import Records
+    from prudent.tables.workbook import Sheet
+
+Reader: TypeAlias = "Delimited | Parquet | Records | Sheet"
+
+_BATCH_CELLS = 2**20
+_WORKBOOKS = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
+
+
+def read_table(
+    path: str | os.PathLike[str],
+    schema: Schema | None = None,
+    *,
+    ignore: Collection[str] = (),
+    sheet: str | None = None,
+    decimal: Literal[".", ","] | None = None,
+    date_format: str | None = None,
+    skip: int | None = None,
+    encoding: str | None = None,
+) -> pd.DataFrame:
+    """Read a table, with its numbers, dates, booleans and gaps typed.
+
+    Parameters
+    ----------
+    path : str or path
+        CSV, TSV or JSON Lines (gzipped or not), Parquet, a folder of Parquet, a workbook, or "-"
+        for standard input.
+    schema : Schema, optional
+        A fitted model's `schema_`. Its columns must be there, and are typed as at fit.
+    ignore : collection of str
+        Columns to keep exactly as they are written.
+    sheet, decimal, date_format, skip, encoding : optional
+        Settle what the file leaves ambiguous; see `Reading`.
+
+    Raises
+    ------
+    TableError
+        If the file cannot be read in just one way. The message names the cell and the remedy.
+    """
+    source = Source(path, Reading(sheet, decimal, date_format, skip, encoding))
+    return source.read(schema, ignore=ignore).frame.reset_index(drop=True)
+
+
+@dataclass(frozen=True)
+class Batch:
+    """Some rows twice over: typed in `frame`, and as written in `cells`. Both are indexed by line."""
+
+    frame: pd.DataFrame
+    cells: pd.DataFrame
+
+
+class Source:
+    """A table that can be read any number of times, in bounded memory.
+
+    Parameters
+    ----------
+    path : str or path
+        As for `read_table`. Standard input and pipes are copied to a temporary file.
+    reading : Reading, optional
+
+    Attributes
+    ----------
+    names : list of str
+        The columns' names, without stray spaces.
+    rows : int or None
+        How many rows there are, if the format says so.
+    """
+
+    def __init__(self, path: str | os.PathLike[str], reading: Reading | None = None) -> None:
+        self.path, self.reading = Path(path).expanduser(), reading or Reading()
+        self.name = "Standard input" if str(path) == "-" else str(path)
+        try:
+            self.reader = _open(self._on_disk(), self.name, self.reading)
+        except OSError as error:
+            raise TableError(f"Cannot read {self.name}: {error.strerror or error}.") from error
+        headers = enumerate(self.reader.headers, 1)
+        self.names = [spell(header) or f"column {place}" for place, header in headers]
+        check_names(self.names)
+        self.rows: int | None = self.reader.rows
+        self.batch_rows = max(200, _BATCH_CELLS // max(len(self.names), 8))
+
+    def read(
+        self,
+        schema: Schema | None = None,
+        *,
+        only: Collection[str] | None = None,
+        ignore: Collection[str] = (),
+    ) -> Batch:
+        """The whole table, with types guessed from every row.
+
+        Parameters
+        ----------
+        schema : Schema, optional
+            Columns that must be there, and their types.
+        only : collection of str, optional
+            The columns that the frame needs beside the schema's; by default, all.
+        ignore : collection of str
+            Columns that the frame keeps as they are written.
+        """
+        cells = pd.concat(self.chunks())
+        spelling = survey(cells, self._stated)[0]
+        typist = Typist.settle(cells, self.names, spelling, schema, only, ignore)
+        return Batch(typist.frame(cells), cells)
+
+    def batches(
+        self, schema: Schema | None = None, *, only: Collection[str] | None = None
+    ) -> Iterator[Batch]:
+        """As `read`, about `batch_rows` at a time. Types that are guessed come from the first."""
+        typist = self.typist(schema, only=only)
+        for cells in self.chunks():
+            yield Batch(typist.frame(cells), cells)
+
+    def typist(self, schema: Schema | None, *, only: Collection[str] | None = None) -> Typist:
+        return Typist.settle(self._first, self.names, self._survey[0], schema, only, ())
+
+    def chunks(self) -> Iterator[pd.DataFrame]:
+        """The cells as written, in batches of at least one row."""
+        empty = True
+        for cells in self.reader.chunks(self.batch_rows):
+            if len(cells):
+                empty = False
+                yield cells
+        if empty:
+            raise TableError(f"{self.name} has a header but no rows. Add at least one below it.")
+
+    @cached_property
+    def dialect(self) -> Dialect:
+        """How to write a text table so that it opens wherever this one does."""
+        from prudent.tables.delimited import Delimited
+
+        if not isinstance(self.reader, Delimited):
+            return Dialect()
+        spelling, hint = self._survey
+        # Semicolons separate cells in just those places where the comma is taken.
+        custom = "," if self.reader.separator == ";" else "."
+        decimal = spelling.decimal or spelling.usual_decimal or hint or custom
+        return Dialect(self.reader.separator, decimal, self.reader.file.encoding != "utf-8")
+
+    @cached_property
+    def _first(self) -> pd.DataFrame:
+        return next(self.chunks())
+
+    @cached_property
+    def _survey(self) -> tuple[Spelling, str | None]:
+        return survey(self._first, self._stated)
+
+    @property
+    def _stated(self) -> Spelling:
+        return Spelling(
+            self.reading.decimal,
+            self.reading.date_format,
+            point_by_default=self.reader.separator in (",", None),
+        )
+
+    def _on_disk(self) -> Path:
+        piped = str(self.path) == "-"
+        if not piped and not self.path.exists():
+            beside = [file.name for file in self.path.parent.glob("*")]
+            hint = suggest(self.path.name, beside)
+            hint = hint if hint.startswith("Did") else "Check the path."
+            raise TableError(f"There is no file {self.name}. {hint}")
+        if not piped and (self.path.is_file() or self.path.is_dir()):
+            return self.path
+        with tempfile.NamedTemporaryFile(prefix="prudent-", delete=False) as copy:
+            weakref.finalize(self, Path(copy.name).unlink, missing_ok=True)
+            if piped:
+                shutil.copyfileobj(sys.stdin.buffer, copy)
+            else:
+                with self.path.open("rb") as pipe:
+                    shutil.copyfileobj(pipe, copy)
+        return Path(copy.name)
+
+
+def _open(path: Path, name: str, reading: Reading) -> Reader:
+    """The reader for what the file holds, whatever its name says."""
+    from prudent.tables import delimited, parquet, records, workbook
+
+    if path.is_dir():
+        return parquet.Parquet(path)
+    with path.open("rb") as file:
+        start = file.read(5)
+    if start == b"PAR1\x15" or (start[:4] == b"PAR1" and path.suffix.lower() == ".parquet"):
+        return parquet.Parquet(path)
+    if start[:4] in _WORKBOOKS:
+        return workbook.Sheet(path, name, reading)
+    text = TextFile.detect(path, name, reading.encoding)
+    with text.open() as lines:
+        opening = "".join(lines.read(200).split())
+    if opening.startswith(('{"', '[{"')):
+        return records.Records(text)
+    return delimited.Delimited(text, reading)

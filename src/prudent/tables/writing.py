@@ -1,0 +1,155 @@
+"""Writes a table, or a source's rows with results appended."""
+
+import gzip
+import os
+import sys
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from dataclasses import replace
+from pathlib import Path
+from typing import IO, cast
+
+import pandas as pd
+
+from prudent.errors import TableError, warn
+from prudent.numerics.arrays import Table
+from prudent.tables.atomic import refuse_overwriting, replacing
+from prudent.tables.frames import as_frame
+from prudent.tables.options import Dialect
+from prudent.tables.sinks import DelimitedSink, ParquetSink, RecordsSink, Sink, WorkbookSink
+from prudent.tables.source import Source
+from prudent.tables.stored import store, stored_types, to_arrow
+from prudent.tables.words import fold
+
+_TYPED = {
+    ".parquet": ParquetSink,
+    ".xlsx": WorkbookSink,
+    ".jsonl": RecordsSink,
+    ".ndjson": RecordsSink,
+}
+_TEXT = (".csv", ".tsv", ".txt", "")
+_BATCH_ROWS = 100_000
+
+Destination = str | os.PathLike[str] | None
+
+
+def write_table(data: Table, path: Destination, *, verbatim: bool = False) -> None:
+    """Write a frame, without its index. The file appears complete or not at all.
+
+    Parameters
+    ----------
+    data : pandas, Polars or Arrow frame
+    path : str, path or None
+        Its ending chooses the format: .csv, .tsv, .jsonl (each also with .gz), .parquet or .xlsx.
+        None or "-" is CSV on standard output.
+    verbatim : bool
+        Leave out the ' that keeps a spreadsheet from running a CSV cell such as =A1.
+    """
+    frame = as_frame(data)
+    if not frame.shape[1]:
+        raise TableError("The table has no columns, so there is nothing to write.")
+    columns = [to_arrow(series) for _, series in frame.items()]
+    with _sink(path, Dialect(), verbatim) as sink:
+        for start in range(0, max(len(frame), 1), _BATCH_ROWS):
+            sink.write(list(frame.columns), [c.slice(start, _BATCH_ROWS) for c in columns])
+
+
+class Appender:
+    """Writes each batch's cells as they were typed, then its results. See `appending`."""
+
+    def __init__(self, source: Source, sink: Sink) -> None:
+        self._source, self._sink = source, sink
+        self._decimal = source.dialect.decimal if source.reader.separator else None
+        self._names = source.reader.headers if isinstance(sink, DelimitedSink) else source.names
+        self._types = None
+        if not isinstance(sink, DelimitedSink) and not hasattr(source.reader, "pieces"):
+            self._types = stored_types(source.chunks(), self._decimal)
+        self.rows = 0
+
+    def write(self, cells: pd.DataFrame, results: pd.DataFrame) -> None:
+        columns = [to_arrow(series) for _, series in cells.items()]
+        if self._types:
+            pairs = zip(columns, self._types, strict=True)
+            columns = [store(column, stored, self._decimal) for column, stored in pairs]
+        columns += [to_arrow(series) for _, series in results.items()]
+        added = appended_names(self._source.names, list(results.columns))
+        self._sink.write([*self._names, *added], columns)
+        self.rows += len(cells)
+
+
+@contextmanager
+def appending(source: Source, path: Destination, *, verbatim: bool = False) -> Iterator[Appender]:
+    """A writer whose `write(batch.cells, results)` gives the source's rows with results appended.
+
+    A CSV file keeps the source's separator and decimal mark. The source is never overwritten.
+    `path` and `verbatim` are as for `write_table`.
+    """
+    if path is not None:
+        refuse_overwriting(path, source.path)
+    dialect = source.dialect
+    if path is not None and _format(Path(path)) == ".csv" and _format(source.path) == ".tsv":
+        dialect = replace(dialect, separator=";" if dialect.decimal == "," else ",")
+    with _sink(path, dialect, verbatim) as sink:
+        yield Appender(source, sink)
+
+
+def appended_names(present: list[str], wanted: list[str]) -> list[str]:
+    """The wanted names, with the prefix prudent_ on any that is already present."""
+    taken, names = set(map(fold, present)), []
+    for name in wanted:
+        while fold(name) in taken:
+            name = f"prudent_{name}"
+        names.append(name)
+    return names
+
+
+def _format(path: Path) -> str:
+    return Path(path.name.lower().removesuffix(".gz")).suffix
+
+
+@contextmanager
+def _sink(path: Destination, dialect: Dialect, verbatim: bool) -> Iterator[Sink]:
+    with ExitStack() as stack:
+        if path is None or str(path) == "-":
+            file = stack.enter_context(_standard_output())
+            sink: Sink = DelimitedSink(file, replace(dialect, marked=False), verbatim)
+        else:
+            sink = _file_sink(Path(path).expanduser(), dialect, verbatim, stack)
+        stack.callback(sink.close)
+        yield sink
+    if sink.guarded:
+        warn(
+            f"{sink.guarded:,} cell{'s' * (sink.guarded > 1)} that a spreadsheet would run as a "
+            "formula got a leading '. Turn this off with --verbatim."
+        )
+
+
+def _file_sink(path: Path, dialect: Dialect, verbatim: bool, stack: ExitStack) -> Sink:
+    ending, compressed = _format(path), path.suffix.lower() == ".gz"
+    if ending not in (*_TYPED, *_TEXT) or (compressed and ending in (".parquet", ".xlsx")):
+        raise TableError(
+            f"Cannot tell what format {path} should have. End its name with .csv, .tsv, .jsonl "
+            "(each also with .gz), .parquet or .xlsx."
+        )
+    file: IO[bytes] = stack.enter_context(stack.enter_context(replacing(path)).open("wb"))
+    if compressed:
+        packed = gzip.GzipFile(path.name, "wb", compresslevel=4, fileobj=file, mtime=0)
+        file = cast("IO[bytes]", stack.enter_context(packed))
+    if ending in _TYPED:
+        return _TYPED[ending](file)  # type: ignore[no-any-return]
+    return DelimitedSink(
+        file, replace(dialect, separator="\t") if ending == ".tsv" else dialect, verbatim
+    )
+
+
+@contextmanager
+def _standard_output() -> Iterator[IO[bytes]]:
+    sys.stdout.flush()
+    if hasattr(sys.stdout, "buffer"):
+        yield sys.stdout.buffer
+        sys.stdout.buffer.flush()
+    else:  # a notebook's output takes only text
+        import io
+
+        yield (held := io.BytesIO())
+        sys.stdout.write(held.getvalue().decode())
