@@ -1,0 +1,28 @@
+"""Costs, and the actions that make them least. Nothing here knows of models."""
+
+from prudent.decisions.base_rates import combine, shift_base_rate
+from prudent.decisions.capacity import Allocation, allocate
+from prudent.decisions.choices import decide, expected_costs
+from prudent.decisions.costs import Costs
+from prudent.decisions.foresight import perfect_information_value
+from prudent.decisions.predictions import prediction_table
+from prudent.decisions.prevalence import BaseRateEstimate, Calibration, estimate_base_rate
+from prudent.decisions.probabilities import read_probabilities
+from prudent.decisions.rejection import reject_curve
+
+__all__ = [
+    "Allocation",
+    "BaseRateEstimate",
+    "Calibration",
+    "Costs",
+    "allocate",
+    "combine",
+    "decide",
+    "estimate_base_rate",
+    "expected_costs",
+    "perfect_information_value",
+    "prediction_table",
+    "read_probabilities",
+    "reject_curve",
+    "shift_base_rate",
+]

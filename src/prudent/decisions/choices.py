@@ -1,0 +1,149 @@
+"""Turns a distribution for each row into the action with the least expected cost."""
+
+from collections.abc import Mapping
+from functools import partial
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from prudent.decisions.capacity import Allocation, allocate, cheapest
+from prudent.decisions.costs import Costs, class_order
+from prudent.decisions.expectation import Expectation
+from prudent.decisions.formula import OUTCOME, Formula
+from prudent.decisions.predictions import prediction_columns
+from prudent.decisions.quantities import BLOCK_WIDTH, best_quantities
+from prudent.decisions.rows import read_columns, require_finite
+from prudent.distributions import Categorical, Distribution
+from prudent.errors import CostsError, PrudentError
+from prudent.numerics.arrays import Floats, Ints, Labels, Table, row_blocks
+from prudent.numerics.parallel import run_tasks
+from prudent.tables import as_frame
+
+
+def decide(
+    belief: Distribution,
+    costs: Costs | None = None,
+    data: Table = None,
+    *,
+    allocation: Allocation | None = None,
+) -> pd.DataFrame:
+    """The action or quantity with the least expected cost, for each row.
+
+    Parameters
+    ----------
+    belief : Distribution
+        One distribution for each row.
+    costs : Costs, optional
+        By default the loss is zero-one for classes and squared for numbers.
+    data : table, optional
+        The rows, if formulas use their columns. The result takes its index.
+    allocation : Allocation, optional
+        These rows' part of what `allocate` settled for a longer table.
+
+    Returns
+    -------
+    DataFrame
+        `action`, `expected_cost`, `runner_up`, `margin` and `cost_<action>`, or else `quantity`
+        and `expected_cost`; then the columns of `prediction_table`. A negative margin marks a row
+        that a limit kept from its cheapest action. ``attrs["slot_values"]`` says what one more
+        slot of each limited action would save, and ``attrs["notes"]`` says so in words.
+    """
+    costs = suited(costs, belief)
+    frame = None if data is None else as_frame(data)
+    if costs.quantity:
+        columns = read_columns(costs.columns, frame, len(belief))
+        best, cost = best_quantities(belief, costs.quantity, columns, frame)
+        choice = {"quantity": best, "expected_cost": cost}
+    else:
+        expected = _expected_costs(belief, costs, frame)
+        if allocation is None and costs.limits(len(belief)):
+            allocation = allocate(lambda: [expected], len(belief), costs)
+        chosen = allocation.chosen if allocation else None
+        choice = _action_columns(expected, chosen, costs, belief)
+    index = None if frame is None else frame.index
+    result = pd.DataFrame(choice | prediction_columns(belief), index=index, copy=False)
+    result.attrs["notes"] = list(allocation.notes) if allocation else []
+    result.attrs["slot_values"] = dict(allocation.slot_values) if allocation else {}
+    return result
+
+
+def expected_costs(belief: Distribution, costs: Costs | None = None, data: Table = None) -> Floats:
+    """The expected cost of each named action, without surcharges: shape (rows, actions)."""
+    costs = suited(costs, belief)
+    if costs.quantity:
+        raise CostsError("These costs choose a quantity, so there is no list of actions to price.")
+    return _expected_costs(belief, costs, data)
+
+
+def suited(costs: Any, belief: Distribution) -> Costs:
+    """The costs, checked against the belief and with defaults filled in."""
+    if not isinstance(belief, Distribution):
+        raise PrudentError(
+            f"Decisions need a distribution, not a {type(belief).__name__}. Use predict_dist, or "
+            "wrap probabilities as Categorical(probabilities, labels)."
+        )
+    if not isinstance(costs, Costs):
+        costs = Costs({} if costs is None else costs)
+    return costs.for_outcome(belief.labels if isinstance(belief, Categorical) else None)
+
+
+def expected_value(
+    formula: Formula, belief: Distribution, columns: Mapping[str, Floats], **variables: Floats
+) -> Floats:
+    """The mean of a formula in a numeric outcome, shape (rows,)."""
+
+    def over(block: slice) -> Floats:
+        expectation = Expectation(belief[block], {k: v[block] for k, v in columns.items()})
+        return expectation(formula, **{k: v[block] for k, v in variables.items()})
+
+    blocks = row_blocks(len(belief), BLOCK_WIDTH)
+    return np.concatenate(run_tasks([partial(over, block) for block in blocks]))
+
+
+def _expected_costs(belief: Distribution, costs: Costs, data: Table) -> Floats:
+    columns = read_columns(costs.columns, data, len(belief))
+    result = np.zeros((len(costs.actions), len(belief)))
+    labels, chances = np.empty(0), np.empty((0, 0))
+    if isinstance(belief, Categorical):
+        labels, chances = belief.labels, np.ascontiguousarray(belief.probabilities.T)
+    if count := len(costs.classes):
+        result[:count] = 1 - chances[class_order(costs.classes, labels, "classes")]
+    for values, action in zip(result[count:], costs.named, strict=True):
+        what = f"The cost of {action.name!r}"
+        if isinstance(action.cost, dict):
+            order = class_order(list(action.cost), labels, what)
+            with np.errstate(all="ignore"):
+                for position, formula in zip(order, action.cost.values(), strict=True):
+                    values += chances[position] * formula(columns)
+        elif action.cost.uses(OUTCOME):
+            values += expected_value(action.cost, belief, columns)
+        else:
+            values += action.cost(columns)
+        require_finite(values, what, data)
+    return result.T
+
+
+def _action_columns(
+    expected: Floats, chosen: Ints | None, costs: Costs, belief: Distribution
+) -> dict[str, Labels]:
+    names = np.array(costs.actions, dtype=object)
+    if costs.classes and isinstance(belief, Categorical):
+        # Classes come back as they were typed: 1, not "1".
+        classes = belief.labels[class_order(costs.classes, belief.labels, "classes")]
+        names[: len(classes)] = classes.tolist()
+        names = names if costs.named else classes
+    steering = expected + costs.surcharges
+    chosen = cheapest(steering) if chosen is None else chosen
+    rows = np.arange(len(expected))
+    own = steering[rows, chosen]
+    steering[rows, chosen] = np.inf
+    second = steering.argmin(axis=1)
+    alone = len(names) == 1
+    return {
+        "action": names[chosen],
+        "expected_cost": expected[rows, chosen],
+        "runner_up": np.full(len(rows), None) if alone else names[second],
+        "margin": np.full(len(rows), np.nan) if alone else steering[rows, second] - own,
+        **{f"cost_{name}": values for name, values in zip(costs.actions, expected.T, strict=True)},
+    }

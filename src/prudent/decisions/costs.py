@@ -1,0 +1,267 @@
+"""What each action costs, given how things turn out."""
+
+import tomllib
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from prudent.decisions.formula import OUTCOME, Formula
+from prudent.decisions.rows import read_columns, require, require_finite
+from prudent.decisions.statement import (
+    Action,
+    Quantity,
+    Statement,
+    number,
+    plain,
+    read_actions,
+    read_quantity,
+    table,
+)
+from prudent.decisions.wording import describe, variations
+from prudent.distributions import Categorical, Distribution
+from prudent.errors import CostsError, suggest
+from prudent.numerics.arrays import Floats, Ints, Labels, Table
+from prudent.tables import as_numbers, match_labels
+
+_KEYS = ("actions", "quantity", "classes", "reject", "reject_below", "tests")
+
+
+@dataclass(init=False)
+class Costs:
+    """The cost of each action under each outcome, with any limits and prices of tests.
+
+    Parameters
+    ----------
+    statement : dict or DataFrame
+        A dict laid out like the costs file, or a matrix with a labelled row for each action and
+        a labelled column for each class. If both axes hold the same labels, the one that holds
+        the actions must be named "action".
+
+    Examples
+    --------
+    >>> costs = Costs({"actions": {"run": {"cost": {"normal": 0, "worn": 20}}, "stop": {"cost": 1}}})
+    >>> costs.actions, costs.labels
+    (['run', 'stop'], ['normal', 'worn'])
+    """
+
+    statement: Statement
+
+    def __init__(self, statement: Mapping[str, Any] | pd.DataFrame) -> None:
+        if not isinstance(statement, Mapping | pd.DataFrame):
+            raise CostsError(
+                f"Costs are a dict or a labelled DataFrame, not a {type(statement).__name__}. "
+                "To read a file, use Costs.from_file."
+            )
+        self.statement = table(plain(statement), "The statement of costs", _KEYS)
+        stated = self.statement
+        self.named: list[Action] = read_actions(stated)
+        self.quantity: Quantity | None = None
+        if "quantity" in stated:
+            self.quantity = read_quantity(stated["quantity"])
+        self.tests: dict[str, float] = {
+            name: number(price, f"tests.{name}", 0)
+            for name, price in table(stated.get("tests", {}), "tests").items()
+        }
+        self._check_sections()
+
+    @classmethod
+    def from_file(cls, path: str | Path) -> "Costs":
+        """Read a costs file, which is TOML."""
+        try:
+            statement = tomllib.loads(Path(path).read_text(encoding="utf-8-sig"))
+            if not statement:
+                raise CostsError("the file is empty. State [actions], [quantity] or reject.")
+            return cls(statement)
+        except OSError as error:
+            raise CostsError(f"Cannot read the costs file {path}: {error.strerror}.") from None
+        except UnicodeDecodeError:
+            raise CostsError(f"{path} is not UTF-8 text. Save it again as UTF-8.") from None
+        except CostsError as error:
+            raise CostsError(f"{path}: {error}") from None
+        except (ValueError, RecursionError) as error:
+            raise CostsError(
+                f"{path} is not valid TOML: {error}. Formulas, and names with spaces, go in "
+                "straight quotes; numbers have a decimal point."
+            ) from None
+
+    @classmethod
+    def default(cls, belief: Distribution) -> "Costs":
+        """Zero-one loss for classes, and squared loss for numbers."""
+        return cls({}).for_outcome(belief.labels if isinstance(belief, Categorical) else None)
+
+    @property
+    def classes(self) -> list[str]:
+        """The classes that are themselves actions, at a cost of 1 for each error."""
+        classes = self.statement.get("classes", [])
+        return classes if isinstance(classes, list) else []
+
+    @cached_property
+    def actions(self) -> list[str]:
+        """The actions' names; none if the action is a quantity."""
+        return [*self.classes, *(action.name for action in self.named)]
+
+    @cached_property
+    def labels(self) -> list[str]:
+        """The classes that the costs name."""
+        tables = [action.cost for action in self.named if isinstance(action.cost, dict)]
+        return self.classes or list(tables[0] if tables else ())
+
+    @cached_property
+    def columns(self) -> list[str]:
+        """The columns that the formulas use."""
+        return list(dict.fromkeys(name for part in self._formulas for name in part.columns))
+
+    @cached_property
+    def surcharges(self) -> Floats:
+        """What is added to each action's cost to steer the choice, shape (actions,)."""
+        return np.array([0.0] * len(self.classes) + [action.surcharge for action in self.named])
+
+    def limits(self, rows: int) -> dict[str, int]:
+        """How many of so many rows each limited action may take."""
+        slots = {action.name: action.slots(rows) for action in self.named}
+        return {name: count for name, count in slots.items() if count is not None}
+
+    def with_limits(self, limits: Mapping[str, int]) -> "Costs":
+        """These costs with the given counts, by action, in place of all their limits."""
+        statement = plain(self.statement)
+        entries = dict(statement.get("actions", {}))
+        if isinstance(statement.get("reject"), dict):
+            entries["reject"] = statement["reject"]
+        for entry in entries.values():
+            entry.pop("max_share", None)
+            entry.pop("max_count", None)
+        for name, count in table(dict(limits), "The limits", entries).items():
+            entries[name]["max_count"] = count
+        return Costs(statement)
+
+    def for_outcome(self, labels: Sequence[Any] | Labels | None) -> "Costs":
+        """These costs checked against the classes (None for a number), with defaults filled in."""
+        if labels is None:
+            if self.labels or (self.named and "actions" not in self.statement):
+                raise CostsError(
+                    "These costs are for classes, but the outcome is a number. Use [quantity] or "
+                    "formulas in outcome, or fit the target as classes."
+                )
+            complete = self.named or self.quantity
+            return self if complete else Costs({**self.statement, "quantity": {"loss": "squared"}})
+        if self.quantity or any(formula.uses(OUTCOME) for formula in self._formulas):
+            raise CostsError(
+                "These costs are for a numeric outcome, but the outcome is a class. Give each "
+                f"action a cost by class, as in cost = {{ {labels[0]} = 0, ... }}, or fit the "
+                "target as a number. For a column called outcome, write `outcome`."
+            )
+        if not self.classes and "actions" not in self.statement:
+            return Costs({**self.statement, "classes": labels})
+        if self.classes:
+            class_order(self.classes, labels, "classes")
+        for action in self.named:
+            if isinstance(action.cost, dict):
+                class_order(list(action.cost), labels, f"The cost of {action.name!r}")
+        return self
+
+    def describe(self) -> list[str]:
+        """The costs read back in words, a sentence at a time."""
+        return describe(self.named, self.quantity, self.tests, "actions" not in self.statement)
+
+    def variations(self) -> list[tuple[str, "Costs"]]:
+        """Each cost halved and then doubled, one at a time, with a description."""
+        return [(words, Costs(statement)) for words, statement in variations(self.statement)]
+
+    def matrix(self, outcome: Any, data: Table = None) -> Floats:
+        """What every named action would have cost, given the outcomes: shape (rows, actions)."""
+        cells = pd.Series(outcome).rename("outcome")
+        if self.quantity or not (self.classes or "actions" in self.statement):
+            raise CostsError("These costs list no actions. See Costs.for_outcome.")
+        columns = read_columns(self.columns, data, len(cells))
+        result = np.empty((len(cells), len(self.actions)))
+        if count := len(self.classes):
+            result[:, :count] = positions(cells, self.classes, "class")[:, None] != range(count)
+        for position, action in enumerate(self.named, count):
+            values = result[:, position]
+            if isinstance(action.cost, dict):
+                codes = positions(cells, list(action.cost), "class")
+                for code, formula in enumerate(action.cost.values()):
+                    np.copyto(values, formula(columns), where=codes == code)
+            elif action.cost.uses(OUTCOME):
+                values[:] = action.cost(columns, outcome=as_numbers(cells))
+            else:
+                values[:] = action.cost(columns)
+            require_finite(values, f"The cost of {action.name!r}", data)
+        return result
+
+    def realised(self, chosen: Any, outcome: Any, data: Table = None) -> Floats:
+        """What the chosen actions or quantities cost, shape (rows,), without surcharges.
+
+        Parameters
+        ----------
+        chosen, outcome : array-like of shape (rows,)
+        data : table, optional
+            The rows, if formulas use their columns.
+        """
+        chosen, outcome = pd.Series(chosen), pd.Series(outcome)
+        if len(chosen) != len(outcome):
+            raise CostsError(f"There are {len(chosen):,} choices but {len(outcome):,} outcomes.")
+        if self.quantity:
+            columns = read_columns(self.columns, data, len(chosen))
+            loss = self.quantity.loss
+            values = loss(columns, quantity=as_numbers(chosen), outcome=as_numbers(outcome))
+            return require_finite(values, f"The cost {loss.text!r}", data)
+        if not self.classes and "actions" not in self.statement:
+            known = list(outcome.dropna().unique())
+            others = chosen[match_labels(chosen, [*known, "reject"]) < 0].dropna().unique()
+            return self.for_outcome([*known, *others]).realised(chosen, outcome, data)
+        actions = positions(chosen, self.actions, "action")
+        return self.matrix(outcome, data)[np.arange(len(chosen)), actions]
+
+    @cached_property
+    def _formulas(self) -> list[Formula]:
+        parts: list[Action | Quantity] = [self.quantity] if self.quantity else [*self.named]
+        return [formula for part in parts for formula in part.formulas]
+
+    def _check_sections(self) -> None:
+        stated = self.statement
+        for first, others in ("quantity", _KEYS[:5]), ("actions", ("classes", "reject_below")):
+            if first in stated and (clash := sorted(stated.keys() & set(others) - {first})):
+                raise CostsError(f"The costs state both {first} and {clash[0]}. Keep one.")
+        if "actions" in stated and not stated["actions"]:
+            raise CostsError("[actions] is empty. Add a section such as [actions.approve].")
+        if "classes" in stated and not self.classes:
+            raise CostsError('classes should be a list of labels, such as ["good", "bad"].')
+        if len(set(self.actions)) < len(self.actions):
+            raise CostsError("A class and an action share a name. Spell them out under [actions].")
+
+
+def class_order(named: list[str], labels: Sequence[Any] | Labels, where: str) -> Ints:
+    """Where each of the named classes is among the labels, which they must cover exactly."""
+    spelt = [str(label) for label in labels]
+    if sorted(named) == sorted(spelt) and len(set(spelt)) == len(spelt):
+        return np.array([spelt.index(name) for name in named])
+    codes = match_labels(named, labels)
+    missing = [label for code, label in enumerate(spelt) if code not in codes]
+    if (codes < 0).any():
+        unknown = named[int(np.argmax(codes < 0))]
+        turned = " In a matrix, rows are actions and columns are classes."
+        raise CostsError(
+            f"{where} names the unknown class {unknown!r}. {suggest(unknown, missing or spelt)}"
+            + turned * bool((codes < 0).all())
+        )
+    if missing:
+        raise CostsError(f"{where} leaves out the class {missing[0]!r}. Add it.")
+    if len(codes) > len(spelt):
+        twice = spelt[int(np.bincount(codes).argmax())]
+        raise CostsError(f"{where} names the class {twice!r} twice. Remove one.")
+    return codes
+
+
+def positions(values: pd.Series, known: list[Any], kind: str) -> Ints:
+    codes = match_labels(values, known)
+    if (codes < 0).any():
+        value = str(values.iloc[np.argmax(codes < 0)])
+        problem = f"The costs know no {kind} {value!r}. {suggest(value, known)}"
+        require(codes >= 0, problem, values.to_frame())
+    return codes

@@ -1,0 +1,108 @@
+"""The linear programme of limited actions, solved as a flow between a few nodes.
+
+Rows are many and actions are few. An allocation is optimal exactly when no chain of moves, each
+taking a row from one action to the next, saves anything. So chains are found on the small graph
+of actions, and many rows are moved along each at once. Unlike a general solver, this is not slowed
+by rows that tie, as all do between two desks that differ only in price.
+"""
+
+import numpy as np
+
+from prudent.numerics.arrays import Floats, Ints
+
+# A move must save more than rounding could, or rows might be moved round for ever.
+_FRICTION = 1e-14
+
+
+def fill(costs: Floats, room: Ints) -> Ints:
+    """Give each row in turn its cheapest action that has room left, using `room` up."""
+    chosen = np.empty(len(costs), dtype=np.intp)
+    start = 0
+    while start < len(costs):
+        free = np.flatnonzero(room > 0)
+        wanted = free[costs[start:, free].argmin(axis=1)]
+        over = np.flatnonzero(np.bincount(wanted, minlength=len(room)) > room)
+        count = min((np.flatnonzero(wanted == a)[room[a]] for a in over), default=len(wanted))
+        chosen[start : start + count] = wanted[:count]
+        room -= np.bincount(wanted[:count], minlength=len(room))
+        start += count
+    return chosen
+
+
+def move_costs(costs: Floats, origin: int) -> Floats:
+    """What moving these rows from `origin` to each action would add, shape (rows, actions)."""
+    own = costs[:, origin, None]
+    return costs - own + _FRICTION * (np.abs(costs) + np.abs(own))
+
+
+def improve(costs: Floats, chosen: Ints, room: Ints) -> bool:
+    """Make `chosen` optimal, in place, given each action's spare room. True if any row moved."""
+    moved = False
+    bulk = 4 ** int(np.log(max(len(costs) / len(room), 1)) / np.log(4))
+    while bulk:
+        edges = np.array([_edges(costs, chosen, action, bulk) for action in range(len(room))])
+        while (cycle := _shortest_paths(edges, room >= bulk)[1]) and _turn(
+            costs, chosen, room, cycle
+        ):
+            moved = True
+            for action in set(cycle) - {len(room)}:
+                edges[action] = _edges(costs, chosen, action, bulk)
+        bulk //= 4
+    return moved
+
+
+def prices(costs: Floats, chosen: Ints, room: Ints) -> Floats:
+    """What one more slot of each action would save in an optimal allocation."""
+    edges = np.array([_edges(costs, chosen, action, 1) for action in range(len(room))])
+    return 0.0 - _shortest_paths(edges, room > 0)[0]
+
+
+def _edges(costs: Floats, chosen: Ints, origin: int, bulk: int) -> Floats:
+    """The most that any of the `bulk` cheapest moves to each action would add."""
+    moves = move_costs(costs[chosen == origin], origin)
+    if len(moves) < bulk:
+        return np.full(costs.shape[1], np.inf)
+    return np.partition(moves, bulk - 1, axis=0)[bulk - 1]
+
+
+def _shortest_paths(edges: Floats, spare: np.ndarray) -> tuple[Floats, list[int]]:
+    """The cheapest chain into each action, and a cycle of negative cost if there is one.
+
+    This is Bellman and Ford's method. One more node, the last, stands for spare room.
+    """
+    size = len(edges) + 1
+    graph = np.zeros((size, size))
+    graph[:-1, :-1], graph[:-1, -1] = edges, np.where(spare, 0.0, np.inf)
+    distance, previous = np.zeros(size), np.full(size, size - 1)
+    for _ in range(size):
+        through = distance[:, None] + graph
+        shorter = through.min(axis=0) < distance
+        if not shorter.any():
+            return distance[:-1], []
+        previous[shorter] = through.argmin(axis=0)[shorter]
+        distance = np.minimum(distance, through.min(axis=0))
+    path = [int(shorter.argmax())]
+    while (node := int(previous[path[-1]])) not in path:
+        path.append(node)
+    return distance[:-1], path[path.index(node) :][::-1]
+
+
+def _turn(costs: Floats, chosen: Ints, room: Ints, cycle: list[int]) -> int:
+    """Move as many rows round the cycle as saves anything, and count them."""
+    most, legs = len(costs), []
+    for origin, target in zip(cycle, [*cycle[1:], cycle[0]], strict=True):
+        if target == len(room) and origin != target:
+            most = min(most, room[origin])
+        elif origin != len(room):
+            # Among equals, the earliest row enters a limited action and the latest leaves it.
+            rows = np.flatnonzero(chosen == origin)[:: 1 if origin < target else -1]
+            moves = move_costs(costs[rows][:, [origin, target]], 0)[:, 1]
+            order = np.argsort(moves, kind="stable")
+            legs.append((origin, target, rows[order], moves[order]))
+            most = min(most, len(rows))
+    count = int(np.count_nonzero(sum(moves[:most] for *_, moves in legs) < np.zeros(most)))
+    for origin, target, rows, _ in legs:
+        chosen[rows[:count]] = target
+        room[origin] += count
+        room[target] -= count
+    return count

@@ -1,0 +1,51 @@
+"""What it would be worth to know the outcome before acting."""
+
+import numpy as np
+
+from prudent.decisions.choices import expected_costs, expected_value, suited
+from prudent.decisions.costs import Costs
+from prudent.decisions.expectation import Expectation
+from prudent.decisions.formula import Formula, Step
+from prudent.decisions.quantities import best_quantities
+from prudent.decisions.rows import read_columns
+from prudent.decisions.statement import Quantity
+from prudent.distributions import Categorical, Distribution, PointMass
+from prudent.numerics.arrays import Floats, Table, row_blocks
+
+
+def perfect_information_value(
+    belief: Distribution, costs: Costs | None = None, data: Table = None
+) -> Floats:
+    """How much each row's expected cost would fall if its outcome were known, shape (rows,).
+
+    No test is worth more. Limits and surcharges are left out. The arguments are those of `decide`.
+    """
+    costs = suited(costs, belief)
+    columns = read_columns(costs.columns, data, len(belief))
+    if costs.quantity:
+        now = best_quantities(belief, costs.quantity, columns, data)[1]
+        return np.maximum(now - _knowing_the_number(belief, costs.quantity, columns), 0)
+    if isinstance(belief, Categorical):
+        knowing = sum(
+            chances * costs.matrix(np.full(len(belief), label), data).min(axis=1)
+            for label, chances in zip(belief.labels, belief.probabilities.T, strict=True)
+        )
+    else:
+        first, *others = (action.formulas[0].steps for action in costs.named)
+        steps = (*first, *(step for other in others for step in (*other, Step("min"))))
+        knowing = expected_value(Formula("the least cost", steps), belief, columns)
+    return np.maximum(expected_costs(belief, costs, data).min(axis=1) - knowing, 0)
+
+
+def _knowing_the_number(
+    belief: Distribution, quantity: Quantity, columns: dict[str, Floats]
+) -> Floats:
+    result = np.zeros(len(belief))
+    if quantity.slopes and not quantity.bounds:
+        return result
+    for block in row_blocks(len(belief), 64):
+        mass, outcomes = Expectation(belief[block], {}).cells
+        repeated = {name: np.tile(cells[block], len(mass)) for name, cells in columns.items()}
+        least = best_quantities(PointMass(outcomes.ravel()), quantity, repeated, None)[1]
+        result[block] = np.sum(mass * least.reshape(mass.shape), axis=0)
+    return result

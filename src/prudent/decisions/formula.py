@@ -1,0 +1,113 @@
+"""A cost as arithmetic on a row's columns, held in postfix order and evaluated on arrays."""
+
+import operator
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from prudent.numerics.arrays import Floats
+
+OUTCOME, QUANTITY = "outcome", "quantity"
+FLAT, STRAIGHT, CURVED = 0, 1, 2
+
+# A comparison tests the sign of a difference, so that an undefined side stays undefined.
+OPERATIONS: dict[str, tuple[int, Callable[..., Any]]] = {
+    "+": (2, operator.add),
+    "-": (2, operator.sub),
+    "*": (2, operator.mul),
+    "/": (2, operator.truediv),
+    "**": (2, operator.pow),
+    "min": (2, np.minimum),
+    "max": (2, np.maximum),
+    "negate": (1, operator.neg),
+    "abs": (1, np.abs),
+    "log": (1, np.log),
+    "exp": (1, np.exp),
+    "sqrt": (1, np.sqrt),
+    ">": (1, lambda gap: np.heaviside(gap, 0.0)),
+    ">=": (1, lambda gap: np.heaviside(gap, 1.0)),
+    "<": (1, lambda gap: np.heaviside(-gap, 0.0)),
+    "<=": (1, lambda gap: np.heaviside(-gap, 1.0)),
+    "==": (1, lambda gap: 1.0 - np.abs(np.sign(gap))),
+    "!=": (1, lambda gap: np.abs(np.sign(gap))),
+}
+COMPARISONS = (">", ">=", "<", "<=", "==", "!=")
+
+
+class Step(NamedTuple):
+    """An operation, a variable, or else a "number" or "column" with its value or name."""
+
+    kind: str
+    value: float | str = ""
+
+
+@dataclass(frozen=True)
+class Formula:
+    text: str
+    steps: tuple[Step, ...]
+
+    def __call__(self, columns: Mapping[str, Floats], **variables: Floats) -> Floats:
+        """The values, broadcast over the arrays that are used. Undefined ones are not finite."""
+        stack: list[Any] = []
+        with np.errstate(all="ignore"):
+            for kind, value in self.steps:
+                if kind == "number":
+                    stack.append(np.float64(value))
+                elif kind == "column":
+                    stack.append(columns[str(value)])
+                elif kind in OPERATIONS:
+                    count, function = OPERATIONS[kind]
+                    stack[-count:] = [function(*stack[-count:])]
+                else:
+                    stack.append(variables[kind])
+        return stack[0]
+
+    @cached_property
+    def columns(self) -> tuple[str, ...]:
+        return tuple(dict.fromkeys(str(value) for kind, value in self.steps if kind == "column"))
+
+    def uses(self, variable: str) -> bool:
+        return Step(variable) in self.steps
+
+    @cached_property
+    def switches(self) -> tuple["Formula", ...]:
+        """The parts at whose zeros this formula may jump or bend, innermost first."""
+        found = []
+        for kind, operands in self._operands():
+            if kind in ("min", "max"):
+                found.append((*operands[0], *operands[1], Step("-")))
+            elif kind in ("abs", "log", "sqrt", "**", *COMPARISONS):
+                found.append(operands[0])
+        return tuple(Formula(self.text, steps) for steps in dict.fromkeys(found))
+
+    def shape(self, variable: str) -> int:
+        """Whether, between the zeros of its switches, it is FLAT, STRAIGHT or CURVED."""
+        stack: list[int] = []
+        for kind, _ in self.steps:
+            if kind not in OPERATIONS:
+                stack.append(STRAIGHT if kind == variable else FLAT)
+                continue
+            count = OPERATIONS[kind][0]
+            parts = stack[-count:]
+            if kind in COMPARISONS or not any(parts):
+                shape = FLAT
+            elif kind == "*" or (kind == "/" and parts[1] == FLAT):
+                shape = min(sum(parts), CURVED)
+            else:
+                shape = max(parts) if kind in ("+", "-", "min", "max", "negate", "abs") else CURVED
+            stack[-count:] = [shape]
+        return stack[0]
+
+    def _operands(self) -> Iterator[tuple[str, list[tuple[Step, ...]]]]:
+        starts: list[int] = []
+        for position, (kind, _) in enumerate(self.steps):
+            if kind not in OPERATIONS:
+                starts.append(position)
+                continue
+            count = OPERATIONS[kind][0]
+            bounds = [*starts[-count:], position]
+            yield kind, [self.steps[bounds[i] : bounds[i + 1]] for i in range(count)]
+            starts[-count:] = bounds[:1]

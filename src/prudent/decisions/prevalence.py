@@ -1,0 +1,163 @@
+"""Estimates the classes' shares among unlabelled rows."""
+
+from dataclasses import dataclass
+from typing import Annotated, Any
+
+import numpy as np
+from scipy.special import log_softmax, ndtri, softmax
+
+from prudent.decisions.base_rates import Rates, classes_only, trained_rates
+from prudent.distributions import Categorical, Distribution
+from prudent.errors import PrudentError, warn
+from prudent.numerics.arrays import Floats, Shape
+
+_ASSUMED_ROWS = 1000
+_TOO_WIDE = 0.15
+
+
+@dataclass(frozen=True)
+class Calibration:
+    """A slope and intercepts for log probabilities, learnt on held-out rows.
+
+    An estimate of the base rate magnifies any miscalibration many times, so this comes first.
+    `counts` are the held-out rows in each class.
+    """
+
+    slope: float
+    intercepts: Annotated[Floats, Shape("classes")]
+    counts: Annotated[Floats, Shape("classes")]
+
+    @classmethod
+    def learn(
+        cls, belief: Distribution, outcome: Any, weights: Floats | None = None
+    ) -> "Calibration":
+        """Learn from held-out probabilities and the true labels, shape (rows,)."""
+        from scipy.optimize import minimize
+
+        belief = classes_only(belief)
+        logs, codes = _logs(belief), belief.codes(outcome)
+        weights = (np.ones(len(codes)) if weights is None else weights) * (codes >= 0)
+        truth = (codes[:, None] == np.arange(logs.shape[1])) * weights[:, None]
+
+        def loss(change: Floats) -> tuple[float, Floats]:
+            fitted = log_softmax((1 + change[0]) * logs + change[1:], axis=1)
+            errors = np.exp(fitted) * weights[:, None] - truth
+            gradient = np.r_[np.sum(errors * logs), errors.sum(axis=0)]
+            # A slight penalty keeps the answer finite when the classes are separable.
+            return change @ change / 2 - np.sum(truth * fitted), gradient + change
+
+        change = minimize(loss, np.zeros(logs.shape[1] + 1), jac=True, method="L-BFGS-B").x
+        return cls(float(1 + change[0]), change[1:], np.maximum(truth.sum(axis=0), 0.5))
+
+    def apply(self, belief: Categorical) -> Floats:
+        if len(belief.labels) != len(self.intercepts):
+            raise PrudentError("This calibration was learnt for other classes.")
+        return softmax(self.slope * _logs(belief) + self.intercepts, axis=1)
+
+
+@dataclass(frozen=True)
+class BaseRateEstimate:
+    """Each class's estimated share, by label, with the ends of an interval.
+
+    `reliable` is false if an interval is too wide to act on.
+    """
+
+    rates: dict[Any, float]
+    lower: dict[Any, float]
+    upper: dict[Any, float]
+    confidence: float
+    reliable: bool
+
+    def sentences(self) -> list[str]:
+        return [
+            f"An estimated {rate:.1%} of the rows are '{label}' ({self.confidence:.0%} interval "
+            f"{self.lower[label]:.1%} to {self.upper[label]:.1%})."
+            for label, rate in self.rates.items()
+        ]
+
+
+def estimate_base_rate(
+    belief: Distribution,
+    trained: Rates | None = None,
+    *,
+    calibration: Calibration | None = None,
+    confidence: float = 0.9,
+) -> BaseRateEstimate:
+    """The most likely shares of the classes, with a warning if the model is too weak to tell.
+
+    It assumes that each class looks as it did in training. Drift in the inputs misleads it.
+
+    Parameters
+    ----------
+    belief : Categorical
+        The probabilities of the unlabelled rows.
+    trained : mapping from label to share, optional
+        The shares in the training rows, if the belief does not carry them.
+    calibration : Calibration, optional
+        Without one, the probabilities are taken to be as well calibrated as 1,000 labelled rows
+        could make them.
+    confidence : float
+        The interval allows for the limited number of both labelled and unlabelled rows.
+    """
+    belief = classes_only(belief)
+    if not len(belief) or not 0 < confidence < 1:
+        raise PrudentError("A base rate needs some rows, and a confidence between 0 and 1.")
+    if calibration:
+        chances, counts = calibration.apply(belief), calibration.counts
+    else:
+        chances, counts = belief.probabilities, _ASSUMED_ROWS * trained_rates(belief, trained)
+    former = counts / counts.sum()
+    likelihoods = chances / former
+    rates = _most_likely(likelihoods, former)
+    margin = ndtri((1 + confidence) / 2) * _standard_errors(likelihoods, rates, counts)
+    lower, upper = np.maximum(rates - margin, 0), np.minimum(rates + margin, 1)
+    widest = int(np.argmax(upper - lower))
+    reliable = bool(upper[widest] - lower[widest] <= _TOO_WIDE)
+    if not reliable:
+        warn(
+            "The model is too weak, or the rows too few, to estimate the base rate: the share of "
+            f"'{belief.labels[widest]}' could be anything from {lower[widest]:.0%} to "
+            f"{upper[widest]:.0%}. State the base rate instead, or label a sample of the rows."
+        )
+    labels = belief.labels.tolist()
+    share, low, high = (dict(zip(labels, v.tolist(), strict=True)) for v in (rates, lower, upper))
+    return BaseRateEstimate(share, low, high, confidence, reliable)
+
+
+def _logs(belief: Categorical) -> Floats:
+    return np.log(np.maximum(belief.probabilities, 1e-12))
+
+
+def _most_likely(likelihoods: Floats, former: Floats) -> Floats:
+    """The fixed point of EM, which itself crawls when the model is weak.
+
+    One imagined row at the former rates keeps every class possible.
+    """
+    from scipy.optimize import minimize
+
+    rows = len(likelihoods)
+
+    def loss(log_rates: Floats) -> tuple[float, Floats]:
+        rates = softmax(log_rates)
+        mixed = likelihoods @ rates
+        expected = rates * ((1 / mixed) @ likelihoods) + former
+        return -np.log(mixed).sum() - former @ np.log(rates), (rows + 1) * rates - expected
+
+    options = {"ftol": 1e-14, "gtol": 1e-6}
+    bounds = [(-30, 30)] * len(former)
+    found = minimize(loss, np.log(former), jac=True, bounds=bounds, options=options)
+    return softmax(found.x)
+
+
+def _standard_errors(likelihoods: Floats, rates: Floats, counts: Floats) -> Floats:
+    """A sandwich estimate. Each class's mean score is known only from its labelled rows."""
+    ratios = likelihoods / (likelihoods @ rates)[:, None]
+    rows, scores = len(ratios), ratios[:, :-1] - ratios[:, -1:]
+    information = scores.T @ scores / rows
+    within = ratios / ratios.sum(axis=0)
+    importance, means = rates**2 / counts, within.T @ scores
+    labelled = (scores.T * (within @ importance)) @ scores - (means.T * importance) @ means
+    floor = 1e-9 * np.eye(len(information))
+    inverse = np.linalg.inv(information + floor)
+    covariance = inverse / rows + inverse @ labelled @ inverse
+    return np.sqrt(np.abs(np.r_[np.diag(covariance), covariance.sum()]))

@@ -1,0 +1,54 @@
+"""Reads anyone's class probabilities from a table."""
+
+import numpy as np
+
+from prudent.decisions.base_rates import Rates, read_rates
+from prudent.decisions.costs import Costs
+from prudent.decisions.rows import read_columns, require
+from prudent.distributions import Categorical
+from prudent.errors import TableError, suggest
+from prudent.numerics.arrays import Table
+from prudent.tables import as_frame, match_labels
+
+
+def read_probabilities(
+    data: Table, costs: Costs | None = None, trained: Rates | None = None
+) -> Categorical:
+    """The belief that a table states in columns named `p_<label>`.
+
+    Of two classes that the costs name, one column is enough.
+
+    Parameters
+    ----------
+    data : table
+    costs : Costs, optional
+        If they name classes, only those classes' columns are read.
+    trained : mapping from label to share, optional
+        The base rate that the probabilities were learnt at.
+    """
+    frame = as_frame(data)
+    found = {name.strip()[2:]: name for name in frame if name.strip().casefold().startswith("p_")}
+    labels = costs.labels if costs and costs.labels else list(found)
+    codes = match_labels(labels, list(found))
+    if len(labels) < 2 or np.sum(codes < 0) > (len(labels) == 2):
+        wanted = f"p_{labels[int(codes.argmin())]}" if len(labels) > 1 else "p_<label>"
+        raise TableError(
+            f"The table needs a column of probabilities for each class, and lacks {wanted!r}. "
+            + suggest(wanted, set(frame.columns) - {f"p_{label}" for label in labels})
+        )
+    names = [list(found.values())[code] for code in codes if code >= 0]
+    chances = np.ones((len(frame), len(labels)))
+    for position, (name, values) in zip(
+        np.flatnonzero(codes >= 0), read_columns(names, frame, len(frame)).items(), strict=True
+    ):
+        require((values >= 0) & (values <= 1), f"{name!r} should be between 0 and 1.", frame)
+        chances[:, position] = values
+    if (codes < 0).any():
+        chances[:, codes < 0] -= chances[:, codes >= 0]
+    total = chances.sum(axis=1)
+    # Probabilities saved to two decimals are each out by up to 0.005.
+    near_one = np.abs(total - 1) <= min(0.0051 * len(labels), 0.03)
+    problem = f"{', '.join(names)} should add up to 1. Is a class missing from the costs or table?"
+    require(near_one, problem, frame)
+    rates = None if trained is None else read_rates(trained, np.array(labels), None)
+    return Categorical(chances / total[:, None], labels, rates)

@@ -1,0 +1,238 @@
+"""Checks the plain statement of some costs, and reads it into actions or a quantity."""
+
+import math
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass, field
+from fractions import Fraction
+from numbers import Integral, Real
+from typing import Any, TypeAlias
+
+import numpy as np
+import pandas as pd
+
+from prudent.decisions.formula import OUTCOME, QUANTITY, Formula
+from prudent.decisions.parser import parse
+from prudent.errors import CostsError, suggest
+
+Value: TypeAlias = int | float | str
+Statement: TypeAlias = dict[
+    str, Value | list[str] | dict[str, Value | dict[str, Value | dict[str, Value]]]
+]
+
+_ERROR = "(quantity - outcome)"
+# Each named loss, with the key of its one setting and its formula.
+_LOSSES = {
+    "squared": (None, f"{_ERROR} ** 2"),
+    "absolute": (None, f"abs{_ERROR}"),
+    "minkowski": ("power", f"abs{_ERROR} ** ({{0}})"),
+    "pinball": ("level", f"max(({{0}}) * -{_ERROR}, (1 - ({{0}})) * {_ERROR})"),
+    "band": ("tolerance", f"abs{_ERROR} > ({{0}})"),
+}
+_SETTINGS = {setting: name for name, (setting, _) in _LOSSES.items() if setting}
+
+
+@dataclass(frozen=True)
+class Action:
+    """One thing that can be done with a row. Its cost is one formula, or one for each class."""
+
+    name: str
+    cost: Formula | dict[str, Formula]
+    max_count: int | None = None
+    max_share: float | None = None
+    surcharge: float = 0.0
+
+    @property
+    def formulas(self) -> list[Formula]:
+        return list(self.cost.values()) if isinstance(self.cost, dict) else [self.cost]
+
+    def slots(self, rows: int) -> int | None:
+        """How many of so many rows may get this action, or None if there is no limit."""
+        if self.max_share is None:
+            return self.max_count
+        # In floating point, 0.29 of 100 rows would round down to 28.
+        share = math.floor(Fraction(self.max_share).limit_denominator(10**9) * rows)
+        return share if self.max_count is None else min(share, self.max_count)
+
+
+@dataclass(frozen=True)
+class Quantity:
+    """A numeric action. `slopes` are the costs of a unit short and over, if that is the loss."""
+
+    loss: Formula
+    slopes: tuple[Formula, Formula] | None = None
+    bounds: dict[str, Formula] = field(default_factory=dict)
+
+    @property
+    def formulas(self) -> list[Formula]:
+        return [self.loss, *self.bounds.values()]
+
+
+def plain(value: Any, where: str = "") -> Any:
+    """A copy that holds only dicts with text keys, lists of text, numbers and text."""
+    if isinstance(value, pd.DataFrame):
+        return plain(_from_matrix(value), where)
+    if isinstance(value, Mapping | pd.Series) and where.count("/") < 4:
+        copy = {str(key): plain(inner, f"{where}/{key}") for key, inner in value.items()}
+        if len(copy) < len(value):
+            raise CostsError(f"{_dotted(where)} names something twice. Remove one.")
+        return copy
+    if where == "/classes" and pd.api.types.is_list_like(value):
+        return [str(label) for label in value]
+    if isinstance(value, str):
+        return str(value)
+    if isinstance(value, Real) and not isinstance(value, bool):
+        if not abs(value) <= np.finfo(float).max.item():
+            raise CostsError(f"{_dotted(where)} is not finite. Give a number, however large.")
+        return int(value) if isinstance(value, Integral) else float(value)
+    hint = "Name each cost, as in { good = 0, bad = 5 }." if isinstance(value, list) else ""
+    raise CostsError(
+        f"{_dotted(where)} should be a number, a formula in quotes or a table of named costs, "
+        f"not a {type(value).__name__}. {hint}".strip()
+    )
+
+
+def read_actions(statement: Statement) -> list[Action]:
+    """The actions that are spelt out, then the reject option."""
+    stated = table(statement.get("actions", {}), "actions")
+    actions = [_action(name, entry, f"actions.{name}") for name, entry in stated.items()]
+    if "reject" in statement:
+        entry = statement["reject"]
+        entry = entry if isinstance(entry, dict) else {"cost": entry}
+        actions.append(_action("reject", entry, "reject"))
+    if "reject_below" in statement:
+        threshold = number(statement["reject_below"], "reject_below", 0, 1)
+        actions.append(_action("reject", {"cost": round(1 - threshold, 15)}, "reject_below"))
+    if [action.name for action in actions].count("reject") > 1:
+        raise CostsError("The reject option is stated twice. Keep one of them.")
+    return actions
+
+
+def read_quantity(entry: Any) -> Quantity:
+    keys = ("under", "over", "cost", "loss", *_SETTINGS, "min", "max", "step")
+    entry = table(entry, "quantity", keys)
+    ways = [bool({"under", "over"} & entry.keys()), "cost" in entry, "loss" in entry]
+    if sum(ways) != 1 or ("under" in entry) != ("over" in entry):
+        raise CostsError(
+            "[quantity] needs its loss stated in one way: both under and over, or a cost formula "
+            f"in quantity and outcome, or loss = one of {', '.join(_LOSSES)}."
+        )
+    for setting, name in _SETTINGS.items():
+        if (setting in entry) != (entry.get("loss") == name):
+            raise CostsError(f'In [quantity], {setting} and loss = "{name}" go together.')
+    stated = {
+        key: _formula(value, f"quantity.{key}", (OUTCOME, QUANTITY) if key == "cost" else ())
+        for key, value in entry.items()
+        if key != "loss"
+    }
+    bounds = {key: stated[key] for key in ("min", "max", "step") if key in stated}
+    slopes = (stated["under"], stated["over"]) if "under" in stated else None
+    if slopes:
+        under, over = (slope.text for slope in slopes)
+        text = f"({under}) * max(-{_ERROR}, 0) + ({over}) * max({_ERROR}, 0)"
+    else:
+        text = stated["cost"].text if "cost" in stated else _named_loss(entry)
+    loss = _formula(text, "quantity.cost", (OUTCOME, QUANTITY))
+    if not loss.uses(QUANTITY):
+        raise CostsError("quantity.cost never mentions quantity, so there is nothing to choose.")
+    if loss.steps == _formula(_LOSSES["absolute"][1], "", (OUTCOME, QUANTITY)).steps:
+        slopes = (_formula(1, ""), _formula(1, ""))
+    if "level" in entry:
+        slopes = (stated["level"], _formula(f"1 - {entry['level']}", "quantity.level"))
+    return Quantity(loss, slopes, bounds)
+
+
+def table(value: Any, where: str, keys: Collection[str] | None = None) -> dict[str, Any]:
+    if not isinstance(value, dict):
+        raise CostsError(f"{where} should be a table of names and values, not {value!r}.")
+    for key in value:
+        if keys is not None and key not in keys:
+            raise CostsError(f"{where} has the unknown key {key!r}. {suggest(key, keys)}")
+    return value
+
+
+def number(value: Any, where: str, low: float = -math.inf, high: float = math.inf) -> float:
+    if not isinstance(value, int | float) or not low <= value <= high:
+        span = f" from {low:g} to {high:g}" if high < math.inf else f" of at least {low:g}"
+        raise CostsError(f"{where} should be a number{span * (low > -math.inf)}, not {value!r}.")
+    return float(value)
+
+
+def _action(name: str, entry: Any, where: str) -> Action:
+    if not name.strip():
+        raise CostsError("An action has an empty name. Give it one, as in [actions.approve].")
+    if not isinstance(entry, dict) or not entry.keys() & {"cost"}:
+        found = [key for key in entry if "cos" in key.lower()] if isinstance(entry, dict) else []
+        raise CostsError(
+            f"{where} has no cost{f', only {found[0]!r}' if found else ''}. "
+            f"Under [{where}], write cost = 20 or cost = {{ good = 0, bad = 5 }}."
+        )
+    table(entry, where, ("cost", "max_count", "max_share", "surcharge"))
+    cost = entry["cost"]
+    count, share = entry.get("max_count"), entry.get("max_share")
+    if count is not None and number(count, f"{where}.max_count", 0) % 1:
+        raise CostsError(f"{where}.max_count should be a whole number. A share is max_share.")
+    if cost == {}:
+        raise CostsError(f"{where}.cost is empty. Give a cost for each class.")
+    return Action(
+        name,
+        {label: _formula(value, f"{where}.cost.{label}") for label, value in cost.items()}
+        if isinstance(cost, dict)
+        else _formula(cost, f"{where}.cost", (OUTCOME,)),
+        None if count is None else int(count),
+        None if share is None else number(share, f"{where}.max_share", 0, 1),
+        number(entry.get("surcharge", 0), f"{where}.surcharge"),
+    )
+
+
+def _formula(value: Any, where: str, variables: Collection[str] = ()) -> Formula:
+    if isinstance(value, dict):
+        raise CostsError(
+            f"{where} should be a number or a formula, not a table. "
+            'A name with a dot in it needs quotes, as in "1.5" = 2.'
+        )
+    formula = parse(str(value), where, {*variables, OUTCOME})
+    if formula.uses(OUTCOME) and OUTCOME not in variables:
+        raise CostsError(f"{where} cannot depend on the outcome. For a column, write `outcome`.")
+    constant = not formula.columns and not any(map(formula.uses, variables))
+    if constant and not np.isfinite(formula({})):
+        raise CostsError(f"{where} = {formula.text!r} is not finite. Give a number, however large.")
+    return formula
+
+
+def _named_loss(entry: dict[str, Any]) -> str:
+    name = str(entry["loss"])
+    if name not in _LOSSES:
+        raise CostsError(
+            f"quantity.loss {name!r} is unknown. {suggest(name, _LOSSES)} A formula goes in cost."
+        )
+    setting, text = _LOSSES[name]
+    if setting is None:
+        return text
+    if setting != "tolerance" or not isinstance(entry[setting], str):
+        number(entry[setting], f"quantity.{setting}", 0, 1 if setting == "level" else math.inf)
+    return text.format(entry[setting])
+
+
+def _from_matrix(matrix: pd.DataFrame) -> dict[str, Any]:
+    rows, columns = set(map(str, matrix.index)), set(map(str, matrix.columns))
+    named = [str(axis.name).casefold() in ("action", "actions") for axis in matrix.axes]
+    if len(rows) < len(matrix) or len(columns) < matrix.shape[1]:
+        raise CostsError("The cost matrix names an action or a class twice. Remove one.")
+    if not named[0] and (named[1] or rows < columns):
+        matrix = matrix.T
+    elif not named[0] and rows == columns and not _symmetric(matrix):
+        raise CostsError(
+            "The cost matrix has the same labels on both axes, so it could be read either way "
+            'round. Say which holds the actions: matrix.rename_axis(index="action"), '
+            'or matrix.rename_axis(columns="action").'
+        )
+    return {"actions": {name: {"cost": costs} for name, costs in matrix.iterrows()}}
+
+
+def _symmetric(matrix: pd.DataFrame) -> bool:
+    cells = matrix.rename(index=str, columns=str).sort_index().sort_index(axis=1).to_numpy()
+    return bool(np.all(cells == cells.T))
+
+
+def _dotted(where: str) -> str:
+    return where.strip("/").replace("/", ".") or "The costs"

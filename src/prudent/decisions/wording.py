@@ -1,0 +1,83 @@
+"""Reads costs back in words, and lists the changes that test how much each one matters."""
+
+from collections.abc import Iterator
+from typing import Any
+
+from prudent.decisions.statement import Action, Quantity, Statement, plain
+
+
+def describe(
+    actions: list[Action], quantity: Quantity | None, tests: dict[str, float], by_default: bool
+) -> list[str]:
+    sentences = _quantity(quantity) if quantity else []
+    if by_default and not quantity:
+        sentences.append("Naming the wrong class costs 1, and the right one nothing.")
+    for action in actions:
+        sentences += _action(action)
+    sentences += [f"Measuring {name} first costs {price:g}." for name, price in tests.items()]
+    return sentences
+
+
+def variations(statement: Statement) -> Iterator[tuple[str, Statement]]:
+    stated = plain(statement)
+    if "reject_below" in stated:
+        stated["reject"] = round(1 - stated.pop("reject_below"), 15)
+    for words, holder, key in _places(stated):
+        value = holder[key]
+        if value == 0:
+            continue
+        for change, factor in ("halved", 0.5), ("doubled", 2):
+            holder[key] = f"{factor} * ({value})" if isinstance(value, str) else factor * value
+            yield f"{words} {change}", plain(stated)
+        holder[key] = value
+
+
+def _places(stated: dict[str, Any]) -> Iterator[tuple[str, dict[str, Any], str]]:
+    entries = dict(stated.get("actions", {}))
+    if isinstance(stated.get("reject"), dict):
+        entries["reject"] = stated["reject"]
+    for name, entry in entries.items():
+        if isinstance(entry["cost"], dict):
+            for label in entry["cost"]:
+                yield f"cost of {name} when {label}", entry["cost"], label
+        else:
+            yield f"cost of {name}", entry, "cost"
+    if "reject" in stated and "reject" not in entries:
+        yield "cost of reject", stated, "reject"
+    for key, words in ("under", "a unit short"), ("over", "a unit over"), ("cost", "the quantity"):
+        if key in stated.get("quantity", {}):
+            yield f"cost of {words}", stated["quantity"], key
+
+
+def _action(action: Action) -> list[str]:
+    name = f"'{action.name}'"
+    if isinstance(action.cost, dict):
+        parts = [f"{cost.text} when the truth is '{label}'" for label, cost in action.cost.items()]
+        sentences = [f"Choosing {name} costs {_listed(parts)}."]
+    else:
+        sentences = [f"Choosing {name} costs {action.cost.text}."]
+    if action.max_share is not None:
+        sentences.append(f"At most {100 * action.max_share:g}% of the rows may get {name}.")
+    if action.max_count is not None:
+        sentences.append(f"At most {action.max_count:,} of the rows may get {name}.")
+    if action.surcharge:
+        sentences.append(
+            f"A surcharge of {action.surcharge:g} on {name} steers the choice but is not counted."
+        )
+    return sentences
+
+
+def _quantity(quantity: Quantity) -> list[str]:
+    if quantity.slopes:
+        under, over = quantity.slopes
+        sentences = [f"Each unit short costs {under.text}, and each unit over costs {over.text}."]
+    else:
+        sentences = [f"Choosing a quantity costs {quantity.loss.text}."]
+    words = {"min": "at least", "max": "at most", "step": "in steps of"}
+    if parts := [f"{words[key]} {bound.text}" for key, bound in quantity.bounds.items()]:
+        sentences.append(f"The quantity is {_listed(parts)}.")
+    return sentences
+
+
+def _listed(parts: list[str]) -> str:
+    return " and ".join([", ".join(parts[:-1]), parts[-1]] if parts[1:] else parts)
