@@ -11,9 +11,10 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from prudent.errors import TableError, warn
+from prudent.errors import TableError
 from prudent.numerics.arrays import Bools, Floats, Ints, Labels
 from prudent.tables.dates import DAY_FIRST, MOMENT, MONTH_FIRST, Datelines, by_format, order_of
+from prudent.tables.notes import note
 from prudent.tables.numbers import Numerals
 from prudent.tables.words import GAPS, distinct, fold, locate, spell, spread
 
@@ -105,8 +106,11 @@ class Cells:
                 f"{self.first(other)} is not a number if the decimal mark is {mark!r}. "
                 "Write the column with one mark throughout, or check --decimal."
             )
-        if len(units := self.numerals.units()) > 1:
-            warn(f"Column {self.series.name!r} mixes {' and '.join(units)}; none is converted.")
+        units, column = self.numerals.units(), f"Column {self.series.name!r}"
+        if "%" in units:
+            note(f"{column} %", f"{column} has percent signs: 12% is read as 0.12.")
+        if len(units) > 1:
+            note(f"{column} units", f"{column} mixes {' and '.join(units)}; none is converted.")
         values[self.stored_numbers] = self.found[self.stored_numbers]
         return self._per_row(values, ~np.isnan(values), "a number", np.nan)
 
@@ -144,6 +148,7 @@ class Cells:
                     f"{self.first(other)} is not a date in the order {order}. "
                     "Write the column in one order throughout, or check --date-format."
                 )
+            values = np.where(np.isnat(values), self.datelines.numbered(), values)
         return self._per_row(values, ~np.isnat(values), "a date", "NaT")
 
     def by_format(self, date_format: str) -> Labels:
@@ -186,5 +191,6 @@ class Cells:
                     f"{mend} that it is the right column; leave a cell empty for a gap."
                 )
             others = f", as are {count - 1:,} more such cells" if count > 1 else ""
-            warn(f"{self.first(stray)} is not {what}, so it is taken as a gap{others}.")
+            message = f"{self.first(stray)} is not {what}, so it is taken as a gap{others}."
+            note(f"{self.series.name} strays", message)
         return spread(values, self.codes, gap)

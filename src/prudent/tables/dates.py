@@ -117,6 +117,16 @@ class Datelines:
         seconds = (hour - ahead) * 3600 + (minute - np.copysign(past, ahead)) * 60 + second
         return self._days[order] + np.rint(seconds * 1e6).astype("timedelta64[us]")
 
+    def numbered(self) -> Labels:
+        """The moments written as 20240131 or as a spreadsheet's 45322, in a column of dates."""
+        text = pc.utf8_trim_whitespace(self.cells)
+        serial = pc.if_else(pc.match_substring_regex(text, r"^[1-6]\d{4}(\.\d+)?$"), text, None)
+        days = serial.cast(pa.float64()).to_numpy(zero_copy_only=False)
+        moments = np.datetime64("1899-12-30", "us") + np.rint(days * 86400).astype("timedelta64[s]")
+        packed = pc.if_else(pc.match_substring_regex(text, r"^\d{8}$"), text, None)
+        written = by_format(packed.to_numpy(zero_copy_only=False), "%Y%m%d")
+        return np.where(np.isnat(moments), written, moments)
+
     def _number(self, part: str) -> Labels:
         text = pc.struct_field(self._parts, part).fill_null("")
         return pc.cast(pc.if_else(pc.equal(text, ""), "0", text), pa.float64()).to_numpy()

@@ -7,6 +7,7 @@ import tempfile
 from collections.abc import Iterator
 from itertools import islice
 from pathlib import Path
+from statistics import median_low
 from typing import Any
 
 import numpy as np
@@ -97,9 +98,10 @@ class Delimited:
     def _ends_in_quotes(self, block: bytes) -> bool:
         if b'"' not in block:
             return False
-        separator = re.escape(self.separator)
-        cell = rf'(?:"(?:[^"]|"")*"(?:[^"{separator}\r\n][^{separator}\r\n]*)?|[^"{separator}\r\n][^{separator}\r\n]*|)'
-        whole = rf"\A(?:{cell}[{separator}\r\n])*{cell}\z"
+        ends = re.escape(self.separator) + r"\r\n"
+        bare = f'(?:[^"{ends}][^{ends}]*)?'
+        cell = f'(?:"(?:[^"]|"")*")?{bare}'
+        whole = rf"\A(?:{cell}[{ends}])*{cell}\z"
         return not pc.match_substring_regex(pa.array([block], pa.large_binary()), whole)[0].as_py()
 
     def _parse(self, block: bytes, line: int, short: list[int]) -> pa.Table:
@@ -185,6 +187,10 @@ def _sniff(lines: list[str], name: str) -> str:
     sample = [line.rstrip("\r\n") for line in lines if line.strip()]
     if not sample:
         return ","
+    # The sniffer trusts the first line, so a title must not reach it.
+    widths = [max(map(line.count, ",;\t|")) for line in sample]
+    usual = median_low(widths)
+    sample = sample[next(i for i, width in enumerate(widths) if 2 * width >= usual) :]
     settings = {"autoinstall_known_extensions": False, "autoload_known_extensions": False}
     # DuckDB sees a copy, because it would take the file's own name for a pattern or an address.
     with tempfile.TemporaryDirectory() as folder, duckdb.connect(config=dict(settings)) as database:
@@ -203,6 +209,6 @@ def _sniff(lines: list[str], name: str) -> str:
 
 _SNIFF = """
 select Delimiter, len(Columns) from sniff_csv(
-    ?, all_varchar = true, header = false, sample_size = -1, strict_mode = false, comment = ''
+    ?, all_varchar = true, header = false, sample_size = -1, ignore_errors = true, comment = ''
 )
 """

@@ -76,7 +76,7 @@ def _levels(cells: Cells) -> tuple[str, ...]:
     spellings: defaultdict[str, Counter[str]] = defaultdict(Counter)
     for word, count in zip(words, cells.counts.tolist(), strict=True):
         if word not in gaps:
-            spellings[word.casefold()][word] += count
+            spellings[fold(word)][word] += count
     if merged := [sorted(seen) for seen in spellings.values() if len(seen) > 1]:
         warn(
             f"Column {cells.series.name!r}: spellings that differ only in letter case, such as "

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Sequence
-from statistics import median_high
+from statistics import median_low
 from typing import Any
 
 from prudent.errors import TableError, warn
@@ -24,10 +24,10 @@ def find_header(rows: Sequence[Sequence[Any]], skip: int | None, name: str) -> i
         raise TableError(f"{name} {cause}. It needs a header of column names, and rows below.")
     if skip is not None:
         return filled[0]
-    width = median_high(extent(rows[i]) for i in filled[len(filled) // 2 :])
+    width = median_low(extent(rows[i]) for i in filled[len(filled) // 2 :])
     place = next(k for k, i in enumerate(filled) if extent(rows[i]) >= width)
     # A first full row that holds figures is data, under a header that lacks a name or two.
-    if place and _figures(rows[filled[place]]) and 2 * extent(rows[filled[place - 1]]) >= width:
+    while place and _figures(rows[filled[place]]) and 2 * extent(rows[filled[place - 1]]) >= width:
         place -= 1
     header = filled[place]
     if place:

@@ -71,7 +71,7 @@ class Matcher:
 
 
 def _meaning(value: Any) -> str:
-    word = fold(value)
+    word = fold(value).removesuffix(".").strip('"')
     if _PLAIN_NUMBER.fullmatch(word):
         return format(Decimal(word.replace(",", ".")).normalize(), "f")
     return {"true": "1", "false": "0"}.get(word, word)

@@ -62,6 +62,8 @@ class Numerals:
         text = self.cells
         if not _matches(text, r"[^\d.,-]|.-").any():
             return text
+        # Full-width digits only: the same mapping would turn 10² into 102.
+        text = pc.if_else(_matches(text, "[０-９]"), pc.utf8_normalize(text, "NFKC"), text)
         for pattern, replacement in _TIDYING:
             text = pc.replace_substring_regex(text, pattern, replacement)
         return text
@@ -113,5 +115,7 @@ class Numerals:
 
     def units(self) -> list[str]:
         """The distinct currency and percent signs in use."""
+        if self._tidy is self.cells:
+            return []
         signs = pc.extract_regex(self.cells.filter(self.readable), rf"(?P<sign>{_CURRENCY}|%)")
         return sorted(pc.unique(pc.struct_field(signs, 0)).drop_null().to_pylist())

@@ -13,14 +13,14 @@ from typing import TYPE_CHECKING, Literal, TypeAlias
 
 import pandas as pd
 
-from prudent.errors import TableError, suggest
+from prudent.errors import TableError, suggest, warn
 from prudent.tables.cells import Spelling
 from prudent.tables.frames import check_names
 from prudent.tables.options import Dialect, Reading
 from prudent.tables.schema import Schema
 from prudent.tables.text import TextFile
 from prudent.tables.typist import Typist, survey
-from prudent.tables.words import spell
+from prudent.tables.words import fold, spell
 
 if TYPE_CHECKING:
     from prudent.tables.delimited import Delimited
@@ -31,6 +31,7 @@ if TYPE_CHECKING:
 Reader: TypeAlias = "Delimited | Parquet | Records | Sheet"
 
 _BATCH_CELLS = 2**20
+_TOTALS = ("total", "totals", "grand total", "sum", "summe", "gesamt", "totaal", "totale")
 _WORKBOOKS = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
 
 
@@ -70,7 +71,7 @@ def read_table(
 
 @dataclass(frozen=True)
 class Batch:
-    """Some rows twice over: typed in `frame`, and as written in `cells`. Both are indexed by line."""
+    """Rows twice over, indexed by line: typed in `frame`, and as written in `cells`."""
 
     frame: pd.DataFrame
     cells: pd.DataFrame
@@ -142,13 +143,18 @@ class Source:
 
     def chunks(self) -> Iterator[pd.DataFrame]:
         """The cells as written, in batches of at least one row."""
-        empty = True
+        last = None
         for cells in self.reader.chunks(self.batch_rows):
             if len(cells):
-                empty = False
+                last = cells.iloc[-1:, 0]
                 yield cells
-        if empty:
+        if last is None:
             raise TableError(f"{self.name} has a header but no rows. Add at least one below it.")
+        if last.index.name == "line" and fold(last.iloc[0]).rstrip(":") in _TOTALS:
+            warn(
+                f"{self.name}, line {last.index[0]} starts with {last.iloc[0]!r} and is read like "
+                "any other row. If it holds totals, remove it."
+            )
 
     @cached_property
     def dialect(self) -> Dialect:
@@ -213,6 +219,6 @@ def _open(path: Path, name: str, reading: Reading) -> Reader:
     text = TextFile.detect(path, name, reading.encoding)
     with text.open() as lines:
         opening = "".join(lines.read(200).split())
-    if opening.startswith(('{"', '[{"')):
+    if opening.startswith(('{"', '[{"')) or {".jsonl", ".ndjson"} & set(path.suffixes[-2:]):
         return records.Records(text)
     return delimited.Delimited(text, reading)

@@ -34,7 +34,7 @@ def spell(value: Any) -> str:
 
 def fold(value: Any) -> str:
     """The form in which two spellings of one word are equal."""
-    return spell(value).casefold()
+    return unicodedata.normalize("NFKC", spell(value)).casefold()
 
 
 def distinct(values: Any) -> tuple[Ints, Labels]:
