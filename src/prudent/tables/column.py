@@ -1,12 +1,12 @@
 """One column's type, and how cells are brought to it."""
 
+import re
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Literal, TypeAlias, get_args
 
 import numpy as np
 import pandas as pd
-import pyarrow as pa
 import pyarrow.compute as pc
 
 from prudent.errors import TableError
@@ -14,12 +14,13 @@ from prudent.numerics.arrays import Floats, Labels
 from prudent.tables.cells import Cells, Spelling
 from prudent.tables.dates import MOMENT, order_of
 from prudent.tables.labels import UNKNOWN, Matcher
-from prudent.tables.numbers import DOUBTFUL, plain_numbers
+from prudent.tables.numbers import DOUBTFUL, arrow_text, plain_numbers
 from prudent.tables.words import CATEGORY_GAPS, locate, spell, spread
 
 Kind: TypeAlias = Literal["number", "category", "boolean", "date", "text"]
 
 _PLAIN = Spelling()
+_SIMPLE = re.compile(r"-?[0-9]+(\.[0-9]+)?")
 _EPOCH = np.datetime64(0, "us")
 
 
@@ -117,27 +118,21 @@ def as_numbers(cells: pd.Series, spelling: Spelling = _PLAIN) -> Floats:
         return cells.to_numpy(dtype=np.float64, na_value=np.nan)
     if cells.dtype.kind == "m":
         return cells.dt.total_seconds().to_numpy(dtype=np.float64, na_value=np.nan)
-    if (values := quick_numbers(cells, spelling)) is not None:
+    if (values := _quick_numbers(cells, spelling)) is not None:
         return values
     return Cells(cells).numbers(spelling)
 
 
-def quick_numbers(cells: pd.Series, spelling: Spelling) -> Floats | None:
+def _quick_numbers(cells: pd.Series, spelling: Spelling) -> Floats | None:
     """The values of a column of text, if it is all plain numbers that leave no room for doubt."""
-    try:
-        text = pa.array(cells.values, from_pandas=True)
-    except (pa.ArrowException, OverflowError):
-        return None
-    if not (pa.types.is_string(text.type) or pa.types.is_large_string(text.type)):
-        return None
-    if (values := plain_numbers(text)) is None:
+    if len(cells) == 1 and spelling is _PLAIN and _SIMPLE.fullmatch(cell := str(cells.values[0])):
+        return np.array([float(cell)])
+    if (text := arrow_text(cells)) is None or (values := plain_numbers(text)) is None:
         return None
     if (spelling.decimal or spelling.usual_decimal) == ".":
         return values
     if spelling.decimal or spelling.usual_decimal:
         return None if pc.any(pc.match_substring(text, ".")).as_py() else values
-    if len(values) == 1 and spelling.point_by_default:
-        return values
     return None if pc.any(pc.match_substring_regex(text, DOUBTFUL)).as_py() else values
 
 

@@ -9,6 +9,7 @@ from prudent.errors import TableError, warn
 from prudent.numerics.arrays import Bools
 from prudent.tables.cells import Cells, Spelling
 from prudent.tables.column import Column, Kind
+from prudent.tables.numbers import arrow_text, has_codes, plain_numbers
 from prudent.tables.words import CATEGORY_GAPS, GAPS, fold, spell
 
 _TRUE_OR_FALSE = {"true", "false", "wahr", "falsch", "vrai", "faux"}
@@ -37,6 +38,9 @@ def guess_kind(cells: Cells, spelling: Spelling) -> Kind:
 
 
 def _kind_of_text(cells: Cells, spelling: Spelling) -> Kind:
+    text = None if spelling.date_format else arrow_text(cells.series)
+    if text is not None and plain_numbers(text) is not None:
+        return "category" if has_codes(text) else "number"
     if len(cells.found) <= 30:
         words = {fold(value) for value in cells.found} - GAPS
         if words <= _TRUE_OR_FALSE:
@@ -44,7 +48,7 @@ def _kind_of_text(cells: Cells, spelling: Spelling) -> Kind:
     if spelling.date_format and _mostly(cells, ~np.isnat(cells.by_format(spelling.date_format))):
         return "date"
     if _mostly(cells, cells.numerals.readable | cells.stored_numbers):
-        return "category" if cells.numerals.has_codes() else "number"
+        return "category" if has_codes(cells.numerals.cells) else "number"
     if _mostly(cells, cells.datelines.readable):
         return "date"
     return "text" if _is_prose(cells) else "category"

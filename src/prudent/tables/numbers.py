@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
+import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
@@ -36,6 +37,7 @@ def _pattern(decimal: str, thousands: str) -> str:
 
 _PATTERNS = {".": _pattern(".", ","), ",": _pattern(",", ".")}
 DOUBTFUL = r"^[+-]?[1-9]\d{0,2}\.\d{3}$"
+_EMPTY = pa.array(["", "NA"])
 _OTHER = {".": ",", ",": "."}
 
 
@@ -43,12 +45,29 @@ def _matches(text: pa.Array, pattern: str) -> Bools:
     return pc.match_substring_regex(text, pattern).fill_null(False).to_numpy(zero_copy_only=False)
 
 
+def arrow_text(cells: pd.Series) -> Any:
+    """The cells as Arrow text, or None if some are not text."""
+    try:
+        text = pa.array(cells.values, from_pandas=True)
+    except (pa.ArrowException, OverflowError):
+        return None
+    return text if pa.types.is_string(text.type) or pa.types.is_large_string(text.type) else None
+
+
 def plain_numbers(text: Any) -> Floats | None:
     """The values, if every cell is written as a program would write it. This is the fast path."""
     try:
-        return pc.cast(text, pa.float64()).to_numpy(zero_copy_only=False)
+        # Arrow takes as long to fail as to succeed, so a few cells go first.
+        for part in (text[:50], text):
+            values = pc.cast(pc.if_else(pc.is_in(part, _EMPTY), None, part), pa.float64())
     except pa.ArrowInvalid:
         return None
+    return values.to_numpy(zero_copy_only=False).copy()
+
+
+def has_codes(text: Any) -> bool:
+    """Whether some cell would be spoilt as a number, like 007 or a card number."""
+    return bool(pc.any(pc.match_substring_regex(text, r"^\s*(0\d+|\d{17,})\s*$")).as_py())
 
 
 @dataclass(frozen=True)
@@ -108,10 +127,6 @@ class Numerals:
         for old, new in ((_OTHER[mark], ""), ("_", ""), (mark, ".")):
             text = pc.replace_substring(text, old, new)
         return pc.cast(text, pa.float64()).to_numpy(zero_copy_only=False, writable=True)
-
-    def has_codes(self) -> bool:
-        """Whether some cell would be spoilt as a number, like 007 or a card number."""
-        return bool(_matches(self.cells, r"^\s*(0\d+|\d{17,})\s*$").any())
 
     def units(self) -> list[str]:
         """The distinct currency and percent signs in use."""

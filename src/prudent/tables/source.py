@@ -105,7 +105,7 @@ class Source:
         self.names = [spell(header) or f"column {place}" for place, header in headers]
         check_names(self.names)
         self.rows: int | None = self.reader.rows
-        self.batch_rows = max(200, _BATCH_CELLS // max(len(self.names), 8))
+        self.batch_rows = batch_rows(len(self.names))
 
     def read(
         self,
@@ -202,6 +202,11 @@ class Source:
                 with self.path.open("rb") as pipe:
                     shutil.copyfileobj(pipe, copy)
         return Path(copy.name)
+
+
+def batch_rows(columns: int) -> int:
+    """How many rows make a batch of a few megabytes."""
+    return max(200, _BATCH_CELLS // max(columns, 16))
 
 
 def _open(path: Path, name: str, reading: Reading) -> Reader:

@@ -13,7 +13,7 @@ from prudent.tables.frames import find_column
 from prudent.tables.guessing import guess_column, guess_kind
 from prudent.tables.schema import DATE_FORMATS, Schema
 
-_SURVEY_ROWS = 20_000
+_SURVEY_ROWS = 10_000
 
 
 @dataclass(frozen=True)
