@@ -1,0 +1,133 @@
+"""What a missing measurement is likely to be, judged by training rows like the one that lacks it."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Annotated, Any
+
+import numpy as np
+import pandas as pd
+
+from prudent.errors import CostsError
+from prudent.numerics.arrays import Bools, Floats, Ints, Labels, Shape, Table
+from prudent.tables import Column, Schema, as_frame
+from prudent.tables.labels import GAP
+
+MAX_EXAMPLES = 2000
+DONORS = 96
+_MIN_DONORS = 5
+_COMMON_LEVELS = 20
+
+
+@dataclass(frozen=True)
+class Measurements:
+    """Training rows as numbers, with categories as codes and NaN for a gap.
+
+    A row's missing values are borrowed from donors: the rows that share its leaves in a forest
+    grown to predict those values from the ones that are known.
+    """
+
+    schema: Schema
+    values: Annotated[Floats, Shape("examples", "measurements")]
+
+    def __post_init__(self) -> None:
+        if self.values.shape[1] != len(self.schema.columns) or np.isinf(self.values).any():
+            raise ValueError("the values do not match the columns")
+        for column, cells in zip(self.schema.columns, self.values.T, strict=True):
+            codes = cells[~np.isnan(cells)]
+            if column.kind == "category" and not np.isin(codes, range(len(column.levels))).all():
+                raise ValueError(f"{column.name!r} has a level that does not exist")
+
+    @classmethod
+    def learn(cls, schema: Schema, examples: Table) -> "Measurements":
+        frame = as_frame(examples)
+        schema = Schema(tuple(column for column in schema.columns if column.kind != "text"))
+        rows = np.random.default_rng(0).permutation(len(frame))[:MAX_EXAMPLES]
+        return cls(schema, _matrix(schema, frame.iloc[rows])[0])
+
+    def read(self, frame: pd.DataFrame) -> tuple[Floats, Bools]:
+        """The rows in the form of `values`, and where their gaps are."""
+        return _matrix(self.schema, frame)
+
+    def donors(self, rows: Floats, missing: tuple[int, ...]) -> tuple[Ints, Floats]:
+        """Distinct examples that have the missing columns, and weights: each (rows, donors)."""
+        if missing not in self._forests:
+            self._forests[missing] = self._grow(missing)
+        examples, forest, shares = self._forests[missing]
+        weights = (forest.decision_path(self._inputs(rows, missing))[0] @ shares).toarray()
+        count = min(DONORS, len(examples))
+        # Priority sampling keeps the heavy donors, and a fair sample of the light ones.
+        priority = weights / np.random.default_rng(0).uniform(1e-9, 1, len(examples))
+        order = np.argsort(-priority, axis=1)
+        floor = np.take_along_axis(priority, order[:, count : count + 1], 1).sum(1, keepdims=True)
+        kept = np.maximum(np.take_along_axis(weights, order[:, :count], 1), floor)
+        return examples[order[:, :count]], kept / kept.sum(axis=1, keepdims=True)
+
+    def completed(
+        self, frame: pd.DataFrame, missing: tuple[int, ...], donors: Ints
+    ) -> pd.DataFrame:
+        """Each row once for each of its donors, with the gaps filled from that donor."""
+        copies = frame.iloc[np.repeat(np.arange(len(frame)), donors.shape[1])].copy()
+        names = self.schema.find(frame.columns)
+        for place in missing:
+            cells = self.values[donors.ravel(), place]
+            copies[names[place]] = _cells(self.schema.columns[place], cells)
+        return copies
+
+    @cached_property
+    def _forests(self) -> dict[tuple[int, ...], tuple[Ints, Any, Any]]:
+        return {}
+
+    def _inputs(self, rows: Floats, missing: tuple[int, ...]) -> Floats:
+        # Centring keeps detail in the forest's float32; the zeros serve if nothing is known.
+        known = np.delete(rows - np.nan_to_num(self.values).mean(axis=0), missing, axis=1)
+        return np.column_stack([known.clip(-1e30, 1e30), np.zeros(len(rows))])
+
+    def _grow(self, missing: tuple[int, ...]) -> tuple[Ints, Any, Any]:
+        """The usable examples, a forest, and each leaf's weights on those examples."""
+        from sklearn.ensemble import ExtraTreesRegressor
+
+        examples = np.flatnonzero(~np.isnan(self.values[:, missing]).any(axis=1))
+        if len(examples) < _MIN_DONORS:
+            names = ", ".join(repr(self.schema.names[place]) for place in missing)
+            raise CostsError(
+                f"Only {len(examples)} training rows have {names}, too few to say what a test "
+                "would show. Train on more complete rows, or list fewer under [tests]."
+            )
+        rows = self.values[examples]
+        targets = np.column_stack([_target(self.schema.columns[p], rows[:, p]) for p in missing])
+        inputs = self._inputs(rows, missing)
+        leaf = max(_MIN_DONORS, round(len(rows) ** 0.5 * 0.7))
+        forest = ExtraTreesRegressor(40, min_samples_leaf=leaf, random_state=0)
+        forest.fit(inputs, targets.squeeze())
+        visits = forest.decision_path(inputs)[0].T.tocsr()
+        is_leaf = np.concatenate([tree.tree_.children_left < 0 for tree in forest.estimators_])
+        shares = visits.multiply((is_leaf / np.diff(visits.indptr))[:, None]).tocsr()
+        shares.eliminate_zeros()
+        return examples, forest, shares
+
+
+def _matrix(schema: Schema, frame: pd.DataFrame) -> tuple[Floats, Bools]:
+    values = np.column_stack(list(schema.arrays(frame).values())).astype(np.float64)
+    is_category = np.array([column.kind == "category" for column in schema.columns])
+    gaps = np.isnan(values) | (is_category & (values == GAP))
+    return np.where(is_category & (values < 0), np.nan, values), gaps
+
+
+def _target(column: Column, cells: Floats) -> Floats:
+    """The column as targets of about equal variance, whatever its kind and outliers."""
+    if column.kind == "category":
+        return 0.5 * (
+            cells[:, None] == np.argsort(-np.bincount(cells.astype(int)))[:_COMMON_LEVELS]
+        )
+    return pd.Series(cells).rank(pct=True).to_numpy()
+
+
+def _cells(column: Column, values: Floats) -> Labels:
+    match column.kind:
+        case "category":
+            return np.array(column.levels, dtype=object)[values.astype(int)]
+        case "boolean":
+            return values > 0
+        case "date":
+            return np.rint(values * 86_400e3).astype("datetime64[ms]")
+    return values

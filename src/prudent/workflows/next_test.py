@@ -1,0 +1,151 @@
+"""Which missing measurement is worth buying before a row is decided."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+from prudent.decisions import Costs, expected_costs
+from prudent.decisions.choices import expected_value
+from prudent.decisions.quantities import best_quantities
+from prudent.decisions.rows import read_columns
+from prudent.distributions import Categorical, Distribution, Mixture, concatenate
+from prudent.numerics.arrays import Floats, Ints, Labels, row_blocks
+from prudent.workflows.measurements import MAX_EXAMPLES, Measurements
+
+# A model that met fewer gaps than this in a column has not learnt what to make of one.
+_FAMILIAR_GAPS = 20
+_COMPONENTS = 12
+_QUANTITIES = 13
+_NEARBY_SHARE = 0.06
+
+
+@dataclass(frozen=True)
+class Prospect:
+    """Rows that lack the same measurements, and what would be believed of each completed row.
+
+    `completed` and `belief` hold each row once for each of its donors.
+    """
+
+    rows: Ints
+    missing: tuple[int, ...]
+    donors: Ints
+    weights: Floats
+    completed: pd.DataFrame
+    belief: Distribution
+
+    def averaged(self) -> Distribution:
+        """The belief about each row, allowing for all that its missing values might be."""
+        shape = self.weights.shape
+        if isinstance(self.belief, Categorical):
+            each = self.belief.probabilities.reshape(*shape, -1)
+            mean = np.einsum("rd,rdk->rk", self.weights, each)
+            return Categorical(mean, self.belief.labels, self.belief.base_rate)
+        picks = _evenly(self.belief.mean().reshape(shape), self.weights, _COMPONENTS)
+        return Mixture(np.full(_COMPONENTS, 1 / _COMPONENTS), [self.belief[p] for p in picks.T])
+
+
+def prospects(
+    measurements: Measurements,
+    frame: pd.DataFrame,
+    tests: list[int],
+    predict: Callable[[pd.DataFrame], Distribution],
+) -> Iterator[Prospect]:
+    """The rows that lack any of the columns at `tests`, a block at a time."""
+    values, gaps = measurements.read(frame)
+    lacking = np.flatnonzero(gaps[:, tests].any(axis=1))
+    patterns, group = np.unique(gaps[lacking][:, tests], axis=0, return_inverse=True)
+    for number, pattern in enumerate(patterns):
+        missing = tuple(np.array(tests)[pattern].tolist())
+        alike = lacking[group.ravel() == number]
+        for block in row_blocks(len(alike), MAX_EXAMPLES):
+            rows = alike[block]
+            donors, weights = measurements.donors(values[rows], missing)
+            completed = measurements.completed(frame.iloc[rows], missing, donors)
+            yield Prospect(rows, missing, donors, weights, completed, predict(completed))
+
+
+def allowing_for_gaps(
+    belief: Distribution, found: list[Prospect], measurements: Measurements
+) -> Distribution:
+    """The belief, averaged over missing values wherever the model is not used to such a gap."""
+    familiar = np.isnan(measurements.values).sum(axis=0) >= _FAMILIAR_GAPS
+    found = [prospect for prospect in found if not familiar[list(prospect.missing)].all()]
+    if not found:
+        return belief
+    replaced = np.concatenate([prospect.rows for prospect in found])
+    order = np.arange(len(belief))
+    order[replaced] = len(belief) + np.arange(len(replaced))
+    averaged = concatenate(prospect.averaged() for prospect in found)
+    return concatenate([belief, averaged])[order].with_status(belief.status)
+
+
+def next_tests(
+    rows: int,
+    found: list[Prospect],
+    measurements: Measurements,
+    prices: dict[int, float],
+    costs: Costs,
+    slot_values: dict[str, float],
+) -> dict[str, Labels]:
+    """The columns `next_test` and `test_value`. `prices` are by position among the measurements."""
+    best, value, gain = np.full(rows, None), np.zeros(rows), np.zeros(rows)
+    for prospect in found:
+        options = _option_costs(prospect, costs, slot_values)
+        for place in prospect.missing:
+            column = measurements.schema.columns[place]
+            readings = measurements.values[prospect.donors, place]
+            saving = _saving(prospect, options, readings, ordered=column.kind != "category")
+            better = saving - prices[place] > gain[prospect.rows]
+            chosen = prospect.rows[better]
+            best[chosen], value[chosen] = column.name, saving[better]
+            gain[chosen] = saving[better] - prices[place]
+    return {"next_test": best, "test_value": value}
+
+
+def _option_costs(prospect: Prospect, costs: Costs, slot_values: dict[str, float]) -> Floats:
+    """The expected cost of each option for each completed row, shape (rows, donors, options)."""
+    belief, completed, shape = prospect.belief, prospect.completed, prospect.weights.shape
+    if costs.quantity is None:
+        # A row that takes a scarce slot deprives another row of it.
+        scarcity = [slot_values.get(action, 0.0) for action in costs.actions]
+        steering = expected_costs(belief, costs, completed) + costs.surcharges + scarcity
+        return steering.reshape(*shape, -1)
+    columns = read_columns(costs.columns, completed, len(belief))
+    best = best_quantities(belief, costs.quantity, columns, completed)[0]
+    options = best[_evenly(best.reshape(shape), prospect.weights, _QUANTITIES)]
+    each = [
+        expected_value(costs.quantity.loss, belief, columns, quantity=np.repeat(option, shape[1]))
+        for option in options.T
+    ]
+    return np.stack(each, axis=-1).reshape(*shape, -1)
+
+
+def _saving(prospect: Prospect, options: Floats, readings: Floats, ordered: bool) -> Floats:
+    """How much lower the expected cost is for choosing after the reading, shape (rows,)."""
+    weights, outlook = prospect.weights, options
+    blind = np.einsum("rd,rdo->ro", weights, options)
+    if len(prospect.missing) > 1:
+        # The other gaps remain, so a reading is judged by donors that read about the same. A donor
+        # is left out of its own outlook, or even a useless test would seem to tell it apart.
+        apart = np.sign(readings[:, :, None] - readings[:, None, :])
+        if ordered:
+            ranks = np.einsum("rde,re->rd", apart, weights) / 2
+            near = np.exp(-(((ranks[:, :, None] - ranks[:, None, :]) / _NEARBY_SHARE) ** 2) / 2)
+        else:
+            near = (apart == 0).astype(np.float64)
+        near *= weights[:, None, :] * (1 - np.eye(weights.shape[1]))
+        outlook = near @ options + 1e-9 * blind[:, None, :]
+    chosen = outlook.argmin(axis=2)[..., None]
+    usual = blind.argmin(axis=1)[:, None, None]
+    saved = np.take_along_axis(options, usual, 2) - np.take_along_axis(options, chosen, 2)
+    return np.maximum(np.sum(weights * saved[..., 0], axis=1), 0)
+
+
+def _evenly(values: Floats, weights: Floats, count: int) -> Ints:
+    """The flat positions of each row's values at evenly spaced quantiles, shape (rows, count)."""
+    order = np.argsort(values, axis=1)
+    reached = np.take_along_axis(weights, order, 1).cumsum(axis=1)
+    ranks = (reached[:, None, :] < (np.arange(count)[:, None] + 0.5) / count).sum(axis=2)
+    return np.take_along_axis(order, ranks, 1) + values.shape[1] * np.arange(len(values))[:, None]
