@@ -1,0 +1,93 @@
+"""How one column of each kind becomes numbers."""
+
+from dataclasses import dataclass
+from typing import Annotated, Self
+
+import numpy as np
+
+from prudent.features.evidence import Supervision, cross_fit, shrunk_means
+from prudent.numerics.arrays import Floats, Ints, Shape
+
+MANY_LEVELS = 12
+"""Above this, trees and kernels cannot afford to find each level's effect for themselves."""
+
+_DAYS_IN_YEAR = 365.2425
+
+
+@dataclass(frozen=True)
+class NumberCode:
+    def suffixes(self) -> list[str]:
+        return [""]
+
+    def encode(self, values: Floats) -> Floats:
+        return values[:, None]
+
+
+@dataclass(frozen=True)
+class DateCode:
+    """Days since 1970, and the place in each cycle that the training dates cover."""
+
+    cycles: tuple[str, ...]
+
+    @classmethod
+    def learn(cls, days: Floats) -> Self:
+        known = days[~np.isnan(days)]
+        span = np.ptp(known) if len(known) else 0.0
+        covered = {
+            "day": span >= 1 and bool((known % 1).any()),
+            "week": span >= 7,
+            "year": span >= 0.9 * _DAYS_IN_YEAR,
+        }
+        return cls(tuple(cycle for cycle, seen in covered.items() if seen))
+
+    def suffixes(self) -> list[str]:
+        return ["", *self._parts(np.empty(0))]
+
+    def encode(self, days: Floats) -> Floats:
+        return np.column_stack([days, *self._parts(days).values()])
+
+    def _parts(self, days: Floats) -> dict[str, Floats]:
+        parts = {}
+        if "day" in self.cycles:
+            parts[" (hour)"] = 24 * (days % 1)
+        if "week" in self.cycles:
+            weekday = (np.floor(days) + 3) % 7  # 1970 began on a Thursday; Monday is 0.
+            parts[" (weekday)"] = weekday
+            parts[" (weekend)"] = np.floor(weekday / 5)
+        if "year" in self.cycles:
+            angle = 2 * np.pi * days / _DAYS_IN_YEAR
+            parts[" (season, cosine)"] = np.cos(angle)
+            parts[" (season, sine)"] = np.sin(angle)
+        return parts
+
+
+@dataclass(frozen=True)
+class CategoryCode:
+    """The level's code and, where levels are many, their effects on the target."""
+
+    effects: Annotated[Floats, Shape("levels", "targets")]
+
+    @classmethod
+    def learn(
+        cls, codes: Ints, levels: int, supervision: Supervision | None
+    ) -> tuple[Self, Floats]:
+        from scipy.sparse import csr_array
+
+        if supervision is None or levels <= MANY_LEVELS:
+            code = cls(np.zeros((levels, 0)))
+            return code, code.encode(codes)
+        rows = np.flatnonzero(codes >= 0)
+        indicators = csr_array((np.ones(len(rows)), (rows, codes[rows])), (len(codes), levels))
+        effects, scores = cross_fit(indicators, supervision, shrunk_means)
+        code = cls(effects)
+        return code, np.column_stack([code.encode(codes)[:, 0], scores])
+
+    def suffixes(self) -> list[str]:
+        return ["", *(f" (effect {index + 1})" for index in range(self.effects.shape[1]))]
+
+    def encode(self, codes: Ints) -> Floats:
+        encoded = np.zeros((len(codes), 1 + self.effects.shape[1]))
+        encoded[:, 0] = np.where(codes == -1, np.nan, codes)
+        if self.effects.size:
+            encoded[codes >= 0, 1:] = self.effects[codes[codes >= 0]]
+        return encoded

@@ -1,0 +1,161 @@
+"""Lays coded columns out as the matrix that a model wants."""
+
+from dataclasses import dataclass
+from functools import cached_property, partial
+from typing import Annotated, Literal, Self, TypeAlias
+
+import numpy as np
+
+from prudent.errors import TableError
+from prudent.features.coded import UNSEEN, Coded
+from prudent.numerics.arrays import Bools, Floats, Ints, Labels, Shape, row_blocks
+from prudent.numerics.parallel import run_tasks
+
+Layout: TypeAlias = Literal["filled", "gaps", "codes"]
+
+MOST_INDICATORS = 100
+"""Levels of one column that get an indicator each; rarer ones share the baseline."""
+
+_NUMBER, _GAP = -3, -1
+_ROWS_FOR_MEANS = 20_000
+
+
+@dataclass(frozen=True)
+class Expansion:
+    """What training showed of each coded column, and the matrix columns made from them.
+
+    The "filled" layout has an indicator for each level, and fills a gap with the column's mean
+    beside a flag. "gaps" leaves NaN in place. "codes" keeps one column for each coded column.
+    Numbers always keep their units.
+    """
+
+    layout: Layout
+    names: tuple[str, ...]
+    levels: Annotated[Ints, Shape("coded")]
+    low: Annotated[Floats, Shape("coded")]
+    high: Annotated[Floats, Shape("coded")]
+    gappy: Annotated[Bools, Shape("coded")]
+    sources: Annotated[Ints, Shape("features")]
+    matches: Annotated[Ints, Shape("features")]
+    means: Annotated[Floats, Shape("features")]
+
+    def __post_init__(self) -> None:
+        inside = (self.sources >= 0) & (self.sources < len(self.levels))
+        if len(self.names) != len(self.sources) or not inside.all():
+            raise ValueError("each matrix column needs a name and a source among the inputs")
+
+    @classmethod
+    def learn(cls, coded: Coded, weights: Floats, layout: Layout) -> Self:
+        low, high, gappy = _extremes(coded)
+        levels = np.array([len(names) for names in coded.levels])
+        plan = [
+            (name, source, match)
+            for source in range(len(levels))
+            for name, match in _plan(coded, source, weights, layout, gappy[source])
+        ]
+        sources, matches = np.array([entry[1:] for entry in plan]).T
+        stride = 1 + len(coded) // _ROWS_FOR_MEANS
+        means = _means(_spread(coded.values[::stride], sources, matches), weights[::stride])
+        names = tuple(entry[0] for entry in plan)
+        return cls(layout, names, levels, low, high, gappy, sources, matches, means)
+
+    def expand(self, coded: Coded, *, trained_on: bool = False) -> Floats:
+        """The (rows, features) matrix: the coded values themselves where nothing must change."""
+        values = coded.values
+        if self.layout == "codes" and self.levels.any():
+            return np.where((self.levels > 0) & (values == UNSEEN), np.nan, values)
+        if self._keeps_columns:
+            clean = not self.gappy.any() if trained_on else np.isfinite(values.sum())
+            if clean:
+                return values
+        _refuse_infinity(np.isinf(values).any(axis=0), coded)
+        matrix = _spread(values, self.sources, self.matches)
+        if self.layout == "filled":
+            np.copyto(matrix, self.means, where=np.isnan(matrix))
+        return matrix
+
+    def status(self, coded: Coded) -> Labels:
+        """For each row, "ok" or what in it training did not show."""
+        values, is_number = coded.values, self.levels == 0
+        faults = {
+            "{} outside the training range": is_number
+            & ((values < self.low) | (values > self.high)),
+            "unseen category in {}": ~is_number & (values == UNSEEN),
+            "{} is missing, as it never was in training": np.isnan(values) & ~self.gappy,
+        }
+        status = np.full(len(coded), "ok", dtype=object)
+        for wording, found in faults.items():
+            for column in np.flatnonzero(found.any(axis=0) & ~coded.derived):
+                add_status(status, found[:, column], wording.format(coded.names[column]))
+        return status
+
+    @cached_property
+    def _keeps_columns(self) -> bool:
+        return bool((self.matches == _NUMBER).all())
+
+
+def add_status(status: Labels, rows: Bools, reason: str) -> None:
+    status[rows] = np.where(status[rows] == "ok", reason, status[rows] + f"; {reason}")
+
+
+def _plan(
+    coded: Coded, source: int, weights: Floats, layout: Layout, gappy: bool
+) -> list[tuple[str, int]]:
+    """The name and the matched code of each matrix column that one coded column yields."""
+    name, levels = coded.names[source], coded.levels[source]
+    flagged = gappy and (layout == "filled" or (layout == "gaps" and bool(levels)))
+    flag = [(f"{name} is missing", _GAP)] if flagged and not coded.derived[source] else []
+    if layout == "codes" or not levels:
+        return [(name, _NUMBER), *flag]
+    known = coded.values[:, source] >= 0
+    counts = np.bincount(coded.values[known, source].astype(int), weights[known], len(levels))
+    common = np.sort(np.argsort(-counts, kind="stable")[:MOST_INDICATORS])
+    # The second of two levels says everything.
+    chosen = common[1:] if len(levels) == 2 else common
+    return [*((f"{name} = {levels[code]}", int(code)) for code in chosen), *flag]
+
+
+def _spread(values: Floats, sources: Ints, matches: Ints) -> Floats:
+    """Matrix columns, with NaN wherever the value or the level is unknown."""
+    matrix = np.take(values, sources, axis=1)
+    if (matches == _NUMBER).all():
+        return matrix
+    for block in row_blocks(*matrix.shape, cells=2**16):
+        cells = matrix[block]
+        gaps, indicators = np.isnan(cells), matches >= 0
+        unknown = indicators & (gaps | (cells == UNSEEN))
+        np.copyto(cells, cells == matches, where=indicators)
+        np.copyto(cells, np.nan, where=unknown)
+        np.copyto(cells, gaps, where=matches == _GAP)
+    return matrix
+
+
+def _means(matrix: Floats, weights: Floats) -> Floats:
+    known = ~np.isnan(matrix)
+    return weights @ np.where(known, matrix, 0) / np.maximum(weights @ known, 1e-300)
+
+
+def _extremes(coded: Coded) -> tuple[Floats, Floats, Bools]:
+    """Each column's least and greatest value and whether it has gaps, in one read of memory."""
+    blocks = row_blocks(*coded.values.shape, cells=2**17)
+    tasks = [partial(_block_extremes, coded.values[block]) for block in blocks]
+    lows, highs, gaps = zip(*run_tasks(tasks, -1 if len(tasks) > 16 else 1), strict=True)
+    low, high = np.fmin.reduce(lows), np.fmax.reduce(highs)
+    _refuse_infinity(np.isinf(low) | np.isinf(high), coded)
+    return np.nan_to_num(low), np.nan_to_num(high), np.any(gaps, axis=0)
+
+
+def _block_extremes(block: Floats) -> tuple[Floats, Floats, Bools]:
+    low = block.min(axis=0)
+    gaps = np.isnan(low)
+    if gaps.any():
+        return np.fmin.reduce(block), np.fmax.reduce(block), gaps
+    return low, block.max(axis=0), gaps
+
+
+def _refuse_infinity(infinite: Bools, coded: Coded) -> None:
+    if infinite.any():
+        name = coded.names[int(infinite.argmax())]
+        raise TableError(
+            f"Column {name!r} holds an infinite value. Replace it with a number or leave a gap."
+        )

@@ -1,0 +1,73 @@
+"""Free text as word and word-pair frequencies, reduced to a few numbers."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Annotated, Any, Self
+
+import numpy as np
+
+from prudent.features.evidence import Supervision, cross_fit, ridge_effects
+from prudent.numerics.arrays import Floats, Labels, Shape
+
+MOST_TERMS = 20_000
+TOPICS = 16
+
+# Scripts written without spaces count each character as a word.
+_WORD = r"[\u3040-\u30ff\u4e00-\u9fff]|[^\W\u3040-\u30ff\u4e00-\u9fff]+"
+
+
+@dataclass(frozen=True)
+class TextCode:
+    """Projects tf-idf vectors on their leading topics and on each term's effect on the target."""
+
+    terms: tuple[str, ...]
+    rarity: Annotated[Floats, Shape("terms")]
+    projection: Annotated[Floats, Shape("terms", "parts")]
+
+    def __post_init__(self) -> None:
+        if not len(set(self.terms)) == len(self.terms) == len(self.rarity):
+            raise ValueError("each term must stand once, with one weight")
+
+    @classmethod
+    def learn(cls, texts: Labels, supervision: Supervision | None) -> tuple[Self, Floats]:
+        from sklearn.utils.extmath import randomized_svd
+
+        counter = _counter(min_df=2, max_features=MOST_TERMS)
+        try:
+            counts = counter.fit_transform(texts)
+        except ValueError:  # No word occurs twice, so there is nothing to learn from.
+            return cls((), np.zeros(0), np.zeros((0, 1))), np.zeros((len(texts), 1))
+        rarity = 1 + np.log((1 + len(texts)) / (1 + counts.getnnz(axis=0)))
+        frequencies = _frequencies(counts, rarity)
+        topics = randomized_svd(frequencies, min(TOPICS, *counts.shape), random_state=0)[2].T
+        code = cls(tuple(map(str, counter.get_feature_names_out())), rarity, topics)
+        if supervision is None:
+            return code, frequencies @ topics
+        effects, scores = cross_fit(frequencies, supervision, ridge_effects)
+        code = replace(code, projection=np.hstack([topics, effects]))
+        return code, np.hstack([frequencies @ topics, scores])
+
+    def suffixes(self) -> list[str]:
+        return [f" (wording {index + 1})" for index in range(self.projection.shape[1])]
+
+    def encode(self, texts: Labels) -> Floats:
+        if not self.terms or not len(texts):
+            return np.zeros((len(texts), self.projection.shape[1]))
+        return _frequencies(self._counts.transform(texts), self.rarity) @ self.projection
+
+    @cached_property
+    def _counts(self) -> Any:
+        return _counter(vocabulary=self.terms)
+
+
+def _counter(**options: Any) -> Any:
+    from sklearn.feature_extraction.text import CountVectorizer
+
+    return CountVectorizer(ngram_range=(1, 2), token_pattern=_WORD, dtype=np.float64, **options)
+
+
+def _frequencies(counts: Any, rarity: Floats) -> Any:
+    from sklearn.preprocessing import normalize
+
+    counts.data = (1 + np.log(counts.data)) * rarity[counts.indices]
+    return normalize(counts)

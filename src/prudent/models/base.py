@@ -1,0 +1,223 @@
+"""What every model shares: raw tables in, matched by name, and distributions out."""
+
+from typing import Annotated, Any, ClassVar, Self
+
+import numpy as np
+import pandas as pd
+from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
+from sklearn.exceptions import NotFittedError
+from sklearn.utils.validation import check_array
+
+from prudent.distributions import Categorical, Distribution
+from prudent.errors import PrudentError, TableError
+from prudent.features.coded import Coded
+from prudent.features.encoder import Encoder
+from prudent.features.expansion import Expansion, Layout
+from prudent.models.targets import as_classes, as_numbers, as_target, as_weights
+from prudent.numerics.arrays import Floats, Ints, Labels, Shape, Table
+from prudent.tables import Schema, as_frame
+
+
+class Model(BaseEstimator):
+    """An estimator that takes frames (text, dates, gaps) or arrays.
+
+    Attributes
+    ----------
+    schema_ : the columns and their types, if fitted on a frame
+    notes_ : sentences on what the fit noticed
+    """
+
+    layout: ClassVar[Layout] = "filled"
+    member_name: ClassVar[str | None] = None
+    randomised: ClassVar[bool] = False
+
+    encoder_: Encoder | None
+    expansion_: Expansion
+    n_features_in_: int
+    notes_: list[str]
+
+    @property
+    def schema_(self) -> Schema | None:
+        return self.encoder_.schema if self.encoder_ else None
+
+    @property
+    def feature_names_in_(self) -> Labels:
+        if self.encoder_ is None:
+            raise AttributeError("The model was fitted on an array, whose columns have no names.")
+        return np.array(self.encoder_.schema.names, dtype=object)
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.allow_nan = True
+        return tags
+
+    def _learn_inputs(self, X: Table, sample_weight: Any = None) -> tuple[Floats, Floats]:
+        """Learn the columns; return the matrix and weights of the rows that have any weight."""
+        table = as_table(X)
+        weights = as_weights(sample_weight, len(table))
+        self.notes_ = []
+        if not weights.all():
+            table, weights = take(table, np.flatnonzero(weights)), weights[weights > 0]
+        return self._learn_columns(table, weights), weights
+
+    def _learn_columns(self, table: pd.DataFrame | Coded, weights: Floats) -> Floats:
+        self.encoder_ = None
+        if isinstance(table, Coded):
+            coded, self.n_features_in_ = table, len(table.names)
+        else:
+            self.encoder_, coded = Encoder.learn(table, Schema.learn(table))
+            self.n_features_in_ = table.shape[1]
+        self.expansion_ = Expansion.learn(coded, weights, self.layout)
+        return self.expansion_.expand(coded, trained_on=True)
+
+    def _usable_rows(
+        self, X: Table, y: Any, sample_weight: Any, *, several: bool = False
+    ) -> tuple[pd.DataFrame | Coded, Labels, Floats, Ints]:
+        """The table, target, weights and positions of the rows with a target and a weight."""
+        table = as_table(X)
+        target = as_target(y, len(table), several=several)
+        weights = as_weights(sample_weight, len(table))
+        unknown = pd.isna(target).reshape(len(table), -1).any(axis=1)
+        rows = np.flatnonzero(~unknown & (weights > 0))
+        if not len(rows):
+            raise PrudentError("No row has a target: every value is missing (NaN).")
+        self.notes_ = (
+            [f"Rows with no target, left out: {unknown.sum():,}."] if unknown.any() else []
+        )
+        if len(rows) == len(table):
+            return table, target, weights, rows
+        return take(table, rows), target[rows], weights[rows], rows
+
+    def _coded(self, X: Table) -> Coded:
+        if "expansion_" not in vars(self):
+            raise NotFittedError(f"This {type(self).__name__} is not fitted yet. Call fit first.")
+        if isinstance(X, Coded):
+            return X
+        if self.encoder_ is not None:
+            if not _is_frame(X):
+                raise TableError(
+                    "The model was fitted on named columns, so it needs a frame with the columns "
+                    f"{', '.join(self.encoder_.schema.names)}."
+                )
+            return self.encoder_.encode(as_frame(X))
+        values = _as_matrix(X)
+        if values.shape[1] != self.n_features_in_:
+            raise TableError(
+                f"X has {values.shape[1]} features, but {type(self).__name__} is expecting "
+                f"{self.n_features_in_} features as input."
+            )
+        return Coded.of_numbers(values)
+
+    def _inputs(self, X: Table) -> Floats:
+        """The matrix for new rows, in this model's layout."""
+        coded = self._coded(X)
+        return self.expansion_.expand(coded)
+
+    def _as_rows(self, values: Floats) -> Table:
+        """Rows in the "codes" layout, in the form that the model was fitted on."""
+        return self.encoder_.decode(values) if self.encoder_ else values
+
+
+class RegressorModel(RegressorMixin, Model):
+    """A model of a number. A subclass writes `_fit` and `_belief`."""
+
+    several_targets: ClassVar[bool] = False
+
+    def fit(self, X: Table, y: Any, sample_weight: Any = None) -> Self:
+        """Learn from inputs (rows, columns) and targets (rows,). A weight means repetition."""
+        table, target, weights, _ = self._usable_rows(
+            X, y, sample_weight, several=self.several_targets
+        )
+        numbers = as_numbers(target)
+        self._fit(self._learn_columns(table, weights), numbers, weights)
+        return self
+
+    def predict(self, X: Table) -> Floats:
+        """The mean of each row's distribution."""
+        return self._mean(self._inputs(X))
+
+    def predict_dist(self, X: Table) -> Distribution:
+        """One predictive distribution for each row."""
+        coded = self._coded(X)
+        belief = self._belief(self.expansion_.expand(coded))
+        return belief.with_status(self.expansion_.status(coded))
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.target_tags.multi_output = self.several_targets
+        return tags
+
+    def _fit(self, X: Floats, y: Floats, weights: Floats) -> None:
+        raise NotImplementedError
+
+    def _belief(self, X: Floats) -> Distribution:
+        raise NotImplementedError
+
+    def _mean(self, X: Floats) -> Floats:
+        return self._belief(X).mean()
+
+
+class ClassifierModel(ClassifierMixin, Model):
+    """A model of a class. A subclass writes `_fit`, given class codes, and `_probabilities`."""
+
+    classes_: Annotated[Labels, Shape("classes")]
+    base_rate_: Annotated[Floats, Shape("classes")]
+
+    def fit(self, X: Table, y: Any, sample_weight: Any = None) -> Self:
+        """Learn from inputs (rows, columns) and labels (rows,). A weight means repetition."""
+        table, target, weights, _ = self._usable_rows(X, y, sample_weight)
+        codes = self._learn_classes(target, weights)
+        self._fit(self._learn_columns(table, weights), codes, weights)
+        return self
+
+    def predict_proba(self, X: Table) -> Floats:
+        """Probabilities (rows, classes), in the order of `classes_`."""
+        return self._probabilities(self._inputs(X))
+
+    def predict(self, X: Table) -> Labels:
+        """The most probable label of each row."""
+        best = self.predict_proba(X).argmax(axis=1)
+        return self.classes_[best]
+
+    def predict_dist(self, X: Table) -> Categorical:
+        """One labelled distribution for each row."""
+        coded = self._coded(X)
+        belief = Categorical(self.predict_proba(coded), self.classes_, self.base_rate_)
+        return belief.with_status(self.expansion_.status(coded))
+
+    def _learn_classes(self, target: Labels, weights: Floats) -> Ints:
+        self.classes_, codes = as_classes(target)
+        self.base_rate_ = np.bincount(codes, weights) / weights.sum()
+        return codes
+
+    def _fit(self, X: Floats, y: Ints, weights: Floats) -> None:
+        raise NotImplementedError
+
+    def _probabilities(self, X: Floats) -> Floats:
+        raise NotImplementedError
+
+
+def as_table(X: Table) -> pd.DataFrame | Coded:
+    """Training inputs as a pandas frame or, if they have no column names, as coded numbers."""
+    if isinstance(X, Coded):
+        return X
+    if not _is_frame(X):
+        return Coded.of_numbers(_as_matrix(X))
+    frame = as_frame(X)
+    if not len(frame):
+        raise TableError("The table has no rows to learn from.")
+    return frame
+
+
+def take(table: pd.DataFrame | Coded, rows: Ints) -> pd.DataFrame | Coded:
+    return table[rows] if isinstance(table, Coded) else table.iloc[rows]
+
+
+def _is_frame(X: Table) -> bool:
+    return hasattr(X, "columns")
+
+
+def _as_matrix(X: Table) -> Floats:
+    if type(X) is np.ndarray and X.dtype == np.float64 and X.ndim == 2 and X.size:
+        return X
+    return check_array(X, dtype=np.float64, ensure_all_finite=False)

@@ -1,0 +1,86 @@
+"""Checks on the outcomes and weights that a model is given."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from prudent.errors import PrudentError
+from prudent.numerics.arrays import Floats, Ints, Labels
+
+MOST_CLASSES = 1000
+
+
+def as_weights(sample_weight: Any, rows: int) -> Floats:
+    if sample_weight is None:
+        return np.ones(rows)
+    weights = np.asarray(sample_weight, dtype=float)
+    if weights.ndim == 0:
+        weights = np.full(rows, weights)
+    if weights.shape != (rows,):
+        raise PrudentError(f"Give one weight for each of the {rows} rows, not {weights.shape}.")
+    if (bad := ~np.isfinite(weights) | (weights < 0)).any():
+        row = int(bad.argmax())
+        raise PrudentError(
+            f"The weight of row {row + 1} is {weights[row]}. A weight counts repetitions, "
+            "so it must be a finite number that is not negative."
+        )
+    if not weights.any():
+        raise PrudentError("Every weight is zero, which leaves no row to learn from.")
+    return weights
+
+
+def as_target(y: Any, rows: int, *, several: bool = False) -> Labels:
+    """The target as (rows,), or (rows, targets) if `several` may be given."""
+    from sklearn.utils.validation import column_or_1d
+
+    if y is None:
+        raise PrudentError("Fitting requires y to be passed, but the target y is None.")
+    target = np.asarray(y)
+    if isinstance(y, pd.Series) and y.hasnans:
+        # NumPy would turn whole-number labels beside a gap into floats.
+        target = y.to_numpy(dtype=object)
+    if target.ndim != 1 and not (several and target.ndim == 2):
+        target = column_or_1d(target, warn=True)
+    if len(target) != rows:
+        raise PrudentError(f"There are {rows} rows of inputs but {len(target)} targets.")
+    return target
+
+
+def as_numbers(target: Labels) -> Floats:
+    try:
+        numbers = np.asarray(target, dtype=float)
+    except (TypeError, ValueError) as error:
+        raise PrudentError(
+            f"The target is not numeric ({error}). Use a classifier for labels."
+        ) from None
+    if np.isinf(numbers).any():
+        raise PrudentError("The target holds an infinite value. Correct it or leave a gap.")
+    return numbers
+
+
+def as_classes(target: Labels) -> tuple[Labels, Ints]:
+    """The sorted labels, and each row's position among them."""
+    if target.dtype == object:
+        narrowed = pd.Series(target).infer_objects().to_numpy()
+        mixed = narrowed.dtype == object and pd.api.types.infer_dtype(narrowed) != "string"
+        target = narrowed.astype(str).astype(object) if mixed else narrowed
+    codes, classes = pd.factorize(target, sort=True)
+    classes = np.asarray(classes, dtype=target.dtype)
+    if classes.dtype.kind == "f" and not np.isfinite(classes).all():
+        raise PrudentError("The target holds an infinite value. Correct it or leave a gap.")
+    if classes.dtype.kind == "f" and len(classes) > 2 and (classes % 1).any():
+        raise PrudentError(
+            "Unknown label type: the target is continuous. Use a regressor for numbers, "
+            "or give the labels as text."
+        )
+    if len(classes) < 2:
+        raise PrudentError(
+            f"The target has only one class, {classes.tolist()[0]!r}. Add rows of another class."
+        )
+    if len(classes) > MOST_CLASSES:
+        raise PrudentError(
+            f"The target has {len(classes):,} classes; the limit is {MOST_CLASSES:,}. "
+            "Merge the rare ones, or check that the right column is the target."
+        )
+    return classes, codes
