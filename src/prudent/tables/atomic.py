@@ -17,15 +17,12 @@ def replacing(path: str | os.PathLike[str]) -> Iterator[Path]:
     Whatever goes wrong, an earlier file at `path` stays whole.
     """
     given = Path(path)
-    if given.is_dir():
-        raise PrudentError(f"Cannot write {given}: it is a folder. Name a file.")
+    check_writable(given)
     # Renaming over a device or a pipe, such as /dev/null, would destroy it.
     if given.exists() and not given.is_file():
         yield given
         return
     target = given.resolve()
-    if not target.parent.is_dir():
-        raise PrudentError(f"Cannot write {given}: there is no folder {given.parent}. Make it.")
     temporary = target.with_name(f".{target.name[:100]}.{secrets.token_hex(4)}.part")
     try:
         temporary.touch(exist_ok=False)
@@ -43,6 +40,13 @@ def replacing(path: str | os.PathLike[str]) -> Iterator[Path]:
         ) from error
     finally:
         temporary.unlink(missing_ok=True)
+
+
+def check_writable(path: Path) -> None:
+    if path.is_dir():
+        raise PrudentError(f"Cannot write {path}: it is a folder. Name a file.")
+    if not path.parent.is_dir():
+        raise PrudentError(f"Cannot write {path}: there is no folder {path.parent}. Make it.")
 
 
 def refuse_overwriting(output: str | os.PathLike[str], *inputs: str | os.PathLike[str]) -> None:

@@ -9,7 +9,6 @@ from typing import Any
 
 import pandas as pd
 import pyarrow as pa
-import pyarrow.parquet as pq
 
 from prudent.errors import TableError
 
@@ -28,6 +27,8 @@ class Piece:
     partition: dict[str, Any]
 
     def chunks(self, rows: int) -> Iterator[pd.DataFrame]:
+        import pyarrow.parquet as pq
+
         start = self.start
         # Without a buffer, Arrow holds a whole row group, which may be the whole file.
         with (
@@ -55,6 +56,8 @@ class Parquet:
     separator = None
 
     def __init__(self, path: Path) -> None:
+        import pyarrow.parquet as pq
+
         files = _files(path) if path.is_dir() else [path]
         partitions = _partitions(path, files) if path.is_dir() else [{}]
         footers = []

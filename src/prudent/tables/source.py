@@ -9,26 +9,24 @@ from collections.abc import Collection, Iterator
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING, Literal, TypeAlias
+from typing import Literal, TypeAlias
 
 import pandas as pd
 
 from prudent.errors import TableError, suggest, warn
 from prudent.tables.cells import Spelling
+from prudent.tables.delimited import Delimited
 from prudent.tables.frames import check_names
 from prudent.tables.options import Dialect, Reading
+from prudent.tables.parquet import Parquet
+from prudent.tables.records import Records
 from prudent.tables.schema import Schema
 from prudent.tables.text import TextFile
 from prudent.tables.typist import Typist, survey
 from prudent.tables.words import fold, spell
+from prudent.tables.workbook import Sheet
 
-if TYPE_CHECKING:
-    from prudent.tables.delimited import Delimited
-    from prudent.tables.parquet import Parquet
-    from prudent.tables.records import Records
-    from prudent.tables.workbook import Sheet
-
-Reader: TypeAlias = "Delimited | Parquet | Records | Sheet"
+Reader: TypeAlias = Delimited | Parquet | Records | Sheet
 
 _BATCH_CELLS = 2**20
 _TOTALS = ("total", "totals", "grand total", "sum", "summe", "gesamt", "totaal", "totale")
@@ -126,9 +124,7 @@ class Source:
             Columns that the frame keeps as they are written.
         """
         cells = pd.concat(self.chunks())
-        spelling = survey(cells, self._stated)[0]
-        typist = Typist.settle(cells, self.names, spelling, schema, only, ignore)
-        return Batch(typist.frame(cells), cells)
+        return Batch(self.typist(schema, only, ignore, cells).frame(cells), cells)
 
     def batches(
         self, schema: Schema | None = None, *, only: Collection[str] | None = None
@@ -138,8 +134,17 @@ class Source:
         for cells in self.chunks():
             yield Batch(typist.frame(cells), cells)
 
-    def typist(self, schema: Schema | None, *, only: Collection[str] | None = None) -> Typist:
-        return Typist.settle(self._first, self.names, self._survey[0], schema, only, ())
+    def typist(
+        self,
+        schema: Schema | None = None,
+        only: Collection[str] | None = None,
+        ignore: Collection[str] = (),
+        sample: pd.DataFrame | None = None,
+    ) -> Typist:
+        """What types batches of cells as a sample of them settles; by default, the first batch."""
+        cells = self._first if sample is None else sample
+        spelling, _ = self._survey if sample is None else survey(sample, self._stated)
+        return Typist.settle(cells, self.names, spelling, schema, only, ignore)
 
     def chunks(self) -> Iterator[pd.DataFrame]:
         """The cells as written, in batches of at least one row."""
@@ -159,8 +164,6 @@ class Source:
     @cached_property
     def dialect(self) -> Dialect:
         """How to write a text table so that it opens wherever this one does."""
-        from prudent.tables.delimited import Delimited
-
         if not isinstance(self.reader, Delimited):
             return Dialect()
         spelling, hint = self._survey
@@ -211,19 +214,17 @@ def batch_rows(columns: int) -> int:
 
 def _open(path: Path, name: str, reading: Reading) -> Reader:
     """The reader for what the file holds, whatever its name says."""
-    from prudent.tables import delimited, parquet, records, workbook
-
     if path.is_dir():
-        return parquet.Parquet(path)
+        return Parquet(path)
     with path.open("rb") as file:
         start = file.read(5)
     if start == b"PAR1\x15" or (start[:4] == b"PAR1" and path.suffix.lower() == ".parquet"):
-        return parquet.Parquet(path)
+        return Parquet(path)
     if start[:4] in _WORKBOOKS:
-        return workbook.Sheet(path, name, reading)
+        return Sheet(path, name, reading)
     text = TextFile.detect(path, name, reading.encoding)
     with text.open() as lines:
         opening = "".join(lines.read(200).split())
     if opening.startswith(('{"', '[{"')) or {".jsonl", ".ndjson"} & set(path.suffixes[-2:]):
-        return records.Records(text)
-    return delimited.Delimited(text, reading)
+        return Records(text)
+    return Delimited(text, reading)

@@ -51,6 +51,9 @@ class Typist:
                     columns[name] = None
         return cls(tuple(names), columns, spelling)
 
+    def without(self, names: Collection[str]) -> "Typist":
+        return replace(self, columns={n: c for n, c in self.columns.items() if n not in names})
+
     def frame(self, cells: pd.DataFrame) -> pd.DataFrame:
         typed = {}
         for name, series in cells.set_axis(self.names, axis=1).items():

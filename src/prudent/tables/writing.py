@@ -1,6 +1,7 @@
 """Writes a table, or a source's rows with results appended."""
 
 import gzip
+import io
 import os
 import sys
 from collections.abc import Iterator
@@ -13,9 +14,10 @@ import pandas as pd
 
 from prudent.errors import TableError, warn
 from prudent.numerics.arrays import Table
-from prudent.tables.atomic import refuse_overwriting, replacing
+from prudent.tables.atomic import check_writable, refuse_overwriting, replacing
 from prudent.tables.frames import as_frame
 from prudent.tables.options import Dialect
+from prudent.tables.parquet import Parquet
 from prudent.tables.sinks import DelimitedSink, ParquetSink, RecordsSink, Sink, WorkbookSink
 from prudent.tables.source import Source
 from prudent.tables.stored import store, stored_types, to_arrow
@@ -62,7 +64,7 @@ class Appender:
         self._decimal = source.dialect.decimal if source.reader.separator else None
         self._names = source.reader.headers if isinstance(sink, DelimitedSink) else source.names
         self._types = None
-        if not isinstance(sink, DelimitedSink) and not hasattr(source.reader, "pieces"):
+        if not isinstance(sink, DelimitedSink) and not isinstance(source.reader, Parquet):
             self._types = stored_types(source.chunks(), self._decimal)
         self.rows = 0
 
@@ -124,13 +126,20 @@ def _sink(path: Destination, dialect: Dialect, verbatim: bool) -> Iterator[Sink]
         )
 
 
-def _file_sink(path: Path, dialect: Dialect, verbatim: bool, stack: ExitStack) -> Sink:
+def check_destination(path: Path) -> None:
+    """Refuse, before any long work, a table's path that cannot be written."""
     ending, compressed = _format(path), path.suffix.lower() == ".gz"
     if ending not in (*_TYPED, *_TEXT) or (compressed and ending in (".parquet", ".xlsx")):
         raise TableError(
             f"Cannot tell what format {path} should have. End its name with .csv, .tsv, .jsonl "
             "(each also with .gz), .parquet or .xlsx."
         )
+    check_writable(path)
+
+
+def _file_sink(path: Path, dialect: Dialect, verbatim: bool, stack: ExitStack) -> Sink:
+    check_destination(path)
+    ending, compressed = _format(path), path.suffix.lower() == ".gz"
     file: IO[bytes] = stack.enter_context(stack.enter_context(replacing(path)).open("wb"))
     if compressed:
         packed = gzip.GzipFile(path.name, "wb", compresslevel=4, fileobj=file, mtime=0)
@@ -149,7 +158,5 @@ def _standard_output() -> Iterator[IO[bytes]]:
         yield sys.stdout.buffer
         sys.stdout.buffer.flush()
     else:  # a notebook's output takes only text
-        import io
-
         yield (held := io.BytesIO())
         sys.stdout.write(held.getvalue().decode())
