@@ -5,10 +5,13 @@ from functools import partial
 
 import numpy as np
 
-from prudent.decisions.formula import CURVED, Formula
-from prudent.numerics.arrays import Floats
+from prudent.decisions.formula import COMPARISONS, CURVED, Formula
+from prudent.numerics.arrays import Bools, Floats
 
-_REACH = 1e12
+_ENDS = np.array([[-1e12], [1e12]])
+_BEYOND = np.outer([-1, 1], [12, 1e2, 1e4, 1e8]).reshape(-1, 1)
+
+_Function = Callable[[Floats], Floats]
 
 
 def breakpoints(
@@ -25,72 +28,64 @@ def breakpoints(
     A switch that is straight between the zeros already found cannot hide one, however narrow
     the band or far the threshold. A curved one is bracketed on `grid()`, shape (points, rows).
     """
-    found = np.empty((0, len(centre)))
-    ends = centre + np.array([[-_REACH], [_REACH]]) * scale
-    for switch in formula.switches:
-        if not switch.uses(variable):
-            continue
-        points = [ends, found]
-        if switch.shape(variable) == CURVED:
-            points += [grid(), beyond(centre, scale)]
-        function = partial(_evaluate, switch, variable, columns, others)
-        zeros = _zeros(function, np.sort(np.concatenate(points), axis=0), centre, scale)
-        found = np.concatenate([found, zeros])
+
+    def evaluate(switch: Formula, points: Floats) -> Floats:
+        return switch(columns, **others, **{variable: points})
+
+    found, ends = np.empty((0, len(centre))), centre + _ENDS * scale
+    for switch in (switch for switch in formula.switches if switch.uses(variable)):
+        function = partial(evaluate, switch)
+        with np.errstate(all="ignore"):
+            if switch.shape(variable) == CURVED or any(map(switch.uses, COMPARISONS)):
+                points = np.concatenate([ends, found, grid(), beyond(centre, scale)])
+                zeros, real = _curved_zeros(function, np.sort(points, axis=0), scale)
+            else:
+                bent = any(inner.uses(variable) for inner in switch.switches)
+                points = np.sort(np.concatenate([ends, found]), axis=0) if bent else ends
+                zeros, real = _straight_zeros(function, points)
+            # Counts have their mass on whole numbers, where a rounding error would change sides.
+            whole = np.rint(zeros)
+            zeros = np.where(np.abs(zeros - whole) <= 4e-15 * (np.abs(whole) + scale), whole, zeros)
+        found = np.concatenate([found, np.where(real, zeros, centre)[real.any(axis=1)]])
     return found
 
 
 def beyond(centre: Floats, scale: Floats) -> Floats:
     """A few points ever further out on both sides, shape (points, rows)."""
-    distances = np.array([10.0, 1e2, 1e4, 1e8])
-    return centre + np.concatenate([-distances, distances])[:, None] * scale
+    return centre + _BEYOND * scale
 
 
-def _evaluate(
-    switch: Formula,
-    variable: str,
-    columns: Mapping[str, Floats],
-    others: Mapping[str, Floats],
-    points: Floats,
-) -> Floats:
-    return switch(columns, **others, **{variable: points})
+def _straight_zeros(function: _Function, points: Floats) -> tuple[Floats, Bools]:
+    values = function(points)
+    run = np.diff(points, axis=0) / np.diff(values, axis=0)
+    zeros = points[:-1] - values[:-1] * run
+    # The ends are far off, so the first answer has lost digits. One more step restores them.
+    zeros = np.clip(zeros - function(zeros) * run, points[:-1], points[1:])
+    return zeros, (values[:-1] * values[1:] <= 0) & np.isfinite(zeros)
 
 
-def _zeros(
-    function: Callable[[Floats], Floats], points: Floats, centre: Floats, scale: Floats
-) -> Floats:
+def _curved_zeros(function: _Function, points: Floats, scale: Floats) -> tuple[Floats, Bools]:
+    """False position with the Illinois rule, and bisection wherever that is slow or undefined."""
     values = function(points)
     signs = np.sign(values)
     crossing = np.abs(np.diff(signs, axis=0)) > 0
     # A zero that falls on a point belongs to the interval that ends there.
     crossing[1:] &= (signs[1:-1] != 0) | ~crossing[:-1]
     first = np.argsort(~crossing, axis=0, kind="stable")[: crossing.sum(axis=0).max(initial=0)]
-    rows = np.arange(len(centre))
+    rows = np.arange(len(scale))
     real = crossing[first, rows]
-    kept, latest = points[first, rows], points[first + 1, rows]
-    at_kept, at_latest = values[first, rows], values[first + 1, rows]
-    latest, at_latest = np.where(at_kept == 0, kept, latest), np.where(at_kept == 0, 0, at_latest)
-    settled = ~real | (at_latest == 0)
-    with np.errstate(all="ignore"):
-        for attempt in range(200):
-            # False position, exact for a straight switch; the Illinois rule speeds a curved one.
-            trial = latest - at_latest * ((latest - kept) / (at_latest - at_kept))
-            usable = np.isfinite(trial + at_kept) & (attempt < 6 or attempt % 2 == 0)
-            trial = np.where(usable, trial, (kept + latest) / 2)
-            precision = 1e-15 * (np.abs(latest) + scale)
-            stalled = (
-                (attempt < 3) & (np.abs(at_latest) <= 1e-15 * np.abs(at_kept)) & (trial == latest)
-            )
-            settled |= stalled | (np.abs(kept - latest) <= precision)
-            if settled.all():
-                break
-            trial = np.where(settled, latest, trial)
-            at_trial = function(trial)
-            crossed = np.sign(at_trial) != np.sign(at_latest)
-            kept = np.where(crossed, latest, kept)
-            at_kept = np.where(crossed, at_latest, at_kept * (0.5 if attempt > 2 else 1.0))
-            latest, at_latest = trial, at_trial
-            settled |= at_latest == 0
-    # Counts have their mass on whole numbers, where a rounding error would change sides.
-    whole = np.rint(latest)
-    latest = np.where(np.abs(latest - whole) <= 4e-15 * (np.abs(whole) + scale), whole, latest)
-    return np.where(real, latest, centre)
+    kept, at_kept = points[first, rows], values[first, rows]
+    latest = np.where(at_kept == 0, kept, points[first + 1, rows])
+    at_latest = np.where(at_kept == 0, 0, values[first + 1, rows])
+    for attempt in range(200):
+        close = np.abs(kept - latest) <= 1e-15 * (np.abs(latest) + scale)
+        if (settled := ~real | (at_latest == 0) | close).all():
+            break
+        trial = latest - at_latest * ((latest - kept) / (at_latest - at_kept))
+        usable = np.isfinite(trial + at_kept) & (attempt < 12 or attempt % 2 == 0)
+        trial = np.where(settled, latest, np.where(usable, trial, (kept + latest) / 2))
+        at_trial = function(trial)
+        crossed = np.sign(at_trial) != np.sign(at_latest)
+        kept, at_kept = np.where(crossed, latest, kept), np.where(crossed, at_latest, at_kept / 2)
+        latest, at_latest = trial, at_trial
+    return latest, real

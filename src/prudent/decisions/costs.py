@@ -44,7 +44,8 @@ class Costs:
 
     Examples
     --------
-    >>> costs = Costs({"actions": {"run": {"cost": {"normal": 0, "worn": 20}}, "stop": {"cost": 1}}})
+    >>> run, stop = {"cost": {"normal": 0, "worn": 20}}, {"cost": 1}
+    >>> costs = Costs({"actions": {"run": run, "stop": stop}})
     >>> costs.actions, costs.labels
     (['run', 'stop'], ['normal', 'worn'])
     """

@@ -44,7 +44,7 @@ def _knowing_the_number(
     if quantity.slopes and not quantity.bounds:
         return result
     for block in row_blocks(len(belief), 64):
-        mass, outcomes = Expectation(belief[block], {}).cells
+        mass, outcomes = Expectation(belief[block], {}).cells.transpose(1, 2, 0)
         repeated = {name: np.tile(cells[block], len(mass)) for name, cells in columns.items()}
         least = best_quantities(PointMass(outcomes.ravel()), quantity, repeated, None)[1]
         result[block] = np.sum(mass * least.reshape(mass.shape), axis=0)

@@ -9,7 +9,8 @@ from prudent.decisions.expectation import Expectation
 from prudent.decisions.formula import OUTCOME, QUANTITY
 from prudent.decisions.parser import parse
 from prudent.decisions.rows import require, require_finite
-from prudent.decisions.search import Allowed, least_loss
+from prudent.decisions.search import least_loss
+from prudent.decisions.allowed import Allowed
 from prudent.decisions.statement import Quantity
 from prudent.distributions import Distribution
 from prudent.numerics.arrays import Floats, Table, row_blocks
@@ -20,7 +21,6 @@ _SQUARED = [
     for error in ("quantity - outcome", "outcome - quantity")
     for size in ("", "abs")
 ]
-_NO_BOUND = {"min": -np.inf, "max": np.inf, "step": 0.0}
 # Blocks of this width keep a row's hundred or so points in the processor's cache.
 BLOCK_WIDTH = 256
 
@@ -29,7 +29,7 @@ def best_quantities(
     belief: Distribution, quantity: Quantity, columns: Mapping[str, Floats], data: Table
 ) -> tuple[Floats, Floats]:
     """Each row's least-cost quantity and its expected cost, both of shape (rows,)."""
-    allowed = allowed_quantities(quantity, columns, len(belief), data)
+    allowed = Allowed.from_bounds(quantity.bounds, columns, len(belief), data)
     slopes = [np.broadcast_to(slope(columns), len(belief)) for slope in quantity.slopes or ()]
     if slopes:
         require_finite(slopes[0] + slopes[1], "The cost of a unit under or over", data)
@@ -46,18 +46,6 @@ def best_quantities(
     endless = "The expected cost keeps falling as the quantity runs off. Give it a min or a max."
     require(~np.isinf(best), endless, data)
     return best, require_finite(cost, f"The expected value of {quantity.loss.text!r}", data)
-
-
-def allowed_quantities(
-    quantity: Quantity, columns: Mapping[str, Floats], rows: int, data: Table
-) -> Allowed:
-    bounds = {key: np.full(rows, default) for key, default in _NO_BOUND.items()}
-    for key, formula in quantity.bounds.items():
-        bounds[key][:] = require_finite(np.broadcast_to(formula(columns), rows), key, data)
-    require(bounds["min"] <= bounds["max"], "The quantity's min is above its max.", data)
-    if "step" in quantity.bounds:
-        require(bounds["step"] > 0, "The quantity's step should be above zero.", data)
-    return Allowed(*bounds.values())
 
 
 def _convex(belief: Distribution, slopes: list[Floats], allowed: Allowed) -> tuple[Floats, Floats]:

@@ -1,4 +1,4 @@
-"""What a missing measurement is likely to be, judged by training rows like the one that lacks it."""
+"""What a missing measurement is likely to be, judged by similar training rows."""
 
 from dataclasses import dataclass
 from functools import cached_property
