@@ -13,12 +13,14 @@ from .decisions import decide as decide
 from .errors import PrudentError as PrudentError
 from .errors import PrudentWarning as PrudentWarning
 from .models.beliefs import predict_dist as predict_dist
+from .numerics.cluster import connected as connected
 from .stack.classifier import Classifier as Classifier
 from .stack.regressor import Regressor as Regressor
 from .storage import load as load
 from .storage import save as save
 from .tables import read_table as read_table
 from .tables import write_table as write_table
+from .workflows import streaming as streaming
 from .workflows.comparison import compare as compare
 from .workflows.comparison import learning_curve as learning_curve
 from .workflows.conformal import Conformal as Conformal
@@ -30,5 +32,6 @@ from .workflows.orders import compare_orders as compare_orders
 from .workflows.orders import compare_penalties as compare_penalties
 from .workflows.passes import fit_in_passes as fit_in_passes
 from .workflows.policy import Policy as Policy
+from .workflows.regions import decision_regions as decision_regions
 from .workflows.scorers import scorer as scorer
 from .workflows.verdict import evaluate as evaluate

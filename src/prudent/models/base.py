@@ -12,10 +12,13 @@ from prudent.distributions import Categorical, Distribution
 from prudent.errors import PrudentError, TableError
 from prudent.features.coded import Coded
 from prudent.features.encoder import Encoder
+from prudent.features.evidence import Supervision
 from prudent.features.expansion import Expansion, Layout
 from prudent.models.targets import as_classes, as_numbers, as_target, as_weights
-from prudent.numerics.arrays import Floats, Ints, Labels, Shape, Table
+from prudent.numerics.arrays import Floats, Ints, Labels, Shape, Table, Unsaved
 from prudent.tables import Schema, as_frame
+
+MOST_EXAMPLES = 2000
 
 
 class Model(BaseEstimator):
@@ -25,6 +28,7 @@ class Model(BaseEstimator):
     ----------
     schema_ : the columns and their types, if fitted on a frame
     notes_ : sentences on what the fit noticed
+    examples_ : some of the training frame's rows, from which a policy values tests; not saved
     """
 
     layout: ClassVar[Layout] = "filled"
@@ -35,6 +39,7 @@ class Model(BaseEstimator):
     expansion_: Expansion
     n_features_in_: int
     notes_: list[str]
+    examples_: Annotated[pd.DataFrame | None, Unsaved]
 
     @property
     def schema_(self) -> Schema | None:
@@ -61,14 +66,21 @@ class Model(BaseEstimator):
         return self._learn_columns(table, weights), weights
 
     def _learn_columns(self, table: pd.DataFrame | Coded, weights: Floats) -> Floats:
-        self.encoder_ = None
+        self.encoder_ = self.examples_ = None
         if isinstance(table, Coded):
             coded, self.n_features_in_ = table, len(table.names)
         else:
-            self.encoder_, coded = Encoder.learn(table, Schema.learn(table))
-            self.n_features_in_ = table.shape[1]
+            coded = self._learn_frame(table, Schema.learn(table))
         self.expansion_ = Expansion.learn(coded, weights, self.layout)
         return self.expansion_.expand(coded, trained_on=True)
+
+    def _learn_frame(
+        self, frame: pd.DataFrame, schema: Schema, supervision: Supervision | None = None
+    ) -> Coded:
+        self.encoder_, coded = Encoder.learn(frame, schema, supervision)
+        self.n_features_in_ = len(schema.names)
+        self.examples_ = frame.iloc[:: -(-len(frame) // MOST_EXAMPLES)][list(schema.names)].copy()
+        return coded
 
     def _usable_rows(
         self, X: Table, y: Any, sample_weight: Any, *, several: bool = False
