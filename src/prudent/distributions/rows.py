@@ -31,7 +31,7 @@ class Rows:
         return len(getattr(self, self._per_row[0]))
 
     def __getitem__(self, rows: Any) -> Self:
-        """Select by position, slice, array of positions or mask. One row is still a distribution."""
+        """Select by position, slice, positions or mask. One row is still a distribution."""
         if not isinstance(rows, slice):
             rows = np.atleast_1d(rows)
             rows = rows if rows.size else slice(0)

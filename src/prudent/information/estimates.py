@@ -1,0 +1,155 @@
+"""Information measures estimated from columns of samples, of any kinds."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from scipy.special import entr, gammaln, xlogy
+
+from prudent.errors import PrudentError
+from prudent.information import neighbours
+from prudent.information.exact import Unit, entropy, kl_divergence, nats_in, probabilities_of
+from prudent.information.samples import Sample, as_column, entropy_of_counts
+from prudent.numerics.arrays import Floats, Ints
+
+
+def mutual_information(x: Any, y: Any = None, *, unit: Unit = "nats") -> float:
+    """I[X, Y]: how much one variable tells of the other.
+
+    The estimate from samples uses only ranks and classes, so units and increasing transforms do not
+    change it. It lies between 0 and the entropy of either column's distinct values, and what chance
+    alone would give is taken off, so that an identifier scores 0. The same input always gives the
+    same result.
+
+    Parameters
+    ----------
+    x, y : columns of shape (rows,)
+        Numbers, categories, booleans or dates, paired by position. A gap counts as a value of its
+        own. Or give only `x`: a `JointTable` of two variables or a matrix of joint probabilities,
+        for the exact value.
+    unit : {"nats", "bits"}
+    """
+    if y is None:
+        table = _two_way(x)
+        return kl_divergence(table, np.outer(table.sum(axis=1), table.sum(axis=0)), unit=unit)
+    return _shared(*_paired(x, y)) / nats_in(unit)
+
+
+def conditional_entropy(x: Any, y: Any = None, *, unit: Unit = "nats") -> float:
+    """H[Y | X]: what is left to know of the second variable, once the first is known.
+
+    The arguments are as for `mutual_information`; in a table, X is the rows.
+    """
+    if y is None:
+        table = _two_way(x)
+        return max(entropy(table, unit=unit) - entropy(table.sum(axis=1), unit=unit), 0.0)
+    first, second = _paired(x, y)
+    return (_entropy(second) - _shared(first, second)) / nats_in(unit)
+
+
+def estimate_entropy(x: Any, y: Any = None, *, unit: Unit = "nats") -> float:
+    """The entropy of a column of samples, or the joint entropy of two.
+
+    It is discrete for categories and for numbers that repeat at most 20 values. For other numbers
+    it is differential, and so gains log(c) when they are multiplied by c.
+    """
+    if y is None:
+        return _entropy(Sample.of(as_column(x, "x"))) / nats_in(unit)
+    first, second = _paired(x, y)
+    return (_entropy(first) + _entropy(second) - _shared(first, second)) / nats_in(unit)
+
+
+def estimate_kl_divergence(x: Any, y: Any, *, unit: Unit = "nats") -> float:
+    """KL(p ‖ q) from a sample `x` of p and a sample `y` of q, whose lengths may differ.
+
+    It does not depend on units. It is always finite, and so too low where q has next to no samples.
+    """
+    first, second = as_column(x, "x"), as_column(y, "y")
+    pooled, rows = Sample.of(pd.concat([first, second])), len(first)
+    if pooled.discrete or rows < 2:
+        # Half a row in every class keeps one that a sample happens to lack from being ruled out.
+        p, q = (
+            np.bincount(codes, minlength=len(pooled.values)) + 0.5
+            for codes in np.split(pooled.codes, [rows])
+        )
+        return kl_divergence(p / p.sum(), q / q.sum(), unit=unit)
+    return max(neighbours.divergence(*np.split(pooled.uniform(1), [rows])), 0.0) / nats_in(unit)
+
+
+def _two_way(joint: Any) -> Floats:
+    if np.ndim(joint) != 2:
+        raise PrudentError(
+            "Give two columns of samples, or one table of the joint probabilities of two variables."
+        )
+    return probabilities_of(joint)
+
+
+def _paired(x: Any, y: Any) -> tuple[Sample, Sample]:
+    first, second = as_column(x, "x"), as_column(y, "y")
+    if len(first) != len(second):
+        raise PrudentError(f"x has {len(first)} rows and y has {len(second)}. They must pair up.")
+    return Sample.of(first), Sample.of(second)
+
+
+def _shared(x: Sample, y: Sample) -> float:
+    ceiling = min(x.discrete_entropy(), y.discrete_entropy())
+    if ceiling == 0:
+        return 0.0
+    if x.discrete and y.discrete:
+        estimate = _between_classes(x, y, ceiling)
+    elif x.discrete or y.discrete:
+        classes, numbers = (x, y) if x.discrete else (y, x)
+        estimate = neighbours.between_class_and_number(classes.codes, numbers.uniform(1))
+    else:
+        estimate = neighbours.between_numbers(x.uniform(1), y.uniform(2))
+    return float(np.clip(estimate, 0, ceiling))
+
+
+def _between_classes(x: Sample, y: Sample, ceiling: float) -> float:
+    """The counts' information, rescaled so that chance gives 0 and a perfect match the ceiling."""
+    cells = np.unique(x.codes * len(y.values) + y.codes, return_counts=True)[1]
+    margins = x.discrete_entropy() + y.discrete_entropy()
+    observed = margins - entropy_of_counts(cells)
+    chance = margins - _shuffled_entropy(x.counts(), y.counts())
+    if ceiling - chance < 1e-7:
+        return 0.0
+    return ceiling * (observed - chance) / (ceiling - chance)
+
+
+def _shuffled_entropy(first: Ints, second: Ints) -> float:
+    """The mean joint entropy of the counts over all shuffles of one column.
+
+    Each cell is then hypergeometric. Classes of equal size are summed together, and counts far
+    from a cell's mean are skipped, so the cost grows only with the square root of the rows.
+    """
+    rows, total = first.sum(), 0.0
+    sizes, repeats = np.unique(second, return_counts=True)
+    for size, repeat in zip(*np.unique(first, return_counts=True), strict=True):
+        mean = size * sizes / rows
+        reach = int(8 * np.sqrt(mean.max())) + 12
+        cell = np.round(mean) + np.arange(-reach, reach + 1)[:, None]
+        corners = np.stack([cell, size - cell, sizes - cell, rows - size - sizes + cell])
+        log_chance = -gammaln(np.maximum(corners, -1) + 1).sum(axis=0)
+        chance = np.exp(log_chance - log_chance.max(axis=0))
+        terms = (chance * entr(np.maximum(cell, 0) / rows)).sum(axis=0) / chance.sum(axis=0)
+        total += repeat * (terms @ repeats)
+    return total
+
+
+def _entropy(sample: Sample) -> float:
+    from scipy.stats import differential_entropy
+
+    known = np.isfinite(sample.values)
+    if sample.discrete or known.sum() < 5:
+        return sample.discrete_entropy()
+    values, counts = sample.values[known], sample.counts()[known]
+    # Tied values were rounded, so they are spread back over the room between their neighbours.
+    steps = np.diff(values)
+    room = np.minimum(np.r_[np.inf, steps], np.r_[steps, np.inf])
+    place = np.arange(counts.sum()) - np.repeat(counts.cumsum() - counts, counts)
+    spread = ((place + 0.5) / np.repeat(counts, counts) - 0.5) * np.repeat(room, counts)
+    points = np.repeat(values - values[len(values) // 2], counts) + spread
+    window = max(1, round(len(points) ** (1 / 3)))
+    density = differential_entropy(points, window_length=window, method="ebrahimi")
+    share, atoms = counts.sum() / len(sample.codes), sample.counts()[~known] / len(sample.codes)
+    return float(share * density - xlogy(share, share) + entr(atoms).sum())

@@ -1,0 +1,109 @@
+"""Information measures of known distributions."""
+
+from typing import Any, Literal, TypeAlias
+
+import numpy as np
+from scipy.special import entr, rel_entr
+
+from prudent.distributions import Categorical, Distribution, Normal
+from prudent.distributions.checks import common_length, numbers, shares
+from prudent.errors import PrudentError, suggest
+from prudent.numerics.arrays import Floats
+
+Unit: TypeAlias = Literal["nats", "bits"]
+
+_NATS = {"nats": 1.0, "bits": float(np.log(2))}
+
+
+def nats_in(unit: Unit) -> float:
+    if unit not in _NATS:
+        raise PrudentError(f"{unit!r} is not a unit of information. {suggest(unit, _NATS)}")
+    return _NATS[unit]
+
+
+def entropy(p: Any, *, unit: Unit = "nats") -> Any:
+    """−E[log p]: discrete for classes and counts, differential for a density.
+
+    Parameters
+    ----------
+    p : Distribution, JointTable, or probabilities
+        Probabilities are an array of any shape, or a mapping, adding up to 1; a table of them
+        gives the joint entropy. For a column of samples, see `estimate_entropy`.
+    unit : {"nats", "bits"}
+
+    Returns
+    -------
+    One value per row of a `Distribution`, shape (rows,); otherwise a float.
+    """
+    if isinstance(p, Distribution):
+        return p.entropy() / nats_in(unit)
+    return float(entr(probabilities_of(p)).sum()) / nats_in(unit)
+
+
+def kl_divergence(p: Any, q: Any, *, unit: Unit = "nats") -> Any:
+    """KL(p ‖ q) = E[log p − log q] under p. It is infinite if q rules out what p allows.
+
+    Arguments and result are as for `entropy`. Classes, mappings, series and joint tables are
+    matched by label.
+    """
+    if isinstance(p, Distribution) and isinstance(q, Distribution):
+        return np.maximum(_between_distributions(p, q), 0) / nats_in(unit)
+    if isinstance(p, Distribution) or isinstance(q, Distribution):
+        raise PrudentError("Give two distributions, or two sets of probabilities, not one of each.")
+    if (left := _labelled(p)) and (right := _labelled(q)):
+        p, q = list(left.values()), list(right.values())
+        divergence = rel_entr(probabilities_of(p), _aligned(left, right, probabilities_of(q)))
+    else:
+        p, q = probabilities_of(p), probabilities_of(q)
+        if p.shape != q.shape:
+            raise PrudentError(f"p has shape {p.shape} and q has {q.shape}. They must agree.")
+        divergence = rel_entr(p, q)
+    return max(float(divergence.sum()), 0.0) / nats_in(unit)
+
+
+def cross_entropy(p: Any, q: Any, *, unit: Unit = "nats") -> Any:
+    """−E[log q] under p: the mean log loss of predicting q when p is true. See `kl_divergence`."""
+    return entropy(p, unit=unit) + kl_divergence(p, q, unit=unit)
+
+
+def probabilities_of(p: Any) -> Floats:
+    table = numbers(list(p.values()) if isinstance(p, dict) else p, "Probabilities")
+    return shares(table.ravel(), "Probabilities (not samples or counts)").reshape(table.shape)
+
+
+def _labelled(p: Any) -> dict[Any, float] | None:
+    """The probabilities by label, if they have labels."""
+    if hasattr(p, "to_series"):
+        cells = p.to_series()
+        return {frozenset(zip(p.names, key, strict=True)): value for key, value in cells.items()}
+    if hasattr(p, "columns"):
+        return {(row, name): value for name in p for row, value in p[name].items()}
+    return dict(p.items()) if hasattr(p, "items") else None
+
+
+def _aligned(wanted: Any, labels: Any, probabilities: Floats) -> Floats:
+    """The probabilities of the wanted labels, along the last axis; 0 for one that is not there."""
+    place = {label: position for position, label in enumerate(labels)}
+    place |= {str(label): position for label, position in place.items()}
+    positions = [place.get(label, place.get(str(label), -1)) for label in wanted]
+    if max(positions) < 0:
+        raise PrudentError("p and q have no label in common. Name their outcomes alike.")
+    return np.where(np.less(positions, 0), 0, probabilities[..., positions])
+
+
+def _between_distributions(p: Distribution, q: Distribution) -> Floats:
+    common_length({"p": len(p), "q": len(q)})
+    if isinstance(p, Normal) and isinstance(q, Normal):
+        ratio = p.scale / q.scale
+        return (ratio**2 + ((p.loc - q.loc) / q.scale) ** 2 - 1) / 2 - np.log(ratio)
+    if isinstance(p, Categorical) and isinstance(q, Categorical):
+        matched = _aligned(p.labels.tolist(), q.labels.tolist(), q.probabilities)
+        return rel_entr(p.probabilities, matched).sum(axis=1)
+
+    def log_ratio(y: Floats) -> Floats:
+        own, other = p.log_prob(y), q.log_prob(y)
+        # Against an atom, a density is no probability at all. (A mass can also just underflow.)
+        unmatched = (p.mass(y) > 0) & (q.mass(y) == 0) & (np.exp(other) > 0)
+        return np.where(unmatched, np.inf, np.where(np.isfinite(own), own - other, 0))
+
+    return p.expect(log_ratio)

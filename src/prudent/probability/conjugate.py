@@ -1,0 +1,74 @@
+"""What the conjugate models share: a prior, and a summary of the rows that adds up."""
+
+import copy
+import inspect
+from typing import Any, Self
+
+import numpy as np
+
+from prudent.errors import PrudentError
+
+
+class Conjugate:
+    """A prior that observations turn into a posterior of the same form.
+
+    Before any fit it describes the prior. `fit` starts afresh, `partial_fit` adds rows, and
+    ``a + b`` merges two models with one prior that were fitted to different rows.
+    """
+
+    summary_: Any
+
+    def fit(self, y: Any, **options: Any) -> Self:
+        """Condition the prior on these rows alone. The options are those of `partial_fit`."""
+        fitted: Any = type(self)(**self._prior())
+        self.summary_ = fitted.partial_fit(y, **options).summary_
+        return self
+
+    def __add__(self, other: Self) -> Self:
+        if type(other) is not type(self) or other._prior() != self._prior():
+            raise PrudentError(f"Only models with one prior merge, not {self!r} and {other!r}.")
+        merged = copy.copy(self)
+        merged.summary_ = self.summary_ + other.summary_
+        return merged
+
+    def log_evidence(self) -> float:
+        """The log probability of the rows, with the parameters integrated over the prior."""
+        raise NotImplementedError
+
+    def bayes_factor(self, against: Any) -> float:
+        """How many times better this model predicted the rows than another did.
+
+        `against` is a model of this class with another prior, or one exact value of the parameter.
+        The same rows count for both, whatever that model has been fitted to.
+        """
+        if isinstance(against, Conjugate):
+            if type(against) is not type(self):
+                raise PrudentError(f"Compare {self!r} with its own class, or with a value.")
+            other = against._seeing(self).log_evidence()
+        else:
+            other = self._log_likelihood(against)
+        with np.errstate(over="ignore"):
+            return float(np.exp(self.log_evidence() - other))
+
+    def __repr__(self) -> str:
+        prior = ", ".join(f"{name}={value!r}" for name, value in self._prior().items())
+        return f"{type(self).__name__}({prior})"
+
+    def _prior(self) -> dict[str, Any]:
+        return {name: getattr(self, name) for name in inspect.signature(type(self)).parameters}
+
+    def _seeing(self, other: Self) -> Self:
+        """This prior, with the other model's rows."""
+        seen = copy.copy(self)
+        seen.summary_ = other.summary_
+        return seen
+
+    def _log_likelihood(self, value: Any) -> float:
+        raise NotImplementedError
+
+
+def tails(confidence: float) -> list[float]:
+    """The levels at the ends of a central interval."""
+    if not 0 < confidence < 1:
+        raise PrudentError(f"An interval holds a share such as 0.9, not {confidence:g}.")
+    return [(1 - confidence) / 2, (1 + confidence) / 2]

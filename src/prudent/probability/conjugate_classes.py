@@ -1,0 +1,154 @@
+"""Conjugate priors for the shares of classes."""
+
+from typing import Annotated, Any, Self
+
+import numpy as np
+import pandas as pd
+from numpy.typing import ArrayLike
+from scipy.special import betaincinv, betaln, gammaln, xlog1py, xlogy
+
+from prudent.distributions import Categorical
+from prudent.distributions.checks import positive, require, shares
+from prudent.errors import PrudentError
+from prudent.numerics.arrays import Floats, Shape
+from prudent.probability.conjugate import Conjugate, tails
+from prudent.probability.observations import by_label, counts, per_row, positions
+
+
+class BetaBinomial(Conjugate):
+    """A beta prior on the chance of success.
+
+    Parameters
+    ----------
+    alpha, beta
+        The prior's imagined successes and failures. The default is uniform.
+    """
+
+    summary_: Annotated[Floats, Shape(3)]
+    """Successes, failures, and the log of the number of ways to order them within the rows."""
+
+    def __init__(self, alpha: float = 1.0, beta: float = 1.0) -> None:
+        self.alpha, self.beta = float(positive(alpha, "alpha")), float(positive(beta, "beta"))
+        self.summary_ = np.zeros(3)
+
+    def partial_fit(
+        self, y: ArrayLike, *, trials: ArrayLike = 1, sample_weight: ArrayLike | None = None
+    ) -> Self:
+        """Add rows that each have `y` successes in `trials`: by default, 0 or 1 in one."""
+        successes = counts(y, "Successes")
+        failures = counts(per_row(trials, len(successes), "trials"), "trials") - successes
+        require(failures >= 0, successes, "Successes cannot exceed trials (by default 1)")
+        ways = _log_choose(successes, failures)
+        weights = per_row(sample_weight, len(successes), "sample_weight")
+        self.summary_ = self.summary_ + np.stack([successes, failures, ways]) @ weights
+        return self
+
+    @property
+    def posterior(self) -> "BetaBinomial":
+        """The posterior, as the prior of a new model."""
+        return BetaBinomial(self.alpha + self.summary_[0], self.beta + self.summary_[1])
+
+    def estimate(self) -> float:
+        """The posterior mean of the chance."""
+        now = self.posterior
+        return now.alpha / (now.alpha + now.beta)
+
+    def interval(self, confidence: float = 0.9) -> tuple[float, float]:
+        """The central credible interval of the chance."""
+        now = self.posterior
+        low, high = betaincinv(now.alpha, now.beta, tails(confidence)).tolist()
+        return low, high
+
+    def predict_dist(self, trials: int = 1) -> Categorical:
+        """The distribution of the number of successes in this many more trials."""
+        now, successes = self.posterior, np.arange(int(counts(trials, "trials")[0]) + 1)
+        failures = successes[::-1]
+        after = betaln(now.alpha + successes, now.beta + failures) - betaln(now.alpha, now.beta)
+        return Categorical(np.exp(_log_choose(successes, failures) + after), successes)
+
+    def log_evidence(self) -> float:
+        now = self.posterior
+        return float(betaln(now.alpha, now.beta) - betaln(self.alpha, self.beta) + self.summary_[2])
+
+    def _log_likelihood(self, value: float) -> float:
+        if not 0 <= value <= 1:
+            raise PrudentError(f"A chance lies between 0 and 1, but got {value:g}.")
+        successes, failures, ways = self.summary_
+        return float(xlogy(successes, value) + xlog1py(failures, -value) + ways)
+
+
+class Dirichlet(Conjugate):
+    """A Dirichlet prior on the shares of several classes.
+
+    Parameters
+    ----------
+    labels : list
+        Every class, seen yet or not.
+    concentration : float, or list with one for each label, or mapping from label
+        The prior's imagined rows in each class. The default is uniform.
+    """
+
+    summary_: Annotated[Floats, Shape("classes")]
+    """The rows in each class."""
+
+    def __init__(
+        self, labels: list[str | int | float | bool], concentration: float | list[float] = 1.0
+    ) -> None:
+        self.labels = pd.Series(labels).tolist()
+        if len(set(self.labels)) < max(len(self.labels), 2):
+            raise PrudentError(f"labels must list two or more classes once each, not {labels}.")
+        named = hasattr(concentration, "keys")
+        amounts = by_label(concentration, self.labels, "concentration") if named else concentration
+        amounts = per_row(positive(amounts, "concentration"), len(self.labels), "concentration")
+        self.concentration: list[float] = amounts.tolist()
+        self.summary_ = np.zeros(len(self.labels))
+
+    def partial_fit(self, y: Any, *, sample_weight: ArrayLike | None = None) -> Self:
+        """Add rows, each the label of a class."""
+        codes = positions(y, self.labels, "this model")
+        weights = per_row(sample_weight, len(codes), "sample_weight")
+        self.summary_ = self.summary_ + np.bincount(codes, weights, len(self.labels))
+        return self
+
+    @property
+    def posterior(self) -> "Dirichlet":
+        """The posterior, as the prior of a new model."""
+        return Dirichlet(self.labels, self._totals().tolist())
+
+    def estimate(self) -> pd.Series:
+        """The posterior mean of each share, by label."""
+        return pd.Series(self._totals() / self._totals().sum(), self.labels)
+
+    def interval(self, confidence: float = 0.9) -> pd.DataFrame:
+        """Each share's central credible interval: `lower` and `upper`, by label."""
+        own = self._totals()[:, None]
+        ends = betaincinv(own, own.sum() - own, tails(confidence))
+        return pd.DataFrame(ends, self.labels, ["lower", "upper"])
+
+    def predict_dist(self) -> Categorical:
+        """The distribution of the next row's class."""
+        return Categorical(self.estimate().to_numpy(), self.labels)
+
+    def log_evidence(self) -> float:
+        return _log_beta(self._totals()) - _log_beta(np.array(self.concentration))
+
+    def _totals(self) -> Floats:
+        return self.concentration + self.summary_
+
+    def _seeing(self, other: Self) -> Self:
+        seen = super()._seeing(other)
+        rows = dict(zip(other.labels, other.summary_, strict=True))
+        seen.summary_ = by_label(rows, self.labels, "the other model")
+        return seen
+
+    def _log_likelihood(self, value: Any) -> float:
+        chances = shares(by_label(value, self.labels, "The shares"), "The shares")
+        return float(xlogy(self.summary_, chances).sum())
+
+
+def _log_choose(successes: Any, failures: Any) -> Floats:
+    return gammaln(successes + failures + 1) - gammaln(successes + 1) - gammaln(failures + 1)
+
+
+def _log_beta(amounts: Floats) -> float:
+    return float(gammaln(amounts).sum() - gammaln(amounts.sum()))

@@ -1,0 +1,63 @@
+"""Checks on the observations and labels that this package is given."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from numpy.typing import ArrayLike
+
+from prudent.distributions.checks import finite, non_negative, require
+from prudent.errors import PrudentError, suggest
+from prudent.numerics.arrays import Floats, Ints
+from prudent.tables import match_labels
+
+
+def column(values: ArrayLike, name: str) -> Floats:
+    array = np.atleast_1d(finite(values, name))
+    if array.shape[1:] not in {(), (1,)}:
+        raise PrudentError(f"{name} must be one column, but has shape {array.shape}.")
+    return array.ravel()
+
+
+def counts(values: ArrayLike, name: str) -> Floats:
+    array = column(values, name)
+    require((array >= 0) & (array % 1 == 0), array, f"{name} must be whole and not negative")
+    return array
+
+
+def per_row(values: ArrayLike | None, rows: int, name: str) -> Floats:
+    """Amounts that are not negative: one for all rows or one for each, and 1 by default."""
+    array = non_negative(1 if values is None else values, name)
+    if array.shape not in {(), (rows,)}:
+        raise PrudentError(f"{name} has shape {array.shape}, but there are {rows} rows.")
+    return np.broadcast_to(array, rows)
+
+
+def positions(values: Any, labels: Sequence[Any], name: str) -> Ints:
+    """Where each value is among the labels. A gap or an unknown value is an error."""
+    cells = pd.Series(values if pd.api.types.is_list_like(values) else [values], dtype=object)
+    codes = match_labels(cells, labels)
+    if (codes < 0).any():
+        value = cells.iloc[int(np.argmax(codes < 0))]
+        raise PrudentError(f"{value!r} is not a label of {name}. {suggest(value, labels)}")
+    return codes
+
+
+def by_label(values: Any, labels: Sequence[Any], name: str) -> Floats:
+    """A mapping's numbers in the order of the labels, each of which it must name once."""
+    if not hasattr(values, "keys"):
+        raise PrudentError(f"{name} must map each of {list(labels)} to a number.")
+    named = dict(values)
+    codes = positions(list(named), labels, name)
+    if sorted(codes) != list(range(len(labels))):
+        raise PrudentError(f"{name} names {list(named)}, but needs each of {list(labels)} once.")
+    return non_negative(list(named.values()), name)[np.argsort(codes)]
+
+
+def distinct(values: Any, name: str) -> tuple[Ints, list[Any]]:
+    """Each value's code, and the labels in order."""
+    codes, labels = pd.factorize(pd.Series(values), sort=True)
+    if (codes < 0).any():
+        raise PrudentError(f"{name} has a gap in row {np.argmax(codes < 0)}. Drop or fill it.")
+    return codes, labels.tolist()
