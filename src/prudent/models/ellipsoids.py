@@ -1,0 +1,110 @@
+"""A multivariate Gaussian or Student-t whose rows may have gaps."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Annotated
+
+import numpy as np
+
+from prudent.numerics.arrays import Floats, Ints, Shape, row_blocks
+
+
+@dataclass(frozen=True)
+class Ellipsoid:
+    """A Student-t with a `scale` matrix, or with `df` None a Gaussian with that covariance."""
+
+    mean: Annotated[Floats, Shape("columns")]
+    scale: Annotated[Floats, Shape("columns", "columns")]
+    df: float | None
+
+    def __post_init__(self) -> None:
+        if not ((self.df is None or self.df > 0) and np.isfinite(self._root).all()):
+            raise ValueError("the degrees of freedom must be positive and the scale finite")
+
+    @cached_property
+    def _root(self) -> Floats:
+        return np.linalg.cholesky(self.scale)
+
+    @cached_property
+    def _whitening(self) -> Floats:
+        from scipy.linalg import solve_triangular
+
+        return solve_triangular(self._root, np.eye(len(self.mean)), lower=True)
+
+    @cached_property
+    def _precision(self) -> Floats:
+        return self._whitening.T @ self._whitening
+
+    def log_density(self, X: Floats) -> Floats:
+        """The log density of each row's values, with its gaps integrated out."""
+        from scipy.special import gammaln
+
+        residuals = X - self.mean
+        seen = X.shape[1] - np.isnan(X).sum(axis=1)
+        log_volume = np.full(len(X), 2 * np.log(self._root.diagonal()).sum())
+        # The distance over the seen columns is the least distance over the unseen ones.
+        for rows, _, precision in self._fill(residuals):
+            log_volume[rows] += np.linalg.slogdet(precision)[1]
+        whitened = residuals @ self._whitening.T
+        distance = np.vecdot(whitened, whitened)
+        if (df := self.df) is None:
+            return -(seen * np.log(2 * np.pi) + log_volume + distance) / 2
+        constant = gammaln((df + seen) / 2) - gammaln(df / 2) - seen * np.log(df * np.pi) / 2
+        return constant - log_volume / 2 - (df + seen) / 2 * np.log1p(distance / df)
+
+    def complete(self, X: Floats, weights: Floats) -> tuple[Floats, Floats]:
+        """Rows with each gap at its conditional mean, and the scatter that this leaves out."""
+        residuals, hidden = X - self.mean, np.zeros_like(self.scale)
+        for rows, gaps, precision in self._fill(residuals):
+            covariance = weights[rows, None, None] * np.linalg.inv(precision)
+            np.add.at(hidden, (gaps[:, :, None], gaps[:, None, :]), covariance)
+        return residuals + self.mean, hidden
+
+    def _fill(self, residuals: Floats) -> Iterator[tuple[Ints, Ints, Floats]]:
+        """Fill gaps in place, together for rows with equally many, whichever columns they are in.
+
+        Yields the rows, their gaps' columns (rows, gaps) and precisions (rows, gaps, gaps).
+        """
+        missing = np.isnan(residuals)
+        residuals[missing] = 0
+        counts = missing.sum(axis=1)
+        for count in np.unique(counts[counts > 0]):
+            alike = np.flatnonzero(counts == count)
+            for block in row_blocks(len(alike), int(count) ** 2):
+                rows = alike[block]
+                gaps = np.nonzero(missing[rows])[1].reshape(-1, count)
+                precision = self._precision[gaps[:, :, None], gaps[:, None, :]]
+                pull = np.take_along_axis(residuals[rows] @ self._precision, gaps, axis=1)
+                residuals[rows[:, None], gaps] = -np.linalg.solve(precision, pull[..., None])[
+                    ..., 0
+                ]
+                yield rows, gaps, precision
+
+    def sample(self, n: int, rng: np.random.Generator) -> Floats:
+        draws = rng.standard_normal((n, len(self.mean))) @ self._root.T
+        if self.df is not None:
+            draws /= np.sqrt(rng.chisquare(self.df, (n, 1)) / self.df)
+        return self.mean + draws
+
+
+def shrink(scatter: Floats, freedom: float, target: Floats) -> tuple[Floats, float]:
+    """A covariance drawn towards `target`, and the rows' worth of evidence behind it.
+
+    The prior is the inverse Wishart with mean `target` whose strength has the most evidence.
+    """
+    from scipy.linalg import eigh
+    from scipy.special import gammaln
+
+    strength = np.geomspace(1, 1e5, 51)[:, None]
+    stretches = np.maximum(eigh(scatter, target, eigvals_only=True), 0)
+    df, order = strength + len(target) + 1, np.arange(len(target))
+    evidence = (
+        gammaln((df + freedom - order) / 2)
+        - gammaln((df - order) / 2)
+        - freedom / 2 * np.log(strength)
+        - (df + freedom) / 2 * np.log1p(stretches / strength)
+    ).sum(axis=1)
+    # With nothing to choose by, the tie goes to the weakest prior and not to rounding.
+    best = float(strength[np.argmax(evidence - 1e-3 * np.log(strength[:, 0])), 0])
+    return (scatter + best * target) / (freedom + best), freedom + best

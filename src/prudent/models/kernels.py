@@ -1,0 +1,54 @@
+"""The Matérn 5/2 kernel, and the choice of points that stand in for a large table."""
+
+import numpy as np
+
+from prudent.numerics.arrays import Floats, Ints, row_blocks
+
+_CACHE_CELLS = 2**15
+"""Kernel values are worked out this many at a time, which keeps the temporaries in cache."""
+
+
+def matern(left: Floats, right: Floats, slope: Floats | None = None) -> Floats:
+    """Correlations between two sets of points, each already divided by the length scales.
+
+    Parameters
+    ----------
+    left, right : arrays of shape (rows, columns) and (others, columns)
+    slope : array of shape (rows, others), optional
+        Filled with -2 times each correlation's derivative by the squared distance.
+    """
+    # Two more columns make one product give 5 (|a|² + |b|² - 2 a·b).
+    result = (
+        np.column_stack([-10 * left, 5 * np.vecdot(left, left), np.ones(len(left))])
+        @ np.column_stack([right, np.ones(len(right)), 5 * np.vecdot(right, right)]).T
+    )
+    for rows in row_blocks(len(left), len(right), _CACHE_CELLS):
+        block = result[rows]
+        # The cap keeps exp from the slow path of numbers too small to matter.
+        np.clip(block, 0, 1e4, out=block)
+        distance = np.sqrt(block)
+        decay = np.exp(-distance)
+        distance += 1
+        distance *= decay
+        block *= decay
+        block *= 1 / 3
+        block += distance
+        if slope is not None:
+            np.multiply(distance, 5 / 3, out=slope[rows])
+    return result
+
+
+def spanning_points(candidates: Floats, count: int, tolerance: float) -> tuple[Ints, Floats]:
+    """Up to `count` of the candidates, each the one that those before it explain least.
+
+    Returns their positions and the lower Cholesky factor of their correlations. Candidates with
+    less than `tolerance` of their variance unexplained are left out, so the factor is safe to use.
+    """
+    from scipy.linalg.lapack import dpstrf
+
+    correlations = matern(candidates, candidates)
+    # Equal diagonals leave the first pivot to position, not to rounding.
+    np.fill_diagonal(correlations, 1)
+    factor, order, rank, _ = dpstrf(correlations.T, tol=tolerance, lower=True, overwrite_a=True)
+    count = min(count, rank)
+    return order[:count] - 1, np.tril(factor[:count, :count])

@@ -1,0 +1,136 @@
+"""Bayesian logistic and softmax regression."""
+
+from collections.abc import Callable
+from functools import partial
+from typing import ClassVar, Self
+
+import numpy as np
+import pandas as pd
+from sklearn.utils.validation import check_is_fitted
+
+from prudent.models.base import ClassifierModel
+from prudent.models.generalised import StandardTerms, measure_over
+from prudent.models.laplace import FREE, Laplace, fit_laplace
+from prudent.models.linear import check_positive, coefficient_table
+from prudent.models.passes import Batches, Passes, encoded
+from prudent.models.softmax import class_contrasts, moderated_probabilities, softmax_curvature
+from prudent.numerics.arrays import Floats, Ints, row_blocks
+
+
+class SoftmaxModel(ClassifierModel):
+    """Softmax regression on terms that a subclass makes in `_design`, the constant first."""
+
+    posterior_: Laplace
+
+    @property
+    def log_evidence_(self) -> float:
+        """The Laplace approximation to the log marginal likelihood."""
+        return self.posterior_.log_evidence
+
+    def _design(self) -> Callable[[Floats], Floats]:
+        """A picklable function from rows to terms."""
+        raise NotImplementedError
+
+    def _fit_weights(self, passes: Passes, groups: Ints, precision: float | None = None) -> None:
+        """`groups` says which of the terms after the constant share a prior precision."""
+        groups = np.append(FREE, groups)
+        contrasts = class_contrasts(len(self.classes_), len(groups))
+        likelihood = partial(softmax_curvature, contrasts)
+        measure = measure_over(passes, self._design(), len(groups), likelihood)
+        groups = np.tile(groups, contrasts.shape[1])
+        self.posterior_ = fit_laplace(measure, np.zeros(len(groups)), groups, precision)
+
+    def _probabilities(self, X: Floats) -> Floats:
+        design, classes = self._design(), len(self.classes_)
+        blocks = row_blocks(len(X), len(self.posterior_.mode) + classes**2)
+        return np.concatenate(
+            [moderated_probabilities(design(X[rows]), self.posterior_, classes) for rows in blocks]
+        )
+
+    def check_state(self) -> None:
+        super().check_state()
+        width = self._design()(np.zeros((1, len(self.expansion_.names)))).shape[1]
+        if len(self.posterior_.mode) != width * class_contrasts(len(self.classes_), width).shape[1]:
+            raise ValueError("the weights do not match the columns and classes")
+
+
+class LogisticClassifier(SoftmaxModel):
+    """Logistic regression, or softmax for more classes, with a Gaussian prior on the weights.
+
+    Probabilities are averaged over the Laplace approximation to the posterior, so they are drawn
+    towards even where the rows say little, and separable classes do no harm.
+
+    Parameters
+    ----------
+    precision
+        The prior precision of a column's effect on the log odds of any two classes, for each
+        standard deviation (for a 0/1 column, each half). By default the evidence chooses it.
+
+    Attributes
+    ----------
+    coef_, intercept_ : (classes − 1, columns) and (classes − 1,)
+        The log odds of each later class against the first, in the units of the data.
+    """
+
+    member_name: ClassVar[str] = "linear"
+
+    terms_: StandardTerms
+
+    def __init__(self, precision: float | None = None) -> None:
+        self.precision = precision
+
+    def fit_passes(self, passes: Passes) -> Self:
+        """Fit to rows that are read in batches, once for each Newton step."""
+        self._fit_passes(encoded(self, passes))
+        return self
+
+    def _fit(self, X: Floats, y: Ints, weights: Floats) -> None:
+        self._fit_passes(Batches([(X, y, weights)]))
+
+    def _fit_passes(self, passes: Passes) -> None:
+        if self.precision is not None:
+            check_positive("precision", self.precision)
+        self.terms_ = StandardTerms.of(passes)
+        self._fit_weights(passes, np.zeros(len(self.terms_.origin), dtype=int), self.precision)
+
+    def _design(self) -> StandardTerms:
+        return self.terms_
+
+    @property
+    def precision_(self) -> float:
+        """The prior precision that was given or chosen."""
+        return float(self.posterior_.precisions[0])
+
+    @property
+    def coef_(self) -> Floats:
+        return self._log_odds()[0][:, 1:]
+
+    @property
+    def intercept_(self) -> Floats:
+        return self._log_odds()[0][:, 0]
+
+    def coefficients(self, interval: float = 0.95) -> pd.DataFrame:
+        """Each term's `estimate`, `standard_error`, `lower` and `upper`, in the data's units.
+
+        They are log odds against the first class. With more than two classes, the index has a
+        level for the class before that for the term.
+        """
+        check_is_fitted(self)
+        tables = {
+            label: coefficient_table(self.expansion_.names, estimate, error, interval)
+            for label, estimate, error in zip(self.classes_[1:], *self._log_odds(), strict=True)
+        }
+        return tables[self.classes_[1]] if len(tables) == 1 else pd.concat(tables, names=["class"])
+
+    def _log_odds(self) -> tuple[Floats, Floats]:
+        """Weights of [1, x] against the first class, and their standard errors."""
+        change, posterior = self.terms_.to_units(), self.posterior_
+        width, blocks = len(change), len(posterior.covariance)
+        contrasts = class_contrasts(len(self.classes_), width)
+        against = contrasts[1:] - contrasts[0]
+        together = contrasts.shape[1] // blocks
+        covariance = posterior.covariance.reshape(blocks, together, width, together, width)
+        by_term = np.einsum("ti,baicj,tj->bact", change, covariance, change, optimize=True)
+        parts = against.reshape(len(against), blocks, together)
+        variance = np.einsum("kba,kbc,bact->kt", parts, parts, by_term)
+        return against @ posterior.mode.reshape(-1, width) @ change.T, np.sqrt(variance)
