@@ -80,7 +80,7 @@ def test_arrays_are_the_same_for_typed_and_raw_cells():
 @pytest.mark.parametrize("gap", [None, np.nan, pd.NA, "", "N/A"])
 def test_every_kind_of_gap_is_a_gap(gap, dtype):
     schema = Schema((Column("c", "category", ("blue", "red")), Column("t", "text")))
-    cells = pd.Series(["Red ", gap, "green"], dtype=dtype)
+    cells = pd.Series(["Red ", gap, "green"], dtype=object).astype(dtype)
     arrays = schema.arrays(pd.DataFrame({"c": cells, "t": cells}))
     assert arrays["c"].tolist() == [1, -1, -2]
     assert arrays["t"].tolist() == ["Red", "", "green"]

@@ -1,3 +1,4 @@
+import datetime
 import errno
 import os
 import subprocess
@@ -135,3 +136,13 @@ def test_refusals(tmp_path):
     with pytest.raises(TableError, match="32,767"):
         write_table({"a": ["x" * 40_000]}, tmp_path / "out.xlsx")
     assert not list(tmp_path.iterdir())
+
+
+def test_cells_of_mixed_types_lose_nothing(tmp_path):
+    day, moment = datetime.date(2024, 1, 2), datetime.datetime(2024, 1, 2, 3, 4)
+    mixed = pd.DataFrame({"when": [day, moment], "what": [1.5, True], "big": [2**70, 1]})
+    write_table(mixed, tmp_path / "out.csv")
+    assert (tmp_path / "out.csv").read_text().splitlines()[1:] == [
+        f"2024-01-02 00:00:00,1.5,{2**70}",
+        "2024-01-02 03:04:00,True,1",
+    ]

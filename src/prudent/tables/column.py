@@ -12,7 +12,7 @@ import pyarrow.compute as pc
 from prudent.errors import TableError
 from prudent.numerics.arrays import Floats, Labels
 from prudent.tables.cells import Cells, Spelling
-from prudent.tables.dates import MOMENT, order_of
+from prudent.tables.dates import DAY_FIRST, MOMENT, MONTH_FIRST, iso_moments, order_of
 from prudent.tables.labels import UNKNOWN, Matcher
 from prudent.tables.numbers import DOUBTFUL, arrow_text, plain_numbers
 from prudent.tables.words import CATEGORY_GAPS, locate, spell, spread
@@ -99,15 +99,16 @@ class Column:
     def _moments(self, cells: pd.Series, spelling: Spelling) -> Labels:
         if cells.dtype.kind == "M":
             return cells.to_numpy(dtype=MOMENT, na_value=np.datetime64("NaT"))
-        column = Cells(cells)
-        if self.date_format and not spelling.date_format:
-            if not np.isnat(column.by_format(self.date_format)).any() and not spelling.usual_order:
-                spelling = replace(spelling, date_format=self.date_format)
-            else:
-                usual = spelling.usual_order or order_of(self.date_format)
-                exact = None if order_of(self.date_format) else self.date_format
-                spelling = replace(spelling, usual_order=usual, date_format=exact)
-        return column.moments(spelling)
+        stated = spelling.date_format or self.date_format or ""
+        text = None if stated.startswith("%Y") else arrow_text(cells)
+        if text is not None and (moments := iso_moments(text)) is not None:
+            return moments
+        # The order of day and month at fit settles only what this table leaves in doubt.
+        if order := order_of(self.date_format):
+            spelling = replace(spelling, usual_order=spelling.usual_order or order)
+        if self.date_format not in (DAY_FIRST, MONTH_FIRST):
+            spelling = replace(spelling, date_format=spelling.date_format or self.date_format)
+        return Cells(cells).moments(spelling)
 
 
 def as_numbers(cells: pd.Series, spelling: Spelling = _PLAIN) -> Floats:

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -44,6 +45,16 @@ def by_format(cells: Labels, date_format: str) -> Labels:
             f"The date format {date_format!r} cannot be used ({error}). Write one like %d/%m/%Y."
         ) from error
     return found.tz_localize(None).to_numpy(dtype=MOMENT)
+
+
+def iso_moments(text: Any) -> Labels | None:
+    """The moments, if every cell is like 2024-01-31 10:00. This is the fast path."""
+    try:
+        for part in (text[:50], text) if len(text) > 2000 else (text,):
+            moments = pc.if_else(pc.equal(part, ""), None, part).cast(pa.timestamp("us"))
+    except pa.ArrowInvalid:
+        return None
+    return moments.to_numpy(zero_copy_only=False).copy()
 
 
 def order_of(date_format: str | None) -> str | None:

@@ -9,6 +9,7 @@ from prudent.errors import TableError, warn
 from prudent.numerics.arrays import Bools
 from prudent.tables.cells import Cells, Spelling
 from prudent.tables.column import Column, Kind
+from prudent.tables.dates import iso_moments
 from prudent.tables.numbers import arrow_text, has_codes, plain_numbers
 from prudent.tables.words import CATEGORY_GAPS, GAPS, fold, spell
 
@@ -41,6 +42,8 @@ def _kind_of_text(cells: Cells, spelling: Spelling) -> Kind:
     text = None if spelling.date_format else arrow_text(cells.series)
     if text is not None and plain_numbers(text) is not None:
         return "category" if has_codes(text) else "number"
+    if text is not None and iso_moments(text) is not None:
+        return "date"
     if len(cells.found) <= 30:
         words = {fold(value) for value in cells.found} - GAPS
         if words <= _TRUE_OR_FALSE:

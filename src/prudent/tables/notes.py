@@ -19,7 +19,8 @@ def note(topic: str, message: str) -> None:
 @contextmanager
 def gathering() -> Iterator[dict[str, str]]:
     """Hold back the first note on each topic, in a dict that can cross between processes."""
-    token = _gathered.set(gathered := {})
+    gathered: dict[str, str] = {}
+    token = _gathered.set(gathered)
     try:
         yield gathered
     finally:

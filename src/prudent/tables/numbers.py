@@ -38,6 +38,7 @@ def _pattern(decimal: str, thousands: str) -> str:
 _PATTERNS = {".": _pattern(".", ","), ",": _pattern(",", ".")}
 DOUBTFUL = r"^[+-]?[1-9]\d{0,2}\.\d{3}$"
 _EMPTY = pa.array(["", "NA"])
+_NULL = pa.scalar(None)
 _OTHER = {".": ",", ",": "."}
 
 
@@ -58,11 +59,17 @@ def plain_numbers(text: Any) -> Floats | None:
     """The values, if every cell is written as a program would write it. This is the fast path."""
     try:
         # Arrow takes as long to fail as to succeed, so a few cells go first.
-        for part in (text[:50], text):
-            values = pc.cast(pc.if_else(pc.is_in(part, _EMPTY), None, part), pa.float64())
+        for part in (text[:50], text) if len(text) > 2000 else (text,):
+            values = pc.cast(pc.if_else(pc.is_in(part, _EMPTY), _NULL, part), pa.float64())
     except pa.ArrowInvalid:
         return None
     return values.to_numpy(zero_copy_only=False).copy()
+
+
+def plainly_pointed(text: Any) -> bool:
+    """Whether these are plain numbers, one of which has a point that cannot mark thousands."""
+    proof = pc.match_substring_regex(text, r"^-?0\.|\.\d\d?$|\.\d{4}")
+    return bool(pc.any(proof).as_py()) and plain_numbers(text) is not None
 
 
 def has_codes(text: Any) -> bool:

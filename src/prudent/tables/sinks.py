@@ -1,6 +1,7 @@
 """Writes batches of Arrow columns in each output format."""
 
 import datetime
+import io
 import json
 import math
 from decimal import Decimal
@@ -132,7 +133,11 @@ class WorkbookSink(Sink):
     def __init__(self, file: IO[bytes]) -> None:
         import xlsxwriter
 
-        self._book = xlsxwriter.Workbook(file, {"constant_memory": True, "remove_timezone": True})
+        # Packed in memory, because XlsxWriter leaves its archive open if the disk fills up.
+        self.file, self._packed = file, io.BytesIO()
+        self._book = xlsxwriter.Workbook(
+            self._packed, {"constant_memory": True, "remove_timezone": True}
+        )
         self._sheet = self._book.add_worksheet()
         self._sheet.freeze_panes(1, 0)
         self._day = self._book.add_format({"num_format": "yyyy-mm-dd"})
@@ -181,6 +186,7 @@ class WorkbookSink(Sink):
             self._book.close()
         except FileCreateError as error:
             raise error.args[0] from error
+        self.file.write(self._packed.getbuffer())
 
 
 def _fits_a_number_cell(value: Any) -> bool:

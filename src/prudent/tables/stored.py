@@ -1,5 +1,6 @@
 """Chooses one stored type for each column, for the formats that have types."""
 
+import datetime
 import json
 from collections.abc import Iterable
 from typing import Any
@@ -16,12 +17,25 @@ _GAPS = pa.array(sorted(CATEGORY_GAPS))
 
 def to_arrow(series: pd.Series) -> pa.Array:
     """A column in Arrow; as text, if its cells are of several types."""
+    held = pd.api.types.infer_dtype(series) if series.dtype == object else None
+    if held == "date":  # among days, Arrow would cut the time off a moment
+        series = series.map(_as_moment, na_action="ignore")
     try:
         array = pa.array(series, from_pandas=True)
+        # Arrow would also turn True among numbers into 1.
+        lossless = held not in ("mixed", "mixed-integer") or pa.types.is_nested(array.type)
     except (pa.ArrowException, OverflowError, TypeError):
-        array = as_text(series.to_numpy(dtype=object, na_value=None))
+        lossless = False
+    if not lossless:
+        return as_text(series.to_numpy(dtype=object, na_value=None))
     array = array.combine_chunks() if isinstance(array, pa.ChunkedArray) else array
     return array.dictionary_decode() if pa.types.is_dictionary(array.type) else array
+
+
+def _as_moment(day: datetime.date) -> datetime.datetime:
+    if isinstance(day, datetime.datetime):
+        return day
+    return datetime.datetime.combine(day, datetime.time())
 
 
 def as_text(values: Iterable[Any]) -> pa.Array:

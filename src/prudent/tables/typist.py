@@ -11,6 +11,7 @@ from prudent.tables.cells import AmbiguityError, Cells, Spelling
 from prudent.tables.column import Column
 from prudent.tables.frames import find_column
 from prudent.tables.guessing import guess_column, guess_kind
+from prudent.tables.numbers import plainly_pointed
 from prudent.tables.schema import DATE_FORMATS, Schema
 
 _SURVEY_ROWS = 10_000
@@ -72,6 +73,9 @@ def survey(cells: pd.DataFrame, spelling: Spelling) -> tuple[Spelling, str | Non
     marks, hints, orders = set(), set(), set()
     for _, series in cells.iloc[:: max(1, len(cells) // _SURVEY_ROWS)].items():
         if not _has_punctuation(series):
+            continue
+        if _is_text(series) and plainly_pointed(pa.array(series)):
+            marks.add(".")
             continue
         column = Cells(series)
         kind = guess_kind(column, spelling)

@@ -27,7 +27,7 @@ def spell(value: Any) -> str:
     """A value as tidy text; 1.0 is '1'."""
     if isinstance(value, str):
         return " ".join(unicodedata.normalize("NFC", value).replace("\u200b", "").split())
-    if isinstance(value, float | np.floating) and value.is_integer() and abs(value) < 1e16:
+    if isinstance(value, float | np.floating) and value.is_integer() and abs(float(value)) < 1e16:
         return str(int(value))
     return str(value)
 

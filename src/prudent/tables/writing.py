@@ -145,7 +145,7 @@ def _file_sink(path: Path, dialect: Dialect, verbatim: bool, stack: ExitStack) -
         packed = gzip.GzipFile(path.name, "wb", compresslevel=4, fileobj=file, mtime=0)
         file = cast("IO[bytes]", stack.enter_context(packed))
     if ending in _TYPED:
-        return _TYPED[ending](file)  # type: ignore[no-any-return]
+        return _TYPED[ending](file)
     return DelimitedSink(
         file, replace(dialect, separator="\t") if ending == ".tsv" else dialect, verbatim
     )
