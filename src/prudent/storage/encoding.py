@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Mapping
+from dataclasses import is_dataclass
 from typing import Any
 
 import numpy as np
@@ -64,7 +65,12 @@ class Encoder:
         layout = layout_of(kind)
         held = getattr(value, "__dict__", {})
         known = {*layout.parameters, *layout.attributes, *layout.unsaved, *layout.rebuilt}
-        if lost := [name for name in held if name not in known and not name.startswith(SETTINGS)]:
+        lost = [name for name in held if name not in known and not name.startswith(SETTINGS)]
+        if lost and is_dataclass(kind):
+            # What the constructor works out, it will work out again on loading.
+            fresh = kind(**{name: getattr(value, name) for name in layout.parameters})
+            lost = [name for name in lost if not hasattr(fresh, name)]
+        if lost:
             raise ModelFileError(
                 f"Cannot save {where}: {kind.__name__} has no annotation for {', '.join(lost)}, "
                 "which a model file would lose."

@@ -1,0 +1,91 @@
+"""Finds the command, runs it, and turns whatever goes wrong into a line and an exit code."""
+
+import os
+import signal
+import sys
+import threading
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from importlib.metadata import version
+
+from cyclopts import App, CycloptsError, Parameter
+
+from prudent.cli import console, curve, decide, evaluate, explore, fit, predict, show
+from prudent.errors import PrudentError
+
+MISTAKE = 2
+# As a shell reports a process that SIGINT, SIGPIPE or SIGTERM has ended.
+INTERRUPTED, PIPE_CLOSED, TERMINATED = 130, 141, 143
+
+COMMANDS = (
+    *(fit.fit, predict.predict, decide.decide, evaluate.evaluate),
+    *(show.show, curve.curve, explore.explore),
+)
+
+app = App(
+    name="prudent",
+    help="Predictive distributions for a table, and the actions with the least expected cost.",
+    version=lambda: version("prudent"),
+    # Markdown would load a parser and a highlighter just to print the help.
+    help_format="plaintext",
+    default_parameter=Parameter(negative=(), json_dict=False, json_list=False),
+)
+for position, command in enumerate(COMMANDS):
+    app.command(command, sort_key=position)
+
+
+def main(arguments: Sequence[str] | None = None) -> int:
+    """Run one command, and give its exit code."""
+    try:
+        command, bound, _ = app.parse_args(arguments, print_error=False, exit_on_error=False)
+        with console.reporting(), _terminating_gently():
+            command(*bound.args, **bound.kwargs)
+        sys.stdout.flush()
+    except CycloptsError as error:
+        console.error(f"{error}".strip() + " See --help.")
+    except PrudentError as error:
+        console.error(str(error))
+    except BrokenPipeError:
+        _discard_output()
+        return PIPE_CLOSED
+    except OSError as error:
+        console.error(f"{error.filename or 'Cannot go on'}: {error.strerror or error}.")
+        _discard_output()
+    except MemoryError:
+        console.error("The memory ran out. Give fewer rows or columns, or lower --jobs.")
+    except KeyboardInterrupt:
+        return INTERRUPTED
+    except _Terminated:
+        return TERMINATED
+    else:
+        return 0
+    return MISTAKE
+
+
+class _Terminated(BaseException):
+    """What `KeyboardInterrupt` is to Ctrl-C."""
+
+
+def _terminate(number: int, frame: object) -> None:
+    raise _Terminated
+
+
+@contextmanager
+def _terminating_gently() -> Iterator[None]:
+    """Makes a plain `kill` unwind as Ctrl-C does, so that no half-written file is left behind."""
+    if threading.current_thread() is not threading.main_thread():
+        yield
+        return
+    earlier = signal.signal(signal.SIGTERM, _terminate)
+    try:
+        yield
+    finally:
+        signal.signal(signal.SIGTERM, earlier)
+
+
+def _discard_output() -> None:
+    """Python flushes standard output as it exits, and would fail a second time, noisily."""
+    try:
+        sys.stdout.flush()
+    except OSError:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())

@@ -1,0 +1,152 @@
+"""What the commands print. Results go to standard output, and all else to standard error.
+
+Nothing here passes through rich's markup, so a column called `[red]` stays `[red]`.
+"""
+
+import json
+import math
+import re
+import shutil
+import sys
+import textwrap
+import warnings
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from typing import Any
+
+from prudent.errors import PrudentWarning
+from prudent.numerics.progress import Advance, watched_by
+
+# A terminal obeys these, so a name from a stranger's file must not carry them there.
+_CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
+
+
+def say(*paragraphs: str) -> None:
+    for paragraph in paragraphs:
+        _print(paragraph, sys.stdout)
+
+
+def note(*paragraphs: str) -> None:
+    for paragraph in paragraphs:
+        _print(paragraph, sys.stderr)
+
+
+def error(message: str) -> None:
+    note(f"Error: {message}")
+
+
+def say_json(summary: Mapping[str, Any]) -> None:
+    print(json.dumps(_plain(summary), indent=2, allow_nan=False, default=str))
+
+
+def say_lines(lines: Iterable[str]) -> None:
+    """Indented lines, whose layout matters."""
+    for line in lines:
+        _print(f"  {line}".rstrip(), sys.stdout, wrap=False)
+
+
+def say_table(header: Sequence[str], rows: Iterable[Sequence[Any]]) -> None:
+    """Aligned columns: numbers to the right, and text to the left."""
+    from rich.cells import cell_len
+
+    body = [list(row) for row in rows]
+    lines = [list(header), *([figure(value) for value in row] for row in body)]
+    for index in range(len(header)):
+        width = max(cell_len(line[index]) for line in lines)
+        is_text = any(isinstance(row[index], str) for row in body)
+        for line in lines:
+            padding = " " * (width - cell_len(line[index]))
+            line[index] = line[index] + padding if is_text else padding + line[index]
+    say_lines("  ".join(line) for line in lines)
+
+
+def say_frame(frame: Any) -> None:
+    say_table([str(name) for name in frame.columns], frame.itertuples(index=False))
+
+
+@contextmanager
+def reporting() -> Iterator[None]:
+    """Shows each of prudent's warnings once, as a plain line, and progress on a terminal."""
+    shown: set[str] = set()
+
+    def show(message: Warning | str, category: type[Warning], *place: Any) -> None:
+        if not issubclass(category, PrudentWarning):
+            show_as_usual(message, category, *place)
+        elif str(message) not in shown:
+            shown.add(str(message))
+            note(f"Warning: {message}")
+
+    with warnings.catch_warnings(), watched_by(_Bars().watch):
+        warnings.simplefilter("always", PrudentWarning)
+        show_as_usual, warnings.showwarning = warnings.showwarning, show  # type: ignore[assignment]
+        yield
+
+
+class _Bars:
+    """One display for nested tasks, which is gone whenever none is running."""
+
+    def __init__(self) -> None:
+        self._display: Any = None
+
+    @contextmanager
+    def watch(self, label: str, total: int | None) -> Iterator[Advance]:
+        if not sys.stderr.isatty():
+            yield lambda amount: None
+            return
+        display = self._display = self._display or _start_display()
+        task = display.add_task(label, total=total)
+        try:
+            yield lambda amount: display.advance(task, amount)
+        finally:
+            display.remove_task(task)
+            if not display.tasks:
+                display.stop()
+                self._display = None
+
+
+def _start_display() -> Any:
+    from rich import progress
+    from rich.console import Console
+
+    display = progress.Progress(
+        progress.TextColumn("{task.description}", markup=False),
+        progress.BarColumn(),
+        progress.TaskProgressColumn(text_format_no_percentage="{task.completed:,.0f}"),
+        progress.TimeElapsedColumn(),
+        console=Console(file=sys.stderr, markup=False, emoji=False, highlight=False),
+        transient=True,
+        redirect_stdout=False,
+    )
+    display.start()
+    return display
+
+
+def _print(text: str, stream: Any, *, wrap: bool = True) -> None:
+    text = _CONTROL.sub(lambda match: repr(match[0])[1:-1], text)
+    if wrap and stream.isatty():
+        width = min(shutil.get_terminal_size().columns, 100)
+        text = "\n".join(
+            textwrap.fill(line, width, break_long_words=False, break_on_hyphens=False)
+            for line in text.split("\n")
+        )
+    encoding = stream.encoding or "utf-8"
+    print(text.encode(encoding, "backslashreplace").decode(encoding), file=stream, flush=True)
+
+
+def figure(value: Any) -> str:
+    if not isinstance(value, float):
+        return "" if value is None else str(value)
+    if math.isnan(value):
+        return ""
+    return f"{value:,.0f}" if 1e4 <= abs(value) < 1e12 else f"{value:.4g}"
+
+
+def _plain(value: Any) -> Any:
+    """JSON has no NaN, no infinity and no NumPy."""
+    if hasattr(value, "tolist"):
+        value = value.tolist()
+    if isinstance(value, Mapping):
+        return {str(key): _plain(item) for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        return [_plain(item) for item in value]
+    return None if isinstance(value, float) and not math.isfinite(value) else value

@@ -1,0 +1,104 @@
+"""`prudent curve`."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+from cyclopts import Parameter, validators
+
+from prudent.cli import console, options, summaries
+from prudent.cli.options import Data, File, Json, Reading, Report, Seed, Share
+from prudent.errors import PrudentError
+
+if TYPE_CHECKING:
+    from prudent.tables import Source
+
+
+def curve(
+    data: Data,
+    /,
+    *,
+    x: list[str],
+    y: str,
+    at: list[str] | None = None,
+    interval: Share = 0.9,
+    max_order: Annotated[int, Parameter(validator=validators.Number(gt=0))] = 9,
+    costs: File | None = None,
+    report: Report = None,
+    seed: Seed = 0,
+    json: Json = False,
+    reading: Reading = options.AS_FOUND,
+) -> None:
+    """Fit a curve to two columns, or draw the decision regions of two columns and a class.
+
+    Parameters
+    ----------
+    x
+        The column along the curve. Give it twice for decision regions.
+    y
+        The column to predict: numbers for a curve, classes for decision regions.
+    at
+        Predict at this value of x. Can be repeated.
+    interval
+        The share of new points that the band should hold.
+    max_order
+        The highest order of polynomial to try.
+    costs
+        A TOML file of costs, for decision regions.
+    """
+    options.check_outputs(data, costs, report=report)
+    source = reading.open(data)
+
+    from prudent.tables import find_column
+
+    *across, up = names = [find_column(name, source.names) for name in (*x, y)]
+    if len(across) > 2 or len(set(names)) < len(names):
+        raise PrudentError("Give one --x or two, and a --y, each a different column.")
+    if len(across) == 2:
+        if at:
+            raise PrudentError("--at is for a curve along one --x. Use `prudent fit` and predict.")
+        _regions(source, across, up, costs, report, seed, json)
+        return
+    if costs:
+        raise PrudentError("--costs is for decision regions: give two --x and a class as --y.")
+
+    from prudent.workflows.curves import fit_curve
+
+    rows = source.read(only=names).frame
+    settings: dict[str, Any] = {"max_order": max_order, "interval": interval, "random_state": seed}
+    result = fit_curve(rows[across], rows[[up]], **settings)
+    points = result.predict(at) if at else None
+    summaries.write_page(result, report)
+    if json:
+        asked = [] if points is None else points.to_dict("records")
+        console.say_json({"sentences": result.sentences(), **result.to_dict(), "at": asked})
+        return
+    console.say("On held-out points (a lower log score is better):")
+    console.say_frame(result.comparison.reset_index())
+    console.say("", *result.sentences())
+    if points is not None:
+        console.say("")
+        console.say_frame(points.rename(columns={"x": result.x_name}))
+
+
+def _regions(
+    source: "Source",
+    across: list[str],
+    target: str,
+    costs: Path | None,
+    report: Path | None,
+    seed: int,
+    json: bool,
+) -> None:
+    from prudent.workflows.regions import decision_regions
+    from prudent.workflows.training import Roles, train
+    from prudent.workflows.verdict import held_out_verdict
+
+    stated = options.read_costs(costs)
+    others = tuple(name for name in source.names if name not in (*across, target))
+    training = train(source, Roles(target, others), stated, seed=seed)
+    regions = decision_regions(training.model, training.rows, training.target, stated, seed=seed)
+    verdict = held_out_verdict(training.model, training.rows, stated)
+    summaries.write_page(verdict, report, regions=regions)
+    summaries.say_verdict(verdict, training.notes, json=json)
+    if not report:
+        console.note("Add --report FILE.html to see the regions.")

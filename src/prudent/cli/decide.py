@@ -1,0 +1,86 @@
+"""`prudent decide`."""
+
+from functools import partial
+from typing import Annotated
+
+from cyclopts import Parameter
+
+from prudent.cli import options, summaries
+from prudent.cli.options import Data, File, ModelFile, Output, Reading, Scheduler, Verbatim
+from prudent.errors import PrudentError
+
+
+def decide(
+    model: ModelFile | None = None,
+    data: Data | None = None,
+    /,
+    *,
+    costs: File | None = None,
+    output: Output = None,
+    base_rate: list[str] | None = None,
+    estimate_base_rate: Annotated[bool, Parameter(show_default=False)] = False,
+    probabilities: File | None = None,
+    trained_base_rate: list[str] | None = None,
+    verbatim: Verbatim = False,
+    scheduler: Scheduler = None,
+    reading: Reading = options.AS_FOUND,
+) -> None:
+    """Append each row's least-cost action.
+
+    Parameters
+    ----------
+    costs
+        A TOML file of costs, in place of any that were saved with the model.
+    base_rate
+        LABEL=P: a class's share of rows like these, if it has changed. Can be repeated.
+    estimate_base_rate
+        Estimate the classes' shares from the rows themselves.
+    probabilities
+        In place of MODEL and DATA, a table with anyone's probabilities in columns p_<label>.
+    trained_base_rate
+        LABEL=P: the share that those probabilities were trained at. Can be repeated.
+    """
+    if base_rate and estimate_base_rate:
+        raise PrudentError("Give --base-rate or --estimate-base-rate, not both.")
+    rates = _shares(base_rate, "--base-rate")
+    trained = _shares(trained_base_rate, "--trained-base-rate")
+    options.check_outputs(model, data, costs, probabilities, table=output)
+
+    from prudent.decisions import Costs, read_probabilities
+    from prudent.numerics.cluster import connected
+    from prudent.workflows.policy import Policy
+    from prudent.workflows.streaming import decide_beliefs, decide_file
+
+    if probabilities and not model:
+        stated, source = options.read_costs(costs), reading.open(probabilities)
+        chances = [name for name in source.names if name.casefold().startswith("p_")]
+        believe = partial(read_probabilities, costs=stated, trained=trained)
+        run = partial(decide_beliefs, believe, stated or Costs({}), source, columns=chances)
+    elif model and data and not probabilities:
+        if trained:
+            raise PrudentError("A model knows its own base rate: leave out --trained-base-rate.")
+        saved = options.load_predictor(model, costs)
+        policy = saved if isinstance(saved, Policy) else Policy(saved)
+        run = partial(decide_file, policy, reading.open(data))
+    else:
+        raise PrudentError("Give either MODEL and DATA, or --probabilities DATA. See --help.")
+    with connected(scheduler):
+        tally = run(
+            output, base_rate=rates, estimate_base_rate=estimate_base_rate, verbatim=verbatim
+        )
+    summaries.note_tally(tally, output)
+
+
+def _shares(statements: list[str] | None, flag: str) -> dict[str, float] | None:
+    shares: dict[str, float] = {}
+    for statement in statements or ():
+        label, _, share = statement.rpartition("=")
+        if label in shares:
+            raise PrudentError(f"{flag} gives {label!r} twice. Remove one.")
+        try:
+            shares[label] = float(share if label else "")
+        except ValueError:
+            raise PrudentError(
+                f"{flag} takes LABEL=P, such as bad=0.1, not {statement!r}."
+            ) from None
+    return shares or None

@@ -1,0 +1,56 @@
+"""`prudent explore`."""
+
+from typing import Annotated
+
+from cyclopts import Parameter, validators
+
+from prudent.cli import console, options, summaries
+from prudent.cli.options import Data, File, Ignore, Json, Reading, Report, Seed, Verbatim
+
+
+def explore(
+    data: Data,
+    /,
+    *,
+    target: str | None = None,
+    output: Annotated[File | None, Parameter(alias="-o")] = None,
+    report: Report = None,
+    ignore: Ignore = None,
+    clusters: Annotated[int | None, Parameter(validator=validators.Number(gt=0))] = None,
+    seed: Seed = 0,
+    verbatim: Verbatim = False,
+    json: Json = False,
+    reading: Reading = options.AS_FOUND,
+) -> None:
+    """Summarise a table's columns, and find its clusters, main directions and novel rows.
+
+    Parameters
+    ----------
+    target
+        A column to colour the plots by and rank the others against.
+    output
+        Write the rows to this file, each with its cluster, coordinates and novelty.
+    clusters
+        How many clusters to find. By default the data decide.
+    """
+    options.check_outputs(data, table=output, report=report)
+    source = reading.open(data)
+
+    from prudent.tables import appending, find_column
+    from prudent.workflows import exploration
+
+    ignored = [find_column(name, source.names) for name in ignore or ()]
+    batch = source.read(ignore=ignored)
+    table = batch.frame.drop(columns=ignored)
+    result = exploration.explore(table, target, clusters=clusters, seed=seed)
+    if output:
+        with appending(source, output, verbatim=verbatim) as writer:
+            writer.write(batch.cells, result.rows)
+        summaries.note_written(len(table), output)
+    summaries.write_page(result, report)
+    if str(output) == "-":
+        console.note(*result.sentences())
+    elif json:
+        console.say_json(result.to_dict())
+    else:
+        console.say(*result.sentences())

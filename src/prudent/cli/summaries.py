@@ -1,0 +1,65 @@
+"""What more than one command prints or draws."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from prudent.cli import console
+
+if TYPE_CHECKING:
+    from prudent.decisions import Costs
+    from prudent.workflows.streaming import Tally
+    from prudent.workflows.verdict import Verdict
+
+
+def say_verdict(verdict: "Verdict", notes: list[str], *, json: bool) -> None:
+    if json:
+        console.say_json({"notes": notes, **verdict.to_dict()})
+        return
+    if notes:
+        console.say(*notes, "")
+    if verdict.costs:
+        console.say("The costs:")
+        console.say_lines(verdict.costs.description)
+        console.say("")
+    console.say(*verdict.sentences())
+
+
+def write_page(result: Any, path: Path | None, **options: Any) -> None:
+    if path is not None:
+        from prudent.report import write_report
+
+        write_report(result, path, **options)
+        console.note(f"Wrote the report to {path}.")
+
+
+def regions_of(model: Any, rows: Any, target: Any, costs: "Costs | None") -> Any:
+    from prudent.workflows.regions import decision_regions, has_regions
+
+    return decision_regions(model, rows, target, costs) if has_regions(model) else None
+
+
+def note_written(rows: int, output: Path | None) -> None:
+    if output is not None and str(output) != "-":
+        console.note(f"Wrote {count(rows, 'row')} to {output}.")
+
+
+def note_tally(tally: "Tally", output: Path | None) -> None:
+    """What became of the rows, on standard error."""
+    note_written(tally.rows, output)
+    if tally.actions:
+        mix = ", ".join(f"{action} {rows:,}" for action, rows in tally.actions.most_common())
+        console.note(f"Actions: {mix}.")
+    if tally.expected_cost is not None:
+        console.note(f"The expected cost is {console.figure(tally.expected_cost)} a row.")
+    console.note(*tally.notes)
+    flagged = {status: rows for status, rows in tally.statuses.items() if status != "ok"}
+    if flagged:
+        commonest = max(flagged, key=lambda status: flagged[status])
+        console.note(
+            f"The status of {count(sum(flagged.values()), 'row')} asks for a second look, most "
+            f"often with: {commonest}."
+        )
+
+
+def count(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'s' * (number != 1)}"

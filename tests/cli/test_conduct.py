@@ -1,0 +1,137 @@
+"""How the program behaves in a shell, whatever the command."""
+
+import os
+import re
+import shlex
+import shutil
+import signal
+import subprocess
+import sys
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from prudent.cli.app import COMMANDS
+from prudent.tables.writing import Appender
+from prudent.workflows import training
+
+PROGRAM = [sys.executable, "-m", "prudent"]
+MANUAL = Path(__file__).parents[2] / "docs" / "commands.md"
+
+
+def test_help_loads_nothing_heavy():
+    command = [sys.executable, "-X", "importtime", *PROGRAM[1:], "--help"]
+    done = subprocess.run(command, capture_output=True, text=True, check=True)
+    assert all(command.__name__ in done.stdout for command in COMMANDS)
+    assert not re.search(r"\| +(numpy|pandas|sklearn)$", done.stderr, re.MULTILINE)
+
+
+@pytest.mark.parametrize("command", [command.__name__ for command in COMMANDS])
+def test_the_manual_names_every_option(command, run):
+    flags = set(re.findall(r"--[a-z][a-z-]+", run(command, "--help").out)) - {"--output"}
+    assert flags
+    assert flags <= set(re.findall(r"--[a-z][a-z-]+", MANUAL.read_text(encoding="utf-8")))
+
+
+def test_the_manuals_commands_run(run, examples, write):
+    Path("examples").mkdir()
+    for file in examples.iterdir():
+        if file.suffix == ".csv":
+            table = pd.read_csv(file, dtype=str)
+            write(f"examples/{file.name}", table[:: max(1, len(table) // 70)])
+        elif file.suffix == ".toml":
+            shutil.copy(file, "examples")
+    lines = re.findall(r"^\$ prudent (.*)", MANUAL.read_text(encoding="utf-8"), re.MULTILINE)
+    assert len(lines) > len(COMMANDS)
+    for line in lines:
+        run(*shlex.split(line))
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [("fitt", "fit"), ("fit t.csv -o m", "--target"), ("show m --jsn", "--jsn"), ("show", "MODEL")],
+)
+def test_bad_arguments(arguments, message, run):
+    assert message in run(*arguments.split(), code=2).err
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        ("fit t.csv --target Status -o t.csv", "also an input"),
+        ("fit t.csv --target Status -o link", "also an input"),
+        ("fit t.csv --target Status --costs c -o c", "also an input"),
+        ("fit t.csv --target Status -o new --report ./new", "Two outputs"),
+        ("fit t.csv --target Status -o absent/m", "no folder"),
+        ("fit t.csv --target Status -o new --report .", "is a folder"),
+        ("fit t.csv --target Status -o other.csv", "such as model.prudent"),
+        ("decide m t.csv -o m", "also an input"),
+        ("decide --probabilities t.csv --costs c -o c", "also an input"),
+        ("predict m t.csv --conformal c -o c", "also an input"),
+        ("evaluate m t.csv --report m", "also an input"),
+        ("curve t.csv --x Age --y Time --report link", "also an input"),
+        ("explore t.csv -o out.docx", "Cannot tell what format"),
+    ],
+)
+def test_outputs_are_checked_before_anything_is_read(arguments, message, run, write):
+    names = [write(name, "unreadable") for name in ("t.csv", "m", "c", "other.csv")]
+    Path("link").symlink_to("t.csv")
+    assert message in run(*arguments.split(), code=2).err
+    assert {file.name: file.read_text() for file in Path().iterdir()} == dict.fromkeys(
+        [*names, "link"], "unreadable"
+    )
+
+
+def test_names_are_never_markup_or_terminal_codes(run, write):
+    x = np.arange(40) % 7
+    write("t.csv", pd.DataFrame({"[/red]:smile:": x, "y": np.where(x > 3, "\x1b[2Jhigh", "[b]")}))
+    fitted = run("fit", "t.csv", "--target", "y", "--model", "linear", "-o", "m", terminal=True)
+    shown = run("show", "m").out
+    assert "[b]" in fitted.out
+    assert "[/red]:smile:" in shown
+    assert "\x1b" not in shown + fitted.out
+    assert "'[/x]'" in run("fit", "t.csv", "--target", "[/x]", "-o", "m", code=2).err
+
+
+def test_progress_shows_only_on_a_terminal(run, credit, examples, monkeypatch):
+    monkeypatch.setenv("TERM", "xterm")
+    given = "predict", credit, examples / "credit-new.csv"
+    assert "Predicting" in run(*given, terminal=True).err
+    assert "Predicting" not in run(*given).err
+
+
+@pytest.mark.parametrize(("number", "code"), [(signal.SIGINT, 130), (signal.SIGTERM, 143)])
+def test_a_signal_ends_quietly_and_leaves_the_earlier_file(
+    number, code, run, credit, examples, write, monkeypatch
+):
+    monkeypatch.setattr(Appender, "write", lambda *_: signal.raise_signal(number))
+    output = write("out.csv", "earlier")
+    assert run("decide", credit, examples / "credit-new.csv", "-o", output, code=code).err == ""
+    assert [file.read_text() for file in Path().iterdir()] == ["earlier"]
+
+
+def test_running_out_of_memory_is_one_line(run, examples, write, monkeypatch):
+    monkeypatch.setattr(training, "train", lambda *_, **__: bytearray(2**60))
+    result = run("fit", examples / "iris.csv", "--target", "Species", "-o", "m", code=2)
+    assert result.err.startswith("Error: The memory ran out")
+
+
+def test_a_closed_pipe_ends_quietly(credit, examples):
+    reader, writer = os.pipe()
+    os.close(reader)
+    command = [*PROGRAM, "decide", credit, examples / "credit-new.csv"]
+    done = subprocess.run(command, stdout=writer, stderr=subprocess.PIPE, check=False)
+    os.close(writer)
+    assert (done.returncode, done.stderr) == (141, b"")
+
+
+@pytest.mark.skipif(not Path("/dev/full").exists(), reason="needs /dev/full")
+def test_a_full_disk_is_one_line(credit):
+    with Path("/dev/full").open("w") as full:
+        done = subprocess.run(
+            [*PROGRAM, "show", credit], stdout=full, stderr=subprocess.PIPE, text=True, check=False
+        )
+    assert done.returncode == 2
+    assert re.fullmatch(r"Error: .*No space left on device.*\n", done.stderr)

@@ -1,0 +1,37 @@
+import hashlib
+import json
+import zipfile
+
+import pytest
+
+
+@pytest.fixture(scope="session")
+def unpack():
+    """A model file's manifest, and its other entries by name."""
+
+    def read(path):
+        with zipfile.ZipFile(path) as archive:
+            entries = {name: archive.read(name) for name in archive.namelist()}
+        return json.loads(entries.pop("model.json")), entries
+
+    return read
+
+
+@pytest.fixture(scope="session")
+def repack():
+    """Writes a model file from docs/model-file.md alone, as another program would."""
+
+    def write(path, manifest, entries, *, sealed=True):
+        text = manifest if isinstance(manifest, str) else json.dumps(manifest)
+        entries = {**entries, "model.json": text.encode()}
+        if sealed:
+            digest = hashlib.sha256()
+            for name in sorted(entries.keys() - {"sha256.txt"}):
+                digest.update(f"{name}\n{len(entries[name])}\n".encode() + entries[name])
+            entries["sha256.txt"] = digest.hexdigest().encode()
+        with zipfile.ZipFile(path, "w") as archive:
+            for name, data in entries.items():
+                archive.writestr(name, data)
+        return path
+
+    return write

@@ -1,0 +1,168 @@
+import copy
+import io
+import json
+import zipfile
+
+import numpy as np
+import pandas as pd
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+import prudent
+from prudent.errors import ModelFileError
+from prudent.storage import archive
+
+ROWS = pd.DataFrame({"x": np.sin(np.arange(30.0)), "make": list("abc") * 10})
+
+
+@pytest.fixture(scope="module")
+def saved(tmp_path_factory):
+    model = prudent.models.LogisticClassifier().fit(ROWS, np.where(ROWS["x"] > 0, "up", "down"))
+    path = tmp_path_factory.mktemp("saved") / "model.prudent"
+    prudent.save(prudent.Policy(model, prudent.Costs({"reject": 0.1})), path)
+    return path
+
+
+def npy(array, **options):
+    np.save(buffer := io.BytesIO(), array, **options)
+    return buffer.getvalue()
+
+
+def inner(manifest):
+    return manifest["model"]["state"]["model"]
+
+
+def refused(path, message):
+    with pytest.raises(ModelFileError, match=message):
+        prudent.load(path)
+
+
+def test_the_documented_format_is_the_real_one(saved, unpack, repack, tmp_path):
+    rewritten = repack(tmp_path / "model", *unpack(saved))
+    assert prudent.load(rewritten).decide(ROWS).equals(prudent.load(saved).decide(ROWS))
+
+
+def test_other_files_are_named_for_what_they_are_not(examples, tmp_path):
+    refused(tmp_path / "absent", "Cannot read the model .*absent")
+    refused(tmp_path, "Cannot read the model")
+    refused(examples / "iris.csv", "is not a model file")
+    prudent.write_table(ROWS, tmp_path / "book.xlsx")
+    refused(tmp_path / "book.xlsx", "is not a model file")
+
+
+def test_a_cut_file_is_refused(saved, tmp_path):
+    whole = saved.read_bytes()
+    for length in range(2, len(whole), 53):
+        (tmp_path / "cut").write_bytes(whole[:length])
+        refused(tmp_path / "cut", "is damaged: it is cut short")
+
+
+def test_an_altered_number_is_refused(saved, unpack, repack, tmp_path):
+    manifest, entries = unpack(saved)
+    entries["0.npy"] = entries["0.npy"][:-1] + b"\x01"
+    refused(repack(tmp_path / "model", manifest, entries, sealed=False), "altered")
+
+
+def test_a_newer_format_asks_for_an_upgrade(repack, tmp_path):
+    refused(repack(tmp_path / "model", {"format": 2}, {}, sealed=False), "newer.*Upgrade")
+
+
+@pytest.mark.parametrize("name", ["os.system", "load", "PrudentError", "Schema", "__class__"])
+def test_a_kind_must_be_one_of_ours_and_in_its_place(name, saved, unpack, repack, tmp_path):
+    manifest, entries = unpack(saved)
+    inner(manifest)["kind"] = name
+    refused(repack(tmp_path / "model", manifest, entries), f"cannot be a '{name}'")
+
+
+@pytest.mark.parametrize(
+    ("change", "message"),
+    [
+        (lambda state: state.update(predict_dist=1), "has a part 'predict_dist'"),
+        (lambda state: state.pop("schema_"), "lacks schema_"),
+        (lambda state: state.update(notes_="text"), "notes_ cannot be 'text'"),
+        (lambda state: state.update(base_rate_={"array": "absent.npy"}), "malformed"),
+        (lambda state: state.update(classes_={"text": ["a", "b", "c"]}), "along the axis"),
+        (lambda state: state.update(classes_={"text": ["a" * 10**4] + [""] * 10**4}), "characters"),
+    ],
+)
+def test_parts_are_checked(change, message, saved, unpack, repack, tmp_path):
+    manifest, entries = unpack(saved)
+    change(inner(manifest)["state"])
+    refused(repack(tmp_path / "model", manifest, entries), message)
+
+
+def test_a_pickle_is_never_opened(saved, unpack, repack, tmp_path):
+    class Toucher:
+        def __reduce__(self):
+            return (tmp_path / "touched").touch, ()
+
+    manifest, entries = unpack(saved)
+    entries["0.npy"] = npy(np.array([Toucher()]), allow_pickle=True)
+    refused(repack(tmp_path / "model", manifest, entries), "damaged")
+    assert not (tmp_path / "touched").exists()
+
+
+def test_a_header_cannot_ask_for_memory(saved, unpack, repack, tmp_path):
+    manifest, entries = unpack(saved)
+    header = {"descr": "<f8", "fortran_order": False, "shape": (10**14,)}
+    np.lib.format.write_array_header_1_0(buffer := io.BytesIO(), header)
+    entries["0.npy"] = buffer.getvalue() + bytes(8)
+    refused(repack(tmp_path / "model", manifest, entries), "damaged")
+
+
+def test_the_size_limit_holds_for_loading_and_saving(saved, monkeypatch, tmp_path):
+    policy = prudent.load(saved)
+    monkeypatch.setattr(archive, "MAX_UNPACKED_BYTES", 1000)
+    refused(saved, "over the limit")
+    with pytest.raises(ModelFileError, match="over the limit"):
+        prudent.save(policy, tmp_path / "model")
+
+
+def test_compression_that_cannot_be_bounded_is_refused(tmp_path):
+    with zipfile.ZipFile(tmp_path / "model", "w", zipfile.ZIP_BZIP2) as packed:
+        packed.writestr("model.json", '{"format": 2}')
+    refused(tmp_path / "model", "damaged")
+
+
+@pytest.mark.parametrize("depth", [60, 100_000])
+def test_deep_nesting_is_refused(depth, repack, tmp_path):
+    nested = '{"kind": "Classifier", "state": {"members": [' * depth + "]}}" * depth
+    refused(repack(tmp_path / "model", f'{{"format": 1, "model": {nested}}}', {}), "damaged")
+
+
+@settings(max_examples=150)
+@given(data=st.data())
+def test_any_changed_byte_is_refused_or_changes_nothing(data, saved):
+    content = bytearray(saved.read_bytes())
+    content[data.draw(st.integers(0, len(content) - 1))] ^= data.draw(st.integers(1, 255))
+    (path := saved.with_name("changed")).write_bytes(content)
+    try:
+        policy = prudent.load(path)
+    except ModelFileError:
+        return
+    prudent.save(policy, path)
+    assert path.read_bytes() == saved.read_bytes()
+
+
+def places(node):
+    for key, child in node.items() if isinstance(node, dict) else enumerate(node):
+        yield node, key
+        if isinstance(child, dict | list):
+            yield from places(child)
+
+
+@settings(max_examples=300)
+@given(data=st.data())
+def test_any_resealed_state_gives_a_policy_or_our_error(data, saved, unpack, repack):
+    manifest, entries = unpack(saved)
+    spots = list(places(manifest))
+    owner, key = spots[data.draw(st.integers(0, len(spots) - 1))]
+    others = [copy.deepcopy(node[name]) for node, name in spots]
+    odd = [None, True, -1, 10**400, 0.5, "", [], {}, [[]], {"float": "nan"}, {"dict": [[[], 1]]}]
+    owner[key] = data.draw(st.sampled_from(odd) | st.sampled_from(others))
+    try:
+        loaded = prudent.load(repack(saved.with_name("resealed"), json.dumps(manifest), entries))
+    except ModelFileError:
+        return
+    assert type(loaded).__name__ == manifest["model"]["kind"]
