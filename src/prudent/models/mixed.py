@@ -1,0 +1,160 @@
+"""What unsupervised models of mixed columns share: standardised numbers beside numbered levels."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Annotated, Any, ClassVar, Self
+
+import numpy as np
+from sklearn.utils.validation import check_is_fitted
+
+from prudent.errors import TableError
+from prudent.features.bases import check_whole
+from prudent.features.coded import UNSEEN, Coded
+from prudent.features.expansion import Layout
+from prudent.models.base import Model
+from prudent.numerics.arrays import Bools, Floats, Ints, Shape, Table
+
+
+@dataclass(frozen=True)
+class Parts:
+    """Splits coded rows into standardised numbers and levels, and joins them again.
+
+    Levels are numbered across all categories, with -1 for a gap. Each category ends with one more
+    level, for values that training did not show. `steps` is how finely each number was recorded,
+    in standardised units.
+    """
+
+    numbers: Annotated[Ints, Shape("numbers")]
+    centre: Annotated[Floats, Shape("numbers")]
+    scale: Annotated[Floats, Shape("numbers")]
+    steps: Annotated[Floats, Shape("numbers")]
+    categories: Annotated[Ints, Shape("categories")]
+    level_counts: Annotated[Ints, Shape("categories")]
+
+    def __post_init__(self) -> None:
+        if not ((self.scale > 0).all() and (self.level_counts > 1).all()):
+            raise ValueError("scales must be positive, and each category needs a level")
+
+    @classmethod
+    def learn(cls, values: Floats, counts: Ints, derived: Bools, weights: Floats) -> Self:
+        """From coded rows, whose columns have `counts` levels each, or 0 for a number."""
+        # A date's month or weekday adds nothing to the date, but free text has only what is derived.
+        used = ~derived | derived.all()
+        numbers, categories = (
+            np.flatnonzero(used & (counts == 0)),
+            np.flatnonzero(used & (counts > 0)),
+        )
+        stride = 1 + len(values) // 50_000
+        values, weights = values[::stride, numbers], weights[::stride]
+        origin = np.nan_to_num(np.fmin.reduce(values))
+        seen = np.maximum(weights @ ~np.isnan(values), 1e-300)
+        shift = weights @ np.nan_to_num(values - origin) / seen
+        spread = np.sqrt(weights @ np.nan_to_num(values - origin - shift) ** 2 / seen)
+        scale = np.where(spread > 0, spread, 1.0)
+        rises = np.diff(np.sort(values, axis=0), axis=0)
+        steps = np.min(rises, axis=0, where=rises > 0, initial=np.inf)
+        steps = np.where(spread > 0, steps / scale, 0)
+        return cls(numbers, origin + shift, scale, steps, categories, counts[categories] + 1)
+
+    @cached_property
+    def starts(self) -> Ints:
+        """The number of each category's first level."""
+        return np.cumsum(self.level_counts) - self.level_counts
+
+    @property
+    def least_variance(self) -> Floats:
+        """Rounding hides detail finer than a step, so no density may claim to see any."""
+        return np.clip(self.steps**2 / 12, 1e-6, 0.5)
+
+    def split(self, values: Floats) -> tuple[Floats, Ints]:
+        """Numbers (rows, numbers) with NaN for gaps, and levels (rows, categories)."""
+        numbers = np.take(values, self.numbers, axis=1)
+        numbers -= self.centre
+        numbers /= self.scale
+        codes = np.take(values, self.categories, axis=1)
+        codes = np.where(codes == UNSEEN, self.level_counts - 1, codes) + self.starts
+        # Squares of larger values would overflow, and these are as far away as matters.
+        return np.clip(numbers, -1e100, 1e100, out=numbers), np.fmax(codes, -1).astype(np.intp)
+
+    def join(self, numbers: Floats, levels: Ints, width: int) -> Floats:
+        values = np.full((len(numbers), width), np.nan)
+        values[:, self.numbers] = numbers * self.scale + self.centre
+        values[:, self.categories] = levels - self.starts
+        return values
+
+    def tally(self, levels: Ints, weights: Floats) -> Floats:
+        """The weight of the rows at each level, shape (levels,)."""
+        total = int(self.level_counts.sum())
+        return np.bincount(levels.ravel() + 1, weights.repeat(levels.shape[1]), total + 1)[1:]
+
+    def category_sums(self, values: Floats) -> Floats:
+        """For each level along the last axis, the sum over its category."""
+        if not values.size:
+            return values
+        return np.add.reduceat(values, self.starts, axis=-1).repeat(self.level_counts, axis=-1)
+
+    def shares(self, tallies: Floats) -> Floats:
+        """Each level's share of its category, smoothed so that none is 0."""
+        smoothed = tallies + 1 / self.level_counts.repeat(self.level_counts)
+        return smoothed / self.category_sums(smoothed)
+
+    def draw_levels(self, shares: Floats, n: int, rng: np.random.Generator) -> Ints:
+        """Levels (n, categories) drawn by their shares, but never the one for unseen values."""
+        levels = np.empty((n, len(self.starts)), dtype=np.intp)
+        for place, (start, count) in enumerate(zip(self.starts, self.level_counts, strict=True)):
+            known = shares[start : start + count - 1]
+            levels[:, place] = start + rng.choice(count - 1, n, p=known / known.sum())
+        return levels
+
+
+class MixedModel(Model):
+    """An unsupervised model that keeps numbers and categories apart, and leaves gaps as gaps."""
+
+    layout: ClassVar[Layout] = "codes"
+
+    parts_: Parts
+
+    def _learn_parts(self, X: Table, sample_weight: Any) -> tuple[Floats, Ints, Floats]:
+        """The numbers, levels and weights of the rows that have any weight."""
+        values, weights = self._learn_inputs(X, sample_weight)
+        derived = X.derived if isinstance(X, Coded) else np.zeros(values.shape[1], dtype=bool)
+        if self.schema_:
+            derived = ~np.isin(self.expansion_.names, self.schema_.names)
+        self.parts_ = Parts.learn(values, self.expansion_.levels, derived, weights)
+        return (*self.parts_.split(values), weights)
+
+    def _values(self, X: Table) -> Floats:
+        """Coded rows, in which unseen categories differ from gaps."""
+        coded = self._coded(X)
+        if np.isinf(coded.values).any():
+            raise TableError("A value is infinite. Replace it with a number or leave a gap.")
+        return coded.values
+
+
+class DensityModel(MixedModel):
+    """A distribution over whole rows. A subclass writes `_log_density` and `_draw`."""
+
+    def score_samples(self, X: Table) -> Floats:
+        """The log density of each row in the columns' own units, with its gaps integrated out."""
+        values = self._values(X)
+        numbers, levels = self.parts_.split(values)
+        return self._log_density(numbers, levels) - ~np.isnan(numbers) @ np.log(self.parts_.scale)
+
+    def score(self, X: Table, y: Any = None) -> float:
+        """The mean log density. Higher is better."""
+        return float(self.score_samples(X).mean())
+
+    def sample(self, n: int = 1, rng: np.random.Generator | int | None = None) -> Table:
+        """Synthetic rows: a frame if the model was fitted on one, and otherwise a matrix."""
+        check_is_fitted(self)
+        check_whole("n", n, 0)
+        numbers, levels = self._draw(n, np.random.default_rng(rng))
+        # A constant column has been given a sliver of variance only to keep its density finite.
+        numbers[:, self.parts_.steps == 0] = 0
+        return self._as_rows(self.parts_.join(numbers, levels, len(self.expansion_.levels)))
+
+    def _log_density(self, numbers: Floats, levels: Ints) -> Floats:
+        raise NotImplementedError
+
+    def _draw(self, n: int, rng: np.random.Generator) -> tuple[Floats, Ints]:
+        raise NotImplementedError
