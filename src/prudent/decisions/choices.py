@@ -89,16 +89,21 @@ def suited(costs: Any, belief: Distribution) -> Costs:
 
 
 def expected_value(
-    formula: Formula, belief: Distribution, columns: Mapping[str, Floats], **variables: Floats
+    formula: Formula,
+    belief: Distribution,
+    columns: Mapping[str, Floats],
+    quantities: Floats | None = None,
 ) -> Floats:
-    """The mean of a formula in a numeric outcome, shape (rows,)."""
+    """The mean of a formula in a numeric outcome, for each option: shape (options, rows)."""
 
     def over(block: slice) -> Floats:
         expectation = Expectation(belief[block], {k: v[block] for k, v in columns.items()})
-        return expectation(formula, **{k: v[block] for k, v in variables.items()})
+        return expectation(formula, None if quantities is None else quantities[:, block])
 
+    if not len(belief):
+        return np.empty((1, 0))
     blocks = row_blocks(len(belief), BLOCK_WIDTH)
-    return np.concatenate(run_tasks([partial(over, block) for block in blocks]))
+    return np.hstack(run_tasks([partial(over, block) for block in blocks]))
 
 
 def _expected_costs(belief: Distribution, costs: Costs, data: Table) -> Floats:
@@ -117,7 +122,7 @@ def _expected_costs(belief: Distribution, costs: Costs, data: Table) -> Floats:
                 for position, formula in zip(order, action.cost.values(), strict=True):
                     values += chances[position] * formula(columns)
         elif action.cost.uses(OUTCOME):
-            values += expected_value(action.cost, belief, columns)
+            values += expected_value(action.cost, belief, columns)[0]
         else:
             values += action.cost(columns)
         require_finite(values, what, data)

@@ -12,7 +12,7 @@ import numpy as np
 from scipy.special import ndtr
 
 from prudent.decisions.breakpoints import breakpoints
-from prudent.decisions.formula import CURVED, FLAT, OUTCOME, Formula
+from prudent.decisions.formula import CURVED, FLAT, OUTCOME, QUANTITY, Formula
 from prudent.distributions import Distribution, Mixture
 from prudent.numerics.arrays import Floats, Ints
 
@@ -37,27 +37,28 @@ class Expectation:
             vars(part)[name] = vars(self)[name][rows]
         return part
 
-    def __call__(self, formula: Formula, **variables: Floats) -> Floats:
-        """The formula's expected value, shape (rows,), given its other variables."""
-        shape = formula.shape(OUTCOME)
-        bends = breakpoints(
-            formula, OUTCOME, self.columns, variables, self.centre, self.scale, self.quantiles
-        )
-        edges = [bends if len(bends) else self.centre[None]]
-        if self.belief.mass(edges[0]).any():
-            # The cell that ends at a bend then holds the atom there, and nothing else.
-            edges.append(np.nextafter(bends, -np.inf))
-        if shape == CURVED:
-            edges.append((bends + _GRADED * self.scale).reshape(-1, len(self.belief)))
-        tails = self._tails(np.sort(np.concatenate(edges).T).T, with_excess=shape != FLAT)
-        mass, lower, upper = self._cut(tails, self._at_knots if shape == CURVED else None)
-        if shape != CURVED:
-            return self._total(formula, variables, mass, (lower + upper) / 2)
-        return sum(self._total(formula, variables, mass, points) for points in (lower, upper)) / 2
+    def __call__(self, formula: Formula, quantities: Floats | None = None) -> Floats:
+        """The formula's expected value at each quantity: both have shape (options, rows).
 
-    def roughly(self, formula: Formula, **variables: Floats) -> Floats:
-        """A quick estimate that ignores where the formula bends, shape (rows,)."""
-        return self._total(formula, variables, self.cells[:, 0], self.cells[:, 1])
+        A formula with no quantity in it has one option.
+        """
+        shape = formula.shape(OUTCOME)
+        options = [{}] if quantities is None else [{QUANTITY: each} for each in quantities]
+        edges = self._edges(formula, options)
+        # One call for all options, as some distributions have much to prepare for each call.
+        tails = self._tails(np.concatenate(edges), with_excess=shape != FLAT)
+        parts = np.split(tails, np.cumsum([len(part) for part in edges[:-1]], dtype=int), axis=1)
+        totals = []
+        for variables, part in zip(options, parts, strict=True):
+            mass, lower, upper = self._cut(part, self._at_knots if shape == CURVED else None)
+            points = (lower, upper) if shape == CURVED else ((lower + upper) / 2,)
+            totals.append(sum(self._total(formula, variables, mass, p) for p in points) / len(points))
+        return np.array(totals)
+
+    def roughly(self, formula: Formula, quantities: Floats) -> Floats:
+        """A quicker estimate of the same, which ignores where the formula bends."""
+        mass, means = self.cells[:, 0], self.cells[:, 1]
+        return np.array([self._total(formula, {QUANTITY: q}, mass, means) for q in quantities])
 
     def quantiles(self) -> Floats:
         """Points throughout every branch, out to one in a billion, shape (points, rows)."""
@@ -102,22 +103,40 @@ class Expectation:
         quantiles = self.quantiles()
         knots = np.repeat(quantiles, 2, axis=0)[:-1]
         knots[1::2] = (quantiles[:-1] + quantiles[1:]) / 2
-        return self._tails(knots, with_excess=True)
+        return np.ascontiguousarray(self._tails(knots, with_excess=True))
+
+    def _edges(self, formula: Formula, options: list[dict[str, Floats]]) -> list[Floats]:
+        """For each option, sorted cuts at and around the formula's bends: (edges, rows)."""
+        found = []
+        for variables in options:
+            bends = breakpoints(
+                formula, OUTCOME, self.columns, variables, self.centre, self.scale, self.quantiles
+            )
+            found.append(bends if len(bends) else self.centre[None])
+        # With a cut just before it, the cell that ends at a bend holds only the atom there.
+        atoms = self.belief.mass(np.concatenate(found)).any()
+        for position, bends in enumerate(found):
+            edges = [bends, np.nextafter(bends, -np.inf)] if atoms else [bends]
+            if formula.shape(OUTCOME) == CURVED:
+                edges.append((bends + _GRADED * self.scale).reshape(-1, len(self.belief)))
+            found[position] = np.sort(np.concatenate(edges), axis=0)
+        return found
 
     def _tails(self, edges: Floats, with_excess: bool) -> Floats:
-        edges = np.ascontiguousarray(edges)
         below = self.belief.cdf(edges)
         above = 1 - below
         if (far := (above < 1e-6).any(axis=1)).any():
             above[far] = self.belief.sf(edges[far])
         excess = self.belief.partial_mean(edges) if with_excess else np.full(edges.shape, np.nan)
-        return np.ascontiguousarray(np.stack([edges.T, below.T, above.T, excess.T], axis=-1))
+        return np.stack([edges, below, above, excess]).T
 
     def _cut(self, tails: Floats, more: Floats | None) -> Floats:
         from prudent.decisions.cells import cut
 
-        more = np.empty((len(tails), 0, 4)) if more is None else more
-        return cut(tails, more, self._mean, self.scale)
+        more = tails[:, :0] if more is None else more
+        # One memory layout means one compilation.
+        first, second = np.ascontiguousarray(tails), np.ascontiguousarray(more)
+        return cut(first, second, self._mean, self.scale)
 
     def _total(
         self, formula: Formula, variables: Mapping[str, Floats], mass: Floats, points: Floats

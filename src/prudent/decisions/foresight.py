@@ -33,7 +33,7 @@ def perfect_information_value(
     else:
         first, *others = (action.formulas[0].steps for action in costs.named)
         steps = (*first, *(step for other in others for step in (*other, Step("min"))))
-        knowing = expected_value(Formula("the least cost", steps), belief, columns)
+        knowing = expected_value(Formula("the least cost", steps), belief, columns)[0]
     return np.maximum(expected_costs(belief, costs, data).min(axis=1) - knowing, 0)
 
 

@@ -35,7 +35,7 @@ def best_quantities(
         require_finite(slopes[0] + slopes[1], "The cost of a unit under or over", data)
         sensible = (np.minimum(*slopes) >= 0) & (slopes[0] + slopes[1] > 0)
         require(sensible, "under and over cannot be negative, nor both be zero.", data)
-    if slopes or quantity.loss.steps in _SQUARED:
+    if slopes or quantity.loss.steps in _SQUARED or not len(belief):
         best, cost = _convex(belief, slopes, allowed)
     else:
         tasks = [

@@ -29,9 +29,9 @@ class _Problem:
             return self
         return _Problem(self.loss, self.expectation[rows], self.allowed[rows])
 
-    def cost(self, quantity: Floats, roughly: bool = False) -> Floats:
+    def cost(self, quantities: Floats, roughly: bool = False) -> Floats:
         expect = self.expectation.roughly if roughly else self.expectation
-        cost = expect(self.loss, quantity=quantity)
+        cost = expect(self.loss, quantities)
         return np.where(np.isnan(cost), np.inf, cost)
 
 
@@ -41,7 +41,7 @@ def least_loss(loss: Formula, expectation: Expectation, allowed: Allowed) -> tup
     candidates = _candidates(problem)
     # Straight pieces are as quick to integrate exactly, and a rough sum can misjudge a jump.
     roughly = loss.shape(OUTCOME) == CURVED and not any(map(loss.uses, COMPARISONS))
-    survey = np.array([problem.cost(quantity, roughly) for quantity in candidates])
+    survey = problem.cost(candidates, roughly)
     valleys = _valleys(candidates, survey, expectation.centre)
     rows = np.arange(candidates.shape[1])
     best, least = np.zeros(len(rows)), np.full(len(rows), np.inf)
@@ -87,7 +87,7 @@ def _valleys(candidates: Floats, survey: Floats, centre: Floats) -> Floats:
         rise = (
             np.fmax(*(np.where(np.isinf(side), np.nan, side) for side in (before, after))) - survey
         )
-        valleys = np.where(lowest, survey - np.fmax(rise, 0) / 2, np.inf)
+        valleys = np.where(lowest, survey - np.fmax(rise, 0) / 4, np.inf)
     # The lowest point goes first. Among equals, that is the one nearest the centre.
     first = np.where(survey == survey.min(axis=0), np.abs(candidates - centre), np.inf).argmin(0)
     rows = np.arange(len(centre))
@@ -99,19 +99,19 @@ def _valleys(candidates: Floats, survey: Floats, centre: Floats) -> Floats:
 def _descend(problem: _Problem, candidates: Floats, start: Ints) -> tuple[Floats, Floats]:
     """The bottom of the valley at `start`, and its cost."""
     points = _with_neighbours(candidates, candidates[start, np.arange(len(start))])
-    costs = np.stack([problem.cost(quantity) for quantity in points])
+    costs = problem.cost(points)
     # The survey may have been rough, so walk downhill until both neighbours are higher.
     while len(
         todo := np.flatnonzero(costs[1:].min(axis=0) < costs[0] - 1e-12 * np.abs(costs).min(0))
     ):
         lower = points[costs[:, todo].argmin(axis=0), todo]
-        points[:, todo], part = _with_neighbours(candidates[:, todo], lower), problem[todo]
-        costs[:, todo] = [part.cost(quantity) for quantity in points[:, todo]]
+        points[:, todo] = _with_neighbours(candidates[:, todo], lower)
+        costs[:, todo] = problem[todo].cost(points[:, todo])
     best, least = _brent(problem, points, costs)
     # An outcome in whole numbers can make a whole quantity better than any near it.
     whole = problem.allowed.nearest(np.rint(best))
     if len(todo := np.flatnonzero((whole != best) & (problem.expectation.centre % 1 == 0))):
-        cost = problem[todo].cost(whole[todo])
+        cost = problem[todo].cost(whole[None, todo])[0]
         better = cost <= least[todo]
         best[todo[better]], least[todo[better]] = whole[todo[better]], cost[better]
     return best, least
@@ -150,7 +150,7 @@ def _brent(problem: _Problem, points: Floats, costs: Floats) -> tuple[Floats, Fl
             np.abs(move[todo]),
         )
         trial = problem.allowed.nearest(best + move)[todo]
-        cost = problem[todo].cost(trial)
+        cost = problem[todo].cost(trial[None])[0]
         better = cost < costs[0, todo]
         wall, is_low = np.where(better, best[todo], trial), better == (trial > best[todo])
         low[todo[is_low]], high[todo[~is_low]] = wall[is_low], wall[~is_low]

@@ -89,6 +89,10 @@ class Expansion:
                 add_status(status, found[:, column], wording.format(coded.names[column]))
         return status
 
+    def is_indicator(self, feature: int) -> bool:
+        """Whether a matrix column says yes or no: to a level, or to a gap."""
+        return bool(self.matches[feature] != _NUMBER)
+
     @cached_property
     def _keeps_columns(self) -> bool:
         return bool((self.matches == _NUMBER).all())

@@ -11,7 +11,7 @@ from sklearn.utils.validation import check_is_fitted
 from prudent.distributions import Distribution, NegativeBinomial
 from prudent.errors import PrudentError
 from prudent.models.base import RegressorModel
-from prudent.models.generalised import StandardTerms, measure_over
+from prudent.models.generalised import Designs, StandardTerms
 from prudent.models.laplace import FREE, Curvature, Laplace, fit_laplace
 from prudent.models.linear import check_positive, coefficient_table
 from prudent.models.passes import Batches, Passes, encoded
@@ -45,9 +45,9 @@ class CountModel(RegressorModel):
         rows, events = passes.total(_totals)
         self.level_, self.terms_ = float(np.log((events or 0.5) / rows)), StandardTerms.of(passes)
         groups = np.append(FREE, np.zeros(len(self.terms_.origin), dtype=int))
-        self.posterior_ = self._fit_weights(passes, groups)
+        self.posterior_ = self._fit_weights(Designs(passes, self.terms_, len(groups)), groups)
 
-    def _fit_weights(self, passes: Passes, groups: Ints) -> Laplace:
+    def _fit_weights(self, designs: Designs, groups: Ints) -> Laplace:
         raise NotImplementedError
 
     def _noise(self) -> float:
@@ -118,8 +118,8 @@ class PoissonRegressor(CountModel):
 
     member_name: ClassVar[str] = "poisson"
 
-    def _fit_weights(self, passes: Passes, groups: Ints) -> Laplace:
-        measure = measure_over(passes, self.terms_, len(groups), partial(_poisson, self.level_))
+    def _fit_weights(self, designs: Designs, groups: Ints) -> Laplace:
+        measure = designs.measure(partial(_poisson, self.level_))
         return fit_laplace(measure, np.zeros(len(groups)), groups, self.precision)
 
 
@@ -142,9 +142,8 @@ class NegativeBinomialRegressor(CountModel):
     def _noise(self) -> float:
         return 1 / self.dispersion_
 
-    def _fit_weights(self, passes: Passes, groups: Ints) -> Laplace:
-        likelihood = partial(_negative_binomial, self.level_)
-        summed = measure_over(passes, self.terms_, len(groups), likelihood)
+    def _fit_weights(self, designs: Designs, groups: Ints) -> Laplace:
+        summed = designs.measure(partial(_negative_binomial, self.level_))
 
         def measure(at: Floats, curved: bool) -> Curvature:
             local = summed(at, curved)

@@ -10,7 +10,7 @@ from prudent.distributions import Distribution, Normal
 from prudent.errors import PrudentError
 from prudent.models.base import RegressorModel
 from prudent.models.gaussian_process_tuning import Evidence, first_guess, tune
-from prudent.models.kernels import matern, spanning_points
+from prudent.models.kernels import JITTER, matern, noisy_cholesky, spanning_points
 from prudent.models.scaling import Scaling
 from prudent.numerics.arrays import Floats, Shape, Table, row_blocks
 from prudent.numerics.posterior import positive_noise
@@ -144,14 +144,7 @@ class GaussianProcessRegressor(RegressorModel):
     @cached_property
     def _root(self) -> Floats:
         """The upper Cholesky factor of the points' correlations plus their noise."""
-        matrix = matern(self.points_, self.points_)
-        for jitter in (0, 1e-10, 1e-8, 1e-6):
-            np.fill_diagonal(matrix, 1 + self.point_noise_ + jitter)
-            try:
-                return np.linalg.cholesky(matrix).T
-            except np.linalg.LinAlgError:
-                continue
-        raise PrudentError("The kernel's length scales are too short to compute with.")
+        return noisy_cholesky(matern(self.points_, self.points_), self.point_noise_).T
 
     def _explained(self, correlations: Floats) -> Floats:
         from scipy.linalg import solve_triangular
@@ -201,7 +194,7 @@ def _induce(points: Floats, y: Floats, noise: Floats, count: int) -> tuple[Float
     """
     from scipy.linalg import blas, lapack
 
-    tolerance = max(noise.mean() * 1e-4, 1e-11)
+    tolerance = max(noise.mean() * 1e-4, JITTER)
     chosen, factor = spanning_points(points[: count * 3 // 2], count, tolerance)
     inducing, whiten = points[chosen], lapack.dtrtri(factor, lower=True)[0]
     gram, pull, precision = np.eye(len(chosen)), np.zeros(len(chosen)), np.zeros(len(chosen))
@@ -209,7 +202,7 @@ def _induce(points: Floats, y: Floats, noise: Floats, count: int) -> tuple[Float
         correlations = matern(points[rows], inducing)
         nearest = correlations.argmax(axis=1)
         features = blas.dtrmm(1, whiten, correlations.T, lower=True, overwrite_b=True).T
-        variance = noise[rows] + np.maximum(1 - np.vecdot(features, features), 0)
+        variance = JITTER + noise[rows] + np.maximum(1 - np.vecdot(features, features), 0)
         precision += np.bincount(nearest, 1 / variance, len(chosen))
         pull += (y[rows] / variance) @ features
         features /= np.sqrt(variance)[:, None]

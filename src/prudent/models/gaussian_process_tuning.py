@@ -8,20 +8,21 @@ from typing import Any
 
 import numpy as np
 
-from prudent.models.kernels import matern
+from prudent.models.kernels import matern, noisy_cholesky
 from prudent.numerics.arrays import Floats
 
 _LENGTH_BOUNDS = (np.log(1e-2), np.log(1e4))
-_RATIO_BOUNDS = (np.log(1e-10), np.log(1e3))
+_RATIO_BOUNDS = (np.log(1e-14), np.log(1e3))
 # Prior standard deviations: of the typical log length scale, and of the log noise ratio.
 _COMMON_SPREAD, _RATIO_SPREAD = 2.0, 3.0
-_STRIP = 96
+_STRIP = 64
 
 
 class Evidence:
     """The log marginal likelihood of some rows, as `value`, and its `gradient()`.
 
-    The signal `variance` is the best one unless it is given.
+    The signal `variance` is the best one unless it is given. The work goes by strips of a lower
+    triangle, in NumPy: SciPy's LAPACK is no quicker, and would hold the GIL against other folds.
     """
 
     def __init__(
@@ -32,43 +33,46 @@ class Evidence:
         parameters: Floats,
         variance: float | None = None,
     ) -> None:
-        from scipy.linalg import lapack
-
         rows = len(points)
         self.scaled, self.noise = points / np.exp(parameters[:-1]), np.exp(parameters[-1]) / weights
-        # Only lower triangles are filled. LAPACK sees them as upper ones, which needs no copy.
-        matrix, self.slope = np.zeros((rows, rows)), np.zeros((rows, rows))
-        for start in range(0, rows, _STRIP):
-            strip, upto = slice(start, start + _STRIP), slice(start + _STRIP)
-            matrix[strip, upto] = matern(
-                self.scaled[strip], self.scaled[upto], self.slope[strip, upto]
-            )
-        np.fill_diagonal(matrix, 1 + self.noise)
-        self.factor, self.failed = lapack.dpotrf(matrix.T, overwrite_a=True)
-        if self.failed:
-            self.value, self.variance = -1e12, 1.0
-            return
-        self.dual = lapack.dpotrs(self.factor, target)[0]
-        misfit = float(target @ self.dual)
-        self.variance = variance or misfit / rows
-        volume = rows * np.log(2 * np.pi * self.variance) + 2 * np.log(self.factor.diagonal()).sum()
-        self.value = float(-(misfit / self.variance + volume) / 2)
+        self.strips = [slice(start, min(start + _STRIP, rows)) for start in range(0, rows, _STRIP)]
+        self.slopes = [np.empty((strip.stop - strip.start, strip.stop)) for strip in self.strips]
+        matrix = np.zeros((rows, rows))
+        for strip, slope in zip(self.strips, self.slopes, strict=True):
+            upto = slice(strip.stop)
+            matrix[strip, upto] = matern(self.scaled[strip], self.scaled[upto], slope)
+        self.whitening = self._invert(noisy_cholesky(matrix, self.noise))
+        whitened = self.whitening @ target
+        misfit = float(whitened @ whitened)
+        self.dual, self.variance = whitened @ self.whitening, variance or misfit / rows
+        volume = rows * np.log(2 * np.pi * self.variance) / 2
+        volume -= np.log(self.whitening.diagonal()).sum()
+        self.value = float(-misfit / self.variance / 2 - volume)
+
+    def _invert(self, lower: Floats) -> Floats:
+        """The inverse of a lower triangle, in its place."""
+        from scipy.linalg.lapack import dtrtri
+
+        for strip in self.strips:
+            done = slice(strip.start)
+            lower[strip, strip] = corner = dtrtri(lower[strip, strip], lower=True)[0]
+            lower[strip, done] = -corner @ (lower[strip, done] @ lower[done, done])
+        return lower
 
     def gradient(self) -> Floats:
-        from scipy.linalg import blas, lapack
-
-        if self.failed:
-            return np.zeros(self.scaled.shape[1] + 1)
-        # The derivative by any parameter is -tr(pull · ∂matrix) / 2.
-        inverse = lapack.dpotri(self.factor)[0]
-        pull = blas.dsyr(-1 / self.variance, self.dual, a=inverse, overwrite_a=True).T
-        by_noise = -pull.diagonal() @ self.noise / 2
-        np.fill_diagonal(pull, 0)
-        pull *= self.slope
-        # Σ pullᵢⱼ (aᵢ - aⱼ)², expanded into products, so no (rows, rows, columns) array is made.
-        crossed = np.einsum("ij,ij->j", self.scaled, pull @ self.scaled)
-        by_length = 2 * crossed - (pull.sum(axis=0) + pull.sum(axis=1)) @ self.scaled**2
-        return np.append(by_length, by_noise)
+        squares, gradient = self.scaled**2, np.zeros(self.scaled.shape[1] + 1)
+        for strip, slope in zip(self.strips, self.slopes, strict=True):
+            upto, below = slice(strip.stop), self.whitening[strip.start :]
+            # The derivative by any parameter is -tr(pull · ∂matrix) / 2.
+            pull = below[:, strip].T @ below[:, upto]
+            pull -= np.outer(self.dual[strip] / self.variance, self.dual[upto])
+            gradient[-1] -= pull[:, strip].diagonal() @ self.noise[strip] / 2
+            pull[:, strip] = np.tril(pull[:, strip], -1)
+            pull *= slope
+            # Σ pullᵢⱼ (aᵢ - aⱼ)² as products, so that no (rows, rows, columns) array is made.
+            gradient[:-1] += 2 * np.einsum("ij,ij->j", self.scaled[strip], pull @ self.scaled[upto])
+            gradient[:-1] -= pull.sum(axis=1) @ squares[strip] + pull.sum(axis=0) @ squares[upto]
+        return gradient
 
 
 def first_guess(points: Floats) -> Floats:
@@ -88,45 +92,43 @@ def tune(points: Floats, target: Floats, weights: Floats, start: Floats | None =
     # The prior holds the length scales close together where rows are scarce.
     spread = float(np.clip(0.35 * np.sqrt(rows / varying.sum()), 0.15, 2.5))
     free = np.append(varying, True)
-    # Most of the way is found on a third of the rows, at a tenth of the cost.
-    for size in [rows // 3, rows] if start is None and rows >= 300 else [rows]:
+    # A third of the rows, at a tenth of the cost, finds the neighbourhood and its curvature.
+    axes = np.eye(free.sum()) / 2
+    for size in [rows // 3, rows] if rows >= 300 else [rows]:
         if target[:size].any():
             some = points[:size, varying], target[:size], weights[:size]
-            parameters[free] = _ascend(*some, parameters[free], spread)
+            parameters[free], axes = _ascend(*some, parameters[free], axes, spread)
     return parameters
 
 
 def _ascend(
-    points: Floats, target: Floats, weights: Floats, start: Floats, spread: float
-) -> Floats:
+    points: Floats, target: Floats, weights: Floats, start: Floats, axes: Floats, spread: float
+) -> tuple[Floats, Floats]:
+    """The best parameters, found by steps along `axes`, and axes that suit them better."""
     from scipy.optimize import minimize
 
-    rows, columns = points.shape
-    centre = first_guess(points)
-    # Within bounds L-BFGS-B first steps by the whole gradient, so the objective is scaled down.
-    size = max(rows / 10, 1.0)
+    columns, centre = points.shape[1], first_guess(points)
+    lower, upper = np.array([_LENGTH_BOUNDS] * columns + [_RATIO_BOUNDS]).T
     history: list[float] = []
 
-    def objective(parameters: Floats) -> tuple[float, Floats]:
-        evidence, offset = Evidence(points, target, weights, parameters), parameters - centre
-        common = offset[:-1].mean()
+    def objective(steps: Floats) -> tuple[float, Floats]:
+        parameters = start + axes @ steps
+        bounded, offset = np.clip(parameters, lower, upper), parameters - centre
+        evidence, common = Evidence(points, target, weights, bounded), offset[:-1].mean()
         by_length = (offset[:-1] - common) / spread**2 + common / (_COMMON_SPREAD**2 * columns)
         penalty = np.append(by_length, offset[-1] / _RATIO_SPREAD**2)
-        value = offset @ penalty / 2 - evidence.value
-        return value / size, (penalty - evidence.gradient()) / size
+        slope = penalty - evidence.gradient() * (bounded == parameters)
+        return offset @ penalty / 2 - evidence.value, slope @ axes
 
     def stop_when_level(intermediate_result: Any) -> None:
-        history.append(intermediate_result.fun * size)
-        if len(history) > 3 and history[-4] - history[-1] < 0.1:
+        history.append(intermediate_result.fun)
+        if len(history) > 2 and history[-3] - history[-1] < 0.05:
             raise StopIteration
 
-    bounds = np.array([_LENGTH_BOUNDS] * columns + [_RATIO_BOUNDS])
-    return minimize(
-        objective,
-        np.clip(start, *bounds.T),
-        jac=True,
-        method="L-BFGS-B",
-        bounds=bounds,
-        callback=stop_when_level,
-        options={"maxiter": 40, "maxfun": 60, "maxcor": 30},
-    ).x
+    options = {"maxiter": 40, "maxfun": 50, "maxcor": 40}
+    found = minimize(
+        objective, 0 * start, jac=True, method="L-BFGS-B", callback=stop_when_level, options=options
+    )
+    sizes, directions = np.linalg.eigh(found.hess_inv.todense())
+    better = axes @ directions * np.sqrt(np.clip(sizes, 1e-3, 1e2))
+    return np.clip(start + axes @ found.x, lower, upper), better

@@ -10,11 +10,8 @@ import numpy as np
 
 from prudent.models.column_moments import ColumnMoments
 from prudent.models.laplace import Curvature, Measure
-from prudent.models.passes import Batches, Passes
+from prudent.models.passes import Batches, Passes, Summary
 from prudent.numerics.arrays import Floats, Shape, row_blocks
-
-Likelihood: TypeAlias = Callable[[Floats, Any, Floats, Floats, bool], Curvature]
-"""Takes a design matrix, the outcomes, the rows' weights, and the arguments of a `Measure`."""
 
 _KEPT_CELLS = 2**25
 """A design matrix up to this size is kept between Newton steps."""
@@ -49,36 +46,35 @@ class StandardTerms:
         return change
 
 
-def measure_over(
-    passes: Passes, design: Callable[[Floats], Floats], width: int, likelihood: Likelihood
-) -> Measure:
-    """The likelihood summed over all rows, whose `width` terms are made by `design`."""
-    expand: Callable[[Floats], Floats] = design
-    if (
-        isinstance(passes, Batches)
-        and sum(len(X) for X, *_ in passes.batches) * width < _KEPT_CELLS
-    ):
-        passes = Batches([(design(X), y, weights) for X, y, weights in passes.batches])
-        expand = np.asarray
-    return lambda at, curved: passes.total(
-        partial(_by_blocks, expand, width, likelihood, at, curved)
-    )
+class Designs:
+    """Passes over the rows as terms. `width` is the numbers that the work needs for each row."""
+
+    def __init__(self, passes: Passes, design: Callable[[Floats], Floats], width: int) -> None:
+        self.passes, self.design, self.width = passes, design, width
+        if isinstance(passes, Batches):
+            rows = sum(len(X) for X, *_ in passes.batches)
+            if rows * width <= _KEPT_CELLS:
+                self.passes = Batches([(design(X), y, w) for X, y, w in passes.batches])
+                self.design = np.asarray
+
+    def total(self, summarise: Callable[[Floats, Any, Floats], Summary]) -> Summary:
+        return self.passes.total(partial(_by_blocks, self.design, self.width, summarise))
+
+    def measure(self, likelihood: Callable[..., Curvature]) -> Measure:
+        """`likelihood` takes the terms, outcomes and row weights, then `at` and `curved`."""
+        return lambda at, curved: self.total(partial(likelihood, at=at, curved=curved))
 
 
 def _by_blocks(
     design: Callable[[Floats], Floats],
     width: int,
-    likelihood: Likelihood,
-    at: Floats,
-    curved: bool,
+    summarise: Callable[[Floats, Any, Floats], Summary],
     X: Floats,
     y: Any,
     weights: Floats,
-) -> Curvature:
+) -> Summary:
     blocks = row_blocks(len(X), width, 2**21)
-    return reduce(
-        add, (likelihood(design(X[rows]), y[rows], weights[rows], at, curved) for rows in blocks)
-    )
+    return reduce(add, (summarise(design(X[rows]), y[rows], weights[rows]) for rows in blocks))
 
 
 def _moments(X: Floats, y: Any, weights: Floats) -> ColumnMoments:

@@ -1,8 +1,14 @@
 """The Matérn 5/2 kernel, and the choice of points that stand in for a large table."""
 
+import contextlib
+
 import numpy as np
 
+from prudent.errors import PrudentError
 from prudent.numerics.arrays import Floats, Ints, row_blocks
+
+JITTER = 1e-11
+"""The least noise variance, as a share of the signal's, that rounding allows."""
 
 _CACHE_CELLS = 2**15
 """Kernel values are worked out this many at a time, which keeps the temporaries in cache."""
@@ -36,6 +42,16 @@ def matern(left: Floats, right: Floats, slope: Floats | None = None) -> Floats:
         if slope is not None:
             np.multiply(distance, 5 / 3, out=slope[rows])
     return result
+
+
+def noisy_cholesky(correlations: Floats, noise: Floats) -> Floats:
+    """The lower Cholesky factor of a lower triangle of correlations, overwritten, plus noise."""
+    # Where noise is faint, rounding in the correlations can leave a negative pivot.
+    for jitter in (JITTER, 1e-8, 1e-6):
+        np.fill_diagonal(correlations, 1 + noise + jitter)
+        with contextlib.suppress(np.linalg.LinAlgError):
+            return np.linalg.cholesky(correlations)
+    raise PrudentError("The kernel's length scales are too short to compute with.")
 
 
 def spanning_points(candidates: Floats, count: int, tolerance: float) -> tuple[Ints, Floats]:

@@ -9,7 +9,7 @@ from prudent.models.kernels import matern, spanning_points
 from prudent.numerics.arrays import Floats, Shape
 
 _SEARCH_LANDMARKS, _SEARCH_ROUNDS = 128, 3
-_POWER = 0.75
+_POWER, _ROWS_PER_COLUMN = 0.75, 3
 _REACH = 1.0
 _RIDGE = 1.0
 
@@ -48,11 +48,13 @@ def find_relevance(standard: Floats, targets: Floats, weights: Floats) -> Floats
     targets = targets - np.average(targets, axis=0, weights=weights)
     variance = standard.var(axis=0)
     relevance = _normalised(np.where(np.ptp(standard, axis=0) > 0, 1.0, 0.0), variance)
+    # With few rows for each column, steepness is mostly chance.
+    power = _POWER * len(standard) / (len(standard) + _ROWS_PER_COLUMN * np.count_nonzero(relevance))
     for _ in range(_SEARCH_ROUNDS):
         steepness = _steepness(standard * relevance, targets, weights) * relevance**2
         if not steepness @ variance > 0:
             break
-        relevance = _normalised(steepness ** (_POWER / 2), variance)
+        relevance = _normalised(steepness ** (power / 2), variance)
     return relevance
 
 

@@ -20,6 +20,8 @@ _VAGUE_PRECISION = 0.01
 # from zero where there is no signal, and from infinity where the classes are separable.
 _LIFT, _RATE = 0.25, 0.1
 _TUNING_ROUNDS, _NEWTON_ROUNDS = 15, 60
+_CLOSE = 1e-5
+"""The squared length, in posterior standard deviations, of a step that needs no check."""
 
 
 @dataclass(frozen=True)
@@ -42,12 +44,16 @@ Measure: TypeAlias = Callable[[Floats, bool], Curvature]
 
 @dataclass(frozen=True)
 class Laplace:
-    """A Gaussian over weights. Its covariance is block diagonal, most often with a single block."""
+    """A Gaussian over weights. Its covariance is block diagonal, most often with a single block.
+
+    `penalty` is the mode's squared length under the prior's precisions.
+    """
 
     mode: Annotated[Floats, Shape("weights")]
     covariance: Annotated[Floats, Shape("blocks", "width", "width")]
     precisions: Annotated[Floats, Shape("groups")]
     log_evidence: float
+    penalty: float
 
     def __post_init__(self) -> None:
         if len(self.mode) != self.covariance.shape[0] * self.covariance.shape[1]:
@@ -79,7 +85,7 @@ def fit_laplace(
         roots = _inverse_roots(local.hessian, prior)
         slope = local.gradient - prior * mode
         step = _solve(roots, slope)
-        if not tuning and step @ slope < (1e-8 if len(roots) == 1 else 1e-2):
+        if not tuning and step @ slope < (_CLOSE if len(roots) == 1 else 0.1):
             break
         if len(roots) > 1:
             step = _quasi_newton_step(measure, mode, prior, roots)
@@ -88,9 +94,10 @@ def fit_laplace(
         mode, local = higher
     half_log_volume = np.log(prior).sum() / 2 + np.log(np.einsum("bii->bi", roots)).sum()
     return Laplace(
-        mode=mode + step if len(roots) == 1 and step @ slope < 1e-8 else mode,
+        mode=mode + step if len(roots) == 1 and step @ slope < _CLOSE else mode,
         covariance=roots.mT @ roots,
         precisions=precisions,
+        penalty=float(prior @ mode**2),
         log_evidence=float(local.value - prior @ mode**2 / 2 + half_log_volume),
     )
 

@@ -9,11 +9,11 @@ import pandas as pd
 from sklearn.utils.validation import check_is_fitted
 
 from prudent.models.base import ClassifierModel
-from prudent.models.generalised import StandardTerms, measure_over
+from prudent.models.generalised import Designs, StandardTerms
 from prudent.models.laplace import FREE, Laplace, fit_laplace
 from prudent.models.linear import check_positive, coefficient_table
 from prudent.models.passes import Batches, Passes, encoded
-from prudent.models.softmax import class_contrasts, moderated_probabilities, softmax_curvature
+from prudent.models.softmax import best_stretch, stretch_slopes, class_contrasts, moderated_probabilities, softmax_curvature
 from prudent.numerics.arrays import Floats, Ints, row_blocks
 
 
@@ -21,6 +21,7 @@ class SoftmaxModel(ClassifierModel):
     """Softmax regression on terms that a subclass makes in `_design`, the constant first."""
 
     posterior_: Laplace
+    stretch_: float
 
     @property
     def log_evidence_(self) -> float:
@@ -33,18 +34,20 @@ class SoftmaxModel(ClassifierModel):
 
     def _fit_weights(self, passes: Passes, groups: Ints, precision: float | None = None) -> None:
         """`groups` says which of the terms after the constant share a prior precision."""
-        groups = np.append(FREE, groups)
-        contrasts = class_contrasts(len(self.classes_), len(groups))
-        likelihood = partial(softmax_curvature, contrasts)
-        measure = measure_over(passes, self._design(), len(groups), likelihood)
+        groups, classes = np.append(FREE, groups), len(self.classes_)
+        contrasts = class_contrasts(classes, len(groups))
+        designs = Designs(passes, self._design(), len(groups) + classes**2)
+        measure = designs.measure(partial(softmax_curvature, contrasts))
         groups = np.tile(groups, contrasts.shape[1])
         self.posterior_ = fit_laplace(measure, np.zeros(len(groups)), groups, precision)
+        slopes = designs.total(partial(stretch_slopes, self.posterior_, classes))
+        self.stretch_ = best_stretch(self.posterior_, slopes)
 
     def _probabilities(self, X: Floats) -> Floats:
         design, classes = self._design(), len(self.classes_)
         blocks = row_blocks(len(X), len(self.posterior_.mode) + classes**2)
         return np.concatenate(
-            [moderated_probabilities(design(X[rows]), self.posterior_, classes) for rows in blocks]
+            [moderated_probabilities(design(X[rows]), self.posterior_, classes, self.stretch_) for rows in blocks]
         )
 
     def check_state(self) -> None:

@@ -114,6 +114,12 @@ class MixedModel(Model):
 
     parts_: Parts
 
+    def check_state(self) -> None:
+        parts, counts = self.parts_, self.expansion_.levels
+        inside = np.isin(np.r_[parts.numbers, parts.categories], range(len(counts))).all()
+        if not inside or (counts[parts.categories] + 1 != parts.level_counts).any():
+            raise ValueError("the numbers and categories do not match the columns")
+
     def _learn_parts(self, X: Table, sample_weight: Any) -> tuple[Floats, Ints, Floats]:
         """The numbers, levels and weights of the rows that have any weight."""
         values, weights = self._learn_inputs(X, sample_weight)

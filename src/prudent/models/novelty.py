@@ -87,6 +87,7 @@ class Novelty(MixedModel):
         return np.where(excess > 1e-9, tail, (stranger + 1) / (len(self.held_out_) + 1))
 
     def check_state(self) -> None:
+        super().check_state()
         dimensions = min(len(self.parts_.numbers), MOST_DIMENSIONS)
         if self.groups_.shifts.shape != (self.parts_.level_counts.sum() + 1, dimensions):
             raise ValueError("the groups do not match the columns")

@@ -11,7 +11,9 @@ import numpy as np
 from prudent.models.laplace import Curvature, Laplace
 from prudent.numerics.arrays import Floats, Ints
 
-_JOINT_WEIGHTS = 720
+STRETCHES = np.array([1, 1.1, 1.25, 1.5, 2, 3])
+
+_JOINT_WEIGHTS = 320
 """Past this many weights, each class keeps a covariance of its own and none with the others."""
 
 
@@ -62,28 +64,55 @@ def softmax_curvature(
     return Curvature(float(value), gradient.ravel(), hessian)
 
 
-def moderated_probabilities(design: Floats, posterior: Laplace, classes: int) -> Floats:
-    """Class probabilities, shaped (rows, classes), drawn in by the weights' uncertainty."""
-    contrasts = class_contrasts(classes, design.shape[1])
-    logits = design @ (contrasts @ posterior.mode.reshape(-1, design.shape[1])).T
-    covariance = contrasts @ _output_covariance(design, posterior) @ contrasts.T
-    own = np.einsum("nkk->nk", covariance)
-    variance = np.maximum(own[:, :, None] + own[:, None, :] - 2 * covariance, 0)
-    lead = logits[:, None, :] - logits[:, :, None]
+def moderated_probabilities(
+    design: Floats, posterior: Laplace, classes: int, stretch: float
+) -> Floats:
+    """Class probabilities (rows, classes), averaged over weights around `stretch` × the mode."""
+    logits, variance = _logits(design, posterior, classes)
+    return _average(stretch * logits, variance).T
+
+
+def stretch_slopes(
+    posterior: Laplace, classes: int, design: Floats, codes: Ints, weights: Floats
+) -> Floats:
+    """The expected log likelihood's derivative by the stretch, at each of `STRETCHES`."""
+    logits, variance = _logits(design, posterior, classes)
+    behind = (logits[codes, np.arange(len(codes))] - logits) * weights
+    return np.array([np.vdot(behind, _average(each * logits, variance)) for each in STRETCHES])
+
+
+def best_stretch(posterior: Laplace, slopes: Floats) -> float:
+    """How far beyond its mode the posterior's mean lies, by the variational bound.
+
+    Weights that are too large cost less than weights that are too small, so the posterior leans
+    outwards. Averaging around the mode itself would leave clear-cut classes looking doubtful.
+    """
+    return float(np.interp(0, STRETCHES * posterior.penalty - slopes, STRETCHES))
+
+
+def _average(logits: Floats, variance: Floats) -> Floats:
+    """The mean softmax (classes, rows), from each pair of classes' own mean odds."""
+    lead = logits[None] - logits[:, None]
+    size = np.abs(lead)
     # The probit rule overstates small chances; the lognormal mean bounds them from above.
-    size = np.maximum(np.abs(lead) / np.sqrt(1 + np.pi / 8 * variance), np.abs(lead) - variance / 2)
-    chances = 1 / np.exp(np.copysign(np.minimum(size, 600), lead)).sum(axis=2)
-    return chances / chances.sum(axis=1, keepdims=True)
+    size = np.maximum(size / np.sqrt(1 + np.pi / 8 * variance), size - variance / 2)
+    chances = 1 / np.exp(np.copysign(np.minimum(size, 600), lead)).sum(axis=1)
+    return chances / chances.sum(axis=0)
 
 
-def _output_covariance(design: Floats, posterior: Laplace) -> Floats:
-    """Each row's covariance between the contrasts, shaped (rows, contrasts, contrasts)."""
+def _logits(design: Floats, posterior: Laplace, classes: int) -> tuple[Floats, Floats]:
+    """The logits (classes, rows), and their differences' variances (classes, classes, rows)."""
     rows, width = design.shape
-    count = len(posterior.mode) // width
+    contrasts = class_contrasts(classes, width)
+    count = contrasts.shape[1]
     together = count // len(posterior.covariance)
-    result = np.zeros((rows, count, count))
-    for index, strip in enumerate(posterior.covariance.reshape(count, width, -1)):
-        first = index - index % together
-        product = (design @ strip).reshape(rows, together, width)
-        result[:, index, first : first + together] = np.einsum("nbw,nw->nb", product, design)
-    return result
+    outputs = np.empty((count, together, rows))
+    for output, strip in zip(outputs, posterior.covariance.reshape(count, width, -1), strict=True):
+        output[:] = np.einsum("bwn,nw->bn", (strip.T @ design.T).reshape(-1, width, rows), design)
+    if count == classes:
+        variance = (outputs + outputs[:, 0]) / 2
+    else:
+        covariance = contrasts @ np.tensordot(contrasts, outputs, 1)
+        own = np.einsum("kkn->kn", covariance)
+        variance = np.maximum(own[:, None] + own - 2 * covariance, 0)
+    return contrasts @ posterior.mode.reshape(-1, width) @ design.T, variance

@@ -8,7 +8,7 @@ from prudent.numerics.arrays import Floats, row_blocks
 from prudent.numerics.factor import Factor, triangle
 from prudent.numerics.posterior import Posterior, positive_noise
 
-_RANK_TOLERANCE = 1e-12
+RANK_TOLERANCE = 1e-12
 _INTERPOLATED = 1e-10
 """A row whose leverage is this close to 1 is fitted whatever its target."""
 
@@ -35,6 +35,11 @@ class RidgePath:
         """The count, less one for a free constant."""
         return self.count - self.free_constant
 
+    @property
+    def target_variance(self) -> float:
+        """The mean square of the target about `level`."""
+        return float(self.unexplained + self.projection @ self.projection) / self.count
+
     def _variances(self, penalties: Floats) -> Floats:
         """(directions, penalties); 0 along a direction that neither data nor prior informs."""
         precision = self.singular[:, None] ** 2 + penalties
@@ -56,6 +61,16 @@ class RidgePath:
     def penalised_error(self, penalties: Floats) -> Floats:
         return self.unexplained + self.projection**2 @ (penalties * self._variances(penalties))
 
+    @property
+    def least_variance(self) -> float:
+        """A noise variance that is only the target's rounding error."""
+        return positive_noise(1e-16 * np.sqrt(self.target_variance), self.level) ** 2
+
+    def noise_variance(self, penalties: Floats) -> Floats:
+        """The one with the most evidence."""
+        variance = self.penalised_error(penalties) / max(self.observations, 1.0)
+        return np.maximum(variance, self.least_variance)
+
     def log_evidence(self, penalties: Floats, variance: Floats | float) -> Floats:
         """With this noise variance and prior variance `variance / penalty`.
 
@@ -74,33 +89,24 @@ class RidgePath:
         weights = self.weights(penalties)[:, 0]
         return Posterior(self.origin, weights, root, positive_noise(noise, weights[0]), df)
 
-    def left_out_residuals(
-        self, X: Floats, y: Floats, weights: Floats, penalties: Floats
-    ) -> Floats:
-        """Each training row's residual with one copy of it left out, (rows, penalties).
-
-        NaN where the other rows say nothing about it.
-        """
+    def left_out_error(self, X: Floats, y: Floats, weights: Floats, penalties: Floats) -> Floats:
+        """The weighted sum of the training rows' squared leave-one-out residuals."""
         coefficients, variances = self.weights(penalties), self._variances(penalties)
-        residuals = np.empty((len(X), len(penalties)))
+        total = np.zeros(len(penalties))
         for rows in row_blocks(len(X), X.shape[1] + 1, 2**16 + 4 * X.shape[1] ** 2):
             terms = np.empty((rows.stop - rows.start, X.shape[1] + 1))
             terms[:, 0] = 1
             np.subtract(X[rows], self.origin, out=terms[:, 1:])
             along = terms @ self.directions
             leverage = np.square(along, out=along) @ variances + self.free_constant / self.count
-            kept = 1 - np.minimum(weights[rows, None], 1) * leverage
-            kept[kept < _INTERPOLATED] = np.nan
-            residuals[rows] = (y[rows, None] - terms @ coefficients) / kept
-        return residuals
-
-    def left_out_error(self, X: Floats, y: Floats, weights: Floats, penalties: Floats) -> Floats:
-        """The weighted sum of squared leave-one-out residuals."""
-        total = np.zeros(len(penalties))
-        for rows in row_blocks(len(X), len(penalties)):
-            residuals = self.left_out_residuals(X[rows], y[rows], weights[rows], penalties)
+            residuals = left_out(y[rows, None] - terms @ coefficients, leverage, weights[rows])
             total += weights[rows] @ np.square(residuals, out=residuals)
         return total
+
+    def telling_penalties(self, count: int) -> Floats:
+        """Penalties evenly spread, by their logarithm, over the span in which the fit changes."""
+        low, high = self.penalty_range()
+        return np.geomspace(low * 1e10, high / 100, count)
 
     def penalty_range(self) -> tuple[float, float]:
         """Penalties from one that changes nothing to one that shrinks everything."""
@@ -108,6 +114,13 @@ class RidgePath:
         if not len(live):
             return 1e-12, 1e4
         return float(live.min()) ** 2 * 1e-12, float(live.max()) ** 2 * 1e4
+
+
+def left_out(residuals: Floats, leverage: Floats, weights: Floats) -> Floats:
+    """Residuals (rows, fits) with one copy of the row left out; NaN if no other row speaks of it."""
+    kept = 1 - np.minimum(weights[:, None], 1) * leverage
+    kept[kept < _INTERPOLATED] = np.nan
+    return residuals / kept
 
 
 def ridge_paths(
@@ -158,7 +171,7 @@ def _decompose(matrix: Floats) -> tuple[Floats, Floats, Floats]:
         return matrix[:, :0], sizes[:0], np.eye(len(sizes))
     if sizes.max() < 1e4 * sizes[sizes > 0].min():
         left, singular, right = np.linalg.svd(matrix)
-        rank = int((singular > _RANK_TOLERANCE * singular[0]).sum())
+        rank = int((singular > RANK_TOLERANCE * singular[0]).sum())
         return left[:, :rank], singular[:rank], right.T
     # Only Jacobi's method keeps the small singular values of columns in very different units.
     from scipy.linalg.lapack import dgejsv
@@ -166,5 +179,5 @@ def _decompose(matrix: Floats) -> tuple[Floats, Floats, Floats]:
     tall = np.pad(matrix, ((0, max(len(sizes) - len(matrix), 0)), (0, 0)))
     singular, left, right, work, _, _ = dgejsv(tall, joba=0, jobr=0, jobp=0)
     singular = singular * work[0] / work[1]
-    real = singular > _RANK_TOLERANCE * (sizes @ np.abs(right))
+    real = singular > RANK_TOLERANCE * (sizes @ np.abs(right))
     return left[: len(matrix), real], singular[real], right[:, np.argsort(~real, kind="stable")]

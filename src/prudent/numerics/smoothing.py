@@ -8,7 +8,7 @@ from prudent.numerics.arrays import Floats, Ints
 from prudent.numerics.moments import Moments
 from prudent.numerics.posterior import Posterior, positive_noise
 
-_STEPS = 20
+_STEPS = 16
 _SETTLED = 1e-3
 """A change in every group's effective number of weights that is too small to matter."""
 _CONDITION = 1e10
@@ -22,7 +22,7 @@ class Smoothed:
     log_evidence: float
 
 
-def smooth(moments: Moments, groups: Ints, families: Ints) -> Smoothed:
+def smooth(moments: Moments, groups: Ints, families: Ints, rows: float | None = None) -> Smoothed:
     """Regress the last column on the others, with a prior variance for each group of terms.
 
     The steps are MacKay's fixed point. The groups of one family share a gamma hyperprior, worth
@@ -34,8 +34,10 @@ def smooth(moments: Moments, groups: Ints, families: Ints) -> Smoothed:
         Each term's group, numbered from 0.
     families : (groups,)
         Each group's family, numbered from 0.
+    rows
+        The number of observations, if the moments were weighted by precision and not by repeats.
     """
-    observations = max(moments.count - 1, 1.0)
+    observations = max((rows or moments.count) - 1, 1.0)
     sizes = np.bincount(groups, np.maximum(moments.scatter.diagonal()[:-1], 0), len(families))
     family_sizes = np.bincount(families, sizes)[families] + 1e-6 * moments.count
     # Start where each family's prior explains as much as the noise does.
@@ -65,10 +67,10 @@ def smooth(moments: Moments, groups: Ints, families: Ints) -> Smoothed:
 
 def _solve(scatter: Floats, prior: Floats) -> tuple[Floats, Floats, float]:
     """The weights, the triangular root of their covariance, and the penalised squared error."""
-    from scipy.linalg import cholesky, solve_triangular
+    from scipy.linalg import cholesky, lapack, solve_triangular
 
     upper = cholesky(scatter[:-1, :-1] + np.diag(1 / prior), check_finite=False)
-    root = solve_triangular(upper, np.eye(len(prior)), check_finite=False)
+    root = lapack.dtrtri(upper)[0]
     projection = solve_triangular(upper, scatter[:-1, -1], trans="T", check_finite=False)
     error = max(scatter[-1, -1] - projection @ projection, 1e-14 * scatter[-1, -1])
     return solve_triangular(upper, projection, check_finite=False), root, float(error)

@@ -94,7 +94,15 @@ def mean_estimate(
 
 
 def row_weights(weights: ArrayLike | None, rows: int) -> Floats:
-    """Checked weights, or ones."""
+    """Checked weights, of which some are positive."""
+    repeats = checked_weights(weights, rows)
+    if not repeats.any():
+        raise PrudentError("There are no rows to score, or all have a weight of 0.")
+    return repeats
+
+
+def checked_weights(weights: ArrayLike | None, rows: int) -> Floats:
+    """One weight for each row; ones if none are given."""
     repeats = np.ones(rows) if weights is None else np.asarray(weights, dtype=float)
     if repeats.shape != (rows,):
         raise PrudentError(f"There are {rows} rows, but the weights have shape {repeats.shape}.")
@@ -103,8 +111,6 @@ def row_weights(weights: ArrayLike | None, rows: int) -> Floats:
             f"The weight in row {faulty[0] + 1} is {repeats[faulty[0]]}. A weight counts repeats "
             "of its row, so it must be a finite number, 0 or more."
         )
-    if not repeats.any():
-        raise PrudentError("There are no rows to score, or all have a weight of 0.")
     return repeats
 
 

@@ -6,8 +6,8 @@ from numpy.typing import ArrayLike
 
 from prudent.distributions import Categorical, Distribution
 from prudent.errors import PrudentError, suggest
-from prudent.numerics.arrays import Floats, Ints, Labels
-from prudent.tables import match_labels
+from prudent.numerics.arrays import Bools, Floats, Ints, Labels
+from prudent.tables import as_numbers, match_labels
 
 
 def log_score(belief: Distribution, y: ArrayLike) -> Floats:
@@ -64,9 +64,9 @@ def pit(belief: Distribution, y: ArrayLike, seed: int | np.random.Generator | No
     return np.clip(belief.cdf(outcome) - spread * belief.mass(outcome), 0, 1)
 
 
-def class_codes(y: ArrayLike, labels: Labels) -> Ints:
-    """Each outcome's position among the labels. A gap or a stranger is an error."""
-    outcome = _column(y)
+def class_codes(y: ArrayLike, labels: Labels, *, gaps: bool = False) -> Ints:
+    """Each outcome's position among the labels, and -1 for a gap if `gaps` allows them."""
+    outcome = outcome_column(y)
     codes = match_labels(outcome, labels)
     if (strangers := np.flatnonzero(codes == -2)).size:
         stranger = outcome.iloc[strangers[0]]
@@ -74,24 +74,29 @@ def class_codes(y: ArrayLike, labels: Labels) -> Ints:
             f"The outcome {str(stranger)!r} in row {strangers[0] + 1} is not a class that the "
             f"model knows. {suggest(stranger, labels)}"
         )
-    if (gaps := np.flatnonzero(codes < 0)).size:
-        raise PrudentError(f"The outcome is missing in row {gaps[0] + 1}. Drop such rows first.")
+    if not gaps:
+        refuse_gaps(codes < 0)
     return codes
 
 
-def numeric_outcome(y: ArrayLike) -> Floats:
-    """The outcomes as finite numbers. Anything else is an error."""
-    outcome = _column(y)
-    numbers = pd.to_numeric(outcome, errors="coerce").to_numpy(dtype=float, na_value=np.nan)
-    if (faulty := np.flatnonzero(~np.isfinite(numbers))).size:
-        raise PrudentError(
-            f"The outcome in row {faulty[0] + 1} is {str(outcome.iloc[faulty[0]])!r}, where a "
-            "finite number is needed. Mend or drop such rows first."
-        )
+def numeric_outcome(y: ArrayLike, *, gaps: bool = False) -> Floats:
+    """The outcomes as finite numbers, and NaN for a gap if `gaps` allows them."""
+    outcome = outcome_column(y)
+    numbers = as_numbers(outcome if outcome.name else outcome.rename("outcome"))
+    if (endless := np.flatnonzero(np.isinf(numbers))).size:
+        raise PrudentError(f"The outcome in row {endless[0] + 1} is infinite. Mend or drop it.")
+    if not gaps:
+        refuse_gaps(np.isnan(numbers))
     return numbers
 
 
-def _column(y: ArrayLike) -> pd.Series:
+def refuse_gaps(missing: Bools) -> None:
+    if missing.any():
+        row = missing.argmax() + 1
+        raise PrudentError(f"The outcome is missing in row {row}. Drop such rows first.")
+
+
+def outcome_column(y: ArrayLike) -> pd.Series:
     if isinstance(y, pd.Series):
         return y
     # NumPy would turn a list's numbers and gaps into text if it also held text.

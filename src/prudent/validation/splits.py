@@ -108,6 +108,19 @@ def split_rows(
     return split
 
 
+def mixed_rows(
+    rows: int,
+    labels: ArrayLike | None,
+    groups: ArrayLike | None,
+    time: ArrayLike | None,
+    seed: int | None,
+) -> Ints:
+    """Row positions in time order, or else shuffled by whole groups with the classes spread."""
+    units = _units(rows, groups, time)
+    place = units if time is not None else np.argsort(_mixed_order(units, labels, seed))[units]
+    return np.argsort(place, kind="stable")
+
+
 def time_blocks(time: ArrayLike, count: int) -> Ints:
     """Numbers each row's period, among at most `count` runs of about equally many rows.
 
@@ -136,9 +149,9 @@ def _units(rows: int, groups: ArrayLike | None, time: ArrayLike | None) -> Ints:
     if groups is not None and time is not None:
         raise PrudentError("Rows are split by group or by time, not by both. Give one of them.")
     if time is not None:
-        units, noun = _moments(_per_row(time, rows, "time")), "different times"
+        units, noun = _moments(per_row(time, rows, "time")), "different times"
     elif groups is not None:
-        units, noun = _codes(_per_row(groups, rows, "groups")), "groups"
+        units, noun = _codes(per_row(groups, rows, "groups")), "groups"
     else:
         units, noun = np.arange(rows), "rows"
     if (count := units.max(initial=-1) + 1) < 2:
@@ -148,7 +161,7 @@ def _units(rows: int, groups: ArrayLike | None, time: ArrayLike | None) -> Ints:
     return units
 
 
-def _per_row(values: ArrayLike, rows: int, name: str) -> pd.Series:
+def per_row(values: ArrayLike, rows: int, name: str) -> pd.Series:
     if np.shape(values) != (rows,):
         raise PrudentError(
             f"{name} needs one value for each of the {rows} rows, but has shape {np.shape(values)}."
@@ -162,6 +175,11 @@ def _codes(values: pd.Series) -> Ints:
 
 def _moments(time: ArrayLike) -> Ints:
     """The rank of each row's time among the distinct times."""
+    return pd.factorize(ordered_times(time), sort=True)[0]
+
+
+def ordered_times(time: ArrayLike) -> pd.Series:
+    """The times, checked, as values that sort rightly."""
     values = pd.Series(time).infer_objects()
     if (gaps := np.flatnonzero(values.isna())).size:
         raise PrudentError(
@@ -177,7 +195,7 @@ def _moments(time: ArrayLike) -> Ints:
                 f"The time holds text, such as {values.iloc[0]!r}, whose order is unclear. "
                 "Give numbers, dates, or text like 2024-01-31."
             ) from None
-    return pd.factorize(values, sort=True)[0]
+    return values
 
 
 def _midpoints(sizes: Ints) -> Floats:
@@ -189,7 +207,7 @@ def _strata(units: Ints, labels: ArrayLike | None) -> Ints:
     """Each unit's rarest class, which is the one that most needs spreading."""
     if labels is None:
         return np.zeros(units.max() + 1, dtype=np.intp)
-    codes = _codes(_per_row(labels, len(units), "labels"))
+    codes = _codes(per_row(labels, len(units), "labels"))
     rarity = np.argsort(np.argsort(np.bincount(codes), kind="stable"))
     strata = np.full(units.max() + 1, len(rarity))
     np.minimum.at(strata, units, rarity[codes])

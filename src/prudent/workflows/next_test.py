@@ -115,11 +115,8 @@ def _option_costs(prospect: Prospect, costs: Costs, slot_values: dict[str, float
     columns = read_columns(costs.columns, completed, len(belief))
     best = best_quantities(belief, costs.quantity, columns, completed)[0]
     options = best[_evenly(best.reshape(shape), prospect.weights, _QUANTITIES)]
-    each = [
-        expected_value(costs.quantity.loss, belief, columns, quantity=np.repeat(option, shape[1]))
-        for option in options.T
-    ]
-    return np.stack(each, axis=-1).reshape(*shape, -1)
+    repeated = np.repeat(options.T, shape[1], axis=1)
+    return expected_value(costs.quantity.loss, belief, columns, repeated).T.reshape(*shape, -1)
 
 
 def _saving(prospect: Prospect, options: Floats, readings: Floats, ordered: bool) -> Floats:

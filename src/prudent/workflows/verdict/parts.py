@@ -152,13 +152,13 @@ class Segment:
 class Saving:
     """What a simpler rule would have cost, and the paired saving over it.
 
-    `baseline` names the rule in words that follow "against", such as "always choosing approve".
+    `baseline` names the rule in words that follow "against", such as "always choosing 12".
+    It obeys the same capacity limits as the policy.
     """
 
     baseline: str
     cost: float
     saving: Estimate
-    within_limits: bool
 
 
 @dataclass(frozen=True)

@@ -22,7 +22,9 @@ def number(value: float) -> str:
         return "infinite"
     if value == 0 or not 1e-5 <= abs(value) < 1e15:
         return f"{value + 0.0:.3g}"
-    return f"{value:,.{max(0, 2 - math.floor(math.log10(abs(value))))}f}"
+    return f"{value:,.{max(0, 2 - math.floor(math.log10(abs(value))))}f}".removesuffix(
+        ".0"
+    ).removesuffix(".00")
 
 
 def percent(share: float) -> str:
@@ -42,8 +44,7 @@ def costs(checks: CostChecks, rows: str) -> list[str]:
 
 
 def _saving(saving: Saving) -> str:
-    caveat = "" if saving.within_limits else ", but breaks the capacity limits"
-    opening = f"Against {saving.baseline}, which costs {number(saving.cost)}{caveat}, they"
+    opening = f"Against {saving.baseline}, which costs {number(saving.cost)}, they"
     paired = saving.saving
     if paired.value == paired.standard_error == 0:
         return f"{opening} save nothing: both cost the same on every row."

@@ -1,0 +1,101 @@
+"""Picks a point on a ridge path, from what was given or by the evidence, and describes the fit."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import TypeAlias
+
+import numpy as np
+
+from prudent.numerics.arrays import Floats
+from prudent.numerics.posterior import Posterior
+from prudent.numerics.ridge import RidgePath
+from prudent.numerics.log_grid import least_on_log_grid
+
+Loss: TypeAlias = Callable[[Floats], Floats]
+
+
+@dataclass(frozen=True)
+class Statistics:
+    """How well one target was fitted. `parameters` counts effective weights, not the noise."""
+
+    count: float
+    parameters: float
+    squared_error: float
+    penalty: float
+    log_evidence: float | None = None
+
+    @property
+    def saturated(self) -> bool:
+        """Whether there are as many weights as rows, leaving nothing to measure the noise by."""
+        return self.count - self.parameters < 1e-6
+
+    @property
+    def log_likelihood(self) -> float:
+        if self.saturated or not self.squared_error:
+            return np.inf
+        return -self.count / 2 * float(np.log(2 * np.pi * self.squared_error / self.count) + 1)
+
+    @property
+    def aic(self) -> float:
+        return 2 * (self.parameters + 1) - 2 * self.log_likelihood
+
+    @property
+    def bic(self) -> float:
+        return float(np.log(self.count)) * (self.parameters + 1) - 2 * self.log_likelihood
+
+
+def statistics_at(path: RidgePath, penalty: float, log_evidence: float | None = None) -> Statistics:
+    at = np.array([penalty])
+    parameters, error = float(path.parameters(at)[0]), float(path.squared_error(at)[0])
+    return Statistics(path.count, parameters, error, float(penalty), log_evidence)
+
+
+def penalised_fit(
+    path: RidgePath, penalty: float, noise_precision: float | None = None
+) -> tuple[Posterior, Statistics]:
+    """Ridge at a given penalty; least squares at 0."""
+    statistics = statistics_at(path, penalty)
+    if noise_precision is not None:
+        return path.posterior(penalty, noise_precision**-0.5, None), statistics
+    df = path.count - statistics.parameters
+    # A curve through every point measures no noise, so all the target's spread might be noise.
+    variance = path.target_variance if statistics.saturated else statistics.squared_error / df
+    return path.posterior(penalty, np.sqrt(variance), max(df, 1.0)), statistics
+
+
+def bayesian_fit(
+    path: RidgePath,
+    prior_precision: float | None,
+    noise_precision: float | None,
+    loss: Loss | None = None,
+) -> tuple[Posterior, Statistics]:
+    """Precisions that are None are tuned: for the least `loss`, or else the most evidence."""
+
+    def variance(penalties: Floats) -> Floats:
+        if noise_precision is not None:
+            return np.full(len(penalties), 1 / noise_precision)
+        if prior_precision is not None:
+            return penalties / prior_precision
+        return path.noise_variance(penalties)
+
+    def surprise(penalties: Floats) -> Floats:
+        return -path.log_evidence(penalties, variance(penalties))
+
+    low, high = path.penalty_range()
+    if prior_precision is not None and noise_precision is not None:
+        penalty = prior_precision / noise_precision
+    elif prior_precision is not None:
+        low, high = path.least_variance, 100 * max(path.target_variance, path.least_variance)
+        penalty = least_on_log_grid(surprise, prior_precision * low, prior_precision * high, 3)
+    elif loss is not None:
+        penalty = least_on_log_grid(loss, max(low, 1e-16 * high), high)
+    else:
+        penalty = least_on_log_grid(surprise, low, high, 3)
+    at = np.array([penalty])
+    statistics = statistics_at(path, penalty, -float(surprise(at)[0]))
+    df: float | None = None
+    if noise_precision is None:
+        # A prior that scales with the noise is conjugate, and then every row tells of the noise.
+        conjugate = prior_precision is None
+        df = max(path.observations if conjugate else path.count - statistics.parameters, 1.0)
+    return path.posterior(penalty, float(np.sqrt(variance(at)[0])), df), statistics

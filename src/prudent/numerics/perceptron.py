@@ -1,0 +1,89 @@
+"""A network with two hidden layers, and its training by Adam."""
+
+from collections.abc import Callable, Iterator
+from itertools import pairwise
+
+import numpy as np
+
+from prudent.numerics.arrays import Floats, Ints
+
+STEPS_PER_ROUND = 40
+
+_RATE, _DECAY = 4e-3, 0.1
+
+
+def parameter_count(sizes: tuple[int, ...]) -> int:
+    return sum((before + 1) * after for before, after in pairwise(sizes))
+
+
+def layers(parameters: Floats, sizes: tuple[int, ...]) -> list[Floats]:
+    """Views of a flat vector, each (inputs + 1, outputs) with the biases in the last row."""
+    views, start = [], 0
+    for before, after in pairwise(sizes):
+        views.append(parameters[start : start + (before + 1) * after].reshape(-1, after))
+        start += views[-1].size
+    return views
+
+
+def forward(
+    matrices: list[Floats], X: Floats, trace: list[tuple[Floats, Floats]] | None = None
+) -> Floats:
+    """The outputs. `trace` collects each hidden layer's activations and gates."""
+    for matrix in matrices[:-1]:
+        X = X @ matrix[:-1]
+        X += matrix[-1]
+        # x (1 + tanh x) is a rescaled SiLU: smooth, and it cannot overflow.
+        gate = np.tanh(X)
+        gate += 1
+        X *= gate
+        if trace is not None:
+            trace.append((X, gate))
+    return X @ matrices[-1][:-1] + matrices[-1][-1]
+
+
+def gradient(
+    matrices: list[Floats], X: Floats, pull: Callable[[Floats], Floats], into: list[Floats]
+) -> None:
+    """Back-propagate `pull`, the loss's gradient in the outputs, into views like `matrices`."""
+    trace: list[tuple[Floats, Floats]] = []
+    error = pull(forward(matrices, X, trace))
+    for depth in reversed(range(len(matrices))):
+        inputs = trace[depth - 1][0] if depth else X
+        np.matmul(inputs.T, error, out=into[depth][:-1])
+        error.sum(axis=0, out=into[depth][-1])
+        if depth:
+            gate = trace[depth - 1][1]
+            slope = 2 - gate
+            slope *= inputs
+            slope += gate
+            error = error @ matrices[depth][:-1].T
+            error *= slope
+
+
+def descend(
+    X: Floats,
+    pull: Callable[[Floats, Ints], Floats],
+    sizes: tuple[int, ...],
+    rng: np.random.Generator,
+) -> Iterator[Floats]:
+    """Yield a running average of the parameters after each round, without end.
+
+    Averaging does the work of a falling rate, so that training can stop after any round.
+    `pull` takes a batch's outputs and row numbers.
+    """
+    now, slope, momentum, energy = np.zeros((4, parameter_count(sizes)), dtype=np.float32)
+    matrices, slopes = layers(now, sizes), layers(slope, sizes)
+    for matrix in matrices[:-1]:
+        matrix[:] = rng.normal(0, 0.6 / np.sqrt(len(matrix)), matrix.shape)
+    average, batch, step = now.copy(), int(np.clip(len(X) // 8, 32, 256)), 0
+    while True:
+        for rows in rng.integers(len(X), size=(STEPS_PER_ROUND, batch)):
+            step += 1
+            gradient(matrices, X[rows], lambda outputs: pull(outputs, rows), slopes)  # noqa: B023
+            momentum += 0.1 * (slope - momentum)
+            energy += 0.01 * (slope * slope - energy)
+            rate = _RATE * min(1, step / 20) * (1 - 0.99**step) ** 0.5
+            now *= 1 - _RATE * _DECAY
+            now -= rate * momentum / (np.sqrt(energy) + 1e-7)
+            average += max(10 / (step + 9), 0.002) * (now - average)
+        yield average.copy()

@@ -1,0 +1,33 @@
+"""The compiled walk down the trees, apart so that Numba loads only for large batches."""
+
+import numpy as np
+from numba import njit
+
+from prudent.numerics.arrays import Bools, Floats, Ints
+
+# Rows that step down together, so that one's wait for memory hides another's.
+_ABREAST = 16
+
+
+@njit(nogil=True, cache=True)
+def walk(
+    X: Floats, roots: Ints, feature: Ints, threshold: Floats, gaps_right: Bools, children: Ints
+) -> Ints:
+    reached = np.empty((len(roots), len(X)), dtype=np.int32)
+    for tree in range(len(roots)):
+        nodes = reached[tree]
+        nodes[:] = roots[tree]
+        for start in range(0, len(X), _ABREAST):
+            moving = True
+            while moving:
+                moving = False
+                for signed_row in range(start, min(start + _ABREAST, len(X))):
+                    # Unsigned indices spare Numba its test for negative ones.
+                    row = np.uint64(signed_row)
+                    node = np.uint32(nodes[row])
+                    value = X[row, np.uint32(feature[node])]
+                    right = (value > threshold[node]) | ((value != value) & gaps_right[node])
+                    following = children[node, np.uint32(right)]
+                    nodes[row] = following
+                    moving |= following != node
+    return reached

@@ -1,0 +1,97 @@
+"""The one array format that all decision trees share, whoever grew them."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import partial
+from typing import Annotated, Self
+
+import numpy as np
+
+from prudent.numerics.arrays import Bools, Floats, Ints, Shape, row_blocks
+from prudent.numerics.parallel import run_tasks
+
+# Below this many (row, tree) pairs NumPy is done before Numba would have loaded.
+_COMPILED_FROM = 100_000
+
+
+@dataclass(frozen=True)
+class Trees:
+    """The nodes of many trees, end to end.
+
+    A row goes to `children[node, 1]` if its `feature` exceeds `threshold`, or is a gap and
+    `gaps_right` is set; else to `children[node, 0]`. A leaf is its own two children.
+    """
+
+    features: int
+    roots: Annotated[Ints, Shape("trees")]
+    feature: Annotated[Ints, Shape("nodes")]
+    threshold: Annotated[Floats, Shape("nodes")]
+    gaps_right: Annotated[Bools, Shape("nodes")]
+    children: Annotated[Ints, Shape("nodes", 2)]
+
+    def __post_init__(self) -> None:
+        # The compiled walk checks no index, and ends only because children follow their parents.
+        nodes = len(self.feature)
+        own = np.arange(nodes)[:, None]
+        onward = (self.children > own) & (self.children < nodes)
+        if not (onward.all(axis=1) | (self.children == own).all(axis=1)).all():
+            raise ValueError("a tree node must be a leaf or point to two later nodes")
+        if ((self.roots < 0) | (self.roots >= nodes)).any():
+            raise ValueError("a tree's root must be one of the nodes")
+        if ((self.feature < 0) | (self.feature >= self.features)).any():
+            raise ValueError("a tree must split on one of the columns")
+
+    @classmethod
+    def joined(cls, parts: Sequence[Self]) -> Self:
+        starts = np.cumsum([0, *(len(part.feature) for part in parts[:-1])], dtype=np.int32)
+        placed = list(zip(parts, starts, strict=True))
+        return cls(
+            parts[0].features,
+            np.concatenate([part.roots + start for part, start in placed]),
+            np.concatenate([part.feature for part in parts]),
+            np.concatenate([part.threshold for part in parts]),
+            np.concatenate([part.gaps_right for part in parts]),
+            np.concatenate([part.children + start for part, start in placed]),
+        )
+
+    def first(self, count: int) -> Self:
+        """The first `count` trees."""
+        end = self.roots[count] if count < len(self.roots) else len(self.feature)
+        nodes = self.feature, self.threshold, self.gaps_right, self.children
+        return type(self)(self.features, self.roots[:count], *(array[:end] for array in nodes))
+
+    def is_leaf(self) -> Bools:
+        return self.children[:, 0] == np.arange(len(self.children))
+
+    def leaves(self, X: Floats) -> Ints:
+        """The node (trees, rows) at which each row ends in each tree."""
+        if X.shape[1] != self.features:
+            raise ValueError(f"the trees take {self.features} columns, not {X.shape[1]}")
+        if len(X) * len(self.roots) < _COMPILED_FROM:
+            return self._walk(X)
+        from prudent.numerics.tree_walk import walk
+
+        nodes = self.feature, self.threshold, self.gaps_right, self.children
+        return walk(np.ascontiguousarray(X), self.roots, *nodes)
+
+    def over_leaves(self, X: Floats, summarise: Callable[[Ints], Floats]) -> Floats:
+        """One summary for each row of the leaves (trees, rows) that it reaches, in blocks."""
+
+        def block_summary(block: slice) -> Floats:
+            return summarise(self.leaves(X[block]))
+
+        blocks = row_blocks(len(X), max(len(self.roots), 64), cells=2**19)
+        if len(blocks) == 1:
+            return block_summary(blocks[0])
+        return np.concatenate(run_tasks([partial(block_summary, block) for block in blocks]))
+
+    def _walk(self, X: Floats) -> Ints:
+        rows = np.arange(len(X))
+        node = np.repeat(self.roots[:, None], len(X), axis=1)
+        while True:
+            value = X[rows, self.feature[node]]
+            right = (value > self.threshold[node]) | (np.isnan(value) & self.gaps_right[node])
+            following = self.children[node, right.view(np.int8)]
+            if (following == node).all():
+                return node
+            node = following

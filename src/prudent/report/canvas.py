@@ -1,0 +1,199 @@
+"""The look that all figures share, and the way from a figure to SVG."""
+
+import io
+import re
+import unicodedata
+import warnings
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from functools import cache
+from typing import Any, Literal
+
+import numpy as np
+from matplotlib import font_manager, rc_context, style
+from matplotlib.artist import Artist
+from matplotlib.axes import Axes
+from matplotlib.axis import Axis
+from matplotlib.figure import Figure
+
+from prudent.workflows.verdict.wording import percent
+
+INK, MUTED, FAINT = "#1f2933", "#66727f", "#e4e8ec"
+# Okabe and Ito's colours, which stay apart with colour blindness. Dashes and markers do the same
+# job on a printer without colour.
+BLUE, ORANGE, GREEN, RED = "#0072b2", "#e69f00", "#009e73", "#d55e00"
+_COLOURS = (BLUE, ORANGE, GREEN, "#cc79a7", RED, "#56b4e9", "#3d3d3d", "#9a8f3c")
+_MARKERS = "os^DvPX"
+_DASHES = ("-", "--", "-.", ":", (0, (5, 1, 1, 1, 1, 1)))
+
+WIDTH = 4.6
+"""In inches. At this width, text keeps its size both on a phone and two abreast on a page."""
+
+_STYLE = {
+    "axes.axisbelow": True,
+    "axes.edgecolor": "#aab3bc",
+    "axes.formatter.limits": (-4, 7),
+    "axes.formatter.useoffset": False,
+    "axes.grid": True,
+    "axes.labelcolor": INK,
+    "axes.spines.right": False,
+    "axes.spines.top": False,
+    "date.converter": "concise",
+    "font.size": 10,
+    "grid.color": FAINT,
+    "grid.linewidth": 0.7,
+    "legend.columnspacing": 1.2,
+    "legend.frameon": False,
+    "legend.handlelength": 1.6,
+    "legend.handletextpad": 0.5,
+    "lines.linewidth": 1.8,
+    "lines.markersize": 4.5,
+    "text.color": INK,
+    **{f"{axis}tick.color": "#aab3bc" for axis in "xy"},
+    **{f"{axis}tick.labelcolor": "#47535f" for axis in "xy"},
+}
+_WIDE_FONTS = ("Noto Sans CJK JP", "Hiragino Sans", "Yu Gothic", "Microsoft YaHei")
+
+
+class Picture(Figure):
+    """A figure that shows itself in a notebook without pyplot."""
+
+    def _repr_svg_(self) -> str:
+        return as_svg(self)
+
+
+@contextmanager
+def sheet(height: float, width: float = WIDTH) -> Iterator[Figure]:
+    """An empty figure. Draw inside the block, where no setting of the user's applies."""
+    with style.context(["default", _STYLE, {"font.family": _fonts()}]):
+        yield Picture((width, height), layout="constrained")
+
+
+@contextmanager
+def canvas(
+    xlabel: str = "", ylabel: str = "", height: float = 3.3, width: float = WIDTH
+) -> Iterator[tuple[Figure, Axes]]:
+    """A `sheet` with one pair of labelled axes."""
+    with sheet(height, width) as figure:
+        axes = figure.add_subplot()
+        axes.set(xlabel=literal(xlabel, 54), ylabel=literal(ylabel, 36))
+        axes.locator_params(nbins=6)
+        yield figure, axes
+
+
+@contextmanager
+def listing(names: Sequence[str], xlabel: str, room: int = 24) -> Iterator[tuple[Figure, Axes]]:
+    """A `canvas` with a line for each name, at y = 0, 1, … from the top."""
+    with canvas(xlabel, height=0.85 + 0.29 * max(len(names), 2)) as (figure, axes):
+        axes.set_yticks(range(len(names)), [literal(name, room) for name in names])
+        axes.set_ylim(max(len(names), 1) - 0.4, -0.6)
+        axes.locator_params("x", nbins=4)
+        axes.tick_params("y", length=0, labelcolor=INK)
+        axes.grid(False, axis="y")
+        axes.spines["left"].set_visible(False)
+        yield figure, axes
+
+
+def shares_by_name(shares: Mapping[str, float], xlabel: str) -> Figure:
+    """A labelled bar for each share."""
+    with listing(list(shares), xlabel) as (figure, axes):
+        bars = axes.barh(range(len(shares)), list(shares.values()), 0.62, color=BLUE)
+        axes.bar_label(bars, [percent(share) for share in shares.values()], padding=4)
+        axes.set_xlim(0, 1.2 * max(shares.values()) or 1)
+        axes.set_xticks([])
+        axes.spines["bottom"].set_visible(False)
+    return figure
+
+
+def literal(text: object, room: int = 24) -> str:
+    """Someone's text as matplotlib must be given it: on one line, within `room`, and not maths."""
+    line = " ".join(re.sub(r"[\x00-\x1f\x7f]", " ", str(text)).split())
+    widths = np.cumsum([1 + (unicodedata.east_asian_width(char) in "WF") for char in line])
+    if line and widths[-1] > room:
+        # Names that share a start tend to differ at the end, so the middle goes.
+        start, end = np.searchsorted(widths, [room * 2 // 3, widths[-1] - room // 3 + 2])
+        line = f"{line[: start + 1]}…{line[end + 1 :]}"
+    return line.replace("$", r"\$")
+
+
+def line_style(index: int) -> dict[str, Any]:
+    return {"color": colour(index), "linestyle": _DASHES[index % len(_DASHES)]}
+
+
+def point_style(index: int) -> dict[str, Any]:
+    return {"color": colour(index), "marker": _MARKERS[index % len(_MARKERS)]}
+
+
+def colour(index: int) -> str:
+    return _COLOURS[index % len(_COLOURS)]
+
+
+def dots(axes: Axes, x: Any, y: Any, crowd: int, size: float = 4.5, **look: Any) -> Artist:
+    """Points that grow smaller and paler with the `crowd` on the axes, and become one image."""
+    thinning = min(1.0, 150 / max(crowd, 1))
+    (points,) = axes.plot(
+        x,
+        y,
+        linestyle="none",
+        markersize=size * max(thinning**0.25, 0.5),
+        markeredgewidth=0,
+        alpha=0.35 + 0.45 * thinning**0.5,
+        rasterized=crowd > 400,
+        **{"marker": "o", **look},
+    )
+    return points
+
+
+def guide(axes: Axes, way: Literal["across", "up", "diagonal"], at: float = 0) -> Artist:
+    """A quiet line to compare with."""
+    look: dict[str, Any] = {"color": MUTED, "linewidth": 1, "linestyle": (0, (3, 3)), "zorder": 1.8}
+    if way == "diagonal":
+        return axes.axline((0, 0), slope=1, **look)
+    return axes.axhline(at, **look) if way == "across" else axes.axvline(at, **look)
+
+
+def key(figure: Figure, entries: Sequence[tuple[Any, str]], room: int = 34) -> None:
+    """A legend above the axes, where it hides nothing, in as few lines as fit."""
+    if not entries:
+        return
+    names = [literal(name, room) for _, name in entries]
+    letters = figure.get_figwidth() * 12.5
+    columns = next(
+        count
+        for count in range(len(names), 0, -1)
+        if count == 1
+        or sum(max(map(len, part)) + 6 for part in np.array_split(names, count)) <= letters
+    )
+    # The names go in afterwards, since matplotlib drops those that start with an underscore.
+    legend = figure.legend(
+        [handle for handle, _ in entries], ["-"] * len(names), loc="outside upper left", ncols=columns
+    )
+    for text, name in zip(legend.get_texts(), names, strict=True):
+        text.set_text(name)
+    for handle in legend.legend_handles:
+        if hasattr(handle, "set_markersize") and handle is not None:
+            handle.set(markersize=5.5, alpha=1)
+
+
+def in_percent(*axes: Axis) -> None:
+    for axis in axes:
+        axis.set_major_formatter(lambda share, _: f"{100 * share:.4g}%")
+
+
+def as_svg(figure: Figure) -> str:
+    """An `svg` element whose text is real text, so that a browser can draw any script."""
+    buffer = io.StringIO()
+    with rc_context({"svg.fonttype": "none", "svg.hashsalt": "prudent", "svg.image_inline": True}):
+        with warnings.catch_warnings():
+            warnings.filterwarnings("ignore", "Glyph .* missing|Matplotlib currently does not")
+            blank = dict.fromkeys(["Creator", "Date", "Format", "Type"])
+            figure.savefig(buffer, format="svg", dpi=170, metadata=blank, facecolor="white")
+    svg = buffer.getvalue()
+    # Group names repeat from figure to figure, and a page must not hold an id twice.
+    return re.sub(r'<g id="[^"]*"', "<g", svg[svg.index("<svg") :])
+
+
+@cache
+def _fonts() -> list[str]:
+    installed = set(font_manager.fontManager.get_font_names())
+    return ["DejaVu Sans", *(name for name in _WIDE_FONTS if name in installed), "sans-serif"]

@@ -1,0 +1,134 @@
+"""Figures of the structure in a table."""
+
+from itertools import product
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+from matplotlib.ticker import EngFormatter, MaxNLocator
+
+from prudent.errors import PrudentError
+from prudent.report.canvas import (
+    BLUE,
+    INK,
+    ORANGE,
+    canvas,
+    dots,
+    in_percent,
+    key,
+    line_style,
+    listing,
+    literal,
+    point_style,
+    sheet,
+)
+from prudent.workflows.exploration.result import NOVEL, Exploration, Pairs
+
+MOST_LINKS = 12
+MOST_COMPONENTS = 20
+
+
+def plot_pairs(exploration: Exploration) -> Figure:
+    """Up to four columns of numbers against each other, with each one's density on the diagonal."""
+    pairs = exploration.pairs
+    if not (count := len(pairs.columns)):
+        raise PrudentError("A pair plot needs a column of numbers, and this table has none.")
+    side = max(1.45 * count + 0.3, 4.6)
+    with sheet(0.92 * side if count > 1 else 3.3, side) as figure:
+        grid = figure.add_gridspec(count, count)
+        for row, column in product(range(count), repeat=2):
+            if column > row:
+                continue
+            axes = figure.add_subplot(grid[row, column], xlim=pairs.grids[column, [0, -1]])
+            handles = _pair(axes, pairs, row, column)
+            _edge_labels(axes, pairs, row, column, room=int(54 / count) + 3)
+            if row == count - 1 and column == 0 and len(pairs.groups) > 1:
+                key(figure, list(zip(handles, pairs.groups, strict=True)), room=30)
+    return figure
+
+
+def plot_information(exploration: Exploration) -> Figure:
+    """Mutual information with the target, or without one, between pairs of columns."""
+    links = exploration.links[:MOST_LINKS]
+    names = [one.column if exploration.target else f"{one.column} · {one.other}" for one in links]
+    with listing(names, "Mutual information (nats)", room=32) as (figure, axes):
+        axes.barh(range(len(links)), [link.information for link in links], 0.62, color=BLUE)
+        axes.set_xlim(0, max(axes.get_xlim()[1], 0.1))
+    return figure
+
+
+def plot_clusters(exploration: Exploration) -> Figure:
+    """Rows on their first two principal components, by cluster, with the unusual ones ringed."""
+    rows = exploration.rows.iloc[exploration.pairs.positions]
+    shares = [*exploration.variance, 0]
+    labels = [f"pc{place + 1} ({shares[place]:.0%} of the variance)" for place in range(2)]
+    with canvas(*labels, height=3.8) as (figure, axes):
+        entries = []
+        for code, part in rows.groupby("cluster"):
+            points = dots(axes, part["pc1"], part["pc2"], len(rows), **point_style(code))
+            entries.append((points, f"cluster {code}"))
+        if len(odd := rows[rows["novelty"] <= NOVEL]):
+            (rings,) = axes.plot(odd["pc1"], odd["pc2"], "o", ms=8, mfc="none", mec=INK, mew=0.7)
+            entries.append((rings, "unusual"))
+        key(figure, entries)
+    return figure
+
+
+def plot_cluster_count(exploration: Exploration) -> Figure:
+    """The BIC of mixtures with each count of clusters that was tried."""
+    bic, chosen = exploration.bic, exploration.models["mixture"].n_components_
+    with canvas("Clusters", "BIC, less the best", height=3.8) as (figure, axes):
+        least = min(bic.values())
+        (line,) = axes.plot(list(bic), np.array(list(bic.values())) - least, "o-", color=BLUE)
+        (best,) = axes.plot(chosen, bic[chosen] - least, "D", color=ORANGE, markersize=7)
+        axes.set_xticks(list(bic))
+        key(figure, [(line, "Tried"), (best, "Chosen")])
+    return figure
+
+
+def plot_variance(exploration: Exploration) -> Figure:
+    """The share of variance along each of the first twenty principal components."""
+    shares = exploration.variance[:MOST_COMPONENTS]
+    places = np.arange(1, len(shares) + 1)
+    with canvas("Principal component", "Share of variance") as (figure, axes):
+        entries = []
+        signal = places <= exploration.dimension
+        for part, shade, name in (signal, BLUE, "Stands out"), (~signal, "#b9c2cb", "Like noise"):
+            if part.any():
+                entries.append((axes.bar(places[part], shares[part], 0.7, color=shade), name))
+        axes.xaxis.set_major_locator(MaxNLocator(integer=True, min_n_ticks=1))
+        axes.set_xlim(0.4, len(shares) + 0.6)
+        axes.grid(False, axis="x")
+        in_percent(axes.yaxis)
+        key(figure, entries)
+    return figure
+
+
+def _pair(axes: Axes, pairs: Pairs, row: int, column: int) -> list[object]:
+    handles: list[object] = []
+    for code in range(len(pairs.groups)):
+        if row == column:
+            grid, density = pairs.grids[row], pairs.densities[row, code]
+            look = line_style(code)
+            axes.fill_between(grid, density, color=look["color"], alpha=0.12, linewidth=0)
+            handles += axes.plot(grid, density, linewidth=1.2, **look)
+        else:
+            x, y = pairs.values[pairs.codes == code][:, [column, row]].T
+            handles.append(dots(axes, x, y, len(pairs.codes), size=3.6, **point_style(code)))
+    axes.set_ylim((0, None) if row == column else pairs.grids[row, [0, -1]])
+    return handles
+
+
+def _edge_labels(axes: Axes, pairs: Pairs, row: int, column: int, room: int) -> None:
+    """Scales along the left and the bottom only. A density's height has none."""
+    lowest = row == len(pairs.columns) - 1
+    for axis, place, shown in (axes.xaxis, column, lowest), (axes.yaxis, row, column == 0 < row):
+        axis.set_major_locator(MaxNLocator(3))
+        if np.ptp(pairs.grids[place]) > 2e4:
+            axis.set_major_formatter(EngFormatter(sep=""))
+        axis.set_tick_params(labelsize=9, label1On=shown, tick1On=shown)
+        if shown:
+            axis.set_label_text(literal(pairs.columns[place], room))
+    if row == column:
+        axes.set_yticks([])
+        axes.spines["left"].set_visible(False)

@@ -1,0 +1,119 @@
+"""The page of `explore`."""
+
+from collections.abc import Iterator
+
+from prudent.report import exploration_figures as figures
+from prudent.report.page import Grid, Page, Panel, Section, Tile
+from prudent.workflows.exploration.result import NOVEL, Exploration
+from prudent.workflows.verdict.wording import percent
+
+MOST_COLUMNS = 300
+
+
+def exploration_page(found: Exploration) -> Page:
+    size = f"{len(found.columns):,} column{'s' * (len(found.columns) != 1)}"
+    return Page(
+        kind="exploring a table",
+        title=f"What goes with {found.target}" if found.target else "What is in this table",
+        tiles=[
+            Tile("Rows", f"{len(found.rows):,}", f"of {size}"),
+            Tile("Clusters", str(len(found.clusters)), "by a Gaussian mixture"),
+            Tile("Directions", str(found.dimension), "stand out from noise"),
+            Tile("Unusual rows", f"{found.novel:,}", percent(found.novel / len(found.rows))),
+        ],
+        sentences=found.sentences(),
+        warnings=found.warnings,
+        sections=[
+            Section("How the columns go together", list(_together(found))),
+            Section("How the rows group", list(_grouping(found))),
+            Section("The columns", [_columns(found)]),
+        ],
+    )
+
+
+def _together(found: Exploration) -> Iterator[Panel]:
+    if found.pairs.columns:
+        shown = len(found.pairs.positions)
+        yield Panel(
+            "Pair plot",
+            f"The most telling columns of numbers, coloured by {found.target or 'cluster'}. The "
+            "diagonal shows each column's own spread."
+            + f" A random {shown:,} rows are drawn." * (shown < len(found.rows)),
+            figures.plot_pairs(found),
+        )
+    if found.links:
+        yield Panel(
+            f"What says most about {found.target}" if found.target else "The closest links",
+            "Mutual information catches any kind of dependence, curved or not. It is 0 for "
+            "unrelated columns, and 0.69 settles a coin toss.",
+            figures.plot_information(found),
+        )
+    yield Panel(
+        "How many directions matter",
+        "Principal components of the standardised columns. A few tall bars mean that many columns "
+        "tell the same story.",
+        figures.plot_variance(found),
+    )
+
+
+def _grouping(found: Exploration) -> Iterator[Panel]:
+    yield Panel(
+        "A map of the rows",
+        "The flat view that keeps the most variance. Clusters that overlap here may lie apart in "
+        "other directions.",
+        figures.plot_clusters(found),
+    )
+    if len(found.bic) > 1:
+        yield Panel(
+            "How many clusters",
+            "BIC weighs fit against complexity, and lower is better. A clear valley means distinct "
+            "groups; a long slope means a continuum.",
+            figures.plot_cluster_count(found),
+        )
+    if len(found.clusters) > 1:
+        outcome = [found.target] if found.target else []
+        rows = [
+            (
+                f"{code} ({percent(one.share)})",
+                "; ".join(one.traits),
+                *[one.outcome or "" for _ in outcome],
+            )
+            for code, one in enumerate(found.clusters)
+        ]
+        yield Panel(
+            "What sets each cluster apart",
+            "Each cluster's share of the rows, and its medians or commonest values where they "
+            "differ most from the rest.",
+            grid=Grid(("Cluster", "Traits", *outcome), rows, words=3),
+        )
+    if found.novel:
+        odd = found.rows.reset_index(drop=True).nsmallest(min(found.novel, 8), "novelty")
+        yield Panel(
+            "The most unusual rows",
+            f"Counted from 1, below the header. Novelty is the chance of a row this strange: by "
+            f"luck alone, one row in {1 / NOVEL:.0f} gets {NOVEL} or less.",
+            grid=Grid(
+                ("Row", "Cluster", "Novelty"),
+                [(f"{row.Index + 1:,}", str(row.cluster), f"{row.novelty:.2g}") for row in odd.itertuples()],
+            ),
+        )
+
+
+def _columns(found: Exploration) -> Panel:
+    rows: list[list[str | list[float]]] = [
+        [
+            column.name,
+            column.kind,
+            [share / max(column.shape) for share in column.shape] or "",
+            column.typical,
+            percent(column.missing) if column.missing else "",
+            f"{column.distinct:,}",
+        ]
+        for column in found.columns[:MOST_COLUMNS]
+    ]
+    return Panel(
+        "Each at a glance",
+        "Numbers and dates show their median and range, and categories their commonest values."
+        + f" These are the first {MOST_COLUMNS}." * (len(found.columns) > MOST_COLUMNS),
+        grid=Grid(("Column", "Kind", "Shape", "Typical", "Gaps", "Distinct"), rows, words=4),
+    )

@@ -1,0 +1,241 @@
+"""The page of `fit` and `evaluate`."""
+
+from collections.abc import Iterator
+from math import isfinite
+
+from prudent.report import cost_figures, model_figures, trust_figures
+from prudent.report.page import Grid, Page, Panel, Section, Tile
+from prudent.validation.estimates import Estimate
+from prudent.workflows.regions import Regions
+from prudent.workflows.verdict import Verdict
+from prudent.workflows.verdict.parts import CostChecks
+from prudent.workflows.verdict.wording import number, percent
+
+
+def verdict_page(verdict: Verdict, regions: Regions | None) -> Page:
+    rows = f"{verdict.rows:,} {'fresh' if verdict.fresh else 'held-out'}"
+    aim = "Deciding on" if verdict.costs else "Predicting"
+    return Page(
+        kind=f"judged on {rows} row{'s' * (verdict.rows != 1)}",
+        title=f"{aim} {verdict.target or 'the outcome'}",
+        tiles=list(_tiles(verdict)),
+        sentences=verdict.sentences(),
+        warnings=verdict.warnings,
+        sections=[
+            Section("What the decisions cost", list(_costs(verdict))),
+            Section("Can the probabilities be trusted?", list(_trust(verdict))),
+            Section("Telling the classes apart", list(_classes(verdict, regions))),
+            Section("Inside the model", list(_inside(verdict))),
+            Section("How it was judged", list(_method(verdict))),
+        ],
+    )
+
+
+def _tiles(verdict: Verdict) -> Iterator[Tile]:
+    if costs := verdict.costs:
+        yield Tile("Cost per row", number(costs.realised.value), f"forecast {number(costs.forecast)}")
+        best = costs.savings[0]
+        yield Tile("Saving per row", number(best.saving.value), f"against {best.baseline}")
+    score = verdict.scores[0]
+    if score.skill is not None and isfinite(score.skill):
+        yield Tile("Better than guessing", percent(score.skill), f"by {score.name}")
+    if classes := verdict.classes:
+        yield Tile("Accuracy", percent(classes.accuracy), "of the most probable class")
+    if numbers := verdict.numbers:
+        remark = f"which promise {percent(numbers.promised)}"
+        yield Tile("Outcomes inside intervals", percent(numbers.covered.value), remark)
+        if not costs:
+            yield Tile("Width of intervals", number(numbers.width), "on average")
+
+
+def _costs(verdict: Verdict) -> Iterator[Panel]:
+    if not (costs := verdict.costs):
+        return
+    yield Panel(
+        "The costs, as understood",
+        "Everything on this page follows from these. Check that they say what was meant.",
+        lines=costs.description,
+    )
+    yield Panel(
+        "The mix of actions" if costs.actions else "The quantities chosen",
+        "What was decided across the rows."
+        + " Forecast and realised costs per row should be close." * bool(costs.actions),
+        cost_figures.plot_actions(verdict),
+        _action_costs(costs),
+    )
+    yield Panel(
+        "Cost against threshold",
+        f"{costs.threshold.rule} The dashed level is the cost of deciding each row by its own "
+        "expected costs. Lower is better, and a flat valley forgives error.",
+        cost_figures.plot_threshold(verdict),
+    )
+    if costs.sensitivity:
+        yield Panel(
+            "If the costs were different",
+            f"Each bar runs from today's saving against {costs.savings[0].baseline} to the saving "
+            "with one cost changed. Long bars mark the costs to get right.",
+            cost_figures.plot_sensitivity(verdict),
+        )
+        yield Panel(
+            "How the decisions would move",
+            "Every row decided again under one changed cost. Regret is what keeping today's "
+            "decisions would then waste, per row.",
+            grid=_sensitivity(costs),
+        )
+
+
+def _action_costs(costs: CostChecks) -> Grid | None:
+    used = sorted((use for use in costs.actions if use.share), key=lambda use: -use.share)
+    rows = [(use.action, number(use.forecast), number(use.realised)) for use in used]
+    return Grid(("Action", "Forecast", "Realised"), rows[: cost_figures.MOST_LINES]) if rows else None
+
+
+def _sensitivity(costs: CostChecks) -> Grid:
+    changes = sorted(costs.sensitivity, key=lambda change: -change.regret)
+    rows = [
+        (
+            change.change,
+            number(change.quantity) if change.quantity is not None else _mix(change.shares),
+            percent(change.changed),
+            number(change.cost),
+            number(change.regret),
+        )
+        for change in changes[: cost_figures.MOST_LINES]
+    ]
+    mix = "Actions" if costs.actions else "Mean quantity"
+    return Grid(("Change", mix, "Rows moved", "Cost", "Regret"), rows, 1 + bool(costs.actions))
+
+
+def _mix(shares: dict[str, float]) -> str:
+    largest = sorted(shares, key=shares.__getitem__, reverse=True)[:4]
+    return ", ".join(f"{name} {percent(shares[name])}" for name in shares if name in largest)
+
+
+def _trust(verdict: Verdict) -> Iterator[Panel]:
+    if verdict.classes:
+        yield Panel(
+            "Reliability",
+            "Of the rows given 30%, about 30% should turn out so. Points belong on the diagonal, "
+            "give or take their 95% bars.",
+            trust_figures.plot_reliability(verdict),
+        )
+        yield Panel(
+            "Reliability on the closest calls",
+            "The same, for the fifth of rows whose decision was closest. Errors here change actions.",
+            trust_figures.plot_reliability(verdict, boundary=True),
+        )
+    if verdict.numbers:
+        yield Panel(
+            "Where outcomes fell (PIT)",
+            "Level bars are right. Tall ends mean forecasts too narrow, a hump too wide, and a "
+            "slope too high or too low.",
+            trust_figures.plot_pit(verdict),
+        )
+        yield Panel(
+            "Coverage of intervals",
+            "A 90% interval should hold 90% of outcomes. Below the diagonal, the model is too "
+            "sure of itself.",
+            trust_figures.plot_coverage(verdict),
+        )
+    if worst := verdict.worst_segment:
+        judged = "more than chance explains" if worst.alarming else "no cause for alarm"
+        yield Panel(
+            "The worst segment",
+            f"The least accurate of {worst.searched:,} checks on slices of the rows. Allowing for "
+            f"that search, its gap is {judged}.",
+            grid=Grid(
+                ("Where", f"How often {worst.event}", "Forecast", "95% interval", "Rows"),
+                [
+                    (
+                        worst.description,
+                        percent(worst.observed),
+                        percent(worst.forecast),
+                        f"{percent(worst.lower)} to {percent(worst.upper)}",
+                        f"{worst.rows:,.0f}",
+                    )
+                ],
+            ),
+        )
+
+
+def _classes(verdict: Verdict, regions: Regions | None) -> Iterator[Panel]:
+    if regions:
+        yield Panel(
+            "Decision regions",
+            "The shade is the action for a row at that point; hatching marks a rejected zone, "
+            "where no class is chosen. Markers are rows, by their true class. "
+            + " ".join(regions.notes),
+            model_figures.plot_regions(regions),
+        )
+    if not verdict.classes:
+        return
+    yield Panel(
+        "The reject curve",
+        "Set the least certain rows aside, and errors among the rest should fall. A steep start "
+        "means that a little review buys a lot.",
+        trust_figures.plot_rejection(verdict),
+    )
+    yield Panel(
+        "Which classes are confused",
+        "Counts of rows, ignoring costs. The diagonal is right; the shade is the share of its line.",
+        trust_figures.plot_confusion(verdict),
+    )
+    if verdict.classes.rankings:
+        yield Panel(
+            "ROC",
+            "Cases found against false alarms, over all thresholds. Top left is best. The area, "
+            "in brackets, is 0.5 for a guess and 1 at most.",
+            trust_figures.plot_roc(verdict),
+        )
+        yield Panel(
+            "Precision and recall",
+            "How many flagged rows are right, as more of the class is found. Top right is best. "
+            "The average precision is in brackets.",
+            trust_figures.plot_precision_recall(verdict),
+        )
+
+
+def _inside(verdict: Verdict) -> Iterator[Panel]:
+    if verdict.members:
+        scored = [(one.name, number(one.score)) for one in verdict.members if one.score is not None]
+        yield Panel(
+            "The members",
+            "The models that were blended. One that is weak alone can earn weight by erring "
+            "differently from the rest.",
+            model_figures.plot_members(verdict),
+            Grid(("Member", f"Its own {verdict.scores[0].name}"), scored) if scored else None,
+        )
+    if verdict.importance:
+        yield Panel(
+            "The columns that matter",
+            f"{verdict.importance_method} Lines are 95% intervals; grey bars may be chance.",
+            model_figures.plot_importance(verdict),
+        )
+
+
+def _method(verdict: Verdict) -> Iterator[Panel]:
+    yield Panel(
+        "How the rows were split",
+        "The figures hold for new rows that relate to the old ones in the same way.",
+        lines=[verdict.split],
+    )
+    rows = [
+        (
+            score.name,
+            number(score.model.value),
+            "" if score.guess is None else number(score.guess),
+            _range(score.gain),
+        )
+        for score in verdict.scores
+    ]
+    yield Panel(
+        "Scores",
+        "Lower is better. The guess knows only the outcome's overall distribution.",
+        grid=Grid(("Score", "Model", "Guess", "Gain (95%)"), rows),
+    )
+
+
+def _range(estimate: Estimate | None) -> str:
+    if estimate is None or not isfinite(estimate.standard_error):
+        return ""
+    return f"{number(estimate.lower)} to {number(estimate.upper)}"

@@ -1,0 +1,50 @@
+"""A result as one self-contained page."""
+
+import os
+from dataclasses import replace
+
+from prudent.errors import PrudentError
+from prudent.report.curve_page import curve_page
+from prudent.report.exploration_page import exploration_page
+from prudent.report.verdict_page import verdict_page
+from prudent.tables.atomic import replacing
+from prudent.workflows.curve import Curve
+from prudent.workflows.exploration import Exploration
+from prudent.workflows.regions import Regions
+from prudent.workflows.verdict import Verdict
+
+
+def write_report(
+    result: Verdict | Curve | Exploration,
+    path: str | os.PathLike[str],
+    *,
+    title: str | None = None,
+    regions: Regions | None = None,
+) -> None:
+    """Write one HTML file that needs no network and runs no script.
+
+    Parameters
+    ----------
+    result : Verdict, Curve or Exploration
+        From `evaluate`, `fit_curve` or `explore`.
+    path : str or path
+        An earlier file there is replaced only once the new one is whole.
+    title : str, optional
+        In place of the heading that is made from the columns' names.
+    regions : Regions, optional
+        From `decision_regions`, to draw on a verdict's page.
+    """
+    if isinstance(result, Verdict):
+        page = verdict_page(result, regions)
+    elif not isinstance(result, Curve | Exploration):
+        raise PrudentError(
+            f"A report is made from the result of evaluate, fit_curve or explore, not from a "
+            f"{type(result).__name__}."
+        )
+    elif regions is not None:
+        raise PrudentError("Regions go on a verdict's page. To draw them alone, use plot_regions.")
+    else:
+        page = curve_page(result) if isinstance(result, Curve) else exploration_page(result)
+    html = replace(page, title=title or page.title).html()
+    with replacing(path) as temporary:
+        temporary.write_text(html, encoding="utf-8", errors="replace")

@@ -1,0 +1,89 @@
+"""The bootstrap: how much a statistic would vary over other samples like this one."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from numpy.typing import ArrayLike
+
+from prudent.errors import PrudentError
+from prudent.numerics.arrays import Floats, Ints, Table
+from prudent.numerics.progress import progress
+from prudent.tables import as_frame
+from prudent.validation.splits import block_codes
+
+
+@dataclass(frozen=True)
+class Bootstrap:
+    """A statistic and its spread. `replicates` has one more axis, in front, than the rest."""
+
+    value: Any
+    standard_error: Any
+    bias: Any
+    lower: Any
+    upper: Any
+    replicates: Floats = field(repr=False)
+
+
+def bootstrap(
+    data: Table,
+    statistic: Callable[[Any], ArrayLike],
+    resamples: int = 2000,
+    *,
+    level: float = 0.95,
+    groups: ArrayLike | None = None,
+    time: ArrayLike | None = None,
+    seed: int | None = 0,
+) -> Bootstrap:
+    """Recompute a statistic on rows drawn with replacement.
+
+    Parameters
+    ----------
+    data : array or frame of shape (rows, ...)
+    statistic : callable
+        Takes a resample, as an array or a pandas object, and returns a number or an array, such as
+        a model's coefficients.
+    resamples : int
+    level : float
+        The coverage of the percentile interval.
+    groups, time : array of shape (rows,), optional
+        Draw whole groups, or whole periods, for rows that depend on each other.
+    seed : int, optional
+    """
+    if resamples < 2 or not 0 < level < 1:
+        raise PrudentError(
+            "The bootstrap needs at least 2 resamples and a level between 0 and 1, "
+            f"not {resamples} and {level}."
+        )
+    if hasattr(data, "columns"):
+        data = as_frame(data)
+    elif not isinstance(data, pd.Series):
+        data = np.asarray(data)
+    if len(data) < 2:
+        raise PrudentError(f"The bootstrap needs at least 2 rows, not {len(data)}.")
+    blocks = block_codes(len(data), groups, time)
+    rng = np.random.default_rng(seed)
+    drawn = []
+    with progress("Resampling", resamples) as advance:
+        for _ in range(resamples):
+            drawn.append(statistic(data.take(_draw(len(data), blocks, rng), axis=0)))
+            advance(1)
+    value, replicates = np.asarray(statistic(data), dtype=float), np.array(drawn, dtype=float)
+    if not np.isfinite(replicates).all():
+        raise PrudentError(
+            "The statistic is not finite on some resamples. Drop gaps from the data first, "
+            "or use a statistic that skips them, such as numpy.nanmean."
+        )
+    lower, upper = np.quantile(replicates, [(1 - level) / 2, (1 + level) / 2], axis=0)
+    spread, bias = replicates.std(axis=0, ddof=1), replicates.mean(axis=0) - value
+    return Bootstrap(value[()], spread, bias, lower, upper, replicates)
+
+
+def _draw(rows: int, blocks: Ints | None, rng: np.random.Generator) -> Ints:
+    if blocks is None:
+        return rng.integers(rows, size=rows)
+    count = blocks.max() + 1
+    copies = np.bincount(rng.integers(count, size=count), minlength=count)
+    return np.repeat(np.arange(rows), copies[blocks])

@@ -1,0 +1,126 @@
+"""Scores by name, and their adapter for scikit-learn's searches."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any, TypeAlias
+
+import numpy as np
+import pandas as pd
+from numpy.typing import ArrayLike
+
+from prudent.decisions import Costs, decide
+from prudent.decisions.choices import suited
+from prudent.distributions import Categorical, Distribution, PointMass
+from prudent.errors import PrudentError, suggest
+from prudent.models.beliefs import predict_dist
+from prudent.numerics.arrays import Floats, Table
+from prudent.tables import as_frame, find_column
+from prudent.validation import brier, crps, log_score
+from prudent.validation.estimates import mean_estimate
+from prudent.validation.scores import class_codes, numeric_outcome
+
+Score: TypeAlias = str | Costs | Callable[[Distribution, Any], Floats]
+"""A score's name, costs, or a function of a distribution and outcomes giving each row's loss."""
+
+
+def _mistakes(belief: Distribution, y: ArrayLike) -> Floats:
+    if not isinstance(belief, Categorical):
+        raise PrudentError("The error rate is for classes. For numbers, use crps.")
+    return (belief.probabilities.argmax(axis=1) != class_codes(y, belief.labels)).astype(float)
+
+
+def _squared_error(belief: Distribution, y: ArrayLike) -> Floats:
+    return (belief.mean() - numeric_outcome(y)) ** 2
+
+
+def _absolute_error(belief: Distribution, y: ArrayLike) -> Floats:
+    return np.abs(belief.median() - numeric_outcome(y))
+
+
+_BY_NAME: dict[str, Callable[[Distribution, Any], Floats]] = {
+    "log_score": log_score,
+    "brier": brier,
+    "error_rate": _mistakes,
+    "crps": crps,
+    "squared_error": _squared_error,
+    "absolute_error": _absolute_error,
+}
+
+
+def belief_of(model: Any, X: Table) -> Distribution:
+    """As `predict_dist`, but a regressor that gives only a point is taken to be sure of it."""
+    from sklearn.base import is_regressor
+
+    if isinstance(X, pd.DataFrame) and not hasattr(model, "schema_"):
+        # scikit-learn wants exactly what it was fitted on, without the columns that costs use.
+        if (names := getattr(model, "feature_names_in_", None)) is not None:
+            X = X[[find_column(name, X.columns) for name in names]]
+        elif hasattr(model, "n_features_in_"):
+            X = X.to_numpy()
+    last = model
+    while hasattr(last, "steps") or hasattr(last, "best_estimator_"):
+        last = last.steps[-1][1] if hasattr(last, "steps") else last.best_estimator_
+    if not hasattr(last, "predict_dist") and is_regressor(last):
+        return PointMass(model.predict(X))
+    return predict_dist(model, X)
+
+
+def check_score(score: Score | None) -> None:
+    if not (score is None or callable(score) or isinstance(score, Costs) or score in [*_BY_NAME]):
+        raise PrudentError(f"There is no score called {score!r}. {suggest(score, _BY_NAME)}")
+
+
+def default_score(*beliefs: Distribution) -> str:
+    """The most telling proper score that all of these can be judged by."""
+    if isinstance(beliefs[0], Categorical):
+        return "log_score"
+    return "squared_error" if any(isinstance(each, PointMass) for each in beliefs) else "crps"
+
+
+def score_name(score: Score) -> str:
+    if isinstance(score, str):
+        return score
+    return "cost" if isinstance(score, Costs) else getattr(score, "__name__", "score")
+
+
+def row_losses(score: Score, belief: Distribution, X: Table, y: ArrayLike) -> Floats:
+    """Each row's loss. Under costs it is the realised cost of the least-cost action."""
+    if isinstance(score, Costs):
+        score, data = suited(score, belief), as_frame(X) if score.columns else None
+        choices = decide(belief, score, data)
+        return score.realised(choices["action" if score.actions else "quantity"], y, data)
+    return (_BY_NAME[score] if isinstance(score, str) else score)(belief, y)
+
+
+@dataclass(frozen=True)
+class _Scorer:
+    score: Score | None
+
+    def __call__(
+        self, model: Any, X: Table, y: ArrayLike, sample_weight: ArrayLike | None = None
+    ) -> float:
+        belief = belief_of(model, X)
+        # One candidate must not be judged by another score than the next.
+        usual = "log_score" if isinstance(belief, Categorical) else "crps"
+        losses = row_losses(usual if self.score is None else self.score, belief, X, y)
+        return -mean_estimate(losses, sample_weight).value
+
+
+def scorer(score: Score | None = None) -> Callable[..., float]:
+    """A `scoring` argument for `GridSearchCV`, `cross_val_score` and their kin.
+
+    Parameters
+    ----------
+    score : str, Costs or callable, optional
+        "log_score", "brier" or "error_rate" for classes; "crps", "log_score", "squared_error" or
+        "absolute_error" for numbers; costs, for the realised cost of the least-cost actions; or a
+        function like `prudent.validation.pinball`. By default the log score for classes and the
+        CRPS for numbers.
+
+    Returns
+    -------
+    callable
+        Gives minus the mean loss, because scikit-learn takes higher to be better.
+    """
+    check_score(score)
+    return _Scorer(score)
