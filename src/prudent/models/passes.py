@@ -2,12 +2,18 @@
 
 import copy
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial, reduce
 from operator import add
 from typing import Any, Protocol, TypeAlias, TypeVar
 
-from prudent.numerics.arrays import Table
+import numpy as np
+
+from prudent.errors import PrudentError
+from prudent.models.base import ClassifierModel, Model, RegressorModel
+from prudent.models.targets import as_numbers, as_weights
+from prudent.numerics.arrays import Floats, Table
+from prudent.tables import match_labels
 
 Batch: TypeAlias = tuple[Table, Table, Table]
 """X, y and weights. Either of the last two may be None."""
@@ -36,3 +42,114 @@ class Batches:
 
     def total(self, summarise: Callable[[Any, Any, Any], Summary]) -> Summary:
         return reduce(add, (summarise(*batch) for batch in self.batches))
+
+
+@dataclass(frozen=True)
+class Mapped:
+    """Other passes, with a picklable function applied to each batch where it is read."""
+
+    passes: Passes
+    change: Callable[[Any, Any, Any], Batch]
+
+    def first(self) -> Batch:
+        return self.change(*self.passes.first())
+
+    def total(self, summarise: Callable[[Any, Any, Any], Summary]) -> Summary:
+        return self.passes.total(partial(_after, self.change, summarise))
+
+
+def encoded(model: Model, passes: Passes) -> Passes:
+    """Teach a model its columns and classes, and give the batches as its `_fit` would get them.
+
+    The first rows settle the types and levels. One pass finds what needs every row: the ranges,
+    the means that fill gaps, and the classes' shares.
+    """
+    X, y, sample_weight = passes.first()
+    if isinstance(model, ClassifierModel | RegressorModel):
+        table, target, weights, _ = model._usable_rows(X, y, sample_weight, several=_several(model))
+        if isinstance(model, ClassifierModel):
+            model._learn_classes(target, weights)
+        model._learn_columns(table, weights)
+    else:
+        model._learn_inputs(X, sample_weight)
+    census = passes.total(partial(_Census.of, _to_send(model)))
+    model.expansion_ = replace(
+        model.expansion_,
+        low=np.nan_to_num(census.low),
+        high=np.nan_to_num(census.high),
+        means=census.sums / np.maximum(census.counts, 1e-300),
+    )
+    if isinstance(model, ClassifierModel):
+        model.base_rate_ = census.classes / census.classes.sum()
+    return Mapped(passes, partial(encoded_batch, _to_send(model)))
+
+
+def encoded_batch(model: Model, X: Table, y: Table, sample_weight: Table) -> Batch:
+    """More rows for a model that knows its columns: the matrix, numbers or codes, and weights."""
+    coded, outcome, weights = _coded_batch(model, X, y, sample_weight)
+    return model.expansion_.expand(coded), outcome, weights
+
+
+def _coded_batch(model: Model, X: Table, y: Table, sample_weight: Table) -> Batch:
+    coded = model._coded(X)
+    if not isinstance(model, ClassifierModel | RegressorModel):
+        weights = as_weights(sample_weight, len(coded))
+        return coded[weights > 0], None, weights[weights > 0]
+    # On a copy, as the model's notes are not this batch's to replace.
+    usable = copy.copy(model)._usable_rows
+    coded, target, weights, _ = usable(coded, y, sample_weight, several=_several(model))
+    if isinstance(model, RegressorModel):
+        return coded, as_numbers(target), weights
+    codes = match_labels(target, model.classes_)
+    if (codes < 0).any():
+        raise PrudentError(
+            f"The class {target[codes < 0].tolist()[0]!r} was not among the first rows. With "
+            "partial_fit, list every class in the first call's classes=."
+        )
+    return coded, codes, weights
+
+
+@dataclass(frozen=True)
+class _Census:
+    """Each coded column's range, each matrix column's sum and count, and each class's weight."""
+
+    low: Floats
+    high: Floats
+    sums: Floats
+    counts: Floats
+    classes: Floats
+
+    @classmethod
+    def of(cls, model: Model, X: Table, y: Table, sample_weight: Table) -> "_Census":
+        coded, outcome, weights = _coded_batch(model, X, y, sample_weight)
+        matrix = replace(model.expansion_, layout="gaps").expand(coded)
+        known = ~np.isnan(matrix)
+        classes = np.empty(0)
+        if isinstance(model, ClassifierModel):
+            classes = np.bincount(outcome, weights, len(model.classes_))
+        low, high = np.fmin.reduce(coded.values), np.fmax.reduce(coded.values)
+        return cls(low, high, weights @ np.where(known, matrix, 0), weights @ known, classes)
+
+    def __add__(self, other: "_Census") -> "_Census":
+        return _Census(
+            np.fmin(self.low, other.low),
+            np.fmax(self.high, other.high),
+            self.sums + other.sums,
+            self.counts + other.counts,
+            self.classes + other.classes,
+        )
+
+
+def _several(model: Model) -> bool:
+    return isinstance(model, RegressorModel) and model.several_targets
+
+
+def _to_send(model: Model) -> Model:
+    """The model as it stands, without the example rows that would travel with every pass."""
+    light = copy.copy(model)
+    light.examples_ = None
+    return light
+
+
+def _after(change: Callable[..., Batch], summarise: Callable[..., Summary], *batch: Any) -> Summary:
+    return summarise(*change(*batch))
