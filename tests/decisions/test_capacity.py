@@ -15,7 +15,9 @@ from prudent.errors import CostsError
 def limited(slots):
     """Actions a0, a1, ... whose costs are the columns of the same names."""
     limits = [{} if count is None else {"max_count": int(count)} for count in slots]
-    return Costs({"actions": {f"a{i}": {"cost": f"a{i}", **limit} for i, limit in enumerate(limits)}})
+    return Costs(
+        {"actions": {f"a{i}": {"cost": f"a{i}", **limit} for i, limit in enumerate(limits)}}
+    )
 
 
 def total(table, slots, batch=10**9):
@@ -103,7 +105,9 @@ def test_order_and_scale_change_nothing():
         )
         assert shuffled["expected_cost"].sum() == approx(plain["expected_cost"].sum())
         for factor in 1e-9, 3.7, 1e12:
-            scaled = decide(Categorical(chances, labels), Costs(matrix * factor).with_limits(limits))
+            scaled = decide(
+                Categorical(chances, labels), Costs(matrix * factor).with_limits(limits)
+            )
             assert scaled["action"].equals(plain["action"])
 
 

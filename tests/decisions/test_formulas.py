@@ -81,11 +81,11 @@ def test_text_cells_are_numbers_and_a_gap_is_located():
             value("2 * a", pd.DataFrame({"a": [1, gap]}))
 
 
-PIECES = "a b outcome quantity 0 1 .5 1e308 + - * / ** ( ) , < >= == abs( max( log( ` é".split()
+PIECES = ["a", "b", "outcome", "quantity", "0", "1", ".5", "1e308", "+", "-", "*", "/", "**", "(", ")", ",", "<", ">=", "==", "abs(", "max(", "log(", "`", "é"]
 WELL_FORMED = st.recursive(
     st.sampled_from(["a", "outcome", "quantity", "0", "1", "2.5", "1e300"]),
     lambda inner: st.one_of(
-        st.builds("({} {} {})".format, inner, st.sampled_from("+ - * / ** < == >=".split()), inner),
+        st.builds("({} {} {})".format, inner, st.sampled_from(["+", "-", "*", "/", "**", "<", "==", ">="]), inner),
         st.builds("{}({})".format, st.sampled_from(["abs", "log", "exp", "sqrt", "-"]), inner),
         st.builds("max({}, {})".format, inner, inner),
     ),

@@ -111,7 +111,9 @@ def test_the_search_finds_the_global_minimum(belief, loss):
 def test_closed_forms_agree_with_the_search(belief):
     pinball = "4 * max(outcome - quantity, 0) + max(quantity - outcome, 0)"
     assert best(belief, under=4, over=1)[0] == belief.ppf(0.8)[0]
-    assert best(belief, loss="pinball", level=0.8)[1] * 5 == approx(best(belief, under=4, over=1)[1])
+    assert best(belief, loss="pinball", level=0.8)[1] * 5 == approx(
+        best(belief, under=4, over=1)[1]
+    )
     for bounds in {}, {"step": 0.7}, {"max": 2.2}:
         closed = best(belief, under=4, over=1, **bounds)[1]
         assert closed == approx(best(belief, cost=pinball, **bounds)[1], rel=1e-3)
@@ -127,7 +129,9 @@ def test_each_row_has_its_own_costs_and_bounds():
 
 @pytest.mark.parametrize(("origin", "unit"), [(1e9, 1), (0, 1e-9), (0, 1e9)])
 def test_origin_and_units_do_not_matter(origin, unit):
-    belief = Mixture([0.4, 0.6], [Normal(origin + unit, 0.3 * unit), Normal(origin + 3 * unit, unit)])
+    belief = Mixture(
+        [0.4, 0.6], [Normal(origin + unit, 0.3 * unit), Normal(origin + 3 * unit, unit)]
+    )
     quantity, _ = best(belief, loss="minkowski", power=0.5)
     assert (quantity - origin) / unit == approx(1.275, abs=2e-3)
 

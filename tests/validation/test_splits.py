@@ -93,7 +93,7 @@ def test_three_way_split_follows_time_and_groups():
 
 
 def test_a_split_that_leaves_a_set_empty_is_refused():
-    with pytest.raises(PrudentError, match="No row falls in the validation set"):
+    with pytest.raises(PrudentError, match="No row falls in the test set"):
         split_rows(2)
     with pytest.raises(PrudentError, match="leave some to train on"):
         split_rows(100, validation=20)

@@ -17,7 +17,9 @@ from prudent.distributions import Distribution, Mixture
 from prudent.numerics.arrays import Floats, Ints
 
 # Cuts on both sides of a bend, in units of the outcome's scale, follow a cusp or a far tail.
-_GRADED = np.outer([-1, 1], [1 / 256, 1 / 64, 1 / 16, 1 / 4, 1]).reshape(-1, 1, 1)
+# A search for a quantity integrates dozens of times, and so makes do with fewer.
+_GRADED = np.outer([-1, 1], 2.0 ** np.arange(-8, 8)).reshape(-1, 1, 1)
+_GRADED_IN_SEARCH = np.outer([-1, 1], 4.0 ** np.arange(-4, 1)).reshape(-1, 1, 1)
 _QUANTILES = 27
 _NEGLIGIBLE = 1e-12
 
@@ -52,7 +54,9 @@ class Expectation:
         for variables, part in zip(options, parts, strict=True):
             mass, lower, upper = self._cut(part, self._at_knots if shape == CURVED else None)
             points = (lower, upper) if shape == CURVED else ((lower + upper) / 2,)
-            totals.append(sum(self._total(formula, variables, mass, p) for p in points) / len(points))
+            totals.append(
+                sum(self._total(formula, variables, mass, p) for p in points) / len(points)
+            )
         return np.array(totals)
 
     def roughly(self, formula: Formula, quantities: Floats) -> Floats:
@@ -115,10 +119,11 @@ class Expectation:
             found.append(bends if len(bends) else self.centre[None])
         # With a cut just before it, the cell that ends at a bend holds only the atom there.
         atoms = self.belief.mass(np.concatenate(found)).any()
+        graded = _GRADED_IN_SEARCH if formula.uses(QUANTITY) else _GRADED
         for position, bends in enumerate(found):
             edges = [bends, np.nextafter(bends, -np.inf)] if atoms else [bends]
             if formula.shape(OUTCOME) == CURVED:
-                edges.append((bends + _GRADED * self.scale).reshape(-1, len(self.belief)))
+                edges.append((bends + graded * self.scale).reshape(-1, len(self.belief)))
             found[position] = np.sort(np.concatenate(edges), axis=0)
         return found
 

@@ -5,12 +5,12 @@ from functools import partial
 
 import numpy as np
 
+from prudent.decisions.allowed import Allowed
 from prudent.decisions.expectation import Expectation
 from prudent.decisions.formula import OUTCOME, QUANTITY
 from prudent.decisions.parser import parse
 from prudent.decisions.rows import require, require_finite
 from prudent.decisions.search import least_loss
-from prudent.decisions.allowed import Allowed
 from prudent.decisions.statement import Quantity
 from prudent.distributions import Distribution
 from prudent.numerics.arrays import Floats, Table, row_blocks

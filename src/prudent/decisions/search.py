@@ -101,9 +101,7 @@ def _descend(problem: _Problem, candidates: Floats, start: Ints) -> tuple[Floats
     points = _with_neighbours(candidates, candidates[start, np.arange(len(start))])
     costs = problem.cost(points)
     # The survey may have been rough, so walk downhill until both neighbours are higher.
-    while len(
-        todo := np.flatnonzero(costs[1:].min(axis=0) < costs[0] - 1e-12 * np.abs(costs).min(0))
-    ):
+    while len(todo := _on_a_slope(costs)):
         lower = points[costs[:, todo].argmin(axis=0), todo]
         points[:, todo] = _with_neighbours(candidates[:, todo], lower)
         costs[:, todo] = problem[todo].cost(points[:, todo])
@@ -115,6 +113,11 @@ def _descend(problem: _Problem, candidates: Floats, start: Ints) -> tuple[Floats
         better = cost <= least[todo]
         best[todo[better]], least[todo[better]] = whole[todo[better]], cost[better]
     return best, least
+
+
+@np.errstate(invalid="ignore")
+def _on_a_slope(costs: Floats) -> Ints:
+    return np.flatnonzero(costs[1:].min(axis=0) < costs[0] - 1e-12 * np.abs(costs).min(axis=0))
 
 
 def _with_neighbours(candidates: Floats, best: Floats) -> Floats:

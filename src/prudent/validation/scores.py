@@ -60,7 +60,8 @@ def pit(belief: Distribution, y: ArrayLike, seed: int | np.random.Generator | No
     as a count, is placed at random within the atom's probability, which keeps that true.
     """
     outcome = _numbers(belief, y, "PIT")
-    spread = np.random.default_rng(seed).random(len(outcome))
+    # A stream of its own, or it would repeat the draws of data simulated with the same seed.
+    spread = np.random.default_rng(seed).spawn(1)[0].random(len(outcome))
     return np.clip(belief.cdf(outcome) - spread * belief.mass(outcome), 0, 1)
 
 

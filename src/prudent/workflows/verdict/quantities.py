@@ -5,8 +5,9 @@ from collections.abc import Iterable
 import numpy as np
 
 from prudent.decisions import Costs
+from prudent.decisions.allowed import Allowed
 from prudent.decisions.choices import expected_value
-from prudent.decisions.quantities import allowed_quantities, best_quantities
+from prudent.decisions.quantities import best_quantities
 from prudent.decisions.rows import read_columns, require_finite
 from prudent.distributions import Distribution, PointMass
 from prudent.numerics.arrays import Floats
@@ -23,7 +24,9 @@ class _Problem:
         assert costs.quantity
         self.cases, self.quantity = cases, costs.quantity
         self.columns = read_columns(costs.columns, cases.data, len(cases))
-        self._allowed = allowed_quantities(self.quantity, self.columns, len(cases), cases.data)
+        self._allowed = Allowed.from_bounds(
+            self.quantity.bounds, self.columns, len(cases), cases.data
+        )
 
     def best(self, belief: Distribution) -> tuple[Floats, Floats]:
         return best_quantities(belief, self.quantity, self.columns, self.cases.data)
@@ -100,9 +103,7 @@ def _varied(sample: Cases, kept: Floats, change: str, costs: Costs) -> Sensitivi
 def _threshold_curve(problem: _Problem, kept: Floats) -> ThresholdCurve:
     cases, loss = problem.cases, problem.quantity.loss
     rules = [problem.nearest(values) for values in cases.belief.quantiles(QUANTILE_LEVELS).T]
-    forecast = [
-        expected_value(loss, cases.belief, problem.columns, quantity=each) for each in rules
-    ]
+    forecast = expected_value(loss, cases.belief, problem.columns, np.array(rules))
     return ThresholdCurve(
         "quantile level",
         "Choose each row's quantile at this level.",

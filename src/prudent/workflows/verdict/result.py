@@ -77,17 +77,18 @@ class Verdict:
 
     def to_dict(self) -> dict[str, Any]:
         """Everything, ready for `json.dumps`. A number that is not finite becomes None."""
-        return {"sentences": self.sentences(), **_plain(dataclasses.asdict(self))}
+        return {"sentences": self.sentences(), **plain(dataclasses.asdict(self))}
 
     def __repr__(self) -> str:
         return "\n".join(self.sentences())
 
 
-def _plain(value: Any) -> Any:
+def plain(value: Any) -> Any:
+    """Nested figures as JSON can hold them."""
     if isinstance(value, np.ndarray | np.generic):
         value = value.tolist()
     if isinstance(value, dict):
-        return {key: _plain(item) for key, item in value.items()}
+        return {key: plain(item) for key, item in value.items()}
     if isinstance(value, list | tuple):
-        return [_plain(item) for item in value]
+        return [plain(item) for item in value]
     return None if isinstance(value, float) and not np.isfinite(value) else value
