@@ -51,7 +51,9 @@ def main():
     )
     print(f"{len(X):,} rows × {X.shape[1]} columns")
     print(f"prudent       {our_time:6.2f} s   log evidence {our_evidence:.2f}")
-    print(f"scikit-learn  {their_time:6.2f} s   log evidence {theirs.log_marginal_likelihood():.2f}")
+    print(
+        f"scikit-learn  {their_time:6.2f} s   log evidence {theirs.log_marginal_likelihood():.2f}"
+    )
     print(f"{their_time / our_time:.1f}× faster (target 4×, with evidence as good)")
 
 

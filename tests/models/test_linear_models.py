@@ -170,7 +170,8 @@ def test_robust_regression_is_the_student_t_maximum_likelihood(rng):
     y = 1 + 2 * x + 0.5 * rng.standard_t(3, 1500)
     model = models.RobustRegressor().fit(x[:, None], y)
     peer = optimize.minimize(
-        lambda p: -stats.t.logpdf(y, np.exp(p[3]), p[0] + p[1] * x, np.exp(p[2])).sum(), [1, 2, 0, 1]
+        lambda p: -stats.t.logpdf(y, np.exp(p[3]), p[0] + p[1] * x, np.exp(p[2])).sum(),
+        [1, 2, 0, 1],
     )
     assert_allclose([model.intercept_, *model.coef_], peer.x[:2], atol=2e-3)
     assert_allclose([model.noise_, model.df_], np.exp(peer.x[2:]), rtol=0.04)

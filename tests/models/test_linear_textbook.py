@@ -31,7 +31,9 @@ def test_errors_by_order(curves):
     train = [0.710, 0.544, 0.539, 0.213, 0.209, 0.204, 0.148, 0.114, 0.102, 0]
     test = [0.789, 0.567, 0.567, 0.320, 0.326, 0.318, 0.342, 0.364, 0.392, 0.763]
     left_out = [0.789, 0.708, 0.959, 0.320, 0.611, 1.585, 2.110, 4.099, 32.072, np.nan]
-    assert_allclose(table[["train_rms", "test_rms", "loo_rms"]].T, [train, test, left_out], atol=5e-4)
+    assert_allclose(
+        table[["train_rms", "test_rms", "loo_rms"]].T, [train, test, left_out], atol=5e-4
+    )
     models = [PolynomialRegressor(order).fit(*curves[10]) for order in range(10)]
     assert_allclose([rms(model, curves["_test"]) for model in models], test, atol=5e-4)
 

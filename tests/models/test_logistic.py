@@ -49,7 +49,9 @@ def test_evidence_and_predictions_are_near_the_integrals():
     joint = special.log_expit((2 * y - 1) * (a[:, None] + b[:, None] * x)).sum(axis=1)
     joint += stats.norm.logpdf(a, scale=10) + stats.norm.logpdf(b)
     model = LogisticClassifier(precision=1.0).fit(x[:, None], y)
-    assert model.log_evidence_ == pytest.approx(special.logsumexp(joint) + 2 * np.log(0.05), abs=0.03)
+    assert model.log_evidence_ == pytest.approx(
+        special.logsumexp(joint) + 2 * np.log(0.05), abs=0.03
+    )
     new = np.array([-3.0, 0.5, 3])
     exact = special.softmax(joint) @ special.expit(a[:, None] + b[:, None] * new)
     assert_allclose(model.predict_proba(new[:, None])[:, 1], exact, atol=0.01)

@@ -76,7 +76,9 @@ def test_two_classes_are_a_coin():
     classes = Dirichlet(["heads", "tails"], {"tails": 3, "heads": 2}).fit(["heads"] * 4 + ["Tails"])
     coin = BetaBinomial(2, 3).fit([1, 1, 1, 1, 0])
     assert_allclose(classes.interval().loc["heads"], coin.interval())
-    assert classes.bayes_factor({"tails": 0.3, "heads": 0.7}) == pytest.approx(coin.bayes_factor(0.7))
+    assert classes.bayes_factor({"tails": 0.3, "heads": 0.7}) == pytest.approx(
+        coin.bayes_factor(0.7)
+    )
     other = Dirichlet(["tails", "heads"], [1, 9])
     assert classes.bayes_factor(other) == pytest.approx(coin.bayes_factor(BetaBinomial(9, 1)))
 

@@ -5,15 +5,15 @@ from collections.abc import Sequence
 from functools import cached_property
 from itertools import combinations_with_replacement
 from math import comb
-from numbers import Integral
 from typing import Annotated, Any, Literal, Self
 
 import numpy as np
 from sklearn.base import BaseEstimator, TransformerMixin
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from prudent.errors import PrudentError, suggest
+from prudent.errors import PrudentError
 from prudent.numerics.arrays import Floats, Ints, Labels, Shape, Table
+from prudent.numerics.settings import check_choice, check_positive, check_whole
 from prudent.numerics.sketch import Sketch
 
 MOST_TERMS = 5_000
@@ -95,8 +95,7 @@ class PolynomialBasis(Basis):
 
     def _check_size(self, inputs: int) -> None:
         check_whole("order", self.order, 0)
-        if self.kind not in (kinds := ("power", "legendre")):
-            raise PrudentError(f"There is no kind {self.kind!r}. {suggest(self.kind, kinds)}")
+        check_choice("kind", self.kind, ("power", "legendre"))
         if (terms := self.count_terms(inputs)) > MOST_TERMS:
             raise PrudentError(
                 f"A polynomial of order {self.order} in {inputs} inputs has {terms:,} terms, and "
@@ -174,8 +173,7 @@ class GaussianBasis(Basis):
 
     def check_state(self) -> None:
         check_whole("bumps", self.bumps, 2)
-        if not self.width > 0:
-            raise PrudentError(f"width must be positive, not {self.width!r}.")
+        check_positive("width", self.width)
         if (terms := self.bumps * len(self.centre_)) > MOST_TERMS:
             raise PrudentError(
                 f"{self.bumps} bumps on each of {len(self.centre_)} columns make {terms:,} terms, "
@@ -189,11 +187,6 @@ class GaussianBasis(Basis):
 
     def term_names(self, names: Sequence[str]) -> list[str]:
         return [f"{name} bump {bump + 1}" for name in names for bump in range(self.bumps)]
-
-
-def check_whole(name: str, value: object, least: int) -> None:
-    if not isinstance(value, Integral) or int(value) < least:
-        raise PrudentError(f"{name} must be a whole number, {least} or more, not {value!r}.")
 
 
 def _centre_and_radius(values: list[Floats]) -> tuple[Floats, Floats]:

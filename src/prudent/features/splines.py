@@ -5,8 +5,9 @@ from typing import Annotated
 
 import numpy as np
 
-from prudent.features.bases import Basis, check_whole
+from prudent.features.bases import Basis
 from prudent.numerics.arrays import Bools, Floats, Ints, Shape, row_blocks
+from prudent.numerics.settings import check_whole
 
 _MOST_CURVED_TERMS = 360
 _FEWEST_VALUES_TO_CURVE = 4

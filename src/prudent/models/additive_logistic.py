@@ -2,18 +2,19 @@
 
 from collections.abc import Callable
 from functools import partial
-from typing import ClassVar, Self
+from typing import ClassVar
 
 import numpy as np
 
 from prudent.features.splines import SplineBasis
+from prudent.models.in_passes import FitsInPasses
+from prudent.models.linear import sketch_of
 from prudent.models.logistic import SoftmaxModel
-from prudent.models.passes import Batches, Passes, encoded
-from prudent.numerics.arrays import Floats, Ints
-from prudent.numerics.sketch import Sketch
+from prudent.models.passes import Passes
+from prudent.numerics.arrays import Floats
 
 
-class AdditiveClassifier(SoftmaxModel):
+class AdditiveClassifier(FitsInPasses, SoftmaxModel):
     """Log odds that are a sum of penalised splines, one for each column.
 
     The evidence chooses how far each column's curve may bend, so straight effects stay straight.
@@ -31,16 +32,8 @@ class AdditiveClassifier(SoftmaxModel):
     def __init__(self, knots: int = 8) -> None:
         self.knots = knots
 
-    def fit_passes(self, passes: Passes) -> Self:
-        """Fit to rows that are read in batches, once for each Newton step."""
-        self._fit_passes(encoded(self, passes))
-        return self
-
-    def _fit(self, X: Floats, y: Ints, weights: Floats) -> None:
-        self._fit_passes(Batches([(X, y, weights)]))
-
     def _fit_passes(self, passes: Passes) -> None:
-        basis = self.basis_ = SplineBasis(self.knots).fit_sketch(passes.total(_sketch))
+        basis = self.basis_ = SplineBasis(self.knots).fit_sketch(passes.total(sketch_of))
         groups = np.where(basis.curved_, basis.owner_, -1)
         self._fit_weights(passes, np.unique(groups, return_inverse=True)[1])
 
@@ -50,7 +43,3 @@ class AdditiveClassifier(SoftmaxModel):
 
 def _terms(basis: SplineBasis, X: Floats) -> Floats:
     return np.vstack([np.ones(len(X)), basis.expand(X).T]).T
-
-
-def _sketch(X: Floats, y: Ints, weights: Floats) -> Sketch:
-    return Sketch.of(X)

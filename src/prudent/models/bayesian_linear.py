@@ -3,17 +3,16 @@
 from functools import partial
 from typing import ClassVar, Literal
 
-import numpy as np
-
-from prudent.errors import PrudentError, suggest
+from prudent.errors import PrudentError
 from prudent.features.bases import Basis
-from prudent.models.linear import check_positive, expand, per_target
+from prudent.models.linear import per_target
 from prudent.models.passes import Passes
 from prudent.models.ridge_fits import Loss, bayesian_fit
-from prudent.models.summarised import RidgeModel
-from prudent.numerics.arrays import Floats, row_blocks
+from prudent.models.summarised import RidgeModel, left_out_error
+from prudent.numerics.arrays import Floats
 from prudent.numerics.factor import Factor
 from prudent.numerics.ridge import RidgePath
+from prudent.numerics.settings import check_choice, check_positive
 
 
 class BayesianLinearRegressor(RidgeModel):
@@ -64,8 +63,7 @@ class BayesianLinearRegressor(RidgeModel):
         return self.penalty_ * self.noise_precision_
 
     def _solve(self, summary: Factor, passes: Passes | None) -> None:
-        if self.select not in (ways := ("evidence", "loo")):
-            raise PrudentError(f"select cannot be {self.select!r}. {suggest(self.select, ways)}")
+        check_choice("select", self.select, ("evidence", "loo"))
         check_precisions(self.prior_precision, self.noise_precision)
         tuned = self.prior_precision is None
         paths = self._paths(summary, standardise=tuned, free_constant=not self.penalise_constant)
@@ -82,7 +80,7 @@ class BayesianLinearRegressor(RidgeModel):
                 "Use select='evidence', or fit_passes."
             )
         return lambda penalties: passes.total(
-            partial(_left_out_error, path, self.basis_, target, penalties)
+            partial(left_out_error, path, self.basis_, target, penalties)
         )
 
 
@@ -90,19 +88,3 @@ def check_precisions(prior_precision: float | None, noise_precision: float | Non
     for name, value in (("prior_precision", prior_precision), ("noise_precision", noise_precision)):
         if value is not None:
             check_positive(name, value)
-
-
-def _left_out_error(
-    path: RidgePath,
-    basis: Basis | None,
-    target: int,
-    penalties: Floats,
-    X: Floats,
-    y: Floats,
-    weights: Floats,
-) -> Floats:
-    y = y[:, target] if y.ndim == 2 else y
-    total = np.zeros(len(penalties))
-    for rows in row_blocks(len(X), len(path.origin), 2**21):
-        total += path.left_out_error(expand(basis, X[rows]), y[rows], weights[rows], penalties)
-    return total

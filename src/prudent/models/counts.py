@@ -1,7 +1,7 @@
 """Bayesian regression for counts, with a mean whose logarithm is linear in the columns."""
 
 from functools import partial
-from typing import Any, ClassVar, Self
+from typing import Any, ClassVar
 
 import numpy as np
 import pandas as pd
@@ -12,16 +12,18 @@ from prudent.distributions import Distribution, NegativeBinomial
 from prudent.errors import PrudentError
 from prudent.models.base import RegressorModel
 from prudent.models.generalised import Designs, StandardTerms
+from prudent.models.in_passes import FitsInPasses
 from prudent.models.laplace import FREE, Curvature, Laplace, fit_laplace
-from prudent.models.linear import check_positive, coefficient_table
-from prudent.models.passes import Batches, Passes, encoded
+from prudent.models.linear import coefficient_table
+from prudent.models.passes import Passes
 from prudent.numerics.arrays import Floats, Ints, row_blocks
+from prudent.numerics.settings import check_positive
 
 _LOG_LIMIT = 25.0
 """A row's log mean is held within this of the typical one, however wild the row."""
 
 
-class CountModel(RegressorModel):
+class CountModel(FitsInPasses, RegressorModel):
     """Subclasses write `_fit_weights`. The weights of the terms come first in the posterior."""
 
     terms_: StandardTerms
@@ -30,14 +32,6 @@ class CountModel(RegressorModel):
 
     def __init__(self, precision: float | None = None) -> None:
         self.precision = precision
-
-    def fit_passes(self, passes: Passes) -> Self:
-        """Fit to rows that are read in batches, once for each Newton step."""
-        self._fit_passes(encoded(self, passes))
-        return self
-
-    def _fit(self, X: Floats, y: Floats, weights: Floats) -> None:
-        self._fit_passes(Batches([(X, y, weights)]))
 
     def _fit_passes(self, passes: Passes) -> None:
         if self.precision is not None:

@@ -6,12 +6,12 @@ from typing import ClassVar, Literal
 
 import numpy as np
 
-from prudent.errors import PrudentError, suggest
 from prudent.models.ellipsoids import Ellipsoid, shrink
 from prudent.models.generative import GenerativeModel, pooled_variance
 from prudent.models.passes import Passes
 from prudent.numerics.arrays import Bools, Floats, Ints
 from prudent.numerics.moments import Moments
+from prudent.numerics.settings import check_choice
 
 _MOST_ROUNDS = 50
 _LEAST_VARIANCE = 1e-9
@@ -67,10 +67,7 @@ class GaussianClassifier(GenerativeModel):
         return spread @ np.array([each for each, _ in self._covariances()]) @ spread.T
 
     def _fit_passes(self, passes: Passes) -> None:
-        if self.covariance not in (kinds := ("shared", "per-class")):
-            raise PrudentError(
-                f"There is no covariance {self.covariance!r}. {suggest(self.covariance, kinds)}"
-            )
+        check_choice("covariance", self.covariance, ("shared", "per-class"))
         super()._fit_passes(passes)
         means, scatter, count = self._class_moments()
         independent = np.diag(pooled_variance(scatter, count))

@@ -11,7 +11,8 @@ from sklearn.utils.validation import check_is_fitted
 from prudent.features.expansion import Layout
 from prudent.models.base import ClassifierModel
 from prudent.models.column_moments import ColumnMoments
-from prudent.models.passes import Batches, Passes, encoded, encoded_batch
+from prudent.models.in_passes import FitsInPasses
+from prudent.models.passes import Batches, Passes, encoded_batch
 from prudent.numerics.arrays import Floats, Ints, Labels, Shape, Table
 
 
@@ -38,7 +39,7 @@ class Tally:
         return Tally(self.totals + other.totals, counts, self.numbers + other.numbers)
 
 
-class GenerativeModel(ClassifierModel):
+class GenerativeModel(FitsInPasses, ClassifierModel):
     """Within a class, each category is independent of the rest. Subclasses model the numbers.
 
     They see only the numbers that vary, standardised, with NaN for a gap.
@@ -49,11 +50,6 @@ class GenerativeModel(ClassifierModel):
     tally_: Tally
     origin_: Annotated[Floats, Shape("numbers")]
     scale_: Annotated[Floats, Shape("numbers")]
-
-    def fit_passes(self, passes: Passes) -> Self:
-        """Fit to rows that are read in batches. The result is that of `fit` on all of them."""
-        self._fit_passes(encoded(self, passes))
-        return self
 
     def partial_fit(
         self, X: Table, y: Table, classes: Any = None, sample_weight: Table = None
@@ -90,9 +86,6 @@ class GenerativeModel(ClassifierModel):
                 values[rows, column] = rng.choice(levels[column], len(rows), p=shares[code])
         values[:, levels == 0] = numbers
         return self._as_rows(values), self.classes_[codes]
-
-    def _fit(self, X: Floats, y: Ints, weights: Floats) -> None:
-        self._fit_passes(Batches([(X, y, weights)]))
 
     def _fit_passes(self, passes: Passes) -> None:
         self._keep(self._tally(passes))

@@ -5,12 +5,12 @@ from typing import ClassVar
 
 import numpy as np
 
-from prudent.features.bases import check_whole
 from prudent.models.landmarks import Landmarks, find_relevance
 from prudent.models.logistic import SoftmaxModel
 from prudent.models.passes import Batches
 from prudent.models.scaling import Scaling
 from prudent.numerics.arrays import Floats, Ints
+from prudent.numerics.settings import check_whole
 
 
 class KernelClassifier(SoftmaxModel):

@@ -49,7 +49,9 @@ def find_relevance(standard: Floats, targets: Floats, weights: Floats) -> Floats
     variance = standard.var(axis=0)
     relevance = _normalised(np.where(np.ptp(standard, axis=0) > 0, 1.0, 0.0), variance)
     # With few rows for each column, steepness is mostly chance.
-    power = _POWER * len(standard) / (len(standard) + _ROWS_PER_COLUMN * np.count_nonzero(relevance))
+    power = (
+        _POWER * len(standard) / (len(standard) + _ROWS_PER_COLUMN * np.count_nonzero(relevance))
+    )
     for _ in range(_SEARCH_ROUNDS):
         steepness = _steepness(standard * relevance, targets, weights) * relevance**2
         if not steepness @ variance > 0:

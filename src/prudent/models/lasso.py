@@ -5,13 +5,13 @@ import warnings
 import numpy as np
 
 from prudent.features.bases import Basis
-from prudent.models.linear import check_positive
 from prudent.models.passes import Passes
 from prudent.models.summarised import SummarisedModel
 from prudent.numerics.arrays import Floats
 from prudent.numerics.factor import Factor
 from prudent.numerics.posterior import Posterior, positive_noise
 from prudent.numerics.ridge import ridge_paths
+from prudent.numerics.settings import check_positive
 
 
 class LassoRegressor(SummarisedModel):

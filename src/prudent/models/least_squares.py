@@ -1,11 +1,11 @@
 """Least squares and ridge regression."""
 
 from prudent.features.bases import Basis
-from prudent.models.linear import check_positive
 from prudent.models.passes import Passes
 from prudent.models.ridge_fits import penalised_fit
 from prudent.models.summarised import RidgeModel
 from prudent.numerics.factor import Factor
+from prudent.numerics.settings import check_positive
 
 
 class LinearRegressor(RidgeModel):

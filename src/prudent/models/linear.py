@@ -1,9 +1,7 @@
 """What every model shares whose mean is a weighted sum of basis functions."""
 
-import copy
-from collections.abc import Callable
-from numbers import Real
-from typing import Any, Self
+from collections.abc import Callable, Sequence
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -12,12 +10,13 @@ from sklearn.base import clone
 from sklearn.utils.validation import check_is_fitted
 
 from prudent.distributions import Distribution, Normal, StudentT
-from prudent.errors import PrudentError, suggest
+from prudent.errors import PrudentError
 from prudent.features.bases import Basis
 from prudent.models.base import RegressorModel
 from prudent.models.passes import Passes
 from prudent.numerics.arrays import Floats, Table, row_blocks
 from prudent.numerics.posterior import Posterior
+from prudent.numerics.settings import check_share
 from prudent.numerics.sketch import Sketch
 
 
@@ -44,18 +43,13 @@ class LinearModel(RegressorModel):
     def coefficients(self, interval: float = 0.95) -> pd.DataFrame:
         """Each term's `estimate`, `standard_error`, `lower` and `upper`, in the data's units."""
         check_is_fitted(self)
-        if not 0 < interval < 1:
-            raise PrudentError(f"interval must lie between 0 and 1, as 0.95 does, not {interval}.")
         estimate, root = self._coefficients(self._posterior)
-        error, level, df = np.linalg.norm(root, axis=1), (1 + interval) / 2, self._posterior.df
-        reach = error * (special.ndtri(level) if df is None else special.stdtrit(df, level))
-        columns = {"estimate": estimate, "standard_error": error}
-        columns |= {"lower": estimate - reach, "upper": estimate + reach}
-        return pd.DataFrame(columns, pd.Index(["intercept", *self._term_names()], name="term"))
+        error = np.linalg.norm(root, axis=1)
+        return coefficient_table(self._term_names(), estimate, error, interval, self._posterior.df)
 
     def sample_means(self, X: Table, n: int = 1, rng: Any = None) -> Floats:
         """Whole functions drawn from the posterior, without noise: (n, rows)."""
-        terms = expand(self.basis_, self._matrix(X))
+        terms = expand(self.basis_, self._inputs(X))
         return self._posterior.sample_means(terms, n, np.random.default_rng(rng))
 
     @property
@@ -79,7 +73,11 @@ class LinearModel(RegressorModel):
     def _learn_basis(self, passes: Passes) -> None:
         self.basis_ = self._new_basis()
         if self.basis_ is not None:
-            self.basis_.fit_sketch(passes.total(_sketch))
+            self.basis_.fit_sketch(passes.total(sketch_of))
+
+    def _note(self, sentence: str, applies: bool) -> None:
+        """Add a note, or withdraw one that more rows have made untrue."""
+        self.notes_ = [note for note in self.notes_ if note != sentence] + [sentence] * applies
 
     def _term_names(self) -> list[str]:
         names = list(self.expansion_.names)
@@ -126,11 +124,17 @@ def per_target(values: list[Any]) -> Any:
     return values[0] if len(values) == 1 else np.array(values)
 
 
-def check_positive(name: str, value: object, *, zero: bool = False) -> None:
-    if not (isinstance(value, Real) and 0 <= float(value) < np.inf and (zero or value != 0)):
-        wanted = "0 or more" if zero else "above 0"
-        raise PrudentError(f"{name} must be a finite number, {wanted}, not {value!r}.")
+def coefficient_table(
+    names: Sequence[str], estimate: Floats, error: Floats, interval: float, df: float | None = None
+) -> pd.DataFrame:
+    """Gaussian or, given `df`, Student-t intervals for the intercept and then the named terms."""
+    check_share("interval", interval)
+    level = (1 + interval) / 2
+    reach = error * (special.ndtri(level) if df is None else special.stdtrit(df, level))
+    columns = {"estimate": estimate, "standard_error": error}
+    columns |= {"lower": estimate - reach, "upper": estimate + reach}
+    return pd.DataFrame(columns, pd.Index(["intercept", *names], name="term"))
 
 
-def _sketch(X: Floats, y: Floats, weights: Floats) -> Sketch:
+def sketch_of(X: Floats, y: Any, weights: Floats) -> Sketch:
     return Sketch.of(X)

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from functools import partial
-from typing import ClassVar, Self
+from typing import ClassVar
 
 import numpy as np
 import pandas as pd
@@ -10,11 +10,19 @@ from sklearn.utils.validation import check_is_fitted
 
 from prudent.models.base import ClassifierModel
 from prudent.models.generalised import Designs, StandardTerms
+from prudent.models.in_passes import FitsInPasses
 from prudent.models.laplace import FREE, Laplace, fit_laplace
-from prudent.models.linear import check_positive, coefficient_table
-from prudent.models.passes import Batches, Passes, encoded
-from prudent.models.softmax import best_stretch, stretch_slopes, class_contrasts, moderated_probabilities, softmax_curvature
+from prudent.models.linear import coefficient_table
+from prudent.models.passes import Passes
+from prudent.models.softmax import (
+    best_stretch,
+    class_contrasts,
+    moderated_probabilities,
+    softmax_curvature,
+    stretch_slopes,
+)
 from prudent.numerics.arrays import Floats, Ints, row_blocks
+from prudent.numerics.settings import check_positive
 
 
 class SoftmaxModel(ClassifierModel):
@@ -47,7 +55,10 @@ class SoftmaxModel(ClassifierModel):
         design, classes = self._design(), len(self.classes_)
         blocks = row_blocks(len(X), len(self.posterior_.mode) + classes**2)
         return np.concatenate(
-            [moderated_probabilities(design(X[rows]), self.posterior_, classes, self.stretch_) for rows in blocks]
+            [
+                moderated_probabilities(design(X[rows]), self.posterior_, classes, self.stretch_)
+                for rows in blocks
+            ]
         )
 
     def check_state(self) -> None:
@@ -57,7 +68,7 @@ class SoftmaxModel(ClassifierModel):
             raise ValueError("the weights do not match the columns and classes")
 
 
-class LogisticClassifier(SoftmaxModel):
+class LogisticClassifier(FitsInPasses, SoftmaxModel):
     """Logistic regression, or softmax for more classes, with a Gaussian prior on the weights.
 
     Probabilities are averaged over the Laplace approximation to the posterior, so they are drawn
@@ -81,14 +92,6 @@ class LogisticClassifier(SoftmaxModel):
 
     def __init__(self, precision: float | None = None) -> None:
         self.precision = precision
-
-    def fit_passes(self, passes: Passes) -> Self:
-        """Fit to rows that are read in batches, once for each Newton step."""
-        self._fit_passes(encoded(self, passes))
-        return self
-
-    def _fit(self, X: Floats, y: Ints, weights: Floats) -> None:
-        self._fit_passes(Batches([(X, y, weights)]))
 
     def _fit_passes(self, passes: Passes) -> None:
         if self.precision is not None:

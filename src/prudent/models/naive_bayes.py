@@ -5,8 +5,8 @@ from typing import ClassVar
 import numpy as np
 
 from prudent.models.generative import GenerativeModel, Tally, pooled_variance
-from prudent.models.linear import check_positive
 from prudent.numerics.arrays import Floats
+from prudent.numerics.settings import check_positive
 
 
 class NaiveBayesClassifier(GenerativeModel):

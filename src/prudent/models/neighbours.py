@@ -6,12 +6,12 @@ from typing import Annotated, Any, ClassVar
 import numpy as np
 
 from prudent.distributions import Distribution, StudentT
-from prudent.features.bases import check_whole
 from prudent.models.base import ClassifierModel, Model, RegressorModel
 from prudent.models.landmarks import find_relevance
 from prudent.models.scaling import Scaling
 from prudent.numerics.arrays import Floats, Ints, Shape, row_blocks
 from prudent.numerics.posterior import positive_noise
+from prudent.numerics.settings import check_whole
 
 _CHOICES = (1, 2, 3, 5, 7, 10, 14, 20, 28, 40, 56, 80)
 _TUNING_ROWS = 2000

@@ -2,16 +2,16 @@
 
 import copy
 
+from prudent.errors import PrudentError
 from prudent.features.bases import PolynomialBasis
 from prudent.models.bayesian_linear import check_precisions
-from prudent.models.linear import check_positive
-from prudent.errors import PrudentError
 from prudent.models.passes import Passes
 from prudent.models.ridge_fits import bayesian_fit, penalised_fit
 from prudent.models.summarised import RidgeModel
 from prudent.numerics.arrays import Floats
 from prudent.numerics.factor import Factor
 from prudent.numerics.posterior import Posterior
+from prudent.numerics.settings import check_positive
 
 
 class PolynomialRegressor(RidgeModel):

@@ -7,9 +7,9 @@ from typing import TypeAlias
 import numpy as np
 
 from prudent.numerics.arrays import Floats
+from prudent.numerics.log_grid import least_on_log_grid
 from prudent.numerics.posterior import Posterior
 from prudent.numerics.ridge import RidgePath
-from prudent.numerics.log_grid import least_on_log_grid
 
 Loss: TypeAlias = Callable[[Floats], Floats]
 

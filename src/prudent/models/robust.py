@@ -2,20 +2,22 @@
 
 from dataclasses import replace
 from functools import partial
-from typing import Self
 
 import numpy as np
 from scipy import special
 
 from prudent.features.bases import Basis
-from prudent.models.linear import LinearModel, check_positive, expand
-from prudent.models.passes import Batches, Passes, encoded
+from prudent.models.in_passes import FitsInPasses
+from prudent.models.linear import LinearModel, expand
+from prudent.models.notes import CONSTANT_TARGET
+from prudent.models.passes import Passes
 from prudent.models.summarised import summarise
 from prudent.numerics.arrays import Floats, row_blocks
 from prudent.numerics.factor import Factor
+from prudent.numerics.log_grid import least_on_log_grid
 from prudent.numerics.posterior import Posterior, positive_noise
 from prudent.numerics.ridge import RidgePath, ridge_paths
-from prudent.numerics.log_grid import least_on_log_grid
+from prudent.numerics.settings import check_positive
 
 _STEPS = 200
 _FIRST_DF = 2.0
@@ -23,7 +25,7 @@ _DF_RANGE = (2.2, 200.0)
 """From just enough for a finite variance to as good as Gaussian."""
 
 
-class RobustRegressor(LinearModel):
+class RobustRegressor(FitsInPasses, LinearModel):
     """Maximum likelihood with Student-t noise, by expectation-maximisation.
 
     Each step is least squares with the rows weighted down by the size of their residuals. It
@@ -48,19 +50,12 @@ class RobustRegressor(LinearModel):
         self.df = df
         self.basis = basis
 
-    def fit_passes(self, passes: Passes) -> Self:
-        """Fit to rows that are read in batches, with a pass for each step."""
-        self._fit_passes(encoded(self, passes))
-        return self
-
-    def _fit(self, X: Floats, y: Floats, weights: Floats) -> None:
-        self._fit_passes(Batches([(X, y, weights)]))
-
     def _fit_passes(self, passes: Passes) -> None:
         if self.df is not None:
             check_positive("df", self.df)
         self._learn_basis(passes)
         plain = _path(passes.total(partial(summarise, Factor.of, self.basis_)))
+        self._note(CONSTANT_TARGET, not plain.target_variance)
         spare = plain.count - float(plain.parameters(np.zeros(1))[0])
         variance = plain.unexplained / spare if spare > 1e-6 else plain.target_variance
         fit = plain.posterior(0.0, np.sqrt(variance), max(spare, 1.0))

@@ -6,31 +6,30 @@ from functools import partial, reduce
 from operator import add
 from typing import Any, Self, TypeVar
 
+import numpy as np
 from sklearn.utils.validation import check_is_fitted
 
 from prudent.errors import PrudentError, suggest
 from prudent.features.bases import Basis
+from prudent.models.in_passes import FitsInPasses
 from prudent.models.linear import LinearModel, expand, per_target
-from prudent.models.passes import Batches, Passes, encoded, encoded_batch
+from prudent.models.notes import COLLINEAR, CONSTANT_TARGET
+from prudent.models.passes import Batches, Passes, encoded_batch
 from prudent.models.ridge_fits import Statistics
+from prudent.models.targets import as_numbers, as_target, as_weights
 from prudent.numerics.arrays import Floats, Table, row_blocks
 from prudent.numerics.factor import Factor
 from prudent.numerics.moments import Moments
 from prudent.numerics.posterior import Posterior
-from prudent.numerics.ridge import RidgePath, ridge_paths
+from prudent.numerics.ridge import RidgePath, left_out, ridge_paths
 
 Summary = TypeVar("Summary", Factor, Moments)
 
 
-class SummarisedModel(LinearModel):
+class SummarisedModel(FitsInPasses, LinearModel):
     """Subclasses write `_summariser` and `_solve`."""
 
     summary_: Factor | Moments | None
-
-    def fit_passes(self, passes: Passes) -> Self:
-        """Fit to rows that are read in batches. The result is that of `fit` on all of them."""
-        self._fit_passes(encoded(self, passes))
-        return self
 
     def partial_fit(self, X: Table, y: Table, sample_weight: Table = None) -> Self:
         """Add rows to those seen so far. The first call fixes the columns, categories and basis."""
@@ -39,17 +38,18 @@ class SummarisedModel(LinearModel):
         more = self._summarise(Batches([encoded_batch(self, X, y, sample_weight)]))
         if len(more.origin) != len(self.summary_.origin):  # type: ignore[union-attr]
             raise PrudentError("y must have as many columns as it had in the first batch.")
-        self._solve(self.summary_ + more, None)
-        self.summary_ += more
+        self._adopt(self.summary_ + more, None)
         return self
-
-    def _fit(self, X: Floats, y: Floats, weights: Floats) -> None:
-        self._fit_passes(Batches([(X, y, weights)]))
 
     def _fit_passes(self, passes: Passes) -> None:
         self._learn_basis(passes)
-        self.summary_ = self._summarise(passes)
-        self._solve(self.summary_, passes)
+        self._adopt(self._summarise(passes), passes)
+
+    def _adopt(self, summary: Factor | Moments, passes: Passes | None) -> None:
+        self._solve(summary, passes)
+        self.summary_ = summary
+        spread = summary.root if isinstance(summary, Factor) else summary.scatter
+        self._note(CONSTANT_TARGET, not spread[:, -len(self.posteriors_) :].any())
 
     def _summarise(self, passes: Passes) -> Any:
         return passes.total(partial(summarise, self._summariser(), self.basis_))
@@ -94,13 +94,34 @@ class RidgeModel(SummarisedModel):
             raise AttributeError("Only a model with a prior has evidence.")
         return per_target([each.log_evidence for each in self.statistics_])
 
+    def leave_one_out(self, X: Table, y: Table, sample_weight: Table = None) -> Floats:
+        """Each training row's prediction by the fit to all the others, at the same penalty.
+
+        It is exact and takes no refit. NaN marks a row that the others cannot predict.
+        """
+        mean, leverage = self._mean_and_leverage(self._inputs(X))
+        y = as_numbers(as_target(y, len(mean)))
+        weights = as_weights(sample_weight, len(y)) * ~np.isnan(y)
+        residuals, fit = np.nan_to_num(y - mean), self.statistics_[0]
+        found = np.sqrt([weights @ residuals**2, fit.squared_error]) / np.sqrt(fit.count)
+        rounding = 1e-9 * np.abs(mean).max()
+        if not (np.isclose(weights.sum(), fit.count) and np.isclose(*found, atol=rounding)):
+            raise PrudentError(
+                "leave_one_out needs the rows, targets and weights that the model was fitted to. "
+                "For other rows, use predict."
+            )
+        return mean + residuals - left_out(residuals[:, None], leverage[:, None], weights)[:, 0]
+
     def for_target(self, index: int) -> Self:
         """The model of one of several targets, by its position in `y`."""
         check_is_fitted(self)
         if index not in (targets := range(len(self.posteriors_))):
             raise PrudentError(f"There is no target {index!r}. {suggest(index, targets)}")
         single = copy.copy(self)
-        single.posteriors_, single.statistics_ = [self.posteriors_[index]], [self.statistics_[index]]
+        single.posteriors_, single.statistics_ = (
+            [self.posteriors_[index]],
+            [self.statistics_[index]],
+        )
         if isinstance(self.summary_, Factor):
             features = len(self.posteriors_[0].origin)
             single.summary_ = self.summary_.select([*range(features), features + index])
@@ -113,6 +134,9 @@ class RidgeModel(SummarisedModel):
     def _keep(self, fits: list[tuple[Posterior, Statistics]]) -> None:
         self.posteriors_ = [posterior for posterior, _ in fits]
         self.statistics_ = [statistics for _, statistics in fits]
+        posterior, statistics = fits[0]
+        short = statistics.parameters < len(posterior.weights) - 0.5
+        self._note(COLLINEAR, short and not statistics.penalty)
 
 
 def summarise(
@@ -123,4 +147,23 @@ def summarise(
         return of(X, y, weights=weights)
     terms = basis.expand(X[:1]).shape[1]
     blocks = row_blocks(len(X), terms, 2**21 + 4 * terms**2)
-    return reduce(add, (of(expand(basis, X[rows]), y[rows], weights=weights[rows]) for rows in blocks))
+    return reduce(
+        add, (of(expand(basis, X[rows]), y[rows], weights=weights[rows]) for rows in blocks)
+    )
+
+
+def left_out_error(
+    path: RidgePath,
+    basis: Basis | None,
+    target: int,
+    penalties: Floats,
+    X: Floats,
+    y: Floats,
+    weights: Floats,
+) -> Floats:
+    """One target's squared leave-one-out error at each penalty, summed over these rows."""
+    y = y[:, target] if y.ndim == 2 else y
+    total = np.zeros(len(penalties))
+    for rows in row_blocks(len(X), len(path.origin), 2**21):
+        total += path.left_out_error(expand(basis, X[rows]), y[rows], weights[rows], penalties)
+    return total

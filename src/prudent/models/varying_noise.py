@@ -8,6 +8,7 @@ from prudent.distributions import Distribution, StudentT
 from prudent.features.splines import SplineBasis
 from prudent.models.additive import smooth_columns
 from prudent.models.linear import LinearModel
+from prudent.models.notes import CONSTANT_TARGET
 from prudent.models.passes import Batches
 from prudent.models.summarised import summarise
 from prudent.numerics.arrays import Floats, Table, row_blocks
@@ -42,12 +43,13 @@ class VaryingNoiseRegressor(LinearModel):
 
     def noise(self, X: Table) -> Floats:
         """The standard deviation of the noise at each row."""
-        return self._posterior.noise * np.exp(self._log_variance(self._matrix(X))[0] / 2)
+        return self._posterior.noise * np.exp(self._log_variance(self._inputs(X))[0] / 2)
 
     def _new_basis(self) -> SplineBasis:
         return SplineBasis(self.knots)
 
     def _fit(self, X: Floats, y: Floats, weights: Floats) -> None:
+        self._note(CONSTANT_TARGET, not np.ptp(y))
         self._learn_basis(Batches([(X, y, weights)]))
         # Squared residuals say far less than targets do, and so support less detail.
         self.noise_basis_ = SplineBasis(max(3, self.knots // 2)).fit(X)

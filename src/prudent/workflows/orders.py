@@ -8,12 +8,16 @@ from numpy.typing import ArrayLike
 from scipy import special
 
 from prudent.errors import PrudentError, warn
-from prudent.features.bases import Basis, PolynomialBasis, check_whole
+from prudent.features.bases import Basis, PolynomialBasis
 from prudent.models.least_squares import LinearRegressor
+from prudent.models.linear import expand
+from prudent.models.passes import encoded_batch
 from prudent.models.ridge_fits import Statistics, statistics_at
+from prudent.models.summarised import left_out_error
 from prudent.numerics.arrays import Floats, Table, row_blocks
 from prudent.numerics.factor import Factor
 from prudent.numerics.ridge import RANK_TOLERANCE, left_out, ridge_paths
+from prudent.numerics.settings import check_whole
 from prudent.workflows.points import Points, one_column
 
 
@@ -106,9 +110,9 @@ def compare_penalties(
         The effective number of `parameters`, and the columns of `compare_orders`. The evidence is
         for a prior variance of (noise variance / penalty), at the noise that maximises it.
     """
-    X, y = _as_table(X), np.asarray(y, dtype=float)
-    if y.ndim != 1:
-        raise PrudentError(f"y must be one column, but has shape {y.shape}.")
+    X = _as_table(X)
+    if np.ndim(y) != 1:
+        raise PrudentError(f"y must be one column, but has shape {np.shape(y)}.")
     model = LinearRegressor(basis=basis).fit(X, y, sample_weight)
     assert isinstance(model.summary_, Factor)
     (path,) = ridge_paths(
@@ -120,14 +124,13 @@ def compare_penalties(
     grid = path.telling_penalties(30) if penalties is None else np.ravel(penalties).astype(float)
     if not (len(grid) and ((grid > 0) & np.isfinite(grid)).all()):
         raise PrudentError("Give at least one penalty, and make each a finite number above 0.")
-    weights = np.ones(len(y)) if sample_weight is None else np.asarray(sample_weight, dtype=float)
-    error = path.left_out_error(model.terms(X), y, weights, grid)
+    error = left_out_error(path, model.basis_, 0, grid, *encoded_batch(model, X, y, sample_weight))
     held_out = {"loo_rms": np.sqrt(error / path.count)}
     if test is not None:
-        coefficients = path.weights(grid)
-        fitted = (model.terms(_as_table(test[0])) - path.origin) @ coefficients[1:]
-        residuals = np.asarray(test[1], dtype=float)[:, None] - fitted - coefficients[0]
-        held_out["test_rms"] = np.sqrt((residuals**2).mean(axis=0))
+        inputs, targets, _ = encoded_batch(model, _as_table(test[0]), test[1], None)
+        weights = path.weights(grid)
+        fitted = (expand(model.basis_, inputs) - path.origin) @ weights[1:] + weights[0]
+        held_out["test_rms"] = np.sqrt(((targets[:, None] - fitted) ** 2).mean(axis=0))
     fits = [statistics_at(path, penalty) for penalty in grid]
     table = _table(fits, held_out, path.log_evidence(grid, path.noise_variance(grid)))
     table.insert(0, "parameters", path.parameters(grid))
@@ -185,5 +188,7 @@ def _zellner_siow(errors: Floats, count: float) -> Floats:
     orders = np.arange(len(errors))[:, None]
     log_ratio = (freedom - orders / 2) * np.logaddexp(0, log_g)
     log_ratio -= freedom * np.log1p(np.exp(log_g) * unexplained)
-    constant = special.gammaln(freedom) - freedom * np.log(np.pi * errors[0]) - np.log(errors[0]) / 2
+    constant = (
+        special.gammaln(freedom) - freedom * np.log(np.pi * errors[0]) - np.log(errors[0]) / 2
+    )
     return constant + special.logsumexp(log_ratio + log_prior, axis=1) + np.log(step)

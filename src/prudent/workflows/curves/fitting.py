@@ -8,16 +8,17 @@ import numpy as np
 import pandas as pd
 
 from prudent.errors import PrudentError
-from prudent.features.bases import PolynomialBasis, check_whole
+from prudent.features.bases import PolynomialBasis
 from prudent.models.additive import AdditiveRegressor
 from prudent.models.gaussian_process import GaussianProcessRegressor
 from prudent.models.polynomial import PolynomialRegressor
 from prudent.models.varying_noise import VaryingNoiseRegressor
 from prudent.numerics.arrays import Floats, Ints, Table
 from prudent.numerics.parallel import run_tasks
+from prudent.numerics.settings import check_share, check_whole
 from prudent.validation import log_score, make_folds, mean_estimate
-from prudent.workflows.curve import Curve, as_given, band_at
-from prudent.workflows.formula import polynomial_formula
+from prudent.workflows.curves.formula import polynomial_formula
+from prudent.workflows.curves.result import Curve, as_given, band_at
 from prudent.workflows.orders import compare_penalties, order_table
 from prudent.workflows.points import Points
 
@@ -52,8 +53,7 @@ def fit_curve(
         The share of new points that the band should hold.
     """
     check_whole("max_order", max_order, 1)
-    if not 0 < interval < 1:
-        raise PrudentError(f"interval must lie between 0 and 1, as 0.9 does, not {interval}.")
+    check_share("interval", interval)
     points = _checked(Points.of(x, y))
     # Three rows to spare leave the noise a finite variance.
     max_order = min(max_order, len(np.unique(points.x)) - 1, len(points.x) - 4)
@@ -128,7 +128,9 @@ def _compare(points: Points, max_order: int, n_jobs: int | None) -> pd.DataFrame
     # Copies of a point stay in one fold, or an interpolating curve would look perfect.
     copies = np.unique(np.c_[points.x, points.y], axis=0, return_inverse=True)[1].ravel()
     folds = make_folds(len(copies), 10 if len(copies) < 300 else 5, groups=pd.factorize(copies)[0])
-    tasks = [partial(_held_out, name, points, max_order, *fold) for name in _MODELS for fold in folds]
+    tasks = [
+        partial(_held_out, name, points, max_order, *fold) for name in _MODELS for fold in folds
+    ]
     results = np.hstack(run_tasks(tasks, n_jobs, label="Comparing curves"))
     scores, squares = results.reshape(2, len(_MODELS), -1)
     best = scores[scores.mean(axis=1).argmin()]

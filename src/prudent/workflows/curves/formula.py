@@ -4,7 +4,7 @@ import numpy as np
 
 from prudent.models.polynomial import PolynomialRegressor
 from prudent.numerics.arrays import Floats
-from prudent.workflows.curve import as_given
+from prudent.workflows.curves.result import as_given
 from prudent.workflows.points import Points
 
 
@@ -24,7 +24,9 @@ def polynomial_formula(model: PolynomialRegressor, points: Points) -> str:
     weights = np.polynomial.Polynomial.fit(grid - origin, curve, model.order).convert().coef
     tolerance = max(model.noise_ / 100, 1e-11 * np.abs(curve).max())
     # A term that is only rounding error, as the constant of y = 2x is, would clutter the formula.
-    weights[np.abs(weights) * np.abs(grid - origin).max() ** np.arange(len(weights)) < 1e-3 * tolerance] = 0
+    weights[
+        np.abs(weights) * np.abs(grid - origin).max() ** np.arange(len(weights)) < 1e-3 * tolerance
+    ] = 0
     for digits in range(4, 16):
         rounded = np.array([float(f"{weight:.{digits}g}") for weight in weights])
         if np.abs(np.polyval(rounded[::-1], grid - origin) - curve).max() <= tolerance:
