@@ -8,7 +8,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from importlib.metadata import version
 
-from cyclopts import App, CycloptsError, Parameter
+from cyclopts import App, CycloptsError, MissingArgumentError, Parameter, UnusedCliTokensError
 
 from prudent.cli import console, curve, decide, evaluate, explore, fit, predict, show
 from prudent.errors import PrudentError
@@ -25,13 +25,19 @@ COMMANDS = (
 app = App(
     name="prudent",
     help="Predictive distributions for a table, and the actions with the least expected cost.",
+    help_epilogue=(
+        "For example:\n"
+        "  prudent fit past.csv --target Status --costs costs.toml -o model.prudent\n"
+        "  prudent decide model.prudent new.csv\n"
+        "`prudent COMMAND --help` lists a command's options."
+    ),
     version=lambda: version("prudent"),
     # Markdown would load a parser and a highlighter just to print the help.
     help_format="plaintext",
     default_parameter=Parameter(negative=(), json_dict=False, json_list=False),
 )
 for position, command in enumerate(COMMANDS):
-    app.command(command, sort_key=position)
+    app.command(command, sort_key=position, help_epilogue="")
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
@@ -42,7 +48,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
             command(*bound.args, **bound.kwargs)
         sys.stdout.flush()
     except CycloptsError as error:
-        console.error(f"{error}".strip() + " See --help.")
+        console.error(f"{_in_plain_words(error)} See --help.")
     except PrudentError as error:
         console.error(str(error))
     except BrokenPipeError:
@@ -60,6 +66,17 @@ def main(arguments: Sequence[str] | None = None) -> int:
     else:
         return 0
     return MISTAKE
+
+
+def _in_plain_words(error: CycloptsError) -> str:
+    if isinstance(error, UnusedCliTokensError) and error.unused_tokens:
+        return (
+            f"{error.unused_tokens[0]!r} is one argument too many. Put quotes round a name with "
+            "spaces, and repeat an option to give it several values."
+        )
+    if isinstance(error, MissingArgumentError) and error.argument and not error.unused_tokens:
+        return f"Give a value for {error.argument.name}."
+    return str(error).strip()
 
 
 class _Terminated(BaseException):

@@ -10,7 +10,7 @@ import shutil
 import sys
 import textwrap
 import warnings
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any
 
@@ -35,8 +35,10 @@ def error(message: str) -> None:
     note(f"Error: {message}")
 
 
-def say_json(summary: Mapping[str, Any]) -> None:
-    print(json.dumps(_plain(summary), indent=2, allow_nan=False, default=str))
+def say_json(summary: dict[str, Any]) -> None:
+    from prudent.workflows.verdict.result import plain
+
+    print(json.dumps(plain(summary), indent=2, allow_nan=False, default=str))
 
 
 def say_lines(lines: Iterable[str]) -> None:
@@ -139,14 +141,3 @@ def figure(value: Any) -> str:
     if math.isnan(value):
         return ""
     return f"{value:,.0f}" if 1e4 <= abs(value) < 1e12 else f"{value:.4g}"
-
-
-def _plain(value: Any) -> Any:
-    """JSON has no NaN, no infinity and no NumPy."""
-    if hasattr(value, "tolist"):
-        value = value.tolist()
-    if isinstance(value, Mapping):
-        return {str(key): _plain(item) for key, item in value.items()}
-    if isinstance(value, list | tuple):
-        return [_plain(item) for item in value]
-    return None if isinstance(value, float) and not math.isfinite(value) else value

@@ -3,25 +3,38 @@
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
-from cyclopts import Parameter, validators
+from cyclopts import Parameter
 
 from prudent.cli import console, options, summaries
-from prudent.cli.options import Data, File, Json, Reading, Report, Seed, Share
+from prudent.cli.options import (
+    Column,
+    Columns,
+    Count,
+    Data,
+    File,
+    Json,
+    Reading,
+    Report,
+    Seed,
+    Share,
+)
 from prudent.errors import PrudentError
 
 if TYPE_CHECKING:
     from prudent.tables import Source
+
+_MOST_NUMBERED_CLASSES = 12
 
 
 def curve(
     data: Data,
     /,
     *,
-    x: list[str],
-    y: str,
-    at: list[str] | None = None,
+    x: Columns,
+    y: Column,
+    at: Annotated[list[str] | None, Parameter(metavar="VALUE")] = None,
     interval: Share = 0.9,
-    max_order: Annotated[int, Parameter(validator=validators.Number(gt=0))] = 9,
+    max_order: Count = 9,
     costs: File | None = None,
     report: Report = None,
     seed: Seed = 0,
@@ -93,11 +106,16 @@ def _regions(
     from prudent.workflows.training import Roles, train
     from prudent.workflows.verdict import held_out_verdict
 
-    stated = options.read_costs(costs)
+    stated, classes = options.read_costs(costs), source.read(only=[target]).frame[target]
+    if classes.dtype.kind in "iuf" and classes.nunique() > _MOST_NUMBERED_CLASSES:
+        raise PrudentError(
+            f"Decision regions need classes as --y, and {target!r} holds numbers. Give one --x "
+            "for a curve, or use `prudent fit`."
+        )
     others = tuple(name for name in source.names if name not in (*across, target))
-    training = train(source, Roles(target, others), stated, seed=seed)
+    training = train(source, Roles(target, others), stated, outcome="class", seed=seed)
     regions = decision_regions(training.model, training.rows, training.target, stated, seed=seed)
-    verdict = held_out_verdict(training.model, training.rows, stated)
+    verdict = held_out_verdict(training.model, training.rows, stated, seed=seed)
     summaries.write_page(verdict, report, regions=regions)
     summaries.say_verdict(verdict, training.notes, json=json)
     if not report:

@@ -1,13 +1,26 @@
 """`prudent decide`."""
 
 from functools import partial
-from typing import Annotated
+from typing import Annotated, TypeAlias
 
 from cyclopts import Parameter
 
 from prudent.cli import options, summaries
-from prudent.cli.options import Data, File, ModelFile, Output, Reading, Scheduler, Verbatim
+from prudent.cli.options import (
+    Data,
+    File,
+    Jobs,
+    ModelFile,
+    OtherCosts,
+    Output,
+    Reading,
+    Scheduler,
+    Switch,
+    Verbatim,
+)
 from prudent.errors import PrudentError
+
+Rates: TypeAlias = Annotated[list[str], Parameter(metavar="LABEL=P")]
 
 
 def decide(
@@ -15,13 +28,14 @@ def decide(
     data: Data | None = None,
     /,
     *,
-    costs: File | None = None,
+    costs: OtherCosts = None,
     output: Output = None,
-    base_rate: list[str] | None = None,
-    estimate_base_rate: Annotated[bool, Parameter(show_default=False)] = False,
+    base_rate: Rates | None = None,
+    estimate_base_rate: Switch = False,
     probabilities: File | None = None,
-    trained_base_rate: list[str] | None = None,
+    trained_base_rate: Rates | None = None,
     verbatim: Verbatim = False,
+    jobs: Jobs = None,
     scheduler: Scheduler = None,
     reading: Reading = options.AS_FOUND,
 ) -> None:
@@ -29,16 +43,14 @@ def decide(
 
     Parameters
     ----------
-    costs
-        A TOML file of costs, in place of any that were saved with the model.
     base_rate
-        LABEL=P: a class's share of rows like these, if it has changed. Can be repeated.
+        A class's share of rows like these, if it has changed. Can be repeated.
     estimate_base_rate
         Estimate the classes' shares from the rows themselves.
     probabilities
         In place of MODEL and DATA, a table with anyone's probabilities in columns p_<label>.
     trained_base_rate
-        LABEL=P: the share that those probabilities were trained at. Can be repeated.
+        The share that those probabilities were trained at. Can be repeated.
     """
     if base_rate and estimate_base_rate:
         raise PrudentError("Give --base-rate or --estimate-base-rate, not both.")
@@ -66,7 +78,11 @@ def decide(
         raise PrudentError("Give either MODEL and DATA, or --probabilities DATA. See --help.")
     with connected(scheduler):
         tally = run(
-            output, base_rate=rates, estimate_base_rate=estimate_base_rate, verbatim=verbatim
+            output,
+            base_rate=rates,
+            estimate_base_rate=estimate_base_rate,
+            verbatim=verbatim,
+            n_jobs=jobs or -1,
         )
     summaries.note_tally(tally, output)
 

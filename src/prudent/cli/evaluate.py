@@ -1,7 +1,19 @@
 """`prudent evaluate`."""
 
 from prudent.cli import options, summaries
-from prudent.cli.options import Data, File, Json, ModelFile, Reading, Report, Scheduler, Seed
+from prudent.cli.options import (
+    Column,
+    Data,
+    Importance,
+    Json,
+    ModelFile,
+    OtherCosts,
+    Reading,
+    Report,
+    Scheduler,
+    Seed,
+    Weight,
+)
 
 
 def evaluate(
@@ -9,12 +21,13 @@ def evaluate(
     data: Data,
     /,
     *,
-    costs: File | None = None,
+    costs: OtherCosts = None,
     report: Report = None,
-    target: str | None = None,
-    weight: str | None = None,
-    time: str | None = None,
-    group: str | None = None,
+    importance: Importance = False,
+    target: Column | None = None,
+    weight: Weight = None,
+    time: Column | None = None,
+    group: Column | None = None,
     seed: Seed = 0,
     scheduler: Scheduler = None,
     json: Json = False,
@@ -24,12 +37,8 @@ def evaluate(
 
     Parameters
     ----------
-    costs
-        A TOML file of costs, in place of any that were saved with the model.
     target
         The column of outcomes, if it is not named as it was at fit.
-    weight
-        A column that counts how often each row occurs.
     time
         A column that orders the rows. Intervals then allow for neighbours being alike.
     group
@@ -41,6 +50,7 @@ def evaluate(
     source = reading.open(data)
 
     from prudent.numerics.cluster import connected
+    from prudent.workflows.regions import decision_regions, has_regions
     from prudent.workflows.streaming import evaluate_file
     from prudent.workflows.training import Roles
 
@@ -53,12 +63,13 @@ def evaluate(
             weight=roles.weight,
             group=roles.group,
             time=roles.time,
-            importance=bool(report),
+            importance=importance or bool(report),
             seed=seed,
         )
-    if report:
+    regions = None
+    if report and has_regions(fitted):
         wanted = [roles.target, *(stated.columns if stated else ())]
         rows = next(source.batches(fitted.schema_, only=wanted)).frame
-        regions = summaries.regions_of(fitted, rows, rows[roles.target], stated)
-        summaries.write_page(verdict, report, regions=regions)
+        regions = decision_regions(fitted, rows, rows[roles.target], stated, seed=seed)
+    summaries.write_page(verdict, report, regions=regions)
     summaries.say_verdict(verdict, [], json=json)

@@ -2,21 +2,32 @@
 
 from typing import Annotated
 
-from cyclopts import Parameter, validators
+from cyclopts import Parameter
 
 from prudent.cli import console, options, summaries
-from prudent.cli.options import Data, File, Ignore, Json, Reading, Report, Seed, Verbatim
+from prudent.cli.options import (
+    Column,
+    Count,
+    Data,
+    File,
+    Ignore,
+    Json,
+    Reading,
+    Report,
+    Seed,
+    Verbatim,
+)
 
 
 def explore(
     data: Data,
     /,
     *,
-    target: str | None = None,
+    target: Column | None = None,
     output: Annotated[File | None, Parameter(alias="-o")] = None,
     report: Report = None,
     ignore: Ignore = None,
-    clusters: Annotated[int | None, Parameter(validator=validators.Number(gt=0))] = None,
+    clusters: Count | None = None,
     seed: Seed = 0,
     verbatim: Verbatim = False,
     json: Json = False,

@@ -2,10 +2,24 @@
 
 from typing import Annotated, Literal
 
-from cyclopts import Parameter, validators
+from cyclopts import Parameter
 
 from prudent.cli import console, options, summaries
-from prudent.cli.options import Data, File, Ignore, Json, Reading, Report, Scheduler, Seed
+from prudent.cli.options import (
+    Column,
+    Data,
+    File,
+    Ignore,
+    Importance,
+    Jobs,
+    Json,
+    Reading,
+    Report,
+    Scheduler,
+    Seconds,
+    Seed,
+    Weight,
+)
 
 Outcome = Literal["auto", "class", "real", "positive", "count", "proportion", "zero-inflated"]
 
@@ -14,19 +28,20 @@ def fit(
     data: Data,
     /,
     *,
-    target: str,
+    target: Column,
     output: Annotated[File, Parameter(alias="-o")],
     costs: File | None = None,
     report: Report = None,
-    model: list[str] | None = None,
-    outcome: Outcome = "auto",
+    importance: Importance = False,
+    model: Annotated[list[str] | None, Parameter(metavar="NAME")] = None,
+    outcome: Annotated[Outcome, Parameter(metavar="KIND")] = "auto",
     ignore: Ignore = None,
-    weight: str | None = None,
-    time: str | None = None,
-    group: str | None = None,
-    time_limit: Annotated[float | None, Parameter(validator=validators.Number(gt=0))] = None,
+    weight: Weight = None,
+    time: Column | None = None,
+    group: Column | None = None,
+    time_limit: Seconds | None = None,
     seed: Seed = 0,
-    jobs: Annotated[int | None, Parameter(validator=validators.Number(gt=0))] = None,
+    jobs: Jobs = None,
     scheduler: Scheduler = None,
     json: Json = False,
     reading: Reading = options.AS_FOUND,
@@ -42,25 +57,22 @@ def fit(
     costs
         A TOML file of costs, which is saved with the model.
     model
-        Use only this kind of model, such as linear, tree or boosting. Repeat it to blend several.
+        Use only this kind of model, such as linear, gp, tree or boosting. Repeat to blend several.
     outcome
         What the target is, if not what it looks like.
-    weight
-        A column that counts how often each row occurs.
     time
         A column that orders the rows, so that the model is judged only on later ones.
     group
         A column whose groups are held out whole, so that the model is judged on new groups.
     time_limit
         Seconds after which no further member is started.
-    jobs
-        How many cores to use. By default, all.
     """
     options.check_outputs(data, costs, model=output, report=report)
     stated, source = options.read_costs(costs), reading.open(data)
 
     from prudent.numerics.cluster import connected
     from prudent.storage import save
+    from prudent.workflows.regions import decision_regions, has_regions
     from prudent.workflows.training import Roles, train
     from prudent.workflows.verdict import held_out_verdict
 
@@ -78,8 +90,13 @@ def fit(
         )
     save(training.to_save(), output)
     console.note(f"Saved the model to {output}.")
-    verdict = held_out_verdict(training.model, training.rows, stated, importance=bool(report))
-    if report:
-        regions = summaries.regions_of(training.model, training.rows, training.target, stated)
-        summaries.write_page(verdict, report, regions=regions)
+    verdict = held_out_verdict(
+        training.model, training.rows, stated, importance=importance or bool(report), seed=seed
+    )
+    regions = None
+    if report and has_regions(training.model):
+        regions = decision_regions(
+            training.model, training.rows, training.target, stated, seed=seed
+        )
+    summaries.write_page(verdict, report, regions=regions)
     summaries.say_verdict(verdict, training.notes, json=json)

@@ -18,34 +18,60 @@ _INPUT_ENDINGS = (".csv", ".tsv", ".gz", ".jsonl", ".ndjson", ".parquet", ".xlsx
 
 def _expanded(hint: type, tokens: Any) -> Path:
     # A shell leaves the ~ of --costs=~/costs.toml alone.
-    return Path(tokens[0].value).expanduser()
+    return Path(os.path.expanduser(tokens[0].value))  # noqa: PTH111  (Path's refuses ~$a.xlsx)
 
 
-File: TypeAlias = Annotated[Path, Parameter(converter=_expanded)]
+def _check_share(hint: type, value: float) -> None:
+    if not 0 < value < 1:
+        raise ValueError("Give a share between 0 and 1, such as 0.9.")
+
+
+_POSITIVE = validators.Number(gt=0)
+
+# What kind of value an option takes.
+File: TypeAlias = Annotated[Path, Parameter(converter=_expanded, metavar="FILE")]
+Column: TypeAlias = Annotated[str, Parameter(metavar="COL")]
+Columns: TypeAlias = Annotated[list[str], Parameter(metavar="COL")]
+Count: TypeAlias = Annotated[int, Parameter(metavar="N", validator=_POSITIVE)]
+Seconds: TypeAlias = Annotated[float, Parameter(metavar="SECONDS", validator=_POSITIVE)]
+Share: TypeAlias = Annotated[float, Parameter(metavar="P", validator=_check_share)]
+Switch: TypeAlias = Annotated[bool, Parameter(show_default=False)]
+
+# Options that mean the same to every command.
 Data: TypeAlias = Annotated[
     File, Parameter(help="CSV, TSV, JSON Lines, Parquet (a file or a folder), xlsx, or - to pipe.")
 ]
 ModelFile: TypeAlias = Annotated[File, Parameter(help="A file that `prudent fit` wrote.")]
+OtherCosts: TypeAlias = Annotated[
+    File | None, Parameter(help="A TOML file of costs, in place of any saved with the model.")
+]
 Output: TypeAlias = Annotated[
     File | None,
     Parameter(alias="-o", help="Write the rows to this .csv, .tsv, .jsonl, .parquet or .xlsx."),
 ]
 Report: TypeAlias = Annotated[File | None, Parameter(help="Also write a one-page HTML report.")]
-Json: TypeAlias = Annotated[bool, Parameter(help="Print the summary as JSON.", show_default=False)]
-Verbatim: TypeAlias = Annotated[
-    bool,
-    Parameter(help="Put no ' before text that a spreadsheet would run.", show_default=False),
+Json: TypeAlias = Annotated[Switch, Parameter(help="Print the summary as JSON.")]
+Importance: TypeAlias = Annotated[
+    Switch, Parameter(help="Also measure which columns matter, as --report does.")
 ]
+Verbatim: TypeAlias = Annotated[
+    Switch, Parameter(help="Put no ' before text that a spreadsheet would run.")
+]
+Ignore: TypeAlias = Annotated[
+    Columns | None, Parameter(help="A column to leave out. Can be repeated.")
+]
+Weight: TypeAlias = Annotated[
+    Column | None, Parameter(help="A column that counts how often each row occurs.")
+]
+Jobs: TypeAlias = Annotated[Count | None, Parameter(help="How many cores to use. By default, all.")]
 Scheduler: TypeAlias = Annotated[
-    str | None, Parameter(help="Run on the Dask cluster whose scheduler has this address.")
+    str | None, Parameter(metavar="ADDRESS", help="Run on the Dask cluster with this scheduler.")
 ]
 Seed: TypeAlias = Annotated[
     int,
-    Parameter(help="Fixes all that is random.", validator=validators.Number(gte=0, lt=2**31)),
-]
-Share: TypeAlias = Annotated[float, Parameter(validator=validators.Number(gt=0, lt=1))]
-Ignore: TypeAlias = Annotated[
-    list[str] | None, Parameter(help="A column to leave out. Can be repeated.")
+    Parameter(
+        metavar="N", help="Fixes all that is random.", validator=validators.Number(gte=0, lt=2**31)
+    ),
 ]
 
 
@@ -59,7 +85,7 @@ class Reading:
     sheet
         The workbook's sheet, by name or by number from 1.
     decimal
-        The decimal mark.
+        The decimal mark: . or ,
     date_format
         How dates are written, such as %d/%m/%Y.
     skip
@@ -68,11 +94,13 @@ class Reading:
         The text encoding, such as cp1252.
     """
 
-    sheet: str | None = None
-    decimal: Literal[".", ","] | None = None
-    date_format: str | None = None
-    skip: int | None = None
-    encoding: str | None = None
+    sheet: Annotated[str | None, Parameter(metavar="NAME")] = None
+    decimal: Annotated[Literal[".", ","] | None, Parameter(metavar="MARK", show_choices=False)] = (
+        None
+    )
+    date_format: Annotated[str | None, Parameter(metavar="FORMAT")] = None
+    skip: Annotated[int | None, Parameter(metavar="N")] = None
+    encoding: Annotated[str | None, Parameter(metavar="NAME")] = None
 
     def open(self, path: Path) -> "Source":
         from prudent import tables

@@ -6,7 +6,19 @@ from typing import TYPE_CHECKING, Annotated, Any
 from cyclopts import Parameter
 
 from prudent.cli import console, options, summaries
-from prudent.cli.options import Data, File, ModelFile, Output, Reading, Scheduler, Share, Verbatim
+from prudent.cli.options import (
+    Column,
+    Data,
+    File,
+    Jobs,
+    ModelFile,
+    Output,
+    Reading,
+    Scheduler,
+    Share,
+    Switch,
+    Verbatim,
+)
 from prudent.errors import PrudentError
 
 if TYPE_CHECKING:
@@ -20,12 +32,13 @@ def predict(
     *,
     output: Output = None,
     interval: Share = 0.9,
-    quantile: list[float] | None = None,
-    above: list[float] | None = None,
+    quantile: Annotated[list[float] | None, Parameter(metavar="P")] = None,
+    above: Annotated[list[float] | None, Parameter(metavar="VALUE")] = None,
     conformal: File | None = None,
-    conformal_by: str | None = None,
-    uncertainty: Annotated[bool, Parameter(show_default=False)] = False,
+    conformal_by: Column | None = None,
+    uncertainty: Switch = False,
     verbatim: Verbatim = False,
+    jobs: Jobs = None,
     scheduler: Scheduler = None,
     reading: Reading = options.AS_FOUND,
 ) -> None:
@@ -40,12 +53,11 @@ def predict(
     above
         Also give the probability of exceeding this value. Can be repeated.
     conformal
-        A table of rows with known outcomes, not used in fitting. Adds intervals or sets of
-        classes whose coverage is guaranteed.
+        Add intervals or class sets with guaranteed coverage, learnt from these fresh known rows.
     conformal_by
         A column within each of whose values that guarantee is to hold.
     uncertainty
-        Also split the uncertainty into noise and limited data.
+        Also split the uncertainty into noise and limited data, which more labels would shrink.
     """
     if conformal_by and not conformal:
         raise PrudentError("--conformal-by needs --conformal FILE, with rows to calibrate on.")
@@ -71,6 +83,7 @@ def predict(
             extra=extra if sets or uncertainty else None,
             columns=[conformal_by] if conformal_by else [],
             verbatim=verbatim,
+            n_jobs=jobs or -1,
         )
     summaries.note_tally(tally, output)
     if sets:

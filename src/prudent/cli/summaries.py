@@ -6,7 +6,6 @@ from typing import TYPE_CHECKING, Any
 from prudent.cli import console
 
 if TYPE_CHECKING:
-    from prudent.decisions import Costs
     from prudent.workflows.streaming import Tally
     from prudent.workflows.verdict import Verdict
 
@@ -30,12 +29,6 @@ def write_page(result: Any, path: Path | None, **options: Any) -> None:
 
         write_report(result, path, **options)
         console.note(f"Wrote the report to {path}.")
-
-
-def regions_of(model: Any, rows: Any, target: Any, costs: "Costs | None") -> Any:
-    from prudent.workflows.regions import decision_regions, has_regions
-
-    return decision_regions(model, rows, target, costs) if has_regions(model) else None
 
 
 def note_written(rows: int, output: Path | None) -> None:

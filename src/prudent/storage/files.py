@@ -1,6 +1,6 @@
 """Saving and loading."""
 
-from os import PathLike
+import os
 from pathlib import Path
 from typing import Any
 
@@ -12,7 +12,7 @@ from prudent.storage.kinds import layout_of, options_of
 from prudent.tables.atomic import replacing
 
 
-def save(model: Any, path: str | PathLike[str]) -> None:
+def save(model: Any, path: str | os.PathLike[str]) -> None:
     """Write a fitted model, or a policy with its costs, to one file.
 
     An earlier file of that name stays whole until the new one is complete.
@@ -33,7 +33,7 @@ def save(model: Any, path: str | PathLike[str]) -> None:
         write_archive(temporary, node, encoder.arrays)
 
 
-def load(path: str | PathLike[str]) -> Any:
+def load(path: str | os.PathLike[str]) -> Any:
     """Read what `save` wrote. Nothing in the file is executed, so it may come from anyone.
 
     Raises
@@ -41,10 +41,11 @@ def load(path: str | PathLike[str]) -> Any:
     ModelFileError
         If the file is missing, cut short, altered, too large, or from a newer release.
     """
+    file = Path(os.path.expanduser(path))  # noqa: PTH111  (Path's refuses an unknown user)
     try:
-        return _rebuild(*read_archive(Path(path)))
+        return _rebuild(*read_archive(file))
     except StateError as error:
-        raise damaged(Path(path), error) from error
+        raise damaged(file, error) from error
 
 
 def _rebuild(node: Any, arrays: Arrays) -> Any:
