@@ -61,7 +61,9 @@ class Fitting:
     parts: Parts
     covariance: Covariance
 
-    def best(self, count: int, starts: int, most_steps: int, rng: np.random.Generator) -> Components:
+    def best(
+        self, count: int, starts: int, most_steps: int, rng: np.random.Generator
+    ) -> Components:
         """Run a few steps from each start, and the most promising one to the end."""
         seeds = (self._start(count, rng) for _ in range(starts if count > 1 else 1))
         scouts = [self._improve(seed, min(_SCOUTING_STEPS, most_steps)) for seed in seeds]
@@ -84,9 +86,15 @@ class Fitting:
 
         # Random directions stand in for levels, so that thousands of them need no wide matrix.
         places = rng.normal(size=(self.parts.level_counts.sum() + 1, 8)) / 4
-        points = np.hstack([np.nan_to_num(self.numbers), sum(
-            (places[category] for category in self.levels.T), np.zeros((len(self.levels), 8))
-        )])
+        points = np.hstack(
+            [
+                np.nan_to_num(self.numbers),
+                sum(
+                    (places[category] for category in self.levels.T),
+                    np.zeros((len(self.levels), 8)),
+                ),
+            ]
+        )
         seed = int(rng.integers(2**31))
         centres, _ = kmeans_plusplus(points, count, sample_weight=self.weights, random_state=seed)
         nearest = ((centres**2).sum(axis=1) - 2 * points @ centres.T).argmin(axis=1)

@@ -127,7 +127,10 @@ class GaussianMixture(DensityModel):
             check_whole(name, getattr(self, name), 1)
         if not isinstance(self.n_components, str):
             check_whole("n_components", self.n_components, 1)
-        for name, known in ("n_components", ("bic", "held-out")), ("covariance", get_args(Covariance)):
+        for name, known in (
+            ("n_components", ("bic", "held-out")),
+            ("covariance", get_args(Covariance)),
+        ):
             if isinstance(given := getattr(self, name), str) and given not in known:
                 raise PrudentError(f"{name} cannot be {given!r}. {suggest(given, known)}")
 
@@ -158,7 +161,9 @@ class GaussianMixture(DensityModel):
             )
 
         folds = make_folds(len(rows.weights), 3, seed=self.random_state)
-        total = sum(part(test).log_likelihood(self._best(part(train), count)) for train, test in folds)
+        total = sum(
+            part(test).log_likelihood(self._best(part(train), count)) for train, test in folds
+        )
         return -total / float(rows.weights.sum())
 
     def _log_density(self, numbers: Floats, levels: Ints) -> Floats:
@@ -167,7 +172,9 @@ class GaussianMixture(DensityModel):
     def _draw(self, n: int, rng: np.random.Generator) -> tuple[Floats, Ints]:
         mixture = self.components_
         counts = rng.multinomial(n, mixture.shares / mixture.shares.sum())
-        numbers = [one.sample(count, rng) for one, count in zip(mixture.gaussians, counts, strict=True)]
+        numbers = [
+            one.sample(count, rng) for one, count in zip(mixture.gaussians, counts, strict=True)
+        ]
         levels = [
             self.parts_.draw_levels(shares, count, rng)
             for shares, count in zip(mixture.level_shares, counts, strict=True)

@@ -1,6 +1,6 @@
 """A density over whole rows, as a small bump on each training row."""
 
-from typing import Annotated, Any, ClassVar, Self
+from typing import Annotated, Any, Self
 
 import numpy as np
 

@@ -70,7 +70,9 @@ class KMeans(ClusterMixin, Model):
         mean = np.average(matrix, axis=0, weights=weights)
         spread = np.sqrt(np.average((matrix - mean) ** 2, axis=0, weights=weights))
         # A rare level would lie many of its own standard deviations from everything else.
-        scaled = self.standardise & (spread > 0) & (self.expansion_.levels[self.expansion_.sources] == 0)
+        scaled = (
+            self.standardise & (spread > 0) & (self.expansion_.levels[self.expansion_.sources] == 0)
+        )
         self.scale_ = np.where(scaled, spread, 1.0)
         found = cluster.KMeans(self.n_clusters, n_init=self.n_init, random_state=self.random_state)
         found.fit(matrix / self.scale_, sample_weight=weights)

@@ -38,7 +38,7 @@ class Parts:
     @classmethod
     def learn(cls, values: Floats, counts: Ints, derived: Bools, weights: Floats) -> Self:
         """From coded rows, whose columns have `counts` levels each, or 0 for a number."""
-        # A date's month or weekday adds nothing to the date, but free text has only what is derived.
+        # A month or weekday adds nothing to its date, but free text has only what is derived.
         used = ~derived | derived.all()
         numbers, categories = (
             np.flatnonzero(used & (counts == 0)),
@@ -120,9 +120,11 @@ class MixedModel(Model):
         if not inside or (counts[parts.categories] + 1 != parts.level_counts).any():
             raise ValueError("the numbers and categories do not match the columns")
 
-    def _learn_parts(self, X: Table, sample_weight: Any) -> tuple[Floats, Ints, Floats]:
-        """The numbers, levels and weights of the rows that have any weight."""
-        values, weights = self._learn_inputs(X, sample_weight)
+    def _learn_parts(
+        self, X: Table, sample_weight: Any, rows: Ints | slice = slice(None)
+    ) -> tuple[Floats, Ints, Floats]:
+        """The numbers, levels and weights of `rows`, counted among those that have any weight."""
+        values, weights = (whole[rows] for whole in self._learn_inputs(X, sample_weight))
         derived = X.derived if isinstance(X, Coded) else np.zeros(values.shape[1], dtype=bool)
         if self.schema_:
             derived = ~np.isin(self.expansion_.names, self.schema_.names)

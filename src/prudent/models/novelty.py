@@ -9,11 +9,15 @@ import numpy as np
 import pandas as pd
 
 from prudent.features.bases import check_whole
+from prudent.models.base import as_table
 from prudent.models.mixed import MixedModel
 from prudent.models.strangeness import Groups
 from prudent.models.targets import as_target
 from prudent.numerics.arrays import Floats, Ints, Shape, Table, row_blocks
 from prudent.validation.splits import make_folds
+
+NOVEL = 0.02
+"""The p-value at or below which a row is called novel: one ordinary row in fifty gets it."""
 
 MOST_GROUPS = 10
 MOST_DIMENSIONS = 128
@@ -53,11 +57,10 @@ class Novelty(MixedModel):
     def fit(self, X: Table, y: Any = None) -> Self:
         """Learn from rows (rows, columns) and, if they have them, class labels (rows,)."""
         check_whole("max_rows", self.max_rows, 2)
-        numbers, levels, _ = self._learn_parts(X, None)
-        rng = np.random.default_rng(self.random_state)
-        rows = np.sort(rng.permutation(len(numbers))[: self.max_rows])
-        labels = None if y is None else as_target(y, len(numbers))[rows]
-        numbers, levels = numbers[rows], levels[rows]
+        table, rng = as_table(X), np.random.default_rng(self.random_state)
+        rows = np.sort(rng.permutation(len(table))[: self.max_rows])
+        labels = None if y is None else as_target(y, len(table))[rows]
+        numbers, levels, _ = self._learn_parts(table, None, rows)
         numbers = _narrowed(self._rescaled(numbers))
         tame = np.clip(numbers, -8, 8)
         group = _clusters(tame, rng) if labels is None else _largest_classes(labels)

@@ -86,7 +86,9 @@ class PCA(TransformerMixin, Model):
         """Each row's coordinates, shape (rows, components)."""
         matrix = self._inputs(X)
         loadings = (self.components_ / self.scale_).T
-        return np.vstack([(matrix[rows] - self.mean_) @ loadings for rows in row_blocks(*matrix.shape)])
+        return np.vstack(
+            [(matrix[rows] - self.mean_) @ loadings for rows in row_blocks(*matrix.shape)]
+        )
 
     def inverse_transform(self, coordinates: Table) -> Floats:
         """The points that have these coordinates, in the columns' units: shape (rows, features)."""
@@ -139,7 +141,9 @@ class PCA(TransformerMixin, Model):
     def check_state(self) -> None:
         if not ((self.scale_ > 0).all() and self.noise_variance_ > 0):
             raise ValueError("the scales and the noise variance must be positive")
-        if len(self.spectrum_) < self.n_components_ or len(self.mean_) != len(self.expansion_.names):
+        if len(self.spectrum_) < self.n_components_ or len(self.mean_) != len(
+            self.expansion_.names
+        ):
             raise ValueError("the components do not match the columns")
 
     def _scale(self, variances: Floats) -> Floats:

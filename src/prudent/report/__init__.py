@@ -3,9 +3,54 @@
 from prudent.report.cost_figures import plot_actions, plot_sensitivity, plot_threshold
 from prudent.report.curve_figures import plot_curve, plot_draws, plot_errors, plot_evidence
 from prudent.report.distribution_figure import plot_distribution
-from prudent.report.exploration_figures import plot_cluster_count, plot_clusters, plot_information, plot_pairs, plot_variance
-from prudent.report.model_figures import plot_dependence, plot_importance, plot_members, plot_regions
-from prudent.report.trust_figures import plot_confusion, plot_coverage, plot_pit, plot_precision_recall, plot_rejection, plot_reliability, plot_roc
+from prudent.report.exploration_figures import (
+    plot_cluster_count,
+    plot_clusters,
+    plot_information,
+    plot_pairs,
+    plot_variance,
+)
+from prudent.report.model_figures import (
+    plot_dependence,
+    plot_importance,
+    plot_members,
+    plot_regions,
+)
+from prudent.report.trust_figures import (
+    plot_confusion,
+    plot_coverage,
+    plot_pit,
+    plot_precision_recall,
+    plot_rejection,
+    plot_reliability,
+    plot_roc,
+)
 from prudent.report.writing import write_report
 
-__all__ = ['plot_actions', 'plot_cluster_count', 'plot_clusters', 'plot_confusion', 'plot_coverage', 'plot_curve', 'plot_dependence', 'plot_distribution', 'plot_draws', 'plot_errors', 'plot_evidence', 'plot_importance', 'plot_information', 'plot_members', 'plot_pairs', 'plot_pit', 'plot_precision_recall', 'plot_regions', 'plot_rejection', 'plot_reliability', 'plot_roc', 'plot_sensitivity', 'plot_threshold', 'plot_variance', 'write_report']
+__all__ = [
+    "plot_actions",
+    "plot_cluster_count",
+    "plot_clusters",
+    "plot_confusion",
+    "plot_coverage",
+    "plot_curve",
+    "plot_dependence",
+    "plot_distribution",
+    "plot_draws",
+    "plot_errors",
+    "plot_evidence",
+    "plot_importance",
+    "plot_information",
+    "plot_members",
+    "plot_pairs",
+    "plot_pit",
+    "plot_precision_recall",
+    "plot_regions",
+    "plot_rejection",
+    "plot_reliability",
+    "plot_roc",
+    "plot_sensitivity",
+    "plot_threshold",
+    "plot_variance",
+    "write_report",
+]

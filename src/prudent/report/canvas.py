@@ -166,7 +166,10 @@ def key(figure: Figure, entries: Sequence[tuple[Any, str]], room: int = 34) -> N
     )
     # The names go in afterwards, since matplotlib drops those that start with an underscore.
     legend = figure.legend(
-        [handle for handle, _ in entries], ["-"] * len(names), loc="outside upper left", ncols=columns
+        [handle for handle, _ in entries],
+        ["-"] * len(names),
+        loc="outside upper left",
+        ncols=columns,
     )
     for text, name in zip(legend.get_texts(), names, strict=True):
         text.set_text(name)

@@ -4,7 +4,17 @@ import numpy as np
 from matplotlib.figure import Figure
 
 from prudent.errors import PrudentError
-from prudent.report.canvas import BLUE, MUTED, ORANGE, canvas, guide, in_percent, key, listing, shares_by_name
+from prudent.report.canvas import (
+    BLUE,
+    MUTED,
+    ORANGE,
+    canvas,
+    guide,
+    in_percent,
+    key,
+    listing,
+    shares_by_name,
+)
 from prudent.workflows.verdict import Verdict
 from prudent.workflows.verdict.parts import CostChecks
 
@@ -30,7 +40,9 @@ def plot_threshold(verdict: Verdict) -> Figure:
         (realised,) = axes.plot(curve.thresholds, curve.realised, color=BLUE, zorder=3)
         (forecast,) = axes.plot(curve.thresholds, curve.forecast, "--", color=ORANGE)
         policy = guide(axes, "across", curve.policy)
-        key(figure, [(realised, "Realised"), (forecast, "Forecast"), (policy, "Least-cost actions")])
+        key(
+            figure, [(realised, "Realised"), (forecast, "Forecast"), (policy, "Least-cost actions")]
+        )
     return figure
 
 

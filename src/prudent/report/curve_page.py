@@ -34,7 +34,9 @@ def _fit(curve: Curve) -> list[Panel]:
         (
             f"{row.Index}{' (chosen)' * (row.Index == curve.choice)}",
             number(row.log_score),
-            f"{number(row.difference)} ± {number(row.standard_error)}" if row.difference else "best",
+            f"{number(row.difference)} ± {number(row.standard_error)}"
+            if row.difference
+            else "best",
             number(row.rms),
         )
         for row in curve.comparison.itertuples()

@@ -81,7 +81,9 @@ def _atoms(row: Distribution) -> tuple[Floats, Floats]:
     return places[kept], masses[kept]
 
 
-def _density(axes: Axes, row: Distribution, low: float, high: float, atoms: Floats, index: int) -> Any:
+def _density(
+    axes: Axes, row: Distribution, low: float, high: float, atoms: Floats, index: int
+) -> Any:
     edges = np.linspace(low, high, 161)
     if row.mass(row.median())[0] > 0 and not len(atoms):
         # Bins over whole numbers must each hold as many of them.

@@ -22,7 +22,7 @@ from prudent.report.canvas import (
     point_style,
     sheet,
 )
-from prudent.workflows.exploration.result import NOVEL, Exploration, Pairs
+from prudent.workflows.exploration.result import Exploration, Pairs
 
 MOST_LINKS = 12
 MOST_COMPONENTS = 20
@@ -58,7 +58,7 @@ def plot_information(exploration: Exploration) -> Figure:
 
 
 def plot_clusters(exploration: Exploration) -> Figure:
-    """Rows on their first two principal components, by cluster, with the unusual ones ringed."""
+    """Rows on their first two principal components, by cluster, with the oddest ones ringed."""
     rows = exploration.rows.iloc[exploration.pairs.positions]
     shares = [*exploration.variance, 0]
     labels = [f"pc{place + 1} ({shares[place]:.0%} of the variance)" for place in range(2)]
@@ -67,10 +67,11 @@ def plot_clusters(exploration: Exploration) -> Figure:
         for code, part in rows.groupby("cluster"):
             points = dots(axes, part["pc1"], part["pc2"], len(rows), **point_style(code))
             entries.append((points, f"cluster {code}"))
-        if len(odd := rows[rows["novelty"] <= NOVEL]):
-            (rings,) = axes.plot(odd["pc1"], odd["pc2"], "o", ms=8, mfc="none", mec=INK, mew=0.7)
-            entries.append((rings, "unusual"))
-        key(figure, entries)
+        odd = exploration.rows.iloc[[one.position for one in exploration.oddities]]
+        for code, part in odd.groupby("cluster"):
+            dots(axes, part["pc1"], part["pc2"], 0, **point_style(code))
+        (rings,) = axes.plot(odd["pc1"], odd["pc2"], "o", ms=9, mfc="none", mec=INK, mew=0.7)
+        key(figure, [*entries, (rings, "oddest")])
     return figure
 
 

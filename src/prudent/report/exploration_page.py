@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from prudent.report import exploration_figures as figures
 from prudent.report.page import Grid, Page, Panel, Section, Tile
-from prudent.workflows.exploration.result import NOVEL, Exploration
+from prudent.workflows.exploration.result import Exploration
 from prudent.workflows.verdict.wording import percent
 
 MOST_COLUMNS = 300
@@ -19,7 +19,7 @@ def exploration_page(found: Exploration) -> Page:
             Tile("Rows", f"{len(found.rows):,}", f"of {size}"),
             Tile("Clusters", str(len(found.clusters)), "by a Gaussian mixture"),
             Tile("Directions", str(found.dimension), "stand out from noise"),
-            Tile("Unusual rows", f"{found.novel:,}", percent(found.novel / len(found.rows))),
+            Tile("Outliers", f"{found.outliers:,}", "odder than chance explains"),
         ],
         sentences=found.sentences(),
         warnings=found.warnings,
@@ -38,7 +38,8 @@ def _together(found: Exploration) -> Iterator[Panel]:
             "Pair plot",
             f"The most telling columns of numbers, coloured by {found.target or 'cluster'}. The "
             "diagonal shows each column's own spread."
-            + f" A random {shown:,} rows are drawn." * (shown < len(found.rows)),
+            + f" A random {shown:,} rows are drawn."
+            * (shown < len(found.rows)),
             figures.plot_pairs(found),
         )
     if found.links:
@@ -86,17 +87,19 @@ def _grouping(found: Exploration) -> Iterator[Panel]:
             "differ most from the rest.",
             grid=Grid(("Cluster", "Traits", *outcome), rows, words=3),
         )
-    if found.novel:
-        odd = found.rows.reset_index(drop=True).nsmallest(min(found.novel, 8), "novelty")
-        yield Panel(
-            "The most unusual rows",
-            f"Counted from 1, below the header. Novelty is the chance of a row this strange: by "
-            f"luck alone, one row in {1 / NOVEL:.0f} gets {NOVEL} or less.",
-            grid=Grid(
-                ("Row", "Cluster", "Novelty"),
-                [(f"{row.Index + 1:,}", str(row.cluster), f"{row.novelty:.2g}") for row in odd.itertuples()],
-            ),
-        )
+    yield Panel(
+        "The oddest rows",
+        "Counted from 1, below the header, with what sets each apart from its cluster. Novelty is "
+        f"the chance of a row this odd: luck alone gives about {1 / len(found.rows):.1g} here.",
+        grid=Grid(
+            ("Row", "Traits", "Novelty"),
+            [
+                (f"{one.position + 1:,}", "; ".join(one.traits), f"{one.novelty:.1g}")
+                for one in found.oddities
+            ],
+            words=2,
+        ),
+    )
 
 
 def _columns(found: Exploration) -> Panel:

@@ -101,9 +101,19 @@ def plot_regions(regions: Regions) -> Figure:
                 inside = regions.chosen == index
                 zone = axes.contourf(regions.x, regions.y, inside, [0.5, 2], colors="none")
                 zone.set(hatch=hatch, edgecolor="#9aa5b0", linewidth=0, rasterized=True)
-            zones.append((Patch(fc=fills[index], ec="#9aa5b0", lw=0, hatch=hatch), f"choose {action}"))
+            zones.append(
+                (Patch(fc=fills[index], ec="#9aa5b0", lw=0, hatch=hatch), f"choose {action}")
+            )
         rows = [
-            (dots(axes, *regions.points[regions.codes == code].T, len(regions.codes), **point_style(code)), label)
+            (
+                dots(
+                    axes,
+                    *regions.points[regions.codes == code].T,
+                    len(regions.codes),
+                    **point_style(code),
+                ),
+                label,
+            )
             for code, label in enumerate(regions.labels)
         ]
         axes.grid(False)

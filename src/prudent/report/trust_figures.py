@@ -154,7 +154,9 @@ def _unit_square(axes: Axes, reach: float = 1.0) -> None:
 
 def _classes(verdict: Verdict) -> ClassChecks:
     if verdict.classes is None:
-        raise PrudentError("This figure is for classes. For a number, use plot_pit or plot_coverage.")
+        raise PrudentError(
+            "This figure is for classes. For a number, use plot_pit or plot_coverage."
+        )
     return verdict.classes
 
 

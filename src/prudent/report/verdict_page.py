@@ -33,7 +33,9 @@ def verdict_page(verdict: Verdict, regions: Regions | None) -> Page:
 
 def _tiles(verdict: Verdict) -> Iterator[Tile]:
     if costs := verdict.costs:
-        yield Tile("Cost per row", number(costs.realised.value), f"forecast {number(costs.forecast)}")
+        yield Tile(
+            "Cost per row", number(costs.realised.value), f"forecast {number(costs.forecast)}"
+        )
         best = costs.savings[0]
         yield Tile("Saving per row", number(best.saving.value), f"against {best.baseline}")
     score = verdict.scores[0]
@@ -87,7 +89,9 @@ def _costs(verdict: Verdict) -> Iterator[Panel]:
 def _action_costs(costs: CostChecks) -> Grid | None:
     used = sorted((use for use in costs.actions if use.share), key=lambda use: -use.share)
     rows = [(use.action, number(use.forecast), number(use.realised)) for use in used]
-    return Grid(("Action", "Forecast", "Realised"), rows[: cost_figures.MOST_LINES]) if rows else None
+    return (
+        Grid(("Action", "Forecast", "Realised"), rows[: cost_figures.MOST_LINES]) if rows else None
+    )
 
 
 def _sensitivity(costs: CostChecks) -> Grid:

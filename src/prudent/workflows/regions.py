@@ -89,8 +89,10 @@ def decision_regions(
     whole = ~np.isnan(points).any(axis=1)
     if not whole.any():
         raise PrudentError(f"No row has both {schema.names[0]!r} and {schema.names[1]!r}.")
-    across, up = (_span(values, steps) for values in points[whole].T)
-    grid = pd.DataFrame(dict(zip(schema.names, (np.tile(across, steps), up.repeat(steps)), strict=True)))
+    across, up = (span(values, steps) for values in points[whole].T)
+    grid = pd.DataFrame(
+        dict(zip(schema.names, (np.tile(across, steps), up.repeat(steps)), strict=True))
+    )
 
     def believe(rows: pd.DataFrame) -> Categorical:
         belief = predict_dist(model, rows.to_numpy() if isinstance(X, np.ndarray) else rows)
@@ -123,7 +125,8 @@ def decision_regions(
     )
 
 
-def _span(values: Floats, steps: int) -> Floats:
+def span(values: Floats, steps: int) -> Floats:
+    """Even steps over the values, with a margin."""
     margin = 0.06 * np.ptp(values) or 0.5
     return np.linspace(values.min() - margin, values.max() + margin, steps)
 

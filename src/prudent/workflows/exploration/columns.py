@@ -1,15 +1,68 @@
 """A summary of each column by itself."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from typing import Self
 
 import numpy as np
 import pandas as pd
 
-from prudent.numerics.arrays import Floats, Labels
+from prudent.numerics.arrays import Bools, Floats, Ints, Labels
 from prudent.tables import Column
 from prudent.workflows.verdict.wording import number, percent
 
 _BARS = 16
+
+
+@dataclass(frozen=True, eq=False)
+class Variable:
+    """A column's type with its `values`, as `Schema.arrays` gives them."""
+
+    column: Column
+    values: Labels
+
+    @property
+    def name(self) -> str:
+        return self.column.name
+
+    @property
+    def ordered(self) -> bool:
+        return self.column.kind in ("number", "date")
+
+    def __getitem__(self, rows: Ints | Bools) -> Self:
+        return replace(self, values=self.values[rows])
+
+    def gaps(self) -> Bools:
+        if self.column.kind == "text":
+            return self.values == ""
+        return self.values < 0 if self.column.kind == "category" else np.isnan(self.values)
+
+    def known(self) -> Labels:
+        return self.values[~self.gaps()]
+
+    def typed(self) -> pd.Series:
+        """The values in a form that says their type, so that no sample of them is read otherwise."""
+        match self.column.kind:
+            case "category":
+                return pd.Series(pd.Categorical.from_codes(self.values, self.column.levels))
+            case "date":
+                return pd.Series((self.values * 86_400_000).round().astype("datetime64[ms]"))
+            case "boolean":
+                return pd.Series(self.values, dtype="boolean")
+        return pd.Series(self.values)
+
+    def spelt(self, value: float) -> str:
+        """One of the values, as a reader knows it."""
+        match self.column.kind:
+            case "category" | "text":
+                word = value if isinstance(value, str) else self.column.levels[int(value)]
+                return word if len(word) <= 40 else f"{word[:39]}…"
+            case "boolean":
+                return "true" if value else "false"
+            case "date":
+                moment = str(np.datetime64(round(value * 1440), "m"))
+                return moment.replace("T", " ").removesuffix(" 00:00")
+        # A year has no thousands mark.
+        return f"{value:.4g}" if 1e-3 <= abs(value) < 9999.5 else number(value)
 
 
 @dataclass(frozen=True)
@@ -40,15 +93,14 @@ class ColumnSummary:
     left_out: str | None
 
 
-def summarise(column: Column, values: Labels) -> ColumnSummary:
-    """`values` are as `Schema.arrays` gives them."""
-    seen = values[~gaps_in(column, values)]
+def summarise(variable: Variable) -> ColumnSummary:
+    column, values, seen = variable.column, variable.values, variable.known()
     counts = pd.Series(seen).value_counts()
     statistics: dict[str, float] = {}
     typical, shape = "", counts.to_numpy()[:_BARS]
-    if len(seen) and column.kind in ("number", "date"):
+    if len(seen) and variable.ordered:
         quantiles = np.quantile(seen, [0, 0.25, 0.5, 0.75, 1]).tolist()
-        least, median, most = (spelt(column, value) for value in quantiles[::2])
+        least, median, most = map(variable.spelt, quantiles[::2])
         typical = f"{median} ({least} to {most})" if len(counts) > 1 else median
         shape = _histogram(seen)
         if column.kind == "number":
@@ -56,8 +108,10 @@ def summarise(column: Column, values: Labels) -> ColumnSummary:
             figures = [*quantiles, float(seen.mean()), float(seen.std())]
             statistics = dict(zip(names, figures, strict=True))
     elif column.kind != "text":
-        commonest = counts.iloc[:3].items()
-        typical = ", ".join(f"{spelt(column, one)} {percent(n / len(seen))}" for one, n in commonest)
+        shares = counts.iloc[:3] / len(seen)
+        typical = ", ".join(
+            f"{variable.spelt(one)} {percent(part)}" for one, part in shares.items()
+        )
     return ColumnSummary(
         name=column.name,
         kind=column.kind,
@@ -68,25 +122,6 @@ def summarise(column: Column, values: Labels) -> ColumnSummary:
         shape=tuple((shape / len(values)).tolist()),
         left_out=_reason_to_leave(column, seen, len(counts)),
     )
-
-
-def gaps_in(column: Column, values: Labels) -> Labels:
-    if column.kind == "text":
-        return values == ""
-    return values < 0 if column.kind == "category" else np.isnan(values)
-
-
-def spelt(column: Column, value: float) -> str:
-    """One of a column's array values, as a reader knows it."""
-    if column.kind == "category":
-        level = column.levels[int(value)]
-        return level if len(level) <= 40 else f"{level[:39]}…"
-    if column.kind == "boolean":
-        return "true" if value else "false"
-    if column.kind == "date":
-        return str(np.datetime64(round(value * 1440), "m")).replace("T", " ").removesuffix(" 00:00")
-    # A year has no thousands mark.
-    return f"{value:.0f}" if value == round(value) and abs(value) < 1e4 else number(value)
 
 
 def _histogram(values: Floats) -> Floats:
@@ -100,11 +135,11 @@ def _histogram(values: Floats) -> Floats:
 
 def _reason_to_leave(column: Column, seen: Labels, distinct: int) -> str | None:
     if distinct < 2:
-        return "has one value" if distinct else "is empty"
+        return "one value" if distinct else "empty"
     if column.kind == "text":
-        return "is free text"
+        return "free text"
     if column.kind == "category" and distinct > max(len(seen) / 2, 10):
-        return "names the rows"
+        return "an identifier"
     if column.kind == "number" and distinct == len(seen) > 20 and (abs(np.diff(seen)) == 1).all():
-        return "numbers the rows"
+        return "a row number"
     return None

@@ -11,7 +11,8 @@ from prudent.workflows.exploration.columns import ColumnSummary
 from prudent.workflows.verdict.result import plain
 from prudent.workflows.verdict.wording import listed, percent
 
-NOVEL = 0.01
+MOST_ROWS = 5000
+"""Structure is sought in a sample of this many."""
 
 
 @dataclass(frozen=True)
@@ -30,6 +31,15 @@ class Cluster:
     share: float
     traits: tuple[str, ...]
     outcome: str | None
+
+
+@dataclass(frozen=True)
+class Oddity:
+    """A row by its `position` from 0, with the `traits` that set it apart from its cluster."""
+
+    position: int
+    novelty: float
+    traits: tuple[str, ...]
 
 
 @dataclass(frozen=True)
@@ -73,6 +83,8 @@ class Exploration:
         How many components stand out from noise.
     contrast : float
         The median of (farthest − nearest) / nearest over a sample of rows.
+    oddities : tuple of Oddity
+        The few rows with the least novelty p-values, oddest first.
     pairs : Pairs
     models : dict
         The fitted "mixture", "kmeans", "pca" and "novelty", each of which can be saved.
@@ -90,15 +102,16 @@ class Exploration:
     variance: Floats
     dimension: int
     contrast: float
+    oddities: tuple[Oddity, ...]
     pairs: Pairs
     models: dict[str, Any]
     notes: tuple[str, ...]
     warnings: tuple[str, ...]
 
     @property
-    def novel(self) -> int:
-        """How many rows have a novelty of 0.01 or less."""
-        return int((self.rows["novelty"] <= NOVEL).sum())
+    def outliers(self) -> int:
+        """How many rows are so odd that only one ordinary table in ten this long would have one."""
+        return int((self.rows["novelty"] * len(self.rows) <= 0.1).sum())
 
     def sentences(self) -> list[str]:
         """The findings in plain words, ending with the `warnings`."""
@@ -107,23 +120,22 @@ class Exploration:
             *self._links(),
             self._clusters(),
             self._dimension(),
-            f"{self.novel:,} of the rows {'is' if self.novel == 1 else 'are'} unusual at the "
-            f"{NOVEL:.0%} level, where chance alone would flag about {NOVEL * len(self.rows):,.0f}.",
+            self._outliers(),
             *self.notes,
             *self.warnings,
         ]
 
     def to_dict(self) -> dict[str, Any]:
         """The findings, ready for `json.dumps`, without the rows or the models."""
-        listings = {"columns": self.columns, "links": self.links, "clusters": self.clusters}
-        figures = ["target", "novel", "agreement", "variance", "dimension", "contrast", "warnings"]
+        listings = ["columns", "links", "clusters", "oddities"]
+        figures = ["target", "outliers", "agreement", "variance", "dimension", "contrast"]
         return plain(
             {
                 "sentences": self.sentences(),
                 "rows": len(self.rows),
-                **{name: list(map(dataclasses.asdict, items)) for name, items in listings.items()},
+                **{name: list(map(dataclasses.asdict, getattr(self, name))) for name in listings},
                 "bic": {str(count): value for count, value in self.bic.items()},
-                **{name: getattr(self, name) for name in figures},
+                **{name: getattr(self, name) for name in [*figures, "notes", "warnings"]},
             }
         )
 
@@ -141,14 +153,17 @@ class Exploration:
 
     def _links(self) -> list[str]:
         # Below this, an estimate is within its own noise or too weak to matter.
-        floor = max(0.01, 1.5 / min(len(self.rows), 5000) ** 0.5)
+        floor = max(0.01, 1.5 / min(len(self.rows), MOST_ROWS) ** 0.5)
         clear = [link for link in self.links[:3] if link.information > floor]
         if self.target:
             names = listed([link.column for link in clear])
             if not clear:
                 return [f"No column by itself clearly says much about {self.target}."]
             return [f"{names} say{'s' * (len(clear) == 1)} most about {self.target}."]
-        return [f"The most closely linked columns are {one.column} and {one.other}." for one in clear[:1]]
+        return [
+            f"The most closely linked columns are {one.column} and {one.other}."
+            for one in clear[:1]
+        ]
 
     def _clusters(self) -> str:
         if len(self.clusters) == 1:
@@ -165,6 +180,15 @@ class Exploration:
             f"stand{'s' * (self.dimension == 1)} out from noise, and the first two hold "
             f"{percent(min(self.variance[:2].sum(), 1))} of the variance."
         )
+
+    def _outliers(self) -> str:
+        if not self.outliers:
+            return "No row is odder than chance explains."
+        oddest = self.oddities[0]
+        why = f", with {listed(oddest.traits)}" * bool(oddest.traits)
+        count = "One row is" if self.outliers == 1 else f"{self.outliers:,} rows are"
+        which = ":" if self.outliers == 1 else ", above all"
+        return f"{count} odder than chance explains{which} row {oddest.position + 1:,}{why}."
 
 
 def _some(count: int, thing: str) -> str:
