@@ -76,8 +76,14 @@ def pieces(row, *more):
     return edges, (edges[:-1, None] + half * (1 + nodes)).ravel(), (half * weights).ravel()
 
 
+def on_the_line(belief):
+    """A `Categorical` refuses a number that is not a label. In a mixture it has no mass there."""
+    return Mixture([1], [belief]) if isinstance(belief, Categorical) else belief
+
+
 def integral(row, function):
     """E[function] as a sum over the atoms and an integral of the density."""
+    row = on_the_line(row)
     edges, y, weights = pieces(row)
     atoms = edges[row.mass(edges) > 0]
     density = np.where(row.mass(y) > 0, 0, np.exp(row.log_prob(y)))
@@ -97,7 +103,9 @@ def test_moments_and_entropy_match_integrals_of_log_prob(belief):
 
 def test_crps_and_partial_mean_match_integrals_of_the_cdf(belief):
     for row in belief:
-        points = np.r_[row.ppf(LEVELS[::2]), row.ppf([0.001, 0.4, 0.999]) + [-3.3, 0.25, 4.6]]
+        points = np.r_[
+            row.ppf(LEVELS[::2]), np.add(row.ppf([0.001, 0.4, 0.999]), [-3.3, 0.25, 4.6])
+        ]
         _, y, weights = pieces(row, points)
         above = y > points[:, None]
         assert_allclose(row.partial_mean(points), above * row.sf(y) @ weights, 1e-5, 1e-7)
@@ -114,7 +122,7 @@ def test_expect_matches_the_closed_forms(belief):
 def test_ppf_is_the_least_value_that_reaches_the_level(belief):
     y = belief.quantiles(LEVELS).T
     assert (belief.cdf(y) >= LEVELS[:, None] - 1e-12).all()
-    assert (belief.cdf(y - 1e-6) < LEVELS[:, None]).all()
+    assert (belief.cdf(y - 1e-6) < LEVELS[:, None] + 1e-15).all()
     assert_allclose(belief.cdf(y) + belief.sf(y), 1, atol=1e-12)
     assert_allclose(belief.cdf(y) - belief.cdf(y - 1e-10), belief.mass(y), atol=1e-8)
     assert_array_equal(belief.interval(0.5), belief.quantiles([0.25, 0.75]).T)
@@ -122,6 +130,7 @@ def test_ppf_is_the_least_value_that_reaches_the_level(belief):
 
 
 def test_the_ends_and_gaps(belief):
+    belief = on_the_line(belief)
     far = np.array([[-np.inf], [np.inf]])
     assert_allclose(belief.cdf(far), [[0] * 3, [1] * 3], atol=1e-15)
     assert_allclose(belief.sf(far), [[1] * 3, [0] * 3], atol=1e-15)

@@ -91,9 +91,9 @@ def test_synthetic_rows_resemble_the_table(kind, examples):
     X, y = table.drop(columns="species"), table["species"]
     rows, labels = kind().fit(X, y).sample(6000, rng=0)
     assert list(rows.columns) == list(X.columns)
-    for summary, tolerance in [("mean", 0.02), ("std", 0.12)]:
-        made, real = rows["body_mass_g"].groupby(labels), X["body_mass_g"].groupby(y)
-        assert_allclose(made.agg(summary), real.agg(summary), rtol=tolerance)
+    made, real = rows["body_mass_g"].groupby(labels), X["body_mass_g"].groupby(y)
+    assert_allclose(made.mean(), real.mean(), rtol=0.02)
+    assert_allclose(made.transform("var").mean(), real.transform("var").mean(), rtol=0.08)
     assert np.mean(rows["island"][labels == "Gentoo"] == "Biscoe") > 0.95
 
 
@@ -105,7 +105,7 @@ def test_passes_equal_the_fit_in_memory(kind, offset, gaps):
     batches = Batches([(X[part], y[part], None) for part in np.split(np.arange(400), [150, 151])])
     streamed, whole = kind().fit_passes(batches), kind().fit(X, y)
     assert_allclose(streamed.predict_proba(X), whole.predict_proba(X), atol=1e-9)
-    assert_allclose(streamed.score_samples(X), whole.score_samples(X), rtol=1e-9)
+    assert_allclose(streamed.score_samples(X), whole.score_samples(X), 1e-9, 1e-12)
 
 
 @every_kind

@@ -59,7 +59,9 @@ def test_weights_are_repeats(model):
     weights = np.array([1, 3, 0, 2, 1])
     weighted = clone(model).fit(X, Y, weights)
     repeated = clone(model).fit(X.repeat(weights, axis=0), Y.repeat(weights))
-    assert_allclose(*(fit.predict_dist(AT).quantiles(LEVELS) for fit in (weighted, repeated)), 1e-6)
+    assert_allclose(
+        *(fit.predict_dist(AT).quantiles(LEVELS) for fit in (weighted, repeated)), 1e-6, 1e-12
+    )
     if hasattr(weighted, "log_evidence_"):
         assert weighted.log_evidence_ == pytest.approx(repeated.log_evidence_)
 

@@ -139,7 +139,7 @@ def test_drawn_functions_and_noise_add_up_to_the_prediction(data):
 
 @pytest.mark.parametrize("collinear", [False, True])
 def test_a_fit_makes_no_copy_of_x(rng, collinear):
-    X = rng.normal(size=(60_000, 50))
+    X = rng.normal(size=(160_000, 25))
     if collinear:
         X[:, 1] = X[:, 0]
     y, model = X[:, 0] + rng.normal(size=len(X)), models.BayesianLinearRegressor(select="loo")

@@ -7,6 +7,7 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 from prudent.numerics.factor import Factor
+from prudent.numerics.log_grid import least_on_log_grid
 from prudent.numerics.moments import Moments
 from prudent.numerics.sketch import Sketch
 
@@ -61,3 +62,9 @@ def test_a_sketch_does_not_depend_on_batches_or_repeats():
     assert_array_equal(whole.values[0][[0, -1]], [X.min(), X.max()])
     levels = [0.1, 0.5, 0.9]
     assert_allclose(np.quantile(whole.values[0], levels), np.quantile(X, levels), atol=0.08)
+
+
+@pytest.mark.parametrize(("truth", "found"), [(0.5, 1), (1.1, 1.1), (7, 7), (95, 95), (300, 100)])
+def test_a_search_finds_the_least_also_near_its_ends(truth, found):
+    least = least_on_log_grid(lambda x: x / truth - np.log(x), 1, 100, points=9)
+    assert least == pytest.approx(found, rel=2e-3)

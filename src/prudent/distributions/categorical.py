@@ -62,9 +62,12 @@ class Categorical(Distribution):
         outcomes = np.atleast_1d(np.asarray(y, dtype=object if isinstance(y, list) else None))
         found, distinct = pd.factorize(outcomes.ravel())
         labels = self.labels.tolist()
-        known: dict[Any, int] = {str(label): code for code, label in enumerate(labels)}
+        known = {form: code for code, label in enumerate(labels) for form in _forms(label)}
         known |= {label: code for code, label in enumerate(labels)}
-        codes = [known.get(each, known.get(str(each), -1)) for each in distinct.tolist()]
+        codes = [
+            next((known[form] for form in _forms(each) if form in known), -1)
+            for each in distinct.tolist()
+        ]
         if -1 in codes:
             unknown = distinct.tolist()[codes.index(-1)]
             raise PrudentError(f"{unknown!r} is not one of the classes. {suggest(unknown, labels)}")
@@ -150,6 +153,12 @@ class Categorical(Distribution):
         likeliest = np.sort(np.argsort(-self.probabilities.sum(axis=0))[:_SHOWN_CLASSES])
         columns = {f"p_{self.labels[each]}": self.probabilities[:, each] for each in likeliest}
         return {"mode": self.mode(), **columns}
+
+
+def _forms(label: Any) -> list[Any]:
+    """A label and its text. Beside a gap 2 turns into 2.0, which must still read as "2"."""
+    whole = isinstance(label, float) and label.is_integer()
+    return [label, str(label), str(int(label) if whole else label)]
 
 
 def _names(values: Any) -> list[Any]:

@@ -110,7 +110,9 @@ class Transformed(Distribution):
         return self.base._expect(lambda x: function(self.transform.forward(x)))
 
     def _landmarks(self) -> Floats:
-        return self.transform.forward(self.base._landmarks())
+        # The Jacobian can tilt a flat tail, and so move the peak to the end of the support.
+        ends = self.base._ppf(np.array([[1e-12], [1 - 1e-12]]))
+        return self.transform.forward(np.vstack([self.base._landmarks(), ends]))
 
     def _kind(self) -> str:
         return f"Transformed({self.base._kind()})"

@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Sequence
-from functools import cached_property
+from functools import cache
 from itertools import combinations_with_replacement
 from math import comb
 from typing import Annotated, Any, Literal, Self
@@ -85,7 +85,6 @@ class PolynomialBasis(Basis):
 
     def _learn(self, values: list[Floats]) -> None:
         self._check_size(len(values))
-        vars(self).pop("powers", None)
         self.centre_, self.radius_ = np.zeros(len(values)), np.ones(len(values))
         if self.kind == "legendre":
             self.centre_, self.radius_ = _centre_and_radius(values)
@@ -103,14 +102,10 @@ class PolynomialBasis(Basis):
                 "columns, or use AdditiveRegressor or GaussianProcessRegressor."
             )
 
-    @cached_property
+    @property
     def powers(self) -> list[Counter[int]]:
         """For each term, the power of each column that is in it."""
-        return [
-            Counter(columns)
-            for degree in range(1, self.order + 1)
-            for columns in combinations_with_replacement(range(len(self.centre_)), degree)
-        ]
+        return _powers(len(self.centre_), self.order)
 
     def expand(self, X: Floats) -> Floats:
         polynomials = np.polynomial
@@ -187,6 +182,15 @@ class GaussianBasis(Basis):
 
     def term_names(self, names: Sequence[str]) -> list[str]:
         return [f"{name} bump {bump + 1}" for name in names for bump in range(self.bumps)]
+
+
+@cache
+def _powers(inputs: int, order: int) -> list[Counter[int]]:
+    return [
+        Counter(columns)
+        for degree in range(1, order + 1)
+        for columns in combinations_with_replacement(range(inputs), degree)
+    ]
 
 
 def _centre_and_radius(values: list[Floats]) -> tuple[Floats, Floats]:

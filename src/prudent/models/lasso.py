@@ -52,7 +52,7 @@ class LassoRegressor(SummarisedModel):
         X = X / scale
         steepest = np.abs(X.T @ y).max() / count
         if self.penalty is None:
-            penalties = steepest * np.geomspace(1, 1e-6, 100)
+            penalties = steepest * np.geomspace(1, 1e-3 if _too_wide(X, y) else 1e-6, 100)
             path = _path(X, y, count, penalties)
             best = int(np.argmin(_extended_bic(X, y, count, path)))
             self.penalty_, weights = float(penalties[best]), path[:, best]
@@ -63,6 +63,13 @@ class LassoRegressor(SummarisedModel):
             weights = _path(X, y, count, penalties)[:, -1]
         weights = _polished(X, y, count * self.penalty_, weights) / scale
         self.posteriors_ = [_posterior(summary, weights)]
+
+
+def _too_wide(X: Floats, y: Floats) -> bool:
+    """Whether many sets of weights fit exactly, so that tiny penalties only choose among them."""
+    weights, _, rank, _ = np.linalg.lstsq(X, y, rcond=1e-10)
+    exact = np.linalg.norm(y - X @ weights) <= 1e-8 * np.linalg.norm(y)
+    return bool(exact and rank < X.any(axis=0).sum())
 
 
 def _path(X: Floats, y: Floats, count: float, penalties: Floats) -> Floats:

@@ -57,7 +57,9 @@ class NeighboursModel(Model):
         # Among copies a row need not come first in its own list, so move it to the end.
         own = np.argsort(found == np.arange(len(found))[:, None], axis=1, kind="stable")
         others = np.take_along_axis(found, own, axis=1)[:, :-1]
-        best = min(counts, key=lambda k: self.weights_[: len(found)] @ self._loss(others[:, :k]))
+        weights = self.weights_[: len(found)]
+        # A tie goes to the larger count, which claims less.
+        best = min(counts[::-1], key=lambda count: weights @ self._loss(others[:, :count]))
         return others[:, :best], min(int(best), len(self.points_))
 
     def _loss(self, near: Ints) -> Floats:

@@ -37,7 +37,7 @@ class PolynomialRegressor(RidgeModel):
 
     def __init__(
         self,
-        order: int = 3,
+        order: int = 2,
         *,
         penalty: float = 0.0,
         prior_precision: float | None = None,

@@ -60,7 +60,9 @@ class RobustRegressor(FitsInPasses, LinearModel):
         variance = plain.unexplained / spare if spare > 1e-6 else plain.target_variance
         fit = plain.posterior(0.0, np.sqrt(variance), max(spare, 1.0))
         self.df_ = float(self.df or _FIRST_DF)
-        for step in range(_STEPS if spare > 1e-6 else 0):
+        # The residuals of an exact fit are rounding errors, which must not weigh the rows.
+        exact = spare <= 1e-6 or variance <= 1e-24 * plain.target_variance
+        for step in range(0 if exact else _STEPS):
             # Heavy tails come first, so that outliers cannot pass themselves off as wide noise.
             tuning = self.df is None and step >= 10
             if tuning:
@@ -84,7 +86,7 @@ class RobustRegressor(FitsInPasses, LinearModel):
         def loss(dfs: Floats) -> Floats:
             return passes.total(partial(_surprise, self.basis_, fit, dfs))
 
-        return least_on_log_grid(loss, *_DF_RANGE, rounds=1, points=9)
+        return least_on_log_grid(loss, *_DF_RANGE, rounds=2, points=9)
 
     def _noise_df(self) -> float:
         return min(self.df_, self._posterior.df or np.inf)

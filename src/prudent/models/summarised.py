@@ -4,7 +4,7 @@ import copy
 from collections.abc import Callable
 from functools import partial, reduce
 from operator import add
-from typing import Any, Self, TypeVar
+from typing import Any, ClassVar, Self, TypeVar
 
 import numpy as np
 from sklearn.utils.validation import check_is_fitted
@@ -64,6 +64,8 @@ class SummarisedModel(FitsInPasses, LinearModel):
 
 class RidgeModel(SummarisedModel):
     """The closed-form models, which fit several targets from one factorisation."""
+
+    several_targets: ClassVar[bool] = True
 
     statistics_: list[Statistics]
 

@@ -18,10 +18,10 @@ def least_on_log_grid(
     for remaining in reversed(range(rounds)):
         values = np.nan_to_num(loss(np.exp(grid)), nan=np.inf, posinf=np.inf)
         best = len(grid) - 1 - int(np.argmin(values[::-1]))
-        if best in (0, len(grid) - 1):
-            return float(np.exp(grid[best]))
         if remaining:
-            grid = np.linspace(grid[best - 1], grid[best + 1], 17)
+            grid = np.linspace(grid[max(best - 1, 0)], grid[min(best + 1, len(grid) - 1)], 17)
+    if best in (0, len(grid) - 1):
+        return float(np.exp(grid[best]))
     before, after = values[[best - 1, best + 1]] - values[best]
     step = (before - after) / (before + after) / 2 if 0 < before + after < np.inf else 0.0
     return float(np.exp(grid[best] + step * (grid[1] - grid[0])))

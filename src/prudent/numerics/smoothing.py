@@ -11,7 +11,7 @@ from prudent.numerics.posterior import Posterior, positive_noise
 _STEPS = 16
 _SETTLED = 1e-3
 """A change in every group's effective number of weights that is too small to matter."""
-_CONDITION = 1e10
+_CONDITION = 1e8
 """Penalties keep the condition number below this, which is what makes a Gram matrix safe."""
 
 
