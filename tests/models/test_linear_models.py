@@ -169,14 +169,16 @@ def test_robust_regression_is_the_student_t_maximum_likelihood(rng):
     x = rng.normal(size=1500)
     y = 1 + 2 * x + 0.5 * rng.standard_t(3, 1500)
     model = models.RobustRegressor().fit(x[:, None], y)
-    peer = optimize.minimize(
-        lambda p: -stats.t.logpdf(y, np.exp(p[3]), p[0] + p[1] * x, np.exp(p[2])).sum(),
-        [1, 2, 0, 1],
-    )
+
+    def loss(p):
+        return -stats.t.logpdf(y, np.exp(p[3]), p[0] + p[1] * x, np.exp(p[2])).sum()
+
+    peer = optimize.minimize(loss, [1, 2, 0, 1])
     assert_allclose([model.intercept_, *model.coef_], peer.x[:2], atol=2e-3)
     assert_allclose([model.noise_, model.df_], np.exp(peer.x[2:]), rtol=0.04)
-    errors = np.sqrt(peer.hess_inv.diagonal()[:2])
-    assert_allclose(model.coefficients()["standard_error"], errors, rtol=0.15)
+    hessian = optimize.approx_fprime(peer.x, lambda p: optimize.approx_fprime(p, loss, 1e-5), 1e-5)
+    errors = np.sqrt(np.linalg.inv(hessian).diagonal()[:2])
+    assert_allclose(model.coefficients()["standard_error"], errors, rtol=0.05)
 
 
 def test_robust_regression_ignores_wild_targets(rng):

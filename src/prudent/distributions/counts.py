@@ -110,7 +110,11 @@ class NegativeBinomial(_Count):
         return self.rate / (self.rate + self.dispersion)
 
     def _up_to(self, count: Floats) -> Floats:
-        return special.betaincc(count + 1, self.dispersion, self._chance())
+        total = 1 - self._beyond(count)
+        # The complement is slow, so it is kept for where the subtraction has lost digits.
+        small, arguments = total < 1e-4, (count + 1, self.dispersion, self._chance())
+        total[small] = special.betaincc(*(each[small] for each in np.broadcast_arrays(*arguments)))
+        return total
 
     def _beyond(self, count: Floats) -> Floats:
         return special.betainc(count + 1, self.dispersion, self._chance())

@@ -45,7 +45,7 @@ class QuantileTable(Distribution):
                 f"values has shape {knots.shape} for {len(self.levels)} levels. "
                 "Give one column for each level."
             )
-        self.values = _rising(knots)
+        self.values = np.ascontiguousarray(_rising(knots))
         first, last = self.values[:, 0], self.values[:, -1]
         require(first >= self.lower, first, f"values cannot lie below lower = {self.lower:g}")
         require(last <= self.upper, last, f"values cannot lie above upper = {self.upper:g}")
@@ -93,19 +93,20 @@ class QuantileTable(Distribution):
         """How many of its row's knots each point has reached, or has strictly passed."""
         if len(self) == 1:
             return np.searchsorted(self.values[0], y, "left" if strictly else "right")
-        rows, knots = np.arange(len(self)), len(self.levels)
-        passes = np.less if strictly else np.less_equal
-        count = np.zeros(np.broadcast_shapes(y.shape, rows.shape), dtype=np.intp)
+        knots, flat = len(self.levels), self.values.ravel()
+        passes, first = np.less if strictly else np.less_equal, np.arange(len(self)) * knots
+        at = first + np.zeros(y.shape, dtype=np.intp)
         while knots > 1:
             half = knots // 2
-            count += half * passes(self.values[rows, count + (half - 1)], y)
+            at += half * passes(flat[half - 1 :].take(at), y)
             knots -= half
-        return count + passes(self.values[rows, count], y)
+        return at - first + passes(flat.take(at), y)
 
     def _segment(self, passed: Ints) -> tuple[Ints, Floats, Floats]:
         """The nearest segment to points past this many knots, with its two ends."""
-        index, rows = np.clip(passed - 1, 0, len(self.levels) - 2), np.arange(len(self))
-        return index, self.values[rows, index], self.values[rows, index + 1]
+        index, flat = np.clip(passed - 1, 0, len(self.levels) - 2), self.values.ravel()
+        at = index + np.arange(len(self)) * len(self.levels)
+        return index, flat.take(at), flat[1:].take(at)
 
     def _by_piece(self, passed: Ints, below: Floats, between: Floats, above: Floats) -> Floats:
         return np.where(passed == 0, below, np.where(passed == len(self.levels), above, between))

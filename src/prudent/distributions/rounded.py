@@ -43,7 +43,8 @@ class Rounded(Lattice):
             above = table._in_blocks(
                 lambda rows, y: _Steps(rows).above(y), len(table.levels), whole
             )
-            return above - (threshold - whole) * self._sf(whole)
+            past = threshold - whole
+            return above - past * self._sf(whole) if past.any() else above
         return super()._partial_mean(threshold)
 
     def _dispersion(self) -> Floats:
