@@ -1,6 +1,5 @@
 import numpy as np
 import pytest
-from pytest import approx
 from scipy.special import softmax
 
 from prudent.decisions import Calibration, combine, estimate_base_rate, shift_base_rate
@@ -18,7 +17,7 @@ def world(rng, rows, rates, gap, offset=0.0):
 
 def test_a_strong_model_recovers_three_shares():
     estimate = estimate_base_rate(world(np.random.default_rng(0), 5000, [0.7, 0.2, 0.1], 3)[0])
-    assert list(estimate.rates.values()) == approx([0.7, 0.2, 0.1], abs=0.02)
+    assert list(estimate.rates.values()) == pytest.approx([0.7, 0.2, 0.1], abs=0.02)
     assert estimate.reliable
     assert "90% interval" in estimate.sentences()[0]
 
@@ -39,15 +38,15 @@ def test_calibrating_first_removes_the_bias_and_the_interval_covers():
         raw.append(estimate_base_rate(belief).rates[1])
         estimates.append(estimate_base_rate(belief, calibration=calibration))
     assert np.mean(raw) > 0.18
-    assert np.mean([estimate.rates[1] for estimate in estimates]) == approx(0.1, abs=0.01)
+    assert np.mean([estimate.rates[1] for estimate in estimates]) == pytest.approx(0.1, abs=0.01)
     assert 0.82 <= np.mean([each.lower[1] < 0.1 < each.upper[1] for each in estimates]) <= 0.97
 
 
 def test_classes_left_out_keep_their_proportions():
     belief = Categorical([0.5, 0.3, 0.2], list("abc"), [0.5, 0.3, 0.2])
     shifted = shift_base_rate(belief.with_status(np.array(["novel"])), {"a": 0.9})
-    assert shifted.probabilities[0] == approx([0.9, 0.06, 0.04])
-    assert shifted.base_rate == approx([0.9, 0.06, 0.04])
+    assert shifted.probabilities[0] == pytest.approx([0.9, 0.06, 0.04])
+    assert shifted.base_rate == pytest.approx([0.9, 0.06, 0.04])
     assert list(shifted.status) == ["novel"]
 
 

@@ -3,7 +3,6 @@ import itertools
 import numpy as np
 import pandas as pd
 import pytest
-from pytest import approx
 from scipy import sparse
 from scipy.optimize import linprog
 
@@ -48,10 +47,10 @@ def test_no_feasible_allocation_is_cheaper_and_a_slot_is_worth_what_is_said():
                 total(table, slots)
             continue
         found, allocation = total(table, slots)
-        assert found == approx(best, abs=1e-9)
+        assert found == pytest.approx(best, abs=1e-9)
         for name, worth in allocation.slot_values.items():
             more = [count + 1 if f"a{i}" == name else count for i, count in enumerate(slots)]
-            assert worth == approx(best - brute_force(table, more), abs=1e-9)
+            assert worth == pytest.approx(best - brute_force(table, more), abs=1e-9)
 
 
 @pytest.mark.parametrize("slots", [[None, 60, 90, 30], [100, 150, 120, 130], [None] + [20] * 12])
@@ -62,7 +61,7 @@ def test_it_matches_the_linear_programme(slots):
     one_each = sparse.kron(sparse.eye(rows), np.ones((1, width)))
     most = [rows if count is None else count for count in slots]
     exact = linprog(table.ravel(), taken, most, one_each, np.ones(rows)).fun
-    assert total(table, slots)[0] == approx(exact, rel=1e-9)
+    assert total(table, slots)[0] == pytest.approx(exact, rel=1e-9)
 
 
 @pytest.mark.parametrize("kind", ["varied", "sorted", "desks", "few values", "periodic"])
@@ -80,7 +79,9 @@ def test_many_rows_in_passes_meet_the_dual_bound(kind):
     found, allocation = total(table, slots)
     prices = np.array([allocation.slot_values.get(f"a{i}", 0) for i in range(4)])
     # No allocation can cost less than this, whatever the prices.
-    assert found == approx((table + prices).min(axis=1).sum() - prices[1:3] @ slots[1:3], rel=1e-10)
+    assert found == pytest.approx(
+        (table + prices).min(axis=1).sum() - prices[1:3] @ slots[1:3], rel=1e-10
+    )
     assert np.array_equal(total(table, slots, batch=9_973)[1].chosen, allocation.chosen)
 
 
@@ -103,7 +104,7 @@ def test_order_and_scale_change_nothing():
             Categorical(chances[rows][:, classes], labels[classes]),
             Costs(matrix.iloc[rng.permutation(4), rng.permutation(3)]).with_limits(limits),
         )
-        assert shuffled["expected_cost"].sum() == approx(plain["expected_cost"].sum())
+        assert shuffled["expected_cost"].sum() == pytest.approx(plain["expected_cost"].sum())
         for factor in 1e-9, 3.7, 1e12:
             scaled = decide(
                 Categorical(chances, labels), Costs(matrix * factor).with_limits(limits)

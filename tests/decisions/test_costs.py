@@ -3,7 +3,6 @@ import pandas as pd
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from pytest import approx
 
 from prudent.decisions import Costs, decide, prediction_table, read_probabilities
 from prudent.distributions import Categorical, Normal
@@ -30,8 +29,32 @@ def test_the_table_of_choices(credit):
     )
     assert list(choices.index) == [7, 8, 9]
     assert list(choices["action"]) == ["approve", "review", "decline"]
-    assert list(choices["expected_cost"]) == approx([12, 20, 1.5])
-    assert list(choices["margin"]) == approx([8, 100, 18.5])
+    assert list(choices["expected_cost"]) == pytest.approx([12, 20, 1.5])
+    assert list(choices["margin"]) == pytest.approx([8, 100, 18.5])
+
+
+def test_no_other_action_is_cheaper_and_order_and_scale_change_nothing():
+    rng = np.random.default_rng(0)
+    for _ in range(40):
+        actions, classes = rng.integers(2, 6, 2)
+        fixed, rate = rng.integers(-5, 9, (2, actions, classes))
+        chances, size = rng.dirichlet(np.ones(classes), 12), rng.lognormal(size=12)
+        truth = np.einsum("rk,rak->ra", chances, fixed + rate * size[:, None, None])
+        for factor in 1, 1e-7, 3e9:
+            rows, order = rng.permutation(12), rng.permutation(classes)
+            statement = {
+                f"a{a}": {
+                    "cost": {
+                        k: f"{factor} * ({fixed[a, k]} + {rate[a, k]} * size)"
+                        for k in rng.permutation(classes)
+                    }
+                }
+                for a in rng.permutation(actions)
+            }
+            belief = Categorical(chances[rows][:, order], order)
+            choices = decide(belief, {"actions": statement}, {"size": size[rows]})
+            assert list(choices["action"]) == [f"a{a}" for a in truth[rows].argmin(axis=1)]
+            assert list(choices["expected_cost"] / factor) == pytest.approx(truth[rows].min(axis=1))
 
 
 def test_a_surcharge_steers_but_is_not_counted():
@@ -59,7 +82,7 @@ def test_a_matrix_is_read_by_label_and_never_the_wrong_way_round():
         Costs(matrix)
     costs = Costs(matrix.rename_axis(index="action"))
     assert costs == Costs(matrix.T.rename_axis(columns="action"))
-    assert list(decide(BELIEF, costs)["cost_good"]) == approx([0.1, 1, 4.5])
+    assert list(decide(BELIEF, costs)["cost_good"]) == pytest.approx([0.1, 1, 4.5])
     matrix.index = ["approve", "decline"]
     assert list(decide(BELIEF, Costs(matrix))["action"]) == ["approve", "decline", "decline"]
     with pytest.raises(CostsError, match="rows are actions"):
@@ -153,14 +176,16 @@ def test_predictions_of_numbers():
     assert " ".join(row.index) == (
         "mean median std lower upper q_0.1 p_above_1234567 p_above_10 status"
     )
-    assert list(row[:-1]) == approx([10, 10, 2, 6.08007, 13.91993, 7.43690, 0, 0.5], abs=1e-5)
+    assert list(row[:-1]) == pytest.approx(
+        [10, 10, 2, 6.08007, 13.91993, 7.43690, 0, 0.5], abs=1e-5
+    )
 
 
 def test_probabilities_are_read_by_name(credit):
     table = pd.DataFrame({"p_value": [3.0], "p_Bad": ["0.2"]})
-    assert read_probabilities(table, credit).mass("good") == approx(0.8)
+    assert read_probabilities(table, credit).mass("good") == pytest.approx(0.8)
     belief = read_probabilities({"p_a": 0.33, "p_b": 0.33, "p_c": 0.33}, None, {"a": 0.5, "c": 0.2})
-    assert belief.base_rate == approx([0.5, 0.3, 0.2])
+    assert belief.base_rate == pytest.approx([0.5, 0.3, 0.2])
     for row, message in [
         ({"p_bad": 20}, "between 0 and 1"),
         ({"p_bad": 0.2, "p_good": 0.2}, "add up to 1"),

@@ -1,9 +1,8 @@
 import numpy as np
 import pandas as pd
 import pytest
-from hypothesis import given, settings
+from hypothesis import given, reject, settings
 from hypothesis import strategies as st
-from pytest import approx
 
 from prudent.decisions import Costs, decide, expected_costs
 from prudent.distributions import Categorical, Normal
@@ -39,7 +38,7 @@ def value(text, data=ROW):
     ids=lambda case: str(case)[:20],
 )
 def test_arithmetic(text, expected):
-    assert value(text) == approx(expected)
+    assert value(text) == pytest.approx(expected)
 
 
 @pytest.mark.parametrize(
@@ -75,22 +74,45 @@ def test_a_faulty_formula_says_what_is_wrong(text, message):
 
 
 def test_text_cells_are_numbers_and_a_gap_is_located():
-    assert value("2 * a", pd.DataFrame({"a": ["1.5", " 20 "]})) == approx([3, 40])
+    assert value("2 * a", pd.DataFrame({"a": ["1.5", " 20 "]})) == pytest.approx([3, 40])
     for gap in None, "", np.nan, np.inf:
         with pytest.raises(PrudentError, match="Column 'a', row 1"):
             value("2 * a", pd.DataFrame({"a": [1, gap]}))
 
 
-PIECES = ["a", "b", "outcome", "quantity", "0", "1", ".5", "1e308", "+", "-", "*", "/", "**", "(", ")", ",", "<", ">=", "==", "abs(", "max(", "log(", "`", "é"]
+SIGNS = ["+", "-", "*", "/", "**", "<", "==", ">="]
+NAMES = ["a", "outcome", "quantity", "0", "1", "2.5", "1e300"]
+PIECES = [*SIGNS, *NAMES, "(", ")", ",", "abs(", "max(", "log(", "`", "é"]
 WELL_FORMED = st.recursive(
-    st.sampled_from(["a", "outcome", "quantity", "0", "1", "2.5", "1e300"]),
+    st.sampled_from(NAMES),
     lambda inner: st.one_of(
-        st.builds("({} {} {})".format, inner, st.sampled_from(["+", "-", "*", "/", "**", "<", "==", ">="]), inner),
+        st.builds("({} {} {})".format, inner, st.sampled_from(SIGNS), inner),
         st.builds("{}({})".format, st.sampled_from(["abs", "log", "exp", "sqrt", "-"]), inner),
         st.builds("max({}, {})".format, inner, inner),
     ),
     max_leaves=6,
 )
+# With few brackets, so that the value rests on precedence.
+ARITHMETIC = st.recursive(
+    st.sampled_from(["a", "b", "0.5", "3.0"]),
+    lambda inner: st.one_of(
+        st.builds("{} {} {}".format, inner, st.sampled_from([*SIGNS, "<=", "!="]), inner),
+        st.builds("{}{}".format, st.sampled_from("+-"), inner),
+        st.builds("{}({})".format, st.sampled_from(["", "abs"]), inner),
+        st.builds("min({}, {})".format, inner, inner),
+    ),
+    max_leaves=8,
+)
+
+
+@settings(max_examples=300)
+@given(ARITHMETIC)
+def test_a_formula_means_what_it_would_in_python(text):
+    try:
+        expected = float(eval(text, {"a": 2.0, "b": 5.0}))
+    except (ArithmeticError, TypeError):
+        reject()
+    assert value(text) == pytest.approx(expected)
 
 
 @pytest.mark.filterwarnings("error")

@@ -1,7 +1,6 @@
 import numpy as np
 import pandas as pd
 import pytest
-from pytest import approx
 from scipy import integrate, stats
 
 from prudent.decisions import Costs, decide, expected_costs, perfect_information_value
@@ -55,7 +54,7 @@ def test_a_rare_large_loss_counts_in_full(belief):
         ("(outcome - t) ** 3 > 8", belief.sf(t + 2)),
         ("outcome * (outcome > t)", belief.partial_mean(t) + t * belief.sf(t)),
     ]:
-        assert mean_of(formula, belief, t=t) == approx(truth, rel=1e-4, abs=1e-15), formula
+        assert mean_of(formula, belief, t=t) == pytest.approx(truth, rel=1e-4, abs=1e-15), formula
 
 
 @pytest.mark.parametrize(
@@ -68,13 +67,13 @@ def test_a_curved_loss_in_the_tail_matches_quadrature(belief, peer):
                 lambda x, t=t, power=power: x**power * peer.pdf(t + x), 0, np.inf, epsabs=0
             )[0]
             found = mean_of(f"max(outcome - t, 0) ** {power}", belief, t=[t])
-            assert found == approx(truth, rel=0.02, abs=0)
+            assert found == pytest.approx(truth, rel=0.02, abs=0)
 
 
 def test_pay_one_or_risk_a_thousand():
     risk = {"cost": f"1000 * (outcome > {stats.norm.isf(0.01)})"}
     row = decide(Normal(0, 1), Costs({"actions": {"risk": risk, "pay": {"cost": 1}}})).iloc[0]
-    assert (row["action"], row["cost_risk"]) == ("pay", approx(10))
+    assert (row["action"], row["cost_risk"]) == ("pay", pytest.approx(10))
 
 
 LOSSES = {
@@ -104,21 +103,21 @@ def test_the_search_finds_the_global_minimum(belief, loss):
         quantity, claimed = best(belief, cost=loss, **bounds)
         assert not bounds or quantity in grid
         assert cost(quantity) <= cost(grid).min() * 1.002 + 5e-4
-        assert claimed == approx(cost(quantity)[0], rel=0.01)
+        assert claimed == pytest.approx(cost(quantity)[0], rel=0.01)
 
 
 @every_belief
 def test_closed_forms_agree_with_the_search(belief):
     pinball = "4 * max(outcome - quantity, 0) + max(quantity - outcome, 0)"
     assert best(belief, under=4, over=1)[0] == belief.ppf(0.8)[0]
-    assert best(belief, loss="pinball", level=0.8)[1] * 5 == approx(
+    assert best(belief, loss="pinball", level=0.8)[1] * 5 == pytest.approx(
         best(belief, under=4, over=1)[1]
     )
     for bounds in {}, {"step": 0.7}, {"max": 2.2}:
         closed = best(belief, under=4, over=1, **bounds)[1]
-        assert closed == approx(best(belief, cost=pinball, **bounds)[1], rel=1e-3)
+        assert closed == pytest.approx(best(belief, cost=pinball, **bounds)[1], rel=1e-3)
         searched = best(belief, cost="1 * (quantity - outcome) ** 2", **bounds)[1]
-        assert best(belief, loss="squared", **bounds)[1] == approx(searched, rel=5e-3)
+        assert best(belief, loss="squared", **bounds)[1] == pytest.approx(searched, rel=5e-3)
 
 
 def test_each_row_has_its_own_costs_and_bounds():
@@ -133,7 +132,7 @@ def test_origin_and_units_do_not_matter(origin, unit):
         [0.4, 0.6], [Normal(origin + unit, 0.3 * unit), Normal(origin + 3 * unit, unit)]
     )
     quantity, _ = best(belief, loss="minkowski", power=0.5)
-    assert (quantity - origin) / unit == approx(1.275, abs=2e-3)
+    assert (quantity - origin) / unit == pytest.approx(1.275, abs=2e-3)
 
 
 def test_a_row_is_decided_alike_alone_and_among_others():
@@ -141,7 +140,7 @@ def test_a_row_is_decided_alike_alone_and_among_others():
     costs = Costs({"quantity": {"cost": "max(outcome - quantity, 0) ** 2 + abs(quantity)"}})
     together = decide(belief, costs)["quantity"]
     for row in 300, 2099:
-        assert decide(belief[row], costs)["quantity"][0] == approx(together[row], abs=1e-4)
+        assert decide(belief[row], costs)["quantity"][0] == pytest.approx(together[row], abs=1e-4)
 
 
 @pytest.mark.parametrize(
@@ -165,10 +164,12 @@ def test_the_value_of_perfect_information():
         return perfect_information_value(belief, Costs(statement))[0]
 
     actions = {"run": {"cost": {"ok": 0, "worn": 20}}, "stop": {"cost": 1}}
-    assert worth(Categorical([0.7, 0.3], ["ok", "worn"]), {"actions": actions}) == approx(0.7)
+    assert worth(Categorical([0.7, 0.3], ["ok", "worn"]), {"actions": actions}) == pytest.approx(
+        0.7
+    )
     actions = {"risk": {"cost": "10 * (outcome > 0)"}, "pay": {"cost": 1}}
-    assert worth(Normal(0, 1), {"actions": actions}) == approx(0.5)
-    assert worth(Normal(0, 2), {}) == approx(4)
+    assert worth(Normal(0, 1), {"actions": actions}) == pytest.approx(0.5)
+    assert worth(Normal(0, 2), {}) == pytest.approx(4)
     # Never going below zero costs max(-y, 0) even to one who knows y.
     floored = {"quantity": {"loss": "absolute", "min": 0}}
-    assert worth(Normal(0, 1), floored) == approx(stats.norm.pdf(0), rel=1e-3)
+    assert worth(Normal(0, 1), floored) == pytest.approx(stats.norm.pdf(0), rel=1e-3)

@@ -89,7 +89,7 @@ def test_scorers_agree_with_scikit_learn_and_count_costs(line):
 
 
 def test_an_unknown_score_is_refused_before_any_search():
-    with pytest.raises(PrudentError, match="Did you mean 'log_score'"):
+    with pytest.raises(PrudentError, match=r"'log_loss'.*'log_score'"):
         scorer("log_loss")
 
 

@@ -43,7 +43,7 @@ def test_each_group_gets_its_own_guarantee(stated):
     held = (bounds["lower"] <= y[4500:]) & (y[4500:] <= bounds["upper"])
     assert list(held.groupby(X["site"], dropna=False).mean()) == pytest.approx([0.9] * 3, abs=0.03)
     assert "within each value of site" in conformal.guarantee()
-    with pytest.raises(PrudentError, match="No calibration row has 'wold'.*Did you mean 'wild'"):
+    with pytest.raises(PrudentError, match=r"No calibration row has 'wold'.*Did you mean 'wild'"):
         conformal.predict(pd.DataFrame({"site": ["wold"]}))
 
 

@@ -155,7 +155,7 @@ def test_missing_outcomes_are_left_out_and_strange_ones_refused(lender, loans):
     verdict = evaluate(lender, X, y.mask(X.index < 30), Costs({"reject": 0.2}))
     assert (verdict.rows, verdict.target) == (170, "Status")
     assert "30 of the rows had no outcome" in verdict.warnings[0]
-    with pytest.raises(PrudentError, match="'bed' in row 8.*Did you mean 'bad'"):
+    with pytest.raises(PrudentError, match=r"'bed' in row 8.*Did you mean 'bad'"):
         evaluate(lender, X, y.mask(X.index == 7, "bed"))
     with pytest.raises(PrudentError, match="No row has"):
         evaluate(lender, X, [None] * 200)

@@ -79,7 +79,7 @@ def trained_rates(belief: Categorical, stated: Rates | None) -> Floats:
     if rates is None:
         raise PrudentError(
             "These probabilities do not say what base rate they were trained at. State it: "
-            "--trained-base-rate LABEL=P, or Categorical(..., base_rate={label: share, ...})."
+            "--trained-base-rate LABEL=P, or shift_base_rate(..., trained={label: share})."
         )
     if (rates <= 0).any():
         label = str(belief.labels[rates.argmin()])

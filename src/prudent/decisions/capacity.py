@@ -64,10 +64,8 @@ def allocate(batches: Callable[[], Iterable[Floats]], rows: int, costs: Costs) -
         start = 0
         for batch in batches():
             for block in row_blocks(*batch.shape):
-                yield (
-                    slice(start + block.start, start + block.stop),
-                    batch[block] + costs.surcharges,
-                )
+                place = slice(start + block.start, start + block.stop)
+                yield place, batch[block] + costs.surcharges
             start += len(batch)
         if start != rows:
             raise CostsError(f"The batches hold {start:,} rows, not the {rows:,} stated.")
@@ -141,9 +139,7 @@ def _near_margin(blocks: _Blocks, nodes: Ints, width: int, keep: int) -> tuple[I
                 for target in set(range(width)) - {origin}:
                     cutoff = np.partition(moves[:, target], keep - 1)[keep - 1]
                     cheaper = moves[:, target] < cutoff
-                    ties = np.flatnonzero(moves[:, target] == cutoff)[
-                        :: 1 if origin < target else -1
-                    ]
+                    ties = flow.in_turn(moves[:, target] == cutoff, origin, target)
                     wanted |= cheaper
                     wanted[ties[: keep - cheaper.sum()]] = True
                     cutoffs[origin, target] = cutoff

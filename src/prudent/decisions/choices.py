@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from prudent.decisions.capacity import Allocation, allocate, cheapest
-from prudent.decisions.costs import Costs, class_order
+from prudent.decisions.costs import Costs, as_costs, class_order
 from prudent.decisions.expectation import Expectation
 from prudent.decisions.formula import OUTCOME, Formula
 from prudent.decisions.predictions import prediction_columns
@@ -34,7 +34,7 @@ def decide(
     ----------
     belief : Distribution
         One distribution for each row.
-    costs : Costs, optional
+    costs : Costs, or a dict or DataFrame that states them, optional
         By default the loss is zero-one for classes and squared for numbers.
     data : table, optional
         The rows, if formulas use their columns. The result takes its index.
@@ -83,9 +83,7 @@ def suited(costs: Any, belief: Distribution) -> Costs:
             f"Decisions need a distribution, not a {type(belief).__name__}. Use predict_dist, or "
             "wrap probabilities as Categorical(probabilities, labels)."
         )
-    if not isinstance(costs, Costs):
-        costs = Costs({} if costs is None else costs)
-    return costs.for_outcome(belief.labels if isinstance(belief, Categorical) else None)
+    return as_costs(costs).for_outcome(belief.labels if isinstance(belief, Categorical) else None)
 
 
 def expected_value(

@@ -23,7 +23,6 @@ from prudent.decisions.statement import (
     table,
 )
 from prudent.decisions.wording import describe, variations
-from prudent.distributions import Categorical, Distribution
 from prudent.errors import CostsError, suggest
 from prudent.numerics.arrays import Floats, Ints, Labels, Table
 from prudent.tables import as_numbers, match_labels
@@ -89,11 +88,6 @@ class Costs:
                 f"{path} is not valid TOML: {error}. Formulas, and names with spaces, go in "
                 "straight quotes; numbers have a decimal point."
             ) from None
-
-    @classmethod
-    def default(cls, belief: Distribution) -> "Costs":
-        """Zero-one loss for classes, and squared loss for numbers."""
-        return cls({}).for_outcome(belief.labels if isinstance(belief, Categorical) else None)
 
     @property
     def classes(self) -> list[str]:
@@ -235,6 +229,11 @@ class Costs:
             raise CostsError('classes should be a list of labels, such as ["good", "bad"].')
         if len(set(self.actions)) < len(self.actions):
             raise CostsError("A class and an action share a name. Spell them out under [actions].")
+
+
+def as_costs(costs: Any) -> Costs:
+    """Costs from whatever states them. None stands for the default loss."""
+    return costs if isinstance(costs, Costs) else Costs({} if costs is None else costs)
 
 
 def class_order(named: list[str], labels: Sequence[Any] | Labels, where: str) -> Ints:

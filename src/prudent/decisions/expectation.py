@@ -14,6 +14,7 @@ from scipy.special import ndtr
 from prudent.decisions.breakpoints import breakpoints
 from prudent.decisions.formula import CURVED, FLAT, OUTCOME, QUANTITY, Formula
 from prudent.distributions import Distribution, Mixture
+from prudent.distributions.lattice import Lattice
 from prudent.numerics.arrays import Floats, Ints
 
 # Cuts on both sides of a bend, in units of the outcome's scale, follow a cusp or a far tail.
@@ -54,9 +55,7 @@ class Expectation:
         for variables, part in zip(options, parts, strict=True):
             mass, lower, upper = self._cut(part, self._at_knots if shape == CURVED else None)
             points = (lower, upper) if shape == CURVED else ((lower + upper) / 2,)
-            totals.append(
-                sum(self._total(formula, variables, mass, p) for p in points) / len(points)
-            )
+            totals.append(np.mean([self._total(formula, variables, mass, p) for p in points], 0))
         return np.array(totals)
 
     def roughly(self, formula: Formula, quantities: Floats) -> Floats:
@@ -78,9 +77,8 @@ class Expectation:
     def centre(self) -> Floats:
         """The median of the heaviest branch."""
         weights, branches = _branches(self.belief)
-        return np.array([part.median() for part in branches])[
-            weights.argmax(axis=1), np.arange(len(weights))
-        ]
+        medians = np.array([part.median() for part in branches])
+        return medians[weights.argmax(axis=1), np.arange(len(weights))]
 
     @cached_property
     def scale(self) -> Floats:
@@ -118,7 +116,7 @@ class Expectation:
             )
             found.append(bends if len(bends) else self.centre[None])
         # With a cut just before it, the cell that ends at a bend holds only the atom there.
-        atoms = self.belief.mass(np.concatenate(found)).any()
+        atoms = _any_atom(self.belief, np.concatenate(found))
         graded = _GRADED_IN_SEARCH if formula.uses(QUANTITY) else _GRADED
         for position, bends in enumerate(found):
             edges = [bends, np.nextafter(bends, -np.inf)] if atoms else [bends]
@@ -154,6 +152,11 @@ class Expectation:
                 return total
             # A formula need not be defined where the outcome all but never falls.
             return np.where(np.isfinite(values) | (mass > _NEGLIGIBLE), mass * values, 0).sum(1)
+
+
+def _any_atom(belief: Distribution, points: Floats) -> bool:
+    """Errs towards yes for counts, whose masses are slow to work out."""
+    return bool((points % 1 == 0 if isinstance(belief, Lattice) else belief.mass(points)).any())
 
 
 def _branches(belief: Distribution) -> tuple[Floats, list[Distribution]]:

@@ -8,7 +8,7 @@ by rows that tie, as all do between two desks that differ only in price.
 
 import numpy as np
 
-from prudent.numerics.arrays import Floats, Ints
+from prudent.numerics.arrays import Bools, Floats, Ints
 
 # A move must save more than rounding could, or rows might be moved round for ever.
 _FRICTION = 1e-14
@@ -35,15 +35,20 @@ def move_costs(costs: Floats, origin: int) -> Floats:
     return costs - own + _FRICTION * (np.abs(costs) + np.abs(own))
 
 
+def in_turn(rows: Bools, origin: int, target: int) -> Ints:
+    """Positions in the order that breaks ties: the earliest enters a limit, the latest leaves."""
+    return np.flatnonzero(rows)[:: 1 if origin < target else -1]
+
+
 def improve(costs: Floats, chosen: Ints, room: Ints) -> bool:
     """Make `chosen` optimal, in place, given each action's spare room. True if any row moved."""
     moved = False
     bulk = 4 ** int(np.log(max(len(costs) / len(room), 1)) / np.log(4))
     while bulk:
         edges = np.array([_edges(costs, chosen, action, bulk) for action in range(len(room))])
-        while (cycle := _shortest_paths(edges, room >= bulk)[1]) and _turn(
-            costs, chosen, room, cycle
-        ):
+        while cycle := _shortest_paths(edges, room >= bulk)[1]:
+            if not _turn(costs, chosen, room, cycle):
+                break
             moved = True
             for action in set(cycle) - {len(room)}:
                 edges[action] = _edges(costs, chosen, action, bulk)
@@ -65,7 +70,7 @@ def _edges(costs: Floats, chosen: Ints, origin: int, bulk: int) -> Floats:
     return np.partition(moves, bulk - 1, axis=0)[bulk - 1]
 
 
-def _shortest_paths(edges: Floats, spare: np.ndarray) -> tuple[Floats, list[int]]:
+def _shortest_paths(edges: Floats, spare: Bools) -> tuple[Floats, list[int]]:
     """The cheapest chain into each action, and a cycle of negative cost if there is one.
 
     This is Bellman and Ford's method. One more node, the last, stands for spare room.
@@ -94,8 +99,7 @@ def _turn(costs: Floats, chosen: Ints, room: Ints, cycle: list[int]) -> int:
         if target == len(room) and origin != target:
             most = min(most, room[origin])
         elif origin != len(room):
-            # Among equals, the earliest row enters a limited action and the latest leaves it.
-            rows = np.flatnonzero(chosen == origin)[:: 1 if origin < target else -1]
+            rows = in_turn(chosen == origin, origin, target)
             moves = move_costs(costs[rows][:, [origin, target]], 0)[:, 1]
             order = np.argsort(moves, kind="stable")
             legs.append((origin, target, rows[order], moves[order]))

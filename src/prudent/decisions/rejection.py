@@ -10,10 +10,16 @@ from prudent.decisions.base_rates import classes_only
 from prudent.decisions.costs import positions
 from prudent.distributions import Distribution
 from prudent.errors import PrudentError
+from prudent.numerics.arrays import Floats
+from prudent.validation.estimates import row_weights
 
 
 def reject_curve(
-    belief: Distribution, outcome: Any = None, thresholds: ArrayLike | None = None
+    belief: Distribution,
+    outcome: Any = None,
+    thresholds: ArrayLike | None = None,
+    *,
+    sample_weight: ArrayLike | None = None,
 ) -> pd.DataFrame:
     """The error rate against the share of rows rejected.
 
@@ -27,6 +33,8 @@ def reject_curve(
         The true labels.
     thresholds : array-like, optional
         By default, those that reject about 0%, 1%, 2% and so on.
+    sample_weight : array-like of shape (rows,), optional
+        How many times each row counts.
 
     Returns
     -------
@@ -38,17 +46,22 @@ def reject_curve(
     top = belief.probabilities.max(axis=1)
     if not len(top) or (outcome is not None and len(outcome) != len(top)):
         raise PrudentError("A reject curve needs some rows, and an outcome for all or for none.")
-    order = np.argsort(top)
+    order, weights = np.argsort(-top), row_weights(sample_weight, len(top))
     if thresholds is None:
-        thresholds = np.unique(top[order[np.arange(100) * len(top) // 100]])
+        shares = np.arange(100) / 100
+        thresholds = np.unique(np.quantile(top, shares, weights=weights, method="inverted_cdf"))
     levels = np.atleast_1d(np.asarray(thresholds, dtype=float))
-    rejected = np.searchsorted(top[order], levels)
+    kept = np.searchsorted(-top[order], -levels, "right")
+
+    def among_kept(values: Floats) -> Floats:
+        return np.r_[0, np.cumsum(values[order])][kept]
+
     errors = {"expected_error": 1 - top}
     if outcome is not None:
         truth = positions(pd.Series(outcome), belief.labels.tolist(), "class")
         errors["error"] = belief.probabilities.argmax(axis=1) != truth
-    curve = {"threshold": levels, "rejected": rejected / len(top)}
-    for name, values in errors.items():
-        among_kept = np.cumsum(values[order][::-1]) / np.arange(1, len(top) + 1)
-        curve[name] = np.r_[np.nan, among_kept][len(top) - rejected]
-    return pd.DataFrame(curve)
+    rows = among_kept(weights)
+    with np.errstate(invalid="ignore"):
+        rates = {name: among_kept(weights * values) / rows for name, values in errors.items()}
+    rejected = 1 - rows / np.cumsum(weights[order])[-1]
+    return pd.DataFrame({"threshold": levels, "rejected": rejected, **rates})

@@ -84,9 +84,8 @@ def _valleys(candidates: Floats, survey: Floats, centre: Floats) -> Floats:
     lowest = (survey < before) & (survey <= after)
     lowest[1:] &= ~repeated
     with np.errstate(invalid="ignore"):
-        rise = (
-            np.fmax(*(np.where(np.isinf(side), np.nan, side) for side in (before, after))) - survey
-        )
+        sides = (np.where(np.isinf(side), np.nan, side) for side in (before, after))
+        rise = np.fmax(*sides) - survey
         valleys = np.where(lowest, survey - np.fmax(rise, 0) / 4, np.inf)
     # The lowest point goes first. Among equals, that is the one nearest the centre.
     first = np.where(survey == survey.min(axis=0), np.abs(candidates - centre), np.inf).argmin(0)
@@ -138,9 +137,8 @@ def _brent(problem: _Problem, points: Floats, costs: Floats) -> tuple[Floats, Fl
         wider = np.where(high - best > best - low, high - best, low - best)
         trusted = (np.abs(move) < before_last / 2) & (low < best + move) & (best + move < high)
         # A parabola errs by about the product of the distances to its other two points.
-        settled = (
-            trusted & (np.abs(move) < tolerance) & (np.abs(runs.prod(0)) < 10 * tolerance * scale)
-        )
+        close_fit = np.abs(runs.prod(axis=0)) < 10 * tolerance * scale
+        settled = trusted & close_fit & (np.abs(move) < tolerance)
         todo = np.flatnonzero((np.abs(wider) > 1.5 * tolerance) & ~(settled & (step == 0)))
         if not len(todo):
             break
@@ -148,10 +146,8 @@ def _brent(problem: _Problem, points: Floats, costs: Floats) -> tuple[Floats, Fl
         room = np.minimum(best + move - low, high - best - move)
         cramped = (np.abs(move) < tolerance) | (room < 0.6 * tolerance)
         move = np.where(cramped, np.copysign(tolerance, wider), move)
-        before_last[todo], last[todo] = (
-            np.where(trusted, last, np.abs(wider))[todo],
-            np.abs(move[todo]),
-        )
+        before_last[todo] = np.where(trusted, last, np.abs(wider))[todo]
+        last[todo] = np.abs(move[todo])
         trial = problem.allowed.nearest(best + move)[todo]
         cost = problem[todo].cost(trial[None])[0]
         better = cost < costs[0, todo]

@@ -1,6 +1,6 @@
 """Reads costs back in words, and lists the changes that test how much each one matters."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 from prudent.decisions.statement import Action, Quantity, Statement, plain
@@ -53,7 +53,7 @@ def _action(action: Action) -> list[str]:
     name = f"'{action.name}'"
     if isinstance(action.cost, dict):
         parts = [f"{cost.text} when the truth is '{label}'" for label, cost in action.cost.items()]
-        sentences = [f"Choosing {name} costs {_listed(parts)}."]
+        sentences = [f"Choosing {name} costs {listed(parts)}."]
     else:
         sentences = [f"Choosing {name} costs {action.cost.text}."]
     if action.max_share is not None:
@@ -75,9 +75,9 @@ def _quantity(quantity: Quantity) -> list[str]:
         sentences = [f"Choosing a quantity costs {quantity.loss.text}."]
     words = {"min": "at least", "max": "at most", "step": "in steps of"}
     if parts := [f"{words[key]} {bound.text}" for key, bound in quantity.bounds.items()]:
-        sentences.append(f"The quantity is {_listed(parts)}.")
+        sentences.append(f"The quantity is {listed(parts)}.")
     return sentences
 
 
-def _listed(parts: list[str]) -> str:
-    return " and ".join([", ".join(parts[:-1]), parts[-1]] if parts[1:] else parts)
+def listed(items: Sequence[str]) -> str:
+    return " and ".join(filter(None, [", ".join(items[:-1]), *items[-1:]]))

@@ -104,9 +104,9 @@ class Conformal:
         bounded = np.isfinite(self.support_).any()
         return (
             f"A new outcome is covered with probability at least {100 * self.level:g}%, on average "
-            f"{scope}, not for any one row. This holds if the {self.rows_.sum():,} calibration rows "
-            "were not used to fit or choose the model, and new rows are drawn in the same way as "
-            "they were: no drift over time, no changed base rate, no new kind of group."
+            f"{scope}, not for any one row. This holds if the {self.rows_.sum():,} calibration "
+            "rows were not used to fit or choose the model, and new rows are drawn in the same way "
+            "as they were: no drift over time, no changed base rate, no new kind of group."
             + (f" It takes outcomes to lie between {low:g} and {high:g}." if bounded else "")
         )
 
@@ -160,10 +160,8 @@ class Conformal:
 def _support(belief: Distribution, outcome: Floats) -> tuple[float, float]:
     """The bounds that every row's distribution shares and that no outcome crosses."""
     low, high = belief.ppf(0.0), belief.ppf(1.0)
-    spread = bool(len(low)) and (low < high).all()
-    return (
-        float(low[0]) if spread and (low == low[0]).all() and outcome.min() >= low[0] else -np.inf,
-        float(high[0])
-        if spread and (high == high[0]).all() and outcome.max() <= high[0]
-        else np.inf,
-    )
+    if not len(low) or (low == high).any():
+        return -np.inf, np.inf
+    floored = (low == low[0]).all() and outcome.min() >= low[0]
+    capped = (high == high[0]).all() and outcome.max() <= high[0]
+    return float(low[0]) if floored else -np.inf, float(high[0]) if capped else np.inf

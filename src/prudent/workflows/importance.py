@@ -89,14 +89,11 @@ def _column_sets(
         used = getattr(getattr(model, "schema_", None), "names", [])
         found = [match_column(name, frame.columns) for name in used]
         columns = [name for name in found if name] or list(frame.columns)
-    wanted = [columns] if isinstance(columns, str) else columns
-    return [
-        [
-            find_column(name, frame.columns)
-            for name in ([names] if isinstance(names, str) else names)
-        ]
-        for names in wanted
-    ]
+    return [[find_column(name, frame.columns) for name in _all(each)] for each in _all(columns)]
+
+
+def _all(names: str | Sequence[Any]) -> Sequence[Any]:
+    return [names] if isinstance(names, str) else names
 
 
 def _by_refitting(
@@ -127,13 +124,11 @@ def _belief_without(
     trials: Trials, model: Any, names: list[str], train: Ints, test: Ints
 ) -> Distribution:
     """Holds the columns at one value, as a pipeline that names them would fail if they went."""
-    frame = trials.frame
-    blanked = trials.with_columns(
-        {
-            name: frame[name].array.take([frame[name].notna().argmax()] * len(frame))
-            for name in names
-        }
-    )
+
+    def constant(cells: pd.Series) -> Any:
+        return cells.array.take(np.full(len(cells), cells.notna().argmax()))
+
+    blanked = trials.with_columns({name: constant(trials.frame[name]) for name in names})
     return blanked.belief(blanked.fitted(model, train), test)
 
 
@@ -154,9 +149,8 @@ def _by_shuffling(
     if trials.weights is None:
         donors = [rng.permutation(rows) for _ in range(repeats)]
     else:
-        donors = list(
-            rng.choice(rows, (repeats, len(rows)), p=trials.weights / trials.weights.sum())
-        )
+        shares = trials.weights / trials.weights.sum()
+        donors = [rng.choice(rows, len(rows), p=shares) for _ in range(repeats)]
 
     def losses(names: list[str], donor: Ints) -> Floats:
         mixed = trials.with_columns({name: trials.frame[name].array.take(donor) for name in names})

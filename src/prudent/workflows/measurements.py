@@ -13,7 +13,7 @@ from prudent.tables import Column, Schema, as_frame
 from prudent.tables.labels import GAP
 
 MAX_EXAMPLES = 2000
-DONORS = 96
+_DONORS = 96
 _MIN_DONORS = 5
 _COMMON_LEVELS = 20
 
@@ -54,13 +54,8 @@ class Measurements:
             self._forests[missing] = self._grow(missing)
         examples, forest, shares = self._forests[missing]
         weights = (forest.decision_path(self._inputs(rows, missing))[0] @ shares).toarray()
-        count = min(DONORS, len(examples))
-        # Priority sampling keeps the heavy donors, and a fair sample of the light ones.
-        priority = weights / np.random.default_rng(0).uniform(1e-9, 1, len(examples))
-        order = np.argsort(-priority, axis=1)
-        floor = np.take_along_axis(priority, order[:, count : count + 1], 1).sum(1, keepdims=True)
-        kept = np.maximum(np.take_along_axis(weights, order[:, :count], 1), floor)
-        return examples[order[:, :count]], kept / kept.sum(axis=1, keepdims=True)
+        picked, kept = _systematic_sample(weights + 1e-9, min(_DONORS, len(examples)))
+        return examples[picked], kept / kept.sum(axis=1, keepdims=True)
 
     def completed(
         self, frame: pd.DataFrame, missing: tuple[int, ...], donors: Ints
@@ -93,6 +88,7 @@ class Measurements:
                 f"Only {len(examples)} training rows have {names}, too few to say what a test "
                 "would show. Train on more complete rows, or list fewer under [tests]."
             )
+        examples = examples[_near_together(self.values[np.ix_(examples, missing)])]
         rows = self.values[examples]
         targets = np.column_stack([_target(self.schema.columns[p], rows[:, p]) for p in missing])
         inputs = self._inputs(rows, missing)
@@ -106,6 +102,26 @@ class Measurements:
         return examples, forest, shares
 
 
+def _near_together(values: Floats) -> Ints:
+    """An order of the rows in which every run is alike: each column is halved in turn."""
+    ranks = (pd.DataFrame(values).rank().to_numpy() - 1) / len(values)
+    keys = [np.floor(column * 2**depth) for depth in range(1, 12) for column in ranks.T]
+    return np.lexsort(keys[::-1])
+
+
+def _systematic_sample(weights: Floats, count: int) -> tuple[Ints, Floats]:
+    """Every heavy column, and light ones at even steps of weight, with what each stands for.
+
+    Even steps through sorted values cover their spread far better than random draws.
+    """
+    lighter = np.sort(weights, axis=1).cumsum(axis=1)[:, -count:]
+    step = (lighter / np.arange(1, count + 1)).min(axis=1, keepdims=True)
+    # Just off one half, so that rounding cannot decide on which side a step falls.
+    reached = np.floor(np.minimum(weights / step, 1).cumsum(axis=1) + 0.5001)
+    picked = np.argsort(np.diff(reached, prepend=0) == 0, axis=1, kind="stable")[:, :count]
+    return picked, np.maximum(np.take_along_axis(weights, picked, 1), step)
+
+
 def _matrix(schema: Schema, frame: pd.DataFrame) -> tuple[Floats, Bools]:
     values = np.column_stack(list(schema.arrays(frame).values())).astype(np.float64)
     is_category = np.array([column.kind == "category" for column in schema.columns])
@@ -116,9 +132,8 @@ def _matrix(schema: Schema, frame: pd.DataFrame) -> tuple[Floats, Bools]:
 def _target(column: Column, cells: Floats) -> Floats:
     """The column as targets of about equal variance, whatever its kind and outliers."""
     if column.kind == "category":
-        return 0.5 * (
-            cells[:, None] == np.argsort(-np.bincount(cells.astype(int)))[:_COMMON_LEVELS]
-        )
+        commonest = np.argsort(-np.bincount(cells.astype(int)))[:_COMMON_LEVELS]
+        return 0.5 * (cells[:, None] == commonest)
     return pd.Series(cells).rank(pct=True).to_numpy()
 
 

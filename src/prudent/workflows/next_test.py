@@ -20,6 +20,8 @@ _COMPONENTS = 12
 _QUANTITIES = 13
 _NEARBY_SHARE = 0.06
 
+_Predict = Callable[[pd.DataFrame], Distribution]
+
 
 @dataclass(frozen=True)
 class Prospect:
@@ -37,20 +39,20 @@ class Prospect:
 
     def averaged(self) -> Distribution:
         """The belief about each row, allowing for all that its missing values might be."""
-        shape = self.weights.shape
-        if isinstance(self.belief, Categorical):
-            each = self.belief.probabilities.reshape(*shape, -1)
-            mean = np.einsum("rd,rdk->rk", self.weights, each)
-            return Categorical(mean, self.belief.labels, self.belief.base_rate)
-        picks = _evenly(self.belief.mean().reshape(shape), self.weights, _COMPONENTS)
-        return Mixture(np.full(_COMPONENTS, 1 / _COMPONENTS), [self.belief[p] for p in picks.T])
+        belief, shape = self.belief, self.weights.shape
+        # A row is only as strange as its most ordinary completion.
+        statuses = belief.status.reshape(shape)
+        status = np.where((statuses == "ok").any(axis=1), "ok", statuses[:, 0])
+        if isinstance(belief, Categorical):
+            mean = np.einsum("rd,rdk->rk", self.weights, belief.probabilities.reshape(*shape, -1))
+            return Categorical(mean, belief.labels, belief.base_rate).with_status(status)
+        picks = _evenly(belief.mean().reshape(shape), self.weights, _COMPONENTS)
+        even = np.full(_COMPONENTS, 1 / _COMPONENTS)
+        return Mixture(even, [belief[pick] for pick in picks.T]).with_status(status)
 
 
 def prospects(
-    measurements: Measurements,
-    frame: pd.DataFrame,
-    tests: list[int],
-    predict: Callable[[pd.DataFrame], Distribution],
+    measurements: Measurements, frame: pd.DataFrame, tests: list[int], predict: _Predict
 ) -> Iterator[Prospect]:
     """The rows that lack any of the columns at `tests`, a block at a time."""
     values, gaps = measurements.read(frame)
@@ -67,18 +69,18 @@ def prospects(
 
 
 def allowing_for_gaps(
-    belief: Distribution, found: list[Prospect], measurements: Measurements
+    frame: pd.DataFrame, found: list[Prospect], measurements: Measurements, predict: _Predict
 ) -> Distribution:
     """The belief, averaged over missing values wherever the model is not used to such a gap."""
     familiar = np.isnan(measurements.values).sum(axis=0) >= _FAMILIAR_GAPS
     found = [prospect for prospect in found if not familiar[list(prospect.missing)].all()]
     if not found:
-        return belief
-    replaced = np.concatenate([prospect.rows for prospect in found])
-    order = np.arange(len(belief))
-    order[replaced] = len(belief) + np.arange(len(replaced))
-    averaged = concatenate(prospect.averaged() for prospect in found)
-    return concatenate([belief, averaged])[order].with_status(belief.status)
+        return predict(frame)
+    rows = np.concatenate([prospect.rows for prospect in found])
+    parts = [concatenate(prospect.averaged() for prospect in found)]
+    if len(rest := np.setdiff1d(np.arange(len(frame)), rows)):
+        parts.append(predict(frame.iloc[rest]))
+    return concatenate(parts)[np.argsort(np.r_[rows, rest])]
 
 
 def next_tests(

@@ -18,6 +18,7 @@ from prudent.decisions import (
     shift_base_rate,
 )
 from prudent.decisions.base_rates import Rates
+from prudent.decisions.costs import as_costs
 from prudent.distributions import Categorical, Distribution
 from prudent.errors import CostsError, PrudentError, suggest
 from prudent.models.base import Model
@@ -27,6 +28,7 @@ from prudent.tables import Schema, as_frame
 from prudent.tables.frames import match_column
 from prudent.workflows.measurements import Measurements
 from prudent.workflows.next_test import Prospect, allowing_for_gaps, next_tests, prospects
+from prudent.workflows.scorers import inputs_for
 
 
 @dataclass(init=False)
@@ -64,7 +66,7 @@ class Policy:
             check_is_fitted(model)
         except (TypeError, ValueError):
             raise PrudentError("A policy needs a fitted model. Call its fit first.") from None
-        costs = costs if isinstance(costs, Costs) else Costs({} if costs is None else costs)
+        costs = as_costs(costs)
         self.model, self.costs = model, costs.for_outcome(getattr(model, "classes_", None))
         target = getattr(model, "target_name_", None)
         if target is not None and match_column(target, [*costs.columns, *costs.tests]):
@@ -110,22 +112,26 @@ class Policy:
             These rows' part of what `allocate` settled for a longer table.
         """
         notes = []
-        if isinstance(base_rate, str) and base_rate == "estimate":
+        if isinstance(base_rate, str):
+            if base_rate != "estimate":
+                raise PrudentError(
+                    f"{base_rate!r} is not a base rate. Did you mean 'estimate', or shares by "
+                    "label such as {'bad': 0.1}?"
+                )
             estimate = self.estimate_base_rate(data)
             base_rate, notes = estimate.rates, estimate.sentences()
         belief, found = self._look(data, base_rate)
-        frame = as_frame(data)
+        # A pipeline may take what is no table, such as a list of texts.
+        frame = as_frame(data) if self.costs.columns or hasattr(data, "columns") else None
         result = decide(belief, self.costs, frame, allocation=allocation)
         result.attrs["notes"] = notes + result.attrs["notes"]
         if self.measurements:
             slot_values = result.attrs["slot_values"]
-            added = next_tests(
-                len(frame), found, self.measurements, self._prices, self.costs, slot_values
+            tests = next_tests(
+                len(belief), found, self.measurements, self._prices, self.costs, slot_values
             )
-            added["perfect_information_value"] = perfect_information_value(
-                belief, self.costs, frame
-            )
-            for name, values in added.items():
+            most = perfect_information_value(belief, self.costs, frame)
+            for name, values in {**tests, "perfect_information_value": most}.items():
                 result.insert(result.shape[1] - 1, name, values)
         return result
 
@@ -138,10 +144,10 @@ class Policy:
         absent = [names[p] for p in self._prices if not match_column(names[p], frame.columns)]
         frame = frame.reindex(columns=[*frame.columns, *absent], fill_value=np.nan)
         found = list(prospects(self.measurements, frame, list(self._prices), predict))
-        return allowing_for_gaps(predict(frame), found, self.measurements), found
+        return allowing_for_gaps(frame, found, self.measurements, predict), found
 
     def _predict(self, base_rate: Rates | None, data: Table) -> Distribution:
-        belief = predict_dist(self.model, data)
+        belief = predict_dist(self.model, inputs_for(self.model, data))
         return belief if base_rate is None else shift_base_rate(belief, base_rate)
 
 

@@ -5,7 +5,6 @@ from dataclasses import dataclass
 from typing import Any, TypeAlias
 
 import numpy as np
-import pandas as pd
 from numpy.typing import ArrayLike
 
 from prudent.decisions import Costs, decide
@@ -47,17 +46,21 @@ _BY_NAME: dict[str, Callable[[Distribution, Any], Floats]] = {
 }
 
 
+def inputs_for(model: Any, X: Table) -> Table:
+    """scikit-learn wants exactly what it was fitted on, without the columns that costs use."""
+    if not hasattr(X, "columns") or hasattr(model, "schema_"):
+        return X
+    frame = as_frame(X)
+    if (names := getattr(model, "feature_names_in_", None)) is not None:
+        return frame[[find_column(name, frame.columns) for name in names]].set_axis(names, axis=1)
+    return frame.to_numpy() if hasattr(model, "n_features_in_") else X
+
+
 def belief_of(model: Any, X: Table) -> Distribution:
     """As `predict_dist`, but a regressor that gives only a point is taken to be sure of it."""
     from sklearn.base import is_regressor
 
-    if isinstance(X, pd.DataFrame) and not hasattr(model, "schema_"):
-        # scikit-learn wants exactly what it was fitted on, without the columns that costs use.
-        if (names := getattr(model, "feature_names_in_", None)) is not None:
-            X = X[[find_column(name, X.columns) for name in names]]
-        elif hasattr(model, "n_features_in_"):
-            X = X.to_numpy()
-    last = model
+    X, last = inputs_for(model, X), model
     while hasattr(last, "steps") or hasattr(last, "best_estimator_"):
         last = last.steps[-1][1] if hasattr(last, "steps") else last.best_estimator_
     if not hasattr(last, "predict_dist") and is_regressor(last):

@@ -8,12 +8,13 @@ import numpy as np
 
 from prudent.decisions import Costs, allocate, expected_costs
 from prudent.decisions.capacity import cheapest
+from prudent.decisions.wording import listed
 from prudent.distributions import Categorical
 from prudent.numerics.arrays import Floats, Ints
-from prudent.workflows.verdict import wording
 from prudent.workflows.verdict.cases import QUANTILE_LEVELS, Cases
 from prudent.workflows.verdict.parts import ActionUse, CostChecks, Sensitivity, ThresholdCurve
 from prudent.workflows.verdict.tally import Means, cost_checks, cost_columns
+from prudent.workflows.verdict.wording import percent
 
 
 class _Prices(NamedTuple):
@@ -102,13 +103,13 @@ def _decided(cases: Cases, costs: Costs) -> Ints:
 
 
 def _scaled(costs: Costs, rows: int, among: int) -> Costs:
-    """The costs with limits that give a sample its fair part of the whole input's slots."""
+    """The costs with limits that give a sample its fair part of all the slots."""
     limits = {name: -(-slots * rows // among) for name, slots in costs.limits(among).items()}
     return costs.with_limits(limits) if limits else costs
 
 
 def _constant_mix(mean_costs: Floats, rows: int, costs: Costs) -> Floats:
-    """The shares of actions that cost least without looking at the rows: cheapest first, to fill."""
+    """The mix of actions that costs least without a look at the rows: the cheapest fill first."""
     limits = costs.limits(rows)
     order = np.argsort(mean_costs + costs.surcharges, kind="stable")
     filled = np.minimum(np.cumsum([limits.get(costs.actions[at], rows) for at in order]), rows)
@@ -117,11 +118,9 @@ def _constant_mix(mean_costs: Floats, rows: int, costs: Costs) -> Floats:
 
 def _mix_in_words(mix: Floats, costs: Costs) -> str:
     main, *others = (at for at in np.argsort(-mix, kind="stable") if mix[at])
-    parts = [f"a random {wording.percent(mix[at])} given '{costs.actions[at]}'" for at in others]
-    return (
-        f"always choosing '{costs.actions[main]}'"
-        + f" (but for {wording.listed(parts)})" * bool(parts)
-    )
+    parts = [f"a random {percent(mix[at])} given '{costs.actions[at]}'" for at in others]
+    exceptions = f" (but for {listed(parts)})" if parts else ""
+    return f"always choosing '{costs.actions[main]}'{exceptions}"
 
 
 def _varied(sample: Cases, kept: Ints, change: str, costs: Costs) -> Sensitivity:
@@ -173,6 +172,5 @@ def _costliest_to_miss(sample: Cases, prices: _Prices) -> int:
     rows = np.bincount(sample.codes, sample.weights)
     # With equal stakes, the rarer class is the one that people set a threshold on.
     present = np.flatnonzero(rows)
-    return int(
-        present[np.lexsort((rows[present], -np.round(stakes[present] / rows[present], 9)))[0]]
-    )
+    at_stake = np.round(stakes[present] / rows[present], 9)
+    return int(present[np.lexsort((rows[present], -at_stake))[0]])

@@ -49,10 +49,8 @@ def _changed_mix(sample: Cases) -> Iterator[str]:
         return
     shown, one_cell = classes_to_show(sample), np.zeros(len(sample), dtype=np.intp)
     for index in shown:
-        happened, usual = (
-            (sample.codes == index) * 1.0,
-            np.full(len(sample), belief.base_rate[index]),
-        )
+        happened = (sample.codes == index).astype(float)
+        usual = np.full(len(sample), belief.base_rate[index])
         shares = compare_shares(happened, usual, one_cell, sample.weights, sample.blocks)
         if clearly_off(shares, len(shown))[0]:
             yield (

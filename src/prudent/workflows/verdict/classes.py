@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from prudent.decisions import reject_curve
 from prudent.distributions import Categorical
 from prudent.numerics.arrays import Bools, Floats, Ints
 from prudent.validation.estimates import Shares, compare_shares
@@ -56,13 +57,10 @@ def quantile_bins(values: Floats, weights: Floats, count: int) -> tuple[Ints, Fl
     """Each value's bin among about `count` of equal weight, and the bins' inclusive upper edges."""
     order = np.argsort(values, kind="stable")
     reached = np.cumsum(weights[order])
-    edges = np.unique(values[order[np.searchsorted(reached, _levels(count) * reached[-1])]])
+    marks = np.arange(1, count) / count * reached[-1]
+    edges = np.unique(values[order[np.searchsorted(reached, marks)]])
     edges = edges[edges < values.max()]
     return np.searchsorted(edges, values), edges
-
-
-def _levels(count: int) -> Floats:
-    return np.arange(1, count) / count
 
 
 def _doubt(cases: Cases) -> Floats:
@@ -132,11 +130,7 @@ def _ranking(cases: Cases, index: int) -> Ranking:
 
 
 def _rejection(cases: Cases) -> Rejection:
-    assert isinstance(cases.belief, Categorical)
-    probabilities = cases.belief.probabilities
-    wrong = cases.weights * (probabilities.argmax(axis=1) != cases.codes)
-    kept, errors = _cumulative(-probabilities.max(axis=1), cases.weights, wrong)
-    rejected, error = (1 - kept[1:] / kept[-1])[::-1], (errors[1:] / kept[1:])[::-1]
+    curve = reject_curve(cases.belief, cases.outcome, sample_weight=cases.weights)
     # The error rate of the last few rows is noise.
-    shown = _thinned(rejected[rejected <= 0.95])
-    return Rejection(rejected[shown], error[shown])
+    shown = curve[curve["rejected"] <= 0.95]
+    return Rejection(shown["rejected"].to_numpy(), shown["error"].to_numpy())

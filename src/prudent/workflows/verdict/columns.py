@@ -55,7 +55,8 @@ def with_refitted_importance(verdict: Verdict, model: Any, cases: Cases, seed: i
     train, test = make_folds(len(cases), 3, labels=labels, groups=cases.blocks, seed=seed)[0]
     if labels is not None:
         test = test[np.isin(labels[test], labels[train])]
-    data = cases.data[model.schema_.find(cases.data.columns)]
+    schema = model.schema_
+    data = cases.data[schema.find(cases.data.columns)] if schema else cases.data.to_numpy()
     copy = Trials.of(data, cases.outcome, cases.weights, cases.blocks, None).fitted(model, train)
     whose = f"a copy of the model, fitted on {len(train):,} others,"
     return with_importance(verdict, copy, cases.take(test), seed, whose)

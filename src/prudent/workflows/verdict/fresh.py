@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -59,18 +60,18 @@ def evaluate(
     seed : int
         Fixes the sample behind the curves of a long table, and the PIT at atoms.
     """
-    model, costs = model_and_costs(model, costs)
     frame = as_frame(X)
     outcome = per_row(outcome_column(y), len(frame), "y")
     by = _one_of(groups, time)
     order = None if by is None else per_row(by, len(frame), "groups" if time is None else "time")
-    known = Known.of(model, frame, outcome, sample_weight, order)
+    fitted, costs = model_and_costs(model, costs)
+    known = Known.of(fitted, frame, outcome, sample_weight, order)
 
     def read() -> Iterator[Known]:
         starts = range(0, max(len(known), 1), _BATCH_ROWS)
         return (known.take(slice(start, start + _BATCH_ROWS)) for start in starts)
 
-    target = getattr(model, "target_name_", None) if outcome.name is None else str(outcome.name)
+    target = getattr(fitted, "target_name_", None) if outcome.name is None else str(outcome.name)
     return _verdict(model, read, costs, target, time is not None, importance, seed)
 
 
@@ -91,7 +92,7 @@ def evaluate_batches(
     `read` is called at most twice, and gives the same batches afresh each time. `target`,
     `weight`, `group` and `time` name their columns.
     """
-    model, costs = model_and_costs(model, costs)
+    fitted, costs = model_and_costs(model, costs)
     by = _one_of(group, time)
 
     def batches() -> Iterator[Known]:
@@ -103,7 +104,7 @@ def evaluate_batches(
             )
             assert outcome is not None
             try:
-                yield Known.of(model, frame.drop(columns=outcome.name), outcome, weights, order)
+                yield Known.of(fitted, frame.drop(columns=outcome.name), outcome, weights, order)
             except PrudentError as error:
                 where = f"Counting on from row {start:,}: " * bool(start)
                 raise type(error)(f"{where}{error}") from None
@@ -127,9 +128,11 @@ def _verdict(
     importance: bool,
     seed: int,
 ) -> Verdict:
+    # A policy is judged on the beliefs that it acts on, which allow for tests not yet bought.
+    believe, model = partial(belief_of, model), model_and_costs(model, costs)[0]
     drawn, rows, unknown = draw(read(), SAMPLE_ROWS, seed)
     blocks_of = block_rule(drawn, in_time, whole=len(drawn) == rows)
-    belief = belief_of(model, drawn.data)
+    belief = believe(drawn.data)
     guess, guessing = _guess(belief, drawn.outcome, drawn.weights)
 
     def cases(known: Known, belief: Distribution) -> Cases:
@@ -138,7 +141,7 @@ def _verdict(
     sample = cases(drawn, belief)
     batches: Iterable[Cases] = [sample]
     if len(drawn) < rows:
-        batches = (cases(known, belief_of(model, known.data)) for known in read() if len(known))
+        batches = (cases(known, believe(known.data)) for known in read() if len(known))
     split = f"The rows were given as fresh, and nothing was fitted to them. {guessing}"
     verdict = judge(
         model, batches, sample, costs, target=target, fresh=True, split=split, seed=seed

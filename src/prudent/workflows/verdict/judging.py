@@ -119,8 +119,8 @@ def _method(sample: Cases, rows: int, costs: Costs | None, seed: int) -> Iterato
         yield "Rows are decided as they stand, with no test bought."
     if len(sample) < rows:
         yield (
-            "Scores, costs, savings, coverage and confusion are over all rows. The curves, segments "
-            f"and changes of cost use a random {len(sample):,} of them (seed {seed})."
+            "Scores, costs, savings, coverage and confusion are over all rows. The curves, "
+            f"segments and changes of cost use a random {len(sample):,} of them (seed {seed})."
         )
 
 

@@ -104,6 +104,5 @@ def _hashed_groups(known: Known) -> Ints:
     assert known.order is not None
     # A batch with a gap holds its whole numbers as floats.
     values = known.order.astype(float if known.order.dtype.kind in "iufb" else object)
-    return (pd.util.hash_pandas_object(values, index=False).to_numpy() % _MOST_GROUPS).astype(
-        np.intp
-    )
+    hashes = pd.util.hash_pandas_object(values, index=False).to_numpy()
+    return (hashes % _MOST_GROUPS).astype(np.intp)

@@ -8,7 +8,7 @@ from prudent.decisions import Costs
 from prudent.decisions.allowed import Allowed
 from prudent.decisions.choices import expected_value
 from prudent.decisions.quantities import best_quantities
-from prudent.decisions.rows import read_columns, require_finite
+from prudent.decisions.rows import read_columns
 from prudent.distributions import Distribution, PointMass
 from prudent.numerics.arrays import Floats
 from prudent.workflows.verdict import wording
@@ -66,9 +66,7 @@ def judge_quantities(batches: Iterable[Cases], sample: Cases, costs: Costs) -> C
         chosen, forecast = (kept, expected) if cases is sample else problem.best(cases.belief)
         naive, _ = problem.best(PointMass(cases.belief.mean()))
         paid = (
-            require_finite(
-                problem.cost(each), f"The cost {problem.quantity.loss.text!r}", cases.data
-            )
+            costs.realised(each, cases.outcome, cases.data)
             for each in (chosen, problem.nearest(constant), naive)
         )
         columns = cost_columns(forecast, *paid) | {"quantity": chosen}

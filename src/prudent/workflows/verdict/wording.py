@@ -3,6 +3,7 @@
 import math
 from collections.abc import Sequence
 
+from prudent.decisions.wording import listed
 from prudent.validation.estimates import Estimate
 from prudent.workflows.verdict.parts import (
     ClassChecks,
@@ -13,6 +14,7 @@ from prudent.workflows.verdict.parts import (
     Saving,
     Score,
     Segment,
+    Sensitivity,
 )
 
 
@@ -22,17 +24,12 @@ def number(value: float) -> str:
         return "infinite"
     if value == 0 or not 1e-5 <= abs(value) < 1e15:
         return f"{value + 0.0:.3g}"
-    return f"{value:,.{max(0, 2 - math.floor(math.log10(abs(value))))}f}".removesuffix(
-        ".0"
-    ).removesuffix(".00")
+    decimals = max(0, 2 - math.floor(math.log10(abs(value))))
+    return f"{value:,.{decimals}f}".removesuffix(".0").removesuffix(".00")
 
 
 def percent(share: float) -> str:
     return f"{share:.1%}" if 0 < abs(share) < 0.095 or 0.99 < share < 1 else f"{share:.0%}"
-
-
-def listed(items: Sequence[str]) -> str:
-    return " and ".join(filter(None, [", ".join(items[:-1]), *items[-1:]]))
 
 
 def costs(checks: CostChecks, rows: str) -> list[str]:
@@ -40,7 +37,28 @@ def costs(checks: CostChecks, rows: str) -> list[str]:
         f"On {rows}, the decisions cost {number(checks.realised.value)} a row; "
         f"the model forecast {number(checks.forecast)}.",
         *map(_saving, checks.savings),
+        *([_sensitivity(checks.sensitivity)] if checks.sensitivity else []),
     ]
+
+
+def _sensitivity(changes: Sequence[Sensitivity]) -> str:
+    savings = [change.saving for change in changes]
+    quantities = [change.quantity for change in changes if change.quantity is not None]
+    most = max(changes, key=lambda change: change.changed)
+    if not most.changed:
+        effect = "no decision changes"
+    elif quantities:
+        effect = f"the mean quantity lies {_between(quantities)}"
+    else:
+        effect = f"up to {percent(most.changed)} of the decisions change (with the {most.change})"
+    return (
+        f"If any one cost is halved or doubled, {effect}, and the saving over a constant choice "
+        f"lies {_between(savings)} a row."
+    )
+
+
+def _between(values: Sequence[float]) -> str:
+    return f"between {number(min(values))} and {number(max(values))}"
 
 
 def _saving(saving: Saving) -> str:

@@ -1,0 +1,145 @@
+import numpy as np
+import pandas as pd
+import pytest
+from scipy import stats
+from sklearn.feature_extraction.text import CountVectorizer
+from sklearn.linear_model import LinearRegression, LogisticRegression
+from sklearn.naive_bayes import MultinomialNB
+from sklearn.pipeline import make_pipeline
+
+import prudent
+from prudent import Costs, Policy, PrudentError
+from prudent.decisions import shift_base_rate
+from prudent.errors import CostsError
+from prudent.models import BayesianLinearRegressor, GaussianClassifier
+from prudent.validation import make_folds
+
+ALARM = {"run": {"cost": {"normal": 0, "worn": 20}}, "stop": {"cost": {"normal": 1, "worn": 0}}}
+
+
+def bearings(rows, worn=0.3, seed=0):
+    """The reading tells worn bearings from normal ones, and the hum tells nothing."""
+    rng = np.random.default_rng(seed)
+    is_worn = rng.random(rows) < worn
+    X = pd.DataFrame({"reading": rng.normal(2.5 * is_worn), "hum": rng.normal(size=rows)})
+    return X, pd.Series(np.where(is_worn, "worn", "normal"), name="state")
+
+
+@pytest.fixture(scope="module")
+def model():
+    return GaussianClassifier().fit(*bearings(2000))
+
+
+def test_a_scikit_learn_classifier_gets_its_own_columns_by_name():
+    X, y = bearings(300)
+    peer = LogisticRegression().fit(X, y)
+    costs = {"actions": {"run": {"cost": {"worn": "damage", "normal": 0}}, "stop": {"cost": 1}}}
+    new = X.rename(columns=str.upper).assign(damage=np.arange(300.0)).iloc[::-1, ::-1]
+    choices = Policy(peer, costs).decide(new).sort_index()
+    assert list(choices["cost_run"]) == pytest.approx(peer.predict_proba(X)[:, 1] * np.arange(300))
+
+
+def test_a_pipeline_on_raw_text_can_be_a_policy():
+    peer = make_pipeline(CountVectorizer(), MultinomialNB()).fit(["win", "lunch"], ["spam", "ham"])
+    choices = Policy(peer, Costs({"reject": 0.4})).decide(["win", "lunch", "hello"])
+    assert list(choices["action"]) == ["spam", "ham", "reject"]
+
+
+def test_a_base_rate_is_given_or_estimated_without_a_refit(model):
+    policy, (X, y) = Policy(model, {"actions": ALARM}), bearings(4000, worn=0.02, seed=1)
+    given, estimated = policy.decide(X, {"worn": 0.02}), policy.decide(X, "estimate")
+    shifted = shift_base_rate(model.predict_dist(X), {"worn": 0.02})
+    assert list(given["p_worn"]) == pytest.approx(shifted.mass("worn"))
+    assert estimated["p_worn"].mean() == pytest.approx(0.02, abs=0.008)
+    assert "An estimated" in estimated.attrs["notes"][0]
+    stale, mended = (
+        policy.costs.realised(c["action"], y).mean() for c in (policy.decide(X), given)
+    )
+    assert mended < 0.5 * stale
+
+
+@pytest.mark.parametrize(
+    ("statement", "message"),
+    [
+        ({"actions": ALARM, "tests": {"raeding": 1}}, "Did you mean 'reading'"),
+        ({"quantity": {"under": 1, "over": 1}}, "the outcome is a class"),
+    ],
+)
+def test_costs_that_do_not_suit_the_model_are_refused_at_once(model, statement, message):
+    with pytest.raises(CostsError, match=message):
+        Policy(model, statement)
+
+
+def test_what_cannot_be_a_policy():
+    X, y = bearings(50)
+    with pytest.raises(PrudentError, match="fitted model"):
+        Policy(GaussianClassifier())
+    with pytest.raises(CostsError, match="measurements=X"):
+        Policy(LogisticRegression().fit(X, y), {"tests": {"reading": 1}})
+    with pytest.raises(PrudentError, match="gives no distribution"):
+        Policy(LinearRegression().fit(X, X["hum"])).decide(X)
+    with pytest.raises(PrudentError, match="Did you mean 'estimate'"):
+        Policy(GaussianClassifier().fit(X, y)).decide(X, "estimated")
+
+
+@pytest.mark.parametrize("kind", [GaussianClassifier, LogisticRegression])
+def test_a_test_is_worth_what_theory_says_and_a_useless_one_is_not_bought(kind):
+    X, y = bearings(2000)
+    fitted = kind().fit(X, y)
+    rows = pd.DataFrame({"reading": [None, 0.4, 3], "hum": [None, None, 0]})
+
+    def choose(price):
+        costs = {"actions": ALARM, "tests": {"hum": 0.03, "reading": price}}
+        return Policy(fitted, costs, measurements=X).decide(rows)
+
+    choices = choose(0.1)
+    assert list(choices["next_test"].fillna("none")) == ["reading", "none", "none"]
+    # Always stopping costs 0.7, and acting on the reading 0.3484.
+    assert list(choices["test_value"]) == pytest.approx([0.7 - 0.3484, 0, 0], abs=0.03)
+    assert choices["p_worn"][0] == pytest.approx(0.3, abs=0.05)
+    assert choices["perfect_information_value"][0] == pytest.approx(0.7, abs=0.05)
+    assert choose(0.5)["next_test"].isna().all()
+
+
+def test_a_test_is_valued_for_a_quantity_given_what_is_known():
+    rng = np.random.default_rng(0)
+    known, extra = rng.normal(size=(2, 2000))
+    X = pd.DataFrame({"known": known, "survey": known + 2 * extra})
+    fitted = BayesianLinearRegressor().fit(X, X["survey"] + rng.normal(size=2000))
+    policy = Policy(fitted, {"quantity": {"under": 4, "over": 1}, "tests": {"survey": 1}})
+    choices = policy.decide(pd.DataFrame({"known": np.linspace(-1, 1, 9)}))
+    # The cost is 5 φ(z) times the spread, which the survey cuts from √5 to 1.
+    per_spread = 5 * stats.norm.pdf(stats.norm.ppf(0.8))
+    assert set(choices["next_test"]) == {"survey"}
+    assert choices["expected_cost"].mean() == pytest.approx(per_spread * 5**0.5, rel=0.08)
+    assert choices["test_value"].mean() == pytest.approx(per_spread * (5**0.5 - 1), rel=0.12)
+
+
+def test_a_policy_with_tests_is_saved_whole_and_judged_as_it_acts(model, tmp_path):
+    policy = Policy(model, {"actions": ALARM, "tests": {"reading": 0.1}})
+    X, y = bearings(120, seed=2)
+    X.loc[::2, "reading"] = np.nan
+    prudent.save(policy, tmp_path / "policy.prudent")
+    choices = policy.decide(X)
+    assert prudent.load(tmp_path / "policy.prudent").decide(X).equals(choices)
+    forecast = prudent.evaluate(policy, X, y).costs.forecast
+    assert forecast == pytest.approx(choices["expected_cost"].mean())
+
+
+def test_choosing_tests_by_penguin_beats_never_testing_and_the_best_single_test(examples):
+    table = prudent.read_table(examples / "penguins.csv").dropna(subset="body_mass_g")
+    costs, X, y = Costs.from_file(examples / "penguins.toml"), table.iloc[:, 1:-1], table["species"]
+    totals = dict.fromkeys(["by row", "never", *costs.tests], 0.0)
+    for train, test in make_folds(len(y), 3, labels=y):
+        policy = Policy(GaussianClassifier().fit(X.iloc[train], y.iloc[train]), costs)
+        rows = X.iloc[test]
+        unmeasured = rows.drop(columns=list(costs.tests))
+        for plan in totals:
+            bought = policy.decide(unmeasured)["next_test"] if plan == "by row" else plan
+            bought = pd.Series(bought, rows.index)
+            seen = rows.assign(**{name: rows[name].where(bought == name) for name in costs.tests})
+            mistakes = costs.realised(policy.decide(seen)["action"], y.iloc[test])
+            totals[plan] += mistakes.sum() + bought.map(costs.tests).sum()
+    by_row = totals.pop("by row")
+    print(by_row / len(y), {k: v / len(y) for k, v in totals.items()})
+    assert by_row < 0.8 * min(totals.values())
