@@ -86,7 +86,9 @@ def curve(
         console.say_json({"sentences": result.sentences(), **result.to_dict(), "at": asked})
         return
     console.say("On held-out points (a lower log score is better):")
-    console.say_frame(result.comparison.reset_index())
+    console.say_frame(
+        result.comparison.reset_index().rename(columns=lambda name: name.replace("_", " "))
+    )
     console.say("", *result.sentences())
     if points is not None:
         console.say("")

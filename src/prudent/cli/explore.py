@@ -1,6 +1,6 @@
 """`prudent explore`."""
 
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 from cyclopts import Parameter
 
@@ -17,6 +17,9 @@ from prudent.cli.options import (
     Seed,
     Verbatim,
 )
+
+if TYPE_CHECKING:
+    from prudent.workflows.exploration import Exploration
 
 
 def explore(
@@ -64,4 +67,30 @@ def explore(
     elif json:
         console.say_json(result.to_dict())
     else:
-        console.say(*result.sentences())
+        _say(result)
+
+
+def _say(result: "Exploration") -> None:
+    columns = [
+        [
+            column.name,
+            column.kind,
+            f"{column.missing:.1%}" if column.missing else "",
+            column.distinct,
+            column.typical,
+        ]
+        for column in result.columns
+    ]
+    console.say("Columns:")
+    console.say_table(["name", "type", "gaps", "values", "median (range), or commonest"], columns)
+    if result.target and result.links:
+        console.say("", f"What each column says about {result.target} (mutual information):")
+        console.say_table(["name", "nats"], ([one.column, one.information] for one in result.links))
+    if len(result.clusters) > 1:
+        clusters = [
+            [number, f"{one.share:.0%}", "; ".join(filter(None, [*one.traits, one.outcome]))]
+            for number, one in enumerate(result.clusters)
+        ]
+        console.say("", "Clusters:")
+        console.say_table(["cluster", "share", "what sets it apart"], clusters)
+    console.say("", *result.sentences())

@@ -119,13 +119,14 @@ def read_costs(path: Path | None) -> "Costs | None":
 
 def load_predictor(path: Path, costs: Path | None = None) -> Any:
     """The model in a file, or its policy if it was saved with costs or is given some now."""
+    from prudent.models.base import ClassifierModel, RegressorModel
     from prudent.storage import load
     from prudent.workflows.policy import Policy
 
     stated, saved = read_costs(costs), load(path)
-    if not hasattr(saved, "predict_dist"):
+    if not isinstance(saved, Policy | ClassifierModel | RegressorModel):
         raise PrudentError(
-            f"{path} holds a {type(saved).__name__}, which predicts no distribution. Use it from "
+            f"{path} holds a {type(saved).__name__}, which predicts no distribution for a row. Use it from "
             "Python, or give a model that `prudent fit` wrote."
         )
     if stated is None:
