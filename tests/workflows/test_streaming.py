@@ -138,7 +138,8 @@ def test_memory_does_not_grow_with_the_rows(policy, new, tmp_path):
 
 def test_dask_partitions(policy, new):
     parts = dd.from_pandas(new, npartitions=5)
-    parts, rows = parts[parts.index > 100], new.iloc[101:]  # the first partition is now empty
+    parts, rows = parts[parts["Amount"] > 800], new[new["Amount"] > 800]
+    assert not len(parts.partitions[0])
     decided = streaming.decide_partitions(policy, parts).compute(scheduler="sync")
     assert_frame_equal(decided, policy.decide(rows), check_dtype=False)
     predicted = streaming.predict_partitions(policy, parts).compute(scheduler="sync")

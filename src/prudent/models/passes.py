@@ -8,10 +8,11 @@ from operator import add
 from typing import Any, Protocol, TypeAlias, TypeVar
 
 import numpy as np
+import pandas as pd
 
 from prudent.errors import PrudentError
 from prudent.models.base import ClassifierModel, Model, RegressorModel
-from prudent.models.targets import as_numbers, as_weights
+from prudent.models.targets import as_numbers, as_target, as_weights
 from prudent.numerics.arrays import Floats, Table
 from prudent.tables import match_labels
 
@@ -91,13 +92,18 @@ def encoded_batch(model: Model, X: Table, y: Table, sample_weight: Table) -> Bat
 
 
 def _coded_batch(model: Model, X: Table, y: Table, sample_weight: Table) -> Batch:
+    """The rows that have a target and a weight, which in one batch of many may be none."""
     coded = model._coded(X)
-    if not isinstance(model, ClassifierModel | RegressorModel):
-        weights = as_weights(sample_weight, len(coded))
-        return coded[weights > 0], None, weights[weights > 0]
-    # On a copy, as the model's notes are not this batch's to replace.
-    usable = copy.copy(model)._usable_rows
-    coded, target, weights, _ = usable(coded, y, sample_weight, several=_several(model))
+    weightless = not len(coded) or (sample_weight is not None and not np.any(sample_weight))
+    weights = np.zeros(len(coded)) if weightless else as_weights(sample_weight, len(coded))
+    usable, target = weights > 0, np.zeros(len(coded))
+    if supervised := isinstance(model, ClassifierModel | RegressorModel):
+        target = as_target(y, len(coded), several=_several(model))
+        usable &= ~pd.isna(target).any(axis=tuple(range(1, target.ndim)))
+    if not usable.all():
+        coded, target, weights = coded[usable], target[usable], weights[usable]
+    if not supervised:
+        return coded, None, weights
     if isinstance(model, RegressorModel):
         return coded, as_numbers(target), weights
     codes = match_labels(target, model.classes_)
@@ -127,7 +133,7 @@ class _Census:
         classes = np.empty(0)
         if isinstance(model, ClassifierModel):
             classes = np.bincount(outcome, weights, len(model.classes_))
-        low, high = np.fmin.reduce(coded.values), np.fmax.reduce(coded.values)
+        low, high = (end.reduce(coded.values, initial=np.nan) for end in (np.fmin, np.fmax))
         return cls(low, high, weights @ np.where(known, matrix, 0), weights @ known, classes)
 
     def __add__(self, other: "_Census") -> "_Census":

@@ -1,19 +1,22 @@
-"""Sends work to a Dask cluster, which does all the scheduling and retrying."""
+"""Runs a stream of tasks on threads, or on a Dask cluster, which schedules and retries them."""
 
 import sys
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
 from contextvars import ContextVar
 from functools import partial
-from itertools import islice
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any, TypeAlias, TypeVar
 
 from prudent.errors import ClusterError
-from prudent.numerics.parallel import run_tasks, running_on, thread_count
+from prudent.numerics.parallel import one_blas_thread, run_tasks, running_on, thread_count
 
 T = TypeVar("T")
+Arguments: TypeAlias = tuple[Any, ...]
+_Runner: TypeAlias = tuple[Callable[..., Any], int]
+"""What starts a task and gives its future, and how many tasks may wait at once."""
 
 # Each thread holds a batch, so this bounds memory on a machine with many cores.
 _MOST_THREADS = 4
@@ -82,51 +85,61 @@ def default_client() -> Any:
 def workers_can_read(paths: list[Path]) -> bool:
     """Whether these files are there for whoever runs the tasks."""
     client = _client.get()
-    return client is None or all(client.run(_all_exist, paths).values())
+    # A worker that dies just now has no say.
+    return client is None or all(client.run(_all_exist, paths, on_error="ignore").values())
 
 
 def map_in_order(
-    function: Callable[..., T], arguments: Iterable[tuple[Any, ...]], n_jobs: int | None = -1
-) -> Iterator[T]:
-    """The function's results, with only a few in flight: on the cluster, or else on threads.
+    function: Callable[..., T], arguments: Iterable[Arguments], n_jobs: int | None = -1
+) -> Iterator[tuple[Arguments, T]]:
+    """Each tuple of arguments with its result, from the cluster or else from threads.
 
-    An argument may be a Dask delayed value, which is computed where it is needed.
+    Only a few are in flight, and they run while the caller reads more arguments or deals with a
+    result. An argument may be a Dask delayed value, which is computed where it is needed.
     """
-    arguments = iter(arguments)
-    if (client := _client.get()) is not None:
-        yield from _on_cluster(client, function, arguments)
-        return
+    client = _client.get()
+    runner = _threads(function, n_jobs) if client is None else _workers(function, client)
+    flying: deque[tuple[Arguments, Any]] = deque()
+    with runner as (submit, window):
+        try:
+            for each in arguments:
+                flying.append((each, submit(*each)))
+                if len(flying) > window:
+                    yield flying[0][0], flying.popleft()[1].result()
+            while flying:
+                yield flying[0][0], flying.popleft()[1].result()
+        finally:
+            for _, future in flying:
+                future.cancel()
+
+
+@contextmanager
+def _threads(function: Callable[..., Any], n_jobs: int | None) -> Iterator[_Runner]:
+    def call(*arguments: Any) -> Any:
+        given = [one.compute(scheduler="sync") if _is_delayed(one) else one for one in arguments]
+        return _on_one_core(function, *given)
+
     threads = min(thread_count(n_jobs), _MOST_THREADS)
-    while tasks := [partial(_call, function, *each) for each in islice(arguments, threads)]:
-        yield from run_tasks(tasks, threads)
+    with one_blas_thread(), ThreadPoolExecutor(threads) as pool:
+        # The caller's thread reads and writes, so with one job it must wait for each result.
+        yield partial(pool.submit, call), threads if threads > 1 else 0
 
 
-def _on_cluster(
-    client: Any, function: Callable[..., T], arguments: Iterator[tuple[Any, ...]]
-) -> Iterator[T]:
+@contextmanager
+def _workers(function: Callable[..., Any], client: Any) -> Iterator[_Runner]:
     from distributed.protocol.pickle import dumps, loads
+
+    def submit(*arguments: Any) -> Any:
+        given = [client.compute(one) if _is_delayed(one) else one for one in arguments]
+        return client.submit(_on_one_core, shared, *given, pure=False)
 
     # Unlike scattered data, a task's result is made again if the worker that holds it dies.
     shared = client.submit(loads, dumps(function), pure=False)
-    window = 2 * max(1, sum(client.nthreads().values()))
-    flying: deque[Any] = deque()
-    for each in arguments:
-        given = [client.compute(value) if _is_delayed(value) else value for value in each]
-        flying.append(client.submit(_on_one_core, shared, *given, pure=False))
-        if len(flying) >= window:
-            yield flying.popleft().result()
-    while flying:
-        yield flying.popleft().result()
+    yield submit, 2 * max(1, sum(client.nthreads().values()))
 
 
 def _on_one_core(function: Callable[..., T], *arguments: Any) -> T:
     return run_tasks([partial(function, *arguments)], n_jobs=1)[0]
-
-
-def _call(function: Callable[..., T], *arguments: Any) -> T:
-    return function(
-        *(each.compute(scheduler="sync") if _is_delayed(each) else each for each in arguments)
-    )
 
 
 def _is_delayed(value: Any) -> bool:

@@ -10,13 +10,18 @@ from pathlib import Path
 from prudent.errors import PrudentError
 
 
+def as_path(path: str | os.PathLike[str]) -> Path:
+    """The path with ~ expanded."""
+    return Path(os.path.expanduser(path))  # noqa: PTH111  (Path's own fails on ~$book.xlsx)
+
+
 @contextmanager
 def replacing(path: str | os.PathLike[str]) -> Iterator[Path]:
     """Yield a temporary path that takes the place of `path` once the block has succeeded.
 
     Whatever goes wrong, an earlier file at `path` stays whole.
     """
-    given = Path(path)
+    given = as_path(path)
     check_writable(given)
     # Renaming over a device or a pipe, such as /dev/null, would destroy it.
     if given.exists() and not given.is_file():
@@ -51,8 +56,8 @@ def check_writable(path: Path) -> None:
 
 def refuse_overwriting(output: str | os.PathLike[str], *inputs: str | os.PathLike[str]) -> None:
     """Raise if `output` is one of `inputs` under any name, or a table in a folder that is one."""
-    written = Path(output)
-    for source in map(Path, inputs):
+    written = as_path(output)
+    for source in map(as_path, inputs):
         if source.is_dir() and written.suffix.lower() == ".parquet":
             if source.resolve() in written.resolve().parents:
                 raise PrudentError(

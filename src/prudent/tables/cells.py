@@ -32,13 +32,15 @@ class AmbiguityError(TableError):
 class Spelling:
     """What is known of how a table writes numbers and dates.
 
-    `decimal` and `date_format` were stated, and bind. `usual_decimal` and `usual_order` were seen
-    elsewhere, and settle only what a column leaves in doubt. With `point_by_default`, a lone 1.234
-    is taken as a program would take it.
+    `decimal` and `date_format` were stated, and bind, as does the `order` of day and month in which
+    the column's earlier rows were read. `usual_decimal` and `usual_order` were seen elsewhere, and
+    settle only what a column leaves in doubt. With `point_by_default`, a lone 1.234 is taken as a
+    program would take it.
     """
 
     decimal: str | None = None
     date_format: str | None = None
+    order: str | None = None
     usual_decimal: str | None = None
     usual_order: str | None = None
     point_by_default: bool = True
@@ -75,9 +77,14 @@ class Cells:
 
     @cached_property
     def text(self) -> pa.Array:
-        if pd.api.types.infer_dtype(self.found) == "string":
-            return pa.array(self.found, pa.string())
-        return pa.array([spell(value) for value in self.found], pa.string())
+        words = pd.api.types.infer_dtype(self.found) == "string"
+        try:
+            return pa.array(self.found if words else list(map(spell, self.found)), pa.string())
+        except UnicodeError as error:
+            raise TableError(
+                f"Column {self.series.name!r} holds broken text, {error.args[1][:60]!r}. "
+                "Read its file again with the right encoding."
+            ) from error
 
     @cached_property
     def numerals(self) -> Numerals:
@@ -141,15 +148,22 @@ class Cells:
         if spelling.date_format:
             values = self.by_format(spelling.date_format)
         if np.isnat(values).any():
-            order = order_of(spelling.date_format) or self.order(spelling)
-            values = np.where(np.isnat(values), self.datelines.values(order or DAY_FIRST), values)
-            if (other := self.datelines.readable & np.isnat(values)).any():
-                raise AmbiguityError(
-                    f"{self.first(other)} is not a date in the order {order}. "
-                    "Write the column in one order throughout, or check --date-format."
-                )
+            if (rest := np.isnat(values) & self.datelines.readable).any():
+                values = np.where(rest, self._in_order(rest, self.order(spelling)), values)
             values = np.where(np.isnat(values), self.datelines.numbered(), values)
         return self._per_row(values, ~np.isnat(values), "a date", "NaT")
+
+    def _in_order(self, wanted: Bools, order: str | None) -> Labels:
+        values = self.datelines.values(order or DAY_FIRST)
+        if (other := wanted & np.isnat(values)).any():
+            raise AmbiguityError(
+                f"{self.first(other)} is not a date in the order {order}. "
+                "Write the column in one order throughout, or check --date-format."
+            )
+        if (short := wanted & self.datelines.century_in_doubt).any():
+            message = f"{self.first(short)} is taken to be after 2029. If not, write the century."
+            note(f"{self.series.name} century", message)
+        return values
 
     def by_format(self, date_format: str) -> Labels:
         trimmed = pc.utf8_trim_whitespace(self.text).to_numpy(zero_copy_only=False)
@@ -157,6 +171,8 @@ class Cells:
 
     def proven_order(self) -> str | None:
         """The order of day and month that most cells need, if any needs one."""
+        if self.datelines.year_may_lead.any():
+            return None
         day, month = (
             self.counts[self.datelines.needing(order)].sum() for order in (DAY_FIRST, MONTH_FIRST)
         )
@@ -164,6 +180,15 @@ class Cells:
 
     def order(self, spelling: Spelling) -> str | None:
         """The order of day and month; None if it makes no difference."""
+        if bound := spelling.order or order_of(spelling.date_format):
+            return bound
+        if (short := self.datelines.year_may_lead).any():
+            if spelling.usual_order is None:
+                raise AmbiguityError(
+                    f"{self.first(short)} could have the year first or last. Say which with "
+                    "--date-format, such as %y-%m-%d or %d-%m-%y (in Python, date_format=)."
+                )
+            return spelling.usual_order
         doubtful = self.datelines.doubtful
         if (order := self.proven_order()) or not doubtful.any():
             return order
@@ -190,7 +215,7 @@ class Cells:
                     f"{self.first(stray)} is not {what}, which this column should hold. "
                     f"{mend} that it is the right column; leave a cell empty for a gap."
                 )
-            others = f", as are {count - 1:,} more such cells" if count > 1 else ""
+            others = f", like {count - 1:,} more" if count > 1 else ""
             message = f"{self.first(stray)} is not {what}, so it is taken as a gap{others}."
             note(f"{self.series.name} strays", message)
         return spread(values, self.codes, gap)

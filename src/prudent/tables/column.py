@@ -11,7 +11,7 @@ import pyarrow.compute as pc
 
 from prudent.errors import TableError
 from prudent.numerics.arrays import Floats, Labels
-from prudent.tables.cells import Cells, Spelling
+from prudent.tables.cells import AmbiguityError, Cells, Spelling
 from prudent.tables.dates import DAY_FIRST, MOMENT, MONTH_FIRST, iso_moments, order_of
 from prudent.tables.labels import UNKNOWN, Matcher
 from prudent.tables.numbers import DOUBTFUL, arrow_text, plain_numbers
@@ -81,6 +81,15 @@ class Column:
             case "text":
                 return _words(cells, gap=None)
 
+    def bound(self, cells: pd.Series, spelling: Spelling) -> Spelling:
+        """The spelling that holds later rows to the order of day and month that these have."""
+        if self.kind != "date" or cells.dtype.kind == "M":
+            return spelling
+        try:
+            return replace(spelling, order=Cells(cells).order(self._with_habits(spelling)))
+        except AmbiguityError:  # a stated format reads them, or else typing them will say so
+            return spelling
+
     @cached_property
     def _matcher(self) -> Matcher:
         return Matcher(self.levels)
@@ -103,12 +112,15 @@ class Column:
         text = None if stated.startswith("%Y") else arrow_text(cells)
         if text is not None and (moments := iso_moments(text)) is not None:
             return moments
+        return Cells(cells).moments(self._with_habits(spelling))
+
+    def _with_habits(self, spelling: Spelling) -> Spelling:
         # The order of day and month at fit settles only what this table leaves in doubt.
         if order := order_of(self.date_format):
             spelling = replace(spelling, usual_order=spelling.usual_order or order)
         if self.date_format not in (DAY_FIRST, MONTH_FIRST):
             spelling = replace(spelling, date_format=spelling.date_format or self.date_format)
-        return Cells(cells).moments(spelling)
+        return spelling
 
 
 def as_numbers(cells: pd.Series, spelling: Spelling = _PLAIN) -> Floats:

@@ -11,7 +11,7 @@ import pyarrow.compute as pc
 
 from prudent.errors import TableError
 from prudent.numerics.arrays import Bools, Labels
-from prudent.tables.words import distinct, spread
+from prudent.tables.words import distinct, matches, spread
 
 DAY_FIRST, MONTH_FIRST = "%d/%m/%Y", "%m/%d/%Y"
 MOMENT = "datetime64[us]"
@@ -113,6 +113,19 @@ class Datelines:
         other = MONTH_FIRST if order == DAY_FIRST else DAY_FIRST
         return ~np.isnat(self._days[order]) & np.isnat(self._days[other])
 
+    @cached_property
+    def year_may_lead(self) -> Bools:
+        """Which cells are like 24-01-31, if all could have the year first as well as last."""
+        days = pc.struct_field(self._parts, "day")
+        short = matches(days, r"^\d\d-(0[1-9]|1[0-2])-(0[1-9]|[12]\d|3[01])$") & self.readable
+        return short & np.array_equal(short, self.readable)
+
+    @property
+    def century_in_doubt(self) -> Bools:
+        """Which cells have a year from 30 to 68: past to a spreadsheet, future to strptime."""
+        days = pc.struct_field(self._parts, "day")
+        return matches(days, r"^\d\d?\W\w+\W([345]\d|6[0-8])$") & self.readable
+
     def dotted(self) -> bool:
         """Whether the dates are written like 01.02.2024, which everywhere has the day first."""
         days = pc.struct_field(self._parts, "day").filter(self.doubtful)
@@ -131,10 +144,10 @@ class Datelines:
     def numbered(self) -> Labels:
         """The moments written as 20240131 or as a spreadsheet's 45322, in a column of dates."""
         text = pc.utf8_trim_whitespace(self.cells)
-        serial = pc.if_else(pc.match_substring_regex(text, r"^[1-6]\d{4}(\.\d+)?$"), text, None)
+        serial = pc.if_else(matches(text, r"^[1-6]\d{4}(\.\d+)?$"), text, None)
         days = serial.cast(pa.float64()).to_numpy(zero_copy_only=False)
         moments = np.datetime64("1899-12-30", "us") + np.rint(days * 86400).astype("timedelta64[s]")
-        packed = pc.if_else(pc.match_substring_regex(text, r"^\d{8}$"), text, None)
+        packed = pc.if_else(matches(text, r"^\d{8}$"), text, None)
         written = by_format(packed.to_numpy(zero_copy_only=False), "%Y%m%d")
         return np.where(np.isnat(moments), written, moments)
 

@@ -19,7 +19,7 @@ import pyarrow.csv
 from prudent.errors import TableError, warn
 from prudent.tables.frames import MAX_COLUMNS, check_names
 from prudent.tables.header import extent, find_header
-from prudent.tables.options import Reading
+from prudent.tables.options import SEPARATORS, Reading
 from prudent.tables.text import HEAD_BYTES, TextFile
 
 _HEAD_LINES = 500
@@ -35,18 +35,24 @@ class Delimited:
         self.file = file
         with file.open() as text:
             lines = text.readlines(HEAD_BYTES)[: _HEAD_LINES + (reading.skip or 0)]
-        skip = reading.skip
-        if stated := re.match(r'"?sep=(.)"?\s*$', "".join(lines[:1])):
-            self.separator, lines[0] = stated[1], "\n"
-        else:
-            self.separator = _sniff(lines[skip:], file.name)
+        skip, stated = reading.skip, reading.separator
+        if announced := re.match(r'"?sep=([,;|\t])"?\s*$', "".join(lines[:1])):
+            stated, lines[0] = stated or announced[1], "\n"
+        self.separator, self._backslashes = _sniff(lines[skip:], stated, file.name)
         rows, ends = self._split(lines)
         header = find_header(
             rows, None if skip is None else sum(e <= skip for e in ends), file.name
         )
-        if reading.decimal == self.separator and len(rows[header]) == 1:
-            self.separator = ";"
-            rows, ends = self._split(lines)
+        if not stated and self.separator == ",":
+            split_twice = all(";" in "".join(row) for row in rows[header:] if extent(row))
+            if reading.decimal == "," and (split_twice or len(rows[header]) == 1):
+                self.separator = ";"
+                rows, ends = self._split(lines)
+            elif split_twice:
+                raise TableError(
+                    f"{file.name}, line {ends[header]}: the cells could be separated by commas or "
+                    "by semicolons. Say which with --separator , or --separator ';'."
+                )
         self._start = ends[header]
         self._width = len(rows[header])
         # A column with neither name nor content comes from a separator at the end of each line.
@@ -61,12 +67,21 @@ class Delimited:
 
     def _split(self, lines: list[str]) -> tuple[list[list[str]], list[int]]:
         """The rows, and the line on which each ends."""
-        reader = csv.reader(lines, delimiter=self.separator)
+        reader = csv.reader(map(self._standard, lines), delimiter=self.separator)
         try:
             found = [(row, reader.line_num) for row in reader]
         except csv.Error as error:
-            raise self._unclosed(reader.line_num) from error
+            raise TableError(
+                f"{self.file.name}, near line {reader.line_num}: a cell is longer than "
+                f"{csv.field_size_limit():,} characters. Shorten it, or close its quotation mark."
+            ) from error
         return [row for row, _ in found], [end for _, end in found]
+
+    def _standard(self, text: str) -> str:
+        """The text with a quotation mark inside a cell doubled, if it was behind a backslash."""
+        if not self._backslashes:
+            return text
+        return re.sub(r'\\([\\"])', lambda pair: pair[1].replace('"', '""'), text)
 
     def chunks(self, rows: int) -> Iterator[pd.DataFrame]:
         """The cells, about `rows` at a time, indexed by line. Empty lines are left out."""
@@ -79,16 +94,17 @@ class Delimited:
                 yield self._tidy(table, line)
                 line += len(table)
         if short:
+            others = f", like {len(short) - 1:,} more," if short[1:] else ""
             warn(
-                f"{self.file.name}: {len(short):,} of the lines, first line {short[0]}, have fewer "
-                "cells than the header. The cells missing at their ends are taken as gaps."
+                f"{self.file.name}, line {short[0]}{others} has fewer cells than the header. "
+                "The cells missing at its end are taken as gaps."
             )
 
     def _blocks(self, text: Any, size: int) -> Iterator[bytes]:
         """Runs of whole rows. A line break between quotation marks does not end a row."""
         carried = b""
         while more := text.read(size):
-            block = carried + (more + text.readline()).encode()
+            block = carried + self._standard(more + text.readline()).encode()
             carried = block if self._ends_in_quotes(block) and len(carried) < 2**25 else b""
             if not carried:
                 yield block
@@ -128,7 +144,10 @@ class Delimited:
         )
         count = len(table) + len(uneven)
         if self._ends_in_quotes(block):
-            raise self._unclosed(line + count - 1)
+            raise TableError(
+                f"{self.file.name}, near line {line + count - 1}: a quotation mark opens a cell "
+                'and is never closed. Close it, and write one inside a quoted cell as "".'
+            )
         if not uneven:
             return table
         mended = [self._mend(text, line + row, short) for row, text in uneven.items()]
@@ -143,7 +162,7 @@ class Delimited:
             raise TableError(
                 f"{self.file.name}, line {line} has {extent(cells)} cells and the header on line "
                 f"{self._start} has {self._width}: {text[:60]!r}. Put quotation marks round a cell "
-                f"that holds {self.separator!r}. If that is not the header, give --skip."
+                f"that holds {self.separator!r}, or check --skip, --separator and --decimal."
             )
         if extent(cells) and len(cells) <= self._kept[-1]:
             short.append(line)
@@ -165,12 +184,6 @@ class Delimited:
         cells.index = pd.Index(line + np.flatnonzero(kept), name="line")
         return cells.set_axis(self.headers, axis=1)
 
-    def _unclosed(self, line: int) -> TableError:
-        return TableError(
-            f"{self.file.name}, near line {line}: a quotation mark opens a cell and is never "
-            'closed. Close it, and write a quotation mark inside a quoted cell as "".'
-        )
-
 
 def _rows_like(table: pa.Table, cells: list[str]) -> Any:
     rows = np.arange(len(table))
@@ -181,34 +194,41 @@ def _rows_like(table: pa.Table, cells: list[str]) -> Any:
     return rows
 
 
-def _sniff(lines: list[str], name: str) -> str:
+def _sniff(lines: list[str], stated: str | None, name: str) -> tuple[str, bool]:
+    """The separator, and whether a backslash escapes quotation marks."""
     import duckdb
 
-    sample = [line.rstrip("\r\n") for line in lines if line.strip()]
+    sample = _below_title([line.rstrip("\r\n") for line in lines if line.strip()])
     if not sample:
-        return ","
-    # The sniffer trusts the first line, so a title must not reach it.
-    widths = [max(map(line.count, ",;\t|")) for line in sample]
-    usual = median_low(widths)
-    sample = sample[next(i for i, width in enumerate(widths) if 2 * width >= usual) :]
+        return stated or ",", False
     settings = {"autoinstall_known_extensions": False, "autoload_known_extensions": False}
     # DuckDB sees a copy, because it would take the file's own name for a pattern or an address.
     with tempfile.TemporaryDirectory() as folder, duckdb.connect(config=dict(settings)) as database:
         copy = Path(folder, "head.csv")
         copy.write_text("\n".join(sample) + "\n", encoding="utf-8", newline="")
         try:
-            found = database.execute(_SNIFF, [str(copy)]).fetchall()
+            separator, width, escape = database.execute(_SNIFF, [str(copy)]).fetchall()[0]
         except duckdb.Error as error:
             raise TableError(
                 f"Cannot find the columns of {name}. Separate them with commas, semicolons, "
                 "tabs or bars, and close every quotation mark."
             ) from error
-    separator, width = found[0]
-    return str(separator) if width > 1 else ","
+    return stated or (separator if width > 1 else ","), escape == "\\"
 
 
+def _below_title(lines: list[str]) -> list[str]:
+    """The lines from the first that is punctuated like the rest, as DuckDB trusts the first."""
+    usual = {mark: median_low([line.count(mark) for line in lines] or [0]) for mark in SEPARATORS}
+    for place, line in enumerate(lines):
+        if any(0 < count <= line.count(mark) for mark, count in usual.items()):
+            return lines[place:]
+    return lines
+
+
+# Left to choose, DuckDB would also take an apostrophe for a quotation mark and # for a comment.
 _SNIFF = """
-select Delimiter, len(Columns) from sniff_csv(
-    ?, all_varchar = true, header = false, sample_size = -1, ignore_errors = true, comment = ''
+select Delimiter, len(Columns), Escape from sniff_csv(
+    ?, all_varchar = true, header = false, sample_size = -1, ignore_errors = true,
+    quote = '"', comment = ''
 )
 """

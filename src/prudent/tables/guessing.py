@@ -20,6 +20,7 @@ def guess_column(series: pd.Series, spelling: Spelling) -> Column:
     name, cells = str(series.name), Cells(series)
     kind = guess_kind(cells, spelling)
     if kind == "category":
+        _point_out_words(cells)
         return Column(name, kind, levels=_levels(cells))
     if kind == "date" and series.dtype.kind != "M":
         return Column(name, kind, date_format=spelling.date_format or cells.order(spelling))
@@ -62,8 +63,23 @@ def _mostly(cells: Cells, understood: Bools) -> bool:
     if not understood.any():
         return False
     good, bad = cells.counts[understood].sum(), cells.counts[cells.strays(understood)].sum()
-    share = 0.25 if understood.sum() > 20 else 0.02
+    varied = understood.sum() > min(20, max(5, good / 2))
+    share = 0.25 if varied else 0.02
     return bool(bad < good and bad <= max(1, share * good))
+
+
+def _point_out_words(cells: Cells) -> None:
+    """Warn if words make a category of what is mostly numbers."""
+    if isinstance(cells.series.dtype, pd.CategoricalDtype) or has_codes(cells.numerals.cells):
+        return
+    numbers = cells.numerals.readable | cells.stored_numbers
+    if numbers.sum() > 5:
+        words = cells.strays(numbers)
+        if 0 < cells.counts[words].sum() <= cells.counts[numbers].sum():
+            warn(
+                f"{cells.first(words)} and cells like it are too many to be slips, so the column "
+                "is taken as categories. If it holds numbers, empty those cells."
+            )
 
 
 def _is_prose(cells: Cells) -> bool:

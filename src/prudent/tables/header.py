@@ -6,7 +6,7 @@ from statistics import median_low
 from typing import Any
 
 from prudent.errors import TableError, warn
-from prudent.tables.words import spell
+from prudent.tables.words import GAPS, fold, spell
 
 _FIGURE = re.compile(r"[+-]?\d[\d.,/: -]*")
 
@@ -40,7 +40,20 @@ def find_header(rows: Sequence[Sequence[Any]], skip: int | None, name: str) -> i
             f"{name}: line {header + 1} is taken as the header, but it looks like data. "
             "If it is, add a line of column names above it."
         )
+    elif _names_columns([rows[i] for i in filled[place + 1 : place + 22]]):
+        line = filled[place + 1] + 1
+        warn(
+            f"{name}: line {line} has words where the lines below have numbers. If it is the "
+            f"header, give --skip {line - 1}; if it holds units, remove it."
+        )
     return header
+
+
+def _names_columns(rows: Sequence[Sequence[Any]]) -> bool:
+    """Whether the first row has a word above each of several columns of figures."""
+    columns = zip(*rows, strict=False) if len(rows) > 2 else ()
+    tops = [top for top, *below in columns if _figures(below) == len(below)]
+    return len(tops) > 1 and not _figures(tops) and not any(fold(top) in GAPS for top in tops)
 
 
 def _figures(row: Sequence[Any]) -> int:

@@ -9,6 +9,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from prudent.numerics.arrays import Bools, Floats
+from prudent.tables.words import matches
 
 _CURRENCY = (
     r"(?:(?:US|AU|CA|NZ|HK|[ACR])?\p{Sc}"
@@ -42,15 +43,11 @@ _NULL = pa.scalar(None)
 _OTHER = {".": ",", ",": "."}
 
 
-def _matches(text: pa.Array, pattern: str) -> Bools:
-    return pc.match_substring_regex(text, pattern).fill_null(False).to_numpy(zero_copy_only=False)
-
-
 def arrow_text(cells: pd.Series) -> Any:
     """The cells as Arrow text, or None if some are not text."""
     try:
         text = pa.array(cells.values, from_pandas=True)
-    except (pa.ArrowException, OverflowError):
+    except (pa.ArrowException, OverflowError, UnicodeError):
         return None
     return text if pa.types.is_string(text.type) or pa.types.is_large_string(text.type) else None
 
@@ -86,17 +83,17 @@ class Numerals:
     @cached_property
     def _tidy(self) -> pa.Array:
         text = self.cells
-        if not _matches(text, r"[^\d.,-]|.-").any():
+        if not matches(text, r"[^\d.,-]|.-").any():
             return text
         # Full-width digits only: the same mapping would turn 10² into 102.
-        text = pc.if_else(_matches(text, "[０-９]"), pc.utf8_normalize(text, "NFKC"), text)
+        text = pc.if_else(matches(text, "[０-９]"), pc.utf8_normalize(text, "NFKC"), text)
         for pattern, replacement in _TIDYING:
             text = pc.replace_substring_regex(text, pattern, replacement)
         return text
 
     @cached_property
     def _valid(self) -> dict[str, Bools]:
-        return {mark: _matches(self._tidy, pattern) for mark, pattern in _PATTERNS.items()}
+        return {mark: matches(self._tidy, pattern) for mark, pattern in _PATTERNS.items()}
 
     @property
     def readable(self) -> Bools:
@@ -106,7 +103,7 @@ class Numerals:
     @cached_property
     def doubtful(self) -> Bools:
         """Which cells, like 1.234, are a different number under each mark."""
-        return self._valid["."] & self._valid[","] & _matches(self._tidy, "[.,]")
+        return self._valid["."] & self._valid[","] & matches(self._tidy, "[.,]")
 
     def needing(self, mark: str) -> Bools:
         """Which cells, like 0,5 or 1.234,5 for a comma, are numbers only under this mark."""
@@ -119,14 +116,14 @@ class Numerals:
         trimmed ones would have dropped the last zero of the second. Beside 8000, it is not.
         """
         doubtful = self._tidy.filter(self.doubtful)
-        marks = [mark for mark in ".," if _matches(doubtful, f"[{mark}]").any()]
+        marks = [mark for mark in ".," if matches(doubtful, f"[{mark}]").any()]
         if len(marks) != 1:
             return None
-        if _matches(self._tidy, r"^-?\d{4,}$").any():
+        if matches(self._tidy, r"^-?\d{4,}$").any():
             return marks[0]
-        if _matches(self._tidy, r"^-?[1-9]\d{0,2}$").any() and _matches(doubtful, "0$").any():
+        if matches(self._tidy, r"^-?[1-9]\d{0,2}$").any() and matches(doubtful, "0$").any():
             return _OTHER[marks[0]]
-        return "." if marks == [","] and _matches(self.cells, "[$£]").any() else None
+        return "." if marks == [","] and matches(self.cells, "[$£]").any() else None
 
     def values(self, mark: str) -> Floats:
         """The numbers under this decimal mark; NaN for a cell that is not one."""

@@ -6,6 +6,8 @@ from typing import Literal
 
 from prudent.errors import TableError
 
+SEPARATORS = (",", ";", "\t", "|")
+
 
 @dataclass(frozen=True)
 class Reading:
@@ -23,6 +25,8 @@ class Reading:
         How many lines stand above the header.
     encoding : str, optional
         The text encoding, such as utf-8 or cp1252.
+    separator : {",", ";", "\\t", "|"}, optional
+        What stands between the cells of a text table.
     """
 
     sheet: str | None = None
@@ -30,8 +34,13 @@ class Reading:
     date_format: str | None = None
     skip: int | None = None
     encoding: str | None = None
+    separator: str | None = None
 
     def __post_init__(self) -> None:
+        if self.separator in ("tab", "\\t"):  # a tab is hard to type in a shell
+            object.__setattr__(self, "separator", "\t")
+        if self.separator not in (None, *SEPARATORS):
+            raise TableError(f"The separator is ',', ';', '|' or tab, not {self.separator!r}.")
         if self.decimal not in (None, ".", ","):
             raise TableError(f"The decimal mark is '.' or ',', not {self.decimal!r}.")
         if self.skip is not None and self.skip < 0:

@@ -23,6 +23,8 @@ class Records:
         for _, record in self._records():  # a key may first appear on the last line
             keys.update(record)
             self.rows += 1
+        if not keys:
+            raise TableError(f"{file.name} is empty. It needs a JSON object on each line.")
         self.headers = list(keys)
 
     def chunks(self, rows: int) -> Iterator[pd.DataFrame]:
@@ -40,6 +42,8 @@ class Records:
     def _parse(self, line: str, number: int) -> dict[str, Any]:
         try:
             record = json.loads(line)
+            if "\\ud" in line.lower():  # half of a surrogate pair is no character
+                json.dumps(record, ensure_ascii=False).encode()
         except (ValueError, RecursionError):
             record = None
         if not isinstance(record, dict):

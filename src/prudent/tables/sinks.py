@@ -15,6 +15,7 @@ from prudent.errors import TableError
 from prudent.tables.numbers import Numerals
 from prudent.tables.options import Dialect
 from prudent.tables.stored import as_text, is_text
+from prudent.tables.words import matches
 
 _SHEET_ROWS, _SHEET_COLUMNS, _CELL_LETTERS = 1_048_576, 16_384, 32_767
 
@@ -67,7 +68,7 @@ class DelimitedSink(Sink):
     def _guard(self, text: pa.Array) -> pa.Array:
         if not _holds_any(text, "=+-@"):
             return text
-        risky = pc.match_substring_regex(text, r"^\s*[=+\-@]").to_numpy(zero_copy_only=False)
+        risky = matches(text, r"^\s*[=+\-@]")
         risky[risky] = ~Numerals(text.filter(risky)).readable
         self.guarded += int(risky.sum())
         return pc.if_else(risky, pc.binary_join_element_wise("'", text, ""), text)

@@ -14,6 +14,7 @@ from typing import Literal, TypeAlias
 import pandas as pd
 
 from prudent.errors import TableError, suggest, warn
+from prudent.tables.atomic import as_path
 from prudent.tables.cells import Spelling
 from prudent.tables.delimited import Delimited
 from prudent.tables.frames import check_names
@@ -43,6 +44,7 @@ def read_table(
     date_format: str | None = None,
     skip: int | None = None,
     encoding: str | None = None,
+    separator: str | None = None,
 ) -> pd.DataFrame:
     """Read a table, with its numbers, dates, booleans and gaps typed.
 
@@ -55,7 +57,7 @@ def read_table(
         A fitted model's `schema_`. Its columns must be there, and are typed as at fit.
     ignore : collection of str
         Columns to keep exactly as they are written.
-    sheet, decimal, date_format, skip, encoding : optional
+    sheet, decimal, date_format, skip, encoding, separator : optional
         Settle what the file leaves ambiguous; see `Reading`.
 
     Raises
@@ -63,7 +65,7 @@ def read_table(
     TableError
         If the file cannot be read in just one way. The message names the cell and the remedy.
     """
-    source = Source(path, Reading(sheet, decimal, date_format, skip, encoding))
+    source = Source(path, Reading(sheet, decimal, date_format, skip, encoding, separator))
     return source.read(schema, ignore=ignore).frame.reset_index(drop=True)
 
 
@@ -93,7 +95,7 @@ class Source:
     """
 
     def __init__(self, path: str | os.PathLike[str], reading: Reading | None = None) -> None:
-        self.path, self.reading = Path(path).expanduser(), reading or Reading()
+        self.path, self.reading = as_path(path), reading or Reading()
         self.name = "Standard input" if str(path) == "-" else str(path)
         try:
             self.reader = _open(self._on_disk(), self.name, self.reading)
@@ -182,10 +184,12 @@ class Source:
 
     @property
     def _stated(self) -> Spelling:
+        # Where commas part the cells, or a program wrote the file, the decimal mark is a point.
+        commas = self.reader.separator == "," and len(self.names) > 1
         return Spelling(
             self.reading.decimal,
             self.reading.date_format,
-            point_by_default=self.reader.separator in (",", None),
+            point_by_default=commas or isinstance(self.reader, Parquet | Records),
         )
 
     def _on_disk(self) -> Path:

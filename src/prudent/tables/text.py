@@ -14,10 +14,10 @@ from prudent.errors import TableError, warn
 HEAD_BYTES = 2**21
 GZIP = b"\x1f\x8b"
 
-# Among all that it knows, a few accented letters send chardet to rare code pages.
+# Given more code pages, chardet takes a few accents for a rare one, and £ for a Cyrillic letter.
 _ENCODINGS = (
     *("ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32"),
-    *("cp1252", "cp1251", "cp932", "gb18030"),
+    *("cp1252", "cp932", "gb18030"),
 )
 
 

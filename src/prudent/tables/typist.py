@@ -23,7 +23,7 @@ class Typist:
 
     names: tuple[str, ...]
     columns: dict[str, Column | None]
-    spelling: Spelling
+    spellings: dict[str, Spelling]
 
     @classmethod
     def settle(
@@ -39,6 +39,7 @@ class Typist:
         wanted = set(names) if only is None else {find_column(name, names) for name in only}
         ignored = {find_column(name, names) for name in ignore}
         columns: dict[str, Column | None] = {}
+        spellings = {}
         for name, series in cells.set_axis(names, axis=1).items():
             if name in known or name in ignored:
                 columns[name] = known.get(name)
@@ -50,7 +51,9 @@ class Typist:
                     if schema is None:
                         raise
                     columns[name] = None
-        return cls(tuple(names), columns, spelling)
+            if column := columns.get(name):
+                spellings[name] = column.bound(series, spelling)
+        return cls(tuple(names), columns, spellings)
 
     def without(self, names: Collection[str]) -> "Typist":
         return replace(self, columns={n: c for n, c in self.columns.items() if n not in names})
@@ -59,7 +62,7 @@ class Typist:
         typed = {}
         for name, series in cells.set_axis(self.names, axis=1).items():
             if column := self.columns.get(name):
-                typed[column.name] = column.typed(_native(series), self.spelling)
+                typed[column.name] = column.typed(_native(series), self.spellings[name])
             elif name in self.columns:
                 typed[name] = series.to_numpy(dtype=object, na_value=None)
         frame = pd.DataFrame(typed, index=cells.index, copy=False)

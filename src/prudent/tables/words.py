@@ -5,8 +5,10 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
 
-from prudent.numerics.arrays import Ints, Labels
+from prudent.numerics.arrays import Bools, Ints, Labels
 
 _SHEET_ERRORS = ("#n/a", "#nv", "#div/0!", "#value!", "#ref!", "#num!", "#name?", "#null!")
 _DASHES = ("-", "--", "–", "—", "'-")
@@ -35,6 +37,10 @@ def spell(value: Any) -> str:
 def fold(value: Any) -> str:
     """The form in which two spellings of one word are equal."""
     return unicodedata.normalize("NFKC", spell(value)).casefold()
+
+
+def matches(text: pa.Array, pattern: str) -> Bools:
+    return pc.match_substring_regex(text, pattern).fill_null(False).to_numpy(zero_copy_only=False)
 
 
 def distinct(values: Any) -> tuple[Ints, Labels]:

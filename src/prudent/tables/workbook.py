@@ -24,15 +24,23 @@ class Sheet:
         try:
             with path.open("rb") as file:
                 book = CalamineWorkbook.from_filelike(file)
+            sheet = _choose(book, name, reading.sheet)
             # Keeping the empty area keeps the rows' numbers as Excel shows them.
-            rows = _choose(book, name, reading.sheet).to_python(skip_empty_area=False)
-        except CalamineError as error:
+            rows = sheet.to_python(skip_empty_area=False)
+        except BaseException as error:
+            # A date out of all range makes calamine panic, with an error that cannot be imported.
+            if not isinstance(error, CalamineError) and type(error).__name__ != "PanicException":
+                raise
             raise TableError(
                 f"Cannot read {name} as a workbook ({error}). Save it again as .xlsx, "
                 "without a password; unpack a zip archive first."
             ) from error
         header = find_header(rows[: 500 + (reading.skip or 0)], reading.skip, name)
         grid = np.array(rows[header:], dtype=object)
+        # A cell merged downwards speaks for all its rows, but calamine fills only the first.
+        for (top, left), (bottom, _) in sheet.merged_cell_ranges or ():
+            if header < top < len(rows) and left < grid.shape[1]:
+                grid[top - header : bottom - header + 1, left] = rows[top][left]
         filled = np.frompyfunc(lambda cell: bool(str(cell).strip()), 1, 1)(grid).astype(bool)
         grid[grid == ""] = None
         lines, columns = np.flatnonzero(filled.any(axis=1))[1:], filled.any(axis=0)

@@ -11,16 +11,17 @@ from pathlib import Path
 from typing import IO, cast
 
 import pandas as pd
+import pyarrow as pa
 
 from prudent.errors import TableError, warn
 from prudent.numerics.arrays import Table
-from prudent.tables.atomic import check_writable, refuse_overwriting, replacing
+from prudent.tables.atomic import as_path, check_writable, refuse_overwriting, replacing
 from prudent.tables.frames import as_frame
 from prudent.tables.options import Dialect
 from prudent.tables.parquet import Parquet
 from prudent.tables.sinks import DelimitedSink, ParquetSink, RecordsSink, Sink, WorkbookSink
 from prudent.tables.source import Source
-from prudent.tables.stored import store, stored_types, to_arrow
+from prudent.tables.stored import as_text, is_text, store, stored_types, to_arrow
 from prudent.tables.words import fold
 
 _TYPED = {
@@ -66,17 +67,15 @@ class Appender:
         self._types = None
         if not isinstance(sink, DelimitedSink) and not isinstance(source.reader, Parquet):
             self._types = stored_types(source.chunks(), self._decimal)
-        self.rows = 0
 
     def write(self, cells: pd.DataFrame, results: pd.DataFrame) -> None:
         columns = [to_arrow(series) for _, series in cells.items()]
         if self._types:
             pairs = zip(columns, self._types, strict=True)
             columns = [store(column, stored, self._decimal) for column, stored in pairs]
-        columns += [to_arrow(series) for _, series in results.items()]
+        columns += [_result_column(series) for _, series in results.items()]
         added = appended_names(self._source.names, list(results.columns))
         self._sink.write([*self._names, *added], columns)
-        self.rows += len(cells)
 
 
 @contextmanager
@@ -105,6 +104,12 @@ def appended_names(present: list[str], wanted: list[str]) -> list[str]:
     return names
 
 
+def _result_column(series: pd.Series) -> pa.Array:
+    """Labels of mixed types are text in every batch, even in one that holds only numbers."""
+    column = to_arrow(series)
+    return as_text(column.to_pylist()) if series.dtype == object and not is_text(column) else column
+
+
 def _format(path: Path) -> str:
     return Path(path.name.lower().removesuffix(".gz")).suffix
 
@@ -116,7 +121,7 @@ def _sink(path: Destination, dialect: Dialect, verbatim: bool) -> Iterator[Sink]
             file = stack.enter_context(_standard_output())
             sink: Sink = DelimitedSink(file, replace(dialect, marked=False), verbatim)
         else:
-            sink = _file_sink(Path(path).expanduser(), dialect, verbatim, stack)
+            sink = _file_sink(as_path(path), dialect, verbatim, stack)
         stack.callback(sink.close)
         yield sink
     if sink.guarded:

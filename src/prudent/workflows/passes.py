@@ -12,8 +12,10 @@ import pandas as pd
 
 from prudent.errors import PrudentError, TableError, warn
 from prudent.models.passes import Batch
-from prudent.tables import Source, as_frame, find_column
+from prudent.numerics.arrays import Floats
+from prudent.tables import Source, as_frame, as_numbers, find_column
 from prudent.tables.notes import gathering
+from prudent.tables.words import locate
 from prudent.workflows.streaming_sample import draw
 from prudent.workflows.streaming_scan import Scan, Typing
 
@@ -80,6 +82,8 @@ def fit_table(
     seed: int = 0,
 ) -> pd.DataFrame:
     """Do the work of `fit_in_passes`, and give the rows of the sample, with every column."""
+    from sklearn.base import is_classifier
+
     named = {
         role: find_column(name, scan.names)
         for role, name in {"target": target, **roles}.items()
@@ -94,7 +98,7 @@ def fit_table(
         sample_rows = max(1000, cells // len(scan.names))
     if sample_rows < 1:
         raise PrudentError(f"A sample needs at least one row, not {sample_rows}.")
-    passes = TablePasses(scan, inputs, named, sample_rows, seed, every_level=exact)
+    passes = TablePasses(scan, inputs, named, sample_rows, seed, exact, is_classifier(model))
     if exact:
         model.fit_passes(passes)
         notes = [f"Fitted to all {passes.rows:,} rows, in {passes.count + 1} passes."]
@@ -125,6 +129,17 @@ def sample_of(
     return source.typist(ignore=ignore, sample=cells).frame(cells)
 
 
+def weights_in(cells: pd.Series) -> Floats:
+    """A column of weights as numbers. A mistake is named by its line."""
+    weights = as_numbers(cells)
+    if not (sound := np.isfinite(weights) & (weights >= 0)).all():
+        raise TableError(
+            f"{locate(cells, int(sound.argmin()))}: a weight counts how often a row occurs, so it "
+            "must be a number, 0 or more."
+        )
+    return weights
+
+
 @dataclass(frozen=True)
 class _Splitter:
     """Turns a batch of cells into inputs, outcomes and weights."""
@@ -143,8 +158,8 @@ class _Splitter:
         return frame
 
     def split(self, frame: pd.DataFrame) -> Batch:
-        y, weights = (frame[name] if name else None for name in (self.target, self.weight))
-        return frame[self.inputs], y, weights
+        y = frame[self.target] if self.target else None
+        return frame[self.inputs], y, weights_in(frame[self.weight]) if self.weight else None
 
 
 class TablePasses:
@@ -158,10 +173,12 @@ class TablePasses:
         sample_rows: int,
         seed: int,
         every_level: bool,
+        every_class: bool,
     ) -> None:
         target, used = named.get("target"), [*inputs, *named.values()]
-        shown = inputs if every_level else []
-        cells = draw(scan, sample_rows, seed, examples_of=shown, classes_of=target)
+        shown = inputs * every_level + ([target] if target and every_class else [])
+        weight = named.get("weight")
+        cells = draw(scan, sample_rows, seed, levels_of=shown, target=target, weight=weight)
         typing: Typing = as_frame
         frame = cells
         if isinstance(scan.data, Source):
@@ -169,7 +186,7 @@ class TablePasses:
             typist = scan.data.typist(ignore=unused, sample=cells)
             with gathering() if every_level else nullcontext():  # a whole pass gives these notes
                 frame, typing = typist.frame(cells), typist.without(unused).frame
-        self._scan, self._split = scan, _Splitter(typing, inputs, target, named.get("weight"))
+        self._scan, self._split = scan, _Splitter(typing, inputs, target, weight)
         self.sample = self._split.labelled(as_frame(frame))
         if not len(self.sample):
             raise TableError(f"Column {target!r} is empty. Choose a target that has values.")
@@ -200,9 +217,10 @@ def _summary(
 
 
 def _fit_to_sample(model: Any, passes: TablePasses, named: dict[str, str]) -> list[str]:
-    keywords = {"weight": "sample_weight", "group": "groups", "time": "time"}
+    X, y, weights = passes.first()
+    keywords = {"group": "groups", "time": "time"}
     given = {keywords[role]: passes.sample[named[role]] for role in keywords if role in named}
-    model.fit(*passes.first()[:2], **given)
+    model.fit(X, y, **given, **({} if weights is None else {"sample_weight": weights}))
     if passes.drawn == passes.rows:
         passes.unlabelled = passes.rows - len(passes.sample)
         return []

@@ -1,14 +1,14 @@
 """Draws a seeded sample from a table in one pass."""
 
 from collections.abc import Collection, Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from functools import partial
 
 import numpy as np
 import pandas as pd
 
-from prudent.numerics.arrays import Ints
-from prudent.tables import as_numbers
+from prudent.numerics.arrays import Bools, Ints
+from prudent.tables import as_numbers, match_labels
 from prudent.tables.numbers import arrow_text, plain_numbers
 from prudent.tables.words import CATEGORY_GAPS, distinct
 from prudent.workflows.streaming_scan import Scan
@@ -31,31 +31,30 @@ def draw(
     rows: int,
     seed: int,
     *,
-    examples_of: Collection[str] = (),
-    classes_of: str | None = None,
+    levels_of: Collection[str] = (),
+    target: str | None = None,
+    weight: str | None = None,
 ) -> pd.DataFrame:
     """The cells of `rows` rows drawn by lot, in the table's order, and of some more.
 
-    The others show each level, a gap, and the extremes of every column in `examples_of`, and each
-    value of `classes_of`, whatever its type, if there are few.
+    The others show each level and a gap of every column in `levels_of`, in rows that have a
+    `target` and a `weight`. Only in the target are numbers levels too.
     """
-    wanted = {
-        place: (name in examples_of, name == classes_of)
-        for place, name in enumerate(scan.names)
-        if name in examples_of or name == classes_of
-    }
+    places: dict[str | None, int] = {name: place for place, name in enumerate(scan.names)}
+    showing = _Showing([places[name] for name in levels_of], places.get(target), places.get(weight))
     # Knowing the length spares workers from sending back rows that cannot be drawn.
     share = min(1, (1.1 * rows + 1000) / scan.rows) if scan.rows else 1
-    candidates = partial(_candidates, wanted, seed, rows, int(share * (2**64 - 2**12)))
+    candidates = partial(_candidates, showing, seed, rows, int(share * (2**64 - 2**12)))
     pool: list[_Rows] = []
     examples: list[_Rows] = []
-    known = {place: _Features() for place in wanted}
-    for drawn, shown, features in scan.map(candidates, "Sampling"):
+    known: dict[int, set[object]] = {place: set() for place in showing.places}
+    for drawn, shown, firsts in scan.map(candidates, "Sampling"):
         pool.append(drawn)
         if sum(len(part.ids) for part in pool) > 1.5 * rows:
             pool = [_Rows.joined(pool).luckiest(rows, seed)]
-        news = [row for place in wanted for row in known[place].absorb(features[place])]
-        examples.append(shown.taken(np.flatnonzero(np.isin(shown.ids, news))))
+        news = [row for place, seen in known.items() for row in _unseen(firsts[place], seen)]
+        if news:
+            examples.append(shown.taken(np.flatnonzero(np.isin(shown.ids, news))))
     both = _Rows.joined([_Rows.joined(pool).luckiest(rows, seed), *examples])
     return both.cells.iloc[np.unique(both.ids, return_index=True)[1]]
 
@@ -80,61 +79,60 @@ class _Rows:
         return self.taken(np.flatnonzero(numbers <= np.uint64(limit)))
 
 
-@dataclass
-class _Features:
-    """Which row shows each of a column's values (None is a gap), and each of its extremes."""
+@dataclass(frozen=True)
+class _Showing:
+    """The positions of the columns whose levels are wanted, of the target and of the weight."""
 
-    values: dict[object, int] = field(default_factory=dict)
-    extremes: dict[int, tuple[float, int]] = field(default_factory=dict)
+    places: list[int]
+    target: int | None
+    weight: int | None
 
-    @classmethod
-    def of(cls, series: pd.Series, ids: Ints, is_input: bool, is_target: bool) -> "_Features":
-        found, text = cls(), None if series.dtype.kind in "iufMb" else arrow_text(series)
-        numbers = None if text is None else plain_numbers(text)
-        if series.dtype.kind in "iuf":
-            numbers = as_numbers(series)
-        if is_target or (numbers is None and series.dtype.kind != "M"):
-            codes, values = distinct(series)
-            if len(values) <= _MOST_VALUES:
-                present, first = np.unique(codes, return_index=True)
-                found.values = dict(zip(values, ids[first[present >= 0]].tolist(), strict=True))
-        if is_input:
-            gaps = series.isna().to_numpy() if numbers is None else np.isnan(numbers)
-            if numbers is None and text is not None:
-                gaps = gaps | series.isin(list(CATEGORY_GAPS)).to_numpy()
-            if gaps.any():
-                found.values[None] = int(ids[gaps.argmax()])
-            if numbers is not None and not gaps.all():
-                for sign, row in ((-1, np.nanargmin(numbers)), (1, np.nanargmax(numbers))):
-                    found.extremes[sign] = sign * numbers[row], int(ids[row])
-        return found
+    def firsts(self, cells: pd.DataFrame, ids: Ints) -> dict[int, dict[object, int]]:
+        """For each column, the first row that counts and shows each level. None is a gap."""
+        counts = np.ones(len(cells), dtype=bool)
+        if self.target is not None:
+            counts &= ~_look(cells.iloc[:, self.target])[1]
+        if self.weight is not None:
+            counts &= match_labels(cells.iloc[:, self.weight], [0]) != 0
+        if not counts.all():
+            cells, ids = cells[counts], ids[counts]
+        return {p: _firsts(cells.iloc[:, p], ids, p == self.target) for p in self.places}
 
-    def rows(self) -> list[int]:
-        return [*self.values.values(), *(row for _, row in self.extremes.values())]
 
-    def absorb(self, other: "_Features") -> Iterator[int]:
-        """Take in another batch's features, and give the rows that show something new."""
-        for value, row in other.values.items():
-            if value not in self.values and (value is None or len(self.values) <= _MOST_VALUES):
-                self.values[value] = row
-                yield row
-        for sign, (size, row) in other.extremes.items():
-            if sign not in self.extremes or size > self.extremes[sign][0]:
-                self.extremes[sign] = size, row
-                yield row
+def _firsts(series: pd.Series, ids: Ints, is_target: bool) -> dict[object, int]:
+    measured, gaps = _look(series)
+    firsts: dict[object, int] = {None: int(ids[gaps.argmax()])} if gaps.any() else {}
+    if is_target or not measured:
+        codes, values = distinct(series)
+        if len(values) <= _MOST_VALUES:
+            present, first = np.unique(codes, return_index=True)
+            firsts.update(zip(values, ids[first[present >= 0]].tolist(), strict=True))
+    return firsts
+
+
+def _look(series: pd.Series) -> tuple[bool, Bools]:
+    """Whether the cells are plainly numbers or moments, and which are plainly gaps."""
+    if series.dtype.kind in "iuf":
+        return True, np.isnan(as_numbers(series))
+    gaps = series.isna().to_numpy()
+    if (text := arrow_text(series)) is None:
+        return series.dtype.kind == "M", gaps
+    if (numbers := plain_numbers(text)) is not None:
+        return True, np.isnan(numbers)
+    return False, gaps | series.isin(list(CATEGORY_GAPS)).to_numpy()
+
+
+def _unseen(firsts: dict[object, int], seen: set[object]) -> Iterator[int]:
+    """The rows that show something new, which is then seen."""
+    for value, row in firsts.items():
+        if value not in seen and (value is None or len(seen) <= _MOST_VALUES):
+            seen.add(value)
+            yield row
 
 
 def _candidates(
-    wanted: dict[int, tuple[bool, bool]],
-    seed: int,
-    rows: int,
-    limit: int,
-    cells: pd.DataFrame,
-    ids: Ints,
-) -> tuple[_Rows, _Rows, dict[int, _Features]]:
-    features = {
-        place: _Features.of(cells.iloc[:, place], ids, *roles) for place, roles in wanted.items()
-    }
-    shown = np.isin(ids, [row for each in features.values() for row in each.rows()])
-    batch = _Rows(cells, ids)
-    return batch.luckiest(rows, seed, limit), batch.taken(np.flatnonzero(shown)), features
+    showing: _Showing, seed: int, rows: int, limit: int, cells: pd.DataFrame, ids: Ints
+) -> tuple[_Rows, _Rows, dict[int, dict[object, int]]]:
+    firsts, batch = showing.firsts(cells, ids), _Rows(cells, ids)
+    shown = np.isin(ids, [row for column in firsts.values() for row in column.values()])
+    return batch.luckiest(rows, seed, limit), batch.taken(np.flatnonzero(shown)), firsts

@@ -1,7 +1,6 @@
 """Applies a function to every batch of a table, on threads or on a cluster."""
 
 import os
-from collections import deque
 from collections.abc import Callable, Collection, Iterable, Iterator
 from functools import cached_property, partial
 from itertools import accumulate, pairwise, repeat
@@ -60,7 +59,8 @@ class Scan:
         work, done = partial(_over_part, function, self._batch_rows, self._is_file), 0
         client = default_client() if is_partitioned(self.data) else None
         with connected(client), progress(label, self.rows) as advance:
-            for results, rows, notes in map_in_order(work, enumerate(self._parts()), self.n_jobs):
+            parts = enumerate(self._parts())
+            for _, (results, rows, notes) in map_in_order(work, parts, self.n_jobs):
                 self._herald.announce(notes)
                 advance(rows)
                 done += rows
@@ -76,27 +76,17 @@ class Scan:
 
         The cells are read here, where they are also written, and sent to whoever works on them.
         """
-        held: deque[pd.DataFrame] = deque()
-
-        def arguments() -> Iterator[tuple[Any, ...]]:
-            for cells, extra in zip(self.data.chunks(), extras or repeat(()), strict=bool(extras)):
-                held.append(cells)
-                yield cells, *extra
-
+        pairs = zip(self.data.chunks(), extras or repeat(()), strict=bool(extras))
+        work, arguments = partial(_noting, function), ((cells, *extra) for cells, extra in pairs)
         with progress(label, self.rows) as advance:
-            for result, notes in map_in_order(partial(_noting, function), arguments(), self.n_jobs):
+            for (cells, *_), (result, notes) in map_in_order(work, arguments, self.n_jobs):
                 self._herald.announce(notes)
-                advance(len(held[0]))
-                yield held.popleft(), result
+                advance(len(cells))
+                yield cells, result
 
     def frames(self, typing: Typing, label: str) -> Iterator[pd.DataFrame]:
-        """Each batch of a file, typed here."""
-        with progress(label, self.rows) as advance:
-            for cells in self.data.chunks():
-                frame, notes = _noting(typing, cells)
-                self._herald.announce(notes)
-                yield frame
-                advance(len(frame))
+        """Each batch of a file, typed."""
+        return (frame for _, frame in self.beside_cells(typing, None, label))
 
     def lazily(self, function: Callable[..., pd.DataFrame], per_row: Any) -> Any:
         """A Dask DataFrame of the function of each partition, and of its share of `per_row`."""
@@ -109,7 +99,8 @@ class Scan:
         shares: list[Any] = [None] * len(parts)
         if per_row is not None:
             with connected(default_client()):
-                ends = accumulate(map_in_order(len, zip(parts), self.n_jobs), initial=0)
+                lengths = (rows for _, rows in map_in_order(len, zip(parts), self.n_jobs))
+                ends = accumulate(lengths, initial=0)
                 shares = [per_row[start:stop] for start, stop in pairwise(ends)]
         shape = function(self.first_row()).iloc[:0]
         held = partial(dask.delayed, traverse=False)  # Dask would take dataclasses apart
@@ -154,7 +145,10 @@ def _over_part(
     number: int,
     part: Any,
 ) -> tuple[list[T], int, dict[str, str]]:
-    chunks = part.chunks(batch_rows) if isinstance(part, Piece) else _slices(part, batch_rows)
+    # A file's batches must be those of `Source.chunks`, as one pass may prepare for another.
+    chunks: Iterable[pd.DataFrame] = [part] if from_file else _slices(part, batch_rows)
+    if isinstance(part, Piece):
+        chunks = part.chunks(batch_rows)
     results, rows = [], 0
     with gathering() as notes:
         for cells in chunks:
