@@ -1,11 +1,16 @@
 """A table as numbers, before any model's choice of layout."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Self
 
 import numpy as np
 
-from prudent.numerics.arrays import Bools, Floats, Ints
+from prudent.numerics.arrays import Bools, Floats, Ints, row_blocks
+from prudent.numerics.parallel import run_tasks
+
+_BLOCK_ROWS = 8192
 
 UNSEEN = -2
 """The code of a category that training did not show."""
@@ -39,3 +44,18 @@ class Coded:
 
     def __getitem__(self, rows: slice | Ints | Bools) -> Self:
         return replace(self, values=self.values[rows])
+
+    def inputs(self) -> "Coded":
+        """Without the derived columns, unless there are no others."""
+        if not self.derived.any() or self.derived.all():
+            return self
+        kept = np.flatnonzero(~self.derived)
+        names, levels = (tuple(each[index] for index in kept) for each in (self.names, self.levels))
+        return Coded(self.values[:, kept], names, levels, self.derived[kept])
+
+    def by_blocks(self, function: Callable[[Self], Floats], n_jobs: int | None = -1) -> Floats:
+        """The function's answers for all the rows, worked out in blocks that bound its memory."""
+        if len(self) <= _BLOCK_ROWS:
+            return function(self)
+        blocks = row_blocks(len(self), 1, cells=_BLOCK_ROWS)
+        return np.concatenate(run_tasks([partial(function, self[rows]) for rows in blocks], n_jobs))

@@ -51,16 +51,17 @@ class Encoder:
         decoded = {}
         for column in self.schema.columns:
             if column.kind != "text":
-                position = self._layout.names.index(column.name)
+                position = self.layout.names.index(column.name)
                 decoded[column.name] = _decode(column, values[:, position])
         return pd.DataFrame(decoded)
 
     def _join(self, blocks: list[Floats]) -> Coded:
-        layout = self._layout
+        layout = self.layout
         return Coded(np.hstack(blocks), layout.names, layout.levels, layout.derived)
 
     @cached_property
-    def _layout(self) -> Coded:
+    def layout(self) -> Coded:
+        """The coded columns, with no rows."""
         parts = [
             (column, suffix)
             for column, code in zip(self.schema.columns, self.codes, strict=True)

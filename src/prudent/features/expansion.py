@@ -54,7 +54,8 @@ class Expansion:
             for name, match in _plan(coded, source, weights, layout, gappy[source])
         ]
         sources, matches = np.array([entry[1:] for entry in plan]).T
-        stride = 1 + len(coded) // _ROWS_FOR_MEANS
+        # Means that fill training rows must be exact; others fill only a new row's odd gap.
+        stride = 1 if gappy.any() else 1 + len(coded) // _ROWS_FOR_MEANS
         means = _means(_spread(coded.values[::stride], sources, matches), weights[::stride])
         names = tuple(entry[0] for entry in plan)
         return cls(layout, names, levels, low, high, gappy, sources, matches, means)

@@ -14,6 +14,7 @@ from prudent.features.coded import Coded
 from prudent.features.encoder import Encoder
 from prudent.features.evidence import Supervision
 from prudent.features.expansion import Expansion, Layout
+from prudent.models.notes import CONSTANT_TARGET
 from prudent.models.targets import as_classes, as_numbers, as_target, as_weights
 from prudent.numerics.arrays import Floats, Ints, Labels, Shape, Table, Unsaved
 from prudent.tables import Schema, as_frame
@@ -55,6 +56,11 @@ class Model(BaseEstimator):
         tags = super().__sklearn_tags__()
         tags.input_tags.allow_nan = True
         return tags
+
+    def check_state(self) -> None:
+        """Raise a `ValueError` if the parts, as read from a model file, do not belong together."""
+        if self.encoder_ and len(self.encoder_.layout.names) != len(self.expansion_.levels):
+            raise ValueError("the encoder and the expansion must describe the same columns")
 
     def _learn_inputs(self, X: Table, sample_weight: Any = None) -> tuple[Floats, Floats]:
         """Learn the columns; return the matrix and weights of the rows that have any weight."""
@@ -125,6 +131,17 @@ class Model(BaseEstimator):
         coded = self._coded(X)
         return self.expansion_.expand(coded)
 
+    def doubt(self, X: Table) -> Floats:
+        """What limited data leaves unknown at each row, as far as this model can tell.
+
+        For numbers it is the variance of the mean. For classes it is the mutual information, in
+        nats, between the label and the parameters. A model with no posterior gives 0.
+        """
+        return self._doubt(self._inputs(X))
+
+    def _doubt(self, X: Floats) -> Floats:
+        return np.zeros(len(X))
+
     def _as_rows(self, values: Floats) -> Table:
         """Rows in the "codes" layout, in the form that the model was fitted on."""
         return self.encoder_.decode(values) if self.encoder_ else values
@@ -141,6 +158,8 @@ class RegressorModel(RegressorMixin, Model):
             X, y, sample_weight, several=self.several_targets
         )
         numbers = as_numbers(target)
+        if not np.ptp(numbers):
+            self.notes_.append(CONSTANT_TARGET)
         self._fit(self._learn_columns(table, weights), numbers, weights)
         return self
 

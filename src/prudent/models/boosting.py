@@ -65,6 +65,7 @@ class Boosting(RoundsModel):
         self.values_ = self.values_[: len(self.trees_.feature)]
 
     def check_state(self) -> None:
+        super().check_state()
         if len(self.values_) != len(self.trees_.feature):
             raise ValueError("every node of a boosted tree needs a value")
 

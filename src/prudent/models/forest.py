@@ -51,6 +51,7 @@ class Forest(Model):
         self.random_state = random_state
 
     def check_state(self) -> None:
+        super().check_state()
         sizes = self.shares_.sizes
         if len(sizes) != len(self.trees_.feature) or not sizes[self.trees_.is_leaf()].all():
             raise ValueError("every leaf of a forest needs its outcomes")

@@ -56,6 +56,7 @@ class Network(RoundsModel):
             self.parameters_, self.history_ = self.history_[:rounds][-1], None
 
     def check_state(self) -> None:
+        super().check_state()
         if self.parameters_.shape[1] != parameter_count(self.sizes_):
             raise ValueError("a network's parameters must fill its layers")
 

@@ -43,6 +43,7 @@ class Tree(Model):
         return "\n".join(self._lines(0, ""))
 
     def check_state(self) -> None:
+        super().check_state()
         if len(self.rows_) != len(self.tree_.feature):
             raise ValueError("every node of a tree needs its outcomes")
 

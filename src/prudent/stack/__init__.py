@@ -1,1 +1,1 @@
-"""Many models blended into one calibrated distribution."""
+"""Many models, one calibrated distribution: `Regressor` and `Classifier`."""

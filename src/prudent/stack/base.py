@@ -1,0 +1,215 @@
+"""What `Regressor` and `Classifier` share: the steps before the members and after the blend."""
+
+import copy
+import time as clock
+from collections.abc import Callable
+from functools import partial
+from numbers import Integral, Real
+from typing import Annotated, Any, ClassVar
+
+import numpy as np
+import pandas as pd
+
+from prudent.distributions import Distribution
+from prudent.errors import PrudentError, warn
+from prudent.features.coded import Coded
+from prudent.features.evidence import Supervision
+from prudent.features.expansion import Expansion, Layout, add_status
+from prudent.models.base import Model
+from prudent.models.novelty import NOVEL, Novelty
+from prudent.models.passes import Batch, Mapped, Passes
+from prudent.numerics.arrays import Floats, Ints, Labels, Table, Unsaved
+from prudent.numerics.parallel import one_blas_thread
+from prudent.stack.folds import Folds, find_twins
+from prudent.stack.members import Lesson, Member
+from prudent.stack.roster import Recipe
+from prudent.stack.screening import giveaways, identifiers
+from prudent.stack.summary import HeldOut, Summary
+from prudent.tables import Schema
+from prudent.validation.estimates import mean_estimate
+from prudent.validation.splits import per_row
+
+_NOVELTY_ROWS = 5000
+# The rest of a time limit is for the tasks in flight and the calibration.
+_MEMBERS_SHARE = 0.7
+
+
+class Stack(Model):
+    """A subclass fits a blend, and writes `members_`, `uncertainty` and `_for_members`."""
+
+    layout: ClassVar[Layout] = "codes"
+    randomised: ClassVar[bool] = True
+
+    members: Any
+    time_limit: float | None
+    random_state: int | None
+    n_jobs: int | None
+
+    target_name_: str | None
+    summary_: Summary
+    novelty_: Novelty
+    held_out_: Annotated[HeldOut | None, Unsaved]
+
+    @property
+    def members_(self) -> dict[str, Member]:
+        """The fitted members by name, each with its `models`."""
+        raise NotImplementedError
+
+    @property
+    def readable_(self) -> Model | None:
+        """The only member's model, if it is a single one: a tree with its rules, for instance."""
+        models = [model for member in self.members_.values() for model in member.models]
+        return copy.copy(models[0]) if len(models) == 1 else None
+
+    def uncertainty(self, X: Table) -> pd.DataFrame:
+        raise NotImplementedError
+
+    def rank_for_labelling(self, X: Table) -> pd.Series:
+        """The rows, by index, from the one whose label would teach most, with that gain in nats."""
+        gains = self._gains(self.uncertainty(X)).rename("information")
+        return gains.sort_values(ascending=False, kind="stable")
+
+    def absorb(self, passes: Passes) -> list[str]:
+        """Refit on all the rows of `passes` each member that can learn in passes; name those.
+
+        This follows a fit to a sample of the same rows, on which the blend still rests.
+        """
+        able = {
+            name: member.models[0]
+            for name, member in self.members_.items()
+            if hasattr(member.models[0], "fit_passes") and self.summary_.weights[name]
+        }
+        # The fitted members would only burden each batch's trip to a worker.
+        translate = self._for_members()
+        for model in able.values():
+            model.fit_passes(Mapped(passes, partial(_encoded, self.encoder_, translate)))
+        return list(able)
+
+    def _for_members(self) -> Callable[[Any], tuple[Any, Floats]]:
+        """A picklable function from outcomes to the members' target and which rows count."""
+        raise NotImplementedError
+
+    def _gains(self, uncertainty: pd.DataFrame) -> pd.Series:
+        raise NotImplementedError
+
+    def _prepare(
+        self,
+        table: pd.DataFrame | Coded,
+        target: Any,
+        evidence: Floats,
+        weights: Floats,
+        groups: Any,
+        time: Any,
+    ) -> Lesson:
+        """Screen the columns, split the rows and encode. `evidence` is the target as numbers."""
+        deadline, seed = self._deadline(), self._seed()
+        classes = target if target.dtype.kind == "i" else None
+        # Weights say how much rows count against each other; how much is known, the folds say.
+        weights = weights / weights.mean()
+        self.encoder_ = self.examples_ = None
+        if isinstance(table, Coded):
+            columns = list(table.values.T)
+        else:
+            schema, columns = self._screened(table, time)
+        twins = find_twins(columns, target) if groups is None and time is None else None
+        folds = Folds.make(len(target), classes, groups, time, twins, seed)
+        del columns
+        if isinstance(table, Coded):
+            coded, self.n_features_in_ = table, len(table.names)
+        else:
+            coded = self._learn_frame(table, schema, Supervision(evidence, weights, folds.whole))
+        self.expansion_ = Expansion.learn(coded, weights, self.layout)
+        for name in giveaways(coded, target, classes=classes is not None):
+            self._caution(
+                f"Column {name!r} alone all but settles the target. If it is not known when "
+                "deciding, leave it out, or every score here is too good."
+            )
+        rows = np.sort(np.random.default_rng(seed).permutation(len(target))[:_NOVELTY_ROWS])
+        with one_blas_thread():
+            self.novelty_ = Novelty(random_state=seed).fit(
+                coded[rows].inputs(), None if classes is None else classes[rows]
+            )
+        return Lesson(coded, target, weights, folds, seed, self.n_jobs, deadline)
+
+    def _screened(self, frame: pd.DataFrame, time: Any) -> tuple[Schema, list[Labels]]:
+        schema = Schema.learn(frame)
+        arrays = schema.arrays(frame)
+        aside = identifiers(schema, arrays, time)
+        self.notes_ += [
+            f"Set aside column {name!r}: it has a different value in each row, like an identifier."
+            for name in aside
+        ]
+        kept = [name for name in schema.names if name not in aside]
+        return schema.select(kept) if aside else schema, [arrays[name] for name in kept]
+
+    def _deadline(self) -> float:
+        if self.time_limit is None:
+            return np.inf
+        if not (isinstance(self.time_limit, Real) and float(self.time_limit) > 0):
+            raise PrudentError(f"time_limit is a number of seconds above 0, not {self.time_limit!r}.")
+        return clock.time() + _MEMBERS_SHARE * float(self.time_limit)
+
+    def _seed(self) -> int:
+        if self.random_state is None:
+            return int(np.random.default_rng().integers(2**31))
+        if not (isinstance(self.random_state, Integral) and int(self.random_state) >= 0):
+            raise PrudentError(f"The seed is a whole number from 0, not {self.random_state!r}.")
+        return int(self.random_state)
+
+    def _caution(self, message: str) -> None:
+        self.notes_.append(message)
+        warn(message)
+
+    def _conclude(
+        self,
+        held_out: HeldOut,
+        lesson: Lesson,
+        recipes: dict[str, Recipe],
+        metric: str,
+        score: Callable[[Distribution], Floats],
+        weights: Floats,
+        member_scores: dict[str, float],
+    ) -> None:
+        own, guess = score(held_out.belief), score(held_out.guess)
+        counted = lesson.weights[lesson.folds.held]
+        self.held_out_ = held_out
+        self.summary_ = Summary(
+            rows=len(lesson.weights),
+            metric=metric,
+            score=float(np.average(own, weights=counted)),
+            guess_score=float(np.average(guess, weights=counted)),
+            standard_error=mean_estimate(guess - own, counted, held_out.blocks).standard_error,
+            split=lesson.folds.words,
+            weights=dict(zip(self.members_, weights.tolist(), strict=True)),
+            member_scores=member_scores,
+        )
+        late = [name for name in recipes if name not in self.members_]
+        if late and clock.time() > lesson.deadline:
+            self.notes_.append(f"The time limit left out: {', '.join(late)}.")
+
+    def _status(self, coded: Coded) -> Labels:
+        status = self.expansion_.status(coded)
+        add_status(status, self.novelty_.p_value(coded.inputs()) <= NOVEL, "novel row")
+        return status
+
+
+def name_of(y: Any) -> str | None:
+    name = getattr(y, "name", None)
+    return None if name is None else str(name)
+
+
+def index_of(X: Table) -> pd.Index | None:
+    return X.index if isinstance(X, pd.DataFrame) else None
+
+
+def of_rows(values: Any, name: str, y: Any, rows: Ints) -> Any:
+    """The groups or times of the rows that are learnt from."""
+    return None if values is None else per_row(values, len(y), name).iloc[rows]
+
+
+def _encoded(
+    encoder: Any, translate: Callable[[Any], tuple[Any, Floats]], X: Table, y: Any, weights: Any
+) -> Batch:
+    coded = encoder.encode(X) if encoder else Coded.of_numbers(np.asarray(X, dtype=float))
+    target, counted = translate(y)
+    return coded, target, counted * (1.0 if weights is None else np.asarray(weights, dtype=float))

@@ -1,0 +1,161 @@
+"""The default model of a class."""
+
+from collections.abc import Callable
+from functools import partial
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+from scipy.special import entr
+
+from prudent.distributions import Categorical, Distribution
+from prudent.models.base import ClassifierModel, Model
+from prudent.numerics.arrays import Floats, Labels, Table
+from prudent.stack.base import Stack, index_of, name_of, of_rows
+from prudent.stack.class_blend import ClassBlend, learn_classes, smoothed_rate
+from prudent.stack.members import Lesson, Member
+from prudent.stack.roster import choose
+from prudent.stack.summary import HeldOut
+from prudent.tables import match_labels
+
+# Text and many-levelled categories are encoded by what they say of this many commonest classes.
+_CLASSES_IN_EVIDENCE = 8
+
+
+class Classifier(ClassifierModel, Stack):
+    """Calibrated class probabilities from a pool of models, with no tuning.
+
+    Parameters
+    ----------
+    members : list, optional
+        Names such as "linear", "forest" or "tree", or estimators: prudent's, or any with
+        `predict_proba`. By default, those that can pay at the table's size.
+    time_limit : float, optional
+        Seconds. Members stop early or are left out to meet it; the first is always fitted.
+    random_state : int
+    n_jobs : int
+        Threads, or -1 for all cores. It does not change the result.
+
+    Attributes
+    ----------
+    classes_, base_rate_ : the labels, and their shares of the training rows
+    summary_ : held-out scores, and each member's weight
+    notes_ : sentences on what the fit noticed
+    schema_ : the columns and their types
+    """
+
+    blend_: ClassBlend
+
+    def __init__(
+        self,
+        members: Any = None,
+        time_limit: float | None = None,
+        random_state: int | None = 0,
+        n_jobs: int | None = -1,
+    ) -> None:
+        self.members = members
+        self.time_limit = time_limit
+        self.random_state = random_state
+        self.n_jobs = n_jobs
+
+    def fit(
+        self, X: Table, y: Any, sample_weight: Any = None, groups: Any = None, time: Any = None
+    ) -> Self:
+        """Learn from a raw frame or an array, and one label for each row.
+
+        Give `groups` if new rows will come from new groups, or `time` if they will come later.
+        Rows are then held out in the same way.
+        """
+        table, labels, weights, rows = self._usable_rows(X, y, sample_weight)
+        codes, self.target_name_ = self._learn_classes(labels, weights), name_of(y)
+        classes = len(self.classes_)
+        common = np.argsort(-self.base_rate_, kind="stable")[:_CLASSES_IN_EVIDENCE]
+        evidence = (codes[:, None] == common[classes == 2 :]).astype(float)
+        groups, time = of_rows(groups, "groups", y, rows), of_rows(time, "time", y, rows)
+        lesson = self._prepare(table, codes, evidence, weights, groups, time)
+        recipes = choose(self.members, lesson.coded, len(codes), classes)
+        self.blend_, crossed, said = learn_classes(recipes, lesson)
+        self.notes_ += [
+            f"Class {label!r} has a single row, so it is always given its base rate."
+            for label in self.classes_[self.blend_.lone].tolist()
+        ]
+        held = lesson.folds.held
+
+        def losses(probabilities: Floats) -> Floats:
+            return -np.log(np.maximum(probabilities[np.arange(len(held)), codes[held]], 1e-15))
+
+        def score(belief: Distribution) -> Floats:
+            return losses(belief.probabilities)  # type: ignore[attr-defined]
+
+        belief, guess = self._labelled(crossed), self._labelled(_guess(lesson, classes))
+        held_out = HeldOut(rows[held], labels[held], belief, guess, weights[held], lesson.folds.blocks)
+        alone = {
+            name: float(np.average(losses(each), weights=weights[held])) for name, each in said.items()
+        }
+        self._conclude(held_out, lesson, recipes, "log loss", score, self.blend_.pool.weights, alone)
+        return self
+
+    @property
+    def members_(self) -> dict[str, Member]:
+        return self.blend_.members
+
+    @property
+    def readable_(self) -> Model | None:
+        model = super().readable_
+        if isinstance(model, ClassifierModel):
+            model.classes_ = self.classes_[model.classes_]
+        return model
+
+    def predict_proba(self, X: Table) -> Floats:
+        """Probabilities (rows, classes), in the order of `classes_`."""
+        coded = self._coded(X)
+        return coded.by_blocks(self.blend_.probabilities)
+
+    def predict_dist(self, X: Table) -> Categorical:
+        """One labelled distribution for each row, with its status."""
+        coded = self._coded(X)
+        return self._labelled(self.predict_proba(coded)).with_status(self._status(coded))
+
+    def uncertainty(self, X: Table) -> pd.DataFrame:
+        """Each row's entropy in nats: `total`, the sum of `noise` and `limited_data`.
+
+        `limited_data` is what the members, their folds and their posteriors disagree about. More
+        rows like this one would shrink it; only better columns would shrink the noise.
+        """
+        coded = self._coded(X)
+        total = entr(self.predict_proba(coded)).sum(axis=1)
+        limited = np.minimum(coded.by_blocks(self.blend_.doubt), total)
+        parts = {"noise": total - limited, "limited_data": limited, "total": total}
+        return pd.DataFrame(parts, index_of(X))
+
+    def check_state(self) -> None:
+        super().check_state()
+        known = np.arange(len(self.classes_))
+        models = [model for member in self.members_.values() for model in member.models]
+        if len(self.blend_.lone) != len(known) or not all(
+            isinstance(model, ClassifierModel) and np.isin(model.classes_, known).all()
+            for model in models
+        ):
+            raise ValueError("the members do not match the classes")
+
+    def _gains(self, uncertainty: pd.DataFrame) -> pd.Series:
+        return uncertainty["limited_data"]
+
+    def _labelled(self, probabilities: Floats) -> Categorical:
+        return Categorical(probabilities, self.classes_, self.base_rate_)
+
+    def _for_members(self) -> Callable[[Any], tuple[Any, Floats]]:
+        return partial(_codes_of, self.classes_, self.blend_.lone)
+
+
+def _guess(lesson: Lesson, classes: int) -> Floats:
+    guess = np.empty((len(lesson.folds.held), classes))
+    for train, test in lesson.folds.pairs:
+        rate = smoothed_rate(lesson.target[train], lesson.weights[train], classes)
+        guess[np.searchsorted(lesson.folds.held, test)] = rate
+    return guess
+
+
+def _codes_of(classes: Labels, lone: Any, y: Any) -> tuple[Any, Floats]:
+    codes = match_labels(y, classes)
+    return np.maximum(codes, 0), ((codes >= 0) & ~lone[codes]).astype(float)

@@ -1,0 +1,210 @@
+"""Members and their calibration: from coded rows to the distribution of an amount."""
+
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from prudent.distributions import Distribution, QuantileTable, Rounded
+from prudent.features.coded import Coded
+from prudent.models.boosting import BoostingRegressor
+from prudent.numerics.arrays import Floats
+from prudent.numerics.levels import LEVELS, MEDIAN, SHARES, student_quantiles
+from prudent.numerics.posterior import positive_noise
+from prudent.stack.calibration import Calibration, Opinions, calibrate
+from prudent.stack.location import Location
+from prudent.stack.members import Lesson, Member, cross_fit
+from prudent.stack.outcomes import BOUNDS
+from prudent.stack.roster import Recipe, Role
+from prudent.stack.shape import error_quantiles
+from prudent.stack.warp import Warp
+
+_DIFFICULTY_FROM = 300
+
+
+@dataclass(frozen=True)
+class Target:
+    """How members see the outcome: warped, and with freak values held at a fence."""
+
+    outcome: str
+    warp: Warp
+    fences: tuple[float, float]
+    centre: float
+    spread: float
+
+    def __post_init__(self) -> None:
+        if self.outcome not in BOUNDS:
+            raise ValueError("the outcome is of no known kind")
+
+    @classmethod
+    def of(cls, outcome: str, warp: Warp, y: Floats, weights: Floats) -> "Target":
+        warped = np.sort(warp(y))
+        inset = 1 + len(y) // 50 if len(y) >= 10 else 0
+        low, high = warped[[inset, -1 - inset]]
+        reach = 2 * (high - low) or np.inf
+        fences = float(low - reach), float(high + reach)
+        tame = np.clip(warp(y), *fences)
+        centre = float(np.average(tame, weights=weights))
+        return cls(outcome, warp, fences, centre, positive_noise(tame.std(), centre))
+
+    def __call__(self, y: Floats) -> Floats:
+        return np.clip(self.warp(y), *self.fences)
+
+    def values(self, warped: Floats) -> Floats:
+        """Warped values as possible outcomes."""
+        values = self.warp.back(warped)
+        return np.maximum(np.round(values), 0) if self.outcome == "count" else values
+
+    def belief(self, quantiles: Floats) -> Distribution:
+        lower, upper = BOUNDS[self.outcome]
+        values = np.maximum.accumulate(np.clip(self.warp.back(quantiles), lower, upper), axis=1)
+        table = QuantileTable(LEVELS, values, lower, upper)
+        return Rounded(table) if self.outcome == "count" else table
+
+    def ask(self, model: Any, role: Role, coded: Coded) -> Floats:
+        """The mean; the log spread, unless the role is "mean"; and the quantiles for "shape"."""
+        if model is None:
+            guess = self.centre + self.spread * student_quantiles(4)
+            width = {"mean": 1, "spread": 2, "shape": None}[role]
+            return np.tile([self.centre, np.log(self.spread), *guess][:width], (len(coded), 1))
+        if role == "mean":
+            return model.predict(coded)[:, None].copy()
+        belief = model.predict_dist(coded)
+        said = np.column_stack([belief.mean(), np.log(belief.std() + 1e-12 * self.spread)])
+        return np.hstack([said, belief.values]) if role == "shape" else said
+
+
+@dataclass(frozen=True)
+class NumberBlend:
+    """`difficulty` is a booster that foretells the size of the blend's error from all columns."""
+
+    target: Target
+    members: dict[str, Member]
+    difficulty: Member | None
+    calibration: Calibration
+
+    def __post_init__(self) -> None:
+        roles, placement = [each.role for each in self.members.values()], self.calibration.placement
+        clues = 2 + len(roles) - roles.count("mean") + (self.difficulty is not None)
+        if (len(roles), clues) != (len(self.weights), len(placement.scale.slopes)):
+            raise ValueError("the calibration does not match the members")
+        if self.calibration.form.forest_share and "shape" not in roles:
+            raise ValueError("the calibration needs a forest")
+
+    @property
+    def weights(self) -> Floats:
+        return self.calibration.placement.location.weights
+
+    def belief(self, coded: Coded, beyond: Floats) -> Distribution:
+        """`beyond` is how far each row lies outside the training range, in ranges."""
+        quantiles = self.calibration.quantiles(self._opinions(coded))
+        return self.target.belief(self._widened(quantiles, beyond))
+
+    def doubted_share(self, coded: Coded, beyond: Floats) -> Floats:
+        """The share of each row's variance that comes from limited data rather than noise."""
+        said = self._opinions(coded)
+        doubt = self.calibration.placement.location.disagreement(said.means) ** 2
+        for weight, member in zip(self.weights, self.members.values(), strict=True):
+            if weight:
+                doubt += weight * np.var([model.predict(coded) for model in member.models], axis=0)
+                doubt += weight * np.mean([model.doubt(coded) for model in member.models], axis=0)
+        variance = _variance(self.calibration.quantiles(said))
+        # The calibrated variance already holds the doubt, which can near it but never pass it.
+        inside, outside = -variance * np.expm1(-doubt / variance), self._ignorance(beyond) ** 2
+        return (inside + outside) / (variance + outside)
+
+    def _opinions(self, coded: Coded) -> Opinions:
+        said = {
+            name: member.says(self.target.ask, coded)
+            if weight or member.role != "mean"
+            else self.target.ask(None, "mean", coded)
+            for (name, member), weight in zip(self.members.items(), self.weights, strict=True)
+        }
+        opinions = _gathered(said, len(coded))
+        if self.difficulty is None:
+            return opinions
+        inputs = _with_mean(coded, self.calibration.placement.location(opinions.means))
+        return _with_clue(opinions, self.difficulty.says(self.target.ask, inputs))
+
+    def _ignorance(self, beyond: Floats) -> Floats:
+        """A row one range outside may differ by as much as the target did over the range."""
+        return 2 * self.target.spread * beyond**2 / (beyond + 0.5)
+
+    def _widened(self, quantiles: Floats, beyond: Floats) -> Floats:
+        if len(rows := np.flatnonzero(beyond)):
+            median, extra = quantiles[rows, MEDIAN, None], self._ignorance(beyond[rows, None])
+            reach = np.hypot(quantiles[rows] - median, extra * student_quantiles(20))
+            quantiles[rows] = median + np.sign(LEVELS - LEVELS[MEDIAN]) * reach
+        return quantiles
+
+
+def learn_numbers(
+    recipes: dict[str, Recipe], lesson: Lesson, target: Target
+) -> tuple[NumberBlend, Floats, dict[str, Floats]]:
+    """The blend; its cross-fitted warped quantiles for the held rows; and each member's mean."""
+    folds, y = lesson.folds, lesson.target
+    members, said = cross_fit(recipes, replace(lesson, target=target(y)), target.ask)
+    opinions, weights = _gathered(said, len(folds.held)), lesson.weights[folds.held]
+    # Held rows that are all zeros leave no amount to calibrate on, but the blend must have a scale.
+    weights = weights if weights.any() else np.ones(len(weights))
+    seen, difficulty = _to_calibrate_on(target, y, lesson.seed)[folds.held], None
+    if np.count_nonzero(weights) >= _DIFFICULTY_FROM:
+        difficulty, opinions = _learn_difficulty(opinions, seen, weights, lesson, target)
+    least = positive_noise(1e-9 * target.spread, target.centre)
+    calibration, quantiles = calibrate(
+        opinions, seen, weights, folds.parts, target.values, target.centre, least, lesson.n_jobs
+    )
+    alone = {name: answer[:, 0] for name, answer in said.items()}
+    return NumberBlend(target, members, difficulty, calibration), quantiles, alone
+
+
+def quantiles_alone(target: Target, mean: Floats, y: Floats, weights: Floats) -> Floats:
+    """One member's mean with its own errors, so that it can be scored like the blend."""
+    return mean[:, None] + error_quantiles((target(y) - mean) / target.spread, weights) * target.spread
+
+
+def _to_calibrate_on(target: Target, y: Floats, seed: int) -> Floats:
+    """The warped target. A lone freak stays at the fence, but extremes that recur are a real tail."""
+    if target.outcome == "count":
+        y = y + np.random.default_rng(seed).uniform(-0.5, 0.5, len(y))
+    warped = target.warp(y)
+    second_least, second_most = np.partition(warped, [1, -2])[[1, -2]]
+    return np.clip(warped, min(target.fences[0], second_least), max(target.fences[1], second_most))
+
+
+def _learn_difficulty(
+    said: Opinions, y: Floats, weights: Floats, lesson: Lesson, target: Target
+) -> tuple[Member | None, Opinions]:
+    mean = Location.learn(said.means, y, weights, target.centre)(said.means)
+    sizes = np.abs(y - mean) / target.spread
+    logs = np.log(sizes + 0.3 * np.median(sizes[weights > 0]) + 1e-12)
+    inputs = _with_mean(lesson.coded[lesson.folds.held], mean)
+    booster = BoostingRegressor(leaves=8, leaf_rows=30, rate=0.1, most_rounds=150)
+    errors = replace(lesson, coded=inputs, target=logs, weights=weights, folds=lesson.folds.of_held())
+    found, clues = cross_fit({"": Recipe(booster)}, errors, partial(Target.ask, target), None)
+    return (found[""], _with_clue(said, clues[""])) if found else (None, said)
+
+
+def _gathered(said: dict[str, Floats], rows: int) -> Opinions:
+    answers, none = list(said.values()), np.empty((rows, 0))
+    forests = [np.delete(answer, 1, axis=1) for answer in answers if answer.shape[1] > 2]
+    return Opinions(
+        np.hstack([none, *(answer[:, :1] for answer in answers)]),
+        np.hstack([none, *(answer[:, 1:2] for answer in answers)]),
+        forests[0] if forests else none,
+    )
+
+
+def _with_clue(said: Opinions, clue: Floats) -> Opinions:
+    return replace(said, clues=np.hstack([said.clues, clue]))
+
+
+def _with_mean(coded: Coded, mean: Floats) -> Coded:
+    values, derived = np.column_stack([coded.values, mean]), np.append(coded.derived, True)
+    return Coded(values, (*coded.names, "blended mean"), (*coded.levels, ()), derived)
+
+
+def _variance(quantiles: Floats) -> Floats:
+    offsets = quantiles - quantiles[:, MEDIAN, None]
+    return np.maximum(offsets**2 @ SHARES - (offsets @ SHARES) ** 2, 1e-300)

@@ -1,0 +1,52 @@
+"""What a fit found out on the rows that it held out."""
+
+from dataclasses import dataclass
+
+from prudent.distributions import Distribution
+from prudent.numerics.arrays import Floats, Ints, Labels
+
+
+@dataclass(frozen=True)
+class Summary:
+    """Held-out scores, lower being better.
+
+    Attributes
+    ----------
+    rows : how many rows the model was fitted on
+    metric : "log loss" or "CRPS"
+    score : the blend's, cross-fitted so that neither blending nor calibration flatters it
+    guess_score : that of ignoring every input
+    standard_error : of the difference between the two
+    split : how rows were held out, in words
+    weights : each member's say in the blend
+    member_scores : each member's score alone
+    """
+
+    rows: int
+    metric: str
+    score: float
+    guess_score: float
+    standard_error: float
+    split: str
+    weights: dict[str, float]
+    member_scores: dict[str, float]
+
+
+@dataclass(frozen=True)
+class HeldOut:
+    """Each held-out row's prediction, made without it.
+
+    Attributes
+    ----------
+    rows : positions in the table given to `fit`
+    outcome, weights : those of the rows
+    belief, guess : from the blend, and from the other rows' outcomes alone
+    blocks : each row's group or period; None where rows are independent
+    """
+
+    rows: Ints
+    outcome: Labels
+    belief: Distribution
+    guess: Distribution
+    weights: Floats
+    blocks: Ints | None
