@@ -1,8 +1,19 @@
 import hashlib
 import json
+import runpy
 import zipfile
+from functools import cache
+from pathlib import Path
 
 import pytest
+
+
+@pytest.fixture(scope="session")
+def saved_kind(tmp_path_factory):
+    """The file of a small model of a kind, with its answers beside it, as a release keeps them."""
+    script = runpy.run_path(str(Path(__file__).with_name("release.py")))
+    folder = tmp_path_factory.mktemp("kinds")
+    return cache(lambda kind: script["release"](*script["example"](kind), folder))
 
 
 @pytest.fixture(scope="session")

@@ -6,6 +6,7 @@ Files that are there already stay as they are, unless `--replace` is given.
 
 import json
 import sys
+from importlib import import_module
 from pathlib import Path
 
 import numpy as np
@@ -13,17 +14,26 @@ import pandas as pd
 from sklearn.base import is_classifier, is_regressor
 
 import prudent
+from prudent.probability.conjugate import Conjugate
+from prudent.storage.kinds import PUBLIC_PACKAGES, public_kind
 
 RELEASED = Path(__file__).with_name("released")
-KINDS = [*prudent.models.__all__, "Classifier", "Regressor", "Policy", "Conformal"]
+UNSAVABLE = {"MultivariateNormal"}
+KINDS = [
+    name
+    for package in PUBLIC_PACKAGES
+    for name in import_module(package).__all__
+    if public_kind(name) and name not in UNSAVABLE
+]
 COSTS = {
     "actions": {
         "run": {"cost": {"sound": 0, "worn": "20 * abs(load)"}},
         "stop": {"cost": 3, "max_share": 0.5},
-    }
+    },
+    "tests": {"heat": 0.01},
 }
 # Keeps the files small. Each estimator takes those that it has.
-SMALL = {"n_estimators": 8, "random_state": 0}
+SMALL = {"trees": 8, "networks": 2, "width": 8}
 
 
 def example(name):
@@ -34,37 +44,55 @@ def example(name):
             "load": rng.normal(size=66).round(3),
             "heat": rng.uniform(20, 80, 66).round(1),
             "make": rng.choice(["alpha", "beta", "日本"], 66),
+            "built": pd.date_range("2020-01-01", periods=66, freq="17D").strftime("%Y-%m-%d"),
         }
     )
+    rows["built"] = rng.permutation(rows["built"])
     signal = rows["load"] + (rows["make"] == "beta") + rng.normal(0, 0.5, 66)
     rows.loc[[3, 61], "heat"] = np.nan
     number = np.exp(1 + signal / 2).round().rename("faults")
     label = pd.Series(np.where(signal > 0.3, "worn", "sound"), name="state")
-    known, new = slice(60), rows[60:]
-    if name == "Policy":
-        model = prudent.models.LogisticClassifier().fit(rows[known], label[known])
-        return prudent.Policy(model, prudent.Costs(COSTS)), new
-    if name == "Conformal":
-        model = prudent.models.BayesianLinearRegressor().fit(rows[:40], number[:40])
-        return prudent.Conformal(model).calibrate(rows[40:60], number[40:60]), new
-    model = getattr(prudent.models if name in prudent.models.__all__ else prudent, name)()
-    model.set_params(**{key: SMALL[key] for key in SMALL.keys() & model.get_params()})
     if name == "PolynomialRegressor":
-        rows, new = rows[["load"]], new[["load"]]
-    target = label if is_classifier(model) else number if is_regressor(model) else None
-    return model.fit(rows[known], None if target is None else target[known]), new
+        rows = rows[["load"]]
+    return _fitted(public_kind(name), rows[:60], number[:60], label[:60]), rows[60:]
+
+
+def _fitted(kind, rows, number, label):
+    if kind is prudent.Costs:
+        return kind(COSTS)
+    if kind is prudent.Policy:
+        return kind(prudent.models.LogisticClassifier().fit(rows, label), COSTS)
+    if kind is prudent.Conformal:
+        model = prudent.models.BayesianLinearRegressor().fit(rows[:40], number[:40])
+        return kind(model).calibrate(rows[40:], number[40:])
+    if kind is prudent.probability.JointTable:
+        return kind.from_data(rows[["make"]].assign(state=label))
+    if kind is prudent.probability.Dirichlet:
+        return kind(["sound", "worn"]).fit(label)
+    if issubclass(kind, Conjugate):
+        return kind().fit(label == "worn" if kind is prudent.probability.BetaBinomial else number)
+    model = kind()
+    model.set_params(**{key: SMALL[key] for key in SMALL.keys() & model.get_params()})
+    return model.fit(
+        rows, label if is_classifier(model) else number if is_regressor(model) else None
+    )
 
 
 def answers(model, rows):
     """All that the model says of the rows, as plain lists by name."""
+    if isinstance(model, prudent.Costs):
+        belief = prudent.distributions.Categorical([[0.9, 0.1]] * len(rows), ["sound", "worn"])
+        return prudent.decide(belief, model, rows).to_dict("list")
     if isinstance(model, prudent.Policy):
         return model.decide(rows).to_dict("list")
     if isinstance(model, prudent.Conformal):
         return model.predict(rows).to_dict("list")
+    if isinstance(model, prudent.probability.JointTable):
+        return {"worn": [model.given(make=make).probability(state="worn") for make in rows["make"]]}
     if hasattr(model, "predict_dist"):
-        belief = model.predict_dist(rows)
+        belief = model.predict_dist() if isinstance(model, Conjugate) else model.predict_dist(rows)
         return prudent.decisions.prediction_table(belief).to_dict("list")
-    methods = ("predict", "predict_proba", "transform", "score_samples", "p_values")
+    methods = ("predict", "predict_proba", "transform", "score_samples", "p_value")
     return {
         name: np.ravel(getattr(model, name)(rows)).tolist()
         for name in methods
@@ -72,16 +100,16 @@ def answers(model, rows):
     }
 
 
-def release(name, folder=RELEASED):
-    model, rows = example(name)
-    folder.mkdir(exist_ok=True)
-    prudent.save(model, folder / f"{name}.prudent")
+def release(model, rows, folder):
+    path = folder / f"{type(model).__name__}.prudent"
+    prudent.save(model, path)
     record = {"rows": rows.to_dict("list"), "answers": answers(model, rows)}
-    (folder / f"{name}.json").write_text(json.dumps(record) + "\n")
+    path.with_suffix(".json").write_text(json.dumps(record) + "\n")
+    return path
 
 
 if __name__ == "__main__":
+    RELEASED.mkdir(exist_ok=True)
     for kind in KINDS:
         if "--replace" in sys.argv or not (RELEASED / f"{kind}.prudent").exists():
-            release(kind)
-            print("Saved", kind)
+            print("Saved", release(*example(kind), RELEASED))

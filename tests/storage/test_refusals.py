@@ -1,6 +1,8 @@
+import contextlib
 import copy
 import io
 import json
+import warnings
 import zipfile
 
 import numpy as np
@@ -79,7 +81,7 @@ def test_a_kind_must_be_one_of_ours_and_in_its_place(name, saved, unpack, repack
     ("change", "message"),
     [
         (lambda state: state.update(predict_dist=1), "has a part 'predict_dist'"),
-        (lambda state: state.pop("schema_"), "lacks schema_"),
+        (lambda state: state.pop("encoder_"), "lacks encoder_"),
         (lambda state: state.update(notes_="text"), "notes_ cannot be 'text'"),
         (lambda state: state.update(base_rate_={"array": "absent.npy"}), "malformed"),
         (lambda state: state.update(classes_={"text": ["a", "b", "c"]}), "along the axis"),
@@ -109,6 +111,31 @@ def test_a_header_cannot_ask_for_memory(saved, unpack, repack, tmp_path):
     np.lib.format.write_array_header_1_0(buffer := io.BytesIO(), header)
     entries["0.npy"] = buffer.getvalue() + bytes(8)
     refused(repack(tmp_path / "model", manifest, entries), "damaged")
+
+
+def named(node, part):
+    """The node of the first part of this name."""
+    return next(owner[key] for owner, key in places(node) if key == part)
+
+
+@pytest.mark.parametrize(
+    ("kind", "part", "change", "message"),
+    [
+        ("TreeRegressor", "children", lambda array: array + 10**6, "tree node"),
+        ("ForestClassifier", "children", np.zeros_like, "tree node"),
+        ("BoostingRegressor", "feature", lambda array: array - 1, "one of the columns"),
+        ("ForestRegressor", "roots", lambda array: array + 10**6, "root"),
+        ("BoostingClassifier", "threshold", lambda array: array[1:], "along the axis"),
+        ("TreeClassifier", "children", lambda array: array / 1, "array of float64"),
+        ("TreeClassifier", "roots", lambda array: array[:0], "do not fit together"),
+        ("GaussianProcessRegressor", "points_", lambda array: array[:, 1:], "do not fit together"),
+    ],
+)
+def test_indices_and_shapes_are_checked(kind, part, change, message, saved_kind, unpack, repack):
+    manifest, entries = unpack(path := saved_kind(kind))
+    name = named(manifest, part)["array"]
+    entries[name] = npy(change(np.load(io.BytesIO(entries[name]))))
+    refused(repack(path.with_name("changed"), manifest, entries), message)
 
 
 def test_the_size_limit_holds_for_loading_and_saving(saved, monkeypatch, tmp_path):
@@ -152,17 +179,17 @@ def places(node):
             yield from places(child)
 
 
-@settings(max_examples=300)
+@pytest.mark.parametrize("kind", ["Policy", "ForestClassifier", "GaussianMixture", "Regressor"])
 @given(data=st.data())
-def test_any_resealed_state_gives_a_policy_or_our_error(data, saved, unpack, repack):
-    manifest, entries = unpack(saved)
+def test_any_resealed_state_gives_answers_or_our_error(kind, data, saved_kind, unpack, repack):
+    manifest, entries = unpack(path := saved_kind(kind))
     spots = list(places(manifest))
-    owner, key = spots[data.draw(st.integers(0, len(spots) - 1))]
-    others = [copy.deepcopy(node[name]) for node, name in spots]
+    spot = st.integers(0, len(spots) - 1).map(spots.__getitem__)
     odd = [None, True, -1, 10**400, 0.5, "", [], {}, [[]], {"float": "nan"}, {"dict": [[[], 1]]}]
-    owner[key] = data.draw(st.sampled_from(odd) | st.sampled_from(others))
-    try:
-        loaded = prudent.load(repack(saved.with_name("resealed"), json.dumps(manifest), entries))
-    except ModelFileError:
-        return
-    assert type(loaded).__name__ == manifest["model"]["kind"]
+    (owner, key), (other, name) = data.draw(spot), data.draw(spot)
+    owner[key] = data.draw(st.sampled_from([*odd, *[copy.deepcopy(other[name])] * len(odd)]))
+    rows = pd.DataFrame(json.loads(path.with_suffix(".json").read_text())["rows"])
+    with contextlib.suppress(prudent.PrudentError), warnings.catch_warnings(action="ignore"):
+        loaded = prudent.load(repack(path.with_name("resealed"), manifest, entries))
+        answer = loaded.decide if kind == "Policy" else loaded.predict
+        assert len(answer(rows)) == len(rows)

@@ -15,56 +15,73 @@ import prudent
 from prudent.errors import ModelFileError
 from prudent.models import BayesianLinearRegressor, LogisticClassifier
 
-SCRIPT = runpy.run_path(str(Path(__file__).with_name("release.py")))
-KINDS, RELEASED = SCRIPT["KINDS"], SCRIPT["RELEASED"]
-example, answers = SCRIPT["example"], SCRIPT["answers"]
+RELEASE = str(Path(__file__).with_name("release.py"))
+SCRIPT = runpy.run_path(RELEASE)
+KINDS, RELEASED, answers = SCRIPT["KINDS"], SCRIPT["RELEASED"], SCRIPT["answers"]
 
 X, Y = np.arange(20.0).reshape(-1, 1), np.sin(np.arange(20.0))
 
+# Forgets prudent before each file, so that no kind is found only because another had loaded it.
+LOAD_AFRESH = """
+import sys
+for path in sys.argv[1:]:
+    for name in [name for name in sys.modules if name.partition(".")[0] == "prudent"]:
+        del sys.modules[name]
+    import prudent
+    print(type(prudent.load(path)).__name__)
+"""
+ANSWER = """
+import json, pathlib, runpy, sys, pandas, prudent
+answers = runpy.run_path(sys.argv[1])["answers"]
+for path in map(pathlib.Path, sys.argv[2:]):
+    rows = pandas.DataFrame(json.loads(path.with_suffix(".json").read_text())["rows"])
+    print(json.dumps(answers(prudent.load(path), rows)))
+"""
 
-def assert_predicts_as_recorded(path):
+
+def recorded(path):
     record = json.loads(path.with_suffix(".json").read_text())
-    found = answers(prudent.load(path), pd.DataFrame(record["rows"]))
     assert record["answers"]
-    for name, expected in record["answers"].items():
-        assert found[name] == pytest.approx(expected, rel=1e-6, abs=1e-9, nan_ok=True), name
+    return pd.DataFrame(record["rows"]), record["answers"]
+
+
+def in_new_process(code, *arguments):
+    done = subprocess.run([sys.executable, "-c", code, *arguments], capture_output=True, text=True)
+    assert done.returncode == 0, done.stderr
+    return done.stdout.splitlines()
 
 
 @pytest.mark.parametrize("kind", KINDS)
-def test_a_loaded_model_gives_identical_answers_and_saves_to_the_same_bytes(kind, tmp_path):
-    model, rows = example(kind)
-    prudent.save(model, tmp_path / "first")
-    loaded = prudent.load(tmp_path / "first")
-    assert type(loaded) is type(model)
-    assert answers(model, rows)
-    np.testing.assert_equal(answers(loaded, rows), answers(model, rows))
-    prudent.save(loaded, tmp_path / "second")
-    assert (tmp_path / "first").read_bytes() == (tmp_path / "second").read_bytes()
+def test_a_loaded_model_gives_identical_answers_and_the_same_bytes(kind, saved_kind, tmp_path):
+    rows, expected = recorded(path := saved_kind(kind))
+    loaded = prudent.load(path)
+    assert type(loaded).__name__ == kind
+    np.testing.assert_equal(answers(loaded, rows), expected)
+    prudent.save(loaded, tmp_path / "again")
+    assert (tmp_path / "again").read_bytes() == path.read_bytes()
+
+
+def test_a_new_process_answers_identically(saved_kind):
+    paths = list(map(saved_kind, KINDS))
+    found = [json.loads(line) for line in in_new_process(ANSWER, RELEASE, *paths)]
+    np.testing.assert_equal(found, [recorded(path)[1] for path in paths])
+
+
+def test_each_kind_loads_with_nothing_else_imported(saved_kind):
+    assert in_new_process(LOAD_AFRESH, *map(saved_kind, KINDS)) == KINDS
+
+
+def test_every_savable_kind_has_a_released_file():
+    lacking = [kind for kind in KINDS if not (RELEASED / f"{kind}.prudent").exists()]
+    assert not lacking, "Run `python tests/storage/release.py`, and commit what it adds."
 
 
 @pytest.mark.parametrize("path", sorted(RELEASED.glob("*.prudent")), ids=lambda path: path.stem)
 def test_models_of_earlier_releases_predict_as_they_did(path):
-    assert_predicts_as_recorded(path)
-
-
-def test_the_release_script_records_what_the_model_predicts(tmp_path):
-    SCRIPT["release"]("Policy", tmp_path)
-    assert_predicts_as_recorded(tmp_path / "Policy.prudent")
-
-
-@pytest.mark.parametrize("kind", ["Classifier", "Regressor"])
-def test_a_new_process_predicts_identically(kind, tmp_path):
-    model, rows = example(kind)
-    prudent.save(model, tmp_path / "model")
-    code = (
-        "import json, sys, pandas, prudent;"
-        "rows = pandas.DataFrame(json.loads(sys.argv[2]));"
-        "belief = prudent.load(sys.argv[1]).predict_dist(rows);"
-        "print(json.dumps(prudent.decisions.prediction_table(belief).to_dict('list')))"
-    )
-    command = [sys.executable, "-c", code, tmp_path / "model", json.dumps(rows.to_dict("list"))]
-    printed = subprocess.run(command, capture_output=True, text=True, check=True).stdout
-    assert json.loads(printed) == answers(model, rows)
+    rows, expected = recorded(path)
+    found = answers(prudent.load(path), rows)
+    for name, values in expected.items():
+        assert found[name] == pytest.approx(values, rel=1e-6, abs=1e-9, nan_ok=True), name
 
 
 @pytest.mark.parametrize("labels", [[0, 1], [True, False], ["a", "<b>"], [1.0, 2.0]])
@@ -106,6 +123,7 @@ def test_a_subclass_is_not_saved_as_its_parent(tmp_path):
         (BayesianLinearRegressor(), "has not been fitted"),
         (make_pipeline(BayesianLinearRegressor()), "Cannot save Pipeline"),
         ([1, 2], "is not a model"),
+        (prudent.probability.MultivariateNormal([0], [[1]]), "Cannot save"),
     ],
 )
 def test_only_fitted_models_are_saved(thing, message, tmp_path):

@@ -62,8 +62,8 @@ def say_table(header: Sequence[str], rows: Iterable[Sequence[Any]]) -> None:
     say_lines("  ".join(line) for line in lines)
 
 
-def say_frame(frame: Any) -> None:
-    say_table([str(name) for name in frame.columns], frame.itertuples(index=False))
+def say_records(rows: Sequence[dict[str, Any]]) -> None:
+    say_table([name.replace("_", " ") for name in rows[0]], (list(row.values()) for row in rows))
 
 
 @contextmanager

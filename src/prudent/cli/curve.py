@@ -1,7 +1,7 @@
 """`prudent curve`."""
 
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Annotated
 
 from cyclopts import Parameter
 
@@ -77,8 +77,9 @@ def curve(
     from prudent.workflows.curves import fit_curve
 
     rows = source.read(only=names).frame
-    settings: dict[str, Any] = {"max_order": max_order, "interval": interval, "random_state": seed}
-    result = fit_curve(rows[across], rows[[up]], **settings)
+    result = fit_curve(
+        rows[across], rows[[up]], max_order=max_order, interval=interval, random_state=seed
+    )
     points = result.predict(at) if at else None
     summaries.write_page(result, report)
     if json:
@@ -86,13 +87,11 @@ def curve(
         console.say_json({"sentences": result.sentences(), **result.to_dict(), "at": asked})
         return
     console.say("On held-out points (a lower log score is better):")
-    console.say_frame(
-        result.comparison.reset_index().rename(columns=lambda name: name.replace("_", " "))
-    )
+    console.say_records(result.comparison.reset_index().to_dict("records"))
     console.say("", *result.sentences())
     if points is not None:
         console.say("")
-        console.say_frame(points.rename(columns={"x": result.x_name}))
+        console.say_table([result.x_name, *points.columns[1:]], points.itertuples(index=False))
 
 
 def _regions(

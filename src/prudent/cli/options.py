@@ -17,8 +17,10 @@ _INPUT_ENDINGS = (".csv", ".tsv", ".gz", ".jsonl", ".ndjson", ".parquet", ".xlsx
 
 
 def _expanded(hint: type, tokens: Any) -> Path:
+    from prudent.tables.atomic import as_path
+
     # A shell leaves the ~ of --costs=~/costs.toml alone.
-    return Path(os.path.expanduser(tokens[0].value))  # noqa: PTH111  (Path's refuses ~$a.xlsx)
+    return as_path(tokens[0].value)
 
 
 def _check_share(hint: type, value: float) -> None:
@@ -92,6 +94,8 @@ class Reading:
         How many lines stand above the header.
     encoding
         The text encoding, such as cp1252.
+    separator
+        What stands between the cells: , or ; or | or tab
     """
 
     sheet: Annotated[str | None, Parameter(metavar="NAME")] = None
@@ -101,6 +105,7 @@ class Reading:
     date_format: Annotated[str | None, Parameter(metavar="FORMAT")] = None
     skip: Annotated[int | None, Parameter(metavar="N")] = None
     encoding: Annotated[str | None, Parameter(metavar="NAME")] = None
+    separator: Annotated[str | None, Parameter(metavar="MARK")] = None
 
     def open(self, path: Path) -> "Source":
         from prudent import tables
@@ -126,8 +131,8 @@ def load_predictor(path: Path, costs: Path | None = None) -> Any:
     stated, saved = read_costs(costs), load(path)
     if not isinstance(saved, Policy | ClassifierModel | RegressorModel):
         raise PrudentError(
-            f"{path} holds a {type(saved).__name__}, which predicts no distribution for a row. Use it from "
-            "Python, or give a model that `prudent fit` wrote."
+            f"{path} holds a {type(saved).__name__}, which predicts no distribution for a row. "
+            "Use it from Python, or give a model that `prudent fit` wrote."
         )
     if stated is None:
         return saved

@@ -21,10 +21,12 @@ def show(model: ModelFile, /, *, json: Json = False) -> None:
     if columns:
         console.say("", "Columns:")
         console.say_table(["name", "type", "values"], columns)
-    for part in ("members", "coefficients"):
+    scale = f", as log odds against {facts['classes'][0]}" if facts["classes"] else ""
+    headings = {"members": "Members:", "coefficients": f"Coefficients{scale}, with 95% intervals:"}
+    for part, heading in headings.items():
         if rows := facts[part]:
-            console.say("", f"{part.capitalize()}:")
-            console.say_table(list(rows[0]), (list(row.values()) for row in rows))
+            console.say("", heading)
+            console.say_records(rows)
     for part in ("rules", "costs"):
         if lines := facts[part]:
             console.say("", f"{part.capitalize()}:")
@@ -35,20 +37,23 @@ def _facts(saved: Any) -> dict[str, Any]:
     """Whatever applies to this model: one from Python need not be a blend, or predict at all."""
     from dataclasses import asdict
 
+    from prudent.models.base import ClassifierModel, RegressorModel
+    from prudent.stack.base import Stack
     from prudent.workflows.training import describe_outcome
 
     model = options.model_in(saved)
-    schema, summary = getattr(model, "schema_", None), getattr(model, "summary_", None)
-    blend = hasattr(model, "members_")
-    readable = getattr(model, "readable_", None) if blend else model
+    schema = getattr(model, "schema_", None)
+    blend, predicts = isinstance(model, Stack), isinstance(model, ClassifierModel | RegressorModel)
+    readable = model.readable_ if blend else model
     return {
         "kind": type(model).__name__,
         "target": getattr(model, "target_name_", None),
-        "outcome": describe_outcome(model) if hasattr(model, "predict_dist") else None,
-        "held_out": asdict(summary) if blend and summary else None,
+        "outcome": describe_outcome(model) if predicts else None,
+        "classes": list(getattr(model, "classes_", ())),
+        "held_out": asdict(model.summary_) if blend else None,
         "notes": getattr(model, "notes_", []),
         "columns": [asdict(column) for column in schema.columns] if schema else [],
-        "members": _members(summary) if blend else [],
+        "members": _members(model.summary_) if blend else [],
         "coefficients": _coefficients(readable),
         "rules": readable.rules().splitlines() if hasattr(readable, "rules") else [],
         "costs": saved.costs.describe() if hasattr(saved, "costs") else [],
@@ -69,7 +74,7 @@ def _coefficients(model: Any) -> list[dict[str, Any]]:
 
 
 def _opening(facts: dict[str, Any]) -> str:
-    words = f"A {facts['kind']}"
+    words = f"{'An' if facts['kind'][0] in 'AEIOU' else 'A'} {facts['kind']}"
     if facts["outcome"]:
         words += f" that predicts {facts['target'] or 'its target'} as {facts['outcome']}"
     if not (held_out := facts["held_out"]):

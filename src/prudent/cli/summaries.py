@@ -49,8 +49,8 @@ def note_tally(tally: "Tally", output: Path | None) -> None:
     if flagged:
         commonest = max(flagged, key=lambda status: flagged[status])
         console.note(
-            f"The status of {count(sum(flagged.values()), 'row')} asks for a second look, most "
-            f"often with: {commonest}."
+            f"The last column marks {count(sum(flagged.values()), 'row')} for a second look. "
+            f"The commonest reason is: {commonest}."
         )
 
 

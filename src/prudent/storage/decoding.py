@@ -95,9 +95,8 @@ class Decoder:
                     _check_lengths(array, option.shape.axes, where, axes)
                     return array
         if array.ndim == 1 and any(_takes(option, list) for option in options):
-            return self._items(
-                array.tolist(), options, where, axes
-            )  # a parameter given as an array
+            # A parameter that was given as an array.
+            return self._items(array.tolist(), options, where, axes)
         raise StateError(where, f"cannot be an array of {array.dtype} with shape {array.shape}")
 
     def _object(self, name: str, state: dict[str, Any], options: list[Option], where: str) -> Any:

@@ -1,15 +1,22 @@
 """Saving and loading."""
 
 import os
-from pathlib import Path
+import warnings
+from contextlib import suppress
 from typing import Any
 
-from prudent.errors import ModelFileError
+import numpy as np
+import pandas as pd
+
+from prudent.errors import ModelFileError, PrudentError
+from prudent.models.base import Model
 from prudent.storage.archive import Arrays, damaged, read_archive, write_archive
 from prudent.storage.decoding import Decoder, StateError
 from prudent.storage.encoding import Encoder
 from prudent.storage.kinds import layout_of, options_of
-from prudent.tables.atomic import replacing
+from prudent.tables.atomic import as_path, replacing
+
+_ANSWERS = ("predict_dist", "predict", "transform", "score_samples", "p_value")
 
 
 def save(model: Any, path: str | os.PathLike[str]) -> None:
@@ -29,7 +36,7 @@ def save(model: Any, path: str | os.PathLike[str]) -> None:
         _rebuild(node, encoder.arrays)
     except StateError as error:
         raise ModelFileError(f"Cannot save this {type(model).__name__}: {error}.") from error
-    with replacing(Path(path)) as temporary:
+    with replacing(path) as temporary:
         write_archive(temporary, node, encoder.arrays)
 
 
@@ -41,7 +48,7 @@ def load(path: str | os.PathLike[str]) -> Any:
     ModelFileError
         If the file is missing, cut short, altered, too large, or from a newer release.
     """
-    file = Path(os.path.expanduser(path))  # noqa: PTH111  (Path's refuses an unknown user)
+    file = as_path(path)
     try:
         return _rebuild(*read_archive(file))
     except StateError as error:
@@ -56,4 +63,20 @@ def _rebuild(node: Any, arrays: Arrays) -> Any:
     learnt = layout_of(kind).attributes
     if learnt and not any(name in vars(model) for name in learnt):
         raise StateError("it", "has not been fitted")
+    if isinstance(inner := getattr(model, "model", model), Model):
+        _try_out(inner)
     return model
+
+
+def _try_out(model: Model) -> None:
+    """Parts that are each sound may still not fit together, and answering one row shows it."""
+    try:
+        if model.schema_:
+            row = pd.DataFrame(np.nan, [0], model.schema_.names)
+        else:
+            row = np.zeros((1, model.n_features_in_))
+        # A model may decline the row in its own words, as one with several targets does.
+        with warnings.catch_warnings(action="ignore"), suppress(PrudentError):
+            next(getattr(model, name) for name in _ANSWERS if hasattr(model, name))(row)
+    except Exception as error:  # whatever it trips on, the state is at fault
+        raise StateError("the model's parts", f"do not fit together: {error}") from error

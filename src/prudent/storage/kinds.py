@@ -10,14 +10,8 @@ from typing import Annotated, Any, ClassVar, NamedTuple, Union, get_args, get_or
 
 from prudent.numerics.arrays import Shape, Unsaved
 
-# A file gives only a bare name, which must be among the public names of one of these.
-PUBLIC_PACKAGES = (
-    "prudent.models",
-    "prudent",
-    "prudent.features",
-    "prudent.distributions",
-    "prudent.probability",
-)
+# A file gives only a bare name: one that an annotation leads to, or a public name of one of these.
+PUBLIC_PACKAGES = ("prudent.models", "prudent", "prudent.probability")
 
 
 class Option(NamedTuple):

@@ -1,4 +1,4 @@
-"""From a table and the name of its target to a fitted model, with its verdict."""
+"""From a table and the name of its target to a fitted model."""
 
 from dataclasses import dataclass
 from typing import Any
@@ -9,13 +9,13 @@ import pandas as pd
 from prudent.decisions import Costs
 from prudent.decisions.formula import OUTCOME
 from prudent.decisions.rows import read_columns
-from prudent.errors import CostsError, PrudentError, TableError
+from prudent.errors import CostsError, PrudentError, TableError, suggest
 from prudent.stack.classifier import Classifier
 from prudent.stack.regressor import Regressor
 from prudent.tables import Source, as_numbers, find_column, match_labels
 from prudent.tables.frames import match_column
 from prudent.tables.words import locate
-from prudent.workflows.passes import fit_table, fits_in_memory, sample_of
+from prudent.workflows.passes import fit_table, fits_in_memory, sample_of, weights_in
 from prudent.workflows.policy import Policy
 from prudent.workflows.streaming_scan import Scan
 
@@ -95,8 +95,14 @@ def train(
         As for `Classifier` and `Regressor`.
     """
     roles = roles.among(source.names)
-    if not set(source.names) - roles.apart:
+    if not (inputs := [name for name in source.names if name not in roles.apart]):
         raise TableError(f"{source.name} has no column left to predict {roles.target!r} from.")
+    for test in costs.tests if costs else ():
+        if not match_column(test, inputs):
+            raise CostsError(
+                f"[tests] names {test!r}, which is not among the columns to predict from. "
+                + suggest(test, inputs)
+            )
     needed = {roles.weight, roles.time, *_cost_columns(costs, source.names, roles.target)}
     unread = [name for name in roles.ignore if name not in needed]
     if whole := fits_in_memory(source):
@@ -113,7 +119,7 @@ def train(
     model = Classifier() if is_class else Regressor(outcome=outcome)
     model.set_params(members=members, time_limit=time_limit, random_state=seed, n_jobs=n_jobs)
     if whole:
-        model.fit(rows.drop(columns=list(roles.apart)), target, **_row_options(rows, roles))
+        model.fit(rows[inputs], target, **_row_options(rows, roles))
     else:
         named = {"weight": roles.weight, "group": roles.group, "time": roles.time}
         rows = fit_table(model, Scan(source, n_jobs), roles.target, named, roles.ignore, seed=seed)
@@ -127,13 +133,7 @@ def _row_options(rows: pd.DataFrame, roles: Roles) -> dict[str, Any]:
     columns = {"sample_weight": roles.weight, "groups": roles.group, "time": roles.time}
     options = {option: rows[name] for option, name in columns.items() if name}
     if roles.weight:
-        weights = as_numbers(rows[roles.weight])
-        if not (sound := np.isfinite(weights) & (weights >= 0)).all():
-            raise TableError(
-                f"{locate(rows[roles.weight], int(sound.argmin()))}: a weight counts how often a "
-                "row occurs, so it must be a number, 0 or more."
-            )
-        options["sample_weight"] = weights
+        options["sample_weight"] = weights_in(rows[roles.weight])
     return options
 
 
@@ -185,7 +185,7 @@ def _take_for(cells: pd.Series, outcome: str, costs: Costs | None) -> tuple[bool
         return True, ", as the costs name its values"
     if cells.nunique() == 2 and not (costs and costs.quantity):
         return True, ", as it has two values"
-    return False, " (--outcome says otherwise)"
+    return False, ", by its values. If that is wrong, give --outcome"
 
 
 def _classes(cells: pd.Series) -> pd.Series:
