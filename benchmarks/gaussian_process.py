@@ -43,7 +43,7 @@ def main():
     theirs = peer.GaussianProcessRegressor(kernel)
     ours = GaussianProcessRegressor(tuning_rows=len(X), exact_rows=len(X))
     ours.fit(X[:20], y[:20])  # imports are no part of the timing
-    our_time, their_time = timed(ours, X, y), timed(theirs, X, y)
+    our_time, their_time = (min(timed(each, X, y) for _ in range(2)) for each in (ours, theirs))
 
     found = ours.kernel_
     our_evidence = theirs.log_marginal_likelihood(

@@ -19,7 +19,9 @@ def counts(rows, dispersion=2.0, level=1.0):
 
 def test_one_rate_gives_the_conjugate_prediction():
     y = np.array([2, 0, 3, 1, 4])
-    belief = PoissonRegressor().fit(np.ones((5, 1)), y).predict_dist([[1.0]])
+    model = PoissonRegressor().fit(np.ones((5, 1)), y)
+    assert model.doubt([[1.0]]) == pytest.approx(stats.gamma(10, scale=1 / 5).var(), rel=0.01)
+    belief = model.predict_dist([[1.0]])
     assert_allclose(belief.cdf(np.arange(9)), stats.nbinom.cdf(np.arange(9), 10, 5 / 6), atol=1e-3)
 
 

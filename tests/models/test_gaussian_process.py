@@ -40,6 +40,23 @@ def test_gradient_equals_finite_differences():
     assert_allclose(Evidence(X, y, weights, at).gradient(), numeric, rtol=1e-4)
 
 
+def test_information_is_the_textbook_quadratic_form():
+    (X, y), at = wavy(90), np.array([0.1, 0.5, 1, -2])
+
+    def covariance(p):
+        return np.exp(p[4]) * (
+            peer.kernels.Matern(np.exp(p[:3]), nu=2.5)(X) + np.exp(p[3]) * np.eye(90)
+        )
+
+    evidence = Evidence(X, y, np.ones(90), at)
+    whole = np.append(at, np.log(evidence.variance))
+    dual = np.linalg.solve(covariance(whole), y)
+    moved = approx_fprime(whole, lambda p: covariance(p) @ dual)
+    full = moved.T @ np.linalg.solve(covariance(whole), moved) / 2
+    # With the signal variance at its best, what is left is a Schur complement.
+    assert_allclose(np.linalg.inv(evidence.information()), np.linalg.inv(full)[:4, :4], rtol=1e-4)
+
+
 def test_finds_the_noise_and_the_columns_that_matter():
     kernel = GaussianProcessRegressor().fit(*wavy(320, columns=6)).kernel_
     assert kernel.noise == pytest.approx(0.1, rel=0.2)
@@ -123,3 +140,4 @@ def test_function_draws_have_the_posteriors_moments():
     draws, belief = model.sample_means(PROBE, 40_000, rng=0), model.predict_dist(PROBE)
     assert_allclose(draws.mean(axis=0), belief.mean(), atol=0.03)
     assert_allclose(draws.var(axis=0) + model.kernel_.noise**2, belief.var(), rtol=0.03)
+    assert_allclose(draws.var(axis=0), model.doubt(PROBE), rtol=0.03)

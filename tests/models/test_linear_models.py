@@ -135,6 +135,7 @@ def test_drawn_functions_and_noise_add_up_to_the_prediction(data):
     draws, belief = model.sample_means(data[0][:3], 20_000, rng=0), model.predict_dist(data[0][:3])
     assert_allclose(draws.mean(axis=0), belief.mean(), atol=0.02)
     assert_allclose(draws.var(axis=0), belief.var() - 0.25, rtol=0.05)
+    assert_allclose(model.doubt(data[0][:3]), belief.var() - 0.25)
 
 
 @pytest.mark.parametrize("collinear", [False, True])

@@ -55,6 +55,9 @@ def test_evidence_and_predictions_are_near_the_integrals():
     new = np.array([-3.0, 0.5, 3])
     exact = special.softmax(joint) @ special.expit(a[:, None] + b[:, None] * new)
     assert_allclose(model.predict_proba(new[:, None])[:, 1], exact, atol=0.01)
+    each = stats.bernoulli(special.expit(a[:, None] + b[:, None] * new)).entropy()
+    information = stats.bernoulli(exact).entropy() - special.softmax(joint) @ each
+    assert_allclose(model.doubt(new[:, None]), information, rtol=0.15)
 
 
 def test_tuned_precision_has_nearly_the_most_evidence():
@@ -67,12 +70,13 @@ def test_tuned_precision_has_nearly_the_most_evidence():
 def test_a_covariance_for_each_class_agrees_with_the_joint_one(monkeypatch):
     X, y = linear_classes(800, 5)
     joint = LogisticClassifier(precision=1.0).fit(X, y)
-    coef, chances = joint.coef_, joint.predict_proba(X)
+    coef, chances, doubt = joint.coef_, joint.predict_proba(X), joint.doubt(X)
     monkeypatch.setattr(softmax, "_JOINT_WEIGHTS", 0)
     apart = LogisticClassifier(precision=1.0).fit(X, y)
     assert len(apart.posterior_.covariance) == 5
     assert_allclose(apart.coef_, coef, atol=0.02)
     assert_allclose(apart.predict_proba(X), chances, atol=0.02)
+    assert apart.doubt(X).mean() == pytest.approx(doubt.mean(), rel=0.35)
 
 
 def test_digits():

@@ -7,8 +7,9 @@ from scipy.special import entr, rel_entr
 
 from prudent.distributions import Categorical, Distribution, Normal
 from prudent.distributions.checks import common_length, numbers, shares
-from prudent.errors import PrudentError, suggest
+from prudent.errors import PrudentError
 from prudent.numerics.arrays import Floats
+from prudent.numerics.settings import check_choice
 
 Unit: TypeAlias = Literal["nats", "bits"]
 
@@ -16,8 +17,7 @@ _NATS = {"nats": 1.0, "bits": float(np.log(2))}
 
 
 def nats_in(unit: Unit) -> float:
-    if unit not in _NATS:
-        raise PrudentError(f"{unit!r} is not a unit of information. {suggest(unit, _NATS)}")
+    check_choice("unit", unit, _NATS)
     return _NATS[unit]
 
 

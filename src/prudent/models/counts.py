@@ -52,17 +52,27 @@ class CountModel(FitsInPasses, RegressorModel):
         terms = slice(len(self.terms_.origin) + 1)
         return self.posterior_.mode[terms], self.posterior_.covariance[0, terms, terms]
 
-    def _belief(self, X: Floats) -> Distribution:
+    def _rates(self, X: Floats) -> tuple[Floats, Floats]:
+        """Each row's mean rate, and its squared coefficient of variation from the weights' doubt.
+
+        The rate is taken as the gamma whose logarithm has the posterior's mode and curvature. That
+        is exact for a single Poisson rate, and unlike a lognormal its mean does not explode.
+        """
         mode, covariance = self._weights()
         log_mean, doubt = np.empty((2, len(X)))
         for rows in row_blocks(len(X), len(mode)):
             design = self.terms_(X[rows])
             log_mean[rows], doubt[rows] = design @ mode, np.vecdot(design @ covariance, design)
-        # The rate is taken as the gamma whose logarithm has this mode and curvature. That is exact
-        # for a single Poisson rate, and unlike a lognormal its mean does not explode with doubt.
-        excess = (1 + np.clip(doubt, 1e-12, 1e3)) * (1 + self._noise()) - 1
         mean = np.exp(self.level_ + np.clip(log_mean, -_LOG_LIMIT, _LOG_LIMIT))
-        return NegativeBinomial(mean, 1 / excess)
+        return mean, np.clip(doubt, 1e-12, 1e3)
+
+    def _doubt(self, X: Floats) -> Floats:
+        mean, doubt = self._rates(X)
+        return mean**2 * doubt
+
+    def _belief(self, X: Floats) -> Distribution:
+        mean, doubt = self._rates(X)
+        return NegativeBinomial(mean, 1 / ((1 + doubt) * (1 + self._noise()) - 1))
 
     @property
     def coef_(self) -> Floats:

@@ -7,7 +7,7 @@ from typing import Annotated
 
 import numpy as np
 
-from prudent.numerics.arrays import Floats, Ints, Shape, row_blocks
+from prudent.numerics.arrays import Bools, Floats, Ints, Shape, row_blocks
 
 
 @dataclass(frozen=True)
@@ -68,24 +68,30 @@ class Ellipsoid:
         """
         missing = np.isnan(residuals)
         residuals[missing] = 0
-        counts = missing.sum(axis=1)
-        for count in np.unique(counts[counts > 0]):
-            alike = np.flatnonzero(counts == count)
-            for block in row_blocks(len(alike), int(count) ** 2):
-                rows = alike[block]
-                gaps = np.nonzero(missing[rows])[1].reshape(-1, count)
-                precision = self._precision[gaps[:, :, None], gaps[:, None, :]]
-                pull = np.take_along_axis(residuals[rows] @ self._precision, gaps, axis=1)
-                residuals[rows[:, None], gaps] = -np.linalg.solve(precision, pull[..., None])[
-                    ..., 0
-                ]
-                yield rows, gaps, precision
+        for rows, gaps in gap_batches(missing):
+            precision = self._precision[gaps[:, :, None], gaps[:, None, :]]
+            pull = np.take_along_axis(residuals[rows] @ self._precision, gaps, axis=1)
+            residuals[rows[:, None], gaps] = -np.linalg.solve(precision, pull[..., None])[..., 0]
+            yield rows, gaps, precision
 
     def sample(self, n: int, rng: np.random.Generator) -> Floats:
         draws = rng.standard_normal((n, len(self.mean))) @ self._root.T
         if self.df is not None:
             draws /= np.sqrt(rng.chisquare(self.df, (n, 1)) / self.df)
         return self.mean + draws
+
+
+def gap_batches(gaps: Bools) -> list[tuple[Ints, Ints]]:
+    """Rows (n,) with their gaps' columns (n, count), batched by that count."""
+    if not gaps.any():
+        return []
+    counts = gaps.sum(axis=1)
+    batches = []
+    for count in np.unique(counts[counts > 0]):
+        rows = np.flatnonzero(counts == count)
+        columns = np.nonzero(gaps[rows])[1].reshape(-1, count)
+        batches += [(rows[part], columns[part]) for part in row_blocks(len(rows), count**2)]
+    return batches
 
 
 def shrink(scatter: Floats, freedom: float, target: Floats) -> tuple[Floats, float]:

@@ -13,7 +13,9 @@ from prudent.models.gaussian_process_tuning import Evidence, first_guess, tune
 from prudent.models.kernels import JITTER, matern, noisy_cholesky, spanning_points
 from prudent.models.scaling import Scaling
 from prudent.numerics.arrays import Floats, Shape, Table, row_blocks
+from prudent.numerics.parallel import one_blas_thread
 from prudent.numerics.posterior import positive_noise
+from prudent.numerics.settings import check_whole
 
 
 @dataclass(frozen=True)
@@ -93,7 +95,9 @@ class GaussianProcessRegressor(RegressorModel):
         self.scaling_ = Scaling.of(X, weights)
         self.level_ = float(y[0] + np.average(y - y[0], weights=weights))
         y, some = y - self.level_, slice(self.tuning_rows)
-        self._fit_kernel(self.scaling_(X[some]), y[some], weights[some])
+        # NumPy and SciPy each bring a pool of threads, and taking turns they starve each other.
+        with one_blas_thread():
+            self._fit_kernel(self.scaling_(X[some]), y[some], weights[some])
         points, noise = self._place(X), (self.kernel_.noise / self.kernel_.signal) ** 2 / weights
         if len(points) > self.exact_rows:
             self.points_, self.dual_, self.point_noise_ = _induce(
@@ -104,8 +108,8 @@ class GaussianProcessRegressor(RegressorModel):
             self.dual_ = cho_solve((self._root, False), y, check_finite=False)
 
     def _check_settings(self, columns: int) -> None:
-        if min(self.tuning_rows, self.inducing_rows) < 2:
-            raise PrudentError("tuning_rows and inducing_rows must be at least 2.")
+        for name in ("tuning_rows", "exact_rows", "inducing_rows"):
+            check_whole(name, getattr(self, name), 2)
         if self.kernel is None and not self.tune:
             raise PrudentError("tune=False needs a kernel, such as another fit's kernel_.")
         if self.kernel is not None and len(self.kernel.length_scales) != columns:
@@ -156,15 +160,28 @@ class GaussianProcessRegressor(RegressorModel):
         parts = [matern(points[rows], self.points_) @ self.dual_ for rows in blocks]
         return self.level_ + np.concatenate(parts)
 
-    def _belief(self, X: Floats) -> Distribution:
+    def _mean_and_doubt(self, X: Floats) -> tuple[Floats, Floats]:
+        """The function's mean, and its variance as a share of the signal's."""
         points, mean, unknown = self._place(X), np.empty(len(X)), np.empty(len(X))
         for rows in row_blocks(len(X), len(self.points_)):
             correlations = matern(points[rows], self.points_)
             mean[rows] = correlations @ self.dual_
             explained = self._explained(correlations)
             unknown[rows] = np.maximum(1 - np.vecdot(explained, explained), 0)
-        spread = np.hypot(self.kernel_.signal * np.sqrt(unknown), self.kernel_.noise)
-        return Normal(self.level_ + mean, spread)
+        return self.level_ + mean, unknown
+
+    def _doubt(self, X: Floats) -> Floats:
+        return self.kernel_.signal**2 * self._mean_and_doubt(X)[1]
+
+    def _belief(self, X: Floats) -> Distribution:
+        mean, unknown = self._mean_and_doubt(X)
+        return Normal(mean, np.hypot(self.kernel_.signal * np.sqrt(unknown), self.kernel_.noise))
+
+    def check_state(self) -> None:
+        super().check_state()
+        widths = {len(self.kernel_.length_scales), len(self.scaling_.scale), self.points_.shape[1]}
+        if widths != {len(self.expansion_.names)} or (self.point_noise_ < 0).any():
+            raise ValueError("the kernel and its points do not match the columns")
 
     def sample_means(self, X: Table, n: int = 1, rng: Any = None) -> Floats:
         """`n` functions drawn from the posterior, without noise, shaped (n, rows)."""

@@ -6,6 +6,7 @@ import numpy as np
 
 from prudent.errors import PrudentError
 from prudent.numerics.arrays import Floats, Ints, row_blocks
+from prudent.numerics.triangles import cholesky_lower
 
 JITTER = 1e-11
 """The least noise variance, as a share of the signal's, that rounding allows."""
@@ -45,12 +46,12 @@ def matern(left: Floats, right: Floats, slope: Floats | None = None) -> Floats:
 
 
 def noisy_cholesky(correlations: Floats, noise: Floats) -> Floats:
-    """The lower Cholesky factor of a lower triangle of correlations, overwritten, plus noise."""
+    """The lower Cholesky factor of a lower triangle of correlations, plus noise."""
     # Where noise is faint, rounding in the correlations can leave a negative pivot.
     for jitter in (JITTER, 1e-8, 1e-6):
         np.fill_diagonal(correlations, 1 + noise + jitter)
         with contextlib.suppress(np.linalg.LinAlgError):
-            return np.linalg.cholesky(correlations)
+            return cholesky_lower(correlations)
     raise PrudentError("The kernel's length scales are too short to compute with.")
 
 

@@ -100,6 +100,9 @@ class LinearModel(RegressorModel):
         posterior = self._posterior
         return self._by_blocks(lambda T: np.c_[posterior.mean(T), posterior.leverage(T)], X).T
 
+    def _doubt(self, X: Floats) -> Floats:
+        return self._posterior.noise**2 * self._mean_and_leverage(X)[1]
+
     def _belief(self, X: Floats) -> Distribution:
         mean, leverage = self._mean_and_leverage(X)
         scale, df = self._posterior.noise * np.sqrt(1 + leverage), self._noise_df()

@@ -17,6 +17,7 @@ from prudent.models.passes import Passes
 from prudent.models.softmax import (
     best_stretch,
     class_contrasts,
+    label_information,
     moderated_probabilities,
     softmax_curvature,
     stretch_slopes,
@@ -52,14 +53,16 @@ class SoftmaxModel(ClassifierModel):
         self.stretch_ = best_stretch(self.posterior_, slopes)
 
     def _probabilities(self, X: Floats) -> Floats:
+        return self._by_blocks(moderated_probabilities, X)
+
+    def _doubt(self, X: Floats) -> Floats:
+        return self._by_blocks(label_information, X)
+
+    def _by_blocks(self, function: Callable[..., Floats], X: Floats) -> Floats:
         design, classes = self._design(), len(self.classes_)
         blocks = row_blocks(len(X), len(self.posterior_.mode) + classes**2)
-        return np.concatenate(
-            [
-                moderated_probabilities(design(X[rows]), self.posterior_, classes, self.stretch_)
-                for rows in blocks
-            ]
-        )
+        fit = self.posterior_, classes, self.stretch_
+        return np.concatenate([function(design(X[rows]), *fit) for rows in blocks])
 
     def check_state(self) -> None:
         super().check_state()

@@ -7,6 +7,7 @@ have the weights' own prior. With two classes this is plain logistic regression.
 from functools import cache
 
 import numpy as np
+from scipy.special import entr
 
 from prudent.models.laplace import Curvature, Laplace
 from prudent.numerics.arrays import Floats, Ints
@@ -70,6 +71,19 @@ def moderated_probabilities(
     """Class probabilities (rows, classes), averaged over weights around `stretch` × the mode."""
     logits, variance = _logits(design, posterior, classes)
     return _average(stretch * logits, variance).T
+
+
+def label_information(design: Floats, posterior: Laplace, classes: int, stretch: float) -> Floats:
+    """Each row's mutual information between its label and the weights, in nats.
+
+    It is right to first order in the logits' variance, and levels off at the label's entropy.
+    """
+    logits, variance = _logits(design, posterior, classes)
+    chances = _average(stretch * logits, variance)
+    variance[np.diag_indices(classes)] = 0
+    slight = np.einsum("jn,kn,jkn->n", chances, chances, variance) / 4
+    entropy = np.maximum(entr(chances).sum(axis=0), 1e-290)
+    return entropy * (1 - np.sqrt(entropy / (entropy + 2 * slight)))
 
 
 def stretch_slopes(

@@ -22,6 +22,7 @@ from prudent.numerics.factor import Factor
 from prudent.numerics.moments import Moments
 from prudent.numerics.posterior import Posterior
 from prudent.numerics.ridge import RidgePath, left_out, ridge_paths
+from prudent.numerics.sums import sum_over_rows
 
 Summary = TypeVar("Summary", Factor, Moments)
 
@@ -164,8 +165,14 @@ def left_out_error(
     weights: Floats,
 ) -> Floats:
     """One target's squared leave-one-out error at each penalty, summed over these rows."""
-    y = y[:, target] if y.ndim == 2 else y
-    total = np.zeros(len(penalties))
-    for rows in row_blocks(len(X), len(path.origin), 2**21):
-        total += path.left_out_error(expand(basis, X[rows]), y[rows], weights[rows], penalties)
-    return total
+    y, width = y[:, target] if y.ndim == 2 else y, len(path.origin)
+
+    def error(share: slice) -> Floats:
+        inputs, targets, own = X[share], y[share], weights[share]
+        total = np.zeros(len(penalties))
+        for rows in row_blocks(len(inputs), width, 2**16 + 4 * width**2):
+            terms = expand(basis, inputs[rows])
+            total += path.left_out_error(terms, targets[rows], own[rows], penalties)
+        return total
+
+    return sum_over_rows(error, len(X), width)

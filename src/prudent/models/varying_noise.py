@@ -8,7 +8,6 @@ from prudent.distributions import Distribution, StudentT
 from prudent.features.splines import SplineBasis
 from prudent.models.additive import smooth_columns
 from prudent.models.linear import LinearModel
-from prudent.models.notes import CONSTANT_TARGET
 from prudent.models.passes import Batches
 from prudent.models.summarised import summarise
 from prudent.numerics.arrays import Floats, Table, row_blocks
@@ -49,7 +48,6 @@ class VaryingNoiseRegressor(LinearModel):
         return SplineBasis(self.knots)
 
     def _fit(self, X: Floats, y: Floats, weights: Floats) -> None:
-        self._note(CONSTANT_TARGET, not np.ptp(y))
         self._learn_basis(Batches([(X, y, weights)]))
         # Squared residuals say far less than targets do, and so support less detail.
         self.noise_basis_ = SplineBasis(max(3, self.knots // 2)).fit(X)

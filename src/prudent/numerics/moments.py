@@ -2,11 +2,14 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from functools import reduce
+from operator import iadd
 from typing import Annotated
 
 import numpy as np
 
 from prudent.numerics.arrays import Floats, Shape, row_blocks
+from prudent.numerics.sums import sum_over_rows
 
 
 @dataclass(frozen=True)
@@ -26,9 +29,13 @@ class Moments:
     def of(cls, *parts: Floats, weights: Floats | None = None) -> "Moments":
         """The moments of matrices (or single columns) side by side, without joining or copying."""
         origin = typical_row(parts)
-        gram = np.zeros((len(origin) + 1,) * 2)
-        for block in shifted_blocks(parts, origin, weights):
-            gram += block.T @ block
+
+        def gram_of(rows: slice) -> Floats:
+            own = None if weights is None else weights[rows]
+            blocks = shifted_blocks([part[rows] for part in parts], origin, own)
+            return reduce(iadd, (block.T @ block for block in blocks))
+
+        gram = sum_over_rows(gram_of, len(parts[0]), len(origin))
         count, sums = gram[0, 0], gram[0, 1:]
         shift = sums / (count or 1.0)
         return cls(float(count), origin, shift, gram[1:, 1:] - count * np.outer(shift, shift))

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from prudent.numerics.arrays import Floats, row_blocks
+from prudent.numerics.arrays import Floats
 from prudent.numerics.factor import Factor, triangle
 from prudent.numerics.posterior import Posterior, positive_noise
 
@@ -91,17 +91,14 @@ class RidgePath:
 
     def left_out_error(self, X: Floats, y: Floats, weights: Floats, penalties: Floats) -> Floats:
         """The weighted sum of the training rows' squared leave-one-out residuals."""
-        coefficients, variances = self.weights(penalties), self._variances(penalties)
-        total = np.zeros(len(penalties))
-        for rows in row_blocks(len(X), X.shape[1] + 1, 2**16 + 4 * X.shape[1] ** 2):
-            terms = np.empty((rows.stop - rows.start, X.shape[1] + 1))
-            terms[:, 0] = 1
-            np.subtract(X[rows], self.origin, out=terms[:, 1:])
-            along = terms @ self.directions
-            leverage = np.square(along, out=along) @ variances + self.free_constant / self.count
-            residuals = left_out(y[rows, None] - terms @ coefficients, leverage, weights[rows])
-            total += weights[rows] @ np.square(residuals, out=residuals)
-        return total
+        terms = np.empty((len(X), X.shape[1] + 1))
+        terms[:, 0] = 1
+        np.subtract(X, self.origin, out=terms[:, 1:])
+        along = terms @ self.directions
+        leverage = np.square(along, out=along) @ self._variances(penalties)
+        leverage += self.free_constant / self.count
+        residuals = left_out(y[:, None] - terms @ self.weights(penalties), leverage, weights)
+        return weights @ np.square(residuals, out=residuals)
 
     def telling_penalties(self, count: int) -> Floats:
         """Penalties evenly spread, by their logarithm, over the span in which the fit changes."""
@@ -117,7 +114,7 @@ class RidgePath:
 
 
 def left_out(residuals: Floats, leverage: Floats, weights: Floats) -> Floats:
-    """Residuals (rows, fits) with one copy of the row left out; NaN if no other row speaks of it."""
+    """Residuals (rows, fits) with one copy of the row left out; NaN if no other speaks of it."""
     kept = 1 - np.minimum(weights[:, None], 1) * leverage
     kept[kept < _INTERPOLATED] = np.nan
     return residuals / kept

@@ -7,6 +7,7 @@ from typing import Any, Self
 import numpy as np
 
 from prudent.errors import PrudentError
+from prudent.numerics.settings import check_share
 
 
 class Conjugate:
@@ -69,6 +70,5 @@ class Conjugate:
 
 def tails(confidence: float) -> list[float]:
     """The levels at the ends of a central interval."""
-    if not 0 < confidence < 1:
-        raise PrudentError(f"An interval holds a share such as 0.9, not {confidence:g}.")
+    check_share("confidence", confidence)
     return [(1 - confidence) / 2, (1 + confidence) / 2]

@@ -86,7 +86,7 @@ class JointTable:
         return JointTable(table / table.sum(), self.labels).marginal(*rest)
 
     def conditional(self, name: str, given: str | Sequence[str]) -> pd.DataFrame:
-        """p(name | given): a column per label of `name`, a row per condition (NaN if impossible)."""
+        """p(name | given): a column per label, and a row per condition (NaN if impossible)."""
         conditions = _listed(given)
         joint = self.marginal(*conditions, name).probabilities.reshape(-1, len(self.labels[name]))
         index = self.marginal(*conditions).to_series().index

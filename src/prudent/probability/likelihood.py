@@ -16,9 +16,10 @@ from prudent.distributions import (
     Transformed,
 )
 from prudent.distributions.checks import positive
-from prudent.errors import PrudentError, suggest
+from prudent.errors import PrudentError
 from prudent.numerics.arrays import Floats
 from prudent.numerics.moments import Moments
+from prudent.numerics.settings import check_choice
 from prudent.probability.observations import column, counts, distinct, per_row
 
 Family = Literal["normal", "lognormal", "student-t", "poisson", "negative-binomial", "categorical"]
@@ -43,8 +44,7 @@ def maximum_likelihood(
         Divide a normal or lognormal's scatter by one less than the count. The maximum-likelihood
         variance of n rows averages only (n − 1) / n of the true one.
     """
-    if family not in _FITS:
-        raise PrudentError(f"There is no family {family!r}. {suggest(family, _FITS)}")
+    check_choice("family", family, _FITS)
     weights = per_row(sample_weight, len(y), "sample_weight")
     if not weights.sum():
         raise PrudentError("There are no rows to fit.")

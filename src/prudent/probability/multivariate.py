@@ -51,7 +51,7 @@ class MultivariateNormal:
     def fit(
         cls, data: Table, sample_weight: ArrayLike | None = None, *, unbiased: bool = False
     ) -> "MultivariateNormal":
-        """The maximum-likelihood fit; if `unbiased`, the scatter is over one less than the count."""
+        """The maximum-likelihood fit; if `unbiased`, the scatter is over the count less 1."""
         frame = as_frame(data)
         names, weights = list(frame.columns), per_row(sample_weight, len(frame), "sample_weight")
         moments = Moments.of(_matrix(frame, names), weights=weights)
