@@ -1,1 +1,0 @@
-from prudent.workflows.curves import Curve as Curve
