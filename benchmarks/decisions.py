@@ -16,7 +16,8 @@ import numpy as np
 import pandas as pd
 
 from prudent.decisions import Costs, allocate, decide, expected_costs
-from prudent.distributions import Categorical, Mixture, Normal, QuantileTable
+from prudent.distributions import Categorical, Mixture, Normal, PointMass, QuantileTable, Rounded
+from prudent.numerics.levels import LEVELS
 
 LABELS = list("abcde")
 LOSSES = {
@@ -89,9 +90,11 @@ def any_loss(kind, loss, scale):
     belief = Normal(centre, spread)
     if kind == "two branches":
         belief = Mixture([0.4, 0.6], [Normal(centre - 3, 0.3), belief])
-    elif kind == "quantile table":
-        levels = np.linspace(0.005, 0.995, 100)
-        belief = QuantileTable(levels, centre[:, None] + spread[:, None] * ndtri(levels))
+    elif kind != "normal":
+        # The three forms that a Regressor predicts.
+        table = QuantileTable(LEVELS, centre[:, None] + spread[:, None] * ndtri(LEVELS))
+        with_zeros = Mixture([0.3, 0.7], [PointMass(0), table])
+        belief = {"real": table, "count": Rounded(table), "many zeros": with_zeros}[kind]
     costs = Costs({"quantity": {"cost": LOSSES[loss]}})
     _, seconds = timed(lambda: decide(belief, costs))
 
@@ -119,16 +122,18 @@ CASES = {
     "in passes": in_passes,
     **{
         f"{loss} loss, {kind}": partial(any_loss, kind, loss)
-        for kind in ("normal", "two branches", "quantile table")
+        for kind in ("normal", "two branches", "real", "count", "many zeros")
         for loss in LOSSES
     },
 }
+TARGETS = {"one limit": "under 2 s"} | {n: "under 10 s and 1,024 MB" for n in CASES if "loss" in n}
 
 
 def measure(name, scale):
     rows, seconds, comparison = CASES[name](scale)
     peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024
-    return f"{name:28} {rows:>10,} rows {seconds:8.3f} s {peak:5.0f} MB  {comparison}"
+    target = f"; target: {TARGETS[name]}" if name in TARGETS and scale == 1 else ""
+    return f"{name:28} {rows:>10,} rows {seconds:8.3f} s {peak:5.0f} MB  {comparison}{target}"
 
 
 if __name__ == "__main__":

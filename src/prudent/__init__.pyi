@@ -35,3 +35,4 @@ from .workflows.policy import Policy as Policy
 from .workflows.regions import decision_regions as decision_regions
 from .workflows.scorers import scorer as scorer
 from .workflows.verdict import evaluate as evaluate
+from .workflows.verdict import held_out_verdict as held_out_verdict

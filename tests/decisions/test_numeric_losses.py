@@ -106,6 +106,28 @@ def test_the_search_finds_the_global_minimum(belief, loss):
         assert claimed == pytest.approx(cost(quantity)[0], rel=0.01)
 
 
+@pytest.mark.parametrize(
+    "loss",
+    [
+        "abs(quantity - outcome) ** 0.5",
+        "abs(quantity - outcome) ** 1.5",
+        "min((quantity - outcome) ** 2, 4)",
+        "abs(quantity - outcome) + 20 * (outcome > quantity + 2)",
+        "abs(quantity - outcome) + 20 * (outcome >= quantity + 0.5)",
+    ],
+)
+def test_counts_give_a_valley_at_each_whole_number_and_the_deepest_is_found(loss):
+    rates, costs = np.geomspace(0.3, 150, 120), Costs({"quantity": {"cost": loss}})
+    outcomes, grid = np.arange(260.0), np.arange(0, 200, 0.125)
+    masses = stats.poisson.pmf(outcomes[:, None], rates)
+
+    def cost(quantities):
+        return costs.quantity.loss({}, quantity=quantities[:, None], outcome=outcomes) @ masses
+
+    found = np.diag(cost(decide(Poisson(rates), costs)["quantity"].to_numpy()))
+    assert (found <= 1.002 * cost(np.r_[grid, grid + 1e-6]).min(axis=0)).all()
+
+
 @every_belief
 def test_closed_forms_agree_with_the_search(belief):
     pinball = "4 * max(outcome - quantity, 0) + max(quantity - outcome, 0)"

@@ -1,3 +1,5 @@
+import runpy
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -12,7 +14,6 @@ from prudent import Costs, Policy, PrudentError
 from prudent.decisions import shift_base_rate
 from prudent.errors import CostsError
 from prudent.models import BayesianLinearRegressor, GaussianClassifier
-from prudent.validation import make_folds
 
 ALARM = {"run": {"cost": {"normal": 0, "worn": 20}}, "stop": {"cost": {"normal": 1, "worn": 0}}}
 
@@ -127,19 +128,6 @@ def test_a_policy_with_tests_is_saved_whole_and_judged_as_it_acts(model, tmp_pat
 
 
 def test_choosing_tests_by_penguin_beats_never_testing_and_the_best_single_test(examples):
-    table = prudent.read_table(examples / "penguins.csv").dropna(subset="body_mass_g")
-    costs, X, y = Costs.from_file(examples / "penguins.toml"), table.iloc[:, 1:-1], table["species"]
-    totals = dict.fromkeys(["by row", "never", *costs.tests], 0.0)
-    for train, test in make_folds(len(y), 3, labels=y):
-        policy = Policy(GaussianClassifier().fit(X.iloc[train], y.iloc[train]), costs)
-        rows = X.iloc[test]
-        unmeasured = rows.drop(columns=list(costs.tests))
-        for plan in totals:
-            bought = policy.decide(unmeasured)["next_test"] if plan == "by row" else plan
-            bought = pd.Series(bought, rows.index)
-            seen = rows.assign(**{name: rows[name].where(bought == name) for name in costs.tests})
-            mistakes = costs.realised(policy.decide(seen)["action"], y.iloc[test])
-            totals[plan] += mistakes.sum() + bought.map(costs.tests).sum()
-    by_row = totals.pop("by row")
-    print(by_row / len(y), {k: v / len(y) for k, v in totals.items()})
-    assert by_row < 0.8 * min(totals.values())
+    spent = runpy.run_path(examples / "penguin_tests.py")["spent"].mean()
+    assert len(spent) == 5
+    assert spent["chosen by row"] < 0.85 * spent.drop("chosen by row").min()

@@ -86,9 +86,10 @@ def test_a_shop_with_more_noise_is_the_worst_segment(planner):
 
 def test_a_bias_is_found_though_intervals_cover(planner):
     X, y = demand(3000)
-    checks = evaluate(planner, X, y + 1.2).numbers
-    assert checks.covered.value > 0.88
-    assert not checks.sound
+    verdict = evaluate(planner, X, y + 1.2)
+    assert verdict.numbers.covered.value > 0.88
+    below = np.mean(y + 1.2 < X["mean"])
+    assert f"at face value: {below:.0%} of the outcomes fell below the median" in str(verdict)
 
 
 def test_shocks_shared_within_groups_raise_few_false_alarms(planner):

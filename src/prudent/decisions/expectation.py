@@ -67,6 +67,10 @@ class Expectation:
         """Points throughout every branch, out to one in a billion, shape (points, rows)."""
         return self._quantiles.T
 
+    @property
+    def of_counts(self) -> bool:
+        return isinstance(self.belief, Lattice)
+
     @cached_property
     def cells(self) -> Floats:
         """The probability and the mean of each cell between knots, shape (rows, 2, cells)."""
@@ -116,7 +120,8 @@ class Expectation:
             )
             found.append(bends if len(bends) else self.centre[None])
         # With a cut just before it, the cell that ends at a bend holds only the atom there.
-        atoms = _any_atom(self.belief, np.concatenate(found))
+        every = np.concatenate(found)
+        atoms = (every % 1 == 0 if self.of_counts else self.belief.mass(every)).any()
         graded = _GRADED_IN_SEARCH if formula.uses(QUANTITY) else _GRADED
         for position, bends in enumerate(found):
             edges = [bends, np.nextafter(bends, -np.inf)] if atoms else [bends]
@@ -126,12 +131,14 @@ class Expectation:
         return found
 
     def _tails(self, edges: Floats, with_excess: bool) -> Floats:
-        below = self.belief.cdf(edges)
+        # Counts are quickest to ask about at whole numbers, and nothing lies in between.
+        points = np.floor(edges) if self.of_counts else edges
+        below = self.belief.cdf(points)
         above = 1 - below
         if (far := (above < 1e-6).any(axis=1)).any():
-            above[far] = self.belief.sf(edges[far])
-        excess = self.belief.partial_mean(edges) if with_excess else np.full(edges.shape, np.nan)
-        return np.stack([edges, below, above, excess]).T
+            above[far] = self.belief.sf(points[far])
+        excess = self.belief.partial_mean(points) if with_excess else np.full(edges.shape, np.nan)
+        return np.stack([edges, below, above, excess - (edges - points) * above]).T
 
     def _cut(self, tails: Floats, more: Floats | None) -> Floats:
         from prudent.decisions.cells import cut
@@ -152,11 +159,6 @@ class Expectation:
                 return total
             # A formula need not be defined where the outcome all but never falls.
             return np.where(np.isfinite(values) | (mass > _NEGLIGIBLE), mass * values, 0).sum(1)
-
-
-def _any_atom(belief: Distribution, points: Floats) -> bool:
-    """Errs towards yes for counts, whose masses are slow to work out."""
-    return bool((points % 1 == 0 if isinstance(belief, Lattice) else belief.mass(points)).any())
 
 
 def _branches(belief: Distribution) -> tuple[Floats, list[Distribution]]:

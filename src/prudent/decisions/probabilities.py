@@ -32,9 +32,10 @@ def read_probabilities(
     codes = match_labels(labels, list(found))
     if len(labels) < 2 or np.sum(codes < 0) > (len(labels) == 2):
         wanted = f"p_{labels[int(codes.argmin())]}" if len(labels) > 1 else "p_<label>"
+        near = suggest(wanted, set(frame.columns) - {f"p_{label}" for label in labels})
         raise TableError(
             f"The table needs a column of probabilities for each class, and lacks {wanted!r}. "
-            + suggest(wanted, set(frame.columns) - {f"p_{label}" for label in labels})
+            + (near if near.endswith("?") else "Add it, or rename the column that holds them.")
         )
     names = [list(found.values())[code] for code in codes if code >= 0]
     chances = np.ones((len(frame), len(labels)))

@@ -49,7 +49,7 @@ def _read_column(name: str, frame: pd.DataFrame) -> Floats:
     values = as_numbers(cells)
     if not (finite := np.isfinite(values)).all():
         raise CostsError(
-            f"{locate(cells, int(finite.argmin()))}: the costs need a finite number here, but the "
-            "cell is empty or infinite. Fill it in, or leave the row out."
+            f"{locate(cells, int(finite.argmin()))}: a decision needs a finite number here, but "
+            "the cell is empty or infinite. Fill it in, or leave the row out."
         )
     return values

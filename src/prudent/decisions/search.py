@@ -11,11 +11,12 @@ from prudent.decisions.allowed import Allowed
 from prudent.decisions.breakpoints import beyond, breakpoints
 from prudent.decisions.expectation import Expectation
 from prudent.decisions.formula import COMPARISONS, CURVED, OUTCOME, QUANTITY, Formula
-from prudent.numerics.arrays import Floats, Ints
+from prudent.numerics.arrays import Bools, Floats, Ints
 
 _GOLDEN = (3 - 5**0.5) / 2
 _VALLEYS = 3
 _PRECISION = 1e-3
+_AROUND = np.add.outer([0, -1, 1], [0, -1e-6, 1e-6]).ravel()
 
 
 @dataclass(frozen=True)
@@ -34,6 +35,12 @@ class _Problem:
         cost = expect(self.loss, quantities)
         return np.where(np.isnan(cost), np.inf, cost)
 
+    def bends(self, outcome: Floats) -> Floats:
+        """The quantities at which the loss jumps or bends, were this the outcome."""
+        known = self.expectation
+        spread = known.centre, known.scale, known.quantiles
+        return breakpoints(self.loss, QUANTITY, known.columns, {OUTCOME: outcome}, *spread)
+
 
 def least_loss(loss: Formula, expectation: Expectation, allowed: Allowed) -> tuple[Floats, Floats]:
     """Each row's best quantity, infinite if the loss falls for ever, and its expected loss."""
@@ -50,9 +57,8 @@ def least_loss(loss: Formula, expectation: Expectation, allowed: Allowed) -> tup
         todo = np.flatnonzero(valleys[lowest, rows] < least)
         valleys[lowest, rows] = np.inf
         if len(todo):
-            quantity, cost = _descend(problem[todo], candidates[:, todo], lowest[todo])
-            better = cost < least[todo]
-            best[todo[better]], least[todo[better]] = quantity[better], cost[better]
+            found = _descend(problem[todo], candidates[:, todo], lowest[todo])
+            _keep_better(best, least, todo, *found)
     outermost = beyond(expectation.centre, expectation.scale / 2)
     falling = (best > outermost.max(axis=0)) & (best == candidates[-1]) & (allowed.high == np.inf)
     falling |= (best < outermost.min(axis=0)) & (best == candidates[0]) & (allowed.low == -np.inf)
@@ -61,12 +67,11 @@ def least_loss(loss: Formula, expectation: Expectation, allowed: Allowed) -> tup
 
 def _candidates(problem: _Problem) -> Floats:
     """Quantities that between them fall in every valley, sorted, shape (points, rows)."""
-    loss, expectation, allowed = problem.loss, problem.expectation, problem.allowed
-    centre, scale, grid = expectation.centre, expectation.scale, expectation.quantiles
-    points = [grid(), beyond(centre, scale)]
+    expectation, allowed = problem.expectation, problem.allowed
+    centre, scale = expectation.centre, expectation.scale
+    points = [expectation.quantiles(), beyond(centre, scale)]
     # A loss may compare the outcome with a multiple of the quantity, or jump at a set quantity.
-    outcome = {OUTCOME: centre}
-    bends = breakpoints(loss, QUANTITY, expectation.columns, outcome, centre, scale, grid)
+    bends = problem.bends(centre)
     if len(bends := bends[(np.abs(bends - centre) > 1e-9 * scale).any(axis=1)]):
         nudge = np.maximum(1e-9 * (np.abs(bends) + scale), allowed.step)
         points += [bends, bends - nudge, bends + nudge]
@@ -104,14 +109,41 @@ def _descend(problem: _Problem, candidates: Floats, start: Ints) -> tuple[Floats
         lower = points[costs[:, todo].argmin(axis=0), todo]
         points[:, todo] = _with_neighbours(candidates[:, todo], lower)
         costs[:, todo] = problem[todo].cost(points[:, todo])
-    best, least = _brent(problem, points, costs)
-    # An outcome in whole numbers can make a whole quantity better than any near it.
-    whole = problem.allowed.nearest(np.rint(best))
-    if len(todo := np.flatnonzero((whole != best) & (problem.expectation.centre % 1 == 0))):
-        cost = problem[todo].cost(whole[None, todo])[0]
-        better = cost <= least[todo]
-        best[todo[better]], least[todo[better]] = whole[todo[better]], cost[better]
+    scalloped = _bends_at_whole_numbers(problem)
+    best, least = _brent(problem, points, costs, scalloped)
+    _try_next_door(problem, scalloped, best, least)
+    _try_atoms(problem, scalloped, best, least)
     return best, least
+
+
+def _try_next_door(problem: _Problem, scalloped: Bools, best: Floats, least: Floats) -> None:
+    """A valley between two whole numbers may have a deeper one beside it."""
+    if not len(rows := np.flatnonzero(scalloped & (best % 1 != 0))):
+        return
+    start = np.floor(best) + np.sign(np.rint(best) - best)
+    points = problem.allowed.nearest(start + np.array([[0.5], [0], [1]]))[:, rows]
+    costs = problem[rows].cost(points)
+    if (dips := costs[0] < costs[1:].min(axis=0)).any():
+        rows = rows[dips]
+        found = _brent(problem[rows], points[:, dips], costs[:, dips], scalloped[rows])
+        _keep_better(best, least, rows, *found)
+
+
+def _try_atoms(problem: _Problem, scalloped: Bools, best: Floats, least: Floats) -> None:
+    """Atoms on whole numbers make narrow valleys, which a descent can step over."""
+    nearby, centre = np.rint(best)[None], problem.expectation.centre
+    if problem.expectation.of_counts and not scalloped.all():
+        offsets = problem.bends(centre) - centre
+        nearby = np.vstack([nearby, *(np.rint(best - offsets) + offsets + s for s in _AROUND)])
+    nearby = problem.allowed.nearest(nearby)
+    if len(rows := np.flatnonzero((nearby != best).any(axis=0) & (centre % 1 == 0))):
+        costs = problem[rows].cost(nearby[:, rows])
+        _keep_better(best, least, rows, nearby[costs.argmin(axis=0), rows], costs.min(axis=0))
+
+
+def _keep_better(best: Floats, least: Floats, rows: Ints, quantity: Floats, cost: Floats) -> None:
+    better = cost < least[rows]
+    best[rows[better]], least[rows[better]] = quantity[better], cost[better]
 
 
 @np.errstate(invalid="ignore")
@@ -125,7 +157,9 @@ def _with_neighbours(candidates: Floats, best: Floats) -> Floats:
     return np.stack([best, below, above])
 
 
-def _brent(problem: _Problem, points: Floats, costs: Floats) -> tuple[Floats, Floats]:
+def _brent(
+    problem: _Problem, points: Floats, costs: Floats, scalloped: Bools
+) -> tuple[Floats, Floats]:
     """Narrow each bracket. `points` and `costs`, shape (3, rows), keep the best three so far."""
     low, high, step = points[1].copy(), points[2].copy(), problem.allowed.step
     scale = np.minimum(problem.expectation.scale, high - low)
@@ -146,6 +180,12 @@ def _brent(problem: _Problem, points: Floats, costs: Floats) -> tuple[Floats, Fl
         room = np.minimum(best + move - low, high - best - move)
         cramped = (np.abs(move) < tolerance) | (room < 0.6 * tolerance)
         move = np.where(cramped, np.copysign(tolerance, wider), move)
+        if (on_whole := scalloped & (best % 1 == 0)).any():
+            # Each whole number may be a valley of its own: find the best, then look beside it.
+            whole = np.where(np.abs(move) > 0.5, np.rint(move), np.sign(wider))
+            inside = (low < best + whole) & (best + whole < high)
+            beside = np.select([np.abs(wider) > 1, np.abs(wider) > 0.5], [1, 0.2], tolerance)
+            move[on_whole] = np.where(inside, whole, np.copysign(beside, wider))[on_whole]
         before_last[todo] = np.where(trusted, last, np.abs(wider))[todo]
         last[todo] = np.abs(move[todo])
         trial = problem.allowed.nearest(best + move)[todo]
@@ -157,6 +197,16 @@ def _brent(problem: _Problem, points: Floats, costs: Floats) -> tuple[Floats, Fl
         kept = np.argsort(four_costs, axis=0, kind="stable")[:3], np.arange(len(todo))
         points[:, todo], costs[:, todo] = four[kept], four_costs[kept]
     return points[0], costs[0]
+
+
+def _bends_at_whole_numbers(problem: _Problem) -> Bools:
+    """The rows whose expected loss bends at whole quantities only, as counts often make it."""
+    rows = (problem.allowed.step == 0) & problem.expectation.of_counts
+    if rows.any():
+        centre = problem.expectation.centre
+        bends = np.concatenate([problem.bends(centre), problem.bends(centre + 1)])
+        rows &= (bends % 1 == 0).all(axis=0) & (len(bends) > 0)
+    return rows
 
 
 @np.errstate(all="ignore")

@@ -12,6 +12,7 @@ from prudent.decisions.wording import listed
 from prudent.distributions import Categorical
 from prudent.numerics.arrays import Floats, Ints
 from prudent.workflows.verdict.cases import QUANTILE_LEVELS, Cases
+from prudent.workflows.verdict.classes import doubt
 from prudent.workflows.verdict.parts import ActionUse, CostChecks, Sensitivity, ThresholdCurve
 from prudent.workflows.verdict.tally import Means, cost_checks, cost_columns
 from prudent.workflows.verdict.wording import percent
@@ -170,7 +171,7 @@ def _costliest_to_miss(sample: Cases, prices: _Prices) -> int:
     """The class whose rows have the most at stake between their best action and their worst."""
     stakes = np.bincount(sample.codes, sample.weights * np.ptp(prices.actual, axis=1))
     rows = np.bincount(sample.codes, sample.weights)
-    # With equal stakes, the rarer class is the one that people set a threshold on.
     present = np.flatnonzero(rows)
-    at_stake = np.round(stakes[present] / rows[present], 9)
-    return int(present[np.lexsort((rows[present], -at_stake))[0]])
+    # With equal stakes, people set a threshold on the class most in doubt, or on the rarer of two.
+    keys = rows[present], -doubt(sample)[present], -stakes[present] / rows[present]
+    return int(present[np.lexsort(np.array(keys, dtype=np.float32))[0]])

@@ -18,7 +18,7 @@ def check_classes(cases: Cases, confusion: Floats, margin: Floats) -> ClassCheck
     assert isinstance(cases.belief, Categorical)
     shown = classes_to_show(cases)
     closest = cases.take(np.argsort(margin, kind="stable")[: max(len(cases) // 5, 1)])
-    contested = shown[np.argmax(_doubt(closest)[shown])]
+    contested = shown[np.argmax(doubt(closest)[shown])]
     return ClassChecks(
         labels=tuple(map(str, cases.belief.labels)),
         accuracy=float(np.trace(confusion) / confusion.sum()),
@@ -63,7 +63,8 @@ def quantile_bins(values: Floats, weights: Floats, count: int) -> tuple[Ints, Fl
     return np.searchsorted(edges, values), edges
 
 
-def _doubt(cases: Cases) -> Floats:
+def doubt(cases: Cases) -> Floats:
+    """How unsure the rows are of each class, in all."""
     assert isinstance(cases.belief, Categorical)
     return cases.weights @ (cases.belief.probabilities * (1 - cases.belief.probabilities))
 

@@ -13,6 +13,7 @@ from prudent.decisions import Costs
 from prudent.distributions import Categorical, Distribution, QuantileTable
 from prudent.errors import PrudentError
 from prudent.numerics.arrays import Floats, Labels, Table
+from prudent.numerics.cluster import map_in_order
 from prudent.tables import as_frame, find_column
 from prudent.validation.scores import outcome_column
 from prudent.validation.splits import per_row
@@ -129,10 +130,10 @@ def _verdict(
     seed: int,
 ) -> Verdict:
     # A policy is judged on the beliefs that it acts on, which allow for tests not yet bought.
-    believe, model = partial(belief_of, model), model_and_costs(model, costs)[0]
+    believe, model = partial(_belief_about, model), model_and_costs(model, costs)[0]
     drawn, rows, unknown = draw(read(), SAMPLE_ROWS, seed)
     blocks_of = block_rule(drawn, in_time, whole=len(drawn) == rows)
-    belief = believe(drawn.data)
+    belief = believe(drawn)
     guess, guessing = _guess(belief, drawn.outcome, drawn.weights)
 
     def cases(known: Known, belief: Distribution) -> Cases:
@@ -141,7 +142,8 @@ def _verdict(
     sample = cases(drawn, belief)
     batches: Iterable[Cases] = [sample]
     if len(drawn) < rows:
-        batches = (cases(known, believe(known.data)) for known in read() if len(known))
+        scored = map_in_order(believe, ((known,) for known in read() if len(known)))
+        batches = (cases(known, belief) for (known,), belief in scored)
     split = f"The rows were given as fresh, and nothing was fitted to them. {guessing}"
     verdict = judge(
         model, batches, sample, costs, target=target, fresh=True, split=split, seed=seed
@@ -150,6 +152,10 @@ def _verdict(
         skipped = f"{unknown:,} of the rows had no outcome, and were left out."
         verdict = replace(verdict, warnings=(skipped, *verdict.warnings))
     return with_importance(verdict, model, sample, seed, "the model") if importance else verdict
+
+
+def _belief_about(model: Any, known: Known) -> Distribution:
+    return belief_of(model, known.data)
 
 
 def _guess(belief: Distribution, outcome: Labels, weights: Floats) -> tuple[Distribution, str]:

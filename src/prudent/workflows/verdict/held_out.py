@@ -1,5 +1,6 @@
 """The verdict on the rows that a blend held out in turn while it was fitted."""
 
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -60,4 +61,5 @@ def held_out_verdict(
         split=f"Each row was predicted by models that were fitted without it: {how}.",
         seed=seed,
     )
+    verdict = replace(verdict, warnings=(*model.notes_, *verdict.warnings))
     return with_refitted_importance(verdict, model, cases, seed) if importance else verdict

@@ -128,4 +128,6 @@ def _members(model: Any) -> tuple[Member, ...]:
     summary = getattr(model, "summary_", None)
     weights = sorted(getattr(summary, "weights", {}).items(), key=lambda entry: -entry[1])
     scores = getattr(summary, "member_scores", {})
-    return tuple(Member(name, weight, scores.get(name)) for name, weight in weights)
+    # Pooled classes' weights add up to a temperature, which is no member's own.
+    total = sum(weight for _, weight in weights) or 1.0
+    return tuple(Member(name, weight / total, scores.get(name)) for name, weight in weights)

@@ -23,7 +23,7 @@ class Score:
 
 @dataclass(frozen=True)
 class Member:
-    """One model in the blend, with its own held-out loss by the verdict's first score."""
+    """One model's share of the blend, and its own held-out loss by the verdict's first score."""
 
     name: str
     weight: float

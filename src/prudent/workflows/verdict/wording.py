@@ -29,6 +29,8 @@ def number(value: float) -> str:
 
 
 def percent(share: float) -> str:
+    if 0 < share < 0.0005 or 0.9995 <= share < 1:
+        return "under 0.1%" if share < 0.5 else "over 99.9%"
     return f"{share:.1%}" if 0 < abs(share) < 0.095 or 0.99 < share < 1 else f"{share:.0%}"
 
 
@@ -116,10 +118,20 @@ def intervals(checks: NumberChecks) -> list[str]:
     if checks.promised > checks.level + 0.01:
         held += f" (they promise {percent(checks.promised)}, as they include both ends)"
     if not checks.sound:
-        return [f"{held}, and its distributions should not be taken at face value."]
+        return [f"{held}. Its distributions should not be taken at face value: {_flaw(checks)}."]
     if checks.covered.upper - checks.covered.lower > 0.12:
         return [f"{held}, but there are too few rows to tell whether that will last."]
     return [f"{held}, and its distributions match what happened."]
+
+
+def _flaw(checks: NumberChecks) -> str:
+    """Whichever is further off: the share below the median, or some interval's coverage."""
+    below, coverage = checks.pit[: len(checks.pit) // 2].sum(), checks.coverage
+    gaps = abs(coverage.observed - coverage.levels)
+    if abs(below - 0.5) > gaps.max():
+        return f"{percent(below)} of the outcomes fell below the median forecast"
+    at = gaps.argmax()
+    return f"the {coverage.levels[at]:.0%} intervals held {percent(coverage.observed[at])}"
 
 
 def members(blend: Sequence[Member]) -> list[str]:
