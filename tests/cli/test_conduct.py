@@ -51,7 +51,15 @@ def test_the_manuals_commands_run(run, examples, write):
 
 @pytest.mark.parametrize(
     ("arguments", "message"),
-    [("fitt", "fit"), ("fit t.csv -o m", "--target"), ("show m --jsn", "--jsn"), ("show", "MODEL")],
+    [
+        ("fitt", 'Did you mean "fit"'),
+        ("fit t.csv -o m", "Give a value for --target"),
+        ("show m --jsn", "Did you mean --json"),
+        ("show", "Give a value for MODEL"),
+        ("explore t.csv --ignore a b", "'b' is one argument too many"),
+        ("show ~$lock", "Cannot read the model"),
+        ("fit t.csv --target y -o -", "such as model.prudent"),
+    ],
 )
 def test_bad_arguments(arguments, message, run):
     assert message in run(*arguments.split(), code=2).err
@@ -86,13 +94,14 @@ def test_outputs_are_checked_before_anything_is_read(arguments, message, run, wr
 
 def test_names_are_never_markup_or_terminal_codes(run, write):
     x = np.arange(40) % 7
-    write("t.csv", pd.DataFrame({"[/red]:smile:": x, "y": np.where(x > 3, "\x1b[2Jhigh", "[b]")}))
-    fitted = run("fit", "t.csv", "--target", "y", "--model", "linear", "-o", "m", terminal=True)
+    table = pd.DataFrame({"[/red]:smile:": x, "y": np.where(x > 3, "\x1b[2Jhigh", "[b]")})
+    table.to_parquet("t.parquet")
+    fitted = run("fit", "t.parquet", "--target", "y", "--model", "linear", "-o", "m", terminal=True)
     shown = run("show", "m").out
     assert "[b]" in fitted.out
     assert "[/red]:smile:" in shown
     assert "\x1b" not in shown + fitted.out
-    assert "'[/x]'" in run("fit", "t.csv", "--target", "[/x]", "-o", "m", code=2).err
+    assert "'[/x]'" in run("fit", "t.parquet", "--target", "[/x]", "-o", "m", code=2).err
 
 
 def test_progress_shows_only_on_a_terminal(run, credit, examples, monkeypatch):

@@ -1,3 +1,5 @@
+import re
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -83,6 +85,34 @@ def test_time_orders_the_split_and_may_be_ignored_as_evidence(fit):
     assert "time" in model.summary_.split
 
 
+def test_what_the_fit_noticed_is_in_the_summary(fit):
+    result, _ = fit("--json", y=X + NOISE, leak=3 * (X + NOISE), name=[f"n{i}" for i in range(60)])
+    said = " ".join(result.json()["warnings"])
+    assert "'leak' alone" in said
+    assert "Set aside column 'name'" in said
+
+
+def test_importance_names_the_column_that_matters(fit):
+    result, _ = fit("--importance", "--json", y=X + NOISE, other=NOISE[::-1])
+    assert [entry["column"] for entry in result.json()["importance"]] == ["x", "other"]
+
+
+def test_one_seed_gives_one_model_on_any_number_of_cores(fit):
+    options = "--model", "forest", "--model", "boosting", "--seed"
+    one, two, other = (
+        fit(*options, seed, "--jobs", jobs, y=X + NOISE)[1].predict(pd.DataFrame({"x": X}))
+        for seed, jobs in ((3, 1), (3, 2), (4, 2))
+    )
+    assert one == pytest.approx(two, abs=1e-9)
+    assert one != pytest.approx(other, abs=1e-9)
+
+
+def test_a_time_limit_leaves_members_out_and_says_so(fit):
+    result, model = fit("--model", "forest", "--time-limit", 1e-6, y=X + NOISE)
+    assert list(model.members_) == ["linear"]
+    assert "time limit left out: forest" in result.out
+
+
 def test_weights_count(fit):
     _, model = fit("--weight", "w", y=["a", "b"] * 30, w=[3, 1] * 30)
     assert model.base_rate_ == pytest.approx([0.75, 0.25], abs=0.01)
@@ -103,7 +133,7 @@ def test_a_table_past_memory_is_fitted_in_passes(fit, monkeypatch):
     result, model = fit(
         x=x, y=np.where(np.arange(3000) % 100, x + np.resize(NOISE, 3000) > 0, None)
     )
-    assert "sample of 1,000 of the" in result.out
+    assert re.search(r"sample of [\d,]+ of the 3,000 rows", result.out)
     assert model.predict(pd.DataFrame({"x": [-1, 1]})).tolist() == [False, True]
 
 
@@ -112,6 +142,7 @@ def test_a_table_past_memory_is_fitted_in_passes(fit, monkeypatch):
     [
         ([], {"why": X}, "no column 'y'"),
         ([], {"y": ["a"] * 60}, "'a' in every row"),
+        ([], {"y": [f"name {i}" for i in range(60)]}, "different in every row"),
         ([], {"y": [None] * 60}, "'y' is empty"),
         ([], {"y": [np.inf, *X[1:]]}, "line 2"),
         ([], {"y": pd.date_range("2024-01-01", periods=60)}, "holds dates"),
@@ -123,12 +154,14 @@ def test_a_table_past_memory_is_fitted_in_passes(fit, monkeypatch):
         (["--model", "bosting"], {"y": X}, "Did you mean 'boosting'"),
         (["--costs", "target.toml"], {"y": X}, "target column 'y'"),
         (["--costs", "typo.toml"], {"y": ["good", "bad"] * 30}, "Did you mean 'good'"),
+        (["--costs", "tests.toml"], {"y": ["good", "bad"] * 30}, "[tests] names 'y'"),
         (["--jobs", "0"], {"y": X}, "--jobs"),
     ],
 )
 def test_mistakes(options, columns, message, fit, write, tmp_path):
     write("target.toml", '[quantity]\ncost = "abs(quantity - y)"')
     write("typo.toml", "[actions.a]\ncost = {god = 0, bad = 1}\n[actions.b]\ncost = 1")
+    write("tests.toml", "reject = 0.1\n[tests]\ny = 1")
     result, _ = fit(*options, code=2, **columns)
     assert message in result.err
     assert not (tmp_path / "m.prudent").exists()

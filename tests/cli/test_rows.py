@@ -129,6 +129,7 @@ def test_the_ending_chooses_the_format(ending, run, credit, new, write):
         ("decide MODEL DATA --base-rate bad=0.1 --base-rate bad=0.2", "twice"),
         ("decide MODEL DATA --base-rate bad=0.1 --estimate-base-rate", "not both"),
         ("decide MODEL DATA --trained-base-rate bad=0.1", "its own base rate"),
+        ("decide BIKES DATA --estimate-base-rate", "predicts a number"),
         ("decide DATA MODEL", "is not a model file"),
         ("predict MODEL IRIS", "lacks the columns"),
         ("predict MODEL DATA --quantile 0.5", "numeric outcome"),
@@ -136,8 +137,8 @@ def test_the_ending_chooses_the_format(ending, run, credit, new, write):
         ("predict MODEL DATA --conformal-by Home", "needs --conformal"),
     ],
 )
-def test_mistakes(arguments, message, run, credit, new, examples):
-    paths = {"MODEL": credit, "DATA": new, "IRIS": examples / "iris.csv"}
+def test_mistakes(arguments, message, run, credit, bikes, new, examples):
+    paths = {"BIKES": bikes, "MODEL": credit, "DATA": new, "IRIS": examples / "iris.csv"}
     result = run(*(paths.get(word, word) for word in arguments.split()), code=2)
     assert message in result.err
     assert result.out == ""

@@ -16,7 +16,7 @@ def test_evaluate_scores_what_predict_writes(run, credit, examples, write):
     renamed = write("t.csv", pd.read_csv(new).rename(columns={"Status": "Repaid"}))
     verdict = run("evaluate", credit, renamed, "--target", "repaid", "--json").json()
     assert verdict["rows"] == 454
-    assert pytest.approx(loss) in verdict["scores"][0].values()
+    assert verdict["scores"][0]["model"]["value"] == pytest.approx(loss)
     assert "'Status'" in run("evaluate", credit, renamed, code=2).err
 
 
@@ -82,11 +82,19 @@ def test_curve_draws_decision_regions(run, examples, write):
         ("--x Sepal.Width --y Sepal.Width", "different column"),
         ("--x Sepal.Width --x Petal.Width --y Species --at 1", "--at is for"),
         ("--x Sepal.Width --x Petal.Width --y Petal.Length", "classes"),
+        ("--x Sepal.Width --y Petal.Width --at wide", "--at takes numbers, not wide"),
         ("--x Sepal.Width --y Species", "Species"),
     ],
 )
 def test_curve_mistakes(options, message, run, examples):
     assert message in run("curve", examples / "iris.csv", *options.split(), code=2).err
+
+
+def test_explore_lists_the_columns_and_ranks_them(run, examples):
+    printed = run("explore", examples / "iris.csv", "--target", "species", "--clusters", 2).out
+    columns, _, ranking = printed.partition("mutual information")
+    assert "5.8 (4.3 to 7.9)" in columns
+    assert ranking.index("Petal.Length") < ranking.index("Sepal.Width")
 
 
 def test_explore_appends_clusters(run, examples):

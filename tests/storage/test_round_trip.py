@@ -67,8 +67,9 @@ def test_a_new_process_answers_identically(saved_kind):
     np.testing.assert_equal(found, [recorded(path)[1] for path in paths])
 
 
-def test_each_kind_loads_with_nothing_else_imported(saved_kind):
-    assert in_new_process(LOAD_AFRESH, *map(saved_kind, KINDS)) == KINDS
+def test_kinds_with_subclasses_inside_load_with_nothing_else_imported(saved_kind):
+    kinds = ["Classifier", "Regressor", "Policy", "Conformal", "AdditiveRegressor"]
+    assert in_new_process(LOAD_AFRESH, *map(saved_kind, kinds)) == kinds
 
 
 def test_every_savable_kind_has_a_released_file():

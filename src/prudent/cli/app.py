@@ -42,8 +42,11 @@ for position, command in enumerate(COMMANDS):
 
 def main(arguments: Sequence[str] | None = None) -> int:
     """Run one command, and give its exit code."""
+    # The parser would take a lone - for an option. As a path, ./- is the same thing.
+    given = sys.argv[1:] if arguments is None else arguments
+    words = ["./-" if word == "-" else word for word in given]
     try:
-        command, bound, _ = app.parse_args(arguments, print_error=False, exit_on_error=False)
+        command, bound, _ = app.parse_args(words, print_error=False, exit_on_error=False)
         with console.reporting(), _terminating_gently():
             command(*bound.args, **bound.kwargs)
         sys.stdout.flush()

@@ -18,7 +18,7 @@ from prudent.cli.options import (
     Seed,
     Share,
 )
-from prudent.errors import PrudentError
+from prudent.errors import PrudentError, TableError
 
 if TYPE_CHECKING:
     from prudent.tables import Source
@@ -80,7 +80,11 @@ def curve(
     result = fit_curve(
         rows[across], rows[[up]], max_order=max_order, interval=interval, random_state=seed
     )
-    points = result.predict(at) if at else None
+    try:
+        points = result.predict(at) if at else None
+    except TableError:
+        kind = "dates, such as 2024-12-31" if result.x_column.kind == "date" else "numbers"
+        raise PrudentError(f"--at takes {kind}, not {' and '.join(at or ())}.") from None
     summaries.write_page(result, report)
     if json:
         asked = [] if points is None else points.to_dict("records")
@@ -118,6 +122,6 @@ def _regions(
     regions = decision_regions(training.model, training.rows, training.target, stated, seed=seed)
     verdict = held_out_verdict(training.model, training.rows, stated, seed=seed)
     summaries.write_page(verdict, report, regions=regions)
-    summaries.say_verdict(verdict, training.notes, json=json)
+    summaries.say_verdict(verdict, training.notes[1:], json=json)
     if not report:
         console.note("Add --report FILE.html to see the regions.")

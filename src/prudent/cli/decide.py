@@ -72,6 +72,8 @@ def decide(
         if trained:
             raise PrudentError("A model knows its own base rate: leave out --trained-base-rate.")
         saved = options.load_predictor(model, costs)
+        if (rates or estimate_base_rate) and not hasattr(options.model_in(saved), "classes_"):
+            raise PrudentError(f"A base rate is for classes, and {model} predicts a number.")
         policy = saved if isinstance(saved, Policy) else Policy(saved)
         run = partial(decide_file, policy, reading.open(data))
     else:

@@ -194,6 +194,11 @@ def _classes(cells: pd.Series) -> pd.Series:
             f"The target {cells.name!r} is {str(cells.iloc[0])!r} in every row, so there is "
             "nothing to tell apart. Add rows of the other classes."
         )
+    if len(cells) > 2 and cells.is_unique:
+        raise TableError(
+            f"The target {cells.name!r} is different in every row, like a name, so no class can "
+            "be learnt. Choose a target whose values recur, or one of numbers."
+        )
     if cells.dtype.kind != "f":
         return cells
     # Gaps made whole numbers into floats, and a column should be p_1 rather than p_1.0.
