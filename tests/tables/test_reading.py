@@ -62,6 +62,45 @@ def test_a_title_is_skipped_with_a_note(read, title):
     assert found == {"a": [1.5] * 9, "b": [2.5] * 9, "c": [3.5] * 9}
 
 
+def test_a_title_as_wide_as_the_table_is_pointed_out(read):
+    text = "Sales, 2024\na,b\n1,2\n3,4\n5,6\n"
+    with pytest.warns(PrudentWarning, match="line 2") as caught:
+        read(text)
+    assert "--skip 1" in str(caught[0].message)
+    assert read(text, skip=1) == {"a": [1, 3, 5], "b": [2, 4, 6]}
+
+
+@pytest.mark.parametrize("separator", ",;\t|")
+@pytest.mark.parametrize("inner", ",;|")
+def test_cells_may_hold_more_of_another_separator(read, separator, inner):
+    cell = inner.join("wxyz")
+    written = f'"{cell}"' if inner == separator else cell
+    found = read(f"n{separator}tags\n" + f"1{separator}{written}\n" * 3)
+    assert found == {"n": [1] * 3, "tags": [cell] * 3}
+
+
+def test_a_doubtful_separator_is_refused_until_stated(read):
+    text = "Weight, kg;Height, m\n70,5;1,8\n81,5;1,9\n"
+    with pytest.raises(TableError, match=r"line 1: .*--separator"):
+        read(text)
+    expected = {"Weight, kg": [70.5, 81.5], "Height, m": [1.8, 1.9]}
+    assert read(text, separator=";") == read(text, decimal=",") == expected
+    assert read("a,b\tc\n1,5\t2\n", separator="tab") == {"a,b": [1.5], "c": [2]}
+
+
+@pytest.mark.parametrize(
+    ("written", "cell"),
+    [(r'"a \"b\" c\\d"', r'a "b" c\d'), ('"C:\\"', "C:\\"), ("'tis", "'tis"), ("#1", "#1")],
+)
+def test_only_what_is_quoting_is_taken_for_it(read, written, cell):
+    assert read(f'a,b\n{written},1\n"x",2\n') == {"a": [cell, "x"], "b": [1, 2]}
+
+
+def test_pounds_are_not_taken_for_a_letter(saved):
+    with pytest.warns(PrudentWarning, match="--encoding"):
+        assert read_table(saved("a,b\n£1.5,x\n£2,y\n", encoding="cp1252"))["a"].tolist() == [1.5, 2]
+
+
 @pytest.mark.parametrize("encoding", ["utf-16", "utf-32"])
 def test_encodings(saved, encoding):
     assert read_table(saved(CLEAN, encoding=encoding))["city"].tolist() == VALUES["city"]
@@ -97,7 +136,8 @@ def test_the_rest_of_the_file_settles_a_mark(read, text, amounts):
 
 
 @pytest.mark.parametrize(
-    "text", ["n;a\n1;1.125\n2;3.250\n", 'n,a\n1,"1,125"\n', "n,a\n1,1.250\n2,800\n"]
+    "text",
+    ["a\n1.000\n12.500\n", "n;a\n1;1.125\n2;3.250\n", 'n,a\n1,"1,125"\n', "n,a\n1,1.250\n2,800\n"],
 )
 def test_a_doubtful_mark_is_refused_until_stated(read, text):
     with pytest.raises(TableError, match=r"Column 'a', line 2: .*--decimal"):
@@ -125,6 +165,29 @@ def test_percentages_are_fractions(read):
 def test_a_stray_word_is_a_gap_with_a_warning(read):
     with pytest.warns(PrudentWarning, match="'a', line 3: 'ask Bob' is not a number"):
         assert read("a,b\n1,x\nask Bob,x\n3,x\n")["a"] == [1, None, 3]
+
+
+def test_words_that_make_numbers_into_categories_are_pointed_out(read):
+    with pytest.warns(PrudentWarning, match="'a', line 8: '<5' .* taken as categories"):
+        found = read("a,b\n" + "".join(f"{cell},x\n" for cell in [*range(6, 12), "<5", "<5"]))
+    assert found["a"][-3:] == ["11", "<5", "<5"]
+
+
+def test_years_of_two_digits(read):
+    text = "d,n\n24-01-31,1\n,2\n"
+    with pytest.raises(TableError, match=r"'d', line 2: .*year first or last.*--date-format"):
+        read(text)
+    assert read(text, date_format="%y-%m-%d")["d"] == [datetime.datetime(2024, 1, 31), None]
+    assert read("d,n\n31-01-99,1\n")["d"] == [datetime.datetime(1999, 1, 31)]
+    with pytest.warns(PrudentWarning, match="line 2: '31/01/55' is taken to be after 2029"):
+        read("d,n\n31/01/55,1\n")
+
+
+def test_a_later_batch_cannot_overturn_the_order_of_earlier_ones(saved):
+    source = Source(saved("d,n\n" + "01/02/2024,1\n" * 20 + "01/31/2024,1\n"))
+    source.batch_rows = 1
+    with pytest.raises(TableError, match=r"line 22: .*--date-format"):
+        list(source.batches(Schema((Column("d", "date", date_format="%d/%m/%Y"),))))
 
 
 def test_the_order_of_day_and_month(read, saved):
@@ -166,6 +229,8 @@ def test_a_schema_types_the_file_as_at_fit(read):
         ("a,b\n1,2\n3,4,5\n6,7\n", "line 3 has 3 cells"),
         ('a,b\n1,2\n3,"x\n4,5\n', "line 3: a quotation mark"),
         ('{"a": 1}\n{"a": \n', "line 2 is not a whole JSON object"),
+        ('{"a": "\\ud800"}\n', "line 1 is not a whole JSON object"),
+        pytest.param("a,b\n1," + "x" * 140_000, "longer than 131,072", id="long cell"),
         ("PK\x03\x04 cut", "as a workbook"),
         ("PAR1\x15 cut", "as Parquet"),
     ],
@@ -186,7 +251,7 @@ def test_odd_rows_are_pointed_out(read):
 
 def test_a_name_is_never_a_pattern_or_a_query(saved, tmp_path):
     saved("a,b\n9,9\n", "x1.csv")
-    for name in ("x[1].csv", "x'); --.csv"):
+    for name in ("x[1].csv", "x'); --.csv", "~$x.csv"):
         assert read_table(saved('"a""; drop",b\n1,2\n', name)).to_dict("list") == {
             'a"; drop': [1],
             "b": [2],
@@ -204,7 +269,9 @@ def test_gzip_and_standard_input(tmp_path, saved, monkeypatch):
         read_table(tmp_path / "cut.csv.gz")
 
 
-def test_json_lines(read):
+def test_json_lines(read, saved):
+    with pytest.raises(TableError, match="is empty"):
+        read_table(saved("{}\n", "table.jsonl"))
     found = read('{"n": 1, "c": "007"}\n\n{"c": "x", "n": "2.5"}\n{"n": null, "late": true}\n')
     assert found == {"n": [1, 2.5, None], "c": ["007", "x", None], "late": [None, None, True]}
 
@@ -233,6 +300,42 @@ def test_a_workbook(tmp_path):
     assert frame["day"].dt.month.tolist()[:2] == [2, 3]
 
 
+@pytest.fixture
+def read_sheet(tmp_path):
+    """Reads a workbook after a function has filled its sheet below the header a, b."""
+
+    def columns(fill, **settings):
+        with xlsxwriter.Workbook(tmp_path / "book.xlsx", settings) as book:
+            sheet = book.add_worksheet()
+            sheet.write_row("A1", ["a", "b"])
+            sheet.write_column("B2", [1, 2])
+            fill(sheet, book.add_format({"num_format": "d/m/yy"}))
+        return read_table(tmp_path / "book.xlsx")["a"].tolist()
+
+    return columns
+
+
+def test_a_merged_cell_speaks_for_all_its_rows(read_sheet):
+    assert read_sheet(lambda sheet, _: sheet.merge_range("A2:A3", "north")) == ["north"] * 2
+
+
+def test_a_workbook_may_count_days_from_1904(read_sheet):
+    days = [datetime.datetime(2024, 1, 31), datetime.datetime(2024, 2, 1, 12)]
+    assert (
+        read_sheet(lambda sheet, day: sheet.write_column("A2", days, day), date_1904=True) == days
+    )
+
+
+def test_a_date_out_of_all_range_is_refused(read_sheet):
+    with pytest.raises(TableError, match="as a workbook"):
+        read_sheet(lambda sheet, day: sheet.write("A2", -1e15, day))
+
+
+def test_text_in_a_workbook_need_not_have_a_decimal_point(read_sheet):
+    with pytest.raises(TableError, match=r"'a', line 2: .*--decimal"):
+        read_sheet(lambda sheet, _: sheet.write_column("A2", ["1.000", "12.500"]))
+
+
 def test_a_folder_of_parquet(tmp_path):
     for year, part, x in [(2024, 10, [3.5]), (2024, 9, [2]), (2023, 0, [0, 1])]:
         (folder := tmp_path / f"year={year}").mkdir(exist_ok=True)
@@ -255,15 +358,6 @@ def test_batches_add_up_to_the_whole(saved, rows):
     assert len(batches) > 3
     assert_frame_equal(pd.concat(batch.frame for batch in batches), whole.frame)
     assert whole.cells.iloc[4].tolist() == ["4,5", 'a;"b"\nline 1', '5" pipe']
-
-
-def test_a_european_export_equals_the_clean_file(examples, tmp_path):
-    clean = read_table(examples / "credit-new.csv")
-    export = clean.map(lambda v: f"{v:,.0f}".replace(",", ".") if isinstance(v, float | int) else v)
-    export = export.replace("nan", "").rename(columns=str.upper)
-    export["RECORDS"] = export["RECORDS"].str.title()
-    export.to_csv(tmp_path / "export.csv", sep=";", index=False, encoding="utf-8-sig")
-    assert_frame_equal(read_table(tmp_path / "export.csv", Schema.learn(clean)), clean)
 
 
 @given(

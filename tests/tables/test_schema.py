@@ -119,6 +119,8 @@ def test_bad_cells_are_named():
         schema.arrays({"a": [1, np.inf]})
     with pytest.raises(TableError, match="'a', row 0: 'red' is not a number"):
         schema.arrays({"a": ["red", "blue"]})
+    with pytest.raises(TableError, match="'a' holds broken text"):
+        Schema.learn(pd.DataFrame({"a": ["caf\udce9", "x"]}, dtype=object))
     with pytest.raises(TableError, match="Columns 1 and 2 share the name 'a'"):
         as_frame(pd.DataFrame([[1, 2]], columns=["a", "a"]))
     with pytest.raises(TableError, match="limit is 20,000"):
@@ -160,6 +162,7 @@ def test_any_styling_of_a_number_reads_as_that_number(cents, style, wrapping):
     assert as_numbers(pd.Series(cells)).tolist() == [c / 100 for c in cents]
 
 
+@pytest.mark.filterwarnings("ignore:.*after 2029")
 @given(
     st.lists(
         st.datetimes(datetime.datetime(1970, 1, 1), datetime.datetime(2060, 1, 1)), max_size=5
@@ -172,6 +175,19 @@ def test_any_styling_of_a_date_reads_as_that_date(moments, day, clock):
     moments.append(datetime.datetime(2024, 1, 31))
     table = {"d": [moment.strftime(day + clock) for moment in moments]}
     assert Schema.learn(table).conform(table)["d"].tolist() == moments
+
+
+@given(
+    st.lists(st.floats(-1e9, 1e9), min_size=2, max_size=30),
+    st.from_regex(r"[g-m]{2,6}", fullmatch=True),
+    st.integers(0, 30),
+)
+def test_one_word_leaves_a_column_of_numbers_as_it_was(numbers, word, place):
+    cells, expected = [repr(number) for number in numbers], list(numbers)
+    cells.insert(place, word)
+    expected.insert(place, np.nan)
+    with pytest.warns(PrudentWarning, match=word):
+        assert_array_equal(Schema.learn({"x": cells}).arrays({"x": cells})["x"], expected)
 
 
 CELLS = st.one_of(

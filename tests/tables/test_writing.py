@@ -62,6 +62,14 @@ def test_typed_formats_hold_numbers_only_where_nothing_is_lost(saved, tmp_path):
     assert found.iloc[0].tolist()[:3] == [1, "7", "1"]
 
 
+def test_labels_of_two_types_may_first_meet_in_a_later_batch(saved, tmp_path):
+    source = Source(saved("a,b\n1,2\n"))
+    with appending(source, tmp_path / "out.parquet") as writer:
+        for action in (1, "reject"):
+            writer.write(source.read().cells, pd.DataFrame({"action": [action]}, dtype=object))
+    assert pd.read_parquet(tmp_path / "out.parquet")["action"].tolist() == ["1", "reject"]
+
+
 def test_formulas_stay_text(saved, tmp_path):
     path = saved("=a,b\n=1+1,-5\n@x,+1.5e3\n-2+3,-$4\n")
     with pytest.warns(PrudentWarning, match="4 cells.*--verbatim"):

@@ -2,7 +2,8 @@
 
 import os
 import socket
-from contextlib import nullcontext
+from contextlib import contextmanager, nullcontext
+from itertools import count
 
 import dask.dataframe as dd
 import numpy as np
@@ -11,13 +12,14 @@ import psutil
 import pytest
 from distributed import Client, LocalCluster, get_task_stream
 from numpy.testing import assert_allclose
+from pandas.testing import assert_frame_equal
 
 import prudent
+from prudent.cli import main
 from prudent.errors import ClusterError, TableError
 from prudent.models import BayesianLinearRegressor, LogisticClassifier
 from prudent.numerics.cluster import connected
 from prudent.numerics.progress import watched_by
-from prudent.tables import Source
 from prudent.workflows import streaming
 
 LOOPBACK = {"host": "127.0.0.1", "dashboard_address": "127.0.0.1:0", "silence_logs": 50}
@@ -75,27 +77,60 @@ def test_the_stack_sends_its_folds_to_the_workers(client, table):
     assert_allclose(found.predict(X), local.predict(X), atol=1e-9)
 
 
+def test_the_command_line_takes_a_scheduler(client, policy, folder, tmp_path):
+    prudent.save(policy, tmp_path / "policy.prudent")
+    decide = ["decide", str(tmp_path / "policy.prudent"), str(folder), "-o"]
+    assert main([*decide, str(tmp_path / "local.csv")]) == 0
+    with get_task_stream(client) as tasks:
+        remote = [str(tmp_path / "cluster.csv"), "--scheduler", client.scheduler.address]
+        assert main([*decide, *remote]) == 0
+    assert len(tasks.data) >= 24
+    assert (tmp_path / "cluster.csv").read_text() == (tmp_path / "local.csv").read_text()
+
+
+def test_a_dask_frame_is_priced_on_the_default_client(client, policy, table):
+    with Client(client.scheduler.address) as default:
+        with get_task_stream(default) as tasks:
+            lazy = streaming.decide_partitions(policy, dd.from_pandas(table, npartitions=3))
+        assert_frame_equal(lazy.compute(), policy.decide(table), check_dtype=False)
+    assert any("on_one_core" in str(task["key"]) for task in tasks.data)
+
+
 def test_a_workers_error_arrives_as_itself(client, policy, table, tmp_path):
     prudent.write_table(table.assign(a=np.inf), tmp_path / "in.csv")
     with pytest.raises(TableError, match="line 2: the value is infinite"), connected(client):
         streaming.predict_file(policy, tmp_path / "in.csv", tmp_path / "out.csv")
 
 
-def test_scoring_survives_a_killed_worker(client, policy, folder, tmp_path):
-    streaming.decide_file(policy, folder, tmp_path / "local.csv")
+@contextmanager
+def losing_a_worker(client):
+    """Connect, and kill one of this cluster's own workers when three parts are done."""
+    client.wait_for_workers(2)
     victim = psutil.Process(next(iter(client.run(os.getpid).values())))
     assert psutil.Process() in victim.parents()
-    done = []
+    done = count(1)
 
     def kill_midway(rows):
-        done.append(rows)
-        if len(done) == 3:
+        if next(done) == 3:
             victim.kill()
 
     with connected(client), watched_by(lambda label, total: nullcontext(kill_midway)):
-        streaming.decide_file(policy, Source(folder), tmp_path / "cluster.csv")
+        yield
     assert victim.pid not in client.run(os.getpid).values()
+
+
+def test_scoring_survives_a_killed_worker(client, policy, folder, tmp_path):
+    streaming.decide_file(policy, folder, tmp_path / "local.csv")
+    with losing_a_worker(client):
+        streaming.decide_file(policy, folder, tmp_path / "cluster.csv")
     assert (tmp_path / "cluster.csv").read_text() == (tmp_path / "local.csv").read_text()
+
+
+def test_passes_survive_a_killed_worker(client, table, folder):
+    local = prudent.fit_in_passes(BayesianLinearRegressor(), folder, "y")
+    with losing_a_worker(client):
+        found = prudent.fit_in_passes(BayesianLinearRegressor(), folder, "y")
+    assert_allclose(found.predict(table), local.predict(table), atol=1e-12)
 
 
 def test_an_unreachable_scheduler_is_a_clear_error():

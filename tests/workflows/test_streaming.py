@@ -55,6 +55,12 @@ def test_a_limit_holds_over_the_whole_input(policy, new, tmp_path, ending):
     assert tally.slot_values == pytest.approx(expected.attrs["slot_values"])
 
 
+def test_a_folder_is_one_input(policy, new, tmp_path):
+    dd.from_pandas(new, npartitions=4).to_parquet(tmp_path / "folder", write_index=False)
+    streaming.decide_file(policy, tmp_path / "folder", tmp_path / "out.parquet")
+    assert_appended(tmp_path / "out.parquet", new, policy.decide(new))
+
+
 def test_ties_do_not_break_a_limit(policy, new, tmp_path):
     likely = policy.decide(new)["action"] == "review"
     same = pd.concat([new[likely].head(1)] * 305, ignore_index=True)
@@ -107,9 +113,10 @@ def test_a_late_mistake_names_its_line_and_leaves_no_output(policy, new, tmp_pat
 def test_stray_words_are_reported_without_a_flood(policy, new, tmp_path):
     spoilt = new.astype({"Age": object})
     spoilt.loc[::40, "Age"] = "old"
-    with pytest.warns(PrudentWarning, match="'Age', line 2: 'old'") as caught:
+    with pytest.warns(PrudentWarning, match="'Age', line .*: 'old'") as caught:
         streaming.decide_file(policy, in_batches(spoilt, tmp_path / "in.csv"), tmp_path / "o.csv")
     assert len(caught) == 2
+    assert "line 2:" in str(caught[0].message)
 
 
 def test_progress_counts_every_row(policy, new, tmp_path):

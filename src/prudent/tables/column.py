@@ -15,7 +15,7 @@ from prudent.tables.cells import AmbiguityError, Cells, Spelling
 from prudent.tables.dates import DAY_FIRST, MOMENT, MONTH_FIRST, iso_moments, order_of
 from prudent.tables.labels import UNKNOWN, Matcher
 from prudent.tables.numbers import DOUBTFUL, arrow_text, plain_numbers
-from prudent.tables.words import CATEGORY_GAPS, locate, spell, spread
+from prudent.tables.words import CATEGORY_GAPS, locate, may_hold, spell, spread
 
 Kind: TypeAlias = Literal["number", "category", "boolean", "date", "text"]
 
@@ -142,7 +142,7 @@ def _quick_numbers(cells: pd.Series, spelling: Spelling) -> Floats | None:
         return np.array([float(cell)])
     if (text := arrow_text(cells)) is None or (values := plain_numbers(text)) is None:
         return None
-    if (spelling.decimal or spelling.usual_decimal) == ".":
+    if (spelling.decimal or spelling.usual_decimal) == "." or not may_hold(text, "."):
         return values
     if spelling.decimal or spelling.usual_decimal:
         return None if pc.any(pc.match_substring(text, ".")).as_py() else values

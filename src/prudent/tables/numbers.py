@@ -57,7 +57,9 @@ def plain_numbers(text: Any) -> Floats | None:
     try:
         # Arrow takes as long to fail as to succeed, so a few cells go first.
         for part in (text[:50], text) if len(text) > 2000 else (text,):
-            values = pc.cast(pc.if_else(pc.is_in(part, _EMPTY), _NULL, part), pa.float64())
+            gaps = pc.is_in(part, _EMPTY)
+            filled = pc.if_else(gaps, _NULL, part) if pc.any(gaps).as_py() else part
+            values = pc.cast(filled, pa.float64())
     except pa.ArrowInvalid:
         return None
     return values.to_numpy(zero_copy_only=False).copy()

@@ -15,7 +15,7 @@ from prudent.errors import TableError
 from prudent.tables.numbers import Numerals
 from prudent.tables.options import Dialect
 from prudent.tables.stored import as_text, is_text
-from prudent.tables.words import matches
+from prudent.tables.words import matches, may_hold
 
 _SHEET_ROWS, _SHEET_COLUMNS, _CELL_LETTERS = 1_048_576, 16_384, 32_767
 
@@ -60,25 +60,18 @@ class DelimitedSink(Sink):
             text = _text(column).fill_null("")
             text = text if self.verbatim else self._guard(text)
         special = f'"\r\n{self.dialect.separator}'
-        if not _holds_any(text, special):
+        if not may_hold(text, special):
             return text
         quoted = pc.binary_join_element_wise('"', pc.replace_substring(text, '"', '""'), '"', "")
         return pc.if_else(pc.match_substring_regex(text, f"[{special}]"), quoted, text)
 
     def _guard(self, text: pa.Array) -> pa.Array:
-        if not _holds_any(text, "=+-@"):
+        if not may_hold(text, "=+-@"):
             return text
         risky = matches(text, r"^\s*[=+\-@]")
         risky[risky] = ~Numerals(text.filter(risky)).readable
         self.guarded += int(risky.sum())
         return pc.if_else(risky, pc.binary_join_element_wise("'", text, ""), text)
-
-
-def _holds_any(text: pa.Array, letters: str) -> bool:
-    """A quick look through the column's bytes, which spares most columns a search cell by cell."""
-    stored = text.buffers()[2]
-    content = stored.to_pybytes() if stored else b""
-    return any(letter.encode() in content for letter in letters)
 
 
 def _text(column: pa.Array) -> pa.Array:

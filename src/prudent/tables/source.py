@@ -29,7 +29,7 @@ from prudent.tables.workbook import Sheet
 
 Reader: TypeAlias = Delimited | Parquet | Records | Sheet
 
-_BATCH_CELLS = 2**20
+_BATCH_CELLS = 2**19
 _TOTALS = ("total", "totals", "grand total", "sum", "summe", "gesamt", "totaal", "totale")
 _WORKBOOKS = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
 

@@ -43,6 +43,13 @@ def matches(text: pa.Array, pattern: str) -> Bools:
     return pc.match_substring_regex(text, pattern).fill_null(False).to_numpy(zero_copy_only=False)
 
 
+def may_hold(text: pa.Array | pa.ChunkedArray, letters: str) -> bool:
+    """A quick look through a column's bytes, which spares most columns a search cell by cell."""
+    stored = (chunk.buffers()[2] for chunk in getattr(text, "chunks", [text]))
+    contents = [buffer.to_pybytes() for buffer in stored if buffer]
+    return any(letter.encode() in content for content in contents for letter in letters)
+
+
 def distinct(values: Any) -> tuple[Ints, Labels]:
     """Each value's position among the distinct values (-1 for a gap), and those values.
 

@@ -85,8 +85,13 @@ class Scan:
                 yield cells, result
 
     def frames(self, typing: Typing, label: str) -> Iterator[pd.DataFrame]:
-        """Each batch of a file, typed."""
-        return (frame for _, frame in self.beside_cells(typing, None, label))
+        """Each batch of a file, typed here, as a trip to a worker would cost more."""
+        with progress(label, self.rows) as advance:
+            for cells in self.data.chunks():
+                frame, notes = _noting(typing, cells)
+                self._herald.announce(notes)
+                yield frame
+                advance(len(frame))
 
     def lazily(self, function: Callable[..., pd.DataFrame], per_row: Any) -> Any:
         """A Dask DataFrame of the function of each partition, and of its share of `per_row`."""
