@@ -1,6 +1,6 @@
 """A mixture over standardised numbers and levels, and expectation-maximisation to fit one."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Annotated, Literal, Self, TypeAlias
 
 import numpy as np
@@ -13,7 +13,8 @@ Covariance: TypeAlias = Literal["full", "shared", "diagonal"]
 
 _TOLERANCE = 1e-4
 """In nats a row: EM stops once a step gains less."""
-_SCOUTING_STEPS = 8
+_SCOUTING_STEPS = 20
+_SCOUTING_ROWS = 1000
 
 
 @dataclass(frozen=True)
@@ -61,12 +62,29 @@ class Fitting:
     parts: Parts
     covariance: Covariance
 
+    def __getitem__(self, rows: Ints) -> Self:
+        return replace(
+            self, numbers=self.numbers[rows], levels=self.levels[rows], weights=self.weights[rows]
+        )
+
     def best(
-        self, count: int, starts: int, most_steps: int, rng: np.random.Generator
+        self,
+        count: int,
+        starts: int,
+        most_steps: int,
+        rng: np.random.Generator,
+        smaller: Components | None = None,
     ) -> Components:
-        """Run a few steps from each start, and the most promising one to the end."""
-        seeds = (self._start(count, rng) for _ in range(starts if count > 1 else 1))
-        scouts = [self._improve(seed, min(_SCOUTING_STEPS, most_steps)) for seed in seeds]
+        """Run each start briefly on a sample, and the most promising one to the end.
+
+        Further starts split a component of a `smaller` mixture, so more seldom fit worse.
+        """
+        size = _SCOUTING_ROWS + 5 * count * self.numbers.shape[1]
+        few = self[np.sort(rng.permutation(len(self.weights))[:size])]
+        seeds = [few._start(count, rng) for _ in range(starts if count > 1 else 1)]
+        if smaller:
+            seeds += [few._split(smaller, place) for place in range(min(count - 1, starts))]
+        scouts = [few._improve(seed, min(_SCOUTING_STEPS, most_steps)) for seed in seeds]
         return self._improve(max(scouts, key=self.log_likelihood), most_steps).largest_first()
 
     def log_likelihood(self, mixture: Components) -> float:
@@ -86,15 +104,8 @@ class Fitting:
 
         # Random directions stand in for levels, so that thousands of them need no wide matrix.
         places = rng.normal(size=(self.parts.level_counts.sum() + 1, 8)) / 4
-        points = np.hstack(
-            [
-                np.nan_to_num(self.numbers),
-                sum(
-                    (places[category] for category in self.levels.T),
-                    np.zeros((len(self.levels), 8)),
-                ),
-            ]
-        )
+        shifts = sum((places[level] for level in self.levels.T), np.zeros((len(self.levels), 8)))
+        points = np.hstack([np.nan_to_num(self.numbers), shifts])
         seed = int(rng.integers(2**31))
         centres, _ = kmeans_plusplus(points, count, sample_weight=self.weights, random_state=seed)
         nearest = ((centres**2).sum(axis=1) - 2 * points @ centres.T).argmin(axis=1)
@@ -103,6 +114,16 @@ class Fitting:
         width = self.numbers.shape[1]
         vague = Ellipsoid(np.zeros(width), np.eye(width), None)
         return self._maximise(memberships / (1 + count / len(points)), (vague,) * count)
+
+    def _split(self, mixture: Components, place: int) -> Components:
+        """One more component, by halving one across its longest axis."""
+        gaussian = mixture.gaussians[place]
+        axis = np.linalg.eigh(gaussian.scale)[1][:, -1:]
+        beyond = (np.nan_to_num(self.numbers - gaussian.mean) @ axis).sum(axis=1) > 0
+        memberships = normalised(mixture.log_joint(self.numbers, self.levels))[1]
+        half = memberships[:, place] * beyond
+        memberships[:, place] -= half
+        return self._maximise(np.c_[memberships, half], (*mixture.gaussians, gaussian))
 
     def _improve(self, mixture: Components, steps: int) -> Components:
         before = -np.inf

@@ -86,7 +86,7 @@ def gap_batches(gaps: Bools) -> list[tuple[Ints, Ints]]:
     if not gaps.any():
         return []
     counts = gaps.sum(axis=1)
-    batches = []
+    batches: list[tuple[Ints, Ints]] = []
     for count in np.unique(counts[counts > 0]):
         rows = np.flatnonzero(counts == count)
         columns = np.nonzero(gaps[rows])[1].reshape(-1, count)

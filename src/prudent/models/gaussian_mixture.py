@@ -1,15 +1,14 @@
 """Soft clusters, and a density over whole rows, as a mixture of Gaussians."""
 
-from dataclasses import replace
 from typing import Annotated, Any, ClassVar, Literal, Self, get_args
 
 import numpy as np
 
-from prudent.errors import PrudentError, suggest
-from prudent.features.bases import check_whole
+from prudent.errors import PrudentError
 from prudent.models.components import Components, Covariance, Fitting, normalised
 from prudent.models.mixed import DensityModel
 from prudent.numerics.arrays import Floats, Ints, Shape, Table, row_blocks
+from prudent.numerics.settings import check_choice, check_whole
 from prudent.validation.splits import make_folds
 
 _PATIENCE = 2
@@ -125,28 +124,26 @@ class GaussianMixture(DensityModel):
     def _check_parameters(self) -> None:
         for name in ("max_components", "n_init", "max_iter"):
             check_whole(name, getattr(self, name), 1)
-        if not isinstance(self.n_components, str):
+        check_choice("covariance", self.covariance, get_args(Covariance))
+        if isinstance(self.n_components, str):
+            check_choice("n_components", self.n_components, ("bic", "held-out"))
+        else:
             check_whole("n_components", self.n_components, 1)
-        for name, known in (
-            ("n_components", ("bic", "held-out")),
-            ("covariance", get_args(Covariance)),
-        ):
-            if isinstance(given := getattr(self, name), str) and given not in known:
-                raise PrudentError(f"{name} cannot be {given!r}. {suggest(given, known)}")
 
-    def _best(self, rows: Fitting, count: int) -> Components:
+    def _best(self, rows: Fitting, count: int, smaller: Components | None = None) -> Components:
         rng = np.random.default_rng(self.random_state)
-        return rows.best(count, self.n_init, self.max_iter, rng)
+        return rows.best(count, self.n_init, self.max_iter, rng, smaller)
 
     def _search(self, rows: Fitting) -> tuple[Components, list[float]]:
         most = min(self.max_components, len(rows.weights) // 5)
         by_bic = self.n_components == "bic"
         if not by_bic and len(rows.weights) < 3:
             raise PrudentError("Holding rows out takes at least 3 of them. Give n_components.")
-        fitted, criterion = [], []
+        fitted: list[Components] = []
+        criterion = []
         for count in range(1, max(most, 1) + 1):
             if by_bic:
-                fitted.append(self._best(rows, count))
+                fitted.append(self._best(rows, count, *fitted[-1:]))
             criterion.append(rows.bic(fitted[-1]) if by_bic else self._held_out(rows, count))
             if count > (best := int(np.argmin(criterion))) + _PATIENCE:
                 break
@@ -155,16 +152,9 @@ class GaussianMixture(DensityModel):
         return fitted[best] if by_bic else self._best(rows, best + 1), criterion
 
     def _held_out(self, rows: Fitting, count: int) -> float:
-        def part(at: Ints) -> Fitting:
-            return replace(
-                rows, numbers=rows.numbers[at], levels=rows.levels[at], weights=rows.weights[at]
-            )
-
         folds = make_folds(len(rows.weights), 3, seed=self.random_state)
-        total = sum(
-            part(test).log_likelihood(self._best(part(train), count)) for train, test in folds
-        )
-        return -total / float(rows.weights.sum())
+        fits = [rows[test].log_likelihood(self._best(rows[train], count)) for train, test in folds]
+        return -sum(fits) / float(rows.weights.sum())
 
     def _log_density(self, numbers: Floats, levels: Ints) -> Floats:
         return normalised(self.components_.log_joint(numbers, levels))[0]

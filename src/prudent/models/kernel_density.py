@@ -4,10 +4,9 @@ from typing import Annotated, Any, Self
 
 import numpy as np
 
-from prudent.errors import PrudentError
-from prudent.features.bases import check_whole
 from prudent.models.mixed import DensityModel
 from prudent.numerics.arrays import Floats, Ints, Shape, Table, row_blocks
+from prudent.numerics.settings import check_positive, check_whole
 
 _TUNING_ROWS = 300
 
@@ -47,8 +46,8 @@ class KernelDensity(DensityModel):
     def fit(self, X: Table, y: Any = None, sample_weight: Any = None) -> Self:
         """Learn from rows (rows, columns). A weight means repetition."""
         check_whole("max_rows", self.max_rows, 1)
-        if self.bandwidth is not None and not 0 < self.bandwidth < np.inf:
-            raise PrudentError(f"bandwidth must be a number above 0, not {self.bandwidth}.")
+        if self.bandwidth is not None:
+            check_positive("bandwidth", self.bandwidth)
         numbers, levels, weights = self._learn_parts(X, sample_weight)
         # Copies become one row, so that leaving a row out leaves them all out.
         cells = np.hstack([np.nan_to_num(numbers, nan=np.inf), levels])

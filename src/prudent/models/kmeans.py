@@ -6,10 +6,11 @@ import numpy as np
 from sklearn.base import ClusterMixin
 
 from prudent.errors import PrudentError
-from prudent.features.bases import check_whole
 from prudent.models.base import Model
+from prudent.models.mixed import column_scales
 from prudent.numerics.arrays import Floats, Ints, Shape, Table, Unsaved, row_blocks
 from prudent.numerics.moments import typical_row
+from prudent.numerics.settings import check_whole
 
 
 class KMeans(ClusterMixin, Model):
@@ -68,12 +69,8 @@ class KMeans(ClusterMixin, Model):
         origin = typical_row([matrix])
         matrix = matrix - origin
         mean = np.average(matrix, axis=0, weights=weights)
-        spread = np.sqrt(np.average((matrix - mean) ** 2, axis=0, weights=weights))
-        # A rare level would lie many of its own standard deviations from everything else.
-        scaled = (
-            self.standardise & (spread > 0) & (self.expansion_.levels[self.expansion_.sources] == 0)
-        )
-        self.scale_ = np.where(scaled, spread, 1.0)
+        variances = np.average((matrix - mean) ** 2, axis=0, weights=weights)
+        self.scale_ = column_scales(self.expansion_, variances, self.standardise)
         found = cluster.KMeans(self.n_clusters, n_init=self.n_init, random_state=self.random_state)
         found.fit(matrix / self.scale_, sample_weight=weights)
         order = np.argsort(-np.bincount(found.labels_, weights, self.n_clusters), kind="stable")

@@ -8,11 +8,11 @@ import numpy as np
 from sklearn.utils.validation import check_is_fitted
 
 from prudent.errors import TableError
-from prudent.features.bases import check_whole
 from prudent.features.coded import UNSEEN, Coded
-from prudent.features.expansion import Layout
+from prudent.features.expansion import Expansion, Layout
 from prudent.models.base import Model
 from prudent.numerics.arrays import Bools, Floats, Ints, Shape, Table
+from prudent.numerics.settings import check_whole
 
 
 @dataclass(frozen=True)
@@ -105,6 +105,15 @@ class Parts:
             known = shares[start : start + count - 1]
             levels[:, place] = start + rng.choice(count - 1, n, p=known / known.sum())
         return levels
+
+
+def column_scales(expansion: Expansion, variances: Floats, standardise: bool) -> Floats:
+    """What to divide each matrix column by before distances are taken.
+
+    Indicators stay as they are, or a rare level would lie very far from everything else.
+    """
+    numbers = np.array([not expansion.is_indicator(place) for place in range(len(variances))])
+    return np.sqrt(np.where(standardise & numbers & (variances > 0), variances, 1.0))
 
 
 class MixedModel(Model):

@@ -8,12 +8,12 @@ from typing import Annotated, Any, ClassVar, Self
 import numpy as np
 import pandas as pd
 
-from prudent.features.bases import check_whole
 from prudent.models.base import as_table
 from prudent.models.mixed import MixedModel
 from prudent.models.strangeness import Groups
 from prudent.models.targets import as_target
 from prudent.numerics.arrays import Floats, Ints, Shape, Table, row_blocks
+from prudent.numerics.settings import check_whole
 from prudent.validation.splits import make_folds
 
 NOVEL = 0.02
@@ -27,7 +27,7 @@ class Novelty(MixedModel):
     """Finds rows that are unlike those it was fitted on.
 
     A row's strangeness is its Mahalanobis distance to the nearest class (or cluster, without
-    labels), plus the surprise of its categories there. Gaps are integrated out. The p-value ranks
+    labels), plus the surprise of its categories there. A gap adds nothing. The p-value ranks
     that among training rows that were held out, so about 1% of fresh rows from the same source get
     0.01 or less, whether or not the data are Gaussian. Among and beyond the few strangest training
     rows, where ranks are too coarse, it follows a fitted exponential tail.

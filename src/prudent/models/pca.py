@@ -1,17 +1,20 @@
 """Principal components, which are also a Gaussian density: probabilistic PCA."""
 
-from typing import Annotated, Any, Self
+from functools import partial
+from typing import Annotated, Any, ClassVar, Self
 
 import numpy as np
 from sklearn.base import TransformerMixin
 from sklearn.utils.validation import check_is_fitted
 
 from prudent.errors import PrudentError
-from prudent.features.bases import check_whole
+from prudent.features.expansion import Layout
 from prudent.models.base import Model
+from prudent.models.mixed import column_scales
 from prudent.models.passes import Passes, encoded, encoded_batch
 from prudent.numerics.arrays import Floats, Labels, Shape, Table, row_blocks
 from prudent.numerics.moments import Moments, typical_row
+from prudent.numerics.settings import check_whole
 
 _WIDE = 500
 """With more columns than this and than rows, the rows are cheaper to factorise than a scatter."""
@@ -22,7 +25,7 @@ _FLAT = 1e-11
 class PCA(TransformerMixin, Model):
     """The directions of most variance, with equal Gaussian noise in all the others.
 
-    A category becomes an indicator for each level, and a gap its column's mean beside a flag.
+    A category becomes an indicator for each level, and a gap its column's mean.
     Variances are those of maximum likelihood.
 
     Parameters
@@ -30,7 +33,7 @@ class PCA(TransformerMixin, Model):
     n_components : int or float, optional
         A count, or a share of the variance to keep. By default `dimension_`, but at least 1.
     standardise : bool
-        Measure each column in its standard deviations, so that units do not matter.
+        Measure each column of numbers in its standard deviations, so that units do not matter.
 
     Attributes
     ----------
@@ -39,10 +42,13 @@ class PCA(TransformerMixin, Model):
     spectrum_ : shape (directions,)
         The variance along every principal direction, kept or not.
     dimension_ : int
-        How many directions hold more variance than noise would put in any, at the 1% level.
+        How many directions hold more variance than noise would put in any, at the 1% level. With
+        `standardise`, each column may have its own amount of noise.
     noise_variance_ : float
         The mean variance of the directions left out.
     """
+
+    layout: ClassVar[Layout] = "gaps"
 
     mean_: Annotated[Floats, Shape("features")]
     scale_: Annotated[Floats, Shape("features")]
@@ -60,7 +66,8 @@ class PCA(TransformerMixin, Model):
         """Learn from rows (rows, columns). A weight means repetition."""
         matrix, weights = self._learn_inputs(X, sample_weight)
         if matrix.shape[1] <= max(len(matrix), _WIDE):
-            return self._solve(_moments(matrix, None, weights))
+            return self._solve(_moments(self.expansion_.means, matrix, None, weights))
+        matrix = _filled(self.expansion_.means, matrix)
         origin, count = typical_row([matrix]), weights.sum()
         shift = weights @ (matrix - origin) / count
         rows = (matrix - origin - shift) * np.sqrt(weights / count)[:, None]
@@ -73,14 +80,16 @@ class PCA(TransformerMixin, Model):
         """Add rows to those seen so far. The first call fixes the columns and categories."""
         if not hasattr(self, "summary_"):
             matrix, weights = self._learn_inputs(X, sample_weight)
-            return self._solve(_moments(matrix, None, weights))
+            return self._solve(_moments(self.expansion_.means, matrix, None, weights))
         if self.summary_ is None:
             raise PrudentError("fit keeps no summary of so wide a table. Start with partial_fit.")
-        return self._solve(self.summary_ + _moments(*encoded_batch(self, X, None, sample_weight)))
+        batch = encoded_batch(self, X, None, sample_weight)
+        return self._solve(self.summary_ + _moments(self.expansion_.means, *batch))
 
     def fit_passes(self, passes: Passes) -> Self:
         """Fit to rows that are read in batches. The result is that of `fit` on all of them."""
-        return self._solve(encoded(self, passes).total(_moments))
+        batches = encoded(self, passes)
+        return self._solve(batches.total(partial(_moments, self.expansion_.means)))
 
     def transform(self, X: Table) -> Floats:
         """Each row's coordinates, shape (rows, components)."""
@@ -146,8 +155,11 @@ class PCA(TransformerMixin, Model):
         ):
             raise ValueError("the components do not match the columns")
 
+    def _inputs(self, X: Table) -> Floats:
+        return _filled(self.mean_, super()._inputs(X))
+
     def _scale(self, variances: Floats) -> Floats:
-        return np.sqrt(np.where(self.standardise & (variances > 0), variances, 1.0))
+        return column_scales(self.expansion_, variances, self.standardise)
 
     def _solve(self, summary: Moments) -> Self:
         variances = summary.covariance.diagonal()
@@ -161,11 +173,11 @@ class PCA(TransformerMixin, Model):
         self, mean: Floats, variances: Floats, spectrum: Floats, directions: Floats, rows: float
     ) -> Self:
         spectrum = np.where(spectrum > _FLAT * spectrum[0], spectrum, 0.0)
-        dimension = _above_noise(spectrum, rows, np.count_nonzero(variances > 0))
+        dimension = _above_noise(spectrum, directions[:, variances > 0], rows, self.standardise)
         count = self._count(spectrum, dimension)
         self.mean_, self.scale_ = mean, self._scale(variances)
         self.spectrum_, self.dimension_ = spectrum, dimension
-        # A direction's sign is arbitrary. Ties for the largest loading must not leave it to rounding.
+        # A direction's sign is arbitrary, and a tie in loadings must not leave it to rounding.
         kept = directions[:count]
         largest = np.abs(kept).round(6).argmax(axis=1)
         self.components_ = kept * np.sign(kept[np.arange(count), largest])[:, None]
@@ -203,22 +215,28 @@ class PCA(TransformerMixin, Model):
         return values
 
 
-def _moments(X: Floats, y: Any, weights: Floats) -> Moments:
-    return Moments.of(X, weights=weights)
+def _filled(means: Floats, X: Floats) -> Floats:
+    return np.where(gaps, means, X) if (gaps := np.isnan(X)).any() else X
 
 
-def _above_noise(spectrum: Floats, rows: float, columns: int) -> int:
+def _moments(means: Floats, X: Floats, y: Any, weights: Floats) -> Moments:
+    return Moments.of(_filled(means, X), weights=weights)
+
+
+def _above_noise(spectrum: Floats, directions: Floats, rows: float, uneven: bool) -> int:
     """Test each variance in turn against the largest that noise like the rest would give.
 
-    That largest follows the Tracy–Widom law, centred and scaled as by Johnstone (2001).
+    That largest follows the Tracy–Widom law, centred and scaled as by Johnstone (2001). Scaling
+    the columns makes their noise `uneven`, and then the noisiest column sets the bar.
     """
-    rank = int(np.count_nonzero(spectrum))
-    # With rows to spare, a flat direction is a column that others determine, and holds no noise.
-    width = rank if rank < rows - 1 else columns
-    for found in range(rank - 1):
+    width, squares = directions.shape[1], directions**2
+    left, room = spectrum @ squares, np.ones(width)
+    most = max(min(np.count_nonzero(spectrum), width - 1), 0)
+    for found in range(most):
         tall, wide = np.sqrt(max(rows - found - 1.5, 0.5)), np.sqrt(width - found - 0.5)
         edge = (tall + wide) ** 2 + 2.02 * (tall + wide) * np.cbrt(1 / tall + 1 / wide)
-        noise = spectrum[found:].sum() / (width - found)
+        noise = (left / np.maximum(room, 1e-6)).max() if uneven else left.sum() / room.sum()
         if spectrum[found] <= noise * edge / max(rows - found - 1, 1):
             return found
-    return max(rank - 1, 0)
+        left, room = left - spectrum[found] * squares[found], room - squares[found]
+    return int(most)

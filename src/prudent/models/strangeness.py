@@ -5,8 +5,9 @@ from typing import Annotated, Self
 
 import numpy as np
 
+from prudent.models.ellipsoids import gap_batches
 from prudent.models.mixed import Parts
-from prudent.numerics.arrays import Bools, Floats, Ints, Shape, row_blocks
+from prudent.numerics.arrays import Bools, Floats, Ints, Shape
 
 # In standardised units. It keeps a flat direction from magnifying rounding into a distance.
 VARIANCE_FLOOR = 1e-3
@@ -36,7 +37,7 @@ class Groups:
     def strangeness(self, numbers: Floats, levels: Ints) -> Floats:
         """The distance to the nearest group, on a scale that the number of gaps does not move."""
         gaps = np.isnan(numbers)
-        patterns = _gap_positions(gaps)
+        patterns = gap_batches(gaps)
         filled = np.where(gaps, 0.0, numbers) if patterns else numbers
         filled = _unshifted(filled, levels, self.shifts)
         nearest = np.full(len(numbers), np.inf)
@@ -107,19 +108,6 @@ def _surprises(levels: Ints, parts: Parts, members: list[Bools]) -> Floats:
     shares = tallies / parts.category_sums(tallies)
     excess = parts.category_sums(shares * np.log(shares)) - np.log(shares)
     return np.pad(2 * np.maximum(excess, 0), [(0, 0), (0, 1)])
-
-
-def _gap_positions(gaps: Bools) -> list[tuple[Ints, Ints]]:
-    """Rows (n,) with their gaps' columns (n, count), batched by that count."""
-    if not gaps.any():
-        return []
-    counts = gaps.sum(axis=1)
-    batches = []
-    for count in np.unique(counts[counts > 0]):
-        rows = np.flatnonzero(counts == count)
-        columns = np.nonzero(gaps[rows])[1].reshape(-1, count)
-        batches += [(rows[part], columns[part]) for part in row_blocks(len(rows), count**2)]
-    return batches
 
 
 def _squared_distance(

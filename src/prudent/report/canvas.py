@@ -183,16 +183,20 @@ def in_percent(*axes: Axis) -> None:
         axis.set_major_formatter(lambda share, _: f"{100 * share:.4g}%")
 
 
-def as_svg(figure: Figure) -> str:
-    """An `svg` element whose text is real text, so that a browser can draw any script."""
+def as_svg(figure: Figure, name: str = "") -> str:
+    """An `svg` element whose text is real text, so that a browser can draw any script.
+
+    Figures with different names share no id, so they can stand on one page.
+    """
     buffer = io.StringIO()
-    with rc_context({"svg.fonttype": "none", "svg.hashsalt": "prudent", "svg.image_inline": True}):
-        with warnings.catch_warnings():
-            warnings.filterwarnings("ignore", "Glyph .* missing|Matplotlib currently does not")
-            blank = dict.fromkeys(["Creator", "Date", "Format", "Type"])
-            figure.savefig(buffer, format="svg", dpi=170, metadata=blank, facecolor="white")
+    with (
+        rc_context({"svg.fonttype": "none", "svg.hashsalt": name, "svg.image_inline": True}),
+        warnings.catch_warnings(),
+    ):
+        warnings.filterwarnings("ignore", "Glyph .* missing|Matplotlib currently does not")
+        blank = dict.fromkeys(["Creator", "Date", "Format", "Type"])
+        figure.savefig(buffer, format="svg", dpi=170, metadata=blank, facecolor="white")
     svg = buffer.getvalue()
-    # Group names repeat from figure to figure, and a page must not hold an id twice.
     return re.sub(r'<g id="[^"]*"', "<g", svg[svg.index("<svg") :])
 
 

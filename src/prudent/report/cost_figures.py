@@ -55,8 +55,8 @@ def plot_sensitivity(verdict: Verdict) -> Figure:
     usual = costs.savings[0].saving.value
     moves = np.array([change.saving - usual for change in costs.sensitivity])
     shown = np.sort(np.argsort(-np.abs(moves), kind="stable")[:MOST_LINES])
-    names = [costs.sensitivity[index].change for index in shown]
-    with listing(names, "Saving per row", room=34) as (figure, axes):
+    names = [costs.sensitivity[index].change.removeprefix("cost of ") for index in shown]
+    with listing(names, "Saving per row", room=30) as (figure, axes):
         colours = [BLUE if move > 0 else ORANGE for move in moves[shown]]
         axes.use_sticky_edges = False
         axes.barh(range(len(names)), moves[shown], 0.62, left=usual, color=colours)

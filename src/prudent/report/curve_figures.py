@@ -1,5 +1,6 @@
 """Figures of a fitted curve, and of how its complexity was chosen."""
 
+import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 
@@ -10,7 +11,7 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
 from prudent.report.canvas import BLUE, INK, ORANGE, canvas, dots, guide, key, line_style
-from prudent.workflows.curve import Curve
+from prudent.workflows.curves import Curve
 
 MOST_POINTS = 4000
 _ERRORS = {"loo_rms": "Held out", "train_rms": "Training", "test_rms": "Test"}
@@ -71,6 +72,8 @@ def _points(curve: Curve) -> Iterator[tuple[Figure, Axes]]:
     shown = np.random.default_rng(0).permutation(len(curve.y))[:MOST_POINTS]
     with canvas(curve.x_name, curve.y_name, height=3.7) as (figure, axes):
         dots(axes, curve.x[shown], curve.y[shown], len(shown), size=3.8, color=INK)
+        # Both pictures of the curve get the band's scale, so that they can be compared.
+        axes.plot(curve.band["x"], curve.band[["lower", "upper"]], linestyle="none")
         yield figure, axes
 
 
@@ -79,7 +82,9 @@ def _against(table: pd.DataFrame, ylabel: str) -> Iterator[tuple[Figure, Axes]]:
     with canvas(str(table.index.name).capitalize(), ylabel) as (figure, axes):
         if table.index.name == "penalty":
             axes.set_xscale("log")
-            axes.xaxis.set_major_formatter(lambda value, _: f"{value:.3g}".replace("e-0", "e-"))
+            axes.xaxis.set_major_formatter(
+                lambda value, _: re.sub(r"e\+?(-?)0?", r"e\1", f"{value:.3g}")
+            )
             axes.minorticks_off()
         else:
             axes.xaxis.set_major_locator(MaxNLocator(integer=True))

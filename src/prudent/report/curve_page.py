@@ -8,7 +8,7 @@ from prudent.report.curve_figures import (
     plot_evidence,
 )
 from prudent.report.page import Grid, Page, Panel, Section, Tile
-from prudent.workflows.curve import Curve
+from prudent.workflows.curves import Curve
 from prudent.workflows.verdict.wording import number
 
 
@@ -24,7 +24,10 @@ def curve_page(curve: Curve) -> Page:
         ],
         sentences=curve.sentences(),
         warnings=curve.notes,
-        sections=[Section("The curve", _fit(curve)), Section("How complex?", _complexity(curve))],
+        sections=[
+            Section("The curve", _fit(curve)),
+            Section("How complex a polynomial?", _complexity(curve)),
+        ],
     )
 
 
@@ -84,7 +87,7 @@ def _complexity(curve: Curve) -> list[Panel]:
         ),
         Panel(
             "Evidence for each penalty",
-            "The same for penalties. Trust the choice more where evidence and held-out error agree.",
+            "The same for penalties. Trust a choice on which evidence and held-out error agree.",
             plot_evidence(curve.penalties),
         ),
     ]

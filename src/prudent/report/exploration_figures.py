@@ -41,7 +41,7 @@ def plot_pairs(exploration: Exploration) -> Figure:
                 continue
             axes = figure.add_subplot(grid[row, column], xlim=pairs.grids[column, [0, -1]])
             handles = _pair(axes, pairs, row, column)
-            _edge_labels(axes, pairs, row, column, room=int(54 / count) + 3)
+            _edge_labels(axes, pairs, row, column, room=60 // count + 3)
             if row == count - 1 and column == 0 and len(pairs.groups) > 1:
                 key(figure, list(zip(handles, pairs.groups, strict=True)), room=30)
     return figure
@@ -60,7 +60,7 @@ def plot_information(exploration: Exploration) -> Figure:
 def plot_clusters(exploration: Exploration) -> Figure:
     """Rows on their first two principal components, by cluster, with the oddest ones ringed."""
     rows = exploration.rows.iloc[exploration.pairs.positions]
-    shares = [*exploration.variance, 0]
+    shares = [*exploration.variance, 0, 0]
     labels = [f"pc{place + 1} ({shares[place]:.0%} of the variance)" for place in range(2)]
     with canvas(*labels, height=3.8) as (figure, axes):
         entries = []
@@ -83,6 +83,7 @@ def plot_cluster_count(exploration: Exploration) -> Figure:
         (line,) = axes.plot(list(bic), np.array(list(bic.values())) - least, "o-", color=BLUE)
         (best,) = axes.plot(chosen, bic[chosen] - least, "D", color=ORANGE, markersize=7)
         axes.set_xticks(list(bic))
+        axes.yaxis.set_major_formatter("{x:,g}")
         key(figure, [(line, "Tried"), (best, "Chosen")])
     return figure
 
@@ -115,7 +116,9 @@ def _pair(axes: Axes, pairs: Pairs, row: int, column: int) -> list[object]:
             handles += axes.plot(grid, density, linewidth=1.2, **look)
         else:
             x, y = pairs.values[pairs.codes == code][:, [column, row]].T
-            handles.append(dots(axes, x, y, len(pairs.codes), size=3.6, **point_style(code)))
+            # Smaller groups go on top.
+            look = {"zorder": 2 + 1 / (len(x) + 1), **point_style(code)}
+            handles.append(dots(axes, x, y, len(pairs.codes), size=3.6, **look))
     axes.set_ylim((0, None) if row == column else pairs.grids[row, [0, -1]])
     return handles
 
@@ -129,7 +132,9 @@ def _edge_labels(axes: Axes, pairs: Pairs, row: int, column: int, room: int) -> 
             axis.set_major_formatter(EngFormatter(sep=""))
         axis.set_tick_params(labelsize=9, label1On=shown, tick1On=shown)
         if shown:
-            axis.set_label_text(literal(pairs.columns[place], room))
+            axis.set_label_text(literal(pairs.columns[place], room), size=9)
     if row == column:
         axes.set_yticks([])
         axes.spines["left"].set_visible(False)
+    if row == 0 and not lowest:
+        axes.set_ylabel(literal(pairs.columns[0], room), size=9)

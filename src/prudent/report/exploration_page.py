@@ -51,7 +51,7 @@ def _together(found: Exploration) -> Iterator[Panel]:
         )
     yield Panel(
         "How many directions matter",
-        "Principal components of the standardised columns. A few tall bars mean that many columns "
+        "Principal components of the standardised numbers. A few tall bars mean that many columns "
         "tell the same story.",
         figures.plot_variance(found),
     )
@@ -109,7 +109,9 @@ def _columns(found: Exploration) -> Panel:
             column.kind,
             [share / max(column.shape) for share in column.shape] or "",
             column.typical,
-            percent(column.missing) if column.missing else "",
+            "<0.1%"
+            if 0 < column.missing < 1e-3
+            else percent(column.missing) * (column.missing > 0),
             f"{column.distinct:,}",
         ]
         for column in found.columns[:MOST_COLUMNS]

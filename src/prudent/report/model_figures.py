@@ -88,7 +88,7 @@ def plot_regions(regions: Regions) -> Figure:
         _tint(MUTED if action in regions.rejecting else colour(order.index(action)), 0.2)
         for action in regions.actions
     ]
-    with canvas(*regions.columns, height=4.2) as (figure, axes):
+    with canvas(*regions.columns, height=4.6, width=5.4) as (figure, axes):
         shades = ListedColormap(fills)
         axes.pcolormesh(
             regions.x, regions.y, regions.chosen, cmap=shades, clim=(-0.5, len(fills) - 0.5)
@@ -104,20 +104,12 @@ def plot_regions(regions: Regions) -> Figure:
             zones.append(
                 (Patch(fc=fills[index], ec="#9aa5b0", lw=0, hatch=hatch), f"choose {action}")
             )
-        rows = [
-            (
-                dots(
-                    axes,
-                    *regions.points[regions.codes == code].T,
-                    len(regions.codes),
-                    **point_style(code),
-                ),
-                label,
-            )
-            for code, label in enumerate(regions.labels)
-        ]
+        rows = []
+        for code, label in enumerate(regions.labels):
+            x, y = regions.points[regions.codes == code].T
+            rows.append((dots(axes, x, y, len(regions.codes), **point_style(code)), label))
         axes.grid(False)
-        key(figure, [*rows, *zones], room=24)
+        key(figure, [*zones, *rows], room=24)
     return figure
 
 

@@ -42,7 +42,7 @@ class Panel:
     @property
     def svg(self) -> Markup:
         # matplotlib has escaped every piece of text within.
-        return Markup(as_svg(self.figure) if self.figure else "")
+        return Markup(as_svg(self.figure, self.title) if self.figure else "")
 
 
 @dataclass(frozen=True)

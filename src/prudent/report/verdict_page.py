@@ -1,5 +1,6 @@
 """The page of `fit` and `evaluate`."""
 
+import re
 from collections.abc import Iterator
 from math import isfinite
 
@@ -22,9 +23,10 @@ def verdict_page(verdict: Verdict, regions: Regions | None) -> Page:
         sentences=verdict.sentences(),
         warnings=verdict.warnings,
         sections=[
+            Section("Where each action is taken", [_regions(regions)] if regions else []),
             Section("What the decisions cost", list(_costs(verdict))),
             Section("Can the probabilities be trusted?", list(_trust(verdict))),
-            Section("Telling the classes apart", list(_classes(verdict, regions))),
+            Section("Telling the classes apart", list(_classes(verdict))),
             Section("Inside the model", list(_inside(verdict))),
             Section("How it was judged", list(_method(verdict))),
         ],
@@ -36,8 +38,9 @@ def _tiles(verdict: Verdict) -> Iterator[Tile]:
         yield Tile(
             "Cost per row", number(costs.realised.value), f"forecast {number(costs.forecast)}"
         )
-        best = costs.savings[0]
-        yield Tile("Saving per row", number(best.saving.value), f"against {best.baseline}")
+        saving = costs.savings[0].saving
+        doubt = f" (95%: {span})" if (span := _range(saving)) else ""
+        yield Tile("Saving per row", number(saving.value), f"over one fixed choice{doubt}")
     score = verdict.scores[0]
     if score.skill is not None and isfinite(score.skill):
         yield Tile("Better than guessing", percent(score.skill), f"by {score.name}")
@@ -67,15 +70,15 @@ def _costs(verdict: Verdict) -> Iterator[Panel]:
     )
     yield Panel(
         "Cost against threshold",
-        f"{costs.threshold.rule} The dashed level is the cost of deciding each row by its own "
-        "expected costs. Lower is better, and a flat valley forgives error.",
+        f"{costs.threshold.rule} A flat valley forgives error. The grey line is the cost of "
+        "deciding each row by its own expected costs.",
         cost_figures.plot_threshold(verdict),
     )
     if costs.sensitivity:
         yield Panel(
             "If the costs were different",
-            f"Each bar runs from today's saving against {costs.savings[0].baseline} to the saving "
-            "with one cost changed. Long bars mark the costs to get right.",
+            "Each bar runs from today's saving, over the best fixed choice, to the saving with "
+            "one cost changed. Long bars mark the costs to get right.",
             cost_figures.plot_sensitivity(verdict),
         )
         yield Panel(
@@ -125,7 +128,7 @@ def _trust(verdict: Verdict) -> Iterator[Panel]:
         )
         yield Panel(
             "Reliability on the closest calls",
-            "The same, for the fifth of rows whose decision was closest. Errors here change actions.",
+            "The same, for the closest fifth of decisions. Errors here change actions.",
             trust_figures.plot_reliability(verdict, boundary=True),
         )
     if verdict.numbers:
@@ -162,15 +165,17 @@ def _trust(verdict: Verdict) -> Iterator[Panel]:
         )
 
 
-def _classes(verdict: Verdict, regions: Regions | None) -> Iterator[Panel]:
-    if regions:
-        yield Panel(
-            "Decision regions",
-            "The shade is the action for a row at that point; hatching marks a rejected zone, "
-            "where no class is chosen. Markers are rows, by their true class. "
-            + " ".join(regions.notes),
-            model_figures.plot_regions(regions),
-        )
+def _regions(regions: Regions) -> Panel:
+    how = "The shade is the action for a row at that point. Markers are rows, by their true class."
+    hatching = ["Hatching marks the rejected zone, where no class is chosen."]
+    return Panel(
+        "Decision regions",
+        " ".join([how, *hatching * bool(regions.rejecting), *regions.notes]),
+        model_figures.plot_regions(regions),
+    )
+
+
+def _classes(verdict: Verdict) -> Iterator[Panel]:
     if not verdict.classes:
         return
     yield Panel(
@@ -181,7 +186,7 @@ def _classes(verdict: Verdict, regions: Regions | None) -> Iterator[Panel]:
     )
     yield Panel(
         "Which classes are confused",
-        "Counts of rows, ignoring costs. The diagonal is right; the shade is the share of its line.",
+        "Rows, ignoring costs. The diagonal is right. Shade is the share of a true class.",
         trust_figures.plot_confusion(verdict),
     )
     if verdict.classes.rankings:
@@ -221,7 +226,7 @@ def _method(verdict: Verdict) -> Iterator[Panel]:
     yield Panel(
         "How the rows were split",
         "The figures hold for new rows that relate to the old ones in the same way.",
-        lines=[verdict.split],
+        lines=re.split(r"(?<=[a-z]\.) (?=[A-Z])", verdict.split),
     )
     rows = [
         (

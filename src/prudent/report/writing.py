@@ -8,7 +8,7 @@ from prudent.report.curve_page import curve_page
 from prudent.report.exploration_page import exploration_page
 from prudent.report.verdict_page import verdict_page
 from prudent.tables.atomic import replacing
-from prudent.workflows.curve import Curve
+from prudent.workflows.curves import Curve
 from prudent.workflows.exploration import Exploration
 from prudent.workflows.regions import Regions
 from prudent.workflows.verdict import Verdict

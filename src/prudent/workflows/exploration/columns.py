@@ -40,7 +40,7 @@ class Variable:
         return self.values[~self.gaps()]
 
     def typed(self) -> pd.Series:
-        """The values in a form that says their type, so that no sample of them is read otherwise."""
+        """The values with their type declared, so that no sample of them is read otherwise."""
         match self.column.kind:
             case "category":
                 return pd.Series(pd.Categorical.from_codes(self.values, self.column.levels))

@@ -23,8 +23,10 @@ def sample(
     numbers = [one for one in inputs if one.column.kind == "number" and len(one[at].known())]
     linked = [name for link in links for name in (link.column, link.other)]
     place = {name: rank for rank, name in reversed(list(enumerate(linked)))}
-    best = sorted(numbers, key=lambda one: place.get(one.name, len(linked)))[:_MOST_COLUMNS]
-    shown = [one[at] for one in numbers if one in best]
+    ranked = sorted(numbers, key=lambda one: place.get(one.name, len(linked)))
+    # A column with few values plots as stripes.
+    ranked.sort(key=lambda one: len(np.unique(one[at].known())) <= _MOST_GROUPS)
+    shown = [one[at] for one in numbers if one in ranked[:_MOST_COLUMNS]]
     groups, codes = _groups(aim[at]) if aim else _clusters(labels[at])
     grids = np.array([span(one.known(), _STEPS) for one in shown])
     densities = [

@@ -6,10 +6,11 @@ from typing import Any
 
 import pandas as pd
 
+from prudent.decisions.wording import listed
 from prudent.numerics.arrays import Floats, Ints
 from prudent.workflows.exploration.columns import ColumnSummary
 from prudent.workflows.verdict.result import plain
-from prudent.workflows.verdict.wording import listed, percent
+from prudent.workflows.verdict.wording import percent
 
 MOST_ROWS = 5000
 """Structure is sought in a sample of this many."""
@@ -78,7 +79,7 @@ class Exploration:
     agreement : float
         The adjusted Rand index between the mixture's clusters and as many by k-means.
     variance : shape (components,)
-        The share of the standardised columns' variance along each principal component.
+        The share of the standardised numbers' variance along each principal component.
     dimension : int
         How many components stand out from noise.
     contrast : float

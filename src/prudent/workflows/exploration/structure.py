@@ -11,7 +11,12 @@ _CONTRAST_ROWS = 500
 
 
 def directions(rows: pd.DataFrame) -> PCA:
-    """Principal components, with at least the two that a map needs if the table has them."""
+    """Principal components of the numbers, or without two of those, of all the columns.
+
+    It keeps at least the two that a map needs, if the table has them.
+    """
+    if (numbers := rows.select_dtypes(float)).shape[1] >= 2:
+        rows = numbers
     pca = PCA().fit(rows)
     return PCA(2).fit(rows) if pca.n_components_ < 2 <= len(pca.spectrum_) else pca
 

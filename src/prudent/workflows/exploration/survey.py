@@ -5,16 +5,16 @@ from itertools import combinations
 import numpy as np
 import pandas as pd
 
+from prudent.decisions.wording import listed
 from prudent.errors import TableError
-from prudent.features.bases import check_whole
 from prudent.information import mutual_information
 from prudent.models import GaussianMixture, KMeans, Novelty
 from prudent.numerics.arrays import Floats, Ints, Table
+from prudent.numerics.settings import check_whole
 from prudent.tables import Schema, as_frame, find_column
 from prudent.workflows.exploration import pairs, structure, traits
 from prudent.workflows.exploration.columns import Variable, summarise
 from prudent.workflows.exploration.result import MOST_ROWS, Cluster, Exploration, Link, Oddity
-from prudent.workflows.verdict.wording import listed
 
 _MOST_PAIRED = 16
 _MOST_CLUSTERED = 100
@@ -93,7 +93,7 @@ def explore(
         clusters=_clusters(inputs, aim, labels, mixture.n_components_),
         bic=dict(enumerate(mixture.criterion_.tolist(), clusters or 1)),
         agreement=float(adjusted_rand_score(labels[at], kmeans.labels_)),
-        variance=pca.spectrum_ / (pca.spectrum_.sum() or 1),
+        variance=pca.spectrum_[pca.spectrum_ > 0] / (pca.spectrum_.sum() or 1),
         dimension=pca.dimension_,
         contrast=contrast,
         oddities=_oddities(inputs, rows["novelty"].to_numpy(), labels),
