@@ -8,7 +8,7 @@ import pandas as pd
 
 import prudent
 
-rng = np.random.default_rng(0)
+rng = np.random.default_rng(1)
 millivolts = pd.Series(np.linspace(0.5, 12, 36), name="millivolts")
 truth = 25.1 * millivolts - 0.52 * millivolts**2 + 0.011 * millivolts**3
 celsius = (truth + rng.normal(0, 0.15, len(truth))).rename("celsius")

@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from numpy.testing import assert_allclose
+from sklearn.base import clone
 
 import prudent
 from prudent import models
@@ -35,6 +36,19 @@ def test_origin_and_units_do_not_matter(model):
     assert_allclose(moved, plain, atol=1e-6)
 
 
+@pytest.mark.parametrize("name", [name for name, kind in KINDS.items() if not kind().randomised])
+def test_weights_are_repeats(name):
+    model = KINDS[name]()
+    X, y, weights = np.arange(5.0)[:, None], np.array([0, 1, 0, 1, 0]), [1, 3, 0, 2, 1]
+    weighted, repeated = (
+        clone(model).fit(X, y, weights),
+        model.fit(X.repeat(weights, 0), y.repeat(weights)),
+    )
+    assert_allclose(weighted.predict_proba(X), repeated.predict_proba(X), atol=1e-8)
+    if hasattr(model, "log_evidence_"):
+        assert weighted.log_evidence_ == pytest.approx(repeated.log_evidence_)
+
+
 def test_flat_class(model):
     X = np.array([[0, 0], [1, 0], [2, 0], [3, 0], [5, 4], [6, 6], [7, 5], [8, 7]])
     model.fit(X, list("AAAABBBB"))
@@ -55,6 +69,13 @@ def test_unseen_category(model):
     assert "unseen" in belief.status[0]
     exact = isinstance(model, models.NaiveBayesClassifier)
     assert_allclose(belief.probabilities, 0.5, atol=1e-12 if exact else 0.49)
+
+
+def test_no_rows_to_predict(model):
+    table = pd.DataFrame({"size": np.arange(9.0), "colour": list("rgb") * 3})
+    model.fit(table, list("aaabbbccc"))
+    assert model.predict_dist(table[:0]).probabilities.shape == (0, 3)
+    assert model.doubt(table[:0]).shape == (0,)
 
 
 def test_awkward_columns_and_a_class_of_one_row(model):

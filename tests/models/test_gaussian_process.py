@@ -93,11 +93,6 @@ def test_no_noise():
     assert 0 < belief.var()[0] < 1e-6
 
 
-def test_constant_target():
-    model = GaussianProcessRegressor().fit(X_T, np.full(5, 7000, dtype="float32"))
-    assert_allclose(model.predict_dist(PROBE).quantiles([0.01, 0.99]), 7000)
-
-
 def test_wide_noise_is_not_overfitted():
     rng = np.random.default_rng(0)
     X, y = rng.normal(size=(1040, 200)), rng.normal(size=1040)

@@ -1,4 +1,4 @@
-"""What must not change a linear model's answer: origins, units, weights for repeats, batches."""
+"""What must not change a regression's answer: origins, units, weights for repeats, batches."""
 
 import pickle
 
@@ -34,6 +34,8 @@ IN_PASSES = [
     models.RobustRegressor(),
 ]
 ALL = [*IN_PASSES, models.VaryingNoiseRegressor()]
+COUNTS = [models.PoissonRegressor(), models.NegativeBinomialRegressor()]
+DISTANCES = [models.GaussianProcessRegressor(), models.NeighboursRegressor()]
 
 
 def each(estimators):
@@ -44,17 +46,17 @@ def quantiles(model, X, y, at, weights=None):
     return clone(model).fit(X, y, weights).predict_dist(at).quantiles(LEVELS)
 
 
-@each(ALL)
+@each([*ALL, *COUNTS, *DISTANCES])
 def test_origin_of_x(model):
     assert_allclose(quantiles(model, X + 1e6, Y, AT + 1e6), quantiles(model, X, Y, AT), rtol=1e-6)
 
 
-@each(ALL)
+@each([*ALL, *DISTANCES])
 def test_units_of_y(model):
     assert_allclose(quantiles(model, X, Y * 1000, AT), quantiles(model, X, Y, AT) * 1000, rtol=1e-6)
 
 
-@each(ALL)
+@each([*ALL, *COUNTS])
 def test_weights_are_repeats(model):
     weights = np.array([1, 3, 0, 2, 1])
     weighted = clone(model).fit(X, Y, weights)
@@ -72,12 +74,30 @@ def test_leave_one_out_with_integer_inputs():
     assert_allclose(left_out, [2.25, 1.974359, 3.25, 3.205128, 5.041667], atol=5e-7)
 
 
-@each(ALL)
+@each([*ALL, *DISTANCES])
 def test_constant_target(model):
     fit = clone(model).fit(X, np.full(5, 7000, dtype=np.float32))
     assert_allclose(fit.predict_dist(AT).quantiles(LEVELS), 7000, rtol=1e-12)
     assert_allclose(fit.predict_dist(AT).mean(), 7000, rtol=1e-12)
     assert fit.notes_
+
+
+@each([*ALL, *COUNTS, *DISTANCES])
+def test_an_unseen_category_gives_a_finite_answer_and_says_why(model):
+    colours = pd.DataFrame({"colour": ["red", "red", "blue", "blue"]})
+    belief = (
+        clone(model).fit(colours, [0, 0, 1, 1]).predict_dist(pd.DataFrame({"colour": ["green"]}))
+    )
+    assert 0 <= belief.median()[0] <= 1 + 1e-9
+    assert belief.status[0] == "unseen category in colour"
+
+
+@each([*ALL, *COUNTS, *DISTANCES])
+def test_no_rows_to_predict(model):
+    frame = pd.DataFrame({"x": X[:, 0]})
+    fit = clone(model).fit(frame, Y)
+    assert fit.predict_dist(frame[:0]).quantiles(LEVELS).shape == (0, 3)
+    assert fit.predict(frame[:0]).shape == fit.doubt(frame[:0]).shape == (0,)
 
 
 def table(rows, offset=0.0):
@@ -125,6 +145,8 @@ def test_a_constant_first_batch_does_not_stick():
     whole = models.LinearRegressor().fit(X, y)
     assert_same(fit, whole, AT)
     assert fit.notes_ == whole.notes_
+    assert list(fit.predict_dist(AT).status) == list(whole.predict_dist(AT).status)
+    assert fit.predict_dist(X[-1:]).status[0] == "ok"
 
 
 def awkward_tables():
@@ -139,7 +161,7 @@ def awkward_tables():
     yield "extreme units", np.c_[a * 1e-30, a[::-1] * 1e30], a * 1e20 + rng.normal(size=40) * 1e19
 
 
-@each(ALL)
+@each([*ALL, *DISTANCES])
 def test_awkward_tables_give_finite_quantiles(model):
     for name, X, y in awkward_tables():
         assert np.isfinite(quantiles(model, X, y, X + X.std(axis=0))).all(), name

@@ -102,6 +102,17 @@ def test_loo_picks_the_penalty_that_ridge_cv_does(data):
     assert model.penalty_ == pytest.approx(peer.alpha_, rel=0.02)
 
 
+def test_leave_one_out_drops_one_copy_and_passes_over_gaps(data):
+    (X, y), weights = data, np.arange(40) % 3
+    y[5] = np.nan
+    found = models.LinearRegressor(2.0).fit(X, y, weights).leave_one_out(X, y, weights)
+    for row in range(6):
+        fewer = np.maximum(weights - (np.arange(40) == row), 0)
+        assert found[row] == pytest.approx(
+            models.LinearRegressor(2.0).fit(X, y, fewer).predict(X)[row]
+        )
+
+
 def test_leave_one_out_refuses_other_rows(data):
     X, y = data
     with pytest.raises(PrudentError, match="fitted to"):

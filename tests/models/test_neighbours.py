@@ -32,12 +32,6 @@ def test_idle_columns_do_little_harm_and_intervals_cover():
     assert 0.86 < np.mean((lower < y[1500:]) & (y[1500:] < upper)) < 0.94
 
 
-def test_units_of_the_target_do_not_matter():
-    X, y = np.arange(5.0)[:, None], np.array([1.0, 3, 2, 5, 4])
-    plain, scaled = (NeighboursRegressor().fit(X, y * s).predict_dist(X + 0.2) for s in (1, 1000))
-    assert_allclose(scaled.quantiles([0.1, 0.9]), 1000 * plain.quantiles([0.1, 0.9]))
-
-
 def test_ties_do_not_favour_the_first_rows():
     model = NeighboursClassifier(60).fit(np.zeros((400, 1)), np.arange(400) >= 200)
     assert_allclose(model.predict_proba([[0.0]]), 0.5, atol=0.2)

@@ -10,6 +10,7 @@ from prudent.numerics.factor import Factor
 from prudent.numerics.log_grid import least_on_log_grid
 from prudent.numerics.moments import Moments
 from prudent.numerics.sketch import Sketch
+from prudent.numerics.triangles import cholesky_lower, invert_lower
 
 
 def scatter_of(summary):
@@ -68,3 +69,18 @@ def test_a_sketch_does_not_depend_on_batches_or_repeats():
 def test_a_search_finds_the_least_also_near_its_ends(truth, found):
     least = least_on_log_grid(lambda x: x / truth - np.log(x), 1, 100, points=9)
     assert least == pytest.approx(found, rel=2e-3)
+
+
+@pytest.mark.parametrize("rows", [1, 64, 150])
+def test_triangles_by_strips(rows):
+    half = np.random.default_rng(0).normal(size=(rows, 2 * rows))
+    lower = cholesky_lower(np.tril(half @ half.T))
+    assert np.allclose(lower, np.linalg.cholesky(half @ half.T))
+    assert np.allclose(invert_lower(lower.copy()) @ lower, np.eye(rows))
+
+
+def test_moments_shared_among_threads():
+    rng = np.random.default_rng(0)
+    X, weights = rng.random((450_000, 10)), rng.random(450_000)
+    expected = np.cov(X.T, aweights=weights, ddof=0)
+    assert np.allclose(Moments.of(X, weights=weights).covariance, expected, rtol=0, atol=1e-13)

@@ -30,7 +30,7 @@ class Basis(TransformerMixin, BaseEstimator):
     n_features_in_: int
 
     def fit(self, X: Table, y: Any = None) -> Self:
-        vars(self).pop("feature_names_in_", None)
+        self.__dict__.pop("feature_names_in_", None)
         return self.fit_sketch(Sketch.of(validate_data(self, X, dtype=float)))
 
     def fit_sketch(self, sketch: Sketch) -> Self:

@@ -69,7 +69,7 @@ class SplineBasis(Basis):
         for slot, column in enumerate(self.bent_):
             standard = (tame[column] - self.centre_[column]) / self.scale_[column]
             self.knots_[slot], self.mixing_[slot] = _bends(standard, bends + 2)
-        self.used_ = self.mixing_.any(axis=2)
+        self.used_ = np.count_nonzero(self.mixing_, axis=2) > 0
 
     def check_state(self) -> None:
         if not ((self.bent_ >= 0) & (self.bent_ < len(self.centre_))).all():

@@ -52,7 +52,7 @@ class AdditiveRegressor(SummarisedModel):
         assert isinstance(self.basis_, SplineBasis)
         fit = smooth_columns(self.basis_, summary)
         self.posteriors_, self.log_evidence_ = [fit.posterior], fit.log_evidence
-        self.parameters_ = np.bincount(self.basis_.owner_, fit.parameters)
+        self.parameters_ = np.bincount(self.basis_.owner_, fit.parameters).astype(float)
 
 
 def smooth_columns(basis: SplineBasis, moments: Moments, rows: float | None = None) -> Smoothed:

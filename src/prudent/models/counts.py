@@ -11,10 +11,10 @@ from sklearn.utils.validation import check_is_fitted
 from prudent.distributions import Distribution, NegativeBinomial
 from prudent.errors import PrudentError
 from prudent.models.base import RegressorModel
+from prudent.models.coefficients import coefficient_table
 from prudent.models.generalised import Designs, StandardTerms
 from prudent.models.in_passes import FitsInPasses
 from prudent.models.laplace import FREE, Curvature, Laplace, fit_laplace
-from prudent.models.linear import coefficient_table
 from prudent.models.passes import Passes
 from prudent.numerics.arrays import Floats, Ints, row_blocks
 from prudent.numerics.settings import check_positive

@@ -90,7 +90,7 @@ class GaussianProcessRegressor(RegressorModel):
         from scipy.linalg import cho_solve
 
         self._check_settings(X.shape[1])
-        vars(self).pop("_root", None)
+        self.__dict__.pop("_root", None)
         X, y, weights = _distinct_rows(X, y, weights, np.random.default_rng(self.random_state))
         self.scaling_ = Scaling.of(X, weights)
         self.level_ = float(y[0] + np.average(y - y[0], weights=weights))
@@ -199,8 +199,8 @@ def _distinct_rows(
 ) -> tuple[Floats, Floats, Floats]:
     """Each row once, shuffled whatever the given order, with summed weights that average 1."""
     rows, positions = np.unique(np.column_stack([X, y]), axis=0, return_inverse=True)
-    order, weights = rng.permutation(len(rows)), np.bincount(positions.ravel(), weights)
-    return rows[order, :-1], rows[order, -1], weights[order] / weights.mean()
+    order, totals = rng.permutation(len(rows)), np.bincount(positions.ravel(), weights)
+    return rows[order, :-1], rows[order, -1], totals[order] / totals.mean()
 
 
 def _induce(points: Floats, y: Floats, noise: Floats, count: int) -> tuple[Floats, Floats, Floats]:

@@ -120,7 +120,7 @@ def _ascend(points: Floats, target: Floats, weights: Floats, at: Floats, prior: 
     height, reach, slope = -np.inf, _REACH, np.zeros(len(at))
     for _ in range(_MOST_STEPS):
         evidence, pull = Evidence(points, target, weights, at), prior @ (centre - at)
-        if (there := evidence.value + pull @ (at - centre) / 2) > height:
+        if (there := evidence.value + float(pull @ (at - centre)) / 2) > height:
             before, slope = slope, evidence.gradient() + pull
             curvature = _corrected(evidence.information() + prior, at - best, before - slope)
             best, height, reach = at, there, min(2 * reach, _REACH)

@@ -12,7 +12,7 @@ from prudent.features.expansion import Layout
 from prudent.models.base import ClassifierModel
 from prudent.models.column_moments import ColumnMoments
 from prudent.models.in_passes import FitsInPasses
-from prudent.models.passes import Batches, Passes, encoded_batch
+from prudent.models.passes import Passes
 from prudent.numerics.arrays import Floats, Ints, Labels, Shape, Table
 
 
@@ -26,16 +26,19 @@ class Tally:
 
     @classmethod
     def of(cls, levels: Ints, classes: int, X: Floats, y: Ints, weights: Floats) -> "Tally":
-        counts = []
+        counts: list[Floats] = []
         for column in np.flatnonzero(levels):
             seen, size = ~np.isnan(X[:, column]), levels[column]
             cells = y[seen] * size + X[seen, column].astype(int)
-            counts.append(np.bincount(cells, weights[seen], classes * size).reshape(classes, size))
+            found = np.bincount(cells, weights[seen], classes * size)
+            counts.append(found.astype(float).reshape(classes, size))
         numbers = ColumnMoments.of(X[:, levels == 0], y, weights, classes)
-        return cls(np.bincount(y, weights, classes), counts, numbers)
+        return cls(np.bincount(y, weights, classes).astype(float), counts, numbers)
 
     def __add__(self, other: "Tally") -> "Tally":
-        counts = [own + more for own, more in zip(self.counts, other.counts, strict=True)]
+        counts: list[Floats] = [
+            own + more for own, more in zip(self.counts, other.counts, strict=True)
+        ]
         return Tally(self.totals + other.totals, counts, self.numbers + other.numbers)
 
 
@@ -60,7 +63,7 @@ class GenerativeModel(FitsInPasses, ClassifierModel):
         may lack some.
         """
         if "tally_" in vars(self):
-            self._absorb(Batches([encoded_batch(self, X, y, sample_weight)]))
+            self._absorb(self._more_rows(X, y, sample_weight))
             return self
         table, target, weights, _ = self._usable_rows(X, y, sample_weight)
         named = target[:0] if classes is None else np.asarray(classes)

@@ -166,7 +166,7 @@ def _quasi_newton_step(measure: Measure, mode: Floats, prior: Floats, roots: Flo
         weights = mode + step(whitened)
         there = measure(weights, False)
         slope = (prior * weights - there.gradient).reshape(len(roots), -1, 1)
-        return prior @ weights**2 / 2 - there.value, (roots @ slope).ravel()
+        return float(prior @ weights**2 / 2 - there.value), (roots @ slope).ravel()
 
     options = {"maxiter": 15, "ftol": 1e-6}
     return step(minimize(objective, 0 * mode, jac=True, method="L-BFGS-B", options=options).x)

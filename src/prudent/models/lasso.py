@@ -112,6 +112,6 @@ def _posterior(factor: Factor, weights: Floats) -> Posterior:
     error = np.linalg.norm(factor.root @ np.append(weights, -1))
     root = np.zeros((len(weights) + 1, len(kept) + 1))
     root[np.append(0, kept + 1)] = path.posterior(0.0, 1.0, df).root
-    level = path.level - factor.shift[:-1] @ weights
+    level = path.level - float(factor.shift[:-1] @ weights)
     noise = positive_noise(error / np.sqrt(df), level)
     return Posterior(factor.origin[:-1], np.append(level, weights), root, noise, df)

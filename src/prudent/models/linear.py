@@ -1,11 +1,10 @@
 """What every model shares whose mean is a weighted sum of basis functions."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 import pandas as pd
-from scipy import special
 from sklearn.base import clone
 from sklearn.utils.validation import check_is_fitted
 
@@ -13,10 +12,10 @@ from prudent.distributions import Distribution, Normal, StudentT
 from prudent.errors import PrudentError
 from prudent.features.bases import Basis
 from prudent.models.base import RegressorModel
+from prudent.models.coefficients import coefficient_table
 from prudent.models.passes import Passes
 from prudent.numerics.arrays import Floats, Table, row_blocks
 from prudent.numerics.posterior import Posterior
-from prudent.numerics.settings import check_share
 from prudent.numerics.sketch import Sketch
 
 
@@ -125,18 +124,6 @@ def expand(basis: Basis | None, X: Floats) -> Floats:
 def per_target(values: list[Any]) -> Any:
     """The value for a single target, or an array with a first axis of targets."""
     return values[0] if len(values) == 1 else np.array(values)
-
-
-def coefficient_table(
-    names: Sequence[str], estimate: Floats, error: Floats, interval: float, df: float | None = None
-) -> pd.DataFrame:
-    """Gaussian or, given `df`, Student-t intervals for the intercept and then the named terms."""
-    check_share("interval", interval)
-    level = (1 + interval) / 2
-    reach = error * (special.ndtri(level) if df is None else special.stdtrit(df, level))
-    columns = {"estimate": estimate, "standard_error": error}
-    columns |= {"lower": estimate - reach, "upper": estimate + reach}
-    return pd.DataFrame(columns, pd.Index(["intercept", *names], name="term"))
 
 
 def sketch_of(X: Floats, y: Any, weights: Floats) -> Sketch:

@@ -9,10 +9,10 @@ import pandas as pd
 from sklearn.utils.validation import check_is_fitted
 
 from prudent.models.base import ClassifierModel
+from prudent.models.coefficients import coefficient_table
 from prudent.models.generalised import Designs, StandardTerms
 from prudent.models.in_passes import FitsInPasses
 from prudent.models.laplace import FREE, Laplace, fit_laplace
-from prudent.models.linear import coefficient_table
 from prudent.models.passes import Passes
 from prudent.models.softmax import (
     best_stretch,

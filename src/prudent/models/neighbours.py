@@ -37,7 +37,7 @@ class NeighboursModel(Model):
 
     def _keep(self, X: Floats, targets: Floats, weights: Floats) -> Ints:
         """Keep the rows shuffled, so that ties do not favour the first, and return that order."""
-        vars(self).pop("_index", None)
+        self.__dict__.pop("_index", None)
         order = np.random.default_rng(self.random_state).permutation(len(X))
         self.scaling_, self.weights_ = Scaling.of(X, weights), weights[order] / weights.mean()
         standard, some = self.scaling_(X[order]), slice(_TUNING_ROWS)
@@ -72,6 +72,8 @@ class NeighboursModel(Model):
         return NearestNeighbors().fit(self.points_)
 
     def _nearest(self, X: Floats) -> Ints:
+        if not len(X):
+            return np.empty((0, self.neighbours_), dtype=int)
         points = self.scaling_(X) * self.relevance_
         return self._index.kneighbors(points, self.neighbours_, return_distance=False)
 

@@ -122,7 +122,9 @@ def _logits(design: Floats, posterior: Laplace, classes: int) -> tuple[Floats, F
     together = count // len(posterior.covariance)
     outputs = np.empty((count, together, rows))
     for output, strip in zip(outputs, posterior.covariance.reshape(count, width, -1), strict=True):
-        output[:] = np.einsum("bwn,nw->bn", (strip.T @ design.T).reshape(-1, width, rows), design)
+        output[:] = np.einsum(
+            "bwn,nw->bn", (strip.T @ design.T).reshape(together, width, rows), design
+        )
     if count == classes:
         variance = (outputs + outputs[:, 0]) / 2
     else:

@@ -14,7 +14,7 @@ from prudent.features.bases import Basis
 from prudent.models.in_passes import FitsInPasses
 from prudent.models.linear import LinearModel, expand, per_target
 from prudent.models.notes import COLLINEAR, CONSTANT_TARGET
-from prudent.models.passes import Batches, Passes, encoded_batch
+from prudent.models.passes import Passes
 from prudent.models.ridge_fits import Statistics
 from prudent.models.targets import as_numbers, as_target, as_weights
 from prudent.numerics.arrays import Floats, Table, row_blocks
@@ -36,7 +36,7 @@ class SummarisedModel(FitsInPasses, LinearModel):
         """Add rows to those seen so far. The first call fixes the columns, categories and basis."""
         if getattr(self, "summary_", None) is None:
             return self.fit(X, y, sample_weight)
-        more = self._summarise(Batches([encoded_batch(self, X, y, sample_weight)]))
+        more = self._summarise(self._more_rows(X, y, sample_weight))
         if len(more.origin) != len(self.summary_.origin):  # type: ignore[union-attr]
             raise PrudentError("y must have as many columns as it had in the first batch.")
         self._adopt(self.summary_ + more, None)
@@ -106,9 +106,9 @@ class RidgeModel(SummarisedModel):
         y = as_numbers(as_target(y, len(mean)))
         weights = as_weights(sample_weight, len(y)) * ~np.isnan(y)
         residuals, fit = np.nan_to_num(y - mean), self.statistics_[0]
-        found = np.sqrt([weights @ residuals**2, fit.squared_error]) / np.sqrt(fit.count)
+        found, known = np.sqrt([weights @ residuals**2, fit.squared_error]) / np.sqrt(fit.count)
         rounding = 1e-9 * np.abs(mean).max()
-        if not (np.isclose(weights.sum(), fit.count) and np.isclose(*found, atol=rounding)):
+        if not (np.isclose(weights.sum(), fit.count) and np.isclose(found, known, atol=rounding)):
             raise PrudentError(
                 "leave_one_out needs the rows, targets and weights that the model was fitted to. "
                 "For other rows, use predict."

@@ -52,7 +52,7 @@ class VaryingNoiseRegressor(LinearModel):
         # Squared residuals say far less than targets do, and so support less detail.
         self.noise_basis_ = SplineBasis(max(3, self.knots // 2)).fit(X)
         # Variances are relative to that of the first fit, so that the units of y drop out.
-        log_variance = np.zeros(len(X))
+        log_variance: Floats = np.zeros(len(X))
         self._fit_mean(X, y, weights, log_variance)
         unit = self._posterior.noise
         for _ in range(_STEPS):

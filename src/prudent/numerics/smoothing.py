@@ -48,7 +48,7 @@ def smooth(moments: Moments, groups: Ints, families: Ints, rows: float | None = 
         prior = np.minimum(variances, ceiling)[groups]
         weights, root, error = _solve(moments.scatter, prior)
         parameters = np.maximum(1 - np.einsum("ij,ij->i", root, root) / prior, 0)
-        used = np.bincount(groups, parameters, len(families))
+        used = np.bincount(groups, parameters, len(families)).astype(float)
         if step == _STEPS - 1 or error <= 0 or (np.abs(used - before) < _SETTLED).all():
             break
         strength = np.bincount(groups, weights**2, len(families)) * observations / error

@@ -69,7 +69,8 @@ class JointTable:
         """The table of these variables alone, in this order: the sum rule."""
         if len(set(names)) < len(names):
             raise PrudentError(f"Name each variable once, not {list(names)}.")
-        table = np.einsum(self.probabilities, range(len(self.labels)), [*map(self._axis, names)])
+        kept = np.moveaxis(self.probabilities, [*map(self._axis, names)], range(len(names)))
+        table = kept.sum(axis=tuple(range(len(names), kept.ndim)))
         return JointTable(table, {name: self.labels[name] for name in names})
 
     def probability(self, **event: Any) -> float:

@@ -8,6 +8,7 @@ import pandas as pd
 
 from prudent.errors import PrudentError, warn
 from prudent.numerics.arrays import Floats, Labels, Table
+from prudent.numerics.settings import check_share
 from prudent.tables import Column
 from prudent.workflows.points import one_column
 
@@ -65,11 +66,13 @@ class Curve:
 
     def predict(self, at: Table, interval: float | None = None) -> pd.DataFrame:
         """`x`, `mean`, `lower`, `upper` and `status` at these values. Warns outside the data."""
+        interval = self.interval if interval is None else interval
+        check_share("interval", interval)
         cells = one_column(at, self.x_name).iloc[:, 0].rename(self.x_name)
         numbers = self.x_column.array(cells)
         if np.isnan(numbers).any():
             raise PrudentError(f"A value of {self.x_name} to predict at is missing.")
-        table = band_at(self.model, self.x_column, numbers, interval or self.interval)
+        table = band_at(self.model, self.x_column, numbers, interval)
         outside = ~table["x"].between(self.x.min(), self.x.max())
         if outside.any():
             shown = ", ".join(map(_show, table["x"][outside][:5]))
