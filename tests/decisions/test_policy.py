@@ -13,7 +13,7 @@ import prudent
 from prudent import Costs, Policy, PrudentError
 from prudent.decisions import shift_base_rate
 from prudent.errors import CostsError
-from prudent.models import BayesianLinearRegressor, GaussianClassifier
+from prudent.models import BayesianLinearRegressor, GaussianClassifier, LogisticClassifier
 
 ALARM = {"run": {"cost": {"normal": 0, "worn": 20}}, "stop": {"cost": {"normal": 1, "worn": 0}}}
 
@@ -102,6 +102,14 @@ def test_a_test_is_worth_what_theory_says_and_a_useless_one_is_not_bought(kind):
     assert choose(0.5)["next_test"].isna().all()
 
 
+def test_a_gap_means_what_it_did_in_training_but_an_absent_column_means_nothing():
+    X, y = bearings(1000)
+    X.loc[(y == "worn") & (X.index < 150), "reading"] = np.nan
+    policy = Policy(LogisticClassifier().fit(X, y), {"actions": ALARM, "tests": {"reading": 0.1}})
+    assert policy.decide({"hum": 0, "reading": None})["p_worn"][0] > 0.8
+    assert policy.decide({"hum": 0})["p_worn"][0] == pytest.approx(0.3, abs=0.1)
+
+
 def test_a_test_is_valued_for_a_quantity_given_what_is_known():
     rng = np.random.default_rng(0)
     known, extra = rng.normal(size=(2, 2000))
@@ -125,6 +133,7 @@ def test_a_policy_with_tests_is_saved_whole_and_judged_as_it_acts(model, tmp_pat
     assert prudent.load(tmp_path / "policy.prudent").decide(X).equals(choices)
     forecast = prudent.evaluate(policy, X, y).costs.forecast
     assert forecast == pytest.approx(choices["expected_cost"].mean())
+    assert prudent.evaluate(policy, X[["hum"]], y).costs.realised.value == (y == "normal").mean()
 
 
 def test_choosing_tests_by_penguin_beats_never_testing_and_the_best_single_test(examples):

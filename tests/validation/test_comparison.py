@@ -9,7 +9,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 from sklearn.tree import DecisionTreeRegressor
 
-from prudent import Costs, PrudentError, PrudentWarning, compare, importance, learning_curve, scorer
+from prudent import PrudentError, PrudentWarning, compare, importance, learning_curve, scorer
 from prudent.models import BayesianLinearRegressor
 from prudent.validation import make_folds
 
@@ -79,7 +79,7 @@ def test_scorers_agree_with_scikit_learn_and_count_costs(line):
         cross_val_score(model, X, labels, scoring=s) for s in (scorer(), "neg_log_loss")
     )
     assert ours == pytest.approx(theirs)
-    costs = Costs({"actions": {"run": {"cost": {"normal": 0, "worn": 20}}, "stop": {"cost": 1}}})
+    costs = {"actions": {"run": {"cost": {"normal": 0, "worn": 20}}, "stop": {"cost": 1}}}
     search = GridSearchCV(model, {"C": [1e-4, 1]}, scoring=scorer(costs)).fit(X, labels)
     assert search.best_params_ == {"C": 1}
     stopped = search.predict_proba(X)[:, 1] > 0.05

@@ -57,7 +57,8 @@ def test_the_target_is_no_part_of_a_cost(fitted):
 
 def test_another_table_or_another_model_is_refused(fitted, loans):
     model, X = fitted
-    with pytest.raises(PrudentError, match="table that was given to fit"):
-        held_out_verdict(model, X[:500])
+    for other in X[:500], X[::-1], X[::-1].reset_index(drop=True):
+        with pytest.raises(PrudentError, match="table that was given to fit"):
+            held_out_verdict(model, other)
     with pytest.raises(PrudentError, match="Use evaluate"):
         held_out_verdict(LogisticClassifier().fit(*loans(50)), X)

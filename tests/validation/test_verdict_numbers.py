@@ -8,6 +8,7 @@ from sklearn.linear_model import LinearRegression
 
 from prudent import Costs, evaluate
 from prudent.distributions import Normal, Poisson
+from prudent.models import BayesianLinearRegressor
 
 NEWSVENDOR = Costs({"quantity": {"under": 4, "over": 1}})
 
@@ -88,8 +89,7 @@ def test_a_bias_is_found_though_intervals_cover(planner):
     X, y = demand(3000)
     verdict = evaluate(planner, X, y + 1.2)
     assert verdict.numbers.covered.value > 0.88
-    below = np.mean(y + 1.2 < X["mean"])
-    assert f"at face value: {below:.0%} of the outcomes fell below the median" in str(verdict)
+    assert "at face value: outcomes ran higher than forecast" in str(verdict)
 
 
 def test_shocks_shared_within_groups_raise_few_false_alarms(planner):
@@ -101,6 +101,13 @@ def test_shocks_shared_within_groups_raise_few_false_alarms(planner):
         verdict = evaluate(planner, X.assign(day=day), y, groups=day)
         faults += verdict.worst_segment.alarming or not verdict.numbers.sound
     assert faults <= 1
+
+
+def test_a_single_model_is_judged_like_a_blend():
+    X, y = demand(600)
+    verdict = evaluate(BayesianLinearRegressor().fit(X[:300], y[:300]), X[300:], y[300:])
+    assert verdict.scores[0].model.value == pytest.approx(5 / np.sqrt(np.pi), rel=0.15)
+    assert verdict.members == ()
 
 
 def test_a_point_regressor_on_a_matrix_is_judged_with_a_warning():

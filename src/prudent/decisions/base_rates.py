@@ -70,7 +70,9 @@ def combine(beliefs: Sequence[Distribution], base_rate: Rates | None = None) -> 
 
 def classes_only(belief: Distribution) -> Categorical:
     if not isinstance(belief, Categorical):
-        raise PrudentError(f"This needs class probabilities, not a {type(belief).__name__}.")
+        raise PrudentError(
+            "This needs class probabilities: a Categorical, as a classifier predicts."
+        )
     return belief
 
 

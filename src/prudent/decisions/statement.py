@@ -1,11 +1,12 @@
 """Checks the plain statement of some costs, and reads it into actions or a quantity."""
 
 import math
+import sys
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field
 from fractions import Fraction
 from numbers import Integral, Real
-from typing import Any, TypeAlias
+from typing import Any, TypeAlias, cast
 
 import numpy as np
 import pandas as pd
@@ -81,7 +82,7 @@ def plain(value: Any, where: str = "") -> Any:
     if isinstance(value, str):
         return str(value)
     if isinstance(value, Real) and not isinstance(value, bool):
-        if not abs(value) <= np.finfo(float).max.item():
+        if not abs(cast(float, value)) <= sys.float_info.max:
             raise CostsError(f"{_dotted(where)} is not finite. Give a number, however large.")
         return int(value) if isinstance(value, Integral) else float(value)
     hint = "Name each cost, as in { good = 0, bad = 5 }." if isinstance(value, list) else ""
@@ -96,8 +97,8 @@ def read_actions(statement: Statement) -> list[Action]:
     stated = table(statement.get("actions", {}), "actions")
     actions = [_action(name, entry, f"actions.{name}") for name, entry in stated.items()]
     if "reject" in statement:
-        entry = statement["reject"]
-        entry = entry if isinstance(entry, dict) else {"cost": entry}
+        reject: Any = statement["reject"]
+        entry = reject if isinstance(reject, dict) else {"cost": reject}
         actions.append(_action("reject", entry, "reject"))
     if "reject_below" in statement:
         threshold = number(statement["reject_below"], "reject_below", 0, 1)

@@ -36,8 +36,8 @@ class RunningMean:
     def __init__(self) -> None:
         self._origin: float | None = None
         self._squares = 0.0
-        self._sums = np.zeros(1)
-        self._weights = np.zeros(1)
+        self._sums: Floats = np.zeros(1)
+        self._weights: Floats = np.zeros(1)
         self._blocked = False
 
     def add(self, values: Floats, weights: Floats, blocks: Ints | None = None) -> None:
@@ -137,7 +137,7 @@ def compare_shares(
 ) -> Shares:
     """Exact binomial (Clopper–Pearson) intervals and tests for each cell that has rows."""
     present, cells = np.unique(cells, return_inverse=True)
-    rows = np.bincount(cells, weights)
+    rows: Floats = np.bincount(cells, weights).astype(float)
     observed = np.bincount(cells, weights * happened) / rows
     expected = np.clip(np.bincount(cells, weights * forecast) / rows, 0, 1)
     trials = rows

@@ -132,7 +132,7 @@ def time_blocks(time: ArrayLike, count: int) -> Ints:
         return moments
     period = (_midpoints(sizes) * count).astype(np.intp)
     # One crowded moment can leave a period empty, so number them afresh.
-    return np.cumsum(np.diff(period, prepend=period[0]) > 0)[moments]
+    return np.unique(period, return_inverse=True)[1][moments]
 
 
 def block_codes(rows: int, groups: ArrayLike | None, time: ArrayLike | None) -> Ints | None:

@@ -14,7 +14,7 @@ from prudent.numerics.arrays import Floats, Ints, Table
 from prudent.numerics.parallel import run_tasks
 from prudent.validation import mean_estimate
 from prudent.validation.splits import mixed_rows
-from prudent.workflows.scorers import Score, check_score, default_score, score_name
+from prudent.workflows.scorers import Score, as_score, default_score, score_name
 from prudent.workflows.trials import Trials
 
 
@@ -55,7 +55,7 @@ def compare(
         call" (the 95% interval of the difference holds 0) or "worse". `attrs["score"]` names the
         loss.
     """
-    check_score(score)
+    score = as_score(score)
     named = _named(models)
     trials = Trials.of(X, y, sample_weight, groups, time)
     splits = trials.folds(next(iter(named.values())), folds, seed)
@@ -133,7 +133,7 @@ def learning_curve(
     """
     from sklearn.base import is_classifier
 
-    check_score(score)
+    score = as_score(score)
     trials = Trials.of(X, y, sample_weight, groups, time)
     splits = trials.folds(model, folds, seed)
     smallest = min(len(train) for train, _ in splits)

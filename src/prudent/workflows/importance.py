@@ -15,7 +15,7 @@ from prudent.numerics.parallel import run_tasks
 from prudent.tables import find_column
 from prudent.tables.frames import match_column
 from prudent.validation import Estimate
-from prudent.workflows.scorers import Score, check_score, default_score, score_name
+from prudent.workflows.scorers import Score, as_score, default_score, score_name
 from prudent.workflows.trials import Trials
 
 
@@ -64,7 +64,7 @@ def importance(
         One row per column, most important first: `importance`, `standard_error`, and the 95%
         interval from `lower` to `upper`. `attrs["score"]` names the loss.
     """
-    check_score(score)
+    score = as_score(score)
     if method not in (methods := ["refit", "shuffle"]):
         raise PrudentError(f"There is no method {method!r}. {suggest(method, methods)}")
     if repeats < 1:

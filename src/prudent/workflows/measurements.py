@@ -16,6 +16,7 @@ MAX_EXAMPLES = 2000
 _DONORS = 96
 _MIN_DONORS = 5
 _COMMON_LEVELS = 20
+_FAMILIAR_GAPS = 20
 
 
 @dataclass(frozen=True)
@@ -47,6 +48,10 @@ class Measurements:
     def read(self, frame: pd.DataFrame) -> tuple[Floats, Bools]:
         """The rows in the form of `values`, and where their gaps are."""
         return _matrix(self.schema, frame)
+
+    def familiar_gaps(self) -> Bools:
+        """The columns with enough gaps for a model to have learnt what to make of one."""
+        return np.isnan(self.values).sum(axis=0) >= _FAMILIAR_GAPS
 
     def donors(self, rows: Floats, missing: tuple[int, ...]) -> tuple[Ints, Floats]:
         """Distinct examples that have the missing columns, and weights: each (rows, donors)."""
@@ -88,7 +93,7 @@ class Measurements:
                 f"Only {len(examples)} training rows have {names}, too few to say what a test "
                 "would show. Train on more complete rows, or list fewer under [tests]."
             )
-        examples = examples[_near_together(self.values[np.ix_(examples, missing)])]
+        examples = examples[_near_together(self.values[examples][:, missing])]
         rows = self.values[examples]
         targets = np.column_stack([_target(self.schema.columns[p], rows[:, p]) for p in missing])
         inputs = self._inputs(rows, missing)

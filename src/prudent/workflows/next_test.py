@@ -11,11 +11,9 @@ from prudent.decisions.choices import expected_value
 from prudent.decisions.quantities import best_quantities
 from prudent.decisions.rows import read_columns
 from prudent.distributions import Categorical, Distribution, Mixture, concatenate
-from prudent.numerics.arrays import Floats, Ints, Labels, row_blocks
+from prudent.numerics.arrays import Bools, Floats, Ints, Labels, row_blocks
 from prudent.workflows.measurements import MAX_EXAMPLES, Measurements
 
-# A model that met fewer gaps than this in a column has not learnt what to make of one.
-_FAMILIAR_GAPS = 20
 _COMPONENTS = 12
 _QUANTITIES = 13
 _NEARBY_SHARE = 0.06
@@ -69,10 +67,9 @@ def prospects(
 
 
 def allowing_for_gaps(
-    frame: pd.DataFrame, found: list[Prospect], measurements: Measurements, predict: _Predict
+    frame: pd.DataFrame, found: list[Prospect], familiar: Bools, predict: _Predict
 ) -> Distribution:
-    """The belief, averaged over missing values wherever the model is not used to such a gap."""
-    familiar = np.isnan(measurements.values).sum(axis=0) >= _FAMILIAR_GAPS
+    """The belief, averaged over missing values unless all a row's gaps are `familiar`."""
     found = [prospect for prospect in found if not familiar[list(prospect.missing)].all()]
     if not found:
         return predict(frame)

@@ -4,7 +4,6 @@ from dataclasses import dataclass
 from functools import partial
 from typing import Any, Literal
 
-import numpy as np
 import pandas as pd
 
 from prudent.decisions import (
@@ -141,10 +140,13 @@ class Policy:
             return predict(data), []
         frame, names = as_frame(data), self.measurements.schema.names
         # A measurement that no row has yet may be left out of the table altogether.
-        absent = [names[p] for p in self._prices if not match_column(names[p], frame.columns)]
-        frame = frame.reindex(columns=[*frame.columns, *absent], fill_value=np.nan)
+        absent = [p for p in self._prices if not match_column(names[p], frame.columns)]
+        frame = frame.reindex(columns=[*frame.columns, *(names[p] for p in absent)])
+        # Such gaps say nothing about their rows, whatever gaps meant in training.
+        familiar = self.measurements.familiar_gaps()
+        familiar[absent] = False
         found = list(prospects(self.measurements, frame, list(self._prices), predict))
-        return allowing_for_gaps(frame, found, self.measurements, predict), found
+        return allowing_for_gaps(frame, found, familiar, predict), found
 
     def _predict(self, base_rate: Rates | None, data: Table) -> Distribution:
         belief = predict_dist(self.model, inputs_for(self.model, data))

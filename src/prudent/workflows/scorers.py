@@ -9,6 +9,7 @@ from numpy.typing import ArrayLike
 
 from prudent.decisions import Costs, decide
 from prudent.decisions.choices import suited
+from prudent.decisions.costs import as_costs
 from prudent.distributions import Categorical, Distribution, PointMass
 from prudent.errors import PrudentError, suggest
 from prudent.models.beliefs import predict_dist
@@ -68,9 +69,11 @@ def belief_of(model: Any, X: Table) -> Distribution:
     return predict_dist(model, X)
 
 
-def check_score(score: Score | None) -> None:
-    if not (score is None or callable(score) or isinstance(score, Costs) or score in [*_BY_NAME]):
+def as_score(score: Any) -> Score | None:
+    """The score, checked before any long work. Whatever is no name or function states costs."""
+    if isinstance(score, str) and score not in _BY_NAME:
         raise PrudentError(f"There is no score called {score!r}. {suggest(score, _BY_NAME)}")
+    return score if score is None or isinstance(score, str) or callable(score) else as_costs(score)
 
 
 def default_score(*beliefs: Distribution) -> str:
@@ -125,5 +128,4 @@ def scorer(score: Score | None = None) -> Callable[..., float]:
     callable
         Gives minus the mean loss, because scikit-learn takes higher to be better.
     """
-    check_score(score)
-    return _Scorer(score)
+    return _Scorer(as_score(score))

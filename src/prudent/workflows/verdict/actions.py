@@ -56,7 +56,7 @@ def judge_actions(batches: Iterable[Cases], sample: Cases, costs: Costs) -> Cost
             baselines = prices.actual @ mix, _of(prices.actual, naive[place])
             blocks = None if sample.blocks is None else prices.blocks
             means.add(cost_columns(forecast, realised, *baselines), prices.weights, blocks)
-            for use, values in zip(uses, (1, forecast, realised), strict=True):
+            for use, values in zip(uses, (np.ones(1), forecast, realised), strict=True):
                 use += np.bincount(chosen[place], prices.weights * values, len(mix))
     with np.errstate(invalid="ignore"):
         figures = np.array([uses[0] / totals[-1], *uses[1:] / uses[0]]).T.tolist()

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from prudent.distributions import Categorical, PointMass
+from prudent.stack.summary import Summary
 from prudent.validation.estimates import compare_shares
 from prudent.workflows.verdict import wording
 from prudent.workflows.verdict.cases import Cases
@@ -63,7 +64,9 @@ def _changed_mix(sample: Cases) -> Iterator[str]:
 
 def _too_good(verdict: Verdict, model: Any) -> Iterator[str]:
     summary, score = getattr(model, "summary_", None), verdict.scores[0]
-    if summary and verdict.rows == summary.rows and score.model.upper < summary.score:
+    if not isinstance(summary, Summary):
+        return
+    if verdict.rows == summary.rows and score.model.upper < summary.score:
         yield (
             f"These rows score better than the model's own held-out {score.name} of "
             f"{number(summary.score)}, and are as many as it was fitted on. If they are the same "

@@ -4,6 +4,7 @@ from dataclasses import replace
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from prudent.decisions import Costs
 from prudent.errors import PrudentError
@@ -40,8 +41,11 @@ def held_out_verdict(
             "predictions. Use evaluate, on fresh rows."
         )
     frame = as_frame(X)
-    if len(frame) <= held_out.rows.max():
-        raise PrudentError(f"X has only {len(frame):,} rows. Give the table that was given to fit.")
+    if len(frame) <= held_out.rows.max() or not _holds(frame, model.examples_):
+        raise PrudentError(
+            "These are not the rows that the model was fitted on, in the same order. Give the "
+            "table that was given to fit, or use evaluate on fresh rows."
+        )
     cases = Cases(
         frame.iloc[held_out.rows],
         np.asarray(held_out.outcome),
@@ -63,3 +67,11 @@ def held_out_verdict(
     )
     verdict = replace(verdict, warnings=(*model.notes_, *verdict.warnings))
     return with_refitted_importance(verdict, model, cases, seed) if importance else verdict
+
+
+def _holds(frame: pd.DataFrame, examples: pd.DataFrame | None) -> bool:
+    """Whether the training rows that a model remembers are in the frame, and in their order."""
+    if examples is None or not frame.index.is_unique:
+        return True
+    found = frame[frame.index.isin(examples.index)]
+    return found.reindex(columns=examples.columns).equals(examples)

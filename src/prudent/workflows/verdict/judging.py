@@ -10,6 +10,7 @@ from prudent.decisions import Costs, expected_costs
 from prudent.decisions.choices import suited
 from prudent.distributions import Categorical
 from prudent.numerics.arrays import Floats
+from prudent.stack.summary import Summary
 from prudent.workflows.verdict.actions import judge_actions
 from prudent.workflows.verdict.cases import Cases
 from prudent.workflows.verdict.cautions import cautions
@@ -125,9 +126,11 @@ def _method(sample: Cases, rows: int, costs: Costs | None, seed: int) -> Iterato
 
 
 def _members(model: Any) -> tuple[Member, ...]:
-    summary = getattr(model, "summary_", None)
-    weights = sorted(getattr(summary, "weights", {}).items(), key=lambda entry: -entry[1])
-    scores = getattr(summary, "member_scores", {})
+    if not isinstance(summary := getattr(model, "summary_", None), Summary):
+        return ()
     # Pooled classes' weights add up to a temperature, which is no member's own.
-    total = sum(weight for _, weight in weights) or 1.0
-    return tuple(Member(name, weight / total, scores.get(name)) for name, weight in weights)
+    weights, total = summary.weights, sum(summary.weights.values()) or 1.0
+    return tuple(
+        Member(name, weights[name] / total, summary.member_scores.get(name))
+        for name in sorted(weights, key=lambda name: -weights[name])
+    )

@@ -93,7 +93,7 @@ def block_rule(drawn: Known, in_time: bool, whole: bool) -> Callable[[Known], In
     if in_time:
         blocks = block_codes(len(drawn), None, drawn.order)
         ends = pd.Index(ordered_times(drawn.order).groupby(blocks).max())[:-1]
-        return lambda known: ends.searchsorted(ordered_times(known.order))
+        return lambda known: ends.searchsorted(ordered_times(pd.Series(known.order)))
     if whole:
         return lambda known: block_codes(len(known), known.order, None)
     return _hashed_groups

@@ -70,7 +70,7 @@ class Verdict:
             wording.skill(self.scores[0], None if self.costs else rows),
             *(wording.probabilities(self.classes) if self.classes else []),
             *(wording.intervals(self.numbers) if self.numbers else []),
-            *wording.members(self.members),
+            *wording.members(() if self.fresh else self.members),
             *wording.importance(self.importance),
             *self.warnings,
         ]

@@ -9,6 +9,7 @@ import pandas as pd
 from prudent.distributions import Categorical
 from prudent.numerics.arrays import Floats, Ints
 from prudent.tables import Schema
+from prudent.tables.frames import match_column
 from prudent.validation.estimates import Shares, compare_shares
 from prudent.workflows.verdict.cases import LEVEL, Cases
 from prudent.workflows.verdict.classes import classes_to_show, clearly_off, quantile_bins
@@ -26,6 +27,8 @@ def worst_segment(cases: Cases, schema: Schema | None) -> Segment | None:
     would fault any model.
     """
     if schema is not None:
+        # A policy lets a table leave out the measurements that can be bought.
+        schema = schema.select([n for n in schema.names if match_column(n, cases.data.columns)])
         cases = dataclasses.replace(cases, data=schema.conform(cases.data)[schema.names])
     events = _events(cases)
     found: list[tuple[str, list[str], Shares]] = []
@@ -117,7 +120,6 @@ def _shown(value: object) -> str:
     if isinstance(value, pd.Timestamp):
         return str(value).removesuffix(" 00:00:00")
     if isinstance(value, float | np.floating):
-        return np.format_float_positional(
-            value, 4 if abs(value) < 1e3 else 9, fractional=False, trim="-"
-        )
+        digits = 4 if abs(float(value)) < 1e3 else 9
+        return np.format_float_positional(value, digits, fractional=False, trim="-")
     return str(value)

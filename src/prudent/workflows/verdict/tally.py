@@ -59,7 +59,7 @@ class Tally:
         self.rows = self.flagged = 0
 
     def add(self, cases: Cases) -> None:
-        columns = {}
+        columns: dict[str, Floats] = {}
         for name, rule in self._rules.items():
             own, guess = rule(cases.belief, cases.outcome), rule(cases.guess, cases.outcome)
             with np.errstate(invalid="ignore"):

@@ -119,24 +119,25 @@ def intervals(checks: NumberChecks) -> list[str]:
         held += f" (they promise {percent(checks.promised)}, as they include both ends)"
     if not checks.sound:
         return [f"{held}. Its distributions should not be taken at face value: {_flaw(checks)}."]
-    if checks.covered.upper - checks.covered.lower > 0.12:
-        return [f"{held}, but there are too few rows to tell whether that will last."]
+    lower, upper = max(checks.covered.lower, 0), min(checks.covered.upper, 1)
+    if upper - lower > 0.12:
+        return [f"{held}, but the long run could be anything from {lower:.0%} to {upper:.0%}."]
     return [f"{held}, and its distributions match what happened."]
 
 
 def _flaw(checks: NumberChecks) -> str:
-    """Whichever is further off: the share below the median, or some interval's coverage."""
+    """Whichever is further off: the share below the median, or another interval's coverage."""
     below, coverage = checks.pit[: len(checks.pit) // 2].sum(), checks.coverage
-    gaps = abs(coverage.observed - coverage.levels)
+    gaps = abs(coverage.observed - coverage.levels) * (coverage.levels != checks.level)
     if abs(below - 0.5) > gaps.max():
-        return f"{percent(below)} of the outcomes fell below the median forecast"
+        return f"outcomes ran {'lower' if below > 0.5 else 'higher'} than forecast"
     at = gaps.argmax()
     return f"the {coverage.levels[at]:.0%} intervals held {percent(coverage.observed[at])}"
 
 
 def members(blend: Sequence[Member]) -> list[str]:
     shares = [f"{member.name} {member.weight:.0%}" for member in blend]
-    return [f"The members' weights are {listed(shares)}."] if shares else []
+    return [f"The members' weights are {listed(shares)}."] if shares[1:] else []
 
 
 def importance(columns: Sequence[Importance]) -> list[str]:
