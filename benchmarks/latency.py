@@ -2,21 +2,25 @@
 
     python benchmarks/latency.py [--scale 0.1] [--model credit.prudent]
 
-Each time is the median of several runs. Commands run in a new process, as a user's do.
+Each time is the median of several runs. Commands run in a new process, from cached bytecode, as
+an installed package's do.
 """
 
 import argparse
+import os
 import statistics
 import subprocess
 import sys
 import tempfile
 import time
+import warnings
 from pathlib import Path
 
 from sklearn.compose import make_column_selector, make_column_transformer
 from sklearn.impute import SimpleImputer
 from sklearn.linear_model import LogisticRegressionCV
 from sklearn.metrics import log_loss
+from sklearn.model_selection import KFold, cross_val_score
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import OneHotEncoder, StandardScaler
 
@@ -36,7 +40,10 @@ def seconds(work, repeats):
 
 
 def python(*arguments):
-    return lambda: subprocess.run([sys.executable, *arguments], check=True, capture_output=True)
+    caching = os.environ | {"PYTHONDONTWRITEBYTECODE": ""}
+    return lambda: subprocess.run(
+        [sys.executable, *arguments], check=True, capture_output=True, env=caching
+    )
 
 
 def command(*arguments):
@@ -57,7 +64,7 @@ def report(work, measured, target, peer=None):
         "" if target is None else f"under {target:g}: {'met' if measured < target else 'MISSED'}"
     )
     against = "" if peer is None else f"{measured / peer[1]:.2f} × {peer[0]}"
-    print(f"{work:38}{measured:9.4f}  {verdict:22}{against}".rstrip())
+    print(f"{work:38}{measured:9.4f}  {verdict:22}{against}".rstrip(), flush=True)
 
 
 def measure(path, scale):
@@ -84,6 +91,10 @@ def measure(path, scale):
 
     ours, theirs = (log_loss(fresh["Status"], m.predict_proba(new)) for m in (policy.model, peer))
     report("log loss on fresh rows", ours, round(theirs, 4), ("LogisticRegressionCV", theirs))
+    folds = KFold(5, shuffle=True, random_state=0)
+    theirs = -cross_val_score(peer, X, y, cv=folds, scoring="neg_log_loss").mean()
+    ours = policy.model.summary_.score
+    report("log loss, out of fold", ours, round(theirs, 4), ("LogisticRegressionCV", theirs))
 
 
 if __name__ == "__main__":
@@ -91,5 +102,6 @@ if __name__ == "__main__":
     parser.add_argument("--scale", type=float, default=1, help="of the 100,000 rows to decide")
     parser.add_argument("--model", type=Path, help="a fitted credit policy, to skip the fit")
     options = parser.parse_args()
+    warnings.filterwarnings("ignore", category=FutureWarning, module="sklearn")
     with tempfile.TemporaryDirectory() as folder:
         measure(options.model or Path(folder, "credit.prudent"), options.scale)

@@ -34,8 +34,9 @@ def run():
     """Runs a command in this process, and checks its exit code."""
 
     def call(*arguments, code=0, piped=b"", terminal=False):
-        out = io.TextIOWrapper(io.BytesIO(), "utf-8")
-        err = (Terminal if terminal else io.TextIOWrapper)(io.BytesIO(), "utf-8")
+        out, err = (
+            (Terminal if terminal else io.TextIOWrapper)(io.BytesIO(), "utf-8") for _ in "oe"
+        )
         with (
             contextlib.redirect_stdout(out),
             contextlib.redirect_stderr(err),

@@ -13,7 +13,9 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from prudent.cli import options
 from prudent.cli.app import COMMANDS
+from prudent.tables import Reading
 from prudent.tables.writing import Appender
 from prudent.workflows import training
 
@@ -33,6 +35,10 @@ def test_the_manual_names_every_option(command, run):
     flags = set(re.findall(r"--[a-z][a-z-]+", run(command, "--help").out)) - {"--output"}
     assert flags
     assert flags <= set(re.findall(r"--[a-z][a-z-]+", MANUAL.read_text(encoding="utf-8")))
+
+
+def test_every_way_of_reading_has_a_flag():
+    assert vars(options.Reading()) == vars(Reading())
 
 
 def test_the_manuals_commands_run(run, examples, write):
@@ -104,11 +110,14 @@ def test_names_are_never_markup_or_terminal_codes(run, write):
     assert "'[/x]'" in run("fit", "t.parquet", "--target", "[/x]", "-o", "m", code=2).err
 
 
-def test_progress_shows_only_on_a_terminal(run, credit, examples, monkeypatch):
+def test_progress_shows_on_a_terminal_but_never_over_rows(
+    run, credit, examples, write, monkeypatch
+):
     monkeypatch.setenv("TERM", "xterm")
     given = "predict", credit, examples / "credit-new.csv"
-    assert "Predicting" in run(*given, terminal=True).err
-    assert "Predicting" not in run(*given).err
+    assert "Predicting" in run(*given, "-o", "out.csv", terminal=True).err
+    assert "Predicting" not in run(*given, "-o", "out.csv").err
+    assert "Predicting" not in run(*given, terminal=True).err
 
 
 @pytest.mark.parametrize(("number", "code"), [(signal.SIGINT, 130), (signal.SIGTERM, 143)])

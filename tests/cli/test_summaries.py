@@ -46,6 +46,12 @@ def test_show_gives_coefficients_in_the_users_units(run, write):
     assert found == pytest.approx({"intercept": -1000, "x": 300}, rel=1e-3)
 
 
+def test_show_says_which_class_the_log_odds_are_against(run, credit):
+    assert "as log odds against bad" in run("show", credit).out
+    terms = {row["term"]: row for row in run("show", credit, "--json").json()["coefficients"]}
+    assert terms["Records = yes"]["upper"] < 0 < terms["Seniority"]["lower"]
+
+
 def test_show_gives_a_trees_rules(run, examples, write):
     run("fit", examples / "iris.csv", "--target", "Species", "--model", "tree", "-o", "m")
     rules = run("show", "m").out.partition("Rules:")[2]
@@ -57,6 +63,12 @@ def test_a_model_that_predicts_nothing_is_shown_but_not_asked(run, examples, wri
     prudent.save(prudent.models.PCA().fit(prudent.read_table(examples / "mcycle.csv")), "m")
     assert "accel" in run("show", "m").out
     assert "holds a PCA" in run("predict", "m", examples / "mcycle.csv", code=2).err
+
+
+def test_a_model_of_unnamed_columns_is_not_matched_by_position(run, examples, write):
+    table = pd.read_csv(examples / "mcycle.csv")
+    prudent.save(prudent.models.LinearRegressor().fit(table.to_numpy(), table["accel"]), "m")
+    assert "fitted on an array" in run("predict", "m", examples / "mcycle.csv", code=2).err
 
 
 def test_curve_finds_the_cubic_and_warns_outside_the_data(run, textbook):

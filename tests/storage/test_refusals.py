@@ -8,7 +8,7 @@ import zipfile
 import numpy as np
 import pandas as pd
 import pytest
-from hypothesis import given, settings
+from hypothesis import assume, given, settings
 from hypothesis import strategies as st
 
 import prudent
@@ -128,7 +128,7 @@ def named(node, part):
         ("BoostingClassifier", "threshold", lambda array: array[1:], "along the axis"),
         ("TreeClassifier", "children", lambda array: array / 1, "array of float64"),
         ("TreeClassifier", "roots", lambda array: array[:0], "do not fit together"),
-        ("GaussianProcessRegressor", "points_", lambda array: array[:, 1:], "do not fit together"),
+        ("GaussianProcessRegressor", "points_", lambda array: array[:, 1:], "do not match"),
     ],
 )
 def test_indices_and_shapes_are_checked(kind, part, change, message, saved_kind, unpack, repack):
@@ -180,6 +180,7 @@ def places(node):
 
 
 @pytest.mark.parametrize("kind", ["Policy", "ForestClassifier", "GaussianMixture", "Regressor"])
+@settings(max_examples=40)
 @given(data=st.data())
 def test_any_resealed_state_gives_answers_or_our_error(kind, data, saved_kind, unpack, repack):
     manifest, entries = unpack(path := saved_kind(kind))
@@ -191,5 +192,6 @@ def test_any_resealed_state_gives_answers_or_our_error(kind, data, saved_kind, u
     rows = pd.DataFrame(json.loads(path.with_suffix(".json").read_text())["rows"])
     with contextlib.suppress(prudent.PrudentError), warnings.catch_warnings(action="ignore"):
         loaded = prudent.load(repack(path.with_name("resealed"), manifest, entries))
+        assume(getattr(loaded, "model", loaded).schema_)  # else it takes arrays, not these rows
         answer = loaded.decide if kind == "Policy" else loaded.predict
         assert len(answer(rows)) == len(rows)

@@ -124,6 +124,7 @@ def test_a_subclass_is_not_saved_as_its_parent(tmp_path):
         (BayesianLinearRegressor(), "has not been fitted"),
         (make_pipeline(BayesianLinearRegressor()), "Cannot save Pipeline"),
         ([1, 2], "is not a model"),
+        (prudent.features.PolynomialBasis(2), "is not a model"),
         (prudent.probability.MultivariateNormal([0], [[1]]), "Cannot save"),
     ],
 )

@@ -1,10 +1,12 @@
 """Finds the command, runs it, and turns whatever goes wrong into a line and an exit code."""
 
+import atexit
+import gc
 import os
 import signal
 import sys
 import threading
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from importlib.metadata import version
 
@@ -17,7 +19,7 @@ MISTAKE = 2
 # As a shell reports a process that SIGINT, SIGPIPE or SIGTERM has ended.
 INTERRUPTED, PIPE_CLOSED, TERMINATED = 130, 141, 143
 
-COMMANDS = (
+COMMANDS: tuple[Callable[..., None], ...] = (
     *(fit.fit, predict.predict, decide.decide, evaluate.evaluate),
     *(show.show, curve.curve, explore.explore),
 )
@@ -42,6 +44,8 @@ for position, command in enumerate(COMMANDS):
 
 def main(arguments: Sequence[str] | None = None) -> int:
     """Run one command, and give its exit code."""
+    # Python would spend a third of a second at exit collecting what the libraries imported.
+    atexit.register(gc.freeze)
     # The parser would take a lone - for an option. As a path, ./- is the same thing.
     given = sys.argv[1:] if arguments is None else arguments
     words = ["./-" if word == "-" else word for word in given]

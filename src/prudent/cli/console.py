@@ -11,7 +11,8 @@ import sys
 import textwrap
 import warnings
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager, nullcontext
+from pathlib import Path
 from typing import Any
 
 from prudent.errors import PrudentWarning
@@ -70,6 +71,7 @@ def say_records(rows: Sequence[dict[str, Any]]) -> None:
 def reporting() -> Iterator[None]:
     """Shows each of prudent's warnings once, as a plain line, and progress on a terminal."""
     shown: set[str] = set()
+    watcher = _Bars().watch if sys.stderr.isatty() else _unseen
 
     def show(message: Warning | str, category: type[Warning], *place: Any) -> None:
         if not issubclass(category, PrudentWarning):
@@ -78,10 +80,20 @@ def reporting() -> Iterator[None]:
             shown.add(str(message))
             note(f"Warning: {message}")
 
-    with warnings.catch_warnings(), watched_by(_Bars().watch):
+    with warnings.catch_warnings(), watched_by(watcher):
         warnings.simplefilter("always", PrudentWarning)
         show_as_usual, warnings.showwarning = warnings.showwarning, show  # type: ignore[assignment]
         yield
+
+
+def making_room(output: Path | None) -> AbstractContextManager[None]:
+    """Hides progress while rows go to the terminal, where a bar would be drawn over them."""
+    on_screen = str(output or "-") == "-" and sys.stdout.isatty()
+    return watched_by(_unseen) if on_screen else nullcontext()
+
+
+def _unseen(label: str, total: int | None) -> AbstractContextManager[Advance]:
+    return nullcontext(lambda amount: None)
 
 
 class _Bars:
@@ -92,9 +104,6 @@ class _Bars:
 
     @contextmanager
     def watch(self, label: str, total: int | None) -> Iterator[Advance]:
-        if not sys.stderr.isatty():
-            yield lambda amount: None
-            return
         display = self._display = self._display or _start_display()
         task = display.add_task(label, total=total)
         try:
@@ -127,10 +136,10 @@ def _print(text: str, stream: Any, *, wrap: bool = True) -> None:
     text = _CONTROL.sub(lambda match: repr(match[0])[1:-1], text)
     if wrap and stream.isatty():
         width = min(shutil.get_terminal_size().columns, 100)
-        text = "\n".join(
-            textwrap.fill(line, width, break_long_words=False, break_on_hyphens=False)
-            for line in text.split("\n")
+        wrapper = textwrap.TextWrapper(
+            width, subsequent_indent="  ", break_long_words=False, break_on_hyphens=False
         )
+        text = "\n".join(map(wrapper.fill, text.split("\n")))
     encoding = stream.encoding or "utf-8"
     print(text.encode(encoding, "backslashreplace").decode(encoding), file=stream, flush=True)
 

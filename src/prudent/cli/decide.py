@@ -5,7 +5,7 @@ from typing import Annotated, TypeAlias
 
 from cyclopts import Parameter
 
-from prudent.cli import options, summaries
+from prudent.cli import console, options, summaries
 from prudent.cli.options import (
     Data,
     File,
@@ -78,7 +78,7 @@ def decide(
         run = partial(decide_file, policy, reading.open(data))
     else:
         raise PrudentError("Give either MODEL and DATA, or --probabilities DATA. See --help.")
-    with connected(scheduler):
+    with connected(scheduler), console.making_room(output):
         tally = run(
             output,
             base_rate=rates,

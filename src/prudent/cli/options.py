@@ -134,6 +134,11 @@ def load_predictor(path: Path, costs: Path | None = None) -> Any:
             f"{path} holds a {type(saved).__name__}, which predicts no distribution for a row. "
             "Use it from Python, or give a model that `prudent fit` wrote."
         )
+    if model_in(saved).schema_ is None:
+        raise PrudentError(
+            f"{path} was fitted on an array, so a table's columns cannot be matched to it by "
+            "name. Fit it on a frame, or use it from Python."
+        )
     if stated is None:
         return saved
     return saved.with_costs(stated) if isinstance(saved, Policy) else Policy(saved, stated)

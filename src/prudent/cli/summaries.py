@@ -49,7 +49,7 @@ def note_tally(tally: "Tally", output: Path | None) -> None:
     if flagged:
         commonest = max(flagged, key=lambda status: flagged[status])
         console.note(
-            f"The last column marks {count(sum(flagged.values()), 'row')} for a second look. "
+            f"The status column marks {count(sum(flagged.values()), 'row')} for a second look. "
             f"The commonest reason is: {commonest}."
         )
 

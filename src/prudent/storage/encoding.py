@@ -61,7 +61,7 @@ class Encoder:
         return {"array": name}
 
     def _object(self, value: Any, where: str) -> dict[str, Any]:
-        kind = type(value)
+        kind: type = type(value)
         layout = layout_of(kind)
         held = getattr(value, "__dict__", {})
         known = {*layout.parameters, *layout.attributes, *layout.unsaved, *layout.rebuilt}

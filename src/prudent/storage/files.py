@@ -13,7 +13,7 @@ from prudent.models.base import Model
 from prudent.storage.archive import Arrays, damaged, read_archive, write_archive
 from prudent.storage.decoding import Decoder, StateError
 from prudent.storage.encoding import Encoder
-from prudent.storage.kinds import layout_of, options_of
+from prudent.storage.kinds import layout_of, options_of, public_kind
 from prudent.tables.atomic import as_path, replacing
 
 _ANSWERS = ("predict_dist", "predict", "transform", "score_samples", "p_value")
@@ -56,7 +56,7 @@ def load(path: str | os.PathLike[str]) -> Any:
 
 
 def _rebuild(node: Any, arrays: Arrays) -> Any:
-    if not (isinstance(node, dict) and "kind" in node and "state" in node):
+    if not (isinstance(node, dict) and "state" in node and public_kind(str(node.get("kind")))):
         raise StateError("it", "is not a model or a policy")
     model = Decoder(arrays).decode(node, options_of(Any), "model", {})
     kind: type = type(model)

@@ -114,7 +114,8 @@ def public_kind(name: str) -> type | None:
 
 def _family(base: type) -> Iterator[type]:
     yield base
-    for child in filter(is_ours, base.__subclasses__()):
+    children: list[type] = base.__subclasses__()
+    for child in filter(is_ours, children):
         yield from _family(child)
 
 
