@@ -58,7 +58,7 @@ def against_highs(scale):
     from scipy import sparse
     from scipy.optimize import linprog
 
-    belief, costs, data = classes(int(2e4 * scale), limits=3)
+    belief, costs, data = classes(int(5e3 * scale), limits=3)
     rows, table = len(belief), expected_costs(belief, costs, data)
     result, seconds = timed(lambda: decide(belief, costs, data))
     taken = sparse.kron(np.ones((1, rows)), np.eye(4)[:3])

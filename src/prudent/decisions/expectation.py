@@ -54,7 +54,7 @@ class Expectation:
         totals = []
         for variables, part in zip(options, parts, strict=True):
             mass, lower, upper = self._cut(part, self._at_knots if shape == CURVED else None)
-            points = (lower, upper) if shape == CURVED else ((lower + upper) / 2,)
+            points = (lower, upper) if shape == CURVED else (lower / 2 + upper / 2,)
             totals.append(np.mean([self._total(formula, variables, mass, p) for p in points], 0))
         return np.array(totals)
 
@@ -75,7 +75,7 @@ class Expectation:
     def cells(self) -> Floats:
         """The probability and the mean of each cell between knots, shape (rows, 2, cells)."""
         mass, lower, upper = self._cut(self._at_knots, None)
-        return np.stack([mass, (lower + upper) / 2], axis=1)
+        return np.stack([mass, lower / 2 + upper / 2], axis=1)
 
     @cached_property
     def centre(self) -> Floats:
