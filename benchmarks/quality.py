@@ -129,7 +129,9 @@ def main(parts):
     elif "uci" in parts:
         show("UCI: CRPS and negative log density", table := uci_tables())
         check("worst CRPS over the best peer's", table["ratio"].max(), highest=1)
-        check("worst NLL less the published", (table["nll"] - table["published_nll"]).max(), highest=0)
+        check(
+            "worst NLL less the published", (table["nll"] - table["published_nll"]).max(), highest=0
+        )
 
 
 if __name__ == "__main__":

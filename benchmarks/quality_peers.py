@@ -19,7 +19,7 @@ def fit_catboost(X, y):
     from catboost import CatBoostClassifier
 
     words = list(X.select_dtypes(exclude="number"))
-    X = X.assign(**{name: X[name].astype(str) for name in words})
+    X = X.assign(**{name: X[name].astype(str).fillna("") for name in words})
     model = CatBoostClassifier(cat_features=words, verbose=False, allow_writing_files=False)
     return model.fit(X, y.astype(str))
 

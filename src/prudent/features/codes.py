@@ -6,10 +6,8 @@ from typing import Annotated, Self
 import numpy as np
 
 from prudent.features.evidence import Supervision, cross_fit, shrunk_means
+from prudent.features.expansion import MOST_INDICATORS
 from prudent.numerics.arrays import Floats, Ints, Shape
-
-MANY_LEVELS = 12
-"""Above this, trees and kernels cannot afford to find each level's effect for themselves."""
 
 _DAYS_IN_YEAR = 365.2425
 
@@ -63,7 +61,7 @@ class DateCode:
 
 @dataclass(frozen=True)
 class CategoryCode:
-    """The level's code and, where levels are many, their effects on the target."""
+    """The level's code and, where levels are too many for an indicator each, their effects on the target."""
 
     effects: Annotated[Floats, Shape("levels", "targets")]
 
@@ -73,7 +71,7 @@ class CategoryCode:
     ) -> tuple[Self, Floats]:
         from scipy.sparse import csr_array
 
-        if supervision is None or levels <= MANY_LEVELS:
+        if supervision is None or levels <= MOST_INDICATORS:
             code = cls(np.zeros((levels, 0)))
             return code, code.encode(codes)
         rows = np.flatnonzero(codes >= 0)

@@ -112,6 +112,9 @@ def _plan(
     flag = [(f"{name} is missing", _GAP)] if flagged and not coded.derived[source] else []
     if layout == "codes" or not levels:
         return [(name, _NUMBER), *flag]
+    # Beside a level's cross-fitted effect, its indicator would reveal what the row's fold held.
+    if coded.derived[source + 1 : source + 2].any():
+        return flag
     known = coded.values[:, source] >= 0
     counts = np.bincount(coded.values[known, source].astype(int), weights[known], len(levels))
     common = np.sort(np.argsort(-counts, kind="stable")[:MOST_INDICATORS])

@@ -47,7 +47,7 @@ class Boosting(RoundsModel):
         leaves: int = 15,
         leaf_rows: int = 10,
         rate: float = 0.05,
-        column_share: float = 0.5,
+        column_share: float = 0.6,
         random_splits: bool = False,
         most_rounds: int = 2000,
         random_state: int | None = 0,
@@ -70,7 +70,13 @@ class Boosting(RoundsModel):
             raise ValueError("every node of a boosted tree needs a value")
 
     def _boost(
-        self, aim: dict[str, Any], X: Floats, y: Any, weights: Floats, watch: Watch, rounds: int | None
+        self,
+        aim: dict[str, Any],
+        X: Floats,
+        y: Any,
+        weights: Floats,
+        watch: Watch,
+        rounds: int | None,
     ) -> None:
         small = len(X) < 50_000
         settings = aim | {
@@ -79,10 +85,10 @@ class Boosting(RoundsModel):
             "min_data_in_bin": 1,
             "learning_rate": self.rate,
             "feature_fraction_bynode": self.column_share if X.shape[1] > 3 else 1.0,
-            "bagging_fraction": 0.8,
+            "bagging_fraction": 0.85,
             "bagging_freq": int(small and len(X) >= 20),
             "extra_trees": self.random_splits,
-            "lambda_l2": 1.0,
+            "lambda_l2": 1.0 if self.random_splits else 0.1,
             "feature_pre_filter": False,
             "seed": int(np.random.default_rng(self.random_state).integers(2**31)),
             # Together these make the trees the same on any number of threads.

@@ -15,8 +15,8 @@ from prudent.numerics.parallel import run_tasks
 from prudent.numerics.posterior import positive_noise
 from prudent.numerics.trees import Trees
 
-# Leaves grow with the table past this many, which bounds the size of a model.
-_MOST_LEAVES = 16_000
+# Past this many leaves in all, they grow with the table, which bounds the size of a model.
+_MOST_LEAVES = 2_000_000
 
 
 class Forest(Model):
@@ -58,7 +58,7 @@ class Forest(Model):
 
     def _grow(self, grower: Any, X: Floats, y: Any, weights: Floats, bins: Ints) -> None:
         ranked = Ranked.of(X)
-        leaf_rows = max(self.leaf_rows, len(X) // _MOST_LEAVES)
+        leaf_rows = max(self.leaf_rows, 1 + len(X) * self.trees // _MOST_LEAVES)
 
         def grow(seed: int) -> tuple[Trees, Ints]:
             tree = grower(
@@ -89,7 +89,10 @@ class ForestRegressor(RegressorModel, Forest):
         from sklearn.tree import ExtraTreeRegressor
 
         self.values_, bins = target_bins(y)
-        self._grow(ExtraTreeRegressor, X, (y - y.mean()) / (y.std() or 1), weights, bins)
+        # Splitting on ranks attends to the whole distribution, which no extreme value can rule.
+        counts = np.bincount(bins)
+        ranks = (np.cumsum(counts) - counts / 2)[bins] / len(y)
+        self._grow(ExtraTreeRegressor, X, ranks, weights, bins)
 
     def _mean(self, X: Floats) -> Floats:
         offsets = self.trees_.over_leaves(X, lambda leaves: self._leaf_means[leaves].mean(axis=0))

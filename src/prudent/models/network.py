@@ -26,6 +26,8 @@ class Network(RoundsModel):
         How many are averaged.
     width : int
         The units in each of the two hidden layers.
+    sparsity : float
+        The pull, from 0 to about 0.3, that switches off columns which do not help.
     most_rounds : int
         A round is 40 steps of gradient descent.
     random_state : int
@@ -43,11 +45,13 @@ class Network(RoundsModel):
         self,
         networks: int = 4,
         width: int = 64,
+        sparsity: float = 0.03,
         most_rounds: int = 100,
         random_state: int | None = 0,
     ) -> None:
         self.networks = networks
         self.width = width
+        self.sparsity = sparsity
         self.most_rounds = most_rounds
         self.random_state = random_state
 
@@ -74,7 +78,7 @@ class Network(RoundsModel):
             return self._pull(outputs, targets[rows]) * shares[rows]
 
         streams = np.random.default_rng(self.random_state).spawn(self.networks)
-        descents = [descend(inputs, pull, self.sizes_, rng) for rng in streams]
+        descents = [descend(inputs, pull, self.sizes_, self.sparsity, rng) for rng in streams]
         self.history_, losses = [], []
         for done in range(rounds or self.most_rounds):
             self.parameters_ = np.array([next(descent) for descent in descents])

@@ -45,9 +45,7 @@ class RoundsModel(Model):
         """Forget all that was learnt after this many rounds."""
         raise NotImplementedError
 
-    def _train(
-        self, X: Floats, y: Any, weights: Floats, watch: Watch, rounds: int | None
-    ) -> None:
+    def _train(self, X: Floats, y: Any, weights: Floats, watch: Watch, rounds: int | None) -> None:
         """Train for `rounds`, or if None until the watched rows stop improving; set `losses_`."""
         raise NotImplementedError
 

@@ -64,6 +64,7 @@ def descend(
     X: Floats,
     pull: Callable[[Floats, Ints], Floats],
     sizes: tuple[int, ...],
+    sparsity: float,
     rng: np.random.Generator,
 ) -> Iterator[Floats]:
     """Yield a running average of the parameters after each round, without end.
@@ -85,5 +86,9 @@ def descend(
             rate = _RATE * min(1, step / 20) * (1 - 0.99**step) ** 0.5
             now *= 1 - _RATE * _DECAY
             now -= rate * momentum / (np.sqrt(energy) + 1e-7)
+            # Each column's weights shrink together, so that one which never helps is switched off.
+            first = matrices[0][:-1]
+            lengths = np.sqrt(np.vecdot(first, first) / first.shape[1])
+            first *= np.maximum(1 - rate * sparsity / (lengths + 1e-12), 0)[:, None]
             average += max(10 / (step + 9), 0.002) * (now - average)
         yield average.copy()

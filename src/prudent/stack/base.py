@@ -52,7 +52,7 @@ class Stack(Model):
 
     @property
     def members_(self) -> dict[str, Member]:
-        """The fitted members by name, each with its `models`."""
+        """The members that the blend draws on, by name, each with its `models`."""
         raise NotImplementedError
 
     @property
@@ -146,7 +146,9 @@ class Stack(Model):
         if self.time_limit is None:
             return np.inf
         if not (isinstance(self.time_limit, Real) and float(self.time_limit) > 0):
-            raise PrudentError(f"time_limit is a number of seconds above 0, not {self.time_limit!r}.")
+            raise PrudentError(
+                f"time_limit is a number of seconds above 0, not {self.time_limit!r}."
+            )
         return clock.time() + _MEMBERS_SHARE * float(self.time_limit)
 
     def _seed(self) -> int:
@@ -172,6 +174,7 @@ class Stack(Model):
     ) -> None:
         own, guess = score(held_out.belief), score(held_out.guess)
         counted = lesson.weights[lesson.folds.held]
+        says = dict(zip(self.members_, (weights / (weights.sum() or 1)).tolist(), strict=True))
         self.held_out_ = held_out
         self.summary_ = Summary(
             rows=len(lesson.weights),
@@ -180,10 +183,10 @@ class Stack(Model):
             guess_score=float(np.average(guess, weights=counted)),
             standard_error=mean_estimate(guess - own, counted, held_out.blocks).standard_error,
             split=lesson.folds.words,
-            weights=dict(zip(self.members_, weights.tolist(), strict=True)),
+            weights={name: says.get(name, 0.0) for name in member_scores},
             member_scores=member_scores,
         )
-        late = [name for name in recipes if name not in self.members_]
+        late = [name for name in recipes if name not in member_scores]
         if late and clock.time() > lesson.deadline:
             self.notes_.append(f"The time limit left out: {', '.join(late)}.")
 

@@ -1,7 +1,6 @@
 """From what the members say of a number to its quantiles, on the warped scale."""
 
-from collections.abc import Callable
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, fields, replace
 from functools import partial
 from itertools import product
 from typing import Annotated, Any, Self
@@ -9,17 +8,20 @@ from typing import Annotated, Any, Self
 import numpy as np
 from scipy.special import softmax
 
-from prudent.numerics.arrays import Floats, Shape
-from prudent.numerics.levels import LEVELS, MEDIAN, SHARES
+from prudent.numerics.arrays import Bools, Floats, Shape
+from prudent.numerics.levels import LEVELS, LOGITS, MEDIAN, SHARES
 from prudent.numerics.parallel import run_tasks
+from prudent.numerics.posterior import positive_noise
 from prudent.stack.folds import Pairs
 from prudent.stack.location import Location, Scale
 from prudent.stack.shape import error_quantiles
+from prudent.stack.target import Target
 
 # The forest never has all the say, as its tails end at the last target that it saw.
 _FOREST_SHARES = (0.0, 0.15, 0.3, 0.45, 0.6, 0.75, 0.87, 0.97)
+_SHARPENINGS = (0.0, 0.2, 0.45)
 _JUDGED_LEVELS = slice(MEDIAN - 24, MEDIAN + 25, 3)
-_JUDGED_ROWS = 6000
+_JUDGED_ROWS = 4000
 
 
 @dataclass(frozen=True)
@@ -50,11 +52,14 @@ class Placement:
     least: float
 
     @classmethod
-    def learn(cls, said: Opinions, y: Floats, weights: Floats, centre: float, least: float) -> Self:
-        location = Location.learn(said.means, y, weights, centre)
+    def learn(cls, said: Opinions, y: Floats, weights: Floats, target: Target) -> Self:
+        location = locate(said, y, weights, target)
         errors = y - location(said.means)
-        least = max(least, 1e-3 * float(np.median(np.abs(errors))))
-        return cls(location, Scale.learn(_clues(location, said, least), errors, weights, least), least)
+        least = max(1e-9 * target.spread, 1e-3 * float(np.median(np.abs(errors))))
+        least = positive_noise(least, target.centre)
+        return cls(
+            location, Scale.learn(_clues(location, said, least), errors, weights, least), least
+        )
 
     def __call__(self, said: Opinions) -> Floats:
         """(rows, 2)"""
@@ -66,28 +71,32 @@ class Placement:
 class Form:
     """The errors' shape, placed and then averaged level by level with the forest's quantiles.
 
-    `pull` is how far the forest's quantiles are first moved towards the blended mean.
+    The forest's quantiles are first moved towards the blended mean by `pull`, and drawn towards
+    their median by `sharpening`, as averaging over trees blurs them.
     """
 
     errors: Annotated[Floats, Shape(len(LEVELS))]
     forest_share: float
     pull: float
+    sharpening: float
 
     @classmethod
     def learn(
-        cls, placed: Floats, forest: Floats, y: Floats, weights: Floats, judge: "Judge"
+        cls, placed: Floats, forest: Floats, y: Floats, weights: Floats, target: Target
     ) -> Self:
         errors = error_quantiles((y - placed[:, 0]) / placed[:, 1], weights)
         if not forest.shape[1]:
-            return cls(errors, 0.0, 0.0)
-        rows = slice(None, None, 1 + len(y) // _JUDGED_ROWS)
-        grid = np.array(list(product(_FOREST_SHARES, (0.0, 0.5, 1.0))))
-        losses = np.array(
-            [
-                weights[rows] @ judge(cls(errors, *pair)(placed[rows], forest[rows], _JUDGED_LEVELS), rows)
-                for pair in grid
-            ]
-        )
+            return cls(errors, 0.0, 0.0, 0.0)
+        some = slice(None, None, 1 + len(y) // _JUDGED_ROWS)
+        outcomes, levels = target.values(y[some])[:, None], LEVELS[_JUDGED_LEVELS]
+
+        def pinball(form: Form) -> float:
+            over = outcomes - target.values(form(placed[some], forest[some], _JUDGED_LEVELS))
+            losses = np.maximum(levels * over, (levels - 1) * over)
+            return float(weights[some] @ losses @ SHARES[_JUDGED_LEVELS])
+
+        grid = np.array(list(product(_FOREST_SHARES, (0.0, 1.0), _SHARPENINGS)))
+        losses = np.array([pinball(cls(errors, *choice)) for choice in grid])
         # Averaging the choices that the rows cannot tell apart is steadier than taking the best.
         chances = softmax(-2 * weights.sum() * (losses / (losses.min() + 1e-300) - 1))
         return cls(errors, *map(float, chances @ grid))
@@ -96,11 +105,13 @@ class Form:
         quantiles = placed[:, :1] + placed[:, 1:] * self.errors[levels]
         if not self.forest_share:
             return quantiles
-        grown = forest[:, 1:][:, levels] + self.pull * (placed[:, :1] - forest[:, :1])
+        # The sharpening fades in the tails, where too few rows fall to vouch for it.
+        logits = (LOGITS * (1 - self.sharpening * np.exp(-(LOGITS**2) / 8)))[levels]
+        fraction, knot = np.modf(np.interp(logits, LOGITS, np.arange(len(LOGITS))))
+        below = 1 + knot.astype(int)
+        grown = forest[:, below] + self.pull * (placed[:, :1] - forest[:, :1])
+        grown += fraction * (forest[:, np.minimum(below + 1, len(LOGITS))] - forest[:, below])
         return quantiles + self.forest_share * (grown - quantiles)
-
-
-Judge = Callable[[Floats, slice], Floats]
 
 
 @dataclass(frozen=True)
@@ -111,27 +122,28 @@ class Calibration:
     def quantiles(self, said: Opinions) -> Floats:
         return self.form(self.placement(said), said.forest)
 
+    def among(self, members: Bools) -> Self:
+        """The same calibration, for these members alone. The others must have no weight."""
+        location = self.placement.location
+        location = replace(location, weights=location.weights[members])
+        return replace(self, placement=replace(self.placement, location=location))
+
 
 def calibrate(
     said: Opinions,
     y: Floats,
     weights: Floats,
     parts: Pairs,
-    outcome_of: Callable[[Floats], Floats],
-    centre: float,
-    least: float,
+    target: Target,
     n_jobs: int | None,
 ) -> tuple[Calibration, Floats]:
-    """The calibration, and each row's quantiles under one that was learnt from other rows.
-
-    `outcome_of` takes warped values to the target's own units, in which the forest's share is judged.
-    """
+    """The calibration, and each row's quantiles under one that was learnt from other rows."""
     known = np.flatnonzero(weights)
     taught = [known, *(train[weights[train] > 0] for train, _ in parts)]
     taught = [rows if len(rows) else known for rows in taught]
 
     def place(rows: Any) -> Placement:
-        return Placement.learn(said[rows], y[rows], weights[rows], centre, least)
+        return Placement.learn(said[rows], y[rows], weights[rows], target)
 
     placement, *placements = run_tasks([partial(place, rows) for rows in taught], n_jobs)
     # The shape is learnt from cross-fitted errors, so it pays for any overfitting of the placement.
@@ -140,8 +152,7 @@ def calibrate(
         placed[test] = each(said[test])
 
     def shape(rows: Any) -> Form:
-        judge = partial(_pinball, outcome_of, outcome_of(y[rows]))
-        return Form.learn(placed[rows], said.forest[rows], y[rows], weights[rows], judge)
+        return Form.learn(placed[rows], said.forest[rows], y[rows], weights[rows], target)
 
     form, *forms = run_tasks([partial(shape, rows) for rows in taught], n_jobs)
     quantiles = np.empty((len(y), len(LEVELS)))
@@ -150,11 +161,13 @@ def calibrate(
     return Calibration(placement, form), quantiles
 
 
-def _pinball(
-    outcome_of: Callable[[Floats], Floats], outcomes: Floats, quantiles: Floats, rows: slice
-) -> Floats:
-    errors, levels = outcomes[rows, None] - outcome_of(quantiles), LEVELS[_JUDGED_LEVELS]
-    return np.maximum(levels * errors, (levels - 1) * errors) @ SHARES[_JUDGED_LEVELS]
+def locate(said: Opinions, y: Floats, weights: Floats, target: Target) -> Location:
+    """Blend the means, heeding most the rows whose errors are largest once unwarped."""
+    rough = np.median(said.means, axis=1) if said.means.size else np.full(len(y), target.centre)
+    stakes = target.warp.slope(target.warp.back(rough)) ** -0.75
+    return Location.learn(
+        said.means, y, weights * stakes / (stakes @ stakes / stakes.sum()), target.centre
+    )
 
 
 def _clues(location: Location, said: Opinions, least: float) -> Floats:

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, replace
 from functools import partial
+from itertools import compress
 from typing import Annotated, Any
 
 import numpy as np
@@ -25,13 +26,14 @@ class ClassBlend:
 
     def __post_init__(self) -> None:
         if (len(self.members), len(self.lone)) != (len(self.pool.weights), len(self.pool.bias)):
-            raise ValueError("the pool must have a weight for each member and a bias for each class")
+            raise ValueError(
+                "the pool must have a weight for each member and a bias for each class"
+            )
 
     def probabilities(self, coded: Coded) -> Floats:
         said = np.ones((len(self.members), len(coded), len(self.lone)))
         for place, member in enumerate(self.members.values()):
-            if self.pool.weights[place]:
-                said[place] = member.says(self._ask, coded)
+            said[place] = member.says(self._ask, coded)
         return _with_lone(self.pool(said), self.pool.base_rate, self.lone)
 
     def doubt(self, coded: Coded) -> Floats:
@@ -40,7 +42,6 @@ class ClassBlend:
             (weight / len(member.models), model)
             for weight, member in zip(self.pool.weights, self.members.values(), strict=True)
             for model in member.models
-            if weight
         ]
         if not voices:
             return np.zeros(len(coded))
@@ -63,7 +64,7 @@ def learn_classes(
     """The blend; its cross-fitted probabilities for the held rows; and each member's."""
     y, held = lesson.target, lesson.folds.held
     lone = np.bincount(y) == 1
-    base_rate = smoothed_rate(y, lesson.weights, len(lone))
+    base_rate = _smoothed_rate(y, lesson.weights, len(lone))
     taught = replace(lesson, weights=lesson.weights * ~lone[y])
     members, said = cross_fit(recipes, taught, partial(_ask, base_rate))
     stacked = np.reshape(list(said.values()), (len(said), len(held), len(lone)))
@@ -78,10 +79,21 @@ def learn_classes(
     crossed = np.empty(stacked.shape[1:])
     for each, (_, test) in zip(pools, parts, strict=True):
         crossed[test] = each(stacked[:, test])
-    return ClassBlend(members, pool, lone), _with_lone(crossed, base_rate, lone), said
+    heard = pool.weights > 0
+    kept, pool = dict(compress(members.items(), heard)), replace(pool, weights=pool.weights[heard])
+    return ClassBlend(kept, pool, lone), _with_lone(crossed, base_rate, lone), said
 
 
-def smoothed_rate(y: Any, weights: Floats, classes: int) -> Floats:
+def guessed_classes(blend: ClassBlend, lesson: Lesson) -> Floats:
+    """For each held row, the classes' shares among the rows that its fold trained on."""
+    guess = np.empty((len(lesson.folds.held), len(blend.lone)))
+    for train, test in lesson.folds.pairs:
+        rate = _smoothed_rate(lesson.target[train], lesson.weights[train], len(blend.lone))
+        guess[np.searchsorted(lesson.folds.held, test)] = rate
+    return _with_lone(guess, blend.pool.base_rate, blend.lone)
+
+
+def _smoothed_rate(y: Any, weights: Floats, classes: int) -> Floats:
     counts = np.bincount(y, weights, classes) + 0.5
     return counts / counts.sum()
 

@@ -12,8 +12,8 @@ from prudent.distributions import Categorical, Distribution
 from prudent.models.base import ClassifierModel, Model
 from prudent.numerics.arrays import Floats, Labels, Table
 from prudent.stack.base import Stack, index_of, name_of, of_rows
-from prudent.stack.class_blend import ClassBlend, learn_classes, smoothed_rate
-from prudent.stack.members import Lesson, Member
+from prudent.stack.class_blend import ClassBlend, guessed_classes, learn_classes
+from prudent.stack.members import Member
 from prudent.stack.roster import choose
 from prudent.stack.summary import HeldOut
 from prudent.tables import match_labels
@@ -75,10 +75,9 @@ class Classifier(ClassifierModel, Stack):
         lesson = self._prepare(table, codes, evidence, weights, groups, time)
         recipes = choose(self.members, lesson.coded, len(codes), classes)
         self.blend_, crossed, said = learn_classes(recipes, lesson)
-        self.notes_ += [
-            f"Class {label!r} has a single row, so it is always given its base rate."
-            for label in self.classes_[self.blend_.lone].tolist()
-        ]
+        if lone := self.classes_[self.blend_.lone].tolist():
+            named = ", ".join(map(repr, lone[:5])) + f" and {len(lone) - 5} more" * (len(lone) > 5)
+            self.notes_.append(f"A class with a single row is always given its base rate: {named}.")
         held = lesson.folds.held
 
         def losses(probabilities: Floats) -> Floats:
@@ -87,12 +86,20 @@ class Classifier(ClassifierModel, Stack):
         def score(belief: Distribution) -> Floats:
             return losses(belief.probabilities)  # type: ignore[attr-defined]
 
-        belief, guess = self._labelled(crossed), self._labelled(_guess(lesson, classes))
-        held_out = HeldOut(rows[held], labels[held], belief, guess, weights[held], lesson.folds.blocks)
+        belief, guess = (
+            self._labelled(crossed),
+            self._labelled(guessed_classes(self.blend_, lesson)),
+        )
+        held_out = HeldOut(
+            rows[held], labels[held], belief, guess, weights[held], lesson.folds.blocks
+        )
         alone = {
-            name: float(np.average(losses(each), weights=weights[held])) for name, each in said.items()
+            name: float(np.average(losses(each), weights=weights[held]))
+            for name, each in said.items()
         }
-        self._conclude(held_out, lesson, recipes, "log loss", score, self.blend_.pool.weights, alone)
+        self._conclude(
+            held_out, lesson, recipes, "log loss", score, self.blend_.pool.weights, alone
+        )
         return self
 
     @property
@@ -146,14 +153,6 @@ class Classifier(ClassifierModel, Stack):
 
     def _for_members(self) -> Callable[[Any], tuple[Any, Floats]]:
         return partial(_codes_of, self.classes_, self.blend_.lone)
-
-
-def _guess(lesson: Lesson, classes: int) -> Floats:
-    guess = np.empty((len(lesson.folds.held), classes))
-    for train, test in lesson.folds.pairs:
-        rate = smoothed_rate(lesson.target[train], lesson.weights[train], classes)
-        guess[np.searchsorted(lesson.folds.held, test)] = rate
-    return guess
 
 
 def _codes_of(classes: Labels, lone: Any, y: Any) -> tuple[Any, Floats]:

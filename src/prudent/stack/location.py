@@ -7,8 +7,8 @@ import numpy as np
 
 from prudent.numerics.arrays import Floats, Shape
 
-# How many rows' worth of belief there is in equal weights.
-_EQUAL_ROWS = 8.0
+# How many rows' worth of belief there is that members which do about as well deserve equal weight.
+_PRIOR_ROWS = 16.0
 
 
 @dataclass(frozen=True)
@@ -28,16 +28,17 @@ class Location:
         if not members or not weights.any() or not errors.any():
             return cls(np.full(members, 1 / max(members, 1)), centre)
         errors /= np.abs(errors).max()
-        # Where the shares sum to one, these rows measure their distance from equal.
-        equal = np.append(np.full(members, 1 / members), 0)
-        apart = np.eye(members + 1) - equal[:, None]
-        shares = np.eye(members + 1)[(weights @ np.abs(errors)).argmin()]
+        alone = weights @ np.abs(errors) + 1e-300
+        merit = np.append((alone[:-1].min() / alone[:-1]) ** 6, 0)
+        # Where the shares sum to one, these rows measure their distance from the prior's.
+        apart = np.eye(members + 1) - merit[:, None] / merit.sum()
+        shares = np.eye(members + 1)[alone.argmin()]
         for _ in range(3):
             sizes = np.abs(errors @ shares)
             typical = max(np.average(sizes, weights=weights), 1e-14)
             say = np.sqrt(weights / np.maximum(sizes / typical, 1)) / typical
             reduced = np.linalg.qr(errors * say[:, None], mode="r")
-            design = np.vstack([reduced, np.sqrt(_EQUAL_ROWS) * apart]) / np.sqrt(weights.sum())
+            design = np.vstack([reduced, np.sqrt(_PRIOR_ROWS) * apart]) / np.sqrt(weights.sum())
             # The loss is homogeneous, so a soft sum and a rescaling give the exact simplex optimum.
             design = np.vstack([design, np.ones(members + 1)])
             lengths = np.linalg.norm(design, axis=0)
@@ -75,7 +76,7 @@ class Scale:
         design = np.column_stack([np.ones(len(clues)), (clues - middle) / spread])
         typical = np.average(np.abs(errors), weights=weights) + least
         sizes = (np.abs(errors) + least) / typical
-        penalty = np.append(0, np.full(clues.shape[1], 10 + 2000 / rows))
+        penalty = np.append(0, np.full(clues.shape[1], 25 + 2000 / rows))
 
         def objective(slopes: Floats) -> tuple[float, Floats]:
             logs = design @ slopes

@@ -21,6 +21,9 @@ from prudent.stack.roster import Recipe, Role
 Ask: TypeAlias = Callable[[Model | None, Role, Coded], Floats]
 """What a model says of some rows, shaped (rows, k). For None, what a guess would say."""
 
+# Beyond this a bag of forests would make a model file too large.
+_MOST_ROWS_FOR_FIVE_FORESTS = 5000
+
 
 @dataclass(frozen=True)
 class Member:
@@ -86,6 +89,8 @@ def cross_fit(
 
 def _is_bagged(recipe: Recipe, lesson: Lesson) -> bool:
     """Averaging the folds' noisy fits beats one more fit, unless they lack the latest rows."""
+    if isinstance(recipe.model, Forest) and len(lesson.weights) > _MOST_ROWS_FOR_FIVE_FORESTS:
+        return False
     return isinstance(recipe.model, Forest | RoundsModel) and not lesson.folds.forward
 
 

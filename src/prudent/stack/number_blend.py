@@ -1,78 +1,23 @@
 """Members and their calibration: from coded rows to the distribution of an amount."""
 
 from dataclasses import dataclass, replace
-from functools import partial
-from typing import Any
+from itertools import compress
 
 import numpy as np
 
-from prudent.distributions import Distribution, QuantileTable, Rounded
+from prudent.distributions import Distribution
 from prudent.features.coded import Coded
 from prudent.models.boosting import BoostingRegressor
 from prudent.numerics.arrays import Floats
-from prudent.numerics.levels import LEVELS, MEDIAN, SHARES, student_quantiles
-from prudent.numerics.posterior import positive_noise
-from prudent.stack.calibration import Calibration, Opinions, calibrate
-from prudent.stack.location import Location
+from prudent.numerics.levels import MEDIAN, SHARES
+from prudent.stack.calibration import Calibration, Opinions, calibrate, locate
+from prudent.stack.extrapolation import Extrapolation, widened
 from prudent.stack.members import Lesson, Member, cross_fit
-from prudent.stack.outcomes import BOUNDS
-from prudent.stack.roster import Recipe, Role
+from prudent.stack.roster import Recipe
 from prudent.stack.shape import error_quantiles
-from prudent.stack.warp import Warp
+from prudent.stack.target import Target
 
 _DIFFICULTY_FROM = 300
-
-
-@dataclass(frozen=True)
-class Target:
-    """How members see the outcome: warped, and with freak values held at a fence."""
-
-    outcome: str
-    warp: Warp
-    fences: tuple[float, float]
-    centre: float
-    spread: float
-
-    def __post_init__(self) -> None:
-        if self.outcome not in BOUNDS:
-            raise ValueError("the outcome is of no known kind")
-
-    @classmethod
-    def of(cls, outcome: str, warp: Warp, y: Floats, weights: Floats) -> "Target":
-        warped = np.sort(warp(y))
-        inset = 1 + len(y) // 50 if len(y) >= 10 else 0
-        low, high = warped[[inset, -1 - inset]]
-        reach = 2 * (high - low) or np.inf
-        fences = float(low - reach), float(high + reach)
-        tame = np.clip(warp(y), *fences)
-        centre = float(np.average(tame, weights=weights))
-        return cls(outcome, warp, fences, centre, positive_noise(tame.std(), centre))
-
-    def __call__(self, y: Floats) -> Floats:
-        return np.clip(self.warp(y), *self.fences)
-
-    def values(self, warped: Floats) -> Floats:
-        """Warped values as possible outcomes."""
-        values = self.warp.back(warped)
-        return np.maximum(np.round(values), 0) if self.outcome == "count" else values
-
-    def belief(self, quantiles: Floats) -> Distribution:
-        lower, upper = BOUNDS[self.outcome]
-        values = np.maximum.accumulate(np.clip(self.warp.back(quantiles), lower, upper), axis=1)
-        table = QuantileTable(LEVELS, values, lower, upper)
-        return Rounded(table) if self.outcome == "count" else table
-
-    def ask(self, model: Any, role: Role, coded: Coded) -> Floats:
-        """The mean; the log spread, unless the role is "mean"; and the quantiles for "shape"."""
-        if model is None:
-            guess = self.centre + self.spread * student_quantiles(4)
-            width = {"mean": 1, "spread": 2, "shape": None}[role]
-            return np.tile([self.centre, np.log(self.spread), *guess][:width], (len(coded), 1))
-        if role == "mean":
-            return model.predict(coded)[:, None].copy()
-        belief = model.predict_dist(coded)
-        said = np.column_stack([belief.mean(), np.log(belief.std() + 1e-12 * self.spread)])
-        return np.hstack([said, belief.values]) if role == "shape" else said
 
 
 @dataclass(frozen=True)
@@ -83,6 +28,7 @@ class NumberBlend:
     members: dict[str, Member]
     difficulty: Member | None
     calibration: Calibration
+    extrapolation: Extrapolation
 
     def __post_init__(self) -> None:
         roles, placement = [each.role for each in self.members.values()], self.calibration.placement
@@ -96,12 +42,11 @@ class NumberBlend:
     def weights(self) -> Floats:
         return self.calibration.placement.location.weights
 
-    def belief(self, coded: Coded, beyond: Floats) -> Distribution:
-        """`beyond` is how far each row lies outside the training range, in ranges."""
+    def belief(self, coded: Coded) -> Distribution:
         quantiles = self.calibration.quantiles(self._opinions(coded))
-        return self.target.belief(self._widened(quantiles, beyond))
+        return self.target.belief(widened(quantiles, self.extrapolation(coded)))
 
-    def doubted_share(self, coded: Coded, beyond: Floats) -> Floats:
+    def doubted_share(self, coded: Coded) -> Floats:
         """The share of each row's variance that comes from limited data rather than noise."""
         said = self._opinions(coded)
         doubt = self.calibration.placement.location.disagreement(said.means) ** 2
@@ -111,32 +56,16 @@ class NumberBlend:
                 doubt += weight * np.mean([model.doubt(coded) for model in member.models], axis=0)
         variance = _variance(self.calibration.quantiles(said))
         # The calibrated variance already holds the doubt, which can near it but never pass it.
-        inside, outside = -variance * np.expm1(-doubt / variance), self._ignorance(beyond) ** 2
+        inside, outside = -variance * np.expm1(-doubt / variance), self.extrapolation(coded) ** 2
         return (inside + outside) / (variance + outside)
 
     def _opinions(self, coded: Coded) -> Opinions:
-        said = {
-            name: member.says(self.target.ask, coded)
-            if weight or member.role != "mean"
-            else self.target.ask(None, "mean", coded)
-            for (name, member), weight in zip(self.members.items(), self.weights, strict=True)
-        }
+        said = {name: member.says(self.target.ask, coded) for name, member in self.members.items()}
         opinions = _gathered(said, len(coded))
         if self.difficulty is None:
             return opinions
         inputs = _with_mean(coded, self.calibration.placement.location(opinions.means))
         return _with_clue(opinions, self.difficulty.says(self.target.ask, inputs))
-
-    def _ignorance(self, beyond: Floats) -> Floats:
-        """A row one range outside may differ by as much as the target did over the range."""
-        return 2 * self.target.spread * beyond**2 / (beyond + 0.5)
-
-    def _widened(self, quantiles: Floats, beyond: Floats) -> Floats:
-        if len(rows := np.flatnonzero(beyond)):
-            median, extra = quantiles[rows, MEDIAN, None], self._ignorance(beyond[rows, None])
-            reach = np.hypot(quantiles[rows] - median, extra * student_quantiles(20))
-            quantiles[rows] = median + np.sign(LEVELS - LEVELS[MEDIAN]) * reach
-        return quantiles
 
 
 def learn_numbers(
@@ -151,17 +80,22 @@ def learn_numbers(
     seen, difficulty = _to_calibrate_on(target, y, lesson.seed)[folds.held], None
     if np.count_nonzero(weights) >= _DIFFICULTY_FROM:
         difficulty, opinions = _learn_difficulty(opinions, seen, weights, lesson, target)
-    least = positive_noise(1e-9 * target.spread, target.centre)
-    calibration, quantiles = calibrate(
-        opinions, seen, weights, folds.parts, target.values, target.centre, least, lesson.n_jobs
-    )
+    calibration, quantiles = calibrate(opinions, seen, weights, folds.parts, target, lesson.n_jobs)
     alone = {name: answer[:, 0] for name, answer in said.items()}
-    return NumberBlend(target, members, difficulty, calibration), quantiles, alone
+    shares, roles = calibration.placement.location.weights, [each.role for each in members.values()]
+    heard = (shares > 0) | (np.array(roles) != "mean")
+    kept = dict(compress(members.items(), heard))
+    free = slice(None) if lesson.weights.all() else lesson.weights > 0
+    extrapolation = Extrapolation.learn(lesson.coded[free], target(y[free]))
+    blend = NumberBlend(target, kept, difficulty, calibration.among(heard), extrapolation)
+    return blend, quantiles, alone
 
 
 def quantiles_alone(target: Target, mean: Floats, y: Floats, weights: Floats) -> Floats:
     """One member's mean with its own errors, so that it can be scored like the blend."""
-    return mean[:, None] + error_quantiles((target(y) - mean) / target.spread, weights) * target.spread
+    return (
+        mean[:, None] + error_quantiles((target(y) - mean) / target.spread, weights) * target.spread
+    )
 
 
 def _to_calibrate_on(target: Target, y: Floats, seed: int) -> Floats:
@@ -176,13 +110,15 @@ def _to_calibrate_on(target: Target, y: Floats, seed: int) -> Floats:
 def _learn_difficulty(
     said: Opinions, y: Floats, weights: Floats, lesson: Lesson, target: Target
 ) -> tuple[Member | None, Opinions]:
-    mean = Location.learn(said.means, y, weights, target.centre)(said.means)
+    mean = locate(said, y, weights, target)(said.means)
     sizes = np.abs(y - mean) / target.spread
     logs = np.log(sizes + 0.3 * np.median(sizes[weights > 0]) + 1e-12)
     inputs = _with_mean(lesson.coded[lesson.folds.held], mean)
     booster = BoostingRegressor(leaves=8, leaf_rows=30, rate=0.1, most_rounds=150)
-    errors = replace(lesson, coded=inputs, target=logs, weights=weights, folds=lesson.folds.of_held())
-    found, clues = cross_fit({"": Recipe(booster)}, errors, partial(Target.ask, target), None)
+    errors = replace(
+        lesson, coded=inputs, target=logs, weights=weights, folds=lesson.folds.of_held()
+    )
+    found, clues = cross_fit({"": Recipe(booster)}, errors, target.ask, None)
     return (found[""], _with_clue(said, clues[""])) if found else (None, said)
 
 
@@ -201,7 +137,7 @@ def _with_clue(said: Opinions, clue: Floats) -> Opinions:
 
 
 def _with_mean(coded: Coded, mean: Floats) -> Coded:
-    values, derived = np.column_stack([coded.values, mean]), np.append(coded.derived, True)
+    values, derived = np.column_stack([coded.values, mean]), np.append(coded.derived, False)
     return Coded(values, (*coded.names, "blended mean"), (*coded.levels, ()), derived)
 
 

@@ -19,7 +19,9 @@ def settle_outcome(outcome: str, y: Floats) -> str:
     if outcome == "auto":
         return _detect(y)
     if outcome not in BOUNDS:
-        raise PrudentError(f"There is no outcome {outcome!r}. {suggest(outcome, ['auto', *BOUNDS])}")
+        raise PrudentError(
+            f"There is no outcome {outcome!r}. {suggest(outcome, ['auto', *BOUNDS])}"
+        )
     lower, upper = BOUNDS[outcome]
     impossible = (y < lower) | (y > upper) | ((outcome == "count") & (y % 1 != 0))
     if impossible.any():

@@ -9,9 +9,9 @@ from scipy.special import log_softmax, softmax
 from prudent.numerics.arrays import Floats, Ints, Shape
 
 # Prior standard deviations: of one member's weight, of their sum, and of a class's bias.
-_WEIGHT_SPREAD, _SUM_SPREAD, _BIAS_SPREAD = 0.25, 0.5, 0.3
+_WEIGHT_SPREAD, _SUM_SPREAD, _BIAS_SPREAD = 0.3, 0.2, 0.15
 # Rows' worth of base rate in every prediction: a fixed floor would misprice a rare, large loss.
-_FLOOR_ROWS = 0.25
+_FLOOR_ROWS = 0.1
 
 
 @dataclass(frozen=True)
@@ -45,7 +45,10 @@ class Pool:
             common = offset.mean() if members else 0.0
             pull = (offset - common) / _WEIGHT_SPREAD**2 + offset.sum() / _SUM_SPREAD**2
             penalty = (offset @ pull + bias @ bias / _BIAS_SPREAD**2) / 2
-            slopes = np.tensordot(evidence, errors, 2) + pull, errors.sum(0) + bias / _BIAS_SPREAD**2
+            slopes = (
+                np.tensordot(evidence, errors, 2) + pull,
+                errors.sum(0) + bias / _BIAS_SPREAD**2,
+            )
             return penalty - weights @ logs[truth], np.concatenate(slopes)
 
         found = minimize(

@@ -19,10 +19,11 @@ from prudent.numerics.levels import LEVELS
 from prudent.stack.base import Stack, index_of, name_of, of_rows
 from prudent.stack.class_blend import ClassBlend, learn_classes
 from prudent.stack.members import Lesson, Member
-from prudent.stack.number_blend import NumberBlend, Target, learn_numbers, quantiles_alone
+from prudent.stack.number_blend import NumberBlend, learn_numbers, quantiles_alone
 from prudent.stack.outcomes import atoms_of, settle_outcome
 from prudent.stack.roster import Recipe, choose, counterparts
 from prudent.stack.summary import HeldOut
+from prudent.stack.target import Target
 from prudent.stack.warp import Warp
 
 
@@ -94,7 +95,9 @@ class Regressor(RegressorModel, Stack):
         else:
             self.notes_.append(CONSTANT_TARGET)
             self.atoms_, recipes, belief, alone = numbers[:1].copy(), {}, guess, {}
-        held_out = HeldOut(rows[held], numbers[held], belief, guess, weights[held], lesson.folds.blocks)
+        held_out = HeldOut(
+            rows[held], numbers[held], belief, guess, weights[held], lesson.folds.blocks
+        )
         shares = self.blend_.weights if self.blend_ else np.zeros(0)
         self._conclude(
             held_out, lesson, recipes, "CRPS", lambda each: each.crps(numbers[held]), shares, alone
@@ -124,9 +127,8 @@ class Regressor(RegressorModel, Stack):
         columns would shrink the noise.
         """
         coded = self._coded(X)
-        total, share = coded.by_blocks(lambda rows: self._distribution(rows).std()), 0.0
-        if blend := self.blend_:
-            share = coded.by_blocks(lambda rows: blend.doubted_share(rows, self._beyond(rows)))
+        total = coded.by_blocks(lambda rows: self._distribution(rows).std())
+        share = coded.by_blocks(self.blend_.doubted_share) if self.blend_ else 0.0
         parts = {"noise": total * np.sqrt(1 - share), "limited_data": total * np.sqrt(share)}
         return pd.DataFrame(parts | {"total": total}, index_of(X))
 
@@ -144,7 +146,9 @@ class Regressor(RegressorModel, Stack):
         if len(self.atoms_):
             places = np.where(free, len(self.atoms_), np.searchsorted(self.atoms_, y))
             judges = counterparts(self.members, lesson.coded, len(y), len(self.atoms_) + 1)
-            self.hurdle_, chances, _ = learn_classes(judges, replace(lesson.halved(), target=places))
+            self.hurdle_, chances, _ = learn_classes(
+                judges, replace(lesson.halved(), target=places)
+            )
         # A lone member works in the target's own units, so that its rules or weights can be read.
         if len(recipes) == 1:
             warp = Warp.of("none", self.outcome_, y[free])
@@ -169,17 +173,12 @@ class Regressor(RegressorModel, Stack):
         if self.blend_ is None:
             return PointMass(np.full(len(coded), self.atoms_[0]))
         chances = self.hurdle_.probabilities(coded) if self.hurdle_ else None
-        return self._with_atoms(self.blend_.belief(coded, self._beyond(coded)), chances)
+        return self._with_atoms(self.blend_.belief(coded), chances)
 
     def _with_atoms(self, amount: Distribution, chances: Floats | None) -> Distribution:
-        return amount if chances is None else Mixture(chances, [*map(PointMass, self.atoms_), amount])
-
-    def _beyond(self, coded: Coded) -> Floats:
-        """How far each row lies outside the training range, in its worst column's ranges."""
-        seen = self.expansion_
-        judged = (seen.levels == 0) & ~coded.derived & (seen.high > seen.low)
-        values, low, high = coded.values[:, judged], seen.low[judged], seen.high[judged]
-        return np.fmax.reduce(np.fmax(low - values, values - high) / (high - low), axis=1, initial=0)
+        return (
+            amount if chances is None else Mixture(chances, [*map(PointMass, self.atoms_), amount])
+        )
 
     def _gains(self, uncertainty: pd.DataFrame) -> pd.Series:
         return np.log(uncertainty["total"] / uncertainty["noise"]).fillna(0)

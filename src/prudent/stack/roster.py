@@ -17,6 +17,8 @@ from prudent.stack.guests import GuestClassifier, GuestRegressor
 Role: TypeAlias = Literal["mean", "spread", "shape"]
 """What a model of numbers is asked for: a mean, a spread too, or a whole distribution."""
 
+_FOREST_ROWS = 60_000
+
 
 @dataclass(frozen=True)
 class Recipe:
@@ -36,7 +38,7 @@ class Recipe:
 
 def choose(members: Any, coded: Coded, rows: int, classes: int | None) -> dict[str, Recipe]:
     """The members by name, in the order in which a time limit should admit them."""
-    width = sum(min(len(levels), MOST_INDICATORS) or 1 for levels in coded.levels)
+    width = sum(len(levels) or 1 for levels in coded.levels if len(levels) <= MOST_INDICATORS)
     curved = sum(not levels for levels in coded.levels)
     if classes is None:
         usual = _for_numbers(rows, width, curved)
@@ -78,10 +80,10 @@ def _for_numbers(rows: int, width: int, curved: int) -> dict[str, Recipe]:
         "linear": Recipe(models.BayesianLinearRegressor()),
         "boosting": Recipe(models.BoostingRegressor(**boosting), rows >= 40),
         "forest": Recipe(
-            models.ForestRegressor(trees=60, leaf_rows=1 if rows >= 200 else 2),
+            models.ForestRegressor(_trees(rows), 1 if rows >= 200 else 2),
             rows >= 15,
             "shape",
-            most_rows=80_000,
+            most_rows=_FOREST_ROWS,
         ),
         "splines": Recipe(
             models.AdditiveRegressor(),
@@ -102,27 +104,37 @@ def _for_classes(rows: int, width: int, curved: int, classes: int) -> dict[str, 
         "linear": Recipe(models.LogisticClassifier()),
         "gaussian": Recipe(models.GaussianClassifier(), width <= 300, most_rows=200_000),
         "boosting": Recipe(models.BoostingClassifier(**boosting), rows >= 40 and classes <= 30),
-        "forest": Recipe(models.ForestClassifier(trees=50), rows >= 15, most_rows=80_000),
+        "forest": Recipe(
+            models.ForestClassifier(_trees(rows), 1, 0.35), rows >= 15, most_rows=_FOREST_ROWS
+        ),
         "splines": Recipe(
             models.AdditiveClassifier(),
             curved > 0 and rows >= 100 and sets * (width + 8 * curved) <= 400,
             most_rows=50_000,
         ),
-        "gp": Recipe(models.KernelClassifier(), 30 <= rows <= 20_000 and sets <= 10),
-        "smooth-boosting": Recipe(
-            models.BoostingClassifier(**smooth), 100 <= rows < 100_000 and classes <= 6
+        "gp": Recipe(
+            models.KernelClassifier(200 if sets == 1 else 100), 30 <= rows <= 20_000 and sets <= 10
         ),
-        "network": Recipe(models.NetworkClassifier(networks=1), rows >= 100, most_rows=400_000),
+        "smooth-boosting": Recipe(
+            models.BoostingClassifier(**smooth),
+            100 <= rows < 100_000 and sets * rows <= max(rows, 5000),
+        ),
+        "network": Recipe(
+            models.NetworkClassifier(1, sparsity=0.2), rows >= 100, most_rows=400_000
+        ),
         "neighbours": Recipe(models.NeighboursClassifier(), False, most_rows=50_000),
     }
 
 
+def _trees(rows: int) -> int:
+    return int(np.clip(1_800_000 // rows, 30, 50))
+
+
 def _boosting(rows: int) -> tuple[dict[str, Any], dict[str, Any]]:
     """Settings for two boosters: more rows support larger trees, and pay for a faster rate."""
-    leaves = int(np.clip(np.sqrt(rows) / 3, 4, 127))
-    rate = 0.05 if rows < 5000 else 0.1
-    sharp = {"leaves": leaves, "rate": rate, "most_rounds": 1000}
-    return sharp, sharp | {"leaves": max(4, leaves // 2), "rate": 0.1, "random_splits": True}
+    leaves = int(np.clip(np.sqrt(rows) / 2.5, 4, 127))
+    sharp = {"leaves": leaves, "rate": 0.05 if rows < 5000 else 0.1, "most_rounds": 1000}
+    return sharp, sharp | {"leaf_rows": 5, "rate": 0.1, "most_rounds": 500, "random_splits": True}
 
 
 def _registered(name: str, kind: type[Model], usual: list[str]) -> Model:
@@ -134,7 +146,9 @@ def _registered(name: str, kind: type[Model], usual: list[str]) -> Model:
     }
     if name not in named:
         job = "numbers" if kind is RegressorModel else "classes"
-        raise PrudentError(f"There is no model {name!r} for {job}. {suggest(name, [*usual, *named])}")
+        raise PrudentError(
+            f"There is no model {name!r} for {job}. {suggest(name, [*usual, *named])}"
+        )
     return named[name]()
 
 

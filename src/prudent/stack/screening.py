@@ -11,7 +11,9 @@ from prudent.tables import Column, Schema
 
 _FEWEST_ROWS = 20
 _SAMPLE_ROWS = 5000
-_NAMED_AS_KEY = re.compile(r"(?i:(^|[^a-z])(id|key|index|row|rownames?|unnamed)([^a-z]|$))|[a-z]I[dD]$")
+_NAMED_AS_KEY = re.compile(
+    r"(?i:(^|[^a-z])(id|key|index|row|rownames?|unnamed)([^a-z]|$))|[a-z]I[dD]$"
+)
 
 
 def identifiers(schema: Schema, arrays: dict[str, Labels], time: object) -> list[str]:

@@ -41,7 +41,9 @@ def error_quantiles(errors: Floats, weights: Floats) -> Floats:
 def _smoothed(values: Floats, rows: int) -> Floats:
     """Averages over the neighbouring levels that so many rows cannot tell apart."""
     widths = np.minimum(1.5 / np.sqrt(rows * LEVELS * (1 - LEVELS)), 1.0)
-    kernel = np.exp(-(((LOGITS[:, None] - LOGITS) / widths[:, None]) ** 2) / 2) * np.gradient(LOGITS)
+    kernel = np.exp(-(((LOGITS[:, None] - LOGITS) / widths[:, None]) ** 2) / 2) * np.gradient(
+        LOGITS
+    )
     return kernel @ values / kernel.sum(axis=1)
 
 

@@ -71,7 +71,7 @@ class Warp:
         ridge = RidgeCV(np.logspace(-1, 4, 6), store_cv_results=True)
         ridge.fit(Scaling.of(matrix, ones)(matrix), targets)
         errors = np.sqrt(ridge.cv_results_).mean(axis=0).min(axis=1)
-        losses = np.log(errors + 1e-300) - [np.log(warp._slope(y)).mean() for warp in warps]
+        losses = np.log(errors + 1e-300) - [np.log(warp.slope(y)).mean() for warp in warps]
         losses[0] -= _LEAST_GAIN + 1 / len(y)
         return warps[int(losses.argmin())]
 
@@ -81,14 +81,14 @@ class Warp:
 
     def back(self, warped: Floats) -> Floats:
         edges = np.array([self.low, self.high])
-        (first, last), slopes = self(edges), self._slope(edges)
+        (first, last), slopes = self(edges), self.slope(edges)
         y = _FUNCTIONS[self.kind][1](np.clip(warped, first, last)) - self.shift
         below, above = warped < first, warped > last
         y[below] = _onward(self.low, self.lower, (warped[below] - first) / slopes[0])
         y[above] = _onward(self.high, self.upper, (warped[above] - last) / slopes[1])
         return y
 
-    def _slope(self, y: Floats) -> Floats:
+    def slope(self, y: Floats) -> Floats:
         return _FUNCTIONS[self.kind][2](np.clip(y, self.low, self.high) + self.shift)
 
 

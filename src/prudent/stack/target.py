@@ -1,0 +1,67 @@
+"""How members see a numeric outcome, and how what they say becomes a distribution of it."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from prudent.distributions import Distribution, QuantileTable, Rounded
+from prudent.features.coded import Coded
+from prudent.numerics.arrays import Floats
+from prudent.numerics.levels import LEVELS, student_quantiles
+from prudent.numerics.posterior import positive_noise
+from prudent.stack.outcomes import BOUNDS
+from prudent.stack.roster import Role
+from prudent.stack.warp import Warp
+
+
+@dataclass(frozen=True)
+class Target:
+    """The outcome warped, with freak values held at a fence."""
+
+    outcome: str
+    warp: Warp
+    fences: tuple[float, float]
+    centre: float
+    spread: float
+
+    def __post_init__(self) -> None:
+        if self.outcome not in BOUNDS:
+            raise ValueError("the outcome is of no known kind")
+
+    @classmethod
+    def of(cls, outcome: str, warp: Warp, y: Floats, weights: Floats) -> "Target":
+        warped = np.sort(warp(y))
+        inset = 1 + len(y) // 50 if len(y) >= 10 else 0
+        low, high = warped[[inset, -1 - inset]]
+        reach = 2 * (high - low) or np.inf
+        fences = float(low - reach), float(high + reach)
+        tame = np.clip(warp(y), *fences)
+        centre = float(np.average(tame, weights=weights))
+        return cls(outcome, warp, fences, centre, positive_noise(tame.std(), centre))
+
+    def __call__(self, y: Floats) -> Floats:
+        return np.clip(self.warp(y), *self.fences)
+
+    def values(self, warped: Floats) -> Floats:
+        """Warped values as possible outcomes."""
+        values = self.warp.back(warped)
+        return np.maximum(np.round(values), 0) if self.outcome == "count" else values
+
+    def belief(self, quantiles: Floats) -> Distribution:
+        lower, upper = BOUNDS[self.outcome]
+        values = np.maximum.accumulate(np.clip(self.warp.back(quantiles), lower, upper), axis=1)
+        table = QuantileTable(LEVELS, values, lower, upper)
+        return Rounded(table) if self.outcome == "count" else table
+
+    def ask(self, model: Any, role: Role, coded: Coded) -> Floats:
+        """The mean; the log spread, unless the role is "mean"; and the quantiles for "shape"."""
+        if model is None:
+            guess = self.centre + self.spread * student_quantiles(4)
+            width = {"mean": 1, "spread": 2, "shape": None}[role]
+            return np.tile([self.centre, np.log(self.spread), *guess][:width], (len(coded), 1))
+        if role == "mean":
+            return model.predict(coded)[:, None].copy()
+        belief = model.predict_dist(coded)
+        said = np.column_stack([belief.mean(), np.log(belief.std() + 1e-12 * self.spread)])
+        return np.hstack([said, belief.values]) if role == "shape" else said
