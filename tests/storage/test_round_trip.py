@@ -82,7 +82,8 @@ def test_models_of_earlier_releases_predict_as_they_did(path):
     rows, expected = recorded(path)
     found = answers(prudent.load(path), rows)
     for name, values in expected.items():
-        assert found[name] == pytest.approx(values, rel=1e-6, abs=1e-9, nan_ok=True), name
+        now, then = pd.Series(found[name]), pd.Series(values)
+        pd.testing.assert_series_equal(now, then, check_exact=False, rtol=1e-6, atol=1e-9, obj=name)
 
 
 @pytest.mark.parametrize("labels", [[0, 1], [True, False], ["a", "<b>"], [1.0, 2.0]])
