@@ -165,6 +165,9 @@ def _brent(
     scale = np.minimum(problem.expectation.scale, high - low)
     tolerance = np.maximum(np.maximum(_PRECISION * scale, 1e-14 * np.abs(points[0])), step)
     last, before_last = high - low, high - low
+    # A lone atom, such as many zeros, makes a cusp that one look to each side can confirm.
+    lone = not problem.expectation.of_counts
+    cusp = np.where(lone and problem.expectation.belief.mass(points[0]) > 0, points[0], np.nan)
     for _ in range(100):
         best, runs = points[0], points[1:] - points[0]
         move = _to_vertex(runs, costs)
@@ -178,7 +181,7 @@ def _brent(
             break
         move = np.where(trusted, move, _GOLDEN * wider)
         room = np.minimum(best + move - low, high - best - move)
-        cramped = (np.abs(move) < tolerance) | (room < 0.6 * tolerance)
+        cramped = (np.abs(move) < tolerance) | (room < 0.6 * tolerance) | (best == cusp)
         move = np.where(cramped, np.copysign(tolerance, wider), move)
         if (on_whole := scalloped & (best % 1 == 0)).any():
             # Each whole number may be a valley of its own: find the best, then look beside it.
