@@ -1,4 +1,4 @@
-"""Fits in passes over a Parquet file of 20 columns, against scikit-learn with it all in memory."""
+"""Fits in passes over a Parquet file of 20 columns, and races scikit-learn on a tenth."""
 
 import argparse
 import tempfile
@@ -24,7 +24,7 @@ def prepare(path, rows):
     rng = np.random.default_rng(0)
     slopes = rng.normal(size=len(COLUMNS)) / 3
     schema = pa.schema([*((name, "f8") for name in [*COLUMNS, "number"]), ("label", "i8")])
-    with pyarrow.parquet.ParquetWriter(path, schema) as writer:
+    with pyarrow.parquet.ParquetWriter(path, schema, use_dictionary=False) as writer:
         for start in range(0, rows, 500_000):
             X = rng.normal(size=(len(COLUMNS), min(500_000, rows - start)))
             y = slopes @ X + rng.logistic(size=X.shape[1])
@@ -53,21 +53,20 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--scale", type=float, default=1.0, help="1 is 10 million rows")
     parser.add_argument("--models", nargs="+", default=list(CONTESTS), choices=list(CONTESTS))
-    parser.add_argument("--no-peer", action="store_true", help="the peer needs about 9 GB")
     options = parser.parse_args()
+    rows = int(options.scale * 1e7)
     with tempfile.TemporaryDirectory() as folder:
-        path = Path(folder, "table.parquet")
-        measured(prepare, path, int(options.scale * 1e7))
+        long, short = Path(folder, "long.parquet"), Path(folder, "short.parquet")
+        measured(prepare, long, rows)
+        measured(prepare, short, rows // 10)
         for name in options.models:
             target, module, peer = CONTESTS[name]
-            seconds, memory = measured(in_passes, name, target, path)
-            print(f"  {seconds:.1f} s, {memory:.0f} MB (target under 1000)")
-            if not options.no_peer:
-                theirs, their_memory = measured(in_memory, module, peer, target, path)
-                print(
-                    f"  {seconds / theirs:.2f}× the time and {memory / their_memory:.2f}× the "
-                    f"memory of {peer} ({theirs:.1f} s, {their_memory:.0f} MB)"
-                )
+            seconds, memory = measured(in_passes, name, target, long)
+            print(f"  {seconds:.1f} s, {memory:.0f} MB (target: under 1000)")
+            ours = measured(in_passes, name, target, short)
+            theirs = measured(in_memory, module, peer, target, short)
+            time, space = (own / other for own, other in zip(ours, theirs, strict=True))
+            print(f"  {time:.2f}× the time and {space:.2f}× the memory of {peer} in memory")
 
 
 if __name__ == "__main__":

@@ -10,10 +10,12 @@ import sys
 import tempfile
 import time
 from concurrent.futures import ProcessPoolExecutor
+from itertools import product
 from multiprocessing import get_context
 from pathlib import Path
 
 EXAMPLES = Path(__file__).parents[1] / "examples"
+RUNS = ["predict:csv", "decide:parquet", "evaluate:parquet"]
 
 
 def measured(work, *arguments):
@@ -29,7 +31,7 @@ def _measure(work, *arguments):
     return time.perf_counter() - start, peak / (1e6 if sys.platform == "darwin" else 1e3)
 
 
-def prepare(folder, sizes, member):
+def prepare(folder, sizes, endings, member):
     import numpy as np
     import pyarrow as pa
     import pyarrow.csv
@@ -42,18 +44,15 @@ def prepare(folder, sizes, member):
     model.fit(table.drop(columns="Status"), table["Status"])
     costs = prudent.Costs.from_file(EXAMPLES / "credit.toml")
     prudent.save(prudent.Policy(model, costs), folder / "policy.prudent")
-    rng = np.random.default_rng(0)
-    schema = pa.Schema.from_pandas(table, preserve_index=False)
-    for rows in sizes:
-        with (
-            pyarrow.parquet.ParquetWriter(folder / f"{rows}.parquet", schema) as parquet,
-            pyarrow.csv.CSVWriter(folder / f"{rows}.csv", schema) as csv,
-        ):
+    rng, cells = np.random.default_rng(0), pa.Table.from_pandas(table)
+    writers = {"parquet": pyarrow.parquet.ParquetWriter, "csv": pyarrow.csv.CSVWriter}
+    for rows, ending in product(sizes, sorted(endings)):
+        with writers[ending](folder / f"{rows}.{ending}", cells.schema) as writer:
             for start in range(0, rows, 500_000):
-                part = table.sample(min(500_000, rows - start), replace=True, random_state=rng)
-                part["Amount"] += rng.integers(0, 100, len(part))
-                for writer in (parquet, csv):
-                    writer.write_table(pa.Table.from_pandas(part, schema))
+                part = cells.take(rng.integers(len(cells), size=min(500_000, rows - start)))
+                amounts = part["Amount"].to_numpy() + rng.integers(100, size=len(part))
+                place = part.schema.get_field_index("Amount")
+                writer.write_table(part.set_column(place, "Amount", pa.array(amounts)))
 
 
 def score(command, path):
@@ -87,25 +86,25 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--scale", type=float, default=1.0, help="1 is 1 and 10 million rows")
     parser.add_argument("--member", default="linear", help="a member's name, or all")
-    parser.add_argument("--formats", nargs="+", default=["parquet", "csv"])
-    parser.add_argument("--commands", nargs="+", default=["predict", "decide", "evaluate"])
+    parser.add_argument("--runs", nargs="+", default=RUNS, metavar="COMMAND:FORMAT")
     options = parser.parse_args()
     sizes = [int(options.scale * rows) for rows in (1e6, 1e7)]
+    runs = [run.split(":") for run in options.runs]
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
-        measured(prepare, folder, sizes, options.member)
-        for ending in options.formats:
-            for command in options.commands:
-                short, long = (measured(score, command, folder / f"{n}.{ending}") for n in sizes)
-                print(
-                    f"{command} {ending}: {sizes[0]:,} rows {short[0]:.1f} s, {short[1]:.0f} MB; "
-                    f"{sizes[1]:,} rows {long[0]:.1f} s, {long[1]:.0f} MB (target under 1000); "
-                    f"{long[0] / short[0]:.1f}× the time for 10× the rows",
-                    flush=True,
-                )
-                if (command, ending) == ("predict", "csv"):
-                    peer, _ = measured(with_pandas, folder / f"{sizes[0]}.csv")
-                    print(f"  pandas in chunks: {peer:.1f} s, {peer / short[0]:.1f}× as long")
+        measured(prepare, folder, sizes, {ending for _, ending in runs}, options.member)
+        for command, ending in runs:
+            paths = [folder / f"{rows}.{ending}" for rows in sizes]
+            (short, _), (long, memory) = (measured(score, command, path) for path in paths)
+            print(
+                f"{command}, {ending}: {sizes[0]:,} rows in {short:.1f} s, {sizes[1]:,} in "
+                f"{long:.1f} s: {long / short:.1f}× the time (target: about 10), "
+                f"{memory:.0f} MB (target: under 1000)",
+                flush=True,
+            )
+            if (command, ending) == ("predict", "csv"):
+                peer, _ = measured(with_pandas, paths[0])
+                print(f"  pandas in chunks, {sizes[0]:,} rows: {peer / short:.1f}× as long")
 
 
 if __name__ == "__main__":

@@ -1,15 +1,11 @@
 """Every estimator keeps scikit-learn's contract."""
 
-import contextlib
-
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
 import prudent
 
-MODELS = []
-for name in prudent.models.__all__:
-    with contextlib.suppress(ImportError):
-        MODELS.append(getattr(prudent.models, name))
+MODELS = [getattr(prudent.models, name) for name in prudent.models.__all__]
+MODELS += [prudent.Classifier, prudent.Regressor]
 
 
 def excused(estimator):

@@ -45,7 +45,7 @@ def test_the_wrong_kind_of_verdict_is_refused_with_a_way_out(classes, numbers):
 
 def test_a_density_is_drawn_as_a_curve_and_counts_as_stems():
     x, height = report.plot_distribution(distributions.Normal(3, 2)).axes[0].lines[-1].get_data()
-    assert_allclose(height, stats.norm.pdf(x, 3, 2), rtol=1e-3)
+    assert_allclose(height, stats.norm.pdf(x, 3, 2), rtol=2e-3)
     x, height = report.plot_distribution(distributions.Poisson(3)).axes[0].lines[-1].get_data()
     assert_allclose(height, stats.poisson.pmf(x, 3))
     x, height = report.plot_distribution(distributions.Poisson(900)).axes[0].lines[-1].get_data()

@@ -40,7 +40,7 @@ def test_every_format_reads_back(tmp_path, ending):
 
 
 def test_cells_come_back_as_typed_in_the_same_dialect(saved, tmp_path):
-    lines = [" id ;Amount;Status;note", '007;1.000,50 €;-1,5;"a;b"', '1E5; 12 ;NA;"say ""hi"""']
+    lines = [" id ;Amount;status;P", '007;1.000,50 €;-1,5;"a;b"', '1E5; 12 ;NA;"say ""hi"""']
     append(saved("\n".join(lines)), tmp_path / "out.csv", status="ok", p=0.25)
     assert (tmp_path / "out.csv").read_text(encoding="utf-8").splitlines() == [
         f"{lines[0]};prudent_status;p",

@@ -96,6 +96,16 @@ def test_a_dask_frame_is_priced_on_the_default_client(client, policy, table):
     assert any("on_one_core" in str(task["key"]) for task in tasks.data)
 
 
+def test_a_long_table_is_evaluated_on_the_workers(client, table, folder, monkeypatch):
+    monkeypatch.setattr("prudent.workflows.verdict.fresh.SAMPLE_ROWS", 300)
+    model = BayesianLinearRegressor().fit(table[["a", "b"]], table["y"])
+    local = streaming.evaluate_file(model, folder, "y")
+    with get_task_stream(client) as tasks, connected(client):
+        found = streaming.evaluate_file(model, folder, "y")
+    assert len(tasks.data) >= 12
+    assert found.sentences() == local.sentences()
+
+
 def test_a_workers_error_arrives_as_itself(client, policy, table, tmp_path):
     prudent.write_table(table.assign(a=np.inf), tmp_path / "in.csv")
     with pytest.raises(TableError, match="line 2: the value is infinite"), connected(client):

@@ -62,14 +62,14 @@ def test_clusters_are_found_and_described(found, planted):
     assert found.clusters[1].share == pytest.approx(0.3, abs=0.01)
     assert {trait.split(" (")[0] for trait in found.clusters[1].traits} == {
         "high length",
-        "colour red",
+        "colour is red",
     }
 
 
 def test_an_outlier_is_named_with_its_reason(found):
     assert found.outliers == 1
     assert found.oddities[0].position == 17
-    assert "row 18, with high noise (30)" in repr(found)
+    assert "row 18: high noise (30)" in repr(found)
 
 
 def test_the_models_give_the_rows_again_from_the_raw_table(found, planted, tmp_path):

@@ -61,6 +61,12 @@ def test_a_folder_is_one_input(policy, new, tmp_path):
     assert_appended(tmp_path / "out.parquet", new, policy.decide(new))
 
 
+def test_a_long_row_group_is_decided_alike(policy, new, tmp_path, monkeypatch):
+    monkeypatch.setattr("prudent.workflows.streaming_scan._MOST_PIECE_ROWS", 100)
+    streaming.decide_file(policy, in_batches(new, tmp_path / "in.parquet"), tmp_path / "out.csv")
+    assert_appended(tmp_path / "out.csv", new, policy.decide(new))
+
+
 def test_ties_do_not_break_a_limit(policy, new, tmp_path):
     likely = policy.decide(new)["action"] == "review"
     same = pd.concat([new[likely].head(1)] * 305, ignore_index=True)

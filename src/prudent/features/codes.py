@@ -61,7 +61,7 @@ class DateCode:
 
 @dataclass(frozen=True)
 class CategoryCode:
-    """The level's code and, where levels are too many for an indicator each, their effects on the target."""
+    """The level's code and, where levels are too many for an indicator each, their effects."""
 
     effects: Annotated[Floats, Shape("levels", "targets")]
 

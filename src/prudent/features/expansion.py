@@ -69,7 +69,7 @@ class Expansion:
             clean = not self.gappy.any() if trained_on else np.isfinite(values.sum())
             if clean:
                 return values
-        _refuse_infinity(np.isinf(values).any(axis=0), coded)
+        _refuse_infinity(np.any(np.isinf(values), axis=0), coded)
         matrix = _spread(values, self.sources, self.matches)
         if self.layout == "filled":
             np.copyto(matrix, self.means, where=np.isnan(matrix))
@@ -128,7 +128,7 @@ def _spread(values: Floats, sources: Ints, matches: Ints) -> Floats:
     matrix = np.take(values, sources, axis=1)
     if (matches == _NUMBER).all():
         return matrix
-    for block in row_blocks(*matrix.shape, cells=2**16):
+    for block in row_blocks(len(matrix), matrix.shape[1], cells=2**16):
         cells = matrix[block]
         gaps, indicators = np.isnan(cells), matches >= 0
         unknown = indicators & (gaps | (cells == UNSEEN))
@@ -145,7 +145,7 @@ def _means(matrix: Floats, weights: Floats) -> Floats:
 
 def _extremes(coded: Coded) -> tuple[Floats, Floats, Bools]:
     """Each column's least and greatest value and whether it has gaps, in one read of memory."""
-    blocks = row_blocks(*coded.values.shape, cells=2**17)
+    blocks = row_blocks(len(coded), len(coded.names), cells=2**17)
     tasks = [partial(_block_extremes, coded.values[block]) for block in blocks]
     lows, highs, gaps = zip(*run_tasks(tasks, -1 if len(tasks) > 16 else 1), strict=True)
     low, high = np.fmin.reduce(lows), np.fmax.reduce(highs)

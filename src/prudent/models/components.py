@@ -77,13 +77,13 @@ class Fitting:
     ) -> Components:
         """Run each start briefly on a sample, and the most promising one to the end.
 
-        Further starts split a component of a `smaller` mixture, so more seldom fit worse.
+        Further starts split the largest parts of a `smaller` mixture, so more seldom fit worse.
         """
         size = _SCOUTING_ROWS + 5 * count * self.numbers.shape[1]
         few = self[np.sort(rng.permutation(len(self.weights))[:size])]
         seeds = [few._start(count, rng) for _ in range(starts if count > 1 else 1)]
         if smaller:
-            seeds += [few._split(smaller, place) for place in range(min(count - 1, starts))]
+            seeds += [few._split(smaller, place) for place in range(min(count - 1, 2))]
         scouts = [few._improve(seed, min(_SCOUTING_STEPS, most_steps)) for seed in seeds]
         return self._improve(max(scouts, key=self.log_likelihood), most_steps).largest_first()
 
@@ -129,7 +129,7 @@ class Fitting:
         before = -np.inf
         for _ in range(steps):
             densities, memberships = normalised(mixture.log_joint(self.numbers, self.levels))
-            fit = np.average(densities, weights=self.weights)
+            fit = float(np.average(densities, weights=self.weights))
             if fit - before < _TOLERANCE:
                 break
             mixture, before = self._maximise(memberships, mixture.gaussians), fit

@@ -73,7 +73,7 @@ class Forest(Model):
         reached = np.array(leaves, dtype=np.int32) + self.trees_.roots[:, None]
         nodes = len(self.trees_.feature)
         self.shares_ = LeafShares.count(reached, nodes, bins, int(bins.max()) + 1, weights)
-        vars(self).pop("_leaf_means", None)
+        self.__dict__.pop("_leaf_means", None)
 
 
 class ForestRegressor(RegressorModel, Forest):

@@ -89,7 +89,7 @@ class GaussianMixture(DensityModel):
     def predict_proba(self, X: Table) -> Floats:
         """Each row's soft membership of each component, shape (rows, components)."""
         values = self._values(X)
-        blocks = (self.parts_.split(values[rows]) for rows in row_blocks(*values.shape, 2**17))
+        blocks = (self.parts_.split(values[rows]) for rows in row_blocks(*values.shape))
         return np.vstack([normalised(self.components_.log_joint(*one))[1] for one in blocks])
 
     def predict(self, X: Table) -> Ints:

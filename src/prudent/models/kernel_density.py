@@ -54,7 +54,7 @@ class KernelDensity(DensityModel):
         _, first, copy_of = np.unique(cells, axis=0, return_index=True, return_inverse=True)
         kept = np.random.default_rng(self.random_state).permutation(len(first))[: self.max_rows]
         self.numbers_, self.levels_ = numbers[first[kept]], levels[first[kept]]
-        self.weights_ = np.bincount(copy_of.ravel(), weights)[kept]
+        self.weights_ = np.bincount(copy_of.ravel(), weights)[kept].astype(float)
         if len(kept) < len(first):
             self.notes_.append(f"The density rests on {len(kept):,} rows drawn at random.")
         self.bandwidth_ = float(self.bandwidth or self._best_bandwidth())

@@ -85,7 +85,8 @@ class Parts:
     def tally(self, levels: Ints, weights: Floats) -> Floats:
         """The weight of the rows at each level, shape (levels,)."""
         total = int(self.level_counts.sum())
-        return np.bincount(levels.ravel() + 1, weights.repeat(levels.shape[1]), total + 1)[1:]
+        sums = np.bincount(levels.ravel() + 1, weights.repeat(levels.shape[1]), total + 1)
+        return sums[1:].astype(float)
 
     def category_sums(self, values: Floats) -> Floats:
         """For each level along the last axis, the sum over its category."""

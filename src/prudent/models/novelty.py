@@ -72,14 +72,14 @@ class Novelty(MixedModel):
             for train, test in _folds(numbers, levels, self.random_state)
         ]
         self.held_out_ = np.sort(np.concatenate([[], *strangeness]))
-        vars(self).pop("_tail", None)
+        self.__dict__.pop("_tail", None)
         return self
 
     def p_value(self, X: Table) -> Floats:
         """The chance that a row from the training source is at least as strange, shape (rows,)."""
         values = self._values(X)
         strangeness = np.empty(len(values))
-        for block in row_blocks(*values.shape, cells=2**16):
+        for block in row_blocks(len(values), values.shape[1], cells=2**16):
             numbers, levels = self.parts_.split(values[block])
             strangeness[block] = self.groups_.strangeness(_narrowed(numbers), levels)
         # Rounding must not rank a copy of a training row above it.

@@ -130,9 +130,9 @@ class _Census:
         coded, outcome, weights = _coded_batch(model, X, y, sample_weight)
         matrix = replace(model.expansion_, layout="gaps").expand(coded)
         known = ~np.isnan(matrix)
-        classes = np.empty(0)
+        classes: Floats = np.empty(0)
         if isinstance(model, ClassifierModel):
-            classes = np.bincount(outcome, weights, len(model.classes_))
+            classes = np.bincount(outcome, weights, len(model.classes_)).astype(float)
         low, high = (end.reduce(coded.values, initial=np.nan) for end in (np.fmin, np.fmax))
         return cls(low, high, weights @ np.where(known, matrix, 0), weights @ known, classes)
 

@@ -57,8 +57,8 @@ class Trees:
     def first(self, count: int) -> Self:
         """The first `count` trees."""
         end = self.roots[count] if count < len(self.roots) else len(self.feature)
-        nodes = self.feature, self.threshold, self.gaps_right, self.children
-        return type(self)(self.features, self.roots[:count], *(array[:end] for array in nodes))
+        nodes = self.feature[:end], self.threshold[:end], self.gaps_right[:end], self.children[:end]
+        return type(self)(self.features, self.roots[:count], *nodes)
 
     def is_leaf(self) -> Bools:
         return self.children[:, 0] == np.arange(len(self.children))

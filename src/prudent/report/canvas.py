@@ -5,12 +5,12 @@ import re
 import unicodedata
 import warnings
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from functools import cache
 from typing import Any, Literal
 
 import numpy as np
-from matplotlib import font_manager, rc_context, style
+from matplotlib import font_manager, style
 from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 from matplotlib.axis import Axis
@@ -65,7 +65,7 @@ class Picture(Figure):
 @contextmanager
 def sheet(height: float, width: float = WIDTH) -> Iterator[Figure]:
     """An empty figure. Draw inside the block, where no setting of the user's applies."""
-    with style.context(["default", _STYLE, {"font.family": _fonts()}]):
+    with _look():
         yield Picture((width, height), layout="constrained")
 
 
@@ -190,7 +190,7 @@ def as_svg(figure: Figure, name: str = "") -> str:
     """
     buffer = io.StringIO()
     with (
-        rc_context({"svg.fonttype": "none", "svg.hashsalt": name, "svg.image_inline": True}),
+        _look({"svg.fonttype": "none", "svg.hashsalt": name}),
         warnings.catch_warnings(),
     ):
         warnings.filterwarnings("ignore", "Glyph .* missing|Matplotlib currently does not")
@@ -198,6 +198,10 @@ def as_svg(figure: Figure, name: str = "") -> str:
         figure.savefig(buffer, format="svg", dpi=170, metadata=blank, facecolor="white")
     svg = buffer.getvalue()
     return re.sub(r'<g id="[^"]*"', "<g", svg[svg.index("<svg") :])
+
+
+def _look(*more: dict[str, Any]) -> AbstractContextManager[None]:
+    return style.context(["default", _STYLE, {"font.family": _fonts()}, *more])
 
 
 @cache

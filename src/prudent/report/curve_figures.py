@@ -39,7 +39,7 @@ def plot_errors(table: pd.DataFrame) -> Figure:
     """Training and held-out error, from `compare_orders` or `compare_penalties`."""
     errors = table[[name for name in _ERRORS if name in table]]
     with _against(table, "Root mean square error") as (figure, axes):
-        entries = []
+        entries: list[tuple[object, str]] = []
         for index, (name, values) in enumerate(errors.items()):
             (line,) = axes.plot(values, marker="o", markersize=3.5, **line_style(index))
             entries.append((line, _ERRORS[str(name)]))

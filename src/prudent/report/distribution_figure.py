@@ -84,10 +84,10 @@ def _atoms(row: Distribution) -> tuple[Floats, Floats]:
 def _density(
     axes: Axes, row: Distribution, low: float, high: float, atoms: Floats, index: int
 ) -> Any:
-    edges = np.linspace(low, high, 161)
+    edges = np.linspace(low, high, 81)
     if row.mass(row.median())[0] > 0 and not len(atoms):
         # Bins over whole numbers must each hold as many of them.
-        edges = np.arange(low - 0.5, high + 1, np.ceil((high - low) / 160))
+        edges = np.arange(low - 0.5, high + 1, np.ceil((high - low) / 80))
     below = row.cdf(edges) - (atoms <= edges[:, None]) @ row.mass(atoms)
     middles, heights = (edges[1:] + edges[:-1]) / 2, np.diff(below) / np.diff(edges)
     axes.fill_between(middles, heights, color=colour(index), alpha=0.1, linewidth=0)

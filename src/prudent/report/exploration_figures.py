@@ -35,13 +35,15 @@ def plot_pairs(exploration: Exploration) -> Figure:
         raise PrudentError("A pair plot needs a column of numbers, and this table has none.")
     side = max(1.45 * count + 0.3, 4.6)
     with sheet(0.92 * side if count > 1 else 3.3, side) as figure:
+        # The layout takes no account of how far the last column's name reaches.
+        figure.set_layout_engine("constrained", rect=(0, 0, 0.97, 1))
         grid = figure.add_gridspec(count, count)
         for row, column in product(range(count), repeat=2):
             if column > row:
                 continue
             axes = figure.add_subplot(grid[row, column], xlim=pairs.grids[column, [0, -1]])
             handles = _pair(axes, pairs, row, column)
-            _edge_labels(axes, pairs, row, column, room=60 // count + 3)
+            _edge_labels(axes, pairs, row, column, room=max(54 // count, 18))
             if row == count - 1 and column == 0 and len(pairs.groups) > 1:
                 key(figure, list(zip(handles, pairs.groups, strict=True)), room=30)
     return figure
@@ -61,8 +63,8 @@ def plot_clusters(exploration: Exploration) -> Figure:
     """Rows on their first two principal components, by cluster, with the oddest ones ringed."""
     rows = exploration.rows.iloc[exploration.pairs.positions]
     shares = [*exploration.variance, 0, 0]
-    labels = [f"pc{place + 1} ({shares[place]:.0%} of the variance)" for place in range(2)]
-    with canvas(*labels, height=3.8) as (figure, axes):
+    across, up = (f"pc{place + 1} ({shares[place]:.0%} of the variance)" for place in range(2))
+    with canvas(across, up, height=3.8) as (figure, axes):
         entries = []
         for code, part in rows.groupby("cluster"):
             points = dots(axes, part["pc1"], part["pc2"], len(rows), **point_style(code))
@@ -119,7 +121,7 @@ def _pair(axes: Axes, pairs: Pairs, row: int, column: int) -> list[object]:
             # Smaller groups go on top.
             look = {"zorder": 2 + 1 / (len(x) + 1), **point_style(code)}
             handles.append(dots(axes, x, y, len(pairs.codes), size=3.6, **look))
-    axes.set_ylim((0, None) if row == column else pairs.grids[row, [0, -1]])
+    axes.set_ylim(*((0, None) if row == column else pairs.grids[row, [0, -1]]))
     return handles
 
 
@@ -128,7 +130,7 @@ def _edge_labels(axes: Axes, pairs: Pairs, row: int, column: int, room: int) -> 
     lowest = row == len(pairs.columns) - 1
     for axis, place, shown in (axes.xaxis, column, lowest), (axes.yaxis, row, column == 0 < row):
         axis.set_major_locator(MaxNLocator(3))
-        if np.ptp(pairs.grids[place]) > 2e4:
+        if np.ptp(pairs.grids[place]) > 8000:
             axis.set_major_formatter(EngFormatter(sep=""))
         axis.set_tick_params(labelsize=9, label1On=shown, tick1On=shown)
         if shown:

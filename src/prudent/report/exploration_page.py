@@ -19,7 +19,7 @@ def exploration_page(found: Exploration) -> Page:
             Tile("Rows", f"{len(found.rows):,}", f"of {size}"),
             Tile("Clusters", str(len(found.clusters)), "by a Gaussian mixture"),
             Tile("Directions", str(found.dimension), "stand out from noise"),
-            Tile("Outliers", f"{found.outliers:,}", "odder than chance explains"),
+            Tile("Clear outliers", f"{found.outliers:,}", "far beyond the other rows"),
         ],
         sentences=found.sentences(),
         warnings=found.warnings,
@@ -76,7 +76,7 @@ def _grouping(found: Exploration) -> Iterator[Panel]:
         rows = [
             (
                 f"{code} ({percent(one.share)})",
-                "; ".join(one.traits),
+                "; ".join(one.traits) or "close to the middle in every column",
                 *[one.outcome or "" for _ in outcome],
             )
             for code, one in enumerate(found.clusters)
@@ -89,12 +89,16 @@ def _grouping(found: Exploration) -> Iterator[Panel]:
         )
     yield Panel(
         "The oddest rows",
-        "Counted from 1, below the header, with what sets each apart from its cluster. Novelty is "
+        "Counted from 1, below the header, with what sets each apart from the rest. Novelty is "
         f"the chance of a row this odd: luck alone gives about {1 / len(found.rows):.1g} here.",
         grid=Grid(
             ("Row", "Traits", "Novelty"),
             [
-                (f"{one.position + 1:,}", "; ".join(one.traits), f"{one.novelty:.1g}")
+                (
+                    f"{one.position + 1:,}",
+                    "; ".join(one.traits) or "a mix",
+                    f"{one.novelty:.1g}",
+                )
                 for one in found.oddities
             ],
             words=2,

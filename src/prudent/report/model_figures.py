@@ -120,7 +120,7 @@ def _by_level(
     chances: list[str],
     bands: list[tuple[str, str]],
 ) -> None:
-    places = np.arange(len(dependence))
+    places, axes.use_sticky_edges = np.arange(len(dependence)), False
     entries: list[tuple[object, str]] = []
     for index, name in enumerate(chances or ["mean"]):
         (line,) = axes.plot(dependence[name], places, ls="none", ms=6, **point_style(index))

@@ -10,7 +10,7 @@ from prudent.validation.estimates import Estimate
 from prudent.workflows.regions import Regions
 from prudent.workflows.verdict import Verdict
 from prudent.workflows.verdict.parts import CostChecks
-from prudent.workflows.verdict.wording import number, percent
+from prudent.workflows.verdict.wording import members, number, percent
 
 
 def verdict_page(verdict: Verdict, regions: Regions | None) -> Page:
@@ -20,7 +20,8 @@ def verdict_page(verdict: Verdict, regions: Regions | None) -> Page:
         kind=f"judged on {rows} row{'s' * (verdict.rows != 1)}",
         title=f"{aim} {verdict.target or 'the outcome'}",
         tiles=list(_tiles(verdict)),
-        sentences=verdict.sentences(),
+        # The members' weights are no part of a manager's answer, and have a panel below.
+        sentences=[one for one in verdict.sentences() if one not in members(verdict.members)],
         warnings=verdict.warnings,
         sections=[
             Section("Where each action is taken", [_regions(regions)] if regions else []),
@@ -39,7 +40,7 @@ def _tiles(verdict: Verdict) -> Iterator[Tile]:
             "Cost per row", number(costs.realised.value), f"forecast {number(costs.forecast)}"
         )
         saving = costs.savings[0].saving
-        doubt = f" (95%: {span})" if (span := _range(saving)) else ""
+        doubt = f"; 95% interval {span}" if (span := _range(saving)) else ""
         yield Tile("Saving per row", number(saving.value), f"over one fixed choice{doubt}")
     score = verdict.scores[0]
     if score.skill is not None and isfinite(score.skill):

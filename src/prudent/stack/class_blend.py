@@ -37,7 +37,7 @@ class ClassBlend:
         return _with_lone(self.pool(said), self.pool.base_rate, self.lone)
 
     def doubt(self, coded: Coded) -> Floats:
-        """The mutual information between the label and which model, with which weights, is right."""
+        """The mutual information between the label and which model, and which weights, hold."""
         voices = [
             (weight / len(member.models), model)
             for weight, member in zip(self.pool.weights, self.members.values(), strict=True)

@@ -20,7 +20,7 @@ class Location:
 
     @classmethod
     def learn(cls, means: Floats, y: Floats, weights: Floats, centre: float) -> Self:
-        """From out-of-fold means (rows, members), by least squares that large errors cannot rule."""
+        """From out-of-fold means (rows, members), by least squares that no large error rules."""
         from scipy.optimize import nnls
 
         members = means.shape[1]

@@ -99,7 +99,7 @@ def quantiles_alone(target: Target, mean: Floats, y: Floats, weights: Floats) ->
 
 
 def _to_calibrate_on(target: Target, y: Floats, seed: int) -> Floats:
-    """The warped target. A lone freak stays at the fence, but extremes that recur are a real tail."""
+    """The warped target. A lone freak stays at the fence; extremes that recur are a real tail."""
     if target.outcome == "count":
         y = y + np.random.default_rng(seed).uniform(-0.5, 0.5, len(y))
     warped = target.warp(y)

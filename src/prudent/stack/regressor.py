@@ -184,7 +184,7 @@ class Regressor(RegressorModel, Stack):
         return np.log(uncertainty["total"] / uncertainty["noise"]).fillna(0)
 
     def _for_members(self) -> Callable[[Any], tuple[Any, Floats]]:
-        return partial(_amounts_of, self.blend_ and self.blend_.target, self.atoms_)
+        return partial(_amounts_of, self.blend_.target if self.blend_ else np.positive, self.atoms_)
 
 
 def _guess(lesson: Lesson) -> Distribution:
@@ -197,6 +197,6 @@ def _guess(lesson: Lesson) -> Distribution:
     return QuantileTable(LEVELS, values)
 
 
-def _amounts_of(target: Target, atoms: Floats, y: Any) -> tuple[Any, Floats]:
+def _amounts_of(target: Callable[[Floats], Floats], atoms: Floats, y: Any) -> tuple[Any, Floats]:
     numbers = as_numbers(np.asarray(y))
     return target(numbers), (~np.isin(numbers, atoms)).astype(float)

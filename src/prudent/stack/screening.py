@@ -1,6 +1,7 @@
 """Finds columns that name rows rather than describe them, and columns that give the target away."""
 
 import re
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -16,7 +17,7 @@ _NAMED_AS_KEY = re.compile(
 )
 
 
-def identifiers(schema: Schema, arrays: dict[str, Labels], time: object) -> list[str]:
+def identifiers(schema: Schema, arrays: dict[str, Labels], time: Any) -> list[str]:
     """The columns to set aside. The time is never one of them, and some column always stays."""
     found = [
         column.name

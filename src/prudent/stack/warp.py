@@ -1,5 +1,6 @@
 """The scale on which members see the target, and the way back into its support."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Literal, Self, TypeAlias
 
@@ -15,7 +16,7 @@ from prudent.stack.outcomes import BOUNDS
 Kind: TypeAlias = Literal["none", "root", "log", "logit"]
 
 # Each kind's function, its inverse, and its slope.
-_FUNCTIONS = {
+_FUNCTIONS: dict[Kind, tuple[Callable[[Floats], Floats], ...]] = {
     "none": (np.positive, np.positive, np.ones_like),
     "root": (np.sqrt, np.square, lambda y: 0.5 / np.sqrt(y)),
     "log": (np.log, np.exp, np.reciprocal),
@@ -31,7 +32,7 @@ class Warp:
     """A rising function of the target plus `shift`, exact from `low` to `high`.
 
     Beyond those, the way back runs straight on or, where there is a bound, bends towards it without
-    arriving. So no mass lands on impossible values, and a heavy tail under a log keeps a finite mean.
+    arriving. So impossible values get no mass, and a heavy tail under a log keeps a finite mean.
     """
 
     kind: Kind
@@ -59,7 +60,7 @@ class Warp:
         from sklearn.linear_model import RidgeCV
 
         kinds: list[Kind] = ["logit"] if outcome == "proportion" else ["root", "log"]
-        warps = [cls.of(kind, outcome, y) for kind in ["none", *kinds]]  # type: ignore[arg-type]
+        warps = [cls.of(kind, outcome, y) for kind in ["none", *kinds]]
         if outcome == "real" or len(y) < 8:
             return warps[0]
         rows = np.random.default_rng(0).permutation(len(y))[:_CHOOSING_ROWS]

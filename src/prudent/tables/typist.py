@@ -73,7 +73,7 @@ class Typist:
 
 def survey(cells: pd.DataFrame, spelling: Spelling) -> tuple[Spelling, str | None]:
     """What the columns agree on as to marks and dates, and the mark that they merely suggest."""
-    marks, hints, orders = set(), set(), set()
+    marks, hints, orders = (set[str | None]() for _ in range(3))
     for _, series in cells.iloc[:: max(1, len(cells) // _SURVEY_ROWS)].items():
         if not _has_punctuation(series):
             continue

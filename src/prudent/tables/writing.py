@@ -22,7 +22,6 @@ from prudent.tables.parquet import Parquet
 from prudent.tables.sinks import DelimitedSink, ParquetSink, RecordsSink, Sink, WorkbookSink
 from prudent.tables.source import Source
 from prudent.tables.stored import as_text, is_text, store, stored_types, to_arrow
-from prudent.tables.words import fold
 
 _TYPED = {
     ".parquet": ParquetSink,
@@ -96,9 +95,9 @@ def appending(source: Source, path: Destination, *, verbatim: bool = False) -> I
 
 def appended_names(present: list[str], wanted: list[str]) -> list[str]:
     """The wanted names, with the prefix prudent_ on any that is already present."""
-    taken, names = set(map(fold, present)), []
+    names = []
     for name in wanted:
-        while fold(name) in taken:
+        while name in present:
             name = f"prudent_{name}"
         names.append(name)
     return names

@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Callable, Collection, Iterable, Sequence
 from dataclasses import dataclass, field
 from functools import partial
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import pandas as pd
 
@@ -22,8 +22,12 @@ from prudent.workflows.policy import Policy
 from prudent.workflows.streaming_choices import Decider, Priced, Stated
 from prudent.workflows.streaming_scan import Scan, Typing, as_source
 
+if TYPE_CHECKING:
+    from prudent.workflows.verdict import Verdict
+
 __all__ = [
     "Tally",
+    "decide_beliefs",
     "decide_file",
     "decide_partitions",
     "evaluate_file",
@@ -57,7 +61,8 @@ class Tally:
     slot_values: dict[str, float] = field(default_factory=dict)
     notes: list[str] = field(default_factory=list)
 
-    def _add(self, results: pd.DataFrame) -> None:
+    def add(self, results: pd.DataFrame) -> None:
+        """Count one more batch."""
         self.rows += len(results)
         if "expected_cost" in results:
             mean = self.expected_cost or 0.0
@@ -155,7 +160,7 @@ def decide_beliefs(
 
 def evaluate_file(
     model: Any, source: Any, target: str, costs: Costs | None = None, **options: Any
-) -> Any:
+) -> "Verdict":
     """The `Verdict` on a model or policy, from a table with known outcomes in `target`.
 
     `options` are those of `evaluate`, with `weight`, `group` and `time` given as column names.
@@ -209,11 +214,7 @@ def decide_partitions(policy: Policy, data: Any, *, base_rate: Rates | None = No
 
 
 def _decide(
-    scan: Scan,
-    decider: Decider,
-    output: Destination,
-    verbatim: bool,
-    estimate: bool,
+    scan: Scan, decider: Decider, output: Destination, verbatim: bool, estimate: bool
 ) -> Tally:
     if estimate and decider.base_rate:
         raise PrudentError("State the base rate or estimate it, not both.")
@@ -236,7 +237,7 @@ def _write(
 ) -> Tally:
     for cells, results in batches:
         writer.write(cells, results)
-        tally._add(results)
+        tally.add(results)
     return tally
 
 

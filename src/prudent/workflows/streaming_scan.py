@@ -22,6 +22,9 @@ T = TypeVar("T")
 
 Typing = Callable[[pd.DataFrame], pd.DataFrame]
 
+# A piece's results are held until it ends, so a longer row group is read here, batch by batch.
+_MOST_PIECE_ROWS = 2_000_000
+
 
 def is_partitioned(data: Any) -> bool:
     return hasattr(type(data), "to_delayed")
@@ -134,8 +137,10 @@ class Scan:
         if not self._is_file:
             return _slices(self.data, self._batch_rows)
         reader = self.data.reader
-        if isinstance(reader, Parquet) and workers_can_read(list({p.path for p in reader.pieces})):
-            return reader.pieces
+        pieces = reader.pieces if isinstance(reader, Parquet) else []
+        small = all(piece.rows <= _MOST_PIECE_ROWS for piece in pieces)
+        if pieces and small and workers_can_read(list({piece.path for piece in pieces})):
+            return pieces
         return self.data.chunks()
 
 

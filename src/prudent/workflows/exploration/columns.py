@@ -1,7 +1,7 @@
 """A summary of each column by itself."""
 
 from dataclasses import dataclass, replace
-from typing import Self
+from typing import Literal, Self
 
 import numpy as np
 import pandas as pd
@@ -99,7 +99,9 @@ def summarise(variable: Variable) -> ColumnSummary:
     statistics: dict[str, float] = {}
     typical, shape = "", counts.to_numpy()[:_BARS]
     if len(seen) and variable.ordered:
-        quantiles = np.quantile(seen, [0, 0.25, 0.5, 0.75, 1]).tolist()
+        # Halfway between two days would show a time that the column never had.
+        method: Literal["lower", "linear"] = "lower" if column.kind == "date" else "linear"
+        quantiles = np.quantile(seen, [0, 0.25, 0.5, 0.75, 1], method=method).tolist()
         least, median, most = map(variable.spelt, quantiles[::2])
         typical = f"{median} ({least} to {most})" if len(counts) > 1 else median
         shape = _histogram(seen)
@@ -124,7 +126,7 @@ def summarise(variable: Variable) -> ColumnSummary:
     )
 
 
-def _histogram(values: Floats) -> Floats:
+def _histogram(values: Floats) -> Ints:
     offsets = values - values.min()
     span = offsets.max()
     if (offsets == np.rint(offsets)).all() and span < 1e9:
@@ -139,7 +141,7 @@ def _reason_to_leave(column: Column, seen: Labels, distinct: int) -> str | None:
     if column.kind == "text":
         return "free text"
     if column.kind == "category" and distinct > max(len(seen) / 2, 10):
-        return "an identifier"
+        return "an identifier" if distinct == len(seen) else "too many values"
     if column.kind == "number" and distinct == len(seen) > 20 and (abs(np.diff(seen)) == 1).all():
         return "a row number"
     return None

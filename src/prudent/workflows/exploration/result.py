@@ -36,7 +36,7 @@ class Cluster:
 
 @dataclass(frozen=True)
 class Oddity:
-    """A row by its `position` from 0, with the `traits` that set it apart from its cluster."""
+    """A row by its `position` from 0, with the `traits` that set it apart from the rest."""
 
     position: int
     novelty: float
@@ -176,20 +176,19 @@ class Exploration:
     def _dimension(self) -> str:
         if not self.dimension:
             return "No direction stands out from noise."
+        held = f", and the first two hold {percent(self.variance[:2].sum())} of the variance"
         return (
             f"{_some(self.dimension, 'direction')} of {len(self.variance):,} "
-            f"stand{'s' * (self.dimension == 1)} out from noise, and the first two hold "
-            f"{percent(min(self.variance[:2].sum(), 1))} of the variance."
+            f"stand{'s' * (self.dimension == 1)} out from noise{held * (len(self.variance) > 2)}."
         )
 
     def _outliers(self) -> str:
-        if not self.outliers:
-            return "No row is odder than chance explains."
+        count = f"{self.outliers:,} rows are clear outliers"
+        if self.outliers < 2:
+            count = f"{'One' if self.outliers else 'No'} row is a clear outlier"
         oddest = self.oddities[0]
-        why = f", with {listed(oddest.traits)}" * bool(oddest.traits)
-        count = "One row is" if self.outliers == 1 else f"{self.outliers:,} rows are"
-        which = ":" if self.outliers == 1 else ", above all"
-        return f"{count} odder than chance explains{which} row {oddest.position + 1:,}{why}."
+        why = f": {'; '.join(oddest.traits)}" * bool(oddest.traits)
+        return f"{count}. The oddest is row {oddest.position + 1:,}{why}."
 
 
 def _some(count: int, thing: str) -> str:

@@ -96,7 +96,7 @@ def explore(
         variance=pca.spectrum_[pca.spectrum_ > 0] / (pca.spectrum_.sum() or 1),
         dimension=pca.dimension_,
         contrast=contrast,
-        oddities=_oddities(inputs, rows["novelty"].to_numpy(), labels),
+        oddities=_oddities(inputs, rows["novelty"].to_numpy()),
         pairs=pairs.sample(inputs, aim, links, labels, seed),
         models={"mixture": mixture, "kmeans": kmeans, "pca": pca, "novelty": novelty},
         notes=tuple(notes),
@@ -136,19 +136,19 @@ def _clusters(
     return tuple(
         Cluster(
             share=float(members.mean()),
-            traits=traits.setting_apart(inputs, members, ~members),
+            traits=traits.setting_apart(inputs, members),
             outcome=traits.typical(aim[members]) if aim else None,
         )
         for members in labels == np.arange(count)[:, None]
     )
 
 
-def _oddities(inputs: list[Variable], novelty: Floats, labels: Ints) -> tuple[Oddity, ...]:
+def _oddities(inputs: list[Variable], novelty: Floats) -> tuple[Oddity, ...]:
     return tuple(
         Oddity(
             position=int(row),
             novelty=float(novelty[row]),
-            traits=traits.setting_apart(inputs, np.array([row]), labels == labels[row]),
+            traits=traits.setting_apart(inputs, np.arange(len(novelty)) == row),
         )
         for row in np.argsort(novelty, kind="stable")[:_ODDITIES]
     )

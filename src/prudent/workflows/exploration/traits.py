@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from prudent.numerics.arrays import Bools, Floats, Ints
+from prudent.numerics.arrays import Bools, Floats
 from prudent.workflows.exploration.columns import Variable
 from prudent.workflows.verdict.wording import percent
 
@@ -13,13 +13,11 @@ _LEAST_GAP = 0.5
 """In standard deviations. A smaller difference is no trait."""
 
 
-def setting_apart(
-    variables: Sequence[Variable], these: Bools | Ints, others: Bools
-) -> tuple[str, ...]:
+def setting_apart(variables: Sequence[Variable], these: Bools) -> tuple[str, ...]:
     """The columns in which these rows differ most from the others, with their values there."""
     found = []
     for variable in variables:
-        own, rest = variable[these].known(), variable[others].known()
+        own, rest = variable[these].known(), variable[~these].known()
         if len(own) and len(rest):
             contrast = _in_size if variable.ordered else _in_level
             found.append(contrast(variable, own, rest))
@@ -38,10 +36,8 @@ def typical(variable: Variable) -> str:
 
 
 def _in_size(variable: Variable, own: Floats, rest: Floats) -> tuple[float, str]:
-    middle, spread = _middle(own), np.r_[own, rest].std()
-    gap = (middle - rest.mean()) / spread if spread else 0.0
-    # A skewed column's median lies off its mean in every group, which is no trait.
-    gap = min(gap, (middle - _middle(rest)) / (spread or 1), key=abs)
+    middle = _middle(own)
+    gap = (middle - _middle(rest)) / (rest.std() or np.r_[own, rest].std() or 1)
     low, high = ("early", "late") if variable.column.kind == "date" else ("low", "high")
     return abs(gap), f"{high if gap > 0 else low} {variable.name} ({variable.spelt(middle)})"
 
@@ -52,7 +48,7 @@ def _in_level(variable: Variable, own: Floats, rest: Floats) -> tuple[float, str
     overall = (counts.max() + (rest == level).sum()) / (len(own) + len(rest))
     gap = (share - (rest == level).mean()) / (np.sqrt(overall * (1 - overall)) or 1)
     extent = f" ({percent(share)})" * bool(share < 1)
-    return gap, f"{variable.name} {variable.spelt(level)}{extent}"
+    return gap, f"{variable.name} is {variable.spelt(level)}{extent}"
 
 
 def _middle(values: Floats) -> float:
