@@ -96,7 +96,7 @@ class Expansion:
 
     @cached_property
     def _keeps_columns(self) -> bool:
-        return bool((self.matches == _NUMBER).all())
+        return len(self.sources) == len(self.levels) and bool((self.matches == _NUMBER).all())
 
 
 def add_status(status: Labels, rows: Bools, reason: str) -> None:
