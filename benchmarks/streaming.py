@@ -57,7 +57,7 @@ def prepare(folder, sizes, endings, member):
 
 def score(command, path):
     import prudent
-    from prudent.workflows import streaming
+    from prudent import streaming
 
     policy, output = prudent.load(path.with_name("policy.prudent")), path.with_stem("out")
     if command == "predict":

@@ -120,6 +120,15 @@ def test_progress_shows_on_a_terminal_but_never_over_rows(
     assert "Predicting" not in run(*given, terminal=True).err
 
 
+@pytest.fixture
+def interruptible():
+    """A shell's background job starts with Ctrl-C ignored."""
+    earlier = signal.signal(signal.SIGINT, signal.default_int_handler)
+    yield
+    signal.signal(signal.SIGINT, earlier)
+
+
+@pytest.mark.usefixtures("interruptible")
 @pytest.mark.parametrize(("number", "code"), [(signal.SIGINT, 130), (signal.SIGTERM, 143)])
 def test_a_signal_ends_quietly_and_leaves_the_earlier_file(
     number, code, run, credit, examples, write, monkeypatch
