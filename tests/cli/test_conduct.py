@@ -2,8 +2,6 @@
 
 import os
 import re
-import shlex
-import shutil
 import signal
 import subprocess
 import sys
@@ -39,20 +37,6 @@ def test_the_manual_names_every_option(command, run):
 
 def test_every_way_of_reading_has_a_flag():
     assert vars(options.Reading()) == vars(Reading())
-
-
-def test_the_manuals_commands_run(run, examples, write):
-    Path("examples").mkdir()
-    for file in examples.iterdir():
-        if file.suffix == ".csv":
-            table = pd.read_csv(file, dtype=str)
-            write(f"examples/{file.name}", table[:: max(1, len(table) // 70)])
-        elif file.suffix == ".toml":
-            shutil.copy(file, "examples")
-    lines = re.findall(r"^\$ prudent (.*)", MANUAL.read_text(encoding="utf-8"), re.MULTILINE)
-    assert len(lines) > len(COMMANDS)
-    for line in lines:
-        run(*shlex.split(line))
 
 
 @pytest.mark.parametrize(

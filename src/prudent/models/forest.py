@@ -73,7 +73,15 @@ class Forest(Model):
         reached = np.array(leaves, dtype=np.int32) + self.trees_.roots[:, None]
         nodes = len(self.trees_.feature)
         self.shares_ = LeafShares.count(reached, nodes, bins, int(bins.max()) + 1, weights)
-        self.__dict__.pop("_leaf_means", None)
+        self._leaf_means = self._average_leaves()
+
+    def _average_leaves(self) -> Floats:
+        raise NotImplementedError
+
+    @cached_property
+    def _leaf_means(self) -> Floats:
+        """Set by fitting, and worked out again after loading."""
+        return self._average_leaves()
 
 
 class ForestRegressor(RegressorModel, Forest):
@@ -107,8 +115,7 @@ class ForestRegressor(RegressorModel, Forest):
         table = self.trees_.over_leaves(X, quantiles) + blur * student_quantiles(4)
         return QuantileTable(LEVELS, table)
 
-    @cached_property
-    def _leaf_means(self) -> Floats:
+    def _average_leaves(self) -> Floats:
         return self.shares_.means(self.values_ - self.values_[0])
 
 
@@ -129,6 +136,5 @@ class ForestClassifier(ClassifierModel, Forest):
         votes += self.base_rate_
         return votes / votes.sum(axis=1, keepdims=True)
 
-    @cached_property
-    def _leaf_means(self) -> Floats:
+    def _average_leaves(self) -> Floats:
         return self.shares_.means(np.eye(self.shares_.bins))

@@ -42,7 +42,9 @@ def smooth(moments: Moments, groups: Ints, families: Ints, rows: float | None = 
     family_sizes = np.bincount(families, sizes)[families] + 1e-6 * moments.count
     # Start where each family's prior explains as much as the noise does.
     variances = moments.count / family_sizes
-    ceiling = _CONDITION / (sizes + 1e-6 * moments.count)
+    # With fewer rows than terms the bound is always reached, and would cost half the digits.
+    condition = _CONDITION if observations > len(groups) else _CONDITION / 100
+    ceiling = condition / (sizes + 1e-6 * moments.count)
     before = np.full(len(families), np.inf)
     for step in range(_STEPS):
         prior = np.minimum(variances, ceiling)[groups]
