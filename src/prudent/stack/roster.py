@@ -76,11 +76,13 @@ def _listed(members: Any) -> Sequence[Any]:
 
 def _for_numbers(rows: int, width: int, curved: int) -> dict[str, Recipe]:
     boosting, smooth = _boosting(rows)
+    # On a wide table the forest gives shape rather than means, and needs few columns for that.
+    column_share = min(0.5, 1.5 / max(width, 1) ** 0.5)
     return {
         "linear": Recipe(models.BayesianLinearRegressor()),
         "boosting": Recipe(models.BoostingRegressor(**boosting), rows >= 40),
         "forest": Recipe(
-            models.ForestRegressor(_trees(rows), 1 if rows >= 200 else 2),
+            models.ForestRegressor(_trees(rows), 1 if rows >= 200 else 2, column_share),
             rows >= 15,
             "shape",
             most_rows=_FOREST_ROWS,
