@@ -58,7 +58,7 @@ def public_tables(tables, model, fit_peer):
     for name, (*source, peer, best) in tables.items():
         splits = public_splits(*source)
         row = averaged([measure(model(), split) for split in splits])
-        row["peer_seconds"] = timed(fit_peer, *splits[0][:2])[1]
+        row["peer_seconds"] = np.mean([timed(fit_peer, X, y)[1] for X, y, *_ in splits])
         results[name] = row | {"best_peer": peer, "ratio": row["score"] / best}
         print(f"  {name}: {results[name]['ratio']:.3f}", file=sys.stderr)
     return pd.DataFrame.from_dict(results, orient="index").drop(columns="nll", errors="ignore")
