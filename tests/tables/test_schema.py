@@ -14,7 +14,10 @@ from hypothesis import strategies as st
 from numpy.testing import assert_array_equal
 
 from prudent.errors import PrudentWarning, TableError
-from prudent.tables import Column, Schema, as_frame, as_numbers, match_labels
+from prudent.tables import Column, Schema
+from prudent.tables.column import as_numbers
+from prudent.tables.frames import as_frame
+from prudent.tables.labels import match_labels
 
 
 def kind_of(values):

@@ -12,8 +12,9 @@ from python_calamine import CalamineWorkbook
 
 from prudent import read_table, write_table
 from prudent.errors import PrudentError, PrudentWarning, TableError
-from prudent.tables import Source, appending
+from prudent.tables import Source
 from prudent.tables.atomic import replacing
+from prudent.tables.writing import appending
 
 
 def append(path, output, batch_rows=100, verbatim=False, **results):

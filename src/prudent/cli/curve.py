@@ -61,7 +61,7 @@ def curve(
     options.check_outputs(data, costs, report=report)
     source = reading.open(data)
 
-    from prudent.tables import find_column
+    from prudent.tables.frames import find_column
 
     *across, up = names = [find_column(name, source.names) for name in (*x, y)]
     if len(across) > 2 or len(set(names)) < len(names):
@@ -77,9 +77,7 @@ def curve(
     from prudent.workflows.curves import fit_curve
 
     rows = source.read(only=names).frame
-    result = fit_curve(
-        rows[across], rows[[up]], max_order=max_order, interval=interval, random_state=seed
-    )
+    result = fit_curve(rows[across], rows[[up]], max_order=max_order, interval=interval, seed=seed)
     try:
         points = result.predict(at) if at else None
     except TableError:

@@ -50,7 +50,8 @@ def explore(
     options.check_outputs(data, table=output, report=report)
     source = reading.open(data)
 
-    from prudent.tables import appending, find_column
+    from prudent.tables.frames import find_column
+    from prudent.tables.writing import appending
     from prudent.workflows import exploration
 
     ignored = [find_column(name, source.names) for name in ignore or ()]

@@ -91,7 +91,7 @@ def predict(
 
 
 def _calibrated(model: Any, source: "Source", level: float, by: str | None) -> Any:
-    from prudent.tables import find_column
+    from prudent.tables.frames import find_column
     from prudent.workflows.conformal import Conformal
     from prudent.workflows.training import with_target
 

@@ -4,6 +4,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from prudent.cli import console
+from prudent.phrases import counted
 
 if TYPE_CHECKING:
     from prudent.workflows.streaming import Tally
@@ -33,7 +34,7 @@ def write_page(result: Any, path: Path | None, **options: Any) -> None:
 
 def note_written(rows: int, output: Path | None) -> None:
     if output is not None and str(output) != "-":
-        console.note(f"Wrote {count(rows, 'row')} to {output}.")
+        console.note(f"Wrote {counted(rows, 'row')} to {output}.")
 
 
 def note_tally(tally: "Tally", output: Path | None) -> None:
@@ -49,10 +50,6 @@ def note_tally(tally: "Tally", output: Path | None) -> None:
     if flagged:
         commonest = max(flagged, key=lambda status: flagged[status])
         console.note(
-            f"The status column marks {count(sum(flagged.values()), 'row')} for a second look. "
+            f"The status column marks {counted(sum(flagged.values()), 'row')} for a second look. "
             f"The commonest reason is: {commonest}."
         )
-
-
-def count(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'s' * (number != 1)}"

@@ -11,7 +11,7 @@ from prudent.decisions.rows import require
 from prudent.distributions import Categorical, Distribution
 from prudent.errors import PrudentError, suggest
 from prudent.numerics.arrays import Floats, Labels
-from prudent.tables import match_labels
+from prudent.tables.labels import match_labels
 
 Rates = Mapping[Any, float]
 

@@ -18,7 +18,7 @@ from prudent.distributions import Categorical, Distribution
 from prudent.errors import CostsError, PrudentError
 from prudent.numerics.arrays import Floats, Ints, Labels, Table, row_blocks
 from prudent.numerics.parallel import run_tasks
-from prudent.tables import as_frame
+from prudent.tables.frames import as_frame
 
 
 def decide(

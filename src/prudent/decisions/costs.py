@@ -25,7 +25,8 @@ from prudent.decisions.statement import (
 from prudent.decisions.wording import describe, variations
 from prudent.errors import CostsError, suggest
 from prudent.numerics.arrays import Floats, Ints, Labels, Table
-from prudent.tables import as_numbers, match_labels
+from prudent.tables.column import as_numbers
+from prudent.tables.labels import match_labels
 
 _KEYS = ("actions", "quantity", "classes", "reject", "reject_below", "tests")
 

@@ -8,7 +8,8 @@ from prudent.decisions.rows import read_columns, require
 from prudent.distributions import Categorical
 from prudent.errors import TableError, suggest
 from prudent.numerics.arrays import Table
-from prudent.tables import as_frame, match_labels
+from prudent.tables.frames import as_frame
+from prudent.tables.labels import match_labels
 
 
 def read_probabilities(

@@ -7,8 +7,8 @@ import pandas as pd
 
 from prudent.errors import CostsError, suggest
 from prudent.numerics.arrays import Bools, Floats, Table
-from prudent.tables import as_frame, as_numbers
-from prudent.tables.frames import match_column
+from prudent.tables.column import as_numbers
+from prudent.tables.frames import as_frame, match_column
 from prudent.tables.words import locate
 
 

@@ -1,9 +1,10 @@
 """Reads costs back in words, and lists the changes that test how much each one matters."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from typing import Any
 
 from prudent.decisions.statement import Action, Quantity, Statement, plain
+from prudent.phrases import listed
 
 
 def describe(
@@ -77,7 +78,3 @@ def _quantity(quantity: Quantity) -> list[str]:
     if parts := [f"{words[key]} {bound.text}" for key, bound in quantity.bounds.items()]:
         sentences.append(f"The quantity is {listed(parts)}.")
     return sentences
-
-
-def listed(items: Sequence[str]) -> str:
-    return " and ".join(filter(None, [", ".join(items[:-1]), *items[-1:]]))

@@ -11,6 +11,7 @@ from numpy.typing import ArrayLike
 from prudent.distributions.checks import common_length
 from prudent.errors import PrudentError
 from prudent.numerics.arrays import Floats, Labels, row_blocks
+from prudent.phrases import counted
 
 _OK = np.array("ok", dtype=object)
 _SHOWN_ROWS = 6
@@ -79,7 +80,7 @@ class Rows:
 
     def _title(self) -> str:
         more = f" (the first {_SHOWN_ROWS} shown)" if len(self) > _SHOWN_ROWS else ""
-        return f"{self._kind()}, {len(self):,} row{'' if len(self) == 1 else 's'}{more}"
+        return f"{self._kind()}, {counted(len(self), 'row')}{more}"
 
     def _cells(self) -> list[list[str]]:
         head = self[:_SHOWN_ROWS]

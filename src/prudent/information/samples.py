@@ -9,7 +9,8 @@ from scipy.special import entr
 
 from prudent.errors import PrudentError
 from prudent.numerics.arrays import Floats, Ints
-from prudent.tables import Schema, as_numbers
+from prudent.tables import Schema
+from prudent.tables.column import as_numbers
 
 _MOST_LEVELS = 20
 

@@ -15,9 +15,10 @@ from prudent.features.encoder import Encoder
 from prudent.features.evidence import Supervision
 from prudent.features.expansion import Expansion, Layout
 from prudent.models.notes import CONSTANT_TARGET
-from prudent.models.targets import as_classes, as_numbers, as_target, as_weights
+from prudent.models.targets import as_classes, as_target, as_weights, numeric_target
 from prudent.numerics.arrays import Floats, Ints, Labels, Shape, Table, Unsaved
-from prudent.tables import Schema, as_frame
+from prudent.tables import Schema
+from prudent.tables.frames import as_frame
 
 MOST_EXAMPLES = 2000
 
@@ -157,7 +158,7 @@ class RegressorModel(RegressorMixin, Model):
         table, target, weights, _ = self._usable_rows(
             X, y, sample_weight, several=self.several_targets
         )
-        numbers = as_numbers(target)
+        numbers = numeric_target(target)
         if not np.ptp(numbers):
             self.notes_.append(CONSTANT_TARGET)
         self._fit(self._learn_columns(table, weights), numbers, weights)

@@ -7,7 +7,7 @@ import numpy as np
 
 from prudent.models.ellipsoids import Ellipsoid
 from prudent.models.mixed import Parts
-from prudent.numerics.arrays import Floats, Ints, Shape
+from prudent.numerics.arrays import Floats, Ints, Shape, some_rows
 
 Covariance: TypeAlias = Literal["full", "shared", "diagonal"]
 
@@ -80,7 +80,7 @@ class Fitting:
         Further starts split the largest parts of a `smaller` mixture, so more seldom fit worse.
         """
         size = _SCOUTING_ROWS + 5 * count * self.numbers.shape[1]
-        few = self[np.sort(rng.permutation(len(self.weights))[:size])]
+        few = self[some_rows(len(self.weights), size, rng)]
         seeds = [few._start(count, rng) for _ in range(starts if count > 1 else 1)]
         if smaller:
             seeds += [few._split(smaller, place) for place in range(min(count - 1, 2))]

@@ -12,7 +12,7 @@ from prudent.models.base import as_table
 from prudent.models.mixed import MixedModel
 from prudent.models.strangeness import Groups
 from prudent.models.targets import as_target
-from prudent.numerics.arrays import Floats, Ints, Shape, Table, row_blocks
+from prudent.numerics.arrays import Floats, Ints, Shape, Table, row_blocks, some_rows
 from prudent.numerics.settings import check_whole
 from prudent.validation.splits import make_folds
 
@@ -58,7 +58,7 @@ class Novelty(MixedModel):
         """Learn from rows (rows, columns) and, if they have them, class labels (rows,)."""
         check_whole("max_rows", self.max_rows, 2)
         table, rng = as_table(X), np.random.default_rng(self.random_state)
-        rows = np.sort(rng.permutation(len(table))[: self.max_rows])
+        rows = some_rows(len(table), self.max_rows, rng)
         labels = None if y is None else as_target(y, len(table))[rows]
         numbers, levels, _ = self._learn_parts(table, None, rows)
         numbers = _narrowed(self._rescaled(numbers))

@@ -12,9 +12,9 @@ import pandas as pd
 
 from prudent.errors import PrudentError
 from prudent.models.base import ClassifierModel, Model, RegressorModel
-from prudent.models.targets import as_numbers, as_target, as_weights
+from prudent.models.targets import as_target, as_weights, numeric_target
 from prudent.numerics.arrays import Floats, Table
-from prudent.tables import match_labels
+from prudent.tables.labels import match_labels
 
 Batch: TypeAlias = tuple[Table, Table, Table]
 """X, y and weights. Either of the last two may be None."""
@@ -105,7 +105,7 @@ def _coded_batch(model: Model, X: Table, y: Table, sample_weight: Table) -> Batc
     if not supervised:
         return coded, None, weights
     if isinstance(model, RegressorModel):
-        return coded, as_numbers(target), weights
+        return coded, numeric_target(target), weights
     codes = match_labels(target, model.classes_)
     if (codes < 0).any():
         raise PrudentError(

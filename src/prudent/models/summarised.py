@@ -16,7 +16,7 @@ from prudent.models.linear import LinearModel, expand, per_target
 from prudent.models.notes import COLLINEAR, CONSTANT_TARGET
 from prudent.models.passes import Passes
 from prudent.models.ridge_fits import Statistics
-from prudent.models.targets import as_numbers, as_target, as_weights
+from prudent.models.targets import as_target, as_weights, numeric_target
 from prudent.numerics.arrays import Floats, Table, row_blocks
 from prudent.numerics.factor import Factor
 from prudent.numerics.moments import Moments
@@ -103,7 +103,7 @@ class RidgeModel(SummarisedModel):
         It is exact and takes no refit. NaN marks a row that the others cannot predict.
         """
         mean, leverage = self._mean_and_leverage(self._inputs(X))
-        y = as_numbers(as_target(y, len(mean)))
+        y = numeric_target(as_target(y, len(mean)))
         weights = as_weights(sample_weight, len(y)) * ~np.isnan(y)
         residuals, fit = np.nan_to_num(y - mean), self.statistics_[0]
         found, known = np.sqrt([weights @ residuals**2, fit.squared_error]) / np.sqrt(fit.count)

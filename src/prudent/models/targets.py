@@ -7,24 +7,15 @@ import pandas as pd
 
 from prudent.errors import PrudentError
 from prudent.numerics.arrays import Floats, Ints, Labels
+from prudent.validation.estimates import checked_weights
 
 MOST_CLASSES = 1000
 
 
 def as_weights(sample_weight: Any, rows: int) -> Floats:
-    if sample_weight is None:
-        return np.ones(rows)
-    weights = np.asarray(sample_weight, dtype=float)
-    if weights.ndim == 0:
-        weights = np.full(rows, weights)
-    if weights.shape != (rows,):
-        raise PrudentError(f"Give one weight for each of the {rows} rows, not {weights.shape}.")
-    if (bad := ~np.isfinite(weights) | (weights < 0)).any():
-        row = int(bad.argmax())
-        raise PrudentError(
-            f"The weight of row {row + 1} is {weights[row]}. A weight counts repetitions, "
-            "so it must be a finite number that is not negative."
-        )
+    if sample_weight is not None and not np.asarray(sample_weight).ndim:
+        sample_weight = np.full(rows, sample_weight)
+    weights = checked_weights(sample_weight, rows)
     if not weights.any():
         raise PrudentError("Every weight is zero, which leaves no row to learn from.")
     return weights
@@ -47,7 +38,7 @@ def as_target(y: Any, rows: int, *, several: bool = False) -> Labels:
     return target
 
 
-def as_numbers(target: Labels) -> Floats:
+def numeric_target(target: Labels) -> Floats:
     try:
         numbers = np.asarray(target, dtype=float)
     except (TypeError, ValueError) as error:

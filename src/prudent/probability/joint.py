@@ -12,7 +12,7 @@ from prudent.distributions.checks import numbers, shares
 from prudent.errors import PrudentError, suggest
 from prudent.numerics.arrays import Floats, Table
 from prudent.probability.observations import distinct, per_row, positions
-from prudent.tables import as_frame
+from prudent.tables.frames import as_frame
 
 _MOST_CELLS = 10_000_000
 

@@ -13,7 +13,8 @@ from prudent.numerics.arrays import Floats, Table
 from prudent.numerics.moments import Moments
 from prudent.probability.likelihood import covariance_of
 from prudent.probability.observations import column, per_row
-from prudent.tables import as_frame, as_numbers, find_column
+from prudent.tables.column import as_numbers
+from prudent.tables.frames import as_frame, find_column
 
 
 class MultivariateNormal:

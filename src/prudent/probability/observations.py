@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike
 from prudent.distributions.checks import finite, non_negative, require
 from prudent.errors import PrudentError, suggest
 from prudent.numerics.arrays import Floats, Ints
-from prudent.tables import match_labels
+from prudent.tables.labels import match_labels
 
 
 def column(values: ArrayLike, name: str) -> Floats:

@@ -16,7 +16,7 @@ from matplotlib.axes import Axes
 from matplotlib.axis import Axis
 from matplotlib.figure import Figure
 
-from prudent.workflows.verdict.wording import percent
+from prudent.phrases import percent
 
 INK, MUTED, FAINT = "#1f2933", "#66727f", "#e4e8ec"
 # Okabe and Ito's colours, which stay apart with colour blindness. Dashes and markers do the same

@@ -2,16 +2,16 @@
 
 from collections.abc import Iterator
 
+from prudent.phrases import counted, percent
 from prudent.report import exploration_figures as figures
 from prudent.report.page import Grid, Page, Panel, Section, Tile
 from prudent.workflows.exploration.result import Exploration
-from prudent.workflows.verdict.wording import percent
 
 MOST_COLUMNS = 300
 
 
 def exploration_page(found: Exploration) -> Page:
-    size = f"{len(found.columns):,} column{'s' * (len(found.columns) != 1)}"
+    size = counted(len(found.columns), "column")
     return Page(
         kind="exploring a table",
         title=f"What goes with {found.target}" if found.target else "What is in this table",

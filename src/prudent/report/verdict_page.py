@@ -4,20 +4,21 @@ import re
 from collections.abc import Iterator
 from math import isfinite
 
+from prudent.phrases import counted, number, percent
 from prudent.report import cost_figures, model_figures, trust_figures
 from prudent.report.page import Grid, Page, Panel, Section, Tile
 from prudent.validation.estimates import Estimate
 from prudent.workflows.regions import Regions
 from prudent.workflows.verdict import Verdict
 from prudent.workflows.verdict.parts import CostChecks
-from prudent.workflows.verdict.wording import members, number, percent
+from prudent.workflows.verdict.wording import members
 
 
 def verdict_page(verdict: Verdict, regions: Regions | None) -> Page:
-    rows = f"{verdict.rows:,} {'fresh' if verdict.fresh else 'held-out'}"
+    rows = counted(verdict.rows, "fresh row" if verdict.fresh else "held-out row")
     aim = "Deciding on" if verdict.costs else "Predicting"
     return Page(
-        kind=f"judged on {rows} row{'s' * (verdict.rows != 1)}",
+        kind=f"judged on {rows}",
         title=f"{aim} {verdict.target or 'the outcome'}",
         tiles=list(_tiles(verdict)),
         # The members' weights are no part of a manager's answer, and have a panel below.

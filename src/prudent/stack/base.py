@@ -18,7 +18,7 @@ from prudent.features.expansion import Expansion, Layout, add_status
 from prudent.models.base import Model
 from prudent.models.novelty import NOVEL, Novelty
 from prudent.models.passes import Batch, Mapped, Passes
-from prudent.numerics.arrays import Floats, Ints, Labels, Table, Unsaved
+from prudent.numerics.arrays import Floats, Ints, Labels, Table, Unsaved, some_rows
 from prudent.numerics.parallel import one_blas_thread
 from prudent.stack.folds import Folds, find_twins
 from prudent.stack.members import Lesson, Member
@@ -124,7 +124,7 @@ class Stack(Model):
                 f"Column {name!r} alone all but settles the target. If it is not known when "
                 "deciding, leave it out, or every score here is too good."
             )
-        rows = np.sort(np.random.default_rng(seed).permutation(len(target))[:_NOVELTY_ROWS])
+        rows = some_rows(len(target), _NOVELTY_ROWS, seed)
         with one_blas_thread():
             self.novelty_ = Novelty(random_state=seed).fit(
                 coded[rows].inputs(), None if classes is None else classes[rows]

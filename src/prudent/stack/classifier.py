@@ -16,7 +16,7 @@ from prudent.stack.class_blend import ClassBlend, guessed_classes, learn_classes
 from prudent.stack.members import Member
 from prudent.stack.roster import choose
 from prudent.stack.summary import HeldOut
-from prudent.tables import match_labels
+from prudent.tables.labels import match_labels
 
 # Text and many-levelled categories are encoded by what they say of this many commonest classes.
 _CLASSES_IN_EVIDENCE = 8

@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 from prudent.numerics.arrays import Ints, Labels
+from prudent.phrases import counted
 from prudent.validation.splits import block_codes, make_folds
 
 Pairs: TypeAlias = list[tuple[Ints, Ints]]
@@ -53,7 +54,7 @@ class Folds:
             how = "at random" if twins is None else "at random, with identical rows kept together"
             groups = twins
         whole = make_folds(rows, FOLDS, labels=labels, groups=groups, time=time, seed=seed)
-        pairs, words = whole, f"{len(whole)} fold{'s' * (len(whole) > 1)}, {how}"
+        pairs, words = whole, f"{counted(len(whole), 'fold')}, {how}"
         if rows >= _ONE_FOLD_FROM:
             pairs = [_one_fold(whole, labels, groups, time, rows, seed)]
             words = f"one set of {len(pairs[0][1]):,} rows held out, {how}"

@@ -13,7 +13,7 @@ from prudent.distributions import Distribution, Mixture, PointMass, QuantileTabl
 from prudent.features.coded import Coded
 from prudent.models.base import RegressorModel
 from prudent.models.notes import CONSTANT_TARGET
-from prudent.models.targets import as_numbers
+from prudent.models.targets import numeric_target
 from prudent.numerics.arrays import Floats, Shape, Table, row_blocks
 from prudent.numerics.levels import LEVELS
 from prudent.stack.base import Stack, index_of, name_of, of_rows
@@ -82,7 +82,7 @@ class Regressor(RegressorModel, Stack):
         Rows are then held out in the same way.
         """
         table, given, weights, rows = self._usable_rows(X, y, sample_weight)
-        numbers, self.target_name_ = as_numbers(given), name_of(y)
+        numbers, self.target_name_ = numeric_target(given), name_of(y)
         self.outcome_ = settle_outcome(self.outcome, numbers)
         # Normal scores of the ranks, so that no extreme outcome rules a level's or a word's effect.
         evidence = ndtri((pd.DataFrame(numbers).rank().to_numpy() - 0.5) / len(numbers))
@@ -198,5 +198,5 @@ def _guess(lesson: Lesson) -> Distribution:
 
 
 def _amounts_of(target: Callable[[Floats], Floats], atoms: Floats, y: Any) -> tuple[Any, Floats]:
-    numbers = as_numbers(np.asarray(y))
+    numbers = numeric_target(np.asarray(y))
     return target(numbers), (~np.isin(numbers, atoms)).astype(float)

@@ -15,6 +15,7 @@ import pyarrow as pa
 
 from prudent.errors import TableError, warn
 from prudent.numerics.arrays import Table
+from prudent.phrases import counted
 from prudent.tables.atomic import as_path, check_writable, refuse_overwriting, replacing
 from prudent.tables.frames import as_frame
 from prudent.tables.options import Dialect
@@ -125,7 +126,7 @@ def _sink(path: Destination, dialect: Dialect, verbatim: bool) -> Iterator[Sink]
         yield sink
     if sink.guarded:
         warn(
-            f"{sink.guarded:,} cell{'s' * (sink.guarded > 1)} that a spreadsheet would run as a "
+            f"{counted(sink.guarded, 'cell')} that a spreadsheet would run as a "
             "formula got a leading '. Turn this off with --verbatim."
         )
 

@@ -7,7 +7,8 @@ from numpy.typing import ArrayLike
 from prudent.distributions import Categorical, Distribution
 from prudent.errors import PrudentError, suggest
 from prudent.numerics.arrays import Bools, Floats, Ints, Labels
-from prudent.tables import as_numbers, match_labels
+from prudent.tables.column import as_numbers
+from prudent.tables.labels import match_labels
 
 
 def log_score(belief: Distribution, y: ArrayLike) -> Floats:

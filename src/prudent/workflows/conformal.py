@@ -12,7 +12,8 @@ from prudent.distributions import Categorical, Distribution
 from prudent.errors import PrudentError, suggest
 from prudent.models.base import Model
 from prudent.numerics.arrays import Floats, Ints, Shape, Table
-from prudent.tables import as_frame, find_column, match_labels
+from prudent.tables.frames import as_frame, find_column
+from prudent.tables.labels import match_labels
 from prudent.validation.scores import class_codes, numeric_outcome, outcome_column
 from prudent.validation.splits import per_row
 from prudent.workflows.scorers import belief_of

@@ -10,7 +10,8 @@ from numpy.typing import ArrayLike
 from prudent.distributions import Categorical, Distribution
 from prudent.errors import PrudentError
 from prudent.numerics.arrays import Floats, Table
-from prudent.tables import Schema, as_frame, find_column
+from prudent.tables import Schema
+from prudent.tables.frames import as_frame, find_column
 from prudent.validation.estimates import row_weights
 from prudent.workflows.scorers import belief_of
 

@@ -12,8 +12,7 @@ from prudent.distributions import Distribution
 from prudent.errors import PrudentError, suggest
 from prudent.numerics.arrays import Floats, Ints, Table
 from prudent.numerics.parallel import run_tasks
-from prudent.tables import find_column
-from prudent.tables.frames import match_column
+from prudent.tables.frames import find_column, match_column
 from prudent.validation import Estimate
 from prudent.workflows.scorers import Score, as_score, default_score, score_name
 from prudent.workflows.trials import Trials

@@ -8,11 +8,12 @@ import numpy as np
 import pandas as pd
 
 from prudent.errors import CostsError
+from prudent.models.base import MOST_EXAMPLES
 from prudent.numerics.arrays import Bools, Floats, Ints, Labels, Shape, Table
-from prudent.tables import Column, Schema, as_frame
+from prudent.tables import Column, Schema
+from prudent.tables.frames import as_frame
 from prudent.tables.labels import GAP
 
-MAX_EXAMPLES = 2000
 _DONORS = 96
 _MIN_DONORS = 5
 _COMMON_LEVELS = 20
@@ -42,7 +43,7 @@ class Measurements:
     def learn(cls, schema: Schema, examples: Table) -> "Measurements":
         frame = as_frame(examples)
         schema = Schema(tuple(column for column in schema.columns if column.kind != "text"))
-        rows = np.random.default_rng(0).permutation(len(frame))[:MAX_EXAMPLES]
+        rows = np.random.default_rng(0).permutation(len(frame))[:MOST_EXAMPLES]
         return cls(schema, _matrix(schema, frame.iloc[rows])[0])
 
     def read(self, frame: pd.DataFrame) -> tuple[Floats, Bools]:

@@ -11,8 +11,9 @@ from prudent.decisions.choices import expected_value
 from prudent.decisions.quantities import best_quantities
 from prudent.decisions.rows import read_columns
 from prudent.distributions import Categorical, Distribution, Mixture, concatenate
+from prudent.models.base import MOST_EXAMPLES
 from prudent.numerics.arrays import Bools, Floats, Ints, Labels, row_blocks
-from prudent.workflows.measurements import MAX_EXAMPLES, Measurements
+from prudent.workflows.measurements import Measurements
 
 _COMPONENTS = 12
 _QUANTITIES = 13
@@ -59,7 +60,7 @@ def prospects(
     for number, pattern in enumerate(patterns):
         missing = tuple(np.array(tests)[pattern].tolist())
         alike = lacking[group.ravel() == number]
-        for block in row_blocks(len(alike), MAX_EXAMPLES):
+        for block in row_blocks(len(alike), MOST_EXAMPLES):
             rows = alike[block]
             donors, weights = measurements.donors(values[rows], missing)
             completed = measurements.completed(frame.iloc[rows], missing, donors)

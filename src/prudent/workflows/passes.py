@@ -13,7 +13,9 @@ import pandas as pd
 from prudent.errors import PrudentError, TableError, warn
 from prudent.models.passes import Batch
 from prudent.numerics.arrays import Floats
-from prudent.tables import Source, as_frame, as_numbers, find_column
+from prudent.tables import Source
+from prudent.tables.column import as_numbers
+from prudent.tables.frames import as_frame, find_column
 from prudent.tables.notes import gathering
 from prudent.tables.words import locate
 from prudent.workflows.streaming_sample import draw

@@ -7,7 +7,8 @@ import pandas as pd
 
 from prudent.errors import TableError
 from prudent.numerics.arrays import Floats, Table
-from prudent.tables import Column, Schema, as_frame
+from prudent.tables import Column, Schema
+from prudent.tables.frames import as_frame
 from prudent.validation.estimates import row_weights
 
 

@@ -23,8 +23,8 @@ from prudent.errors import CostsError, PrudentError, suggest
 from prudent.models.base import Model
 from prudent.models.beliefs import predict_dist
 from prudent.numerics.arrays import Table
-from prudent.tables import Schema, as_frame
-from prudent.tables.frames import match_column
+from prudent.tables import Schema
+from prudent.tables.frames import as_frame, match_column
 from prudent.workflows.measurements import Measurements
 from prudent.workflows.next_test import Prospect, allowing_for_gaps, next_tests, prospects
 from prudent.workflows.scorers import inputs_for

@@ -10,8 +10,10 @@ from prudent.decisions import Costs, decide, expected_costs
 from prudent.distributions import Categorical
 from prudent.errors import PrudentError
 from prudent.models.beliefs import predict_dist
-from prudent.numerics.arrays import Floats, Ints, Table
-from prudent.tables import Schema, as_frame, match_labels
+from prudent.numerics.arrays import Floats, Ints, Table, some_rows
+from prudent.tables import Schema
+from prudent.tables.frames import as_frame
+from prudent.tables.labels import match_labels
 
 _MOST_POINTS = 2000
 
@@ -82,7 +84,7 @@ def decision_regions(
         )
     if len(truth) != len(frame) or steps < 2:
         raise PrudentError("Give one class in y for each row of X, and steps of at least 2.")
-    sample = np.sort(np.random.default_rng(seed).permutation(len(frame))[:_MOST_POINTS])
+    sample = some_rows(len(frame), _MOST_POINTS, seed)
     frame = frame.iloc[sample]
     points = np.column_stack(list(schema.arrays(frame).values()))
     codes = match_labels(truth.iloc[sample], model.classes_)

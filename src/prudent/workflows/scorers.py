@@ -14,7 +14,7 @@ from prudent.distributions import Categorical, Distribution, PointMass
 from prudent.errors import PrudentError, suggest
 from prudent.models.beliefs import predict_dist
 from prudent.numerics.arrays import Floats, Table
-from prudent.tables import as_frame, find_column
+from prudent.tables.frames import as_frame, find_column
 from prudent.validation import brier, crps, log_score
 from prudent.validation.estimates import mean_estimate
 from prudent.validation.scores import class_codes, numeric_outcome

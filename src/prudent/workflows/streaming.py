@@ -14,10 +14,10 @@ from prudent.decisions.base_rates import Rates
 from prudent.distributions import Distribution
 from prudent.errors import PrudentError
 from prudent.models.beliefs import predict_dist
-from prudent.tables import Column, Schema, appending, as_frame, find_column
-from prudent.tables.frames import match_column
+from prudent.tables import Column, Schema
+from prudent.tables.frames import as_frame, find_column, match_column
 from prudent.tables.words import spell
-from prudent.tables.writing import Appender, Destination
+from prudent.tables.writing import Appender, Destination, appending
 from prudent.workflows.policy import Policy
 from prudent.workflows.streaming_choices import Decider, Priced, Stated
 from prudent.workflows.streaming_scan import Scan, Typing, as_source

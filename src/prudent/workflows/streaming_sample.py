@@ -8,7 +8,8 @@ import numpy as np
 import pandas as pd
 
 from prudent.numerics.arrays import Bools, Ints
-from prudent.tables import as_numbers, match_labels
+from prudent.tables.column import as_numbers
+from prudent.tables.labels import match_labels
 from prudent.tables.numbers import arrow_text, plain_numbers
 from prudent.tables.words import CATEGORY_GAPS, distinct
 from prudent.workflows.streaming_scan import Scan

@@ -13,7 +13,8 @@ from prudent.errors import TableError
 from prudent.numerics.arrays import Ints
 from prudent.numerics.cluster import connected, default_client, map_in_order, workers_can_read
 from prudent.numerics.progress import progress
-from prudent.tables import Schema, Source, as_frame
+from prudent.tables import Schema, Source
+from prudent.tables.frames import as_frame
 from prudent.tables.notes import Herald, gathering
 from prudent.tables.parquet import Parquet, Piece
 from prudent.tables.source import batch_rows

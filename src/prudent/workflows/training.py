@@ -12,8 +12,10 @@ from prudent.decisions.rows import read_columns
 from prudent.errors import CostsError, PrudentError, TableError, suggest
 from prudent.stack.classifier import Classifier
 from prudent.stack.regressor import Regressor
-from prudent.tables import Source, as_numbers, find_column, match_labels
-from prudent.tables.frames import match_column
+from prudent.tables import Source
+from prudent.tables.column import as_numbers
+from prudent.tables.frames import find_column, match_column
+from prudent.tables.labels import match_labels
 from prudent.tables.words import locate
 from prudent.workflows.passes import fit_table, fits_in_memory, sample_of, weights_in
 from prudent.workflows.policy import Policy

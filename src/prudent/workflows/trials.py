@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike
 from prudent.distributions import Distribution
 from prudent.errors import PrudentError, warn
 from prudent.numerics.arrays import Floats, Ints, Table
-from prudent.tables import as_frame
+from prudent.tables.frames import as_frame
 from prudent.validation import Estimate, make_folds, mean_estimate
 from prudent.validation.estimates import row_weights
 from prudent.validation.scores import outcome_column, refuse_gaps

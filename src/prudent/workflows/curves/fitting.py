@@ -34,7 +34,7 @@ def fit_curve(
     *,
     max_order: int = 9,
     interval: float = 0.9,
-    random_state: int | None = 0,
+    seed: int | None = 0,
     n_jobs: int | None = -1,
 ) -> Curve:
     """Fit a polynomial, splines and a Gaussian process, and keep the one that predicts best.
@@ -57,7 +57,7 @@ def fit_curve(
     points = _checked(Points.of(x, y))
     # Three rows to spare leave the noise a finite variance.
     max_order = min(max_order, len(np.unique(points.x)) - 1, len(points.x) - 4)
-    rng = np.random.default_rng(random_state)
+    rng = np.random.default_rng(seed)
     compared = _take(points, rng.permutation(len(points.x))[:_MOST_COMPARED])
     comparison = _compare(compared, max_order, n_jobs)
     choice = str((comparison["difference"] <= comparison["standard_error"]).idxmax())

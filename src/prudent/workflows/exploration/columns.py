@@ -7,8 +7,8 @@ import numpy as np
 import pandas as pd
 
 from prudent.numerics.arrays import Bools, Floats, Ints, Labels
+from prudent.phrases import number, percent
 from prudent.tables import Column
-from prudent.workflows.verdict.wording import number, percent
 
 _BARS = 16
 

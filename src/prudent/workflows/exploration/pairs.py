@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from prudent.numerics.arrays import Floats, Ints
+from prudent.numerics.arrays import Floats, Ints, some_rows
 from prudent.workflows.exploration.columns import Variable
 from prudent.workflows.exploration.result import Link, Pairs
 from prudent.workflows.regions import span
@@ -19,7 +19,7 @@ def sample(
     inputs: Sequence[Variable], aim: Variable | None, links: Sequence[Link], labels: Ints, seed: int
 ) -> Pairs:
     """The most closely linked columns of numbers, grouped by the target or else by cluster."""
-    at = np.sort(np.random.default_rng(seed).permutation(len(labels))[:_MOST_POINTS])
+    at = some_rows(len(labels), _MOST_POINTS, seed)
     numbers = [one for one in inputs if one.column.kind == "number" and len(one[at].known())]
     linked = [name for link in links for name in (link.column, link.other)]
     place = {name: rank for rank, name in reversed(list(enumerate(linked)))}

@@ -6,11 +6,10 @@ from typing import Any
 
 import pandas as pd
 
-from prudent.decisions.wording import listed
 from prudent.numerics.arrays import Floats, Ints
+from prudent.phrases import counted, listed, percent
 from prudent.workflows.exploration.columns import ColumnSummary
 from prudent.workflows.verdict.result import plain
-from prudent.workflows.verdict.wording import percent
 
 MOST_ROWS = 5000
 """Structure is sought in a sample of this many."""
@@ -144,7 +143,7 @@ class Exploration:
         return "\n".join(self.sentences())
 
     def _size(self) -> str:
-        size = f"The table has {len(self.rows):,} rows and {_some(len(self.columns), 'column')}"
+        size = f"The table has {len(self.rows):,} rows and {counted(len(self.columns), 'column')}"
         worst = max(self.columns, key=lambda column: column.missing)
         if not worst.missing:
             return f"{size}, with no gaps."
@@ -178,7 +177,7 @@ class Exploration:
             return "No direction stands out from noise."
         held = f", and the first two hold {percent(self.variance[:2].sum())} of the variance"
         return (
-            f"{_some(self.dimension, 'direction')} of {len(self.variance):,} "
+            f"{counted(self.dimension, 'direction')} of {len(self.variance):,} "
             f"stand{'s' * (self.dimension == 1)} out from noise{held * (len(self.variance) > 2)}."
         )
 
@@ -189,7 +188,3 @@ class Exploration:
         oddest = self.oddities[0]
         why = f": {'; '.join(oddest.traits)}" * bool(oddest.traits)
         return f"{count}. The oddest is row {oddest.position + 1:,}{why}."
-
-
-def _some(count: int, thing: str) -> str:
-    return f"{count:,} {thing}{'s' * (count != 1)}"

@@ -5,13 +5,14 @@ from itertools import combinations
 import numpy as np
 import pandas as pd
 
-from prudent.decisions.wording import listed
 from prudent.errors import TableError
 from prudent.information import mutual_information
 from prudent.models import GaussianMixture, KMeans, Novelty
-from prudent.numerics.arrays import Floats, Ints, Table
+from prudent.numerics.arrays import Floats, Ints, Table, some_rows
 from prudent.numerics.settings import check_whole
-from prudent.tables import Schema, as_frame, find_column
+from prudent.phrases import listed
+from prudent.tables import Schema
+from prudent.tables.frames import as_frame, find_column
 from prudent.workflows.exploration import pairs, structure, traits
 from prudent.workflows.exploration.columns import Variable, summarise
 from prudent.workflows.exploration.result import MOST_ROWS, Cluster, Exploration, Link, Oddity
@@ -54,7 +55,7 @@ def explore(
     notes = _left_out(unfit)
     if not inputs:
         raise TableError(" ".join(["No column is left to find structure in.", *notes]))
-    at = np.sort(np.random.default_rng(seed).permutation(len(frame))[:MOST_ROWS])
+    at = some_rows(len(frame), MOST_ROWS, seed)
     if len(at) < len(frame):
         notes.append(f"Structure was sought in a random {len(at):,} rows, and applied to all.")
 

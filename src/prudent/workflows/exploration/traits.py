@@ -5,8 +5,8 @@ from collections.abc import Sequence
 import numpy as np
 
 from prudent.numerics.arrays import Bools, Floats
+from prudent.phrases import percent
 from prudent.workflows.exploration.columns import Variable
-from prudent.workflows.verdict.wording import percent
 
 _MOST_TRAITS = 3
 _LEAST_GAP = 0.5

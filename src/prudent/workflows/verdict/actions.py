@@ -8,14 +8,13 @@ import numpy as np
 
 from prudent.decisions import Costs, allocate, expected_costs
 from prudent.decisions.capacity import cheapest
-from prudent.decisions.wording import listed
 from prudent.distributions import Categorical
 from prudent.numerics.arrays import Floats, Ints
+from prudent.phrases import listed, percent
 from prudent.workflows.verdict.cases import QUANTILE_LEVELS, Cases
 from prudent.workflows.verdict.classes import doubt
 from prudent.workflows.verdict.parts import ActionUse, CostChecks, Sensitivity, ThresholdCurve
-from prudent.workflows.verdict.tally import Means, cost_checks, cost_columns
-from prudent.workflows.verdict.wording import percent
+from prudent.workflows.verdict.totals import Means, cost_checks, cost_columns
 
 
 class _Prices(NamedTuple):

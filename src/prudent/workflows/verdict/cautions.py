@@ -6,13 +6,13 @@ from typing import Any
 import numpy as np
 
 from prudent.distributions import Categorical, PointMass
+from prudent.phrases import number, percent
 from prudent.stack.summary import Summary
 from prudent.validation.estimates import compare_shares
 from prudent.workflows.verdict import wording
 from prudent.workflows.verdict.cases import Cases
 from prudent.workflows.verdict.classes import classes_to_show, clearly_off
 from prudent.workflows.verdict.result import Verdict
-from prudent.workflows.verdict.wording import number, percent
 
 
 def cautions(verdict: Verdict, sample: Cases, flagged: int, model: Any) -> Iterator[str]:

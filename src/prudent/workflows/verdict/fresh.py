@@ -14,7 +14,7 @@ from prudent.distributions import Categorical, Distribution, QuantileTable
 from prudent.errors import PrudentError
 from prudent.numerics.arrays import Floats, Labels, Table
 from prudent.numerics.cluster import map_in_order
-from prudent.tables import as_frame, find_column
+from prudent.tables.frames import as_frame, find_column
 from prudent.validation.scores import outcome_column
 from prudent.validation.splits import per_row
 from prudent.workflows.scorers import belief_of

@@ -9,7 +9,7 @@ import pandas as pd
 from prudent.decisions import Costs
 from prudent.errors import PrudentError
 from prudent.numerics.arrays import Table
-from prudent.tables import as_frame
+from prudent.tables.frames import as_frame
 from prudent.validation.estimates import row_weights
 from prudent.workflows.verdict.cases import SAMPLE_ROWS, Cases, model_and_costs
 from prudent.workflows.verdict.columns import with_refitted_importance

@@ -20,7 +20,7 @@ from prudent.workflows.verdict.parts import CostChecks, Member
 from prudent.workflows.verdict.quantities import judge_quantities
 from prudent.workflows.verdict.result import Verdict
 from prudent.workflows.verdict.segments import worst_segment
-from prudent.workflows.verdict.tally import Tally
+from prudent.workflows.verdict.totals import Totals
 
 
 def judge(
@@ -35,21 +35,21 @@ def judge(
     seed: int,
 ) -> Verdict:
     """Sums come from the batches, which are read once, and curves from the sample."""
-    tally = Tally(sample.belief)
+    totals = Totals(sample.belief)
     costs = None if costs is None else suited(costs, sample.belief)
-    spent = _read_through(batches, tally, sample, costs)
+    spent = _read_through(batches, totals, sample, costs)
     classes = numbers = None
     if isinstance(sample.belief, Categorical):
-        classes = check_classes(sample, tally.confusion, _margin(sample, costs))
+        classes = check_classes(sample, totals.confusion, _margin(sample, costs))
     else:
-        promised, width = (tally.means[name].value for name in ("promised", "width"))
-        numbers = check_numbers(sample, tally.means["covered"], promised, width, seed)
+        promised, width = (totals.means[name].value for name in ("promised", "width"))
+        numbers = check_numbers(sample, totals.means["covered"], promised, width, seed)
     verdict = Verdict(
         target=target,
-        rows=tally.rows,
+        rows=totals.rows,
         fresh=fresh,
-        split=" ".join([split, *_method(sample, tally.rows, costs, seed)]),
-        scores=tally.scores(),
+        split=" ".join([split, *_method(sample, totals.rows, costs, seed)]),
+        scores=totals.scores(),
         classes=classes,
         numbers=numbers,
         worst_segment=worst_segment(sample, getattr(model, "schema_", None)),
@@ -59,21 +59,21 @@ def judge(
         importance_method="",
         warnings=(),
     )
-    return replace(verdict, warnings=tuple(cautions(verdict, sample, tally.flagged, model)))
+    return replace(verdict, warnings=tuple(cautions(verdict, sample, totals.flagged, model)))
 
 
 def _read_through(
-    batches: Iterable[Cases], tally: Tally, sample: Cases, costs: Costs | None
+    batches: Iterable[Cases], totals: Totals, sample: Cases, costs: Costs | None
 ) -> CostChecks | None:
     def tallied() -> Iterator[Cases]:
         for cases in batches:
-            tally.add(cases)
+            totals.add(cases)
             yield cases
 
     if costs is not None:
         return (judge_quantities if costs.quantity else judge_actions)(tallied(), sample, costs)
     for cases in batches:
-        tally.add(cases)
+        totals.add(cases)
     return None
 
 

@@ -11,10 +11,10 @@ from prudent.decisions.quantities import best_quantities
 from prudent.decisions.rows import read_columns
 from prudent.distributions import Distribution, PointMass
 from prudent.numerics.arrays import Floats
-from prudent.workflows.verdict import wording
+from prudent.phrases import number
 from prudent.workflows.verdict.cases import QUANTILE_LEVELS, Cases
 from prudent.workflows.verdict.parts import CostChecks, Quantities, Sensitivity, ThresholdCurve
-from prudent.workflows.verdict.tally import Means, cost_checks, cost_columns
+from prudent.workflows.verdict.totals import Means, cost_checks, cost_columns
 
 
 class _Problem:
@@ -75,7 +75,7 @@ def judge_quantities(batches: Iterable[Cases], sample: Cases, costs: Costs) -> C
     return cost_checks(
         costs,
         means,
-        (f"always choosing {wording.number(constant)}", "acting on the mean forecast"),
+        (f"always choosing {number(constant)}", "acting on the mean forecast"),
         quantities=Quantities(means["quantity"].value, edges, shares),
         threshold=_threshold_curve(on_sample, kept),
         sensitivity=tuple(_varied(sample, kept, *change) for change in costs.variations()),

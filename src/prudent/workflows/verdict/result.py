@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from prudent.phrases import counted
 from prudent.workflows.verdict import wording
 from prudent.workflows.verdict.parts import (
     ClassChecks,
@@ -64,7 +65,7 @@ class Verdict:
 
     def sentences(self) -> list[str]:
         """The answer in plain words: cost, saving, skill, trust, members, then the `warnings`."""
-        rows = f"{self.rows:,} {'fresh' if self.fresh else 'held-out'} row{'s' * (self.rows != 1)}"
+        rows = counted(self.rows, "fresh row" if self.fresh else "held-out row")
         return [
             *(wording.costs(self.costs, rows) if self.costs else []),
             wording.skill(self.scores[0], None if self.costs else rows),

@@ -48,7 +48,7 @@ class Means:
         return name in self._means
 
 
-class Tally:
+class Totals:
     """Scores, the confusion matrix or interval coverage, and the rows that `status` flags."""
 
     def __init__(self, belief: Distribution) -> None:
