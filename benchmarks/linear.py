@@ -18,6 +18,7 @@ def timed(work, repeats=1):
     """The result, and the least of the times taken."""
     times = []
     for _ in range(repeats):
+        time.sleep(0.3)  # BLAS threads spin for a while after the last piece of work
         start = time.perf_counter()
         result = work()
         times.append(time.perf_counter() - start)
@@ -41,8 +42,8 @@ def evidence(X, y):
     def fit():
         return BayesianLinearRegressor().fit(X, y)
 
-    model, ours = timed(fit, 3)
-    gram = timed(lambda: X.T @ X, 3)[1]
+    model, ours = timed(fit, 9)
+    gram = timed(lambda: X.T @ X, 9)[1]
     peer, theirs = timed(lambda: BayesianRidge().fit(X, y))
     product = f"{ours / gram:.2f}× the time of X.T @ X (target 2.5× at most)"
     same = f"weights differ by {np.abs(model.coef_ - peer.coef_).max():.1e}"

@@ -18,6 +18,7 @@ MOST_INDICATORS = 100
 
 _NUMBER, _GAP = -3, -1
 _ROWS_FOR_MEANS = 20_000
+_ABREAST = 32
 
 
 @dataclass(frozen=True)
@@ -140,25 +141,36 @@ def _spread(values: Floats, sources: Ints, matches: Ints) -> Floats:
 
 def _means(matrix: Floats, weights: Floats) -> Floats:
     known = ~np.isnan(matrix)
-    return weights @ np.where(known, matrix, 0) / np.maximum(weights @ known, 1e-300)
+    # Not by BLAS, whose threads would go on spinning through the fit that follows.
+    sums, counts = (
+        np.einsum("r,rc->c", weights, each) for each in (np.where(known, matrix, 0), known)
+    )
+    return sums / np.maximum(counts, 1e-300)
 
 
 def _extremes(coded: Coded) -> tuple[Floats, Floats, Bools]:
     """Each column's least and greatest value and whether it has gaps, in one read of memory."""
-    blocks = row_blocks(len(coded), len(coded.names), cells=2**17)
+    blocks = row_blocks(len(coded), len(coded.names), cells=2**19)
     tasks = [partial(_block_extremes, coded.values[block]) for block in blocks]
-    lows, highs, gaps = zip(*run_tasks(tasks, -1 if len(tasks) > 16 else 1), strict=True)
+    lows, highs, gaps = zip(*run_tasks(tasks, -1 if len(tasks) > 4 else 1), strict=True)
     low, high = np.fmin.reduce(lows), np.fmax.reduce(highs)
     _refuse_infinity(np.isinf(low) | np.isinf(high), coded)
     return np.nan_to_num(low), np.nan_to_num(high), np.any(gaps, axis=0)
 
 
 def _block_extremes(block: Floats) -> tuple[Floats, Floats, Bools]:
-    low = block.min(axis=0)
+    low = _down_columns(np.minimum, block)
     gaps = np.isnan(low)
-    if gaps.any():
-        return np.fmin.reduce(block), np.fmax.reduce(block), gaps
-    return low, block.max(axis=0), gaps
+    return _down_columns(np.fmin, block) if gaps.any() else low, _down_columns(np.fmax, block), gaps
+
+
+def _down_columns(pick: np.ufunc, block: Floats) -> Floats:
+    """NumPy pays for each row that it visits, so many rows are first laid side by side."""
+    width, whole = block.shape[1], len(block) - len(block) % _ABREAST
+    if whole and block.flags.c_contiguous:
+        folded = pick.reduce(block[:whole].reshape(-1, _ABREAST * width))
+        block = np.vstack([folded.reshape(_ABREAST, width), block[whole:]])
+    return pick.reduce(block)
 
 
 def _refuse_infinity(infinite: Bools, coded: Coded) -> None:

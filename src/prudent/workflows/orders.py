@@ -16,6 +16,7 @@ from prudent.models.ridge_fits import Statistics, statistics_at
 from prudent.models.summarised import left_out_error
 from prudent.numerics.arrays import Floats, Table, row_blocks
 from prudent.numerics.factor import Factor
+from prudent.numerics.parallel import one_blas_thread
 from prudent.numerics.ridge import RANK_TOLERANCE, left_out, ridge_paths
 from prudent.numerics.settings import check_whole
 from prudent.workflows.points import Points, one_column
@@ -54,7 +55,9 @@ def compare_orders(
     for each in (points, held):
         if each and each.gaps:
             warn(each.gap_note)
-    return order_table(points, max_order, held)
+    # The matrices are thin, and NumPy's and SciPy's pools of threads would only hold each other up.
+    with one_blas_thread():
+        return order_table(points, max_order, held)
 
 
 def order_table(points: Points, max_order: int, test: Points | None = None) -> pd.DataFrame:
@@ -157,16 +160,15 @@ def _nested_rms(
     """Each order's error on these points, as running sums over orthonormal polynomials."""
     from scipy.linalg import solve_triangular
 
-    upper, projection = factor.root[:highest, :highest], factor.root[:highest, -1:]
-    total = np.zeros(highest + 1)
+    upper, projection = factor.root[:highest, :highest], factor.root[:highest, -1]
+    total, running = np.zeros(highest + 1), np.tri(highest + 1, highest, -1)
     for rows in row_blocks(len(terms), highest + 1, 2**16):
         centred = terms[rows, :highest] - factor.origin[:highest] - factor.shift[:highest]
         along = solve_triangular(upper, centred.T, trans="T", check_finite=False)
         about_mean = points.y[rows] - factor.origin[-1] - factor.shift[-1]
-        residuals = np.cumsum(np.vstack([about_mean, -projection * along]), axis=0).T
+        residuals = (about_mean - (running * projection) @ along).T
         if leave_out:
-            constant = np.full(len(about_mean), 1 / factor.count)
-            leverage = np.cumsum(np.vstack([constant, along**2]), axis=0).T
+            leverage = (1 / factor.count + running @ along**2).T
             residuals = left_out(residuals, leverage, points.weights[rows])
         total += points.weights[rows] @ residuals**2
     return np.sqrt(total / points.weights.sum())
