@@ -121,6 +121,16 @@ def test_a_drifting_series_predicted_forward():
     assert np.mean(covered) >= 0.85
 
 
+@pytest.mark.parametrize("start", [0, np.datetime64("2024-01-01")])
+def test_the_near_future_is_in_range_after_forward_folds(start):
+    rng = np.random.default_rng(0)
+    frame = pd.DataFrame({"day": start + np.arange(120), "size": rng.normal(size=120)})
+    model = Regressor(members=["linear"]).fit(frame, rng.normal(size=120), time=frame["day"])
+    later = pd.DataFrame({"day": start + np.array([125, 160]), "size": 0.0})
+    flagged = ["day outside" in status for status in model.predict_dist(later).status]
+    assert flagged == [False, True]
+
+
 def test_a_column_that_gives_the_target_away():
     X, y = simulate(np.random.default_rng(0), 200)
     frame = pd.DataFrame(X, columns=[*"abc"]).assign(refund=np.exp(y))

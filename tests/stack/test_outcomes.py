@@ -34,6 +34,8 @@ def judged(model, fresh, draw, rng):
         ([0.5, 12.25, 3], "positive"),
         ([0, 1, 1, 2, 5, 3], "count"),
         ([215_000, 105_000, 172_000, 189_900], "positive"),
+        (np.random.default_rng(0).lognormal(7.8, 1, 50_000).round(), "positive"),
+        (np.random.default_rng(0).poisson(5000, 1000), "count"),
         ([0.1, 0.95, 0.4], "proportion"),
         ([0, 0, 0, 12.5, 80.2], "zero-inflated"),
     ],

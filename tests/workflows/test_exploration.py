@@ -139,3 +139,9 @@ def test_mistakes_are_named(table, options, message):
 def test_the_findings_are_strict_json(found):
     plain = json.loads(json.dumps(found.to_dict(), allow_nan=False))
     assert (plain["rows"], plain["oddities"][0]["position"]) == (400, 17)
+
+
+def test_row_numbers_with_some_missing_are_left_out(examples):
+    table = prudent.read_table(examples / "iris.csv").assign(serial=range(150))
+    found = prudent.explore(table.sample(frac=0.75, random_state=0), "Species")
+    assert "Left out: serial (a row number)." in found.notes

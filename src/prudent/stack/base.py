@@ -3,6 +3,7 @@
 import copy
 import time as clock
 from collections.abc import Callable
+from dataclasses import replace
 from functools import partial
 from numbers import Integral, Real
 from typing import Annotated, Any, ClassVar
@@ -20,14 +21,14 @@ from prudent.models.novelty import NOVEL, Novelty
 from prudent.models.passes import Batch, Mapped, Passes
 from prudent.numerics.arrays import Floats, Ints, Labels, Table, Unsaved, some_rows
 from prudent.numerics.parallel import one_blas_thread
-from prudent.stack.folds import Folds, find_twins
+from prudent.stack.folds import FOLDS, Folds, find_twins
 from prudent.stack.members import Lesson, Member
 from prudent.stack.roster import Recipe
 from prudent.stack.screening import giveaways, identifiers
 from prudent.stack.summary import HeldOut, Summary
 from prudent.tables import Schema
 from prudent.validation.estimates import mean_estimate
-from prudent.validation.splits import per_row
+from prudent.validation.splits import per_row, time_ranks
 
 _NOVELTY_ROWS = 5000
 # The rest of a time limit is for the tasks in flight and the calibration.
@@ -119,6 +120,8 @@ class Stack(Model):
         else:
             coded = self._learn_frame(table, schema, Supervision(evidence, weights, folds.whole))
         self.expansion_ = Expansion.learn(coded, weights, self.layout)
+        if time is not None:
+            self.expansion_ = _looking_ahead(self.expansion_, coded, time)
         for name in giveaways(coded, target, classes=classes is not None):
             self._caution(
                 f"Column {name!r} alone all but settles the target. If it is not known when "
@@ -194,6 +197,15 @@ class Stack(Model):
         status = self.expansion_.status(coded)
         add_status(status, self.novelty_.p_value(coded.inputs()) <= NOVEL, "novel row")
         return status
+
+
+def _looking_ahead(expansion: Expansion, coded: Coded, time: Any) -> Expansion:
+    """Forward folds vouch for one more period, so `status` does not flag a time within it."""
+    ranks, high = time_ranks(time), expansion.high.copy()
+    for column in np.flatnonzero(expansion.levels == 0):
+        if np.array_equal(pd.factorize(coded.values[:, column], sort=True)[0], ranks):
+            high[column] += (high[column] - expansion.low[column]) / (FOLDS + 1)
+    return replace(expansion, high=high)
 
 
 def name_of(y: Any) -> str | None:

@@ -12,6 +12,8 @@ BOUNDS = {
     "proportion": (0.0, 1.0),
     "zero-inflated": (0.0, np.inf),
 }
+# Enough rows fill the gaps between any prices, but do not narrow their spread.
+_WIDEST_COUNTS = 1000
 
 
 def settle_outcome(outcome: str, y: Floats) -> str:
@@ -56,8 +58,9 @@ def _are_counts(y: Floats) -> bool:
     """Whole numbers that lie close together, as prices in whole dollars do not."""
     if (y % 1).any() or y.max() > 2**31:
         return False
-    gaps = np.diff(np.unique(y))
-    return bool(len(gaps) and gaps.min() == 1 and np.median(gaps) <= 2)
+    values = np.unique(y)
+    gaps, spread = np.diff(values), np.ptp(np.quantile(values, [0.25, 0.75]))
+    return bool(len(gaps) and gaps.min() == 1 and np.median(gaps) <= 2 and spread <= _WIDEST_COUNTS)
 
 
 def _piles_on(value: float, y: Floats) -> bool:

@@ -22,13 +22,14 @@ def identifiers(schema: Schema, arrays: dict[str, Labels], time: Any) -> list[st
     found = [
         column.name
         for column in schema.columns
-        if _identifies(column, arrays[column.name])
+        if identifies(column, arrays[column.name])
         and not (time is not None and np.array_equal(arrays[column.name], time))
     ]
     return found if len(found) < len(schema.columns) else []
 
 
-def _identifies(column: Column, values: Labels) -> bool:
+def identifies(column: Column, values: Labels) -> bool:
+    """Whether the column looks like a code or a serial number for each row."""
     if len(values) < _FEWEST_ROWS:
         return False
     if column.kind == "category":

@@ -126,7 +126,7 @@ def time_blocks(time: ArrayLike, count: int) -> Ints:
 
     Rows with the same time share a period.
     """
-    moments = _moments(time)
+    moments = time_ranks(time)
     sizes = np.bincount(moments)
     if len(sizes) <= count:
         return moments
@@ -149,7 +149,7 @@ def _units(rows: int, groups: ArrayLike | None, time: ArrayLike | None) -> Ints:
     if groups is not None and time is not None:
         raise PrudentError("Rows are split by group or by time, not by both. Give one of them.")
     if time is not None:
-        units, noun = _moments(per_row(time, rows, "time")), "different times"
+        units, noun = time_ranks(per_row(time, rows, "time")), "different times"
     elif groups is not None:
         units, noun = _codes(per_row(groups, rows, "groups")), "groups"
     else:
@@ -173,7 +173,7 @@ def _codes(values: pd.Series) -> Ints:
     return pd.factorize(values, use_na_sentinel=False)[0]
 
 
-def _moments(time: ArrayLike) -> Ints:
+def time_ranks(time: ArrayLike) -> Ints:
     """The rank of each row's time among the distinct times."""
     return pd.factorize(ordered_times(time), sort=True)[0]
 

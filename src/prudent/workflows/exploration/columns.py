@@ -8,6 +8,7 @@ import pandas as pd
 
 from prudent.numerics.arrays import Bools, Floats, Ints, Labels
 from prudent.phrases import number, percent
+from prudent.stack.screening import identifies
 from prudent.tables import Column
 
 _BARS = 16
@@ -142,6 +143,6 @@ def _reason_to_leave(column: Column, seen: Labels, distinct: int) -> str | None:
         return "free text"
     if column.kind == "category" and distinct > max(len(seen) / 2, 10):
         return "an identifier" if distinct == len(seen) else "too many values"
-    if column.kind == "number" and distinct == len(seen) > 20 and (abs(np.diff(seen)) == 1).all():
+    if column.kind == "number" and identifies(column, seen):
         return "a row number"
     return None
