@@ -80,7 +80,8 @@ def _own_hints(kind: type) -> dict[str, Any]:
 
 def options_of(hint: Any, shape: Shape | None = None) -> list[Option]:
     """The alternatives that an annotation allows, with unions flattened."""
-    hint = getattr(hint, "__value__", hint)  # what a `type` statement stands for
+    if hasattr(hint, "__value__"):
+        return options_of(_meaning_of(hint), shape)
     origin, arguments = get_origin(hint), get_args(hint)
     if origin is Annotated:
         marks = [mark for mark in arguments[1:] if isinstance(mark, Shape)]
@@ -88,6 +89,14 @@ def options_of(hint: Any, shape: Shape | None = None) -> list[Option]:
     if origin is Union or origin is types.UnionType:
         return [option for argument in arguments for option in options_of(argument, shape)]
     return [Option(type(None) if hint is None else origin or hint, arguments, shape)]
+
+
+def _meaning_of(alias: Any) -> Any:
+    """What a `type` statement stands for, its arguments put in. NumPy 2.5's `NDArray` is one."""
+    if not get_args(alias):
+        return alias.__value__
+    given = dict(zip(alias.__type_params__, get_args(alias), strict=False))
+    return alias.__value__[tuple(given.get(name, Any) for name in alias.__value__.__parameters__)]
 
 
 def find_kind(name: str, options: list[Option]) -> type | None:
