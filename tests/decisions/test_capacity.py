@@ -57,7 +57,7 @@ def test_no_feasible_allocation_is_cheaper_and_a_slot_is_worth_what_is_said():
 def test_it_matches_the_linear_programme(slots):
     rows, width = 500, len(slots)
     table = np.random.default_rng(1).lognormal(size=(rows, width))
-    taken = sparse.kron(np.ones((1, rows)), np.eye(width))
+    taken = sparse.kron(np.ones((1, rows)), sparse.eye(width))
     one_each = sparse.kron(sparse.eye(rows), np.ones((1, width)))
     most = [rows if count is None else count for count in slots]
     exact = linprog(table.ravel(), taken, most, one_each, np.ones(rows)).fun

@@ -107,7 +107,7 @@ class Column:
 
     def _moments(self, cells: pd.Series, spelling: Spelling) -> Labels:
         if cells.dtype.kind == "M":
-            return cells.to_numpy(dtype=MOMENT, na_value=np.datetime64("NaT"))
+            return cells.to_numpy(dtype=MOMENT, na_value=np.datetime64("NaT", "us"))
         stated = spelling.date_format or self.date_format or ""
         text = None if stated.startswith("%Y") else arrow_text(cells)
         if text is not None and (moments := iso_moments(text)) is not None:
