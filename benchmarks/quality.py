@@ -14,17 +14,10 @@ import pandas as pd
 from quality_peers import fit_catboost, fit_logistic, fit_ngboost
 from quality_tables import CLASSES, NUMBERS, UCI, UCI_FOLDER, public_splits, uci_splits
 from scipy.stats import gmean
+from scoring import LEVELS, crps
 from sklearn.metrics import log_loss
 
 import prudent
-
-LEVELS = np.arange(1, 100) / 100
-
-
-def crps(belief, y):
-    """Twice the mean pinball loss, which is how the peers were scored."""
-    errors = np.asarray(y)[:, None] - belief.quantiles(LEVELS)
-    return 2 * np.maximum(LEVELS * errors, (LEVELS - 1) * errors).mean()
 
 
 def timed(fit, X, y):
@@ -42,7 +35,7 @@ def measure(model, split):
     lower, upper = belief.interval(0.9)
     continuous = model.outcome_ != "count" and not len(model.atoms_)
     return row | {
-        "score": crps(belief, y_test),
+        "score": crps(belief.quantiles(LEVELS), y_test),
         "coverage": np.mean((lower <= y_test) & (y_test <= upper)) if continuous else np.nan,
         "nll": -belief.log_prob(y_test).mean() if continuous else np.nan,
     }

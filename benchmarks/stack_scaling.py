@@ -11,9 +11,9 @@ import time
 from pathlib import Path
 
 import numpy as np
+from scoring import LEVELS, crps
 from streaming import measured
 
-LEVELS = np.arange(1, 100) / 100
 TEST_ROWS = 50_000
 
 
@@ -52,11 +52,9 @@ def fit_lightgbm(job, X, y):
 
 
 def score(job, said, y):
-    """Log loss, or CRPS as twice the mean pinball loss."""
     if job == "classes":
         return -np.log(said[np.arange(len(y)), y]).mean()
-    errors = y[:, None] - said
-    return 2 * np.maximum(LEVELS * errors, (LEVELS - 1) * errors).mean()
+    return crps(said, y)
 
 
 def trial(fit, job, rows, result):
