@@ -1,11 +1,12 @@
 """Saves a small model of each kind with its predictions, for later releases to load.
 
-Run `python tests/storage/release.py` before a release and commit what it adds to `released/`.
-Files that are there already stay as they are, unless `--replace` is given.
+Run `python tests/storage/release.py VERSION` before a release, and commit what it adds to
+`released/VERSION/`. Files that are there already stay as they are.
 """
 
 import json
 import sys
+from functools import partial
 from importlib import import_module
 from pathlib import Path
 
@@ -57,6 +58,58 @@ def example(name):
     return _fitted(public_kind(name), rows[:60], number[:60], label[:60]), rows[60:]
 
 
+BLENDS = [
+    "two-classes",
+    "three-classes",
+    "real",
+    "positive",
+    "count",
+    "proportion",
+    "zero-inflated",
+]
+
+
+def blend_example(outcome):
+    """A policy on the default blend, with text, dates, gaps and `[tests]`, and rows to decide."""
+    # From 300 rows a blend of numbers also has a booster for the size of its errors.
+    count = 330 if outcome == "real" else 150
+    rng = np.random.default_rng(1)
+    words = np.array(["pump", "valve", "leaks", "hums", "badly", "again", "since", "spring", "new"])
+    rows = pd.DataFrame(
+        {
+            "load": rng.normal(size=count).round(3),
+            "heat": rng.uniform(20, 80, count).round(1),
+            "make": rng.choice(["alpha", "beta", "日本"], count),
+            "site": [f"s{site}" for site in rng.integers(150, size=count)],
+            "sealed": rng.random(count) < 0.5,
+            "built": pd.to_datetime(rng.integers(18000, 19500, count), unit="D").astype(str),
+            "remark": [" ".join(rng.choice(words, 6)) for _ in range(count)],
+        }
+    )
+    signal = rows["load"] + rows["heat"] / 30 + rows["remark"].str.contains("leaks") - 2
+    signal += rng.normal(0, 0.5, count)
+    rows.loc[::11, "heat"] = np.nan
+    rows.loc[5::17, "make"] = None
+    target = {
+        "two-classes": np.where(signal > 0.3, "worn", "sound"),
+        "three-classes": np.array(["sound", "worn", "broken"])[np.digitize(signal, [0, 1])],
+        "real": signal,
+        "positive": np.exp(signal),
+        "count": rng.poisson(np.exp(1 + signal / 2)),
+        "proportion": np.clip(0.5 + signal / 4, 0, 1),
+        "zero-inflated": np.maximum(signal, 0) * 40,
+    }[outcome]
+    if outcome.endswith("classes"):
+        model = prudent.Classifier()
+        run = dict.fromkeys(np.unique(target).tolist(), "20 * abs(load)") | {"sound": 0}
+        costs = COSTS | {"actions": COSTS["actions"] | {"run": {"cost": run}}}
+    else:
+        model = prudent.Regressor(outcome)
+        costs = {"quantity": {"under": 4, "over": "1 + abs(load)"}, "tests": {"heat": 0.01}}
+    model.fit(rows[:-12], pd.Series(target, name="state")[:-12])
+    return prudent.Policy(model, costs), rows[-12:]
+
+
 def _fitted(kind, rows, number, label):
     if kind is prudent.Costs:
         return kind(COSTS)
@@ -100,8 +153,8 @@ def answers(model, rows):
     }
 
 
-def release(model, rows, folder):
-    path = folder / f"{type(model).__name__}.prudent"
+def release(model, rows, folder, name=None):
+    path = folder / f"{name or type(model).__name__}.prudent"
     prudent.save(model, path)
     record = {"rows": rows.to_dict("list"), "answers": answers(model, rows)}
     path.with_suffix(".json").write_text(json.dumps(record) + "\n")
@@ -109,7 +162,9 @@ def release(model, rows, folder):
 
 
 if __name__ == "__main__":
-    RELEASED.mkdir(exist_ok=True)
-    for kind in KINDS:
-        if "--replace" in sys.argv or not (RELEASED / f"{kind}.prudent").exists():
-            print("Saved", release(*example(kind), RELEASED))
+    (folder := RELEASED / sys.argv[1]).mkdir(exist_ok=True)
+    makers = {kind: partial(example, kind) for kind in KINDS}
+    makers |= {f"blend-{outcome}": partial(blend_example, outcome) for outcome in BLENDS}
+    for name, make in makers.items():
+        if not (folder / f"{name}.prudent").exists():
+            print("Saved", release(*make(), folder, name))

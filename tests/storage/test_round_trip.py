@@ -72,12 +72,17 @@ def test_kinds_with_subclasses_inside_load_with_nothing_else_imported(saved_kind
     assert in_new_process(LOAD_AFRESH, *map(saved_kind, kinds)) == kinds
 
 
-def test_every_savable_kind_has_a_released_file():
-    lacking = [kind for kind in KINDS if not (RELEASED / f"{kind}.prudent").exists()]
-    assert not lacking, "Run `python tests/storage/release.py`, and commit what it adds."
+@pytest.mark.parametrize("folder", sorted(RELEASED.iterdir()), ids=lambda path: path.name)
+def test_a_release_keeps_a_file_of_each_kind_that_it_could_save(folder):
+    surface = (RELEASED.parents[1] / "interface" / "released" / f"{folder.name}.txt").read_text()
+    public = {line.rpartition(".")[2] for line in surface.splitlines()}
+    lacking = [kind for kind in public & {*KINDS} if not (folder / f"{kind}.prudent").exists()]
+    assert not lacking, "Run `python tests/storage/release.py VERSION`, and commit what it adds."
 
 
-@pytest.mark.parametrize("path", sorted(RELEASED.glob("*.prudent")), ids=lambda path: path.stem)
+@pytest.mark.parametrize(
+    "path", sorted(RELEASED.glob("*/*.prudent")), ids=lambda path: f"{path.parent.name}-{path.stem}"
+)
 def test_models_of_earlier_releases_predict_as_they_did(path):
     rows, expected = recorded(path)
     found = answers(prudent.load(path), rows)
