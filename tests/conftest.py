@@ -2,6 +2,7 @@ from pathlib import Path
 
 import pytest
 from hypothesis import settings
+from sklearn.base import BaseEstimator
 
 ROOT = Path(__file__).parents[1]
 
@@ -28,3 +29,23 @@ def shared():
     if not folder.is_dir():
         pytest.skip("needs the reference data in ../shared")
     return folder
+
+
+class Stated(BaseEstimator):
+    """A model whose belief is a given function of the rows, so that its faults are known."""
+
+    def __init__(self, belief, classes=None):
+        self.belief = belief
+        self.classes = classes
+
+    @property
+    def classes_(self):
+        return self.classes
+
+    def predict_dist(self, X):
+        return self.belief(X)
+
+
+@pytest.fixture(scope="session")
+def stated():
+    return Stated

@@ -13,9 +13,9 @@ import pytest
 
 from prudent.cli import options
 from prudent.cli.app import COMMANDS
+from prudent.fitting import training
 from prudent.tables import Reading
 from prudent.tables.writing import Appender
-from prudent.workflows import training
 
 PROGRAM = [sys.executable, "-m", "prudent"]
 MANUAL = Path(__file__).parents[2] / "docs" / "commands.md"

@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 
 import prudent
-from prudent.workflows import passes
+from prudent.fitting import passes
 
 X = np.linspace(0, 1, 60)
 NOISE = np.random.default_rng(0).normal(0, 0.1, 60)

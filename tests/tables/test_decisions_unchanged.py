@@ -9,8 +9,8 @@ from numpy.testing import assert_array_equal
 from pandas.testing import assert_frame_equal
 
 import prudent
+from prudent import streaming
 from prudent.errors import PrudentWarning, TableError
-from prudent.workflows import streaming
 
 
 @pytest.fixture(scope="module")

@@ -16,7 +16,7 @@ from pathlib import Path
 from typing import Any
 
 from prudent.errors import PrudentWarning
-from prudent.numerics.progress import Advance, watched_by
+from prudent.runtime.progress import Advance, watched_by
 
 # A terminal obeys these, so a name from a stranger's file must not carry them there.
 _CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
@@ -37,7 +37,7 @@ def error(message: str) -> None:
 
 
 def say_json(summary: dict[str, Any]) -> None:
-    from prudent.workflows.verdict.result import plain
+    from prudent.evaluation.verdict.result import plain
 
     print(json.dumps(plain(summary), indent=2, allow_nan=False, default=str))
 

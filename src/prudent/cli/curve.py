@@ -74,7 +74,7 @@ def curve(
     if costs:
         raise PrudentError("--costs is for decision regions: give two --x and a class as --y.")
 
-    from prudent.workflows.curves import fit_curve
+    from prudent.curves import fit_curve
 
     rows = source.read(only=names).frame
     result = fit_curve(rows[across], rows[[up]], max_order=max_order, interval=interval, seed=seed)
@@ -105,9 +105,9 @@ def _regions(
     seed: int,
     json: bool,
 ) -> None:
-    from prudent.workflows.regions import decision_regions
-    from prudent.workflows.training import Roles, train
-    from prudent.workflows.verdict import held_out_verdict
+    from prudent.evaluation.verdict import held_out_verdict
+    from prudent.fitting.training import Roles, train
+    from prudent.policy.regions import decision_regions
 
     stated, classes = options.read_costs(costs), source.read(only=[target]).frame[target]
     if classes.dtype.kind in "iuf" and classes.nunique() > _MOST_NUMBERED_CLASSES:

@@ -59,9 +59,9 @@ def decide(
     options.check_outputs(model, data, costs, probabilities, table=output)
 
     from prudent.decisions import Costs, read_probabilities
-    from prudent.numerics.cluster import connected
-    from prudent.workflows.policy import Policy
-    from prudent.workflows.streaming import decide_beliefs, decide_file
+    from prudent.policy.policy import Policy
+    from prudent.runtime.cluster import connected
+    from prudent.streaming import decide_beliefs, decide_file
 
     if probabilities and not model:
         stated, source = options.read_costs(costs), reading.open(probabilities)

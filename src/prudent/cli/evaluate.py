@@ -49,10 +49,10 @@ def evaluate(
     fitted, stated = options.model_in(saved), getattr(saved, "costs", None)
     source = reading.open(data)
 
-    from prudent.numerics.cluster import connected
-    from prudent.workflows.regions import decision_regions, has_regions
-    from prudent.workflows.streaming import evaluate_file
-    from prudent.workflows.training import Roles
+    from prudent.fitting.training import Roles
+    from prudent.policy.regions import decision_regions, has_regions
+    from prudent.runtime.cluster import connected
+    from prudent.streaming import evaluate_file
 
     roles = Roles(target or options.target_of(fitted), (), weight, group, time).among(source.names)
     with connected(scheduler):

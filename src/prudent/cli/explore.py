@@ -19,7 +19,7 @@ from prudent.cli.options import (
 )
 
 if TYPE_CHECKING:
-    from prudent.workflows.exploration import Exploration
+    from prudent.exploration import Exploration
 
 
 def explore(
@@ -50,9 +50,9 @@ def explore(
     options.check_outputs(data, table=output, report=report)
     source = reading.open(data)
 
+    from prudent import exploration
     from prudent.tables.frames import find_column
     from prudent.tables.writing import appending
-    from prudent.workflows import exploration
 
     ignored = [find_column(name, source.names) for name in ignore or ()]
     batch = source.read(ignore=ignored)

@@ -70,11 +70,11 @@ def fit(
     options.check_outputs(data, costs, model=output, report=report)
     stated, source = options.read_costs(costs), reading.open(data)
 
-    from prudent.numerics.cluster import connected
+    from prudent.evaluation.verdict import held_out_verdict
+    from prudent.fitting.training import Roles, train
+    from prudent.policy.regions import decision_regions, has_regions
+    from prudent.runtime.cluster import connected
     from prudent.storage import save
-    from prudent.workflows.regions import decision_regions, has_regions
-    from prudent.workflows.training import Roles, train
-    from prudent.workflows.verdict import held_out_verdict
 
     roles = Roles(target, tuple(ignore or ()), weight, group, time)
     with connected(scheduler):

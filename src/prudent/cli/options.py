@@ -125,8 +125,8 @@ def read_costs(path: Path | None) -> "Costs | None":
 def load_predictor(path: Path, costs: Path | None = None) -> Any:
     """The model in a file, or its policy if it was saved with costs or is given some now."""
     from prudent.models.base import ClassifierModel, RegressorModel
+    from prudent.policy.policy import Policy
     from prudent.storage import load
-    from prudent.workflows.policy import Policy
 
     stated, saved = read_costs(costs), load(path)
     if not isinstance(saved, Policy | ClassifierModel | RegressorModel):

@@ -67,8 +67,8 @@ def predict(
     if uncertainty and not hasattr(fitted, "uncertainty"):
         raise PrudentError(f"--uncertainty needs a model that `prudent fit` wrote, not {model}.")
 
-    from prudent.numerics.cluster import connected
-    from prudent.workflows.streaming import predict_file
+    from prudent.runtime.cluster import connected
+    from prudent.streaming import predict_file
 
     sets = conformal and _calibrated(fitted, reading.open(conformal), interval, conformal_by)
     extra = partial(_extra_columns, sets, fitted if uncertainty else None)
@@ -91,9 +91,9 @@ def predict(
 
 
 def _calibrated(model: Any, source: "Source", level: float, by: str | None) -> Any:
+    from prudent.evaluation.conformal import Conformal
+    from prudent.fitting.training import with_target
     from prudent.tables.frames import find_column
-    from prudent.workflows.conformal import Conformal
-    from prudent.workflows.training import with_target
 
     target = find_column(options.target_of(model), source.names)
     frame = source.read(model.schema_, only=[target, *([by] if by else [])]).frame

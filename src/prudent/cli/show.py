@@ -37,9 +37,9 @@ def _facts(saved: Any) -> dict[str, Any]:
     """Whatever applies to this model: one from Python need not be a blend, or predict at all."""
     from dataclasses import asdict
 
+    from prudent.fitting.training import describe_outcome
     from prudent.models.base import ClassifierModel, RegressorModel
     from prudent.stack.base import Stack
-    from prudent.workflows.training import describe_outcome
 
     model = options.model_in(saved)
     schema = getattr(model, "schema_", None)

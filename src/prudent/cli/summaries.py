@@ -7,8 +7,8 @@ from prudent.cli import console
 from prudent.phrases import counted
 
 if TYPE_CHECKING:
-    from prudent.workflows.streaming import Tally
-    from prudent.workflows.verdict import Verdict
+    from prudent.evaluation.verdict import Verdict
+    from prudent.streaming import Tally
 
 
 def say_verdict(verdict: "Verdict", notes: list[str], *, json: bool) -> None:

@@ -17,7 +17,7 @@ from prudent.decisions.rows import read_columns, require_finite
 from prudent.distributions import Categorical, Distribution
 from prudent.errors import CostsError, PrudentError
 from prudent.numerics.arrays import Floats, Ints, Labels, Table, row_blocks
-from prudent.numerics.parallel import run_tasks
+from prudent.runtime.parallel import run_tasks
 from prudent.tables.frames import as_frame
 
 

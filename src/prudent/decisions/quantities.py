@@ -14,7 +14,7 @@ from prudent.decisions.search import least_loss
 from prudent.decisions.statement import Quantity
 from prudent.distributions import Distribution
 from prudent.numerics.arrays import Floats, Table, row_blocks
-from prudent.numerics.parallel import run_tasks
+from prudent.runtime.parallel import run_tasks
 
 _SQUARED = [
     parse(f"{size}({error}) ** 2", "", (OUTCOME, QUANTITY)).steps

@@ -8,7 +8,7 @@ from typing import Self
 import numpy as np
 
 from prudent.numerics.arrays import Bools, Floats, Ints, row_blocks
-from prudent.numerics.parallel import run_tasks
+from prudent.runtime.parallel import run_tasks
 
 _BLOCK_ROWS = 8192
 

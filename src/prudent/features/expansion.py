@@ -9,7 +9,7 @@ import numpy as np
 from prudent.errors import TableError
 from prudent.features.coded import UNSEEN, Coded
 from prudent.numerics.arrays import Bools, Floats, Ints, Labels, Shape, row_blocks
-from prudent.numerics.parallel import run_tasks
+from prudent.runtime.parallel import run_tasks
 
 Layout: TypeAlias = Literal["filled", "gaps", "codes"]
 

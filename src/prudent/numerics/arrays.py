@@ -35,6 +35,6 @@ def row_blocks(rows: int, width: int, cells: int = 2**19) -> list[slice]:
     return [slice(start, min(start + step, rows)) for start in range(0, max(rows, 1), step)]
 
 
-def some_rows(rows: int, most: int, seed: int | np.random.Generator | None) -> Ints:
+def random_rows(rows: int, most: int, seed: int | np.random.Generator | None) -> Ints:
     """The positions of at most `most` rows drawn at random, in order."""
     return np.sort(np.random.default_rng(seed).permutation(rows)[:most])

@@ -6,7 +6,7 @@ from functools import partial
 import numpy as np
 
 from prudent.numerics.arrays import Floats, row_blocks
-from prudent.numerics.parallel import run_tasks
+from prudent.runtime.parallel import run_tasks
 
 _LEAST_CELLS, _MOST_SHARES = 2**22, 16
 

@@ -8,7 +8,7 @@ from typing import Annotated, Self
 import numpy as np
 
 from prudent.numerics.arrays import Bools, Floats, Ints, Shape, row_blocks
-from prudent.numerics.parallel import run_tasks
+from prudent.runtime.parallel import run_tasks
 
 # Below this many (row, tree) pairs NumPy is done before Numba would have loaded.
 _COMPILED_FROM = 100_000

@@ -4,6 +4,8 @@ import numpy as np
 from matplotlib.figure import Figure
 
 from prudent.errors import PrudentError
+from prudent.evaluation.verdict import Verdict
+from prudent.evaluation.verdict.parts import CostChecks
 from prudent.report.canvas import (
     BLUE,
     MUTED,
@@ -15,8 +17,6 @@ from prudent.report.canvas import (
     listing,
     shares_by_name,
 )
-from prudent.workflows.verdict import Verdict
-from prudent.workflows.verdict.parts import CostChecks
 
 MOST_LINES = 16
 

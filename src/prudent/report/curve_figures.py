@@ -10,8 +10,8 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
+from prudent.curves import Curve
 from prudent.report.canvas import BLUE, INK, ORANGE, canvas, dots, guide, key, line_style
-from prudent.workflows.curves import Curve
 
 MOST_POINTS = 4000
 _ERRORS = {"loo_rms": "Held out", "train_rms": "Training", "test_rms": "Test"}

@@ -1,5 +1,6 @@
 """The page of `curve`."""
 
+from prudent.curves import Curve
 from prudent.phrases import number
 from prudent.report.curve_figures import (
     MOST_POINTS,
@@ -9,7 +10,6 @@ from prudent.report.curve_figures import (
     plot_evidence,
 )
 from prudent.report.page import Grid, Page, Panel, Section, Tile
-from prudent.workflows.curves import Curve
 
 
 def curve_page(curve: Curve) -> Page:

@@ -8,6 +8,7 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import EngFormatter, MaxNLocator
 
 from prudent.errors import PrudentError
+from prudent.exploration.result import Exploration, Pairs
 from prudent.report.canvas import (
     BLUE,
     INK,
@@ -22,7 +23,6 @@ from prudent.report.canvas import (
     point_style,
     sheet,
 )
-from prudent.workflows.exploration.result import Exploration, Pairs
 
 MOST_LINKS = 12
 MOST_COMPONENTS = 20

@@ -2,10 +2,10 @@
 
 from collections.abc import Iterator
 
+from prudent.exploration.result import Exploration
 from prudent.phrases import counted, percent
 from prudent.report import exploration_figures as figures
 from prudent.report.page import Grid, Page, Panel, Section, Tile
-from prudent.workflows.exploration.result import Exploration
 
 MOST_COLUMNS = 300
 

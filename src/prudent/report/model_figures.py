@@ -8,6 +8,8 @@ from matplotlib.figure import Figure
 from matplotlib.patches import Patch
 
 from prudent.errors import PrudentError
+from prudent.evaluation.verdict import Verdict
+from prudent.policy.regions import Regions
 from prudent.report.canvas import (
     BLUE,
     INK,
@@ -22,8 +24,6 @@ from prudent.report.canvas import (
     point_style,
     shares_by_name,
 )
-from prudent.workflows.regions import Regions
-from prudent.workflows.verdict import Verdict
 
 MOST_COLUMNS = 15
 

@@ -8,6 +8,8 @@ from matplotlib.colors import LinearSegmentedColormap
 from matplotlib.figure import Figure
 
 from prudent.errors import PrudentError
+from prudent.evaluation.verdict import Verdict
+from prudent.evaluation.verdict.parts import ClassChecks, NumberChecks, Ranking
 from prudent.numerics.arrays import Floats
 from prudent.report.canvas import (
     BLUE,
@@ -20,8 +22,6 @@ from prudent.report.canvas import (
     literal,
     point_style,
 )
-from prudent.workflows.verdict import Verdict
-from prudent.workflows.verdict.parts import ClassChecks, NumberChecks, Ranking
 
 MOST_CLASSES = 12
 

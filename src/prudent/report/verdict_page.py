@@ -4,14 +4,14 @@ import re
 from collections.abc import Iterator
 from math import isfinite
 
+from prudent.evaluation.verdict import Verdict
+from prudent.evaluation.verdict.parts import CostChecks
+from prudent.evaluation.verdict.wording import members
 from prudent.phrases import counted, number, percent
+from prudent.policy.regions import Regions
 from prudent.report import cost_figures, model_figures, trust_figures
 from prudent.report.page import Grid, Page, Panel, Section, Tile
 from prudent.validation.estimates import Estimate
-from prudent.workflows.regions import Regions
-from prudent.workflows.verdict import Verdict
-from prudent.workflows.verdict.parts import CostChecks
-from prudent.workflows.verdict.wording import members
 
 
 def verdict_page(verdict: Verdict, regions: Regions | None) -> Page:

@@ -3,15 +3,15 @@
 import os
 from dataclasses import replace
 
+from prudent.curves import Curve
 from prudent.errors import PrudentError
+from prudent.evaluation.verdict import Verdict
+from prudent.exploration import Exploration
+from prudent.policy.regions import Regions
 from prudent.report.curve_page import curve_page
 from prudent.report.exploration_page import exploration_page
 from prudent.report.verdict_page import verdict_page
 from prudent.tables.atomic import replacing
-from prudent.workflows.curves import Curve
-from prudent.workflows.exploration import Exploration
-from prudent.workflows.regions import Regions
-from prudent.workflows.verdict import Verdict
 
 
 def write_report(

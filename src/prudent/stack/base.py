@@ -17,13 +17,13 @@ from prudent.features.coded import Coded
 from prudent.features.evidence import Supervision
 from prudent.features.expansion import Expansion, Layout, add_status
 from prudent.models.base import Model
-from prudent.models.novelty import NOVEL, Novelty
 from prudent.models.passes import Batch, Mapped, Passes
-from prudent.numerics.arrays import Floats, Ints, Labels, Table, Unsaved, some_rows
-from prudent.numerics.parallel import one_blas_thread
+from prudent.models.unsupervised.novelty import NOVEL, Novelty
+from prudent.numerics.arrays import Floats, Ints, Labels, Table, Unsaved, random_rows
+from prudent.runtime.parallel import one_blas_thread
+from prudent.stack.defaults import Recipe
 from prudent.stack.folds import FOLDS, Folds, find_twins
-from prudent.stack.members import Lesson, Member
-from prudent.stack.roster import Recipe
+from prudent.stack.members import Member, TrainingSet
 from prudent.stack.screening import giveaways, identifiers
 from prudent.stack.summary import HeldOut, Summary
 from prudent.tables import Schema
@@ -101,7 +101,7 @@ class Stack(Model):
         weights: Floats,
         groups: Any,
         time: Any,
-    ) -> Lesson:
+    ) -> TrainingSet:
         """Screen the columns, split the rows and encode. `evidence` is the target as numbers."""
         deadline, seed = self._deadline(), self._seed()
         classes = target if target.dtype.kind == "i" else None
@@ -127,12 +127,12 @@ class Stack(Model):
                 f"Column {name!r} alone all but settles the target. If it is not known when "
                 "deciding, leave it out, or every score here is too good."
             )
-        rows = some_rows(len(target), _NOVELTY_ROWS, seed)
+        rows = random_rows(len(target), _NOVELTY_ROWS, seed)
         with one_blas_thread():
             self.novelty_ = Novelty(random_state=seed).fit(
                 coded[rows].inputs(), None if classes is None else classes[rows]
             )
-        return Lesson(coded, target, weights, folds, seed, self.n_jobs, deadline)
+        return TrainingSet(coded, target, weights, folds, seed, self.n_jobs, deadline)
 
     def _screened(self, frame: pd.DataFrame, time: Any) -> tuple[Schema, list[Labels]]:
         schema = Schema.learn(frame)
@@ -168,7 +168,7 @@ class Stack(Model):
     def _conclude(
         self,
         held_out: HeldOut,
-        lesson: Lesson,
+        lesson: TrainingSet,
         recipes: dict[str, Recipe],
         metric: str,
         score: Callable[[Distribution], Floats],

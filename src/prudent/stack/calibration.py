@@ -10,8 +10,8 @@ from scipy.special import softmax
 
 from prudent.numerics.arrays import Bools, Floats, Shape
 from prudent.numerics.levels import LEVELS, LOGITS, MEDIAN, SHARES
-from prudent.numerics.parallel import run_tasks
 from prudent.numerics.posterior import positive_noise
+from prudent.runtime.parallel import run_tasks
 from prudent.stack.folds import Pairs
 from prudent.stack.location import Location, Scale
 from prudent.stack.shape import error_quantiles
@@ -25,7 +25,7 @@ _JUDGED_ROWS = 4000
 
 
 @dataclass(frozen=True)
-class Opinions:
+class MemberPredictions:
     """What the members say of some rows.
 
     Attributes
@@ -52,7 +52,7 @@ class Placement:
     least: float
 
     @classmethod
-    def learn(cls, said: Opinions, y: Floats, weights: Floats, target: Target) -> Self:
+    def learn(cls, said: MemberPredictions, y: Floats, weights: Floats, target: Target) -> Self:
         location = locate(said, y, weights, target)
         errors = y - location(said.means)
         least = max(1e-9 * target.spread, 1e-3 * float(np.median(np.abs(errors))))
@@ -61,7 +61,7 @@ class Placement:
             location, Scale.learn(_clues(location, said, least), errors, weights, least), least
         )
 
-    def __call__(self, said: Opinions) -> Floats:
+    def __call__(self, said: MemberPredictions) -> Floats:
         """(rows, 2)"""
         scale = self.scale(_clues(self.location, said, self.least))
         return np.column_stack([self.location(said.means), scale])
@@ -119,7 +119,7 @@ class Calibration:
     placement: Placement
     form: Form
 
-    def quantiles(self, said: Opinions) -> Floats:
+    def quantiles(self, said: MemberPredictions) -> Floats:
         return self.form(self.placement(said), said.forest)
 
     def among(self, members: Bools) -> Self:
@@ -130,7 +130,7 @@ class Calibration:
 
 
 def calibrate(
-    said: Opinions,
+    said: MemberPredictions,
     y: Floats,
     weights: Floats,
     parts: Pairs,
@@ -161,7 +161,7 @@ def calibrate(
     return Calibration(placement, form), quantiles
 
 
-def locate(said: Opinions, y: Floats, weights: Floats, target: Target) -> Location:
+def locate(said: MemberPredictions, y: Floats, weights: Floats, target: Target) -> Location:
     """Blend the means, heeding most the rows whose errors are largest once unwarped."""
     rough = np.median(said.means, axis=1) if said.means.size else np.full(len(y), target.centre)
     stakes = target.warp.slope(target.warp.back(rough)) ** -0.75
@@ -170,6 +170,6 @@ def locate(said: Opinions, y: Floats, weights: Floats, target: Target) -> Locati
     )
 
 
-def _clues(location: Location, said: Opinions, least: float) -> Floats:
+def _clues(location: Location, said: MemberPredictions, least: float) -> Floats:
     disagreement = np.log(location.disagreement(said.means) + 100 * least)
     return np.column_stack([location(said.means), disagreement, said.clues])

@@ -10,10 +10,10 @@ from scipy.special import entr
 
 from prudent.features.coded import Coded
 from prudent.numerics.arrays import Bools, Floats, Shape
-from prudent.numerics.parallel import run_tasks
-from prudent.stack.members import Ask, Lesson, Member, cross_fit
+from prudent.runtime.parallel import run_tasks
+from prudent.stack.defaults import Recipe, Role
+from prudent.stack.members import Ask, Member, TrainingSet, cross_fit
 from prudent.stack.pool import Pool
-from prudent.stack.roster import Recipe, Role
 
 
 @dataclass(frozen=True)
@@ -59,7 +59,7 @@ class ClassBlend:
 
 
 def learn_classes(
-    recipes: dict[str, Recipe], lesson: Lesson
+    recipes: dict[str, Recipe], lesson: TrainingSet
 ) -> tuple[ClassBlend, Floats, dict[str, Floats]]:
     """The blend; its cross-fitted probabilities for the held rows; and each member's."""
     y, held = lesson.target, lesson.folds.held
@@ -84,7 +84,7 @@ def learn_classes(
     return ClassBlend(kept, pool, lone), _with_lone(crossed, base_rate, lone), said
 
 
-def guessed_classes(blend: ClassBlend, lesson: Lesson) -> Floats:
+def guessed_classes(blend: ClassBlend, lesson: TrainingSet) -> Floats:
     """For each held row, the classes' shares among the rows that its fold trained on."""
     guess = np.empty((len(lesson.folds.held), len(blend.lone)))
     for train, test in lesson.folds.pairs:

@@ -13,8 +13,8 @@ from prudent.models.base import ClassifierModel, Model
 from prudent.numerics.arrays import Floats, Labels, Table
 from prudent.stack.base import Stack, index_of, name_of, of_rows
 from prudent.stack.class_blend import ClassBlend, guessed_classes, learn_classes
+from prudent.stack.defaults import choose
 from prudent.stack.members import Member
-from prudent.stack.roster import choose
 from prudent.stack.summary import HeldOut
 from prudent.tables.labels import match_labels
 

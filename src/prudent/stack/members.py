@@ -11,12 +11,12 @@ from sklearn.base import clone
 
 from prudent.features.coded import Coded
 from prudent.models.base import Model
-from prudent.models.forest import Forest
-from prudent.models.rounds import RoundsModel, Watch, best_rounds
+from prudent.models.early_stopping import EarlyStoppingModel, Validation, best_rounds
+from prudent.models.trees.forest import Forest
 from prudent.numerics.arrays import Floats, Ints
-from prudent.numerics.parallel import run_tasks
+from prudent.runtime.parallel import run_tasks
+from prudent.stack.defaults import Recipe, Role
 from prudent.stack.folds import Folds
-from prudent.stack.roster import Recipe, Role
 
 Ask: TypeAlias = Callable[[Model | None, Role, Coded], Floats]
 """What a model says of some rows, shaped (rows, k). For None, what a guess would say."""
@@ -44,7 +44,7 @@ class Member:
 
 
 @dataclass(frozen=True)
-class Lesson:
+class TrainingSet:
     """What the members learn from. A row without weight is predicted, but teaches nothing."""
 
     coded: Coded
@@ -55,13 +55,13 @@ class Lesson:
     n_jobs: int | None
     deadline: float = np.inf
 
-    def halved(self) -> "Lesson":
+    def halved(self) -> "TrainingSet":
         """With half of the time that is left, for the first of two fits."""
         return replace(self, deadline=(time.time() + self.deadline) / 2)
 
 
 def cross_fit(
-    recipes: dict[str, Recipe], lesson: Lesson, ask: Ask, label: str | None = "Fitting members"
+    recipes: dict[str, Recipe], lesson: TrainingSet, ask: Ask, label: str | None = "Fitting members"
 ) -> tuple[dict[str, Member], dict[str, Floats]]:
     """The members that finished in time, and what each said (held rows, k) out of fold."""
     pairs, first = lesson.folds.pairs, next(iter(recipes))
@@ -87,22 +87,22 @@ def cross_fit(
     return members, said
 
 
-def _is_bagged(recipe: Recipe, lesson: Lesson) -> bool:
+def _is_bagged(recipe: Recipe, lesson: TrainingSet) -> bool:
     """Averaging the folds' noisy fits beats one more fit, unless they lack the latest rows."""
     if isinstance(recipe.model, Forest) and len(lesson.weights) > _MOST_ROWS_FOR_FIVE_FORESTS:
         return False
-    return isinstance(recipe.model, Forest | RoundsModel) and not lesson.folds.forward
+    return isinstance(recipe.model, Forest | EarlyStoppingModel) and not lesson.folds.forward
 
 
-def _fitted_with_folds(recipe: Recipe, lesson: Lesson) -> bool:
+def _fitted_with_folds(recipe: Recipe, lesson: TrainingSet) -> bool:
     """Whether a fit on all the rows is wanted that need not wait for the folds' verdict."""
-    return not (_is_bagged(recipe, lesson) or isinstance(recipe.model, RoundsModel))
+    return not (_is_bagged(recipe, lesson) or isinstance(recipe.model, EarlyStoppingModel))
 
 
-def _settle(recipe: Recipe, lesson: Lesson, fits: list[Any]) -> list[Model]:
+def _settle(recipe: Recipe, lesson: TrainingSet, fits: list[Any]) -> list[Model]:
     """The models that will predict new rows."""
     fitted = [model for model in fits if model is not None]
-    if fitted and isinstance(recipe.model, RoundsModel):
+    if fitted and isinstance(recipe.model, EarlyStoppingModel):
         rounds = best_rounds(fitted)
         for model in fitted:
             model.stop_at(rounds)
@@ -114,7 +114,7 @@ def _settle(recipe: Recipe, lesson: Lesson, fits: list[Any]) -> list[Model]:
 
 
 def _fit(
-    recipe: Recipe, lesson: Lesson, fold: int, *, needed: bool, rounds: int | None = None
+    recipe: Recipe, lesson: TrainingSet, fold: int, *, needed: bool, rounds: int | None = None
 ) -> Any:
     """One fold's model, or past the last fold that of all rows; None if nothing can be learnt."""
     if not needed and time.time() > lesson.deadline:
@@ -128,14 +128,14 @@ def _fit(
     model = clone(recipe.model)
     if "random_state" in model.get_params(deep=False):
         model.set_params(random_state=int(rng.integers(2**31)))
-    if not isinstance(model, RoundsModel):
+    if not isinstance(model, EarlyStoppingModel):
         rows = slice(None) if len(train) == len(every) else train
         return model.fit(lesson.coded[rows], lesson.target[rows], lesson.weights[rows])
     test = test[lesson.weights[test] > 0]
     if lesson.target.dtype.kind == "i":
         test = test[np.isin(lesson.target[test], lesson.target[train])]
     rows = np.concatenate([train, test])
-    watch = Watch(np.arange(len(rows)) >= len(train), lesson.deadline)
+    watch = Validation(np.arange(len(rows)) >= len(train), lesson.deadline)
     # With nothing to watch, a few rounds are all that can be justified.
     rounds = rounds or (None if len(test) else 10)
     return model.fit_rounds(

@@ -7,13 +7,13 @@ import numpy as np
 
 from prudent.distributions import Distribution
 from prudent.features.coded import Coded
-from prudent.models.boosting import BoostingRegressor
+from prudent.models.trees.boosting import BoostingRegressor
 from prudent.numerics.arrays import Floats
 from prudent.numerics.levels import MEDIAN, SHARES
-from prudent.stack.calibration import Calibration, Opinions, calibrate, locate
+from prudent.stack.calibration import Calibration, MemberPredictions, calibrate, locate
+from prudent.stack.defaults import Recipe
 from prudent.stack.extrapolation import Extrapolation, widened
-from prudent.stack.members import Lesson, Member, cross_fit
-from prudent.stack.roster import Recipe
+from prudent.stack.members import Member, TrainingSet, cross_fit
 from prudent.stack.shape import error_quantiles
 from prudent.stack.target import Target
 
@@ -59,7 +59,7 @@ class NumberBlend:
         inside, outside = -variance * np.expm1(-doubt / variance), self.extrapolation(coded) ** 2
         return (inside + outside) / (variance + outside)
 
-    def _opinions(self, coded: Coded) -> Opinions:
+    def _opinions(self, coded: Coded) -> MemberPredictions:
         said = {name: member.says(self.target.ask, coded) for name, member in self.members.items()}
         opinions = _gathered(said, len(coded))
         if self.difficulty is None:
@@ -69,7 +69,7 @@ class NumberBlend:
 
 
 def learn_numbers(
-    recipes: dict[str, Recipe], lesson: Lesson, target: Target
+    recipes: dict[str, Recipe], lesson: TrainingSet, target: Target
 ) -> tuple[NumberBlend, Floats, dict[str, Floats]]:
     """The blend; its cross-fitted warped quantiles for the held rows; and each member's mean."""
     folds, y = lesson.folds, lesson.target
@@ -108,8 +108,8 @@ def _to_calibrate_on(target: Target, y: Floats, seed: int) -> Floats:
 
 
 def _learn_difficulty(
-    said: Opinions, y: Floats, weights: Floats, lesson: Lesson, target: Target
-) -> tuple[Member | None, Opinions]:
+    said: MemberPredictions, y: Floats, weights: Floats, lesson: TrainingSet, target: Target
+) -> tuple[Member | None, MemberPredictions]:
     mean = locate(said, y, weights, target)(said.means)
     sizes = np.abs(y - mean) / target.spread
     logs = np.log(sizes + 0.3 * np.median(sizes[weights > 0]) + 1e-12)
@@ -122,17 +122,17 @@ def _learn_difficulty(
     return (found[""], _with_clue(said, clues[""])) if found else (None, said)
 
 
-def _gathered(said: dict[str, Floats], rows: int) -> Opinions:
+def _gathered(said: dict[str, Floats], rows: int) -> MemberPredictions:
     answers, none = list(said.values()), np.empty((rows, 0))
     forests = [np.delete(answer, 1, axis=1) for answer in answers if answer.shape[1] > 2]
-    return Opinions(
+    return MemberPredictions(
         np.hstack([none, *(answer[:, :1] for answer in answers)]),
         np.hstack([none, *(answer[:, 1:2] for answer in answers)]),
         forests[0] if forests else none,
     )
 
 
-def _with_clue(said: Opinions, clue: Floats) -> Opinions:
+def _with_clue(said: MemberPredictions, clue: Floats) -> MemberPredictions:
     return replace(said, clues=np.hstack([said.clues, clue]))
 
 

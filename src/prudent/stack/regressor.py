@@ -18,10 +18,10 @@ from prudent.numerics.arrays import Floats, Shape, Table, row_blocks
 from prudent.numerics.levels import LEVELS
 from prudent.stack.base import Stack, index_of, name_of, of_rows
 from prudent.stack.class_blend import ClassBlend, learn_classes
-from prudent.stack.members import Lesson, Member
+from prudent.stack.defaults import Recipe, choose, counterparts
+from prudent.stack.members import Member, TrainingSet
 from prudent.stack.number_blend import NumberBlend, learn_numbers, quantiles_alone
 from prudent.stack.outcomes import atoms_of, settle_outcome
-from prudent.stack.roster import Recipe, choose, counterparts
 from prudent.stack.summary import HeldOut
 from prudent.stack.target import Target
 from prudent.stack.warp import Warp
@@ -138,7 +138,9 @@ class Regressor(RegressorModel, Stack):
         if len(self.atoms_) != atoms:
             raise ValueError("each atom needs a probability")
 
-    def _learn(self, lesson: Lesson) -> tuple[dict[str, Recipe], Distribution, dict[str, float]]:
+    def _learn(
+        self, lesson: TrainingSet
+    ) -> tuple[dict[str, Recipe], Distribution, dict[str, float]]:
         """Fit the blends. Returns what was tried, the held-out belief and each member's score."""
         y, held = lesson.target, lesson.folds.held
         free, chances = ~np.isin(y, self.atoms_), None
@@ -187,7 +189,7 @@ class Regressor(RegressorModel, Stack):
         return partial(_amounts_of, self.blend_.target if self.blend_ else np.positive, self.atoms_)
 
 
-def _guess(lesson: Lesson) -> Distribution:
+def _guess(lesson: TrainingSet) -> Distribution:
     """For each held row, the outcomes of the rows that its fold trained on."""
     values = np.empty((len(lesson.folds.held), len(LEVELS)))
     for train, test in lesson.folds.pairs:

@@ -10,8 +10,8 @@ from prudent.features.coded import Coded
 from prudent.numerics.arrays import Floats
 from prudent.numerics.levels import LEVELS, student_quantiles
 from prudent.numerics.posterior import positive_noise
+from prudent.stack.defaults import Role
 from prudent.stack.outcomes import BOUNDS
-from prudent.stack.roster import Role
 from prudent.stack.warp import Warp
 
 

@@ -27,7 +27,7 @@ def gathering() -> Iterator[dict[str, str]]:
         _gathered.reset(token)
 
 
-class Herald:
+class WarningFilter:
     """Announces gathered notes: the first on each topic, then once that there are more."""
 
     def __init__(self) -> None:

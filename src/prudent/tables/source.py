@@ -16,6 +16,7 @@ import pandas as pd
 from prudent.errors import TableError, suggest, warn
 from prudent.tables.atomic import as_path
 from prudent.tables.cells import Spelling
+from prudent.tables.converter import BatchConverter, survey
 from prudent.tables.delimited import Delimited
 from prudent.tables.frames import check_names
 from prudent.tables.options import Dialect, Reading
@@ -23,7 +24,6 @@ from prudent.tables.parquet import Parquet
 from prudent.tables.records import Records
 from prudent.tables.schema import Schema
 from prudent.tables.text import TextFile
-from prudent.tables.typist import Typist, survey
 from prudent.tables.words import fold, spell
 from prudent.tables.workbook import Sheet
 
@@ -142,11 +142,11 @@ class Source:
         only: Collection[str] | None = None,
         ignore: Collection[str] = (),
         sample: pd.DataFrame | None = None,
-    ) -> Typist:
+    ) -> BatchConverter:
         """What types batches of cells as a sample of them settles; by default, the first batch."""
         cells = self._first if sample is None else sample
         spelling, _ = self._survey if sample is None else survey(sample, self._stated)
-        return Typist.settle(cells, self.names, spelling, schema, only, ignore)
+        return BatchConverter.settle(cells, self.names, spelling, schema, only, ignore)
 
     def chunks(self) -> Iterator[pd.DataFrame]:
         """The cells as written, in batches of at least one row."""

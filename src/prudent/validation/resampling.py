@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike
 
 from prudent.errors import PrudentError
 from prudent.numerics.arrays import Floats, Ints, Table
-from prudent.numerics.progress import progress
+from prudent.runtime.progress import progress
 from prudent.tables.frames import as_frame
 from prudent.validation.splits import block_codes
 

@@ -1,0 +1,161 @@
+"""A fitted curve, with all that is needed to describe it, draw it and predict from it."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from prudent.curves.points import one_column
+from prudent.errors import PrudentError, warn
+from prudent.numerics.arrays import Floats, Labels, Table
+from prudent.numerics.settings import check_share
+from prudent.tables import Column
+
+
+@dataclass(frozen=True)
+class Curve:
+    """What `fit_curve` found.
+
+    Attributes
+    ----------
+    x_column, y_name
+        What the two columns are. If x is a date, `x` and the x of `band` are datetimes.
+    x, y : shape (rows,)
+        The points that were fitted.
+    comparison : DataFrame indexed by model, simplest first
+        On held-out rows: `log_score` (minus the mean log density; less is better), its
+        `difference` from the best with that difference's paired `standard_error`, and `rms`.
+    choice : str
+        The simplest model within one standard error of the best.
+    order : int
+        The order of the polynomial in the comparison, which is that with the most evidence.
+    formula : str or None
+        The chosen curve, if it is a polynomial.
+    band : DataFrame
+        `x`, `mean`, `lower` and `upper` on a grid over the data, for new points.
+    interval : float
+        The share of new points that the band should hold.
+    draws : shape (draws, grid)
+        Curves drawn from the posterior, on the grid of `band`.
+    orders, penalties : DataFrame
+        From `compare_orders`, and from `compare_penalties` for the highest of those orders.
+    model
+        The chosen estimator. It takes one column of numbers; dates are days since 1970.
+    """
+
+    x_column: Column
+    y_name: str
+    x: Labels
+    y: Floats
+    comparison: pd.DataFrame
+    choice: str
+    order: int
+    formula: str | None
+    band: pd.DataFrame
+    interval: float
+    draws: Floats
+    orders: pd.DataFrame
+    penalties: pd.DataFrame
+    notes: list[str]
+    model: Any
+
+    @property
+    def x_name(self) -> str:
+        return self.x_column.name
+
+    def predict(self, at: Table, interval: float | None = None) -> pd.DataFrame:
+        """`x`, `mean`, `lower`, `upper` and `status` at these values. Warns outside the data."""
+        interval = self.interval if interval is None else interval
+        check_share("interval", interval)
+        cells = one_column(at, self.x_name).iloc[:, 0].rename(self.x_name)
+        numbers = self.x_column.array(cells)
+        if np.isnan(numbers).any():
+            raise PrudentError(f"A value of {self.x_name} to predict at is missing.")
+        table = band_at(self.model, self.x_column, numbers, interval)
+        outside = ~table["x"].between(self.x.min(), self.x.max())
+        if outside.any():
+            shown = ", ".join(map(_show, table["x"][outside][:5]))
+            warn(
+                f"{self.x_name} = {shown} lies outside the data, which run from "
+                f"{_show(self.x.min())} to {_show(self.x.max())}. The curve is a guess there, and "
+                "its interval may be too narrow."
+            )
+        return table.assign(status=np.where(outside, "outside the data", "ok"))
+
+    def sentences(self) -> list[str]:
+        """The choice, the reason for it and what it says, in plain words."""
+        names = {
+            "polynomial": {0: "a constant", 1: "a straight line"}.get(
+                self.order, f"a polynomial of order {self.order}"
+            ),
+            "spline": "a smoothing spline",
+            "Gaussian process": "a Gaussian process",
+            "varying-noise spline": "a smoothing spline with noise that varies",
+        }
+        best = self.comparison["log_score"].idxmin()
+        reason = "It predicted held-out points best."
+        if best != self.choice:
+            reason = (
+                f"Held-out points were predicted best by {names[best]}, but by less than one "
+                "standard error, so the simpler curve is kept."
+            )
+        reach = (self.band["upper"] - self.band["lower"]) / 2
+        spread = f"about ±{_round(reach.median())}"
+        if reach.max() > 2 * reach.min():
+            narrow, wide = (self.band["x"][end] for end in (reach.idxmin(), reach.idxmax()))
+            spread = (
+                f"from ±{_round(reach.min())} (at {self.x_name} = {_show(narrow, 4)}) to "
+                f"±{_round(reach.max())} (at {_show(wide, 4)})"
+            )
+        return [
+            f"The choice for {self.y_name} against {self.x_name}, on {len(self.y):,} points, is "
+            f"{names[self.choice]}.",
+            reason,
+            *([f"Its formula is {self.formula}."] if self.formula else []),
+            f"The band that should hold {100 * self.interval:g}% of new points is {spread}.",
+            *self.notes,
+        ]
+
+    def to_dict(self) -> dict[str, Any]:
+        """The findings as JSON's types, without the points, the band or the model."""
+        tables = {"comparison": self.comparison, "orders": self.orders, "penalties": self.penalties}
+        return {
+            "x": self.x_name,
+            "y": self.y_name,
+            "rows": len(self.y),
+            "choice": self.choice,
+            "order": self.order,
+            "formula": self.formula,
+            **{name: _records(table.reset_index()) for name, table in tables.items()},
+            "notes": self.notes,
+        }
+
+
+def band_at(model: Any, column: Column, x: Floats, interval: float) -> pd.DataFrame:
+    belief = model.predict_dist(x[:, None])
+    lower, upper = belief.interval(interval)
+    columns = {"x": as_given(column, x), "mean": belief.median(), "lower": lower, "upper": upper}
+    return pd.DataFrame(columns)
+
+
+def as_given(column: Column, x: Floats) -> Labels:
+    """Turns days back into dates. A float holds a day of this era to under a millisecond."""
+    if column.kind != "date":
+        return x
+    return np.round(x * 86_400_000).astype(np.int64).astype("datetime64[ms]")
+
+
+def _records(table: pd.DataFrame) -> list[dict[str, Any]]:
+    finite = table.astype(object).where(table.notna() & ~table.isin([np.inf, -np.inf]), None)
+    return finite.to_dict("records")
+
+
+def _show(value: Any, digits: int = 10) -> str:
+    if isinstance(value, np.datetime64 | pd.Timestamp):
+        return str(pd.Timestamp(value).round("s")).removesuffix(" 00:00:00")
+    return f"{value:.{digits}g}"
+
+
+def _round(value: float) -> str:
+    return f"{float(f'{value:.3g}'):,.12g}"

@@ -1,0 +1,1 @@
+"""Rows with their outcomes and roles, in memory or in batches."""

@@ -1,0 +1,1 @@
+"""How well models and their decisions do on held-out rows."""

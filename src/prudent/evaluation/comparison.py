@@ -1,0 +1,181 @@
+"""Which model is better, and whether more rows would help."""
+
+from collections.abc import Mapping, Sequence
+from functools import partial
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from numpy.typing import ArrayLike
+
+from prudent.distributions import Categorical, Distribution
+from prudent.errors import PrudentError
+from prudent.evaluation.refitting import Trials
+from prudent.evaluation.scorers import Score, as_score, default_score, score_name
+from prudent.numerics.arrays import Floats, Ints, Table
+from prudent.runtime.parallel import run_tasks
+from prudent.validation import mean_estimate
+from prudent.validation.splits import mixed_rows
+
+
+def compare(
+    models: Mapping[str, Any] | Sequence[Any],
+    X: Table,
+    y: ArrayLike,
+    score: Score | None = None,
+    *,
+    folds: int = 5,
+    sample_weight: ArrayLike | None = None,
+    groups: ArrayLike | None = None,
+    time: ArrayLike | None = None,
+    seed: int | None = 0,
+    n_jobs: int | None = -1,
+) -> pd.DataFrame:
+    """Cross-validate models on the same folds, and say which differences are real.
+
+    Parameters
+    ----------
+    models : mapping from name to estimator, or sequence of estimators
+        Any scikit-learn estimators. Copies are fitted; these are left as they are.
+    X : table of shape (rows, columns)
+    y : array of shape (rows,)
+    score : str, Costs or callable, optional
+        As for `scorer`. By default the log score for classes and the CRPS for numbers, or the
+        squared error if some model predicts only a point.
+    folds : int
+    sample_weight, groups, time : array of shape (rows,), optional
+        Groups and times shape both the folds and the standard errors.
+    seed, n_jobs : int, optional
+
+    Returns
+    -------
+    DataFrame
+        One row per model, best first: its mean loss as `score`, its `difference` from the best,
+        the paired `standard_error` of that difference, and a `verdict` of "best", "too close to
+        call" (the 95% interval of the difference holds 0) or "worse". `attrs["score"]` names the
+        loss.
+    """
+    score = as_score(score)
+    named = _named(models)
+    trials = Trials.of(X, y, sample_weight, groups, time)
+    splits = trials.folds(next(iter(named.values())), folds, seed)
+    tasks = [
+        partial(_held_out, trials, each, *split) for each in named.values() for split in splits
+    ]
+    beliefs = run_tasks(tasks, n_jobs, label="Comparing models", portable=True)
+    if len({isinstance(belief, Categorical) for belief in beliefs}) > 1:
+        raise PrudentError("Classifiers cannot be compared with regressors. Give one kind only.")
+    score = default_score(*beliefs) if score is None else score
+    in_turn = iter(beliefs)
+    losses = {
+        name: np.concatenate([trials.losses(score, next(in_turn), test) for _, test in splits])
+        for name in named
+    }
+    table = _ranked(losses, trials, np.concatenate([test for _, test in splits]))
+    table.attrs["score"] = score_name(score)
+    return table
+
+
+def _named(models: Mapping[str, Any] | Sequence[Any]) -> dict[str, Any]:
+    if hasattr(models, "fit") or len(models) < 2:
+        raise PrudentError("Give at least two models to compare, in a list or a dict by name.")
+    if isinstance(models, Mapping):
+        return dict(models)
+    names = [" ".join(repr(model).split()) for model in models]
+    if len(set(names)) < len(names):
+        names = [f"{place}. {name}" for place, name in enumerate(names, 1)]
+    return dict(zip(names, models, strict=True))
+
+
+def _held_out(trials: Trials, model: Any, train: Ints, test: Ints) -> Distribution:
+    return trials.belief(trials.fitted(model, train), test)
+
+
+def _ranked(losses: dict[str, Floats], trials: Trials, rows: Ints) -> pd.DataFrame:
+    means = pd.Series({name: trials.estimate(loss, rows).value for name, loss in losses.items()})
+    best, *others = means.sort_values(kind="stable").index
+    table = {best: (means[best], 0.0, 0.0, "best")}
+    for name in others:
+        with np.errstate(invalid="ignore"):
+            gap = trials.estimate(losses[name] - losses[best], rows)
+        verdict = "worse" if gap.lower > 0 or gap.value == np.inf else "too close to call"
+        table[name] = (means[name], gap.value, gap.standard_error, verdict)
+    columns = ["score", "difference", "standard_error", "verdict"]
+    return pd.DataFrame.from_dict(table, orient="index", columns=columns).rename_axis("model")
+
+
+def learning_curve(
+    model: Any,
+    X: Table,
+    y: ArrayLike,
+    score: Score | None = None,
+    *,
+    sizes: Sequence[float] = (0.1, 0.2, 0.4, 0.7, 1.0),
+    folds: int = 5,
+    sample_weight: ArrayLike | None = None,
+    groups: ArrayLike | None = None,
+    time: ArrayLike | None = None,
+    seed: int | None = 0,
+    n_jobs: int | None = -1,
+) -> pd.DataFrame:
+    """Training and held-out loss as the rows fitted on grow.
+
+    `sizes` are shares of each fold's training rows, or counts of rows if over 1. Every size is
+    scored on the same held-out rows. Smaller sets keep the classes in proportion, take groups one
+    after another, and keep the latest times. The other parameters are those of `compare`.
+
+    Returns
+    -------
+    DataFrame
+        Indexed by the mean number of rows fitted on: `training` and `held_out` loss, the
+        `standard_error` of the latter, and the `gap` between them. A wide gap means overfitting,
+        which more rows or a simpler model would cure.
+    """
+    from sklearn.base import is_classifier
+
+    score = as_score(score)
+    trials = Trials.of(X, y, sample_weight, groups, time)
+    splits = trials.folds(model, folds, seed)
+    smallest = min(len(train) for train, _ in splits)
+    if not len(sizes) or not all(0 < size <= smallest for size in sizes):
+        raise PrudentError(
+            f"sizes must be shares up to 1, or counts up to the {smallest} rows that every fold "
+            f"can train on, not {list(sizes)}."
+        )
+    labels = pd.factorize(trials.outcome)[0] if is_classifier(model) else None
+    place = np.argsort(mixed_rows(len(trials.frame), labels, groups, time, seed))
+    tasks = [
+        partial(_both_losses, trials, model, score, _latest(train, place, size, labels), test)
+        for size in sizes
+        for train, test in splits
+    ]
+    results = iter(run_tasks(tasks, n_jobs, label="Fitting on growing samples", portable=True))
+    tested = np.concatenate([test for _, test in splits])
+    table = {}
+    for _ in sizes:
+        counts, training, losses = zip(*(next(results) for _ in splits), strict=True)
+        held_out, fitted = trials.estimate(np.concatenate(losses), tested), np.mean(training)
+        row = fitted, held_out.value, held_out.standard_error, held_out.value - fitted
+        table[round(np.mean(counts))] = row
+    columns = ["training", "held_out", "standard_error", "gap"]
+    return pd.DataFrame.from_dict(table, orient="index", columns=columns).rename_axis("rows")
+
+
+def _latest(train: Ints, place: Ints, size: float, labels: Ints | None) -> Ints:
+    """The training rows that come last in the order, and one of each class that they lack."""
+    ordered = train[np.argsort(-place[train])]
+    kept = np.arange(len(train)) < max(round(size if size > 1 else size * len(train)), 2)
+    if labels is not None:
+        kept[np.unique(labels[ordered], return_index=True)[1]] = True
+    return np.sort(ordered[kept])
+
+
+def _both_losses(
+    trials: Trials, model: Any, score: Score | None, train: Ints, test: Ints
+) -> tuple[int, float, Floats]:
+    fitted = trials.fitted(model, train)
+    held_out = trials.belief(fitted, test)
+    score = default_score(held_out) if score is None else score
+    training = trials.losses(score, trials.belief(fitted, train), train)
+    weights = None if trials.weights is None else trials.weights[train]
+    return len(train), mean_estimate(training, weights).value, trials.losses(score, held_out, test)

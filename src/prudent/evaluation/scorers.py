@@ -1,0 +1,109 @@
+"""Scores by name, and their adapter for scikit-learn's searches."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any, TypeAlias
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from prudent.decisions import Costs, decide
+from prudent.decisions.choices import suited
+from prudent.decisions.costs import as_costs
+from prudent.distributions import Categorical, Distribution, PointMass
+from prudent.errors import PrudentError, suggest
+from prudent.models.predictive import predict_dist_or_point
+from prudent.numerics.arrays import Floats, Table
+from prudent.tables.frames import as_frame
+from prudent.validation import brier, crps, log_score
+from prudent.validation.estimates import mean_estimate
+from prudent.validation.scores import class_codes, numeric_outcome
+
+Score: TypeAlias = str | Costs | Callable[[Distribution, Any], Floats]
+"""A score's name, costs, or a function of a distribution and outcomes giving each row's loss."""
+
+
+def _mistakes(belief: Distribution, y: ArrayLike) -> Floats:
+    if not isinstance(belief, Categorical):
+        raise PrudentError("The error rate is for classes. For numbers, use crps.")
+    return (belief.probabilities.argmax(axis=1) != class_codes(y, belief.labels)).astype(float)
+
+
+def _squared_error(belief: Distribution, y: ArrayLike) -> Floats:
+    return (belief.mean() - numeric_outcome(y)) ** 2
+
+
+def _absolute_error(belief: Distribution, y: ArrayLike) -> Floats:
+    return np.abs(belief.median() - numeric_outcome(y))
+
+
+_BY_NAME: dict[str, Callable[[Distribution, Any], Floats]] = {
+    "log_score": log_score,
+    "brier": brier,
+    "error_rate": _mistakes,
+    "crps": crps,
+    "squared_error": _squared_error,
+    "absolute_error": _absolute_error,
+}
+
+
+def as_score(score: Any) -> Score | None:
+    """The score, checked before any long work. Whatever is no name or function states costs."""
+    if isinstance(score, str) and score not in _BY_NAME:
+        raise PrudentError(f"There is no score called {score!r}. {suggest(score, _BY_NAME)}")
+    return score if score is None or isinstance(score, str) or callable(score) else as_costs(score)
+
+
+def default_score(*beliefs: Distribution) -> str:
+    """The most telling proper score that all of these can be judged by."""
+    if isinstance(beliefs[0], Categorical):
+        return "log_score"
+    return "squared_error" if any(isinstance(each, PointMass) for each in beliefs) else "crps"
+
+
+def score_name(score: Score) -> str:
+    if isinstance(score, str):
+        return score
+    return "cost" if isinstance(score, Costs) else getattr(score, "__name__", "score")
+
+
+def row_losses(score: Score, belief: Distribution, X: Table, y: ArrayLike) -> Floats:
+    """Each row's loss. Under costs it is the realised cost of the least-cost action."""
+    if isinstance(score, Costs):
+        score, data = suited(score, belief), as_frame(X) if score.columns else None
+        choices = decide(belief, score, data)
+        return score.realised(choices["action" if score.actions else "quantity"], y, data)
+    return (_BY_NAME[score] if isinstance(score, str) else score)(belief, y)
+
+
+@dataclass(frozen=True)
+class _Scorer:
+    score: Score | None
+
+    def __call__(
+        self, model: Any, X: Table, y: ArrayLike, sample_weight: ArrayLike | None = None
+    ) -> float:
+        belief = predict_dist_or_point(model, X)
+        # One candidate must not be judged by another score than the next.
+        usual = "log_score" if isinstance(belief, Categorical) else "crps"
+        losses = row_losses(usual if self.score is None else self.score, belief, X, y)
+        return -mean_estimate(losses, sample_weight).value
+
+
+def scorer(score: Score | None = None) -> Callable[..., float]:
+    """A `scoring` argument for `GridSearchCV`, `cross_val_score` and their kin.
+
+    Parameters
+    ----------
+    score : str, Costs or callable, optional
+        "log_score", "brier" or "error_rate" for classes; "crps", "log_score", "squared_error" or
+        "absolute_error" for numbers; costs, for the realised cost of the least-cost actions; or a
+        function like `prudent.validation.pinball`. By default the log score for classes and the
+        CRPS for numbers.
+
+    Returns
+    -------
+    callable
+        Gives minus the mean loss, because scikit-learn takes higher to be better.
+    """
+    return _Scorer(as_score(score))

@@ -1,0 +1,7 @@
+"""How a model and its decisions fared on rows that it was not fitted on."""
+
+from prudent.evaluation.verdict.fresh import evaluate, evaluate_batches
+from prudent.evaluation.verdict.held_out import held_out_verdict
+from prudent.evaluation.verdict.result import Verdict
+
+__all__ = ["Verdict", "evaluate", "evaluate_batches", "held_out_verdict"]

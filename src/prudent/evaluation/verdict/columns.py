@@ -1,0 +1,62 @@
+"""Adds to a verdict the columns that matter, measured in seconds on a sample."""
+
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from prudent.evaluation.importance import importance
+from prudent.evaluation.refitting import Trials
+from prudent.evaluation.verdict.cases import Cases
+from prudent.evaluation.verdict.parts import Importance
+from prudent.evaluation.verdict.result import Verdict
+from prudent.validation import Estimate, make_folds
+
+_FITTED_ROWS = 4500
+# Each column costs a prediction of every shuffled row.
+_PREDICTIONS = 40_000
+
+
+def with_importance(verdict: Verdict, model: Any, fresh: Cases, seed: int, whose: str) -> Verdict:
+    """Shuffles each column among rows that the model was not fitted on."""
+    columns = len(getattr(getattr(model, "schema_", None), "names", fresh.data.columns))
+    rows = max(_PREDICTIONS // max(columns, 1), 200)
+    cases = fresh.sample(rows, seed)
+    grouped = cases.blocks is not None and np.ptp(cases.blocks) > 0
+    table = importance(
+        model,
+        cases.data,
+        cases.outcome,
+        "log_score" if verdict.classes else "crps",
+        method="shuffle",
+        repeats=int(np.clip(rows // len(cases), 1, 3)),
+        sample_weight=cases.weights if (cases.weights != 1).any() else None,
+        groups=cases.blocks if grouped else None,
+        seed=seed,
+    )
+    return replace(
+        verdict,
+        importance=tuple(Importance(name, Estimate(*row)) for name, *row in table.itertuples()),
+        importance_method=(
+            f"The rise in {verdict.scores[0].name} when the column is shuffled among "
+            f"{len(cases):,} rows that {whose} had not seen. Columns that carry the same "
+            "information share the credit."
+        ),
+    )
+
+
+def with_refitted_importance(verdict: Verdict, model: Any, cases: Cases, seed: int) -> Verdict:
+    """The model has seen all these rows, so a copy is fitted on some and tried on the rest."""
+    cases = cases.sample(_FITTED_ROWS, seed)
+    if len(cases) < 20 or (cases.blocks is not None and len(np.unique(cases.blocks)) < 4):
+        return replace(verdict, importance_method="There are too few rows or groups to tell.")
+    labels = pd.factorize(cases.outcome)[0] if verdict.classes else None
+    train, test = make_folds(len(cases), 3, labels=labels, groups=cases.blocks, seed=seed)[0]
+    if labels is not None:
+        test = test[np.isin(labels[test], labels[train])]
+    schema = model.schema_
+    data = cases.data[schema.find(cases.data.columns)] if schema else cases.data.to_numpy()
+    copy = Trials.of(data, cases.outcome, cases.weights, cases.blocks, None).fitted(model, train)
+    whose = f"a copy of the model, fitted on {len(train):,} others,"
+    return with_importance(verdict, copy, cases.take(test), seed, whose)

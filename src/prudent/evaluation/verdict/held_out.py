@@ -1,0 +1,77 @@
+"""The verdict on the rows that a blend held out in turn while it was fitted."""
+
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from prudent.decisions import Costs
+from prudent.errors import PrudentError
+from prudent.evaluation.verdict.cases import SAMPLE_ROWS, Cases, model_and_costs
+from prudent.evaluation.verdict.columns import with_refitted_importance
+from prudent.evaluation.verdict.judging import judge
+from prudent.evaluation.verdict.result import Verdict
+from prudent.numerics.arrays import Table
+from prudent.tables.frames import as_frame
+from prudent.validation.estimates import row_weights
+
+
+def held_out_verdict(
+    model: Any, X: Table, costs: Costs | None = None, *, importance: bool = False, seed: int = 0
+) -> Verdict:
+    """Judge a `Classifier` or `Regressor`, just fitted, on its own out-of-fold predictions.
+
+    Parameters
+    ----------
+    model : Classifier, Regressor or Policy
+    X : table of shape (rows, columns)
+        The rows that it was fitted on, with any columns that the costs use.
+    costs : Costs, optional
+        By default a policy's own.
+    importance : bool
+        Also measure which columns matter, which takes one more fit on a sample.
+    seed : int
+    """
+    model, costs = model_and_costs(model, costs)
+    held_out = getattr(model, "held_out_", None)
+    if held_out is None:
+        raise PrudentError(
+            "Only a Classifier or Regressor that has just been fitted keeps its held-out "
+            "predictions. Use evaluate, on fresh rows."
+        )
+    frame = as_frame(X)
+    if len(frame) <= held_out.rows.max() or not _holds(frame, model.examples_):
+        raise PrudentError(
+            "These are not the rows that the model was fitted on, in the same order. Give the "
+            "table that was given to fit, or use evaluate on fresh rows."
+        )
+    cases = Cases(
+        frame.iloc[held_out.rows],
+        np.asarray(held_out.outcome),
+        held_out.belief,
+        held_out.guess,
+        row_weights(held_out.weights, len(held_out.rows)),
+        held_out.blocks,
+    )
+    how = model.summary_.split.rstrip(".")
+    verdict = judge(
+        model,
+        [cases],
+        cases.sample(SAMPLE_ROWS, seed),
+        costs,
+        target=model.target_name_,
+        fresh=False,
+        split=f"Each row was predicted by models that were fitted without it: {how}.",
+        seed=seed,
+    )
+    verdict = replace(verdict, warnings=(*model.notes_, *verdict.warnings))
+    return with_refitted_importance(verdict, model, cases, seed) if importance else verdict
+
+
+def _holds(frame: pd.DataFrame, examples: pd.DataFrame | None) -> bool:
+    """Whether the training rows that a model remembers are in the frame, and in their order."""
+    if examples is None or not frame.index.is_unique:
+        return True
+    found = frame[frame.index.isin(examples.index)]
+    return found.reindex(columns=examples.columns).equals(examples)

@@ -1,0 +1,112 @@
+"""What chosen quantities cost in the event, beside a constant and the mean forecast."""
+
+from collections.abc import Iterable
+
+import numpy as np
+
+from prudent.decisions import Costs
+from prudent.decisions.allowed import Allowed
+from prudent.decisions.choices import expected_value
+from prudent.decisions.quantities import best_quantities
+from prudent.decisions.rows import read_columns
+from prudent.distributions import Distribution, PointMass
+from prudent.evaluation.verdict.cases import QUANTILE_LEVELS, Cases
+from prudent.evaluation.verdict.parts import CostChecks, Quantities, Sensitivity, ThresholdCurve
+from prudent.evaluation.verdict.totals import Means, cost_checks, cost_columns
+from prudent.numerics.arrays import Floats
+from prudent.phrases import number
+
+
+class _Problem:
+    """Some cases under costs that choose a quantity."""
+
+    def __init__(self, cases: Cases, costs: Costs) -> None:
+        assert costs.quantity
+        self.cases, self.quantity = cases, costs.quantity
+        self.columns = read_columns(costs.columns, cases.data, len(cases))
+        self._allowed = Allowed.from_bounds(
+            self.quantity.bounds, self.columns, len(cases), cases.data
+        )
+
+    def best(self, belief: Distribution) -> tuple[Floats, Floats]:
+        return best_quantities(belief, self.quantity, self.columns, self.cases.data)
+
+    def nearest(self, wanted: Floats | float) -> Floats:
+        with np.errstate(invalid="ignore"):
+            return self._allowed.nearest(np.broadcast_to(wanted, len(self.cases)), np.rint)
+
+    def cost(self, chosen: Floats) -> Floats:
+        values = self.quantity.loss(self.columns, quantity=chosen, outcome=self.cases.outcome)
+        return np.broadcast_to(values, len(self.cases))
+
+    def mean_cost(self, chosen: Floats) -> float:
+        return self.cases.mean(self.cost(chosen))
+
+    def best_constant(self, chosen: Floats) -> float:
+        """In hindsight, from a grid over the outcomes and the choices that is then narrowed."""
+        levels = np.linspace(0, 1, 25)
+        grid = np.unique(np.quantile([self.cases.outcome, chosen], levels, axis=1))
+        for _ in range(5):
+            tried = np.array([self.mean_cost(self.nearest(value)) for value in grid])
+            at = int(np.where(np.isfinite(tried), tried, np.inf).argmin())
+            best, ends = grid[at], grid[[max(at - 1, 0), min(at + 1, len(grid) - 1)]]
+            grid = np.unique(np.linspace(best, ends, 6))
+        allowed = self.nearest(best)
+        return float(allowed[0] if np.ptp(allowed) == 0 else best)
+
+
+def judge_quantities(batches: Iterable[Cases], sample: Cases, costs: Costs) -> CostChecks:
+    """The constant that the policy is held against is chosen on the sample."""
+    on_sample = _Problem(sample, costs)
+    kept, expected = on_sample.best(sample.belief)
+    constant = on_sample.best_constant(kept)
+    means = Means()
+    for cases in batches:
+        problem = _Problem(cases, costs)
+        chosen, forecast = (kept, expected) if cases is sample else problem.best(cases.belief)
+        naive, _ = problem.best(PointMass(cases.belief.mean()))
+        paid = (
+            costs.realised(each, cases.outcome, cases.data)
+            for each in (chosen, problem.nearest(constant), naive)
+        )
+        columns = cost_columns(forecast, *paid) | {"quantity": chosen}
+        means.add(columns, cases.weights, cases.blocks)
+    shares, edges = np.histogram(kept, 30, weights=sample.weights / sample.weights.sum())
+    return cost_checks(
+        costs,
+        means,
+        (f"always choosing {number(constant)}", "acting on the mean forecast"),
+        quantities=Quantities(means["quantity"].value, edges, shares),
+        threshold=_threshold_curve(on_sample, kept),
+        sensitivity=tuple(_varied(sample, kept, *change) for change in costs.variations()),
+    )
+
+
+def _varied(sample: Cases, kept: Floats, change: str, costs: Costs) -> Sensitivity:
+    problem = _Problem(sample, costs)
+    # Scaling a loss that is one formula moves no choice, and searching again is slow.
+    chosen = problem.best(sample.belief)[0] if problem.quantity.slopes else kept
+    cost = problem.mean_cost(chosen)
+    return Sensitivity(
+        change,
+        changed=sample.mean(chosen != kept),
+        shares={},
+        quantity=sample.mean(chosen),
+        cost=cost,
+        saving=problem.mean_cost(problem.nearest(problem.best_constant(chosen))) - cost,
+        regret=problem.mean_cost(kept) - cost,
+    )
+
+
+def _threshold_curve(problem: _Problem, kept: Floats) -> ThresholdCurve:
+    cases, loss = problem.cases, problem.quantity.loss
+    rules = [problem.nearest(values) for values in cases.belief.quantiles(QUANTILE_LEVELS).T]
+    forecast = expected_value(loss, cases.belief, problem.columns, np.array(rules))
+    return ThresholdCurve(
+        "quantile level",
+        "Choose each row's quantile at this level.",
+        QUANTILE_LEVELS.copy(),
+        forecast=np.array([cases.mean(each) for each in forecast]),
+        realised=np.array([problem.mean_cost(each) for each in rules]),
+        policy=problem.mean_cost(kept),
+    )

@@ -1,0 +1,95 @@
+"""The verdict itself."""
+
+import dataclasses
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from prudent.evaluation.verdict import wording
+from prudent.evaluation.verdict.parts import (
+    ClassChecks,
+    CostChecks,
+    Importance,
+    Member,
+    NumberChecks,
+    Score,
+    Segment,
+)
+from prudent.phrases import counted
+
+
+@dataclass(frozen=True, repr=False)
+class Verdict:
+    """How a model and its decisions fared on rows that it was not fitted on.
+
+    Attributes
+    ----------
+    target : str or None
+        The outcome's name.
+    rows : int
+        How many rows were judged.
+    fresh : bool
+        Whether they were new rows, rather than those held out in turn while fitting.
+    split : str
+        In words: where the rows came from, how intervals were formed, and what used a sample.
+    scores : tuple of Score
+        The main one first: log loss for classes, CRPS for numbers.
+    classes, numbers : ClassChecks, NumberChecks
+        Whichever does not apply is None.
+    worst_segment : Segment or None
+        None when there are too few rows to slice.
+    costs : CostChecks or None
+        None when no costs were given.
+    members : tuple of Member
+        Heaviest first; empty for a single model.
+    importance : tuple of Importance
+        Most important first; empty unless asked for. `importance_method` says how it was measured.
+    warnings : tuple of str
+        What deserves a second look, as sentences.
+    """
+
+    target: str | None
+    rows: int
+    fresh: bool
+    split: str
+    scores: tuple[Score, ...]
+    classes: ClassChecks | None
+    numbers: NumberChecks | None
+    worst_segment: Segment | None
+    costs: CostChecks | None
+    members: tuple[Member, ...]
+    importance: tuple[Importance, ...]
+    importance_method: str
+    warnings: tuple[str, ...]
+
+    def sentences(self) -> list[str]:
+        """The answer in plain words: cost, saving, skill, trust, members, then the `warnings`."""
+        rows = counted(self.rows, "fresh row" if self.fresh else "held-out row")
+        return [
+            *(wording.costs(self.costs, rows) if self.costs else []),
+            wording.skill(self.scores[0], None if self.costs else rows),
+            *(wording.probabilities(self.classes) if self.classes else []),
+            *(wording.intervals(self.numbers) if self.numbers else []),
+            *wording.members(() if self.fresh else self.members),
+            *wording.importance(self.importance),
+            *self.warnings,
+        ]
+
+    def to_dict(self) -> dict[str, Any]:
+        """Everything, ready for `json.dumps`. A number that is not finite becomes None."""
+        return {"sentences": self.sentences(), **plain(dataclasses.asdict(self))}
+
+    def __repr__(self) -> str:
+        return "\n".join(self.sentences())
+
+
+def plain(value: Any) -> Any:
+    """Nested figures as JSON can hold them."""
+    if isinstance(value, np.ndarray | np.generic):
+        value = value.tolist()
+    if isinstance(value, dict):
+        return {key: plain(item) for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        return [plain(item) for item in value]
+    return None if isinstance(value, float) and not np.isfinite(value) else value

@@ -1,0 +1,125 @@
+"""Finds the slice of rows where the model is most clearly wrong."""
+
+import dataclasses
+from collections.abc import Iterator
+
+import numpy as np
+import pandas as pd
+
+from prudent.distributions import Categorical
+from prudent.evaluation.verdict.cases import LEVEL, Cases
+from prudent.evaluation.verdict.classes import classes_to_show, clearly_off, quantile_bins
+from prudent.evaluation.verdict.parts import Segment
+from prudent.numerics.arrays import Floats, Ints
+from prudent.tables import Schema
+from prudent.tables.frames import match_column
+from prudent.validation.estimates import Shares, compare_shares
+
+_SMALLEST = 20
+_LEVELS = 30
+_COLUMNS = 200
+
+
+def worst_segment(cases: Cases, schema: Schema | None) -> Segment | None:
+    """Searches each column's quarters, common levels and gaps, and the prediction's quarters.
+
+    Columns outside the model's `schema` are passed over: one that was recorded after the outcome
+    would fault any model.
+    """
+    if schema is not None:
+        # A policy lets a table leave out the measurements that can be bought.
+        schema = schema.select([n for n in schema.names if match_column(n, cases.data.columns)])
+        cases = dataclasses.replace(cases, data=schema.conform(cases.data)[schema.names])
+    events = _events(cases)
+    found: list[tuple[str, list[str], Shares]] = []
+    for cells, names in _slicings(cases):
+        sizes = np.bincount(cells)
+        for event, (happened, forecast) in events.items():
+            shares = compare_shares(happened, forecast, cells, cases.weights, cases.blocks)
+            size = sizes[shares.cells]
+            usable = (size >= _SMALLEST) & (size < len(cases))
+            if usable.any():
+                kept = Shares(*(values[usable] for values in dataclasses.astuple(shares)))
+                found.append((event, names, kept))
+    searched = sum(len(shares.cells) for _, _, shares in found)
+    ranked = [
+        _worst(event, names, shares, searched, isinstance(cases.belief, Categorical))
+        for event, names, shares in found
+    ]
+    return min(ranked, key=lambda entry: (not entry[1].alarming, entry[0]))[1] if ranked else None
+
+
+def _worst(
+    event: str, names: list[str], shares: Shares, searched: int, either_way: bool
+) -> tuple[float, Segment]:
+    alarming = clearly_off(shares, searched)
+    chance = shares.p_below
+    if either_way:
+        chance = np.minimum(chance, shares.p_above)
+    else:
+        # An interval that holds too often is wasteful, but misleads nobody.
+        alarming &= shares.observed < shares.forecast
+    at = np.lexsort((chance, ~alarming))[0]
+    figures = shares.rows, shares.forecast, shares.observed, shares.lower, shares.upper
+    rows, forecast, observed, lower, upper = (float(values[at]) for values in figures)
+    name = names[shares.cells[at]]
+    return float(chance[at]), Segment(
+        name, event, rows, forecast, observed, lower, upper, searched, bool(alarming[at])
+    )
+
+
+def _events(cases: Cases) -> dict[str, tuple[Floats, Floats]]:
+    """By description: whether it happened in each row, and its forecast chance."""
+    if not isinstance(cases.belief, Categorical):
+        return {f"the {LEVEL:.0%} interval held the outcome": cases.interval[:2]}
+    return {
+        f"the outcome was {cases.belief.labels[index]}": (
+            (cases.codes == index).astype(float),
+            cases.belief.probabilities[:, index],
+        )
+        for index in classes_to_show(cases)
+    }
+
+
+def _slicings(cases: Cases) -> Iterator[tuple[Ints, list[str]]]:
+    if not isinstance(cases.belief, Categorical):
+        yield _by_range("the predicted median", pd.Series(cases.belief.median()), cases.weights)
+    for name, values in cases.data.iloc[:, :_COLUMNS].items():
+        codes, levels = pd.factorize(values)
+        ordered = values.dtype.kind in "iufM"
+        if ordered and len(levels) > 8:
+            yield _by_range(str(name), values, cases.weights)
+        elif len(levels):
+            yield _by_level(str(name), codes, levels)
+
+
+def _by_range(name: str, values: pd.Series, weights: Floats) -> tuple[Ints, list[str]]:
+    ranks, distinct = pd.factorize(values, sort=True)
+    known = ranks >= 0
+    cells = np.zeros(len(values), dtype=np.intp)
+    bins, edges = quantile_bins(ranks[known], weights[known], 4)
+    cells[known] = bins + 1
+    ends = [_shown(distinct[edge]) for edge in edges]
+    names = [f"{name} is missing"]
+    for low, high in zip([None, *ends], [*ends, None], strict=True):
+        sides = [f"over {low}"] * bool(low) + [f"at most {high}"] * bool(high)
+        names.append(f"{name} is {' and '.join(sides) or 'given'}")
+    return cells, names
+
+
+def _by_level(name: str, codes: Ints, levels: pd.Index) -> tuple[Ints, list[str]]:
+    commonest = np.argsort(-np.bincount(codes[codes >= 0]), kind="stable")[:_LEVELS]
+    cell_of_level = np.ones(len(levels) + 1, dtype=np.intp)
+    cell_of_level[commonest] = 2 + np.arange(len(commonest))
+    cell_of_level[-1] = 0
+    states = ["missing", "one of its rarer values", *(_shown(levels[at]) for at in commonest)]
+    return cell_of_level[codes], [f"{name} is {state}" for state in states]
+
+
+def _shown(value: object) -> str:
+    if isinstance(value, pd.Timestamp):
+        return str(value).removesuffix(" 00:00:00")
+    if isinstance(value, float | np.floating):
+        digits = 4 if abs(float(value)) < 1e3 else 9
+        return np.format_float_positional(value, digits, fractional=False, trim="-")
+    return str(value)

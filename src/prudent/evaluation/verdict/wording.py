@@ -1,0 +1,138 @@
+"""A verdict's figures as sentences."""
+
+import math
+from collections.abc import Sequence
+
+from prudent.evaluation.verdict.parts import (
+    ClassChecks,
+    CostChecks,
+    Importance,
+    Member,
+    NumberChecks,
+    Saving,
+    Score,
+    Segment,
+    Sensitivity,
+)
+from prudent.phrases import listed, number, percent
+from prudent.validation.estimates import Estimate
+
+
+def costs(checks: CostChecks, rows: str) -> list[str]:
+    return [
+        f"On {rows}, the decisions cost {number(checks.realised.value)} a row; "
+        f"the model forecast {number(checks.forecast)}.",
+        *map(_saving, checks.savings),
+        *([_sensitivity(checks.sensitivity)] if checks.sensitivity else []),
+    ]
+
+
+def _sensitivity(changes: Sequence[Sensitivity]) -> str:
+    savings = [change.saving for change in changes]
+    quantities = [change.quantity for change in changes if change.quantity is not None]
+    most = max(changes, key=lambda change: change.changed)
+    if not most.changed:
+        effect = "no decision changes"
+    elif quantities:
+        effect = f"the mean quantity lies {_between(quantities)}"
+    else:
+        effect = f"up to {percent(most.changed)} of the decisions change (with the {most.change})"
+    return (
+        f"If any one cost is halved or doubled, {effect}, and the saving over a constant choice "
+        f"lies {_between(savings)} a row."
+    )
+
+
+def _between(values: Sequence[float]) -> str:
+    return f"between {number(min(values))} and {number(max(values))}"
+
+
+def _saving(saving: Saving) -> str:
+    opening = f"Against {saving.baseline}, which costs {number(saving.cost)}, they"
+    paired = saving.saving
+    if paired.value == paired.standard_error == 0:
+        return f"{opening} save nothing: both cost the same on every row."
+    if paired.lower > 0:
+        return f"{opening} save {number(paired.value)} a row ({_span(paired)})."
+    if paired.upper < 0:
+        loss = Estimate(-paired.value, paired.standard_error, -paired.upper, -paired.lower)
+        return f"{opening} lose {number(loss.value)} a row ({_span(loss)})."
+    return f"{opening} show no clear saving: {number(paired.value)} a row ({_span(paired)})."
+
+
+def _span(estimate: Estimate) -> str:
+    if math.isinf(estimate.standard_error):
+        return "too few rows for an interval"
+    return f"95% interval {number(estimate.lower)} to {number(estimate.upper)}"
+
+
+def skill(score: Score, rows: str | None) -> str:
+    opening = f"On {rows}, the model" if rows else "The model"
+    figures = f"{score.name} {number(score.model.value)}"
+    if score.guess is not None:
+        figures += f" against {number(score.guess)}; lower is better"
+    if score.gain and score.skill and score.gain.lower > 0:
+        return f"{opening} predicts {percent(score.skill)} better than guessing ({figures})."
+    if score.gain and (score.gain.upper < 0 or score.gain.value == -math.inf):
+        return f"{opening} predicts worse than guessing ({figures})."
+    return f"{opening} is not clearly better than guessing ({figures})."
+
+
+def probabilities(checks: ClassChecks) -> list[str]:
+    right = f"Its most probable class is right {percent(checks.accuracy)} of the time"
+    worst = max(checks.reliability, key=lambda curve: (not curve.sound, curve.error))
+    if not worst.sound:
+        at = int(abs(worst.observed - worst.forecast).argmax())
+        return [
+            f"{right}, but its probabilities should not be taken at face value: where it gave "
+            f"{worst.label} {percent(worst.forecast[at])}, the true share was "
+            f"{percent(worst.observed[at])}."
+        ]
+    if worst.rows.sum() < 100:
+        return [f"{right}. There are too few rows to tell whether its probabilities hold."]
+    near = "" if checks.boundary.sound else ", except on the closest decisions"
+    return [
+        f"{right}, and its probabilities match how often things happened{near} "
+        f"(a typical gap of {100 * worst.error:.1f} percentage points)."
+    ]
+
+
+def intervals(checks: NumberChecks) -> list[str]:
+    held = f"Its {checks.level:.0%} intervals held {percent(checks.covered.value)} of the outcomes"
+    if checks.promised > checks.level + 0.01:
+        held += f" (they promise {percent(checks.promised)}, as they include both ends)"
+    if not checks.sound:
+        return [f"{held}. Its distributions should not be taken at face value: {_flaw(checks)}."]
+    lower, upper = max(checks.covered.lower, 0), min(checks.covered.upper, 1)
+    if upper - lower > 0.12:
+        return [f"{held}, but the long run could be anything from {lower:.0%} to {upper:.0%}."]
+    return [f"{held}, and its distributions match what happened."]
+
+
+def _flaw(checks: NumberChecks) -> str:
+    """Whichever is further off: the share below the median, or another interval's coverage."""
+    below, coverage = checks.pit[: len(checks.pit) // 2].sum(), checks.coverage
+    gaps = abs(coverage.observed - coverage.levels) * (coverage.levels != checks.level)
+    if abs(below - 0.5) > gaps.max():
+        return f"outcomes ran {'lower' if below > 0.5 else 'higher'} than forecast"
+    at = gaps.argmax()
+    return f"the {coverage.levels[at]:.0%} intervals held {percent(coverage.observed[at])}"
+
+
+def members(blend: Sequence[Member]) -> list[str]:
+    shares = [f"{member.name} {member.weight:.0%}" for member in blend]
+    return [f"The members' weights are {listed(shares)}."] if shares[1:] else []
+
+
+def importance(columns: Sequence[Importance]) -> list[str]:
+    clear = [entry.column for entry in columns if entry.loss.lower > 0][:3]
+    if len(clear) == 1:
+        return [f"The one column that clearly matters is {clear[0]}."]
+    return [f"The columns that matter most are {listed(clear)}."] if clear else []
+
+
+def segment(worst: Segment) -> str:
+    return (
+        f"Take care where {worst.description}: {worst.event} in {percent(worst.observed)} of "
+        f"those {worst.rows:,.0f} rows, against a forecast of {percent(worst.forecast)}."
+    )

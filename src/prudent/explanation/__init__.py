@@ -1,0 +1,1 @@
+"""How a prediction depends on the columns."""

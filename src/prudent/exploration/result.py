@@ -1,0 +1,190 @@
+"""What `explore` found, as plain data and in words."""
+
+import dataclasses
+from dataclasses import dataclass
+from typing import Any
+
+import pandas as pd
+
+from prudent.evaluation.verdict.result import plain
+from prudent.exploration.columns import ColumnSummary
+from prudent.numerics.arrays import Floats, Ints
+from prudent.phrases import counted, listed, percent
+
+MOST_ROWS = 5000
+"""Structure is sought in a sample of this many."""
+
+
+@dataclass(frozen=True)
+class Link:
+    """The mutual information between two columns, in nats."""
+
+    column: str
+    other: str
+    information: float
+
+
+@dataclass(frozen=True)
+class Cluster:
+    """`traits` say what most sets its rows apart, and `outcome` what their target is."""
+
+    share: float
+    traits: tuple[str, ...]
+    outcome: str | None
+
+
+@dataclass(frozen=True)
+class Oddity:
+    """A row by its `position` from 0, with the `traits` that set it apart from the rest."""
+
+    position: int
+    novelty: float
+    traits: tuple[str, ...]
+
+
+@dataclass(frozen=True)
+class Pairs:
+    """A sample of rows to draw, in groups: the target's classes or ranges, or else the clusters.
+
+    `positions` (points,) are the rows' places in the table, `values` (points, columns) their
+    numbers and `codes` (points,) their places in `groups`. `densities` (columns, groups, steps)
+    holds each group's kernel density, times its share, over `grids` (columns, steps).
+    """
+
+    columns: tuple[str, ...]
+    positions: Ints
+    values: Floats
+    groups: tuple[str, ...]
+    codes: Ints
+    grids: Floats
+    densities: Floats
+
+
+@dataclass(frozen=True, repr=False)
+class Exploration:
+    """What `explore` found.
+
+    Attributes
+    ----------
+    rows : DataFrame
+        With the table's index: `cluster` (0 is the largest), `membership` (the probability of that
+        cluster), the coordinates `pc1` and `pc2`, and `novelty` (a p-value: small is unusual).
+    columns : tuple of ColumnSummary
+    links : tuple of Link
+        Strongest first: each column with the target, or without one, pairs of columns.
+    clusters : tuple of Cluster
+    bic : dict
+        By each count of clusters that was tried. The least is best.
+    agreement : float
+        The adjusted Rand index between the mixture's clusters and as many by k-means.
+    variance : shape (components,)
+        The share of the standardised numbers' variance along each principal component.
+    dimension : int
+        How many components stand out from noise.
+    contrast : float
+        The median of (farthest − nearest) / nearest over a sample of rows.
+    oddities : tuple of Oddity
+        The few rows with the least novelty p-values, oddest first.
+    pairs : Pairs
+    models : dict
+        The fitted "mixture", "kmeans", "pca" and "novelty", each of which can be saved.
+    notes, warnings : tuple of str
+        What was left out or sampled, and what deserves a second look.
+    """
+
+    target: str | None
+    rows: pd.DataFrame
+    columns: tuple[ColumnSummary, ...]
+    links: tuple[Link, ...]
+    clusters: tuple[Cluster, ...]
+    bic: dict[int, float]
+    agreement: float
+    variance: Floats
+    dimension: int
+    contrast: float
+    oddities: tuple[Oddity, ...]
+    pairs: Pairs
+    models: dict[str, Any]
+    notes: tuple[str, ...]
+    warnings: tuple[str, ...]
+
+    @property
+    def outliers(self) -> int:
+        """How many rows are so odd that only one ordinary table in ten this long would have one."""
+        return int((self.rows["novelty"] * len(self.rows) <= 0.1).sum())
+
+    def sentences(self) -> list[str]:
+        """The findings in plain words, ending with the `warnings`."""
+        return [
+            self._size(),
+            *self._links(),
+            self._clusters(),
+            self._dimension(),
+            self._outliers(),
+            *self.notes,
+            *self.warnings,
+        ]
+
+    def to_dict(self) -> dict[str, Any]:
+        """The findings, ready for `json.dumps`, without the rows or the models."""
+        listings = ["columns", "links", "clusters", "oddities"]
+        figures = ["target", "outliers", "agreement", "variance", "dimension", "contrast"]
+        return plain(
+            {
+                "sentences": self.sentences(),
+                "rows": len(self.rows),
+                **{name: list(map(dataclasses.asdict, getattr(self, name))) for name in listings},
+                "bic": {str(count): value for count, value in self.bic.items()},
+                **{name: getattr(self, name) for name in [*figures, "notes", "warnings"]},
+            }
+        )
+
+    def __repr__(self) -> str:
+        return "\n".join(self.sentences())
+
+    def _size(self) -> str:
+        size = f"The table has {len(self.rows):,} rows and {counted(len(self.columns), 'column')}"
+        worst = max(self.columns, key=lambda column: column.missing)
+        if not worst.missing:
+            return f"{size}, with no gaps."
+        count = sum(column.missing > 0 for column in self.columns)
+        where = f"{count:,} columns, most in {worst.name}" if count > 1 else worst.name
+        return f"{size}, with gaps in {where} ({percent(worst.missing)})."
+
+    def _links(self) -> list[str]:
+        # Below this, an estimate is within its own noise or too weak to matter.
+        floor = max(0.01, 1.5 / min(len(self.rows), MOST_ROWS) ** 0.5)
+        clear = [link for link in self.links[:3] if link.information > floor]
+        if self.target:
+            names = listed([link.column for link in clear])
+            if not clear:
+                return [f"No column by itself clearly says much about {self.target}."]
+            return [f"{names} say{'s' * (len(clear) == 1)} most about {self.target}."]
+        return [
+            f"The most closely linked columns are {one.column} and {one.other}."
+            for one in clear[:1]
+        ]
+
+    def _clusters(self) -> str:
+        if len(self.clusters) == 1:
+            return "The rows form one cluster."
+        shares = listed([percent(cluster.share) for cluster in self.clusters])
+        check = "finds much the same" if self.agreement > 0.7 else "draws the borders elsewhere"
+        return f"The rows form {len(self.clusters)} clusters, holding {shares}; k-means {check}."
+
+    def _dimension(self) -> str:
+        if not self.dimension:
+            return "No direction stands out from noise."
+        held = f", and the first two hold {percent(self.variance[:2].sum())} of the variance"
+        return (
+            f"{counted(self.dimension, 'direction')} of {len(self.variance):,} "
+            f"stand{'s' * (self.dimension == 1)} out from noise{held * (len(self.variance) > 2)}."
+        )
+
+    def _outliers(self) -> str:
+        count = f"{self.outliers:,} rows are clear outliers"
+        if self.outliers < 2:
+            count = f"{'One' if self.outliers else 'No'} row is a clear outlier"
+        oddest = self.oddities[0]
+        why = f": {'; '.join(oddest.traits)}" * bool(oddest.traits)
+        return f"{count}. The oddest is row {oddest.position + 1:,}{why}."

@@ -1,0 +1,56 @@
+"""An approximate Gaussian process classifier."""
+
+from collections.abc import Callable
+from typing import ClassVar
+
+import numpy as np
+
+from prudent.models.kernel.nystrom import Landmarks, find_relevance
+from prudent.models.linear.logistic import SoftmaxModel
+from prudent.models.passes import Batches
+from prudent.models.scaling import Scaling
+from prudent.numerics.arrays import Floats, Ints
+from prudent.numerics.settings import check_whole
+
+
+class KernelClassifier(SoftmaxModel):
+    """Log odds that are linear plus a smooth function of all the columns together.
+
+    The smooth part has a Matérn 5/2 prior, seen from some landmark rows. Its length scales are
+    short along the columns that matter, and the evidence weighs it against the linear part.
+
+    Parameters
+    ----------
+    landmarks
+        The most training rows to keep. Fitting takes time as the square of this.
+    random_state
+        Seeds the choice of landmarks.
+    """
+
+    member_name: ClassVar[str] = "gp"
+    randomised: ClassVar[bool] = True
+
+    scaling_: Scaling
+    landmarks_: Landmarks
+
+    def __init__(self, landmarks: int = 200, random_state: int | None = 0) -> None:
+        self.landmarks = landmarks
+        self.random_state = random_state
+
+    def _fit(self, X: Floats, y: Ints, weights: Floats) -> None:
+        check_whole("landmarks", self.landmarks, 1)
+        self.scaling_ = Scaling.of(X, weights)
+        some = np.random.default_rng(self.random_state).permutation(len(X))
+        some = some[: max(3000, 2 * self.landmarks)]
+        standard, indicators = self.scaling_(X[some]), np.eye(len(self.classes_))[y[some]]
+        relevance = find_relevance(standard, indicators, weights[some])
+        self.landmarks_ = Landmarks.among(standard, relevance, self.landmarks)
+        groups = np.repeat([0, 1], [X.shape[1], len(self.landmarks_.points)])
+        self._fit_weights(Batches([(X, y, weights)]), groups)
+
+    def _design(self) -> Callable[[Floats], Floats]:
+        return self._terms
+
+    def _terms(self, X: Floats) -> Floats:
+        standard = self.scaling_(X)
+        return np.column_stack([np.ones(len(X)), standard, self.landmarks_(standard)])

@@ -1,0 +1,1 @@
+"""Linear and generalised linear models, on the columns or on a basis."""

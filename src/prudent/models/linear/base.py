@@ -1,0 +1,130 @@
+"""What every model shares whose mean is a weighted sum of basis functions."""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from sklearn.base import clone
+from sklearn.utils.validation import check_is_fitted
+
+from prudent.distributions import Distribution, Normal, StudentT
+from prudent.errors import PrudentError
+from prudent.features.bases import Basis
+from prudent.models.base import RegressorModel
+from prudent.models.linear.coefficients import coefficient_table
+from prudent.models.passes import Passes
+from prudent.numerics.arrays import Floats, Table, row_blocks
+from prudent.numerics.posterior import Posterior
+from prudent.numerics.sketch import Sketch
+
+
+class LinearModel(RegressorModel):
+    """Subclasses choose the basis, and set `posteriors_`: one for each target."""
+
+    basis_: Basis | None
+    posteriors_: list[Posterior]
+
+    @property
+    def coef_(self) -> Floats:
+        """A weight for each term, in the units of the data: (terms,) or (targets, terms)."""
+        return per_target([self._coefficients(each)[0][1:] for each in self.posteriors_])
+
+    @property
+    def intercept_(self) -> float | Floats:
+        return per_target([self._coefficients(each)[0][0] for each in self.posteriors_])
+
+    @property
+    def noise_(self) -> float | Floats:
+        """The scale of the noise: its standard deviation, if it is Gaussian."""
+        return per_target([each.noise for each in self.posteriors_])
+
+    def coefficients(self, interval: float = 0.95) -> pd.DataFrame:
+        """Each term's `estimate`, `standard_error`, `lower` and `upper`, in the data's units."""
+        check_is_fitted(self)
+        estimate, root = self._coefficients(self._posterior)
+        error = np.linalg.norm(root, axis=1)
+        return coefficient_table(self._term_names(), estimate, error, interval, self._posterior.df)
+
+    def sample_means(self, X: Table, n: int = 1, rng: Any = None) -> Floats:
+        """Whole functions drawn from the posterior, without noise: (n, rows)."""
+        terms = expand(self.basis_, self._inputs(X))
+        return self._posterior.sample_means(terms, n, np.random.default_rng(rng))
+
+    @property
+    def _posterior(self) -> Posterior:
+        if len(self.posteriors_) > 1:
+            raise PrudentError(
+                f"This model has {len(self.posteriors_)} targets, and this works on one at a "
+                "time. Pick it first, as in model.for_target(0)."
+            )
+        return self.posteriors_[0]
+
+    def _new_basis(self) -> Basis | None:
+        basis = self.get_params(deep=False).get("basis")
+        if basis is not None and not isinstance(basis, Basis):
+            raise PrudentError(
+                f"basis must be one of the bases in prudent.features, not {basis!r}. Put any "
+                "other transformer before this model in a Pipeline."
+            )
+        return None if basis is None else clone(basis)
+
+    def _learn_basis(self, passes: Passes) -> None:
+        self.basis_ = self._new_basis()
+        if self.basis_ is not None:
+            self.basis_.fit_sketch(passes.total(sketch_of))
+
+    def _note(self, sentence: str, applies: bool) -> None:
+        """Add a note, or withdraw one that more rows have made untrue."""
+        self.notes_ = [note for note in self.notes_ if note != sentence] + [sentence] * applies
+
+    def _term_names(self) -> list[str]:
+        names = list(self.expansion_.names)
+        return names if self.basis_ is None else self.basis_.term_names(names)
+
+    def _coefficients(self, posterior: Posterior) -> tuple[Floats, Floats]:
+        return posterior.coefficients()
+
+    def _by_blocks(self, function: Callable[[Floats], Floats], X: Floats) -> Floats:
+        blocks = row_blocks(len(X), len(self.posteriors_[0].weights))
+        return np.concatenate([function(expand(self.basis_, X[rows])) for rows in blocks])
+
+    def _mean(self, X: Floats) -> Floats:
+        def means(terms: Floats) -> Floats:
+            return per_target([each.mean(terms) for each in self.posteriors_]).T
+
+        return self._by_blocks(means, X)
+
+    def _mean_and_leverage(self, X: Floats) -> Floats:
+        posterior = self._posterior
+        return self._by_blocks(lambda T: np.c_[posterior.mean(T), posterior.leverage(T)], X).T
+
+    def _doubt(self, X: Floats) -> Floats:
+        return self._posterior.noise**2 * self._mean_and_leverage(X)[1]
+
+    def _belief(self, X: Floats) -> Distribution:
+        mean, leverage = self._mean_and_leverage(X)
+        scale, df = self._posterior.noise * np.sqrt(1 + leverage), self._noise_df()
+        return Normal(mean, scale) if df is None else StudentT(df, mean, scale)
+
+    def _noise_df(self) -> float | None:
+        return self._posterior.df
+
+    def check_state(self) -> None:
+        super().check_state()
+        terms = expand(self.basis_, np.zeros((1, len(self.expansion_.names)))).shape[1]
+        if not self.posteriors_ or any(len(each.origin) != terms for each in self.posteriors_):
+            raise ValueError("the weights do not match the columns")
+
+
+def expand(basis: Basis | None, X: Floats) -> Floats:
+    return X if basis is None else basis.expand(X)
+
+
+def per_target(values: list[Any]) -> Any:
+    """The value for a single target, or an array with a first axis of targets."""
+    return values[0] if len(values) == 1 else np.array(values)
+
+
+def sketch_of(X: Floats, y: Any, weights: Floats) -> Sketch:
+    return Sketch.of(X)

@@ -1,0 +1,90 @@
+"""Bayesian linear regression, with precisions that are given or tuned."""
+
+from functools import partial
+from typing import ClassVar, Literal
+
+from prudent.errors import PrudentError
+from prudent.features.bases import Basis
+from prudent.models.linear.base import per_target
+from prudent.models.linear.ridge_fits import Loss, bayesian_fit
+from prudent.models.linear.sufficient_statistics import RidgeModel, left_out_error
+from prudent.models.passes import Passes
+from prudent.numerics.arrays import Floats
+from prudent.numerics.factor import Factor
+from prudent.numerics.ridge import RidgePath
+from prudent.numerics.settings import check_choice, check_positive
+
+
+class BayesianLinearRegressor(RidgeModel):
+    """Linear regression with a Gaussian prior, whose predictions include doubt about the weights.
+
+    Predictions are Gaussian if the noise is given and Student-t if it is not. `y` may have
+    several columns, each tuned apart.
+
+    Parameters
+    ----------
+    prior_precision
+        One over the prior variance of every weight, in the units of the data. By default it is
+        tuned, and then applies to standardised columns, so that their units do not matter.
+    noise_precision
+        One over the noise variance. By default it is inferred.
+    select
+        Tune the prior for the most ``"evidence"``, or the least squared error by exact
+        leave-one-out (``"loo"``), which takes two more passes over the rows.
+    penalise_constant
+        Whether the constant has the same prior as the weights. By default it has a flat one.
+    basis
+        A basis from `prudent.features` to expand the columns in.
+    """
+
+    member_name: ClassVar[str] = "linear"
+
+    def __init__(
+        self,
+        prior_precision: float | None = None,
+        noise_precision: float | None = None,
+        *,
+        select: Literal["evidence", "loo"] = "evidence",
+        penalise_constant: bool = False,
+        basis: Basis | None = None,
+    ) -> None:
+        self.prior_precision = prior_precision
+        self.noise_precision = noise_precision
+        self.select = select
+        self.penalise_constant = penalise_constant
+        self.basis = basis
+
+    @property
+    def noise_precision_(self) -> float | Floats:
+        return per_target([each.noise**-2 for each in self.posteriors_])
+
+    @property
+    def prior_precision_(self) -> float | Floats:
+        return self.penalty_ * self.noise_precision_
+
+    def _solve(self, summary: Factor, passes: Passes | None) -> None:
+        check_choice("select", self.select, ("evidence", "loo"))
+        check_precisions(self.prior_precision, self.noise_precision)
+        tuned = self.prior_precision is None
+        paths = self._paths(summary, standardise=tuned, free_constant=not self.penalise_constant)
+        fits = []
+        for target, path in enumerate(paths):
+            loss = self._left_out(path, target, passes) if tuned and self.select == "loo" else None
+            fits.append(bayesian_fit(path, self.prior_precision, self.noise_precision, loss))
+        self._keep(fits)
+
+    def _left_out(self, path: RidgePath, target: int, passes: Passes | None) -> Loss:
+        if passes is None:
+            raise PrudentError(
+                "select='loo' needs every row again, and partial_fit does not keep them. "
+                "Use select='evidence', or fit_passes."
+            )
+        return lambda penalties: passes.total(
+            partial(left_out_error, path, self.basis_, target, penalties)
+        )
+
+
+def check_precisions(prior_precision: float | None, noise_precision: float | None) -> None:
+    for name, value in (("prior_precision", prior_precision), ("noise_precision", noise_precision)):
+        if value is not None:
+            check_positive(name, value)

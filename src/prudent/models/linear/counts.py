@@ -1,0 +1,207 @@
+"""Bayesian regression for counts, with a mean whose logarithm is linear in the columns."""
+
+from functools import partial
+from typing import Any, ClassVar
+
+import numpy as np
+import pandas as pd
+from scipy import special
+from sklearn.utils.validation import check_is_fitted
+
+from prudent.distributions import Distribution, NegativeBinomial
+from prudent.errors import PrudentError
+from prudent.models.base import RegressorModel
+from prudent.models.in_passes import FitsInPasses
+from prudent.models.linear.coefficients import coefficient_table
+from prudent.models.linear.generalised import Designs, StandardTerms
+from prudent.models.linear.laplace import FREE, Curvature, Laplace, fit_laplace
+from prudent.models.passes import Passes
+from prudent.numerics.arrays import Floats, Ints, row_blocks
+from prudent.numerics.settings import check_positive
+
+_LOG_LIMIT = 25.0
+"""A row's log mean is held within this of the typical one, however wild the row."""
+
+
+class CountModel(FitsInPasses, RegressorModel):
+    """Subclasses write `_fit_weights`. The weights of the terms come first in the posterior."""
+
+    terms_: StandardTerms
+    level_: float
+    posterior_: Laplace
+
+    def __init__(self, precision: float | None = None) -> None:
+        self.precision = precision
+
+    def _fit_passes(self, passes: Passes) -> None:
+        if self.precision is not None:
+            check_positive("precision", self.precision)
+        rows, events = passes.total(_totals)
+        self.level_, self.terms_ = float(np.log((events or 0.5) / rows)), StandardTerms.of(passes)
+        groups = np.append(FREE, np.zeros(len(self.terms_.origin), dtype=int))
+        self.posterior_ = self._fit_weights(Designs(passes, self.terms_, len(groups)), groups)
+
+    def _fit_weights(self, designs: Designs, groups: Ints) -> Laplace:
+        raise NotImplementedError
+
+    def _noise(self) -> float:
+        """The squared coefficient of variation of a row's rate, were the weights known."""
+        return 0.0
+
+    def _weights(self) -> tuple[Floats, Floats]:
+        terms = slice(len(self.terms_.origin) + 1)
+        return self.posterior_.mode[terms], self.posterior_.covariance[0, terms, terms]
+
+    def _rates(self, X: Floats) -> tuple[Floats, Floats]:
+        """Each row's mean rate, and its squared coefficient of variation from the weights' doubt.
+
+        The rate is taken as the gamma whose logarithm has the posterior's mode and curvature. That
+        is exact for a single Poisson rate, and unlike a lognormal its mean does not explode.
+        """
+        mode, covariance = self._weights()
+        log_mean, doubt = np.empty((2, len(X)))
+        for rows in row_blocks(len(X), len(mode)):
+            design = self.terms_(X[rows])
+            log_mean[rows], doubt[rows] = design @ mode, np.vecdot(design @ covariance, design)
+        mean = np.exp(self.level_ + np.clip(log_mean, -_LOG_LIMIT, _LOG_LIMIT))
+        return mean, np.clip(doubt, 1e-12, 1e3)
+
+    def _doubt(self, X: Floats) -> Floats:
+        mean, doubt = self._rates(X)
+        return mean**2 * doubt
+
+    def _belief(self, X: Floats) -> Distribution:
+        mean, doubt = self._rates(X)
+        return NegativeBinomial(mean, 1 / ((1 + doubt) * (1 + self._noise()) - 1))
+
+    @property
+    def coef_(self) -> Floats:
+        """Each column's effect on the log of the mean, in the units of the data."""
+        return self._in_units()[0][1:]
+
+    @property
+    def intercept_(self) -> float:
+        return float(self._in_units()[0][0])
+
+    @property
+    def log_evidence_(self) -> float:
+        """The Laplace approximation to the log marginal likelihood."""
+        return self.posterior_.log_evidence
+
+    def coefficients(self, interval: float = 0.95) -> pd.DataFrame:
+        """Each term's `estimate`, `standard_error`, `lower` and `upper`, on the log scale."""
+        check_is_fitted(self)
+        return coefficient_table(self.expansion_.names, *self._in_units(), interval)
+
+    def _in_units(self) -> tuple[Floats, Floats]:
+        (mode, covariance), change = self._weights(), self.terms_.to_units()
+        estimate = change @ mode
+        estimate[0] += self.level_
+        return estimate, np.sqrt(np.vecdot(change @ covariance, change))
+
+    def check_state(self) -> None:
+        super().check_state()
+        if self.posterior_.covariance.shape[1] <= len(self.terms_.origin):
+            raise ValueError("the weights do not match the columns")
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.target_tags.positive_only = True
+        return tags
+
+
+class PoissonRegressor(CountModel):
+    """Poisson regression. Doubt about the weights widens each prediction to a negative binomial.
+
+    Parameters
+    ----------
+    precision
+        The prior precision of a column's effect on the log mean, for each standard deviation (for
+        a 0/1 column, each half). By default the evidence chooses it.
+    """
+
+    member_name: ClassVar[str] = "poisson"
+
+    def _fit_weights(self, designs: Designs, groups: Ints) -> Laplace:
+        measure = designs.measure(partial(_poisson, self.level_))
+        return fit_laplace(measure, np.zeros(len(groups)), groups, self.precision)
+
+
+class NegativeBinomialRegressor(CountModel):
+    """Regression for counts that vary more than a Poisson's: by mean + mean² / dispersion.
+
+    Parameters
+    ----------
+    precision
+        As for `PoissonRegressor`.
+    """
+
+    member_name: ClassVar[str] = "negative-binomial"
+
+    @property
+    def dispersion_(self) -> float:
+        """Large where the counts are nearly Poisson."""
+        return float(np.exp(self.posterior_.mode[-1]))
+
+    def _noise(self) -> float:
+        return 1 / self.dispersion_
+
+    def _fit_weights(self, designs: Designs, groups: Ints) -> Laplace:
+        summed = designs.measure(partial(_negative_binomial, self.level_))
+
+        def measure(at: Floats, curved: bool) -> Curvature:
+            local = summed(at, curved)
+            # Far from its best value, the likelihood may curve the wrong way in the dispersion.
+            local.hessian[0, -1, -1] = max(abs(local.hessian[0, -1, -1]), abs(local.gradient[-1]))
+            return local
+
+        groups = np.append(groups, FREE)
+        return fit_laplace(measure, np.zeros(len(groups)), groups, self.precision)
+
+
+def _totals(X: Floats, y: Floats, weights: Floats) -> Floats:
+    if (y < 0).any():
+        raise PrudentError(
+            f"Counts cannot be negative, but the target holds {y.min():g}. For any real number, "
+            "use BayesianLinearRegressor."
+        )
+    return np.array([weights.sum(), weights @ y])
+
+
+def _gram(design: Floats, weights: Floats) -> Floats:
+    scaled = design * np.sqrt(weights)[:, None]
+    return scaled.T @ scaled
+
+
+def _poisson(
+    level: float, design: Floats, y: Floats, weights: Floats, at: Floats, curved: bool
+) -> Curvature:
+    log_mean = level + np.minimum(design @ at, 4 * _LOG_LIMIT)
+    mean = np.exp(log_mean)
+    value = weights @ (y * log_mean - mean - special.gammaln(y + 1))
+    return Curvature(value, (weights * (y - mean)) @ design, _gram(design, weights * mean)[None])
+
+
+def _negative_binomial(
+    level: float, design: Floats, y: Floats, weights: Floats, at: Floats, curved: bool
+) -> Curvature:
+    """The last of the weights is the log dispersion, which is orthogonal to the others."""
+    size, odds = np.exp(at[-1]), level + design @ at[:-1] - at[-1]
+    log_share, log_rest = special.log_expit(odds), special.log_expit(-odds)
+    share, rest = np.exp(log_share), np.exp(log_rest)
+    slope, bend = y * rest - size * share, (y + size) * share * rest
+    # The special functions are slow, and counts have few distinct values.
+    values, positions = np.unique(y, return_inverse=True)
+    totals = np.bincount(positions, weights)
+    ways = -totals @ (special.betaln(size, values + 1) + np.log(values + size))
+    first = size * totals @ (special.digamma(values + size) - special.digamma(size))
+    second = size**2 * totals @ (special.polygamma(1, values + size) - special.polygamma(1, size))
+    common = first + size * weights @ log_rest
+    hessian = np.zeros((1, len(at), len(at)))
+    hessian[0, :-1, :-1] = _gram(design, weights * bend)
+    hessian[0, -1, -1] = weights @ (bend - 2 * size * share) - common - second
+    return Curvature(
+        ways + weights @ (y * log_share + size * log_rest),
+        np.append((weights * slope) @ design, common - weights @ slope),
+        hessian,
+    )

@@ -1,0 +1,145 @@
+"""Bayesian logistic and softmax regression."""
+
+from collections.abc import Callable
+from functools import partial
+from typing import ClassVar
+
+import numpy as np
+import pandas as pd
+from sklearn.utils.validation import check_is_fitted
+
+from prudent.models.base import ClassifierModel
+from prudent.models.in_passes import FitsInPasses
+from prudent.models.linear.coefficients import coefficient_table
+from prudent.models.linear.generalised import Designs, StandardTerms
+from prudent.models.linear.laplace import FREE, Laplace, fit_laplace
+from prudent.models.linear.softmax import (
+    best_stretch,
+    class_contrasts,
+    label_information,
+    moderated_probabilities,
+    softmax_curvature,
+    stretch_slopes,
+)
+from prudent.models.passes import Passes
+from prudent.numerics.arrays import Floats, Ints, row_blocks
+from prudent.numerics.settings import check_positive
+
+
+class SoftmaxModel(ClassifierModel):
+    """Softmax regression on terms that a subclass makes in `_design`, the constant first."""
+
+    posterior_: Laplace
+    stretch_: float
+
+    @property
+    def log_evidence_(self) -> float:
+        """The Laplace approximation to the log marginal likelihood."""
+        return self.posterior_.log_evidence
+
+    def _design(self) -> Callable[[Floats], Floats]:
+        """A picklable function from rows to terms."""
+        raise NotImplementedError
+
+    def _fit_weights(self, passes: Passes, groups: Ints, precision: float | None = None) -> None:
+        """`groups` says which of the terms after the constant share a prior precision."""
+        groups, classes = np.append(FREE, groups), len(self.classes_)
+        contrasts = class_contrasts(classes, len(groups))
+        designs = Designs(passes, self._design(), len(groups) + classes**2)
+        measure = designs.measure(partial(softmax_curvature, contrasts))
+        groups = np.tile(groups, contrasts.shape[1])
+        self.posterior_ = fit_laplace(measure, np.zeros(len(groups)), groups, precision)
+        slopes = designs.total(partial(stretch_slopes, self.posterior_, classes))
+        self.stretch_ = best_stretch(self.posterior_, slopes)
+
+    def _probabilities(self, X: Floats) -> Floats:
+        return self._by_blocks(moderated_probabilities, X)
+
+    def _doubt(self, X: Floats) -> Floats:
+        return self._by_blocks(label_information, X)
+
+    def _by_blocks(self, function: Callable[..., Floats], X: Floats) -> Floats:
+        design, classes = self._design(), len(self.classes_)
+        blocks = row_blocks(len(X), len(self.posterior_.mode) + classes**2)
+        fit = self.posterior_, classes, self.stretch_
+        return np.concatenate([function(design(X[rows]), *fit) for rows in blocks])
+
+    def check_state(self) -> None:
+        super().check_state()
+        width = self._design()(np.zeros((1, len(self.expansion_.names)))).shape[1]
+        if len(self.posterior_.mode) != width * class_contrasts(len(self.classes_), width).shape[1]:
+            raise ValueError("the weights do not match the columns and classes")
+
+
+class LogisticClassifier(FitsInPasses, SoftmaxModel):
+    """Logistic regression, or softmax for more classes, with a Gaussian prior on the weights.
+
+    Probabilities are averaged over the Laplace approximation to the posterior, so they are drawn
+    towards even where the rows say little, and separable classes do no harm.
+
+    Parameters
+    ----------
+    precision
+        The prior precision of a column's effect on the log odds of any two classes, for each
+        standard deviation (for a 0/1 column, each half). By default the evidence chooses it.
+
+    Attributes
+    ----------
+    coef_, intercept_ : (classes − 1, columns) and (classes − 1,)
+        The log odds of each later class against the first, in the units of the data.
+    """
+
+    member_name: ClassVar[str] = "linear"
+
+    terms_: StandardTerms
+
+    def __init__(self, precision: float | None = None) -> None:
+        self.precision = precision
+
+    def _fit_passes(self, passes: Passes) -> None:
+        if self.precision is not None:
+            check_positive("precision", self.precision)
+        self.terms_ = StandardTerms.of(passes)
+        self._fit_weights(passes, np.zeros(len(self.terms_.origin), dtype=int), self.precision)
+
+    def _design(self) -> StandardTerms:
+        return self.terms_
+
+    @property
+    def precision_(self) -> float:
+        """The prior precision that was given or chosen."""
+        return float(self.posterior_.precisions[0])
+
+    @property
+    def coef_(self) -> Floats:
+        return self._log_odds()[0][:, 1:]
+
+    @property
+    def intercept_(self) -> Floats:
+        return self._log_odds()[0][:, 0]
+
+    def coefficients(self, interval: float = 0.95) -> pd.DataFrame:
+        """Each term's `estimate`, `standard_error`, `lower` and `upper`, in the data's units.
+
+        They are log odds against the first class. With more than two classes, the index has a
+        level for the class before that for the term.
+        """
+        check_is_fitted(self)
+        tables = {
+            label: coefficient_table(self.expansion_.names, estimate, error, interval)
+            for label, estimate, error in zip(self.classes_[1:], *self._log_odds(), strict=True)
+        }
+        return tables[self.classes_[1]] if len(tables) == 1 else pd.concat(tables, names=["class"])
+
+    def _log_odds(self) -> tuple[Floats, Floats]:
+        """Weights of [1, x] against the first class, and their standard errors."""
+        change, posterior = self.terms_.to_units(), self.posterior_
+        width, blocks = len(change), len(posterior.covariance)
+        contrasts = class_contrasts(len(self.classes_), width)
+        against = contrasts[1:] - contrasts[0]
+        together = contrasts.shape[1] // blocks
+        covariance = posterior.covariance.reshape(blocks, together, width, together, width)
+        by_term = np.einsum("ti,baicj,tj->bact", change, covariance, change, optimize=True)
+        parts = against.reshape(len(against), blocks, together)
+        variance = np.einsum("kba,kbc,bact->kt", parts, parts, by_term)
+        return against @ posterior.mode.reshape(-1, width) @ change.T, np.sqrt(variance)

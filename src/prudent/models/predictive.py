@@ -1,0 +1,56 @@
+"""A distribution from any fitted model, ours or scikit-learn's."""
+
+import inspect
+from typing import Any
+
+from prudent.distributions import Categorical, Distribution, Normal, PointMass
+from prudent.errors import PrudentError
+from prudent.numerics.arrays import Table
+from prudent.tables.frames import as_frame, find_column
+
+
+def predict_dist(model: Any, X: Table) -> Distribution:
+    """One predictive distribution for each row of `X`.
+
+    Parameters
+    ----------
+    model
+        A prudent model, a classifier with `predict_proba`, a regressor whose `predict` takes
+        `return_std`, or a `Pipeline` or fitted search that ends in one of these.
+    """
+    if hasattr(model, "predict_dist"):
+        return model.predict_dist(X)
+    if hasattr(model, "best_estimator_"):
+        return predict_dist(model.best_estimator_, X)
+    if hasattr(model, "steps"):
+        return predict_dist(model[-1], model[:-1].transform(X) if len(model) > 1 else X)
+    if hasattr(model, "predict_proba"):
+        return Categorical(model.predict_proba(X), model.classes_)
+    if hasattr(model, "predict") and "return_std" in inspect.signature(model.predict).parameters:
+        return Normal(*model.predict(X, return_std=True))
+    raise PrudentError(
+        f"{type(model).__name__} gives no distribution. To get one, make it a member: "
+        "prudent.Regressor(members=[model]) or prudent.Classifier(members=[model])."
+    )
+
+
+def inputs_for(model: Any, X: Table) -> Table:
+    """scikit-learn wants exactly what it was fitted on, without the columns that costs use."""
+    if not hasattr(X, "columns") or hasattr(model, "schema_"):
+        return X
+    frame = as_frame(X)
+    if (names := getattr(model, "feature_names_in_", None)) is not None:
+        return frame[[find_column(name, frame.columns) for name in names]].set_axis(names, axis=1)
+    return frame.to_numpy() if hasattr(model, "n_features_in_") else X
+
+
+def predict_dist_or_point(model: Any, X: Table) -> Distribution:
+    """As `predict_dist`, but a regressor that gives only a point is taken to be sure of it."""
+    from sklearn.base import is_regressor
+
+    X, last = inputs_for(model, X), model
+    while hasattr(last, "steps") or hasattr(last, "best_estimator_"):
+        last = last.steps[-1][1] if hasattr(last, "steps") else last.best_estimator_
+    if not hasattr(last, "predict_dist") and is_regressor(last):
+        return PointMass(model.predict(X))
+    return predict_dist(model, X)

@@ -1,0 +1,169 @@
+"""Gradient-boosted trees, stopped early."""
+
+from typing import Annotated, Any, ClassVar
+
+import numpy as np
+from scipy.special import softmax
+
+from prudent.distributions import Distribution, StudentT
+from prudent.features.expansion import Layout
+from prudent.models.base import ClassifierModel, RegressorModel
+from prudent.models.early_stopping import EarlyStoppingModel, Validation
+from prudent.models.trees.lightgbm_fits import boost
+from prudent.numerics.arrays import Floats, Ints, Shape
+from prudent.numerics.posterior import positive_noise
+from prudent.numerics.trees import Trees
+from prudent.runtime.parallel import thread_count
+
+
+class Boosting(EarlyStoppingModel):
+    """What both boosted models share. Held-out rows choose the number of rounds.
+
+    Parameters
+    ----------
+    leaves : int
+        The most leaves in a tree.
+    leaf_rows : int
+        The fewest training rows in a leaf; fewer are allowed on a small table.
+    rate : float
+        The share of each tree's correction that is applied.
+    column_share : float
+        The share of the columns that each split chooses among.
+    random_splits : bool
+        Whether thresholds are drawn at random, which gives a smoother function.
+    most_rounds : int
+    random_state : int
+    """
+
+    member_name: ClassVar[str] = "boosting"
+    layout: ClassVar[Layout] = "gaps"
+    randomised: ClassVar[bool] = True
+
+    trees_: Trees
+    values_: Annotated[Floats, Shape("nodes")]
+
+    def __init__(
+        self,
+        leaves: int = 15,
+        leaf_rows: int = 10,
+        rate: float = 0.05,
+        column_share: float = 0.6,
+        random_splits: bool = False,
+        most_rounds: int = 2000,
+        random_state: int | None = 0,
+    ) -> None:
+        self.leaves = leaves
+        self.leaf_rows = leaf_rows
+        self.rate = rate
+        self.column_share = column_share
+        self.random_splits = random_splits
+        self.most_rounds = most_rounds
+        self.random_state = random_state
+
+    def stop_at(self, rounds: int) -> None:
+        self.trees_ = self.trees_.first(rounds * self._trees_per_round())
+        self.values_ = self.values_[: len(self.trees_.feature)]
+
+    def check_state(self) -> None:
+        super().check_state()
+        if len(self.values_) != len(self.trees_.feature):
+            raise ValueError("every node of a boosted tree needs a value")
+
+    def _boost(
+        self,
+        aim: dict[str, Any],
+        X: Floats,
+        y: Any,
+        weights: Floats,
+        watch: Validation,
+        rounds: int | None,
+    ) -> None:
+        small = len(X) < 50_000
+        settings = aim | {
+            "num_leaves": self.leaves,
+            "min_data_in_leaf": int(np.clip(len(X) // 20, 1, self.leaf_rows)),
+            "min_data_in_bin": 1,
+            "learning_rate": self.rate,
+            "feature_fraction_bynode": self.column_share if X.shape[1] > 3 else 1.0,
+            "bagging_fraction": 0.85,
+            "bagging_freq": int(small and len(X) >= 20),
+            "extra_trees": self.random_splits,
+            "lambda_l2": 1.0 if self.random_splits else 0.1,
+            "feature_pre_filter": False,
+            "seed": int(np.random.default_rng(self.random_state).integers(2**31)),
+            # Together these make the trees the same on any number of threads.
+            "deterministic": True,
+            "force_col_wise": True,
+            "num_threads": 1 if small else thread_count(-1),
+            "verbosity": -1,
+        }
+        patience = int(2 / self.rate)
+        self.trees_, self.values_, self.losses_ = boost(
+            settings, X, y, weights, watch, rounds or self.most_rounds, patience
+        )
+
+    def _trees_per_round(self) -> int:
+        return 1
+
+    def _outputs(self, X: Floats) -> Floats:
+        def totals(leaves: Ints) -> Floats:
+            by_round = self.values_[leaves].reshape(-1, self._trees_per_round(), leaves.shape[1])
+            return by_round.sum(axis=0).T
+
+        return self.trees_.over_leaves(X, totals)
+
+
+class BoostingRegressor(RegressorModel, Boosting):
+    """Boosted trees for the mean, with noise measured on held-out rows.
+
+    The parameters are those of `Boosting`.
+    """
+
+    centre_: float
+    unit_: float
+    noise_: float
+
+    def _fit(self, X: Floats, y: Floats, weights: Floats) -> None:
+        watched, said = self._fit_own_split(X, y, weights)
+        errors = y[watched] - self.centre_ - self.unit_ * said[:, 0]
+        noise = np.sqrt(np.average(errors**2, weights=weights[watched]))
+        self.noise_ = positive_noise(noise, self.centre_)
+
+    def _train(
+        self, X: Floats, y: Any, weights: Floats, watch: Validation, rounds: int | None
+    ) -> None:
+        # LightGBM holds targets as float32, and its thresholds on gain assume a unit scale.
+        self.centre_ = float(y.mean())
+        self.noise_ = self.unit_ = positive_noise(y.std(), self.centre_)
+        standard = (y - self.centre_) / self.unit_
+        self._boost({"objective": "l2"}, X, standard, weights, watch, rounds)
+
+    def _mean(self, X: Floats) -> Floats:
+        return self.centre_ + self.unit_ * self._outputs(X)[:, 0]
+
+    def _belief(self, X: Floats) -> Distribution:
+        freedom = 8
+        return StudentT(freedom, self._mean(X), self.noise_ * np.sqrt(1 - 2 / freedom))
+
+
+class BoostingClassifier(ClassifierModel, Boosting):
+    """Boosted trees for the log odds. The parameters are those of `Boosting`."""
+
+    def _fit(self, X: Floats, y: Ints, weights: Floats) -> None:
+        self._fit_own_split(X, y, weights)
+
+    def _train(
+        self, X: Floats, y: Any, weights: Floats, watch: Validation, rounds: int | None
+    ) -> None:
+        classes = len(self.classes_)
+        aim = {"objective": "multiclass", "num_class": classes}
+        self._boost(aim if classes > 2 else {"objective": "binary"}, X, y, weights, watch, rounds)
+
+    def _trees_per_round(self) -> int:
+        return len(self.classes_) if len(self.classes_) > 2 else 1
+
+    def _probabilities(self, X: Floats) -> Floats:
+        scores = self._outputs(X)
+        if len(self.classes_) == 2:
+            scores = np.hstack([np.zeros_like(scores), scores])
+        return softmax(scores, axis=1)

@@ -1,0 +1,140 @@
+"""Forests of extremely randomised trees, whose leaves keep their outcomes."""
+
+from functools import cached_property, partial
+from typing import Annotated, Any, ClassVar
+
+import numpy as np
+
+from prudent.distributions import Distribution, QuantileTable
+from prudent.models.base import ClassifierModel, Model, RegressorModel
+from prudent.models.trees.leaves import LeafShares, binned_quantiles, target_bins
+from prudent.models.trees.sklearn_fits import Ranked
+from prudent.numerics.arrays import Floats, Ints, Shape
+from prudent.numerics.levels import LEVELS, student_quantiles
+from prudent.numerics.posterior import positive_noise
+from prudent.numerics.trees import Trees
+from prudent.runtime.parallel import run_tasks
+
+# Past this many leaves in all, they grow with the table, which bounds the size of a model.
+_MOST_LEAVES = 2_000_000
+
+
+class Forest(Model):
+    """What both forests share.
+
+    Parameters
+    ----------
+    trees : int
+    leaf_rows : int
+        The fewest training rows in a leaf.
+    column_share : float
+        The share of the columns that each split chooses among.
+    random_state : int
+    """
+
+    member_name: ClassVar[str] = "forest"
+    randomised: ClassVar[bool] = True
+
+    trees_: Trees
+    shares_: LeafShares
+
+    def __init__(
+        self,
+        trees: int = 200,
+        leaf_rows: int = 2,
+        column_share: float = 0.5,
+        random_state: int | None = 0,
+    ) -> None:
+        self.trees = trees
+        self.leaf_rows = leaf_rows
+        self.column_share = column_share
+        self.random_state = random_state
+
+    def check_state(self) -> None:
+        super().check_state()
+        sizes = self.shares_.sizes
+        if len(sizes) != len(self.trees_.feature) or not sizes[self.trees_.is_leaf()].all():
+            raise ValueError("every leaf of a forest needs its outcomes")
+
+    def _grow(self, grower: Any, X: Floats, y: Any, weights: Floats, bins: Ints) -> None:
+        ranked = Ranked.of(X)
+        leaf_rows = max(self.leaf_rows, 1 + len(X) * self.trees // _MOST_LEAVES)
+
+        def grow(seed: int) -> tuple[Trees, Ints]:
+            tree = grower(
+                min_samples_leaf=leaf_rows, max_features=float(self.column_share), random_state=seed
+            )
+            tree.fit(ranked.ranks, y, sample_weight=weights, check_input=False)
+            return ranked.copy_tree(tree.tree_), tree.apply(ranked.ranks, check_input=False)
+
+        seeds = np.random.default_rng(self.random_state).integers(2**31, size=self.trees)
+        trees, leaves = zip(*run_tasks([partial(grow, seed) for seed in seeds]), strict=True)
+        self.trees_ = Trees.joined(trees)
+        reached = np.array(leaves, dtype=np.int32) + self.trees_.roots[:, None]
+        nodes = len(self.trees_.feature)
+        self.shares_ = LeafShares.count(reached, nodes, bins, int(bins.max()) + 1, weights)
+        self._leaf_means = self._average_leaves()
+
+    def _average_leaves(self) -> Floats:
+        raise NotImplementedError
+
+    @cached_property
+    def _leaf_means(self) -> Floats:
+        """Set by fitting, and worked out again after loading."""
+        return self._average_leaves()
+
+
+class ForestRegressor(RegressorModel, Forest):
+    """A quantile forest: a row's distribution is that of the training rows that share its leaves.
+
+    It needs no assumption about the shape, so it follows skew, spikes and separate branches. It
+    cannot predict beyond the targets it has seen. The parameters are those of `Forest`.
+    """
+
+    values_: Annotated[Floats, Shape("bins")]
+
+    def _fit(self, X: Floats, y: Floats, weights: Floats) -> None:
+        from sklearn.tree import ExtraTreeRegressor
+
+        self.values_, bins = target_bins(y)
+        # Splitting on ranks attends to the whole distribution, which no extreme value can rule.
+        counts = np.bincount(bins)
+        ranks = (np.cumsum(counts) - counts / 2)[bins] / len(y)
+        self._grow(ExtraTreeRegressor, X, ranks, weights, bins)
+
+    def _mean(self, X: Floats) -> Floats:
+        offsets = self.trees_.over_leaves(X, lambda leaves: self._leaf_means[leaves].mean(axis=0))
+        return self.values_[0] + offsets
+
+    def _belief(self, X: Floats) -> Distribution:
+        def quantiles(leaves: Ints) -> Floats:
+            return binned_quantiles(self.shares_.pooled(leaves), self.values_, LEVELS)
+
+        # A little blur gives a density, and tails beyond the targets that were seen.
+        blur = positive_noise(float(np.ptp(self.values_)) / len(self.values_) / 10, self.values_[0])
+        table = self.trees_.over_leaves(X, quantiles) + blur * student_quantiles(4)
+        return QuantileTable(LEVELS, table)
+
+    def _average_leaves(self) -> Floats:
+        return self.shares_.means(self.values_ - self.values_[0])
+
+
+class ForestClassifier(ClassifierModel, Forest):
+    """The classes of the training rows that share a row's leaves, averaged over many trees.
+
+    The parameters are those of `Forest`.
+    """
+
+    def _fit(self, X: Floats, y: Ints, weights: Floats) -> None:
+        from sklearn.tree import ExtraTreeClassifier
+
+        self._grow(ExtraTreeClassifier, X, y, weights, y)
+
+    def _probabilities(self, X: Floats) -> Floats:
+        votes = self.trees_.over_leaves(X, lambda leaves: self._leaf_means[leaves].sum(axis=0))
+        # The base rate has one tree's vote, so that no class is ever ruled out.
+        votes += self.base_rate_
+        return votes / votes.sum(axis=1, keepdims=True)
+
+    def _average_leaves(self) -> Floats:
+        return self.shares_.means(np.eye(self.shares_.bins))

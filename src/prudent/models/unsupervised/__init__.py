@@ -1,0 +1,1 @@
+"""Densities, clusters, principal components and novelty."""

@@ -1,0 +1,129 @@
+"""A density over whole rows, as a small bump on each training row."""
+
+from typing import Annotated, Any, Self
+
+import numpy as np
+
+from prudent.models.unsupervised.base import DensityModel
+from prudent.numerics.arrays import Floats, Ints, Shape, Table, row_blocks
+from prudent.numerics.settings import check_positive, check_whole
+
+_TUNING_ROWS = 300
+
+
+class KernelDensity(DensityModel):
+    """A Gaussian kernel density estimate. The model holds training rows, also when saved.
+
+    A category keeps its row's level, or with chance h² / (1 + h²) at bandwidth h takes one by
+    its overall shares. A gap in a training row stands for the whole spread of its column.
+
+    Parameters
+    ----------
+    bandwidth : float, optional
+        In each column's standard deviations. By default, the one with the best leave-one-out
+        likelihood. No bump is narrower than the rounding of its column.
+    max_rows : int
+        A table with more distinct rows is sampled down to this.
+    random_state : int
+
+    Attributes
+    ----------
+    bandwidth_ : float
+    """
+
+    numbers_: Annotated[Floats, Shape("rows", "numbers")]
+    levels_: Annotated[Ints, Shape("rows", "categories")]
+    weights_: Annotated[Floats, Shape("rows")]
+    bandwidth_: float
+
+    def __init__(
+        self, bandwidth: float | None = None, max_rows: int = 5000, random_state: int | None = 0
+    ) -> None:
+        self.bandwidth = bandwidth
+        self.max_rows = max_rows
+        self.random_state = random_state
+
+    def fit(self, X: Table, y: Any = None, sample_weight: Any = None) -> Self:
+        """Learn from rows (rows, columns). A weight means repetition."""
+        check_whole("max_rows", self.max_rows, 1)
+        if self.bandwidth is not None:
+            check_positive("bandwidth", self.bandwidth)
+        numbers, levels, weights = self._learn_parts(X, sample_weight)
+        # Copies become one row, so that leaving a row out leaves them all out.
+        cells = np.hstack([np.nan_to_num(numbers, nan=np.inf), levels])
+        _, first, copy_of = np.unique(cells, axis=0, return_index=True, return_inverse=True)
+        kept = np.random.default_rng(self.random_state).permutation(len(first))[: self.max_rows]
+        self.numbers_, self.levels_ = numbers[first[kept]], levels[first[kept]]
+        self.weights_ = np.bincount(copy_of.ravel(), weights)[kept].astype(float)
+        if len(kept) < len(first):
+            self.notes_.append(f"The density rests on {len(kept):,} rows drawn at random.")
+        self.bandwidth_ = float(self.bandwidth or self._best_bandwidth())
+        return self
+
+    def check_state(self) -> None:
+        super().check_state()
+        widths = self.numbers_.shape[1], self.levels_.shape[1]
+        known = (self.levels_ >= -1) & (self.levels_ < self.parts_.level_counts.sum())
+        if widths != (len(self.parts_.numbers), len(self.parts_.categories)) or not known.all():
+            raise ValueError("the rows do not match the columns")
+        if not (self.bandwidth_ > 0 and (self.weights_ > 0).all()):
+            raise ValueError("the bandwidth and the weights must be positive")
+
+    def _best_bandwidth(self) -> float:
+        from scipy.optimize import minimize_scalar
+
+        if len(self.weights_) < 2:
+            return 1.0
+        tried = np.arange(min(len(self.weights_), _TUNING_ROWS))
+        others = self.weights_.sum() - self.weights_[tried]
+
+        def loss(log_width: float) -> float:
+            bumps = self._log_bumps(self.numbers_[tried], self.levels_[tried], np.exp(log_width))
+            bumps[tried, tried] = -np.inf
+            return -float(self.weights_[tried] @ (self._pooled(bumps) - np.log(others)))
+
+        bounds = np.log([0.01, 3.0])
+        return np.exp(minimize_scalar(loss, bounds=bounds, options={"xatol": 0.02}).x)
+
+    def _bumps(self, bandwidth: float) -> tuple[Floats, Floats, float, Floats]:
+        """Centres and variances (rows, numbers), a level's chance to stray, and where it goes."""
+        variance = np.maximum(bandwidth**2, self.parts_.least_variance)
+        variances = np.where(np.isnan(self.numbers_), 1.0, variance)
+        shares = self.parts_.shares(self.parts_.tally(self.levels_, self.weights_))
+        return np.nan_to_num(self.numbers_), variances, bandwidth**2 / (1 + bandwidth**2), shares
+
+    def _log_bumps(self, numbers: Floats, levels: Ints, bandwidth: float) -> Floats:
+        """Each training row's log density at each of these rows, shape (rows, training rows)."""
+        centres, variances, stray, shares = self._bumps(bandwidth)
+        filled = np.nan_to_num(numbers)
+        # The square is multiplied out, so that all pairs take one matrix product.
+        constant = centres**2 / variances + np.log(2 * np.pi * variances)
+        factors = np.hstack([-0.5 / variances, centres / variances, -0.5 * constant])
+        bumps = np.hstack([filled**2, filled, ~np.isnan(numbers)]) @ factors.T
+        for asked, own in zip(levels.T, self.levels_.T, strict=True):
+            distinct, which = np.unique(asked, return_inverse=True)
+            strays = np.where(own < 0, 1.0, stray)
+            chance = (1 - strays) * (distinct[:, None] == own) + strays * shares[distinct, None]
+            bumps += np.where(distinct[:, None] < 0, 0, np.log(chance))[which]
+        return bumps
+
+    def _pooled(self, bumps: Floats) -> Floats:
+        top = bumps.max(axis=1)
+        bumps -= top[:, None]
+        # Exponentials that underflow are very slow, and add nothing.
+        return top + np.log(np.exp(np.maximum(bumps, -600, out=bumps), out=bumps) @ self.weights_)
+
+    def _log_density(self, numbers: Floats, levels: Ints) -> Floats:
+        parts = [
+            self._pooled(self._log_bumps(numbers[rows], levels[rows], self.bandwidth_))
+            for rows in row_blocks(len(numbers), len(self.weights_), 2**21)
+        ]
+        return np.concatenate(parts) - np.log(self.weights_.sum())
+
+    def _draw(self, n: int, rng: np.random.Generator) -> tuple[Floats, Ints]:
+        centres, variances, stray, shares = self._bumps(self.bandwidth_)
+        rows = rng.choice(len(centres), n, p=self.weights_ / self.weights_.sum())
+        own = self.levels_[rows]
+        strayed = (own < 0) | (rng.random(own.shape) < stray)
+        levels = np.where(strayed, self.parts_.draw_levels(shares, n, rng), own)
+        return rng.normal(centres[rows], np.sqrt(variances[rows])), levels

@@ -1,0 +1,98 @@
+"""Clusters as the rows nearest to each of some centres."""
+
+from typing import Annotated, Any, ClassVar, Self
+
+import numpy as np
+from sklearn.base import ClusterMixin
+
+from prudent.errors import PrudentError
+from prudent.models.base import Model
+from prudent.models.unsupervised.base import column_scales
+from prudent.numerics.arrays import Floats, Ints, Shape, Table, Unsaved, row_blocks
+from prudent.numerics.moments import typical_row
+from prudent.numerics.settings import check_whole
+
+
+class KMeans(ClusterMixin, Model):
+    """k-means on a raw table. Clusters are numbered from the largest.
+
+    Parameters
+    ----------
+    n_clusters : int
+    standardise : bool
+        Measure each column of numbers in its standard deviations, so that units do not matter.
+    n_init : int
+        How many starts to try.
+    random_state : int
+
+    Attributes
+    ----------
+    cluster_centers_ : shape (clusters, features)
+        In the columns' own units, with a share for each level; `expansion_.names` names them.
+    labels_ : shape (rows,)
+        The training rows' clusters. None after loading.
+    inertia_ : float
+        The sum of squared distances from the training rows to their centres.
+    """
+
+    randomised: ClassVar[bool] = True
+
+    cluster_centers_: Annotated[Floats, Shape("clusters", "features")]
+    scale_: Annotated[Floats, Shape("features")]
+    inertia_: float
+    labels_: Annotated[Ints | None, Unsaved]
+
+    def __init__(
+        self,
+        n_clusters: int = 3,
+        standardise: bool = True,
+        n_init: int = 4,
+        random_state: int | None = 0,
+    ) -> None:
+        self.n_clusters = n_clusters
+        self.standardise = standardise
+        self.n_init = n_init
+        self.random_state = random_state
+
+    def fit(self, X: Table, y: Any = None, sample_weight: Any = None) -> Self:
+        """Find the centres of rows (rows, columns). A weight means repetition."""
+        from sklearn import cluster
+
+        check_whole("n_clusters", self.n_clusters, 1)
+        check_whole("n_init", self.n_init, 1)
+        matrix, weights = self._learn_inputs(X, sample_weight)
+        if len(matrix) < self.n_clusters:
+            raise PrudentError(
+                f"{self.n_clusters} clusters need at least as many rows, but n_samples = "
+                f"{len(matrix)}. Ask for fewer."
+            )
+        origin = typical_row([matrix])
+        matrix = matrix - origin
+        mean = np.average(matrix, axis=0, weights=weights)
+        variances = np.average((matrix - mean) ** 2, axis=0, weights=weights)
+        self.scale_ = column_scales(self.expansion_, variances, self.standardise)
+        found = cluster.KMeans(self.n_clusters, n_init=self.n_init, random_state=self.random_state)
+        found.fit(matrix / self.scale_, sample_weight=weights)
+        order = np.argsort(-np.bincount(found.labels_, weights, self.n_clusters), kind="stable")
+        self.cluster_centers_ = found.cluster_centers_[order] * self.scale_ + origin
+        self.inertia_ = float(found.inertia_)
+        self.labels_ = self.predict(X)
+        return self
+
+    def predict(self, X: Table) -> Ints:
+        """The nearest centre to each row."""
+        return self.distances(X).argmin(axis=1)
+
+    def distances(self, X: Table) -> Floats:
+        """The distance from each row to each centre, shape (rows, clusters)."""
+        from scipy.spatial.distance import cdist
+
+        matrix = self._inputs(X)
+        origin = self.cluster_centers_[0]
+        centres = (self.cluster_centers_ - origin) / self.scale_
+        blocks = row_blocks(*matrix.shape)
+        return np.vstack([cdist((matrix[rows] - origin) / self.scale_, centres) for rows in blocks])
+
+    def score(self, X: Table, y: Any = None) -> float:
+        """Minus the mean squared distance to the nearest centre. Higher is better."""
+        return -float(np.mean(self.distances(X).min(axis=1) ** 2))

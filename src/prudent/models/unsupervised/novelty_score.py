@@ -1,0 +1,125 @@
+"""The distance from a row of numbers, categories and gaps to the nearest of some groups."""
+
+from dataclasses import dataclass
+from typing import Annotated, Self
+
+import numpy as np
+
+from prudent.models.ellipsoids import gap_batches
+from prudent.models.unsupervised.base import Parts
+from prudent.numerics.arrays import Bools, Floats, Ints, Shape
+
+# In standardised units. It keeps a flat direction from magnifying rounding into a distance.
+VARIANCE_FLOOR = 1e-3
+
+
+@dataclass(frozen=True)
+class Groups:
+    """For each group, a Gaussian over the numbers and a surprise for each level of each category.
+
+    Each level also shifts the numbers, alike in every group: males are heavier in each species.
+    The last level, -1, stands for a gap and does nothing.
+    """
+
+    means: Annotated[Floats, Shape("groups", "dimensions")]
+    precisions: Annotated[Floats, Shape("groups", "dimensions", "dimensions")]
+    surprises: Annotated[Floats, Shape("groups", "levels")]
+    shifts: Annotated[Floats, Shape("levels", "dimensions")]
+
+    @classmethod
+    def learn(cls, numbers: Floats, levels: Ints, parts: Parts, group: Ints) -> Self:
+        """From standardised numbers (rows, dimensions) and levels (rows, categories)."""
+        members = [group == name for name in np.unique(group)]
+        shifts = _shifts(numbers, levels, parts, members)
+        means, precisions = _gaussians(_unshifted(numbers, levels, shifts), members)
+        return cls(means, precisions, _surprises(levels, parts, members), shifts)
+
+    def strangeness(self, numbers: Floats, levels: Ints) -> Floats:
+        """The distance to the nearest group, on a scale that the number of gaps does not move."""
+        gaps = np.isnan(numbers)
+        patterns = gap_batches(gaps)
+        filled = np.where(gaps, 0.0, numbers) if patterns else numbers
+        filled = _unshifted(filled, levels, self.shifts)
+        nearest = np.full(len(numbers), np.inf)
+        for mean, precision, surprise in zip(
+            self.means, self.precisions, self.surprises, strict=True
+        ):
+            distance = _squared_distance(filled - mean, precision, patterns)
+            np.minimum(nearest, distance + surprise[levels].sum(axis=1), out=nearest)
+        seen = np.maximum((~gaps).sum(axis=1) + (levels >= 0).sum(axis=1) / 2, 1)
+        # Wilson and Hilferty: the cube root of a chi-square is nearly Gaussian.
+        variance = 2 / (9 * seen)
+        return (np.cbrt(nearest / seen) - 1 + variance) / np.sqrt(variance)
+
+
+def _unshifted(numbers: Floats, levels: Ints, shifts: Floats) -> Floats:
+    for category in levels.T:
+        numbers = numbers - shifts[category]
+    return numbers
+
+
+def _shifts(numbers: Floats, levels: Ints, parts: Parts, members: list[Bools]) -> Floats:
+    """Each level's mean of what the groups and earlier categories leave, shrunk by its evidence."""
+    shifts = np.zeros((parts.level_counts.sum() + 1, numbers.shape[1]))
+    left = np.nan_to_num(numbers)
+    for member in members:
+        left[member] -= left[member].mean(axis=0)
+    left[np.isnan(numbers)] = 0
+    for category in levels.T:
+        present, codes, sizes = np.unique(category, return_inverse=True, return_counts=True)
+        order = np.argsort(codes, kind="stable")
+        sums = np.add.reduceat(left[order], np.cumsum(sizes) - sizes)
+        # Stein's rule, column by column: a category that explains no more than chance gets nothing.
+        explained = (sums**2 / sizes[:, None]).sum(axis=0)
+        chance = len(present) * left.var(axis=0)
+        trust = np.maximum(1 - chance / np.maximum(explained, 1e-12), 0)
+        shifts[present] = trust * sums / (sizes[:, None] + 1)
+        shifts[-1] = 0
+        left -= shifts[category]
+    return shifts
+
+
+def _gaussians(numbers: Floats, members: list[Bools]) -> tuple[Floats, Floats]:
+    """Each group's mean and precision, shrunk towards the pooled one and that to its diagonal."""
+    width = numbers.shape[1]
+    means, scatters, counts = [], [], []
+    for member in members:
+        rows = numbers[member]
+        seen = ~np.isnan(rows)
+        means.append(np.where(seen, rows, 0).sum(axis=0) / np.maximum(seen.sum(axis=0), 1))
+        centred = np.where(seen, rows - means[-1], 0)
+        # Gaps count as the mean, so each column is stretched back to its observed variance.
+        centred *= np.sqrt(len(rows) / np.maximum(seen.sum(axis=0), 1))
+        scatters.append(centred.T @ centred)
+        counts.append(len(rows) - 1)
+    total = sum(counts)
+    pooled = (np.sum(scatters, axis=0) + np.eye(width)) / (total + 1)
+    share = width / (width + total + 1)
+    pooled = (1 - share) * pooled + share * np.diag(np.diag(pooled))
+    prior = 20 * width + 1
+    covariances = (np.array(scatters) + prior * pooled) / (np.array(counts) + prior)[:, None, None]
+    return np.array(means), np.linalg.inv(covariances + VARIANCE_FLOOR * np.eye(width))
+
+
+def _surprises(levels: Ints, parts: Parts, members: list[Bools]) -> Floats:
+    """Twice the amount by which a level's -log probability exceeds its category's entropy."""
+    tallies = np.array([parts.tally(levels[rows], np.ones(rows.sum())) for rows in members])
+    tallies = tallies + parts.shares(tallies.sum(axis=0))
+    shares = tallies / parts.category_sums(tallies)
+    excess = parts.category_sums(shares * np.log(shares)) - np.log(shares)
+    return np.pad(2 * np.maximum(excess, 0), [(0, 0), (0, 1)])
+
+
+def _squared_distance(
+    offsets: Floats, precision: Floats, patterns: list[tuple[Ints, Ints]]
+) -> Floats:
+    """The marginal Mahalanobis distance, which is the least over all ways to fill the gaps."""
+    slopes = offsets @ precision
+    distance = np.einsum("ij,ij->i", slopes, offsets)
+    for rows, columns in patterns:
+        slope = slopes[rows[:, None], columns]
+        block = precision[columns[:, :, None], columns[:, None, :]]
+        single = columns.shape[1] == 1
+        step = slope / block[:, 0] if single else np.linalg.solve(block, slope[..., None])[..., 0]
+        distance[rows] -= np.einsum("ij,ij->i", slope, step)
+    return np.maximum(distance, 0)

@@ -1,0 +1,185 @@
+"""A fitted model together with the costs that turn its predictions into actions."""
+
+from dataclasses import dataclass
+from functools import partial
+from typing import Any, Literal
+
+import pandas as pd
+
+from prudent.decisions import (
+    Allocation,
+    BaseRateEstimate,
+    Calibration,
+    Costs,
+    decide,
+    estimate_base_rate,
+    perfect_information_value,
+    shift_base_rate,
+)
+from prudent.decisions.base_rates import Rates
+from prudent.decisions.costs import as_costs
+from prudent.distributions import Categorical, Distribution
+from prudent.errors import CostsError, PrudentError, suggest
+from prudent.models.base import Model
+from prudent.models.predictive import inputs_for, predict_dist
+from prudent.numerics.arrays import Table
+from prudent.policy.measurements import Measurements
+from prudent.policy.next_test import Prospect, allowing_for_gaps, next_tests, prospects
+from prudent.tables import Schema
+from prudent.tables.frames import as_frame, match_column
+
+
+@dataclass(init=False)
+class Policy:
+    """Decides rows with a fitted model and stated costs. `prudent.save` keeps both.
+
+    Parameters
+    ----------
+    model : fitted estimator
+        One of prudent's, a pipeline or search that ends in one, or any scikit-learn classifier.
+    costs : Costs, optional
+        By default the loss is zero-one for classes and squared for numbers.
+    measurements : table, optional
+        For costs with `[tests]`: training rows, which show what a test might find. By default they
+        are those that a newly fitted model remembers. Up to 2,000 are kept, and saved.
+    calibration : Calibration, optional
+        For estimating base rates. By default it is learnt from the model's held-out predictions.
+    """
+
+    model: Model
+    costs: Costs
+    measurements: Measurements | None
+    calibration: Calibration | None
+
+    def __init__(
+        self,
+        model: Any,
+        costs: Costs | None = None,
+        measurements: Measurements | Table = None,
+        calibration: Calibration | None = None,
+    ) -> None:
+        from sklearn.utils.validation import check_is_fitted
+
+        try:
+            check_is_fitted(model)
+        except (TypeError, ValueError):
+            raise PrudentError("A policy needs a fitted model. Call its fit first.") from None
+        costs = as_costs(costs)
+        self.model, self.costs = model, costs.for_outcome(getattr(model, "classes_", None))
+        target = getattr(model, "target_name_", None)
+        if target is not None and match_column(target, [*costs.columns, *costs.tests]):
+            raise CostsError(
+                f"The costs use the target column {target!r}, which is not known when a row is "
+                "decided. Give a cost for each class, or write outcome in the formula."
+            )
+        self.measurements = _measurements(model, measurements) if costs.tests else None
+        self.calibration = calibration or _calibration(model)
+        self._prices = _prices(costs, self.measurements)
+
+    def with_costs(self, costs: Costs) -> "Policy":
+        """The same model, and all else that was learnt, under other costs."""
+        return Policy(self.model, costs, self.measurements, self.calibration)
+
+    def predict_dist(self, data: Table, base_rate: Rates | None = None) -> Distribution:
+        """The belief that `decide` acts on, one distribution for each row."""
+        return self._look(data, base_rate)[0]
+
+    def estimate_base_rate(self, data: Table) -> BaseRateEstimate:
+        """The classes' shares among these unlabelled rows, with intervals."""
+        return estimate_base_rate(self.predict_dist(data), calibration=self.calibration)
+
+    def decide(
+        self,
+        data: Table,
+        base_rate: Rates | Literal["estimate"] | None = None,
+        *,
+        allocation: Allocation | None = None,
+    ) -> pd.DataFrame:
+        """The least-cost action for each row, laid out as by `prudent.decide`.
+
+        With `[tests]` there are three more columns: `next_test`, the measurement to buy first, if
+        any is worth its price; `test_value`, what it is expected to save before that price; and
+        `perfect_information_value`, what knowing the outcome would save.
+
+        Parameters
+        ----------
+        data : table
+        base_rate : mapping from label to share, or "estimate", optional
+            The classes' shares among such rows, if they differ from those in training.
+        allocation : Allocation, optional
+            These rows' part of what `allocate` settled for a longer table.
+        """
+        notes = []
+        if isinstance(base_rate, str):
+            if base_rate != "estimate":
+                raise PrudentError(
+                    f"{base_rate!r} is not a base rate. Did you mean 'estimate', or shares by "
+                    "label such as {'bad': 0.1}?"
+                )
+            estimate = self.estimate_base_rate(data)
+            base_rate, notes = estimate.rates, estimate.sentences()
+        belief, found = self._look(data, base_rate)
+        # A pipeline may take what is no table, such as a list of texts.
+        frame = as_frame(data) if self.costs.columns or hasattr(data, "columns") else None
+        result = decide(belief, self.costs, frame, allocation=allocation)
+        result.attrs["notes"] = notes + result.attrs["notes"]
+        if self.measurements:
+            slot_values = result.attrs["slot_values"]
+            tests = next_tests(
+                len(belief), found, self.measurements, self._prices, self.costs, slot_values
+            )
+            most = perfect_information_value(belief, self.costs, frame)
+            for name, values in {**tests, "perfect_information_value": most}.items():
+                result.insert(result.shape[1] - 1, name, values)
+        return result
+
+    def _look(self, data: Table, base_rate: Any) -> tuple[Distribution, list[Prospect]]:
+        predict = partial(self._predict, base_rate)
+        if not self.measurements:
+            return predict(data), []
+        frame, names = as_frame(data), self.measurements.schema.names
+        # A measurement that no row has yet may be left out of the table altogether.
+        absent = [p for p in self._prices if not match_column(names[p], frame.columns)]
+        frame = frame.reindex(columns=[*frame.columns, *(names[p] for p in absent)])
+        # Such gaps say nothing about their rows, whatever gaps meant in training.
+        familiar = self.measurements.familiar_gaps()
+        familiar[absent] = False
+        found = list(prospects(self.measurements, frame, list(self._prices), predict))
+        return allowing_for_gaps(frame, found, familiar, predict), found
+
+    def _predict(self, base_rate: Rates | None, data: Table) -> Distribution:
+        belief = predict_dist(self.model, inputs_for(self.model, data))
+        return belief if base_rate is None else shift_base_rate(belief, base_rate)
+
+
+def _measurements(model: Any, given: Measurements | Table) -> Measurements:
+    if isinstance(given, Measurements):
+        return given
+    examples = getattr(model, "examples_", None) if given is None else given
+    if examples is None:
+        raise CostsError(
+            "[tests] needs training rows to show what a test might find, and this model keeps "
+            "none. Fit again with --costs, or pass them: Policy(model, costs, measurements=X)."
+        )
+    return Measurements.learn(getattr(model, "schema_", None) or Schema.learn(examples), examples)
+
+
+def _prices(costs: Costs, measurements: Measurements | None) -> dict[int, float]:
+    """Each test's price, by its position among the measurements."""
+    names = measurements.schema.names if measurements else []
+    prices = {}
+    for name, price in costs.tests.items():
+        if (found := match_column(name, names)) is None:
+            raise CostsError(
+                f"[tests] names {name!r}, which is not a measurement that the model uses. "
+                + suggest(name, names)
+            )
+        prices[names.index(found)] = price
+    return prices
+
+
+def _calibration(model: Any) -> Calibration | None:
+    held_out = getattr(model, "held_out_", None)
+    if held_out is None or not isinstance(held_out.belief, Categorical):
+        return None
+    return Calibration.learn(held_out.belief, held_out.outcome, held_out.weights)

@@ -1,0 +1,140 @@
+"""Which action a classifier on two columns leads to, at each point of their plane."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from prudent.decisions import Costs, decide, expected_costs
+from prudent.distributions import Categorical
+from prudent.errors import PrudentError
+from prudent.models.predictive import predict_dist
+from prudent.numerics.arrays import Floats, Ints, Table, random_rows
+from prudent.tables import Schema
+from prudent.tables.frames import as_frame
+from prudent.tables.labels import match_labels
+
+_MOST_POINTS = 2000
+
+
+@dataclass(frozen=True)
+class Regions:
+    """The least-cost action over a grid, with a sample of the rows to draw on it.
+
+    Attributes
+    ----------
+    columns : (str, str)
+        The columns along `x` and `y`.
+    x, y : shape (steps,)
+    chosen : shape (steps, steps)
+        The position in `actions` of the action at ``(x[j], y[i])``.
+    rejecting : tuple of str
+        The actions that decline to choose: their cost does not depend on the class.
+    points, codes : shapes (rows, 2) and (rows,)
+        Rows, and the positions of their true classes in `labels`.
+    notes : tuple of str
+        What was assumed in order to draw a plane.
+    """
+
+    columns: tuple[str, str]
+    x: Floats
+    y: Floats
+    chosen: Ints
+    actions: tuple[str, ...]
+    rejecting: tuple[str, ...]
+    labels: tuple[str, ...]
+    points: Floats
+    codes: Ints
+    notes: tuple[str, ...]
+
+
+def has_regions(model: Any) -> bool:
+    """Whether this is a fitted prudent classifier on exactly two columns of numbers."""
+    kinds = [column.kind for column in getattr(model, "schema_", Schema(())).columns]
+    return hasattr(model, "classes_") and kinds == ["number", "number"]
+
+
+def decision_regions(
+    model: Any, X: Table, y: Table, costs: Costs | None = None, *, steps: int = 200, seed: int = 0
+) -> Regions:
+    """Decide at each point of a grid that spans the rows.
+
+    Parameters
+    ----------
+    model : fitted classifier on two columns of numbers, or a Policy of one
+    X : table of shape (rows, columns)
+    y : shape (rows,)
+        The true classes, to mark the rows with.
+    costs : Costs, optional
+        By default the policy's, or else a cost of 1 for each error.
+    steps : int
+        The grid's resolution along each side.
+    seed : int
+        Fixes the sample that is taken of a long table.
+    """
+    if isinstance(getattr(model, "costs", None), Costs):
+        model, costs = model.model, costs or model.costs
+    frame, truth = as_frame(X), pd.Series(np.ravel(y))
+    schema = getattr(model, "schema_", None) or Schema.learn(frame)
+    if not hasattr(model, "classes_") or [one.kind for one in schema.columns] != ["number"] * 2:
+        raise PrudentError(
+            "Decision regions need a fitted classifier on exactly two columns of numbers. For "
+            "more columns, see partial_dependence."
+        )
+    if len(truth) != len(frame) or steps < 2:
+        raise PrudentError("Give one class in y for each row of X, and steps of at least 2.")
+    sample = random_rows(len(frame), _MOST_POINTS, seed)
+    frame = frame.iloc[sample]
+    points = np.column_stack(list(schema.arrays(frame).values()))
+    codes = match_labels(truth.iloc[sample], model.classes_)
+    whole = ~np.isnan(points).any(axis=1)
+    if not whole.any():
+        raise PrudentError(f"No row has both {schema.names[0]!r} and {schema.names[1]!r}.")
+    across, up = (span(values, steps) for values in points[whole].T)
+    grid = pd.DataFrame(
+        dict(zip(schema.names, (np.tile(across, steps), up.repeat(steps)), strict=True))
+    )
+
+    def believe(rows: pd.DataFrame) -> Categorical:
+        belief = predict_dist(model, rows.to_numpy() if isinstance(X, np.ndarray) else rows)
+        assert isinstance(belief, Categorical)
+        return belief
+
+    costs = (costs or Costs({})).for_outcome(model.classes_)
+    typical, notes = _held_fixed(frame, [name for name in costs.columns if name not in grid])
+    steering = expected_costs(believe(grid), costs, grid.assign(**typical)) + costs.surcharges
+    if costs.limits(len(frame)):
+        # A grid is not a queue of cases, so a limit acts through what a slot is worth on the rows.
+        share = len(frame) / len(truth)
+        limits = {name: int(count * share) for name, count in costs.limits(len(truth)).items()}
+        slots = decide(believe(frame), costs.with_limits(limits), frame).attrs["slot_values"]
+        steering += [slots.get(action, 0.0) for action in costs.actions]
+        notes.append("A limited action is charged what one more slot of it is worth.")
+    flat = [action.name for action in costs.named if not isinstance(action.cost, dict)]
+    return Regions(
+        columns=(schema.names[0], schema.names[1]),
+        x=across,
+        y=up,
+        chosen=steering.argmin(axis=1).reshape(steps, steps),
+        actions=tuple(costs.actions),
+        # With one other action, a flat cost is the cautious choice and not a refusal to choose.
+        rejecting=tuple(flat if len(costs.actions) - len(flat) > 1 else ()),
+        labels=tuple(map(str, model.classes_)),
+        points=points[whole & (codes >= 0)],
+        codes=codes[whole & (codes >= 0)],
+        notes=tuple(notes),
+    )
+
+
+def span(values: Floats, steps: int) -> Floats:
+    """Even steps over the values, with a margin."""
+    margin = 0.06 * np.ptp(values) or 0.5
+    return np.linspace(values.min() - margin, values.max() + margin, steps)
+
+
+def _held_fixed(frame: pd.DataFrame, names: list[str]) -> tuple[dict[str, float], list[str]]:
+    """The medians of columns that the costs use but the plane does not show."""
+    columns = Schema.learn(frame).select(names).arrays(frame).values() if names else ()
+    typical = {name: float(np.nanmedian(cells)) for name, cells in zip(names, columns, strict=True)}
+    return typical, [f"{name} is held at its median, {value:g}." for name, value in typical.items()]

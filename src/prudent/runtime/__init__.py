@@ -1,0 +1,1 @@
+"""Where work runs: threads, a Dask cluster, and reports of progress."""

@@ -1,0 +1,111 @@
+"""What must be settled over a whole table before any batch of it can be decided."""
+
+import pickle
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, replace
+from typing import IO, Any
+
+import pandas as pd
+
+from prudent.data.sampling import draw
+from prudent.data.scan import Scan, Typing
+from prudent.decisions import Allocation, Costs, allocate, decide, expected_costs
+from prudent.decisions.base_rates import Rates, shift_base_rate
+from prudent.decisions.choices import suited
+from prudent.decisions.prevalence import estimate_base_rate
+from prudent.distributions import Categorical, Distribution
+from prudent.numerics.arrays import Floats
+from prudent.policy.policy import Policy
+from prudent.tables.notes import gathering
+
+# Well before a sample is this large, the model's errors outweigh the sample's.
+_ESTIMATE_CELLS = 3_000_000
+
+
+@dataclass(frozen=True)
+class Stated:
+    """Stands for a `Policy` where the table itself states the beliefs."""
+
+    believe: Callable[[pd.DataFrame], Distribution]
+    costs: Costs
+    calibration: None = None
+
+    def predict_dist(self, frame: pd.DataFrame, base_rate: Rates | None = None) -> Distribution:
+        belief = self.believe(frame)
+        return shift_base_rate(belief, base_rate) if base_rate else belief
+
+    def decide(
+        self, frame: pd.DataFrame, base_rate: Rates | None, *, allocation: Allocation | None
+    ) -> pd.DataFrame:
+        return decide(self.predict_dist(frame, base_rate), self.costs, frame, allocation=allocation)
+
+
+@dataclass(frozen=True)
+class Decider:
+    """Decides one batch of cells. It is sent to the workers whole."""
+
+    typing: Typing
+    policy: Policy | Stated
+    base_rate: Rates | None = None
+
+    def __call__(
+        self,
+        cells: pd.DataFrame,
+        allocation: Allocation | None = None,
+        belief: Distribution | None = None,
+    ) -> pd.DataFrame:
+        frame = self.typing(cells)
+        if belief is None:
+            return self.policy.decide(frame, self.base_rate, allocation=allocation)
+        return decide(belief, self.policy.costs, frame, allocation=allocation)
+
+    def price(self, cells: pd.DataFrame, _: Any) -> tuple[Floats, Distribution | None]:
+        """The expected costs, and the belief if it is small and spares the model a second run."""
+        frame, costs = self.typing(cells), self.policy.costs
+        belief = self.policy.predict_dist(frame, self.base_rate)
+        kept = belief if isinstance(belief, Categorical) and not costs.tests else None
+        return expected_costs(belief, costs, frame), kept
+
+    def limited_costs(self, scan: Scan) -> Costs | None:
+        """The costs with their actions spelt out, if they limit any."""
+        if not self.policy.costs.limits(1):
+            return None
+        if isinstance(self.policy, Policy):
+            return self.policy.costs
+        return suited(self.policy.costs, self.policy.believe(self.typing(scan.first_row())))
+
+    def at_estimated_rate(self, scan: Scan) -> tuple["Decider", list[str]]:
+        sample = draw(scan, max(10_000, _ESTIMATE_CELLS // len(scan.names)), seed=0)
+        with gathering():  # the whole pass will give these notes
+            belief = self.policy.predict_dist(self.typing(sample))
+        estimate = estimate_base_rate(belief, calibration=self.policy.calibration)
+        return replace(self, base_rate=estimate.rates), estimate.sentences()
+
+
+class Priced:
+    """Every batch's expected costs, waiting in a private temporary file, and their allocation."""
+
+    def __init__(self, scan: Scan, decider: Decider, costs: Costs, spill: IO[bytes]) -> None:
+        self._spill, self._sizes, self._places = spill, [], []
+        for expected, belief in scan.map(decider.price, "Pricing"):
+            self._sizes.append(len(expected))
+            self._places.append((self._keep(expected), self._keep(belief)))
+        self.allocation: Allocation = allocate(
+            lambda: (self._fetch(place) for place, _ in self._places), sum(self._sizes), costs
+        )
+
+    def batches(self) -> Iterator[tuple[Allocation, Distribution | None]]:
+        """Each batch's part of the allocation, and its belief if that was kept."""
+        start = 0
+        for size, (_, place) in zip(self._sizes, self._places, strict=True):
+            yield self.allocation[start : start + size], self._fetch(place)
+            start += size
+
+    def _keep(self, value: Any) -> int:
+        place = self._spill.tell()
+        pickle.dump(value, self._spill)
+        return place
+
+    def _fetch(self, place: int) -> Any:
+        self._spill.seek(place)
+        return pickle.load(self._spill)

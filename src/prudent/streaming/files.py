@@ -1,0 +1,268 @@
+"""Predicts, decides and evaluates on tables larger than memory, a batch at a time."""
+
+import tempfile
+from collections import Counter
+from collections.abc import Callable, Collection, Iterable, Sequence
+from dataclasses import dataclass, field
+from functools import partial
+from typing import TYPE_CHECKING, Any
+
+import pandas as pd
+
+from prudent.data.scan import Scan, Typing, as_source
+from prudent.decisions import Costs, prediction_table
+from prudent.decisions.base_rates import Rates
+from prudent.distributions import Distribution
+from prudent.errors import PrudentError
+from prudent.models.predictive import predict_dist
+from prudent.policy.policy import Policy
+from prudent.streaming.choices import Decider, Priced, Stated
+from prudent.tables import Column, Schema
+from prudent.tables.frames import as_frame, find_column, match_column
+from prudent.tables.words import spell
+from prudent.tables.writing import Appender, Destination, appending
+
+if TYPE_CHECKING:
+    from prudent.evaluation.verdict import Verdict
+
+_MOST_STATUSES = 100
+
+
+@dataclass
+class Tally:
+    """What was written.
+
+    Attributes
+    ----------
+    rows : int
+    actions, statuses : dict
+        How many rows got each. Past 100 different statuses, the rest count as "other".
+    expected_cost : float or None
+        The mean over the rows, if they were decided.
+    slot_values : dict
+        For each limited action, what one more slot would save.
+    notes : list of str
+    """
+
+    rows: int = 0
+    actions: Counter[Any] = field(default_factory=Counter)
+    statuses: Counter[str] = field(default_factory=Counter)
+    expected_cost: float | None = None
+    slot_values: dict[str, float] = field(default_factory=dict)
+    notes: list[str] = field(default_factory=list)
+
+    def add(self, results: pd.DataFrame) -> None:
+        """Count one more batch."""
+        self.rows += len(results)
+        if "expected_cost" in results:
+            mean = self.expected_cost or 0.0
+            self.expected_cost = mean + float((results["expected_cost"] - mean).sum()) / self.rows
+        if "action" in results:
+            self.actions.update(results["action"].value_counts().to_dict())
+        for status, count in results["status"].value_counts().to_dict().items():
+            listed = status in self.statuses or len(self.statuses) < _MOST_STATUSES
+            self.statuses[status if listed or status == "ok" else "other"] += count
+
+
+def predict_file(
+    model: Any,
+    source: Any,
+    output: Destination,
+    *,
+    interval: float = 0.9,
+    quantiles: Sequence[float] = (),
+    above: Sequence[float] = (),
+    extra: Callable[[pd.DataFrame], pd.DataFrame] | None = None,
+    columns: Collection[str] = (),
+    verbatim: bool = False,
+    n_jobs: int | None = -1,
+) -> Tally:
+    """Write a table's rows with the columns of `prediction_table` appended.
+
+    Parameters
+    ----------
+    model : fitted estimator or Policy
+    source : str, path or Source
+        A file, or a folder of Parquet.
+    output : str, path or None
+        As for `write_table`, as is `verbatim`.
+    interval, quantiles, above
+        As for `prediction_table`.
+    extra : callable, optional
+        Makes further result columns from each typed batch, such as a model's `uncertainty`.
+    columns : collection of str
+        The columns that `extra` needs beside the model's.
+    n_jobs : int
+        How many batches to work on at once, up to four.
+    """
+    scan, model = Scan(as_source(source), n_jobs), _model_of(model)
+    table = partial(prediction_table, interval=interval, quantiles=quantiles, above=above)
+    predict = partial(_predictions, _typing(scan, model, columns), model, table, extra)
+    with appending(scan.data, output, verbatim=verbatim) as writer:
+        return _write(scan.beside_cells(predict, None, "Predicting"), writer, Tally())
+
+
+def decide_file(
+    policy: Policy,
+    source: Any,
+    output: Destination,
+    *,
+    base_rate: Rates | None = None,
+    estimate_base_rate: bool = False,
+    verbatim: bool = False,
+    n_jobs: int | None = -1,
+) -> Tally:
+    """Write a table's rows with the columns of `decide` appended. Limits hold over all the rows.
+
+    Parameters
+    ----------
+    policy : Policy
+    base_rate : mapping from label to share, optional
+        The classes' shares among these rows, if they differ from those in training.
+    estimate_base_rate : bool
+        Estimate them instead, which takes one more pass.
+    source, output, verbatim, n_jobs
+        As for `predict_file`.
+    """
+    scan = Scan(as_source(source), n_jobs)
+    decider = Decider(_typing(scan, policy, policy.costs.columns), policy, base_rate)
+    return _decide(scan, decider, output, verbatim, estimate_base_rate)
+
+
+def decide_beliefs(
+    believe: Callable[[pd.DataFrame], Distribution],
+    costs: Costs,
+    source: Any,
+    output: Destination,
+    *,
+    columns: Collection[str],
+    base_rate: Rates | None = None,
+    estimate_base_rate: bool = False,
+    verbatim: bool = False,
+    n_jobs: int | None = -1,
+) -> Tally:
+    """As `decide_file`, where `believe` makes each batch's distributions from these columns."""
+    scan = Scan(as_source(source), n_jobs)
+    typing = _typing(scan, None, [*columns, *costs.columns])
+    decider = Decider(typing, Stated(believe, costs), base_rate)
+    return _decide(scan, decider, output, verbatim, estimate_base_rate)
+
+
+def evaluate_file(
+    model: Any, source: Any, target: str, costs: Costs | None = None, **options: Any
+) -> "Verdict":
+    """The `Verdict` on a model or policy, from a table with known outcomes in `target`.
+
+    `options` are those of `evaluate`, with `weight`, `group` and `time` given as column names.
+    """
+    from prudent.evaluation.verdict import evaluate_batches
+
+    scan, fitted = Scan(as_source(source)), _model_of(model)
+    target = find_column(target, scan.names)
+    named = {
+        key: find_column(options[key], scan.names)
+        for key in ("weight", "group", "time")
+        if options.get(key)
+    }
+    stated = costs or getattr(model, "costs", None)
+    # The first batch cannot say what type the outcome is, but the model can.
+    if (classes := getattr(fitted, "classes_", None)) is None:
+        outcome = Column(target, "number")
+    else:
+        outcome = Column(target, "category", tuple(map(spell, classes)))
+    typing = _typing(scan, fitted, [*named.values(), *(stated.columns if stated else ())], outcome)
+    options |= _spelt_as_in(fitted, named)
+    return evaluate_batches(
+        model, partial(scan.frames, typing, "Evaluating"), target, costs, **options
+    )
+
+
+def predict_partitions(
+    model: Any,
+    data: Any,
+    *,
+    interval: float = 0.9,
+    quantiles: Sequence[float] = (),
+    above: Sequence[float] = (),
+) -> Any:
+    """A lazy Dask DataFrame of `prediction_table`'s columns, indexed like `data`."""
+    table = partial(prediction_table, interval=interval, quantiles=quantiles, above=above)
+    return Scan(data).lazily(partial(_predictions, as_frame, _model_of(model), table, None), None)
+
+
+def decide_partitions(policy: Policy, data: Any, *, base_rate: Rates | None = None) -> Any:
+    """A lazy Dask DataFrame of `decide`'s columns, partitioned and indexed like `data`.
+
+    If the costs limit an action, the rows are priced at once, so that the limit holds over all.
+    """
+    scan, allocation = Scan(data), None
+    decider = Decider(as_frame, policy, base_rate)
+    if costs := decider.limited_costs(scan):
+        with tempfile.TemporaryFile() as spill:
+            allocation = Priced(scan, decider, costs, spill).allocation
+    return scan.lazily(decider, allocation)
+
+
+def _decide(
+    scan: Scan, decider: Decider, output: Destination, verbatim: bool, estimate: bool
+) -> Tally:
+    if estimate and decider.base_rate:
+        raise PrudentError("State the base rate or estimate it, not both.")
+    tally, settled = Tally(), None
+    with (
+        appending(scan.data, output, verbatim=verbatim) as writer,
+        tempfile.TemporaryFile() as spill,
+    ):
+        if estimate:
+            decider, tally.notes = decider.at_estimated_rate(scan)
+        if costs := decider.limited_costs(scan):
+            priced = Priced(scan, decider, costs, spill)
+            settled, tally.slot_values = priced.batches(), priced.allocation.slot_values
+            tally.notes += priced.allocation.notes
+        return _write(scan.beside_cells(decider, settled, "Deciding"), writer, tally)
+
+
+def _write(
+    batches: Iterable[tuple[pd.DataFrame, pd.DataFrame]], writer: Appender, tally: Tally
+) -> Tally:
+    for cells, results in batches:
+        writer.write(cells, results)
+        tally.add(results)
+    return tally
+
+
+def _predictions(
+    typing: Typing,
+    model: Any,
+    table: Callable[[Distribution], pd.DataFrame],
+    extra: Callable[[pd.DataFrame], pd.DataFrame] | None,
+    cells: pd.DataFrame,
+) -> pd.DataFrame:
+    frame = typing(cells)
+    results = table(predict_dist(model, frame)).set_axis(cells.index)
+    for name, values in extra(frame).items() if extra else ():
+        results.insert(results.shape[1] - 1, name, values.array)
+    return results
+
+
+def _model_of(model: Any) -> Any:
+    return model.model if isinstance(model, Policy) else model
+
+
+def _typing(scan: Scan, model: Any, wanted: Collection[str], *extra: Column) -> Typing:
+    """Types the model's columns and the wanted ones. Whoever wants an absent one will say so."""
+    schema = Schema(()) if model is None else getattr(_model_of(model), "schema_", None)
+    if schema is None:
+        return scan.typing(Schema(extra), None)
+    # A measurement that can be bought need not be in the table.
+    optional = model.costs.tests if isinstance(model, Policy) else ()
+    absent = {match_column(n, schema.names) for n in optional if not match_column(n, scan.names)}
+    columns = [column for column in schema.columns if column.name not in absent]
+    present = [found for name in wanted if (found := match_column(name, scan.names))]
+    return scan.typing(Schema((*columns, *extra)), present)
+
+
+def _spelt_as_in(model: Any, named: dict[str, str]) -> dict[str, str]:
+    """A typed frame names the model's columns as they were named at fit."""
+    known = model.schema_.names if hasattr(model, "schema_") else []
+    return {key: match_column(name, known) or name for key, name in named.items()}

@@ -1,6 +1,0 @@
-"""What a table holds, and the structure in it, with or without a target."""
-
-from prudent.workflows.exploration.result import Exploration
-from prudent.workflows.exploration.survey import explore
-
-__all__ = ["Exploration", "explore"]

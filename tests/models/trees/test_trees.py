@@ -1,0 +1,81 @@
+"""Our tree arrays against the libraries that grew them, and the networks' gradient."""
+
+import lightgbm
+import numpy as np
+import pytest
+from sklearn.tree import DecisionTreeRegressor
+
+import prudent
+from prudent import models
+from prudent.models.early_stopping import Validation
+from prudent.models.neural import perceptron
+from prudent.models.trees.lightgbm_fits import boost
+
+
+@pytest.fixture(scope="module")
+def gappy():
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(6000, 4)).round(1)
+    y = X[:, 0] * X[:, 1] + rng.normal(size=6000)
+    X[:, :2][rng.uniform(size=(6000, 2)) < 0.1] = np.nan
+    return X, y + 3 * np.isnan(X[:, 0])
+
+
+def test_copied_boosting_predicts_as_lightgbm_does_by_either_walk(gappy):
+    X, y = gappy
+    settings = {"objective": "l2", "verbosity": -1, "num_threads": 1}
+    trees, values, _ = boost(
+        settings, X[:900], y[:900], np.ones(900), Validation(np.zeros(900, dtype=bool)), 20, 20
+    )
+    theirs = lightgbm.train(settings, lightgbm.Dataset(X[:900], y[:900]), 20).predict(X)
+    # The first batch is small enough for NumPy, and the second goes to Numba.
+    for rows in (300, 6000):
+        np.testing.assert_allclose(values[trees.leaves(X[:rows])].sum(axis=0), theirs[:rows])
+
+
+def test_a_copied_tree_predicts_as_scikit_learn_does(gappy):
+    X, y = gappy[0][:, 2:], gappy[1]
+    theirs = DecisionTreeRegressor(max_depth=4, min_samples_leaf=3).fit(X, y)
+    np.testing.assert_allclose(models.TreeRegressor().fit(X, y).predict(X), theirs.predict(X))
+
+
+@pytest.mark.parametrize("model", [models.TreeClassifier(), models.ForestClassifier(20)])
+def test_trees_split_values_that_float32_would_merge(model):
+    X, labels = 1e9 + np.arange(40.0)[:, None], np.arange(40) >= 20
+    assert model.fit(X, labels).predict(X[[5, 35]]).tolist() == [False, True]
+
+
+def test_the_textbook_tree_on_iris(examples):
+    iris = prudent.read_table(examples / "iris.csv")
+    X = iris[["Petal.Length", "Petal.Width"]]
+    tree = models.TreeClassifier(depth=2, prior_rows=0).fit(X, iris["Species"])
+    first, *rest = (line.strip() for line in tree.rules().splitlines())
+    assert first in ("if Petal.Length <= 2.45:", "if Petal.Width <= 0.8:")
+    assert rest == [
+        "setosa 50 (50 rows)",
+        "else:",
+        "if Petal.Width <= 1.75:",
+        "versicolor 49, virginica 5 (54 rows)",
+        "else:",
+        "virginica 45, versicolor 1 (46 rows)",
+    ]
+    costs = prudent.Costs.from_file(examples / "iris.toml")
+    choice = prudent.decide(tree.predict_dist(X[60:61]), costs).iloc[0]
+    assert choice["action"] == "virginica"
+    assert (choice["cost_virginica"], choice["cost_versicolor"]) == pytest.approx(
+        (49 / 54, 50 / 54)
+    )
+
+
+def test_back_propagation_matches_finite_differences():
+    rng, sizes = np.random.default_rng(0), (3, 4, 4, 2)
+    X, now = rng.normal(size=(7, 3)), rng.normal(size=perceptron.parameter_count(sizes))
+
+    def loss(parameters):
+        return (perceptron.forward(perceptron.layers(parameters, sizes), X) ** 2).sum() / 2
+
+    slope = np.zeros_like(now)
+    perceptron.gradient(perceptron.layers(now, sizes), X, np.copy, perceptron.layers(slope, sizes))
+    steps = 1e-6 * np.eye(len(now))
+    differences = [(loss(now + step) - loss(now - step)) / 2e-6 for step in steps]
+    np.testing.assert_allclose(slope, differences, rtol=1e-5, atol=1e-5)
