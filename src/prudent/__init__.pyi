@@ -36,3 +36,5 @@ from .storage import load as load
 from .storage import save as save
 from .tables import read_table as read_table
 from .tables import write_table as write_table
+
+__version__: str

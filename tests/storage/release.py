@@ -16,7 +16,7 @@ from sklearn.base import is_classifier, is_regressor
 
 import prudent
 from prudent.probability.conjugate import Conjugate
-from prudent.storage.kinds import PUBLIC_PACKAGES, public_kind
+from prudent.storage.names import PUBLIC_PACKAGES, public_class
 
 RELEASED = Path(__file__).with_name("released")
 UNSAVABLE = {"MultivariateNormal"}
@@ -24,7 +24,7 @@ KINDS = [
     name
     for package in PUBLIC_PACKAGES
     for name in import_module(package).__all__
-    if public_kind(name) and name not in UNSAVABLE
+    if public_class(name) and name not in UNSAVABLE
 ]
 COSTS = {
     "actions": {
@@ -55,7 +55,7 @@ def example(name):
     label = pd.Series(np.where(signal > 0.3, "worn", "sound"), name="state")
     if name == "PolynomialRegressor":
         rows = rows[["load"]]
-    return _fitted(public_kind(name), rows[:60], number[:60], label[:60]), rows[60:]
+    return _fitted(public_class(name), rows[:60], number[:60], label[:60]), rows[60:]
 
 
 BLENDS = [

@@ -67,7 +67,7 @@ def test_an_altered_number_is_refused(saved, unpack, repack, tmp_path):
 
 
 def test_a_newer_format_asks_for_an_upgrade(repack, tmp_path):
-    refused(repack(tmp_path / "model", {"format": 2}, {}, sealed=False), "newer.*Upgrade")
+    refused(repack(tmp_path / "model", {"format": 1000}, {}, sealed=False), "newer.*Upgrade")
 
 
 @pytest.mark.parametrize("name", ["os.system", "load", "PrudentError", "Schema", "__class__"])

@@ -8,10 +8,10 @@ import sys
 import threading
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
-from importlib.metadata import version
 
 from cyclopts import App, CycloptsError, MissingArgumentError, Parameter, UnusedCliTokensError
 
+from prudent import __version__
 from prudent.cli import console, curve, decide, evaluate, explore, fit, predict, show
 from prudent.errors import PrudentError
 
@@ -33,7 +33,7 @@ app = App(
         "  prudent decide model.prudent new.csv\n"
         "`prudent COMMAND --help` lists a command's options."
     ),
-    version=lambda: version("prudent"),
+    version=__version__,
     # Markdown would load a parser and a highlighter just to print the help.
     help_format="plaintext",
     default_parameter=Parameter(negative=(), json_dict=False, json_list=False),

@@ -5,8 +5,8 @@ from typing import Annotated, Self
 
 import numpy as np
 
-from prudent.features.evidence import Supervision, cross_fit, shrunk_means
 from prudent.features.expansion import MOST_INDICATORS
+from prudent.features.target_encoding import Supervision, cross_fit_effects, shrunk_means
 from prudent.numerics.arrays import Floats, Ints, Shape
 
 _DAYS_IN_YEAR = 365.2425
@@ -76,7 +76,7 @@ class CategoryCode:
             return code, code.encode(codes)
         rows = np.flatnonzero(codes >= 0)
         indicators = csr_array((np.ones(len(rows)), (rows, codes[rows])), (len(codes), levels))
-        effects, scores = cross_fit(indicators, supervision, shrunk_means)
+        effects, scores = cross_fit_effects(indicators, supervision, shrunk_means)
         code = cls(effects)
         return code, np.column_stack([code.encode(codes)[:, 0], scores])
 

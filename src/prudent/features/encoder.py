@@ -10,7 +10,7 @@ import pandas as pd
 from prudent.errors import TableError
 from prudent.features.coded import Coded
 from prudent.features.codes import CategoryCode, DateCode, NumberCode
-from prudent.features.evidence import Supervision
+from prudent.features.target_encoding import Supervision
 from prudent.features.text import TextCode
 from prudent.numerics.arrays import Floats, Labels
 from prudent.tables import Column, Schema

@@ -6,7 +6,7 @@ from typing import Annotated, Any, Self
 
 import numpy as np
 
-from prudent.features.evidence import Supervision, cross_fit, ridge_effects
+from prudent.features.target_encoding import Supervision, cross_fit_effects, ridge_effects
 from prudent.numerics.arrays import Floats, Labels, Shape
 
 MOST_TERMS = 20_000
@@ -43,7 +43,7 @@ class TextCode:
         code = cls(tuple(map(str, counter.get_feature_names_out())), rarity, topics)
         if supervision is None:
             return code, frequencies @ topics
-        effects, scores = cross_fit(frequencies, supervision, ridge_effects)
+        effects, scores = cross_fit_effects(frequencies, supervision, ridge_effects)
         code = replace(code, projection=np.hstack([topics, effects]))
         return code, np.hstack([frequencies @ topics, scores])
 

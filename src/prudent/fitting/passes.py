@@ -13,7 +13,7 @@ import pandas as pd
 from prudent.data.sampling import draw
 from prudent.data.scan import Scan, Typing
 from prudent.errors import PrudentError, TableError, warn
-from prudent.models.passes import Batch
+from prudent.models.passes import TrainingBatch
 from prudent.numerics.arrays import Floats
 from prudent.tables import Source
 from prudent.tables.column import as_numbers
@@ -151,7 +151,7 @@ class _Splitter:
     target: str | None
     weight: str | None
 
-    def __call__(self, cells: pd.DataFrame) -> Batch:
+    def __call__(self, cells: pd.DataFrame) -> TrainingBatch:
         return self.split(self.labelled(self.typing(cells)))
 
     def labelled(self, frame: pd.DataFrame) -> pd.DataFrame:
@@ -159,7 +159,7 @@ class _Splitter:
             return frame[~gaps]
         return frame
 
-    def split(self, frame: pd.DataFrame) -> Batch:
+    def split(self, frame: pd.DataFrame) -> TrainingBatch:
         y = frame[self.target] if self.target else None
         return frame[self.inputs], y, weights_in(frame[self.weight]) if self.weight else None
 
@@ -195,7 +195,7 @@ class TablePasses:
         self.drawn, self.rows = len(cells), scan.rows or 0
         self.count = self.unlabelled = 0
 
-    def first(self) -> Batch:
+    def first(self) -> TrainingBatch:
         return self._split.split(self.sample)
 
     def total(self, summarise: Callable[[Any, Any, Any], Summary]) -> Summary:

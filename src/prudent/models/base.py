@@ -12,8 +12,8 @@ from prudent.distributions import Categorical, Distribution
 from prudent.errors import PrudentError, TableError
 from prudent.features.coded import Coded
 from prudent.features.encoder import Encoder
-from prudent.features.evidence import Supervision
 from prudent.features.expansion import Expansion, Layout
+from prudent.features.target_encoding import Supervision
 from prudent.models.notes import CONSTANT_TARGET
 from prudent.models.targets import as_classes, as_target, as_weights, numeric_target
 from prudent.numerics.arrays import Floats, Ints, Labels, Shape, Table, Unsaved

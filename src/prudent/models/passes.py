@@ -16,7 +16,7 @@ from prudent.models.targets import as_target, as_weights, numeric_target
 from prudent.numerics.arrays import Floats, Table
 from prudent.tables.labels import match_labels
 
-Batch: TypeAlias = tuple[Table, Table, Table]
+TrainingBatch: TypeAlias = tuple[Table, Table, Table]
 """X, y and weights. Either of the last two may be None."""
 
 Summary = TypeVar("Summary")
@@ -25,7 +25,7 @@ Summary = TypeVar("Summary")
 class Passes(Protocol):
     """Batches that can be read any number of times."""
 
-    def first(self) -> Batch:
+    def first(self) -> TrainingBatch:
         """The rows that a model learns its columns, categories and classes from."""
 
     def total(self, summarise: Callable[[Any, Any, Any], Summary]) -> Summary:
@@ -36,9 +36,9 @@ class Passes(Protocol):
 class Batches:
     """Passes over batches that are in memory."""
 
-    batches: Sequence[Batch]
+    batches: Sequence[TrainingBatch]
 
-    def first(self) -> Batch:
+    def first(self) -> TrainingBatch:
         return self.batches[0]
 
     def total(self, summarise: Callable[[Any, Any, Any], Summary]) -> Summary:
@@ -50,9 +50,9 @@ class Mapped:
     """Other passes, with a picklable function applied to each batch where it is read."""
 
     passes: Passes
-    change: Callable[[Any, Any, Any], Batch]
+    change: Callable[[Any, Any, Any], TrainingBatch]
 
-    def first(self) -> Batch:
+    def first(self) -> TrainingBatch:
         return self.change(*self.passes.first())
 
     def total(self, summarise: Callable[[Any, Any, Any], Summary]) -> Summary:
@@ -85,13 +85,13 @@ def encoded(model: Model, passes: Passes) -> Passes:
     return Mapped(passes, partial(encoded_batch, _to_send(model)))
 
 
-def encoded_batch(model: Model, X: Table, y: Table, sample_weight: Table) -> Batch:
+def encoded_batch(model: Model, X: Table, y: Table, sample_weight: Table) -> TrainingBatch:
     """More rows for a model that knows its columns: the matrix, numbers or codes, and weights."""
     coded, outcome, weights = _coded_batch(model, X, y, sample_weight)
     return model.expansion_.expand(coded), outcome, weights
 
 
-def _coded_batch(model: Model, X: Table, y: Table, sample_weight: Table) -> Batch:
+def _coded_batch(model: Model, X: Table, y: Table, sample_weight: Table) -> TrainingBatch:
     """The rows that have a target and a weight, which in one batch of many may be none."""
     coded = model._coded(X)
     weightless = not len(coded) or (sample_weight is not None and not np.any(sample_weight))
@@ -157,5 +157,7 @@ def _to_send(model: Model) -> Model:
     return light
 
 
-def _after(change: Callable[..., Batch], summarise: Callable[..., Summary], *batch: Any) -> Summary:
+def _after(
+    change: Callable[..., TrainingBatch], summarise: Callable[..., Summary], *batch: Any
+) -> Summary:
     return summarise(*change(*batch))

@@ -14,10 +14,10 @@ import pandas as pd
 from prudent.distributions import Distribution
 from prudent.errors import PrudentError, warn
 from prudent.features.coded import Coded
-from prudent.features.evidence import Supervision
 from prudent.features.expansion import Expansion, Layout, add_status
+from prudent.features.target_encoding import Supervision
 from prudent.models.base import Model
-from prudent.models.passes import Batch, Mapped, Passes
+from prudent.models.passes import Mapped, Passes, TrainingBatch
 from prudent.models.unsupervised.novelty import NOVEL, Novelty
 from prudent.numerics.arrays import Floats, Ints, Labels, Table, Unsaved, random_rows
 from prudent.runtime.parallel import one_blas_thread
@@ -168,7 +168,7 @@ class Stack(Model):
     def _conclude(
         self,
         held_out: HeldOut,
-        lesson: TrainingSet,
+        training: TrainingSet,
         recipes: dict[str, Recipe],
         metric: str,
         score: Callable[[Distribution], Floats],
@@ -176,21 +176,21 @@ class Stack(Model):
         member_scores: dict[str, float],
     ) -> None:
         own, guess = score(held_out.belief), score(held_out.guess)
-        counted = lesson.weights[lesson.folds.held]
-        says = dict(zip(self.members_, (weights / (weights.sum() or 1)).tolist(), strict=True))
+        counted = training.weights[training.folds.held]
+        shares = dict(zip(self.members_, (weights / (weights.sum() or 1)).tolist(), strict=True))
         self.held_out_ = held_out
         self.summary_ = Summary(
-            rows=len(lesson.weights),
+            rows=len(training.weights),
             metric=metric,
             score=float(np.average(own, weights=counted)),
             guess_score=float(np.average(guess, weights=counted)),
             standard_error=mean_estimate(guess - own, counted, held_out.blocks).standard_error,
-            split=lesson.folds.words,
-            weights={name: says.get(name, 0.0) for name in member_scores},
+            split=training.folds.words,
+            weights={name: shares.get(name, 0.0) for name in member_scores},
             member_scores=member_scores,
         )
         late = [name for name in recipes if name not in member_scores]
-        if late and clock.time() > lesson.deadline:
+        if late and clock.time() > training.deadline:
             self.notes_.append(f"The time limit left out: {', '.join(late)}.")
 
     def _status(self, coded: Coded) -> Labels:
@@ -224,7 +224,7 @@ def of_rows(values: Any, name: str, y: Any, rows: Ints) -> Any:
 
 def _encoded(
     encoder: Any, translate: Callable[[Any], tuple[Any, Floats]], X: Table, y: Any, weights: Any
-) -> Batch:
+) -> TrainingBatch:
     coded = encoder.encode(X) if encoder else Coded.of_numbers(np.asarray(X, dtype=float))
     target, counted = translate(y)
     return coded, target, counted * (1.0 if weights is None else np.asarray(weights, dtype=float))

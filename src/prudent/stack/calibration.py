@@ -15,7 +15,7 @@ from prudent.runtime.parallel import run_tasks
 from prudent.stack.folds import Pairs
 from prudent.stack.location import Location, Scale
 from prudent.stack.shape import error_quantiles
-from prudent.stack.target import Target
+from prudent.stack.target import TargetTransform
 
 # The forest never has all the say, as its tails end at the last target that it saw.
 _FOREST_SHARES = (0.0, 0.15, 0.3, 0.45, 0.6, 0.75, 0.87, 0.97)
@@ -44,45 +44,49 @@ class MemberPredictions:
 
 
 @dataclass(frozen=True)
-class Placement:
+class LocationScale:
     """Each row's location and scale."""
 
     location: Location
     scale: Scale
-    least: float
+    min_scale: float
 
     @classmethod
-    def learn(cls, said: MemberPredictions, y: Floats, weights: Floats, target: Target) -> Self:
+    def learn(
+        cls, said: MemberPredictions, y: Floats, weights: Floats, target: TargetTransform
+    ) -> Self:
         location = locate(said, y, weights, target)
         errors = y - location(said.means)
-        least = max(1e-9 * target.spread, 1e-3 * float(np.median(np.abs(errors))))
-        least = positive_noise(least, target.centre)
+        min_scale = max(1e-9 * target.spread, 1e-3 * float(np.median(np.abs(errors))))
+        min_scale = positive_noise(min_scale, target.centre)
         return cls(
-            location, Scale.learn(_clues(location, said, least), errors, weights, least), least
+            location,
+            Scale.learn(_clues(location, said, min_scale), errors, weights, min_scale),
+            min_scale,
         )
 
     def __call__(self, said: MemberPredictions) -> Floats:
         """(rows, 2)"""
-        scale = self.scale(_clues(self.location, said, self.least))
+        scale = self.scale(_clues(self.location, said, self.min_scale))
         return np.column_stack([self.location(said.means), scale])
 
 
 @dataclass(frozen=True)
-class Form:
+class ErrorShape:
     """The errors' shape, placed and then averaged level by level with the forest's quantiles.
 
-    The forest's quantiles are first moved towards the blended mean by `pull`, and drawn towards
-    their median by `sharpening`, as averaging over trees blurs them.
+    The forest's quantiles are first moved towards the blended mean by `recentring`, and drawn
+    towards their median by `sharpening`, as averaging over trees blurs them.
     """
 
     errors: Annotated[Floats, Shape(len(LEVELS))]
     forest_share: float
-    pull: float
+    recentring: float
     sharpening: float
 
     @classmethod
     def learn(
-        cls, placed: Floats, forest: Floats, y: Floats, weights: Floats, target: Target
+        cls, placed: Floats, forest: Floats, y: Floats, weights: Floats, target: TargetTransform
     ) -> Self:
         errors = error_quantiles((y - placed[:, 0]) / placed[:, 1], weights)
         if not forest.shape[1]:
@@ -90,8 +94,8 @@ class Form:
         some = slice(None, None, 1 + len(y) // _JUDGED_ROWS)
         outcomes, levels = target.values(y[some])[:, None], LEVELS[_JUDGED_LEVELS]
 
-        def pinball(form: Form) -> float:
-            over = outcomes - target.values(form(placed[some], forest[some], _JUDGED_LEVELS))
+        def pinball(shape: ErrorShape) -> float:
+            over = outcomes - target.values(shape(placed[some], forest[some], _JUDGED_LEVELS))
             losses = np.maximum(levels * over, (levels - 1) * over)
             return float(weights[some] @ losses @ SHARES[_JUDGED_LEVELS])
 
@@ -109,24 +113,24 @@ class Form:
         logits = (LOGITS * (1 - self.sharpening * np.exp(-(LOGITS**2) / 8)))[levels]
         fraction, knot = np.modf(np.interp(logits, LOGITS, np.arange(len(LOGITS))))
         below = 1 + knot.astype(int)
-        grown = forest[:, below] + self.pull * (placed[:, :1] - forest[:, :1])
+        grown = forest[:, below] + self.recentring * (placed[:, :1] - forest[:, :1])
         grown += fraction * (forest[:, np.minimum(below + 1, len(LOGITS))] - forest[:, below])
         return quantiles + self.forest_share * (grown - quantiles)
 
 
 @dataclass(frozen=True)
-class Calibration:
-    placement: Placement
-    form: Form
+class QuantileCalibration:
+    location_scale: LocationScale
+    shape: ErrorShape
 
     def quantiles(self, said: MemberPredictions) -> Floats:
-        return self.form(self.placement(said), said.forest)
+        return self.shape(self.location_scale(said), said.forest)
 
     def among(self, members: Bools) -> Self:
         """The same calibration, for these members alone. The others must have no weight."""
-        location = self.placement.location
+        location = self.location_scale.location
         location = replace(location, weights=location.weights[members])
-        return replace(self, placement=replace(self.placement, location=location))
+        return replace(self, location_scale=replace(self.location_scale, location=location))
 
 
 def calibrate(
@@ -134,34 +138,36 @@ def calibrate(
     y: Floats,
     weights: Floats,
     parts: Pairs,
-    target: Target,
+    target: TargetTransform,
     n_jobs: int | None,
-) -> tuple[Calibration, Floats]:
+) -> tuple[QuantileCalibration, Floats]:
     """The calibration, and each row's quantiles under one that was learnt from other rows."""
     known = np.flatnonzero(weights)
     taught = [known, *(train[weights[train] > 0] for train, _ in parts)]
     taught = [rows if len(rows) else known for rows in taught]
 
-    def place(rows: Any) -> Placement:
-        return Placement.learn(said[rows], y[rows], weights[rows], target)
+    def place(rows: Any) -> LocationScale:
+        return LocationScale.learn(said[rows], y[rows], weights[rows], target)
 
-    placement, *placements = run_tasks([partial(place, rows) for rows in taught], n_jobs)
-    # The shape is learnt from cross-fitted errors, so it pays for any overfitting of the placement.
+    location_scale, *location_scales = run_tasks([partial(place, rows) for rows in taught], n_jobs)
+    # The shape is learnt from cross-fitted errors, so it allows for an overfitted scale.
     placed = np.empty((len(y), 2))
-    for each, (_, test) in zip(placements, parts, strict=True):
+    for each, (_, test) in zip(location_scales, parts, strict=True):
         placed[test] = each(said[test])
 
-    def shape(rows: Any) -> Form:
-        return Form.learn(placed[rows], said.forest[rows], y[rows], weights[rows], target)
+    def learn_shape(rows: Any) -> ErrorShape:
+        return ErrorShape.learn(placed[rows], said.forest[rows], y[rows], weights[rows], target)
 
-    form, *forms = run_tasks([partial(shape, rows) for rows in taught], n_jobs)
+    shape, *forms = run_tasks([partial(learn_shape, rows) for rows in taught], n_jobs)
     quantiles = np.empty((len(y), len(LEVELS)))
     for crossed, (_, test) in zip(forms, parts, strict=True):
         quantiles[test] = crossed(placed[test], said.forest[test])
-    return Calibration(placement, form), quantiles
+    return QuantileCalibration(location_scale, shape), quantiles
 
 
-def locate(said: MemberPredictions, y: Floats, weights: Floats, target: Target) -> Location:
+def locate(
+    said: MemberPredictions, y: Floats, weights: Floats, target: TargetTransform
+) -> Location:
     """Blend the means, heeding most the rows whose errors are largest once unwarped."""
     rough = np.median(said.means, axis=1) if said.means.size else np.full(len(y), target.centre)
     stakes = target.warp.slope(target.warp.back(rough)) ** -0.75
@@ -170,6 +176,6 @@ def locate(said: MemberPredictions, y: Floats, weights: Floats, target: Target) 
     )
 
 
-def _clues(location: Location, said: MemberPredictions, least: float) -> Floats:
-    disagreement = np.log(location.disagreement(said.means) + 100 * least)
+def _clues(location: Location, said: MemberPredictions, min_scale: float) -> Floats:
+    disagreement = np.log(location.disagreement(said.means) + 100 * min_scale)
     return np.column_stack([location(said.means), disagreement, said.clues])

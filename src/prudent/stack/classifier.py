@@ -72,13 +72,15 @@ class Classifier(ClassifierModel, Stack):
         common = np.argsort(-self.base_rate_, kind="stable")[:_CLASSES_IN_EVIDENCE]
         evidence = (codes[:, None] == common[classes == 2 :]).astype(float)
         groups, time = of_rows(groups, "groups", y, rows), of_rows(time, "time", y, rows)
-        lesson = self._prepare(table, codes, evidence, weights, groups, time)
-        recipes = choose(self.members, lesson.coded, len(codes), classes)
-        self.blend_, crossed, said = learn_classes(recipes, lesson)
-        if lone := self.classes_[self.blend_.lone].tolist():
-            named = ", ".join(map(repr, lone[:5])) + f" and {len(lone) - 5} more" * (len(lone) > 5)
+        training = self._prepare(table, codes, evidence, weights, groups, time)
+        recipes = choose(self.members, training.coded, len(codes), classes)
+        self.blend_, crossed, said = learn_classes(recipes, training)
+        if singletons := self.classes_[self.blend_.singletons].tolist():
+            named = ", ".join(map(repr, singletons[:5])) + f" and {len(singletons) - 5} more" * (
+                len(singletons) > 5
+            )
             self.notes_.append(f"A class with a single row is always given its base rate: {named}.")
-        held = lesson.folds.held
+        held = training.folds.held
 
         def losses(probabilities: Floats) -> Floats:
             return -np.log(np.maximum(probabilities[np.arange(len(held)), codes[held]], 1e-15))
@@ -88,17 +90,17 @@ class Classifier(ClassifierModel, Stack):
 
         belief, guess = (
             self._labelled(crossed),
-            self._labelled(guessed_classes(self.blend_, lesson)),
+            self._labelled(guessed_classes(self.blend_, training)),
         )
         held_out = HeldOut(
-            rows[held], labels[held], belief, guess, weights[held], lesson.folds.blocks
+            rows[held], labels[held], belief, guess, weights[held], training.folds.blocks
         )
         alone = {
             name: float(np.average(losses(each), weights=weights[held]))
             for name, each in said.items()
         }
         self._conclude(
-            held_out, lesson, recipes, "log loss", score, self.blend_.pool.weights, alone
+            held_out, training, recipes, "log loss", score, self.blend_.pool.weights, alone
         )
         return self
 
@@ -139,7 +141,7 @@ class Classifier(ClassifierModel, Stack):
         super().check_state()
         known = np.arange(len(self.classes_))
         models = [model for member in self.members_.values() for model in member.models]
-        if len(self.blend_.lone) != len(known) or not all(
+        if len(self.blend_.singletons) != len(known) or not all(
             isinstance(model, ClassifierModel) and np.isin(model.classes_, known).all()
             for model in models
         ):
@@ -152,9 +154,9 @@ class Classifier(ClassifierModel, Stack):
         return Categorical(probabilities, self.classes_, self.base_rate_)
 
     def _for_members(self) -> Callable[[Any], tuple[Any, Floats]]:
-        return partial(_codes_of, self.classes_, self.blend_.lone)
+        return partial(_codes_of, self.classes_, self.blend_.singletons)
 
 
-def _codes_of(classes: Labels, lone: Any, y: Any) -> tuple[Any, Floats]:
+def _codes_of(classes: Labels, singletons: Any, y: Any) -> tuple[Any, Floats]:
     codes = match_labels(y, classes)
-    return np.maximum(codes, 0), ((codes >= 0) & ~lone[codes]).astype(float)
+    return np.maximum(codes, 0), ((codes >= 0) & ~singletons[codes]).astype(float)

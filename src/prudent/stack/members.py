@@ -19,7 +19,7 @@ from prudent.stack.defaults import Recipe, Role
 from prudent.stack.folds import Folds
 
 Ask: TypeAlias = Callable[[Model | None, Role, Coded], Floats]
-"""What a model says of some rows, shaped (rows, k). For None, what a guess would say."""
+"""What a model predict of some rows, shaped (rows, k). For None, what a guess would say."""
 
 # Beyond this a bag of forests would make a model file too large.
 _MOST_ROWS_FOR_FIVE_FORESTS = 5000
@@ -36,7 +36,7 @@ class Member:
         if not self.models:
             raise ValueError("a member needs a model")
 
-    def says(self, ask: Ask, coded: Coded) -> Floats:
+    def predict(self, ask: Ask, coded: Coded) -> Floats:
         total = ask(self.models[0], self.role, coded)
         for model in self.models[1:]:
             total += ask(model, self.role, coded)
@@ -61,85 +61,88 @@ class TrainingSet:
 
 
 def cross_fit(
-    recipes: dict[str, Recipe], lesson: TrainingSet, ask: Ask, label: str | None = "Fitting members"
+    recipes: dict[str, Recipe],
+    training: TrainingSet,
+    ask: Ask,
+    label: str | None = "Fitting members",
 ) -> tuple[dict[str, Member], dict[str, Floats]]:
     """The members that finished in time, and what each said (held rows, k) out of fold."""
-    pairs, first = lesson.folds.pairs, next(iter(recipes))
+    pairs, first = training.folds.pairs, next(iter(recipes))
     tasks = [
-        partial(_fit, recipe, lesson, fold, needed=name == first)
+        partial(_fit, recipe, training, fold, needed=name == first)
         for name, recipe in recipes.items()
-        for fold in range(len(pairs) + _fitted_with_folds(recipe, lesson))
+        for fold in range(len(pairs) + _fitted_with_folds(recipe, training))
     ]
-    results = iter(run_tasks(tasks, lesson.n_jobs, label=label, portable=True))
+    results = iter(run_tasks(tasks, training.n_jobs, label=label, portable=True))
     members, folded = {}, {}
     for name, recipe in recipes.items():
-        fits = [next(results) for _ in range(len(pairs) + _fitted_with_folds(recipe, lesson))]
-        if "late" not in fits and (kept := _settle(recipe, lesson, fits)):
+        fits = [next(results) for _ in range(len(pairs) + _fitted_with_folds(recipe, training))]
+        if "late" not in fits and (kept := _settle(recipe, training, fits)):
             members[name], folded[name] = Member(kept, recipe.role), fits[: len(pairs)]
     questions = [
-        partial(ask, model, members[name].role, lesson.coded[test])
+        partial(ask, model, members[name].role, training.coded[test])
         for name, fits in folded.items()
         for model, (_, test) in zip(fits, pairs, strict=True)
     ]
-    answers = iter(run_tasks(questions, lesson.n_jobs))
+    answers = iter(run_tasks(questions, training.n_jobs))
     order = np.argsort(np.concatenate([test for _, test in pairs]))
     said = {name: np.concatenate([next(answers) for _ in pairs])[order] for name in members}
     return members, said
 
 
-def _is_bagged(recipe: Recipe, lesson: TrainingSet) -> bool:
+def _is_bagged(recipe: Recipe, training: TrainingSet) -> bool:
     """Averaging the folds' noisy fits beats one more fit, unless they lack the latest rows."""
-    if isinstance(recipe.model, Forest) and len(lesson.weights) > _MOST_ROWS_FOR_FIVE_FORESTS:
+    if isinstance(recipe.model, Forest) and len(training.weights) > _MOST_ROWS_FOR_FIVE_FORESTS:
         return False
-    return isinstance(recipe.model, Forest | EarlyStoppingModel) and not lesson.folds.forward
+    return isinstance(recipe.model, Forest | EarlyStoppingModel) and not training.folds.forward
 
 
-def _fitted_with_folds(recipe: Recipe, lesson: TrainingSet) -> bool:
+def _fitted_with_folds(recipe: Recipe, training: TrainingSet) -> bool:
     """Whether a fit on all the rows is wanted that need not wait for the folds' verdict."""
-    return not (_is_bagged(recipe, lesson) or isinstance(recipe.model, EarlyStoppingModel))
+    return not (_is_bagged(recipe, training) or isinstance(recipe.model, EarlyStoppingModel))
 
 
-def _settle(recipe: Recipe, lesson: TrainingSet, fits: list[Any]) -> list[Model]:
+def _settle(recipe: Recipe, training: TrainingSet, fits: list[Any]) -> list[Model]:
     """The models that will predict new rows."""
     fitted = [model for model in fits if model is not None]
     if fitted and isinstance(recipe.model, EarlyStoppingModel):
         rounds = best_rounds(fitted)
         for model in fitted:
             model.stop_at(rounds)
-        if lesson.folds.forward:
-            whole = partial(_fit, recipe, lesson, len(fits), needed=True, rounds=rounds)
-            fitted = run_tasks([whole], lesson.n_jobs)
+        if training.folds.forward:
+            whole = partial(_fit, recipe, training, len(fits), needed=True, rounds=rounds)
+            fitted = run_tasks([whole], training.n_jobs)
             fitted[0].stop_at(rounds)
-    return fitted if _is_bagged(recipe, lesson) else fitted[-1:]
+    return fitted if _is_bagged(recipe, training) else fitted[-1:]
 
 
 def _fit(
-    recipe: Recipe, lesson: TrainingSet, fold: int, *, needed: bool, rounds: int | None = None
+    recipe: Recipe, training: TrainingSet, fold: int, *, needed: bool, rounds: int | None = None
 ) -> Any:
     """One fold's model, or past the last fold that of all rows; None if nothing can be learnt."""
-    if not needed and time.time() > lesson.deadline:
+    if not needed and time.time() > training.deadline:
         return "late"
-    every, pairs = np.arange(len(lesson.weights)), lesson.folds.pairs
+    every, pairs = np.arange(len(training.weights)), training.folds.pairs
     train, test = pairs[fold] if fold < len(pairs) else (every, every[:0])
-    rng = np.random.default_rng([lesson.seed, fold])
-    train = _at_most(train[lesson.weights[train] > 0], recipe.most_rows, rng)
-    if len(train) < 2 or not np.ptp(lesson.target[train]):
+    rng = np.random.default_rng([training.seed, fold])
+    train = _at_most(train[training.weights[train] > 0], recipe.most_rows, rng)
+    if len(train) < 2 or not np.ptp(training.target[train]):
         return None
     model = clone(recipe.model)
     if "random_state" in model.get_params(deep=False):
         model.set_params(random_state=int(rng.integers(2**31)))
     if not isinstance(model, EarlyStoppingModel):
         rows = slice(None) if len(train) == len(every) else train
-        return model.fit(lesson.coded[rows], lesson.target[rows], lesson.weights[rows])
-    test = test[lesson.weights[test] > 0]
-    if lesson.target.dtype.kind == "i":
-        test = test[np.isin(lesson.target[test], lesson.target[train])]
+        return model.fit(training.coded[rows], training.target[rows], training.weights[rows])
+    test = test[training.weights[test] > 0]
+    if training.target.dtype.kind == "i":
+        test = test[np.isin(training.target[test], training.target[train])]
     rows = np.concatenate([train, test])
-    watch = Validation(np.arange(len(rows)) >= len(train), lesson.deadline)
+    watch = Validation(np.arange(len(rows)) >= len(train), training.deadline)
     # With nothing to watch, a few rounds are all that can be justified.
     rounds = rounds or (None if len(test) else 10)
     return model.fit_rounds(
-        lesson.coded[rows], lesson.target[rows], lesson.weights[rows], watch, rounds
+        training.coded[rows], training.target[rows], training.weights[rows], watch, rounds
     )
 
 

@@ -15,7 +15,7 @@ _FLOOR_ROWS = 0.1
 
 
 @dataclass(frozen=True)
-class Pool:
+class LogPool:
     """Log odds that add each member's evidence, weighted, to the base rate's.
 
     The weights are not negative and are shrunk towards equal. Their sum acts as a temperature.

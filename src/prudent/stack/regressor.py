@@ -23,7 +23,7 @@ from prudent.stack.members import Member, TrainingSet
 from prudent.stack.number_blend import NumberBlend, learn_numbers, quantiles_alone
 from prudent.stack.outcomes import atoms_of, settle_outcome
 from prudent.stack.summary import HeldOut
-from prudent.stack.target import Target
+from prudent.stack.target import TargetTransform
 from prudent.stack.warp import Warp
 
 
@@ -33,7 +33,7 @@ class Regressor(RegressorModel, Stack):
     Parameters
     ----------
     outcome : {"auto", "real", "positive", "count", "proportion", "zero-inflated"}
-        Which values are possible. By default it is detected; `outcome_` says as what.
+        Which values are possible. By default it is detected; `outcome_` predict as what.
     members : list, optional
         Names such as "linear", "gp" or "forest", or estimators: prudent's or scikit-learn's. By
         default, those that can pay at the table's size.
@@ -87,20 +87,26 @@ class Regressor(RegressorModel, Stack):
         # Normal scores of the ranks, so that no extreme outcome rules a level's or a word's effect.
         evidence = ndtri((pd.DataFrame(numbers).rank().to_numpy() - 0.5) / len(numbers))
         groups, time = of_rows(groups, "groups", y, rows), of_rows(time, "time", y, rows)
-        lesson = self._prepare(table, numbers, evidence, weights, groups, time)
-        held, guess = lesson.folds.held, _guess(lesson)
+        training = self._prepare(table, numbers, evidence, weights, groups, time)
+        held, guess = training.folds.held, _guess(training)
         self.atoms_, self.hurdle_, self.blend_ = atoms_of(self.outcome_, numbers), None, None
         if np.ptp(numbers):
-            recipes, belief, alone = self._learn(lesson)
+            recipes, belief, alone = self._learn(training)
         else:
             self.notes_.append(CONSTANT_TARGET)
             self.atoms_, recipes, belief, alone = numbers[:1].copy(), {}, guess, {}
         held_out = HeldOut(
-            rows[held], numbers[held], belief, guess, weights[held], lesson.folds.blocks
+            rows[held], numbers[held], belief, guess, weights[held], training.folds.blocks
         )
         shares = self.blend_.weights if self.blend_ else np.zeros(0)
         self._conclude(
-            held_out, lesson, recipes, "CRPS", lambda each: each.crps(numbers[held]), shares, alone
+            held_out,
+            training,
+            recipes,
+            "CRPS",
+            lambda each: each.crps(numbers[held]),
+            shares,
+            alone,
         )
         return self
 
@@ -134,41 +140,41 @@ class Regressor(RegressorModel, Stack):
 
     def check_state(self) -> None:
         super().check_state()
-        atoms = len(self.hurdle_.lone) - 1 if self.hurdle_ else int(self.blend_ is None)
+        atoms = len(self.hurdle_.singletons) - 1 if self.hurdle_ else int(self.blend_ is None)
         if len(self.atoms_) != atoms:
             raise ValueError("each atom needs a probability")
 
     def _learn(
-        self, lesson: TrainingSet
+        self, training: TrainingSet
     ) -> tuple[dict[str, Recipe], Distribution, dict[str, float]]:
         """Fit the blends. Returns what was tried, the held-out belief and each member's score."""
-        y, held = lesson.target, lesson.folds.held
+        y, held = training.target, training.folds.held
         free, chances = ~np.isin(y, self.atoms_), None
-        recipes = choose(self.members, lesson.coded, int(free.sum()), None)
+        recipes = choose(self.members, training.coded, int(free.sum()), None)
         if len(self.atoms_):
             places = np.where(free, len(self.atoms_), np.searchsorted(self.atoms_, y))
-            judges = counterparts(self.members, lesson.coded, len(y), len(self.atoms_) + 1)
+            judges = counterparts(self.members, training.coded, len(y), len(self.atoms_) + 1)
             self.hurdle_, chances, _ = learn_classes(
-                judges, replace(lesson.halved(), target=places)
+                judges, replace(training.halved(), target=places)
             )
-        # A lone member works in the target's own units, so that its rules or weights can be read.
+        # A single member works in the target's own units, so that its rules or weights can be read.
         if len(recipes) == 1:
             warp = Warp.of("none", self.outcome_, y[free])
         else:
-            warp = Warp.choose(self.outcome_, lesson.coded[free], y[free])
-        target = Target.of(self.outcome_, warp, y[free], lesson.weights[free])
+            warp = Warp.choose(self.outcome_, training.coded[free], y[free])
+        target = TargetTransform.of(self.outcome_, warp, y[free], training.weights[free])
         if (freaks := y[free & (target(y) != warp(y))]).size:
             self._caution(
                 f"Extreme targets, held in check while fitting: {len(freaks):,}, such as "
                 f"{freaks[0]:g}. Check that they are not slips."
             )
-        amounts = replace(lesson, weights=lesson.weights * free)
+        amounts = replace(training, weights=training.weights * free)
         self.blend_, quantiles, means = learn_numbers(recipes, amounts, target)
         alone = {}
         for name, mean in means.items():
             own = target.belief(quantiles_alone(target, mean, y[held], amounts.weights[held]))
             scores = self._with_atoms(own, chances).crps(y[held])
-            alone[name] = float(np.average(scores, weights=lesson.weights[held]))
+            alone[name] = float(np.average(scores, weights=training.weights[held]))
         return recipes, self._with_atoms(target.belief(quantiles), chances), alone
 
     def _distribution(self, coded: Coded) -> Distribution:
@@ -189,12 +195,12 @@ class Regressor(RegressorModel, Stack):
         return partial(_amounts_of, self.blend_.target if self.blend_ else np.positive, self.atoms_)
 
 
-def _guess(lesson: TrainingSet) -> Distribution:
+def _guess(training: TrainingSet) -> Distribution:
     """For each held row, the outcomes of the rows that its fold trained on."""
-    values = np.empty((len(lesson.folds.held), len(LEVELS)))
-    for train, test in lesson.folds.pairs:
-        values[np.searchsorted(lesson.folds.held, test)] = np.quantile(
-            lesson.target[train], LEVELS, weights=lesson.weights[train], method="inverted_cdf"
+    values = np.empty((len(training.folds.held), len(LEVELS)))
+    for train, test in training.folds.pairs:
+        values[np.searchsorted(training.folds.held, test)] = np.quantile(
+            training.target[train], LEVELS, weights=training.weights[train], method="inverted_cdf"
         )
     return QuantileTable(LEVELS, values)
 

@@ -16,12 +16,12 @@ from prudent.stack.warp import Warp
 
 
 @dataclass(frozen=True)
-class Target:
+class TargetTransform:
     """The outcome warped, with freak values held at a fence."""
 
     outcome: str
     warp: Warp
-    fences: tuple[float, float]
+    clip_limits: tuple[float, float]
     centre: float
     spread: float
 
@@ -30,18 +30,18 @@ class Target:
             raise ValueError("the outcome is of no known kind")
 
     @classmethod
-    def of(cls, outcome: str, warp: Warp, y: Floats, weights: Floats) -> "Target":
+    def of(cls, outcome: str, warp: Warp, y: Floats, weights: Floats) -> "TargetTransform":
         warped = np.sort(warp(y))
         inset = 1 + len(y) // 50 if len(y) >= 10 else 0
         low, high = warped[[inset, -1 - inset]]
         reach = 2 * (high - low) or np.inf
-        fences = float(low - reach), float(high + reach)
-        tame = np.clip(warp(y), *fences)
+        clip_limits = float(low - reach), float(high + reach)
+        tame = np.clip(warp(y), *clip_limits)
         centre = float(np.average(tame, weights=weights))
-        return cls(outcome, warp, fences, centre, positive_noise(tame.std(), centre))
+        return cls(outcome, warp, clip_limits, centre, positive_noise(tame.std(), centre))
 
     def __call__(self, y: Floats) -> Floats:
-        return np.clip(self.warp(y), *self.fences)
+        return np.clip(self.warp(y), *self.clip_limits)
 
     def values(self, warped: Floats) -> Floats:
         """Warped values as possible outcomes."""

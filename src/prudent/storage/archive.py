@@ -8,16 +8,16 @@ import tokenize
 import zipfile
 import zlib
 from collections.abc import Mapping
-from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 from numpy.lib import format as npy
 
+from prudent import __version__
 from prudent.errors import ModelFileError
+from prudent.storage.migrations import FORMAT, migrate
 
-FORMAT = 1
 MAX_UNPACKED_BYTES = 4 * 2**30
 MAX_JSON_BYTES = 128 * 2**20
 MANIFEST, CHECKSUM = "model.json", "sha256.txt"
@@ -33,7 +33,7 @@ _GARBLED = (
 
 
 def write_archive(path: Path, node: Any, arrays: Arrays) -> None:
-    manifest = {"format": FORMAT, "prudent": version("prudent"), "model": node}
+    manifest = {"format": FORMAT, "prudent": __version__, "model": node}
     entries = {MANIFEST: json.dumps(manifest, allow_nan=False, separators=(",", ":")).encode()}
     for name, array in arrays.items():
         buffer = io.BytesIO()
@@ -48,7 +48,7 @@ def write_archive(path: Path, node: Any, arrays: Arrays) -> None:
 
 
 def read_archive(path: Path) -> tuple[Any, Arrays]:
-    """The model's node and its arrays."""
+    """The model's node, in the present format, and its arrays."""
     try:
         file = path.open("rb")
     except OSError as error:
@@ -94,6 +94,7 @@ def _unpack(archive: zipfile.ZipFile, path: Path) -> tuple[Any, Arrays]:
     if entries.pop(CHECKSUM, None) != _checksum(entries):
         raise damaged(path, "it was altered after it was saved, so its checksum does not match")
     del entries[MANIFEST]
+    migrate(node, number)
     return node, {name: _array(entries.pop(name)) for name in list(entries)}
 
 

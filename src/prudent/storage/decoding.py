@@ -6,7 +6,8 @@ from typing import Any, Literal, get_args
 
 import numpy as np
 
-from prudent.storage.kinds import Option, find_kind, layout_of, options_of
+from prudent.storage.kinds import Option, find_kind, options_of, saved_parts
+from prudent.storage.names import renamed_fields
 
 MAX_DEPTH = 48
 MAX_TEXT_CHARACTERS = 2**26
@@ -22,7 +23,7 @@ class StateError(Exception):
         super().__init__(f"{where} {problem}")
 
 
-class Decoder:
+class NodeDecoder:
     """Rebuilds values. `options` are what a place allows; `axes` the lengths its owner has met."""
 
     def __init__(self, arrays: Mapping[str, Array]) -> None:
@@ -103,8 +104,9 @@ class Decoder:
         kind = find_kind(name, options)
         if kind is None:
             raise StateError(where, f"cannot be a {name[:60]!r}")
-        layout = layout_of(kind)
-        hints = layout.parameters | layout.attributes
+        parts, renamed = saved_parts(kind), renamed_fields(name)
+        state = {renamed.get(part, part): node for part, node in state.items()}
+        hints = parts.parameters | parts.attributes
         if unknown := sorted(state.keys() - hints.keys()):
             raise StateError(where, f"has a part {unknown[0][:60]!r} that no {name} has")
         axes: Axes = {}
@@ -119,9 +121,9 @@ class Decoder:
 
 
 def _build(kind: type, values: dict[str, Any]) -> Any:
-    layout = layout_of(kind)
-    absent = dict.fromkeys(layout.unsaved)
-    learnt = {name: values.pop(name) for name in layout.attributes if name in values}
+    parts = saved_parts(kind)
+    absent = dict.fromkeys(parts.unsaved)
+    learnt = {name: values.pop(name) for name in parts.attributes if name in values}
     if absent:
         values |= {
             name: absent.pop(name) for name in inspect.signature(kind).parameters.keys() & absent
@@ -129,7 +131,7 @@ def _build(kind: type, values: dict[str, Any]) -> Any:
     built = kind(**values)
     if learnt:
         vars(built).update(learnt | absent)
-        if missing := [name for name in layout.attributes if not hasattr(built, name)]:
+        if missing := [name for name in parts.attributes if not hasattr(built, name)]:
             raise ValueError(f"it lacks {', '.join(missing)}")
         if hasattr(built, "check_state"):
             built.check_state()

@@ -8,13 +8,14 @@ from typing import Any
 import numpy as np
 
 from prudent.errors import ModelFileError
-from prudent.storage.kinds import is_ours, layout_of
+from prudent.storage.kinds import is_ours, saved_parts
+from prudent.storage.names import renamed_fields, stored_name
 
 # scikit-learn keeps these settings on any estimator; they are no part of what was learnt.
 SETTINGS = ("_sklearn", "_skl_", "_metadata_request")
 
 
-class Encoder:
+class NodeEncoder:
     """Turns values into nodes, and gathers their numeric arrays by file name."""
 
     def __init__(self) -> None:
@@ -30,8 +31,8 @@ class Encoder:
             return value
         if isinstance(value, np.ndarray):
             return self._array(value, where)
-        if is_ours(type(value)):
-            return self._object(value, where)
+        if is_ours(type(value)) and (stored := stored_name(type(value))):
+            return self._object(value, stored, where)
         if isinstance(value, list | tuple | range):
             items = [self.encode(item, f"{where}[{index}]") for index, item in enumerate(value)]
             return items if isinstance(value, list) else {"tuple": items}
@@ -60,21 +61,25 @@ class Encoder:
         self.arrays[name] = array
         return {"array": name}
 
-    def _object(self, value: Any, where: str) -> dict[str, Any]:
+    def _object(self, value: Any, stored: str, where: str) -> dict[str, Any]:
         kind: type = type(value)
-        layout = layout_of(kind)
+        parts = saved_parts(kind)
         held = getattr(value, "__dict__", {})
-        known = {*layout.parameters, *layout.attributes, *layout.unsaved, *layout.rebuilt}
+        known = {*parts.parameters, *parts.attributes, *parts.unsaved, *parts.rebuilt}
         lost = [name for name in held if name not in known and not name.startswith(SETTINGS)]
         if lost and is_dataclass(kind):
             # What the constructor works out, it will work out again on loading.
-            fresh = kind(**{name: getattr(value, name) for name in layout.parameters})
+            fresh = kind(**{name: getattr(value, name) for name in parts.parameters})
             lost = [name for name in lost if not hasattr(fresh, name)]
         if lost:
             raise ModelFileError(
                 f"Cannot save {where}: {kind.__name__} has no annotation for {', '.join(lost)}, "
                 "which a model file would lose."
             )
-        names = [*layout.parameters, *(name for name in layout.attributes if name in held)]
-        state = {name: self.encode(getattr(value, name), f"{where}.{name}") for name in names}
-        return {"kind": kind.__name__, "state": state}
+        names = [*parts.parameters, *(name for name in parts.attributes if name in held)]
+        keys = {present: key for key, present in renamed_fields(stored).items()}
+        state = {
+            keys.get(name, name): self.encode(getattr(value, name), f"{where}.{name}")
+            for name in names
+        }
+        return {"kind": stored, "state": state}

@@ -11,9 +11,10 @@ import pandas as pd
 from prudent.errors import ModelFileError, PrudentError
 from prudent.models.base import Model
 from prudent.storage.archive import Arrays, damaged, read_archive, write_archive
-from prudent.storage.decoding import Decoder, StateError
-from prudent.storage.encoding import Encoder
-from prudent.storage.kinds import layout_of, options_of, public_kind
+from prudent.storage.decoding import NodeDecoder, StateError
+from prudent.storage.encoding import NodeEncoder
+from prudent.storage.kinds import options_of, saved_parts
+from prudent.storage.names import public_class
 from prudent.tables.atomic import as_path, replacing
 
 _ANSWERS = ("predict_dist", "predict", "transform", "score_samples", "p_value")
@@ -29,7 +30,7 @@ def save(model: Any, path: str | os.PathLike[str]) -> None:
     ModelFileError
         If the model is not fitted, or holds an estimator or function from outside prudent.
     """
-    encoder = Encoder()
+    encoder = NodeEncoder()
     node = encoder.encode(model, "model")
     try:
         # Better to learn now than on the day it is needed that the file would not load.
@@ -56,11 +57,11 @@ def load(path: str | os.PathLike[str]) -> Any:
 
 
 def _rebuild(node: Any, arrays: Arrays) -> Any:
-    if not (isinstance(node, dict) and "state" in node and public_kind(str(node.get("kind")))):
+    if not (isinstance(node, dict) and "state" in node and public_class(str(node.get("kind")))):
         raise StateError("it", "is not a model or a policy")
-    model = Decoder(arrays).decode(node, options_of(Any), "model", {})
+    model = NodeDecoder(arrays).decode(node, options_of(Any), "model", {})
     kind: type = type(model)
-    learnt = layout_of(kind).attributes
+    learnt = saved_parts(kind).attributes
     if learnt and not any(name in vars(model) for name in learnt):
         raise StateError("it", "has not been fitted")
     if isinstance(inner := getattr(model, "model", model), Model):

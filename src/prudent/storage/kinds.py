@@ -1,17 +1,13 @@
-"""Which classes a model file may name, and what each of them saves."""
+"""What each class saves, and what its annotations allow in each place."""
 
 import dataclasses
 import inspect
 import types
-from collections.abc import Iterator
 from functools import cache, cached_property
-from importlib import import_module
 from typing import Annotated, Any, ClassVar, NamedTuple, Union, get_args, get_origin, get_type_hints
 
 from prudent.numerics.arrays import Shape, Unsaved
-
-# A file gives only a bare name: one that an annotation leads to, or a public name of one of these.
-PUBLIC_PACKAGES = ("prudent.models", "prudent", "prudent.probability")
+from prudent.storage.names import public_class, stored_class
 
 
 class Option(NamedTuple):
@@ -23,7 +19,7 @@ class Option(NamedTuple):
 
 
 @dataclasses.dataclass(frozen=True)
-class Layout:
+class SavedParts:
     """The saved parts of a class, each with its annotation."""
 
     parameters: dict[str, Any]
@@ -39,7 +35,7 @@ def is_ours(kind: type) -> bool:
 
 
 @cache
-def layout_of(kind: type) -> Layout:
+def saved_parts(kind: type) -> SavedParts:
     hints = {
         name: hint
         for base in reversed(kind.__mro__)
@@ -60,7 +56,7 @@ def layout_of(kind: type) -> Layout:
         hints = get_type_hints(kind.__init__, include_extras=True) | hints  # type: ignore[misc]
         hints.pop("return", None)
     unsaved = {name for name, hint in hints.items() if Unsaved in get_args(hint)[1:]}
-    return Layout(
+    return SavedParts(
         parameters={name: hints.get(name, Any) for name in names if name not in unsaved},
         attributes={
             name: hint
@@ -100,32 +96,12 @@ def _meaning_of(alias: Any) -> Any:
 
 
 def find_kind(name: str, options: list[Option]) -> type | None:
-    """The class of this name that the annotation allows: one it names, or a public one."""
+    """The class stored under this name, if the annotation allows it. Only a public one is `Any`."""
+    kind = stored_class(name)
     allowed = [option.origin for option in options if isinstance(option.origin, type)]
-    for base in filter(is_ours, allowed):
-        for kind in _family(base):
-            if kind.__name__ == name:
-                return kind
-    public = public_kind(name)
-    if public and any(_stands_for(public, base) for base in allowed):
-        return public
-    return None
-
-
-def public_kind(name: str) -> type | None:
-    for package in PUBLIC_PACKAGES:
-        module = import_module(package)
-        if name[:1].isupper() and name in module.__all__:
-            kind = getattr(module, name)
-            return kind if isinstance(kind, type) and not issubclass(kind, Exception) else None
-    return None
-
-
-def _family(base: type) -> Iterator[type]:
-    yield base
-    children: list[type] = base.__subclasses__()
-    for child in filter(is_ours, children):
-        yield from _family(child)
+    if kind is not public_class(name):
+        allowed = list(filter(is_ours, allowed))
+    return kind if kind and any(_stands_for(kind, base) for base in allowed) else None
 
 
 def _stands_for(kind: type, base: type) -> bool:

@@ -7,7 +7,8 @@ from sklearn.datasets import load_digits
 from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import log_loss
 
-from prudent.models import AdditiveClassifier, KernelClassifier, LogisticClassifier, softmax
+from prudent.models import AdditiveClassifier, KernelClassifier, LogisticClassifier
+from prudent.models.linear import softmax
 from prudent.models.passes import Batches
 
 

@@ -17,7 +17,7 @@ from prudent.numerics.arrays import Floats, Ints, Labels, Shape, Table
 
 
 @dataclass(frozen=True)
-class Tally:
+class ClassCounts:
     """For each class: its weight, its weight in each level of each category, and its numbers."""
 
     totals: Annotated[Floats, Shape("classes")]
@@ -25,7 +25,7 @@ class Tally:
     numbers: ColumnMoments
 
     @classmethod
-    def of(cls, levels: Ints, classes: int, X: Floats, y: Ints, weights: Floats) -> "Tally":
+    def of(cls, levels: Ints, classes: int, X: Floats, y: Ints, weights: Floats) -> "ClassCounts":
         counts: list[Floats] = []
         for column in np.flatnonzero(levels):
             seen, size = ~np.isnan(X[:, column]), levels[column]
@@ -35,11 +35,11 @@ class Tally:
         numbers = ColumnMoments.of(X[:, levels == 0], y, weights, classes)
         return cls(np.bincount(y, weights, classes).astype(float), counts, numbers)
 
-    def __add__(self, other: "Tally") -> "Tally":
+    def __add__(self, other: "ClassCounts") -> "ClassCounts":
         counts: list[Floats] = [
             own + more for own, more in zip(self.counts, other.counts, strict=True)
         ]
-        return Tally(self.totals + other.totals, counts, self.numbers + other.numbers)
+        return ClassCounts(self.totals + other.totals, counts, self.numbers + other.numbers)
 
 
 class GenerativeModel(FitsInPasses, ClassifierModel):
@@ -50,7 +50,7 @@ class GenerativeModel(FitsInPasses, ClassifierModel):
 
     layout: ClassVar[Layout] = "codes"
 
-    tally_: Tally
+    tally_: ClassCounts
     origin_: Annotated[Floats, Shape("numbers")]
     scale_: Annotated[Floats, Shape("numbers")]
 
@@ -96,10 +96,10 @@ class GenerativeModel(FitsInPasses, ClassifierModel):
     def _absorb(self, passes: Passes) -> None:
         self._keep(self.tally_ + self._tally(passes))
 
-    def _tally(self, passes: Passes) -> Tally:
-        return passes.total(partial(Tally.of, self.expansion_.levels, len(self.classes_)))
+    def _tally(self, passes: Passes) -> ClassCounts:
+        return passes.total(partial(ClassCounts.of, self.expansion_.levels, len(self.classes_)))
 
-    def _keep(self, tally: Tally) -> None:
+    def _keep(self, tally: ClassCounts) -> None:
         self.tally_, self.base_rate_ = tally, tally.totals / tally.totals.sum()
         self.origin_, self.scale_, *_ = tally.numbers.standardised()
 

@@ -4,7 +4,7 @@ from typing import ClassVar
 
 import numpy as np
 
-from prudent.models.generative.base import GenerativeModel, Tally, pooled_variance
+from prudent.models.generative.base import ClassCounts, GenerativeModel, pooled_variance
 from prudent.numerics.arrays import Floats
 from prudent.numerics.settings import check_positive
 
@@ -26,7 +26,7 @@ class NaiveBayesClassifier(GenerativeModel):
     def __init__(self, smoothing: float = 1.0) -> None:
         self.smoothing = smoothing
 
-    def _keep(self, tally: Tally) -> None:
+    def _keep(self, tally: ClassCounts) -> None:
         check_positive("smoothing", self.smoothing)
         super()._keep(tally)
 

@@ -14,7 +14,7 @@ from prudent.models.base import RegressorModel
 from prudent.models.in_passes import FitsInPasses
 from prudent.models.linear.coefficients import coefficient_table
 from prudent.models.linear.generalised import Designs, StandardTerms
-from prudent.models.linear.laplace import FREE, Curvature, Laplace, fit_laplace
+from prudent.models.linear.laplace import FREE, Curvature, LaplacePosterior, fit_laplace
 from prudent.models.passes import Passes
 from prudent.numerics.arrays import Floats, Ints, row_blocks
 from prudent.numerics.settings import check_positive
@@ -28,7 +28,7 @@ class CountModel(FitsInPasses, RegressorModel):
 
     terms_: StandardTerms
     level_: float
-    posterior_: Laplace
+    posterior_: LaplacePosterior
 
     def __init__(self, precision: float | None = None) -> None:
         self.precision = precision
@@ -41,7 +41,7 @@ class CountModel(FitsInPasses, RegressorModel):
         groups = np.append(FREE, np.zeros(len(self.terms_.origin), dtype=int))
         self.posterior_ = self._fit_weights(Designs(passes, self.terms_, len(groups)), groups)
 
-    def _fit_weights(self, designs: Designs, groups: Ints) -> Laplace:
+    def _fit_weights(self, designs: Designs, groups: Ints) -> LaplacePosterior:
         raise NotImplementedError
 
     def _noise(self) -> float:
@@ -122,7 +122,7 @@ class PoissonRegressor(CountModel):
 
     member_name: ClassVar[str] = "poisson"
 
-    def _fit_weights(self, designs: Designs, groups: Ints) -> Laplace:
+    def _fit_weights(self, designs: Designs, groups: Ints) -> LaplacePosterior:
         measure = designs.measure(partial(_poisson, self.level_))
         return fit_laplace(measure, np.zeros(len(groups)), groups, self.precision)
 
@@ -146,7 +146,7 @@ class NegativeBinomialRegressor(CountModel):
     def _noise(self) -> float:
         return 1 / self.dispersion_
 
-    def _fit_weights(self, designs: Designs, groups: Ints) -> Laplace:
+    def _fit_weights(self, designs: Designs, groups: Ints) -> LaplacePosterior:
         summed = designs.measure(partial(_negative_binomial, self.level_))
 
         def measure(at: Floats, curved: bool) -> Curvature:

@@ -43,7 +43,7 @@ Measure: TypeAlias = Callable[[Floats, bool], Curvature]
 
 
 @dataclass(frozen=True)
-class Laplace:
+class LaplacePosterior:
     """A Gaussian over weights. Its covariance is block diagonal, most often with a single block.
 
     `penalty` is the mode's squared length under the prior's precisions.
@@ -62,7 +62,7 @@ class Laplace:
 
 def fit_laplace(
     measure: Measure, start: Floats, groups: Ints, precision: float | None = None
-) -> Laplace:
+) -> LaplacePosterior:
     """The posterior under zero-mean Gaussian priors, one precision for each group of weights.
 
     Parameters
@@ -93,7 +93,7 @@ def fit_laplace(
             break
         mode, local = higher
     half_log_volume = np.log(prior).sum() / 2 + np.log(np.einsum("bii->bi", roots)).sum()
-    return Laplace(
+    return LaplacePosterior(
         mode=mode + step if len(roots) == 1 and step @ slope < _CLOSE else mode,
         covariance=roots.mT @ roots,
         precisions=precisions,

@@ -12,7 +12,7 @@ from prudent.models.base import ClassifierModel
 from prudent.models.in_passes import FitsInPasses
 from prudent.models.linear.coefficients import coefficient_table
 from prudent.models.linear.generalised import Designs, StandardTerms
-from prudent.models.linear.laplace import FREE, Laplace, fit_laplace
+from prudent.models.linear.laplace import FREE, LaplacePosterior, fit_laplace
 from prudent.models.linear.softmax import (
     best_stretch,
     class_contrasts,
@@ -29,7 +29,7 @@ from prudent.numerics.settings import check_positive
 class SoftmaxModel(ClassifierModel):
     """Softmax regression on terms that a subclass makes in `_design`, the constant first."""
 
-    posterior_: Laplace
+    posterior_: LaplacePosterior
     stretch_: float
 
     @property

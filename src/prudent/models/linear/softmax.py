@@ -9,7 +9,7 @@ from functools import cache
 import numpy as np
 from scipy.special import entr
 
-from prudent.models.linear.laplace import Curvature, Laplace
+from prudent.models.linear.laplace import Curvature, LaplacePosterior
 from prudent.numerics.arrays import Floats, Ints
 
 STRETCHES = np.array([1, 1.1, 1.25, 1.5, 2, 3])
@@ -66,14 +66,16 @@ def softmax_curvature(
 
 
 def moderated_probabilities(
-    design: Floats, posterior: Laplace, classes: int, stretch: float
+    design: Floats, posterior: LaplacePosterior, classes: int, stretch: float
 ) -> Floats:
     """Class probabilities (rows, classes), averaged over weights around `stretch` × the mode."""
     logits, variance = _logits(design, posterior, classes)
     return _average(stretch * logits, variance).T
 
 
-def label_information(design: Floats, posterior: Laplace, classes: int, stretch: float) -> Floats:
+def label_information(
+    design: Floats, posterior: LaplacePosterior, classes: int, stretch: float
+) -> Floats:
     """Each row's mutual information between its label and the weights, in nats.
 
     It is right to first order in the logits' variance, and levels off at the label's entropy.
@@ -87,7 +89,7 @@ def label_information(design: Floats, posterior: Laplace, classes: int, stretch:
 
 
 def stretch_slopes(
-    posterior: Laplace, classes: int, design: Floats, codes: Ints, weights: Floats
+    posterior: LaplacePosterior, classes: int, design: Floats, codes: Ints, weights: Floats
 ) -> Floats:
     """The expected log likelihood's derivative by the stretch, at each of `STRETCHES`."""
     logits, variance = _logits(design, posterior, classes)
@@ -95,7 +97,7 @@ def stretch_slopes(
     return np.array([np.vdot(behind, _average(each * logits, variance)) for each in STRETCHES])
 
 
-def best_stretch(posterior: Laplace, slopes: Floats) -> float:
+def best_stretch(posterior: LaplacePosterior, slopes: Floats) -> float:
     """How far beyond its mode the posterior's mean lies, by the variational bound.
 
     Weights that are too large cost less than weights that are too small, so the posterior leans
@@ -114,7 +116,7 @@ def _average(logits: Floats, variance: Floats) -> Floats:
     return chances / chances.sum(axis=0)
 
 
-def _logits(design: Floats, posterior: Laplace, classes: int) -> tuple[Floats, Floats]:
+def _logits(design: Floats, posterior: LaplacePosterior, classes: int) -> tuple[Floats, Floats]:
     """The logits (classes, rows), and their differences' variances (classes, classes, rows)."""
     rows, width = design.shape
     contrasts = class_contrasts(classes, width)

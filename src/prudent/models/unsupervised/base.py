@@ -16,7 +16,7 @@ from prudent.numerics.settings import check_whole
 
 
 @dataclass(frozen=True)
-class Parts:
+class MixedColumns:
     """Splits coded rows into standardised numbers and levels, and joins them again.
 
     Levels are numbered across all categories, with -1 for a gap. Each category ends with one more
@@ -122,7 +122,7 @@ class MixedModel(Model):
 
     layout: ClassVar[Layout] = "codes"
 
-    parts_: Parts
+    parts_: MixedColumns
 
     def check_state(self) -> None:
         parts, counts = self.parts_, self.expansion_.levels
@@ -138,7 +138,7 @@ class MixedModel(Model):
         derived = X.derived if isinstance(X, Coded) else np.zeros(values.shape[1], dtype=bool)
         if self.schema_:
             derived = ~np.isin(self.expansion_.names, self.schema_.names)
-        self.parts_ = Parts.learn(values, self.expansion_.levels, derived, weights)
+        self.parts_ = MixedColumns.learn(values, self.expansion_.levels, derived, weights)
         return (*self.parts_.split(values), weights)
 
     def _values(self, X: Table) -> Floats:

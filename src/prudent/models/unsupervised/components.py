@@ -6,7 +6,7 @@ from typing import Annotated, Literal, Self, TypeAlias
 import numpy as np
 
 from prudent.models.ellipsoids import Ellipsoid
-from prudent.models.unsupervised.base import Parts
+from prudent.models.unsupervised.base import MixedColumns
 from prudent.numerics.arrays import Floats, Ints, Shape, random_rows
 
 Covariance: TypeAlias = Literal["full", "shared", "diagonal"]
@@ -59,7 +59,7 @@ class Fitting:
     numbers: Floats
     levels: Ints
     weights: Floats
-    parts: Parts
+    parts: MixedColumns
     covariance: Covariance
 
     def __getitem__(self, rows: Ints) -> Self:

@@ -11,7 +11,7 @@ import pandas as pd
 from prudent.models.base import as_table
 from prudent.models.targets import as_target
 from prudent.models.unsupervised.base import MixedModel
-from prudent.models.unsupervised.novelty_score import Groups
+from prudent.models.unsupervised.novelty_score import GroupDensities
 from prudent.numerics.arrays import Floats, Ints, Shape, Table, random_rows, row_blocks
 from prudent.numerics.settings import check_whole
 from prudent.validation.splits import make_folds
@@ -47,7 +47,7 @@ class Novelty(MixedModel):
 
     randomised: ClassVar[bool] = True
 
-    groups_: Groups
+    groups_: GroupDensities
     held_out_: Annotated[Floats, Shape("rows")]
 
     def __init__(self, max_rows: int = 5000, random_state: int | None = 0) -> None:
@@ -64,9 +64,9 @@ class Novelty(MixedModel):
         numbers = _narrowed(self._rescaled(numbers))
         tame = np.clip(numbers, -8, 8)
         group = _clusters(tame, rng) if labels is None else _largest_classes(labels)
-        self.groups_ = Groups.learn(tame, levels, self.parts_, group)
+        self.groups_ = GroupDensities.learn(tame, levels, self.parts_, group)
         strangeness = [
-            Groups.learn(tame[train], levels[train], self.parts_, group[train]).strangeness(
+            GroupDensities.learn(tame[train], levels[train], self.parts_, group[train]).strangeness(
                 numbers[test], levels[test]
             )
             for train, test in _folds(numbers, levels, self.random_state)

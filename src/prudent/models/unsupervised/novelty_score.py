@@ -6,7 +6,7 @@ from typing import Annotated, Self
 import numpy as np
 
 from prudent.models.ellipsoids import gap_batches
-from prudent.models.unsupervised.base import Parts
+from prudent.models.unsupervised.base import MixedColumns
 from prudent.numerics.arrays import Bools, Floats, Ints, Shape
 
 # In standardised units. It keeps a flat direction from magnifying rounding into a distance.
@@ -14,7 +14,7 @@ VARIANCE_FLOOR = 1e-3
 
 
 @dataclass(frozen=True)
-class Groups:
+class GroupDensities:
     """For each group, a Gaussian over the numbers and a surprise for each level of each category.
 
     Each level also shifts the numbers, alike in every group: males are heavier in each species.
@@ -23,11 +23,11 @@ class Groups:
 
     means: Annotated[Floats, Shape("groups", "dimensions")]
     precisions: Annotated[Floats, Shape("groups", "dimensions", "dimensions")]
-    surprises: Annotated[Floats, Shape("groups", "levels")]
+    surprisals: Annotated[Floats, Shape("groups", "levels")]
     shifts: Annotated[Floats, Shape("levels", "dimensions")]
 
     @classmethod
-    def learn(cls, numbers: Floats, levels: Ints, parts: Parts, group: Ints) -> Self:
+    def learn(cls, numbers: Floats, levels: Ints, parts: MixedColumns, group: Ints) -> Self:
         """From standardised numbers (rows, dimensions) and levels (rows, categories)."""
         members = [group == name for name in np.unique(group)]
         shifts = _shifts(numbers, levels, parts, members)
@@ -42,7 +42,7 @@ class Groups:
         filled = _unshifted(filled, levels, self.shifts)
         nearest = np.full(len(numbers), np.inf)
         for mean, precision, surprise in zip(
-            self.means, self.precisions, self.surprises, strict=True
+            self.means, self.precisions, self.surprisals, strict=True
         ):
             distance = _squared_distance(filled - mean, precision, patterns)
             np.minimum(nearest, distance + surprise[levels].sum(axis=1), out=nearest)
@@ -58,7 +58,7 @@ def _unshifted(numbers: Floats, levels: Ints, shifts: Floats) -> Floats:
     return numbers
 
 
-def _shifts(numbers: Floats, levels: Ints, parts: Parts, members: list[Bools]) -> Floats:
+def _shifts(numbers: Floats, levels: Ints, parts: MixedColumns, members: list[Bools]) -> Floats:
     """Each level's mean of what the groups and earlier categories leave, shrunk by its evidence."""
     shifts = np.zeros((parts.level_counts.sum() + 1, numbers.shape[1]))
     left = np.nan_to_num(numbers)
@@ -101,7 +101,7 @@ def _gaussians(numbers: Floats, members: list[Bools]) -> tuple[Floats, Floats]:
     return np.array(means), np.linalg.inv(covariances + VARIANCE_FLOOR * np.eye(width))
 
 
-def _surprises(levels: Ints, parts: Parts, members: list[Bools]) -> Floats:
+def _surprises(levels: Ints, parts: MixedColumns, members: list[Bools]) -> Floats:
     """Twice the amount by which a level's -log probability exceeds its category's entropy."""
     tallies = np.array([parts.tally(levels[rows], np.ones(rows.sum())) for rows in members])
     tallies = tallies + parts.shares(tallies.sum(axis=0))

@@ -21,7 +21,9 @@ class Supervision:
 Learner = Callable[[Any, Floats, Floats], Floats]
 
 
-def cross_fit(design: Any, supervision: Supervision, learner: Learner) -> tuple[Floats, Floats]:
+def cross_fit_effects(
+    design: Any, supervision: Supervision, learner: Learner
+) -> tuple[Floats, Floats]:
     """Effects (terms, k) learnt from all rows, and each row's score learnt from other rows."""
 
     def effects(rows: Ints | slice) -> Floats:

@@ -1,0 +1,95 @@
+"""The name under which a model file stores each class.
+
+A stored name never changes. To rename or move a class, or to rename one of its fields, edit its
+line here. A public estimator needs no line, as its public name is its stored name.
+"""
+
+from functools import cache
+from importlib import import_module
+
+PUBLIC_PACKAGES = ("prudent.models", "prudent", "prudent.probability")
+
+
+class Stored:
+    """A class's path within prudent, and each renamed field as `stored_name="present_name"`."""
+
+    def __init__(self, path: str, **renamed: str) -> None:
+        self.module, _, self.name = f"prudent.{path}".rpartition(".")
+        self.renamed = renamed
+
+
+STORED = {
+    "Calibration": Stored("decisions.prevalence.Calibration"),
+    "CategoryCode": Stored("features.codes.CategoryCode"),
+    "ClassBlend": Stored("stack.class_blend.ClassBlend", lone="singletons"),
+    "ClassMoments": Stored("models.generative.discriminant.ClassMoments"),
+    "Column": Stored("tables.column.Column"),
+    "ColumnMoments": Stored("models.column_moments.ColumnMoments"),
+    "Components": Stored("models.unsupervised.components.Components"),
+    "DateCode": Stored("features.codes.DateCode"),
+    "Ellipsoid": Stored("models.ellipsoids.Ellipsoid"),
+    "Encoder": Stored("features.encoder.Encoder"),
+    "Expansion": Stored("features.expansion.Expansion"),
+    "Extrapolation": Stored("stack.extrapolation.Extrapolation"),
+    "Factor": Stored("numerics.factor.Factor"),
+    "Form": Stored("stack.calibration.ErrorShape", pull="recentring"),
+    "GaussianBasis": Stored("features.bases.GaussianBasis"),
+    "Groups": Stored("models.unsupervised.novelty_score.GroupDensities", surprises="surprisals"),
+    "Kernel": Stored("models.kernel.gaussian_process.Kernel"),
+    "Landmarks": Stored("models.kernel.nystrom.Landmarks"),
+    "Laplace": Stored("models.linear.laplace.LaplacePosterior"),
+    "LeafShares": Stored("models.trees.leaves.LeafShares"),
+    "Location": Stored("stack.location.Location"),
+    "Measurements": Stored("policy.measurements.Measurements"),
+    "Member": Stored("stack.members.Member"),
+    "Moments": Stored("numerics.moments.Moments"),
+    "NumberBlend": Stored("stack.number_blend.NumberBlend", difficulty="scale_model"),
+    "NumberCode": Stored("features.codes.NumberCode"),
+    "Parts": Stored("models.unsupervised.base.MixedColumns"),
+    "Placement": Stored("stack.calibration.LocationScale", least="min_scale"),
+    "PolynomialBasis": Stored("features.bases.PolynomialBasis"),
+    "Pool": Stored("stack.pool.LogPool"),
+    "Posterior": Stored("numerics.posterior.Posterior"),
+    "QuantileCalibration": Stored(
+        "stack.calibration.QuantileCalibration", placement="location_scale", form="shape"
+    ),
+    "Scale": Stored("stack.location.Scale"),
+    "Scaling": Stored("models.scaling.Scaling"),
+    "Schema": Stored("tables.schema.Schema"),
+    "SplineBasis": Stored("features.splines.SplineBasis"),
+    "StandardTerms": Stored("models.linear.generalised.StandardTerms"),
+    "Statistics": Stored("models.linear.ridge_fits.Statistics"),
+    "Summary": Stored("stack.summary.Summary"),
+    "Tally": Stored("models.generative.base.ClassCounts"),
+    "Target": Stored("stack.target.TargetTransform", fences="clip_limits"),
+    "TextCode": Stored("features.text.TextCode"),
+    "Trees": Stored("numerics.trees.Trees"),
+    "Warp": Stored("stack.warp.Warp"),
+}
+_NAMES = {(entry.module, entry.name): name for name, entry in STORED.items()}
+
+
+def stored_name(kind: type) -> str | None:
+    """The name that a file gives this class; None if it cannot be stored."""
+    public = kind.__name__ if public_class(kind.__name__) is kind else None
+    return _NAMES.get((kind.__module__, kind.__name__), public)
+
+
+def stored_class(name: str) -> type | None:
+    entry = STORED.get(name)
+    return getattr(import_module(entry.module), entry.name) if entry else public_class(name)
+
+
+def renamed_fields(name: str) -> dict[str, str]:
+    """The present name of each field that is stored under another."""
+    return STORED[name].renamed if name in STORED else {}
+
+
+@cache
+def public_class(name: str) -> type | None:
+    for package in PUBLIC_PACKAGES:
+        module = import_module(package)
+        if name[:1].isupper() and name in module.__all__:
+            kind = getattr(module, name)
+            return kind if isinstance(kind, type) and not issubclass(kind, Exception) else None
+    return None
