@@ -59,7 +59,7 @@ def test_show_gives_a_trees_rules(run, examples, write):
     assert "setosa" in rules
 
 
-def test_a_model_that_predicts_nothing_is_shown_but_not_asked(run, examples, write):
+def test_a_model_that_predicts_nothing_can_be_shown_but_not_used_to_predict(run, examples, write):
     prudent.save(prudent.models.PCA().fit(prudent.read_table(examples / "mcycle.csv")), "m")
     assert "accel" in run("show", "m").out
     assert "holds a PCA" in run("predict", "m", examples / "mcycle.csv", code=2).err

@@ -1,4 +1,4 @@
-"""Finds the command, runs it, and turns whatever goes wrong into a line and an exit code."""
+"""The entry point: parses the arguments, runs the command, and maps errors to exit codes."""
 
 import atexit
 import gc
@@ -7,7 +7,7 @@ import signal
 import sys
 import threading
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 
 from cyclopts import App, CycloptsError, MissingArgumentError, Parameter, UnusedCliTokensError
 
@@ -15,9 +15,8 @@ from prudent import __version__
 from prudent.cli import console, curve, decide, evaluate, explore, fit, predict, show
 from prudent.errors import PrudentError
 
-MISTAKE = 2
-# As a shell reports a process that SIGINT, SIGPIPE or SIGTERM has ended.
-INTERRUPTED, PIPE_CLOSED, TERMINATED = 130, 141, 143
+# Exit codes. A shell reports a process that a signal has ended as 128 plus the signal's number.
+USER_ERROR, SIGNALLED, INTERRUPTED, PIPE_CLOSED = 2, 128, 130, 141
 
 COMMANDS: tuple[Callable[..., None], ...] = (
     *(fit.fit, predict.predict, decide.decide, evaluate.evaluate),
@@ -43,39 +42,39 @@ for position, command in enumerate(COMMANDS):
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
-    """Run one command, and give its exit code."""
+    """Run one command, and return its exit code."""
     # Python would spend a third of a second at exit collecting what the libraries imported.
     atexit.register(gc.freeze)
     # The parser would take a lone - for an option. As a path, ./- is the same thing.
     given = sys.argv[1:] if arguments is None else arguments
-    words = ["./-" if word == "-" else word for word in given]
+    tokens = ["./-" if token == "-" else token for token in given]
     try:
-        command, bound, _ = app.parse_args(words, print_error=False, exit_on_error=False)
-        with console.reporting(), _terminating_gently():
+        command, bound, _ = app.parse_args(tokens, print_error=False, exit_on_error=False)
+        with console.reporting(), _exiting_on_signals():
             command(*bound.args, **bound.kwargs)
         sys.stdout.flush()
+        return 0
     except CycloptsError as error:
-        console.error(f"{_in_plain_words(error)} See --help.")
+        message = f"{_usage_message(error)} See --help."
     except PrudentError as error:
-        console.error(str(error))
+        message = str(error)
     except BrokenPipeError:
         _discard_output()
         return PIPE_CLOSED
     except OSError as error:
-        console.error(f"{error.filename or 'Cannot go on'}: {error.strerror or error}.")
+        message = f"{error.filename or 'Cannot go on'}: {error.strerror or error}."
         _discard_output()
     except MemoryError:
-        console.error("The memory ran out. Give fewer rows or columns, or lower --jobs.")
+        message = "The memory ran out. Give fewer rows or columns, or lower --jobs."
     except KeyboardInterrupt:
         return INTERRUPTED
-    except _Terminated:
-        return TERMINATED
-    else:
-        return 0
-    return MISTAKE
+    except SystemExit as stop:
+        return int(stop.code or 0)
+    console.note(f"Error: {message}")
+    return USER_ERROR
 
 
-def _in_plain_words(error: CycloptsError) -> str:
+def _usage_message(error: CycloptsError) -> str:
     if isinstance(error, UnusedCliTokensError) and error.unused_tokens:
         return (
             f"{error.unused_tokens[0]!r} is one argument too many. Put quotes round a name with "
@@ -86,25 +85,14 @@ def _in_plain_words(error: CycloptsError) -> str:
     return str(error).strip()
 
 
-class _Terminated(BaseException):
-    """What `KeyboardInterrupt` is to Ctrl-C."""
-
-
-def _terminate(number: int, frame: object) -> None:
-    raise _Terminated
-
-
 @contextmanager
-def _terminating_gently() -> Iterator[None]:
-    """Makes a plain `kill` unwind as Ctrl-C does, so that no half-written file is left behind."""
-    if threading.current_thread() is not threading.main_thread():
+def _exiting_on_signals() -> Iterator[None]:
+    """Makes `kill` unwind the stack as Ctrl-C does, so that no temporary file is left behind."""
+    with ExitStack() as restore:
+        if threading.current_thread() is threading.main_thread():
+            earlier = signal.signal(signal.SIGTERM, lambda number, _: sys.exit(SIGNALLED + number))
+            restore.callback(signal.signal, signal.SIGTERM, earlier)
         yield
-        return
-    earlier = signal.signal(signal.SIGTERM, _terminate)
-    try:
-        yield
-    finally:
-        signal.signal(signal.SIGTERM, earlier)
 
 
 def _discard_output() -> None:

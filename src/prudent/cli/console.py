@@ -12,13 +12,14 @@ import textwrap
 import warnings
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager, nullcontext
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 from prudent.errors import PrudentWarning
 from prudent.runtime.progress import Advance, watched_by
 
-# A terminal obeys these, so a name from a stranger's file must not carry them there.
+# Control characters are escaped, or a name in an untrusted file could drive the terminal.
 _CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
 
 
@@ -32,10 +33,6 @@ def note(*paragraphs: str) -> None:
         _print(paragraph, sys.stderr)
 
 
-def error(message: str) -> None:
-    note(f"Error: {message}")
-
-
 def say_json(summary: dict[str, Any]) -> None:
     from prudent.evaluation.verdict.result import plain
 
@@ -43,7 +40,7 @@ def say_json(summary: dict[str, Any]) -> None:
 
 
 def say_lines(lines: Iterable[str]) -> None:
-    """Indented lines, whose layout matters."""
+    """Indented lines, never wrapped."""
     for line in lines:
         _print(f"  {line}".rstrip(), sys.stdout, wrap=False)
 
@@ -71,55 +68,49 @@ def say_records(rows: Sequence[dict[str, Any]]) -> None:
 def reporting() -> Iterator[None]:
     """Shows each of prudent's warnings once, as a plain line, and progress on a terminal."""
     shown: set[str] = set()
-    watcher = _Bars().watch if sys.stderr.isatty() else _unseen
+    watcher = partial(_progress_bar, _display()) if sys.stderr.isatty() else _no_progress
 
-    def show(message: Warning | str, category: type[Warning], *place: Any) -> None:
+    def show(message: Warning | str, category: type[Warning], *location: Any) -> None:
         if not issubclass(category, PrudentWarning):
-            show_as_usual(message, category, *place)
+            default_show(message, category, *location)
         elif str(message) not in shown:
             shown.add(str(message))
             note(f"Warning: {message}")
 
     with warnings.catch_warnings(), watched_by(watcher):
         warnings.simplefilter("always", PrudentWarning)
-        show_as_usual, warnings.showwarning = warnings.showwarning, show  # type: ignore[assignment]
+        default_show, warnings.showwarning = warnings.showwarning, show  # type: ignore[assignment]
         yield
 
 
 def making_room(output: Path | None) -> AbstractContextManager[None]:
     """Hides progress while rows go to the terminal, where a bar would be drawn over them."""
     on_screen = str(output or "-") == "-" and sys.stdout.isatty()
-    return watched_by(_unseen) if on_screen else nullcontext()
+    return watched_by(_no_progress) if on_screen else nullcontext()
 
 
-def _unseen(label: str, total: int | None) -> AbstractContextManager[Advance]:
+def _no_progress(label: str, total: int | None) -> AbstractContextManager[Advance]:
     return nullcontext(lambda amount: None)
 
 
-class _Bars:
-    """One display for nested tasks, which is gone whenever none is running."""
-
-    def __init__(self) -> None:
-        self._display: Any = None
-
-    @contextmanager
-    def watch(self, label: str, total: int | None) -> Iterator[Advance]:
-        display = self._display = self._display or _start_display()
-        task = display.add_task(label, total=total)
-        try:
-            yield lambda amount: display.advance(task, amount)
-        finally:
-            display.remove_task(task)
-            if not display.tasks:
-                display.stop()
-                self._display = None
+@contextmanager
+def _progress_bar(display: Any, label: str, total: int | None) -> Iterator[Advance]:
+    """Nested tasks share one display, which is cleared when the last of them ends."""
+    display.start()
+    task = display.add_task(label, total=total)
+    try:
+        yield partial(display.advance, task)
+    finally:
+        display.remove_task(task)
+        if not display.tasks:
+            display.stop()
 
 
-def _start_display() -> Any:
+def _display() -> Any:
     from rich import progress
     from rich.console import Console
 
-    display = progress.Progress(
+    return progress.Progress(
         progress.TextColumn("{task.description}", markup=False),
         progress.BarColumn(),
         progress.TaskProgressColumn(text_format_no_percentage="{task.completed:,.0f}"),
@@ -128,8 +119,6 @@ def _start_display() -> Any:
         transient=True,
         redirect_stdout=False,
     )
-    display.start()
-    return display
 
 
 def _print(text: str, stream: Any, *, wrap: bool = True) -> None:
@@ -145,8 +134,7 @@ def _print(text: str, stream: Any, *, wrap: bool = True) -> None:
 
 
 def figure(value: Any) -> str:
-    if not isinstance(value, float):
-        return "" if value is None else str(value)
-    if math.isnan(value):
-        return ""
+    """A table cell: four significant digits, and empty for a missing value."""
+    if not isinstance(value, float) or math.isnan(value):
+        return "" if value is None or isinstance(value, float) else str(value)
     return f"{value:,.0f}" if 1e4 <= abs(value) < 1e12 else f"{value:.4g}"

@@ -1,5 +1,6 @@
-"""What more than one command prints or draws."""
+"""Output that several commands share."""
 
+from collections import Counter
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -38,7 +39,7 @@ def note_written(rows: int, output: Path | None) -> None:
 
 
 def note_tally(tally: "Tally", output: Path | None) -> None:
-    """What became of the rows, on standard error."""
+    """The counts of rows, actions and statuses, on standard error."""
     note_written(tally.rows, output)
     if tally.actions:
         mix = ", ".join(f"{action} {rows:,}" for action, rows in tally.actions.most_common())
@@ -46,10 +47,8 @@ def note_tally(tally: "Tally", output: Path | None) -> None:
     if tally.expected_cost is not None:
         console.note(f"The expected cost is {console.figure(tally.expected_cost)} a row.")
     console.note(*tally.notes)
-    flagged = {status: rows for status, rows in tally.statuses.items() if status != "ok"}
-    if flagged:
-        commonest = max(flagged, key=lambda status: flagged[status])
+    if flagged := Counter({status: n for status, n in tally.statuses.items() if status != "ok"}):
         console.note(
-            f"The status column marks {counted(sum(flagged.values()), 'row')} for a second look. "
-            f"The commonest reason is: {commonest}."
+            f"The status column marks {counted(flagged.total(), 'row')} for a second look. "
+            f"The commonest reason is: {flagged.most_common(1)[0][0]}."
         )

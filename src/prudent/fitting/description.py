@@ -1,0 +1,38 @@
+"""The facts about a fitted model or policy, as plain data."""
+
+from dataclasses import asdict
+from typing import Any
+
+from prudent.fitting.training import describe_outcome
+from prudent.models.base import ClassifierModel, RegressorModel
+from prudent.stack.base import Stack
+
+
+def describe_model(saved: Any) -> dict[str, Any]:
+    """What `prudent show --json` prints. A part that does not apply to this model is empty."""
+    model = getattr(saved, "model", saved)
+    schema = getattr(model, "schema_", None)
+    summary = model.summary_ if isinstance(model, Stack) else None
+    readable = model.readable_ if summary else model
+    predicts = isinstance(model, ClassifierModel | RegressorModel)
+    linear = hasattr(readable, "coefficients") and len(getattr(readable, "posteriors_", ())) <= 1
+    return {
+        "kind": type(model).__name__,
+        "target": getattr(model, "target_name_", None),
+        "outcome": describe_outcome(model) if predicts else None,
+        "classes": list(getattr(model, "classes_", ())),
+        "held_out": summary and asdict(summary),
+        "notes": getattr(model, "notes_", []),
+        "columns": [asdict(column) for column in schema.columns] if schema else [],
+        "members": _members(summary) if summary else [],
+        "coefficients": readable.coefficients().reset_index().to_dict("records") if linear else [],
+        "rules": readable.rules().splitlines() if hasattr(readable, "rules") else [],
+        "costs": saved.costs.describe() if hasattr(saved, "costs") else [],
+    }
+
+
+def _members(summary: Any) -> list[dict[str, Any]]:
+    return [
+        {"name": name, "weight": weight, summary.metric: summary.member_scores.get(name)}
+        for name, weight in sorted(summary.weights.items(), key=lambda pair: -pair[1])
+    ]
