@@ -10,7 +10,7 @@ from scipy import stats
 
 import prudent
 from prudent import distributions, report
-from prudent.report.canvas import literal
+from prudent.report.canvas import label_text
 
 
 def texts(figure):
@@ -61,7 +61,7 @@ def test_labels_stay_text(names):
 
 
 def test_long_names_keep_both_ends():
-    short = literal("concentration_of_nitrate_in_2024", 20)
+    short = label_text("concentration_of_nitrate_in_2024", 20)
     assert len(short) <= 20
     assert short.startswith("concentration")
     assert short.endswith("2024")

@@ -1,5 +1,14 @@
 """Results as figures, and figures as one page. Nothing here computes a statistic."""
 
+from prudent.report.calibration_figures import (
+    plot_confusion,
+    plot_coverage,
+    plot_pit,
+    plot_precision_recall,
+    plot_rejection,
+    plot_reliability,
+    plot_roc,
+)
 from prudent.report.cost_figures import plot_actions, plot_sensitivity, plot_threshold
 from prudent.report.curve_figures import plot_curve, plot_draws, plot_errors, plot_evidence
 from prudent.report.distribution_figure import plot_distribution
@@ -15,15 +24,6 @@ from prudent.report.model_figures import (
     plot_importance,
     plot_members,
     plot_regions,
-)
-from prudent.report.trust_figures import (
-    plot_confusion,
-    plot_coverage,
-    plot_pit,
-    plot_precision_recall,
-    plot_rejection,
-    plot_reliability,
-    plot_roc,
 )
 from prudent.report.writing import write_report
 

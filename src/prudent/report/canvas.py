@@ -1,4 +1,4 @@
-"""The look that all figures share, and the way from a figure to SVG."""
+"""The matplotlib style and drawing functions that all figures share, and their export to SVG."""
 
 import io
 import re
@@ -52,10 +52,12 @@ _STYLE = {
     **{f"{axis}tick.color": "#aab3bc" for axis in "xy"},
     **{f"{axis}tick.labelcolor": "#47535f" for axis in "xy"},
 }
-_WIDE_FONTS = ("Noto Sans CJK JP", "Hiragino Sans", "Yu Gothic", "Microsoft YaHei")
+_CJK_FONTS = ("Noto Sans CJK JP", "Hiragino Sans", "Yu Gothic", "Microsoft YaHei")
+# More points than the first overlap; more than the second make the SVG large.
+_OPAQUE_POINTS, _VECTOR_POINTS = 150, 400
 
 
-class Picture(Figure):
+class NotebookFigure(Figure):
     """A figure that shows itself in a notebook without pyplot."""
 
     def _repr_svg_(self) -> str:
@@ -63,29 +65,31 @@ class Picture(Figure):
 
 
 @contextmanager
-def sheet(height: float, width: float = WIDTH) -> Iterator[Figure]:
+def blank_figure(height: float, width: float = WIDTH) -> Iterator[Figure]:
     """An empty figure. Draw inside the block, where no setting of the user's applies."""
-    with _look():
-        yield Picture((width, height), layout="constrained")
+    with _style():
+        yield NotebookFigure((width, height), layout="constrained")
 
 
 @contextmanager
 def canvas(
     xlabel: str = "", ylabel: str = "", height: float = 3.3, width: float = WIDTH
 ) -> Iterator[tuple[Figure, Axes]]:
-    """A `sheet` with one pair of labelled axes."""
-    with sheet(height, width) as figure:
+    """A `blank_figure` with one pair of labelled axes."""
+    with blank_figure(height, width) as figure:
         axes = figure.add_subplot()
-        axes.set(xlabel=literal(xlabel, 54), ylabel=literal(ylabel, 36))
+        axes.set(xlabel=label_text(xlabel, 54), ylabel=label_text(ylabel, 36))
         axes.locator_params(nbins=6)
         yield figure, axes
 
 
 @contextmanager
-def listing(names: Sequence[str], xlabel: str, room: int = 24) -> Iterator[tuple[Figure, Axes]]:
-    """A `canvas` with a line for each name, at y = 0, 1, … from the top."""
+def category_canvas(
+    names: Sequence[str], xlabel: str, room: int = 24
+) -> Iterator[tuple[Figure, Axes]]:
+    """A `canvas` with a categorical y axis: the names at y = 0, 1, … from the top."""
     with canvas(xlabel, height=0.85 + 0.29 * max(len(names), 2)) as (figure, axes):
-        axes.set_yticks(range(len(names)), [literal(name, room) for name in names])
+        axes.set_yticks(range(len(names)), [label_text(name, room) for name in names])
         axes.set_ylim(max(len(names), 1) - 0.4, -0.6)
         axes.locator_params("x", nbins=4)
         axes.tick_params("y", length=0, labelcolor=INK)
@@ -94,9 +98,9 @@ def listing(names: Sequence[str], xlabel: str, room: int = 24) -> Iterator[tuple
         yield figure, axes
 
 
-def shares_by_name(shares: Mapping[str, float], xlabel: str) -> Figure:
-    """A labelled bar for each share."""
-    with listing(list(shares), xlabel) as (figure, axes):
+def share_bars(shares: Mapping[str, float], xlabel: str) -> Figure:
+    """A horizontal bar chart of shares, each labelled with its percentage."""
+    with category_canvas(list(shares), xlabel) as (figure, axes):
         bars = axes.barh(range(len(shares)), list(shares.values()), 0.62, color=BLUE)
         axes.bar_label(bars, [percent(share) for share in shares.values()], padding=4)
         axes.set_xlim(0, 1.2 * max(shares.values()) or 1)
@@ -105,8 +109,8 @@ def shares_by_name(shares: Mapping[str, float], xlabel: str) -> Figure:
     return figure
 
 
-def literal(text: object, room: int = 24) -> str:
-    """Someone's text as matplotlib must be given it: on one line, within `room`, and not maths."""
+def label_text(text: object, room: int = 24) -> str:
+    """A user's text as a label: one line, at most `room` characters wide, with mathtext escaped."""
     line = " ".join(re.sub(r"[\x00-\x1f\x7f]", " ", str(text)).split())
     widths = np.cumsum([1 + (unicodedata.east_asian_width(char) in "WF") for char in line])
     if line and widths[-1] > room:
@@ -128,9 +132,9 @@ def colour(index: int) -> str:
     return _COLOURS[index % len(_COLOURS)]
 
 
-def dots(axes: Axes, x: Any, y: Any, crowd: int, size: float = 4.5, **look: Any) -> Artist:
-    """Points that grow smaller and paler with the `crowd` on the axes, and become one image."""
-    thinning = min(1.0, 150 / max(crowd, 1))
+def scatter(axes: Axes, x: Any, y: Any, total: int, size: float = 4.5, **options: Any) -> Artist:
+    """A scatter plot. As the `total` on the axes grows, points shrink, fade and are rasterised."""
+    thinning = min(1.0, _OPAQUE_POINTS / max(total, 1))
     (points,) = axes.plot(
         x,
         y,
@@ -138,25 +142,25 @@ def dots(axes: Axes, x: Any, y: Any, crowd: int, size: float = 4.5, **look: Any)
         markersize=size * max(thinning**0.25, 0.5),
         markeredgewidth=0,
         alpha=0.35 + 0.45 * thinning**0.5,
-        rasterized=crowd > 400,
-        **{"marker": "o", **look},
+        rasterized=total > _VECTOR_POINTS,
+        **{"marker": "o", **options},
     )
     return points
 
 
-def guide(axes: Axes, way: Literal["across", "up", "diagonal"], at: float = 0) -> Artist:
-    """A quiet line to compare with."""
-    look: dict[str, Any] = {"color": MUTED, "linewidth": 1, "linestyle": (0, (3, 3)), "zorder": 1.8}
+def reference_line(axes: Axes, way: Literal["across", "up", "diagonal"], at: float = 0) -> Artist:
+    """A dashed grey reference line."""
+    line: dict[str, Any] = {"color": MUTED, "linewidth": 1, "linestyle": (0, (3, 3)), "zorder": 1.8}
     if way == "diagonal":
-        return axes.axline((0, 0), slope=1, **look)
-    return axes.axhline(at, **look) if way == "across" else axes.axvline(at, **look)
+        return axes.axline((0, 0), slope=1, **line)
+    return axes.axhline(at, **line) if way == "across" else axes.axvline(at, **line)
 
 
-def key(figure: Figure, entries: Sequence[tuple[Any, str]], room: int = 34) -> None:
+def add_legend(figure: Figure, entries: Sequence[tuple[Any, str]], room: int = 34) -> None:
     """A legend above the axes, where it hides nothing, in as few lines as fit."""
     if not entries:
         return
-    names = [literal(name, room) for _, name in entries]
+    names = [label_text(name, room) for _, name in entries]
     letters = figure.get_figwidth() * 12.5
     columns = next(
         count
@@ -184,13 +188,13 @@ def in_percent(*axes: Axis) -> None:
 
 
 def as_svg(figure: Figure, name: str = "") -> str:
-    """An `svg` element whose text is real text, so that a browser can draw any script.
+    """An `svg` element whose text is real text, so that a browser can render any writing system.
 
     Figures with different names share no id, so they can stand on one page.
     """
     buffer = io.StringIO()
     with (
-        _look({"svg.fonttype": "none", "svg.hashsalt": name}),
+        _style({"svg.fonttype": "none", "svg.hashsalt": name}),
         warnings.catch_warnings(),
     ):
         warnings.filterwarnings("ignore", "Glyph .* missing|Matplotlib currently does not")
@@ -200,11 +204,15 @@ def as_svg(figure: Figure, name: str = "") -> str:
     return re.sub(r'<g id="[^"]*"', "<g", svg[svg.index("<svg") :])
 
 
-def _look(*more: dict[str, Any]) -> AbstractContextManager[None]:
+def _style(*more: dict[str, Any]) -> AbstractContextManager[None]:
     return style.context(["default", _STYLE, {"font.family": _fonts()}, *more])
 
 
 @cache
 def _fonts() -> list[str]:
     installed = set(font_manager.fontManager.get_font_names())
-    return ["DejaVu Sans", *(name for name in _WIDE_FONTS if name in installed), "sans-serif"]
+    return ["DejaVu Sans", *(name for name in _CJK_FONTS if name in installed), "sans-serif"]
+
+
+key, guide, dots, listing = add_legend, reference_line, scatter, category_canvas
+sheet, literal = blank_figure, label_text

@@ -10,12 +10,12 @@ from prudent.report.canvas import (
     BLUE,
     MUTED,
     ORANGE,
+    add_legend,
     canvas,
-    guide,
+    category_canvas,
     in_percent,
-    key,
-    listing,
-    shares_by_name,
+    reference_line,
+    share_bars,
 )
 
 MOST_LINES = 16
@@ -30,7 +30,7 @@ def plot_actions(verdict: Verdict) -> Figure:
             in_percent(axes.yaxis)
         return figure
     uses = sorted(costs.actions, key=lambda use: -use.share)[:MOST_LINES]
-    return shares_by_name({use.action: use.share for use in uses}, "Share of rows")
+    return share_bars({use.action: use.share for use in uses}, "Share of rows")
 
 
 def plot_threshold(verdict: Verdict) -> Figure:
@@ -39,8 +39,8 @@ def plot_threshold(verdict: Verdict) -> Figure:
     with canvas(curve.axis[:1].upper() + curve.axis[1:], "Cost per row") as (figure, axes):
         (realised,) = axes.plot(curve.thresholds, curve.realised, color=BLUE, zorder=3)
         (forecast,) = axes.plot(curve.thresholds, curve.forecast, "--", color=ORANGE)
-        policy = guide(axes, "across", curve.policy)
-        key(
+        policy = reference_line(axes, "across", curve.policy)
+        add_legend(
             figure, [(realised, "Realised"), (forecast, "Forecast"), (policy, "Least-cost actions")]
         )
     return figure
@@ -56,7 +56,7 @@ def plot_sensitivity(verdict: Verdict) -> Figure:
     moves = np.array([change.saving - usual for change in costs.sensitivity])
     shown = np.sort(np.argsort(-np.abs(moves), kind="stable")[:MOST_LINES])
     names = [costs.sensitivity[index].change.removeprefix("cost of ") for index in shown]
-    with listing(names, "Saving per row", room=30) as (figure, axes):
+    with category_canvas(names, "Saving per row", room=30) as (figure, axes):
         colours = [BLUE if move > 0 else ORANGE for move in moves[shown]]
         axes.use_sticky_edges = False
         axes.barh(range(len(names)), moves[shown], 0.62, left=usual, color=colours)

@@ -10,10 +10,19 @@ from matplotlib.figure import Figure
 from prudent.distributions import Categorical, Distribution
 from prudent.errors import PrudentError
 from prudent.numerics.arrays import Floats
-from prudent.report.canvas import canvas, colour, in_percent, key, line_style, listing, point_style
+from prudent.report.canvas import (
+    add_legend,
+    canvas,
+    category_canvas,
+    colour,
+    in_percent,
+    line_style,
+    point_style,
+)
 
 MOST_ROWS = 6
 MOST_CLASSES = 15
+_MOST_STEMS = 60  # more are easier to read as a curve
 
 
 def plot_distribution(belief: Distribution, names: Sequence[str] | None = None) -> Figure:
@@ -39,14 +48,14 @@ def plot_distribution(belief: Distribution, names: Sequence[str] | None = None) 
         atoms = [_atoms(row) for row in rows]
         smooth = [masses.sum() < 0.98 for _, masses in atoms]
         # Mass and density have different units, so a mixture of them needs two scales.
-        mixed = any(smooth) and any(len(places) for places, _ in atoms)
+        mixed = any(smooth) and any(len(values) for values, _ in atoms)
         stems = axes.twinx() if mixed else axes
         handles = []
-        for index, (row, (places, masses)) in enumerate(zip(rows, atoms, strict=True)):
-            stems.vlines(places, 0, masses, color=colour(index), alpha=0.5, linewidth=1.2)
-            (handle,) = stems.plot(places, masses, ls="none", clip_on=False, **point_style(index))
+        for index, (row, (values, masses)) in enumerate(zip(rows, atoms, strict=True)):
+            stems.vlines(values, 0, masses, color=colour(index), alpha=0.5, linewidth=1.2)
+            (handle,) = stems.plot(values, masses, ls="none", clip_on=False, **point_style(index))
             if smooth[index]:
-                handle = _density(axes, row, lows[index], highs[index], places, index)
+                handle = _density(axes, row, lows[index], highs[index], values, index)
             handles.append(handle)
         axes.set_ylabel("Density")
         if mixed or not any(smooth):
@@ -55,30 +64,33 @@ def plot_distribution(belief: Distribution, names: Sequence[str] | None = None) 
             stems.grid(not mixed)
             in_percent(stems.yaxis)
         axes.set_ylim(bottom=0)
-        key(figure, list(zip(handles, names, strict=False)))
+        add_legend(figure, list(zip(handles, names, strict=False)))
     return figure
 
 
 def _classes(belief: Categorical, names: Sequence[str]) -> Figure:
     shown = np.sort(np.argsort(-belief.probabilities.max(axis=0), kind="stable")[:MOST_CLASSES])
-    with listing([str(label) for label in belief.labels[shown]], "Probability") as (figure, axes):
+    with category_canvas([str(label) for label in belief.labels[shown]], "Probability") as (
+        figure,
+        axes,
+    ):
         figure.set_figheight(figure.get_figheight() + 0.1 * (len(belief) - 1) * len(shown))
         thickness, bars = 0.72 / len(belief), []
-        for index, chances in enumerate(belief.probabilities[:, shown]):
-            places = np.arange(len(shown)) + thickness * (index - (len(belief) - 1) / 2)
-            bars.append(axes.barh(places, chances, thickness, color=colour(index)))
+        for index, probabilities in enumerate(belief.probabilities[:, shown]):
+            values = np.arange(len(shown)) + thickness * (index - (len(belief) - 1) / 2)
+            bars.append(axes.barh(values, probabilities, thickness, color=colour(index)))
         axes.set_xlim(0, 1)
         in_percent(axes.xaxis)
-        key(figure, list(zip(bars, names, strict=False)))
+        add_legend(figure, list(zip(bars, names, strict=False)))
     return figure
 
 
 def _atoms(row: Distribution) -> tuple[Floats, Floats]:
-    """Values with a mass of their own. Hundreds of them read better as a curve, and give none."""
-    places = np.unique(row.ppf(np.linspace(0.001, 0.999, 999)))
-    masses = row.mass(places)
-    kept = (masses > 0) & (np.count_nonzero(masses) <= 60)
-    return places[kept], masses[kept]
+    """The point masses and their probabilities; none if there are too many for stems."""
+    values = np.unique(row.ppf(np.linspace(0.001, 0.999, 999)))
+    masses = row.mass(values)
+    kept = (masses > 0) & (np.count_nonzero(masses) <= _MOST_STEMS)
+    return values[kept], masses[kept]
 
 
 def _density(

@@ -1,4 +1,4 @@
-"""What a page is made of, and its HTML."""
+"""The elements of a report page, and their rendering as HTML."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -13,9 +13,9 @@ from prudent.report.canvas import WIDTH, as_svg
 
 @dataclass(frozen=True)
 class Grid:
-    """A table. The first `words` columns are set left, and the rest right as numbers.
+    """A table. The first `words` columns are aligned left, and the rest right as numbers.
 
-    A cell is text, or the heights from 0 to 1 of a tiny histogram.
+    A cell is text, or the heights from 0 to 1 of a sparkline histogram.
     """
 
     header: Sequence[str]

@@ -9,27 +9,27 @@ from prudent.evaluation.verdict.parts import CostChecks
 from prudent.evaluation.verdict.wording import members
 from prudent.phrases import counted, number, percent
 from prudent.policy.regions import Regions
-from prudent.report import cost_figures, model_figures, trust_figures
+from prudent.report import calibration_figures, cost_figures, model_figures
 from prudent.report.page import Grid, Page, Panel, Section, Tile
 from prudent.validation.estimates import Estimate
 
 
 def verdict_page(verdict: Verdict, regions: Regions | None) -> Page:
     rows = counted(verdict.rows, "fresh row" if verdict.fresh else "held-out row")
-    aim = "Deciding on" if verdict.costs else "Predicting"
+    task = "Deciding on" if verdict.costs else "Predicting"
     return Page(
         kind=f"judged on {rows}",
-        title=f"{aim} {verdict.target or 'the outcome'}",
+        title=f"{task} {verdict.target or 'the outcome'}",
         tiles=list(_tiles(verdict)),
-        # The members' weights are no part of a manager's answer, and have a panel below.
+        # The members' weights have a panel of their own.
         sentences=[one for one in verdict.sentences() if one not in members(verdict.members)],
         warnings=verdict.warnings,
         sections=[
             Section("Where each action is taken", [_regions(regions)] if regions else []),
             Section("What the decisions cost", list(_costs(verdict))),
-            Section("Can the probabilities be trusted?", list(_trust(verdict))),
+            Section("Can the probabilities be trusted?", list(_calibration(verdict))),
             Section("Telling the classes apart", list(_classes(verdict))),
-            Section("Inside the model", list(_inside(verdict))),
+            Section("Inside the model", list(_model(verdict))),
             Section("How it was judged", list(_method(verdict))),
         ],
     )
@@ -41,15 +41,15 @@ def _tiles(verdict: Verdict) -> Iterator[Tile]:
             "Cost per row", number(costs.realised.value), f"forecast {number(costs.forecast)}"
         )
         saving = costs.savings[0].saving
-        doubt = f"; 95% interval {span}" if (span := _range(saving)) else ""
-        yield Tile("Saving per row", number(saving.value), f"over one fixed choice{doubt}")
+        interval = f"; 95% interval {span}" if (span := _range(saving)) else ""
+        yield Tile("Saving per row", number(saving.value), f"over one fixed choice{interval}")
     score = verdict.scores[0]
     if score.skill is not None and isfinite(score.skill):
         yield Tile("Better than guessing", percent(score.skill), f"by {score.name}")
     if classes := verdict.classes:
         yield Tile("Accuracy", percent(classes.accuracy), "of the most probable class")
     if numbers := verdict.numbers:
-        remark = f"which promise {percent(numbers.promised)}"
+        remark = f"against a nominal {percent(numbers.promised)}"
         yield Tile("Outcomes inside intervals", percent(numbers.covered.value), remark)
         if not costs:
             yield Tile("Width of intervals", number(numbers.width), "on average")
@@ -72,8 +72,8 @@ def _costs(verdict: Verdict) -> Iterator[Panel]:
     )
     yield Panel(
         "Cost against threshold",
-        f"{costs.threshold.rule} A flat valley forgives error. The grey line is the cost of "
-        "deciding each row by its own expected costs.",
+        f"{costs.threshold.rule} At a flat minimum, errors cost little. The grey line is the cost "
+        "of deciding each row by its own expected costs.",
         cost_figures.plot_threshold(verdict),
     )
     if costs.sensitivity:
@@ -120,38 +120,38 @@ def _mix(shares: dict[str, float]) -> str:
     return ", ".join(f"{name} {percent(shares[name])}" for name in shares if name in largest)
 
 
-def _trust(verdict: Verdict) -> Iterator[Panel]:
+def _calibration(verdict: Verdict) -> Iterator[Panel]:
     if verdict.classes:
         yield Panel(
             "Reliability",
             "Of the rows given 30%, about 30% should turn out so. Points belong on the diagonal, "
             "give or take their 95% bars.",
-            trust_figures.plot_reliability(verdict),
+            calibration_figures.plot_reliability(verdict),
         )
         yield Panel(
             "Reliability on the closest calls",
             "The same, for the closest fifth of decisions. Errors here change actions.",
-            trust_figures.plot_reliability(verdict, boundary=True),
+            calibration_figures.plot_reliability(verdict, boundary=True),
         )
     if verdict.numbers:
         yield Panel(
             "Where outcomes fell (PIT)",
             "Level bars are right. Tall ends mean forecasts too narrow, a hump too wide, and a "
             "slope too high or too low.",
-            trust_figures.plot_pit(verdict),
+            calibration_figures.plot_pit(verdict),
         )
         yield Panel(
             "Coverage of intervals",
-            "A 90% interval should hold 90% of outcomes. Below the diagonal, the model is too "
-            "sure of itself.",
-            trust_figures.plot_coverage(verdict),
+            "A 90% interval should hold 90% of outcomes. Below the diagonal, the model is "
+            "overconfident.",
+            calibration_figures.plot_coverage(verdict),
         )
     if worst := verdict.worst_segment:
-        judged = "more than chance explains" if worst.alarming else "no cause for alarm"
+        finding = "more than chance explains" if worst.alarming else "no cause for alarm"
         yield Panel(
             "The worst segment",
             f"The least accurate of {worst.searched:,} checks on slices of the rows. Allowing for "
-            f"that search, its gap is {judged}.",
+            f"that search, its gap is {finding}.",
             grid=Grid(
                 ("Where", f"How often {worst.event}", "Forecast", "95% interval", "Rows"),
                 [
@@ -184,29 +184,29 @@ def _classes(verdict: Verdict) -> Iterator[Panel]:
         "The reject curve",
         "Set the least certain rows aside, and errors among the rest should fall. A steep start "
         "means that a little review buys a lot.",
-        trust_figures.plot_rejection(verdict),
+        calibration_figures.plot_rejection(verdict),
     )
     yield Panel(
         "Which classes are confused",
         "Rows, ignoring costs. The diagonal is right. Shade is the share of a true class.",
-        trust_figures.plot_confusion(verdict),
+        calibration_figures.plot_confusion(verdict),
     )
     if verdict.classes.rankings:
         yield Panel(
             "ROC",
             "Cases found against false alarms, over all thresholds. Top left is best. The area, "
             "in brackets, is 0.5 for a guess and 1 at most.",
-            trust_figures.plot_roc(verdict),
+            calibration_figures.plot_roc(verdict),
         )
         yield Panel(
             "Precision and recall",
             "How many flagged rows are right, as more of the class is found. Top right is best. "
             "The average precision is in brackets.",
-            trust_figures.plot_precision_recall(verdict),
+            calibration_figures.plot_precision_recall(verdict),
         )
 
 
-def _inside(verdict: Verdict) -> Iterator[Panel]:
+def _model(verdict: Verdict) -> Iterator[Panel]:
     if verdict.members:
         scored = [(one.name, number(one.score)) for one in verdict.members if one.score is not None]
         yield Panel(

@@ -1,4 +1,4 @@
-"""How a model and its decisions fared on rows that it was not fitted on."""
+"""The performance of a model and its decisions on rows that it was not fitted on."""
 
 from prudent.evaluation.verdict.fresh import evaluate, evaluate_batches
 from prudent.evaluation.verdict.held_out import held_out_verdict

@@ -1,4 +1,4 @@
-"""What named actions cost in the event, beside simpler rules under the same limits."""
+"""The realised cost of named actions, against baseline rules under the same limits."""
 
 from collections.abc import Callable, Iterable, Iterator
 from tempfile import SpooledTemporaryFile
@@ -9,15 +9,15 @@ import numpy as np
 from prudent.decisions import Costs, allocate, expected_costs
 from prudent.decisions.capacity import cheapest
 from prudent.distributions import Categorical
-from prudent.evaluation.verdict.cases import QUANTILE_LEVELS, Cases
-from prudent.evaluation.verdict.classes import doubt
+from prudent.evaluation.verdict.classes import gini_by_class
+from prudent.evaluation.verdict.eval_set import QUANTILE_LEVELS, EvalSet
 from prudent.evaluation.verdict.parts import ActionUse, CostChecks, Sensitivity, ThresholdCurve
-from prudent.evaluation.verdict.totals import Means, cost_checks, cost_columns
+from prudent.evaluation.verdict.totals import RunningMeans, cost_checks, cost_columns
 from prudent.numerics.arrays import Floats, Ints
 from prudent.phrases import listed, percent
 
 
-class _Prices(NamedTuple):
+class _ActionCosts(NamedTuple):
     """Each action's cost (rows, actions): as expected, if the best guess were sure, and in fact."""
 
     expected: Floats
@@ -27,41 +27,41 @@ class _Prices(NamedTuple):
     blocks: Ints
 
 
-def judge_actions(batches: Iterable[Cases], sample: Cases, costs: Costs) -> CostChecks:
-    """Limits hold over all the batches, whose prices wait on disk if they are many."""
+def evaluate_actions(batches: Iterable[EvalSet], sample: EvalSet, costs: Costs) -> CostChecks:
+    """Limits hold over all the batches, whose costs wait on disk if they are many."""
     with SpooledTemporaryFile(max_size=2**25) as spill:
         sizes, totals = [], np.zeros(len(costs.actions) + 1)
         for cases in batches:
-            prices = _prices(cases, costs)
-            for array in prices:
+            table = _action_costs(cases, costs)
+            for array in table:
                 np.save(spill, array)
             sizes.append(len(cases))
-            totals += [*cases.weights @ prices.actual, cases.weights.sum()]
+            totals += [*cases.weights @ table.actual, cases.weights.sum()]
 
-        def stored() -> Iterator[_Prices]:
+        def stored() -> Iterator[_ActionCosts]:
             spill.seek(0)
-            return (_Prices(*(np.load(spill) for _ in _Prices._fields)) for _ in sizes)
+            return (_ActionCosts(*(np.load(spill) for _ in _ActionCosts._fields)) for _ in sizes)
 
         rows = sum(sizes)
-        chosen = _choose(lambda: (prices.expected for prices in stored()), rows, costs)
-        naive = _choose(lambda: (prices.assumed for prices in stored()), rows, costs)
+        chosen = _choose(lambda: (table.expected for table in stored()), rows, costs)
+        naive = _choose(lambda: (table.assumed for table in stored()), rows, costs)
         mix = _constant_mix(totals[:-1] / totals[-1], rows, costs)
-        means, uses, start = Means(), np.zeros((3, len(mix))), 0
-        for prices in stored():
-            place = slice(start, start := start + len(prices.weights))
+        means, uses, start = RunningMeans(), np.zeros((3, len(mix))), 0
+        for table in stored():
+            part = slice(start, start := start + len(table.weights))
             forecast, realised = (
-                _of(each, chosen[place]) for each in (prices.expected, prices.actual)
+                _chosen_cost(each, chosen[part]) for each in (table.expected, table.actual)
             )
-            baselines = prices.actual @ mix, _of(prices.actual, naive[place])
-            blocks = None if sample.blocks is None else prices.blocks
-            means.add(cost_columns(forecast, realised, *baselines), prices.weights, blocks)
+            baselines = table.actual @ mix, _chosen_cost(table.actual, naive[part])
+            blocks = None if sample.blocks is None else table.blocks
+            means.add(cost_columns(forecast, realised, *baselines), table.weights, blocks)
             for use, values in zip(uses, (np.ones(1), forecast, realised), strict=True):
-                use += np.bincount(chosen[place], prices.weights * values, len(mix))
+                use += np.bincount(chosen[part], table.weights * values, len(mix))
     with np.errstate(invalid="ignore"):
         figures = np.array([uses[0] / totals[-1], *uses[1:] / uses[0]]).T.tolist()
     likeliest = "most probable class" if isinstance(sample.belief, Categorical) else "mean forecast"
-    on_sample = _scaled(costs, len(sample), rows)
-    kept = _decided(sample, on_sample)
+    on_sample = _with_scaled_limits(costs, len(sample), rows)
+    current = _decide(sample, on_sample)
     return cost_checks(
         costs,
         means,
@@ -69,19 +69,21 @@ def judge_actions(batches: Iterable[Cases], sample: Cases, costs: Costs) -> Cost
         actions=tuple(
             ActionUse(name, *row) for name, row in zip(costs.actions, figures, strict=True)
         ),
-        threshold=_threshold_curve(sample, costs, kept),
-        sensitivity=tuple(_varied(sample, kept, *change) for change in on_sample.variations()),
+        threshold=_threshold_curve(sample, costs, current),
+        sensitivity=tuple(
+            _sensitivity(sample, current, *change) for change in on_sample.variations()
+        ),
     )
 
 
-def _of(prices: Floats, chosen: Ints) -> Floats:
-    return prices[np.arange(len(prices)), chosen]
+def _chosen_cost(table: Floats, chosen: Ints) -> Floats:
+    return table[np.arange(len(table)), chosen]
 
 
-def _prices(cases: Cases, costs: Costs) -> _Prices:
+def _action_costs(cases: EvalSet, costs: Costs) -> _ActionCosts:
     belief = cases.belief
     best_guess = belief.mode() if isinstance(belief, Categorical) else belief.mean()
-    return _Prices(
+    return _ActionCosts(
         expected_costs(belief, costs, cases.data),
         costs.matrix(best_guess, cases.data),
         costs.matrix(cases.outcome, cases.data),
@@ -97,13 +99,13 @@ def _choose(batches: Callable[[], Iterable[Floats]], rows: int, costs: Costs) ->
     return np.concatenate([cheapest(each + costs.surcharges).astype(narrow) for each in batches()])
 
 
-def _decided(cases: Cases, costs: Costs) -> Ints:
+def _decide(cases: EvalSet, costs: Costs) -> Ints:
     expected = expected_costs(cases.belief, costs, cases.data)
     return _choose(lambda: [expected], len(cases), costs)
 
 
-def _scaled(costs: Costs, rows: int, among: int) -> Costs:
-    """The costs with limits that give a sample its fair part of all the slots."""
+def _with_scaled_limits(costs: Costs, rows: int, among: int) -> Costs:
+    """The costs with limits that give a sample its proportion of the slots."""
     limits = {name: -(-slots * rows // among) for name, slots in costs.limits(among).items()}
     return costs.with_limits(limits) if limits else costs
 
@@ -123,30 +125,30 @@ def _mix_in_words(mix: Floats, costs: Costs) -> str:
     return f"always choosing '{costs.actions[main]}'{exceptions}"
 
 
-def _varied(sample: Cases, kept: Ints, change: str, costs: Costs) -> Sensitivity:
-    chosen, actual = _decided(sample, costs), costs.matrix(sample.outcome, sample.data)
+def _sensitivity(sample: EvalSet, current: Ints, change: str, costs: Costs) -> Sensitivity:
+    chosen, actual = _decide(sample, costs), costs.matrix(sample.outcome, sample.data)
     mean_costs = sample.weights @ actual / sample.weights.sum()
     shares = np.bincount(chosen, sample.weights, len(mean_costs)) / sample.weights.sum()
-    cost = sample.mean(_of(actual, chosen))
+    cost = sample.mean(_chosen_cost(actual, chosen))
     return Sensitivity(
         change,
-        changed=sample.mean(chosen != kept),
+        changed=sample.mean(chosen != current),
         shares=dict(zip(costs.actions, shares.tolist(), strict=True)),
         quantity=None,
         cost=cost,
         saving=float(mean_costs @ _constant_mix(mean_costs, len(sample), costs)) - cost,
-        regret=sample.mean(_of(actual, kept)) - cost,
+        regret=sample.mean(_chosen_cost(actual, current)) - cost,
     )
 
 
-def _threshold_curve(sample: Cases, costs: Costs, kept: Ints) -> ThresholdCurve:
-    belief, prices = sample.belief, _prices(sample, costs)
+def _threshold_curve(sample: EvalSet, costs: Costs, current: Ints) -> ThresholdCurve:
+    belief, table = sample.belief, _action_costs(sample, costs)
 
     def best_if(outcome: Floats) -> Ints:
         return cheapest(costs.matrix(outcome, sample.data) + costs.surcharges)
 
     if isinstance(belief, Categorical):
-        index = _costliest_to_miss(sample, prices)
+        index = _costliest_to_miss(sample, table)
         label, thresholds = belief.labels[index], np.linspace(0, 1, 101)
         others = np.where(np.arange(len(belief.labels)) == index, -1, belief.probabilities)
         above = best_if(np.full(len(sample), label))
@@ -159,18 +161,18 @@ def _threshold_curve(sample: Cases, costs: Costs, kept: Ints) -> ThresholdCurve:
         rules = [best_if(values) for values in belief.quantiles(thresholds).T]
         rule = "Act as if the outcome were sure to be its quantile at this level."
     forecast, realised = (
-        np.array([sample.mean(_of(each, chosen)) for chosen in rules])
-        for each in (prices.expected, prices.actual)
+        np.array([sample.mean(_chosen_cost(each, chosen)) for chosen in rules])
+        for each in (table.expected, table.actual)
     )
-    policy = sample.mean(_of(prices.actual, kept))
+    policy = sample.mean(_chosen_cost(table.actual, current))
     return ThresholdCurve(axis, rule, thresholds, forecast, realised, policy)
 
 
-def _costliest_to_miss(sample: Cases, prices: _Prices) -> int:
+def _costliest_to_miss(sample: EvalSet, table: _ActionCosts) -> int:
     """The class whose rows have the most at stake between their best action and their worst."""
-    stakes = np.bincount(sample.codes, sample.weights * np.ptp(prices.actual, axis=1))
+    stakes = np.bincount(sample.codes, sample.weights * np.ptp(table.actual, axis=1))
     rows = np.bincount(sample.codes, sample.weights)
     present = np.flatnonzero(rows)
-    # With equal stakes, people set a threshold on the class most in doubt, or on the rarer of two.
-    keys = rows[present], -doubt(sample)[present], -stakes[present] / rows[present]
+    # With equal stakes, people set a threshold on the most uncertain class, or on the rarer of two.
+    keys = rows[present], -gini_by_class(sample)[present], -stakes[present] / rows[present]
     return int(present[np.lexsort(np.array(keys, dtype=np.float32))[0]])

@@ -1,26 +1,26 @@
-"""Checks of class probabilities: reliability, ranking, and rejecting the least certain."""
+"""Reliability diagrams, ROC and precision-recall curves, and the error-reject curve."""
 
 import numpy as np
 
 from prudent.decisions import reject_curve
-from prudent.distributions import Categorical
-from prudent.evaluation.verdict.cases import FALSE_ALARMS, Cases
+from prudent.evaluation.verdict.eval_set import FALSE_ALARM_RATE, EvalSet
 from prudent.evaluation.verdict.parts import ClassChecks, Ranking, Rejection, Reliability
 from prudent.numerics.arrays import Bools, Floats, Ints
 from prudent.validation.estimates import Shares, compare_shares
 
 _POINTS = 200
 _CLASSES = 12
+_GAPS = 0.002, 0.05  # the smallest gap that matters, for the rarest events and for common ones
+_ROWS_PER_BIN = 6  # in units of √rows, so that both the bins and their precision grow
 
 
-def check_classes(cases: Cases, confusion: Floats, margin: Floats) -> ClassChecks:
+def check_classes(cases: EvalSet, confusion: Floats, margin: Floats) -> ClassChecks:
     """`confusion` counts all rows, of which `cases` may be a sample. `margin` is per case."""
-    assert isinstance(cases.belief, Categorical)
     shown = classes_to_show(cases)
-    closest = cases.take(np.argsort(margin, kind="stable")[: max(len(cases) // 5, 1)])
-    contested = shown[np.argmax(doubt(closest)[shown])]
+    closest = cases[np.argsort(margin, kind="stable")[: max(len(cases) // 5, 1)]]
+    contested = shown[np.argmax(gini_by_class(closest)[shown])]
     return ClassChecks(
-        labels=tuple(map(str, cases.belief.labels)),
+        labels=tuple(map(str, cases.classes.labels)),
         accuracy=float(np.trace(confusion) / confusion.sum()),
         confusion=confusion,
         reliability=tuple(_reliability(cases, index, len(shown)) for index in shown),
@@ -32,25 +32,24 @@ def check_classes(cases: Cases, confusion: Floats, margin: Floats) -> ClassCheck
     )
 
 
-def classes_to_show(cases: Cases) -> list[int]:
-    """The rarer of two classes, which says all; or else the commonest that occurred."""
-    assert isinstance(cases.belief, Categorical)
-    counts = np.bincount(cases.codes, cases.weights, len(cases.belief.labels))
+def classes_to_show(cases: EvalSet) -> list[int]:
+    """The rarer of two classes, as the other mirrors it; or else the commonest that occurred."""
+    counts = np.bincount(cases.codes, cases.weights, len(cases.classes.labels))
     if len(counts) == 2:
         return [int(counts[1] <= counts[0])]
     commonest = np.argsort(-counts, kind="stable")[:_CLASSES]
     return sorted(int(index) for index in commonest if counts[index])
 
 
-def clearly_off(shares: Shares, checks: int) -> Bools:
-    """Which cells are off by an amount that matters and that chance cannot explain.
+def miscalibrated(shares: Shares, checks: int) -> Bools:
+    """Which cells have a calibration gap that is large, and significant after Bonferroni.
 
     With enough rows any model is detectably imperfect, so the gap must also reach five points, or
     a factor of two where the event is rare.
     """
-    beyond_chance = 2 * np.minimum(shares.p_below, shares.p_above) * checks < FALSE_ALARMS
+    significant = 2 * np.minimum(shares.p_below, shares.p_above) * checks < FALSE_ALARM_RATE
     rarest = np.min([shares.forecast, shares.observed, 1 - shares.forecast, 1 - shares.observed], 0)
-    return beyond_chance & (np.abs(shares.observed - shares.forecast) > np.clip(rarest, 2e-3, 0.05))
+    return significant & (np.abs(shares.observed - shares.forecast) > np.clip(rarest, *_GAPS))
 
 
 def quantile_bins(values: Floats, weights: Floats, count: int) -> tuple[Ints, Floats]:
@@ -63,35 +62,33 @@ def quantile_bins(values: Floats, weights: Floats, count: int) -> tuple[Ints, Fl
     return np.searchsorted(edges, values), edges
 
 
-def doubt(cases: Cases) -> Floats:
-    """How unsure the rows are of each class, in all."""
-    assert isinstance(cases.belief, Categorical)
-    return cases.weights @ (cases.belief.probabilities * (1 - cases.belief.probabilities))
+def gini_by_class(cases: EvalSet) -> Floats:
+    """Each class's part of the Gini impurity, p(1 − p), summed over the rows."""
+    return cases.weights @ (cases.classes.probabilities * (1 - cases.classes.probabilities))
 
 
-def _reliability(cases: Cases, index: int, curves: int) -> Reliability:
-    assert isinstance(cases.belief, Categorical)
-    forecast = cases.belief.probabilities[:, index]
-    count = int(np.clip(np.sqrt(cases.weights.sum()) / 6, 2, 10))
+def _reliability(cases: EvalSet, index: int, curves: int) -> Reliability:
+    forecast = cases.classes.probabilities[:, index]
+    count = int(np.clip(np.sqrt(cases.weights.sum()) / _ROWS_PER_BIN, 2, 10))
     bins, _ = quantile_bins(forecast, cases.weights, count)
-    # Equal bins would lump a rare class's few confident forecasts with doubtful ones.
+    # Equal bins would mix a rare class's few confident forecasts with uncertain ones.
     bins = bins + np.searchsorted([0.1, 0.5, 0.9], forecast)
     happened = (cases.codes == index).astype(float)
     shares = compare_shares(happened, forecast, _merged(bins), cases.weights, cases.blocks)
     return Reliability(
-        str(cases.belief.labels[index]),
+        str(cases.classes.labels[index]),
         shares.forecast,
         shares.observed,
         shares.lower,
         shares.upper,
         shares.rows,
         error=float(np.average(np.abs(shares.observed - shares.forecast), weights=shares.rows)),
-        sound=not clearly_off(shares, curves * len(shares.rows)).any(),
+        sound=not miscalibrated(shares, curves * len(shares.rows)).any(),
     )
 
 
 def _merged(bins: Ints) -> Ints:
-    """The bins, with each sliver joined to the one before it, or to the next if it is first."""
+    """The bins, with each small one merged into the previous one, or the first into the next."""
     sizes = np.bincount(bins)
     return np.maximum(np.cumsum(sizes >= min(max(len(bins) // 100, 15), 50)), 1)[bins]
 
@@ -110,17 +107,16 @@ def _thinned(distance: Floats) -> Ints:
     return np.union1d(marks, [len(distance) - 1])
 
 
-def _ranking(cases: Cases, index: int) -> Ranking:
-    assert isinstance(cases.belief, Categorical)
+def _ranking(cases: EvalSet, index: int) -> Ranking:
     positive = cases.weights * (cases.codes == index)
     found, false = _cumulative(
-        -cases.belief.probabilities[:, index], positive, cases.weights - positive
+        -cases.classes.probabilities[:, index], positive, cases.weights - positive
     )
     recall, false_rate = found / found[-1], false / false[-1]
     precision = found[1:] / (found + false)[1:]
     kept = _thinned(recall + false_rate)
     return Ranking(
-        str(cases.belief.labels[index]),
+        str(cases.classes.labels[index]),
         false_rate[kept],
         recall[kept],
         np.concatenate([precision[:1], precision])[kept],
@@ -130,7 +126,7 @@ def _ranking(cases: Cases, index: int) -> Ranking:
     )
 
 
-def _rejection(cases: Cases) -> Rejection:
+def _rejection(cases: EvalSet) -> Rejection:
     curve = reject_curve(cases.belief, cases.outcome, sample_weight=cases.weights)
     # The error rate of the last few rows is noise.
     shown = curve[curve["rejected"] <= 0.95]

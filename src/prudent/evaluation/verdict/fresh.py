@@ -12,9 +12,9 @@ from numpy.typing import ArrayLike
 from prudent.decisions import Costs
 from prudent.distributions import Categorical, Distribution, QuantileTable
 from prudent.errors import PrudentError
-from prudent.evaluation.verdict.cases import SAMPLE_ROWS, Cases, model_and_costs
-from prudent.evaluation.verdict.columns import with_importance
-from prudent.evaluation.verdict.judging import judge
+from prudent.evaluation.verdict.assembly import build_verdict
+from prudent.evaluation.verdict.eval_set import SAMPLE_ROWS, EvalSet, model_and_costs
+from prudent.evaluation.verdict.importance import with_importance
 from prudent.evaluation.verdict.known import Known, block_rule, draw
 from prudent.evaluation.verdict.result import Verdict
 from prudent.models.predictive import predict_dist_or_point
@@ -136,16 +136,16 @@ def _verdict(
     belief = believe(drawn)
     guess, guessing = _guess(belief, drawn.outcome, drawn.weights)
 
-    def cases(known: Known, belief: Distribution) -> Cases:
-        return Cases(known.data, known.outcome, belief, guess, known.weights, blocks_of(known))
+    def cases(known: Known, belief: Distribution) -> EvalSet:
+        return EvalSet(known.data, known.outcome, belief, guess, known.weights, blocks_of(known))
 
     sample = cases(drawn, belief)
-    batches: Iterable[Cases] = [sample]
+    batches: Iterable[EvalSet] = [sample]
     if len(drawn) < rows:
         scored = map_in_order(believe, ((known,) for known in read() if len(known)))
         batches = (cases(known, belief) for (known,), belief in scored)
     split = f"The rows were given as fresh, and nothing was fitted to them. {guessing}"
-    verdict = judge(
+    verdict = build_verdict(
         model, batches, sample, costs, target=target, fresh=True, split=split, seed=seed
     )
     if unknown:

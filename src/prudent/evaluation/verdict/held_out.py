@@ -8,9 +8,9 @@ import pandas as pd
 
 from prudent.decisions import Costs
 from prudent.errors import PrudentError
-from prudent.evaluation.verdict.cases import SAMPLE_ROWS, Cases, model_and_costs
-from prudent.evaluation.verdict.columns import with_refitted_importance
-from prudent.evaluation.verdict.judging import judge
+from prudent.evaluation.verdict.assembly import build_verdict
+from prudent.evaluation.verdict.eval_set import SAMPLE_ROWS, EvalSet, model_and_costs
+from prudent.evaluation.verdict.importance import with_refitted_importance
 from prudent.evaluation.verdict.result import Verdict
 from prudent.numerics.arrays import Table
 from prudent.tables.frames import as_frame
@@ -20,7 +20,7 @@ from prudent.validation.estimates import row_weights
 def held_out_verdict(
     model: Any, X: Table, costs: Costs | None = None, *, importance: bool = False, seed: int = 0
 ) -> Verdict:
-    """Judge a `Classifier` or `Regressor`, just fitted, on its own out-of-fold predictions.
+    """Evaluate a `Classifier` or `Regressor`, just fitted, on its own out-of-fold predictions.
 
     Parameters
     ----------
@@ -41,12 +41,12 @@ def held_out_verdict(
             "predictions. Use evaluate, on fresh rows."
         )
     frame = as_frame(X)
-    if len(frame) <= held_out.rows.max() or not _holds(frame, model.examples_):
+    if len(frame) <= held_out.rows.max() or not _contains(frame, model.examples_):
         raise PrudentError(
             "These are not the rows that the model was fitted on, in the same order. Give the "
             "table that was given to fit, or use evaluate on fresh rows."
         )
-    cases = Cases(
+    cases = EvalSet(
         frame.iloc[held_out.rows],
         np.asarray(held_out.outcome),
         held_out.belief,
@@ -55,7 +55,7 @@ def held_out_verdict(
         held_out.blocks,
     )
     how = model.summary_.split.rstrip(".")
-    verdict = judge(
+    verdict = build_verdict(
         model,
         [cases],
         cases.sample(SAMPLE_ROWS, seed),
@@ -69,7 +69,7 @@ def held_out_verdict(
     return with_refitted_importance(verdict, model, cases, seed) if importance else verdict
 
 
-def _holds(frame: pd.DataFrame, examples: pd.DataFrame | None) -> bool:
+def _contains(frame: pd.DataFrame, examples: pd.DataFrame | None) -> bool:
     """Whether the training rows that a model remembers are in the frame, and in their order."""
     if examples is None or not frame.index.is_unique:
         return True

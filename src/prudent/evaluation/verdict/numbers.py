@@ -1,9 +1,9 @@
-"""Checks of a number's distribution: the PIT and the coverage of intervals."""
+"""The probability integral transform (PIT), and the coverage of prediction intervals."""
 
 import numpy as np
 
-from prudent.evaluation.verdict.cases import LEVEL, Cases
-from prudent.evaluation.verdict.classes import clearly_off
+from prudent.evaluation.verdict.classes import miscalibrated
+from prudent.evaluation.verdict.eval_set import LEVEL, EvalSet
 from prudent.evaluation.verdict.parts import Coverage, NumberChecks
 from prudent.numerics.arrays import Floats
 from prudent.validation.estimates import Estimate, Shares, compare_shares
@@ -14,15 +14,15 @@ _QUANTILES = np.array([0.05, 0.25, 0.5, 0.75, 0.95])
 
 
 def check_numbers(
-    cases: Cases, covered: Estimate, promised: float, width: float, seed: int
+    cases: EvalSet, covered: Estimate, promised: float, width: float, seed: int
 ) -> NumberChecks:
     """The three figures are over all rows, of which `cases` may be a sample."""
-    place = pit(cases.belief, cases.outcome, seed)
+    uniform = pit(cases.belief, cases.outcome, seed)
     bins = 20 if len(cases) >= 1000 else 10
-    counts, _ = np.histogram(place, bins, range=(0, 1), weights=cases.weights)
-    within = _shares_below(np.abs(2 * place - 1), _INTERVALS, cases)
+    counts, _ = np.histogram(uniform, bins, range=(0, 1), weights=cases.weights)
+    within = _shares_below(np.abs(2 * uniform - 1), _INTERVALS, cases)
     # Central intervals can cover well while the whole distribution sits too high or too low.
-    below = _shares_below(place, _QUANTILES, cases)
+    below = _shares_below(uniform, _QUANTILES, cases)
     checks = len(_INTERVALS) + len(_QUANTILES)
     return NumberChecks(
         pit=counts / counts.sum(),
@@ -31,11 +31,11 @@ def check_numbers(
         promised=promised,
         covered=covered,
         width=width,
-        sound=not (clearly_off(within, checks).any() or clearly_off(below, checks).any()),
+        sound=not (miscalibrated(within, checks).any() or miscalibrated(below, checks).any()),
     )
 
 
-def _shares_below(uniform: Floats, levels: Floats, cases: Cases) -> Shares:
+def _shares_below(uniform: Floats, levels: Floats, cases: EvalSet) -> Shares:
     forecast = np.repeat(levels, len(cases))
     return compare_shares(
         (np.tile(uniform, len(levels)) <= forecast).astype(float),

@@ -1,4 +1,4 @@
-"""The plain data that a verdict is made of. Shares and costs are per row, and weighted."""
+"""The records that a verdict is made of. Shares and costs are per row, and weighted."""
 
 from dataclasses import dataclass
 
@@ -22,7 +22,7 @@ class Score:
 
 
 @dataclass(frozen=True)
-class Member:
+class MemberWeight:
     """One model's share of the blend, and its own held-out loss by the verdict's first score."""
 
     name: str
@@ -32,7 +32,7 @@ class Member:
 
 @dataclass(frozen=True)
 class Importance:
-    """The rise in the verdict's first score without one column."""
+    """Permutation importance: the rise in the verdict's first score when a column is shuffled."""
 
     column: str
     loss: Estimate
@@ -40,7 +40,7 @@ class Importance:
 
 @dataclass(frozen=True)
 class Reliability:
-    """How often a class occurred against its forecast probability, in bins of that probability.
+    """A reliability diagram: how often a class occurred, in bins of its forecast probability.
 
     Arrays are shaped (bins,); `lower` and `upper` bound `observed` at 95%. `error` is the mean
     gap. `sound` is false when some bin is off by an amount that matters and chance cannot explain.
@@ -82,7 +82,7 @@ class Rejection:
 
 @dataclass(frozen=True)
 class ClassChecks:
-    """How the probabilities of classes fared.
+    """The calibration and discrimination of class probabilities.
 
     `confusion[i, j]` counts rows of class i whose most probable class was j. `reliability` and
     `rankings` cover the rarer class of two, or else each class that occurred, up to the twelve
@@ -113,7 +113,7 @@ class Coverage:
 
 @dataclass(frozen=True)
 class NumberChecks:
-    """How the distributions of a number fared.
+    """The calibration of the predictive distributions of a number.
 
     `pit` is the share of rows in each of equal bins from 0 to 1. The central interval at `level`
     held `covered` of the outcomes at a mean `width`. It `promised` more than `level` if it ends

@@ -1,4 +1,4 @@
-"""What chosen quantities cost in the event, beside a constant and the mean forecast."""
+"""The realised cost of chosen quantities, against a constant and the mean forecast."""
 
 from collections.abc import Iterable
 
@@ -10,17 +10,17 @@ from prudent.decisions.choices import expected_value
 from prudent.decisions.quantities import best_quantities
 from prudent.decisions.rows import read_columns
 from prudent.distributions import Distribution, PointMass
-from prudent.evaluation.verdict.cases import QUANTILE_LEVELS, Cases
+from prudent.evaluation.verdict.eval_set import QUANTILE_LEVELS, EvalSet
 from prudent.evaluation.verdict.parts import CostChecks, Quantities, Sensitivity, ThresholdCurve
-from prudent.evaluation.verdict.totals import Means, cost_checks, cost_columns
+from prudent.evaluation.verdict.totals import RunningMeans, cost_checks, cost_columns
 from prudent.numerics.arrays import Floats
 from prudent.phrases import number
 
 
-class _Problem:
-    """Some cases under costs that choose a quantity."""
+class _QuantityProblem:
+    """An evaluation set under costs that choose a quantity."""
 
-    def __init__(self, cases: Cases, costs: Costs) -> None:
+    def __init__(self, cases: EvalSet, costs: Costs) -> None:
         assert costs.quantity
         self.cases, self.quantity = cases, costs.quantity
         self.columns = read_columns(costs.columns, cases.data, len(cases))
@@ -43,7 +43,7 @@ class _Problem:
         return self.cases.mean(self.cost(chosen))
 
     def best_constant(self, chosen: Floats) -> float:
-        """In hindsight, from a grid over the outcomes and the choices that is then narrowed."""
+        """The best constant in hindsight, by a grid search that is refined around its minimum."""
         levels = np.linspace(0, 1, 25)
         grid = np.unique(np.quantile([self.cases.outcome, chosen], levels, axis=1))
         for _ in range(5):
@@ -55,50 +55,50 @@ class _Problem:
         return float(allowed[0] if np.ptp(allowed) == 0 else best)
 
 
-def judge_quantities(batches: Iterable[Cases], sample: Cases, costs: Costs) -> CostChecks:
-    """The constant that the policy is held against is chosen on the sample."""
-    on_sample = _Problem(sample, costs)
-    kept, expected = on_sample.best(sample.belief)
-    constant = on_sample.best_constant(kept)
-    means = Means()
+def evaluate_quantities(batches: Iterable[EvalSet], sample: EvalSet, costs: Costs) -> CostChecks:
+    """The constant baseline is chosen on the sample."""
+    on_sample = _QuantityProblem(sample, costs)
+    current, expected = on_sample.best(sample.belief)
+    constant = on_sample.best_constant(current)
+    means = RunningMeans()
     for cases in batches:
-        problem = _Problem(cases, costs)
-        chosen, forecast = (kept, expected) if cases is sample else problem.best(cases.belief)
+        problem = _QuantityProblem(cases, costs)
+        chosen, forecast = (current, expected) if cases is sample else problem.best(cases.belief)
         naive, _ = problem.best(PointMass(cases.belief.mean()))
-        paid = (
+        realised = (
             costs.realised(each, cases.outcome, cases.data)
             for each in (chosen, problem.nearest(constant), naive)
         )
-        columns = cost_columns(forecast, *paid) | {"quantity": chosen}
+        columns = cost_columns(forecast, *realised) | {"quantity": chosen}
         means.add(columns, cases.weights, cases.blocks)
-    shares, edges = np.histogram(kept, 30, weights=sample.weights / sample.weights.sum())
+    shares, edges = np.histogram(current, 30, weights=sample.weights / sample.weights.sum())
     return cost_checks(
         costs,
         means,
         (f"always choosing {number(constant)}", "acting on the mean forecast"),
-        quantities=Quantities(means["quantity"].value, edges, shares),
-        threshold=_threshold_curve(on_sample, kept),
-        sensitivity=tuple(_varied(sample, kept, *change) for change in costs.variations()),
+        quantities=Quantities(means.estimate("quantity").value, edges, shares),
+        threshold=_threshold_curve(on_sample, current),
+        sensitivity=tuple(_sensitivity(sample, current, *change) for change in costs.variations()),
     )
 
 
-def _varied(sample: Cases, kept: Floats, change: str, costs: Costs) -> Sensitivity:
-    problem = _Problem(sample, costs)
+def _sensitivity(sample: EvalSet, current: Floats, change: str, costs: Costs) -> Sensitivity:
+    problem = _QuantityProblem(sample, costs)
     # Scaling a loss that is one formula moves no choice, and searching again is slow.
-    chosen = problem.best(sample.belief)[0] if problem.quantity.slopes else kept
+    chosen = problem.best(sample.belief)[0] if problem.quantity.slopes else current
     cost = problem.mean_cost(chosen)
     return Sensitivity(
         change,
-        changed=sample.mean(chosen != kept),
+        changed=sample.mean(chosen != current),
         shares={},
         quantity=sample.mean(chosen),
         cost=cost,
         saving=problem.mean_cost(problem.nearest(problem.best_constant(chosen))) - cost,
-        regret=problem.mean_cost(kept) - cost,
+        regret=problem.mean_cost(current) - cost,
     )
 
 
-def _threshold_curve(problem: _Problem, kept: Floats) -> ThresholdCurve:
+def _threshold_curve(problem: _QuantityProblem, current: Floats) -> ThresholdCurve:
     cases, loss = problem.cases, problem.quantity.loss
     rules = [problem.nearest(values) for values in cases.belief.quantiles(QUANTILE_LEVELS).T]
     forecast = expected_value(loss, cases.belief, problem.columns, np.array(rules))
@@ -108,5 +108,5 @@ def _threshold_curve(problem: _Problem, kept: Floats) -> ThresholdCurve:
         QUANTILE_LEVELS.copy(),
         forecast=np.array([cases.mean(each) for each in forecast]),
         realised=np.array([problem.mean_cost(each) for each in rules]),
-        policy=problem.mean_cost(kept),
+        policy=problem.mean_cost(current),
     )

@@ -1,4 +1,4 @@
-"""The verdict itself."""
+"""The `Verdict`, and its conversion to JSON."""
 
 import dataclasses
 from dataclasses import dataclass
@@ -11,7 +11,7 @@ from prudent.evaluation.verdict.parts import (
     ClassChecks,
     CostChecks,
     Importance,
-    Member,
+    MemberWeight,
     NumberChecks,
     Score,
     Segment,
@@ -21,14 +21,14 @@ from prudent.phrases import counted
 
 @dataclass(frozen=True, repr=False)
 class Verdict:
-    """How a model and its decisions fared on rows that it was not fitted on.
+    """The performance of a model and its decisions on rows that it was not fitted on.
 
     Attributes
     ----------
     target : str or None
         The outcome's name.
     rows : int
-        How many rows were judged.
+        How many rows were evaluated.
     fresh : bool
         Whether they were new rows, rather than those held out in turn while fitting.
     split : str
@@ -41,7 +41,7 @@ class Verdict:
         None when there are too few rows to slice.
     costs : CostChecks or None
         None when no costs were given.
-    members : tuple of Member
+    members : tuple of MemberWeight
         Heaviest first; empty for a single model.
     importance : tuple of Importance
         Most important first; empty unless asked for. `importance_method` says how it was measured.
@@ -58,7 +58,7 @@ class Verdict:
     numbers: NumberChecks | None
     worst_segment: Segment | None
     costs: CostChecks | None
-    members: tuple[Member, ...]
+    members: tuple[MemberWeight, ...]
     importance: tuple[Importance, ...]
     importance_method: str
     warnings: tuple[str, ...]

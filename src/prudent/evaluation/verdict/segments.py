@@ -1,4 +1,4 @@
-"""Finds the slice of rows where the model is most clearly wrong."""
+"""Subgroup calibration: a search for the slice of rows where the model is most clearly off."""
 
 import dataclasses
 from collections.abc import Iterator
@@ -7,24 +7,24 @@ import numpy as np
 import pandas as pd
 
 from prudent.distributions import Categorical
-from prudent.evaluation.verdict.cases import LEVEL, Cases
-from prudent.evaluation.verdict.classes import classes_to_show, clearly_off, quantile_bins
+from prudent.evaluation.verdict.classes import classes_to_show, miscalibrated, quantile_bins
+from prudent.evaluation.verdict.eval_set import LEVEL, EvalSet
 from prudent.evaluation.verdict.parts import Segment
 from prudent.numerics.arrays import Floats, Ints
 from prudent.tables import Schema
 from prudent.tables.frames import match_column
 from prudent.validation.estimates import Shares, compare_shares
 
-_SMALLEST = 20
-_LEVELS = 30
-_COLUMNS = 200
+_MIN_ROWS = 20
+_MAX_LEVELS = 30
+_MAX_COLUMNS = 200
 
 
-def worst_segment(cases: Cases, schema: Schema | None) -> Segment | None:
+def worst_segment(cases: EvalSet, schema: Schema | None) -> Segment | None:
     """Searches each column's quarters, common levels and gaps, and the prediction's quarters.
 
-    Columns outside the model's `schema` are passed over: one that was recorded after the outcome
-    would fault any model.
+    Columns outside the model's `schema` are skipped: one that was recorded after the outcome
+    would make any model look miscalibrated.
     """
     if schema is not None:
         # A policy lets a table leave out the measurements that can be bought.
@@ -37,7 +37,7 @@ def worst_segment(cases: Cases, schema: Schema | None) -> Segment | None:
         for event, (happened, forecast) in events.items():
             shares = compare_shares(happened, forecast, cells, cases.weights, cases.blocks)
             size = sizes[shares.cells]
-            usable = (size >= _SMALLEST) & (size < len(cases))
+            usable = (size >= _MIN_ROWS) & (size < len(cases))
             if usable.any():
                 kept = Shares(*(values[usable] for values in dataclasses.astuple(shares)))
                 found.append((event, names, kept))
@@ -50,26 +50,26 @@ def worst_segment(cases: Cases, schema: Schema | None) -> Segment | None:
 
 
 def _worst(
-    event: str, names: list[str], shares: Shares, searched: int, either_way: bool
+    event: str, names: list[str], shares: Shares, searched: int, two_sided: bool
 ) -> tuple[float, Segment]:
-    alarming = clearly_off(shares, searched)
-    chance = shares.p_below
-    if either_way:
-        chance = np.minimum(chance, shares.p_above)
+    alarming = miscalibrated(shares, searched)
+    p_value = shares.p_below
+    if two_sided:
+        p_value = np.minimum(p_value, shares.p_above)
     else:
         # An interval that holds too often is wasteful, but misleads nobody.
         alarming &= shares.observed < shares.forecast
-    at = np.lexsort((chance, ~alarming))[0]
+    at = np.lexsort((p_value, ~alarming))[0]
     figures = shares.rows, shares.forecast, shares.observed, shares.lower, shares.upper
     rows, forecast, observed, lower, upper = (float(values[at]) for values in figures)
     name = names[shares.cells[at]]
-    return float(chance[at]), Segment(
+    return float(p_value[at]), Segment(
         name, event, rows, forecast, observed, lower, upper, searched, bool(alarming[at])
     )
 
 
-def _events(cases: Cases) -> dict[str, tuple[Floats, Floats]]:
-    """By description: whether it happened in each row, and its forecast chance."""
+def _events(cases: EvalSet) -> dict[str, tuple[Floats, Floats]]:
+    """By description: whether it happened in each row, and its forecast probability."""
     if not isinstance(cases.belief, Categorical):
         return {f"the {LEVEL:.0%} interval held the outcome": cases.interval[:2]}
     return {
@@ -81,10 +81,10 @@ def _events(cases: Cases) -> dict[str, tuple[Floats, Floats]]:
     }
 
 
-def _slicings(cases: Cases) -> Iterator[tuple[Ints, list[str]]]:
+def _slicings(cases: EvalSet) -> Iterator[tuple[Ints, list[str]]]:
     if not isinstance(cases.belief, Categorical):
         yield _by_range("the predicted median", pd.Series(cases.belief.median()), cases.weights)
-    for name, values in cases.data.iloc[:, :_COLUMNS].items():
+    for name, values in cases.data.iloc[:, :_MAX_COLUMNS].items():
         codes, levels = pd.factorize(values)
         ordered = values.dtype.kind in "iufM"
         if ordered and len(levels) > 8:
@@ -99,7 +99,7 @@ def _by_range(name: str, values: pd.Series, weights: Floats) -> tuple[Ints, list
     cells = np.zeros(len(values), dtype=np.intp)
     bins, edges = quantile_bins(ranks[known], weights[known], 4)
     cells[known] = bins + 1
-    ends = [_shown(distinct[edge]) for edge in edges]
+    ends = [_formatted(distinct[edge]) for edge in edges]
     names = [f"{name} is missing"]
     for low, high in zip([None, *ends], [*ends, None], strict=True):
         sides = [f"over {low}"] * bool(low) + [f"at most {high}"] * bool(high)
@@ -108,15 +108,15 @@ def _by_range(name: str, values: pd.Series, weights: Floats) -> tuple[Ints, list
 
 
 def _by_level(name: str, codes: Ints, levels: pd.Index) -> tuple[Ints, list[str]]:
-    commonest = np.argsort(-np.bincount(codes[codes >= 0]), kind="stable")[:_LEVELS]
+    commonest = np.argsort(-np.bincount(codes[codes >= 0]), kind="stable")[:_MAX_LEVELS]
     cell_of_level = np.ones(len(levels) + 1, dtype=np.intp)
     cell_of_level[commonest] = 2 + np.arange(len(commonest))
     cell_of_level[-1] = 0
-    states = ["missing", "one of its rarer values", *(_shown(levels[at]) for at in commonest)]
+    states = ["missing", "one of its rarer values", *(_formatted(levels[at]) for at in commonest)]
     return cell_of_level[codes], [f"{name} is {state}" for state in states]
 
 
-def _shown(value: object) -> str:
+def _formatted(value: object) -> str:
     if isinstance(value, pd.Timestamp):
         return str(value).removesuffix(" 00:00:00")
     if isinstance(value, float | np.floating):

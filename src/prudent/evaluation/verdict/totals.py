@@ -1,6 +1,5 @@
 """The scores that are summed over every row, a batch at a time."""
 
-from collections import defaultdict
 from collections.abc import Callable
 from functools import partial
 from typing import Any
@@ -9,16 +8,8 @@ import numpy as np
 
 from prudent.decisions import Costs
 from prudent.distributions import Categorical, Distribution, PointMass
-from prudent.evaluation.verdict.cases import Cases
-from prudent.evaluation.verdict.parts import (
-    ActionUse,
-    CostChecks,
-    Quantities,
-    Saving,
-    Score,
-    Sensitivity,
-    ThresholdCurve,
-)
+from prudent.evaluation.verdict.eval_set import EvalSet
+from prudent.evaluation.verdict.parts import CostChecks, Saving, Score
 from prudent.numerics.arrays import Floats
 from prudent.validation import brier, crps, log_score, pinball
 from prudent.validation.estimates import Estimate, RunningMean
@@ -31,21 +22,15 @@ _FOR_NUMBERS: dict[str, _Rule] = {
 }
 
 
-class Means:
-    """Running means by name."""
-
-    def __init__(self) -> None:
-        self._means: dict[str, RunningMean] = defaultdict(RunningMean)
+class RunningMeans(dict[str, RunningMean]):
+    """A running mean for each named column."""
 
     def add(self, columns: dict[str, Floats], weights: Floats, blocks: Any) -> None:
         for name, values in columns.items():
-            self._means[name].add(values, weights, blocks)
+            self.setdefault(name, RunningMean()).add(values, weights, blocks)
 
-    def __getitem__(self, name: str) -> Estimate:
-        return self._means[name].estimate()
-
-    def __contains__(self, name: str) -> bool:
-        return name in self._means
+    def estimate(self, name: str) -> Estimate:
+        return self[name].estimate()
 
 
 class Totals:
@@ -54,19 +39,20 @@ class Totals:
     def __init__(self, belief: Distribution) -> None:
         classes = len(belief.labels) if isinstance(belief, Categorical) else 0
         self._rules = _FOR_CLASSES if classes else _FOR_NUMBERS
-        self.means = Means()
+        self.means = RunningMeans()
         self.confusion = np.zeros((classes, classes))
         self.rows = self.flagged = 0
 
-    def add(self, cases: Cases) -> None:
+    def add(self, cases: EvalSet) -> EvalSet:
+        """Count a batch in, and hand it on."""
         columns: dict[str, Floats] = {}
         for name, rule in self._rules.items():
             own, guess = rule(cases.belief, cases.outcome), rule(cases.guess, cases.outcome)
             with np.errstate(invalid="ignore"):
                 columns |= {name: own, f"{name} guess": guess, f"{name} gain": guess - own}
         if isinstance(cases.belief, Categorical):
-            called = cases.belief.probabilities.argmax(axis=1)
-            np.add.at(self.confusion, (cases.codes, called), cases.weights)
+            predicted = cases.belief.probabilities.argmax(axis=1)
+            np.add.at(self.confusion, (cases.codes, predicted), cases.weights)
         else:
             columns |= dict(zip(("covered", "promised", "width"), cases.interval, strict=True))
             if not isinstance(cases.belief, PointMass):
@@ -74,16 +60,20 @@ class Totals:
         self.means.add(columns, cases.weights, cases.blocks)
         self.rows += len(cases)
         self.flagged += int(np.count_nonzero(cases.belief.status != "ok"))
+        return cases
 
     def scores(self) -> tuple[Score, ...]:
         scores = []
         for name in self._rules:
-            guess, gain = self.means[f"{name} guess"].value, self.means[f"{name} gain"]
+            guess, gain = (
+                self.means.estimate(f"{name} guess").value,
+                self.means.estimate(f"{name} gain"),
+            )
             skill = gain.value / guess if 0 < guess < np.inf else None
-            scores.append(Score(name, self.means[name], guess, gain, skill))
+            scores.append(Score(name, self.means.estimate(name), guess, gain, skill))
         # A guess may put an atom where the model has a density, so their logs do not compare.
         if "log loss" not in self._rules and "log loss" in self.means:
-            scores.insert(1, Score("log loss", self.means["log loss"], None, None, None))
+            scores.insert(1, Score("log loss", self.means.estimate("log loss"), None, None, None))
         return tuple(scores)
 
 
@@ -101,28 +91,14 @@ def cost_columns(
 
 
 def cost_checks(
-    costs: Costs,
-    means: Means,
-    baselines: tuple[str, str],
-    *,
-    threshold: ThresholdCurve,
-    sensitivity: tuple[Sensitivity, ...],
-    actions: tuple[ActionUse, ...] = (),
-    quantities: Quantities | None = None,
+    costs: Costs, means: RunningMeans, baselines: tuple[str, str], **details: Any
 ) -> CostChecks:
-    realised = means["realised"]
+    """`details` are the fields that differ between named actions and quantities."""
+    realised, forecast, surprise = map(means.estimate, ("realised", "forecast", "surprise"))
     savings = tuple(
-        Saving(words, realised.value + means[name].value, means[name])
-        for words, name in zip(baselines, ("constant", "naive"), strict=True)
+        Saving(words, realised.value + saving.value, saving)
+        for words, saving in zip(baselines, map(means.estimate, ("constant", "naive")), strict=True)
     )
-    return CostChecks(
-        tuple(costs.describe()),
-        means["forecast"].value,
-        realised,
-        means["surprise"],
-        savings,
-        actions,
-        quantities,
-        threshold,
-        sensitivity,
-    )
+    details = {"actions": (), "quantities": None} | details
+    description = tuple(costs.describe())
+    return CostChecks(description, forecast.value, realised, surprise, savings, **details)

@@ -7,7 +7,7 @@ from prudent.evaluation.verdict.parts import (
     ClassChecks,
     CostChecks,
     Importance,
-    Member,
+    MemberWeight,
     NumberChecks,
     Saving,
     Score,
@@ -53,14 +53,14 @@ def _saving(saving: Saving) -> str:
     if paired.value == paired.standard_error == 0:
         return f"{opening} save nothing: both cost the same on every row."
     if paired.lower > 0:
-        return f"{opening} save {number(paired.value)} a row ({_span(paired)})."
+        return f"{opening} save {number(paired.value)} a row ({_interval(paired)})."
     if paired.upper < 0:
         loss = Estimate(-paired.value, paired.standard_error, -paired.upper, -paired.lower)
-        return f"{opening} lose {number(loss.value)} a row ({_span(loss)})."
-    return f"{opening} show no clear saving: {number(paired.value)} a row ({_span(paired)})."
+        return f"{opening} lose {number(loss.value)} a row ({_interval(loss)})."
+    return f"{opening} show no clear saving: {number(paired.value)} a row ({_interval(paired)})."
 
 
-def _span(estimate: Estimate) -> str:
+def _interval(estimate: Estimate) -> str:
     if math.isinf(estimate.standard_error):
         return "too few rows for an interval"
     return f"95% interval {number(estimate.lower)} to {number(estimate.upper)}"
@@ -102,14 +102,16 @@ def intervals(checks: NumberChecks) -> list[str]:
     if checks.promised > checks.level + 0.01:
         held += f" (they promise {percent(checks.promised)}, as they include both ends)"
     if not checks.sound:
-        return [f"{held}. Its distributions should not be taken at face value: {_flaw(checks)}."]
+        return [
+            f"{held}. Its distributions should not be taken at face value: {_largest_gap(checks)}."
+        ]
     lower, upper = max(checks.covered.lower, 0), min(checks.covered.upper, 1)
     if upper - lower > 0.12:
         return [f"{held}, but the long run could be anything from {lower:.0%} to {upper:.0%}."]
     return [f"{held}, and its distributions match what happened."]
 
 
-def _flaw(checks: NumberChecks) -> str:
+def _largest_gap(checks: NumberChecks) -> str:
     """Whichever is further off: the share below the median, or another interval's coverage."""
     below, coverage = checks.pit[: len(checks.pit) // 2].sum(), checks.coverage
     gaps = abs(coverage.observed - coverage.levels) * (coverage.levels != checks.level)
@@ -119,7 +121,7 @@ def _flaw(checks: NumberChecks) -> str:
     return f"the {coverage.levels[at]:.0%} intervals held {percent(coverage.observed[at])}"
 
 
-def members(blend: Sequence[Member]) -> list[str]:
+def members(blend: Sequence[MemberWeight]) -> list[str]:
     shares = [f"{member.name} {member.weight:.0%}" for member in blend]
     return [f"The members' weights are {listed(shares)}."] if shares[1:] else []
 

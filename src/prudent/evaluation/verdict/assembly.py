@@ -1,5 +1,6 @@
-"""Puts a verdict together from batches of cases and a sample of them."""
+"""Builds a verdict from the batches of an evaluation set and a sample of it."""
 
+from collections import deque
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from typing import Any
@@ -9,13 +10,13 @@ import numpy as np
 from prudent.decisions import Costs, expected_costs
 from prudent.decisions.choices import suited
 from prudent.distributions import Categorical
-from prudent.evaluation.verdict.actions import judge_actions
-from prudent.evaluation.verdict.cases import Cases
-from prudent.evaluation.verdict.cautions import cautions
+from prudent.evaluation.verdict.actions import evaluate_actions
 from prudent.evaluation.verdict.classes import check_classes
+from prudent.evaluation.verdict.diagnostics import verdict_warnings
+from prudent.evaluation.verdict.eval_set import EvalSet
 from prudent.evaluation.verdict.numbers import check_numbers
-from prudent.evaluation.verdict.parts import CostChecks, Member
-from prudent.evaluation.verdict.quantities import judge_quantities
+from prudent.evaluation.verdict.parts import MemberWeight
+from prudent.evaluation.verdict.quantities import evaluate_quantities
 from prudent.evaluation.verdict.result import Verdict
 from prudent.evaluation.verdict.segments import worst_segment
 from prudent.evaluation.verdict.totals import Totals
@@ -23,10 +24,10 @@ from prudent.numerics.arrays import Floats
 from prudent.stack.summary import Summary
 
 
-def judge(
+def build_verdict(
     model: Any,
-    batches: Iterable[Cases],
-    sample: Cases,
+    batches: Iterable[EvalSet],
+    sample: EvalSet,
     costs: Costs | None,
     *,
     target: str | None,
@@ -37,13 +38,18 @@ def judge(
     """Sums come from the batches, which are read once, and curves from the sample."""
     totals = Totals(sample.belief)
     costs = None if costs is None else suited(costs, sample.belief)
-    spent = _read_through(batches, totals, sample, costs)
+    counted, cost_checks = map(totals.add, batches), None
+    if costs is None:
+        deque(counted, maxlen=0)
+    else:
+        evaluate_costs = evaluate_quantities if costs.quantity else evaluate_actions
+        cost_checks = evaluate_costs(counted, sample, costs)
     classes = numbers = None
     if isinstance(sample.belief, Categorical):
         classes = check_classes(sample, totals.confusion, _margin(sample, costs))
     else:
-        promised, width = (totals.means[name].value for name in ("promised", "width"))
-        numbers = check_numbers(sample, totals.means["covered"], promised, width, seed)
+        promised, width = (totals.means.estimate(name).value for name in ("promised", "width"))
+        numbers = check_numbers(sample, totals.means.estimate("covered"), promised, width, seed)
     verdict = Verdict(
         target=target,
         rows=totals.rows,
@@ -53,31 +59,18 @@ def judge(
         classes=classes,
         numbers=numbers,
         worst_segment=worst_segment(sample, getattr(model, "schema_", None)),
-        costs=spent,
+        costs=cost_checks,
         members=_members(model),
         importance=(),
         importance_method="",
         warnings=(),
     )
-    return replace(verdict, warnings=tuple(cautions(verdict, sample, totals.flagged, model)))
+    return replace(
+        verdict, warnings=tuple(verdict_warnings(verdict, sample, totals.flagged, model))
+    )
 
 
-def _read_through(
-    batches: Iterable[Cases], totals: Totals, sample: Cases, costs: Costs | None
-) -> CostChecks | None:
-    def tallied() -> Iterator[Cases]:
-        for cases in batches:
-            totals.add(cases)
-            yield cases
-
-    if costs is not None:
-        return (judge_quantities if costs.quantity else judge_actions)(tallied(), sample, costs)
-    for cases in batches:
-        totals.add(cases)
-    return None
-
-
-def _margin(sample: Cases, costs: Costs | None) -> Floats:
+def _margin(sample: EvalSet, costs: Costs | None) -> Floats:
     """How near each row is to another action, as a share of what is at stake in that row.
 
     Limited actions are left out, because their boundary moves with the batch.
@@ -88,23 +81,22 @@ def _margin(sample: Cases, costs: Costs | None) -> Floats:
     free = free if len(free) > 1 else list(range(len(costs.actions)))
     if len(free) < 2:
         return np.zeros(len(sample))
-    assert isinstance(sample.belief, Categorical)
-    steering = (expected_costs(sample.belief, costs, sample.data) + costs.surcharges)[:, free]
-    best, second = np.partition(steering, 1, axis=1)[:, :2].T
+    expected = (expected_costs(sample.belief, costs, sample.data) + costs.surcharges)[:, free]
+    best, second = np.partition(expected, 1, axis=1)[:, :2].T
     stakes = np.ones(len(sample))
     if costs.columns:
         by_class = (
-            costs.matrix([label] * len(sample), sample.data) for label in sample.belief.labels
+            costs.matrix([label] * len(sample), sample.data) for label in sample.classes.labels
         )
         stakes = np.sum([np.ptp(each[:, free], axis=1) for each in by_class], axis=0)
     return np.divide(second - best, stakes, out=np.full(len(sample), np.inf), where=stakes > 0)
 
 
-def _method(sample: Cases, rows: int, costs: Costs | None, seed: int) -> Iterator[str]:
+def _method(sample: EvalSet, rows: int, costs: Costs | None, seed: int) -> Iterator[str]:
     if sample.blocks is None:
         yield "The 95% intervals take the rows to be independent."
     else:
-        yield "The 95% intervals allow for likeness among the rows of one group or period."
+        yield "The 95% intervals allow for correlation among the rows of one group or period."
     weighted = (sample.weights != 1).any()
     if weighted:
         yield "Each row counts as many times as its weight."
@@ -125,12 +117,12 @@ def _method(sample: Cases, rows: int, costs: Costs | None, seed: int) -> Iterato
         )
 
 
-def _members(model: Any) -> tuple[Member, ...]:
+def _members(model: Any) -> tuple[MemberWeight, ...]:
     if not isinstance(summary := getattr(model, "summary_", None), Summary):
         return ()
-    # Pooled classes' weights add up to a temperature, which is no member's own.
+    # The weights of a logarithmic pool sum to an inverse temperature, so they are normalised.
     weights, total = summary.weights, sum(summary.weights.values()) or 1.0
     return tuple(
-        Member(name, weights[name] / total, summary.member_scores.get(name))
+        MemberWeight(name, weights[name] / total, summary.member_scores.get(name))
         for name in sorted(weights, key=lambda name: -weights[name])
     )

@@ -1,6 +1,4 @@
-"""Figures of whether a verdict's probabilities held, and of how well they ranked the rows."""
-
-from collections.abc import Sequence
+"""Figures of a verdict's calibration and discrimination."""
 
 import numpy as np
 from matplotlib.axes import Axes
@@ -9,68 +7,68 @@ from matplotlib.figure import Figure
 
 from prudent.errors import PrudentError
 from prudent.evaluation.verdict import Verdict
-from prudent.evaluation.verdict.parts import ClassChecks, NumberChecks, Ranking
+from prudent.evaluation.verdict.parts import ClassChecks, NumberChecks
 from prudent.numerics.arrays import Floats
 from prudent.report.canvas import (
     BLUE,
     INK,
+    add_legend,
     canvas,
-    guide,
     in_percent,
-    key,
+    label_text,
     line_style,
-    literal,
     point_style,
+    reference_line,
 )
 
 MOST_CLASSES = 12
 
 
 def plot_reliability(verdict: Verdict, *, boundary: bool = False) -> Figure:
-    """How often a class occurred against its forecast; with `boundary`, on the closest calls."""
+    """A reliability diagram; with `boundary`, of the rows nearest the decision boundary."""
     checks = _classes(verdict)
     curves = (checks.boundary,) if boundary else checks.reliability
     subject = f" of {curves[0].label}" if len(curves) == 1 else ""
     with canvas(f"Forecast probability{subject}", "Share that happened") as (figure, axes):
         entries = []
         for index, curve in enumerate(curves):
-            look = point_style(index)
+            style = point_style(index)
             if len(curves) <= 3:
-                axes.vlines(curve.forecast, curve.lower, curve.upper, look["color"], alpha=0.45)
-            (line,) = axes.plot(curve.forecast, curve.observed, linewidth=1.1, **look)
+                axes.vlines(curve.forecast, curve.lower, curve.upper, style["color"], alpha=0.45)
+            (line,) = axes.plot(curve.forecast, curve.observed, linewidth=1.1, **style)
             entries.append((line, curve.label))
-        # A rare class would otherwise huddle in one corner.
-        reach = max(max(curve.forecast.max(), curve.upper.max()) for curve in curves)
-        _unit_square(axes, min(1.0, 1.1 * reach))
-        guide(axes, "diagonal")
+        # A rare class would otherwise fill only one corner.
+        limit = max(max(curve.forecast.max(), curve.upper.max()) for curve in curves)
+        _unit_square(axes, min(1.0, 1.1 * limit))
+        reference_line(axes, "diagonal")
         if len(curves) > 1:
-            key(figure, entries, room=16)
+            add_legend(figure, entries, room=16)
     return figure
 
 
 def plot_roc(verdict: Verdict) -> Figure:
-    """The share of a class that is found against the share of the rest flagged by mistake."""
+    """The ROC curve of each class against the rest, with its area in the legend."""
     rankings = _classes(verdict).rankings
     with canvas("False positive rate", "True positive rate") as (figure, axes):
-        curves = [(one.false_positive_rate, one.recall, one.auc) for one in rankings]
-        _ranked(figure, axes, rankings, curves)
-        guide(axes, "diagonal")
+        curves = [(one.label, one.false_positive_rate, one.recall, one.auc) for one in rankings]
+        _class_curves(figure, axes, curves)
+        reference_line(axes, "diagonal")
     return figure
 
 
 def plot_precision_recall(verdict: Verdict) -> Figure:
-    """The share of flagged rows that are of a class against the share of that class found."""
+    """The precision-recall curve of each class, with its average precision in the legend."""
     rankings = _classes(verdict).rankings
     with canvas("Recall", "Precision") as (figure, axes):
-        curves = [(one.recall, one.precision, one.average_precision) for one in rankings]
-        _ranked(figure, axes, rankings, curves)
+        curves = [(one.label, one.recall, one.precision, one.average_precision) for one in rankings]
+        _class_curves(figure, axes, curves)
         if len(rankings) == 1:
-            guide(axes, "across", rankings[0].base_rate)
+            reference_line(axes, "across", rankings[0].base_rate)
     return figure
 
 
 def plot_rejection(verdict: Verdict) -> Figure:
-    """The error rate on the rest as the least certain rows are set aside."""
+    """The error-reject curve: the error rate on the rest as the least certain rows are rejected."""
     curve = _classes(verdict).rejection
     with canvas("Share of rows rejected", "Error rate on the rest") as (figure, axes):
         axes.plot(curve.rejected, curve.error, color=BLUE, marker="o" * (len(curve.error) < 9))
@@ -80,13 +78,13 @@ def plot_rejection(verdict: Verdict) -> Figure:
 
 
 def plot_confusion(verdict: Verdict) -> Figure:
-    """Rows counted by true and by most probable class, for up to the twelve commonest classes."""
+    """The confusion matrix of the most probable class, for up to the twelve commonest classes."""
     checks = _classes(verdict)
     totals = checks.confusion.sum(axis=1)
     shown = np.sort(np.argsort(-totals, kind="stable")[:MOST_CLASSES])
     counts = checks.confusion[np.ix_(shown, shown)]
     shares = counts / np.maximum(totals[shown, None], 1e-300)
-    names = [literal(checks.labels[index], 14) for index in shown]
+    names = [label_text(checks.labels[index], 14) for index in shown]
     slanted = max(map(len, names)) * len(names) > 36
     height = min(2.0 + 0.3 * len(names), 3.8) + 0.5 * slanted
     with canvas("Most probable class", "True class", height) as (figure, axes):
@@ -109,12 +107,12 @@ def plot_confusion(verdict: Verdict) -> Figure:
 
 
 def plot_pit(verdict: Verdict) -> Figure:
-    """Where outcomes fell within their predictive distributions: flat if those are right."""
+    """The histogram of the probability integral transform, which is flat for a calibrated model."""
     shares = _numbers(verdict).pit
     width = 1 / len(shares)
     with canvas("Percentile of the outcome in its forecast", "Share of rows") as (figure, axes):
         axes.bar((np.arange(len(shares)) + 0.5) * width, shares, 0.9 * width, color=BLUE, alpha=0.8)
-        guide(axes, "across", width).set(color=INK, zorder=3)
+        reference_line(axes, "across", width).set(color=INK, zorder=3)
         axes.set(xlim=(0, 1), ylim=(0, max(1.6 * width, 1.08 * shares.max())))
         axes.grid(False, axis="x")
         in_percent(axes.xaxis, axes.yaxis)
@@ -122,32 +120,29 @@ def plot_pit(verdict: Verdict) -> Figure:
 
 
 def plot_coverage(verdict: Verdict) -> Figure:
-    """How often central intervals held the outcome, against what they promised."""
+    """The observed coverage of central prediction intervals against their nominal level."""
     curve = _numbers(verdict).coverage
-    with canvas("Interval's promise", "Outcomes inside") as (figure, axes):
+    with canvas("Nominal level", "Outcomes inside") as (figure, axes):
         axes.fill_between(curve.levels, curve.lower, curve.upper, color=BLUE, alpha=0.18, lw=0)
         axes.plot(curve.levels, curve.observed, "o-", color=BLUE, linewidth=1.1)
         _unit_square(axes)
-        guide(axes, "diagonal")
+        reference_line(axes, "diagonal")
     return figure
 
 
-def _ranked(
-    figure: Figure,
-    axes: Axes,
-    rankings: Sequence[Ranking],
-    curves: Sequence[tuple[Floats, Floats, float]],
+def _class_curves(
+    figure: Figure, axes: Axes, curves: list[tuple[str, Floats, Floats, float]]
 ) -> None:
-    entries = []
-    for index, (ranking, (x, y, area)) in enumerate(zip(rankings, curves, strict=True)):
-        (line,) = axes.plot(x, y, **line_style(index))
-        entries.append((line, f"{ranking.label} ({area:.3f})"))
+    entries = [
+        (axes.plot(x, y, **line_style(index))[0], f"{label} ({area:.3f})")
+        for index, (label, x, y, area) in enumerate(curves)
+    ]
     _unit_square(axes)
-    key(figure, entries, room=26)
+    add_legend(figure, entries, room=26)
 
 
-def _unit_square(axes: Axes, reach: float = 1.0) -> None:
-    limits = (-0.025 * reach, 1.025 * reach)
+def _unit_square(axes: Axes, limit: float = 1.0) -> None:
+    limits = (-0.025 * limit, 1.025 * limit)
     axes.set(xlim=limits, ylim=limits)
     in_percent(axes.xaxis, axes.yaxis)
 

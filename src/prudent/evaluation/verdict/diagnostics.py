@@ -1,4 +1,4 @@
-"""What in a verdict deserves a second look."""
+"""The warnings of a verdict."""
 
 from collections.abc import Iterator
 from typing import Any
@@ -7,27 +7,31 @@ import numpy as np
 
 from prudent.distributions import Categorical, PointMass
 from prudent.evaluation.verdict import wording
-from prudent.evaluation.verdict.cases import Cases
-from prudent.evaluation.verdict.classes import classes_to_show, clearly_off
+from prudent.evaluation.verdict.classes import classes_to_show, miscalibrated
+from prudent.evaluation.verdict.eval_set import EvalSet
 from prudent.evaluation.verdict.result import Verdict
 from prudent.phrases import number, percent
 from prudent.stack.summary import Summary
 from prudent.validation.estimates import compare_shares
 
+_FEW_ROWS, _FEW_BLOCKS = 50, 10  # with fewer, the standard errors are themselves unreliable
+_COST_GAP = 0.1  # the share of the forecast cost by which it must be wrong to matter
+_FLAGGED_SHARE = 0.05  # well above the share of ordinary rows that are flagged as novel
 
-def cautions(verdict: Verdict, sample: Cases, flagged: int, model: Any) -> Iterator[str]:
+
+def verdict_warnings(verdict: Verdict, sample: EvalSet, flagged: int, model: Any) -> Iterator[str]:
     """`flagged` counts the rows whose status is not ok."""
-    if verdict.rows < 50:
-        yield f"With only {verdict.rows} to judge by, every figure here is rough."
-    elif sample.blocks is not None and (blocks := len(np.unique(sample.blocks))) < 10:
+    if verdict.rows < _FEW_ROWS:
+        yield f"With only {verdict.rows} to evaluate on, every figure here is rough."
+    elif sample.blocks is not None and (blocks := len(np.unique(sample.blocks))) < _FEW_BLOCKS:
         yield f"The intervals rest on only {blocks} groups or periods, so they are rough."
     if isinstance(sample.belief, PointMass):
         yield "The model predicts a point, not a distribution, so its intervals have no width."
     if any(np.isinf(score.model.value) for score in verdict.scores):
-        yield "Some outcomes were ones that the model held to be impossible."
+        yield "Some outcomes were ones to which the model gave a probability of 0."
     if (costs := verdict.costs) and costs.surprise.excludes_zero:
         gap = costs.surprise.value
-        if abs(gap) > 0.1 * abs(costs.forecast):
+        if abs(gap) > _COST_GAP * abs(costs.forecast):
             yield (
                 f"The decisions cost {number(abs(gap))} a row {'more' if gap > 0 else 'less'} than "
                 "forecast, which chance is unlikely to explain. Plan on the realised cost."
@@ -35,16 +39,16 @@ def cautions(verdict: Verdict, sample: Cases, flagged: int, model: Any) -> Itera
     if verdict.worst_segment and verdict.worst_segment.alarming:
         yield wording.segment(verdict.worst_segment)
     if verdict.fresh:
-        yield from _changed_mix(sample)
-        yield from _too_good(verdict, model)
-        if flagged > max(0.05 * verdict.rows, 2):
+        yield from _base_rate_shift(sample)
+        yield from _training_rows_reused(verdict, model)
+        if flagged > max(_FLAGGED_SHARE * verdict.rows, 2):
             yield (
                 f"{percent(flagged / verdict.rows)} of the rows are unlike those that the model "
                 "was fitted on. The status column of the predictions says why."
             )
 
 
-def _changed_mix(sample: Cases) -> Iterator[str]:
+def _base_rate_shift(sample: EvalSet) -> Iterator[str]:
     belief = sample.belief
     if not isinstance(belief, Categorical) or belief.base_rate is None:
         return
@@ -53,7 +57,7 @@ def _changed_mix(sample: Cases) -> Iterator[str]:
         happened = (sample.codes == index).astype(float)
         usual = np.full(len(sample), belief.base_rate[index])
         shares = compare_shares(happened, usual, one_cell, sample.weights, sample.blocks)
-        if clearly_off(shares, len(shown))[0]:
+        if miscalibrated(shares, len(shown))[0]:
             yield (
                 f"{percent(shares.observed[0])} of these rows are {belief.labels[index]}, against "
                 f"{percent(usual[0])} in training. If that will last, give the new base rate when "
@@ -62,7 +66,7 @@ def _changed_mix(sample: Cases) -> Iterator[str]:
             return
 
 
-def _too_good(verdict: Verdict, model: Any) -> Iterator[str]:
+def _training_rows_reused(verdict: Verdict, model: Any) -> Iterator[str]:
     summary, score = getattr(model, "summary_", None), verdict.scores[0]
     if not isinstance(summary, Summary):
         return

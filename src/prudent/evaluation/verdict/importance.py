@@ -1,4 +1,4 @@
-"""Adds to a verdict the columns that matter, measured in seconds on a sample."""
+"""Adds permutation importance to a verdict. It is measured on a sample, to take seconds."""
 
 from dataclasses import replace
 from typing import Any
@@ -8,7 +8,7 @@ import pandas as pd
 
 from prudent.evaluation.importance import importance
 from prudent.evaluation.refitting import Trials
-from prudent.evaluation.verdict.cases import Cases
+from prudent.evaluation.verdict.eval_set import EvalSet
 from prudent.evaluation.verdict.parts import Importance
 from prudent.evaluation.verdict.result import Verdict
 from prudent.validation import Estimate, make_folds
@@ -18,7 +18,7 @@ _FITTED_ROWS = 4500
 _PREDICTIONS = 40_000
 
 
-def with_importance(verdict: Verdict, model: Any, fresh: Cases, seed: int, whose: str) -> Verdict:
+def with_importance(verdict: Verdict, model: Any, fresh: EvalSet, seed: int, whose: str) -> Verdict:
     """Shuffles each column among rows that the model was not fitted on."""
     columns = len(getattr(getattr(model, "schema_", None), "names", fresh.data.columns))
     rows = max(_PREDICTIONS // max(columns, 1), 200)
@@ -46,7 +46,7 @@ def with_importance(verdict: Verdict, model: Any, fresh: Cases, seed: int, whose
     )
 
 
-def with_refitted_importance(verdict: Verdict, model: Any, cases: Cases, seed: int) -> Verdict:
+def with_refitted_importance(verdict: Verdict, model: Any, cases: EvalSet, seed: int) -> Verdict:
     """The model has seen all these rows, so a copy is fitted on some and tried on the rest."""
     cases = cases.sample(_FITTED_ROWS, seed)
     if len(cases) < 20 or (cases.blocks is not None and len(np.unique(cases.blocks)) < 4):
@@ -59,4 +59,4 @@ def with_refitted_importance(verdict: Verdict, model: Any, cases: Cases, seed: i
     data = cases.data[schema.find(cases.data.columns)] if schema else cases.data.to_numpy()
     copy = Trials.of(data, cases.outcome, cases.weights, cases.blocks, None).fitted(model, train)
     whose = f"a copy of the model, fitted on {len(train):,} others,"
-    return with_importance(verdict, copy, cases.take(test), seed, whose)
+    return with_importance(verdict, copy, cases[test], seed, whose)

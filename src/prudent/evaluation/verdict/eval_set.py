@@ -1,8 +1,8 @@
-"""Rows whose outcomes are known, with what the model believed about them."""
+"""The evaluation set: rows with known outcomes, and their predictive distributions."""
 
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 import pandas as pd
@@ -14,28 +14,28 @@ from prudent.policy.policy import Policy
 from prudent.validation.scores import class_codes
 
 LEVEL = 0.9
-"""The interval whose coverage the verdict leads with."""
+"""The nominal level of the prediction interval whose coverage the verdict reports first."""
 
-FALSE_ALARMS = 0.01
-"""The chance that one check, over all its bins or segments, faults a sound model."""
+FALSE_ALARM_RATE = 0.01
+"""The family-wise error rate of one calibration check, over all its bins or segments."""
 
 SAMPLE_ROWS = 20_000
-"""The most rows behind a curve."""
+"""The size of the sample that curves and segments are computed from."""
 
 QUANTILE_LEVELS = np.r_[0.02, np.arange(1, 10) / 10, 0.95, 0.98]
 """The thresholds tried on a numeric outcome."""
 
 
 def model_and_costs(model: Any, costs: Costs | None) -> tuple[Any, Costs | None]:
-    """Takes a policy apart. Costs that are given win over its own."""
+    """A policy's model and costs. Costs that are given replace its own."""
     if isinstance(model, Policy):
         return model.model, model.costs if costs is None else costs
     return model, costs
 
 
 @dataclass(frozen=True)
-class Cases:
-    """All are one per row, but a `guess` of length 1 serves every row. Weights are positive."""
+class EvalSet:
+    """One entry per row, but a `guess` (the baseline) may be one for all. Weights are positive."""
 
     data: pd.DataFrame
     outcome: Labels
@@ -47,8 +47,8 @@ class Cases:
     def __len__(self) -> int:
         return len(self.outcome)
 
-    def take(self, rows: Ints) -> "Cases":
-        return Cases(
+    def __getitem__(self, rows: Ints) -> "EvalSet":
+        return EvalSet(
             self.data.iloc[rows],
             self.outcome[rows],
             self.belief[rows],
@@ -57,25 +57,29 @@ class Cases:
             None if self.blocks is None else self.blocks[rows],
         )
 
-    def sample(self, limit: int, seed: int) -> "Cases":
+    def sample(self, limit: int, seed: int) -> "EvalSet":
         """At most `limit` of the rows, drawn at random and kept in order."""
         if len(self) <= limit:
             return self
-        return self.take(np.sort(np.random.default_rng(seed).choice(len(self), limit, False)))
+        return self[np.sort(np.random.default_rng(seed).choice(len(self), limit, False))]
 
     def mean(self, values: Labels) -> float:
         return float(self.weights @ values / self.weights.sum())
 
+    @property
+    def classes(self) -> Categorical:
+        """The predictions, where they are known to be of classes."""
+        return cast(Categorical, self.belief)
+
     @cached_property
     def codes(self) -> Ints:
         """For classes, each outcome's column in the probabilities."""
-        assert isinstance(self.belief, Categorical)
-        return class_codes(self.outcome, self.belief.labels)
+        return class_codes(self.outcome, self.classes.labels)
 
     @cached_property
     def interval(self) -> tuple[Floats, Floats, Floats]:
-        """For numbers: whether the interval held the outcome, the chance it would, its width."""
+        """For numbers: whether the interval covers the outcome, its probability, and its width."""
         lower, upper = self.belief.interval(LEVEL)
-        promised = self.belief.cdf(upper) - self.belief.cdf(lower) + self.belief.mass(lower)
-        held = (lower <= self.outcome) & (self.outcome <= upper)
-        return held.astype(float), np.clip(promised, LEVEL, 1), upper - lower
+        nominal = self.belief.cdf(upper) - self.belief.cdf(lower) + self.belief.mass(lower)
+        covered = (lower <= self.outcome) & (self.outcome <= upper)
+        return covered.astype(float), np.clip(nominal, LEVEL, 1), upper - lower
