@@ -52,7 +52,7 @@ def test_columns_are_summarised_and_useless_ones_left_out(found, planted):
 def test_a_curved_link_ranks_first(found):
     assert found.links[0].column == "wave"
     assert found.links[0].information > 1 > 0.1 > found.links[1].information
-    assert "wave says most about price." in found.sentences()
+    assert "Most informative about price: wave." in found.sentences()
 
 
 def test_clusters_are_found_and_described(found, planted):
@@ -101,8 +101,8 @@ def test_bic_finds_the_species_without_a_target(examples):
 def test_noise_shows_no_structure_and_many_columns_bring_a_warning(columns, warned):
     found = prudent.explore(np.random.default_rng(0).normal(size=(200, columns)))
     assert (len(found.clusters), found.dimension, found.outliers) == (1, 0, 0)
-    assert "closely linked" not in repr(found)
-    assert ("distances have stopped meaning much" in repr(found)) == warned
+    assert "most dependent" not in repr(found)
+    assert ("distances are nearly all alike" in repr(found)) == warned
 
 
 def test_many_columns_with_real_contrast_bring_no_warning():

@@ -5,18 +5,7 @@ from typing import TYPE_CHECKING, Annotated
 from cyclopts import Parameter
 
 from prudent.cli import console, options, summaries
-from prudent.cli.options import (
-    Column,
-    Count,
-    Data,
-    File,
-    Ignore,
-    Json,
-    Reading,
-    Report,
-    Seed,
-    Verbatim,
-)
+from prudent.cli.options import Column, Count, Data, File, Ignore, Json, Reading, Report, Seed
 
 if TYPE_CHECKING:
     from prudent.exploration import Exploration
@@ -32,11 +21,11 @@ def explore(
     ignore: Ignore = None,
     clusters: Count | None = None,
     seed: Seed = 0,
-    verbatim: Verbatim = False,
+    verbatim: options.Verbatim = False,
     json: Json = False,
     reading: Reading = options.AS_FOUND,
 ) -> None:
-    """Summarise a table's columns, and find its clusters, main directions and novel rows.
+    """Summarise a table's columns, and find its clusters, principal components and outliers.
 
     Parameters
     ----------
@@ -50,42 +39,30 @@ def explore(
     options.check_outputs(data, table=output, report=report)
     source = reading.open(data)
 
-    from prudent import exploration
-    from prudent.tables.frames import find_column
-    from prudent.tables.writing import appending
+    from prudent.exploration import explore_file
 
-    ignored = [find_column(name, source.names) for name in ignore or ()]
-    batch = source.read(ignore=ignored)
-    table = batch.frame.drop(columns=ignored)
-    result = exploration.explore(table, target, clusters=clusters, seed=seed)
-    if output:
-        with appending(source, output, verbatim=verbatim) as writer:
-            writer.write(batch.cells, result.rows)
-        summaries.note_written(len(table), output)
+    result = explore_file(
+        source, target, output, ignore=ignore or (), clusters=clusters, seed=seed, verbatim=verbatim
+    )
+    summaries.note_written(len(result.rows), output)
     summaries.write_page(result, report)
     if str(output) == "-":
         console.note(*result.sentences())
     elif json:
         console.say_json(result.to_dict())
     else:
-        _say(result)
+        _print_findings(result)
 
 
-def _say(result: "Exploration") -> None:
+def _print_findings(result: "Exploration") -> None:
     columns = [
-        [
-            column.name,
-            column.kind,
-            f"{column.missing:.1%}" if column.missing else "",
-            column.distinct,
-            column.typical,
-        ]
-        for column in result.columns
+        [one.name, one.kind, f"{one.missing:.1%}" if one.missing else "", one.distinct, one.typical]
+        for one in result.columns
     ]
     console.say("Columns:")
     console.say_table(["name", "type", "gaps", "values", "median (range), or commonest"], columns)
     if result.target and result.links:
-        console.say("", f"What each column says about {result.target} (mutual information):")
+        console.say("", f"The mutual information with {result.target}:")
         console.say_table(["name", "nats"], ([one.column, one.information] for one in result.links))
     if len(result.clusters) > 1:
         clusters = [

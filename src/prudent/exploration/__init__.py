@@ -1,6 +1,6 @@
-"""What a table holds, and the structure in it, with or without a target."""
+"""Exploratory data analysis, with or without a target."""
 
+from prudent.exploration.analysis import explore, explore_file
 from prudent.exploration.result import Exploration
-from prudent.exploration.survey import explore
 
-__all__ = ["Exploration", "explore"]
+__all__ = ["Exploration", "explore", "explore_file"]

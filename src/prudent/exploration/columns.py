@@ -1,4 +1,4 @@
-"""A summary of each column by itself."""
+"""Univariate summaries of columns."""
 
 from dataclasses import dataclass, replace
 from typing import Literal, Self
@@ -11,7 +11,7 @@ from prudent.phrases import number, percent
 from prudent.stack.screening import identifies
 from prudent.tables import Column
 
-_BARS = 16
+_BARS = 16  # of a histogram that fits in a table's cell
 
 
 @dataclass(frozen=True, eq=False)
@@ -51,8 +51,8 @@ class Variable:
                 return pd.Series(self.values, dtype="boolean")
         return pd.Series(self.values)
 
-    def spelt(self, value: float) -> str:
-        """One of the values, as a reader knows it."""
+    def formatted(self, value: float) -> str:
+        """One of the values as text."""
         match self.column.kind:
             case "category" | "text":
                 word = value if isinstance(value, str) else self.column.levels[int(value)]
@@ -68,7 +68,7 @@ class Variable:
 
 @dataclass(frozen=True)
 class ColumnSummary:
-    """One column at a glance.
+    """The summary statistics of one column.
 
     Attributes
     ----------
@@ -103,7 +103,7 @@ def summarise(variable: Variable) -> ColumnSummary:
         # Halfway between two days would show a time that the column never had.
         method: Literal["lower", "linear"] = "lower" if column.kind == "date" else "linear"
         quantiles = np.quantile(seen, [0, 0.25, 0.5, 0.75, 1], method=method).tolist()
-        least, median, most = map(variable.spelt, quantiles[::2])
+        least, median, most = map(variable.formatted, quantiles[::2])
         typical = f"{median} ({least} to {most})" if len(counts) > 1 else median
         shape = _histogram(seen)
         if column.kind == "number":
@@ -112,9 +112,7 @@ def summarise(variable: Variable) -> ColumnSummary:
             statistics = dict(zip(names, figures, strict=True))
     elif column.kind != "text":
         shares = counts.iloc[:3] / len(seen)
-        typical = ", ".join(
-            f"{variable.spelt(one)} {percent(part)}" for one, part in shares.items()
-        )
+        typical = ", ".join(f"{variable.formatted(one)} {percent(p)}" for one, p in shares.items())
     return ColumnSummary(
         name=column.name,
         kind=column.kind,
@@ -123,7 +121,7 @@ def summarise(variable: Variable) -> ColumnSummary:
         typical=typical,
         statistics=statistics,
         shape=tuple((shape / len(values)).tolist()),
-        left_out=_reason_to_leave(column, seen, len(counts)),
+        left_out=_reason_to_exclude(column, seen, len(counts)),
     )
 
 
@@ -131,12 +129,12 @@ def _histogram(values: Floats) -> Ints:
     offsets = values - values.min()
     span = offsets.max()
     if (offsets == np.rint(offsets)).all() and span < 1e9:
-        # Each bar takes as many whole numbers, or the bars would make a comb.
+        # Each bar takes as many whole numbers, or their heights would alternate.
         return np.bincount((offsets // np.ceil((span + 1) / _BARS)).astype(int))
     return np.histogram(offsets / span, _BARS)[0]
 
 
-def _reason_to_leave(column: Column, seen: Labels, distinct: int) -> str | None:
+def _reason_to_exclude(column: Column, seen: Labels, distinct: int) -> str | None:
     if distinct < 2:
         return "one value" if distinct else "empty"
     if column.kind == "text":

@@ -11,8 +11,7 @@ from prudent.exploration.columns import ColumnSummary
 from prudent.numerics.arrays import Floats, Ints
 from prudent.phrases import counted, listed, percent
 
-MOST_ROWS = 5000
-"""Structure is sought in a sample of this many."""
+MAX_ROWS = 5000  # the models are fitted on a sample of this many
 
 
 @dataclass(frozen=True)
@@ -26,7 +25,7 @@ class Link:
 
 @dataclass(frozen=True)
 class Cluster:
-    """`traits` say what most sets its rows apart, and `outcome` what their target is."""
+    """`traits` are where its rows differ most from the rest; `outcome` is their typical target."""
 
     share: float
     traits: tuple[str, ...]
@@ -34,8 +33,8 @@ class Cluster:
 
 
 @dataclass(frozen=True)
-class Oddity:
-    """A row by its `position` from 0, with the `traits` that set it apart from the rest."""
+class UnusualRow:
+    """A row by its `position` from 0, with the `traits` in which it differs most from the rest."""
 
     position: int
     novelty: float
@@ -44,7 +43,7 @@ class Oddity:
 
 @dataclass(frozen=True)
 class Pairs:
-    """A sample of rows to draw, in groups: the target's classes or ranges, or else the clusters.
+    """A sample of rows to plot, in groups: the target's classes or ranges, or else the clusters.
 
     `positions` (points,) are the rows' places in the table, `values` (points, columns) their
     numbers and `codes` (points,) their places in `groups`. `densities` (columns, groups, steps)
@@ -80,11 +79,11 @@ class Exploration:
     variance : shape (components,)
         The share of the standardised numbers' variance along each principal component.
     dimension : int
-        How many components stand out from noise.
+        How many components have more variance than noise would give (Tracy–Widom test).
     contrast : float
-        The median of (farthest − nearest) / nearest over a sample of rows.
-    oddities : tuple of Oddity
-        The few rows with the least novelty p-values, oddest first.
+        The relative contrast: the median of (farthest − nearest) / nearest over sampled rows.
+    oddities : tuple of UnusualRow
+        The few rows with the least novelty p-values, least first.
     pairs : Pairs
     models : dict
         The fitted "mixture", "kmeans", "pca" and "novelty", each of which can be saved.
@@ -102,7 +101,7 @@ class Exploration:
     variance: Floats
     dimension: int
     contrast: float
-    oddities: tuple[Oddity, ...]
+    oddities: tuple[UnusualRow, ...]
     pairs: Pairs
     models: dict[str, Any]
     notes: tuple[str, ...]
@@ -110,20 +109,13 @@ class Exploration:
 
     @property
     def outliers(self) -> int:
-        """How many rows are so odd that only one ordinary table in ten this long would have one."""
+        """How many rows have a Bonferroni-corrected novelty p-value of 0.1 or less."""
         return int((self.rows["novelty"] * len(self.rows) <= 0.1).sum())
 
     def sentences(self) -> list[str]:
         """The findings in plain words, ending with the `warnings`."""
-        return [
-            self._size(),
-            *self._links(),
-            self._clusters(),
-            self._dimension(),
-            self._outliers(),
-            *self.notes,
-            *self.warnings,
-        ]
+        structure = [self._clusters(), self._dimension(), self._outliers()]
+        return [self._size(), *self._links(), *structure, *self.notes, *self.warnings]
 
     def to_dict(self) -> dict[str, Any]:
         """The findings, ready for `json.dumps`, without the rows or the models."""
@@ -153,31 +145,28 @@ class Exploration:
 
     def _links(self) -> list[str]:
         # Below this, an estimate is within its own noise or too weak to matter.
-        floor = max(0.01, 1.5 / min(len(self.rows), MOST_ROWS) ** 0.5)
+        floor = max(0.01, 1.5 / min(len(self.rows), MAX_ROWS) ** 0.5)
         clear = [link for link in self.links[:3] if link.information > floor]
         if self.target:
             names = listed([link.column for link in clear])
             if not clear:
-                return [f"No column by itself clearly says much about {self.target}."]
-            return [f"{names} say{'s' * (len(clear) == 1)} most about {self.target}."]
-        return [
-            f"The most closely linked columns are {one.column} and {one.other}."
-            for one in clear[:1]
-        ]
+                return [f"No single column is clearly informative about {self.target}."]
+            return [f"Most informative about {self.target}: {names}."]
+        return [f"The most dependent columns are {a.column} and {a.other}." for a in clear[:1]]
 
     def _clusters(self) -> str:
         if len(self.clusters) == 1:
             return "The rows form one cluster."
         shares = listed([percent(cluster.share) for cluster in self.clusters])
-        check = "finds much the same" if self.agreement > 0.7 else "draws the borders elsewhere"
+        check = "finds much the same" if self.agreement > 0.7 else "finds different ones"
         return f"The rows form {len(self.clusters)} clusters, holding {shares}; k-means {check}."
 
     def _dimension(self) -> str:
         if not self.dimension:
-            return "No direction stands out from noise."
+            return "No principal component stands out from noise."
         held = f", and the first two hold {percent(self.variance[:2].sum())} of the variance"
         return (
-            f"{counted(self.dimension, 'direction')} of {len(self.variance):,} "
+            f"{counted(self.dimension, 'principal component')} of {len(self.variance):,} "
             f"stand{'s' * (self.dimension == 1)} out from noise{held * (len(self.variance) > 2)}."
         )
 
@@ -185,6 +174,6 @@ class Exploration:
         count = f"{self.outliers:,} rows are clear outliers"
         if self.outliers < 2:
             count = f"{'One' if self.outliers else 'No'} row is a clear outlier"
-        oddest = self.oddities[0]
-        why = f": {'; '.join(oddest.traits)}" * bool(oddest.traits)
-        return f"{count}. The oddest is row {oddest.position + 1:,}{why}."
+        first = self.oddities[0]
+        why = f": {'; '.join(first.traits)}" * bool(first.traits)
+        return f"{count}. The most unusual is row {first.position + 1:,}{why}."

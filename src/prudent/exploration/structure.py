@@ -2,15 +2,16 @@
 
 import numpy as np
 import pandas as pd
+from scipy.spatial.distance import pdist, squareform
 
 from prudent.models import PCA, GaussianMixture
 from prudent.models.unsupervised.components import Covariance
 from prudent.numerics.arrays import Floats
 
-_CONTRAST_ROWS = 500
+_CONTRAST_ROWS = 500  # all pairs of these are measured
 
 
-def directions(rows: pd.DataFrame) -> PCA:
+def principal_components(rows: pd.DataFrame) -> PCA:
     """Principal components of the numbers, or without two of those, of all the columns.
 
     It keeps at least the two that a map needs, if the table has them.
@@ -27,14 +28,11 @@ def mixture(rows: pd.DataFrame, count: int | None, seed: int) -> GaussianMixture
     covariance: Covariance = "shared" if 5 * width <= len(rows) else "diagonal"
     if width <= 20:
         covariance = "full"
-    unfitted = GaussianMixture(count or "bic", 8, covariance, random_state=seed)
-    return unfitted.fit(rows)
+    return GaussianMixture(count or "bic", 8, covariance, random_state=seed).fit(rows)
 
 
 def contrast(rows: pd.DataFrame, seed: int) -> float:
-    """The median of (farthest − nearest) / nearest, which falls to 0 as noise columns pile up."""
-    from scipy.spatial.distance import pdist, squareform
-
+    """Relative contrast: the median of (farthest − nearest) / nearest. Noise columns lower it."""
     rows = rows.drop_duplicates()
     rows = rows.sample(min(len(rows), _CONTRAST_ROWS), random_state=seed)
     squares = np.zeros(len(rows) * (len(rows) - 1) // 2)

@@ -14,7 +14,7 @@ from prudent.numerics.arrays import Floats, Ints
 
 
 def mutual_information(x: Any, y: Any = None, *, unit: Unit = "nats") -> float:
-    """I[X, Y]: how much one variable tells of the other.
+    """Mutual information I[X, Y]: the KL divergence of the joint from the marginals' product.
 
     The estimate from samples uses only ranks and classes, so units and increasing transforms do not
     change it. It lies between 0 and the entropy of either column's distinct values, and what chance
@@ -32,11 +32,11 @@ def mutual_information(x: Any, y: Any = None, *, unit: Unit = "nats") -> float:
     if y is None:
         table = _two_way(x)
         return kl_divergence(table, np.outer(table.sum(axis=1), table.sum(axis=0)), unit=unit)
-    return _shared(*_paired(x, y)) / nats_in(unit)
+    return _information(*_paired(x, y)) / nats_in(unit)
 
 
 def conditional_entropy(x: Any, y: Any = None, *, unit: Unit = "nats") -> float:
-    """H[Y | X]: what is left to know of the second variable, once the first is known.
+    """Conditional entropy H[Y | X], of the second variable given the first.
 
     The arguments are as for `mutual_information`; in a table, X is the rows.
     """
@@ -44,7 +44,7 @@ def conditional_entropy(x: Any, y: Any = None, *, unit: Unit = "nats") -> float:
         table = _two_way(x)
         return max(entropy(table, unit=unit) - entropy(table.sum(axis=1), unit=unit), 0.0)
     first, second = _paired(x, y)
-    return (_entropy(second) - _shared(first, second)) / nats_in(unit)
+    return (_entropy(second) - _information(first, second)) / nats_in(unit)
 
 
 def estimate_entropy(x: Any, y: Any = None, *, unit: Unit = "nats") -> float:
@@ -56,7 +56,7 @@ def estimate_entropy(x: Any, y: Any = None, *, unit: Unit = "nats") -> float:
     if y is None:
         return _entropy(Sample.of(as_column(x, "x"))) / nats_in(unit)
     first, second = _paired(x, y)
-    return (_entropy(first) + _entropy(second) - _shared(first, second)) / nats_in(unit)
+    return (_entropy(first) + _entropy(second) - _information(first, second)) / nats_in(unit)
 
 
 def estimate_kl_divergence(x: Any, y: Any, *, unit: Unit = "nats") -> float:
@@ -91,22 +91,22 @@ def _paired(x: Any, y: Any) -> tuple[Sample, Sample]:
     return Sample.of(first), Sample.of(second)
 
 
-def _shared(x: Sample, y: Sample) -> float:
+def _information(x: Sample, y: Sample) -> float:
     ceiling = min(x.discrete_entropy(), y.discrete_entropy())
     if ceiling == 0:
         return 0.0
     if x.discrete and y.discrete:
-        estimate = _between_classes(x, y, ceiling)
+        estimate = _adjusted_information(x, y, ceiling)
     elif x.discrete or y.discrete:
         classes, numbers = (x, y) if x.discrete else (y, x)
-        estimate = neighbours.between_class_and_number(classes.codes, numbers.uniform(1))
+        estimate = neighbours.ross_information(classes.codes, numbers.uniform(1))
     else:
-        estimate = neighbours.between_numbers(x.uniform(1), y.uniform(2))
+        estimate = neighbours.ksg_information(x.uniform(1), y.uniform(2))
     return float(np.clip(estimate, 0, ceiling))
 
 
-def _between_classes(x: Sample, y: Sample, ceiling: float) -> float:
-    """The counts' information, rescaled so that chance gives 0 and a perfect match the ceiling."""
+def _adjusted_information(x: Sample, y: Sample, ceiling: float) -> float:
+    """Adjusted mutual information, scaled so that a perfect match gives the ceiling."""
     cells = np.unique(x.codes * len(y.values) + y.codes, return_counts=True)[1]
     margins = x.discrete_entropy() + y.discrete_entropy()
     observed = margins - entropy_of_counts(cells)
@@ -143,11 +143,11 @@ def _entropy(sample: Sample) -> float:
     if sample.discrete or known.sum() < 5:
         return sample.discrete_entropy()
     values, counts = sample.values[known], sample.counts()[known]
-    # Tied values were rounded, so they are spread back over the room between their neighbours.
+    # Tied values were rounded, so they are spread evenly between their neighbours.
     steps = np.diff(values)
-    room = np.minimum(np.r_[np.inf, steps], np.r_[steps, np.inf])
+    width = np.minimum(np.r_[np.inf, steps], np.r_[steps, np.inf])
     place = np.arange(counts.sum()) - np.repeat(counts.cumsum() - counts, counts)
-    spread = ((place + 0.5) / np.repeat(counts, counts) - 0.5) * np.repeat(room, counts)
+    spread = ((place + 0.5) / np.repeat(counts, counts) - 0.5) * np.repeat(width, counts)
     points = np.repeat(values - values[len(values) // 2], counts) + spread
     window = max(1, round(len(points) ** (1 / 3)))
     density = differential_entropy(points, window_length=window, method="ebrahimi")

@@ -22,7 +22,7 @@ def nats_in(unit: Unit) -> float:
 
 
 def entropy(p: Any, *, unit: Unit = "nats") -> Any:
-    """−E[log p]: discrete for classes and counts, differential for a density.
+    """Entropy, −E[log p]: discrete for classes and counts, differential for a density.
 
     Parameters
     ----------
@@ -41,7 +41,7 @@ def entropy(p: Any, *, unit: Unit = "nats") -> Any:
 
 
 def kl_divergence(p: Any, q: Any, *, unit: Unit = "nats") -> Any:
-    """KL(p ‖ q) = E[log p − log q] under p. It is infinite if q rules out what p allows.
+    """Kullback–Leibler divergence, E[log p − log q] under p. Infinite if q is 0 where p is not.
 
     Arguments and result are as for `entropy`. Classes, mappings, series and joint tables are
     matched by label.
@@ -62,7 +62,7 @@ def kl_divergence(p: Any, q: Any, *, unit: Unit = "nats") -> Any:
 
 
 def cross_entropy(p: Any, q: Any, *, unit: Unit = "nats") -> Any:
-    """−E[log q] under p: the mean log loss of predicting q when p is true. See `kl_divergence`."""
+    """Cross-entropy, −E[log q] under p: the mean log loss of q. See `kl_divergence`."""
     return entropy(p, unit=unit) + kl_divergence(p, q, unit=unit)
 
 
@@ -102,7 +102,7 @@ def _between_distributions(p: Distribution, q: Distribution) -> Floats:
 
     def log_ratio(y: Floats) -> Floats:
         own, other = p.log_prob(y), q.log_prob(y)
-        # Against an atom, a density is no probability at all. (A mass can also just underflow.)
+        # Where p has an atom, a density q has no mass. (A mass can also just underflow.)
         unmatched = (p.mass(y) > 0) & (q.mass(y) == 0) & (np.exp(other) > 0)
         return np.where(unmatched, np.inf, np.where(np.isfinite(own), own - other, 0))
 

@@ -1,23 +1,22 @@
 """Nearest-neighbour estimates of information, from points in (0, 1) that have no ties."""
 
 import numpy as np
+from scipy.spatial import KDTree
 from scipy.special import digamma
 
 from prudent.numerics.arrays import Floats, Ints
 
 
-def between_numbers(x: Floats, y: Floats) -> float:
+def ksg_information(x: Floats, y: Floats) -> float:
     """Mutual information by Kraskov, Stögbauer and Grassberger's first estimator."""
-    from scipy.spatial import KDTree
-
     k, points = _neighbours(len(x)), np.column_stack([x, y])
     radius = KDTree(points).query(points, [k + 1], p=np.inf)[0][:, 0]
     margins = digamma(_within(x, radius)) + digamma(_within(y, radius))
     return float(digamma(k) + digamma(len(x)) - margins.mean())
 
 
-def between_class_and_number(codes: Ints, y: Floats) -> float:
-    """Mutual information by Ross's estimator. A class of one row can show nothing, and adds 0."""
+def ross_information(codes: Ints, y: Floats) -> float:
+    """Mutual information by Ross's estimator. A class of one row has no neighbour, and adds 0."""
     sizes = np.bincount(codes)[codes]
     shared = sizes > 1
     if not shared.any():
@@ -39,8 +38,6 @@ def between_class_and_number(codes: Ints, y: Floats) -> float:
 
 def divergence(x: Floats, y: Floats) -> float:
     """KL divergence by Wang, Kulkarni and Verdú's estimator."""
-    from scipy.spatial import KDTree
-
     k = _neighbours(min(len(x), len(y) + 1))
     own = KDTree(x[:, None]).query(x[:, None], [k + 1])[0][:, 0]
     other = KDTree(y[:, None]).query(x[:, None], [k])[0][:, 0]
@@ -48,7 +45,7 @@ def divergence(x: Floats, y: Floats) -> float:
 
 
 def _neighbours(rows: int) -> int:
-    """More neighbours lessen the noise but blur detail, so their number grows slowly."""
+    """More neighbours lower the variance but add bias, so k grows as the fourth root of n."""
     return min(rows - 1, max(3, round(rows**0.25)), 10)
 
 

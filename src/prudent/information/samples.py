@@ -1,4 +1,4 @@
-"""A column of samples, reduced to what no change of units can alter."""
+"""A column of samples as ranks or class codes, which no increasing transform changes."""
 
 from dataclasses import dataclass
 from typing import Any
@@ -12,7 +12,7 @@ from prudent.numerics.arrays import Floats, Ints
 from prudent.tables import Schema
 from prudent.tables.column import as_numbers
 
-_MOST_LEVELS = 20
+_MAX_LEVELS = 20
 
 
 @dataclass(frozen=True)
@@ -27,8 +27,8 @@ class Sample:
     def of(cls, column: pd.Series) -> "Sample":
         cells, ordered = _typed(column)
         values, codes = np.unique(cells, return_inverse=True)
-        # Numbers that take a few values, each many times, are classes in all but name.
-        few = len(values) <= min(_MOST_LEVELS, max(2, len(codes) / 3))
+        # Numbers that take a few values, each many times, are treated as classes.
+        few = len(values) <= min(_MAX_LEVELS, max(2, len(codes) / 3))
         return cls(codes, values, discrete=few or not ordered)
 
     def counts(self) -> Ints:
@@ -38,7 +38,7 @@ class Sample:
         return entropy_of_counts(self.counts())
 
     def uniform(self, seed: int) -> Floats:
-        """Points in (0, 1) in the same order as the values.
+        """A rank (copula) transform: points in (0, 1), in the same order as the values.
 
         Ties are broken at random, which adds no information. The points are sorted uniform draws
         rather than a grid, on which distances would tie.

@@ -1,4 +1,4 @@
-"""Probability by hand: joint tables, Bayes' rule, maximum likelihood and conjugate updates."""
+"""Elementary probability: joint tables, Bayes' rule, maximum likelihood and conjugate updates."""
 
 from prudent.probability.bayes import bayes_rule
 from prudent.probability.conjugate_classes import BetaBinomial, Dirichlet

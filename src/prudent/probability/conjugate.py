@@ -1,4 +1,4 @@
-"""What the conjugate models share: a prior, and a summary of the rows that adds up."""
+"""The base class of conjugate models: a prior, and sufficient statistics that add up."""
 
 import copy
 import inspect
@@ -11,7 +11,7 @@ from prudent.numerics.settings import check_share
 
 
 class Conjugate:
-    """A prior that observations turn into a posterior of the same form.
+    """A conjugate prior: observations turn it into a posterior of the same family.
 
     Before any fit it describes the prior. `fit` starts afresh, `partial_fit` adds rows, and
     ``a + b`` merges two models with one prior that were fitted to different rows.
@@ -33,11 +33,11 @@ class Conjugate:
         return merged
 
     def log_evidence(self) -> float:
-        """The log probability of the rows, with the parameters integrated over the prior."""
+        """The log marginal likelihood: the parameters are integrated over the prior."""
         raise NotImplementedError
 
     def bayes_factor(self, against: Any) -> float:
-        """How many times better this model predicted the rows than another did.
+        """The Bayes factor: this model's marginal likelihood over another's.
 
         `against` is a model of this class with another prior, or one exact value of the parameter.
         The same rows count for both, whatever that model has been fitted to.
@@ -45,7 +45,7 @@ class Conjugate:
         if isinstance(against, Conjugate):
             if type(against) is not type(self):
                 raise PrudentError(f"Compare {self!r} with its own class, or with a value.")
-            other = against._seeing(self).log_evidence()
+            other = against._with_rows_of(self).log_evidence()
         else:
             other = self._log_likelihood(against)
         with np.errstate(over="ignore"):
@@ -58,17 +58,17 @@ class Conjugate:
     def _prior(self) -> dict[str, Any]:
         return {name: getattr(self, name) for name in inspect.signature(type(self)).parameters}
 
-    def _seeing(self, other: Self) -> Self:
+    def _with_rows_of(self, other: Self) -> Self:
         """This prior, with the other model's rows."""
-        seen = copy.copy(self)
-        seen.summary_ = other.summary_
-        return seen
+        model = copy.copy(self)
+        model.summary_ = other.summary_
+        return model
 
     def _log_likelihood(self, value: Any) -> float:
         raise NotImplementedError
 
 
-def tails(confidence: float) -> list[float]:
+def interval_levels(confidence: float) -> list[float]:
     """The levels at the ends of a central interval."""
     check_share("confidence", confidence)
     return [(1 - confidence) / 2, (1 + confidence) / 2]

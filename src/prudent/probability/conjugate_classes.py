@@ -11,7 +11,7 @@ from prudent.distributions import Categorical
 from prudent.distributions.checks import positive, require, shares
 from prudent.errors import PrudentError
 from prudent.numerics.arrays import Floats, Shape
-from prudent.probability.conjugate import Conjugate, tails
+from prudent.probability.conjugate import Conjugate, interval_levels
 from prudent.probability.observations import by_label, counts, per_row, positions
 
 
@@ -21,11 +21,11 @@ class BetaBinomial(Conjugate):
     Parameters
     ----------
     alpha, beta
-        The prior's imagined successes and failures. The default is uniform.
+        The prior's pseudo-counts of successes and failures. The default is uniform.
     """
 
     summary_: Annotated[Floats, Shape(3)]
-    """Successes, failures, and the log of the number of ways to order them within the rows."""
+    """Successes, failures, and the sum of the log binomial coefficients."""
 
     def __init__(self, alpha: float = 1.0, beta: float = 1.0) -> None:
         self.alpha, self.beta = float(positive(alpha, "alpha")), float(positive(beta, "beta"))
@@ -50,25 +50,27 @@ class BetaBinomial(Conjugate):
 
     def estimate(self) -> float:
         """The posterior mean of the chance."""
-        now = self.posterior
-        return now.alpha / (now.alpha + now.beta)
+        post = self.posterior
+        return post.alpha / (post.alpha + post.beta)
 
     def interval(self, confidence: float = 0.9) -> tuple[float, float]:
         """The central credible interval of the chance."""
-        now = self.posterior
-        low, high = betaincinv(now.alpha, now.beta, tails(confidence)).tolist()
+        post = self.posterior
+        low, high = betaincinv(post.alpha, post.beta, interval_levels(confidence)).tolist()
         return low, high
 
     def predict_dist(self, trials: int = 1) -> Categorical:
-        """The distribution of the number of successes in this many more trials."""
-        now, successes = self.posterior, np.arange(int(counts(trials, "trials")[0]) + 1)
+        """The posterior predictive (beta-binomial) of the successes in this many more trials."""
+        post, successes = self.posterior, np.arange(int(counts(trials, "trials")[0]) + 1)
         failures = successes[::-1]
-        after = betaln(now.alpha + successes, now.beta + failures) - betaln(now.alpha, now.beta)
+        after = betaln(post.alpha + successes, post.beta + failures) - betaln(post.alpha, post.beta)
         return Categorical(np.exp(_log_choose(successes, failures) + after), successes)
 
     def log_evidence(self) -> float:
-        now = self.posterior
-        return float(betaln(now.alpha, now.beta) - betaln(self.alpha, self.beta) + self.summary_[2])
+        post = self.posterior
+        return float(
+            betaln(post.alpha, post.beta) - betaln(self.alpha, self.beta) + self.summary_[2]
+        )
 
     def _log_likelihood(self, value: float) -> float:
         if not 0 <= value <= 1:
@@ -85,7 +87,7 @@ class Dirichlet(Conjugate):
     labels : list
         Every class, seen yet or not.
     concentration : float, or list with one for each label, or mapping from label
-        The prior's imagined rows in each class. The default is uniform.
+        The prior's pseudo-count for each class. The default is uniform.
     """
 
     summary_: Annotated[Floats, Shape("classes")]
@@ -122,7 +124,7 @@ class Dirichlet(Conjugate):
     def interval(self, confidence: float = 0.9) -> pd.DataFrame:
         """Each share's central credible interval: `lower` and `upper`, by label."""
         own = self._totals()[:, None]
-        ends = betaincinv(own, own.sum() - own, tails(confidence))
+        ends = betaincinv(own, own.sum() - own, interval_levels(confidence))
         return pd.DataFrame(ends, self.labels, ["lower", "upper"])
 
     def predict_dist(self) -> Categorical:
@@ -135,11 +137,11 @@ class Dirichlet(Conjugate):
     def _totals(self) -> Floats:
         return self.concentration + self.summary_
 
-    def _seeing(self, other: Self) -> Self:
-        seen = super()._seeing(other)
+    def _with_rows_of(self, other: Self) -> Self:
+        model = super()._with_rows_of(other)
         rows = dict(zip(other.labels, other.summary_, strict=True))
-        seen.summary_ = by_label(rows, self.labels, "the other model")
-        return seen
+        model.summary_ = by_label(rows, self.labels, "the other model")
+        return model
 
     def _log_likelihood(self, value: Any) -> float:
         chances = shares(by_label(value, self.labels, "The shares"), "The shares")

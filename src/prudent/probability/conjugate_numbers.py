@@ -11,7 +11,7 @@ from prudent.distributions.checks import finite, non_negative, positive
 from prudent.errors import PrudentError
 from prudent.numerics.arrays import Floats, Shape
 from prudent.numerics.moments import Moments
-from prudent.probability.conjugate import Conjugate, tails
+from prudent.probability.conjugate import Conjugate, interval_levels
 from prudent.probability.observations import column, counts, per_row
 
 
@@ -21,7 +21,7 @@ class GammaPoisson(Conjugate):
     Parameters
     ----------
     shape, rate
-        The prior's imagined events, and the exposure in which they happened.
+        The prior's pseudo-count of events, and the exposure for them.
     """
 
     summary_: Annotated[Floats, Shape(3)]
@@ -49,22 +49,24 @@ class GammaPoisson(Conjugate):
 
     def estimate(self) -> float:
         """The posterior mean of the rate of events."""
-        now = self.posterior
-        return now.shape / now.rate
+        post = self.posterior
+        return post.shape / post.rate
 
     def interval(self, confidence: float = 0.9) -> tuple[float, float]:
         """The central credible interval of the rate of events."""
-        now = self.posterior
-        low, high = (gammaincinv(now.shape, tails(confidence)) / now.rate).tolist()
+        post = self.posterior
+        low, high = (gammaincinv(post.shape, interval_levels(confidence)) / post.rate).tolist()
         return low, high
 
     def predict_dist(self, exposure: ArrayLike = 1) -> NegativeBinomial:
-        """The distribution of the next count, with a row for each exposure."""
+        """The posterior predictive of the next count, with a row for each exposure."""
         mean = self.estimate() * non_negative(exposure, "exposure")
         return NegativeBinomial(mean, self.posterior.shape)
 
     def log_evidence(self) -> float:
-        before, after = (_log_gamma_area(each.shape, each.rate) for each in (self, self.posterior))
+        before, after = (
+            _log_gamma_integral(each.shape, each.rate) for each in (self, self.posterior)
+        )
         return after - before + float(self.summary_[2])
 
     def _log_likelihood(self, value: float) -> float:
@@ -73,7 +75,7 @@ class GammaPoisson(Conjugate):
 
 
 class NormalInverseGamma(Conjugate):
-    """A prior on a Gaussian's mean and variance together.
+    """The normal-inverse-gamma prior on a Gaussian's mean and variance.
 
     The variance is inverse-gamma(shape, scale), and given it the mean is Gaussian with variance /
     count. The default is the reference prior, 1 / variance, which needs no units and gives the
@@ -117,17 +119,17 @@ class NormalInverseGamma(Conjugate):
 
     def interval(self, confidence: float = 0.9) -> tuple[float, float]:
         """The central credible interval of the mean."""
-        low, high = self._student_t(noise=0).ppf(tails(confidence)).tolist()
+        low, high = self._student_t(noise=0).ppf(interval_levels(confidence)).tolist()
         return low, high
 
     def variance_interval(self, confidence: float = 0.9) -> tuple[float, float]:
         """The central credible interval of the variance."""
-        now = self._proper_posterior()
-        low, high = (now.scale / gammainccinv(now.shape, tails(confidence))).tolist()
+        post = self._proper_posterior()
+        low, high = (post.scale / gammainccinv(post.shape, interval_levels(confidence))).tolist()
         return low, high
 
     def predict_dist(self) -> StudentT:
-        """The distribution of the next row."""
+        """The posterior predictive of the next row."""
         return self._student_t(noise=1)
 
     def log_evidence(self) -> float:
@@ -135,9 +137,9 @@ class NormalInverseGamma(Conjugate):
             raise PrudentError(
                 "Evidence needs a proper prior: give a positive count, shape and scale."
             )
-        now = self.posterior
-        before, after = (_log_gamma_area(each.shape, each.scale) for each in (self, now))
-        spread = np.log(self.count / now.count) - self.summary_.count * np.log(2 * np.pi)
+        post = self.posterior
+        before, after = (_log_gamma_integral(each.shape, each.scale) for each in (self, post))
+        spread = np.log(self.count / post.count) - self.summary_.count * np.log(2 * np.pi)
         return after - before + float(spread) / 2
 
     def _log_likelihood(self, value: float) -> float:
@@ -145,28 +147,28 @@ class NormalInverseGamma(Conjugate):
         rows = self.summary_
         offset = (rows.origin[0] - finite(value, "A mean")) + rows.shift[0]
         squares = rows.scatter[0, 0] + rows.count * offset**2
-        after = _log_gamma_area(self.shape + rows.count / 2, self.scale + squares / 2)
-        before = _log_gamma_area(self.shape, self.scale)
+        after = _log_gamma_integral(self.shape + rows.count / 2, self.scale + squares / 2)
+        before = _log_gamma_integral(self.shape, self.scale)
         return after - before - rows.count * float(np.log(2 * np.pi)) / 2
 
     def _is_proper(self) -> bool:
         return min(self.count, self.shape, self.scale) > 0
 
     def _proper_posterior(self) -> "NormalInverseGamma":
-        if not (now := self.posterior)._is_proper():
+        if not (post := self.posterior)._is_proper():
             raise PrudentError(
                 "The posterior is improper. Fit at least two rows that differ, or give a prior "
                 "with a positive count, shape and scale."
             )
-        return now
+        return post
 
     def _student_t(self, noise: float) -> StudentT:
-        now = self._proper_posterior()
-        variance = now.scale / now.shape * (noise + 1 / now.count)
-        return StudentT(2 * now.shape, now.mean, np.sqrt(variance))
+        post = self._proper_posterior()
+        variance = post.scale / post.shape * (noise + 1 / post.count)
+        return StudentT(2 * post.shape, post.mean, np.sqrt(variance))
 
 
-def _log_gamma_area(shape: float, rate: float) -> float:
+def _log_gamma_integral(shape: float, rate: float) -> float:
     """The log of the integral of x^(shape − 1) exp(−rate x)."""
     with np.errstate(divide="ignore"):
         return float(gammaln(shape) - shape * np.log(rate))

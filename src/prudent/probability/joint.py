@@ -14,7 +14,7 @@ from prudent.numerics.arrays import Floats, Table
 from prudent.probability.observations import distinct, per_row, positions
 from prudent.tables.frames import as_frame
 
-_MOST_CELLS = 10_000_000
+_MAX_CELLS = 10_000_000
 
 
 class JointTable:
@@ -51,7 +51,7 @@ class JointTable:
         found = {name: distinct(cells, name) for name, cells in frame.items()}
         labels = {name: values for name, (_, values) in found.items()}
         shape = tuple(map(len, labels.values()))
-        if prod(shape) > _MOST_CELLS:
+        if prod(shape) > _MAX_CELLS:
             raise PrudentError(
                 f"The table would have {prod(shape):,} cells. Keep fewer columns, or bin numbers."
             )

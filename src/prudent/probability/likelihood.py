@@ -32,7 +32,7 @@ def maximum_likelihood(
     sample_weight: ArrayLike | None = None,
     unbiased: bool = False,
 ) -> Distribution:
-    """The distribution of this family, with one row, under which `y` is most probable.
+    """The maximum-likelihood distribution of this family for `y`, as one row.
 
     Parameters
     ----------
@@ -80,8 +80,8 @@ def _student_t(y: Any, weights: Floats) -> StudentT:
         values, [0.25, 0.5, 0.75], weights=weights, method="inverted_cdf"
     )
     spread = (high - low) or spread
-    standard = _best(
-        lambda found: StudentT(1 / found[0], found[1], np.exp(found[2])),
+    standard = _maximise(
+        lambda theta: StudentT(1 / theta[0], theta[1], np.exp(theta[2])),
         (values - centre) / spread,
         weights,
         start=[0.2, 0, 0],
@@ -99,8 +99,8 @@ def _negative_binomial(y: Any, weights: Floats) -> NegativeBinomial:
     excess = np.average((values - mean) ** 2, weights=weights) - mean
     if excess <= 0:
         return NegativeBinomial(mean, np.inf)
-    return _best(
-        lambda found: NegativeBinomial(mean, np.exp(found[0])),
+    return _maximise(
+        lambda theta: NegativeBinomial(mean, np.exp(theta[0])),
         values,
         weights,
         start=[np.log(mean**2 / excess)],
@@ -113,7 +113,7 @@ def _categorical(y: Any, weights: Floats) -> Categorical:
     return Categorical(np.bincount(codes, weights) / weights.sum(), labels)
 
 
-def _best(
+def _maximise(
     build: Callable[[Floats], Distribution],
     y: Floats,
     weights: Floats,

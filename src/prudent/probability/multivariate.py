@@ -1,10 +1,11 @@
-"""The Gaussian distribution of several named columns."""
+"""The multivariate Gaussian distribution, over named columns."""
 
 from collections.abc import Sequence
 
 import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
+from scipy.linalg import lapack, solve_triangular
 
 from prudent.distributions import Normal
 from prudent.distributions.checks import finite
@@ -18,7 +19,7 @@ from prudent.tables.frames import as_frame, find_column
 
 
 class MultivariateNormal:
-    """One Gaussian over several columns.
+    """A multivariate Gaussian.
 
     Parameters
     ----------
@@ -60,8 +61,6 @@ class MultivariateNormal:
 
     def log_prob(self, data: Table) -> Floats:
         """The log density of each row, shape (rows,). A frame's columns are found by name."""
-        from scipy.linalg import solve_triangular
-
         if isinstance(data, np.ndarray | list) and np.shape(data)[-1] == len(self.names):
             data = pd.DataFrame(np.atleast_2d(data), columns=self.names)
         offsets = _matrix(as_frame(data), self.names) - self.mean.to_numpy()
@@ -83,9 +82,7 @@ class MultivariateNormal:
         return MultivariateNormal(self.mean[kept], self.covariance.loc[kept, kept], kept)
 
     def given(self, **values: float) -> "MultivariateNormal":
-        """The Gaussian of the other columns, once these are known."""
-        from scipy.linalg import solve_triangular
-
+        """The conditional Gaussian of the other columns, given these."""
         known = [find_column(name, self.names) for name in values]
         rest, count = [name for name in self.names if name not in known], len(known)
         root = self.marginal(*known, *rest)._root
@@ -100,9 +97,8 @@ class MultivariateNormal:
         return Normal(one.mean, one._root[0])
 
     def __repr__(self) -> str:
-        return (
-            f"MultivariateNormal\n{pd.concat([self.mean.rename('mean'), self.covariance], axis=1)}"
-        )
+        table = pd.concat([self.mean.rename("mean"), self.covariance], axis=1)
+        return f"MultivariateNormal\n{table}"
 
 
 def _matrix(frame: pd.DataFrame, names: list[str]) -> Floats:
@@ -111,16 +107,14 @@ def _matrix(frame: pd.DataFrame, names: list[str]) -> Floats:
 
 
 def _cholesky(matrix: Floats, names: list[str]) -> Floats:
-    from scipy.linalg.lapack import dpotrf
-
     scale = np.sqrt(np.abs(matrix.diagonal()))
     if (np.abs(matrix - matrix.T) > 1e-9 * np.outer(scale, scale)).any():
         raise PrudentError("The covariance must be symmetric.")
-    root, failed_at = dpotrf(matrix, lower=True)
-    flat = [failed_at - 1] if failed_at else np.flatnonzero(root.diagonal() <= 1e-7 * scale)
-    if len(flat):
+    root, failed = lapack.dpotrf(matrix, lower=True)
+    singular = [failed - 1] if failed else np.flatnonzero(root.diagonal() <= 1e-7 * scale)
+    if len(singular):
         raise PrudentError(
-            f"The covariance is not positive definite: {names[flat[0]]!r} is constant, or follows "
-            "from the columns before it. Leave it out, or give more rows."
+            f"The covariance is not positive definite: {names[singular[0]]!r} is constant, or "
+            "follows from the columns before it. Leave it out, or give more rows."
         )
     return root

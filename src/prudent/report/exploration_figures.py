@@ -24,8 +24,8 @@ from prudent.report.canvas import (
     sheet,
 )
 
-MOST_LINKS = 12
-MOST_COMPONENTS = 20
+MAX_LINKS = 12
+MAX_COMPONENTS = 20
 
 
 def plot_pairs(exploration: Exploration) -> Figure:
@@ -51,7 +51,7 @@ def plot_pairs(exploration: Exploration) -> Figure:
 
 def plot_information(exploration: Exploration) -> Figure:
     """Mutual information with the target, or without one, between pairs of columns."""
-    links = exploration.links[:MOST_LINKS]
+    links = exploration.links[:MAX_LINKS]
     names = [one.column if exploration.target else f"{one.column} · {one.other}" for one in links]
     with listing(names, "Mutual information (nats)", room=32) as (figure, axes):
         axes.barh(range(len(links)), [link.information for link in links], 0.62, color=BLUE)
@@ -60,7 +60,7 @@ def plot_information(exploration: Exploration) -> Figure:
 
 
 def plot_clusters(exploration: Exploration) -> Figure:
-    """Rows on their first two principal components, by cluster, with the oddest ones ringed."""
+    """Rows on their first two principal components, by cluster, with the most unusual ringed."""
     rows = exploration.rows.iloc[exploration.pairs.positions]
     shares = [*exploration.variance, 0, 0]
     across, up = (f"pc{place + 1} ({shares[place]:.0%} of the variance)" for place in range(2))
@@ -69,11 +69,13 @@ def plot_clusters(exploration: Exploration) -> Figure:
         for code, part in rows.groupby("cluster"):
             points = dots(axes, part["pc1"], part["pc2"], len(rows), **point_style(code))
             entries.append((points, f"cluster {code}"))
-        odd = exploration.rows.iloc[[one.position for one in exploration.oddities]]
-        for code, part in odd.groupby("cluster"):
+        unusual = exploration.rows.iloc[[one.position for one in exploration.oddities]]
+        for code, part in unusual.groupby("cluster"):
             dots(axes, part["pc1"], part["pc2"], 0, **point_style(code))
-        (rings,) = axes.plot(odd["pc1"], odd["pc2"], "o", ms=9, mfc="none", mec=INK, mew=0.7)
-        key(figure, [*entries, (rings, "oddest")])
+        (rings,) = axes.plot(
+            unusual["pc1"], unusual["pc2"], "o", ms=9, mfc="none", mec=INK, mew=0.7
+        )
+        key(figure, [*entries, (rings, "most unusual")])
     return figure
 
 
@@ -92,7 +94,7 @@ def plot_cluster_count(exploration: Exploration) -> Figure:
 
 def plot_variance(exploration: Exploration) -> Figure:
     """The share of variance along each of the first twenty principal components."""
-    shares = exploration.variance[:MOST_COMPONENTS]
+    shares = exploration.variance[:MAX_COMPONENTS]
     places = np.arange(1, len(shares) + 1)
     with canvas("Principal component", "Share of variance") as (figure, axes):
         entries = []
@@ -113,14 +115,14 @@ def _pair(axes: Axes, pairs: Pairs, row: int, column: int) -> list[object]:
     for code in range(len(pairs.groups)):
         if row == column:
             grid, density = pairs.grids[row], pairs.densities[row, code]
-            look = line_style(code)
-            axes.fill_between(grid, density, color=look["color"], alpha=0.12, linewidth=0)
-            handles += axes.plot(grid, density, linewidth=1.2, **look)
+            style = line_style(code)
+            axes.fill_between(grid, density, color=style["color"], alpha=0.12, linewidth=0)
+            handles += axes.plot(grid, density, linewidth=1.2, **style)
         else:
             x, y = pairs.values[pairs.codes == code][:, [column, row]].T
             # Smaller groups go on top.
-            look = {"zorder": 2 + 1 / (len(x) + 1), **point_style(code)}
-            handles.append(dots(axes, x, y, len(pairs.codes), size=3.6, **look))
+            style = {"zorder": 2 + 1 / (len(x) + 1), **point_style(code)}
+            handles.append(dots(axes, x, y, len(pairs.codes), size=3.6, **style))
     axes.set_ylim(*((0, None) if row == column else pairs.grids[row, [0, -1]]))
     return handles
 

@@ -7,60 +7,59 @@ from prudent.phrases import counted, percent
 from prudent.report import exploration_figures as figures
 from prudent.report.page import Grid, Page, Panel, Section, Tile
 
-MOST_COLUMNS = 300
+MAX_COLUMNS = 300
 
 
 def exploration_page(found: Exploration) -> Page:
     size = counted(len(found.columns), "column")
     return Page(
         kind="exploring a table",
-        title=f"What goes with {found.target}" if found.target else "What is in this table",
+        title=f"The table, by {found.target}" if found.target else "What is in this table",
         tiles=[
             Tile("Rows", f"{len(found.rows):,}", f"of {size}"),
             Tile("Clusters", str(len(found.clusters)), "by a Gaussian mixture"),
-            Tile("Directions", str(found.dimension), "stand out from noise"),
+            Tile("Components", str(found.dimension), "stand out from noise"),
             Tile("Clear outliers", f"{found.outliers:,}", "far beyond the other rows"),
         ],
         sentences=found.sentences(),
         warnings=found.warnings,
         sections=[
-            Section("How the columns go together", list(_together(found))),
-            Section("How the rows group", list(_grouping(found))),
+            Section("Dependence between columns", list(_dependence(found))),
+            Section("Clusters and outliers", list(_clustering(found))),
             Section("The columns", [_columns(found)]),
         ],
     )
 
 
-def _together(found: Exploration) -> Iterator[Panel]:
+def _dependence(found: Exploration) -> Iterator[Panel]:
     if found.pairs.columns:
         shown = len(found.pairs.positions)
+        sampled = f" A random {shown:,} rows are shown." * (shown < len(found.rows))
         yield Panel(
             "Pair plot",
-            f"The most telling columns of numbers, coloured by {found.target or 'cluster'}. The "
-            "diagonal shows each column's own spread."
-            + f" A random {shown:,} rows are drawn."
-            * (shown < len(found.rows)),
+            f"The most informative numeric columns, coloured by {found.target or 'cluster'}. The "
+            f"diagonal shows each column's density.{sampled}",
             figures.plot_pairs(found),
         )
     if found.links:
         yield Panel(
-            f"What says most about {found.target}" if found.target else "The closest links",
-            "Mutual information catches any kind of dependence, curved or not. It is 0 for "
-            "unrelated columns, and 0.69 settles a coin toss.",
+            f"Mutual information with {found.target}" if found.target else "Mutual information",
+            "Mutual information measures any dependence, linear or not. It is 0 for "
+            "unrelated columns, and 0.69 is one bit.",
             figures.plot_information(found),
         )
     yield Panel(
         "How many directions matter",
         "Principal components of the standardised numbers. A few tall bars mean that many columns "
-        "tell the same story.",
+        "are strongly correlated.",
         figures.plot_variance(found),
     )
 
 
-def _grouping(found: Exploration) -> Iterator[Panel]:
+def _clustering(found: Exploration) -> Iterator[Panel]:
     yield Panel(
         "A map of the rows",
-        "The flat view that keeps the most variance. Clusters that overlap here may lie apart in "
+        "The first two principal components. Clusters that overlap here may lie apart in "
         "other directions.",
         figures.plot_clusters(found),
     )
@@ -90,15 +89,11 @@ def _grouping(found: Exploration) -> Iterator[Panel]:
     yield Panel(
         "The oddest rows",
         "Counted from 1, below the header, with what sets each apart from the rest. Novelty is "
-        f"the chance of a row this odd: luck alone gives about {1 / len(found.rows):.1g} here.",
+        f"a p-value: by chance alone the least would be about {1 / len(found.rows):.1g} here.",
         grid=Grid(
             ("Row", "Traits", "Novelty"),
             [
-                (
-                    f"{one.position + 1:,}",
-                    "; ".join(one.traits) or "a mix",
-                    f"{one.novelty:.1g}",
-                )
+                (f"{one.position + 1:,}", "; ".join(one.traits) or "a mix", f"{one.novelty:.1g}")
                 for one in found.oddities
             ],
             words=2,
@@ -118,11 +113,11 @@ def _columns(found: Exploration) -> Panel:
             else percent(column.missing) * (column.missing > 0),
             f"{column.distinct:,}",
         ]
-        for column in found.columns[:MOST_COLUMNS]
+        for column in found.columns[:MAX_COLUMNS]
     ]
     return Panel(
-        "Each at a glance",
+        "Summary statistics",
         "Numbers and dates show their median and range, and categories their commonest values."
-        + f" These are the first {MOST_COLUMNS}." * (len(found.columns) > MOST_COLUMNS),
+        + f" These are the first {MAX_COLUMNS}." * (len(found.columns) > MAX_COLUMNS),
         grid=Grid(("Column", "Kind", "Shape", "Typical", "Gaps", "Distinct"), rows, words=4),
     )

@@ -14,13 +14,13 @@ from prudent.models.unsupervised.novelty import NOVEL
 @pytest.mark.parametrize("third", ["Adelie", "Chinstrap", "Gentoo"])
 def test_flags_the_third_penguin_species(third, examples):
     table = prudent.read_table(examples / "penguins.csv")
-    strangers, others = table[table["species"] == third], table[table["species"] != third]
+    unseen, others = table[table["species"] == third], table[table["species"] != third]
     folds = np.random.default_rng(0).permutation(len(others)) % 5
     found, alarms = [], []
     for fold in range(5):
         train = others[folds != fold]
         model = Novelty().fit(train.drop(columns="species"), train["species"])
-        found.extend(model.p_value(strangers) <= NOVEL)
+        found.extend(model.p_value(unseen) <= NOVEL)
         alarms.extend(model.p_value(others[folds == fold]) <= NOVEL)
     assert np.mean(found) >= 0.85
     assert np.mean(alarms) <= 0.03

@@ -1,4 +1,4 @@
-"""What unsupervised models of mixed columns share: standardised numbers beside numbered levels."""
+"""Base classes for unsupervised models of mixed data: standardised numbers and coded levels."""
 
 from dataclasses import dataclass
 from functools import cached_property
@@ -13,6 +13,8 @@ from prudent.features.expansion import Expansion, Layout
 from prudent.models.base import Model
 from prudent.numerics.arrays import Bools, Floats, Ints, Shape, Table
 from prudent.numerics.settings import check_whole
+
+_MAX_SCALING_ROWS = 50_000  # enough to estimate a mean and a standard deviation
 
 
 @dataclass(frozen=True)
@@ -40,19 +42,17 @@ class MixedColumns:
         """From coded rows, whose columns have `counts` levels each, or 0 for a number."""
         # A month or weekday adds nothing to its date, but free text has only what is derived.
         used = ~derived | derived.all()
-        numbers, categories = (
-            np.flatnonzero(used & (counts == 0)),
-            np.flatnonzero(used & (counts > 0)),
-        )
-        stride = 1 + len(values) // 50_000
+        numbers = np.flatnonzero(used & (counts == 0))
+        categories = np.flatnonzero(used & (counts > 0))
+        stride = 1 + len(values) // _MAX_SCALING_ROWS
         values, weights = values[::stride, numbers], weights[::stride]
         origin = np.nan_to_num(np.fmin.reduce(values))
         seen = np.maximum(weights @ ~np.isnan(values), 1e-300)
         shift = weights @ np.nan_to_num(values - origin) / seen
         spread = np.sqrt(weights @ np.nan_to_num(values - origin - shift) ** 2 / seen)
         scale = np.where(spread > 0, spread, 1.0)
-        rises = np.diff(np.sort(values, axis=0), axis=0)
-        steps = np.min(rises, axis=0, where=rises > 0, initial=np.inf)
+        increments = np.diff(np.sort(values, axis=0), axis=0)
+        steps = np.min(increments, axis=0, where=increments > 0, initial=np.inf)
         steps = np.where(spread > 0, steps / scale, 0)
         return cls(numbers, origin + shift, scale, steps, categories, counts[categories] + 1)
 
@@ -62,8 +62,8 @@ class MixedColumns:
         return np.cumsum(self.level_counts) - self.level_counts
 
     @property
-    def least_variance(self) -> Floats:
-        """Rounding hides detail finer than a step, so no density may claim to see any."""
+    def min_variance(self) -> Floats:
+        """The variance of rounding to a step (Sheppard's correction): a floor for any density."""
         return np.clip(self.steps**2 / 12, 1e-6, 0.5)
 
     def split(self, values: Floats) -> tuple[Floats, Ints]:
@@ -73,7 +73,7 @@ class MixedColumns:
         numbers /= self.scale
         codes = np.take(values, self.categories, axis=1)
         codes = np.where(codes == UNSEEN, self.level_counts - 1, codes) + self.starts
-        # Squares of larger values would overflow, and these are as far away as matters.
+        # Squares of larger values would overflow, and a larger distance changes no result.
         return np.clip(numbers, -1e100, 1e100, out=numbers), np.fmax(codes, -1).astype(np.intp)
 
     def join(self, numbers: Floats, levels: Ints, width: int) -> Floats:
@@ -82,7 +82,7 @@ class MixedColumns:
         values[:, self.categories] = levels - self.starts
         return values
 
-    def tally(self, levels: Ints, weights: Floats) -> Floats:
+    def level_weights(self, levels: Ints, weights: Floats) -> Floats:
         """The weight of the rows at each level, shape (levels,)."""
         total = int(self.level_counts.sum())
         sums = np.bincount(levels.ravel() + 1, weights.repeat(levels.shape[1]), total + 1)
@@ -94,13 +94,13 @@ class MixedColumns:
             return values
         return np.add.reduceat(values, self.starts, axis=-1).repeat(self.level_counts, axis=-1)
 
-    def shares(self, tallies: Floats) -> Floats:
-        """Each level's share of its category, smoothed so that none is 0."""
-        smoothed = tallies + 1 / self.level_counts.repeat(self.level_counts)
+    def shares(self, counts: Floats) -> Floats:
+        """Each level's share of its category, with additive smoothing so that none is 0."""
+        smoothed = counts + 1 / self.level_counts.repeat(self.level_counts)
         return smoothed / self.category_sums(smoothed)
 
-    def draw_levels(self, shares: Floats, n: int, rng: np.random.Generator) -> Ints:
-        """Levels (n, categories) drawn by their shares, but never the one for unseen values."""
+    def sample_levels(self, shares: Floats, n: int, rng: np.random.Generator) -> Ints:
+        """Levels (n, categories) sampled by their shares, but never the one for unseen values."""
         levels = np.empty((n, len(self.starts)), dtype=np.intp)
         for place, (start, count) in enumerate(zip(self.starts, self.level_counts, strict=True)):
             known = shares[start : start + count - 1]
@@ -118,7 +118,7 @@ def column_scales(expansion: Expansion, variances: Floats, standardise: bool) ->
 
 
 class MixedModel(Model):
-    """An unsupervised model that keeps numbers and categories apart, and leaves gaps as gaps."""
+    """An unsupervised model of numbers and categories that does not impute missing values."""
 
     layout: ClassVar[Layout] = "codes"
 
@@ -150,7 +150,7 @@ class MixedModel(Model):
 
 
 class DensityModel(MixedModel):
-    """A distribution over whole rows. A subclass writes `_log_density` and `_draw`."""
+    """A distribution over whole rows. A subclass writes `_log_density` and `_sample`."""
 
     def score_samples(self, X: Table) -> Floats:
         """The log density of each row in the columns' own units, with its gaps integrated out."""
@@ -166,13 +166,13 @@ class DensityModel(MixedModel):
         """Synthetic rows: a frame if the model was fitted on one, and otherwise a matrix."""
         check_is_fitted(self)
         check_whole("n", n, 0)
-        numbers, levels = self._draw(n, np.random.default_rng(rng))
-        # A constant column has been given a sliver of variance only to keep its density finite.
+        numbers, levels = self._sample(n, np.random.default_rng(rng))
+        # A constant column has a tiny variance only to keep its density finite.
         numbers[:, self.parts_.steps == 0] = 0
         return self._as_rows(self.parts_.join(numbers, levels, len(self.expansion_.levels)))
 
     def _log_density(self, numbers: Floats, levels: Ints) -> Floats:
         raise NotImplementedError
 
-    def _draw(self, n: int, rng: np.random.Generator) -> tuple[Floats, Ints]:
+    def _sample(self, n: int, rng: np.random.Generator) -> tuple[Floats, Ints]:
         raise NotImplementedError

@@ -1,4 +1,4 @@
-"""A mixture over standardised numbers and levels, and expectation-maximisation to fit one."""
+"""Expectation-maximisation (EM) for a mixture of Gaussian and categorical components."""
 
 from dataclasses import dataclass, replace
 from typing import Annotated, Literal, Self, TypeAlias
@@ -11,10 +11,9 @@ from prudent.numerics.arrays import Floats, Ints, Shape, random_rows
 
 Covariance: TypeAlias = Literal["full", "shared", "diagonal"]
 
-_TOLERANCE = 1e-4
-"""In nats a row: EM stops once a step gains less."""
-_SCOUTING_STEPS = 20
-_SCOUTING_ROWS = 1000
+_TOLERANCE = 1e-4  # EM stops once a step gains fewer nats a row
+_SHORT_RUN_STEPS, _SHORT_RUN_ROWS = 20, 1000  # enough to rank the initialisations
+_EMBEDDING_WIDTH = 8  # random vectors this long keep any two levels about 1 apart
 
 
 @dataclass(frozen=True)
@@ -44,8 +43,8 @@ class Components:
         return type(self)(self.shares[order], gaussians, self.level_shares[order])
 
 
-def normalised(log_joint: Floats) -> tuple[Floats, Floats]:
-    """Each row's log density (rows,) and memberships (rows, components)."""
+def e_step(log_joint: Floats) -> tuple[Floats, Floats]:
+    """Each row's log density (rows,) and responsibilities (rows, components)."""
     top = log_joint.max(axis=1)
     memberships = np.exp(log_joint - top[:, None])
     total = memberships.sum(axis=1)
@@ -53,8 +52,8 @@ def normalised(log_joint: Floats) -> tuple[Floats, Floats]:
 
 
 @dataclass(frozen=True)
-class Fitting:
-    """Weighted rows, and the kind of mixture to fit to them."""
+class MixtureEM:
+    """EM on weighted rows, for one kind of covariance."""
 
     numbers: Floats
     levels: Ints
@@ -67,104 +66,103 @@ class Fitting:
             self, numbers=self.numbers[rows], levels=self.levels[rows], weights=self.weights[rows]
         )
 
-    def best(
+    def fit(
         self,
         count: int,
         starts: int,
-        most_steps: int,
+        max_steps: int,
         rng: np.random.Generator,
         smaller: Components | None = None,
     ) -> Components:
-        """Run each start briefly on a sample, and the most promising one to the end.
+        """Short runs of EM from each start on a sample, then a full run from the best (emEM).
 
-        Further starts split the largest parts of a `smaller` mixture, so more seldom fit worse.
+        Further starts split the largest components of a `smaller` mixture.
         """
-        size = _SCOUTING_ROWS + 5 * count * self.numbers.shape[1]
-        few = self[random_rows(len(self.weights), size, rng)]
-        seeds = [few._start(count, rng) for _ in range(starts if count > 1 else 1)]
+        size = _SHORT_RUN_ROWS + 5 * count * self.numbers.shape[1]
+        sample = self[random_rows(len(self.weights), size, rng)]
+        initial = [sample._initialise(count, rng) for _ in range(starts if count > 1 else 1)]
         if smaller:
-            seeds += [few._split(smaller, place) for place in range(min(count - 1, 2))]
-        scouts = [few._improve(seed, min(_SCOUTING_STEPS, most_steps)) for seed in seeds]
-        return self._improve(max(scouts, key=self.log_likelihood), most_steps).largest_first()
+            initial += [sample._split(smaller, place) for place in range(min(count - 1, 2))]
+        runs = [sample._iterate(one, min(_SHORT_RUN_STEPS, max_steps)) for one in initial]
+        return self._iterate(max(runs, key=self.log_likelihood), max_steps).largest_first()
 
     def log_likelihood(self, mixture: Components) -> float:
-        return float(self.weights @ normalised(mixture.log_joint(self.numbers, self.levels))[0])
+        return float(self.weights @ e_step(mixture.log_joint(self.numbers, self.levels))[0])
 
     def bic(self, mixture: Components) -> float:
         """−2 log likelihood + parameters × log rows, for standardised numbers."""
         count, width = len(mixture.shares), self.numbers.shape[1]
         matrix = width * (width + 1) // 2
-        spreads = {"full": count * matrix, "shared": matrix, "diagonal": count * width}
+        variances = {"full": count * matrix, "shared": matrix, "diagonal": count * width}
         each = 1 + width + (self.parts.level_counts - 2).sum()
-        parameters = count * each - 1 + spreads[self.covariance]
+        parameters = count * each - 1 + variances[self.covariance]
         return float(parameters * np.log(self.weights.sum()) - 2 * self.log_likelihood(mixture))
 
-    def _start(self, count: int, rng: np.random.Generator) -> Components:
+    def _initialise(self, count: int, rng: np.random.Generator) -> Components:
         from sklearn.cluster import kmeans_plusplus
 
-        # Random directions stand in for levels, so that thousands of them need no wide matrix.
-        places = rng.normal(size=(self.parts.level_counts.sum() + 1, 8)) / 4
-        shifts = sum((places[level] for level in self.levels.T), np.zeros((len(self.levels), 8)))
-        points = np.hstack([np.nan_to_num(self.numbers), shifts])
+        # A random embedding of the levels, so that thousands of them need no wide matrix.
+        embedding = rng.normal(size=(self.parts.level_counts.sum() + 1, _EMBEDDING_WIDTH)) / 4
+        points = np.hstack([np.nan_to_num(self.numbers), embedding[self.levels].sum(axis=1)])
         seed = int(rng.integers(2**31))
         centres, _ = kmeans_plusplus(points, count, sample_weight=self.weights, random_state=seed)
         nearest = ((centres**2).sum(axis=1) - 2 * points @ centres.T).argmin(axis=1)
-        # A trace of every row in every component keeps a lone centre from collapsing at once.
+        # A little weight from every row keeps a one-row component from collapsing at once.
         memberships = (nearest[:, None] == np.arange(count)) + 1 / len(points)
         width = self.numbers.shape[1]
-        vague = Ellipsoid(np.zeros(width), np.eye(width), None)
-        return self._maximise(memberships / (1 + count / len(points)), (vague,) * count)
+        standard = Ellipsoid(np.zeros(width), np.eye(width), None)
+        return self._m_step(memberships / (1 + count / len(points)), (standard,) * count)
 
     def _split(self, mixture: Components, place: int) -> Components:
         """One more component, by halving one across its longest axis."""
         gaussian = mixture.gaussians[place]
         axis = np.linalg.eigh(gaussian.scale)[1][:, -1:]
         beyond = (np.nan_to_num(self.numbers - gaussian.mean) @ axis).sum(axis=1) > 0
-        memberships = normalised(mixture.log_joint(self.numbers, self.levels))[1]
+        memberships = e_step(mixture.log_joint(self.numbers, self.levels))[1]
         half = memberships[:, place] * beyond
         memberships[:, place] -= half
-        return self._maximise(np.c_[memberships, half], (*mixture.gaussians, gaussian))
+        return self._m_step(np.c_[memberships, half], (*mixture.gaussians, gaussian))
 
-    def _improve(self, mixture: Components, steps: int) -> Components:
+    def _iterate(self, mixture: Components, steps: int) -> Components:
         before = -np.inf
         for _ in range(steps):
-            densities, memberships = normalised(mixture.log_joint(self.numbers, self.levels))
+            densities, memberships = e_step(mixture.log_joint(self.numbers, self.levels))
             fit = float(np.average(densities, weights=self.weights))
             if fit - before < _TOLERANCE:
                 break
-            mixture, before = self._maximise(memberships, mixture.gaussians), fit
+            mixture, before = self._m_step(memberships, mixture.gaussians), fit
         return mixture
 
-    def _maximise(self, memberships: Floats, old: tuple[Ellipsoid, ...]) -> Components:
+    def _m_step(self, memberships: Floats, old: tuple[Ellipsoid, ...]) -> Components:
         weights = np.maximum(memberships.T, 1e-200) * self.weights
         totals = weights.sum(axis=1)
-        gappy = np.isnan(self.numbers).any()
+        missing = np.isnan(self.numbers).any()
         means, scatters = [], []
         for gaussian, weight in zip(old, weights / totals[:, None], strict=True):
-            rows, hidden = gaussian.complete(self.numbers, weight) if gappy else (self.numbers, 0)
+            rows, extra = gaussian.complete(self.numbers, weight) if missing else (self.numbers, 0)
             means.append(weight @ rows)
             centred = rows - means[-1]
-            scatters.append((centred.T * weight) @ centred + hidden)
+            scatters.append((centred.T * weight) @ centred + extra)
         shares = totals / totals.sum()
         covariances = self._constrained(np.array(scatters), shares, totals)
-        tallies = np.array([self.parts.tally(self.levels, weight) for weight in weights])
+        counts = np.array([self.parts.level_weights(self.levels, weight) for weight in weights])
         gaussians = tuple(Ellipsoid(*each, None) for each in zip(means, covariances, strict=True))
-        return Components(shares, gaussians, self.parts.shares(tallies))
+        return Components(shares, gaussians, self.parts.shares(counts))
 
     def _constrained(self, covariances: Floats, shares: Floats, totals: Floats) -> Floats:
-        """The most likely covariances of the right kind that are nowhere thinner than allowed."""
+        """Maximum-likelihood covariances of the chosen kind, with a floor on the eigenvalues."""
         width = self.numbers.shape[1]
         pooled = np.tensordot(shares, covariances, 1)
         if self.covariance == "shared":
             covariances = np.array([pooled] * len(shares))
         else:
-            # A handful of rows always lies near some plane, which would make their density soar.
+            # A few rows give a near-singular covariance, so it is shrunk to the pooled diagonal.
             needed = 2 * width + 2 if self.covariance == "full" else 4
-            borrowed = np.clip(1 - totals / needed, 0, 1)[:, None, None]
-            covariances = covariances + borrowed * (np.diag(pooled.diagonal()) - covariances)
+            shrinkage = np.clip(1 - totals / needed, 0, 1)[:, None, None]
+            covariances = covariances + shrinkage * (np.diag(pooled.diagonal()) - covariances)
         if self.covariance == "diagonal":
             covariances = covariances * np.eye(width)
-        floor = np.sqrt(np.outer(self.parts.least_variance, self.parts.least_variance))
-        spreads, axes = np.linalg.eigh(covariances / floor)
-        lift = (axes * np.maximum(1 - spreads, 0)[:, None, :]) @ axes.mT
-        return covariances + lift * floor
+        floor = np.sqrt(np.outer(self.parts.min_variance, self.parts.min_variance))
+        variances, axes = np.linalg.eigh(covariances / floor)
+        shortfall = (axes * np.maximum(1 - variances, 0)[:, None, :]) @ axes.mT
+        return covariances + shortfall * floor

@@ -1,4 +1,4 @@
-"""Soft clusters, and a density over whole rows, as a mixture of Gaussians."""
+"""Gaussian mixture models: soft clustering and density estimation."""
 
 from typing import Annotated, Any, ClassVar, Literal, Self, get_args
 
@@ -6,20 +6,19 @@ import numpy as np
 
 from prudent.errors import PrudentError
 from prudent.models.unsupervised.base import DensityModel
-from prudent.models.unsupervised.components import Components, Covariance, Fitting, normalised
+from prudent.models.unsupervised.components import Components, Covariance, MixtureEM, e_step
 from prudent.numerics.arrays import Floats, Ints, Shape, Table, row_blocks
 from prudent.numerics.settings import check_choice, check_whole
 from prudent.validation.splits import make_folds
 
-_PATIENCE = 2
-"""The search ends after this many counts in a row that do no better."""
+_PATIENCE = 2  # the search ends after this many counts in a row that do no better
 
 
 class GaussianMixture(DensityModel):
-    """A mixture fitted by EM, with components numbered from the largest.
+    """A Gaussian mixture fitted by EM, with components numbered from the largest.
 
     Within a component, numbers are jointly Gaussian and each category has shares of its own. Gaps
-    are integrated out. No component is thinner than the rounding of the data, so repeated values
+    are integrated out. No variance falls below that of the data's rounding, so repeated values
     cannot make the likelihood unbounded.
 
     Parameters
@@ -69,7 +68,7 @@ class GaussianMixture(DensityModel):
         """Learn from rows (rows, columns). A weight means repetition."""
         self._check_parameters()
         numbers, levels, weights = self._learn_parts(X, sample_weight)
-        rows = Fitting(numbers, levels, weights, self.parts_, self.covariance)
+        rows = MixtureEM(numbers, levels, weights, self.parts_, self.covariance)
         if isinstance(self.n_components, str):
             self.components_, criterion = self._search(rows)
         elif self.n_components > len(weights):
@@ -78,7 +77,7 @@ class GaussianMixture(DensityModel):
                 f"{len(weights)}. Ask for fewer."
             )
         else:
-            self.components_ = self._best(rows, self.n_components)
+            self.components_ = self._fit_count(rows, self.n_components)
             criterion = [rows.bic(self.components_)]
         # Back from standardised numbers to the columns' own units.
         units = weights @ ~np.isnan(numbers) @ np.log(self.parts_.scale)
@@ -90,7 +89,7 @@ class GaussianMixture(DensityModel):
         """Each row's soft membership of each component, shape (rows, components)."""
         values = self._values(X)
         blocks = (self.parts_.split(values[rows]) for rows in row_blocks(*values.shape))
-        return np.vstack([normalised(self.components_.log_joint(*one))[1] for one in blocks])
+        return np.vstack([e_step(self.components_.log_joint(*one))[1] for one in blocks])
 
     def predict(self, X: Table) -> Ints:
         """Each row's most probable component."""
@@ -130,11 +129,13 @@ class GaussianMixture(DensityModel):
         else:
             check_whole("n_components", self.n_components, 1)
 
-    def _best(self, rows: Fitting, count: int, smaller: Components | None = None) -> Components:
+    def _fit_count(
+        self, rows: MixtureEM, count: int, smaller: Components | None = None
+    ) -> Components:
         rng = np.random.default_rng(self.random_state)
-        return rows.best(count, self.n_init, self.max_iter, rng, smaller)
+        return rows.fit(count, self.n_init, self.max_iter, rng, smaller)
 
-    def _search(self, rows: Fitting) -> tuple[Components, list[float]]:
+    def _search(self, rows: MixtureEM) -> tuple[Components, list[float]]:
         most = min(self.max_components, len(rows.weights) // 5)
         by_bic = self.n_components == "bic"
         if not by_bic and len(rows.weights) < 3:
@@ -143,30 +144,32 @@ class GaussianMixture(DensityModel):
         criterion = []
         for count in range(1, max(most, 1) + 1):
             if by_bic:
-                fitted.append(self._best(rows, count, *fitted[-1:]))
+                fitted.append(self._fit_count(rows, count, *fitted[-1:]))
             criterion.append(rows.bic(fitted[-1]) if by_bic else self._held_out(rows, count))
             if count > (best := int(np.argmin(criterion))) + _PATIENCE:
                 break
         if best + 1 == self.max_components > 1:
             self.notes_.append(f"The best count, {best + 1}, is the most that was tried.")
-        return fitted[best] if by_bic else self._best(rows, best + 1), criterion
+        return fitted[best] if by_bic else self._fit_count(rows, best + 1), criterion
 
-    def _held_out(self, rows: Fitting, count: int) -> float:
+    def _held_out(self, rows: MixtureEM, count: int) -> float:
         folds = make_folds(len(rows.weights), 3, seed=self.random_state)
-        fits = [rows[test].log_likelihood(self._best(rows[train], count)) for train, test in folds]
+        fits = [
+            rows[test].log_likelihood(self._fit_count(rows[train], count)) for train, test in folds
+        ]
         return -sum(fits) / float(rows.weights.sum())
 
     def _log_density(self, numbers: Floats, levels: Ints) -> Floats:
-        return normalised(self.components_.log_joint(numbers, levels))[0]
+        return e_step(self.components_.log_joint(numbers, levels))[0]
 
-    def _draw(self, n: int, rng: np.random.Generator) -> tuple[Floats, Ints]:
+    def _sample(self, n: int, rng: np.random.Generator) -> tuple[Floats, Ints]:
         mixture = self.components_
         counts = rng.multinomial(n, mixture.shares / mixture.shares.sum())
         numbers = [
             one.sample(count, rng) for one, count in zip(mixture.gaussians, counts, strict=True)
         ]
         levels = [
-            self.parts_.draw_levels(shares, count, rng)
+            self.parts_.sample_levels(shares, count, rng)
             for shares, count in zip(mixture.level_shares, counts, strict=True)
         ]
         order = rng.permutation(n)

@@ -1,8 +1,9 @@
-"""Clusters as the rows nearest to each of some centres."""
+"""k-means clustering."""
 
 from typing import Annotated, Any, ClassVar, Self
 
 import numpy as np
+from scipy.spatial.distance import cdist
 from sklearn.base import ClusterMixin
 
 from prudent.errors import PrudentError
@@ -85,8 +86,6 @@ class KMeans(ClusterMixin, Model):
 
     def distances(self, X: Table) -> Floats:
         """The distance from each row to each centre, shape (rows, clusters)."""
-        from scipy.spatial.distance import cdist
-
         matrix = self._inputs(X)
         origin = self.cluster_centers_[0]
         centres = (self.cluster_centers_ - origin) / self.scale_

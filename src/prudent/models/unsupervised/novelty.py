@@ -1,4 +1,4 @@
-"""How unlike the training rows a row is, as a p-value calibrated on held-out distances."""
+"""Novelty detection: conformal p-values of a Mahalanobis distance."""
 
 import warnings
 from dataclasses import replace
@@ -19,18 +19,19 @@ from prudent.validation.splits import make_folds
 NOVEL = 0.02
 """The p-value at or below which a row is called novel: one ordinary row in fifty gets it."""
 
-MOST_GROUPS = 10
-MOST_DIMENSIONS = 128
+_MAX_GROUPS, _MAX_DIMENSIONS = 10, 128  # each group stores a square matrix of this side
+_CLIP = 8  # standard deviations; an outlier beyond it would dominate a covariance
+_MAX_TAIL_ROWS = 40  # the exponential tail is fitted to the top fifth of the scores, up to this
 
 
 class Novelty(MixedModel):
-    """Finds rows that are unlike those it was fitted on.
+    """Novelty detection by cross-conformal p-values: finds rows unlike the training rows.
 
-    A row's strangeness is its Mahalanobis distance to the nearest class (or cluster, without
-    labels), plus the surprise of its categories there. A gap adds nothing. The p-value ranks
+    A row's novelty score is its Mahalanobis distance to the nearest class (or cluster, without
+    labels), plus the surprisal of its categories there. A gap adds nothing. The p-value ranks
     that among training rows that were held out, so about 1% of fresh rows from the same source get
-    0.01 or less, whether or not the data are Gaussian. Among and beyond the few strangest training
-    rows, where ranks are too coarse, it follows a fitted exponential tail.
+    0.01 or less, whether or not the data are Gaussian. Among and beyond the few highest scores,
+    where ranks are too coarse, it follows a fitted exponential tail (peaks over threshold).
 
     Parameters
     ----------
@@ -42,7 +43,7 @@ class Novelty(MixedModel):
     Attributes
     ----------
     held_out_ : shape (rows,)
-        The strangeness of the training rows while each was held out, in rising order.
+        The novelty scores of the training rows while each was held out, in rising order.
     """
 
     randomised: ClassVar[bool] = True
@@ -61,37 +62,35 @@ class Novelty(MixedModel):
         rows = random_rows(len(table), self.max_rows, rng)
         labels = None if y is None else as_target(y, len(table))[rows]
         numbers, levels, _ = self._learn_parts(table, None, rows)
-        numbers = _narrowed(self._rescaled(numbers))
-        tame = np.clip(numbers, -8, 8)
-        group = _clusters(tame, rng) if labels is None else _largest_classes(labels)
-        self.groups_ = GroupDensities.learn(tame, levels, self.parts_, group)
-        strangeness = [
-            GroupDensities.learn(tame[train], levels[train], self.parts_, group[train]).strangeness(
-                numbers[test], levels[test]
-            )
-            for train, test in _folds(numbers, levels, self.random_state)
-        ]
-        self.held_out_ = np.sort(np.concatenate([[], *strangeness]))
+        numbers = _block_sums(self._rescaled(numbers))
+        clipped = np.clip(numbers, -_CLIP, _CLIP)
+        group = _clusters(clipped, rng) if labels is None else _largest_classes(labels)
+        self.groups_ = GroupDensities.learn(clipped, levels, self.parts_, group)
+        scores = []
+        for train, test in _folds(numbers, levels, self.random_state):
+            fold = GroupDensities.learn(clipped[train], levels[train], self.parts_, group[train])
+            scores.append(fold.novelty_score(numbers[test], levels[test]))
+        self.held_out_ = np.sort(np.concatenate(scores))
         self.__dict__.pop("_tail", None)
         return self
 
     def p_value(self, X: Table) -> Floats:
-        """The chance that a row from the training source is at least as strange, shape (rows,)."""
+        """The chance that a row from the training source scores at least as high, shape (rows,)."""
         values = self._values(X)
-        strangeness = np.empty(len(values))
+        scores = np.empty(len(values))
         for block in row_blocks(len(values), values.shape[1], cells=2**16):
             numbers, levels = self.parts_.split(values[block])
-            strangeness[block] = self.groups_.strangeness(_narrowed(numbers), levels)
+            scores[block] = self.groups_.novelty_score(_block_sums(numbers), levels)
         # Rounding must not rank a copy of a training row above it.
-        stranger = len(self.held_out_) - np.searchsorted(self.held_out_, strangeness - 1e-9)
+        higher = len(self.held_out_) - np.searchsorted(self.held_out_, scores - 1e-9)
         start, share, total, count = self._tail
-        excess = np.maximum(strangeness - start, 0)
+        excess = np.maximum(scores - start, 0)
         tail = share * (1 + excess / total) ** -count
-        return np.where(excess > 1e-9, tail, (stranger + 1) / (len(self.held_out_) + 1))
+        return np.where(excess > 1e-9, tail, (higher + 1) / (len(self.held_out_) + 1))
 
     def check_state(self) -> None:
         super().check_state()
-        dimensions = min(len(self.parts_.numbers), MOST_DIMENSIONS)
+        dimensions = min(len(self.parts_.numbers), _MAX_DIMENSIONS)
         if self.groups_.shifts.shape != (self.parts_.level_counts.sum() + 1, dimensions):
             raise ValueError("the groups do not match the columns")
 
@@ -99,23 +98,23 @@ class Novelty(MixedModel):
     def _tail(self) -> tuple[float, float, float, int]:
         """Where the tail starts, its share of the rows, and the sum and count of its excesses.
 
-        It is the predictive of an exponential, so it is long where few rows inform it. The two
-        largest excesses count only as "at least the third", lest one freak hide all novelty.
+        It is an exponential's posterior predictive (Lomax), so it is long where rows are few. The
+        two largest excesses are censored at the third, so that one outlier cannot hide all novelty.
         """
         ranked = self.held_out_
         if len(ranked) < 3:
             return np.inf, 1.0, 1.0, 1
-        size = int(np.clip(len(ranked) // 5, 1, 40))
+        size = int(np.clip(len(ranked) // 5, 1, _MAX_TAIL_ROWS))
         start, count = ranked[-size - 1], size - 2 * (size >= 10)
         total = (np.minimum(ranked[-size:], ranked[count - size - 1]) - start).sum()
         share = (size + 1) / (len(ranked) + 1)
         return float(start), float(share), max(float(total), 0.1 * count), count
 
     def _rescaled(self, numbers: Floats) -> Floats:
-        """Re-centre and rescale where a few wild values have swollen a column's spread."""
+        """Re-centre and rescale where a few outliers have inflated a column's spread."""
         low, middle, high = np.nan_to_num(pd.DataFrame(numbers).quantile([0.02, 0.5, 0.98]))
-        swollen = (high > low) & (high - low < 1)
-        shift, factor = np.where(swollen, middle, 0), np.where(swollen, (high - low) / 4, 1)
+        inflated = (high > low) & (high - low < 1)
+        shift, factor = np.where(inflated, middle, 0), np.where(inflated, (high - low) / 4, 1)
         parts = self.parts_
         self.parts_ = replace(
             parts,
@@ -126,11 +125,11 @@ class Novelty(MixedModel):
         return (numbers - shift) / factor
 
 
-def _narrowed(numbers: Floats) -> Floats:
+def _block_sums(numbers: Floats) -> Floats:
     """Summing columns in blocks keeps distances roughly, and bounds the cost of a wide table."""
-    if (width := numbers.shape[1]) <= MOST_DIMENSIONS:
+    if (width := numbers.shape[1]) <= _MAX_DIMENSIONS:
         return numbers
-    starts = np.arange(MOST_DIMENSIONS) * width // MOST_DIMENSIONS
+    starts = np.arange(_MAX_DIMENSIONS) * width // _MAX_DIMENSIONS
     sums = np.add.reduceat(np.nan_to_num(numbers), starts, axis=1)
     return sums / np.sqrt(np.diff(starts, append=width))
 
@@ -139,11 +138,11 @@ def _largest_classes(labels: Any) -> Ints:
     """Each row's class by rank of size, with the smallest ones together."""
     codes = pd.factorize(labels, use_na_sentinel=False)[0]
     ranks = np.argsort(np.argsort(-np.bincount(codes), kind="stable"))
-    return np.minimum(ranks, MOST_GROUPS - 1)[codes]
+    return np.minimum(ranks, _MAX_GROUPS - 1)[codes]
 
 
 def _clusters(numbers: Floats, rng: np.random.Generator) -> Ints:
-    """A few groups, so that the empty space between clusters does not pass for ordinary."""
+    """A few groups, so that the empty space between clusters gets a high score."""
     from scipy.cluster.vq import kmeans2
 
     filled = np.nan_to_num(numbers)
@@ -156,7 +155,7 @@ def _clusters(numbers: Floats, rng: np.random.Generator) -> Ints:
 
 
 def _folds(numbers: Floats, levels: Ints, seed: int | None) -> list[tuple[Ints, Ints]]:
-    """Copies of a row are held out together, or each would vouch for the others."""
+    """Copies of a row are held out together, or their scores would be too low."""
     rows = pd.DataFrame(np.hstack([numbers, levels]))
     copies = pd.factorize(pd.util.hash_pandas_object(rows, index=False))[0]
     if not copies.any():

@@ -1,4 +1,4 @@
-"""The distance from a row of numbers, categories and gaps to the nearest of some groups."""
+"""The novelty score: a Mahalanobis distance to the nearest group, for mixed data with gaps."""
 
 from dataclasses import dataclass
 from typing import Annotated, Self
@@ -15,7 +15,7 @@ VARIANCE_FLOOR = 1e-3
 
 @dataclass(frozen=True)
 class GroupDensities:
-    """For each group, a Gaussian over the numbers and a surprise for each level of each category.
+    """For each group, a Gaussian over the numbers and a surprisal for each level of each category.
 
     Each level also shifts the numbers, alike in every group: males are heavier in each species.
     The last level, -1, stands for a gap and does nothing.
@@ -32,20 +32,20 @@ class GroupDensities:
         members = [group == name for name in np.unique(group)]
         shifts = _shifts(numbers, levels, parts, members)
         means, precisions = _gaussians(_unshifted(numbers, levels, shifts), members)
-        return cls(means, precisions, _surprises(levels, parts, members), shifts)
+        return cls(means, precisions, _surprisals(levels, parts, members), shifts)
 
-    def strangeness(self, numbers: Floats, levels: Ints) -> Floats:
+    def novelty_score(self, numbers: Floats, levels: Ints) -> Floats:
         """The distance to the nearest group, on a scale that the number of gaps does not move."""
         gaps = np.isnan(numbers)
         patterns = gap_batches(gaps)
         filled = np.where(gaps, 0.0, numbers) if patterns else numbers
         filled = _unshifted(filled, levels, self.shifts)
         nearest = np.full(len(numbers), np.inf)
-        for mean, precision, surprise in zip(
+        for mean, precision, surprisal in zip(
             self.means, self.precisions, self.surprisals, strict=True
         ):
             distance = _squared_distance(filled - mean, precision, patterns)
-            np.minimum(nearest, distance + surprise[levels].sum(axis=1), out=nearest)
+            np.minimum(nearest, distance + surprisal[levels].sum(axis=1), out=nearest)
         seen = np.maximum((~gaps).sum(axis=1) + (levels >= 0).sum(axis=1) / 2, 1)
         # Wilson and Hilferty: the cube root of a chi-square is nearly Gaussian.
         variance = 2 / (9 * seen)
@@ -59,23 +59,23 @@ def _unshifted(numbers: Floats, levels: Ints, shifts: Floats) -> Floats:
 
 
 def _shifts(numbers: Floats, levels: Ints, parts: MixedColumns, members: list[Bools]) -> Floats:
-    """Each level's mean of what the groups and earlier categories leave, shrunk by its evidence."""
+    """Each level's mean residual after the groups and earlier categories, with shrinkage."""
     shifts = np.zeros((parts.level_counts.sum() + 1, numbers.shape[1]))
-    left = np.nan_to_num(numbers)
+    residuals = np.nan_to_num(numbers)
     for member in members:
-        left[member] -= left[member].mean(axis=0)
-    left[np.isnan(numbers)] = 0
+        residuals[member] -= residuals[member].mean(axis=0)
+    residuals[np.isnan(numbers)] = 0
     for category in levels.T:
         present, codes, sizes = np.unique(category, return_inverse=True, return_counts=True)
         order = np.argsort(codes, kind="stable")
-        sums = np.add.reduceat(left[order], np.cumsum(sizes) - sizes)
-        # Stein's rule, column by column: a category that explains no more than chance gets nothing.
+        sums = np.add.reduceat(residuals[order], np.cumsum(sizes) - sizes)
+        # James–Stein shrinkage by column: a category that explains no more than chance gets 0.
         explained = (sums**2 / sizes[:, None]).sum(axis=0)
-        chance = len(present) * left.var(axis=0)
-        trust = np.maximum(1 - chance / np.maximum(explained, 1e-12), 0)
-        shifts[present] = trust * sums / (sizes[:, None] + 1)
+        chance = len(present) * residuals.var(axis=0)
+        factor = np.maximum(1 - chance / np.maximum(explained, 1e-12), 0)
+        shifts[present] = factor * sums / (sizes[:, None] + 1)
         shifts[-1] = 0
-        left -= shifts[category]
+        residuals -= shifts[category]
     return shifts
 
 
@@ -88,7 +88,7 @@ def _gaussians(numbers: Floats, members: list[Bools]) -> tuple[Floats, Floats]:
         seen = ~np.isnan(rows)
         means.append(np.where(seen, rows, 0).sum(axis=0) / np.maximum(seen.sum(axis=0), 1))
         centred = np.where(seen, rows - means[-1], 0)
-        # Gaps count as the mean, so each column is stretched back to its observed variance.
+        # Gaps count as the mean, so each column is rescaled to its observed variance.
         centred *= np.sqrt(len(rows) / np.maximum(seen.sum(axis=0), 1))
         scatters.append(centred.T @ centred)
         counts.append(len(rows) - 1)
@@ -101,11 +101,11 @@ def _gaussians(numbers: Floats, members: list[Bools]) -> tuple[Floats, Floats]:
     return np.array(means), np.linalg.inv(covariances + VARIANCE_FLOOR * np.eye(width))
 
 
-def _surprises(levels: Ints, parts: MixedColumns, members: list[Bools]) -> Floats:
+def _surprisals(levels: Ints, parts: MixedColumns, members: list[Bools]) -> Floats:
     """Twice the amount by which a level's -log probability exceeds its category's entropy."""
-    tallies = np.array([parts.tally(levels[rows], np.ones(rows.sum())) for rows in members])
-    tallies = tallies + parts.shares(tallies.sum(axis=0))
-    shares = tallies / parts.category_sums(tallies)
+    counts = np.array([parts.level_weights(levels[rows], np.ones(rows.sum())) for rows in members])
+    counts = counts + parts.shares(counts.sum(axis=0))
+    shares = counts / parts.category_sums(counts)
     excess = parts.category_sums(shares * np.log(shares)) - np.log(shares)
     return np.pad(2 * np.maximum(excess, 0), [(0, 0), (0, 1)])
 

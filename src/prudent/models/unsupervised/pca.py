@@ -1,4 +1,4 @@
-"""Principal components, which are also a Gaussian density: probabilistic PCA."""
+"""Principal component analysis (PCA), and its Gaussian density (probabilistic PCA)."""
 
 from functools import partial
 from typing import Annotated, Any, ClassVar, Self
@@ -16,14 +16,13 @@ from prudent.numerics.arrays import Floats, Labels, Shape, Table, row_blocks
 from prudent.numerics.moments import Moments, typical_row
 from prudent.numerics.settings import check_whole
 
-_WIDE = 500
-"""With more columns than this and than rows, the rows are cheaper to factorise than a scatter."""
-_FLAT = 1e-11
-"""A variance below this share of the largest is rounding error."""
+_WIDE = 500  # with more columns than this and than rows, an SVD is cheaper than a scatter matrix
+_FLAT = 1e-11  # a variance below this share of the largest is rounding error
+_TRACY_WIDOM_99 = 2.02  # the 99th percentile of that law, for real matrices
 
 
 class PCA(TransformerMixin, Model):
-    """The directions of most variance, with equal Gaussian noise in all the others.
+    """Probabilistic PCA: the directions of most variance, with equal Gaussian noise elsewhere.
 
     A category becomes an indicator for each level, and a gap its column's mean.
     Variances are those of maximum likelihood.
@@ -129,7 +128,7 @@ class PCA(TransformerMixin, Model):
         signal = np.sqrt(np.maximum(self.explained_variance_ - self.noise_variance_, 0))
         matrix = self.inverse_transform(rng.standard_normal((n, len(signal))) * signal)
         matrix += rng.standard_normal(matrix.shape) * np.sqrt(self.noise_variance_) * self.scale_
-        return self._as_rows(self._collapsed(matrix))
+        return self._as_rows(self._from_indicators(matrix))
 
     def get_feature_names_out(self, input_features: Any = None) -> Labels:
         check_is_fitted(self)
@@ -150,9 +149,8 @@ class PCA(TransformerMixin, Model):
     def check_state(self) -> None:
         if not ((self.scale_ > 0).all() and self.noise_variance_ > 0):
             raise ValueError("the scales and the noise variance must be positive")
-        if len(self.spectrum_) < self.n_components_ or len(self.mean_) != len(
-            self.expansion_.names
-        ):
+        width = len(self.expansion_.names)
+        if len(self.spectrum_) < self.n_components_ or len(self.mean_) != width:
             raise ValueError("the components do not match the columns")
 
     def _inputs(self, X: Table) -> Floats:
@@ -173,7 +171,9 @@ class PCA(TransformerMixin, Model):
         self, mean: Floats, variances: Floats, spectrum: Floats, directions: Floats, rows: float
     ) -> Self:
         spectrum = np.where(spectrum > _FLAT * spectrum[0], spectrum, 0.0)
-        dimension = _above_noise(spectrum, directions[:, variances > 0], rows, self.standardise)
+        dimension = _significant_components(
+            spectrum, directions[:, variances > 0], rows, self.standardise
+        )
         count = self._count(spectrum, dimension)
         self.mean_, self.scale_ = mean, self._scale(variances)
         self.spectrum_, self.dimension_ = spectrum, dimension
@@ -186,19 +186,18 @@ class PCA(TransformerMixin, Model):
         return self
 
     def _count(self, spectrum: Floats, dimension: int) -> int:
-        asked = self.n_components
-        if asked is None:
+        if (wanted := self.n_components) is None:
             return max(dimension, 1)
-        if isinstance(asked, float) and 0 < asked < 1:
-            return int(np.searchsorted(np.cumsum(spectrum), asked * spectrum.sum())) + 1
-        check_whole("n_components", asked, 1)
-        if asked > len(spectrum):
+        if isinstance(wanted, float) and 0 < wanted < 1:
+            return int(np.searchsorted(np.cumsum(spectrum), wanted * spectrum.sum())) + 1
+        check_whole("n_components", wanted, 1)
+        if wanted > len(spectrum):
             raise PrudentError(
-                f"n_components is {asked}, but the table has only {len(spectrum)} directions."
+                f"n_components is {wanted}, but the table has only {len(spectrum)} directions."
             )
-        return int(asked)
+        return int(wanted)
 
-    def _collapsed(self, matrix: Floats) -> Floats:
+    def _from_indicators(self, matrix: Floats) -> Floats:
         """One column for each input again: a category takes the level with the top indicator."""
         layout = self.expansion_
         values = np.full((len(matrix), len(layout.levels)), np.nan)
@@ -223,20 +222,20 @@ def _moments(means: Floats, X: Floats, y: Any, weights: Floats) -> Moments:
     return Moments.of(_filled(means, X), weights=weights)
 
 
-def _above_noise(spectrum: Floats, directions: Floats, rows: float, uneven: bool) -> int:
+def _significant_components(spectrum: Floats, directions: Floats, rows: float, uneven: bool) -> int:
     """Test each variance in turn against the largest that noise like the rest would give.
 
     That largest follows the Tracy–Widom law, centred and scaled as by Johnstone (2001). Scaling
-    the columns makes their noise `uneven`, and then the noisiest column sets the bar.
+    the columns makes their noise `uneven`, and then the noisiest column sets the threshold.
     """
     width, squares = directions.shape[1], directions**2
-    left, room = spectrum @ squares, np.ones(width)
+    residual, freedom = spectrum @ squares, np.ones(width)
     most = max(min(np.count_nonzero(spectrum), width - 1), 0)
     for found in range(most):
         tall, wide = np.sqrt(max(rows - found - 1.5, 0.5)), np.sqrt(width - found - 0.5)
-        edge = (tall + wide) ** 2 + 2.02 * (tall + wide) * np.cbrt(1 / tall + 1 / wide)
-        noise = (left / np.maximum(room, 1e-6)).max() if uneven else left.sum() / room.sum()
+        edge = (tall + wide) ** 2 + _TRACY_WIDOM_99 * (tall + wide) * np.cbrt(1 / tall + 1 / wide)
+        noise = (residual / freedom.clip(1e-6)).max() if uneven else residual.sum() / freedom.sum()
         if spectrum[found] <= noise * edge / max(rows - found - 1, 1):
             return found
-        left, room = left - spectrum[found] * squares[found], room - squares[found]
+        residual, freedom = residual - spectrum[found] * squares[found], freedom - squares[found]
     return int(most)
