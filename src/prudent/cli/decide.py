@@ -59,23 +59,19 @@ def decide(
     options.check_outputs(model, data, costs, probabilities, table=output)
 
     from prudent.decisions import Costs, read_probabilities
-    from prudent.policy.policy import Policy
+    from prudent.decisions.probabilities import prefixed_columns
     from prudent.runtime.cluster import connected
     from prudent.streaming import decide_beliefs, decide_file
 
     if probabilities and not model:
         stated, source = options.read_costs(costs), reading.open(probabilities)
-        chances = [name for name in source.names if name.casefold().startswith("p_")]
-        believe = partial(read_probabilities, costs=stated, trained=trained)
-        run = partial(decide_beliefs, believe, stated or Costs({}), source, columns=chances)
+        columns = prefixed_columns(source.names, "p_").values()
+        read = partial(read_probabilities, costs=stated, trained=trained)
+        run = partial(decide_beliefs, read, stated or Costs({}), source, columns=columns)
     elif model and data and not probabilities:
         if trained:
             raise PrudentError("A model knows its own base rate: leave out --trained-base-rate.")
-        saved = options.load_predictor(model, costs)
-        if (rates or estimate_base_rate) and not hasattr(options.model_in(saved), "classes_"):
-            raise PrudentError(f"A base rate is for classes, and {model} predicts a number.")
-        policy = saved if isinstance(saved, Policy) else Policy(saved)
-        run = partial(decide_file, policy, reading.open(data))
+        run = partial(decide_file, options.load_predictor(model, costs), reading.open(data))
     else:
         raise PrudentError("Give either MODEL and DATA, or --probabilities DATA. See --help.")
     with connected(scheduler), console.making_room(output):

@@ -1,10 +1,10 @@
-"""Costs, and the actions that make them least. Nothing here knows of models."""
+"""Bayesian decision theory: costs, and the actions that minimise their expectation."""
 
 from prudent.decisions.base_rates import combine, shift_base_rate
 from prudent.decisions.capacity import Allocation, allocate
 from prudent.decisions.choices import decide, expected_costs
 from prudent.decisions.costs import Costs
-from prudent.decisions.foresight import perfect_information_value
+from prudent.decisions.perfect_information import perfect_information_value
 from prudent.decisions.predictions import prediction_table
 from prudent.decisions.prevalence import BaseRateEstimate, Calibration, estimate_base_rate
 from prudent.decisions.probabilities import read_probabilities

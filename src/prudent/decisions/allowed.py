@@ -1,4 +1,4 @@
-"""The quantities that a row may take."""
+"""The feasible set of each row's quantity."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass

@@ -1,4 +1,4 @@
-"""Corrects class probabilities for a changed base rate, and pools separate evidence."""
+"""Prior-shift correction of class probabilities, and naive Bayes pooling of models."""
 
 from collections.abc import Mapping, Sequence
 from numbers import Real
@@ -14,14 +14,15 @@ from prudent.numerics.arrays import Floats, Labels
 from prudent.tables.labels import match_labels
 
 Rates = Mapping[Any, float]
+_SUM_TOLERANCE = 0.011  # shares typed to two digits, such as 0.33 three times, still pass
 
 
 def shift_base_rate(
     belief: Distribution, base_rate: Rates, trained: Rates | None = None
 ) -> Categorical:
-    """The probabilities that the model would give, had it been trained at this base rate.
+    """Prior-shift correction: the probabilities of a model trained at this base rate.
 
-    This holds when the classes' shares change but each class still looks the same.
+    It assumes label shift: the classes' shares change, but not the inputs within each class.
 
     Parameters
     ----------
@@ -68,11 +69,9 @@ def combine(beliefs: Sequence[Distribution], base_rate: Rates | None = None) -> 
     return _normalised(shared * np.exp(evidence), labels, shared, status)
 
 
-def classes_only(belief: Distribution) -> Categorical:
+def classes_only(belief: Distribution, purpose: str = "A base rate") -> Categorical:
     if not isinstance(belief, Categorical):
-        raise PrudentError(
-            "This needs class probabilities: a Categorical, as a classifier predicts."
-        )
+        raise PrudentError(f"{purpose} is for classes: it needs class probabilities, not numbers.")
     return belief
 
 
@@ -80,7 +79,7 @@ def trained_rates(belief: Categorical, stated: Rates | None) -> Floats:
     rates = belief.base_rate if stated is None else read_rates(stated, belief.labels, None)
     if rates is None:
         raise PrudentError(
-            "These probabilities do not say what base rate they were trained at. State it: "
+            "These probabilities do not record what base rate they were trained at. State it: "
             "--trained-base-rate LABEL=P, or shift_base_rate(..., trained={label: share})."
         )
     if (rates <= 0).any():
@@ -105,8 +104,7 @@ def read_rates(stated: Rates, labels: Labels, former: Floats | None) -> Floats:
             raise PrudentError(f"The base rate of {label!r} is given twice.")
         rates[code] = share
     rest, left = np.isnan(rates), 1 - np.nansum(rates)
-    # Shares typed to two digits, such as 0.33 three times, are near enough.
-    if left < -0.011 or (left > 0.011 and not rest.any()):
+    if left < -_SUM_TOLERANCE or (left > _SUM_TOLERANCE and not rest.any()):
         raise PrudentError(f"The base rates add up to {1 - left:g}. They should add up to 1.")
     if former is None and rest.sum() > 1:
         raise PrudentError(f"Give the trained base rate of {str(labels[rest][0])!r} too.")

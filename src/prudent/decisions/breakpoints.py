@@ -1,15 +1,15 @@
-"""Finds where a formula jumps or bends as one of its variables changes."""
+"""Root finding for the breakpoints (jumps and kinks) of a piecewise formula."""
 
 from collections.abc import Callable, Mapping
 from functools import partial
 
 import numpy as np
 
-from prudent.decisions.formula import COMPARISONS, CURVED, Formula
+from prudent.decisions.formula import COMPARISONS, NONLINEAR, Formula
 from prudent.numerics.arrays import Bools, Floats
 
 _ENDS = np.array([[-1e12], [1e12]])
-_BEYOND = np.outer([-1, 1], [12, 1e2, 1e4, 1e8]).reshape(-1, 1)
+_TAILS = np.outer([-1, 1], [12, 1e2, 1e4, 1e8]).reshape(-1, 1)  # both in units of the scale
 
 _Function = Callable[[Floats], Floats]
 
@@ -23,10 +23,10 @@ def breakpoints(
     scale: Floats,
     grid: Callable[[], Floats],
 ) -> Floats:
-    """The zeros of the formula's switches, shape (points, rows), padded with `centre`.
+    """The zeros of the formula's switching functions, shape (points, rows), padded with `centre`.
 
-    A switch that is straight between the zeros already found cannot hide one, however narrow
-    the band or far the threshold. A curved one is bracketed on `grid()`, shape (points, rows).
+    One that is linear between the zeros already found is solved exactly, however narrow the
+    band or far the threshold. A nonlinear one is bracketed on `grid()`, shape (points, rows).
     """
 
     def evaluate(switch: Formula, points: Floats) -> Floats:
@@ -36,13 +36,13 @@ def breakpoints(
     for switch in (switch for switch in formula.switches if switch.uses(variable)):
         function = partial(evaluate, switch)
         with np.errstate(all="ignore"):
-            if switch.shape(variable) == CURVED or any(map(switch.uses, COMPARISONS)):
-                points = np.concatenate([ends, found, grid(), beyond(centre, scale)])
-                zeros, real = _curved_zeros(function, np.sort(points, axis=0), scale)
+            if switch.linearity(variable) == NONLINEAR or any(map(switch.uses, COMPARISONS)):
+                points = np.concatenate([ends, found, grid(), tail_points(centre, scale)])
+                zeros, real = _nonlinear_zeros(function, np.sort(points, axis=0), scale)
             else:
-                bent = any(inner.uses(variable) for inner in switch.switches)
-                points = np.sort(np.concatenate([ends, found]), axis=0) if bent else ends
-                zeros, real = _straight_zeros(function, points)
+                piecewise = any(inner.uses(variable) for inner in switch.switches)
+                points = np.sort(np.concatenate([ends, found]), axis=0) if piecewise else ends
+                zeros, real = _linear_zeros(function, points)
             # Counts have their mass on whole numbers, where a rounding error would change sides.
             whole = np.rint(zeros)
             zeros = np.where(np.abs(zeros - whole) <= 4e-15 * (np.abs(whole) + scale), whole, zeros)
@@ -50,12 +50,12 @@ def breakpoints(
     return found
 
 
-def beyond(centre: Floats, scale: Floats) -> Floats:
-    """A few points ever further out on both sides, shape (points, rows)."""
-    return centre + _BEYOND * scale
+def tail_points(centre: Floats, scale: Floats) -> Floats:
+    """Points far into both tails, shape (points, rows)."""
+    return centre + _TAILS * scale
 
 
-def _straight_zeros(function: _Function, points: Floats) -> tuple[Floats, Bools]:
+def _linear_zeros(function: _Function, points: Floats) -> tuple[Floats, Bools]:
     values = function(points)
     run = np.diff(points, axis=0) / np.diff(values, axis=0)
     zeros = points[:-1] - values[:-1] * run
@@ -64,8 +64,8 @@ def _straight_zeros(function: _Function, points: Floats) -> tuple[Floats, Bools]
     return zeros, (values[:-1] * values[1:] <= 0) & np.isfinite(zeros)
 
 
-def _curved_zeros(function: _Function, points: Floats, scale: Floats) -> tuple[Floats, Bools]:
-    """False position with the Illinois rule, and bisection wherever that is slow or undefined."""
+def _nonlinear_zeros(function: _Function, points: Floats, scale: Floats) -> tuple[Floats, Bools]:
+    """Regula falsi (Illinois variant), with bisection wherever that is slow or undefined."""
     values = function(points)
     signs = np.sign(values)
     crossing = np.abs(np.diff(signs, axis=0)) > 0
@@ -79,11 +79,11 @@ def _curved_zeros(function: _Function, points: Floats, scale: Floats) -> tuple[F
     at_latest = np.where(at_kept == 0, 0, values[first + 1, rows])
     for attempt in range(200):
         close = np.abs(kept - latest) <= 1e-15 * (np.abs(latest) + scale)
-        if (settled := ~real | (at_latest == 0) | close).all():
+        if (converged := ~real | (at_latest == 0) | close).all():
             break
         trial = latest - at_latest * ((latest - kept) / (at_latest - at_kept))
         usable = np.isfinite(trial + at_kept) & (attempt < 12 or attempt % 2 == 0)
-        trial = np.where(settled, latest, np.where(usable, trial, (kept + latest) / 2))
+        trial = np.where(converged, latest, np.where(usable, trial, (kept + latest) / 2))
         at_trial = function(trial)
         crossed = np.sign(at_trial) != np.sign(at_latest)
         kept, at_kept = np.where(crossed, latest, kept), np.where(crossed, at_latest, at_kept / 2)

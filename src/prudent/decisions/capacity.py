@@ -1,4 +1,4 @@
-"""Shares out limited actions at the least total expected cost, over any number of rows."""
+"""The transportation problem: assigns limited actions at the least total expected cost."""
 
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
@@ -10,8 +10,8 @@ from prudent.decisions.costs import Costs
 from prudent.errors import CostsError
 from prudent.numerics.arrays import Floats, Ints, row_blocks
 
-_SAMPLE_ROWS = 30_000
-_WORKING_CELLS = 1_500_000
+_SAMPLE_ROWS = 30_000  # enough for dual prices that place nearly every row
+_WORKING_CELLS = 1_500_000  # bounds the memory of the rows near the margin
 
 _Blocks = Callable[[], Iterator[tuple[slice, Floats]]]
 
@@ -60,7 +60,7 @@ def allocate(batches: Callable[[], Iterable[Floats]], rows: int, costs: Costs) -
             "Raise one, or add an action with no limit."
         )
 
-    def steering() -> Iterator[tuple[slice, Floats]]:
+    def surcharged() -> Iterator[tuple[slice, Floats]]:
         start = 0
         for batch in batches():
             for block in row_blocks(*batch.shape):
@@ -72,7 +72,7 @@ def allocate(batches: Callable[[], Iterable[Floats]], rows: int, costs: Costs) -
 
     def merged() -> Iterator[tuple[slice, Floats]]:
         # A row that gets no limited action gets its cheapest free one, so those count as one.
-        for place, block in steering():
+        for place, block in surcharged():
             rest = [block[:, free].min(axis=1)] if free else []
             yield place, np.column_stack([*rest, block[:, limited]])
 
@@ -80,11 +80,11 @@ def allocate(batches: Callable[[], Iterable[Floats]], rows: int, costs: Costs) -
     nodes, values = _solve(merged, rows, np.array(slots))
     positions = np.array([-1] * bool(free) + limited)
     chosen = np.empty(rows, dtype=np.min_scalar_type(-len(costs.actions)))
-    for place, block in steering():
+    for place, block in surcharged():
         fallback = np.array(free)[cheapest(block[:, free])] if free else 0
         chosen[place] = np.where(positions[nodes[place]] < 0, fallback, positions[nodes[place]])
-    tidy = [float(f"{value:.11g}") for value in values[bool(free) :]]
-    slot_values = dict(zip(limits, tidy, strict=True))
+    rounded = [float(f"{value:.11g}") for value in values[bool(free) :]]
+    slot_values = dict(zip(limits, rounded, strict=True))
     return Allocation(chosen, slot_values, _notes(costs, rows, slot_values))
 
 
@@ -95,9 +95,9 @@ def cheapest(costs: Floats) -> Ints:
 
 
 def _solve(blocks: _Blocks, rows: int, slots: Ints) -> tuple[Ints, Floats]:
-    """Each row's node and each node's price.
+    """Each row's node and each node's dual price.
 
-    Prices from a sample place nearly every row rightly. Each further pass gathers the rows that
+    Prices from a sample assign nearly every row optimally. Each further pass gathers the rows that
     are cheapest to move and solves for them exactly, until none of them moves.
     """
     stride = -(-max(rows, 1) // _SAMPLE_ROWS)
@@ -139,7 +139,7 @@ def _near_margin(blocks: _Blocks, nodes: Ints, width: int, keep: int) -> tuple[I
                 for target in set(range(width)) - {origin}:
                     cutoff = np.partition(moves[:, target], keep - 1)[keep - 1]
                     cheaper = moves[:, target] < cutoff
-                    ties = flow.in_turn(moves[:, target] == cutoff, origin, target)
+                    ties = flow.tie_order(moves[:, target] == cutoff, origin, target)
                     wanted |= cheaper
                     wanted[ties[: keep - cheaper.sum()]] = True
                     cutoffs[origin, target] = cutoff

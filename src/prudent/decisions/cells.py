@@ -1,4 +1,4 @@
-"""Cuts distributions into cells of known probability and mean. The loop is compiled."""
+"""Partitions distributions into intervals of known probability and mean. Compiled by Numba."""
 
 import numba
 import numpy as np
@@ -15,13 +15,13 @@ def cut(first: Floats, second: Floats, mean: Floats, scale: Floats) -> Floats:
     Parameters
     ----------
     first, second : ndarray of shape (rows, edges, 4)
-        Each edge, the chances below and above it, and the mean excess over it (NaN if unknown).
+        Each edge, its cdf and survival function, and the mean excess over it (NaN if unknown).
     mean, scale : ndarray of shape (rows,)
 
     Returns
     -------
     ndarray of shape (3, rows, cells)
-        Each cell's probability, and two points about its mean with the variance of an even spread.
+        Each cell's probability, and the two-point Gauss–Legendre nodes about its mean.
     """
     rows, count = len(first), first.shape[1] + second.shape[1]
     cells = np.empty((3, rows, count + 1))
@@ -31,9 +31,9 @@ def cut(first: Floats, second: Floats, mean: Floats, scale: Floats) -> Floats:
         for cell in range(count + 1):
             other = cell - taken
             if cell == count:
-                mass, room = above, excess / above
-                room = room if 0 <= room < np.inf else scale[row]
-                centre = left + room
+                mass, radius = above, excess / above
+                radius = radius if 0 <= radius < np.inf else scale[row]
+                centre = left + radius
             else:
                 if other == second.shape[1] or (
                     taken < first.shape[1] and first[row, taken, EDGE] <= second[row, other, EDGE]
@@ -43,30 +43,25 @@ def cut(first: Floats, second: Floats, mean: Floats, scale: Floats) -> Floats:
                 else:
                     right, up_to, past, over = _edge(second, row, other)
                 if cell == 0:
-                    mass, room = up_to, (over + right - mean[row]) / up_to
-                    room = room if -1e-9 * scale[row] <= room < np.inf else scale[row]
-                    room = room if room > 1e-9 * scale[row] else 0.0
-                    centre = right - room
+                    mass, radius = up_to, (over + right - mean[row]) / up_to
+                    radius = radius if -1e-9 * scale[row] <= radius < np.inf else scale[row]
+                    radius = radius if radius > 1e-9 * scale[row] else 0.0
+                    centre = right - radius
                 else:
                     # The smaller tail is the one that is known to full precision.
                     mass = above - past if above < 0.5 else up_to - below
                     centre = _centre(left, right, (excess - over - (right - left) * past) / mass)
-                    room = min(centre - left, right - centre)
+                    radius = min(centre - left, right - centre)
                 left, below, above, excess = right, up_to, past, over
             cells[0, row, cell] = mass
-            cells[1, row, cell] = centre - room * 3**-0.5
-            cells[2, row, cell] = centre + room * 3**-0.5
+            cells[1, row, cell] = centre - radius * 3**-0.5
+            cells[2, row, cell] = centre + radius * 3**-0.5
     return cells
 
 
 @numba.njit(inline="always")
-def _edge(tails: Floats, row: int, at: int) -> tuple[float, float, float, float]:
-    return (
-        tails[row, at, EDGE],
-        tails[row, at, BELOW],
-        tails[row, at, ABOVE],
-        tails[row, at, EXCESS],
-    )
+def _edge(cuts: Floats, row: int, i: int) -> tuple[float, float, float, float]:
+    return cuts[row, i, EDGE], cuts[row, i, BELOW], cuts[row, i, ABOVE], cuts[row, i, EXCESS]
 
 
 @numba.njit(inline="always")
@@ -74,5 +69,5 @@ def _centre(left: float, right: float, offset: float) -> float:
     width = right - left
     if not 0 < offset <= 1.001 * width:  # unknown, or lost in rounding
         offset = width / 2
-    # A mean that all but touches the right edge is an atom on it.
+    # A mean that is within rounding of the right edge is an atom on it.
     return right if offset > width * (1 - 1e-9) or left + offset <= left else left + offset

@@ -1,4 +1,4 @@
-"""Turns a distribution for each row into the action with the least expected cost."""
+"""The Bayes decision rule: each row's action with the least expected cost."""
 
 from collections.abc import Mapping
 from functools import partial
@@ -39,7 +39,7 @@ def decide(
     data : table, optional
         The rows, if formulas use their columns. The result takes its index.
     allocation : Allocation, optional
-        These rows' part of what `allocate` settled for a longer table.
+        These rows' part of what `allocate` chose for a longer table.
 
     Returns
     -------
@@ -47,7 +47,7 @@ def decide(
         `action`, `expected_cost`, `runner_up`, `margin` and `cost_<action>`, or else `quantity`
         and `expected_cost`; then the columns of `prediction_table`. A negative margin marks a row
         that a limit kept from its cheapest action. ``attrs["slot_values"]`` says what one more
-        slot of each limited action would save, and ``attrs["notes"]`` says so in words.
+        slot of each limited action would save, and ``attrs["notes"]`` has it in words.
     """
     costs = suited(costs, belief)
     frame = None if data is None else as_frame(data)
@@ -56,7 +56,7 @@ def decide(
         best, cost = best_quantities(belief, costs.quantity, columns, frame)
         choice = {"quantity": best, "expected_cost": cost}
     else:
-        expected = _expected_costs(belief, costs, frame)
+        expected = expected_costs(belief, costs, frame)
         if allocation is None and costs.limits(len(belief)):
             allocation = allocate(lambda: [expected], len(belief), costs)
         chosen = allocation.chosen if allocation else None
@@ -73,7 +73,26 @@ def expected_costs(belief: Distribution, costs: Costs | None = None, data: Table
     costs = suited(costs, belief)
     if costs.quantity:
         raise CostsError("These costs choose a quantity, so there is no list of actions to price.")
-    return _expected_costs(belief, costs, data)
+    columns = read_columns(costs.columns, data, len(belief))
+    result = np.zeros((len(costs.actions), len(belief)))
+    labels, probabilities = np.empty(0), np.empty((0, 0))
+    if isinstance(belief, Categorical):
+        labels, probabilities = belief.labels, np.ascontiguousarray(belief.probabilities.T)
+    if count := len(costs.classes):
+        result[:count] = 1 - probabilities[class_order(costs.classes, labels, "classes")]
+    for values, action in zip(result[count:], costs.named, strict=True):
+        what = f"The cost of {action.name!r}"
+        if isinstance(action.cost, dict):
+            order = class_order(list(action.cost), labels, what)
+            with np.errstate(all="ignore"):
+                for position, formula in zip(order, action.cost.values(), strict=True):
+                    values += probabilities[position] * formula(columns)
+        elif action.cost.uses(OUTCOME):
+            values += expected_value(action.cost, belief, columns)[0]
+        else:
+            values += action.cost(columns)
+        require_finite(values, what, data)
+    return result.T
 
 
 def suited(costs: Any, belief: Distribution) -> Costs:
@@ -95,36 +114,13 @@ def expected_value(
     """The mean of a formula in a numeric outcome, for each option: shape (options, rows)."""
 
     def over(block: slice) -> Floats:
-        expectation = Expectation(belief[block], {k: v[block] for k, v in columns.items()})
-        return expectation(formula, None if quantities is None else quantities[:, block])
+        options = None if quantities is None else quantities[:, block]
+        return Expectation(belief, columns)[block](formula, options)
 
     if not len(belief):
         return np.empty((1, 0))
     blocks = row_blocks(len(belief), BLOCK_WIDTH)
     return np.hstack(run_tasks([partial(over, block) for block in blocks]))
-
-
-def _expected_costs(belief: Distribution, costs: Costs, data: Table) -> Floats:
-    columns = read_columns(costs.columns, data, len(belief))
-    result = np.zeros((len(costs.actions), len(belief)))
-    labels, chances = np.empty(0), np.empty((0, 0))
-    if isinstance(belief, Categorical):
-        labels, chances = belief.labels, np.ascontiguousarray(belief.probabilities.T)
-    if count := len(costs.classes):
-        result[:count] = 1 - chances[class_order(costs.classes, labels, "classes")]
-    for values, action in zip(result[count:], costs.named, strict=True):
-        what = f"The cost of {action.name!r}"
-        if isinstance(action.cost, dict):
-            order = class_order(list(action.cost), labels, what)
-            with np.errstate(all="ignore"):
-                for position, formula in zip(order, action.cost.values(), strict=True):
-                    values += chances[position] * formula(columns)
-        elif action.cost.uses(OUTCOME):
-            values += expected_value(action.cost, belief, columns)[0]
-        else:
-            values += action.cost(columns)
-        require_finite(values, what, data)
-    return result.T
 
 
 def _action_columns(
@@ -136,17 +132,17 @@ def _action_columns(
         classes = belief.labels[class_order(costs.classes, belief.labels, "classes")]
         names[: len(classes)] = classes.tolist()
         names = names if costs.named else classes
-    steering = expected + costs.surcharges
-    chosen = cheapest(steering) if chosen is None else chosen
+    surcharged = expected + costs.surcharges
+    chosen = cheapest(surcharged) if chosen is None else chosen
     rows = np.arange(len(expected))
-    own = steering[rows, chosen]
-    steering[rows, chosen] = np.inf
-    second = steering.argmin(axis=1)
+    own = surcharged[rows, chosen]
+    surcharged[rows, chosen] = np.inf
+    second = surcharged.argmin(axis=1)
     alone = len(names) == 1
     return {
         "action": names[chosen],
         "expected_cost": expected[rows, chosen],
         "runner_up": np.full(len(rows), None) if alone else names[second],
-        "margin": np.full(len(rows), np.nan) if alone else steering[rows, second] - own,
+        "margin": np.full(len(rows), np.nan) if alone else surcharged[rows, second] - own,
         **{f"cost_{name}": values for name, values in zip(costs.actions, expected.T, strict=True)},
     }

@@ -1,4 +1,4 @@
-"""What each action costs, given how things turn out."""
+"""The loss function: the cost of each action under each outcome."""
 
 import tomllib
 from collections.abc import Mapping, Sequence
@@ -16,11 +16,12 @@ from prudent.decisions.statement import (
     Action,
     Quantity,
     Statement,
-    number,
-    plain,
+    action_entries,
+    check_number,
+    check_table,
     read_actions,
     read_quantity,
-    table,
+    to_builtins,
 )
 from prudent.decisions.wording import describe, variations
 from prudent.errors import CostsError, suggest
@@ -58,15 +59,15 @@ class Costs:
                 f"Costs are a dict or a labelled DataFrame, not a {type(statement).__name__}. "
                 "To read a file, use Costs.from_file."
             )
-        self.statement = table(plain(statement), "The statement of costs", _KEYS)
+        self.statement = check_table(to_builtins(statement), "The statement of costs", _KEYS)
         stated = self.statement
         self.named: list[Action] = read_actions(stated)
         self.quantity: Quantity | None = None
         if "quantity" in stated:
             self.quantity = read_quantity(stated["quantity"])
         self.tests: dict[str, float] = {
-            name: number(price, f"tests.{name}", 0)
-            for name, price in table(stated.get("tests", {}), "tests").items()
+            name: check_number(price, f"tests.{name}", 0)
+            for name, price in check_table(stated.get("tests", {}), "tests").items()
         }
         self._check_sections()
 
@@ -114,24 +115,22 @@ class Costs:
 
     @cached_property
     def surcharges(self) -> Floats:
-        """What is added to each action's cost to steer the choice, shape (actions,)."""
+        """What is added to each action's cost when choosing, shape (actions,)."""
         return np.array([0.0] * len(self.classes) + [action.surcharge for action in self.named])
 
     def limits(self, rows: int) -> dict[str, int]:
-        """How many of so many rows each limited action may take."""
+        """The most that each limited action may take of this many rows."""
         slots = {action.name: action.slots(rows) for action in self.named}
         return {name: count for name, count in slots.items() if count is not None}
 
     def with_limits(self, limits: Mapping[str, int]) -> "Costs":
         """These costs with the given counts, by action, in place of all their limits."""
-        statement = plain(self.statement)
-        entries = dict(statement.get("actions", {}))
-        if isinstance(statement.get("reject"), dict):
-            entries["reject"] = statement["reject"]
+        statement = to_builtins(self.statement)
+        entries = action_entries(statement)
         for entry in entries.values():
             entry.pop("max_share", None)
             entry.pop("max_count", None)
-        for name, count in table(dict(limits), "The limits", entries).items():
+        for name, count in check_table(dict(limits), "The limits", entries).items():
             entries[name]["max_count"] = count
         return Costs(statement)
 
@@ -229,7 +228,7 @@ class Costs:
         if "classes" in stated and not self.classes:
             raise CostsError('classes should be a list of labels, such as ["good", "bad"].')
         if len(set(self.actions)) < len(self.actions):
-            raise CostsError("A class and an action share a name. Spell them out under [actions].")
+            raise CostsError("A class and an action share a name. List them under [actions].")
 
 
 def as_costs(costs: Any) -> Costs:
@@ -239,22 +238,22 @@ def as_costs(costs: Any) -> Costs:
 
 def class_order(named: list[str], labels: Sequence[Any] | Labels, where: str) -> Ints:
     """Where each of the named classes is among the labels, which they must cover exactly."""
-    spelt = [str(label) for label in labels]
-    if sorted(named) == sorted(spelt) and len(set(spelt)) == len(spelt):
-        return np.array([spelt.index(name) for name in named])
+    texts = [str(label) for label in labels]
+    if sorted(named) == sorted(texts) and len(set(texts)) == len(texts):
+        return np.array([texts.index(name) for name in named])
     codes = match_labels(named, labels)
-    missing = [label for code, label in enumerate(spelt) if code not in codes]
+    missing = [label for code, label in enumerate(texts) if code not in codes]
     if (codes < 0).any():
         unknown = named[int(np.argmax(codes < 0))]
-        turned = " In a matrix, rows are actions and columns are classes."
+        transposed = " In a matrix, rows are actions and columns are classes."
         raise CostsError(
-            f"{where} names the unknown class {unknown!r}. {suggest(unknown, missing or spelt)}"
-            + turned * bool((codes < 0).all())
+            f"{where} names the unknown class {unknown!r}. {suggest(unknown, missing or texts)}"
+            + transposed * bool((codes < 0).all())
         )
     if missing:
         raise CostsError(f"{where} leaves out the class {missing[0]!r}. Add it.")
-    if len(codes) > len(spelt):
-        twice = spelt[int(np.bincount(codes).argmax())]
+    if len(codes) > len(texts):
+        twice = texts[int(np.bincount(codes).argmax())]
         raise CostsError(f"{where} names the class {twice!r} twice. Remove one.")
     return codes
 

@@ -1,8 +1,8 @@
 """The expected value of a formula in a numeric outcome.
 
-The line is cut into cells at every jump and bend of the formula. Each cell gets its exact
-probability and its exact mean from the distribution, so a formula made of straight pieces is
-integrated exactly, however rare its large values. A curved one is also cut at many quantiles.
+The real line is partitioned at every jump and kink of the formula. Each cell gets its exact
+probability and conditional mean from the distribution, so a piecewise linear formula is integrated
+exactly, however rare its large values. A nonlinear one is also cut at many quantiles.
 """
 
 from collections.abc import Mapping
@@ -12,17 +12,17 @@ import numpy as np
 from scipy.special import ndtr
 
 from prudent.decisions.breakpoints import breakpoints
-from prudent.decisions.formula import CURVED, FLAT, OUTCOME, QUANTITY, Formula
+from prudent.decisions.formula import CONSTANT, NONLINEAR, OUTCOME, QUANTITY, Formula
 from prudent.distributions import Distribution, Mixture
 from prudent.distributions.lattice import Lattice
 from prudent.numerics.arrays import Floats, Ints
 
-# Cuts on both sides of a bend, in units of the outcome's scale, follow a cusp or a far tail.
-# A search for a quantity integrates dozens of times, and so makes do with fewer.
+# Cuts on both sides of a kink, in units of the outcome's scale, follow a cusp or a far tail.
+# A search for a quantity integrates dozens of times, so it uses fewer.
 _GRADED = np.outer([-1, 1], 2.0 ** np.arange(-8, 8)).reshape(-1, 1, 1)
 _GRADED_IN_SEARCH = np.outer([-1, 1], 4.0 ** np.arange(-4, 1)).reshape(-1, 1, 1)
 _QUANTILES = 27
-_NEGLIGIBLE = 1e-12
+_NEGLIGIBLE = 1e-12  # a probability below which an undefined cost is ignored
 
 
 class Expectation:
@@ -34,7 +34,7 @@ class Expectation:
     def __init__(self, belief: Distribution, columns: Mapping[str, Floats]) -> None:
         self.belief, self.columns = belief, columns
 
-    def __getitem__(self, rows: Ints) -> "Expectation":
+    def __getitem__(self, rows: Ints | slice) -> "Expectation":
         part = Expectation(self.belief[rows], {k: v[rows] for k, v in self.columns.items()})
         for name in vars(self).keys() - vars(part).keys():
             vars(part)[name] = vars(self)[name][rows]
@@ -45,30 +45,30 @@ class Expectation:
 
         A formula with no quantity in it has one option.
         """
-        shape = formula.shape(OUTCOME)
+        linearity = formula.linearity(OUTCOME)
         options = [{}] if quantities is None else [{QUANTITY: each} for each in quantities]
         edges = self._edges(formula, options)
         # One call for all options, as some distributions have much to prepare for each call.
-        tails = self._tails(np.concatenate(edges), with_excess=shape != FLAT)
+        tails = self._tails(np.concatenate(edges), with_excess=linearity != CONSTANT)
         parts = np.split(tails, np.cumsum([len(part) for part in edges[:-1]], dtype=int), axis=1)
         totals = []
         for variables, part in zip(options, parts, strict=True):
-            mass, lower, upper = self._cut(part, self._at_knots if shape == CURVED else None)
-            points = (lower, upper) if shape == CURVED else (lower / 2 + upper / 2,)
+            mass, lower, upper = self._cut(part, self._at_knots if linearity == NONLINEAR else None)
+            points = (lower, upper) if linearity == NONLINEAR else (lower / 2 + upper / 2,)
             totals.append(np.mean([self._total(formula, variables, mass, p) for p in points], 0))
         return np.array(totals)
 
-    def roughly(self, formula: Formula, quantities: Floats) -> Floats:
-        """A quicker estimate of the same, which ignores where the formula bends."""
+    def approximate(self, formula: Formula, quantities: Floats) -> Floats:
+        """A quicker estimate of the same, which ignores the formula's kinks."""
         mass, means = self.cells[:, 0], self.cells[:, 1]
         return np.array([self._total(formula, {QUANTITY: q}, mass, means) for q in quantities])
 
     def quantiles(self) -> Floats:
-        """Points throughout every branch, out to one in a billion, shape (points, rows)."""
+        """Points throughout every component, out to one in a billion, shape (points, rows)."""
         return self._quantiles.T
 
     @property
-    def of_counts(self) -> bool:
+    def is_lattice(self) -> bool:
         return isinstance(self.belief, Lattice)
 
     @cached_property
@@ -79,25 +79,25 @@ class Expectation:
 
     @cached_property
     def centre(self) -> Floats:
-        """The median of the heaviest branch."""
-        weights, branches = _branches(self.belief)
-        medians = np.array([part.median() for part in branches])
+        """The median of the heaviest component."""
+        weights, components = _components(self.belief)
+        medians = np.array([part.median() for part in components])
         return medians[weights.argmax(axis=1), np.arange(len(weights))]
 
     @cached_property
     def scale(self) -> Floats:
-        """About one standard deviation of a branch, but always finite and positive."""
-        weights, branches = _branches(self.belief)
-        widths = np.hstack([np.diff(part.quantiles([0.16, 0.84])) / 2 for part in branches])
+        """About one standard deviation of a component, but always finite and positive."""
+        weights, components = _components(self.belief)
+        widths = np.hstack([np.diff(part.quantiles([0.16, 0.84])) / 2 for part in components])
         spread = np.sum(weights * widths, axis=1)
         return np.where(spread > 0, spread, np.maximum(1e-3 * np.abs(self.centre), 1.0))
 
     @cached_property
     def _quantiles(self) -> Floats:
-        branches = _branches(self.belief)[1]
-        count = max(_QUANTILES // len(branches), 7) | 1
+        components = _components(self.belief)[1]
+        count = max(_QUANTILES // len(components), 7) | 1
         levels = ndtr(np.sinh(np.linspace(-1.5, 1.5, count)) * 6 / np.sinh(1.5))
-        return np.sort(np.hstack([part.quantiles(levels) for part in branches]))
+        return np.sort(np.hstack([part.quantiles(levels) for part in components]))
 
     @cached_property
     def _mean(self) -> Floats:
@@ -112,27 +112,27 @@ class Expectation:
         return np.ascontiguousarray(self._tails(knots, with_excess=True))
 
     def _edges(self, formula: Formula, options: list[dict[str, Floats]]) -> list[Floats]:
-        """For each option, sorted cuts at and around the formula's bends: (edges, rows)."""
+        """For each option, sorted cuts at and around the formula's kinks: (edges, rows)."""
         found = []
         for variables in options:
-            bends = breakpoints(
+            kinks = breakpoints(
                 formula, OUTCOME, self.columns, variables, self.centre, self.scale, self.quantiles
             )
-            found.append(bends if len(bends) else self.centre[None])
-        # With a cut just before it, the cell that ends at a bend holds only the atom there.
+            found.append(kinks if len(kinks) else self.centre[None])
+        # With a cut just before it, the cell that ends at a kink holds only the atom there.
         every = np.concatenate(found)
-        atoms = (every % 1 == 0 if self.of_counts else self.belief.mass(every)).any()
+        atoms = (every % 1 == 0 if self.is_lattice else self.belief.mass(every)).any()
         graded = _GRADED_IN_SEARCH if formula.uses(QUANTITY) else _GRADED
-        for position, bends in enumerate(found):
-            edges = [bends, np.nextafter(bends, -np.inf)] if atoms else [bends]
-            if formula.shape(OUTCOME) == CURVED:
-                edges.append((bends + graded * self.scale).reshape(-1, len(self.belief)))
+        for position, kinks in enumerate(found):
+            edges = [kinks, np.nextafter(kinks, -np.inf)] if atoms else [kinks]
+            if formula.linearity(OUTCOME) == NONLINEAR:
+                edges.append((kinks + graded * self.scale).reshape(-1, len(self.belief)))
             found[position] = np.sort(np.concatenate(edges), axis=0)
         return found
 
     def _tails(self, edges: Floats, with_excess: bool) -> Floats:
-        # Counts are quickest to ask about at whole numbers, and nothing lies in between.
-        points = np.floor(edges) if self.of_counts else edges
+        # Counts are quickest to evaluate at whole numbers, and nothing lies in between.
+        points = np.floor(edges) if self.is_lattice else edges
         below = self.belief.cdf(points)
         above = 1 - below
         if (far := (above < 1e-6).any(axis=1)).any():
@@ -157,16 +157,16 @@ class Expectation:
             total = np.vecdot(mass, values)
             if np.isfinite(total).all():
                 return total
-            # A formula need not be defined where the outcome all but never falls.
+            # A formula need not be defined where the probability is negligible.
             return np.where(np.isfinite(values) | (mass > _NEGLIGIBLE), mass * values, 0).sum(1)
 
 
-def _branches(belief: Distribution) -> tuple[Floats, list[Distribution]]:
-    """Weights, shape (rows, branches), and parts whose quantiles need no search."""
+def _components(belief: Distribution) -> tuple[Floats, list[Distribution]]:
+    """Weights, shape (rows, components), and the components of nested mixtures, flattened."""
     if not isinstance(belief, Mixture):
         return np.ones((len(belief), 1)), [belief]
-    inner = [_branches(part) for part in belief.components]
+    inner = [_components(part) for part in belief.components]
     weights = [
         share[:, None] * own for share, (own, _) in zip(belief.weights.T, inner, strict=True)
     ]
-    return np.hstack(weights), [branch for _, branches in inner for branch in branches]
+    return np.hstack(weights), [leaf for _, components in inner for leaf in components]

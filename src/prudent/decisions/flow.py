@@ -1,9 +1,8 @@
-"""The linear programme of limited actions, solved as a flow between a few nodes.
+"""Minimum-cost flow by cycle cancelling with capacity scaling, for limited actions.
 
-Rows are many and actions are few. An allocation is optimal exactly when no chain of moves, each
-taking a row from one action to the next, saves anything. So chains are found on the small graph
-of actions, and many rows are moved along each at once. Unlike a general solver, this is not slowed
-by rows that tie, as all do between two desks that differ only in price.
+Rows are many and actions are few. An allocation is optimal exactly when the residual graph of the
+actions has no negative cycle. Many rows are moved along each such cycle at once. Unlike a general
+solver, this is not slowed by degeneracy, as when two actions differ only by a constant.
 """
 
 import numpy as np
@@ -11,11 +10,11 @@ import numpy as np
 from prudent.numerics.arrays import Bools, Floats, Ints
 
 # A move must save more than rounding could, or rows might be moved round for ever.
-_FRICTION = 1e-14
+_TOLERANCE = 1e-14
 
 
 def fill(costs: Floats, room: Ints) -> Ints:
-    """Give each row in turn its cheapest action that has room left, using `room` up."""
+    """Greedy start: each row in turn takes its cheapest action with room. Reduces `room`."""
     chosen = np.empty(len(costs), dtype=np.intp)
     start = 0
     while start < len(costs):
@@ -32,10 +31,10 @@ def fill(costs: Floats, room: Ints) -> Ints:
 def move_costs(costs: Floats, origin: int) -> Floats:
     """What moving these rows from `origin` to each action would add, shape (rows, actions)."""
     own = costs[:, origin, None]
-    return costs - own + _FRICTION * (np.abs(costs) + np.abs(own))
+    return costs - own + _TOLERANCE * (np.abs(costs) + np.abs(own))
 
 
-def in_turn(rows: Bools, origin: int, target: int) -> Ints:
+def tie_order(rows: Bools, origin: int, target: int) -> Ints:
     """Positions in the order that breaks ties: the earliest enters a limit, the latest leaves."""
     return np.flatnonzero(rows)[:: 1 if origin < target else -1]
 
@@ -43,38 +42,35 @@ def in_turn(rows: Bools, origin: int, target: int) -> Ints:
 def improve(costs: Floats, chosen: Ints, room: Ints) -> bool:
     """Make `chosen` optimal, in place, given each action's spare room. True if any row moved."""
     moved = False
-    bulk = 4 ** int(np.log(max(len(costs) / len(room), 1)) / np.log(4))
-    while bulk:
-        edges = np.array([_edges(costs, chosen, action, bulk) for action in range(len(room))])
-        while cycle := _shortest_paths(edges, room >= bulk)[1]:
-            if not _turn(costs, chosen, room, cycle):
+    batch = 4 ** int(np.log(max(len(costs) / len(room), 1)) / np.log(4))
+    while batch:
+        edges = np.array([_edges(costs, chosen, action, batch) for action in range(len(room))])
+        while cycle := _shortest_paths(edges, room >= batch)[1]:
+            if not _cancel_cycle(costs, chosen, room, cycle):
                 break
             moved = True
             for action in set(cycle) - {len(room)}:
-                edges[action] = _edges(costs, chosen, action, bulk)
-        bulk //= 4
+                edges[action] = _edges(costs, chosen, action, batch)
+        batch //= 4
     return moved
 
 
 def prices(costs: Floats, chosen: Ints, room: Ints) -> Floats:
-    """What one more slot of each action would save in an optimal allocation."""
+    """Dual prices: what one more slot of each action would save in an optimal allocation."""
     edges = np.array([_edges(costs, chosen, action, 1) for action in range(len(room))])
     return 0.0 - _shortest_paths(edges, room > 0)[0]
 
 
-def _edges(costs: Floats, chosen: Ints, origin: int, bulk: int) -> Floats:
-    """The most that any of the `bulk` cheapest moves to each action would add."""
+def _edges(costs: Floats, chosen: Ints, origin: int, batch: int) -> Floats:
+    """The most that any of the `batch` cheapest moves to each action would add."""
     moves = move_costs(costs[chosen == origin], origin)
-    if len(moves) < bulk:
+    if len(moves) < batch:
         return np.full(costs.shape[1], np.inf)
-    return np.partition(moves, bulk - 1, axis=0)[bulk - 1]
+    return np.partition(moves, batch - 1, axis=0)[batch - 1]
 
 
 def _shortest_paths(edges: Floats, spare: Bools) -> tuple[Floats, list[int]]:
-    """The cheapest chain into each action, and a cycle of negative cost if there is one.
-
-    This is Bellman and Ford's method. One more node, the last, stands for spare room.
-    """
+    """Bellman–Ford: each action's distance, and any negative cycle. A last node is spare room."""
     size = len(edges) + 1
     graph = np.zeros((size, size))
     graph[:-1, :-1], graph[:-1, -1] = edges, np.where(spare, 0.0, np.inf)
@@ -92,20 +88,20 @@ def _shortest_paths(edges: Floats, spare: Bools) -> tuple[Floats, list[int]]:
     return distance[:-1], path[path.index(node) :][::-1]
 
 
-def _turn(costs: Floats, chosen: Ints, room: Ints, cycle: list[int]) -> int:
+def _cancel_cycle(costs: Floats, chosen: Ints, room: Ints, cycle: list[int]) -> int:
     """Move as many rows round the cycle as saves anything, and count them."""
-    most, legs = len(costs), []
+    most, arcs = len(costs), []
     for origin, target in zip(cycle, [*cycle[1:], cycle[0]], strict=True):
         if target == len(room) and origin != target:
             most = min(most, room[origin])
         elif origin != len(room):
-            rows = in_turn(chosen == origin, origin, target)
+            rows = tie_order(chosen == origin, origin, target)
             moves = move_costs(costs[rows][:, [origin, target]], 0)[:, 1]
             order = np.argsort(moves, kind="stable")
-            legs.append((origin, target, rows[order], moves[order]))
+            arcs.append((origin, target, rows[order], moves[order]))
             most = min(most, len(rows))
-    count = int(np.count_nonzero(sum(moves[:most] for *_, moves in legs) < np.zeros(most)))
-    for origin, target, rows, _ in legs:
+    count = int(np.count_nonzero(sum(moves[:most] for *_, moves in arcs) < np.zeros(most)))
+    for origin, target, rows, _ in arcs:
         chosen[rows[:count]] = target
         room[origin] += count
         room[target] -= count

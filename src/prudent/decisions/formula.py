@@ -11,7 +11,7 @@ import numpy as np
 from prudent.numerics.arrays import Floats
 
 OUTCOME, QUANTITY = "outcome", "quantity"
-FLAT, STRAIGHT, CURVED = 0, 1, 2
+CONSTANT, LINEAR, NONLINEAR = 0, 1, 2
 
 # A comparison tests the sign of a difference, so that an undefined side stays undefined.
 OPERATIONS: dict[str, tuple[int, Callable[..., Any]]] = {
@@ -74,7 +74,7 @@ class Formula:
 
     @cached_property
     def switches(self) -> tuple["Formula", ...]:
-        """The parts at whose zeros this formula may jump or bend, innermost first."""
+        """The switching functions, whose zeros are the jumps and kinks; innermost first."""
         found = []
         for kind, operands in self._operands():
             if kind in ("min", "max"):
@@ -83,22 +83,24 @@ class Formula:
                 found.append(operands[0])
         return tuple(Formula(self.text, steps) for steps in dict.fromkeys(found))
 
-    def shape(self, variable: str) -> int:
-        """Whether, between the zeros of its switches, it is FLAT, STRAIGHT or CURVED."""
+    def linearity(self, variable: str) -> int:
+        """Whether, between the zeros of its switches, it is CONSTANT, LINEAR or NONLINEAR."""
         stack: list[int] = []
         for kind, _ in self.steps:
             if kind not in OPERATIONS:
-                stack.append(STRAIGHT if kind == variable else FLAT)
+                stack.append(LINEAR if kind == variable else CONSTANT)
                 continue
             count = OPERATIONS[kind][0]
             parts = stack[-count:]
             if kind in COMPARISONS or not any(parts):
-                shape = FLAT
-            elif kind == "*" or (kind == "/" and parts[1] == FLAT):
-                shape = min(sum(parts), CURVED)
+                result = CONSTANT
+            elif kind == "*" or (kind == "/" and parts[1] == CONSTANT):
+                result = min(sum(parts), NONLINEAR)
             else:
-                shape = max(parts) if kind in ("+", "-", "min", "max", "negate", "abs") else CURVED
-            stack[-count:] = [shape]
+                result = (
+                    max(parts) if kind in ("+", "-", "min", "max", "negate", "abs") else NONLINEAR
+                )
+            stack[-count:] = [result]
         return stack[0]
 
     def _operands(self) -> Iterator[tuple[str, list[tuple[Step, ...]]]]:

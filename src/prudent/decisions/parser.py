@@ -1,4 +1,4 @@
-"""Reads the text of a formula. Nothing in it is ever run as code."""
+"""A recursive-descent parser for formulas. Nothing in them is ever run as code."""
 
 import re
 from collections.abc import Callable, Collection
@@ -21,8 +21,8 @@ _HINTS = {
     ",": "Write numbers with a decimal point and no thousands marks.",
     "`": "Backticks go in pairs around a column's name.",
     **dict.fromkeys("'\"", "Formulas work on numbers; put a column's name in backticks."),
-    **dict.fromkeys(("and", "&"), "Multiply comparisons to ask for both: (a > 1) * (b > 2)."),
-    **dict.fromkeys(("or", "|"), "Use max to ask for either: max(a > 1, b > 2)."),
+    **dict.fromkeys(("and", "&"), "Multiply comparisons to require both: (a > 1) * (b > 2)."),
+    **dict.fromkeys(("or", "|"), "Use max to allow either: max(a > 1, b > 2)."),
     "if": "Multiply by a comparison instead: 900 * (outcome > 40).",
 }
 _GENERAL_HINT = "Write * to multiply, and put a name with spaces or symbols in backticks."
@@ -39,7 +39,7 @@ def parse(text: str, where: str, variables: Collection[str] = ()) -> Formula:
 
 
 class _Parser:
-    """Recursive descent, with Python's precedence."""
+    """Emits postfix steps, with Python's precedence."""
 
     def __init__(self, text: str, where: str, variables: Collection[str]) -> None:
         self.text, self.where, self.variables = text, where, variables

@@ -1,4 +1,4 @@
-"""Estimates the classes' shares among unlabelled rows."""
+"""Prevalence estimation under label shift: the classes' shares among unlabelled rows."""
 
 from dataclasses import dataclass
 from typing import Annotated, Any
@@ -11,15 +11,15 @@ from prudent.distributions import Categorical, Distribution
 from prudent.errors import PrudentError, warn
 from prudent.numerics.arrays import Floats, Shape
 
-_ASSUMED_ROWS = 1000
-_TOO_WIDE = 0.15
+_ASSUMED_ROWS = 1000  # the labelled rows behind probabilities that come with no calibration
+_TOO_WIDE = 0.15  # an interval wider than this is not called reliable
 
 
 @dataclass(frozen=True)
 class Calibration:
-    """A slope and intercepts for log probabilities, learnt on held-out rows.
+    """Bias-corrected temperature scaling: a slope and intercepts for log probabilities.
 
-    An estimate of the base rate magnifies any miscalibration many times, so this comes first.
+    An estimate of the base rate magnifies any miscalibration many times, so this is applied first.
     `counts` are the held-out rows in each class.
     """
 
@@ -83,7 +83,7 @@ def estimate_base_rate(
     calibration: Calibration | None = None,
     confidence: float = 0.9,
 ) -> BaseRateEstimate:
-    """The most likely shares of the classes, with a warning if the model is too weak to tell.
+    """The maximum-likelihood shares of the classes, with a warning if they are too uncertain.
 
     It assumes that each class looks as it did in training. Drift in the inputs misleads it.
 
@@ -103,12 +103,12 @@ def estimate_base_rate(
     if not len(belief) or not 0 < confidence < 1:
         raise PrudentError("A base rate needs some rows, and a confidence between 0 and 1.")
     if calibration:
-        chances, counts = calibration.apply(belief), calibration.counts
+        probabilities, counts = calibration.apply(belief), calibration.counts
     else:
-        chances, counts = belief.probabilities, _ASSUMED_ROWS * trained_rates(belief, trained)
+        probabilities, counts = belief.probabilities, _ASSUMED_ROWS * trained_rates(belief, trained)
     former = counts / counts.sum()
-    likelihoods = chances / former
-    rates = _most_likely(likelihoods, former)
+    likelihoods = probabilities / former
+    rates = _maximum_likelihood(likelihoods, former)
     margin = ndtri((1 + confidence) / 2) * _standard_errors(likelihoods, rates, counts)
     lower, upper = np.maximum(rates - margin, 0), np.minimum(rates + margin, 1)
     widest = int(np.argmax(upper - lower))
@@ -128,10 +128,10 @@ def _logs(belief: Categorical) -> Floats:
     return np.log(np.maximum(belief.probabilities, 1e-12))
 
 
-def _most_likely(likelihoods: Floats, former: Floats) -> Floats:
-    """The fixed point of EM, which itself crawls when the model is weak.
+def _maximum_likelihood(likelihoods: Floats, former: Floats) -> Floats:
+    """The fixed point of Saerens's EM, found by L-BFGS, as EM is slow for a weak model.
 
-    One imagined row at the former rates keeps every class possible.
+    One pseudo-row at the former rates keeps every class possible.
     """
     from scipy.optimize import minimize
 

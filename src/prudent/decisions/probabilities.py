@@ -1,4 +1,6 @@
-"""Reads anyone's class probabilities from a table."""
+"""Reads class probabilities from the columns of a table."""
+
+from collections.abc import Iterable
 
 import numpy as np
 
@@ -28,7 +30,7 @@ def read_probabilities(
         The base rate that the probabilities were learnt at.
     """
     frame = as_frame(data)
-    found = {name.strip()[2:]: name for name in frame if name.strip().casefold().startswith("p_")}
+    found = prefixed_columns(frame.columns, "p_")
     labels = costs.labels if costs and costs.labels else list(found)
     codes = match_labels(labels, list(found))
     if len(labels) < 2 or np.sum(codes < 0) > (len(labels) == 2):
@@ -39,18 +41,23 @@ def read_probabilities(
             + (near if near.endswith("?") else "Add it, or rename the column that holds them.")
         )
     names = [list(found.values())[code] for code in codes if code >= 0]
-    chances = np.ones((len(frame), len(labels)))
+    probabilities = np.ones((len(frame), len(labels)))
     for position, (name, values) in zip(
         np.flatnonzero(codes >= 0), read_columns(names, frame, len(frame)).items(), strict=True
     ):
         require((values >= 0) & (values <= 1), f"{name!r} should be between 0 and 1.", frame)
-        chances[:, position] = values
+        probabilities[:, position] = values
     if (codes < 0).any():
-        chances[:, codes < 0] -= chances[:, codes >= 0]
-    total = chances.sum(axis=1)
+        probabilities[:, codes < 0] -= probabilities[:, codes >= 0]
+    total = probabilities.sum(axis=1)
     # Probabilities saved to two decimals are each out by up to 0.005.
     near_one = np.abs(total - 1) <= min(0.0051 * len(labels), 0.03)
     problem = f"{', '.join(names)} should add up to 1. Is a class missing from the costs or table?"
     require(near_one, problem, frame)
     rates = None if trained is None else read_rates(trained, np.array(labels), None)
-    return Categorical(chances / total[:, None], labels, rates)
+    return Categorical(probabilities / total[:, None], labels, rates)
+
+
+def prefixed_columns(names: Iterable[str], prefix: str) -> dict[str, str]:
+    """The names that start with the prefix, keyed by what follows it."""
+    return {n.strip()[len(prefix) :]: n for n in names if n.strip().casefold().startswith(prefix)}

@@ -33,28 +33,29 @@ def best_quantities(
     slopes = [np.broadcast_to(slope(columns), len(belief)) for slope in quantity.slopes or ()]
     if slopes:
         require_finite(slopes[0] + slopes[1], "The cost of a unit under or over", data)
-        sensible = (np.minimum(*slopes) >= 0) & (slopes[0] + slopes[1] > 0)
-        require(sensible, "under and over cannot be negative, nor both be zero.", data)
+        valid = (np.minimum(*slopes) >= 0) & (slopes[0] + slopes[1] > 0)
+        require(valid, "under and over cannot be negative, nor both be zero.", data)
     if slopes or quantity.loss.steps in _SQUARED or not len(belief):
         best, cost = _convex(belief, slopes, allowed)
     else:
+        whole = Expectation(belief, columns)
         tasks = [
-            partial(_search, belief, quantity, columns, allowed, block)
+            partial(least_loss, quantity.loss, whole[block], allowed[block])
             for block in row_blocks(len(belief), BLOCK_WIDTH)
         ]
         best, cost = np.hstack(run_tasks(tasks, label="Deciding" if tasks[1:] else None))
-    endless = "The expected cost keeps falling as the quantity runs off. Give it a min or a max."
-    require(~np.isinf(best), endless, data)
+    unbounded = "The expected cost keeps falling with no bound. Give it a min or a max."
+    require(~np.isinf(best), unbounded, data)
     return best, require_finite(cost, f"The expected value of {quantity.loss.text!r}", data)
 
 
 def _convex(belief: Distribution, slopes: list[Floats], allowed: Allowed) -> tuple[Floats, Floats]:
     """A convex loss is least at one of the allowed quantities on either side of its own minimum."""
     mean = belief.mean()
-    ideal = belief.ppf(slopes[0] / (slopes[0] + slopes[1])) if slopes else mean
+    unconstrained = belief.ppf(slopes[0] / (slopes[0] + slopes[1])) if slopes else mean
     roundings = (np.floor, np.ceil) if allowed.step.any() else (np.rint,)
     with np.errstate(invalid="ignore"):
-        options = np.array([allowed.nearest(ideal, rounding) for rounding in roundings])
+        options = np.array([allowed.nearest(unconstrained, rounding) for rounding in roundings])
         if slopes:
             short = np.array([belief.partial_mean(option) for option in options])
             costs = slopes[0] * short + slopes[1] * np.maximum(short + options - mean, 0)
@@ -62,16 +63,3 @@ def _convex(belief: Distribution, slopes: list[Floats], allowed: Allowed) -> tup
             costs = belief.var() + (options - mean) ** 2
     lower = costs[0] <= costs[-1]
     return np.where(lower, options[0], options[-1]), np.where(lower, costs[0], costs[-1])
-
-
-def _search(
-    belief: Distribution,
-    quantity: Quantity,
-    columns: Mapping[str, Floats],
-    allowed: Allowed,
-    block: slice,
-) -> Floats:
-    expectation = Expectation(
-        belief[block], {name: cells[block] for name, cells in columns.items()}
-    )
-    return np.array(least_loss(quantity.loss, expectation, allowed[block]))

@@ -1,4 +1,4 @@
-"""How the error rate falls as the least certain rows are set aside."""
+"""The error–reject curve: the error rate as the least certain rows are rejected."""
 
 from typing import Any
 
@@ -23,8 +23,8 @@ def reject_curve(
 ) -> pd.DataFrame:
     """The error rate against the share of rows rejected.
 
-    A row is rejected if its top probability is under the threshold, which is what a cost of
-    1 − threshold for rejecting brings about.
+    A row is rejected if its top probability is under the threshold, which is Chow's rule for
+    a cost of 1 − threshold for rejecting.
 
     Parameters
     ----------
@@ -42,7 +42,7 @@ def reject_curve(
         `threshold`, the share `rejected`, and among the rest the `expected_error` and, given the
         outcomes, the `error`.
     """
-    belief = classes_only(belief)
+    belief = classes_only(belief, "A reject curve")
     top = belief.probabilities.max(axis=1)
     if not len(top) or (outcome is not None and len(outcome) != len(top)):
         raise PrudentError("A reject curve needs some rows, and an outcome for all or for none.")

@@ -1,4 +1,4 @@
-"""Takes from a table the columns that formulas use, and says which row is at fault."""
+"""Reads the columns that formulas use, with errors that name the row at fault."""
 
 from collections.abc import Sequence
 
@@ -24,10 +24,10 @@ def read_columns(names: Sequence[str], data: Table, rows: int) -> dict[str, Floa
     return {name: _read_column(name, frame) for name in names}
 
 
-def require(sound: Bools, problem: str, data: Table) -> None:
-    """Raise an error that names the first row that is not sound."""
-    if not sound.all():
-        row = int(np.argmin(sound))
+def require(valid: Bools, problem: str, data: Table) -> None:
+    """Raise an error that names the first row that is not valid."""
+    if not valid.all():
+        row = int(np.argmin(valid))
         index = data.index if isinstance(data, pd.DataFrame) else pd.RangeIndex(row + 1)
         raise CostsError(f"{'Line' if index.name == 'line' else 'Row'} {index[row]}: {problem}")
 

@@ -1,4 +1,4 @@
-"""Checks the plain statement of some costs, and reads it into actions or a quantity."""
+"""Validates the dict that states costs, and parses it into actions or a quantity."""
 
 import math
 import sys
@@ -34,7 +34,7 @@ _SETTINGS = {setting: name for name, (setting, _) in _LOSSES.items() if setting}
 
 @dataclass(frozen=True)
 class Action:
-    """One thing that can be done with a row. Its cost is one formula, or one for each class."""
+    """A named action. Its cost is one formula, or one for each class."""
 
     name: str
     cost: Formula | dict[str, Formula]
@@ -47,7 +47,7 @@ class Action:
         return list(self.cost.values()) if isinstance(self.cost, dict) else [self.cost]
 
     def slots(self, rows: int) -> int | None:
-        """How many of so many rows may get this action, or None if there is no limit."""
+        """This action's capacity among this many rows, or None if there is no limit."""
         if self.max_share is None:
             return self.max_count
         # In floating point, 0.29 of 100 rows would round down to 28.
@@ -68,12 +68,12 @@ class Quantity:
         return [self.loss, *self.bounds.values()]
 
 
-def plain(value: Any, where: str = "") -> Any:
+def to_builtins(value: Any, where: str = "") -> Any:
     """A copy that holds only dicts with text keys, lists of text, numbers and text."""
     if isinstance(value, pd.DataFrame):
-        return plain(_from_matrix(value), where)
+        return to_builtins(_from_matrix(value), where)
     if isinstance(value, Mapping | pd.Series) and where.count("/") < 4:
-        copy = {str(key): plain(inner, f"{where}/{key}") for key, inner in value.items()}
+        copy = {str(key): to_builtins(inner, f"{where}/{key}") for key, inner in value.items()}
         if len(copy) < len(value):
             raise CostsError(f"{_dotted(where)} names something twice. Remove one.")
         return copy
@@ -93,24 +93,30 @@ def plain(value: Any, where: str = "") -> Any:
 
 
 def read_actions(statement: Statement) -> list[Action]:
-    """The actions that are spelt out, then the reject option."""
-    stated = table(statement.get("actions", {}), "actions")
+    """The named actions, then the reject option."""
+    stated = check_table(statement.get("actions", {}), "actions")
     actions = [_action(name, entry, f"actions.{name}") for name, entry in stated.items()]
     if "reject" in statement:
         reject: Any = statement["reject"]
         entry = reject if isinstance(reject, dict) else {"cost": reject}
         actions.append(_action("reject", entry, "reject"))
     if "reject_below" in statement:
-        threshold = number(statement["reject_below"], "reject_below", 0, 1)
+        threshold = check_number(statement["reject_below"], "reject_below", 0, 1)
         actions.append(_action("reject", {"cost": round(1 - threshold, 15)}, "reject_below"))
     if [action.name for action in actions].count("reject") > 1:
         raise CostsError("The reject option is stated twice. Keep one of them.")
     return actions
 
 
+def action_entries(statement: dict[str, Any]) -> dict[str, dict[str, Any]]:
+    """The table of each action that has one, by name, to edit in place."""
+    reject = statement.get("reject")
+    return statement.get("actions", {}) | ({"reject": reject} if isinstance(reject, dict) else {})
+
+
 def read_quantity(entry: Any) -> Quantity:
     keys = ("under", "over", "cost", "loss", *_SETTINGS, "min", "max", "step")
-    entry = table(entry, "quantity", keys)
+    entry = check_table(entry, "quantity", keys)
     ways = [bool({"under", "over"} & entry.keys()), "cost" in entry, "loss" in entry]
     if sum(ways) != 1 or ("under" in entry) != ("over" in entry):
         raise CostsError(
@@ -142,7 +148,7 @@ def read_quantity(entry: Any) -> Quantity:
     return Quantity(loss, slopes, bounds)
 
 
-def table(value: Any, where: str, keys: Collection[str] | None = None) -> dict[str, Any]:
+def check_table(value: Any, where: str, keys: Collection[str] | None = None) -> dict[str, Any]:
     if not isinstance(value, dict):
         raise CostsError(f"{where} should be a table of names and values, not {value!r}.")
     for key in value:
@@ -151,7 +157,7 @@ def table(value: Any, where: str, keys: Collection[str] | None = None) -> dict[s
     return value
 
 
-def number(value: Any, where: str, low: float = -math.inf, high: float = math.inf) -> float:
+def check_number(value: Any, where: str, low: float = -math.inf, high: float = math.inf) -> float:
     if not isinstance(value, int | float) or not low <= value <= high:
         span = f" from {low:g} to {high:g}" if high < math.inf else f" of at least {low:g}"
         raise CostsError(f"{where} should be a number{span * (low > -math.inf)}, not {value!r}.")
@@ -167,10 +173,10 @@ def _action(name: str, entry: Any, where: str) -> Action:
             f"{where} has no cost{f', only {found[0]!r}' if found else ''}. "
             f"Under [{where}], write cost = 20 or cost = {{ good = 0, bad = 5 }}."
         )
-    table(entry, where, ("cost", "max_count", "max_share", "surcharge"))
+    check_table(entry, where, ("cost", "max_count", "max_share", "surcharge"))
     cost = entry["cost"]
     count, share = entry.get("max_count"), entry.get("max_share")
-    if count is not None and number(count, f"{where}.max_count", 0) % 1:
+    if count is not None and check_number(count, f"{where}.max_count", 0) % 1:
         raise CostsError(f"{where}.max_count should be a whole number. A share is max_share.")
     if cost == {}:
         raise CostsError(f"{where}.cost is empty. Give a cost for each class.")
@@ -180,8 +186,8 @@ def _action(name: str, entry: Any, where: str) -> Action:
         if isinstance(cost, dict)
         else _formula(cost, f"{where}.cost", (OUTCOME,)),
         None if count is None else int(count),
-        None if share is None else number(share, f"{where}.max_share", 0, 1),
-        number(entry.get("surcharge", 0), f"{where}.surcharge"),
+        None if share is None else check_number(share, f"{where}.max_share", 0, 1),
+        check_number(entry.get("surcharge", 0), f"{where}.surcharge"),
     )
 
 
@@ -210,7 +216,9 @@ def _named_loss(entry: dict[str, Any]) -> str:
     if setting is None:
         return text
     if setting != "tolerance" or not isinstance(entry[setting], str):
-        number(entry[setting], f"quantity.{setting}", 0, 1 if setting == "level" else math.inf)
+        check_number(
+            entry[setting], f"quantity.{setting}", 0, 1 if setting == "level" else math.inf
+        )
     return text.format(entry[setting])
 
 

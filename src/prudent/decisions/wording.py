@@ -1,9 +1,9 @@
-"""Reads costs back in words, and lists the changes that test how much each one matters."""
+"""Describes costs in words, and lists their variations for a one-way sensitivity analysis."""
 
 from collections.abc import Iterator
 from typing import Any
 
-from prudent.decisions.statement import Action, Quantity, Statement, plain
+from prudent.decisions.statement import Action, Quantity, Statement, action_entries, to_builtins
 from prudent.phrases import listed
 
 
@@ -20,23 +20,21 @@ def describe(
 
 
 def variations(statement: Statement) -> Iterator[tuple[str, Statement]]:
-    stated = plain(statement)
+    stated = to_builtins(statement)
     if "reject_below" in stated:
         stated["reject"] = round(1 - stated.pop("reject_below"), 15)
-    for words, holder, key in _places(stated):
-        value = holder[key]
+    for words, parent, key in _cost_entries(stated):
+        value = parent[key]
         if value == 0:
             continue
         for change, factor in ("halved", 0.5), ("doubled", 2):
-            holder[key] = f"{factor} * ({value})" if isinstance(value, str) else factor * value
-            yield f"{words} {change}", plain(stated)
-        holder[key] = value
+            parent[key] = f"{factor} * ({value})" if isinstance(value, str) else factor * value
+            yield f"{words} {change}", to_builtins(stated)
+        parent[key] = value
 
 
-def _places(stated: dict[str, Any]) -> Iterator[tuple[str, dict[str, Any], str]]:
-    entries = dict(stated.get("actions", {}))
-    if isinstance(stated.get("reject"), dict):
-        entries["reject"] = stated["reject"]
+def _cost_entries(stated: dict[str, Any]) -> Iterator[tuple[str, dict[str, Any], str]]:
+    entries = action_entries(stated)
     for name, entry in entries.items():
         if isinstance(entry["cost"], dict):
             for label in entry["cost"]:

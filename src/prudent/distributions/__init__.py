@@ -1,4 +1,4 @@
-"""What a prediction is: one probability distribution for each row of a table."""
+"""Predictive distributions: one probability distribution for each row of a table."""
 
 from prudent.distributions.base import Distribution
 from prudent.distributions.categorical import Categorical

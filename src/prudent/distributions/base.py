@@ -1,4 +1,4 @@
-"""The interface of every distribution, and what can be derived from a few of its parts."""
+"""The interface of every distribution, with defaults by quadrature."""
 
 from collections.abc import Callable
 from typing import Any
@@ -14,7 +14,7 @@ from prudent.numerics.quadrature import average_over_levels
 from prudent.numerics.search import climb
 
 # Infinities are ordinary here (the log of no mass, the end of a support), not worth a warning.
-quietly = np.errstate(divide="ignore", invalid="ignore", over="ignore")
+ignore_float_errors = np.errstate(divide="ignore", invalid="ignore", over="ignore")
 
 _MODE_LEVELS = np.r_[1e-9, 1e-4, np.linspace(0.005, 0.995, 45), 1 - 1e-4, 1 - 1e-9][:, None]
 
@@ -24,7 +24,7 @@ class Distribution(Rows):
 
     An argument `y` is a scalar, one value per row, or any array whose last axis is the rows; a
     distribution of one row broadcasts against any array. Results have shape (rows,), or that of
-    the broadcast. A gap (NaN) in gives a gap out.
+    the broadcast. NaN in gives NaN out.
 
     A subclass supplies `_cdf`, `_ppf`, and `_log_density` or `_log_mass` or both. The rest then
     comes from quadrature, until the subclass overrides it with a closed form.
@@ -85,7 +85,7 @@ class Distribution(Rows):
         """The standard deviation."""
         return np.sqrt(self.var())
 
-    @quietly
+    @ignore_float_errors
     def mode(self) -> Labels:
         """The heaviest atom or, where there is none, the highest point of the density."""
         return self._in_blocks(type(self)._search_mode, 64)
@@ -95,7 +95,7 @@ class Distribution(Rows):
         # Far out, rounding can put a node just past the support, where it has no weight.
         return -self.expect(lambda y: np.nan_to_num(self._log_prob(y), posinf=0, neginf=0))
 
-    @quietly
+    @ignore_float_errors
     def expect(self, function: Callable[[Any], ArrayLike]) -> Floats:
         """E[function(Y)], by summation or adaptive quadrature that reaches far into the tails.
 
@@ -120,13 +120,13 @@ class Distribution(Rows):
         """The continuous ranked probability score of outcome `y`, in its units. Less is better."""
 
         def score(y: Floats) -> Floats:
-            dispersion = self._dispersion()
-            endless = np.isinf(y) | np.isinf(dispersion)
-            return np.where(endless, np.inf, np.maximum(self._distance(y) - dispersion, 0))
+            spread = self._half_mean_difference()
+            infinite = np.isinf(y) | np.isinf(spread)
+            return np.where(infinite, np.inf, np.maximum(self._expected_distance(y) - spread, 0))
 
         return self._at(score, y)
 
-    @quietly
+    @ignore_float_errors
     def _at(self, function: Callable[[Floats], Floats], y: ArrayLike) -> Floats:
         points = np.atleast_1d(numbers(y, "Outcomes"))
         self._check_length(points)
@@ -178,23 +178,23 @@ class Distribution(Rows):
             return np.stack([self._partial_mean(each) for each in threshold])
         return self._expect(lambda y: np.maximum(y - threshold, 0))
 
-    def _distance(self, y: Floats) -> Floats:
+    def _expected_distance(self, y: Floats) -> Floats:
         """E|Y − y|."""
         return 2 * self._partial_mean(y) + (y - self.mean())
 
-    def _dispersion(self) -> Floats:
-        """Half the mean distance between two draws, which is the integral of F(1 − F)."""
+    def _half_mean_difference(self) -> Floats:
+        """Half of Gini's mean difference E|Y − Y′|, which is the integral of F(1 − F)."""
         centre = self.median()
         return self._expect(
             lambda y: (y - centre) * (2 * self._cdf(y) - np.exp(self._log_mass(y)) - 1)
         )
 
-    def _landmarks(self) -> Floats:
+    def _mode_candidates(self) -> Floats:
         """Points (n, rows) that include the heavy atoms and come near the density's peak."""
         return self._ppf(_MODE_LEVELS)
 
     def _search_mode(self) -> Floats:
-        points = np.sort(self._landmarks(), axis=0)
+        points = np.sort(self._mode_candidates(), axis=0)
         log_mass = self._log_mass(points)
         heaviest = np.take_along_axis(points, log_mass.argmax(axis=0)[None], axis=0)[0]
         has_atom = log_mass.max(axis=0) > -np.inf
@@ -208,5 +208,5 @@ class Distribution(Rows):
 
 
 def weighted(weights: Floats, values: Floats) -> Floats:
-    """Their product, where what has no weight counts for nothing even if it is infinite."""
+    """Their product, with 0 × ∞ taken as 0."""
     return weights * np.where(weights > 0, values, 0)

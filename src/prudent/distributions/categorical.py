@@ -1,4 +1,4 @@
-"""Probabilities of labelled classes."""
+"""The categorical distribution over labelled classes."""
 
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any, Self
@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy.special import entr
 
-from prudent.distributions.base import Distribution, quietly, weighted
+from prudent.distributions.base import Distribution, ignore_float_errors, weighted
 from prudent.distributions.checks import shares
 from prudent.errors import PrudentError, suggest
 from prudent.numerics.arrays import Floats, Ints, Labels
@@ -78,7 +78,7 @@ class Categorical(Distribution):
         self._check_length(codes)
         return np.where(codes < 0, np.nan, self.probabilities[np.arange(len(self)), codes])
 
-    @quietly
+    @ignore_float_errors
     def log_prob(self, y: ArrayLike) -> Floats:
         return np.log(self.mass(y))
 
@@ -93,7 +93,7 @@ class Categorical(Distribution):
 
     def sample(self, n: int = 1, rng: np.random.Generator | int | None = None) -> Labels:
         levels = np.random.default_rng(rng).uniform(size=(n, len(self)))
-        return self.labels[_first_reaching(self.probabilities, levels)]
+        return self.labels[_inverse_cdf(self.probabilities, levels)]
 
     def _by_label(self, base_rate: Any) -> Floats:
         named = hasattr(base_rate, "keys")
@@ -120,7 +120,7 @@ class Categorical(Distribution):
     def _ppf(self, level: Floats) -> Floats:
         values = self._values()
         order = np.argsort(values)
-        return values[order][_first_reaching(self.probabilities[:, order], level)]
+        return values[order][_inverse_cdf(self.probabilities[:, order], level)]
 
     def _log_mass(self, y: Floats) -> Floats:
         return np.log((self.probabilities * (self._values() == y[..., None])).sum(axis=-1))
@@ -133,17 +133,19 @@ class Categorical(Distribution):
         excess = np.maximum(self._values() - threshold[..., None], 0)
         return (self.probabilities * excess).sum(axis=-1)
 
-    def _landmarks(self) -> Floats:
+    def _mode_candidates(self) -> Floats:
         return np.broadcast_to(self._values()[:, None], self.probabilities.T.shape)
 
-    def _joined(self, parts: Sequence[Self], join: Callable[[Any], Any]) -> Self:
+    def _concatenated(self, parts: Sequence[Self], join: Callable[[Any], Any]) -> Self:
         """Parts may list different classes. The base rate is their average over the rows."""
         every = np.concatenate([part.labels for part in parts])
         labels = every[np.sort(np.unique(every, return_index=True)[1])]
         known = Categorical(np.full(len(labels), 1 / len(labels)), labels)
-        placings = [(part, np.eye(len(labels))[known.codes(part.labels)]) for part in parts]
-        probabilities = np.vstack([part.probabilities @ placing for part, placing in placings])
-        rates = [part.base_rate @ to for part, to in placings if part.base_rate is not None]
+        projections = [(part, np.eye(len(labels))[known.codes(part.labels)]) for part in parts]
+        probabilities = np.vstack(
+            [part.probabilities @ projection for part, projection in projections]
+        )
+        rates = [part.base_rate @ to for part, to in projections if part.base_rate is not None]
         if len(rates) < len(parts):
             return type(self)(probabilities, labels)
         shift = np.average(rates - rates[0], axis=0, weights=[len(part) or 1 for part in parts])
@@ -168,7 +170,7 @@ def _names(values: Any) -> list[Any]:
     return list(values.keys()) if hasattr(values, "keys") else []
 
 
-def _first_reaching(probabilities: Floats, level: Floats) -> Ints:
+def _inverse_cdf(probabilities: Floats, level: Floats) -> Ints:
     """The first possible class at which the running total reaches the level."""
     running = probabilities.cumsum(axis=1)
     target = np.clip(level, np.finfo(np.float64).tiny, running[:, -1])

@@ -1,4 +1,4 @@
-"""Turns what was given into arrays, or says what is wrong with it."""
+"""Validation of parameters: each check returns an array, or raises an error."""
 
 from typing import Any
 
@@ -31,7 +31,7 @@ def finite(values: ArrayLike, name: str) -> Floats:
 
 
 def positive(values: ArrayLike, name: str, *, ceiling: float = np.inf) -> Floats:
-    """Positive numbers. Past a finite `ceiling` the limit has been reached, so they stop there."""
+    """Positive numbers, clipped at a `ceiling` where the limiting case has been reached."""
     array = finite(np.minimum(numbers(values, name), ceiling), name)
     require(array > 0, array, f"{name} must be positive")
     return array

@@ -1,4 +1,4 @@
-"""Joins distributions end to end."""
+"""Concatenation of distributions along their rows."""
 
 from collections.abc import Iterable, Sequence
 
@@ -23,13 +23,12 @@ def concatenate(distributions: Iterable[Distribution]) -> Distribution:
         raise PrudentError("Distributions of classes and of numbers cannot be concatenated.")
     parts = [part for part in parts if len(part)] or parts[:1]
     alike = len({type(part) for part in parts}) == 1
-    whole = parts[0]._joined(parts, concatenate) if alike else None
-    if whole is None:
-        whole = _side_by_side(parts)
+    joined = parts[0]._concatenated(parts, concatenate) if alike else None
+    whole = _as_mixture(parts) if joined is None else joined
     return whole.with_status(np.concatenate([part.status for part in parts]))
 
 
-def _side_by_side(parts: Sequence[Distribution]) -> Mixture:
+def _as_mixture(parts: Sequence[Distribution]) -> Mixture:
     lengths = [len(part) for part in parts]
     owner = np.repeat(np.arange(len(parts)), lengths)
     position = np.concatenate([np.arange(length) for length in lengths])

@@ -16,10 +16,10 @@ class _Count(Lattice):
     def mean(self) -> Floats:
         return self.rate.copy()
 
-    def _up_to(self, count: Floats) -> Floats:
+    def _integer_cdf(self, count: Floats) -> Floats:
         raise NotImplementedError
 
-    def _beyond(self, count: Floats) -> Floats:
+    def _integer_sf(self, count: Floats) -> Floats:
         raise NotImplementedError
 
     def _size_biased_sf(self, y: Floats) -> Floats:
@@ -27,10 +27,10 @@ class _Count(Lattice):
         raise NotImplementedError
 
     def _cdf(self, y: Floats) -> Floats:
-        return np.where((y < 0) | np.isinf(y), y > 0, self._up_to(np.floor(y)))
+        return np.where((y < 0) | np.isinf(y), y > 0, self._integer_cdf(np.floor(y)))
 
     def _sf(self, y: Floats) -> Floats:
-        return np.where((y < 0) | np.isinf(y), y < 0, self._beyond(np.floor(y)))
+        return np.where((y < 0) | np.isinf(y), y < 0, self._integer_sf(np.floor(y)))
 
     def _ppf(self, level: Floats) -> Floats:
         inside = (level > 0) & (level < 1)
@@ -38,7 +38,7 @@ class _Count(Lattice):
         # Cantelli's inequality brackets any quantile.
         low = np.clip(self.rate - self.std() / odds, 0, 2.0**62).astype(np.int64)
         high = np.clip(self.rate + self.std() * odds + 1, 0, 2.0**62).astype(np.int64)
-        count = first_integer(lambda count: self._up_to(count + 0.0) >= level, low, high)
+        count = first_integer(lambda count: self._integer_cdf(count + 0.0) >= level, low, high)
         return np.where(inside, count, np.where((level == 1) & (self.rate > 0), np.inf, 0))
 
     def _partial_mean(self, threshold: Floats) -> Floats:
@@ -46,7 +46,7 @@ class _Count(Lattice):
 
 
 class Poisson(_Count):
-    """Counts of independent events.
+    """The Poisson distribution: counts of independent events.
 
     Parameters
     ----------
@@ -65,25 +65,25 @@ class Poisson(_Count):
     def mode(self) -> Floats:
         return np.floor(self.rate)
 
-    def _up_to(self, count: Floats) -> Floats:
+    def _integer_cdf(self, count: Floats) -> Floats:
         return special.gammaincc(count + 1, self.rate)
 
-    def _beyond(self, count: Floats) -> Floats:
+    def _integer_sf(self, count: Floats) -> Floats:
         return special.gammainc(count + 1, self.rate)
 
     def _size_biased_sf(self, y: Floats) -> Floats:
         return self._sf(y)
 
-    def _log_mass_of_whole(self, y: Floats) -> Floats:
+    def _log_pmf(self, y: Floats) -> Floats:
         log_mass = special.xlogy(y, self.rate) - self.rate - special.gammaln(y + 1)
         return np.where(y >= 0, log_mass, -np.inf)
 
-    def _dispersion(self) -> Floats:
+    def _half_mean_difference(self) -> Floats:
         return self.rate * (special.i0e(2 * self.rate) + special.i1e(2 * self.rate))
 
 
 class NegativeBinomial(_Count):
-    """Counts that vary more than a Poisson's, because the rate itself is gamma-distributed.
+    """The negative binomial distribution: overdispersed counts, as a gamma–Poisson mixture.
 
     Parameters
     ----------
@@ -106,29 +106,30 @@ class NegativeBinomial(_Count):
     def mode(self) -> Floats:
         return np.floor(self.rate * np.maximum(1 - 1 / self.dispersion, 0))
 
-    def _chance(self) -> Floats:
+    def _success_probability(self) -> Floats:
         return self.rate / (self.rate + self.dispersion)
 
-    def _up_to(self, count: Floats) -> Floats:
-        total = 1 - self._beyond(count)
+    def _integer_cdf(self, count: Floats) -> Floats:
+        total = 1 - self._integer_sf(count)
         # The complement is slow, so it is kept for where the subtraction has lost digits.
-        small, arguments = total < 1e-4, (count + 1, self.dispersion, self._chance())
+        small, arguments = total < 1e-4, (count + 1, self.dispersion, self._success_probability())
         total[small] = special.betaincc(*(each[small] for each in np.broadcast_arrays(*arguments)))
         return total
 
-    def _beyond(self, count: Floats) -> Floats:
-        return special.betainc(count + 1, self.dispersion, self._chance())
+    def _integer_sf(self, count: Floats) -> Floats:
+        return special.betainc(count + 1, self.dispersion, self._success_probability())
 
     def _size_biased_sf(self, y: Floats) -> Floats:
         more = self.dispersion + 1
         return NegativeBinomial(self.rate * more / self.dispersion, more)._sf(y)
 
-    def _log_mass_of_whole(self, y: Floats) -> Floats:
-        ways = -special.betaln(self.dispersion, y + 1) - np.log(self.dispersion + y)
-        none = -self.dispersion * np.log1p(self.rate / self.dispersion)
-        return np.where(y >= 0, ways + none + special.xlogy(y, self._chance()), -np.inf)
+    def _log_pmf(self, y: Floats) -> Floats:
+        log_binomial = -special.betaln(self.dispersion, y + 1) - np.log(self.dispersion + y)
+        log_zero = -self.dispersion * np.log1p(self.rate / self.dispersion)
+        log_mass = log_binomial + log_zero + special.xlogy(y, self._success_probability())
+        return np.where(y >= 0, log_mass, -np.inf)
 
-    def _dispersion(self) -> Floats:
+    def _half_mean_difference(self) -> Floats:
         """From the characteristic function φ: ∫ (1 − |φ(t)|²) exp(−u) du / 2π, tan(t/2) = exp(u).
 
         The hypergeometric closed form overflows at large dispersions; this integrand is smooth.
@@ -137,7 +138,7 @@ class NegativeBinomial(_Count):
         u = np.arange(-45, 25, step)[:, None]
 
         def integral(rows: NegativeBinomial) -> Floats:
-            fall = np.log1p(4 * rows.var() / rows.dispersion * special.expit(2 * u))
-            return (-np.expm1(-rows.dispersion * fall) * np.exp(-u)).sum(axis=0)
+            decay = np.log1p(4 * rows.var() / rows.dispersion * special.expit(2 * u))
+            return (-np.expm1(-rows.dispersion * decay) * np.exp(-u)).sum(axis=0)
 
         return self._in_blocks(integral, len(u)) * step / (2 * np.pi)

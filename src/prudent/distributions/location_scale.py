@@ -4,7 +4,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy import special
 
-from prudent.distributions.base import Distribution, quietly
+from prudent.distributions.base import Distribution, ignore_float_errors
 from prudent.distributions.checks import finite, positive
 from prudent.numerics.arrays import Floats
 
@@ -67,7 +67,7 @@ class Normal(_Symmetric):
         z = self._standard(threshold)
         return self.scale * (np.exp(-(z**2) / 2 - _LOG_ROOT_TWO_PI) - z * special.ndtr(-z))
 
-    def _dispersion(self) -> Floats:
+    def _half_mean_difference(self) -> Floats:
         return self.scale / np.sqrt(np.pi)
 
 
@@ -94,7 +94,7 @@ class StudentT(_Symmetric):
     def mean(self) -> Floats:
         return np.where(self.df > 1, self.loc, np.nan)
 
-    @quietly
+    @ignore_float_errors
     def var(self) -> Floats:
         return np.where(self.df > 2, self.scale**2 * self.df / (self.df - 2), np.inf)
 
@@ -103,10 +103,9 @@ class StudentT(_Symmetric):
         exact = (half + 0.5) * (special.digamma(half + 0.5) - special.digamma(half))
         # The two digammas cancel when df is large.
         excess = np.where(self.df < 1e5, exact, 0.5 + 0.75 / self.df)
-        return excess - np.log(self._peak() / self.scale)
+        return excess - np.log(self._density_at_zero() / self.scale)
 
-    def _peak(self) -> Floats:
-        """The standard density at 0."""
+    def _density_at_zero(self) -> Floats:
         return special.poch(self.df / 2, 0.5) / np.sqrt(np.pi * self.df)
 
     def _cdf(self, y: Floats) -> Floats:
@@ -123,14 +122,14 @@ class StudentT(_Symmetric):
         return self.loc + self.scale * np.sign(level - 0.5) * distance
 
     def _log_density(self, y: Floats) -> Floats:
-        fall = (self.df + 1) / 2 * np.log1p(self._standard(y) ** 2 / self.df)
-        return np.log(self._peak() / self.scale) - fall
+        decay = (self.df + 1) / 2 * np.log1p(self._standard(y) ** 2 / self.df)
+        return np.log(self._density_at_zero() / self.scale) - decay
 
     def _partial_mean(self, threshold: Floats) -> Floats:
         z, density = self._standard(threshold), np.exp(self._log_density(threshold)) * self.scale
         excess = (self.df + z**2) / (self.df - 1) * density - z * self._sf(threshold)
         return np.where(self.df > 1, self.scale * excess, np.inf)
 
-    def _dispersion(self) -> Floats:
+    def _half_mean_difference(self) -> Floats:
         ratio = self.df**1.5 * np.sqrt(np.pi) / (self.df - 1) / special.poch(self.df - 0.5, 0.5)
-        return np.where(self.df > 1, 2 * self.scale * self._peak() ** 2 * ratio, np.inf)
+        return np.where(self.df > 1, 2 * self.scale * self._density_at_zero() ** 2 * ratio, np.inf)

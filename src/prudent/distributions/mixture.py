@@ -8,7 +8,7 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import ArrayLike
 
-from prudent.distributions.base import Distribution, quietly, weighted
+from prudent.distributions.base import Distribution, ignore_float_errors, weighted
 from prudent.distributions.checks import common_length, shares
 from prudent.distributions.location_scale import Normal
 from prudent.distributions.point_mass import PointMass
@@ -18,7 +18,7 @@ from prudent.numerics.search import first_float
 
 
 class Mixture(Distribution):
-    """The outcome comes from one of several distributions, chosen with the given weights.
+    """A finite mixture: the outcome comes from one component, chosen with these weights.
 
     Parameters
     ----------
@@ -48,7 +48,7 @@ class Mixture(Distribution):
     def mean(self) -> Floats:
         return self._average(part.mean() for part in self.components)
 
-    @quietly
+    @ignore_float_errors
     def var(self) -> Floats:
         means = [part.mean() for part in self.components]
         centre = self._average(means)
@@ -131,21 +131,23 @@ class Mixture(Distribution):
             np.where(weight > 0, inner, np.where(ceiling < np.inf, ceiling, floor)), floor, ceiling
         )
 
-    def _dispersion(self) -> Floats:
+    def _half_mean_difference(self) -> Floats:
         pairs = list(zip(self.weights.T, self.components, strict=True))
-        total = sum((weighted(w**2, part._dispersion()) for w, part in pairs), np.zeros(len(self)))
+        total = sum(
+            (weighted(w**2, part._half_mean_difference()) for w, part in pairs), np.zeros(len(self))
+        )
         for (weight, part), (other_weight, other) in combinations(pairs, 2):
             total += weighted(weight * other_weight, _mean_distance(part, other))
         return total
 
-    def _landmarks(self) -> Floats:
-        return np.vstack([part._landmarks() for part in self.components])
+    def _mode_candidates(self) -> Floats:
+        return np.vstack([part._mode_candidates() for part in self.components])
 
     def _select(self, rows: Any) -> None:
         super()._select(rows)
         self.components = tuple(part[rows] for part in self.components)
 
-    def _joined(self, parts: Sequence[Self], join: Callable[[Any], Any]) -> Self | None:
+    def _concatenated(self, parts: Sequence[Self], join: Callable[[Any], Any]) -> Self | None:
         if len({tuple(map(type, part.components)) for part in parts}) > 1:
             return None
         whole = copy.copy(self)
@@ -160,8 +162,8 @@ class Mixture(Distribution):
 def _mean_distance(one: Distribution, other: Distribution) -> Floats:
     """E|X − Y| for independent draws from the two."""
     if isinstance(one, Normal) and isinstance(other, Normal):
-        return Normal(one.loc, np.hypot(one.scale, other.scale))._distance(other.loc)
+        return Normal(one.loc, np.hypot(one.scale, other.scale))._expected_distance(other.loc)
     if isinstance(other, PointMass):
-        return one._distance(other.value)
+        return one._expected_distance(other.value)
     mean = other.mean()
     return one._expect(lambda y: 2 * other._partial_mean(y) + (y - mean))

@@ -1,4 +1,4 @@
-"""An outcome that is certain."""
+"""The degenerate (Dirac) distribution."""
 
 from collections.abc import Callable
 
@@ -38,6 +38,3 @@ class PointMass(Distribution):
 
     def _partial_mean(self, threshold: Floats) -> Floats:
         return np.maximum(self.value - threshold, 0)
-
-    def _landmarks(self) -> Floats:
-        return self.value[None]

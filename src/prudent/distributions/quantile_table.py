@@ -6,18 +6,18 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy.special import logit
 
-from prudent.distributions.base import Distribution, quietly
+from prudent.distributions.base import Distribution, ignore_float_errors
 from prudent.distributions.checks import finite, require
-from prudent.distributions.tails import ExponentialTail, StraightTail, Tail
+from prudent.distributions.tails import ExponentialTail, Tail, UniformTail
 from prudent.errors import PrudentError
 from prudent.numerics.arrays import Floats, Ints
 from prudent.numerics.quadrature import PANEL_EDGES, average_over_levels
 
 
 class QuantileTable(Distribution):
-    """Quantiles at shared levels, joined by straight lines. Everything is in closed form.
+    """A piecewise linear quantile function at shared levels. Everything is in closed form.
 
-    Tied knots make an atom. Beyond the outer levels the tail runs straight to a finite bound, or
+    Tied knots make an atom. Beyond the outer levels the tail is uniform up to a finite bound, or
     else is the exponential through the two outer knots.
 
     Parameters
@@ -25,7 +25,7 @@ class QuantileTable(Distribution):
     levels : array of shape (knots,)
         At least two, increasing, strictly between 0 and 1.
     values : array of shape (rows, knots) or (knots,)
-        Each row's quantiles, which never fall.
+        Each row's quantiles, which never decrease.
     lower, upper : float
         Bounds on the outcome.
     """
@@ -45,7 +45,7 @@ class QuantileTable(Distribution):
                 f"values has shape {knots.shape} for {len(self.levels)} levels. "
                 "Give one column for each level."
             )
-        self.values = np.ascontiguousarray(_rising(knots))
+        self.values = np.ascontiguousarray(_non_decreasing(knots))
         first, last = self.values[:, 0], self.values[:, -1]
         require(first >= self.lower, first, f"values cannot lie below lower = {self.lower:g}")
         require(last <= self.upper, last, f"values cannot lie above upper = {self.upper:g}")
@@ -58,11 +58,12 @@ class QuantileTable(Distribution):
     def var(self) -> Floats:
         return self._in_blocks(QuantileTable._variance, len(self.levels))
 
-    @quietly
+    @ignore_float_errors
     def entropy(self) -> Floats:
         # Within each piece the log density is constant or linear, so its centre gives its mean.
         return self._in_blocks(
-            lambda rows: -self._weights() @ rows._log_prob(rows._landmarks()), len(self.levels)
+            lambda rows: -self._weights() @ rows._log_prob(rows._mode_candidates()),
+            len(self.levels),
         )
 
     def _weights(self) -> Floats:
@@ -79,8 +80,8 @@ class QuantileTable(Distribution):
         )
 
     def _tails(self) -> tuple[Tail, Tail]:
-        def tail(room: Floats, bound: float, step: Floats, ratio: float) -> Tail:
-            return ExponentialTail(step / np.log(ratio)) if np.isinf(bound) else StraightTail(room)
+        def tail(width: Floats, bound: float, step: Floats, ratio: float) -> Tail:
+            return ExponentialTail(step / np.log(ratio)) if np.isinf(bound) else UniformTail(width)
 
         first, second, penultimate, last = (self.values[:, knot] for knot in (0, 1, -2, -1))
         below, above = self.levels[:2], 1 - self.levels[-2:]
@@ -111,7 +112,7 @@ class QuantileTable(Distribution):
     def _by_piece(self, passed: Ints, below: Floats, between: Floats, above: Floats) -> Floats:
         return np.where(passed == 0, below, np.where(passed == len(self.levels), above, between))
 
-    def _log_beyond(self, y: Floats) -> tuple[Floats, Floats]:
+    def _log_tails(self, y: Floats) -> tuple[Floats, Floats]:
         """The log probability further out than `y`, were it in the lower or the upper tail."""
         low, high = self._tails()
         return (
@@ -127,7 +128,7 @@ class QuantileTable(Distribution):
         between = levels[index] + (y - left) / (right - left) * np.diff(levels)[index]
         if ((passed > 0) & (passed < len(levels))).all():
             return between
-        low, high = map(np.exp, self._log_beyond(y))
+        low, high = map(np.exp, self._log_tails(y))
         return self._by_piece(
             passed, *((1 - low, between, high) if above else (low, between, 1 - high))
         )
@@ -139,10 +140,10 @@ class QuantileTable(Distribution):
         return self._split(y, above=True)
 
     def _log_cdf(self, y: Floats) -> Floats:
-        return np.where(y < self.values[:, 0], self._log_beyond(y)[0], np.log(self._cdf(y)))
+        return np.where(y < self.values[:, 0], self._log_tails(y)[0], np.log(self._cdf(y)))
 
     def _log_sf(self, y: Floats) -> Floats:
-        return np.where(y > self.values[:, -1], self._log_beyond(y)[1], np.log(self._sf(y)))
+        return np.where(y > self.values[:, -1], self._log_tails(y)[1], np.log(self._sf(y)))
 
     def _ppf(self, level: Floats) -> Floats:
         passed = np.searchsorted(self.levels, level, "right")
@@ -176,14 +177,14 @@ class QuantileTable(Distribution):
             log_weights[-1] + high.log_density(y - self.values[:, -1]),
         )
 
-    def _landmarks(self) -> Floats:
+    def _mode_candidates(self) -> Floats:
         """The centre of each piece, shape (knots + 1, rows)."""
         (low, high), knots = self._tails(), self.values.T
         middles = (knots[:-1] + knots[1:]) / 2
         return np.vstack([knots[0] - low.mean(), middles, knots[-1] + high.mean()])
 
     def _search_mode(self) -> Floats:
-        centres = self._landmarks()
+        centres = self._mode_candidates()
         log_mass = self._log_mass(centres)
         height = np.where(log_mass.max(axis=0) > -np.inf, log_mass, self._log_density(centres))
         return centres[height.argmax(axis=0), np.arange(len(self))]
@@ -220,7 +221,7 @@ class QuantileTable(Distribution):
             weights[-1] * high.excess(y - self.values[:, -1]),
         )
 
-    def _dispersion(self) -> Floats:
+    def _half_mean_difference(self) -> Floats:
         survival, weights = self._mean_survival(), self._weights()
         total = self._integrate(survival * (1 - survival) - weights[1:-1] ** 2 / 12)
         for tail, weight in zip(self._tails(), weights[[0, -1]], strict=True):
@@ -236,8 +237,8 @@ class QuantileTable(Distribution):
         return average_over_levels(lambda level: function(self._ppf(level)), edges)
 
 
-def _rising(knots: Floats) -> Floats:
-    """The knots, with any fall that is only rounding error made level."""
+def _non_decreasing(knots: Floats) -> Floats:
+    """The knots, with any decrease that is only rounding error removed."""
     if (knots[:, 1:] >= knots[:, :-1]).all():
         return knots
     rising = np.maximum.accumulate(knots, axis=1)

@@ -1,8 +1,10 @@
 """Any distribution, rounded to whole numbers."""
 
+from typing import Any
+
 import numpy as np
 
-from prudent.distributions.base import Distribution, quietly
+from prudent.distributions.base import Distribution, ignore_float_errors
 from prudent.distributions.lattice import Lattice
 from prudent.distributions.quantile_table import QuantileTable
 from prudent.numerics.arrays import Floats
@@ -25,32 +27,27 @@ class Rounded(Lattice):
         self.base = base
         self._status = base._status
 
-    @quietly
+    @ignore_float_errors
     def mean(self) -> Floats:
-        if isinstance(table := self.base, QuantileTable):
-            return table._in_blocks(lambda rows: _Steps(rows).mean(), len(table.levels))
-        return super().mean()
+        return self._summed(_SurvivalSums.mean, super().mean)
 
-    @quietly
+    @ignore_float_errors
     def var(self) -> Floats:
-        if isinstance(table := self.base, QuantileTable):
-            return table._in_blocks(lambda rows: _Steps(rows).var(), len(table.levels))
-        return super().var()
+        return self._summed(_SurvivalSums.var, super().var)
+
+    def _half_mean_difference(self) -> Floats:
+        return self._summed(_SurvivalSums.half_mean_difference, super()._half_mean_difference)
 
     def _partial_mean(self, threshold: Floats) -> Floats:
-        if isinstance(table := self.base, QuantileTable):
-            whole = np.floor(threshold)
-            above = table._in_blocks(
-                lambda rows, y: _Steps(rows).above(y), len(table.levels), whole
-            )
-            past = threshold - whole
-            return above - past * self._sf(whole) if past.any() else above
-        return super()._partial_mean(threshold)
+        whole = np.floor(threshold)
+        above, past = self._summed(_SurvivalSums.above, super()._partial_mean, whole), threshold % 1
+        return above - past * self._sf(whole) if past.any() else above
 
-    def _dispersion(self) -> Floats:
-        if isinstance(table := self.base, QuantileTable):
-            return table._in_blocks(lambda rows: _Steps(rows).dispersion(), len(table.levels))
-        return super()._dispersion()
+    def _summed(self, exact: Any, general: Any, *y: Floats) -> Floats:
+        """The closed form over a quantile table, or else the general method."""
+        if not isinstance(table := self.base, QuantileTable):
+            return general(*y)
+        return table._in_blocks(lambda r, *y: exact(_SurvivalSums(r), *y), len(table.levels), *y)
 
     def _cdf(self, y: Floats) -> Floats:
         return self.base._cdf(np.floor(y) + 0.5)
@@ -65,7 +62,7 @@ class Rounded(Lattice):
             value = value + 0.5 * ((level == 0) & (value % 1 == 0.5) & (self.base._cdf(value) == 0))
         return _nearest(value)
 
-    def _log_mass_of_whole(self, y: Floats) -> Floats:
+    def _log_pmf(self, y: Floats) -> Floats:
         # A difference is taken in the nearer tail and in logs, so a far outcome keeps its digits.
         side = self.base._log_cdf(y + 0.5), self.base._log_cdf(y - 0.5)
         other = self.base._log_sf(y - 0.5), self.base._log_sf(y + 0.5)
@@ -75,8 +72,8 @@ class Rounded(Lattice):
     def _masses(self, run: Floats) -> Floats:
         return -np.diff(self.base._sf(np.vstack([run[:1] - 0.5, run + 0.5])), axis=0)
 
-    def _landmarks(self) -> Floats:
-        points = np.vstack([self.base._landmarks(), self.base.mode()])
+    def _mode_candidates(self) -> Floats:
+        points = np.vstack([self.base._mode_candidates(), self.base.mode()])
         return np.vstack([np.floor(points), np.ceil(points)])
 
     def _kind(self) -> str:
@@ -87,7 +84,7 @@ def _nearest(y: Floats) -> Floats:
     return np.ceil(y - 0.5) + 0.0
 
 
-class _Steps:
+class _SurvivalSums:
     """Sums over whole numbers k of a table's survival S(k + ½), which give its rounded moments.
 
     S is linear on a segment, so the terms there add up by their count, mean and variance, at a
@@ -118,7 +115,7 @@ class _Steps:
         """E[(Y − c)²] = Σ 2 (k + ½ − c) (S − [k < c]), about a whole c near the mean."""
         mean = self.mean()
         centre = np.clip(np.round(mean), self.first, self.last)
-        terms = (self.middle - centre[:, None]) * self.height - self.slope * self._spread()
+        terms = (self.middle - centre[:, None]) * self.height - self.slope * self._term_variance()
         below, above = centre - self.first, self.last - centre
         second = below**2 + 2 * (
             _row_sums(self.count, terms)
@@ -127,8 +124,8 @@ class _Steps:
         )
         return np.maximum(second - (mean - centre) ** 2, 0)
 
-    def dispersion(self) -> Floats:
-        terms = self.height * (1 - self.height) - self.slope**2 * self._spread()
+    def half_mean_difference(self) -> Floats:
+        terms = self.height * (1 - self.height) - self.slope**2 * self._term_variance()
         total = _row_sums(self.count, terms)
         for weight, sums in [(self.weights[0], self.low_sums), (self.weights[-1], self.high_sums)]:
             total += weight * (sums[0] - weight * sums[1])
@@ -152,7 +149,7 @@ class _Steps:
             self.weights[-1] * self.high.step_sums(self.high_gap + start - self.last)[0],
         )
 
-    def _spread(self) -> Floats:
+    def _term_variance(self) -> Floats:
         return (self.count**2 - 1) / 12
 
 

@@ -1,4 +1,4 @@
-"""What every distribution does as a container: holding, selecting, joining and showing rows."""
+"""A distribution as a container of rows: indexing, concatenation and display."""
 
 import copy
 import html
@@ -109,7 +109,7 @@ class Rows:
         for name in self._per_row:
             setattr(self, name, getattr(self, name)[rows])
 
-    def _joined(self, parts: Sequence[Self], join: Callable[[Any], Any]) -> Self | None:
+    def _concatenated(self, parts: Sequence[Self], join: Callable[[Any], Any]) -> Self | None:
         """These parts as one of this class, if they can be. `join` joins inner distributions."""
         for name in self._shared:
             if not all(np.array_equal(getattr(self, name), getattr(part, name)) for part in parts):
@@ -121,7 +121,7 @@ class Rows:
         return whole
 
     def _in_blocks(self, function: Callable[..., Floats], width: int, *points: Floats) -> Floats:
-        """``function(rows, *points)`` by blocks, where each row needs `width` numbers of room."""
+        """``function(rows, *points)`` by blocks, where each row needs `width` numbers."""
         blocks = row_blocks(len(self), width, cells=2**16)
         if len(blocks) == 1:
             return function(self, *points)

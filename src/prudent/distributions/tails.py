@@ -1,4 +1,4 @@
-"""How far a quantile table's outcome runs past an outer knot, given that it gets there.
+"""The tails of a quantile table: the distribution of the exceedance over an outer knot.
 
 Each tail has one `size` per row, and a size of 0 leaves the tail's probability on the knot.
 """
@@ -43,7 +43,7 @@ class ExponentialTail:
 
 
 @dataclass(frozen=True)
-class StraightTail:
+class UniformTail:
     size: Floats
 
     def mean(self) -> Floats:
@@ -79,4 +79,4 @@ class StraightTail:
         )
 
 
-Tail = ExponentialTail | StraightTail
+Tail = ExponentialTail | UniformTail

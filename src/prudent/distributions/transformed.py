@@ -109,10 +109,10 @@ class Transformed(Distribution):
     def _expect(self, function: Callable[[Floats], Floats]) -> Floats:
         return self.base._expect(lambda x: function(self.transform.forward(x)))
 
-    def _landmarks(self) -> Floats:
+    def _mode_candidates(self) -> Floats:
         # The Jacobian can tilt a flat tail, and so move the peak to the end of the support.
         ends = self.base._ppf(np.array([[1e-12], [1 - 1e-12]]))
-        return self.transform.forward(np.vstack([self.base._landmarks(), ends]))
+        return self.transform.forward(np.vstack([self.base._mode_candidates(), ends]))
 
     def _kind(self) -> str:
         return f"Transformed({self.base._kind()})"

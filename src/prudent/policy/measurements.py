@@ -1,4 +1,4 @@
-"""What a missing measurement is likely to be, judged by similar training rows."""
+"""Hot-deck imputation of missing measurements, with donors weighted by forest proximity."""
 
 from dataclasses import dataclass
 from functools import cached_property
@@ -16,15 +16,15 @@ from prudent.tables.labels import GAP
 
 _DONORS = 96
 _MIN_DONORS = 5
-_COMMON_LEVELS = 20
-_FAMILIAR_GAPS = 20
+_COMMON_LEVELS = 20  # of a category, as one-hot targets of the forest
+_INFORMATIVE_GAPS = 20
 
 
 @dataclass(frozen=True)
 class Measurements:
     """Training rows as numbers, with categories as codes and NaN for a gap.
 
-    A row's missing values are borrowed from donors: the rows that share its leaves in a forest
+    A row's missing values are imputed from donors: the rows that share its leaves in a forest
     grown to predict those values from the ones that are known.
     """
 
@@ -50,9 +50,9 @@ class Measurements:
         """The rows in the form of `values`, and where their gaps are."""
         return _matrix(self.schema, frame)
 
-    def familiar_gaps(self) -> Bools:
-        """The columns with enough gaps for a model to have learnt what to make of one."""
-        return np.isnan(self.values).sum(axis=0) >= _FAMILIAR_GAPS
+    def informative_gaps(self) -> Bools:
+        """The columns with enough gaps for a model to have learnt what a gap implies."""
+        return np.isnan(self.values).sum(axis=0) >= _INFORMATIVE_GAPS
 
     def donors(self, rows: Floats, missing: tuple[int, ...]) -> tuple[Ints, Floats]:
         """Distinct examples that have the missing columns, and weights: each (rows, donors)."""
@@ -94,7 +94,7 @@ class Measurements:
                 f"Only {len(examples)} training rows have {names}, too few to say what a test "
                 "would show. Train on more complete rows, or list fewer under [tests]."
             )
-        examples = examples[_near_together(self.values[examples][:, missing])]
+        examples = examples[_z_order(self.values[examples][:, missing])]
         rows = self.values[examples]
         targets = np.column_stack([_target(self.schema.columns[p], rows[:, p]) for p in missing])
         inputs = self._inputs(rows, missing)
@@ -108,18 +108,15 @@ class Measurements:
         return examples, forest, shares
 
 
-def _near_together(values: Floats) -> Ints:
-    """An order of the rows in which every run is alike: each column is halved in turn."""
+def _z_order(values: Floats) -> Ints:
+    """The Z-order (Morton order) of the rows' ranks, in which neighbours are alike."""
     ranks = (pd.DataFrame(values).rank().to_numpy() - 1) / len(values)
     keys = [np.floor(column * 2**depth) for depth in range(1, 12) for column in ranks.T]
     return np.lexsort(keys[::-1])
 
 
 def _systematic_sample(weights: Floats, count: int) -> tuple[Ints, Floats]:
-    """Every heavy column, and light ones at even steps of weight, with what each stands for.
-
-    Even steps through sorted values cover their spread far better than random draws.
-    """
+    """Systematic sampling in proportion to weight: the columns, and Horvitz–Thompson weights."""
     lighter = np.sort(weights, axis=1).cumsum(axis=1)[:, -count:]
     step = (lighter / np.arange(1, count + 1)).min(axis=1, keepdims=True)
     # Just off one half, so that rounding cannot decide on which side a step falls.

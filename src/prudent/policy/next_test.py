@@ -1,4 +1,4 @@
-"""Which missing measurement is worth buying before a row is decided."""
+"""The expected value of sample information: which missing measurement is worth buying."""
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
@@ -15,16 +15,16 @@ from prudent.models.base import MOST_EXAMPLES
 from prudent.numerics.arrays import Bools, Floats, Ints, Labels, row_blocks
 from prudent.policy.measurements import Measurements
 
-_COMPONENTS = 12
-_QUANTITIES = 13
-_NEARBY_SHARE = 0.06
+_COMPONENTS = 12  # of the mixture that stands for all the donors
+_QUANTITIES = 13  # the candidate quantities of a row
+_BANDWIDTH = 0.06  # of the Gaussian kernel on a measurement's ranks
 
 _Predict = Callable[[pd.DataFrame], Distribution]
 
 
 @dataclass(frozen=True)
-class Prospect:
-    """Rows that lack the same measurements, and what would be believed of each completed row.
+class Imputations:
+    """Rows that lack the same measurements, with a prediction for each imputation.
 
     `completed` and `belief` hold each row once for each of its donors.
     """
@@ -37,22 +37,22 @@ class Prospect:
     belief: Distribution
 
     def averaged(self) -> Distribution:
-        """The belief about each row, allowing for all that its missing values might be."""
+        """Each row's belief, marginalised over its missing values."""
         belief, shape = self.belief, self.weights.shape
-        # A row is only as strange as its most ordinary completion.
+        # A row is flagged only if every one of its imputations is.
         statuses = belief.status.reshape(shape)
         status = np.where((statuses == "ok").any(axis=1), "ok", statuses[:, 0])
         if isinstance(belief, Categorical):
             mean = np.einsum("rd,rdk->rk", self.weights, belief.probabilities.reshape(*shape, -1))
             return Categorical(mean, belief.labels, belief.base_rate).with_status(status)
-        picks = _evenly(belief.mean().reshape(shape), self.weights, _COMPONENTS)
+        picks = _at_quantiles(belief.mean().reshape(shape), self.weights, _COMPONENTS)
         even = np.full(_COMPONENTS, 1 / _COMPONENTS)
         return Mixture(even, [belief[pick] for pick in picks.T]).with_status(status)
 
 
-def prospects(
+def impute(
     measurements: Measurements, frame: pd.DataFrame, tests: list[int], predict: _Predict
-) -> Iterator[Prospect]:
+) -> Iterator[Imputations]:
     """The rows that lack any of the columns at `tests`, a block at a time."""
     values, gaps = measurements.read(frame)
     lacking = np.flatnonzero(gaps[:, tests].any(axis=1))
@@ -64,18 +64,18 @@ def prospects(
             rows = alike[block]
             donors, weights = measurements.donors(values[rows], missing)
             completed = measurements.completed(frame.iloc[rows], missing, donors)
-            yield Prospect(rows, missing, donors, weights, completed, predict(completed))
+            yield Imputations(rows, missing, donors, weights, completed, predict(completed))
 
 
-def allowing_for_gaps(
-    frame: pd.DataFrame, found: list[Prospect], familiar: Bools, predict: _Predict
+def marginal_belief(
+    frame: pd.DataFrame, found: list[Imputations], informative: Bools, predict: _Predict
 ) -> Distribution:
-    """The belief, averaged over missing values unless all a row's gaps are `familiar`."""
-    found = [prospect for prospect in found if not familiar[list(prospect.missing)].all()]
+    """The belief, averaged over missing values unless all a row's gaps are `informative`."""
+    found = [imputed for imputed in found if not informative[list(imputed.missing)].all()]
     if not found:
         return predict(frame)
-    rows = np.concatenate([prospect.rows for prospect in found])
-    parts = [concatenate(prospect.averaged() for prospect in found)]
+    rows = np.concatenate([imputed.rows for imputed in found])
+    parts = [concatenate(imputed.averaged() for imputed in found)]
     if len(rest := np.setdiff1d(np.arange(len(frame)), rows)):
         parts.append(predict(frame.iloc[rest]))
     return concatenate(parts)[np.argsort(np.r_[rows, rest])]
@@ -83,7 +83,7 @@ def allowing_for_gaps(
 
 def next_tests(
     rows: int,
-    found: list[Prospect],
+    found: list[Imputations],
     measurements: Measurements,
     prices: dict[int, float],
     costs: Costs,
@@ -91,56 +91,56 @@ def next_tests(
 ) -> dict[str, Labels]:
     """The columns `next_test` and `test_value`. `prices` are by position among the measurements."""
     best, value, gain = np.full(rows, None), np.zeros(rows), np.zeros(rows)
-    for prospect in found:
-        options = _option_costs(prospect, costs, slot_values)
-        for place in prospect.missing:
+    for imputed in found:
+        options = _option_costs(imputed, costs, slot_values)
+        for place in imputed.missing:
             column = measurements.schema.columns[place]
-            readings = measurements.values[prospect.donors, place]
-            saving = _saving(prospect, options, readings, ordered=column.kind != "category")
-            better = saving - prices[place] > gain[prospect.rows]
-            chosen = prospect.rows[better]
+            readings = measurements.values[imputed.donors, place]
+            saving = _saving(imputed, options, readings, ordered=column.kind != "category")
+            better = saving - prices[place] > gain[imputed.rows]
+            chosen = imputed.rows[better]
             best[chosen], value[chosen] = column.name, saving[better]
             gain[chosen] = saving[better] - prices[place]
     return {"next_test": best, "test_value": value}
 
 
-def _option_costs(prospect: Prospect, costs: Costs, slot_values: dict[str, float]) -> Floats:
+def _option_costs(imputed: Imputations, costs: Costs, slot_values: dict[str, float]) -> Floats:
     """The expected cost of each option for each completed row, shape (rows, donors, options)."""
-    belief, completed, shape = prospect.belief, prospect.completed, prospect.weights.shape
+    belief, completed, shape = imputed.belief, imputed.completed, imputed.weights.shape
     if costs.quantity is None:
         # A row that takes a scarce slot deprives another row of it.
         scarcity = [slot_values.get(action, 0.0) for action in costs.actions]
-        steering = expected_costs(belief, costs, completed) + costs.surcharges + scarcity
-        return steering.reshape(*shape, -1)
+        surcharged = expected_costs(belief, costs, completed) + costs.surcharges + scarcity
+        return surcharged.reshape(*shape, -1)
     columns = read_columns(costs.columns, completed, len(belief))
     best = best_quantities(belief, costs.quantity, columns, completed)[0]
-    options = best[_evenly(best.reshape(shape), prospect.weights, _QUANTITIES)]
+    options = best[_at_quantiles(best.reshape(shape), imputed.weights, _QUANTITIES)]
     repeated = np.repeat(options.T, shape[1], axis=1)
     return expected_value(costs.quantity.loss, belief, columns, repeated).T.reshape(*shape, -1)
 
 
-def _saving(prospect: Prospect, options: Floats, readings: Floats, ordered: bool) -> Floats:
+def _saving(imputed: Imputations, options: Floats, readings: Floats, ordered: bool) -> Floats:
     """How much lower the expected cost is for choosing after the reading, shape (rows,)."""
-    weights, outlook = prospect.weights, options
-    blind = np.einsum("rd,rdo->ro", weights, options)
-    if len(prospect.missing) > 1:
-        # The other gaps remain, so a reading is judged by donors that read about the same. A donor
-        # is left out of its own outlook, or even a useless test would seem to tell it apart.
+    weights, after = imputed.weights, options
+    before = np.einsum("rd,rdo->ro", weights, options)
+    if len(imputed.missing) > 1:
+        # The other gaps remain, so costs are kernel-smoothed over the reading. Each donor is
+        # left out of its own estimate, or even a useless test would seem to identify it.
         apart = np.sign(readings[:, :, None] - readings[:, None, :])
         if ordered:
             ranks = np.einsum("rde,re->rd", apart, weights) / 2
-            near = np.exp(-(((ranks[:, :, None] - ranks[:, None, :]) / _NEARBY_SHARE) ** 2) / 2)
+            near = np.exp(-(((ranks[:, :, None] - ranks[:, None, :]) / _BANDWIDTH) ** 2) / 2)
         else:
             near = (apart == 0).astype(np.float64)
         near *= weights[:, None, :] * (1 - np.eye(weights.shape[1]))
-        outlook = near @ options + 1e-9 * blind[:, None, :]
-    chosen = outlook.argmin(axis=2)[..., None]
-    usual = blind.argmin(axis=1)[:, None, None]
-    saved = np.take_along_axis(options, usual, 2) - np.take_along_axis(options, chosen, 2)
+        after = near @ options + 1e-9 * before[:, None, :]
+    chosen = after.argmin(axis=2)[..., None]
+    default = before.argmin(axis=1)[:, None, None]
+    saved = np.take_along_axis(options, default, 2) - np.take_along_axis(options, chosen, 2)
     return np.maximum(np.sum(weights * saved[..., 0], axis=1), 0)
 
 
-def _evenly(values: Floats, weights: Floats, count: int) -> Ints:
+def _at_quantiles(values: Floats, weights: Floats, count: int) -> Ints:
     """The flat positions of each row's values at evenly spaced quantiles, shape (rows, count)."""
     order = np.argsort(values, axis=1)
     reached = np.take_along_axis(weights, order, 1).cumsum(axis=1)

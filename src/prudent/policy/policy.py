@@ -24,7 +24,7 @@ from prudent.models.base import Model
 from prudent.models.predictive import inputs_for, predict_dist
 from prudent.numerics.arrays import Table
 from prudent.policy.measurements import Measurements
-from prudent.policy.next_test import Prospect, allowing_for_gaps, next_tests, prospects
+from prudent.policy.next_test import Imputations, impute, marginal_belief, next_tests
 from prudent.tables import Schema
 from prudent.tables.frames import as_frame, match_column
 
@@ -41,7 +41,7 @@ class Policy:
         By default the loss is zero-one for classes and squared for numbers.
     measurements : table, optional
         For costs with `[tests]`: training rows, which show what a test might find. By default they
-        are those that a newly fitted model remembers. Up to 2,000 are kept, and saved.
+        are those that a newly fitted model keeps. Up to 2,000 are kept, and saved.
     calibration : Calibration, optional
         For estimating base rates. By default it is learnt from the model's held-out predictions.
     """
@@ -82,7 +82,7 @@ class Policy:
 
     def predict_dist(self, data: Table, base_rate: Rates | None = None) -> Distribution:
         """The belief that `decide` acts on, one distribution for each row."""
-        return self._look(data, base_rate)[0]
+        return self._beliefs(data, base_rate)[0]
 
     def estimate_base_rate(self, data: Table) -> BaseRateEstimate:
         """The classes' shares among these unlabelled rows, with intervals."""
@@ -107,7 +107,7 @@ class Policy:
         base_rate : mapping from label to share, or "estimate", optional
             The classes' shares among such rows, if they differ from those in training.
         allocation : Allocation, optional
-            These rows' part of what `allocate` settled for a longer table.
+            These rows' part of what `allocate` chose for a longer table.
         """
         notes = []
         if isinstance(base_rate, str):
@@ -118,7 +118,7 @@ class Policy:
                 )
             estimate = self.estimate_base_rate(data)
             base_rate, notes = estimate.rates, estimate.sentences()
-        belief, found = self._look(data, base_rate)
+        belief, found = self._beliefs(data, base_rate)
         # A pipeline may take what is no table, such as a list of texts.
         frame = as_frame(data) if self.costs.columns or hasattr(data, "columns") else None
         result = decide(belief, self.costs, frame, allocation=allocation)
@@ -133,7 +133,7 @@ class Policy:
                 result.insert(result.shape[1] - 1, name, values)
         return result
 
-    def _look(self, data: Table, base_rate: Any) -> tuple[Distribution, list[Prospect]]:
+    def _beliefs(self, data: Table, base_rate: Any) -> tuple[Distribution, list[Imputations]]:
         predict = partial(self._predict, base_rate)
         if not self.measurements:
             return predict(data), []
@@ -141,11 +141,11 @@ class Policy:
         # A measurement that no row has yet may be left out of the table altogether.
         absent = [p for p in self._prices if not match_column(names[p], frame.columns)]
         frame = frame.reindex(columns=[*frame.columns, *(names[p] for p in absent)])
-        # Such gaps say nothing about their rows, whatever gaps meant in training.
-        familiar = self.measurements.familiar_gaps()
-        familiar[absent] = False
-        found = list(prospects(self.measurements, frame, list(self._prices), predict))
-        return allowing_for_gaps(frame, found, familiar, predict), found
+        # Such gaps are no evidence about their rows, whatever gaps meant in training.
+        informative = self.measurements.informative_gaps()
+        informative[absent] = False
+        found = list(impute(self.measurements, frame, list(self._prices), predict))
+        return marginal_belief(frame, found, informative, predict), found
 
     def _predict(self, base_rate: Rates | None, data: Table) -> Distribution:
         belief = predict_dist(self.model, inputs_for(self.model, data))

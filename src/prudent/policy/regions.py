@@ -1,4 +1,4 @@
-"""Which action a classifier on two columns leads to, at each point of their plane."""
+"""Decision regions: the action of a classifier on two columns, at each point of their plane."""
 
 from dataclasses import dataclass
 from typing import Any
@@ -15,7 +15,7 @@ from prudent.tables import Schema
 from prudent.tables.frames import as_frame
 from prudent.tables.labels import match_labels
 
-_MOST_POINTS = 2000
+_MAX_POINTS = 2000
 
 
 @dataclass(frozen=True)
@@ -84,45 +84,48 @@ def decision_regions(
         )
     if len(truth) != len(frame) or steps < 2:
         raise PrudentError("Give one class in y for each row of X, and steps of at least 2.")
-    sample = random_rows(len(frame), _MOST_POINTS, seed)
+    sample = random_rows(len(frame), _MAX_POINTS, seed)
     frame = frame.iloc[sample]
     points = np.column_stack(list(schema.arrays(frame).values()))
     codes = match_labels(truth.iloc[sample], model.classes_)
-    whole = ~np.isnan(points).any(axis=1)
-    if not whole.any():
+    complete = ~np.isnan(points).any(axis=1)
+    if not complete.any():
         raise PrudentError(f"No row has both {schema.names[0]!r} and {schema.names[1]!r}.")
-    across, up = (span(values, steps) for values in points[whole].T)
+    across, up = (span(values, steps) for values in points[complete].T)
     grid = pd.DataFrame(
         dict(zip(schema.names, (np.tile(across, steps), up.repeat(steps)), strict=True))
     )
 
-    def believe(rows: pd.DataFrame) -> Categorical:
+    def predict(rows: pd.DataFrame) -> Categorical:
         belief = predict_dist(model, rows.to_numpy() if isinstance(X, np.ndarray) else rows)
         assert isinstance(belief, Categorical)
         return belief
 
     costs = (costs or Costs({})).for_outcome(model.classes_)
-    typical, notes = _held_fixed(frame, [name for name in costs.columns if name not in grid])
-    steering = expected_costs(believe(grid), costs, grid.assign(**typical)) + costs.surcharges
+    hidden = [name for name in costs.columns if name not in grid]
+    values = Schema.learn(frame).select(hidden).arrays(frame).values() if hidden else ()
+    typical = {name: float(np.nanmedian(cells)) for name, cells in zip(hidden, values, strict=True)}
+    notes = [f"{name} is held at its median, {value:g}." for name, value in typical.items()]
+    surcharged = expected_costs(predict(grid), costs, grid.assign(**typical)) + costs.surcharges
     if costs.limits(len(frame)):
         # A grid is not a queue of cases, so a limit acts through what a slot is worth on the rows.
         share = len(frame) / len(truth)
         limits = {name: int(count * share) for name, count in costs.limits(len(truth)).items()}
-        slots = decide(believe(frame), costs.with_limits(limits), frame).attrs["slot_values"]
-        steering += [slots.get(action, 0.0) for action in costs.actions]
+        slots = decide(predict(frame), costs.with_limits(limits), frame).attrs["slot_values"]
+        surcharged += [slots.get(action, 0.0) for action in costs.actions]
         notes.append("A limited action is charged what one more slot of it is worth.")
-    flat = [action.name for action in costs.named if not isinstance(action.cost, dict)]
+    constant = [action.name for action in costs.named if not isinstance(action.cost, dict)]
     return Regions(
         columns=(schema.names[0], schema.names[1]),
         x=across,
         y=up,
-        chosen=steering.argmin(axis=1).reshape(steps, steps),
+        chosen=surcharged.argmin(axis=1).reshape(steps, steps),
         actions=tuple(costs.actions),
-        # With one other action, a flat cost is the cautious choice and not a refusal to choose.
-        rejecting=tuple(flat if len(costs.actions) - len(flat) > 1 else ()),
+        # With one other action, a constant cost is the cautious choice and not a refusal to choose.
+        rejecting=tuple(constant if len(costs.actions) - len(constant) > 1 else ()),
         labels=tuple(map(str, model.classes_)),
-        points=points[whole & (codes >= 0)],
-        codes=codes[whole & (codes >= 0)],
+        points=points[complete & (codes >= 0)],
+        codes=codes[complete & (codes >= 0)],
         notes=tuple(notes),
     )
 
@@ -131,10 +134,3 @@ def span(values: Floats, steps: int) -> Floats:
     """Even steps over the values, with a margin."""
     margin = 0.06 * np.ptp(values) or 0.5
     return np.linspace(values.min() - margin, values.max() + margin, steps)
-
-
-def _held_fixed(frame: pd.DataFrame, names: list[str]) -> tuple[dict[str, float], list[str]]:
-    """The medians of columns that the costs use but the plane does not show."""
-    columns = Schema.learn(frame).select(names).arrays(frame).values() if names else ()
-    typical = {name: float(np.nanmedian(cells)) for name, cells in zip(names, columns, strict=True)}
-    return typical, [f"{name} is held at its median, {value:g}." for name, value in typical.items()]

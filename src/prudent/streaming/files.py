@@ -25,12 +25,12 @@ from prudent.tables.writing import Appender, Destination, appending
 if TYPE_CHECKING:
     from prudent.evaluation.verdict import Verdict
 
-_MOST_STATUSES = 100
+_MAX_STATUSES = 100
 
 
 @dataclass
 class Tally:
-    """What was written.
+    """Counts of the rows that were written.
 
     Attributes
     ----------
@@ -60,7 +60,7 @@ class Tally:
         if "action" in results:
             self.actions.update(results["action"].value_counts().to_dict())
         for status, count in results["status"].value_counts().to_dict().items():
-            listed = status in self.statuses or len(self.statuses) < _MOST_STATUSES
+            listed = status in self.statuses or len(self.statuses) < _MAX_STATUSES
             self.statuses[status if listed or status == "ok" else "other"] += count
 
 
@@ -116,7 +116,7 @@ def decide_file(
 
     Parameters
     ----------
-    policy : Policy
+    policy : Policy, or a fitted model for the default costs
     base_rate : mapping from label to share, optional
         The classes' shares among these rows, if they differ from those in training.
     estimate_base_rate : bool
@@ -125,6 +125,7 @@ def decide_file(
         As for `predict_file`.
     """
     scan = Scan(as_source(source), n_jobs)
+    policy = policy if isinstance(policy, Policy) else Policy(policy)
     decider = Decider(_typing(scan, policy, policy.costs.columns), policy, base_rate)
     return _decide(scan, decider, output, verbatim, estimate_base_rate)
 
@@ -165,13 +166,15 @@ def evaluate_file(
         if options.get(key)
     }
     stated = costs or getattr(model, "costs", None)
-    # The first batch cannot say what type the outcome is, but the model can.
+    # The first batch cannot show what type the outcome is, but the model can.
     if (classes := getattr(fitted, "classes_", None)) is None:
         outcome = Column(target, "number")
     else:
         outcome = Column(target, "category", tuple(map(spell, classes)))
     typing = _typing(scan, fitted, [*named.values(), *(stated.columns if stated else ())], outcome)
-    options |= _spelt_as_in(fitted, named)
+    # A typed frame names the model's columns as they were named at fit.
+    known = fitted.schema_.names if hasattr(fitted, "schema_") else []
+    options |= {key: match_column(name, known) or name for key, name in named.items()}
     return evaluate_batches(
         model, partial(scan.frames, typing, "Evaluating"), target, costs, **options
     )
@@ -193,7 +196,7 @@ def predict_partitions(
 def decide_partitions(policy: Policy, data: Any, *, base_rate: Rates | None = None) -> Any:
     """A lazy Dask DataFrame of `decide`'s columns, partitioned and indexed like `data`.
 
-    If the costs limit an action, the rows are priced at once, so that the limit holds over all.
+    If the costs limit an action, expected costs are computed now, so that it holds over all rows.
     """
     scan, allocation = Scan(data), None
     decider = Decider(as_frame, policy, base_rate)
@@ -250,7 +253,7 @@ def _model_of(model: Any) -> Any:
 
 
 def _typing(scan: Scan, model: Any, wanted: Collection[str], *extra: Column) -> Typing:
-    """Types the model's columns and the wanted ones. Whoever wants an absent one will say so."""
+    """Types the model's columns and the wanted ones. An absent one is reported where used."""
     schema = Schema(()) if model is None else getattr(_model_of(model), "schema_", None)
     if schema is None:
         return scan.typing(Schema(extra), None)
@@ -260,9 +263,3 @@ def _typing(scan: Scan, model: Any, wanted: Collection[str], *extra: Column) -> 
     columns = [column for column in schema.columns if column.name not in absent]
     present = [found for name in wanted if (found := match_column(name, scan.names))]
     return scan.typing(Schema((*columns, *extra)), present)
-
-
-def _spelt_as_in(model: Any, named: dict[str, str]) -> dict[str, str]:
-    """A typed frame names the model's columns as they were named at fit."""
-    known = model.schema_.names if hasattr(model, "schema_") else []
-    return {key: match_column(name, known) or name for key, name in named.items()}

@@ -1,4 +1,4 @@
-"""What it would be worth to know the outcome before acting."""
+"""The expected value of perfect information (EVPI)."""
 
 import numpy as np
 
@@ -24,22 +24,20 @@ def perfect_information_value(
     columns = read_columns(costs.columns, data, len(belief))
     if costs.quantity:
         now = best_quantities(belief, costs.quantity, columns, data)[1]
-        return np.maximum(now - _knowing_the_number(belief, costs.quantity, columns), 0)
+        return np.maximum(now - _cost_if_known(belief, costs.quantity, columns), 0)
     if isinstance(belief, Categorical):
-        knowing = sum(
-            chances * costs.matrix(np.full(len(belief), label), data).min(axis=1)
-            for label, chances in zip(belief.labels, belief.probabilities.T, strict=True)
+        informed = sum(
+            probabilities * costs.matrix(np.full(len(belief), label), data).min(axis=1)
+            for label, probabilities in zip(belief.labels, belief.probabilities.T, strict=True)
         )
     else:
         first, *others = (action.formulas[0].steps for action in costs.named)
         steps = (*first, *(step for other in others for step in (*other, Step("min"))))
-        knowing = expected_value(Formula("the least cost", steps), belief, columns)[0]
-    return np.maximum(expected_costs(belief, costs, data).min(axis=1) - knowing, 0)
+        informed = expected_value(Formula("the least cost", steps), belief, columns)[0]
+    return np.maximum(expected_costs(belief, costs, data).min(axis=1) - informed, 0)
 
 
-def _knowing_the_number(
-    belief: Distribution, quantity: Quantity, columns: dict[str, Floats]
-) -> Floats:
+def _cost_if_known(belief: Distribution, quantity: Quantity, columns: dict[str, Floats]) -> Floats:
     result = np.zeros(len(belief))
     if quantity.slopes and not quantity.bounds:
         return result
