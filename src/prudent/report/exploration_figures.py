@@ -13,15 +13,15 @@ from prudent.report.canvas import (
     BLUE,
     INK,
     ORANGE,
+    add_legend,
+    blank_figure,
     canvas,
-    dots,
+    category_canvas,
     in_percent,
-    key,
+    label_text,
     line_style,
-    listing,
-    literal,
     point_style,
-    sheet,
+    scatter,
 )
 
 MAX_LINKS = 12
@@ -34,7 +34,7 @@ def plot_pairs(exploration: Exploration) -> Figure:
     if not (count := len(pairs.columns)):
         raise PrudentError("A pair plot needs a column of numbers, and this table has none.")
     side = max(1.45 * count + 0.3, 4.6)
-    with sheet(0.92 * side if count > 1 else 3.3, side) as figure:
+    with blank_figure(0.92 * side if count > 1 else 3.3, side) as figure:
         # The layout takes no account of how far the last column's name reaches.
         figure.set_layout_engine("constrained", rect=(0, 0, 0.97, 1))
         grid = figure.add_gridspec(count, count)
@@ -45,7 +45,7 @@ def plot_pairs(exploration: Exploration) -> Figure:
             handles = _pair(axes, pairs, row, column)
             _edge_labels(axes, pairs, row, column, room=max(54 // count, 18))
             if row == count - 1 and column == 0 and len(pairs.groups) > 1:
-                key(figure, list(zip(handles, pairs.groups, strict=True)), room=30)
+                add_legend(figure, list(zip(handles, pairs.groups, strict=True)), room=30)
     return figure
 
 
@@ -53,7 +53,7 @@ def plot_information(exploration: Exploration) -> Figure:
     """Mutual information with the target, or without one, between pairs of columns."""
     links = exploration.links[:MAX_LINKS]
     names = [one.column if exploration.target else f"{one.column} · {one.other}" for one in links]
-    with listing(names, "Mutual information (nats)", room=32) as (figure, axes):
+    with category_canvas(names, "Mutual information (nats)", room=32) as (figure, axes):
         axes.barh(range(len(links)), [link.information for link in links], 0.62, color=BLUE)
         axes.set_xlim(0, max(axes.get_xlim()[1], 0.1))
     return figure
@@ -67,15 +67,15 @@ def plot_clusters(exploration: Exploration) -> Figure:
     with canvas(across, up, height=3.8) as (figure, axes):
         entries = []
         for code, part in rows.groupby("cluster"):
-            points = dots(axes, part["pc1"], part["pc2"], len(rows), **point_style(code))
+            points = scatter(axes, part["pc1"], part["pc2"], len(rows), **point_style(code))
             entries.append((points, f"cluster {code}"))
         unusual = exploration.rows.iloc[[one.position for one in exploration.oddities]]
         for code, part in unusual.groupby("cluster"):
-            dots(axes, part["pc1"], part["pc2"], 0, **point_style(code))
+            scatter(axes, part["pc1"], part["pc2"], 0, **point_style(code))
         (rings,) = axes.plot(
             unusual["pc1"], unusual["pc2"], "o", ms=9, mfc="none", mec=INK, mew=0.7
         )
-        key(figure, [*entries, (rings, "most unusual")])
+        add_legend(figure, [*entries, (rings, "most unusual")])
     return figure
 
 
@@ -88,7 +88,7 @@ def plot_cluster_count(exploration: Exploration) -> Figure:
         (best,) = axes.plot(chosen, bic[chosen] - least, "D", color=ORANGE, markersize=7)
         axes.set_xticks(list(bic))
         axes.yaxis.set_major_formatter("{x:,g}")
-        key(figure, [(line, "Tried"), (best, "Chosen")])
+        add_legend(figure, [(line, "Tried"), (best, "Chosen")])
     return figure
 
 
@@ -106,7 +106,7 @@ def plot_variance(exploration: Exploration) -> Figure:
         axes.set_xlim(0.4, len(shares) + 0.6)
         axes.grid(False, axis="x")
         in_percent(axes.yaxis)
-        key(figure, entries)
+        add_legend(figure, entries)
     return figure
 
 
@@ -122,7 +122,7 @@ def _pair(axes: Axes, pairs: Pairs, row: int, column: int) -> list[object]:
             x, y = pairs.values[pairs.codes == code][:, [column, row]].T
             # Smaller groups go on top.
             style = {"zorder": 2 + 1 / (len(x) + 1), **point_style(code)}
-            handles.append(dots(axes, x, y, len(pairs.codes), size=3.6, **style))
+            handles.append(scatter(axes, x, y, len(pairs.codes), size=3.6, **style))
     axes.set_ylim(*((0, None) if row == column else pairs.grids[row, [0, -1]]))
     return handles
 
@@ -136,9 +136,9 @@ def _edge_labels(axes: Axes, pairs: Pairs, row: int, column: int, room: int) -> 
             axis.set_major_formatter(EngFormatter(sep=""))
         axis.set_tick_params(labelsize=9, label1On=shown, tick1On=shown)
         if shown:
-            axis.set_label_text(literal(pairs.columns[place], room), size=9)
+            axis.set_label_text(label_text(pairs.columns[place], room), size=9)
     if row == column:
         axes.set_yticks([])
         axes.spines["left"].set_visible(False)
     if row == 0 and not lowest:
-        axes.set_ylabel(literal(pairs.columns[0], room), size=9)
+        axes.set_ylabel(label_text(pairs.columns[0], room), size=9)
