@@ -45,16 +45,15 @@ def evaluate(
         A column of groups. Intervals then allow for a group's rows being alike.
     """
     options.check_outputs(model, data, costs, report=report)
-    saved = options.load_predictor(model, costs)
-    fitted, stated = options.model_in(saved), getattr(saved, "costs", None)
-    source = reading.open(data)
+    saved, source = options.load_predictor(model, costs), reading.open(data)
 
     from prudent.fitting.training import Roles
-    from prudent.policy.regions import decision_regions, has_regions
     from prudent.runtime.cluster import connected
     from prudent.streaming import evaluate_file
+    from prudent.streaming.regions import regions_of_file
 
-    roles = Roles(target or options.target_of(fitted), (), weight, group, time).among(source.names)
+    target = target or options.target_of(options.model_in(saved))
+    roles = Roles(target, (), weight, group, time).among(source.names)
     with connected(scheduler):
         verdict = evaluate_file(
             saved,
@@ -66,10 +65,6 @@ def evaluate(
             importance=importance or bool(report),
             seed=seed,
         )
-    regions = None
-    if report and has_regions(fitted):
-        wanted = [roles.target, *(stated.columns if stated else ())]
-        rows = next(source.batches(fitted.schema_, only=wanted)).frame
-        regions = decision_regions(fitted, rows, rows[roles.target], stated, seed=seed)
+    regions = regions_of_file(saved, source, roles.target, seed) if report else None
     summaries.write_page(verdict, report, regions=regions)
     summaries.say_verdict(verdict, [], json=json)

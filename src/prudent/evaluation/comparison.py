@@ -1,4 +1,4 @@
-"""Which model is better, and whether more rows would help."""
+"""Paired cross-validated comparison of models, and learning curves."""
 
 from collections.abc import Mapping, Sequence
 from functools import partial
@@ -31,7 +31,7 @@ def compare(
     seed: int | None = 0,
     n_jobs: int | None = -1,
 ) -> pd.DataFrame:
-    """Cross-validate models on the same folds, and say which differences are real.
+    """Cross-validate models on the same folds, with paired standard errors of the differences.
 
     Parameters
     ----------
@@ -118,7 +118,7 @@ def learning_curve(
     seed: int | None = 0,
     n_jobs: int | None = -1,
 ) -> pd.DataFrame:
-    """Training and held-out loss as the rows fitted on grow.
+    """The learning curve: training and held-out loss as the training set grows.
 
     `sizes` are shares of each fold's training rows, or counts of rows if over 1. Every size is
     scored on the same held-out rows. Smaller sets keep the classes in proportion, take groups one
@@ -145,7 +145,14 @@ def learning_curve(
     labels = pd.factorize(trials.outcome)[0] if is_classifier(model) else None
     place = np.argsort(mixed_rows(len(trials.frame), labels, groups, time, seed))
     tasks = [
-        partial(_both_losses, trials, model, score, _latest(train, place, size, labels), test)
+        partial(
+            _train_and_test_loss,
+            trials,
+            model,
+            score,
+            _training_subset(train, place, size, labels),
+            test,
+        )
         for size in sizes
         for train, test in splits
     ]
@@ -161,7 +168,7 @@ def learning_curve(
     return pd.DataFrame.from_dict(table, orient="index", columns=columns).rename_axis("rows")
 
 
-def _latest(train: Ints, place: Ints, size: float, labels: Ints | None) -> Ints:
+def _training_subset(train: Ints, place: Ints, size: float, labels: Ints | None) -> Ints:
     """The training rows that come last in the order, and one of each class that they lack."""
     ordered = train[np.argsort(-place[train])]
     kept = np.arange(len(train)) < max(round(size if size > 1 else size * len(train)), 2)
@@ -170,7 +177,7 @@ def _latest(train: Ints, place: Ints, size: float, labels: Ints | None) -> Ints:
     return np.sort(ordered[kept])
 
 
-def _both_losses(
+def _train_and_test_loss(
     trials: Trials, model: Any, score: Score | None, train: Ints, test: Ints
 ) -> tuple[int, float, Floats]:
     fitted = trials.fitted(model, train)

@@ -1,4 +1,4 @@
-"""Intervals and class sets whose coverage does not depend on the model being right."""
+"""Split conformal prediction: intervals and class sets with guaranteed marginal coverage."""
 
 import math
 from fractions import Fraction
@@ -26,17 +26,16 @@ class Conformal:
     them (exchangeably), a new outcome falls in its interval or set with probability at least
     `level`. That is an average over rows and calibration sets, not a promise for any one row.
 
-    For numbers, the model's own central interval is widened or narrowed by one amount, so it stays
-    wider where the model is less sure; for a model that predicts a point, this is the usual bound
-    on absolute residuals. For classes, the set holds every class whose probability reaches one
-    threshold, and may be empty.
+    For numbers it is conformalised quantile regression: the model's central interval is widened or
+    narrowed by one amount, which for a point prediction bounds the absolute residuals. For classes,
+    the set holds every class whose probability reaches one threshold, and may be empty.
 
     Parameters
     ----------
     model : fitted estimator
     level : float
     by : str, optional
-        A column whose every value is calibrated apart, so that the guarantee holds within each.
+        A column within each of whose values the guarantee is to hold (Mondrian conformal).
 
     Attributes
     ----------
@@ -69,15 +68,15 @@ class Conformal:
         if isinstance(belief, Categorical):
             codes = class_codes(outcome, belief.labels)
             sign, support = -1, (-np.inf, np.inf)
-            misfit = -belief.probabilities[np.arange(len(codes)), codes]
+            nonconformity = -belief.probabilities[np.arange(len(codes)), codes]
         else:
             numbers, (lower, upper) = numeric_outcome(outcome), belief.interval(self.level)
             sign, support = 1, _support(belief, numbers)
-            misfit = np.maximum(lower - numbers, numbers - upper)
+            nonconformity = np.maximum(lower - numbers, numbers - upper)
         names, group = self._learn_groups(X, len(belief))
         rows = np.bincount(group, minlength=len(names))
         ranks = [self._rank(int(count), name) for count, name in zip(rows, names, strict=True)]
-        ordered = misfit[np.lexsort((misfit, group))]
+        ordered = nonconformity[np.lexsort((nonconformity, group))]
         self.thresholds_ = sign * ordered[np.cumsum(rows) - rows + ranks - 1]
         self.groups_, self.rows_, self.support_ = names, rows, support
         return self
@@ -98,7 +97,7 @@ class Conformal:
         return pd.DataFrame({"lower": lower, "upper": upper}, index)
 
     def guarantee(self) -> str:
-        """What is promised, and on what conditions, in words."""
+        """The coverage guarantee and its conditions, in words."""
         self._check_calibrated()
         scope = f"within each value of {self.by}" if self.by else "over all rows"
         low, high = self.support_
@@ -149,11 +148,11 @@ class Conformal:
         group = match_labels(values, self.groups_)
         if "" in self.groups_:
             group = np.where(group == -1, self.groups_.index(""), group)
-        if (strangers := np.flatnonzero(group < 0)).size:
-            value = values.iloc[strangers[0]]
+        if (unseen := np.flatnonzero(group < 0)).size:
+            value = values.iloc[unseen[0]]
             raise PrudentError(
-                f"No calibration row has {str(value)!r} for {self.by}, as row {strangers[0] + 1} "
-                f"does, so nothing can be promised for it. {suggest(value, self.groups_)}"
+                f"No calibration row has {str(value)!r} for {self.by}, as row {unseen[0] + 1} "
+                f"does, so it has no guarantee. {suggest(value, self.groups_)}"
             )
         return self.thresholds_[group]
 
@@ -163,6 +162,6 @@ def _support(belief: Distribution, outcome: Floats) -> tuple[float, float]:
     low, high = belief.ppf(0.0), belief.ppf(1.0)
     if not len(low) or (low == high).any():
         return -np.inf, np.inf
-    floored = (low == low[0]).all() and outcome.min() >= low[0]
-    capped = (high == high[0]).all() and outcome.max() <= high[0]
-    return float(low[0]) if floored else -np.inf, float(high[0]) if capped else np.inf
+    has_floor = (low == low[0]).all() and outcome.min() >= low[0]
+    has_cap = (high == high[0]).all() and outcome.max() <= high[0]
+    return float(low[0]) if has_floor else -np.inf, float(high[0]) if has_cap else np.inf

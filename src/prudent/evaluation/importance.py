@@ -1,4 +1,4 @@
-"""How much each column matters: the held-out score lost without it."""
+"""Drop-column and permutation importance, with paired standard errors."""
 
 from collections.abc import Sequence
 from functools import partial
@@ -34,7 +34,7 @@ def importance(
     seed: int | None = 0,
     n_jobs: int | None = -1,
 ) -> pd.DataFrame:
-    """The rise in held-out loss without each column, with its paired standard error.
+    """Drop-column or permutation importance: the rise in held-out loss without each column.
 
     Parameters
     ----------
@@ -44,12 +44,11 @@ def importance(
     score : str, Costs or callable, optional
         As for `compare`. Cost formulas always see the true columns.
     method : {"refit", "shuffle"}
-        "refit" cross-validates copies of the model with the column blanked. It asks whether the
-        column is worth collecting, so a column that has a twin scores nothing. "shuffle" leaves a
-        fitted model alone and mixes up the column among rows that it was not fitted on. It asks how
-        much this model leans on the column.
+        "refit" cross-validates copies of the model with the column held constant: is it worth
+        collecting? A duplicated column scores nothing. "shuffle" permutes the column among rows
+        that a fitted model has not seen: how much does this model rely on it?
     columns : sequence, optional
-        The columns to try; by default all that the model uses. A list within it goes as one.
+        The columns to try; by default all that the model uses. A nested list is one group.
     folds : int
         For "refit", which fits `folds` × (columns + 1) models.
     repeats : int
@@ -72,10 +71,12 @@ def importance(
     sets = _column_sets(model, trials.frame, columns)
     if method == "refit":
         splits = trials.folds(model, folds, seed)
-        score, lost = _by_refitting(trials, model, score, sets, splits, n_jobs)
+        score, rises = _by_refitting(trials, model, score, sets, splits, n_jobs)
     else:
-        score, lost = _by_shuffling(trials, model, score, sets, repeats, seed, n_jobs)
-    table = pd.DataFrame(lost, index=pd.Index([" + ".join(names) for names in sets], name="column"))
+        score, rises = _by_shuffling(trials, model, score, sets, repeats, seed, n_jobs)
+    table = pd.DataFrame(
+        rises, index=pd.Index([" + ".join(names) for names in sets], name="column")
+    )
     table = table.rename(columns={"value": "importance"})
     table.attrs["score"] = score_name(score)
     return table.sort_values("importance", ascending=False, kind="stable")
@@ -88,10 +89,12 @@ def _column_sets(
         used = getattr(getattr(model, "schema_", None), "names", [])
         found = [match_column(name, frame.columns) for name in used]
         columns = [name for name in found if name] or list(frame.columns)
-    return [[find_column(name, frame.columns) for name in _all(each)] for each in _all(columns)]
+    return [
+        [find_column(name, frame.columns) for name in _as_list(each)] for each in _as_list(columns)
+    ]
 
 
-def _all(names: str | Sequence[Any]) -> Sequence[Any]:
+def _as_list(names: str | Sequence[Any]) -> Sequence[Any]:
     return [names] if isinstance(names, str) else names
 
 
@@ -111,12 +114,12 @@ def _by_refitting(
     beliefs = run_tasks(tasks, n_jobs, label="Refitting without each column", portable=True)
     score = default_score(beliefs[0]) if score is None else score
     in_turn = iter(beliefs)
-    whole, *lacking = (
+    full, *without = (
         np.concatenate([trials.losses(score, next(in_turn), test) for _, test in splits])
         for _ in range(len(sets) + 1)
     )
     tested = np.concatenate([test for _, test in splits])
-    return score, [trials.estimate(losses - whole, tested) for losses in lacking]
+    return score, [trials.estimate(losses - full, tested) for losses in without]
 
 
 def _belief_without(
@@ -127,8 +130,8 @@ def _belief_without(
     def constant(cells: pd.Series) -> Any:
         return cells.array.take(np.full(len(cells), cells.notna().argmax()))
 
-    blanked = trials.with_columns({name: constant(trials.frame[name]) for name in names})
-    return blanked.belief(blanked.fitted(model, train), test)
+    reduced = trials.with_columns({name: constant(trials.frame[name]) for name in names})
+    return reduced.belief(reduced.fitted(model, train), test)
 
 
 def _by_shuffling(
@@ -143,20 +146,24 @@ def _by_shuffling(
     rows = np.arange(len(trials.frame))
     belief = trials.belief(model, rows)
     chosen = default_score(belief) if score is None else score
-    whole = trials.losses(chosen, belief, rows)
+    full = trials.losses(chosen, belief, rows)
     rng = np.random.default_rng(seed)
     if trials.weights is None:
-        donors = [rng.permutation(rows) for _ in range(repeats)]
+        permutations = [rng.permutation(rows) for _ in range(repeats)]
     else:
         shares = trials.weights / trials.weights.sum()
-        donors = [rng.choice(rows, len(rows), p=shares) for _ in range(repeats)]
+        permutations = [rng.choice(rows, len(rows), p=shares) for _ in range(repeats)]
 
-    def losses(names: list[str], donor: Ints) -> Floats:
-        mixed = trials.with_columns({name: trials.frame[name].array.take(donor) for name in names})
-        return trials.losses(chosen, mixed.belief(model, rows), rows)
+    def losses(names: list[str], order: Ints) -> Floats:
+        permuted = trials.with_columns(
+            {name: trials.frame[name].array.take(order) for name in names}
+        )
+        return trials.losses(chosen, permuted.belief(model, rows), rows)
 
-    def lost(names: list[str]) -> Estimate:
-        return trials.estimate(np.mean([losses(names, each) - whole for each in donors], 0), rows)
+    def rise(names: list[str]) -> Estimate:
+        return trials.estimate(
+            np.mean([losses(names, each) - full for each in permutations], 0), rows
+        )
 
-    tasks = [partial(lost, names) for names in sets]
+    tasks = [partial(rise, names) for names in sets]
     return chosen, run_tasks(tasks, n_jobs, label="Shuffling each column")

@@ -23,7 +23,7 @@ Score: TypeAlias = str | Costs | Callable[[Distribution, Any], Floats]
 """A score's name, costs, or a function of a distribution and outcomes giving each row's loss."""
 
 
-def _mistakes(belief: Distribution, y: ArrayLike) -> Floats:
+def _error_rate(belief: Distribution, y: ArrayLike) -> Floats:
     if not isinstance(belief, Categorical):
         raise PrudentError("The error rate is for classes. For numbers, use crps.")
     return (belief.probabilities.argmax(axis=1) != class_codes(y, belief.labels)).astype(float)
@@ -40,7 +40,7 @@ def _absolute_error(belief: Distribution, y: ArrayLike) -> Floats:
 _BY_NAME: dict[str, Callable[[Distribution, Any], Floats]] = {
     "log_score": log_score,
     "brier": brier,
-    "error_rate": _mistakes,
+    "error_rate": _error_rate,
     "crps": crps,
     "squared_error": _squared_error,
     "absolute_error": _absolute_error,
@@ -48,14 +48,14 @@ _BY_NAME: dict[str, Callable[[Distribution, Any], Floats]] = {
 
 
 def as_score(score: Any) -> Score | None:
-    """The score, checked before any long work. Whatever is no name or function states costs."""
+    """The score, checked before any fit. Anything but a name or a function is read as costs."""
     if isinstance(score, str) and score not in _BY_NAME:
         raise PrudentError(f"There is no score called {score!r}. {suggest(score, _BY_NAME)}")
     return score if score is None or isinstance(score, str) or callable(score) else as_costs(score)
 
 
 def default_score(*beliefs: Distribution) -> str:
-    """The most telling proper score that all of these can be judged by."""
+    """The default proper score among those that apply to all these predictions."""
     if isinstance(beliefs[0], Categorical):
         return "log_score"
     return "squared_error" if any(isinstance(each, PointMass) for each in beliefs) else "crps"
@@ -85,13 +85,13 @@ class _Scorer:
     ) -> float:
         belief = predict_dist_or_point(model, X)
         # One candidate must not be judged by another score than the next.
-        usual = "log_score" if isinstance(belief, Categorical) else "crps"
-        losses = row_losses(usual if self.score is None else self.score, belief, X, y)
+        default = "log_score" if isinstance(belief, Categorical) else "crps"
+        losses = row_losses(default if self.score is None else self.score, belief, X, y)
         return -mean_estimate(losses, sample_weight).value
 
 
 def scorer(score: Score | None = None) -> Callable[..., float]:
-    """A `scoring` argument for `GridSearchCV`, `cross_val_score` and their kin.
+    """A `scoring` argument for `GridSearchCV`, `cross_val_score` and the like.
 
     Parameters
     ----------

@@ -11,11 +11,14 @@ from prudent.distributions import Categorical, Distribution
 from prudent.errors import PrudentError
 from prudent.models.predictive import predict_dist_or_point
 from prudent.numerics.arrays import Floats, Table
+from prudent.numerics.search import first_float
 from prudent.tables import Schema
 from prudent.tables.frames import as_frame, find_column
 from prudent.validation.estimates import row_weights
 
 _POINTS = 20
+# Rounding must not make a cumulative probability miss a level that it equals.
+_TOLERANCE = 1e-12
 
 
 def partial_dependence(
@@ -29,10 +32,10 @@ def partial_dependence(
     max_rows: int = 500,
     seed: int | None = 0,
 ) -> pd.DataFrame:
-    """The distribution of the outcome over all rows, were one column set to each of some values.
+    """Partial dependence: the outcome's distribution over all rows, as one column is varied.
 
     It shows what the model does, not what would happen in the world: where columns move together,
-    some of the rows made up this way could never occur.
+    some of the rows formed this way could never occur.
 
     Parameters
     ----------
@@ -63,10 +66,10 @@ def partial_dependence(
         )
     rows = np.sort(np.random.default_rng(seed).permutation(np.flatnonzero(weights))[:max_rows])
     shares = weights[rows] / weights[rows].sum()
-    made_up = frame.iloc[np.tile(rows, len(grid))].reset_index(drop=True)
-    made_up[column] = grid.array.repeat(len(rows))
-    belief = predict_dist_or_point(model, made_up)
-    return pd.DataFrame(_mixed(belief, shares, quantiles), index=pd.Index(grid, name=column))
+    varied = frame.iloc[np.tile(rows, len(grid))].reset_index(drop=True)
+    varied[column] = grid.array.repeat(len(rows))
+    belief = predict_dist_or_point(model, varied)
+    return pd.DataFrame(_summaries(belief, shares, quantiles), pd.Index(grid, name=column))
 
 
 def _grid(frame: pd.DataFrame) -> pd.Series:
@@ -82,7 +85,7 @@ def _grid(frame: pd.DataFrame) -> pd.Series:
     return frame.iloc[known.drop_duplicates().index, 0]
 
 
-def _mixed(belief: Distribution, shares: Floats, levels: Sequence[float]) -> dict[str, Floats]:
+def _summaries(belief: Distribution, shares: Floats, levels: Sequence[float]) -> dict[str, Floats]:
     """Summaries of the mixture of each run of len(shares) rows."""
 
     def by_run(values: Floats) -> Floats:
@@ -101,16 +104,8 @@ def _mixed(belief: Distribution, shares: Floats, levels: Sequence[float]) -> dic
 def _mixture_quantile(belief: Distribution, shares: Floats, level: float) -> Floats:
     def reaches(points: Floats) -> Any:
         below = belief.cdf(points.repeat(len(shares))).reshape(-1, len(shares))
-        return below @ shares >= level - 1e-12
+        return below @ shares >= level - _TOLERANCE
 
     # A mixture's quantile lies between the least and the greatest of its parts' quantiles.
     parts = belief.ppf(level).reshape(-1, len(shares))
-    low, high = parts.min(axis=1), parts.max(axis=1)
-    high = np.where(reaches(low), low, high)
-    for _ in range(40):
-        middle = (low + high) / 2
-        enough = reaches(middle)
-        low, high = np.where(enough, low, middle), np.where(enough, middle, high)
-    # Halving only nears an atom, such as a count; land on it.
-    whole = np.round(high)
-    return np.where((low <= whole) & (whole <= high), whole, high)
+    return first_float(reaches, parts.min(axis=1), parts.max(axis=1))

@@ -1,4 +1,4 @@
-"""Holding rows out, scoring predictions on them, and saying how sure a score is."""
+"""Cross-validation splits, proper scoring rules, and standard errors of scores."""
 
 from prudent.validation.estimates import Estimate, mean_estimate
 from prudent.validation.resampling import bootstrap

@@ -1,4 +1,4 @@
-"""Means and shares of held-out rows, with intervals that respect weights and blocks."""
+"""Weighted means and proportions, with cluster-robust standard errors and 95% intervals."""
 
 from dataclasses import dataclass
 
@@ -10,6 +10,8 @@ from prudent.errors import PrudentError
 from prudent.numerics.arrays import Floats, Ints
 
 _TAIL = 0.025
+# The tests of calibration reject far into the tail, where Student's t and the normal differ most.
+_TEST_LEVEL = 0.999
 
 
 @dataclass(frozen=True)
@@ -27,11 +29,7 @@ class Estimate:
 
 
 class RunningMean:
-    """A weighted mean that is fed in batches, in memory that grows only with the blocks.
-
-    A weight is a count of repeats. Rows in one block may depend on each other, so with blocks the
-    standard error comes from the spread of the blocks' totals.
-    """
+    """A streaming mean with frequency weights. With blocks, its error is cluster-robust."""
 
     def __init__(self) -> None:
         self._origin: float | None = None
@@ -41,7 +39,7 @@ class RunningMean:
         self._blocked = False
 
     def add(self, values: Floats, weights: Floats, blocks: Ints | None = None) -> None:
-        """Count in more rows. `blocks` are codes 0, 1, … that mean the same in every batch."""
+        """Add a batch. `blocks` are codes 0, 1, … that mean the same in every batch."""
         if not len(values):
             return
         if self._origin is None:
@@ -52,8 +50,8 @@ class RunningMean:
         self._squares += float(weighted @ centred)
         self._blocked = blocks is not None
         codes = np.zeros(len(values), dtype=np.intp) if blocks is None else blocks
-        self._sums = _added(self._sums, codes, weighted)
-        self._weights = _added(self._weights, codes, weights)
+        self._sums = _add_by_code(self._sums, codes, weighted)
+        self._weights = _add_by_code(self._weights, codes, weights)
 
     def estimate(self) -> Estimate:
         total = float(self._weights.sum())
@@ -64,18 +62,18 @@ class RunningMean:
         if units < 2 or not np.isfinite(value):
             return Estimate(value, np.inf, -np.inf, np.inf)
         if self._blocked:
-            scatter = float(np.square(self._sums - shift * self._weights).sum())
+            sum_of_squares = float(np.square(self._sums - shift * self._weights).sum())
         else:
-            scatter = max(self._squares - total * shift**2, 0.0)
-        error = float(np.sqrt(scatter * units / (units - 1))) / total
-        reach = error * float(special.stdtrit(units - 1, 1 - _TAIL))
-        return Estimate(value, error, value - reach, value + reach)
+            sum_of_squares = max(self._squares - total * shift**2, 0.0)
+        error = float(np.sqrt(sum_of_squares * units / (units - 1))) / total
+        half_width = error * float(special.stdtrit(units - 1, 1 - _TAIL))
+        return Estimate(value, error, value - half_width, value + half_width)
 
 
 def mean_estimate(
     values: ArrayLike, weights: ArrayLike | None = None, blocks: Ints | None = None
 ) -> Estimate:
-    """The mean of one value per row. Give the difference of two scores for a paired interval.
+    """The mean with its Student's t interval. A difference of two scores gives a paired one.
 
     Parameters
     ----------
@@ -86,9 +84,8 @@ def mean_estimate(
         Codes 0, 1, … for groups or periods, within which rows may depend on each other.
     """
     numbers = np.asarray(values, dtype=float)
-    repeats = row_weights(weights, len(numbers))
+    repeats, mean = row_weights(weights, len(numbers)), RunningMean()
     counted = repeats > 0
-    mean = RunningMean()
     mean.add(numbers[counted], repeats[counted], None if blocks is None else blocks[counted])
     return mean.estimate()
 
@@ -106,9 +103,9 @@ def checked_weights(weights: ArrayLike | None, rows: int) -> Floats:
     repeats = np.ones(rows) if weights is None else np.asarray(weights, dtype=float)
     if repeats.shape != (rows,):
         raise PrudentError(f"There are {rows} rows, but the weights have shape {repeats.shape}.")
-    if (faulty := np.flatnonzero(~np.isfinite(repeats) | (repeats < 0))).size:
+    if (invalid := np.flatnonzero(~np.isfinite(repeats) | (repeats < 0))).size:
         raise PrudentError(
-            f"The weight in row {faulty[0] + 1} is {repeats[faulty[0]]}. A weight counts repeats "
+            f"The weight in row {invalid[0] + 1} is {repeats[invalid[0]]}. A weight counts repeats "
             "of its row, so it must be a finite number, 0 or more."
         )
     return repeats
@@ -116,10 +113,9 @@ def checked_weights(weights: ArrayLike | None, rows: int) -> Floats:
 
 @dataclass(frozen=True)
 class Shares:
-    """How often something happened against how often it was forecast, in each cell of rows.
+    """Observed against forecast proportions, for each cell of rows: all of shape (cells,).
 
-    All are shaped (cells,). `p_below` and `p_above` are the chances, were the forecasts right, of
-    a share at least that low or that high.
+    `p_below` and `p_above` are the one-sided p-values for the forecasts being right.
     """
 
     cells: Ints
@@ -142,7 +138,7 @@ def compare_shares(
     expected = np.clip(np.bincount(cells, weights * forecast) / rows, 0, 1)
     trials = rows
     if blocks is not None:
-        trials = _independent_rows(happened - forecast, cells, weights, blocks)
+        trials = _effective_rows(happened - forecast, cells, weights, blocks)
     hits, misses = np.maximum(trials * observed, 1e-12), np.maximum(trials * (1 - observed), 1e-12)
     return Shares(
         present,
@@ -156,8 +152,8 @@ def compare_shares(
     )
 
 
-def _independent_rows(errors: Floats, cells: Ints, weights: Floats, blocks: Ints) -> Floats:
-    """How many independent rows each cell is worth, given how its errors cluster in blocks."""
+def _effective_rows(errors: Floats, cells: Ints, weights: Floats, blocks: Ints) -> Floats:
+    """Each cell's effective sample size: its rows over the design effect of the blocks."""
     rows = np.bincount(cells, weights)
     centred = errors - (np.bincount(cells, weights * errors) / rows)[cells]
     pairs, pair = np.unique(blocks.astype(np.int64) * len(rows) + cells, return_inverse=True)
@@ -165,13 +161,13 @@ def _independent_rows(errors: Floats, cells: Ints, weights: Floats, blocks: Ints
     freedom = np.maximum(count - 1, 1)
     between = np.bincount(pairs % len(rows), np.bincount(pair, weights * centred) ** 2)
     within = np.bincount(cells, weights * centred**2)
-    inflation = between * count / freedom / np.maximum(within, 1e-300)
-    # Few blocks measure that inflation poorly, which costs what Student's t costs over the normal.
-    doubt = (special.stdtrit(freedom, 0.999) / special.ndtri(0.999)) ** 2
-    return np.maximum(rows / (np.maximum(inflation, 1) * doubt), np.minimum(count, rows))
+    design_effect = np.maximum(between * count / freedom / np.maximum(within, 1e-300), 1)
+    # Korn and Graubard's correction, as few blocks estimate the design effect poorly.
+    correction = (special.stdtrit(freedom, _TEST_LEVEL) / special.ndtri(_TEST_LEVEL)) ** 2
+    return np.maximum(rows / (design_effect * correction), np.minimum(count, rows))
 
 
-def _added(totals: Floats, codes: Ints, values: Floats) -> Floats:
-    grown = np.bincount(codes, values, minlength=len(totals)).astype(float, copy=False)
-    grown[: len(totals)] += totals
-    return grown
+def _add_by_code(totals: Floats, codes: Ints, values: Floats) -> Floats:
+    sums = np.bincount(codes, values, minlength=len(totals)).astype(float, copy=False)
+    sums[: len(totals)] += totals
+    return sums

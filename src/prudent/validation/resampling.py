@@ -1,4 +1,4 @@
-"""The bootstrap: how much a statistic would vary over other samples like this one."""
+"""The nonparametric bootstrap, of rows or of clusters."""
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
@@ -37,7 +37,7 @@ def bootstrap(
     time: ArrayLike | None = None,
     seed: int | None = 0,
 ) -> Bootstrap:
-    """Recompute a statistic on rows drawn with replacement.
+    """The bootstrap standard error, bias and percentile interval of a statistic.
 
     Parameters
     ----------
@@ -49,7 +49,7 @@ def bootstrap(
     level : float
         The coverage of the percentile interval.
     groups, time : array of shape (rows,), optional
-        Draw whole groups, or whole periods, for rows that depend on each other.
+        Resample whole groups, or whole periods, for rows that depend on each other.
     seed : int, optional
     """
     if resamples < 2 or not 0 < level < 1:
@@ -64,24 +64,23 @@ def bootstrap(
     if len(data) < 2:
         raise PrudentError(f"The bootstrap needs at least 2 rows, not {len(data)}.")
     blocks = block_codes(len(data), groups, time)
-    rng = np.random.default_rng(seed)
-    drawn = []
+    rng, results = np.random.default_rng(seed), []
     with progress("Resampling", resamples) as advance:
         for _ in range(resamples):
-            drawn.append(statistic(data.take(_draw(len(data), blocks, rng), axis=0)))
+            results.append(statistic(data.take(_resample(len(data), blocks, rng), axis=0)))
             advance(1)
-    value, replicates = np.asarray(statistic(data), dtype=float), np.array(drawn, dtype=float)
+    value, replicates = np.asarray(statistic(data), dtype=float), np.array(results, dtype=float)
     if not np.isfinite(replicates).all():
         raise PrudentError(
-            "The statistic is not finite on some resamples. Drop gaps from the data first, "
+            "The statistic is not finite on some resamples. Drop missing values first, "
             "or use a statistic that skips them, such as numpy.nanmean."
         )
     lower, upper = np.quantile(replicates, [(1 - level) / 2, (1 + level) / 2], axis=0)
-    spread, bias = replicates.std(axis=0, ddof=1), replicates.mean(axis=0) - value
-    return Bootstrap(value[()], spread, bias, lower, upper, replicates)
+    error, bias = replicates.std(axis=0, ddof=1), replicates.mean(axis=0) - value
+    return Bootstrap(value[()], error, bias, lower, upper, replicates)
 
 
-def _draw(rows: int, blocks: Ints | None, rng: np.random.Generator) -> Ints:
+def _resample(rows: int, blocks: Ints | None, rng: np.random.Generator) -> Ints:
     if blocks is None:
         return rng.integers(rows, size=rows)
     count = blocks.max() + 1

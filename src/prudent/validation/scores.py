@@ -1,4 +1,4 @@
-"""Proper scores, one for each row. All are losses: lower is better."""
+"""Proper scoring rules, one value for each row. All are losses: lower is better."""
 
 import numpy as np
 import pandas as pd
@@ -12,7 +12,7 @@ from prudent.tables.labels import match_labels
 
 
 def log_score(belief: Distribution, y: ArrayLike) -> Floats:
-    """Minus the log of the mass or density given to each outcome, in nats; shape (rows,).
+    """The log score: minus the log of each outcome's mass or density, in nats; shape (rows,).
 
     Its mean is the log loss. Classes are matched by label.
     """
@@ -24,7 +24,7 @@ def log_score(belief: Distribution, y: ArrayLike) -> Floats:
 
 
 def brier(belief: Distribution, y: ArrayLike) -> Floats:
-    """The squared error of the class probabilities; shape (rows,).
+    """The Brier score: the squared error of the class probabilities; shape (rows,).
 
     For two classes it is that of either one, from 0 to 1. For more it is summed over the classes,
     from 0 to 2. scikit-learn scales it the same way.
@@ -55,26 +55,26 @@ def pinball(belief: Distribution, y: ArrayLike, level: float = 0.5) -> Floats:
 
 
 def pit(belief: Distribution, y: ArrayLike, seed: int | np.random.Generator | None = 0) -> Floats:
-    """The probability integral transform: where each outcome fell in its distribution.
+    """The randomised probability integral transform: each outcome's place in its distribution.
 
     Shape (rows,). It is uniform on [0, 1] for a calibrated forecast. An outcome on an atom, such
     as a count, is placed at random within the atom's probability, which keeps that true.
     """
     outcome = _numbers(belief, y, "PIT")
     # A stream of its own, or it would repeat the draws of data simulated with the same seed.
-    spread = np.random.default_rng(seed).spawn(1)[0].random(len(outcome))
-    return np.clip(belief.cdf(outcome) - spread * belief.mass(outcome), 0, 1)
+    jitter = np.random.default_rng(seed).spawn(1)[0].random(len(outcome))
+    return np.clip(belief.cdf(outcome) - jitter * belief.mass(outcome), 0, 1)
 
 
 def class_codes(y: ArrayLike, labels: Labels, *, gaps: bool = False) -> Ints:
     """Each outcome's position among the labels, and -1 for a gap if `gaps` allows them."""
     outcome = outcome_column(y)
     codes = match_labels(outcome, labels)
-    if (strangers := np.flatnonzero(codes == -2)).size:
-        stranger = outcome.iloc[strangers[0]]
+    if (unknown := np.flatnonzero(codes == -2)).size:
+        label = str(outcome.iloc[unknown[0]])
         raise PrudentError(
-            f"The outcome {str(stranger)!r} in row {strangers[0] + 1} is not a class that the "
-            f"model knows. {suggest(stranger, labels)}"
+            f"The outcome {label!r} in row {unknown[0] + 1} is not a class that the "
+            f"model knows. {suggest(label, labels)}"
         )
     if not gaps:
         refuse_gaps(codes < 0)
@@ -85,8 +85,8 @@ def numeric_outcome(y: ArrayLike, *, gaps: bool = False) -> Floats:
     """The outcomes as finite numbers, and NaN for a gap if `gaps` allows them."""
     outcome = outcome_column(y)
     numbers = as_numbers(outcome if outcome.name else outcome.rename("outcome"))
-    if (endless := np.flatnonzero(np.isinf(numbers))).size:
-        raise PrudentError(f"The outcome in row {endless[0] + 1} is infinite. Mend or drop it.")
+    if (infinite := np.flatnonzero(np.isinf(numbers))).size:
+        raise PrudentError(f"The outcome in row {infinite[0] + 1} is infinite. Correct or drop it.")
     if not gaps:
         refuse_gaps(np.isnan(numbers))
     return numbers

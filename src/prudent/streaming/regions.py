@@ -1,0 +1,16 @@
+"""Decision regions for a file."""
+
+from typing import Any
+
+from prudent.policy.regions import Regions, decision_regions, has_regions
+from prudent.tables import Source
+
+
+def regions_of_file(model: Any, source: Source, target: str, seed: int = 0) -> Regions | None:
+    """The regions over the file's first batch; None for a model that has no plane to draw."""
+    fitted, costs = getattr(model, "model", model), getattr(model, "costs", None)
+    if not has_regions(fitted):
+        return None
+    wanted = [target, *(costs.columns if costs else ())]
+    rows = next(source.batches(fitted.schema_, only=wanted)).frame
+    return decision_regions(fitted, rows, rows[target], costs, seed=seed)
