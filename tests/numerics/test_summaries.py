@@ -7,8 +7,8 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 from prudent.numerics.factor import Factor
-from prudent.numerics.log_grid import least_on_log_grid
 from prudent.numerics.moments import Moments
+from prudent.numerics.search import least_on_log_grid
 from prudent.numerics.sketch import Sketch
 from prudent.numerics.triangles import cholesky_lower, invert_lower
 

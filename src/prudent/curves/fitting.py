@@ -107,6 +107,7 @@ def _take(points: Points, rows: Ints) -> Points:
 
 
 def _fit(name: str, points: Points, max_order: int) -> Any:
+    # A regression spline needs knots in about proportion to the cube root of the rows.
     knots = int(np.clip(4 * len(points.x) ** 0.33, 12, 60))
     model: Any
     if name == "polynomial":

@@ -24,9 +24,8 @@ def polynomial_formula(model: PolynomialRegressor, points: Points) -> str:
     weights = np.polynomial.Polynomial.fit(grid - origin, curve, model.order).convert().coef
     tolerance = max(model.noise_ / 100, 1e-11 * np.abs(curve).max())
     # A term that is only rounding error, as the constant of y = 2x is, would clutter the formula.
-    weights[
-        np.abs(weights) * np.abs(grid - origin).max() ** np.arange(len(weights)) < 1e-3 * tolerance
-    ] = 0
+    sizes = np.abs(weights) * np.abs(grid - origin).max() ** np.arange(len(weights))
+    weights[sizes < 1e-3 * tolerance] = 0
     for digits in range(4, 16):
         rounded = np.array([float(f"{weight:.{digits}g}") for weight in weights])
         if np.abs(np.polyval(rounded[::-1], grid - origin) - curve).max() <= tolerance:

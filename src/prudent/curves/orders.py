@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 from scipy import special
+from scipy.linalg import solve_triangular
 
 from prudent.curves.points import Points, one_column
 from prudent.errors import PrudentError, warn
@@ -55,7 +56,7 @@ def compare_orders(
     for each in (points, held):
         if each and each.gaps:
             warn(each.gap_note)
-    # The matrices are thin, and NumPy's and SciPy's pools of threads would only hold each other up.
+    # The matrices are thin, and NumPy's and SciPy's pools of threads would only compete.
     with one_blas_thread():
         return order_table(points, max_order, held)
 
@@ -124,7 +125,7 @@ def compare_penalties(
         standardise=standardise,
         free_constant=not penalise_constant,
     )
-    grid = path.telling_penalties(30) if penalties is None else np.ravel(penalties).astype(float)
+    grid = path.penalty_grid(30) if penalties is None else np.ravel(penalties).astype(float)
     if not (len(grid) and ((grid > 0) & np.isfinite(grid)).all()):
         raise PrudentError("Give at least one penalty, and make each a finite number above 0.")
     error = left_out_error(path, model.basis_, 0, grid, *encoded_batch(model, X, y, sample_weight))
@@ -158,8 +159,6 @@ def _nested_rms(
     factor: Factor, highest: int, terms: Floats, points: Points, *, leave_out: bool
 ) -> Floats:
     """Each order's error on these points, as running sums over orthonormal polynomials."""
-    from scipy.linalg import solve_triangular
-
     upper, projection = factor.root[:highest, :highest], factor.root[:highest, -1]
     total, running = np.zeros(highest + 1), np.tri(highest + 1, highest, -1)
     for rows in row_blocks(len(terms), highest + 1, 2**16):

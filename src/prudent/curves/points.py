@@ -1,4 +1,4 @@
-"""Two columns of numbers, x and y, however they were handed over."""
+"""Two columns of numbers, x and y, from arrays, series or frames."""
 
 from dataclasses import dataclass
 
@@ -25,16 +25,16 @@ class Points:
 
     @classmethod
     def of(cls, x: Table, y: Table, sample_weight: Table = None) -> "Points":
-        x_column, across = _read(x, "x", ("number", "boolean", "date"))
-        y_column, up = _read(y, "y", ("number", "boolean"))
-        if len(across) != len(up):
-            raise TableError(f"x has {len(across):,} rows and y has {len(up):,}. They must match.")
-        weights = row_weights(sample_weight, len(up))
-        whole = ~np.isnan(across) & ~np.isnan(up)
-        kept = whole & (weights > 0)
+        x_column, xs = _read(x, "x", ("number", "boolean", "date"))
+        y_column, ys = _read(y, "y", ("number", "boolean"))
+        if len(xs) != len(ys):
+            raise TableError(f"x has {len(xs):,} rows and y has {len(ys):,}. They must match.")
+        weights = row_weights(sample_weight, len(ys))
+        complete = ~np.isnan(xs) & ~np.isnan(ys)
+        kept = complete & (weights > 0)
         if not kept.any():
             raise TableError(f"No row has both {x_column.name!r} and {y_column.name!r}.")
-        return cls(x_column, y_column, across[kept], up[kept], weights[kept], int((~whole).sum()))
+        return cls(x_column, y_column, xs[kept], ys[kept], weights[kept], int((~complete).sum()))
 
     @property
     def gap_note(self) -> str:

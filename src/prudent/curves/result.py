@@ -84,7 +84,7 @@ class Curve:
         return table.assign(status=np.where(outside, "outside the data", "ok"))
 
     def sentences(self) -> list[str]:
-        """The choice, the reason for it and what it says, in plain words."""
+        """The chosen curve, the reason for it and its band, in plain words."""
         names = {
             "polynomial": {0: "a constant", 1: "a straight line"}.get(
                 self.order, f"a polynomial of order {self.order}"
@@ -100,13 +100,13 @@ class Curve:
                 f"Held-out points were predicted best by {names[best]}, but by less than one "
                 "standard error, so the simpler curve is kept."
             )
-        reach = (self.band["upper"] - self.band["lower"]) / 2
-        spread = f"about ±{_round(reach.median())}"
-        if reach.max() > 2 * reach.min():
-            narrow, wide = (self.band["x"][end] for end in (reach.idxmin(), reach.idxmax()))
+        margin = (self.band["upper"] - self.band["lower"]) / 2
+        spread = f"about ±{_round(margin.median())}"
+        if margin.max() > 2 * margin.min():
+            narrow, wide = (self.band["x"][end] for end in (margin.idxmin(), margin.idxmax()))
             spread = (
-                f"from ±{_round(reach.min())} (at {self.x_name} = {_show(narrow, 4)}) to "
-                f"±{_round(reach.max())} (at {_show(wide, 4)})"
+                f"from ±{_round(margin.min())} (at {self.x_name} = {_show(narrow, 4)}) to "
+                f"±{_round(margin.max())} (at {_show(wide, 4)})"
             )
         return [
             f"The choice for {self.y_name} against {self.x_name}, on {len(self.y):,} points, is "

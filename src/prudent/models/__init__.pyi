@@ -4,8 +4,8 @@ from .kernel.classifier import KernelClassifier as KernelClassifier
 from .kernel.gaussian_process import GaussianProcessRegressor as GaussianProcessRegressor
 from .kernel.neighbours import NeighboursClassifier as NeighboursClassifier
 from .kernel.neighbours import NeighboursRegressor as NeighboursRegressor
+from .linear.additive import AdditiveClassifier as AdditiveClassifier
 from .linear.additive import AdditiveRegressor as AdditiveRegressor
-from .linear.additive_logistic import AdditiveClassifier as AdditiveClassifier
 from .linear.bayesian import BayesianLinearRegressor as BayesianLinearRegressor
 from .linear.counts import NegativeBinomialRegressor as NegativeBinomialRegressor
 from .linear.counts import PoissonRegressor as PoissonRegressor

@@ -1,4 +1,4 @@
-"""Each class's moments, column by column, over the values that are there."""
+"""Each class's count, mean and sum of squares in each column, skipping missing values."""
 
 from dataclasses import dataclass
 from typing import Annotated
@@ -12,7 +12,7 @@ _ByClass = Annotated[Floats, Shape("classes", "columns")]
 
 @dataclass(frozen=True)
 class ColumnMoments:
-    """Like `Moments`, and as safely added, but with a count for every column and no products."""
+    """Mergeable like `Moments`, but with a count for every column and no cross products."""
 
     count: _ByClass
     origin: _ByClass
@@ -23,22 +23,22 @@ class ColumnMoments:
     def of(cls, X: Floats, codes: Ints, weights: Floats, classes: int) -> "ColumnMoments":
         count, origin, shift, scatter = np.zeros((4, classes, X.shape[1]))
         for code in np.unique(codes):
-            rows, own = X[codes == code], weights[codes == code]
+            rows, row_weights = X[codes == code], weights[codes == code]
             seen = ~np.isnan(rows)
-            count[code] = own @ seen
+            count[code] = row_weights @ seen
             origin[code] = np.nan_to_num(rows[seen.argmax(axis=0), np.arange(X.shape[1])])
             offsets = np.where(seen, rows - origin[code], 0)
-            shift[code] = _ratio(own @ offsets, count[code])
-            scatter[code] = own @ np.where(seen, offsets - shift[code], 0) ** 2
+            shift[code] = _ratio(row_weights @ offsets, count[code])
+            scatter[code] = row_weights @ np.where(seen, offsets - shift[code], 0) ** 2
         return cls(count, origin, shift, scatter)
 
     def __add__(self, other: "ColumnMoments") -> "ColumnMoments":
         count = self.count + other.count
         share = _ratio(other.count, count)
         origin = np.where(self.count > 0, self.origin, other.origin)
-        gap = (other.origin - origin) + (other.shift - self.shift)
-        scatter = self.scatter + other.scatter + self.count * share * gap**2
-        return ColumnMoments(count, origin, self.shift + share * gap, scatter)
+        difference = (other.origin - origin) + (other.shift - self.shift)
+        scatter = self.scatter + other.scatter + self.count * share * difference**2
+        return ColumnMoments(count, origin, self.shift + share * difference, scatter)
 
     def pooled(self) -> "ColumnMoments":
         """The moments of all classes together, as a single class."""
@@ -61,5 +61,5 @@ class ColumnMoments:
         return origin, scale, _ratio(means, scale), _ratio(self.scatter, scale**2)
 
 
-def _ratio(top: Floats, bottom: Floats) -> Floats:
-    return top / np.where(bottom > 0, bottom, np.inf)
+def _ratio(numerator: Floats, denominator: Floats) -> Floats:
+    return numerator / np.where(denominator > 0, denominator, np.inf)

@@ -1,4 +1,4 @@
-"""Models that improve round by round, and stop when held-out rows say so."""
+"""Early stopping: validation rows choose the number of training rounds."""
 
 import time
 from collections.abc import Sequence
@@ -15,7 +15,7 @@ from prudent.validation import make_folds
 
 @dataclass(frozen=True)
 class Validation:
-    """The rows to judge each round on rather than learn from, and the clock time to stop by."""
+    """A mask of the validation rows, and the clock time at which training must stop."""
 
     rows: Bools
     deadline: float = np.inf
@@ -28,12 +28,12 @@ class EarlyStoppingModel(Model):
     """A subclass writes `_train` and `stop_at`."""
 
     losses_: Annotated[Floats | None, Unsaved]
-    """The watched rows' summed loss after each round."""
+    """The summed validation loss after each round."""
 
     def fit_rounds(
         self, X: Coded, y: Any, weights: Floats, watch: Validation, rounds: int | None = None
     ) -> Self:
-        """Train on the unwatched rows, keeping every round until `stop_at` is called."""
+        """Train on the rows outside `watch.rows`, keeping every round until `stop_at`."""
         table, target, weights, rows = self._usable_rows(X, y, weights)
         if isinstance(self, ClassifierModel):
             target = self._learn_classes(target, weights)
@@ -42,39 +42,39 @@ class EarlyStoppingModel(Model):
         return self
 
     def stop_at(self, rounds: int) -> None:
-        """Forget all that was learnt after this many rounds."""
+        """Keep only the first `rounds` rounds."""
         raise NotImplementedError
 
     def _train(
-        self, X: Floats, y: Any, weights: Floats, watch: Validation, rounds: int | None
+        self, X: Floats, y: Any, weights: Floats, validation: Validation, rounds: int | None
     ) -> None:
-        """Train for `rounds`, or if None until the watched rows stop improving; set `losses_`."""
+        """Train for `rounds`, or if None until the validation loss stops falling; set `losses_`."""
         raise NotImplementedError
 
     def _fit_own_split(self, X: Floats, y: Any, weights: Floats) -> tuple[Bools, Floats]:
         """Choose the rounds on a fifth of the rows, then train on all.
 
-        Returns that fifth, and what the model said of it before it had seen it.
+        Returns a mask of that fifth, and its held-out outputs.
         """
         labels = y if isinstance(self, ClassifierModel) else None
-        watched = np.zeros(len(X), dtype=bool)
-        watched[make_folds(len(X), labels=labels, seed=self.random_state)[0][1]] = True
-        self._train(X, y, weights, Validation(watched), None)
+        held_out = np.zeros(len(X), dtype=bool)
+        held_out[make_folds(len(X), labels=labels, seed=self.random_state)[0][1]] = True
+        self._train(X, y, weights, Validation(held_out), None)
         rounds = best_rounds([self])
         self.stop_at(rounds)
-        said = self._outputs(X[watched])
-        self._train(X, y, weights, Validation(np.zeros_like(watched)), rounds)
+        outputs = self._outputs(X[held_out])
+        self._train(X, y, weights, Validation(np.zeros_like(held_out)), rounds)
         self.stop_at(rounds)
-        return watched, said
+        return held_out, outputs
 
     def _outputs(self, X: Floats) -> Floats:
         raise NotImplementedError
 
 
 def best_rounds(models: Sequence[EarlyStoppingModel]) -> int:
-    """The one number of rounds that serves all the folds best.
+    """The number of rounds with the least validation loss, summed over the folds.
 
-    Stopping each fold at its own best round would flatter the rows that chose it.
+    Stopping each fold at its own best round would bias its held-out score.
     """
     curves = [model.losses_ for model in models if model.losses_ is not None]
     longest = max(map(len, curves))

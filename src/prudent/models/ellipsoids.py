@@ -6,6 +6,8 @@ from functools import cached_property
 from typing import Annotated
 
 import numpy as np
+from scipy.linalg import eigh, solve_triangular
+from scipy.special import gammaln
 
 from prudent.numerics.arrays import Bools, Floats, Ints, Shape, row_blocks
 
@@ -28,8 +30,6 @@ class Ellipsoid:
 
     @cached_property
     def _whitening(self) -> Floats:
-        from scipy.linalg import solve_triangular
-
         return solve_triangular(self._root, np.eye(len(self.mean)), lower=True)
 
     @cached_property
@@ -38,28 +38,28 @@ class Ellipsoid:
 
     def log_density(self, X: Floats) -> Floats:
         """The log density of each row's values, with its gaps integrated out."""
-        from scipy.special import gammaln
-
         residuals = X - self.mean
-        seen = X.shape[1] - np.isnan(X).sum(axis=1)
+        observed = X.shape[1] - np.isnan(X).sum(axis=1)
         log_volume = np.full(len(X), 2 * np.log(self._root.diagonal()).sum())
-        # The distance over the seen columns is the least distance over the unseen ones.
+        # The marginal Mahalanobis distance is the joint one, minimised over the missing values.
         for rows, _, precision in self._fill(residuals):
             log_volume[rows] += np.linalg.slogdet(precision)[1]
         whitened = residuals @ self._whitening.T
         distance = np.vecdot(whitened, whitened)
         if (df := self.df) is None:
-            return -(seen * np.log(2 * np.pi) + log_volume + distance) / 2
-        constant = gammaln((df + seen) / 2) - gammaln(df / 2) - seen * np.log(df * np.pi) / 2
-        return constant - log_volume / 2 - (df + seen) / 2 * np.log1p(distance / df)
+            return -(observed * np.log(2 * np.pi) + log_volume + distance) / 2
+        constant = (
+            gammaln((df + observed) / 2) - gammaln(df / 2) - observed * np.log(df * np.pi) / 2
+        )
+        return constant - log_volume / 2 - (df + observed) / 2 * np.log1p(distance / df)
 
     def complete(self, X: Floats, weights: Floats) -> tuple[Floats, Floats]:
-        """Rows with each gap at its conditional mean, and the scatter that this leaves out."""
-        residuals, hidden = X - self.mean, np.zeros_like(self.scale)
+        """EM's E step: gaps at their conditional means, and the summed conditional covariances."""
+        residuals, conditional_scatter = X - self.mean, np.zeros_like(self.scale)
         for rows, gaps, precision in self._fill(residuals):
             covariance = weights[rows, None, None] * np.linalg.inv(precision)
-            np.add.at(hidden, (gaps[:, :, None], gaps[:, None, :]), covariance)
-        return residuals + self.mean, hidden
+            np.add.at(conditional_scatter, (gaps[:, :, None], gaps[:, None, :]), covariance)
+        return residuals + self.mean, conditional_scatter
 
     def _fill(self, residuals: Floats) -> Iterator[tuple[Ints, Ints, Floats]]:
         """Fill gaps in place, together for rows with equally many, whichever columns they are in.
@@ -70,8 +70,10 @@ class Ellipsoid:
         residuals[missing] = 0
         for rows, gaps in gap_batches(missing):
             precision = self._precision[gaps[:, :, None], gaps[:, None, :]]
-            pull = np.take_along_axis(residuals[rows] @ self._precision, gaps, axis=1)
-            residuals[rows[:, None], gaps] = -np.linalg.solve(precision, pull[..., None])[..., 0]
+            gradient = np.take_along_axis(residuals[rows] @ self._precision, gaps, axis=1)
+            residuals[rows[:, None], gaps] = -np.linalg.solve(precision, gradient[..., None])[
+                ..., 0
+            ]
             yield rows, gaps, precision
 
     def sample(self, n: int, rng: np.random.Generator) -> Floats:
@@ -95,22 +97,19 @@ def gap_batches(gaps: Bools) -> list[tuple[Ints, Ints]]:
 
 
 def shrink(scatter: Floats, freedom: float, target: Floats) -> tuple[Floats, float]:
-    """A covariance drawn towards `target`, and the rows' worth of evidence behind it.
+    """Empirical Bayes shrinkage of a covariance towards `target`, and its effective sample size.
 
     The prior is the inverse Wishart with mean `target` whose strength has the most evidence.
     """
-    from scipy.linalg import eigh
-    from scipy.special import gammaln
-
     strength = np.geomspace(1, 1e5, 51)[:, None]
-    stretches = np.maximum(eigh(scatter, target, eigvals_only=True), 0)
+    eigenvalues = np.maximum(eigh(scatter, target, eigvals_only=True), 0)
     df, order = strength + len(target) + 1, np.arange(len(target))
     evidence = (
         gammaln((df + freedom - order) / 2)
         - gammaln((df - order) / 2)
         - freedom / 2 * np.log(strength)
-        - (df + freedom) / 2 * np.log1p(stretches / strength)
+        - (df + freedom) / 2 * np.log1p(eigenvalues / strength)
     ).sum(axis=1)
-    # With nothing to choose by, the tie goes to the weakest prior and not to rounding.
+    # The small tilt breaks ties in favour of the weakest prior, whatever the rounding.
     best = float(strength[np.argmax(evidence - 1e-3 * np.log(strength[:, 0])), 0])
     return (scatter + best * target) / (freedom + best), freedom + best

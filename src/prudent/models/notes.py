@@ -1,4 +1,4 @@
-"""What a regression may have to say about its fit."""
+"""Notes that a regression adds to `notes_`."""
 
 CONSTANT_TARGET = (
     "The target has the same value in every row, so that value is all that is predicted."

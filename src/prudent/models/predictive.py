@@ -35,7 +35,7 @@ def predict_dist(model: Any, X: Table) -> Distribution:
 
 
 def inputs_for(model: Any, X: Table) -> Table:
-    """scikit-learn wants exactly what it was fitted on, without the columns that costs use."""
+    """Only the columns that a scikit-learn model was fitted on, as it refuses any others."""
     if not hasattr(X, "columns") or hasattr(model, "schema_"):
         return X
     frame = as_frame(X)
@@ -45,7 +45,7 @@ def inputs_for(model: Any, X: Table) -> Table:
 
 
 def predict_dist_or_point(model: Any, X: Table) -> Distribution:
-    """As `predict_dist`, but a regressor that gives only a point is taken to be sure of it."""
+    """As `predict_dist`, but a regressor that gives only a point gets a point mass."""
     from sklearn.base import is_regressor
 
     X, last = inputs_for(model, X), model

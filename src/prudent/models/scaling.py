@@ -7,15 +7,15 @@ import numpy as np
 
 from prudent.numerics.arrays import Floats, Shape
 
-_FENCE = 3
-"""A scale ignores how far values lie beyond this many spans of the middle 80%."""
-_STRAIGHT = 4
+_CLIP_SPANS = 3
+"""The scale is that of values clipped this many interdecile ranges beyond the outer deciles."""
+_LINEAR = 4
 """Beyond this many scales from the centre, distance grows only as its logarithm."""
 
 
 @dataclass(frozen=True)
 class Scaling:
-    """A standardisation that wild values can neither distort nor dominate."""
+    """Robust standardisation: a winsorised mean and deviation, with logarithmic tails."""
 
     centre: Annotated[Floats, Shape("features")]
     scale: Annotated[Floats, Shape("features")]
@@ -30,10 +30,10 @@ class Scaling:
         X, weights = X[::step], weights[::step]
         ordered = np.sort(X, axis=0)
         least, low, high, most = ordered[[0, len(X) // 10, -1 - len(X) // 10, -1]]
-        reach = np.where(high > low, _FENCE * (high - low), np.inf)
-        tame = np.clip(X, low - reach, high + reach) - low
-        shift = np.average(tame, axis=0, weights=weights)
-        scale = np.sqrt(np.average((tame - shift) ** 2, axis=0, weights=weights))
+        margin = np.where(high > low, _CLIP_SPANS * (high - low), np.inf)
+        clipped = np.clip(X, low - margin, high + margin) - low
+        shift = np.average(clipped, axis=0, weights=weights)
+        scale = np.sqrt(np.average((clipped - shift) ** 2, axis=0, weights=weights))
         # By its standard deviation, a rare level would lie far from everything else.
         two_valued = ((least == X) | (most == X)).all(axis=0)
         scale = np.where(two_valued, (most - least) / 2, scale)
@@ -41,7 +41,7 @@ class Scaling:
 
     def __call__(self, X: Floats) -> Floats:
         standard = (X - self.centre) / self.scale
-        far = np.abs(standard) > _STRAIGHT
+        far = np.abs(standard) > _LINEAR
         beyond = standard[far]
-        standard[far] = np.copysign(_STRAIGHT + np.log1p(np.abs(beyond) - _STRAIGHT), beyond)
+        standard[far] = np.copysign(_LINEAR + np.log1p(np.abs(beyond) - _LINEAR), beyond)
         return standard

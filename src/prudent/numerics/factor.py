@@ -32,7 +32,7 @@ class Factor:
         origin = typical_row((X, y))
         root = np.zeros((1, len(origin) + 1))
         for block in shifted_blocks((X, y), origin, weights):
-            root = triangle(root, block)
+            root = qr_triangle(root, block)
         # The leading column of ones has centred the others.
         count = len(X) if weights is None else weights.sum()
         return cls(float(count), origin, root[0, 1:] / (root[0, 0] or 1.0), root[1:, 1:])
@@ -41,18 +41,18 @@ class Factor:
         if not (self.count and other.count):
             return self if self.count else other
         count = self.count + other.count
-        gap = (other.origin - self.origin) + (other.shift - self.shift)
-        between = np.sqrt(self.count * other.count / count) * gap[None]
-        shift = self.shift + gap * (other.count / count)
-        return Factor(count, self.origin, shift, triangle(self.root, other.root, between))
+        difference = (other.origin - self.origin) + (other.shift - self.shift)
+        between = np.sqrt(self.count * other.count / count) * difference[None]
+        shift = self.shift + difference * (other.count / count)
+        return Factor(count, self.origin, shift, qr_triangle(self.root, other.root, between))
 
     def select(self, columns: list[int]) -> "Factor":
         """The factor of these columns alone."""
-        root = triangle(self.root[:, columns])
+        root = qr_triangle(self.root[:, columns])
         return Factor(self.count, self.origin[columns], self.shift[columns], root)
 
 
-def triangle(*blocks: Floats) -> Floats:
+def qr_triangle(*blocks: Floats) -> Floats:
     """R of the QR factorisation of the blocks, stacked."""
     from scipy.linalg.lapack import dgeqrt
 
@@ -63,20 +63,20 @@ def triangle(*blocks: Floats) -> Floats:
 
 
 def _safe_cholesky(scatter: Floats, inputs: int) -> Floats | None:
-    live = np.flatnonzero(scatter.diagonal() > 0)
-    sizes = np.sqrt(scatter.diagonal()[live])
-    correlation = scatter[np.ix_(live, live)] / np.outer(sizes, sizes)
+    varying = np.flatnonzero(scatter.diagonal() > 0)
+    sizes = np.sqrt(scatter.diagonal()[varying])
+    correlation = scatter[np.ix_(varying, varying)] / np.outer(sizes, sizes)
     try:
         upper = np.linalg.cholesky(correlation, upper=True)
     except np.linalg.LinAlgError:
         return None
-    live_inputs = int((live < inputs).sum())
+    varying_inputs = int((varying < inputs).sum())
     if (upper.diagonal() ** 2 < _SAFE_UNEXPLAINED).any():
         return None
-    if live_inputs:
-        eigenvalues = np.linalg.eigvalsh(correlation[:live_inputs, :live_inputs])
+    if varying_inputs:
+        eigenvalues = np.linalg.eigvalsh(correlation[:varying_inputs, :varying_inputs])
         if eigenvalues[-1] > _SAFE_CONDITION * eigenvalues[0]:
             return None
     root = np.zeros_like(scatter)
-    root[np.ix_(live, live)] = upper * sizes
+    root[np.ix_(varying, varying)] = upper * sizes
     return root

@@ -13,7 +13,7 @@ LEVELS: Floats = special.expit(LOGITS)
 MEDIAN = len(LEVELS) // 2
 
 SHARES: Floats = np.diff((LEVELS[1:] + LEVELS[:-1]) / 2, prepend=0, append=1)
-"""The probability that each level stands for."""
+"""Each level's quadrature weight."""
 
 
 @cache

@@ -44,9 +44,9 @@ class Moments:
         if not (self.count and other.count):
             return self if self.count else other
         count = self.count + other.count
-        gap = (other.origin - self.origin) + (other.shift - self.shift)
-        between = self.count * other.count / count * np.outer(gap, gap)
-        shift = self.shift + gap * (other.count / count)
+        difference = (other.origin - self.origin) + (other.shift - self.shift)
+        between = self.count * other.count / count * np.outer(difference, difference)
+        shift = self.shift + difference * (other.count / count)
         return Moments(count, self.origin, shift, self.scatter + other.scatter + between)
 
     @property

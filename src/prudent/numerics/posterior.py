@@ -1,4 +1,4 @@
-"""What is known about the weights of a linear model."""
+"""The posterior over the weights of a linear model."""
 
 from dataclasses import dataclass
 from typing import Annotated

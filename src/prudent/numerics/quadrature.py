@@ -1,4 +1,4 @@
-"""Averages over the levels (0, 1), for many rows at once."""
+"""Adaptive quadrature (Boole's rule) over the levels (0, 1), for many rows at once."""
 
 from collections.abc import Callable
 
@@ -23,9 +23,9 @@ def average_over_levels(
     """The integral of ``function(level)`` over (0, 1), shape (rows,).
 
     It is taken in log-odds, so that a rare tail is resolved as finely as the centre. Each row then
-    halves its own roughest panels a fixed number of times, which closes in on steps and kinks and
-    leaves a row's result independent of the others. The rule uses the panels' ends, so that no
-    step can hide between two panels.
+    halves its worst panels a fixed number of times, which closes in on steps and kinks and leaves
+    a row's result independent of the others. The rule uses the panels' ends, so that no step is
+    missed between two panels.
 
     Parameters
     ----------
@@ -42,33 +42,33 @@ def average_over_levels(
         level = expit(log_odds)
         return (function(level) - middle) * (level * expit(-log_odds))
 
-    def measure(start: Floats, width: Floats) -> Floats:
-        """Each panel's start, width, area and roughness, shape (4, panels, rows)."""
+    def integrate(start: Floats, width: Floats) -> Floats:
+        """Each panel's start, width, area and error, shape (4, panels, rows)."""
         nodes = start + width * _QUARTERS[:, None, None]
         heights = integrand(nodes.reshape(5 * len(start), start.shape[1]))
         heights = heights.reshape(5, len(start), len(rows))
         area = width * np.tensordot(_BOOLE, heights, 1)
-        roughness = width * np.abs(np.tensordot(_FOURTH_DIFFERENCE, heights, 1))
-        # An infinite height settles the integral; halving could only turn it into NaN.
-        roughness[~np.isfinite(roughness)] = 0
-        return np.stack(np.broadcast_arrays(start, width, area, roughness))
+        error = width * np.abs(np.tensordot(_FOURTH_DIFFERENCE, heights, 1))
+        # An infinite height determines the integral; halving could only turn it into NaN.
+        error[~np.isfinite(error)] = 0
+        return np.stack(np.broadcast_arrays(start, width, area, error))
 
-    # Only the roughest panels can be reached in the rounds, so the rest are summed and dropped.
-    settled, panels = middle.copy(), np.empty((4, 0, len(rows)))
+    # Only the worst panels can be split in the rounds, so the rest are summed and dropped.
+    total, panels = middle.copy(), np.empty((4, 0, len(rows)))
     starts, widths = edges[:-1, None], np.diff(edges)[:, None]
     for block in row_blocks(len(starts), 5 * len(rows), cells=2**22):
-        panels = np.concatenate([panels, measure(starts[block], widths[block])], axis=1)
+        panels = np.concatenate([panels, integrate(starts[block], widths[block])], axis=1)
         if (spare := panels.shape[1] - _ROUNDS * _SPLITS) > 0:
             panels = panels[:, np.argpartition(panels[3], spare, axis=0), rows]
-            settled += panels[2, :spare].sum(axis=0)
+            total += panels[2, :spare].sum(axis=0)
             panels = panels[:, spare:]
 
     count = panels.shape[1]
     panels = np.concatenate([panels, np.zeros((4, _ROUNDS * _SPLITS, len(rows)))], axis=1)
     for end in range(count, panels.shape[1], _SPLITS):
-        roughest = np.argpartition(panels[3, :end], -_SPLITS, axis=0)[-_SPLITS:]
-        start, half = panels[0, roughest, rows], panels[1, roughest, rows] / 2
-        halves = measure(np.concatenate([start, start + half]), np.concatenate([half, half]))
-        panels[:, roughest, rows] = halves[:, :_SPLITS]
+        worst = np.argpartition(panels[3, :end], -_SPLITS, axis=0)[-_SPLITS:]
+        start, half = panels[0, worst, rows], panels[1, worst, rows] / 2
+        halves = integrate(np.concatenate([start, start + half]), np.concatenate([half, half]))
+        panels[:, worst, rows] = halves[:, :_SPLITS]
         panels[:, end : end + _SPLITS] = halves[:, _SPLITS:]
-    return settled + panels[2].sum(axis=0)
+    return total + panels[2].sum(axis=0)

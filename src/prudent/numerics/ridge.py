@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from prudent.numerics.arrays import Floats
-from prudent.numerics.factor import Factor, triangle
+from prudent.numerics.factor import Factor, qr_triangle
 from prudent.numerics.posterior import Posterior, positive_noise
 
 RANK_TOLERANCE = 1e-12
@@ -27,7 +27,7 @@ class RidgePath:
     directions: Floats  # (features + 1, directions)
     singular: Floats  # (directions,)
     projection: Floats  # (directions,) of the target
-    unexplained: float  # the squared error that no direction reaches
+    unexplained: float  # the least-squares residual sum of squares
     free_constant: bool
 
     @property
@@ -67,7 +67,7 @@ class RidgePath:
         return positive_noise(1e-16 * np.sqrt(self.target_variance), self.level) ** 2
 
     def noise_variance(self, penalties: Floats) -> Floats:
-        """The one with the most evidence."""
+        """The noise variance that maximises the evidence."""
         variance = self.penalised_error(penalties) / max(self.observations, 1.0)
         return np.maximum(variance, self.least_variance)
 
@@ -100,21 +100,21 @@ class RidgePath:
         residuals = left_out(y[:, None] - terms @ self.weights(penalties), leverage, weights)
         return weights @ np.square(residuals, out=residuals)
 
-    def telling_penalties(self, count: int) -> Floats:
+    def penalty_grid(self, count: int) -> Floats:
         """Penalties evenly spread, by their logarithm, over the span in which the fit changes."""
         low, high = self.penalty_range()
         return np.geomspace(low * 1e10, high / 100, count)
 
     def penalty_range(self) -> tuple[float, float]:
         """Penalties from one that changes nothing to one that shrinks everything."""
-        live = self.singular[self.singular > 0]
-        if not len(live):
+        positive = self.singular[self.singular > 0]
+        if not len(positive):
             return 1e-12, 1e4
-        return float(live.min()) ** 2 * 1e-12, float(live.max()) ** 2 * 1e4
+        return float(positive.min()) ** 2 * 1e-12, float(positive.max()) ** 2 * 1e4
 
 
 def left_out(residuals: Floats, leverage: Floats, weights: Floats) -> Floats:
-    """Residuals (rows, fits) with one copy of the row left out; NaN if no other speaks of it."""
+    """Residuals (rows, fits) with one copy of the row left out; NaN where the leverage is 1."""
     kept = 1 - np.minimum(weights[:, None], 1) * leverage
     kept[kept < _INTERPOLATED] = np.nan
     return residuals / kept
@@ -137,27 +137,19 @@ def ridge_paths(
         to_terms = np.vstack([-factor.shift[:features] * loadings, np.diag(loadings)])
     else:
         first = np.sqrt(factor.count) * np.append(1, mean)
-        root = triangle(first[None], np.pad(root, ((0, 0), (1, 0))))
+        root = qr_triangle(first[None], np.pad(root, ((0, 0), (1, 0))))
         origin, levels, loadings = np.zeros(features), np.zeros(len(levels)), np.append(1, loadings)
         to_terms = np.diag(loadings)
     width = len(loadings)
     left, singular, right = _decompose(root[:, :width] * loadings)
     projections = left.T @ root[:, width:]
-    unexplained = ((root[:, width:] - left @ projections) ** 2).sum(axis=0)
+    unexplained = ((root[:, width:] - left @ projections) ** 2).sum(axis=0).tolist()
     padding = (0, width - len(singular))
-    directions = to_terms @ right
+    padded = [np.pad(projection, padding) for projection in projections.T]
+    spectrum = to_terms @ right, np.pad(singular, padding)
     return [
-        RidgePath(
-            factor.count,
-            origin,
-            float(level),
-            directions,
-            np.pad(singular, padding),
-            np.pad(projection, padding),
-            float(rest),
-            free_constant,
-        )
-        for level, projection, rest in zip(levels, projections.T, unexplained, strict=True)
+        RidgePath(factor.count, origin, level, *spectrum, projection, rest, free_constant)
+        for level, projection, rest in zip(levels.tolist(), padded, unexplained, strict=True)
     ]
 
 

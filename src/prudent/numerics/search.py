@@ -1,4 +1,4 @@
-"""One-dimensional searches, for many rows at once."""
+"""One-dimensional searches, for functions that are evaluated at many points at once."""
 
 from collections.abc import Callable
 
@@ -34,7 +34,7 @@ def first_float(holds: Callable[[Floats], Bools], low: Floats, high: Floats) -> 
 
 
 def climb(function: Callable[[Floats], Floats], candidates: Floats) -> Floats:
-    """Each row's maximiser, found by zooming in on the best of its candidates (points, rows)."""
+    """Each row's maximiser, by grid refinement around the best of its candidates (points, rows)."""
     points = np.sort(candidates, axis=0)
     rows = np.arange(points.shape[1])
     steps = np.linspace(0, 1, 4, endpoint=False)[:, None]
@@ -44,6 +44,26 @@ def climb(function: Callable[[Floats], Floats], candidates: Floats) -> Floats:
         above = np.where(points > best, points, points[-1]).min(axis=0)
         points = np.vstack([below + (best - below) * steps, best + (above - best) * steps, above])
     return best
+
+
+def least_on_log_grid(
+    loss: Callable[[Floats], Floats], low: float, high: float, rounds: int = 2, points: int = 49
+) -> float:
+    """Where the loss is least: the best point of ever finer grids, then a parabola's vertex.
+
+    It calls `loss` only `rounds` times, which matters when each call is a pass over the rows.
+    """
+    grid = np.linspace(np.log(low), np.log(high), points)
+    for remaining in reversed(range(rounds)):
+        values = np.nan_to_num(loss(np.exp(grid)), nan=np.inf, posinf=np.inf)
+        best = len(grid) - 1 - int(np.argmin(values[::-1]))
+        if remaining:
+            grid = np.linspace(grid[max(best - 1, 0)], grid[min(best + 1, len(grid) - 1)], 17)
+    if best in (0, len(grid) - 1):
+        return float(np.exp(grid[best]))
+    before, after = values[[best - 1, best + 1]] - values[best]
+    step = (before - after) / (before + after) / 2 if 0 < before + after < np.inf else 0.0
+    return float(np.exp(grid[best] + step * (grid[1] - grid[0])))
 
 
 def _flip_negatives(bits: Ints) -> Ints:

@@ -13,7 +13,9 @@ def check_whole(name: str, value: object, least: int) -> None:
         raise PrudentError(f"{name} must be a whole number, {least} or more, not {value!r}.")
 
 
-def check_positive(name: str, value: object, *, zero: bool = False) -> None:
+def check_positive(name: str, value: object, *, zero: bool = False, optional: bool = False) -> None:
+    if optional and value is None:
+        return
     if not (isinstance(value, Real) and 0 <= float(value) < np.inf and (zero or value != 0)):
         wanted = "0 or more" if zero else "above 0"
         raise PrudentError(f"{name} must be a finite number, {wanted}, not {value!r}.")

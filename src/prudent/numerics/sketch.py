@@ -1,4 +1,4 @@
-"""A sample of each column's distinct values that does not depend on how the rows were batched."""
+"""A bottom-k sketch of each column's distinct values, the same however the rows are batched."""
 
 from dataclasses import dataclass
 

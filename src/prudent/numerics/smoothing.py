@@ -9,7 +9,7 @@ from prudent.numerics.moments import Moments
 from prudent.numerics.posterior import Posterior, positive_noise
 
 _STEPS = 16
-_SETTLED = 1e-3
+_TOLERANCE = 1e-3
 """A change in every group's effective number of weights that is too small to matter."""
 _CONDITION = 1e8
 """Penalties keep the condition number below this, which is what makes a Gram matrix safe."""
@@ -26,7 +26,7 @@ def smooth(moments: Moments, groups: Ints, families: Ints, rows: float | None = 
     """Regress the last column on the others, with a prior variance for each group of terms.
 
     The steps are MacKay's fixed point. The groups of one family share a gamma hyperprior, worth
-    one weight, so that many groups on few rows cannot each chase the noise.
+    one weight, so that many groups on few rows cannot each overfit.
 
     Parameters
     ----------
@@ -50,12 +50,12 @@ def smooth(moments: Moments, groups: Ints, families: Ints, rows: float | None = 
         prior = np.minimum(variances, ceiling)[groups]
         weights, root, error = _solve(moments.scatter, prior)
         parameters = np.maximum(1 - np.einsum("ij,ij->i", root, root) / prior, 0)
-        used = np.bincount(groups, parameters, len(families)).astype(float)
-        if step == _STEPS - 1 or error <= 0 or (np.abs(used - before) < _SETTLED).all():
+        effective = np.bincount(groups, parameters, len(families)).astype(float)
+        if step == _STEPS - 1 or error <= 0 or (np.abs(effective - before) < _TOLERANCE).all():
             break
-        strength = np.bincount(groups, weights**2, len(families)) * observations / error
-        variances = _update(np.minimum(variances, ceiling), strength, used, families)
-        variances, before = np.maximum(variances, 1e-4 / family_sizes), used
+        squares = np.bincount(groups, weights**2, len(families)) * observations / error
+        variances = _update(np.minimum(variances, ceiling), squares, effective, families)
+        variances, before = np.maximum(variances, 1e-4 / family_sizes), effective
     noise = positive_noise(np.sqrt(max(error, 0) / observations), moments.mean[-1])
     occam = np.log(prior).sum() - 2 * np.log(root.diagonal()).sum() + np.log(moments.count)
     log_evidence = -(observations * (np.log(2 * np.pi * noise**2) + 1) + occam) / 2
@@ -78,11 +78,11 @@ def _solve(scatter: Floats, prior: Floats) -> tuple[Floats, Floats, float]:
     return solve_triangular(upper, projection, check_finite=False), root, float(error)
 
 
-def _update(variances: Floats, strength: Floats, used: Floats, families: Ints) -> Floats:
+def _update(variances: Floats, squares: Floats, effective: Floats, families: Ints) -> Floats:
     def total(values: Floats) -> Floats:
         return np.bincount(families, values)[families] + 1e-300
 
     typical = total(np.ones(len(families))) / total(1 / variances)
     # Moving the whole family by its pooled step is what keeps the iteration short.
-    typical *= total(strength / variances) / total(used)
-    return (strength + typical) / (used + 1)
+    typical *= total(squares / variances) / total(effective)
+    return (squares + typical) / (effective + 1)

@@ -1,12 +1,12 @@
-"""The compiled walk down the trees, apart so that Numba loads only for large batches."""
+"""Compiled tree traversal, in its own module so that Numba loads only for large batches."""
 
 import numpy as np
 from numba import njit
 
 from prudent.numerics.arrays import Bools, Floats, Ints
 
-# Rows that step down together, so that one's wait for memory hides another's.
-_ABREAST = 16
+# Rows that descend together, so that their memory latencies overlap.
+_INTERLEAVED = 16
 
 
 @njit(nogil=True, cache=True)
@@ -17,11 +17,11 @@ def walk(
     for tree in range(len(roots)):
         nodes = reached[tree]
         nodes[:] = roots[tree]
-        for start in range(0, len(X), _ABREAST):
+        for start in range(0, len(X), _INTERLEAVED):
             moving = True
             while moving:
                 moving = False
-                for signed_row in range(start, min(start + _ABREAST, len(X))):
+                for signed_row in range(start, min(start + _INTERLEAVED, len(X))):
                     # Unsigned indices spare Numba its test for negative ones.
                     row = np.uint64(signed_row)
                     node = np.uint32(nodes[row])

@@ -1,4 +1,4 @@
-"""The one array format that all decision trees share, whoever grew them."""
+"""The one array format that all decision trees share, whichever library grew them."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass

@@ -1,4 +1,4 @@
-"""Cholesky factors and their inverses, by strips.
+"""Blocked Cholesky factorisation and triangular inversion, by strips of rows.
 
 Nearly all the work is NumPy's matrix products. These match SciPy's LAPACK for speed, and unlike it
 release the GIL to the other folds.

@@ -45,7 +45,7 @@ def plot_errors(table: pd.DataFrame) -> Figure:
             entries.append((line, _ERRORS[str(name)]))
         if (held_out := errors["loo_rms"].dropna()).size:
             entries.append((guide(axes, "up", held_out.idxmin()), "Least"))
-        # One wild fit would flatten all the others.
+        # One huge error would flatten all the others.
         top = min(1.06 * np.nanmax(errors), 2 * errors["train_rms"].max())
         axes.set_ylim(0, top or 1)
         key(figure, entries)

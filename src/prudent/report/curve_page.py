@@ -47,7 +47,7 @@ def _fit(curve: Curve) -> list[Panel]:
     return [
         Panel(
             "Where new points should fall",
-            f"The band allows for noise and for doubt about the curve itself.{sampled}",
+            f"The band allows for noise and for uncertainty about the curve itself.{sampled}",
             plot_curve(curve),
         ),
         Panel(
@@ -56,7 +56,7 @@ def _fit(curve: Curve) -> list[Panel]:
             plot_draws(curve),
         ),
         Panel(
-            "The contenders",
+            "The models compared",
             "On held-out points; lower is better. The log score judges the band as well as the "
             "curve, and ± is one standard error.",
             grid=Grid(("Model", "Log score", "Behind by", "Error"), rows),
@@ -75,7 +75,7 @@ def _complexity(curve: Curve) -> list[Panel]:
         ),
         Panel(
             "Error against penalty",
-            f"At order {highest}, a penalty on the weights trades wiggles (left) for stiffness "
+            f"At order {highest}, a penalty on the weights trades detail (left) for smoothness "
             "(right). Pick the lowest held-out error.",
             plot_errors(curve.penalties),
         ),

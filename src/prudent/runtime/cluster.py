@@ -83,9 +83,9 @@ def default_client() -> Any:
 
 
 def workers_can_read(paths: list[Path]) -> bool:
-    """Whether these files are there for whoever runs the tasks."""
+    """Whether these files are there on every worker."""
     client = _client.get()
-    # A worker that dies just now has no say.
+    # A worker that dies during the check is ignored.
     return client is None or all(client.run(_all_exist, paths, on_error="ignore").values())
 
 
@@ -99,17 +99,17 @@ def map_in_order(
     """
     client = _client.get()
     runner = _threads(function, n_jobs) if client is None else _workers(function, client)
-    flying: deque[tuple[Arguments, Any]] = deque()
+    pending: deque[tuple[Arguments, Any]] = deque()
     with runner as (submit, window):
         try:
             for each in arguments:
-                flying.append((each, submit(*each)))
-                if len(flying) > window:
-                    yield flying[0][0], flying.popleft()[1].result()
-            while flying:
-                yield flying[0][0], flying.popleft()[1].result()
+                pending.append((each, submit(*each)))
+                if len(pending) > window:
+                    yield pending[0][0], pending.popleft()[1].result()
+            while pending:
+                yield pending[0][0], pending.popleft()[1].result()
         finally:
-            for _, future in flying:
+            for _, future in pending:
                 future.cancel()
 
 

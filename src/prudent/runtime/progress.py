@@ -1,4 +1,4 @@
-"""Lets long work report its progress without knowing who is watching."""
+"""Progress reports from long work, to whichever display is installed."""
 
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager, nullcontext

@@ -1,4 +1,4 @@
-"""What classifiers share that model each class's rows, and reach the class by Bayes' rule."""
+"""The base of generative classifiers: class-conditional densities, then Bayes' rule."""
 
 from dataclasses import dataclass
 from functools import partial
@@ -63,7 +63,7 @@ class GenerativeModel(FitsInPasses, ClassifierModel):
         may lack some.
         """
         if "tally_" in vars(self):
-            self._absorb(self._more_rows(X, y, sample_weight))
+            self._update(self._more_rows(X, y, sample_weight))
             return self
         table, target, weights, _ = self._usable_rows(X, y, sample_weight)
         named = target[:0] if classes is None else np.asarray(classes)
@@ -83,7 +83,7 @@ class GenerativeModel(FitsInPasses, ClassifierModel):
         values, numbers = np.empty((n, len(levels))), np.tile(self.origin_, (n, 1))
         for code in np.unique(codes):
             rows = np.flatnonzero(codes == code)
-            draws = self._draw_numbers(code, len(rows), rng)
+            draws = self._sample_numbers(code, len(rows), rng)
             numbers[np.ix_(rows, varying)] += draws * self.scale_[varying]
             for column, shares in zip(np.flatnonzero(levels), self._level_shares(), strict=True):
                 values[rows, column] = rng.choice(levels[column], len(rows), p=shares[code])
@@ -91,17 +91,17 @@ class GenerativeModel(FitsInPasses, ClassifierModel):
         return self._as_rows(values), self.classes_[codes]
 
     def _fit_passes(self, passes: Passes) -> None:
-        self._keep(self._tally(passes))
+        self._set_counts(self._count(passes))
 
-    def _absorb(self, passes: Passes) -> None:
-        self._keep(self.tally_ + self._tally(passes))
+    def _update(self, passes: Passes) -> None:
+        self._set_counts(self.tally_ + self._count(passes))
 
-    def _tally(self, passes: Passes) -> ClassCounts:
+    def _count(self, passes: Passes) -> ClassCounts:
         return passes.total(partial(ClassCounts.of, self.expansion_.levels, len(self.classes_)))
 
-    def _keep(self, tally: ClassCounts) -> None:
-        self.tally_, self.base_rate_ = tally, tally.totals / tally.totals.sum()
-        self.origin_, self.scale_, *_ = tally.numbers.standardised()
+    def _set_counts(self, counts: ClassCounts) -> None:
+        self.tally_, self.base_rate_ = counts, counts.totals / counts.totals.sum()
+        self.origin_, self.scale_, *_ = counts.numbers.standardised()
 
     def _standard(self, X: Floats) -> Floats:
         varying = self.scale_ > 0
@@ -139,7 +139,7 @@ class GenerativeModel(FitsInPasses, ClassifierModel):
     def _log_densities(self, standard: Floats) -> Floats:
         raise NotImplementedError
 
-    def _draw_numbers(self, code: int, n: int, rng: np.random.Generator) -> Floats:
+    def _sample_numbers(self, code: int, n: int, rng: np.random.Generator) -> Floats:
         raise NotImplementedError
 
     def check_state(self) -> None:
@@ -148,9 +148,9 @@ class GenerativeModel(FitsInPasses, ClassifierModel):
         found = [counts.shape for counts in (*self.tally_.counts, self.tally_.numbers.count)]
         wanted = [(classes, size) for size in (*levels[levels > 0], len(self.scale_))]
         if found != wanted or len(self.scale_) != (levels == 0).sum():
-            raise ValueError("the tallies do not match the columns and classes")
+            raise ValueError("the counts do not match the columns and classes")
 
 
 def pooled_variance(scatter: Floats, count: Floats) -> Floats:
-    """The variance within classes. A sliver of the overall variance, 1, keeps it above zero."""
+    """The pooled within-class variance, kept positive by 0.01 pseudo-rows of variance 1."""
     return (scatter.sum(axis=0) + 0.01) / (count.sum(axis=0) + 0.01)

@@ -13,9 +13,9 @@ from prudent.numerics.arrays import Bools, Floats, Ints
 from prudent.numerics.moments import Moments
 from prudent.numerics.settings import check_choice
 
-_MOST_ROUNDS = 50
+_MAX_EM_STEPS = 50
 _LEAST_VARIANCE = 1e-9
-"""As a share of the column's variance: it keeps a flat class's density finite."""
+"""As a share of the column's variance: it keeps the density of a class with no spread finite."""
 
 
 @dataclass(frozen=True)
@@ -27,7 +27,7 @@ class ClassMoments:
 
 
 class GaussianClassifier(GenerativeModel):
-    """Each class's numbers are jointly Gaussian. Its categories are treated as by naive Bayes.
+    """Gaussian discriminant analysis (LDA or QDA). Categories are treated as by naive Bayes.
 
     Gaps are integrated out: exactly in prediction, and by expectation-maximisation in fitting.
 
@@ -36,9 +36,9 @@ class GaussianClassifier(GenerativeModel):
     covariance
         ``"shared"`` gives straight boundaries, and ``"per-class"`` curved ones.
     shrink
-        Whether to draw the shared covariance towards its diagonal, and each class's towards the
-        shared one, as far as the evidence favours. Doubt about the estimates then makes each
-        class a Student-t. Without it, the fit is plain maximum likelihood.
+        Whether to shrink the shared covariance towards its diagonal, and each class's towards the
+        shared one, by empirical Bayes. Each class's predictive density is then a Student-t.
+        Without it, the fit is plain maximum likelihood.
 
     Attributes
     ----------
@@ -73,16 +73,16 @@ class GaussianClassifier(GenerativeModel):
         independent = np.diag(pooled_variance(scatter, count))
         self.ellipsoids_ = [Ellipsoid(mean, independent, None) for mean in means]
         has_gaps = not np.allclose(count, self.tally_.totals[:, None], rtol=1e-12, atol=0)
-        for _ in range(_MOST_ROUNDS if has_gaps else 1):
+        for _ in range(_MAX_EM_STEPS if has_gaps else 1):
             before, self.moments_ = self.ellipsoids_, self._expected_moments(passes)
             self.ellipsoids_ = self._ellipsoids()
             if max(map(_change, before, self.ellipsoids_)) < 1e-4:
                 break
 
-    def _absorb(self, passes: Passes) -> None:
+    def _update(self, passes: Passes) -> None:
         """Gaps in new rows are filled once, by the model as it stands."""
         self.moments_ += self._expected_moments(passes)
-        super()._absorb(passes)
+        super()._update(passes)
         self.ellipsoids_ = self._ellipsoids()
 
     def _expected_moments(self, passes: Passes) -> ClassMoments:
@@ -90,7 +90,7 @@ class GaussianClassifier(GenerativeModel):
         return passes.total(partial(_moments, columns, self.origin_, self.scale_, self.ellipsoids_))
 
     def _covariances(self) -> list[tuple[Floats, float | None]]:
-        """Each class's, standardised, and if shrunk how many rows it rests on."""
+        """Each class's standardised covariance and, if shrunk, its effective sample size."""
         varying, counts = self.scale_ > 0, self.tally_.totals
         units = np.outer(self.scale_[varying], self.scale_[varying])
         scatters = [each.scatter[np.ix_(varying, varying)] / units for each in self.moments_.each]
@@ -125,7 +125,7 @@ class GaussianClassifier(GenerativeModel):
     def _log_densities(self, standard: Floats) -> Floats:
         return np.column_stack([each.log_density(standard) for each in self.ellipsoids_])
 
-    def _draw_numbers(self, code: int, n: int, rng: np.random.Generator) -> Floats:
+    def _sample_numbers(self, code: int, n: int, rng: np.random.Generator) -> Floats:
         return self.ellipsoids_[code].sample(n, rng)
 
     def check_state(self) -> None:
@@ -144,19 +144,21 @@ def _moments(
     y: Ints,
     weights: Floats,
 ) -> ClassMoments:
-    """The moments that each class's rows are expected to have, were their gaps filled."""
+    """EM's expected sufficient statistics for each class."""
     varying, each = scale > 0, []
     for code, ellipsoid in enumerate(ellipsoids):
         rows, own = X[np.ix_(y == code, columns)], weights[y == code]
-        hidden = np.zeros((len(scale),) * 2)
+        conditional = np.zeros((len(scale),) * 2)
         if (gaps := np.isnan(rows)).any():
             standard = np.zeros_like(rows)
-            standard[:, varying], hidden[np.ix_(varying, varying)] = ellipsoid.complete(
+            standard[:, varying], conditional[np.ix_(varying, varying)] = ellipsoid.complete(
                 (rows - origin)[:, varying] / scale[varying], own
             )
             rows = np.where(gaps, origin + standard * scale, rows)
         moments = Moments.of(rows, weights=own)
-        each.append(replace(moments, scatter=moments.scatter + hidden * np.outer(scale, scale)))
+        each.append(
+            replace(moments, scatter=moments.scatter + conditional * np.outer(scale, scale))
+        )
     return ClassMoments(each)
 
 

@@ -10,15 +10,15 @@ from prudent.numerics.settings import check_positive
 
 
 class NaiveBayesClassifier(GenerativeModel):
-    """Within a class every column is independent: a Gaussian, or a table of its levels' shares.
+    """Naive Bayes: within a class, each column is an independent Gaussian or categorical.
 
     A gap or an unseen category is no evidence for any class.
 
     Parameters
     ----------
     smoothing
-        How many imagined rows each class gets in each level, and towards the common variance of
-        each number.
+        Additive (Laplace) smoothing: the pseudo-count for each level in each class, and the weight
+        of the pooled variance in each class's variance.
     """
 
     member_name: ClassVar[str] = "naive-bayes"
@@ -26,9 +26,9 @@ class NaiveBayesClassifier(GenerativeModel):
     def __init__(self, smoothing: float = 1.0) -> None:
         self.smoothing = smoothing
 
-    def _keep(self, tally: ClassCounts) -> None:
+    def _set_counts(self, counts: ClassCounts) -> None:
         check_positive("smoothing", self.smoothing)
-        super()._keep(tally)
+        super()._set_counts(counts)
 
     def _smoothing(self) -> float:
         return self.smoothing
@@ -45,6 +45,6 @@ class NaiveBayesClassifier(GenerativeModel):
         ]
         return -np.column_stack(columns) / 2
 
-    def _draw_numbers(self, code: int, n: int, rng: np.random.Generator) -> Floats:
+    def _sample_numbers(self, code: int, n: int, rng: np.random.Generator) -> Floats:
         means, variances = self._gaussians()
         return rng.normal(means[code], np.sqrt(variances[code]), (n, means.shape[1]))

@@ -14,10 +14,10 @@ from prudent.numerics.settings import check_whole
 
 
 class KernelClassifier(SoftmaxModel):
-    """Log odds that are linear plus a smooth function of all the columns together.
+    """Gaussian process classification, by Nyström features and the Laplace approximation.
 
-    The smooth part has a Matérn 5/2 prior, seen from some landmark rows. Its length scales are
-    short along the columns that matter, and the evidence weighs it against the linear part.
+    The log odds are linear plus a function with a Matérn 5/2 prior. Its length scales are short
+    along the columns that matter, and the evidence sets the prior variance of each part.
 
     Parameters
     ----------
@@ -40,10 +40,10 @@ class KernelClassifier(SoftmaxModel):
     def _fit(self, X: Floats, y: Ints, weights: Floats) -> None:
         check_whole("landmarks", self.landmarks, 1)
         self.scaling_ = Scaling.of(X, weights)
-        some = np.random.default_rng(self.random_state).permutation(len(X))
-        some = some[: max(3000, 2 * self.landmarks)]
-        standard, indicators = self.scaling_(X[some]), np.eye(len(self.classes_))[y[some]]
-        relevance = find_relevance(standard, indicators, weights[some])
+        sample = np.random.default_rng(self.random_state).permutation(len(X))
+        sample = sample[: max(3000, 2 * self.landmarks)]
+        standard, indicators = self.scaling_(X[sample]), np.eye(len(self.classes_))[y[sample]]
+        relevance = find_relevance(standard, indicators, weights[sample])
         self.landmarks_ = Landmarks.among(standard, relevance, self.landmarks)
         groups = np.repeat([0, 1], [X.shape[1], len(self.landmarks_.points)])
         self._fit_weights(Batches([(X, y, weights)]), groups)

@@ -5,12 +5,17 @@ from functools import cached_property
 from typing import Annotated, Any, ClassVar
 
 import numpy as np
+from scipy.linalg import blas, cho_solve, lapack, solve_triangular
 
 from prudent.distributions import Distribution, Normal
 from prudent.errors import PrudentError
 from prudent.models.base import RegressorModel
-from prudent.models.kernel.gaussian_process_tuning import Evidence, first_guess, tune
-from prudent.models.kernel.matern import JITTER, matern, noisy_cholesky, spanning_points
+from prudent.models.kernel.gaussian_process_tuning import (
+    Evidence,
+    initial_parameters,
+    tune,
+)
+from prudent.models.kernel.matern import JITTER, matern, noisy_cholesky, pivoted_cholesky
 from prudent.models.scaling import Scaling
 from prudent.numerics.arrays import Floats, Shape, Table, row_blocks
 from prudent.numerics.posterior import positive_noise
@@ -32,10 +37,10 @@ class Kernel:
 
 
 class GaussianProcessRegressor(RegressorModel):
-    """A smooth function with a Matérn 5/2 prior, seen through Gaussian noise.
+    """Gaussian process regression: a Matérn 5/2 kernel with automatic relevance determination.
 
-    Copies of a row, or its weight, raise its say against the other rows. They do not count as
-    fresh measurements, which would prove that there is no noise.
+    Copies of a row, or its weight, raise its precision relative to the other rows. They do not
+    count as independent measurements, which would imply that there is no noise.
 
     Parameters
     ----------
@@ -48,7 +53,7 @@ class GaussianProcessRegressor(RegressorModel):
     exact_rows : int
         Up to this many rows the posterior is exact.
     inducing_rows : int
-        Past `exact_rows`, the function is pinned at this many points, which all rows inform.
+        Past `exact_rows`, a sparse approximation (FITC) uses this many inducing points.
     random_state : int
         Seeds the samples of rows.
 
@@ -87,20 +92,21 @@ class GaussianProcessRegressor(RegressorModel):
         self.random_state = random_state
 
     def _fit(self, X: Floats, y: Floats, weights: Floats) -> None:
-        from scipy.linalg import cho_solve
-
         self._check_settings(X.shape[1])
         self.__dict__.pop("_root", None)
         X, y, weights = _distinct_rows(X, y, weights, np.random.default_rng(self.random_state))
         self.scaling_ = Scaling.of(X, weights)
         self.level_ = float(y[0] + np.average(y - y[0], weights=weights))
-        y, some = y - self.level_, slice(self.tuning_rows)
-        # NumPy and SciPy each bring a pool of threads, and taking turns they starve each other.
+        y, sample = y - self.level_, slice(self.tuning_rows)
+        # NumPy and SciPy have separate BLAS thread pools, which compete when calls alternate.
         with one_blas_thread():
-            self._fit_kernel(self.scaling_(X[some]), y[some], weights[some])
-        points, noise = self._place(X), (self.kernel_.noise / self.kernel_.signal) ** 2 / weights
+            self._fit_kernel(self.scaling_(X[sample]), y[sample], weights[sample])
+        points, noise = (
+            self._to_points(X),
+            (self.kernel_.noise / self.kernel_.signal) ** 2 / weights,
+        )
         if len(points) > self.exact_rows:
-            self.points_, self.dual_, self.point_noise_ = _induce(
+            self.points_, self.dual_, self.point_noise_ = _sparse_posterior(
                 points, y, noise, self.inducing_rows
             )
         else:
@@ -122,9 +128,8 @@ class GaussianProcessRegressor(RegressorModel):
         given, scale = self.kernel, self.scaling_.scale
         start = None
         if given is not None:
-            start = np.log(
-                np.append(given.length_scales / scale, (given.noise / given.signal) ** 2)
-            )
+            ratio = (given.noise / given.signal) ** 2
+            start = np.log(np.append(given.length_scales / scale, ratio))
             if not self.tune:
                 self.kernel_ = given
                 self.log_evidence_ = Evidence(points, y, weights, start, given.signal**2).value
@@ -136,12 +141,12 @@ class GaussianProcessRegressor(RegressorModel):
             self.log_evidence_ = float(evidence.value - len(y) * np.log(size))
             signal = size * np.sqrt(evidence.variance)
         else:
-            parameters, signal = first_guess(points), positive_noise(0.0, self.level_)
+            parameters, signal = initial_parameters(points), positive_noise(0.0, self.level_)
             self.log_evidence_ = Evidence(points, y, weights, parameters, signal**2).value
         noise = signal * np.exp(parameters[-1] / 2)
         self.kernel_ = Kernel(np.exp(parameters[:-1]) * scale, float(signal), float(noise))
 
-    def _place(self, X: Floats) -> Floats:
+    def _to_points(self, X: Floats) -> Floats:
         """Rows as points whose unit is one length scale."""
         return self.scaling_(X) * (self.scaling_.scale / self.kernel_.length_scales)
 
@@ -150,32 +155,30 @@ class GaussianProcessRegressor(RegressorModel):
         """The upper Cholesky factor of the points' correlations plus their noise."""
         return noisy_cholesky(matern(self.points_, self.points_), self.point_noise_).T
 
-    def _explained(self, correlations: Floats) -> Floats:
-        from scipy.linalg import solve_triangular
-
+    def _whiten(self, correlations: Floats) -> Floats:
         return solve_triangular(self._root, correlations.T, trans="T", check_finite=False).T
 
     def _mean(self, X: Floats) -> Floats:
-        points, blocks = self._place(X), row_blocks(len(X), len(self.points_))
+        points, blocks = self._to_points(X), row_blocks(len(X), len(self.points_))
         parts = [matern(points[rows], self.points_) @ self.dual_ for rows in blocks]
         return self.level_ + np.concatenate(parts)
 
-    def _mean_and_doubt(self, X: Floats) -> tuple[Floats, Floats]:
+    def _mean_and_variance(self, X: Floats) -> tuple[Floats, Floats]:
         """The function's mean, and its variance as a share of the signal's."""
-        points, mean, unknown = self._place(X), np.empty(len(X)), np.empty(len(X))
+        points, mean, variance = self._to_points(X), np.empty(len(X)), np.empty(len(X))
         for rows in row_blocks(len(X), len(self.points_)):
             correlations = matern(points[rows], self.points_)
             mean[rows] = correlations @ self.dual_
-            explained = self._explained(correlations)
-            unknown[rows] = np.maximum(1 - np.vecdot(explained, explained), 0)
-        return self.level_ + mean, unknown
+            whitened = self._whiten(correlations)
+            variance[rows] = np.maximum(1 - np.vecdot(whitened, whitened), 0)
+        return self.level_ + mean, variance
 
     def _doubt(self, X: Floats) -> Floats:
-        return self.kernel_.signal**2 * self._mean_and_doubt(X)[1]
+        return self.kernel_.signal**2 * self._mean_and_variance(X)[1]
 
     def _belief(self, X: Floats) -> Distribution:
-        mean, unknown = self._mean_and_doubt(X)
-        return Normal(mean, np.hypot(self.kernel_.signal * np.sqrt(unknown), self.kernel_.noise))
+        mean, variance = self._mean_and_variance(X)
+        return Normal(mean, np.hypot(self.kernel_.signal * np.sqrt(variance), self.kernel_.noise))
 
     def check_state(self) -> None:
         super().check_state()
@@ -185,10 +188,10 @@ class GaussianProcessRegressor(RegressorModel):
 
     def sample_means(self, X: Table, n: int = 1, rng: Any = None) -> Floats:
         """`n` functions drawn from the posterior, without noise, shaped (n, rows)."""
-        points = self._place(self._inputs(X))
+        points = self._to_points(self._inputs(X))
         correlations = matern(points, self.points_)
-        explained = self._explained(correlations)
-        values, vectors = np.linalg.eigh(matern(points, points) - explained @ explained.T)
+        whitened = self._whiten(correlations)
+        values, vectors = np.linalg.eigh(matern(points, points) - whitened @ whitened.T)
         root = self.kernel_.signal * vectors * np.sqrt(np.maximum(values, 0))
         draws = np.random.default_rng(rng).standard_normal((n, len(points)))
         return self.level_ + correlations @ self.dual_ + draws @ root.T
@@ -203,26 +206,26 @@ def _distinct_rows(
     return rows[order, :-1], rows[order, -1], totals[order] / totals.mean()
 
 
-def _induce(points: Floats, y: Floats, noise: Floats, count: int) -> tuple[Floats, Floats, Floats]:
+def _sparse_posterior(
+    points: Floats, y: Floats, noise: Floats, count: int
+) -> tuple[Floats, Floats, Floats]:
     """Inducing points, their dual weights, and the noise with which each is known.
 
     The mean is that of the FITC approximation. For the variance, each row is counted as a
     measurement at its nearest inducing point, which spares the model a square matrix.
     """
-    from scipy.linalg import blas, lapack
-
     tolerance = max(noise.mean() * 1e-4, JITTER)
-    chosen, factor = spanning_points(points[: count * 3 // 2], count, tolerance)
+    chosen, factor = pivoted_cholesky(points[: count * 3 // 2], count, tolerance)
     inducing, whiten = points[chosen], lapack.dtrtri(factor, lower=True)[0]
-    gram, pull, precision = np.eye(len(chosen)), np.zeros(len(chosen)), np.zeros(len(chosen))
+    gram, projection, precision = np.eye(len(chosen)), np.zeros(len(chosen)), np.zeros(len(chosen))
     for rows in row_blocks(len(points), len(chosen), 2**21):
         correlations = matern(points[rows], inducing)
         nearest = correlations.argmax(axis=1)
         features = blas.dtrmm(1, whiten, correlations.T, lower=True, overwrite_b=True).T
         variance = JITTER + noise[rows] + np.maximum(1 - np.vecdot(features, features), 0)
         precision += np.bincount(nearest, 1 / variance, len(chosen))
-        pull += (y[rows] / variance) @ features
+        projection += (y[rows] / variance) @ features
         features /= np.sqrt(variance)[:, None]
         gram += features.T @ features
-    dual = whiten.T @ np.linalg.solve(gram, pull)
+    dual = whiten.T @ np.linalg.solve(gram, projection)
     return inducing, dual, 1 / np.maximum(precision, 1 / noise[chosen])

@@ -1,8 +1,9 @@
-"""The Matérn 5/2 kernel, and the choice of points that stand in for a large table."""
+"""The Matérn 5/2 kernel, and the choice of inducing points."""
 
 import contextlib
 
 import numpy as np
+from scipy.linalg.lapack import dpstrf
 
 from prudent.errors import PrudentError
 from prudent.numerics.arrays import Floats, Ints, row_blocks
@@ -55,14 +56,12 @@ def noisy_cholesky(correlations: Floats, noise: Floats) -> Floats:
     raise PrudentError("The kernel's length scales are too short to compute with.")
 
 
-def spanning_points(candidates: Floats, count: int, tolerance: float) -> tuple[Ints, Floats]:
-    """Up to `count` of the candidates, each the one that those before it explain least.
+def pivoted_cholesky(candidates: Floats, count: int, tolerance: float) -> tuple[Ints, Floats]:
+    """Pivoted Cholesky: up to `count` candidates, each with the most conditional variance.
 
     Returns their positions and the lower Cholesky factor of their correlations. Candidates with
     less than `tolerance` of their variance unexplained are left out, so the factor is safe to use.
     """
-    from scipy.linalg.lapack import dpstrf
-
     correlations = matern(candidates, candidates)
     # Equal diagonals leave the first pivot to position, not to rounding.
     np.fill_diagonal(correlations, 1)

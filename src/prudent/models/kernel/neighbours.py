@@ -1,4 +1,4 @@
-"""Prediction from the nearest training rows."""
+"""k-nearest neighbours."""
 
 from functools import cached_property
 from typing import Annotated, Any, ClassVar
@@ -13,10 +13,10 @@ from prudent.numerics.arrays import Floats, Ints, Shape, row_blocks
 from prudent.numerics.posterior import positive_noise
 from prudent.numerics.settings import check_whole
 
-_CHOICES = (1, 2, 3, 5, 7, 10, 14, 20, 28, 40, 56, 80)
+_CANDIDATE_COUNTS = (1, 2, 3, 5, 7, 10, 14, 20, 28, 40, 56, 80)
 _TUNING_ROWS = 2000
 _PRIOR_ROWS = 2
-"""How many neighbours' worth of say the whole table has in a row's spread or class chances."""
+"""The weight, in neighbours, of the overall noise or base rate in each prediction."""
 
 
 class NeighboursModel(Model):
@@ -35,13 +35,15 @@ class NeighboursModel(Model):
         self.neighbours = neighbours
         self.random_state = random_state
 
-    def _keep(self, X: Floats, targets: Floats, weights: Floats) -> Ints:
+    def _store_rows(self, X: Floats, targets: Floats, weights: Floats) -> Ints:
         """Keep the rows shuffled, so that ties do not favour the first, and return that order."""
         self.__dict__.pop("_index", None)
         order = np.random.default_rng(self.random_state).permutation(len(X))
         self.scaling_, self.weights_ = Scaling.of(X, weights), weights[order] / weights.mean()
-        standard, some = self.scaling_(X[order]), slice(_TUNING_ROWS)
-        self.relevance_ = find_relevance(standard[some], targets[order[some]], self.weights_[some])
+        standard, sample = self.scaling_(X[order]), slice(_TUNING_ROWS)
+        self.relevance_ = find_relevance(
+            standard[sample], targets[order[sample]], self.weights_[sample]
+        )
         self.points_ = standard * self.relevance_
         return order
 
@@ -49,7 +51,7 @@ class NeighboursModel(Model):
         """The first rows' nearest others, and how many of those predict them best."""
         if self.neighbours is not None:
             check_whole("neighbours", self.neighbours, 1)
-        counts = _CHOICES if self.neighbours is None else (self.neighbours,)
+        counts = _CANDIDATE_COUNTS if self.neighbours is None else (self.neighbours,)
         most = min(counts[-1], len(self.points_) - 1)
         found = self._index.kneighbors(self.points_[:_TUNING_ROWS], most + 1, return_distance=False)
         if not most:
@@ -58,7 +60,7 @@ class NeighboursModel(Model):
         own = np.argsort(found == np.arange(len(found))[:, None], axis=1, kind="stable")
         others = np.take_along_axis(found, own, axis=1)[:, :-1]
         weights = self.weights_[: len(found)]
-        # A tie goes to the larger count, which claims less.
+        # A tie goes to the larger count, which is smoother.
         best = min(counts[::-1], key=lambda count: weights @ self._loss(others[:, :count]))
         return others[:, :best], min(int(best), len(self.points_))
 
@@ -84,7 +86,7 @@ class NeighboursModel(Model):
 
 
 class NeighboursRegressor(NeighboursModel, RegressorModel):
-    """A Student-t from the mean and spread of the nearest training rows.
+    """k-nearest-neighbour regression: a Student-t from the neighbours' mean and variance.
 
     Distance counts each column by its relevance, so columns of noise do little harm.
 
@@ -100,7 +102,7 @@ class NeighboursRegressor(NeighboursModel, RegressorModel):
     noise_: float
 
     def _fit(self, X: Floats, y: Floats, weights: Floats) -> None:
-        self.targets_ = y[self._keep(X, y[:, None] / (np.ptp(y) or 1.0), weights)]
+        self.targets_ = y[self._store_rows(X, y[:, None] / (np.ptp(y) or 1.0), weights)]
         near, self.neighbours_ = self._choose_count()
         error = np.average(self._loss(near), weights=self.weights_[: len(near)])
         self.noise_ = positive_noise(np.sqrt(error / (1 + 1 / self.neighbours_)), np.abs(y).max())
@@ -124,7 +126,7 @@ class NeighboursRegressor(NeighboursModel, RegressorModel):
 
 
 class NeighboursClassifier(NeighboursModel, ClassifierModel):
-    """The classes' shares among the nearest training rows, smoothed towards the base rate.
+    """k-nearest-neighbour classification, with the votes smoothed towards the base rate.
 
     Parameters
     ----------
@@ -137,7 +139,7 @@ class NeighboursClassifier(NeighboursModel, ClassifierModel):
     codes_: Annotated[Ints, Shape("rows")]
 
     def _fit(self, X: Floats, y: Ints, weights: Floats) -> None:
-        self.codes_ = y[self._keep(X, np.eye(len(self.classes_))[y], weights)]
+        self.codes_ = y[self._store_rows(X, np.eye(len(self.classes_))[y], weights)]
         self.neighbours_ = self._choose_count()[1]
 
     def _shares(self, near: Ints) -> Floats:

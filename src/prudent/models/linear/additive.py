@@ -1,12 +1,16 @@
-"""A sum of smooth curves, one for each column."""
+"""Generalised additive models, with penalised splines."""
 
 from collections.abc import Callable
+from functools import partial
 from typing import Annotated, ClassVar
 
 import numpy as np
 import pandas as pd
 
 from prudent.features.splines import SplineBasis
+from prudent.models.in_passes import FitsInPasses
+from prudent.models.linear.base import sketch_of
+from prudent.models.linear.logistic import SoftmaxModel
 from prudent.models.linear.sufficient_statistics import SummarisedModel
 from prudent.models.passes import Passes
 from prudent.numerics.arrays import Floats, Shape
@@ -15,7 +19,7 @@ from prudent.numerics.smoothing import Smoothed, smooth
 
 
 class AdditiveRegressor(SummarisedModel):
-    """Penalised splines, additive over the columns, with Student-t predictions.
+    """An additive model (GAM): a penalised spline for each column, with Student-t predictions.
 
     The evidence sets how far to shrink each column's slope and how smooth its curve is. Curves run
     on as straight lines beyond the data, and columns with fewer than four values stay straight.
@@ -23,7 +27,7 @@ class AdditiveRegressor(SummarisedModel):
     Parameters
     ----------
     knots
-        The most for one column. More allow finer detail, and the penalty keeps them from harm.
+        The most for one column. More allow finer detail; the penalty prevents overfitting.
 
     Attributes
     ----------
@@ -39,7 +43,7 @@ class AdditiveRegressor(SummarisedModel):
         self.knots = knots
 
     def flexibility(self) -> pd.Series:
-        """Each column's effective number of weights: 0 if unused, 1 if straight, more if bent."""
+        """Each column's effective degrees of freedom: 0 if unused, 1 if linear, more if curved."""
         return pd.Series(self.parameters_, list(self.expansion_.names), name="parameters")
 
     def _new_basis(self) -> SplineBasis:
@@ -55,8 +59,39 @@ class AdditiveRegressor(SummarisedModel):
         self.parameters_ = np.bincount(self.basis_.owner_, fit.parameters).astype(float)
 
 
+class AdditiveClassifier(FitsInPasses, SoftmaxModel):
+    """A logistic additive model (GAM): the log odds are a sum of penalised splines.
+
+    The evidence chooses each column's smoothness, so linear effects stay linear.
+
+    Parameters
+    ----------
+    knots
+        The most for one column.
+    """
+
+    member_name: ClassVar[str] = "splines"
+
+    basis_: SplineBasis
+
+    def __init__(self, knots: int = 8) -> None:
+        self.knots = knots
+
+    def _fit_passes(self, passes: Passes) -> None:
+        basis = self.basis_ = SplineBasis(self.knots).fit_sketch(passes.total(sketch_of))
+        groups = np.where(basis.curved_, basis.owner_, -1)
+        self._fit_weights(passes, np.unique(groups, return_inverse=True)[1])
+
+    def _design(self) -> Callable[[Floats], Floats]:
+        return partial(_terms, self.basis_)
+
+
+def _terms(basis: SplineBasis, X: Floats) -> Floats:
+    return np.vstack([np.ones(len(X)), basis.expand(X).T]).T
+
+
 def smooth_columns(basis: SplineBasis, moments: Moments, rows: float | None = None) -> Smoothed:
-    """Tune one penalty for each column's straight terms and one for its bends."""
+    """Tune one penalty for each column's linear term and one for its curved terms."""
     inputs = basis.n_features_in_
     keys, groups = np.unique(basis.owner_ + inputs * basis.curved_, return_inverse=True)
     return smooth(moments, groups, keys // inputs, rows)

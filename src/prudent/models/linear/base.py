@@ -1,6 +1,8 @@
-"""What every model shares whose mean is a weighted sum of basis functions."""
+"""The base of linear basis function models."""
 
 from collections.abc import Callable
+from functools import reduce
+from operator import add
 from typing import Any
 
 import numpy as np
@@ -13,7 +15,7 @@ from prudent.errors import PrudentError
 from prudent.features.bases import Basis
 from prudent.models.base import RegressorModel
 from prudent.models.linear.coefficients import coefficient_table
-from prudent.models.passes import Passes
+from prudent.models.passes import Passes, Summary
 from prudent.numerics.arrays import Floats, Table, row_blocks
 from prudent.numerics.posterior import Posterior
 from prudent.numerics.sketch import Sketch
@@ -85,19 +87,14 @@ class LinearModel(RegressorModel):
     def _coefficients(self, posterior: Posterior) -> tuple[Floats, Floats]:
         return posterior.coefficients()
 
-    def _by_blocks(self, function: Callable[[Floats], Floats], X: Floats) -> Floats:
-        blocks = row_blocks(len(X), len(self.posteriors_[0].weights))
-        return np.concatenate([function(expand(self.basis_, X[rows])) for rows in blocks])
-
     def _mean(self, X: Floats) -> Floats:
         def means(terms: Floats) -> Floats:
             return per_target([each.mean(terms) for each in self.posteriors_]).T
 
-        return self._by_blocks(means, X)
+        return map_blocks(means, self.basis_, len(self.posteriors_[0].weights), X)
 
     def _mean_and_leverage(self, X: Floats) -> Floats:
-        posterior = self._posterior
-        return self._by_blocks(lambda T: np.c_[posterior.mean(T), posterior.leverage(T)], X).T
+        return mean_and_leverage(self._posterior, self.basis_, X)
 
     def _doubt(self, X: Floats) -> Floats:
         return self._posterior.noise**2 * self._mean_and_leverage(X)[1]
@@ -121,6 +118,14 @@ def expand(basis: Basis | None, X: Floats) -> Floats:
     return X if basis is None else basis.expand(X)
 
 
+def map_blocks(of: Callable[..., Floats], basis: Basis | None, terms: int, X: Floats) -> Floats:
+    return np.concatenate([of(expand(basis, X[rows])) for rows in row_blocks(len(X), terms)])
+
+
+def mean_and_leverage(fit: Posterior, basis: Basis | None, X: Floats) -> Floats:
+    return map_blocks(lambda T: np.c_[fit.mean(T), fit.leverage(T)], basis, len(fit.weights), X).T
+
+
 def per_target(values: list[Any]) -> Any:
     """The value for a single target, or an array with a first axis of targets."""
     return values[0] if len(values) == 1 else np.array(values)
@@ -128,3 +133,11 @@ def per_target(values: list[Any]) -> Any:
 
 def sketch_of(X: Floats, y: Any, weights: Floats) -> Sketch:
     return Sketch.of(X)
+
+
+def summarise_blocks(
+    of: Callable[..., Summary], design: Callable[[Floats], Floats], width: int, *batch: Any
+) -> Summary:
+    """The sum of `of(design(X), y, weights)` over blocks of rows, each `width` numbers wide."""
+    (X, y, weights), blocks = batch, row_blocks(len(batch[0]), width, 2**21)
+    return reduce(add, (of(design(X[rows]), y[rows], weights[rows]) for rows in blocks))

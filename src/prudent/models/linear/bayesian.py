@@ -16,7 +16,7 @@ from prudent.numerics.settings import check_choice, check_positive
 
 
 class BayesianLinearRegressor(RidgeModel):
-    """Linear regression with a Gaussian prior, whose predictions include doubt about the weights.
+    """Bayesian linear regression: a Gaussian prior, and the posterior predictive distribution.
 
     Predictions are Gaussian if the noise is given and Student-t if it is not. `y` may have
     several columns, each tuned apart.
@@ -71,7 +71,7 @@ class BayesianLinearRegressor(RidgeModel):
         for target, path in enumerate(paths):
             loss = self._left_out(path, target, passes) if tuned and self.select == "loo" else None
             fits.append(bayesian_fit(path, self.prior_precision, self.noise_precision, loss))
-        self._keep(fits)
+        self._set_fits(fits)
 
     def _left_out(self, path: RidgePath, target: int, passes: Passes | None) -> Loss:
         if passes is None:
@@ -85,6 +85,5 @@ class BayesianLinearRegressor(RidgeModel):
 
 
 def check_precisions(prior_precision: float | None, noise_precision: float | None) -> None:
-    for name, value in (("prior_precision", prior_precision), ("noise_precision", noise_precision)):
-        if value is not None:
-            check_positive(name, value)
+    check_positive("prior_precision", prior_precision, optional=True)
+    check_positive("noise_precision", noise_precision, optional=True)

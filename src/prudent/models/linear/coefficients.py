@@ -15,7 +15,7 @@ def coefficient_table(
     """Gaussian or, given `df`, Student-t intervals for the intercept and then the named terms."""
     check_share("interval", interval)
     level = (1 + interval) / 2
-    reach = error * (special.ndtri(level) if df is None else special.stdtrit(df, level))
+    margin = error * (special.ndtri(level) if df is None else special.stdtrit(df, level))
     columns = {"estimate": estimate, "standard_error": error}
-    columns |= {"lower": estimate - reach, "upper": estimate + reach}
+    columns |= {"lower": estimate - margin, "upper": estimate + margin}
     return pd.DataFrame(columns, pd.Index(["intercept", *names], name="term"))

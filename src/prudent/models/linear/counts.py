@@ -1,4 +1,4 @@
-"""Bayesian regression for counts, with a mean whose logarithm is linear in the columns."""
+"""Bayesian Poisson and negative binomial regression, with a log link."""
 
 from functools import partial
 from typing import Any, ClassVar
@@ -13,18 +13,18 @@ from prudent.errors import PrudentError
 from prudent.models.base import RegressorModel
 from prudent.models.in_passes import FitsInPasses
 from prudent.models.linear.coefficients import coefficient_table
-from prudent.models.linear.generalised import Designs, StandardTerms
-from prudent.models.linear.laplace import FREE, Curvature, LaplacePosterior, fit_laplace
+from prudent.models.linear.generalised import Designs, StandardTerms, weighted_gram
+from prudent.models.linear.laplace import FREE, Derivatives, LaplacePosterior, fit_laplace
 from prudent.models.passes import Passes
 from prudent.numerics.arrays import Floats, Ints, row_blocks
 from prudent.numerics.settings import check_positive
 
 _LOG_LIMIT = 25.0
-"""A row's log mean is held within this of the typical one, however wild the row."""
+"""A row's log mean is clipped to within this of the overall one."""
 
 
 class CountModel(FitsInPasses, RegressorModel):
-    """Subclasses write `_fit_weights`. The weights of the terms come first in the posterior."""
+    """A log-linear model, Poisson unless overridden. The terms' weights lead the posterior."""
 
     terms_: StandardTerms
     level_: float
@@ -34,17 +34,17 @@ class CountModel(FitsInPasses, RegressorModel):
         self.precision = precision
 
     def _fit_passes(self, passes: Passes) -> None:
-        if self.precision is not None:
-            check_positive("precision", self.precision)
+        check_positive("precision", self.precision, optional=True)
         rows, events = passes.total(_totals)
         self.level_, self.terms_ = float(np.log((events or 0.5) / rows)), StandardTerms.of(passes)
         groups = np.append(FREE, np.zeros(len(self.terms_.origin), dtype=int))
         self.posterior_ = self._fit_weights(Designs(passes, self.terms_, len(groups)), groups)
 
     def _fit_weights(self, designs: Designs, groups: Ints) -> LaplacePosterior:
-        raise NotImplementedError
+        likelihood = designs.likelihood(partial(_poisson, self.level_))
+        return fit_laplace(likelihood, groups, self.precision)
 
-    def _noise(self) -> float:
+    def _overdispersion(self) -> float:
         """The squared coefficient of variation of a row's rate, were the weights known."""
         return 0.0
 
@@ -53,26 +53,26 @@ class CountModel(FitsInPasses, RegressorModel):
         return self.posterior_.mode[terms], self.posterior_.covariance[0, terms, terms]
 
     def _rates(self, X: Floats) -> tuple[Floats, Floats]:
-        """Each row's mean rate, and its squared coefficient of variation from the weights' doubt.
+        """Each row's mean rate, and its squared coefficient of variation under the posterior.
 
         The rate is taken as the gamma whose logarithm has the posterior's mode and curvature. That
         is exact for a single Poisson rate, and unlike a lognormal its mean does not explode.
         """
         mode, covariance = self._weights()
-        log_mean, doubt = np.empty((2, len(X)))
+        log_mean, variance = np.empty((2, len(X)))
         for rows in row_blocks(len(X), len(mode)):
             design = self.terms_(X[rows])
-            log_mean[rows], doubt[rows] = design @ mode, np.vecdot(design @ covariance, design)
+            log_mean[rows], variance[rows] = design @ mode, np.vecdot(design @ covariance, design)
         mean = np.exp(self.level_ + np.clip(log_mean, -_LOG_LIMIT, _LOG_LIMIT))
-        return mean, np.clip(doubt, 1e-12, 1e3)
+        return mean, np.clip(variance, 1e-12, 1e3)
 
     def _doubt(self, X: Floats) -> Floats:
-        mean, doubt = self._rates(X)
-        return mean**2 * doubt
+        mean, variance = self._rates(X)
+        return mean**2 * variance
 
     def _belief(self, X: Floats) -> Distribution:
-        mean, doubt = self._rates(X)
-        return NegativeBinomial(mean, 1 / ((1 + doubt) * (1 + self._noise()) - 1))
+        mean, variance = self._rates(X)
+        return NegativeBinomial(mean, 1 / ((1 + variance) * (1 + self._overdispersion()) - 1))
 
     @property
     def coef_(self) -> Floats:
@@ -111,7 +111,7 @@ class CountModel(FitsInPasses, RegressorModel):
 
 
 class PoissonRegressor(CountModel):
-    """Poisson regression. Doubt about the weights widens each prediction to a negative binomial.
+    """Poisson regression. Averaged over the posterior, each prediction is a negative binomial.
 
     Parameters
     ----------
@@ -122,13 +122,9 @@ class PoissonRegressor(CountModel):
 
     member_name: ClassVar[str] = "poisson"
 
-    def _fit_weights(self, designs: Designs, groups: Ints) -> LaplacePosterior:
-        measure = designs.measure(partial(_poisson, self.level_))
-        return fit_laplace(measure, np.zeros(len(groups)), groups, self.precision)
-
 
 class NegativeBinomialRegressor(CountModel):
-    """Regression for counts that vary more than a Poisson's: by mean + mean² / dispersion.
+    """Negative binomial regression (NB2): the variance is mean + mean² / dispersion.
 
     Parameters
     ----------
@@ -143,20 +139,19 @@ class NegativeBinomialRegressor(CountModel):
         """Large where the counts are nearly Poisson."""
         return float(np.exp(self.posterior_.mode[-1]))
 
-    def _noise(self) -> float:
+    def _overdispersion(self) -> float:
         return 1 / self.dispersion_
 
     def _fit_weights(self, designs: Designs, groups: Ints) -> LaplacePosterior:
-        summed = designs.measure(partial(_negative_binomial, self.level_))
+        summed = designs.likelihood(partial(_negative_binomial, self.level_))
 
-        def measure(at: Floats, curved: bool) -> Curvature:
-            local = summed(at, curved)
+        def likelihood(at: Floats, with_hessian: bool) -> Derivatives:
+            local = summed(at, with_hessian)
             # Far from its best value, the likelihood may curve the wrong way in the dispersion.
             local.hessian[0, -1, -1] = max(abs(local.hessian[0, -1, -1]), abs(local.gradient[-1]))
             return local
 
-        groups = np.append(groups, FREE)
-        return fit_laplace(measure, np.zeros(len(groups)), groups, self.precision)
+        return fit_laplace(likelihood, np.append(groups, FREE), self.precision)
 
 
 def _totals(X: Floats, y: Floats, weights: Floats) -> Floats:
@@ -168,40 +163,36 @@ def _totals(X: Floats, y: Floats, weights: Floats) -> Floats:
     return np.array([weights.sum(), weights @ y])
 
 
-def _gram(design: Floats, weights: Floats) -> Floats:
-    scaled = design * np.sqrt(weights)[:, None]
-    return scaled.T @ scaled
-
-
 def _poisson(
-    level: float, design: Floats, y: Floats, weights: Floats, at: Floats, curved: bool
-) -> Curvature:
+    level: float, design: Floats, y: Floats, weights: Floats, at: Floats, with_hessian: bool
+) -> Derivatives:
     log_mean = level + np.minimum(design @ at, 4 * _LOG_LIMIT)
     mean = np.exp(log_mean)
     value = weights @ (y * log_mean - mean - special.gammaln(y + 1))
-    return Curvature(value, (weights * (y - mean)) @ design, _gram(design, weights * mean)[None])
+    gradient = (weights * (y - mean)) @ design
+    return Derivatives(value, gradient, weighted_gram(design, weights * mean)[None])
 
 
 def _negative_binomial(
-    level: float, design: Floats, y: Floats, weights: Floats, at: Floats, curved: bool
-) -> Curvature:
+    level: float, design: Floats, y: Floats, weights: Floats, at: Floats, with_hessian: bool
+) -> Derivatives:
     """The last of the weights is the log dispersion, which is orthogonal to the others."""
     size, odds = np.exp(at[-1]), level + design @ at[:-1] - at[-1]
     log_share, log_rest = special.log_expit(odds), special.log_expit(-odds)
     share, rest = np.exp(log_share), np.exp(log_rest)
-    slope, bend = y * rest - size * share, (y + size) * share * rest
+    slope, curvature = y * rest - size * share, (y + size) * share * rest
     # The special functions are slow, and counts have few distinct values.
     values, positions = np.unique(y, return_inverse=True)
     totals = np.bincount(positions, weights)
-    ways = -totals @ (special.betaln(size, values + 1) + np.log(values + size))
+    log_binomial = -totals @ (special.betaln(size, values + 1) + np.log(values + size))
     first = size * totals @ (special.digamma(values + size) - special.digamma(size))
     second = size**2 * totals @ (special.polygamma(1, values + size) - special.polygamma(1, size))
     common = first + size * weights @ log_rest
     hessian = np.zeros((1, len(at), len(at)))
-    hessian[0, :-1, :-1] = _gram(design, weights * bend)
-    hessian[0, -1, -1] = weights @ (bend - 2 * size * share) - common - second
-    return Curvature(
-        ways + weights @ (y * log_share + size * log_rest),
+    hessian[0, :-1, :-1] = weighted_gram(design, weights * curvature)
+    hessian[0, -1, -1] = weights @ (curvature - 2 * size * share) - common - second
+    return Derivatives(
+        log_binomial + weights @ (y * log_share + size * log_rest),
         np.append((weights * slope) @ design, common - weights @ slope),
         hessian,
     )

@@ -1,17 +1,17 @@
-"""What logistic and count models share: standardised terms, and one pass for each Newton step."""
+"""Design matrices for generalised linear models, read in one pass for each Newton step."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import partial, reduce
-from operator import add
+from functools import partial
 from typing import Annotated, Any
 
 import numpy as np
 
 from prudent.models.column_moments import ColumnMoments
-from prudent.models.linear.laplace import Curvature, Measure
+from prudent.models.linear.base import summarise_blocks
+from prudent.models.linear.laplace import Derivatives, Likelihood
 from prudent.models.passes import Batches, Passes, Summary
-from prudent.numerics.arrays import Floats, Shape, row_blocks
+from prudent.numerics.arrays import Floats, Shape
 
 _KEPT_CELLS = 2**25
 """A design matrix up to this size is kept between Newton steps."""
@@ -58,23 +58,18 @@ class Designs:
                 self.design = np.asarray
 
     def total(self, summarise: Callable[[Floats, Any, Floats], Summary]) -> Summary:
-        return self.passes.total(partial(_by_blocks, self.design, self.width, summarise))
+        return self.passes.total(partial(summarise_blocks, summarise, self.design, self.width))
 
-    def measure(self, likelihood: Callable[..., Curvature]) -> Measure:
-        """`likelihood` takes the terms, outcomes and row weights, then `at` and `curved`."""
-        return lambda at, curved: self.total(partial(likelihood, at=at, curved=curved))
+    def likelihood(self, of_rows: Callable[..., Derivatives]) -> Likelihood:
+        """`of_rows` takes the terms, outcomes and row weights, then `at` and `with_hessian`."""
+        return lambda at, with_hessian: self.total(
+            partial(of_rows, at=at, with_hessian=with_hessian)
+        )
 
 
-def _by_blocks(
-    design: Callable[[Floats], Floats],
-    width: int,
-    summarise: Callable[[Floats, Any, Floats], Summary],
-    X: Floats,
-    y: Any,
-    weights: Floats,
-) -> Summary:
-    blocks = row_blocks(len(X), width, 2**21)
-    return reduce(add, (summarise(design(X[rows]), y[rows], weights[rows]) for rows in blocks))
+def weighted_gram(design: Floats, weights: Floats) -> Floats:
+    scaled = design * np.sqrt(weights)[:, None]
+    return scaled.T @ scaled
 
 
 def _moments(X: Floats, y: Any, weights: Floats) -> ColumnMoments:

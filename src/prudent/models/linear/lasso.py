@@ -3,6 +3,8 @@
 import warnings
 
 import numpy as np
+from scipy.special import betaln
+from sklearn.exceptions import ConvergenceWarning
 
 from prudent.features.bases import Basis
 from prudent.models.linear.sufficient_statistics import SummarisedModel
@@ -15,10 +17,10 @@ from prudent.numerics.settings import check_positive
 
 
 class LassoRegressor(SummarisedModel):
-    """Least squares with a penalty on the absolute weights, which sets many of them to zero.
+    """The lasso: least squares with an ℓ1 penalty, which sets many weights to zero.
 
     Predictions are Student-t. Their spread and the intervals of `coefficients` are those of least
-    squares on the terms that were kept: they leave out the doubt about which to keep.
+    squares on the terms that were kept: they leave out the uncertainty about which to keep.
 
     Parameters
     ----------
@@ -50,22 +52,24 @@ class LassoRegressor(SummarisedModel):
             scale = np.linalg.norm(X, axis=0) / np.sqrt(count)
             scale[scale == 0] = 1
         X = X / scale
-        steepest = np.abs(X.T @ y).max() / count
+        max_penalty = np.abs(X.T @ y).max() / count
         if self.penalty is None:
-            penalties = steepest * np.geomspace(1, 1e-3 if _too_wide(X, y) else 1e-6, 100)
+            penalties = max_penalty * np.geomspace(
+                1, 1e-3 if _is_underdetermined(X, y) else 1e-6, 100
+            )
             path = _path(X, y, count, penalties)
             best = int(np.argmin(_extended_bic(X, y, count, path)))
             self.penalty_, weights = float(penalties[best]), path[:, best]
         else:
             check_positive("penalty", self.penalty)
             self.penalty_ = float(self.penalty)
-            penalties = np.geomspace(max(steepest, self.penalty), self.penalty, 20)
+            penalties = np.geomspace(max(max_penalty, self.penalty), self.penalty, 20)
             weights = _path(X, y, count, penalties)[:, -1]
-        weights = _polished(X, y, count * self.penalty_, weights) / scale
+        weights = _active_set_solution(X, y, count * self.penalty_, weights) / scale
         self.posteriors_ = [_posterior(summary, weights)]
 
 
-def _too_wide(X: Floats, y: Floats) -> bool:
+def _is_underdetermined(X: Floats, y: Floats) -> bool:
     """Whether many sets of weights fit exactly, so that tiny penalties only choose among them."""
     weights, _, rank, _ = np.linalg.lstsq(X, y, rcond=1e-10)
     exact = np.linalg.norm(y - X @ weights) <= 1e-8 * np.linalg.norm(y)
@@ -74,20 +78,17 @@ def _too_wide(X: Floats, y: Floats) -> bool:
 
 def _path(X: Floats, y: Floats, count: float, penalties: Floats) -> Floats:
     """The weights at each of the falling penalties: (features, penalties)."""
-    from sklearn.exceptions import ConvergenceWarning
     from sklearn.linear_model import lasso_path
 
     if not penalties[0]:
         return np.zeros((X.shape[1], len(penalties)))
     with warnings.catch_warnings():
-        # Nearly unpenalised fits of collinear columns converge slowly, and are polished if chosen.
+        # Nearly unpenalised fits of collinear columns converge slowly, and are refined if chosen.
         warnings.simplefilter("ignore", ConvergenceWarning)
         return lasso_path(X, y, alphas=penalties * count / len(X), tol=1e-10, max_iter=2000)[1]
 
 
 def _extended_bic(X: Floats, y: Floats, count: float, path: Floats) -> Floats:
-    from scipy.special import betaln
-
     features, kept = X.shape[1], (np.abs(path) > 1e-10 * np.abs(path).max(axis=0)).sum(axis=0)
     error = np.maximum(((y[:, None] - X @ path) ** 2).sum(axis=0), 1e-300)
     subsets = -betaln(features - kept + 1, kept + 1)
@@ -96,12 +97,12 @@ def _extended_bic(X: Floats, y: Floats, count: float, path: Floats) -> Floats:
     return np.where(kept <= (count - 1) / 2, score, np.inf)
 
 
-def _polished(X: Floats, y: Floats, penalty: float, weights: Floats) -> Floats:
+def _active_set_solution(X: Floats, y: Floats, penalty: float, weights: Floats) -> Floats:
     """Given the signs, the optimum solves a linear system, exactly. Use it if the signs hold."""
     kept = np.flatnonzero(np.abs(weights) > 1e-10 * np.abs(weights).max())
     signs, exact = np.sign(weights[kept]), np.zeros_like(weights)
-    pull = np.linalg.lstsq(X[:, kept].T, signs)[0]
-    exact[kept] = np.linalg.lstsq(X[:, kept], y - penalty * pull)[0]
+    subgradient = np.linalg.lstsq(X[:, kept].T, signs)[0]
+    exact[kept] = np.linalg.lstsq(X[:, kept], y - penalty * subgradient)[0]
     return exact if (np.sign(exact[kept]) == signs).all() else weights
 
 

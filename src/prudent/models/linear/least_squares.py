@@ -37,4 +37,4 @@ class LinearRegressor(RidgeModel):
         check_positive("penalty", self.penalty, zero=True)
         free = not (self.penalise_constant and self.penalty)
         paths = self._paths(summary, standardise=not self.penalty, free_constant=free)
-        self._keep([penalised_fit(path, float(self.penalty)) for path in paths])
+        self._set_fits([penalised_fit(path, float(self.penalty)) for path in paths])

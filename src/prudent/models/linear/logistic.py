@@ -14,12 +14,12 @@ from prudent.models.linear.coefficients import coefficient_table
 from prudent.models.linear.generalised import Designs, StandardTerms
 from prudent.models.linear.laplace import FREE, LaplacePosterior, fit_laplace
 from prudent.models.linear.softmax import (
-    best_stretch,
+    best_mode_scale,
     class_contrasts,
     label_information,
+    mode_scale_slopes,
     moderated_probabilities,
-    softmax_curvature,
-    stretch_slopes,
+    softmax_likelihood,
 )
 from prudent.models.passes import Passes
 from prudent.numerics.arrays import Floats, Ints, row_blocks
@@ -42,15 +42,15 @@ class SoftmaxModel(ClassifierModel):
         raise NotImplementedError
 
     def _fit_weights(self, passes: Passes, groups: Ints, precision: float | None = None) -> None:
-        """`groups` says which of the terms after the constant share a prior precision."""
+        """`groups` marks which of the terms after the constant share a prior precision."""
         groups, classes = np.append(FREE, groups), len(self.classes_)
         contrasts = class_contrasts(classes, len(groups))
         designs = Designs(passes, self._design(), len(groups) + classes**2)
-        measure = designs.measure(partial(softmax_curvature, contrasts))
+        likelihood = designs.likelihood(partial(softmax_likelihood, contrasts))
         groups = np.tile(groups, contrasts.shape[1])
-        self.posterior_ = fit_laplace(measure, np.zeros(len(groups)), groups, precision)
-        slopes = designs.total(partial(stretch_slopes, self.posterior_, classes))
-        self.stretch_ = best_stretch(self.posterior_, slopes)
+        self.posterior_ = fit_laplace(likelihood, groups, precision)
+        slopes = designs.total(partial(mode_scale_slopes, self.posterior_, classes))
+        self.stretch_ = best_mode_scale(self.posterior_, slopes)
 
     def _probabilities(self, X: Floats) -> Floats:
         return self._by_blocks(moderated_probabilities, X)
@@ -74,8 +74,8 @@ class SoftmaxModel(ClassifierModel):
 class LogisticClassifier(FitsInPasses, SoftmaxModel):
     """Logistic regression, or softmax for more classes, with a Gaussian prior on the weights.
 
-    Probabilities are averaged over the Laplace approximation to the posterior, so they are drawn
-    towards even where the rows say little, and separable classes do no harm.
+    Probabilities are averaged over the Laplace approximation to the posterior, so they are less
+    extreme where the weights are uncertain, and stay finite for separable classes.
 
     Parameters
     ----------
@@ -97,8 +97,7 @@ class LogisticClassifier(FitsInPasses, SoftmaxModel):
         self.precision = precision
 
     def _fit_passes(self, passes: Passes) -> None:
-        if self.precision is not None:
-            check_positive("precision", self.precision)
+        check_positive("precision", self.precision, optional=True)
         self.terms_ = StandardTerms.of(passes)
         self._fit_weights(passes, np.zeros(len(self.terms_.origin), dtype=int), self.precision)
 

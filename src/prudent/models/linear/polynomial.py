@@ -15,7 +15,7 @@ from prudent.numerics.settings import check_positive
 
 
 class PolynomialRegressor(RidgeModel):
-    """A full polynomial in one or more columns: least squares, unless given a penalty or a prior.
+    """Polynomial regression in one or more columns: least squares, ridge or Bayesian.
 
     `intercept_` and `coef_` are the weights of 1 and x, x², x³, …, lowest degree first. Least
     squares is solved and evaluated in Legendre polynomials, which keeps the digits that raw powers
@@ -66,9 +66,9 @@ class PolynomialRegressor(RidgeModel):
         paths = self._paths(summary, standardise=not self._shrinks, free_constant=free)
         prior, noise = self.prior_precision, self.noise_precision
         if prior is None:
-            self._keep([penalised_fit(path, float(self.penalty), noise) for path in paths])
+            self._set_fits([penalised_fit(path, float(self.penalty), noise) for path in paths])
         else:
-            self._keep([bayesian_fit(path, prior, noise) for path in paths])
+            self._set_fits([bayesian_fit(path, prior, noise) for path in paths])
 
     def _term_names(self) -> list[str]:
         assert self.basis_ is not None

@@ -1,4 +1,4 @@
-"""Picks a point on a ridge path, from what was given or by the evidence, and describes the fit."""
+"""Ridge and Bayesian fits from a ridge path, with given or tuned precisions."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -7,9 +7,9 @@ from typing import TypeAlias
 import numpy as np
 
 from prudent.numerics.arrays import Floats
-from prudent.numerics.log_grid import least_on_log_grid
 from prudent.numerics.posterior import Posterior
 from prudent.numerics.ridge import RidgePath
+from prudent.numerics.search import least_on_log_grid
 
 Loss: TypeAlias = Callable[[Floats], Floats]
 
@@ -78,7 +78,7 @@ def bayesian_fit(
             return penalties / prior_precision
         return path.noise_variance(penalties)
 
-    def surprise(penalties: Floats) -> Floats:
+    def negative_evidence(penalties: Floats) -> Floats:
         return -path.log_evidence(penalties, variance(penalties))
 
     low, high = path.penalty_range()
@@ -86,16 +86,18 @@ def bayesian_fit(
         penalty = prior_precision / noise_precision
     elif prior_precision is not None:
         low, high = path.least_variance, 100 * max(path.target_variance, path.least_variance)
-        penalty = least_on_log_grid(surprise, prior_precision * low, prior_precision * high, 3)
+        penalty = least_on_log_grid(
+            negative_evidence, prior_precision * low, prior_precision * high, 3
+        )
     elif loss is not None:
         penalty = least_on_log_grid(loss, max(low, 1e-16 * high), high)
     else:
-        penalty = least_on_log_grid(surprise, low, high, 3)
+        penalty = least_on_log_grid(negative_evidence, low, high, 3)
     at = np.array([penalty])
-    statistics = statistics_at(path, penalty, -float(surprise(at)[0]))
+    statistics = statistics_at(path, penalty, -float(negative_evidence(at)[0]))
     df: float | None = None
     if noise_precision is None:
-        # A prior that scales with the noise is conjugate, and then every row tells of the noise.
+        # A prior that scales with the noise is conjugate, and costs no degrees of freedom.
         conjugate = prior_precision is None
         df = max(path.observations if conjugate else path.count - statistics.parameters, 1.0)
     return path.posterior(penalty, float(np.sqrt(variance(at)[0])), df), statistics

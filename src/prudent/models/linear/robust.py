@@ -8,28 +8,27 @@ from scipy import special
 
 from prudent.features.bases import Basis
 from prudent.models.in_passes import FitsInPasses
-from prudent.models.linear.base import LinearModel, expand
+from prudent.models.linear.base import LinearModel, map_blocks
 from prudent.models.linear.sufficient_statistics import summarise
 from prudent.models.notes import CONSTANT_TARGET
 from prudent.models.passes import Passes
-from prudent.numerics.arrays import Floats, row_blocks
+from prudent.numerics.arrays import Floats
 from prudent.numerics.factor import Factor
-from prudent.numerics.log_grid import least_on_log_grid
 from prudent.numerics.posterior import Posterior, positive_noise
 from prudent.numerics.ridge import RidgePath, ridge_paths
+from prudent.numerics.search import least_on_log_grid
 from prudent.numerics.settings import check_positive
 
-_STEPS = 200
-_FIRST_DF = 2.0
+_MAX_STEPS, _FIRST_DF, _STEPS_AT_FIRST_DF = 200, 2.0, 10
 _DF_RANGE = (2.2, 200.0)
 """From just enough for a finite variance to as good as Gaussian."""
 
 
 class RobustRegressor(FitsInPasses, LinearModel):
-    """Maximum likelihood with Student-t noise, by expectation-maximisation.
+    """Robust regression: maximum likelihood with Student-t noise, by expectation-maximisation.
 
     Each step is least squares with the rows weighted down by the size of their residuals. It
-    resists outliers in y. A row that is far out in X can still pull the line to itself.
+    resists outliers in y. A row of high leverage in X can still dominate the fit.
 
     Parameters
     ----------
@@ -51,40 +50,39 @@ class RobustRegressor(FitsInPasses, LinearModel):
         self.basis = basis
 
     def _fit_passes(self, passes: Passes) -> None:
-        if self.df is not None:
-            check_positive("df", self.df)
+        check_positive("df", self.df, optional=True)
         self._learn_basis(passes)
-        plain = _path(passes.total(partial(summarise, Factor.of, self.basis_)))
-        self._note(CONSTANT_TARGET, not plain.target_variance)
-        spare = plain.count - float(plain.parameters(np.zeros(1))[0])
-        variance = plain.unexplained / spare if spare > 1e-6 else plain.target_variance
-        fit = plain.posterior(0.0, np.sqrt(variance), max(spare, 1.0))
+        ols = _path(passes.total(partial(summarise, Factor.of, self.basis_)))
+        self._note(CONSTANT_TARGET, not ols.target_variance)
+        residual_df = ols.count - float(ols.parameters(np.zeros(1))[0])
+        variance = ols.unexplained / residual_df if residual_df > 1e-6 else ols.target_variance
+        fit = ols.posterior(0.0, np.sqrt(variance), max(residual_df, 1.0))
         self.df_ = float(self.df or _FIRST_DF)
         # The residuals of an exact fit are rounding errors, which must not weigh the rows.
-        exact = spare <= 1e-6 or variance <= 1e-24 * plain.target_variance
-        for step in range(0 if exact else _STEPS):
-            # Heavy tails come first, so that outliers cannot pass themselves off as wide noise.
-            tuning = self.df is None and step >= 10
+        exact = residual_df <= 1e-6 or variance <= 1e-24 * ols.target_variance
+        for step in range(0 if exact else _MAX_STEPS):
+            # Heavy tails come first, so that outliers are not absorbed into a large noise scale.
+            tuning = self.df is None and step >= _STEPS_AT_FIRST_DF
             if tuning:
                 self.df_ = self._likeliest_df(passes, fit)
-            before, fit = fit, self._step(passes, fit, plain.count, spare)
-            if (tuning or self.df) and _settled(before, fit):
+            before, fit = fit, self._step(passes, fit, ols.count, residual_df)
+            if (tuning or self.df) and _converged(before, fit):
                 break
         # The Fisher information about the weights is the Gaussian's times (df + 1) / (df + 3).
-        root = plain.posterior(0.0, 1.0, None).root * np.sqrt((self.df_ + 3) / (self.df_ + 1))
-        weights = np.append(fit.mean(plain.origin[None]), fit.weights[1:])
-        self.posteriors_ = [replace(fit, origin=plain.origin, weights=weights, root=root)]
+        root = ols.posterior(0.0, 1.0, None).root * np.sqrt((self.df_ + 3) / (self.df_ + 1))
+        weights = np.append(fit.mean(ols.origin[None]), fit.weights[1:])
+        self.posteriors_ = [replace(fit, origin=ols.origin, weights=weights, root=root)]
 
-    def _step(self, passes: Passes, fit: Posterior, count: float, spare: float) -> Posterior:
+    def _step(self, passes: Passes, fit: Posterior, count: float, residual_df: float) -> Posterior:
         path = _path(passes.total(partial(_reweighted, self.basis_, fit, self.df_)))
         # Dividing by the summed weights has the same fixed point as the count, and is quicker.
-        variance = path.unexplained / path.count * count / spare
+        variance = path.unexplained / path.count * count / residual_df
         noise = positive_noise(np.sqrt(variance), path.level)
-        return path.posterior(0.0, noise, max(spare, 1.0))
+        return path.posterior(0.0, noise, max(residual_df, 1.0))
 
     def _likeliest_df(self, passes: Passes, fit: Posterior) -> float:
         def loss(dfs: Floats) -> Floats:
-            return passes.total(partial(_surprise, self.basis_, fit, dfs))
+            return passes.total(partial(_negative_log_likelihood, self.basis_, fit, dfs))
 
         return least_on_log_grid(loss, *_DF_RANGE, rounds=2, points=9)
 
@@ -96,26 +94,24 @@ def _path(factor: Factor) -> RidgePath:
     return ridge_paths(factor, len(factor.origin) - 1, standardise=True)[0]
 
 
-def _settled(before: Posterior, after: Posterior) -> bool:
+def _converged(before: Posterior, after: Posterior) -> bool:
     moved = np.abs(after.weights - before.weights)
     error = after.noise * np.linalg.norm(after.root, axis=1)
     return abs(after.noise / before.noise - 1) < 1e-6 and bool((moved <= 1e-4 * error).all())
 
 
 def _squares(basis: Basis | None, fit: Posterior, X: Floats, y: Floats) -> Floats:
-    blocks = row_blocks(len(X), len(fit.weights))
-    mean = np.concatenate([fit.mean(expand(basis, X[rows])) for rows in blocks])
-    return ((y - mean) / fit.noise) ** 2
+    return ((y - map_blocks(fit.mean, basis, len(fit.weights), X)) / fit.noise) ** 2
 
 
 def _reweighted(
     basis: Basis | None, fit: Posterior, df: float, X: Floats, y: Floats, weights: Floats
 ) -> Factor:
-    trust = (df + 1) / (df + _squares(basis, fit, X, y))
-    return summarise(Factor.of, basis, X, y, weights * trust)
+    precision = (df + 1) / (df + _squares(basis, fit, X, y))
+    return summarise(Factor.of, basis, X, y, weights * precision)
 
 
-def _surprise(
+def _negative_log_likelihood(
     basis: Basis | None, fit: Posterior, dfs: Floats, X: Floats, y: Floats, weights: Floats
 ) -> Floats:
     squares = _squares(basis, fit, X, y)

@@ -7,12 +7,15 @@ have the weights' own prior. With two classes this is plain logistic regression.
 from functools import cache
 
 import numpy as np
+from scipy.linalg import helmert
 from scipy.special import entr
 
-from prudent.models.linear.laplace import Curvature, LaplacePosterior
+from prudent.models.linear.generalised import weighted_gram
+from prudent.models.linear.laplace import Derivatives, LaplacePosterior
 from prudent.numerics.arrays import Floats, Ints
 
-STRETCHES = np.array([1, 1.1, 1.25, 1.5, 2, 3])
+MODE_SCALES = np.array([1, 1.1, 1.25, 1.5, 2, 3])
+"""Candidate ratios of the posterior's mean to its mode."""
 
 _JOINT_WEIGHTS = 320
 """Past this many weights, each class keeps a covariance of its own and none with the others."""
@@ -25,35 +28,32 @@ def class_contrasts(classes: int, width: int) -> Floats:
 
 @cache
 def _contrasts(classes: int, joint: bool) -> Floats:
-    from scipy.linalg import helmert
-
     return (-helmert(classes).T if joint and classes > 1 else np.eye(classes)) / np.sqrt(2)
 
 
-def softmax_curvature(
-    contrasts: Floats, design: Floats, codes: Ints, weights: Floats, at: Floats, curved: bool
-) -> Curvature:
+def softmax_likelihood(
+    contrasts: Floats, design: Floats, codes: Ints, weights: Floats, at: Floats, with_hessian: bool
+) -> Derivatives:
     """The log likelihood of some rows, and its derivatives, at the flattened weights `at`."""
     # Classes lie along the first axis, because sums over a short last axis are slow.
     logits = (contrasts @ at.reshape(-1, design.shape[1])) @ design.T
     logits -= logits.max(axis=0)
-    chances = np.exp(logits)
-    totals = chances.sum(axis=0)
-    chances /= totals
+    shares = np.exp(logits)
+    totals = shares.sum(axis=0)
+    shares /= totals
     value = weights @ (logits[codes, np.arange(len(codes))] - np.log(totals))
-    expected = contrasts.T @ chances
+    expected = contrasts.T @ shares
     gradient = ((contrasts[codes].T - expected) * weights) @ design
-    if not curved:
-        return Curvature(float(value), gradient.ravel(), np.zeros(0))
+    if not with_hessian:
+        return Derivatives(float(value), gradient.ravel(), np.zeros(0))
 
     def block(a: int, b: int) -> Floats:
         spread = weights * (
-            (contrasts[:, a] * contrasts[:, b]) @ chances - expected[a] * expected[b]
+            (contrasts[:, a] * contrasts[:, b]) @ shares - expected[a] * expected[b]
         )
         if a != b:
             return design.T @ (design * spread[:, None])
-        scaled = design * np.sqrt(np.maximum(spread, 0))[:, None]
-        return scaled.T @ scaled
+        return weighted_gram(design, np.maximum(spread, 0))
 
     classes, count = contrasts.shape
     if count == classes:
@@ -62,58 +62,60 @@ def softmax_curvature(
         lower = [[block(a, b) for b in range(a + 1)] for a in range(count)]
         whole = [row + [below[a] for below in lower[a + 1 :]] for a, row in enumerate(lower)]
         hessian = np.block(whole)[None]
-    return Curvature(float(value), gradient.ravel(), hessian)
+    return Derivatives(float(value), gradient.ravel(), hessian)
 
 
 def moderated_probabilities(
-    design: Floats, posterior: LaplacePosterior, classes: int, stretch: float
+    design: Floats, posterior: LaplacePosterior, classes: int, scale: float
 ) -> Floats:
-    """Class probabilities (rows, classes), averaged over weights around `stretch` × the mode."""
+    """Class probabilities (rows, classes), averaged over weights around `scale` × the mode."""
     logits, variance = _logits(design, posterior, classes)
-    return _average(stretch * logits, variance).T
+    return _expected_softmax(scale * logits, variance).T
 
 
 def label_information(
-    design: Floats, posterior: LaplacePosterior, classes: int, stretch: float
+    design: Floats, posterior: LaplacePosterior, classes: int, scale: float
 ) -> Floats:
     """Each row's mutual information between its label and the weights, in nats.
 
     It is right to first order in the logits' variance, and levels off at the label's entropy.
     """
     logits, variance = _logits(design, posterior, classes)
-    chances = _average(stretch * logits, variance)
+    shares = _expected_softmax(scale * logits, variance)
     variance[np.diag_indices(classes)] = 0
-    slight = np.einsum("jn,kn,jkn->n", chances, chances, variance) / 4
-    entropy = np.maximum(entr(chances).sum(axis=0), 1e-290)
-    return entropy * (1 - np.sqrt(entropy / (entropy + 2 * slight)))
+    first_order = np.einsum("jn,kn,jkn->n", shares, shares, variance) / 4
+    entropy = np.maximum(entr(shares).sum(axis=0), 1e-290)
+    return entropy * (1 - np.sqrt(entropy / (entropy + 2 * first_order)))
 
 
-def stretch_slopes(
+def mode_scale_slopes(
     posterior: LaplacePosterior, classes: int, design: Floats, codes: Ints, weights: Floats
 ) -> Floats:
-    """The expected log likelihood's derivative by the stretch, at each of `STRETCHES`."""
+    """The expected log likelihood's derivative by the scale, at each of `MODE_SCALES`."""
     logits, variance = _logits(design, posterior, classes)
-    behind = (logits[codes, np.arange(len(codes))] - logits) * weights
-    return np.array([np.vdot(behind, _average(each * logits, variance)) for each in STRETCHES])
+    margins = (logits[codes, np.arange(len(codes))] - logits) * weights
+    return np.array(
+        [np.vdot(margins, _expected_softmax(each * logits, variance)) for each in MODE_SCALES]
+    )
 
 
-def best_stretch(posterior: LaplacePosterior, slopes: Floats) -> float:
-    """How far beyond its mode the posterior's mean lies, by the variational bound.
+def best_mode_scale(posterior: LaplacePosterior, slopes: Floats) -> float:
+    """The multiple of the mode that, as the Gaussian's mean, maximises the variational bound.
 
-    Weights that are too large cost less than weights that are too small, so the posterior leans
-    outwards. Averaging around the mode itself would leave clear-cut classes looking doubtful.
+    Weights that are too large cost less than weights that are too small, so the posterior is skewed
+    outwards. Averaging around the mode itself would be underconfident for well-separated classes.
     """
-    return float(np.interp(0, STRETCHES * posterior.penalty - slopes, STRETCHES))
+    return float(np.interp(0, MODE_SCALES * posterior.penalty - slopes, MODE_SCALES))
 
 
-def _average(logits: Floats, variance: Floats) -> Floats:
-    """The mean softmax (classes, rows), from each pair of classes' own mean odds."""
-    lead = logits[None] - logits[:, None]
-    size = np.abs(lead)
-    # The probit rule overstates small chances; the lognormal mean bounds them from above.
+def _expected_softmax(logits: Floats, variance: Floats) -> Floats:
+    """The expected softmax (classes, rows), by the probit approximation for each pair."""
+    log_odds = logits[None] - logits[:, None]
+    size = np.abs(log_odds)
+    # The probit rule overstates small probabilities; the lognormal mean bounds them from above.
     size = np.maximum(size / np.sqrt(1 + np.pi / 8 * variance), size - variance / 2)
-    chances = 1 / np.exp(np.copysign(np.minimum(size, 600), lead)).sum(axis=1)
-    return chances / chances.sum(axis=0)
+    shares = 1 / np.exp(np.copysign(np.minimum(size, 600), log_odds)).sum(axis=1)
+    return shares / shares.sum(axis=0)
 
 
 def _logits(design: Floats, posterior: LaplacePosterior, classes: int) -> tuple[Floats, Floats]:

@@ -39,14 +39,14 @@ class SummarisedModel(FitsInPasses, LinearModel):
         more = self._summarise(self._more_rows(X, y, sample_weight))
         if len(more.origin) != len(self.summary_.origin):  # type: ignore[union-attr]
             raise PrudentError("y must have as many columns as it had in the first batch.")
-        self._adopt(self.summary_ + more, None)
+        self._fit_summary(self.summary_ + more, None)
         return self
 
     def _fit_passes(self, passes: Passes) -> None:
         self._learn_basis(passes)
-        self._adopt(self._summarise(passes), passes)
+        self._fit_summary(self._summarise(passes), passes)
 
-    def _adopt(self, summary: Factor | Moments, passes: Passes | None) -> None:
+    def _fit_summary(self, summary: Factor | Moments, passes: Passes | None) -> None:
         self._solve(summary, passes)
         self.summary_ = summary
         spread = summary.root if isinstance(summary, Factor) else summary.scatter
@@ -121,10 +121,8 @@ class RidgeModel(SummarisedModel):
         if index not in (targets := range(len(self.posteriors_))):
             raise PrudentError(f"There is no target {index!r}. {suggest(index, targets)}")
         single = copy.copy(self)
-        single.posteriors_, single.statistics_ = (
-            [self.posteriors_[index]],
-            [self.statistics_[index]],
-        )
+        single.posteriors_ = [self.posteriors_[index]]
+        single.statistics_ = [self.statistics_[index]]
         if isinstance(self.summary_, Factor):
             features = len(self.posteriors_[0].origin)
             single.summary_ = self.summary_.select([*range(features), features + index])
@@ -134,12 +132,12 @@ class RidgeModel(SummarisedModel):
         features = len(self._term_names())
         return ridge_paths(factor, features, standardise=standardise, free_constant=free_constant)
 
-    def _keep(self, fits: list[tuple[Posterior, Statistics]]) -> None:
+    def _set_fits(self, fits: list[tuple[Posterior, Statistics]]) -> None:
         self.posteriors_ = [posterior for posterior, _ in fits]
         self.statistics_ = [statistics for _, statistics in fits]
         posterior, statistics = fits[0]
-        short = statistics.parameters < len(posterior.weights) - 0.5
-        self._note(COLLINEAR, short and not statistics.penalty)
+        rank_deficient = statistics.parameters < len(posterior.weights) - 0.5
+        self._note(COLLINEAR, rank_deficient and not statistics.penalty)
 
 
 def summarise(

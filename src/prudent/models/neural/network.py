@@ -8,17 +8,17 @@ from scipy.special import log_softmax, softmax
 from prudent.distributions import Distribution, Normal
 from prudent.models.base import ClassifierModel, RegressorModel
 from prudent.models.early_stopping import EarlyStoppingModel, Validation
-from prudent.models.neural.perceptron import descend, forward, layers, parameter_count
+from prudent.models.neural.perceptron import adam, forward, layers, parameter_count
 from prudent.models.scaling import Scaling
 from prudent.numerics.arrays import Floats, Ints, Shape, Unsaved, row_blocks
 from prudent.numerics.posterior import positive_noise
 
 _PATIENCE = 6
-_MOST_WATCHED = 4000
+_MAX_VALIDATION_ROWS = 4000
 
 
 class Network(EarlyStoppingModel):
-    """What both network ensembles share. Held-out rows choose how long they train.
+    """A deep ensemble of multilayer perceptrons, with early stopping.
 
     Parameters
     ----------
@@ -27,7 +27,7 @@ class Network(EarlyStoppingModel):
     width : int
         The units in each of the two hidden layers.
     sparsity : float
-        The pull, from 0 to about 0.3, that switches off columns which do not help.
+        A group lasso penalty, from 0 to about 0.3, that drops columns which do not help.
     most_rounds : int
         A round is 40 steps of gradient descent.
     random_state : int
@@ -64,34 +64,29 @@ class Network(EarlyStoppingModel):
         if self.parameters_.shape[1] != parameter_count(self.sizes_):
             raise ValueError("a network's parameters must fill its layers")
 
-    def _descend(
-        self,
-        outputs: int,
-        X: Floats,
-        y: Any,
-        weights: Floats,
-        watch: Validation,
-        rounds: int | None,
+    def _train(
+        self, X: Floats, y: Any, weights: Floats, validation: Validation, rounds: int | None
     ) -> None:
+        outputs = len(self.classes_) if isinstance(self, ClassifierModel) else 2
         self.scaling_ = Scaling.of(X, weights)
         self.sizes_ = (X.shape[1], self.width, self.width, outputs)
-        taught, judged = ~watch.rows, np.flatnonzero(watch.rows)
-        judged = judged[:: 1 + len(judged) // _MOST_WATCHED]
-        inputs, targets = self.scaling_(X).astype(np.float32)[taught], y[taught]
-        shares = (weights[taught] / weights.mean()).astype(np.float32)[:, None]
+        train, held_out = ~validation.rows, np.flatnonzero(validation.rows)
+        held_out = held_out[:: 1 + len(held_out) // _MAX_VALIDATION_ROWS]
+        inputs, targets = self.scaling_(X).astype(np.float32)[train], y[train]
+        shares = (weights[train] / weights.mean()).astype(np.float32)[:, None]
 
-        def pull(outputs: Floats, rows: Ints) -> Floats:
-            return self._pull(outputs, targets[rows]) * shares[rows]
+        def loss_gradient(outputs: Floats, rows: Ints) -> Floats:
+            return self._loss_gradient(outputs, targets[rows]) * shares[rows]
 
         streams = np.random.default_rng(self.random_state).spawn(self.networks)
-        descents = [descend(inputs, pull, self.sizes_, self.sparsity, rng) for rng in streams]
+        runs = [adam(inputs, loss_gradient, self.sizes_, self.sparsity, rng) for rng in streams]
         self.history_, losses = [], []
         for done in range(rounds or self.most_rounds):
-            self.parameters_ = np.array([next(descent) for descent in descents])
+            self.parameters_ = np.array([next(run) for run in runs])
             self.history_.append(self.parameters_)
-            losses.append(weights[judged] @ self._loss(self._outputs(X[judged]), y[judged]))
-            best = int(np.argmin(losses)) if len(judged) else done
-            if done - best >= _PATIENCE + best // 4 or watch.is_late():
+            losses.append(weights[held_out] @ self._loss(self._outputs(X[held_out]), y[held_out]))
+            best = int(np.argmin(losses)) if len(held_out) else done
+            if done - best >= _PATIENCE + best // 4 or validation.is_late():
                 break
         self.losses_ = np.array(losses)
 
@@ -104,7 +99,7 @@ class Network(EarlyStoppingModel):
             outputs[:, block] = [forward(matrices, inputs) for matrices in networks]
         return outputs
 
-    def _pull(self, outputs: Floats, y: Any) -> Floats:
+    def _loss_gradient(self, outputs: Floats, y: Any) -> Floats:
         raise NotImplementedError
 
     def _loss(self, outputs: Floats, y: Any) -> Floats:
@@ -112,28 +107,28 @@ class Network(EarlyStoppingModel):
 
 
 class NetworkRegressor(RegressorModel, Network):
-    """Networks that each give a mean and a spread. The parameters are those of `Network`."""
+    """A deep ensemble of mean-variance networks. The parameters are those of `Network`."""
 
     centre_: float
     unit_: float
     widening_: float
 
     def _fit(self, X: Floats, y: Floats, weights: Floats) -> None:
-        watched, said = self._fit_own_split(X, y, weights)
-        mean, spread = _moments(said)
-        errors = ((y[watched] - self.centre_) / self.unit_ - mean) / spread
-        self.widening_ = max(float(np.sqrt(np.average(errors**2, weights=weights[watched]))), 0.5)
+        held_out, outputs = self._fit_own_split(X, y, weights)
+        mean, spread = _moments(outputs)
+        errors = ((y[held_out] - self.centre_) / self.unit_ - mean) / spread
+        self.widening_ = max(float(np.sqrt(np.average(errors**2, weights=weights[held_out]))), 0.5)
 
     def _train(
-        self, X: Floats, y: Any, weights: Floats, watch: Validation, rounds: int | None
+        self, X: Floats, y: Any, weights: Floats, validation: Validation, rounds: int | None
     ) -> None:
         self.centre_, self.widening_ = float(y.mean()), 1.0
         self.unit_ = positive_noise(y.std(), self.centre_)
         standard = ((y - self.centre_) / self.unit_).astype(np.float32)
-        self._descend(2, X, standard, weights, watch, rounds)
+        super()._train(X, standard, weights, validation, rounds)
 
-    def _pull(self, outputs: Floats, y: Any) -> Floats:
-        # The Gaussian likelihood's gradient times the spread, so that hard rows are not abandoned.
+    def _loss_gradient(self, outputs: Floats, y: Any) -> Floats:
+        # The Gaussian likelihood's gradient times the spread, so that noisy rows still count.
         spread = _spread(outputs[:, 1])
         error = np.clip((outputs[:, 0] - y) / spread, -5, 5)
         return np.column_stack([error, spread * (1 - error**2)])
@@ -147,17 +142,12 @@ class NetworkRegressor(RegressorModel, Network):
 
 
 class NetworkClassifier(ClassifierModel, Network):
-    """Networks whose class probabilities are averaged. The parameters are those of `Network`."""
+    """A deep ensemble of softmax networks. The parameters are those of `Network`."""
 
     def _fit(self, X: Floats, y: Ints, weights: Floats) -> None:
         self._fit_own_split(X, y, weights)
 
-    def _train(
-        self, X: Floats, y: Any, weights: Floats, watch: Validation, rounds: int | None
-    ) -> None:
-        self._descend(len(self.classes_), X, y, weights, watch, rounds)
-
-    def _pull(self, outputs: Floats, y: Any) -> Floats:
+    def _loss_gradient(self, outputs: Floats, y: Any) -> Floats:
         error = softmax(outputs, axis=1)
         error[np.arange(len(y)), y] -= 1
         return error

@@ -1,15 +1,17 @@
-"""A network with two hidden layers, and its training by Adam."""
+"""A multilayer perceptron, and its training by AdamW."""
 
 from collections.abc import Callable, Iterator
+from functools import partial
 from itertools import pairwise
 
 import numpy as np
 
-from prudent.numerics.arrays import Floats, Ints
+from prudent.numerics.arrays import Floats
 
 STEPS_PER_ROUND = 40
 
-_RATE, _DECAY = 4e-3, 0.1
+_RATE, _WEIGHT_DECAY, _WARM_UP_STEPS = 4e-3, 0.1, 20
+_BETA_1, _BETA_2 = 0.9, 0.99
 
 
 def parameter_count(sizes: tuple[int, ...]) -> int:
@@ -42,11 +44,11 @@ def forward(
 
 
 def gradient(
-    matrices: list[Floats], X: Floats, pull: Callable[[Floats], Floats], into: list[Floats]
+    matrices: list[Floats], X: Floats, loss_gradient: Callable[[Floats], Floats], into: list[Floats]
 ) -> None:
-    """Back-propagate `pull`, the loss's gradient in the outputs, into views like `matrices`."""
+    """Back-propagate the loss's gradient in the outputs, into views like `matrices`."""
     trace: list[tuple[Floats, Floats]] = []
-    error = pull(forward(matrices, X, trace))
+    error = loss_gradient(forward(matrices, X, trace))
     for depth in reversed(range(len(matrices))):
         inputs = trace[depth - 1][0] if depth else X
         np.matmul(inputs.T, error, out=into[depth][:-1])
@@ -60,35 +62,35 @@ def gradient(
             error *= slope
 
 
-def descend(
+def adam(
     X: Floats,
-    pull: Callable[[Floats, Ints], Floats],
+    loss_gradient: Callable[..., Floats],
     sizes: tuple[int, ...],
     sparsity: float,
     rng: np.random.Generator,
 ) -> Iterator[Floats]:
-    """Yield a running average of the parameters after each round, without end.
+    """AdamW with Polyak averaging: yields the averaged parameters after each round, without end.
 
     Averaging does the work of a falling rate, so that training can stop after any round.
-    `pull` takes a batch's outputs and row numbers.
+    `loss_gradient` takes a batch's outputs and its `rows`.
     """
-    now, slope, momentum, energy = np.zeros((4, parameter_count(sizes)), dtype=np.float32)
-    matrices, slopes = layers(now, sizes), layers(slope, sizes)
+    current, slope, momentum, squares = np.zeros((4, parameter_count(sizes)), dtype=np.float32)
+    matrices, slopes = layers(current, sizes), layers(slope, sizes)
     for matrix in matrices[:-1]:
         matrix[:] = rng.normal(0, 0.6 / np.sqrt(len(matrix)), matrix.shape)
-    average, batch, step = now.copy(), int(np.clip(len(X) // 8, 32, 256)), 0
+    average, batch, step = current.copy(), int(np.clip(len(X) // 8, 32, 256)), 0
     while True:
         for rows in rng.integers(len(X), size=(STEPS_PER_ROUND, batch)):
             step += 1
-            gradient(matrices, X[rows], lambda outputs: pull(outputs, rows), slopes)  # noqa: B023
-            momentum += 0.1 * (slope - momentum)
-            energy += 0.01 * (slope * slope - energy)
-            rate = _RATE * min(1, step / 20) * (1 - 0.99**step) ** 0.5
-            now *= 1 - _RATE * _DECAY
-            now -= rate * momentum / (np.sqrt(energy) + 1e-7)
-            # Each column's weights shrink together, so that one which never helps is switched off.
+            gradient(matrices, X[rows], partial(loss_gradient, rows=rows), slopes)
+            momentum += (1 - _BETA_1) * (slope - momentum)
+            squares += (1 - _BETA_2) * (slope * slope - squares)
+            rate = _RATE * min(1, step / _WARM_UP_STEPS) * (1 - _BETA_2**step) ** 0.5
+            current *= 1 - _RATE * _WEIGHT_DECAY
+            current -= rate * momentum / (np.sqrt(squares) + 1e-7)
+            # The group lasso's proximal step, with a group for each input column.
             first = matrices[0][:-1]
             lengths = np.sqrt(np.vecdot(first, first) / first.shape[1])
             first *= np.maximum(1 - rate * sparsity / (lengths + 1e-12), 0)[:, None]
-            average += max(10 / (step + 9), 0.002) * (now - average)
+            average += max(10 / (step + 9), 0.002) * (current - average)
         yield average.copy()

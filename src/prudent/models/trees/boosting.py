@@ -15,9 +15,12 @@ from prudent.numerics.posterior import positive_noise
 from prudent.numerics.trees import Trees
 from prudent.runtime.parallel import thread_count
 
+_NOISE_DF = 8
+"""Residuals of boosted trees have heavier tails than a Gaussian."""
+
 
 class Boosting(EarlyStoppingModel):
-    """What both boosted models share. Held-out rows choose the number of rounds.
+    """Gradient-boosted trees, grown by LightGBM, with early stopping.
 
     Parameters
     ----------
@@ -26,7 +29,7 @@ class Boosting(EarlyStoppingModel):
     leaf_rows : int
         The fewest training rows in a leaf; fewer are allowed on a small table.
     rate : float
-        The share of each tree's correction that is applied.
+        The learning rate: the share of each tree's correction that is applied.
     column_share : float
         The share of the columns that each split chooses among.
     random_splits : bool
@@ -69,17 +72,11 @@ class Boosting(EarlyStoppingModel):
         if len(self.values_) != len(self.trees_.feature):
             raise ValueError("every node of a boosted tree needs a value")
 
-    def _boost(
-        self,
-        aim: dict[str, Any],
-        X: Floats,
-        y: Any,
-        weights: Floats,
-        watch: Validation,
-        rounds: int | None,
+    def _train(
+        self, X: Floats, y: Any, weights: Floats, validation: Validation, rounds: int | None
     ) -> None:
         small = len(X) < 50_000
-        settings = aim | {
+        settings = self._objective() | {
             "num_leaves": self.leaves,
             "min_data_in_leaf": int(np.clip(len(X) // 20, 1, self.leaf_rows)),
             "min_data_in_bin": 1,
@@ -99,11 +96,14 @@ class Boosting(EarlyStoppingModel):
         }
         patience = int(2 / self.rate)
         self.trees_, self.values_, self.losses_ = boost(
-            settings, X, y, weights, watch, rounds or self.most_rounds, patience
+            settings, X, y, weights, validation, rounds or self.most_rounds, patience
         )
 
+    def _objective(self) -> dict[str, Any]:
+        return {"objective": "l2"}
+
     def _trees_per_round(self) -> int:
-        return 1
+        return self._objective().get("num_class", 1)
 
     def _outputs(self, X: Floats) -> Floats:
         def totals(leaves: Ints) -> Floats:
@@ -114,7 +114,7 @@ class Boosting(EarlyStoppingModel):
 
 
 class BoostingRegressor(RegressorModel, Boosting):
-    """Boosted trees for the mean, with noise measured on held-out rows.
+    """Gradient boosting for the mean, with noise measured on held-out rows.
 
     The parameters are those of `Boosting`.
     """
@@ -124,43 +124,37 @@ class BoostingRegressor(RegressorModel, Boosting):
     noise_: float
 
     def _fit(self, X: Floats, y: Floats, weights: Floats) -> None:
-        watched, said = self._fit_own_split(X, y, weights)
-        errors = y[watched] - self.centre_ - self.unit_ * said[:, 0]
-        noise = np.sqrt(np.average(errors**2, weights=weights[watched]))
+        held_out, outputs = self._fit_own_split(X, y, weights)
+        errors = y[held_out] - self.centre_ - self.unit_ * outputs[:, 0]
+        noise = np.sqrt(np.average(errors**2, weights=weights[held_out]))
         self.noise_ = positive_noise(noise, self.centre_)
 
     def _train(
-        self, X: Floats, y: Any, weights: Floats, watch: Validation, rounds: int | None
+        self, X: Floats, y: Any, weights: Floats, validation: Validation, rounds: int | None
     ) -> None:
         # LightGBM holds targets as float32, and its thresholds on gain assume a unit scale.
         self.centre_ = float(y.mean())
         self.noise_ = self.unit_ = positive_noise(y.std(), self.centre_)
         standard = (y - self.centre_) / self.unit_
-        self._boost({"objective": "l2"}, X, standard, weights, watch, rounds)
+        super()._train(X, standard, weights, validation, rounds)
 
     def _mean(self, X: Floats) -> Floats:
         return self.centre_ + self.unit_ * self._outputs(X)[:, 0]
 
     def _belief(self, X: Floats) -> Distribution:
-        freedom = 8
-        return StudentT(freedom, self._mean(X), self.noise_ * np.sqrt(1 - 2 / freedom))
+        return StudentT(_NOISE_DF, self._mean(X), self.noise_ * np.sqrt(1 - 2 / _NOISE_DF))
 
 
 class BoostingClassifier(ClassifierModel, Boosting):
-    """Boosted trees for the log odds. The parameters are those of `Boosting`."""
+    """Gradient boosting for the log odds. The parameters are those of `Boosting`."""
 
     def _fit(self, X: Floats, y: Ints, weights: Floats) -> None:
         self._fit_own_split(X, y, weights)
 
-    def _train(
-        self, X: Floats, y: Any, weights: Floats, watch: Validation, rounds: int | None
-    ) -> None:
-        classes = len(self.classes_)
-        aim = {"objective": "multiclass", "num_class": classes}
-        self._boost(aim if classes > 2 else {"objective": "binary"}, X, y, weights, watch, rounds)
-
-    def _trees_per_round(self) -> int:
-        return len(self.classes_) if len(self.classes_) > 2 else 1
+    def _objective(self) -> dict[str, Any]:
+        if len(self.classes_) > 2:
+            return {"objective": "multiclass", "num_class": len(self.classes_)}
+        return {"objective": "binary"}
 
     def _probabilities(self, X: Floats) -> Floats:
         scores = self._outputs(X)

@@ -20,7 +20,7 @@ _MOST_LEAVES = 2_000_000
 
 
 class Forest(Model):
-    """What both forests share.
+    """Extremely randomised trees, with the distribution of the outcomes in each leaf.
 
     Parameters
     ----------
@@ -56,12 +56,12 @@ class Forest(Model):
         if len(sizes) != len(self.trees_.feature) or not sizes[self.trees_.is_leaf()].all():
             raise ValueError("every leaf of a forest needs its outcomes")
 
-    def _grow(self, grower: Any, X: Floats, y: Any, weights: Floats, bins: Ints) -> None:
+    def _grow(self, tree_class: Any, X: Floats, y: Any, weights: Floats, bins: Ints) -> None:
         ranked = Ranked.of(X)
         leaf_rows = max(self.leaf_rows, 1 + len(X) * self.trees // _MOST_LEAVES)
 
         def grow(seed: int) -> tuple[Trees, Ints]:
-            tree = grower(
+            tree = tree_class(
                 min_samples_leaf=leaf_rows, max_features=float(self.column_share), random_state=seed
             )
             tree.fit(ranked.ranks, y, sample_weight=weights, check_input=False)
@@ -73,19 +73,19 @@ class Forest(Model):
         reached = np.array(leaves, dtype=np.int32) + self.trees_.roots[:, None]
         nodes = len(self.trees_.feature)
         self.shares_ = LeafShares.count(reached, nodes, bins, int(bins.max()) + 1, weights)
-        self._leaf_means = self._average_leaves()
+        self._leaf_means = self.shares_.means(self._bin_values())
 
-    def _average_leaves(self) -> Floats:
-        raise NotImplementedError
+    def _bin_values(self) -> Floats:
+        return np.eye(self.shares_.bins)
 
     @cached_property
     def _leaf_means(self) -> Floats:
         """Set by fitting, and worked out again after loading."""
-        return self._average_leaves()
+        return self.shares_.means(self._bin_values())
 
 
 class ForestRegressor(RegressorModel, Forest):
-    """A quantile forest: a row's distribution is that of the training rows that share its leaves.
+    """A quantile regression forest: the pooled distribution of the targets in a row's leaves.
 
     It needs no assumption about the shape, so it follows skew, spikes and separate branches. It
     cannot predict beyond the targets it has seen. The parameters are those of `Forest`.
@@ -97,7 +97,7 @@ class ForestRegressor(RegressorModel, Forest):
         from sklearn.tree import ExtraTreeRegressor
 
         self.values_, bins = target_bins(y)
-        # Splitting on ranks attends to the whole distribution, which no extreme value can rule.
+        # Splits on ranks respond to the whole distribution, and are robust to outliers.
         counts = np.bincount(bins)
         ranks = (np.cumsum(counts) - counts / 2)[bins] / len(y)
         self._grow(ExtraTreeRegressor, X, ranks, weights, bins)
@@ -110,17 +110,17 @@ class ForestRegressor(RegressorModel, Forest):
         def quantiles(leaves: Ints) -> Floats:
             return binned_quantiles(self.shares_.pooled(leaves), self.values_, LEVELS)
 
-        # A little blur gives a density, and tails beyond the targets that were seen.
-        blur = positive_noise(float(np.ptp(self.values_)) / len(self.values_) / 10, self.values_[0])
-        table = self.trees_.over_leaves(X, quantiles) + blur * student_quantiles(4)
+        # A little kernel smoothing gives a density, and tails beyond the targets that were seen.
+        width = positive_noise(np.ptp(self.values_) / len(self.values_) / 10, self.values_[0])
+        table = self.trees_.over_leaves(X, quantiles) + width * student_quantiles(4)
         return QuantileTable(LEVELS, table)
 
-    def _average_leaves(self) -> Floats:
-        return self.shares_.means(self.values_ - self.values_[0])
+    def _bin_values(self) -> Floats:
+        return self.values_ - self.values_[0]
 
 
 class ForestClassifier(ClassifierModel, Forest):
-    """The classes of the training rows that share a row's leaves, averaged over many trees.
+    """Extremely randomised trees: the class shares in a row's leaves, averaged.
 
     The parameters are those of `Forest`.
     """
@@ -135,6 +135,3 @@ class ForestClassifier(ClassifierModel, Forest):
         # The base rate has one tree's vote, so that no class is ever ruled out.
         votes += self.base_rate_
         return votes / votes.sum(axis=1, keepdims=True)
-
-    def _average_leaves(self) -> Floats:
-        return self.shares_.means(np.eye(self.shares_.bins))

@@ -1,10 +1,11 @@
-"""What the training rows in each leaf say about a new row that reaches it."""
+"""A histogram of the training outcomes in each leaf."""
 
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Annotated, Any, Self
 
 import numpy as np
+from scipy.sparse import csr_array
 
 from prudent.numerics.arrays import Floats, Ints, Shape
 
@@ -27,8 +28,6 @@ class LeafShares:
     @classmethod
     def count(cls, leaves: Ints, nodes: int, bin_of_row: Ints, bins: int, weights: Floats) -> Self:
         """From the node (trees, rows) that each training row reaches."""
-        from scipy.sparse import csr_array
-
         trees = len(leaves)
         where = leaves.ravel(), np.tile(bin_of_row.astype(np.int32), trees)
         table = csr_array((np.tile(weights, trees), where), shape=(nodes, bins))
@@ -42,8 +41,6 @@ class LeafShares:
 
     def pooled(self, leaves: Ints) -> Floats:
         """The shares (rows, bins), averaged over the leaves (trees, rows) that each row reaches."""
-        from scipy.sparse import csr_array
-
         trees, rows = leaves.shape
         starts = np.arange(rows + 1, dtype=np.int32) * trees
         reached = csr_array(
@@ -55,8 +52,6 @@ class LeafShares:
 
     @cached_property
     def _table(self) -> Any:
-        from scipy.sparse import csr_array
-
         starts = np.concatenate([[0], np.cumsum(self.sizes)]).astype(np.int32)
         return csr_array((self.share, self.bin, starts), shape=(len(self.sizes), self.bins))
 

@@ -17,11 +17,11 @@ def boost(
     X: Floats,
     y: Any,
     weights: Floats,
-    watch: Validation,
+    validation: Validation,
     rounds: int,
     patience: int,
 ) -> tuple[Trees, Floats, Floats]:
-    """The trees, each node's value, and the watched rows' summed loss after each round."""
+    """The trees, each node's value, and the summed validation loss after each round."""
     import lightgbm
 
     def dataset(rows: Any, reference: Any = None) -> Any:
@@ -29,22 +29,23 @@ def boost(
             X[rows], y[rows], weight=weights[rows], reference=reference, params=settings
         )
 
-    watching = bool(watch.rows.any())
-    training = dataset(~watch.rows if watching else slice(None))
+    validating = bool(validation.rows.any())
+    training = dataset(~validation.rows if validating else slice(None))
     booster = lightgbm.Booster(settings, training)
-    if watching:
-        booster.add_valid(dataset(watch.rows, training), "watched")
+    if validating:
+        booster.add_valid(dataset(validation.rows, training), "validation")
     losses: list[float] = []
     best = 0
     for done in range(rounds):
         booster.update()
-        losses.append(booster.eval_valid()[0][2] if watching else -done)
+        losses.append(booster.eval_valid()[0][2] if validating else -done)
         best = done if losses[done] < losses[best] else best
-        if done - best >= patience + best // 10 or watch.is_late():
+        if done - best >= patience + best // 10 or validation.is_late():
             break
     parsed = [_parse(text, X.shape[1]) for text in booster.model_to_string().split("\nTree=")[1:]]
     trees, values = zip(*parsed, strict=True)
-    return Trees.joined(trees), np.concatenate(values), np.array(losses) * weights[watch.rows].sum()
+    total = weights[validation.rows].sum()
+    return Trees.joined(trees), np.concatenate(values), total * np.array(losses)
 
 
 def _parse(text: str, features: int) -> tuple[Trees, Floats]:
@@ -59,9 +60,9 @@ def _parse(text: str, features: int) -> tuple[Trees, Floats]:
     children = np.column_stack([numbers("left_child"), numbers("right_child")])
     children = np.where(children < 0, splits + ~children, children)
     rows = np.concatenate([numbers("internal_count"), numbers("leaf_count")])
-    # Where training had no gap LightGBM would read one as zero; the busier side is a better guess.
-    busier_right = rows[children[:, 1]] > rows[children[:, 0]]
-    gaps_right = np.where(kind & _SAW_GAPS, (kind & _GAPS_LEFT) == 0, busier_right)
+    # Where training had no gap LightGBM would read one as zero; the larger child is a better guess.
+    larger_right = rows[children[:, 1]] > rows[children[:, 0]]
+    gaps_right = np.where(kind & _SAW_GAPS, (kind & _GAPS_LEFT) == 0, larger_right)
     own = np.arange(splits, splits + leaves, dtype=np.int32)
     tree = Trees(
         features,

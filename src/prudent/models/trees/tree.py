@@ -14,16 +14,16 @@ from prudent.numerics.trees import Trees
 
 
 class Tree(Model):
-    """What both trees share.
+    """A classification or regression tree (CART).
 
     Parameters
     ----------
     depth : int
-        The most questions that a row is asked.
+        The most splits on the way to a leaf.
     leaf_rows : int
         The fewest training rows in a leaf.
     prior_rows : float
-        How many rows' worth of the whole table is mixed into each leaf. 0 leaves them unsmoothed.
+        Smoothing: the weight, in rows, of the overall distribution in each leaf. 0 is none.
     """
 
     member_name: ClassVar[str] = "tree"
@@ -39,7 +39,7 @@ class Tree(Model):
         self.prior_rows = prior_rows
 
     def rules(self) -> str:
-        """The tree as indented questions, with the answer and training rows of each leaf."""
+        """The tree as indented conditions, with the prediction and training rows of each leaf."""
         return "\n".join(self._lines(0, ""))
 
     def check_state(self) -> None:
@@ -47,9 +47,9 @@ class Tree(Model):
         if len(self.rows_) != len(self.tree_.feature):
             raise ValueError("every node of a tree needs its outcomes")
 
-    def _grow(self, grower: Any, X: Floats, y: Any, weights: Floats) -> Any:
+    def _grow(self, tree_class: Any, X: Floats, y: Any, weights: Floats) -> Any:
         ranked = Ranked.of(X)
-        tree = grower(max_depth=self.depth, min_samples_leaf=self.leaf_rows, random_state=0)
+        tree = tree_class(max_depth=self.depth, min_samples_leaf=self.leaf_rows, random_state=0)
         grown = tree.fit(ranked.ranks, y, sample_weight=weights).tree_
         self.tree_, self.rows_ = ranked.copy_tree(grown), grown.weighted_n_node_samples.copy()
         return grown
@@ -57,25 +57,25 @@ class Tree(Model):
     def _lines(self, node: int, indent: str) -> Iterator[str]:
         left, right = self.tree_.children[node]
         if left == node:
-            yield f"{indent}{self._answer(node)} ({self.rows_[node]:,.10g} rows)"
+            yield f"{indent}{self._describe_leaf(node)} ({self.rows_[node]:,.10g} rows)"
             return
         column = self.tree_.feature[node]
-        question = self.expansion_.names[column]
+        condition = self.expansion_.names[column]
         if self.expansion_.is_indicator(column):
             left, right = right, left
         else:
-            question += f" <= {self.tree_.threshold[node]:.6g}"
-        yield f"{indent}if {question}:"
+            condition += f" <= {self.tree_.threshold[node]:.6g}"
+        yield f"{indent}if {condition}:"
         yield from self._lines(left, indent + "    ")
         yield f"{indent}else:"
         yield from self._lines(right, indent + "    ")
 
-    def _answer(self, node: int) -> str:
+    def _describe_leaf(self, node: int) -> str:
         raise NotImplementedError
 
 
 class TreeRegressor(RegressorModel, Tree):
-    """A tree with a mean and a spread in each leaf. The parameters are those of `Tree`."""
+    """A regression tree, with a Student-t in each leaf. The parameters are those of `Tree`."""
 
     means_: Annotated[Floats, Shape("nodes")]
     spreads_: Annotated[Floats, Shape("nodes")]
@@ -95,12 +95,12 @@ class TreeRegressor(RegressorModel, Tree):
         leaf = self.tree_.leaves(X)[0]
         return StudentT(self.rows_[leaf] + 2, self.means_[leaf], self.spreads_[leaf])
 
-    def _answer(self, node: int) -> str:
+    def _describe_leaf(self, node: int) -> str:
         return f"{self.means_[node]:.5g} ± {self.spreads_[node]:.3g}"
 
 
 class TreeClassifier(ClassifierModel, Tree):
-    """A tree with the classes' counts in each leaf. The parameters are those of `Tree`."""
+    """A classification tree, with class counts in each leaf. The parameters are those of `Tree`."""
 
     counts_: Annotated[Floats, Shape("nodes", "classes")]
 
@@ -114,7 +114,7 @@ class TreeClassifier(ClassifierModel, Tree):
         counts = self.counts_[self.tree_.leaves(X)[0]] + self.prior_rows * self.base_rate_
         return counts / counts.sum(axis=1, keepdims=True)
 
-    def _answer(self, node: int) -> str:
+    def _describe_leaf(self, node: int) -> str:
         counts = self.counts_[node]
         order = np.argsort(-counts, kind="stable")[: np.count_nonzero(counts)]
         return ", ".join(f"{self.classes_[code]} {counts[code]:,.6g}" for code in order)
