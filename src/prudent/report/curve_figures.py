@@ -11,7 +11,16 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
 from prudent.curves import Curve
-from prudent.report.canvas import BLUE, INK, ORANGE, canvas, dots, guide, key, line_style
+from prudent.report.canvas import (
+    BLUE,
+    INK,
+    ORANGE,
+    add_legend,
+    canvas,
+    line_style,
+    reference_line,
+    scatter,
+)
 
 MOST_POINTS = 4000
 _ERRORS = {"loo_rms": "Held out", "train_rms": "Training", "test_rms": "Test"}
@@ -23,7 +32,7 @@ def plot_curve(curve: Curve) -> Figure:
     with _points(curve) as (figure, axes):
         shade = axes.fill_between(band["x"], band["lower"], band["upper"], fc="#cfe4f1", zorder=0.4)
         (line,) = axes.plot(band["x"], band["mean"], color=BLUE, zorder=3)
-        key(figure, [(line, "Curve"), (shade, f"{100 * curve.interval:g}% of new points")])
+        add_legend(figure, [(line, "Curve"), (shade, f"{100 * curve.interval:g}% of new points")])
     return figure
 
 
@@ -31,7 +40,7 @@ def plot_draws(curve: Curve) -> Figure:
     """The points, under curves drawn from the posterior."""
     with _points(curve) as (figure, axes):
         lines = axes.plot(curve.band["x"], curve.draws.T, color=BLUE, lw=0.9, alpha=0.5, zorder=3)
-        key(figure, [(lines[0], f"{len(lines)} plausible curves")])
+        add_legend(figure, [(lines[0], f"{len(lines)} plausible curves")])
     return figure
 
 
@@ -44,11 +53,11 @@ def plot_errors(table: pd.DataFrame) -> Figure:
             (line,) = axes.plot(values, marker="o", markersize=3.5, **line_style(index))
             entries.append((line, _ERRORS[str(name)]))
         if (held_out := errors["loo_rms"].dropna()).size:
-            entries.append((guide(axes, "up", held_out.idxmin()), "Least"))
+            entries.append((reference_line(axes, "up", held_out.idxmin()), "Least"))
         # One huge error would flatten all the others.
         top = min(1.06 * np.nanmax(errors), 2 * errors["train_rms"].max())
         axes.set_ylim(0, top or 1)
-        key(figure, entries)
+        add_legend(figure, entries)
     return figure
 
 
@@ -59,7 +68,7 @@ def plot_evidence(table: pd.DataFrame) -> Figure:
         (line,) = axes.plot(evidence - evidence.max(), "o-", color=BLUE, markersize=3.5)
         if evidence.size:
             best = axes.plot(evidence.idxmax(), 0, "D", color=ORANGE, markersize=7)[0]
-            key(figure, [(line, "Evidence"), (best, "Best")])
+            add_legend(figure, [(line, "Evidence"), (best, "Best")])
         if evidence.max() - evidence.min() > 200:
             axes.set_yscale("symlog", linthresh=10)
             axes.yaxis.set_major_formatter(lambda value, _: f"{value:,.0f}".replace("-", "−"))
@@ -71,7 +80,7 @@ def plot_evidence(table: pd.DataFrame) -> Figure:
 def _points(curve: Curve) -> Iterator[tuple[Figure, Axes]]:
     shown = np.random.default_rng(0).permutation(len(curve.y))[:MOST_POINTS]
     with canvas(curve.x_name, curve.y_name, height=3.7) as (figure, axes):
-        dots(axes, curve.x[shown], curve.y[shown], len(shown), size=3.8, color=INK)
+        scatter(axes, curve.x[shown], curve.y[shown], len(shown), size=3.8, color=INK)
         # Both pictures of the curve get the band's scale, so that they can be compared.
         axes.plot(curve.band["x"], curve.band[["lower", "upper"]], linestyle="none")
         yield figure, axes
