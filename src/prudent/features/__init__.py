@@ -1,4 +1,4 @@
-"""Frames to matrices, and bases that bend them."""
+"""Feature encoding, from frames to matrices, and basis expansions."""
 
 from prudent.features.bases import GaussianBasis, PolynomialBasis
 from prudent.features.splines import SplineBasis

@@ -145,7 +145,7 @@ class PolynomialBasis(Basis):
 
 
 class GaussianBasis(Basis):
-    """Gaussian bumps, evenly spaced over the range of each column in turn.
+    """Gaussian radial basis functions (bumps), evenly spaced over the range of each column in turn.
 
     Parameters
     ----------

@@ -50,12 +50,11 @@ class Coded:
         if not self.derived.any() or self.derived.all():
             return self
         kept = np.flatnonzero(~self.derived)
-        names = tuple(self.names[index] for index in kept)
-        levels = tuple(self.levels[index] for index in kept)
+        names, levels = (tuple(each[index] for index in kept) for each in (self.names, self.levels))
         return Coded(self.values[:, kept], names, levels, self.derived[kept])
 
     def by_blocks(self, function: Callable[[Self], Floats], n_jobs: int | None = -1) -> Floats:
-        """The function's answers for all the rows, worked out in blocks that bound its memory."""
+        """The function's results for all the rows, computed in blocks that bound its memory."""
         if len(self) <= _BLOCK_ROWS:
             return function(self)
         blocks = row_blocks(len(self), 1, cells=_BLOCK_ROWS)

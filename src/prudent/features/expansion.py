@@ -1,4 +1,4 @@
-"""Lays coded columns out as the matrix that a model wants."""
+"""The design matrix of coded columns: one-hot encoding and mean imputation."""
 
 from dataclasses import dataclass
 from functools import cached_property, partial
@@ -18,7 +18,7 @@ MOST_INDICATORS = 100
 
 _NUMBER, _GAP = -3, -1
 _ROWS_FOR_MEANS = 20_000
-_ABREAST = 32
+_ROWS_SIDE_BY_SIDE = 32
 
 
 @dataclass(frozen=True)
@@ -57,7 +57,7 @@ class Expansion:
         sources, matches = np.array([entry[1:] for entry in plan]).T
         # Means that fill training rows must be exact; others fill only a new row's odd gap.
         stride = 1 if gappy.any() else 1 + len(coded) // _ROWS_FOR_MEANS
-        means = _means(_spread(coded.values[::stride], sources, matches), weights[::stride])
+        means = _means(_design_matrix(coded.values[::stride], sources, matches), weights[::stride])
         names = tuple(entry[0] for entry in plan)
         return cls(layout, names, levels, low, high, gappy, sources, matches, means)
 
@@ -66,12 +66,10 @@ class Expansion:
         values = coded.values
         if self.layout == "codes" and self.levels.any():
             return np.where((self.levels > 0) & (values == UNSEEN), np.nan, values)
-        if self._keeps_columns:
-            clean = not self.gappy.any() if trained_on else np.isfinite(values.sum())
-            if clean:
-                return values
+        if self._keeps_columns and (~self.gappy.any() if trained_on else np.isfinite(values.sum())):
+            return values
         _refuse_infinity(np.any(np.isinf(values), axis=0), coded)
-        matrix = _spread(values, self.sources, self.matches)
+        matrix = _design_matrix(values, self.sources, self.matches)
         if self.layout == "filled":
             np.copyto(matrix, self.means, where=np.isnan(matrix))
         return matrix
@@ -79,20 +77,20 @@ class Expansion:
     def status(self, coded: Coded) -> Labels:
         """For each row, "ok" or what in it training did not show."""
         values, is_number = coded.values, self.levels == 0
-        faults = {
+        reasons = {
             "{} outside the training range": is_number
             & ((values < self.low) | (values > self.high)),
             "unseen category in {}": ~is_number & (values == UNSEEN),
             "{} is missing, as it never was in training": np.isnan(values) & ~self.gappy,
         }
         status = np.full(len(coded), "ok", dtype=object)
-        for wording, found in faults.items():
+        for wording, found in reasons.items():
             for column in np.flatnonzero(found.any(axis=0) & ~coded.derived):
                 add_status(status, found[:, column], wording.format(coded.names[column]))
         return status
 
     def is_indicator(self, feature: int) -> bool:
-        """Whether a matrix column says yes or no: to a level, or to a gap."""
+        """Whether a matrix column is the indicator of a level or of a gap."""
         return bool(self.matches[feature] != _NUMBER)
 
     @cached_property
@@ -113,18 +111,18 @@ def _plan(
     flag = [(f"{name} is missing", _GAP)] if flagged and not coded.derived[source] else []
     if layout == "codes" or not levels:
         return [(name, _NUMBER), *flag]
-    # Beside a level's cross-fitted effect, its indicator would reveal what the row's fold held.
+    # Beside a level's cross-fitted effect, its indicator would leak the targets of its fold.
     if coded.derived[source + 1 : source + 2].any():
         return flag
     known = coded.values[:, source] >= 0
     counts = np.bincount(coded.values[known, source].astype(int), weights[known], len(levels))
     common = np.sort(np.argsort(-counts, kind="stable")[:MOST_INDICATORS])
-    # The second of two levels says everything.
+    # Two levels need only one indicator.
     chosen = common[1:] if len(levels) == 2 else common
     return [*((f"{name} = {levels[code]}", int(code)) for code in chosen), *flag]
 
 
-def _spread(values: Floats, sources: Ints, matches: Ints) -> Floats:
+def _design_matrix(values: Floats, sources: Ints, matches: Ints) -> Floats:
     """Matrix columns, with NaN wherever the value or the level is unknown."""
     matrix = np.take(values, sources, axis=1)
     if (matches == _NUMBER).all():
@@ -142,10 +140,8 @@ def _spread(values: Floats, sources: Ints, matches: Ints) -> Floats:
 def _means(matrix: Floats, weights: Floats) -> Floats:
     known = ~np.isnan(matrix)
     # Not by BLAS, whose threads would go on spinning through the fit that follows.
-    sums, counts = (
-        np.einsum("r,rc->c", weights, each) for each in (np.where(known, matrix, 0), known)
-    )
-    return sums / np.maximum(counts, 1e-300)
+    sums = np.einsum("r,rc->c", weights, np.where(known, matrix, 0))
+    return sums / np.maximum(np.einsum("r,rc->c", weights, known), 1e-300)
 
 
 def _extremes(coded: Coded) -> tuple[Floats, Floats, Bools]:
@@ -159,17 +155,17 @@ def _extremes(coded: Coded) -> tuple[Floats, Floats, Bools]:
 
 
 def _block_extremes(block: Floats) -> tuple[Floats, Floats, Bools]:
-    low = _down_columns(np.minimum, block)
+    low = _reduce_rows(np.minimum, block)
     gaps = np.isnan(low)
-    return _down_columns(np.fmin, block) if gaps.any() else low, _down_columns(np.fmax, block), gaps
+    return _reduce_rows(np.fmin, block) if gaps.any() else low, _reduce_rows(np.fmax, block), gaps
 
 
-def _down_columns(pick: np.ufunc, block: Floats) -> Floats:
-    """NumPy pays for each row that it visits, so many rows are first laid side by side."""
-    width, whole = block.shape[1], len(block) - len(block) % _ABREAST
+def _reduce_rows(pick: np.ufunc, block: Floats) -> Floats:
+    """NumPy has an overhead for each row, so many rows are first laid side by side."""
+    width, whole = block.shape[1], len(block) - len(block) % _ROWS_SIDE_BY_SIDE
     if whole and block.flags.c_contiguous:
-        folded = pick.reduce(block[:whole].reshape(-1, _ABREAST * width))
-        block = np.vstack([folded.reshape(_ABREAST, width), block[whole:]])
+        folded = pick.reduce(block[:whole].reshape(-1, _ROWS_SIDE_BY_SIDE * width))
+        block = np.vstack([folded.reshape(_ROWS_SIDE_BY_SIDE, width), block[whole:]])
     return pick.reduce(block)
 
 

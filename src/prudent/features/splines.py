@@ -9,21 +9,20 @@ from prudent.features.bases import Basis
 from prudent.numerics.arrays import Bools, Floats, Ints, Shape, row_blocks
 from prudent.numerics.settings import check_whole
 
-_MOST_CURVED_TERMS = 360
-_FEWEST_VALUES_TO_CURVE = 4
-_FENCE = 5
-"""Values further out than this many times the span of the middle 80% are wild."""
-_CLOSEST_KNOTS = 2e-3
+_MAX_CURVED_TERMS = 360
+_MIN_VALUES_TO_CURVE = 4
+_OUTLIER_SPANS = 5  # An outlier lies this many spans beyond the middle 80% of the values.
+_MIN_KNOT_GAP = 2e-3  # Of the column's range.
 
 
 class SplineBasis(Basis):
-    """A straight line and a few smooth bends for each column.
+    """Natural cubic splines: a linear term and a few curved ones (bends) for each column.
 
-    The first terms are the columns themselves, standardised. The bends that follow are natural
-    cubic splines with knots at quantiles of the distinct values. Independent weights of equal
-    variance on them are a prior on the second derivative, so plain ridge gives a penalised spline.
-    Every term is straight beyond the outer knots. A column with fewer than four values gets no
-    bends. Wild training values get a straight term of their own, and so cannot flatten the rest.
+    The first terms are the columns themselves, standardised. The bends that follow have knots at
+    quantiles of the distinct values. Independent weights of equal variance on them are a prior on
+    the second derivative, so plain ridge gives a penalised spline.
+    Every term is linear beyond the outer knots. A column with fewer than four values gets no
+    bends. Outliers in training get a linear term of their own, and so cannot flatten the rest.
 
     Parameters
     ----------
@@ -52,22 +51,22 @@ class SplineBasis(Basis):
 
     def _learn(self, values: list[Floats]) -> None:
         check_whole("knots", self.knots, 3)
-        tame = [_without_wild(column) for column in values]
-        ends, tame_ends = (
+        inliers = [_without_outliers(column) for column in values]
+        ends, inlier_ends = (
             np.array([column[[0, -1]] for column in columns]).reshape(-1, 2).T
-            for columns in (values, tame)
+            for columns in (values, inliers)
         )
-        self.wild_ = ends - tame_ends
-        self.limits_ = np.where(self.wild_ != 0, tame_ends, [[-np.inf], [np.inf]])
-        self.centre_ = np.array([column[0] + (column - column[0]).mean() for column in tame])
-        # An infinite scale silences a constant column, whose effect nothing could have shown.
-        self.scale_ = np.array([(column - column[0]).std() or np.inf for column in tame])
-        self.bent_ = np.flatnonzero([len(column) >= _FEWEST_VALUES_TO_CURVE for column in tame])
-        bends = int(np.clip(_MOST_CURVED_TERMS // max(len(self.bent_), 1), 1, self.knots - 2))
+        self.wild_ = ends - inlier_ends
+        self.limits_ = np.where(self.wild_ != 0, inlier_ends, [[-np.inf], [np.inf]])
+        self.centre_ = np.array([column[0] + (column - column[0]).mean() for column in inliers])
+        # An infinite scale zeroes a constant column, whose effect nothing could have shown.
+        self.scale_ = np.array([(column - column[0]).std() or np.inf for column in inliers])
+        self.bent_ = np.flatnonzero([len(column) >= _MIN_VALUES_TO_CURVE for column in inliers])
+        bends = int(np.clip(_MAX_CURVED_TERMS // max(len(self.bent_), 1), 1, self.knots - 2))
         self.knots_ = np.zeros((len(self.bent_), bends + 2))
         self.mixing_ = np.zeros((len(self.bent_), bends, bends + 5))
         for slot, column in enumerate(self.bent_):
-            standard = (tame[column] - self.centre_[column]) / self.scale_[column]
+            standard = (inliers[column] - self.centre_[column]) / self.scale_[column]
             self.knots_[slot], self.mixing_[slot] = _bends(standard, bends + 2)
         self.used_ = np.count_nonzero(self.mixing_, axis=2) > 0
 
@@ -79,44 +78,44 @@ class SplineBasis(Basis):
 
     @property
     def owner_(self) -> Ints:
-        straight = np.arange(len(self.centre_)), np.nonzero(self.wild_)[1]
-        return np.concatenate([*straight, np.repeat(self.bent_, self.used_.sum(axis=1))])
+        linear = np.arange(len(self.centre_)), np.nonzero(self.wild_)[1]
+        return np.concatenate([*linear, np.repeat(self.bent_, self.used_.sum(axis=1))])
 
     @property
     def curved_(self) -> Bools:
-        straight = len(self.centre_) + np.count_nonzero(self.wild_)
-        return np.arange(straight + self.used_.sum()) >= straight
+        linear = len(self.centre_) + np.count_nonzero(self.wild_)
+        return np.arange(linear + self.used_.sum()) >= linear
 
     def expand(self, X: Floats) -> Floats:
-        side, wild = np.nonzero(self.wild_)
-        inputs, straight = X.shape[1], X.shape[1] + len(wild)
-        terms = np.empty((straight + self.used_.sum(), len(X)))
+        side, outlying = np.nonzero(self.wild_)
+        inputs, linear = X.shape[1], X.shape[1] + len(outlying)
+        terms = np.empty((linear + self.used_.sum(), len(X)))
         for rows in row_blocks(len(X), self.knots_.size + inputs, 2**17):
-            tame = np.clip(X[rows], *self.limits_)
-            terms[:inputs, rows] = ((tame - self.centre_) / self.scale_).T
-            beyond = (X[rows, wild] - tame[:, wild]) / self.wild_[side, wild]
-            terms[inputs:straight, rows] = np.maximum(beyond, 0).T
+            inliers = np.clip(X[rows], *self.limits_)
+            terms[:inputs, rows] = ((inliers - self.centre_) / self.scale_).T
+            beyond = (X[rows, outlying] - inliers[:, outlying]) / self.wild_[side, outlying]
+            terms[inputs:linear, rows] = np.maximum(beyond, 0).T
             bends = self.mixing_ @ _pieces(terms[self.bent_, rows], self.knots_)
-            terms[straight:, rows] = bends[self.used_]
+            terms[linear:, rows] = bends[self.used_]
         return terms.T
 
     def term_names(self, names: Sequence[str]) -> list[str]:
-        wild = zip(*np.nonzero(self.wild_), strict=True)
+        outlying = zip(*np.nonzero(self.wild_), strict=True)
         bends = zip(*np.nonzero(self.used_), strict=True)
         return [
             *names,
-            *(f"{names[column]} far {('below', 'above')[side]}" for side, column in wild),
+            *(f"{names[column]} far {('below', 'above')[side]}" for side, column in outlying),
             *(f"{names[self.bent_[slot]]} bend {bend + 1}" for slot, bend in bends),
         ]
 
 
-def _without_wild(values: Floats) -> Floats:
-    if len(values) < _FEWEST_VALUES_TO_CURVE:
+def _without_outliers(values: Floats) -> Floats:
+    if len(values) < _MIN_VALUES_TO_CURVE:
         return values
     tail = max(1, len(values) // 10)
     low, high = values[tail], values[-1 - tail]
-    reach = _FENCE * (high - low)
-    return values[(values >= low - reach) & (values <= high + reach)]
+    margin = _OUTLIER_SPANS * (high - low)
+    return values[(values >= low - margin) & (values <= high + margin)]
 
 
 def _pieces(x: Floats, knots: Floats) -> Floats:
@@ -151,7 +150,7 @@ def _bends(values: Floats, most: int) -> tuple[Floats, Floats]:
     mixing /= np.sqrt(span)[:, None]
     knots = np.pad(knots, (0, most - len(knots)), mode="edge")
     pieces = _pieces(values[None], knots[None])[0]
-    # The values are standardised, so this removes each bend's best straight line.
+    # The values are standardised, so this removes each bend's best linear line.
     mixing[:, -2:] -= mixing @ pieces @ pieces[-2:].T / len(values)
     if len(inner):
         mixing /= np.linalg.norm(mixing @ pieces) / np.sqrt(len(values))
@@ -160,7 +159,7 @@ def _bends(values: Floats, most: int) -> tuple[Floats, Floats]:
 
 def _spaced_knots(values: Floats, most: int) -> Floats:
     ranks = np.linspace(0, len(values) - 1, min(most, len(values)))
-    closest = _CLOSEST_KNOTS * (values[-1] - values[0])
+    closest = _MIN_KNOT_GAP * (values[-1] - values[0])
     knots = [values[0]]
     for knot in np.interp(ranks, np.arange(len(values)), values):
         if knot - knots[-1] > closest and values[-1] - knot > closest:

@@ -1,4 +1,4 @@
-"""What free text and many-levelled categories say about the target, as a few numbers."""
+"""Cross-fitted target encoding of free text and of high-cardinality categories."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -37,7 +37,7 @@ def cross_fit_effects(
 
 
 def shrunk_means(indicators: Any, targets: Floats, weights: Floats) -> Floats:
-    """Each level's mean target, shrunk by the analysis-of-variance estimate of its reliability."""
+    """Empirical Bayes means of the levels, with variance components from a one-way ANOVA."""
     counts = (indicators.T @ weights)[:, None]
     sums = indicators.T @ (weights[:, None] * targets)
     total, levels = weights.sum(), np.count_nonzero(counts)

@@ -1,4 +1,4 @@
-"""Free text as word and word-pair frequencies, reduced to a few numbers."""
+"""Latent semantic analysis of free text: a truncated SVD of the tf-idf of words and word pairs."""
 
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -18,10 +18,10 @@ _WORD = r"[\u3040-\u30ff\u4e00-\u9fff]|[^\W\u3040-\u30ff\u4e00-\u9fff]+"
 
 @dataclass(frozen=True)
 class TextCode:
-    """Projects tf-idf vectors on their leading topics and on each term's effect on the target."""
+    """Projects tf-rarity vectors on their leading topics and on their ridge target encoding."""
 
     terms: tuple[str, ...]
-    rarity: Annotated[Floats, Shape("terms")]
+    rarity: Annotated[Floats, Shape("terms")]  # The inverse document frequency.
     projection: Annotated[Floats, Shape("terms", "parts")]
 
     def __post_init__(self) -> None:
@@ -38,7 +38,7 @@ class TextCode:
         except ValueError:  # No word occurs twice, so there is nothing to learn from.
             return cls((), np.zeros(0), np.zeros((0, 1))), np.zeros((len(texts), 1))
         rarity = 1 + np.log((1 + len(texts)) / (1 + counts.getnnz(axis=0)))
-        frequencies = _frequencies(counts, rarity)
+        frequencies = _tf_idf(counts, rarity)
         topics = randomized_svd(frequencies, min(TOPICS, *counts.shape), random_state=0)[2].T
         code = cls(tuple(map(str, counter.get_feature_names_out())), rarity, topics)
         if supervision is None:
@@ -53,7 +53,7 @@ class TextCode:
     def encode(self, texts: Labels) -> Floats:
         if not self.terms or not len(texts):
             return np.zeros((len(texts), self.projection.shape[1]))
-        return _frequencies(self._counts.transform(texts), self.rarity) @ self.projection
+        return _tf_idf(self._counts.transform(texts), self.rarity) @ self.projection
 
     @cached_property
     def _counts(self) -> Any:
@@ -66,7 +66,7 @@ def _counter(**options: Any) -> Any:
     return CountVectorizer(ngram_range=(1, 2), token_pattern=_WORD, dtype=np.float64, **options)
 
 
-def _frequencies(counts: Any, rarity: Floats) -> Any:
+def _tf_idf(counts: Any, rarity: Floats) -> Any:
     from sklearn.preprocessing import normalize
 
     counts.data = (1 + np.log(counts.data)) * rarity[counts.indices]

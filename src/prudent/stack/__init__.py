@@ -1,1 +1,1 @@
-"""Many models, one calibrated distribution: `Regressor` and `Classifier`."""
+"""Stacked generalisation with calibration: `Regressor` and `Classifier`."""

@@ -1,4 +1,4 @@
-"""A user's own scikit-learn estimators, as members."""
+"""Adapters that make any scikit-learn estimator a member."""
 
 from typing import Any
 
@@ -12,7 +12,7 @@ from prudent.numerics.arrays import Floats
 
 
 class Adapter(Model):
-    """Hands the estimator a matrix of numbers: categories as indicators, gaps filled."""
+    """Gives the estimator a matrix of numbers: categories as indicators, gaps filled."""
 
     estimator_: Any
 

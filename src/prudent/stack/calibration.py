@@ -1,51 +1,53 @@
-"""From what the members say of a number to its quantiles, on the warped scale."""
+"""Location-scale calibration: from the members' predictions to quantiles of the warped target."""
 
-from dataclasses import dataclass, fields, replace
-from functools import partial
+from dataclasses import dataclass, replace
 from itertools import product
 from typing import Annotated, Any, Self
 
 import numpy as np
 from scipy.special import softmax
 
-from prudent.numerics.arrays import Bools, Floats, Shape
+from prudent.numerics.arrays import Bools, Floats, Ints, Shape
 from prudent.numerics.levels import LEVELS, LOGITS, MEDIAN, SHARES
 from prudent.numerics.posterior import positive_noise
-from prudent.runtime.parallel import run_tasks
-from prudent.stack.folds import Pairs
+from prudent.stack.folds import Pairs, cross_fit
 from prudent.stack.location import Location, Scale
 from prudent.stack.shape import error_quantiles
 from prudent.stack.target import TargetTransform
 
-# The forest never has all the say, as its tails end at the last target that it saw.
+# The forest never has all the weight, as its tails end at the last target that it saw.
 _FOREST_SHARES = (0.0, 0.15, 0.3, 0.45, 0.6, 0.75, 0.87, 0.97)
 _SHARPENINGS = (0.0, 0.2, 0.45)
-_JUDGED_LEVELS = slice(MEDIAN - 24, MEDIAN + 25, 3)
-_JUDGED_ROWS = 4000
+_SCORED_LEVELS, _SCORED_ROWS = slice(MEDIAN - 24, MEDIAN + 25, 3), 4000
+# At 1, errors would count wholly in the target's own units, and a few large rows would dominate.
+_UNWARPING_POWER = 0.75
 
 
 @dataclass(frozen=True)
 class MemberPredictions:
-    """What the members say of some rows.
+    """The members' predictions for some rows.
 
     Attributes
     ----------
     means : (rows, members)
-    clues : (rows, any) logs of spreads, or anything else that foretells the size of an error
+    scale_features : (rows, any) log standard deviations, and other predictors of an error's size
     forest : (rows, 1 + levels) a quantile forest's mean and quantiles; (rows, 0) without one
     """
 
     means: Floats
-    clues: Floats
+    scale_features: Floats
     forest: Floats
 
     def __getitem__(self, rows: Any) -> Self:
-        return type(self)(*(getattr(self, field.name)[rows] for field in fields(self)))
+        return type(self)(self.means[rows], self.scale_features[rows], self.forest[rows])
+
+    def with_scale_feature(self, feature: Floats) -> Self:
+        return replace(self, scale_features=np.hstack([self.scale_features, feature]))
 
 
 @dataclass(frozen=True)
 class LocationScale:
-    """Each row's location and scale."""
+    """A heteroscedastic model: each row's location and scale, as (rows, 2)."""
 
     location: Location
     scale: Scale
@@ -53,30 +55,27 @@ class LocationScale:
 
     @classmethod
     def learn(
-        cls, said: MemberPredictions, y: Floats, weights: Floats, target: TargetTransform
+        cls, predictions: MemberPredictions, y: Floats, weights: Floats, target: TargetTransform
     ) -> Self:
-        location = locate(said, y, weights, target)
-        errors = y - location(said.means)
+        location = blend_means(predictions.means, y, weights, target)
+        errors = y - location(predictions.means)
+        # Rows that are fitted exactly must not drive the scale to zero.
         min_scale = max(1e-9 * target.spread, 1e-3 * float(np.median(np.abs(errors))))
         min_scale = positive_noise(min_scale, target.centre)
-        return cls(
-            location,
-            Scale.learn(_clues(location, said, min_scale), errors, weights, min_scale),
-            min_scale,
-        )
+        features = _scale_features(location, predictions, min_scale)
+        return cls(location, Scale.learn(features, errors, weights, min_scale), min_scale)
 
-    def __call__(self, said: MemberPredictions) -> Floats:
-        """(rows, 2)"""
-        scale = self.scale(_clues(self.location, said, self.min_scale))
-        return np.column_stack([self.location(said.means), scale])
+    def __call__(self, predictions: MemberPredictions) -> Floats:
+        scale = self.scale(_scale_features(self.location, predictions, self.min_scale))
+        return np.column_stack([self.location(predictions.means), scale])
 
 
 @dataclass(frozen=True)
 class ErrorShape:
-    """The errors' shape, placed and then averaged level by level with the forest's quantiles.
+    """Quantile averaging (Vincentisation) of a location-scale family and a quantile forest.
 
-    The forest's quantiles are first moved towards the blended mean by `recentring`, and drawn
-    towards their median by `sharpening`, as averaging over trees blurs them.
+    The forest's quantiles are first moved towards the blended mean by `recentring`, and shrunk
+    towards their median by `sharpening`, as averaging over trees overdisperses them.
     """
 
     errors: Annotated[Floats, Shape(len(LEVELS))]
@@ -86,36 +85,36 @@ class ErrorShape:
 
     @classmethod
     def learn(
-        cls, placed: Floats, forest: Floats, y: Floats, weights: Floats, target: TargetTransform
+        cls, loc_scale: Floats, forest: Floats, y: Floats, weights: Floats, target: TargetTransform
     ) -> Self:
-        errors = error_quantiles((y - placed[:, 0]) / placed[:, 1], weights)
+        errors = error_quantiles((y - loc_scale[:, 0]) / loc_scale[:, 1], weights)
         if not forest.shape[1]:
             return cls(errors, 0.0, 0.0, 0.0)
-        some = slice(None, None, 1 + len(y) // _JUDGED_ROWS)
-        outcomes, levels = target.values(y[some])[:, None], LEVELS[_JUDGED_LEVELS]
+        some = slice(None, None, 1 + len(y) // _SCORED_ROWS)
+        outcomes, levels = target.values(y[some])[:, None], LEVELS[_SCORED_LEVELS]
 
         def pinball(shape: ErrorShape) -> float:
-            over = outcomes - target.values(shape(placed[some], forest[some], _JUDGED_LEVELS))
+            over = outcomes - target.values(shape(loc_scale[some], forest[some], _SCORED_LEVELS))
             losses = np.maximum(levels * over, (levels - 1) * over)
-            return float(weights[some] @ losses @ SHARES[_JUDGED_LEVELS])
+            return float(weights[some] @ losses @ SHARES[_SCORED_LEVELS])
 
         grid = np.array(list(product(_FOREST_SHARES, (0.0, 1.0), _SHARPENINGS)))
         losses = np.array([pinball(cls(errors, *choice)) for choice in grid])
-        # Averaging the choices that the rows cannot tell apart is steadier than taking the best.
-        chances = softmax(-2 * weights.sum() * (losses / (losses.min() + 1e-300) - 1))
-        return cls(errors, *map(float, chances @ grid))
+        # The mean of a Gibbs posterior over the grid varies less than the best point does.
+        posterior = softmax(-2 * weights.sum() * (losses / (losses.min() + 1e-300) - 1))
+        return cls(errors, *map(float, posterior @ grid))
 
-    def __call__(self, placed: Floats, forest: Floats, levels: slice = slice(None)) -> Floats:
-        quantiles = placed[:, :1] + placed[:, 1:] * self.errors[levels]
+    def __call__(self, loc_scale: Floats, forest: Floats, levels: slice = slice(None)) -> Floats:
+        quantiles = loc_scale[:, :1] + loc_scale[:, 1:] * self.errors[levels]
         if not self.forest_share:
             return quantiles
-        # The sharpening fades in the tails, where too few rows fall to vouch for it.
+        # The sharpening fades beyond about two logits, where too few rows fall to support it.
         logits = (LOGITS * (1 - self.sharpening * np.exp(-(LOGITS**2) / 8)))[levels]
         fraction, knot = np.modf(np.interp(logits, LOGITS, np.arange(len(LOGITS))))
         below = 1 + knot.astype(int)
-        grown = forest[:, below] + self.recentring * (placed[:, :1] - forest[:, :1])
-        grown += fraction * (forest[:, np.minimum(below + 1, len(LOGITS))] - forest[:, below])
-        return quantiles + self.forest_share * (grown - quantiles)
+        adjusted = forest[:, below] + self.recentring * (loc_scale[:, :1] - forest[:, :1])
+        adjusted += fraction * (forest[:, np.minimum(below + 1, len(LOGITS))] - forest[:, below])
+        return quantiles + self.forest_share * (adjusted - quantiles)
 
 
 @dataclass(frozen=True)
@@ -123,8 +122,8 @@ class QuantileCalibration:
     location_scale: LocationScale
     shape: ErrorShape
 
-    def quantiles(self, said: MemberPredictions) -> Floats:
-        return self.shape(self.location_scale(said), said.forest)
+    def quantiles(self, predictions: MemberPredictions) -> Floats:
+        return self.shape(self.location_scale(predictions), predictions.forest)
 
     def among(self, members: Bools) -> Self:
         """The same calibration, for these members alone. The others must have no weight."""
@@ -134,48 +133,44 @@ class QuantileCalibration:
 
 
 def calibrate(
-    said: MemberPredictions,
+    predictions: MemberPredictions,
     y: Floats,
     weights: Floats,
-    parts: Pairs,
+    folds: Pairs,
     target: TargetTransform,
     n_jobs: int | None,
 ) -> tuple[QuantileCalibration, Floats]:
     """The calibration, and each row's quantiles under one that was learnt from other rows."""
-    known = np.flatnonzero(weights)
-    taught = [known, *(train[weights[train] > 0] for train, _ in parts)]
-    taught = [rows if len(rows) else known for rows in taught]
+    forest = predictions.forest
 
-    def place(rows: Any) -> LocationScale:
-        return LocationScale.learn(said[rows], y[rows], weights[rows], target)
+    def weighted(rows: Ints) -> Ints:
+        return rows[weights[rows] > 0] if weights[rows].any() else np.flatnonzero(weights)
 
-    location_scale, *location_scales = run_tasks([partial(place, rows) for rows in taught], n_jobs)
+    def learn_location_scale(rows: Ints) -> LocationScale:
+        rows = weighted(rows)
+        return LocationScale.learn(predictions[rows], y[rows], weights[rows], target)
+
+    def learn_shape(rows: Ints) -> ErrorShape:
+        rows = weighted(rows)
+        return ErrorShape.learn(loc_scale[rows], forest[rows], y[rows], weights[rows], target)
+
     # The shape is learnt from cross-fitted errors, so it allows for an overfitted scale.
-    placed = np.empty((len(y), 2))
-    for each, (_, test) in zip(location_scales, parts, strict=True):
-        placed[test] = each(said[test])
-
-    def learn_shape(rows: Any) -> ErrorShape:
-        return ErrorShape.learn(placed[rows], said.forest[rows], y[rows], weights[rows], target)
-
-    shape, *forms = run_tasks([partial(learn_shape, rows) for rows in taught], n_jobs)
-    quantiles = np.empty((len(y), len(LEVELS)))
-    for crossed, (_, test) in zip(forms, parts, strict=True):
-        quantiles[test] = crossed(placed[test], said.forest[test])
+    location_scale, loc_scale = cross_fit(
+        learn_location_scale, lambda model, rows: model(predictions[rows]), folds, n_jobs
+    )
+    shape, quantiles = cross_fit(
+        learn_shape, lambda model, rows: model(loc_scale[rows], forest[rows]), folds, n_jobs
+    )
     return QuantileCalibration(location_scale, shape), quantiles
 
 
-def locate(
-    said: MemberPredictions, y: Floats, weights: Floats, target: TargetTransform
-) -> Location:
-    """Blend the means, heeding most the rows whose errors are largest once unwarped."""
-    rough = np.median(said.means, axis=1) if said.means.size else np.full(len(y), target.centre)
-    stakes = target.warp.slope(target.warp.back(rough)) ** -0.75
-    return Location.learn(
-        said.means, y, weights * stakes / (stakes @ stakes / stakes.sum()), target.centre
-    )
+def blend_means(means: Floats, y: Floats, weights: Floats, target: TargetTransform) -> Location:
+    """Stacked regression, weighted towards the rows whose errors are largest once unwarped."""
+    rough = np.median(means, axis=1) if means.size else np.full(len(y), target.centre)
+    gain = target.warp.slope(target.warp.back(rough)) ** -_UNWARPING_POWER
+    return Location.learn(means, y, weights * gain / (gain @ gain / gain.sum()), target.centre)
 
 
-def _clues(location: Location, said: MemberPredictions, min_scale: float) -> Floats:
-    disagreement = np.log(location.disagreement(said.means) + 100 * min_scale)
-    return np.column_stack([location(said.means), disagreement, said.clues])
+def _scale_features(location: Location, predictions: MemberPredictions, min_scale: float) -> Floats:
+    disagreement = np.log(location.disagreement(predictions.means) + 100 * min_scale)
+    return np.column_stack([location(predictions.means), disagreement, predictions.scale_features])

@@ -15,56 +15,57 @@ from prudent.models.base import ClassifierModel, Model, RegressorModel
 from prudent.stack.adapters import ClassifierAdapter, RegressorAdapter
 
 Role: TypeAlias = Literal["mean", "spread", "shape"]
-"""What a model of numbers is asked for: a mean, a spread too, or a whole distribution."""
+"""What is used of a regressor: its mean, its standard deviation too, or also its quantiles."""
 
-_FOREST_ROWS = 60_000
+_FOREST_ROWS, _FOREST_BUDGET = 60_000, 1_800_000  # The second bounds rows × trees.
 
 
 @dataclass(frozen=True)
-class Recipe:
+class MemberSpec:
     """An unfitted member.
 
     Attributes
     ----------
-    pays : whether it is worth its time on this table, and so fitted by default
-    most_rows : it learns from a sample of this many
+    by_default : whether it is worth its time on this table
+    max_rows : it learns from a sample of this many
     """
 
     model: Model
-    pays: bool = True
+    by_default: bool = True
     role: Role = "mean"
-    most_rows: int | None = None
+    max_rows: int | None = None
 
 
-def choose(members: Any, coded: Coded, rows: int, classes: int | None) -> dict[str, Recipe]:
+Specs: TypeAlias = dict[str, MemberSpec]
+
+
+def choose_members(members: Any, coded: Coded, rows: int, classes: int | None) -> Specs:
     """The members by name, in the order in which a time limit should admit them."""
     width = sum(len(levels) or 1 for levels in coded.levels if len(levels) <= MOST_INDICATORS)
-    curved = sum(not levels for levels in coded.levels)
-    if classes is None:
-        usual = _for_numbers(rows, width, curved)
-    else:
-        usual = _for_classes(rows, width, curved, classes)
+    numeric = sum(not levels for levels in coded.levels)
+    size = rows, width, numeric
+    usual = _for_numbers(*size) if classes is None else _for_classes(*size, classes)
     if members is None:
-        return {name: recipe for name, recipe in usual.items() if recipe.pays}
+        return {name: spec for name, spec in usual.items() if spec.by_default}
     kind = RegressorModel if classes is None else ClassifierModel
-    chosen: dict[str, Recipe] = {}
+    chosen: Specs = {}
     for member in _listed(members):
         if isinstance(member, str):
-            chosen[member] = usual.get(member) or Recipe(_registered(member, kind, list(usual)))
+            chosen[member] = usual.get(member) or MemberSpec(_registered(member, kind, list(usual)))
         else:
             name = type(member).__name__
             name = f"{name} {len(chosen) + 1}" if name in chosen else name
-            chosen[name] = Recipe(_adopted(member, kind))
+            chosen[name] = MemberSpec(_adapted(member, kind))
     return chosen
 
 
-def counterparts(members: Any, coded: Coded, rows: int, classes: int) -> dict[str, Recipe]:
-    """The classifiers that go with these models of numbers, to say whether a row is on an atom."""
+def hurdle_members(members: Any, coded: Coded, rows: int, classes: int) -> Specs:
+    """The classifiers that match these regressors, to predict whether a row is on an atom."""
     if members is None:
-        return choose(None, coded, rows, classes)
+        return choose_members(None, coded, rows, classes)
     shared = {"linear", "splines", "gp", "tree", "forest", "boosting", "network", "neighbours"}
     names = [each for each in _listed(members) if isinstance(each, str) and each in shared]
-    return choose(names or ["linear"], coded, rows, classes)
+    return choose_members(names or ["linear"], coded, rows, classes)
 
 
 def _listed(members: Any) -> Sequence[Any]:
@@ -74,66 +75,55 @@ def _listed(members: Any) -> Sequence[Any]:
     return listed
 
 
-def _for_numbers(rows: int, width: int, curved: int) -> dict[str, Recipe]:
+def _for_numbers(rows: int, width: int, numeric: int) -> Specs:
     boosting, smooth = _boosting(rows)
-    # On a wide table the forest gives shape rather than means, and needs few columns for that.
+    # On a wide table the forest serves for its quantiles, and needs few columns for those.
     column_share = min(0.5, 1.5 / max(width, 1) ** 0.5)
+    forest = models.ForestRegressor(_trees(rows), 1 if rows >= 200 else 2, column_share)
+    splines = numeric > 0 and rows >= 20 + 2 * numeric and width + 12 * numeric <= 1200
+    gp = models.GaussianProcessRegressor()
     return {
-        "linear": Recipe(models.BayesianLinearRegressor()),
-        "boosting": Recipe(models.BoostingRegressor(**boosting), rows >= 40),
-        "forest": Recipe(
-            models.ForestRegressor(_trees(rows), 1 if rows >= 200 else 2, column_share),
-            rows >= 15,
-            "shape",
-            most_rows=_FOREST_ROWS,
-        ),
-        "splines": Recipe(
-            models.AdditiveRegressor(),
-            curved > 0 and rows >= 20 + 2 * curved and width + 12 * curved <= 1200,
-        ),
-        "gp": Recipe(models.GaussianProcessRegressor(), rows <= 20_000 and width <= 500, "spread"),
-        "smooth-boosting": Recipe(models.BoostingRegressor(**smooth), 100 <= rows < 100_000),
-        "network": Recipe(models.NetworkRegressor(networks=2), rows >= 80, "spread", 400_000),
-        "neighbours": Recipe(models.NeighboursRegressor(), False, most_rows=50_000),
+        "linear": MemberSpec(models.BayesianLinearRegressor()),
+        "boosting": MemberSpec(models.BoostingRegressor(**boosting), rows >= 40),
+        "forest": MemberSpec(forest, rows >= 15, "shape", _FOREST_ROWS),
+        "splines": MemberSpec(models.AdditiveRegressor(), splines),
+        "gp": MemberSpec(gp, rows <= 20_000 and width <= 500, "spread"),
+        "smooth-boosting": MemberSpec(models.BoostingRegressor(**smooth), 100 <= rows < 100_000),
+        "network": MemberSpec(models.NetworkRegressor(networks=2), rows >= 80, "spread", 400_000),
+        "neighbours": MemberSpec(models.NeighboursRegressor(), False, max_rows=50_000),
     }
 
 
-def _for_classes(rows: int, width: int, curved: int, classes: int) -> dict[str, Recipe]:
+def _for_classes(rows: int, width: int, numeric: int, classes: int) -> Specs:
     boosting, smooth = _boosting(rows)
     # A Newton step costs the square of the weights, and boosting grows a tree for each class.
-    sets = classes - 1
+    logits = classes - 1
+    forest = models.ForestClassifier(_trees(rows), 1, 0.35)
+    splines = numeric > 0 and rows >= 100 and logits * (width + 8 * numeric) <= 400
+    kernel = models.KernelClassifier(200 if logits == 1 else 100)
+    network = models.NetworkClassifier(1, sparsity=0.2)
     return {
-        "linear": Recipe(models.LogisticClassifier()),
-        "gaussian": Recipe(models.GaussianClassifier(), width <= 300, most_rows=200_000),
-        "boosting": Recipe(models.BoostingClassifier(**boosting), rows >= 40 and classes <= 30),
-        "forest": Recipe(
-            models.ForestClassifier(_trees(rows), 1, 0.35), rows >= 15, most_rows=_FOREST_ROWS
-        ),
-        "splines": Recipe(
-            models.AdditiveClassifier(),
-            curved > 0 and rows >= 100 and sets * (width + 8 * curved) <= 400,
-            most_rows=50_000,
-        ),
-        "gp": Recipe(
-            models.KernelClassifier(200 if sets == 1 else 100), 30 <= rows <= 20_000 and sets <= 10
-        ),
-        "smooth-boosting": Recipe(
+        "linear": MemberSpec(models.LogisticClassifier()),
+        "gaussian": MemberSpec(models.GaussianClassifier(), width <= 300, max_rows=200_000),
+        "boosting": MemberSpec(models.BoostingClassifier(**boosting), rows >= 40 and classes <= 30),
+        "forest": MemberSpec(forest, rows >= 15, max_rows=_FOREST_ROWS),
+        "splines": MemberSpec(models.AdditiveClassifier(), splines, max_rows=50_000),
+        "gp": MemberSpec(kernel, 30 <= rows <= 20_000 and logits <= 10),
+        "smooth-boosting": MemberSpec(
             models.BoostingClassifier(**smooth),
-            100 <= rows < 100_000 and sets * rows <= max(rows, 5000),
+            100 <= rows < 100_000 and logits * rows <= max(rows, 5000),
         ),
-        "network": Recipe(
-            models.NetworkClassifier(1, sparsity=0.2), rows >= 100, most_rows=400_000
-        ),
-        "neighbours": Recipe(models.NeighboursClassifier(), False, most_rows=50_000),
+        "network": MemberSpec(network, rows >= 100, max_rows=400_000),
+        "neighbours": MemberSpec(models.NeighboursClassifier(), False, max_rows=50_000),
     }
 
 
 def _trees(rows: int) -> int:
-    return int(np.clip(1_800_000 // rows, 30, 50))
+    return int(np.clip(_FOREST_BUDGET // rows, 30, 50))
 
 
 def _boosting(rows: int) -> tuple[dict[str, Any], dict[str, Any]]:
-    """Settings for two boosters: more rows support larger trees, and pay for a faster rate."""
+    """Settings for two boosters: more rows support larger trees, and justify a faster rate."""
     leaves = int(np.clip(np.sqrt(rows) / 2.5, 4, 127))
     sharp = {"leaves": leaves, "rate": 0.05 if rows < 5000 else 0.1, "most_rounds": 1000}
     return sharp, sharp | {"leaf_rows": 5, "rate": 0.1, "most_rounds": 500, "random_splits": True}
@@ -154,7 +144,7 @@ def _registered(name: str, kind: type[Model], usual: list[str]) -> Model:
     return named[name]()
 
 
-def _adopted(member: Any, kind: type[Model]) -> Model:
+def _adapted(member: Any, kind: type[Model]) -> Model:
     if isinstance(member, kind):
         return clone(member)
     needed = "predict" if kind is RegressorModel else "predict_proba"

@@ -1,22 +1,25 @@
-"""Which rows the stack holds out, and from what."""
+"""The cross-validation of a blend: which rows are held out, and from what."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
-from typing import Any, Self, TypeAlias
+from functools import partial
+from typing import Any, Self, TypeAlias, TypeVar
 
 import numpy as np
 import pandas as pd
 
-from prudent.numerics.arrays import Ints, Labels
+from prudent.numerics.arrays import Floats, Ints, Labels
 from prudent.phrases import counted
+from prudent.runtime.parallel import run_tasks
 from prudent.validation.splits import block_codes, make_folds
 
 Pairs: TypeAlias = list[tuple[Ints, Ints]]
+T = TypeVar("T")
 
 FOLDS = 5
 # From here one held-out set is enough to blend on, and five fits would be a waste.
 _ONE_FOLD_FROM = 100_000
-_MOST_HELD = 50_000
+_MAX_HELD, _MAX_FOLDS = 50_000, 20
 
 
 @dataclass(frozen=True)
@@ -25,80 +28,88 @@ class Folds:
 
     Attributes
     ----------
-    whole : folds over the whole table, which keep a row's own target out of its encoding
+    encoding : folds over the whole table, which keep a row's own target out of its encoding
     pairs : the folds that members are fitted on
     held : the rows that `pairs` test, sorted
-    parts : folds over positions in `held`, by which the blend is cross-fitted
-    blocks : for each held row, its group or period; None where rows are independent
+    blending : folds over positions in `held`, by which the blend is cross-fitted
+    blocks : for each held-out row, its group or period; None where rows are independent
     forward : whether rows are predicted only from earlier ones
-    words : the split, for a reader
+    description : the split, for a reader
     """
 
-    whole: Pairs
+    encoding: Pairs
     pairs: Pairs
     held: Ints
-    parts: Pairs
+    blending: Pairs
     blocks: Ints | None
     forward: bool
-    words: str
+    description: str
 
     @classmethod
     def make(
-        cls, rows: int, labels: Ints | None, groups: Any, time: Any, twins: Ints | None, seed: Any
+        cls, rows: int, labels: Ints | None, groups: Any, time: Any, copies: Ints | None, seed: int
     ) -> Self:
         if time is not None:
             how = "forward in time"
         elif groups is not None:
             how = "by whole groups"
         else:
-            how = "at random" if twins is None else "at random, with identical rows kept together"
-            groups = twins
+            how = "at random" if copies is None else "at random, with identical rows kept together"
+            groups = copies
         whole = make_folds(rows, FOLDS, labels=labels, groups=groups, time=time, seed=seed)
         pairs, words = whole, f"{counted(len(whole), 'fold')}, {how}"
         if rows >= _ONE_FOLD_FROM:
-            pairs = [_one_fold(whole, labels, groups, time, rows, seed)]
+            count = int(np.clip(rows // _MAX_HELD, FOLDS, _MAX_FOLDS))
+            pairs = make_folds(rows, count, labels=labels, groups=groups, time=time, seed=seed)[-1:]
             words = f"one set of {len(pairs[0][1]):,} rows held out, {how}"
         held = np.sort(np.concatenate([test for _, test in pairs]))
         blocks = block_codes(rows, groups, time)
         if blocks is not None:
             blocks = np.unique(blocks[held], return_inverse=True)[1]
-        return cls(whole, pairs, held, _parts(pairs, held, blocks), blocks, time is not None, words)
+        blending = _blending_folds(pairs, held, blocks)
+        return cls(whole, pairs, held, blending, blocks, time is not None, words)
 
-    def of_held(self) -> "Folds":
-        """The folds for a model of the held rows alone."""
-        rows = np.arange(len(self.held))
-        return Folds(self.parts, self.parts, rows, self.parts, self.blocks, False, self.words)
+    def nested(self) -> "Folds":
+        """The folds for a model of the held-out rows alone."""
+        pairs, rows = self.blending, np.arange(len(self.held))
+        return Folds(pairs, pairs, rows, pairs, self.blocks, False, self.description)
 
 
-def find_twins(columns: Iterable[Labels], target: Labels) -> Ints | None:
+def cross_fit(
+    learn: Callable[[Ints], T], predict: Callable[[T, Ints], Floats], folds: Pairs, jobs: int | None
+) -> tuple[T, Floats]:
+    """A model learnt from all the rows, and each row's prediction by one learnt without it."""
+    every = np.arange(sum(len(test) for _, test in folds))
+    tasks = [partial(learn, rows) for rows in [every, *(train for train, _ in folds)]]
+    model, *models = run_tasks(tasks, jobs)
+    predictions = [predict(each, test) for each, (_, test) in zip(models, folds, strict=True)]
+    return model, in_row_order(predictions, folds)
+
+
+def in_row_order(predictions: list[Floats], folds: Pairs) -> Floats:
+    return np.concatenate(predictions)[np.argsort(np.concatenate([test for _, test in folds]))]
+
+
+def duplicate_groups(columns: Iterable[Labels], target: Labels) -> Ints | None:
     """A code shared by rows with identical inputs, if such rows must share a fold.
 
-    A copy on the other side of a split gives the answer away. But where inputs are so coarse that
-    most recur with other outcomes, new rows will have twins too, and holding them all out would
+    A duplicate on the other side of a split leaks the target. But where inputs are so coarse that
+    most recur with other outcomes, new rows will recur too, and holding them all out would
     leave nothing to learn from.
     """
     hashes = np.zeros(len(target), dtype=np.uint64)
     for column in columns:
         hashes = hashes * np.uint64(1_000_003) + pd.util.hash_array(column)
-    twins = pd.factorize(hashes)[0]
-    distinct = twins.max() + 1
-    if distinct == len(twins) or distinct < 8:
+    copies = pd.factorize(hashes)[0]
+    distinct = copies.max() + 1
+    if distinct == len(copies) or distinct < 8:
         return None
     cases = len(pd.unique(hashes + pd.util.hash_array(target)))
     copied = distinct >= 100 and cases <= 1.1 * distinct
-    return twins if copied or len(twins) <= 4 * distinct else None
+    return copies if copied or len(copies) <= 4 * distinct else None
 
 
-def _one_fold(
-    whole: Pairs, labels: Ints | None, groups: Any, time: Any, rows: int, seed: Any
-) -> tuple[Ints, Ints]:
-    folds = rows // _MOST_HELD
-    if folds <= FOLDS:
-        return whole[-1]
-    return make_folds(rows, min(folds, 20), labels=labels, groups=groups, time=time, seed=seed)[-1]
-
-
-def _parts(pairs: Pairs, held: Ints, blocks: Ints | None) -> Pairs:
+def _blending_folds(pairs: Pairs, held: Ints, blocks: Ints | None) -> Pairs:
     every = np.arange(len(held))
     if len(pairs) > 1:
         tests = [np.searchsorted(held, test) for _, test in pairs]

@@ -1,4 +1,4 @@
-"""Where each row's outcome is expected, and how far off that is likely to be."""
+"""The two regressions of the blend: for each row's mean, and for the size of its error."""
 
 from dataclasses import dataclass
 from typing import Annotated, Self
@@ -7,20 +7,25 @@ import numpy as np
 
 from prudent.numerics.arrays import Floats, Shape
 
-# How many rows' worth of belief there is that members which do about as well deserve equal weight.
-_PRIOR_ROWS = 16.0
+_PRIOR_ROWS = 16.0  # The strength of the prior on the weights, in rows.
+_PRIOR_POWER = 6  # A member whose errors are 12% larger gets half the prior weight.
+_REWEIGHTINGS = 3
+# The ridge penalty on the scale's slopes has a second part, divided by the number of rows, so
+# that a small table gets an all but constant scale.
+_SCALE_PENALTY, _SMALL_TABLE_PENALTY = 25, 2000
+_FEATURE_LIMITS = (0.002, 0.998)  # Clipped at these quantiles, the log scale cannot extrapolate.
 
 
 @dataclass(frozen=True)
 class Location:
-    """A weighted mean of the members' means. Whatever weight they lack goes to `centre`."""
+    """Stacked regression: a weighted mean of the members' means. Spare weight goes to `centre`."""
 
     weights: Annotated[Floats, Shape("members")]
     centre: float
 
     @classmethod
     def learn(cls, means: Floats, y: Floats, weights: Floats, centre: float) -> Self:
-        """From out-of-fold means (rows, members), by least squares that no large error rules."""
+        """Non-negative least squares on out-of-fold means, reweighted for Huber's loss."""
         from scipy.optimize import nnls
 
         members = means.shape[1]
@@ -28,17 +33,17 @@ class Location:
         if not members or not weights.any() or not errors.any():
             return cls(np.full(members, 1 / max(members, 1)), centre)
         errors /= np.abs(errors).max()
-        alone = weights @ np.abs(errors) + 1e-300
-        merit = np.append((alone[:-1].min() / alone[:-1]) ** 6, 0)
+        losses = weights @ np.abs(errors) + 1e-300
+        prior = np.append((losses[:-1].min() / losses[:-1]) ** _PRIOR_POWER, 0)
         # Where the shares sum to one, these rows measure their distance from the prior's.
-        apart = np.eye(members + 1) - merit[:, None] / merit.sum()
-        shares = np.eye(members + 1)[alone.argmin()]
-        for _ in range(3):
+        penalty = np.sqrt(_PRIOR_ROWS) * (np.eye(members + 1) - prior[:, None] / prior.sum())
+        shares = np.eye(members + 1)[losses.argmin()]
+        for _ in range(_REWEIGHTINGS):
             sizes = np.abs(errors @ shares)
             typical = max(np.average(sizes, weights=weights), 1e-14)
-            say = np.sqrt(weights / np.maximum(sizes / typical, 1)) / typical
-            reduced = np.linalg.qr(errors * say[:, None], mode="r")
-            design = np.vstack([reduced, np.sqrt(_PRIOR_ROWS) * apart]) / np.sqrt(weights.sum())
+            root_weights = np.sqrt(weights / np.maximum(sizes / typical, 1)) / typical
+            reduced = np.linalg.qr(errors * root_weights[:, None], mode="r")
+            design = np.vstack([reduced, penalty]) / np.sqrt(weights.sum())
             # The loss is homogeneous, so a soft sum and a rescaling give the exact simplex optimum.
             design = np.vstack([design, np.ones(members + 1)])
             lengths = np.linalg.norm(design, axis=0)
@@ -56,27 +61,27 @@ class Location:
 
 @dataclass(frozen=True)
 class Scale:
-    """The size of the error, log-linear in some clues. With few rows it is all but constant."""
+    """Log-linear regression for the mean absolute error."""
 
-    low: Annotated[Floats, Shape("clues")]
-    high: Annotated[Floats, Shape("clues")]
-    middle: Annotated[Floats, Shape("clues")]
-    slopes: Annotated[Floats, Shape("clues")]
+    low: Annotated[Floats, Shape("features")]
+    high: Annotated[Floats, Shape("features")]
+    middle: Annotated[Floats, Shape("features")]
+    slopes: Annotated[Floats, Shape("features")]
     typical: float
 
     @classmethod
-    def learn(cls, clues: Floats, errors: Floats, weights: Floats, least: float) -> Self:
-        """By a penalised Laplace likelihood. No scale falls much below `least`."""
+    def learn(cls, features: Floats, errors: Floats, weights: Floats, min_scale: float) -> Self:
+        """By a ridge-penalised Laplace likelihood. No scale falls much below `min_scale`."""
         from scipy.optimize import minimize
 
-        low, high = np.quantile(clues, [0.002, 0.998], axis=0)
-        clues, rows = np.clip(clues, low, high), weights.sum()
-        middle, spread = clues.mean(axis=0), clues.std(axis=0)
+        low, high = np.quantile(features, _FEATURE_LIMITS, axis=0)
+        features, rows = np.clip(features, low, high), weights.sum()
+        middle, spread = features.mean(axis=0), features.std(axis=0)
         spread = np.where(spread > 1e-9 * np.abs(middle), spread, np.inf)
-        design = np.column_stack([np.ones(len(clues)), (clues - middle) / spread])
-        typical = np.average(np.abs(errors), weights=weights) + least
-        sizes = (np.abs(errors) + least) / typical
-        penalty = np.append(0, np.full(clues.shape[1], 25 + 2000 / rows))
+        design = np.column_stack([np.ones(len(features)), (features - middle) / spread])
+        typical = np.average(np.abs(errors), weights=weights) + min_scale
+        sizes = (np.abs(errors) + min_scale) / typical
+        penalty = np.append(0, np.full(len(low), _SCALE_PENALTY + _SMALL_TABLE_PENALTY / rows))
 
         def objective(slopes: Floats) -> tuple[float, Floats]:
             logs = design @ slopes
@@ -87,6 +92,6 @@ class Scale:
         found = minimize(objective, np.zeros(len(penalty)), jac=True, method="L-BFGS-B").x
         return cls(low, high, middle, found[1:] / spread, float(typical * np.exp(found[0])))
 
-    def __call__(self, clues: Floats) -> Floats:
-        offsets = np.clip(clues, self.low, self.high) - self.middle
+    def __call__(self, features: Floats) -> Floats:
+        offsets = np.clip(features, self.low, self.high) - self.middle
         return self.typical * np.exp(np.einsum("rc,c->r", offsets, self.slopes))

@@ -1,4 +1,4 @@
-"""Fits members fold by fold, and keeps what each said of the rows that it had not seen."""
+"""The first level of stacking: members fitted fold by fold, and their out-of-fold predictions."""
 
 import time
 from collections.abc import Callable
@@ -13,21 +13,21 @@ from prudent.features.coded import Coded
 from prudent.models.base import Model
 from prudent.models.early_stopping import EarlyStoppingModel, Validation, best_rounds
 from prudent.models.trees.forest import Forest
-from prudent.numerics.arrays import Floats, Ints
+from prudent.numerics.arrays import Floats
 from prudent.runtime.parallel import run_tasks
-from prudent.stack.defaults import Recipe, Role
-from prudent.stack.folds import Folds
+from prudent.stack.defaults import MemberSpec, Role, Specs
+from prudent.stack.folds import Folds, in_row_order
 
-Ask: TypeAlias = Callable[[Model | None, Role, Coded], Floats]
-"""What a model predict of some rows, shaped (rows, k). For None, what a guess would say."""
+Predict: TypeAlias = Callable[[Model | None, Role, Coded], Floats]
+"""A model's predictions for some rows, shaped (rows, k). For None, the baseline's."""
 
-# Beyond this a bag of forests would make a model file too large.
-_MOST_ROWS_FOR_FIVE_FORESTS = 5000
+_MAX_ROWS_FOR_FIVE_FORESTS = 5000  # Beyond this they would make a model file too large.
+_ROUNDS_WITHOUT_VALIDATION = 10  # With no rows to stop on, only a few can be justified.
 
 
 @dataclass(frozen=True)
 class Member:
-    """One kind of model: a single fit on all the rows, or the folds' fits as a bag."""
+    """One kind of model: a single fit on all the rows, or the folds' fits, bagged."""
 
     models: list[Model]
     role: Role
@@ -36,16 +36,13 @@ class Member:
         if not self.models:
             raise ValueError("a member needs a model")
 
-    def predict(self, ask: Ask, coded: Coded) -> Floats:
-        total = ask(self.models[0], self.role, coded)
-        for model in self.models[1:]:
-            total += ask(model, self.role, coded)
-        return total / len(self.models)
+    def predict(self, predict: Predict, coded: Coded) -> Floats:
+        return sum(predict(model, self.role, coded) for model in self.models) / len(self.models)
 
 
 @dataclass(frozen=True)
 class TrainingSet:
-    """What the members learn from. A row without weight is predicted, but teaches nothing."""
+    """What the members are fitted to. A row of zero weight is predicted, but not learnt from."""
 
     coded: Coded
     target: Any
@@ -55,98 +52,85 @@ class TrainingSet:
     n_jobs: int | None
     deadline: float = np.inf
 
-    def halved(self) -> "TrainingSet":
-        """With half of the time that is left, for the first of two fits."""
+    def with_half_the_time(self) -> "TrainingSet":
         return replace(self, deadline=(time.time() + self.deadline) / 2)
 
 
-def cross_fit(
-    recipes: dict[str, Recipe],
+def fit_members(
+    specs: Specs,
     training: TrainingSet,
-    ask: Ask,
+    predict: Predict,
     label: str | None = "Fitting members",
 ) -> tuple[dict[str, Member], dict[str, Floats]]:
-    """The members that finished in time, and what each said (held rows, k) out of fold."""
-    pairs, first = training.folds.pairs, next(iter(recipes))
+    """The members that finished in time, and their out-of-fold predictions (held-out rows, k)."""
+    pairs, first = training.folds.pairs, next(iter(specs))
+    counts = {name: len(pairs) + _refitted_at_once(spec, training) for name, spec in specs.items()}
     tasks = [
-        partial(_fit, recipe, training, fold, needed=name == first)
-        for name, recipe in recipes.items()
-        for fold in range(len(pairs) + _fitted_with_folds(recipe, training))
+        partial(_fit, spec, training, fold, needed=name == first)
+        for name, spec in specs.items()
+        for fold in range(counts[name])
     ]
     results = iter(run_tasks(tasks, training.n_jobs, label=label, portable=True))
-    members, folded = {}, {}
-    for name, recipe in recipes.items():
-        fits = [next(results) for _ in range(len(pairs) + _fitted_with_folds(recipe, training))]
-        if "late" not in fits and (kept := _settle(recipe, training, fits)):
-            members[name], folded[name] = Member(kept, recipe.role), fits[: len(pairs)]
-    questions = [
-        partial(ask, model, members[name].role, training.coded[test])
-        for name, fits in folded.items()
-        for model, (_, test) in zip(fits, pairs, strict=True)
-    ]
-    answers = iter(run_tasks(questions, training.n_jobs))
-    order = np.argsort(np.concatenate([test for _, test in pairs]))
-    said = {name: np.concatenate([next(answers) for _ in pairs])[order] for name in members}
-    return members, said
+    members, tasks = {}, []
+    for name, spec in specs.items():
+        fits = [next(results) for _ in range(counts[name])]
+        if "late" not in fits and (kept := _final_models(spec, training, fits)):
+            members[name] = Member(kept, spec.role)
+            for model, (_, test) in zip(fits, pairs, strict=False):
+                tasks.append(partial(predict, model, spec.role, training.coded[test]))
+    results = iter(run_tasks(tasks, training.n_jobs))
+    return members, {name: in_row_order([next(results) for _ in pairs], pairs) for name in members}
 
 
-def _is_bagged(recipe: Recipe, training: TrainingSet) -> bool:
+def _is_bagged(spec: MemberSpec, training: TrainingSet) -> bool:
     """Averaging the folds' noisy fits beats one more fit, unless they lack the latest rows."""
-    if isinstance(recipe.model, Forest) and len(training.weights) > _MOST_ROWS_FOR_FIVE_FORESTS:
+    if isinstance(spec.model, Forest) and len(training.weights) > _MAX_ROWS_FOR_FIVE_FORESTS:
         return False
-    return isinstance(recipe.model, Forest | EarlyStoppingModel) and not training.folds.forward
+    return isinstance(spec.model, Forest | EarlyStoppingModel) and not training.folds.forward
 
 
-def _fitted_with_folds(recipe: Recipe, training: TrainingSet) -> bool:
-    """Whether a fit on all the rows is wanted that need not wait for the folds' verdict."""
-    return not (_is_bagged(recipe, training) or isinstance(recipe.model, EarlyStoppingModel))
+def _refitted_at_once(spec: MemberSpec, training: TrainingSet) -> bool:
+    """Whether a fit on all the rows is wanted that need not wait for the number of rounds."""
+    return not (_is_bagged(spec, training) or isinstance(spec.model, EarlyStoppingModel))
 
 
-def _settle(recipe: Recipe, training: TrainingSet, fits: list[Any]) -> list[Model]:
+def _final_models(spec: MemberSpec, training: TrainingSet, fits: list[Any]) -> list[Model]:
     """The models that will predict new rows."""
     fitted = [model for model in fits if model is not None]
-    if fitted and isinstance(recipe.model, EarlyStoppingModel):
+    if fitted and isinstance(spec.model, EarlyStoppingModel):
         rounds = best_rounds(fitted)
+        if training.folds.forward:
+            refit = partial(_fit, spec, training, len(fits), needed=True, rounds=rounds)
+            fitted += run_tasks([refit], training.n_jobs)
         for model in fitted:
             model.stop_at(rounds)
-        if training.folds.forward:
-            whole = partial(_fit, recipe, training, len(fits), needed=True, rounds=rounds)
-            fitted = run_tasks([whole], training.n_jobs)
-            fitted[0].stop_at(rounds)
-    return fitted if _is_bagged(recipe, training) else fitted[-1:]
+    return fitted if _is_bagged(spec, training) else fitted[-1:]
 
 
 def _fit(
-    recipe: Recipe, training: TrainingSet, fold: int, *, needed: bool, rounds: int | None = None
+    spec: MemberSpec, training: TrainingSet, fold: int, *, needed: bool, rounds: int | None = None
 ) -> Any:
     """One fold's model, or past the last fold that of all rows; None if nothing can be learnt."""
     if not needed and time.time() > training.deadline:
         return "late"
-    every, pairs = np.arange(len(training.weights)), training.folds.pairs
+    coded, y, weights = training.coded, training.target, training.weights
+    every, pairs = np.arange(len(y)), training.folds.pairs
     train, test = pairs[fold] if fold < len(pairs) else (every, every[:0])
+    train, test = train[weights[train] > 0], test[weights[test] > 0]
     rng = np.random.default_rng([training.seed, fold])
-    train = _at_most(train[training.weights[train] > 0], recipe.most_rows, rng)
-    if len(train) < 2 or not np.ptp(training.target[train]):
+    if spec.max_rows and len(train) > spec.max_rows:
+        train = np.sort(rng.choice(train, spec.max_rows, replace=False))
+    if len(train) < 2 or not np.ptp(y[train]):
         return None
-    model = clone(recipe.model)
+    model = clone(spec.model)
     if "random_state" in model.get_params(deep=False):
         model.set_params(random_state=int(rng.integers(2**31)))
     if not isinstance(model, EarlyStoppingModel):
         rows = slice(None) if len(train) == len(every) else train
-        return model.fit(training.coded[rows], training.target[rows], training.weights[rows])
-    test = test[training.weights[test] > 0]
-    if training.target.dtype.kind == "i":
-        test = test[np.isin(training.target[test], training.target[train])]
+        return model.fit(coded[rows], y[rows], weights[rows])
+    if y.dtype.kind == "i":
+        test = test[np.isin(y[test], y[train])]
     rows = np.concatenate([train, test])
-    watch = Validation(np.arange(len(rows)) >= len(train), training.deadline)
-    # With nothing to watch, a few rounds are all that can be justified.
-    rounds = rounds or (None if len(test) else 10)
-    return model.fit_rounds(
-        training.coded[rows], training.target[rows], training.weights[rows], watch, rounds
-    )
-
-
-def _at_most(rows: Ints, count: int | None, rng: np.random.Generator) -> Ints:
-    if count is None or len(rows) <= count:
-        return rows
-    return np.sort(rng.choice(rows, count, replace=False))
+    validation = Validation(np.arange(len(rows)) >= len(train), training.deadline)
+    rounds = rounds or (None if len(test) else _ROUNDS_WITHOUT_VALIDATION)
+    return model.fit_rounds(coded[rows], y[rows], weights[rows], validation, rounds)

@@ -1,4 +1,4 @@
-"""Finds columns that name rows rather than describe them, and columns that give the target away."""
+"""Screens columns for identifiers and for target leakage."""
 
 import re
 from typing import Any
@@ -10,7 +10,8 @@ from prudent.features.coded import Coded
 from prudent.numerics.arrays import Floats, Labels
 from prudent.tables import Column, Schema
 
-_FEWEST_ROWS = 20
+_MIN_ROWS, _MIN_ROWS_FOR_LEAKS = 20, 50
+_LEAK_VARIATION = 0.03  # Of what a random order gives.
 _SAMPLE_ROWS = 5000
 _NAMED_AS_KEY = re.compile(
     r"(?i:(^|[^a-z])(id|key|index|row|rownames?|unnamed)([^a-z]|$))|[a-z]I[dD]$"
@@ -30,7 +31,7 @@ def identifiers(schema: Schema, arrays: dict[str, Labels], time: Any) -> list[st
 
 def identifies(column: Column, values: Labels) -> bool:
     """Whether the column looks like a code or a serial number for each row."""
-    if len(values) < _FEWEST_ROWS:
+    if len(values) < _MIN_ROWS:
         return False
     if column.kind == "category":
         return len(column.levels) > 0.95 * len(values)
@@ -43,27 +44,25 @@ def identifies(column: Column, values: Labels) -> bool:
     return bool(packed or _NAMED_AS_KEY.search(column.name))
 
 
-def giveaways(coded: Coded, target: Floats, *, classes: bool) -> list[str]:
-    """The columns that, each alone, settle the target almost exactly.
-
-    Sorted by such a column, neighbouring rows have all but the same target.
-    """
-    if len(target) < 50 or (~coded.derived).sum() < 2:
+def leaking_columns(coded: Coded, target: Floats, *, classes: bool) -> list[str]:
+    """The columns that each determine the target: sorted by one, its total variation is tiny."""
+    if len(target) < _MIN_ROWS_FOR_LEAKS or (~coded.derived).sum() < 2:
         return []
-    # Shuffled, or a file sorted by its target would make every tie look telling.
+    # Shuffled, or a file sorted by its target would make every tie look informative.
     rows = np.random.default_rng(0).permutation(len(target))[:_SAMPLE_ROWS]
     values, ranks = coded.values[rows], pd.Series(target[rows]).rank().to_numpy()
 
-    def roughness(ordered: Floats) -> float:
+    def variation(ordered: Floats) -> float:
         steps = np.abs(np.diff(ordered))
         return float(np.count_nonzero(steps) if classes else steps.sum())
 
     # Even a perfect column steps once through the targets.
-    least = roughness(np.sort(ranks))
-    chance = roughness(ranks) - least
+    least = variation(np.sort(ranks))
+    chance = variation(ranks) - least
     return [
         coded.names[column]
         for column in np.flatnonzero(~coded.derived)
         if chance > 10
-        and roughness(ranks[np.argsort(values[:, column], kind="stable")]) - least < 0.03 * chance
+        and variation(ranks[np.argsort(values[:, column], kind="stable")]) - least
+        < _LEAK_VARIATION * chance
     ]

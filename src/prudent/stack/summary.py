@@ -1,4 +1,4 @@
-"""What a fit found out on the rows that it held out."""
+"""The cross-validated results of a fit."""
 
 from dataclasses import dataclass
 
@@ -14,11 +14,11 @@ class Summary:
     ----------
     rows : how many rows the model was fitted on
     metric : "log loss" or "CRPS"
-    score : the blend's, cross-fitted so that neither blending nor calibration flatters it
+    score : the blend's, cross-fitted so that neither blending nor calibration biases it
     guess_score : that of ignoring every input
     standard_error : of the difference between the two
     split : how rows were held out, in words
-    weights : each member's say in the blend
+    weights : each member's weight in the blend
     member_scores : each member's score alone
     """
 

@@ -1,4 +1,4 @@
-"""How members see a numeric outcome, and how what they say becomes a distribution of it."""
+"""Transforms a numeric target for the members, and their quantiles back into a distribution."""
 
 from dataclasses import dataclass
 from typing import Any
@@ -14,10 +14,13 @@ from prudent.stack.defaults import Role
 from prudent.stack.outcomes import BOUNDS
 from prudent.stack.warp import Warp
 
+# An outlier lies this many spans beyond the targets that remain when one in so many is trimmed.
+_OUTLIER_SPANS, _TRIM_ONE_IN = 2, 50
+
 
 @dataclass(frozen=True)
 class TargetTransform:
-    """The outcome warped, with freak values held at a fence."""
+    """The target warped, with outliers clipped (winsorised)."""
 
     outcome: str
     warp: Warp
@@ -32,13 +35,13 @@ class TargetTransform:
     @classmethod
     def of(cls, outcome: str, warp: Warp, y: Floats, weights: Floats) -> "TargetTransform":
         warped = np.sort(warp(y))
-        inset = 1 + len(y) // 50 if len(y) >= 10 else 0
-        low, high = warped[[inset, -1 - inset]]
-        reach = 2 * (high - low) or np.inf
-        clip_limits = float(low - reach), float(high + reach)
-        tame = np.clip(warp(y), *clip_limits)
-        centre = float(np.average(tame, weights=weights))
-        return cls(outcome, warp, clip_limits, centre, positive_noise(tame.std(), centre))
+        trimmed = 1 + len(y) // _TRIM_ONE_IN if len(y) >= 10 else 0
+        low, high = warped[[trimmed, -1 - trimmed]]
+        margin = _OUTLIER_SPANS * (high - low) or np.inf
+        clip_limits = float(low - margin), float(high + margin)
+        clipped = np.clip(warp(y), *clip_limits)
+        centre = float(np.average(clipped, weights=weights))
+        return cls(outcome, warp, clip_limits, centre, positive_noise(clipped.std(), centre))
 
     def __call__(self, y: Floats) -> Floats:
         return np.clip(self.warp(y), *self.clip_limits)
@@ -54,8 +57,8 @@ class TargetTransform:
         table = QuantileTable(LEVELS, values, lower, upper)
         return Rounded(table) if self.outcome == "count" else table
 
-    def ask(self, model: Any, role: Role, coded: Coded) -> Floats:
-        """The mean; the log spread, unless the role is "mean"; and the quantiles for "shape"."""
+    def predict(self, model: Any, role: Role, coded: Coded) -> Floats:
+        """The mean; the log standard deviation, unless the role is "mean"; any quantiles."""
         if model is None:
             guess = self.centre + self.spread * student_quantiles(4)
             width = {"mean": 1, "spread": 2, "shape": None}[role]
@@ -63,5 +66,5 @@ class TargetTransform:
         if role == "mean":
             return model.predict(coded)[:, None].copy()
         belief = model.predict_dist(coded)
-        said = np.column_stack([belief.mean(), np.log(belief.std() + 1e-12 * self.spread)])
-        return np.hstack([said, belief.values]) if role == "shape" else said
+        moments = np.column_stack([belief.mean(), np.log(belief.std() + 1e-12 * self.spread)])
+        return np.hstack([moments, belief.values]) if role == "shape" else moments

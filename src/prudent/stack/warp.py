@@ -1,4 +1,4 @@
-"""The scale on which members see the target, and the way back into its support."""
+"""Output warping: a Box–Cox or logit transform of the target, and its inverse."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -22,17 +22,17 @@ _FUNCTIONS: dict[Kind, tuple[Callable[[Floats], Floats], ...]] = {
     "log": (np.log, np.exp, np.reciprocal),
     "logit": (logit, expit, lambda y: 1 / (y * (1 - y))),
 }
-_CHOOSING_ROWS = 2000
+_SAMPLE_ROWS = 2000
 # A warp must gain this many nats a row: CRPS and most costs are counted in the target's own units.
-_LEAST_GAIN = 0.02
+_MIN_GAIN = 0.02
 
 
 @dataclass(frozen=True)
 class Warp:
-    """A rising function of the target plus `shift`, exact from `low` to `high`.
+    """An increasing function of the target plus `shift`, exact from `low` to `high`.
 
-    Beyond those, the way back runs straight on or, where there is a bound, bends towards it without
-    arriving. So impossible values get no mass, and a heavy tail under a log keeps a finite mean.
+    Beyond those, the inverse is linear or, where there is a bound, approaches it hyperbolically.
+    So impossible values get no mass, and a heavy tail under a log keeps a finite mean.
     """
 
     kind: Kind
@@ -63,9 +63,9 @@ class Warp:
         warps = [cls.of(kind, outcome, y) for kind in ["none", *kinds]]
         if outcome == "real" or len(y) < 8:
             return warps[0]
-        rows = np.random.default_rng(0).permutation(len(y))[:_CHOOSING_ROWS]
+        rows = np.random.default_rng(0).permutation(len(y))[:_SAMPLE_ROWS]
         coded, ones = coded[rows], np.ones(len(rows))
-        # One freak value must not choose for all the rest.
+        # One outlier must not decide the choice.
         y = np.clip(y[rows], *np.sort(y[rows])[[1, -2]])
         matrix = Expansion.learn(coded, ones, "filled").expand(coded)
         targets = np.column_stack([warp(y) for warp in warps])
@@ -73,7 +73,7 @@ class Warp:
         ridge.fit(Scaling.of(matrix, ones)(matrix), targets)
         errors = np.sqrt(ridge.cv_results_).mean(axis=0).min(axis=1)
         losses = np.log(errors + 1e-300) - [np.log(warp.slope(y)).mean() for warp in warps]
-        losses[0] -= _LEAST_GAIN + 1 / len(y)
+        losses[0] -= _MIN_GAIN + 1 / len(y)
         return warps[int(losses.argmin())]
 
     def __call__(self, y: Floats) -> Floats:
@@ -85,15 +85,15 @@ class Warp:
         (first, last), slopes = self(edges), self.slope(edges)
         y = _FUNCTIONS[self.kind][1](np.clip(warped, first, last)) - self.shift
         below, above = warped < first, warped > last
-        y[below] = _onward(self.low, self.lower, (warped[below] - first) / slopes[0])
-        y[above] = _onward(self.high, self.upper, (warped[above] - last) / slopes[1])
+        y[below] = _extended(self.low, self.lower, (warped[below] - first) / slopes[0])
+        y[above] = _extended(self.high, self.upper, (warped[above] - last) / slopes[1])
         return y
 
     def slope(self, y: Floats) -> Floats:
         return _FUNCTIONS[self.kind][2](np.clip(y, self.low, self.high) + self.shift)
 
 
-def _onward(edge: float, bound: float, steps: Floats) -> Floats:
+def _extended(edge: float, bound: float, steps: Floats) -> Floats:
     if np.isinf(bound):
         return edge + steps
     room = bound - edge

@@ -1,4 +1,4 @@
-"""Ways to hold rows out: at random, by class, by whole groups, or forward in time."""
+"""Cross-validation splits: random, stratified by class, grouped, or forward in time."""
 
 from itertools import pairwise
 from typing import NamedTuple
@@ -60,7 +60,7 @@ def make_folds(
             (np.flatnonzero(period < later), np.flatnonzero(period == later))
             for later in range(1, period.max() + 1)
         ]
-    order = _dealing_order(units, labels, seed)
+    order = _round_robin_order(units, labels, seed)
     fold_of_unit = np.empty(len(order), dtype=np.int32)
     fold_of_unit[order] = np.arange(len(order)) % folds
     fold = fold_of_unit[units]
@@ -93,7 +93,7 @@ def split_rows(
         )
     units = _units(rows, groups, time)
     sizes = np.bincount(units)
-    order = np.arange(len(sizes)) if time is not None else _mixed_order(units, labels, seed)
+    order = np.arange(len(sizes)) if time is not None else _stratified_order(units, labels, seed)
     place = np.empty(len(sizes))
     place[order] = _midpoints(sizes[order])
     shares = np.array([1 - validation - test, validation, test])
@@ -117,7 +117,7 @@ def mixed_rows(
 ) -> Ints:
     """Row positions in time order, or else shuffled by whole groups with the classes spread."""
     units = _units(rows, groups, time)
-    place = units if time is not None else np.argsort(_mixed_order(units, labels, seed))[units]
+    place = units if time is not None else np.argsort(_stratified_order(units, labels, seed))[units]
     return np.argsort(place, kind="stable")
 
 
@@ -126,13 +126,13 @@ def time_blocks(time: ArrayLike, count: int) -> Ints:
 
     Rows with the same time share a period.
     """
-    moments = time_ranks(time)
-    sizes = np.bincount(moments)
+    ranks = time_ranks(time)
+    sizes = np.bincount(ranks)
     if len(sizes) <= count:
-        return moments
+        return ranks
     period = (_midpoints(sizes) * count).astype(np.intp)
-    # One crowded moment can leave a period empty, so number them afresh.
-    return np.unique(period, return_inverse=True)[1][moments]
+    # One time with many rows can leave a period empty, so number them afresh.
+    return np.unique(period, return_inverse=True)[1][ranks]
 
 
 def block_codes(rows: int, groups: ArrayLike | None, time: ArrayLike | None) -> Ints | None:
@@ -145,7 +145,7 @@ def block_codes(rows: int, groups: ArrayLike | None, time: ArrayLike | None) -> 
 
 
 def _units(rows: int, groups: ArrayLike | None, time: ArrayLike | None) -> Ints:
-    """Codes 0, 1, … for the sets of rows that may not be parted."""
+    """Codes 0, 1, … for the sets of rows that must share a fold."""
     if groups is not None and time is not None:
         raise PrudentError("Rows are split by group or by time, not by both. Give one of them.")
     if time is not None:
@@ -204,7 +204,7 @@ def _midpoints(sizes: Ints) -> Floats:
 
 
 def _strata(units: Ints, labels: ArrayLike | None) -> Ints:
-    """Each unit's rarest class, which is the one that most needs spreading."""
+    """Each unit's rarest class, which is the one that most needs stratifying."""
     if labels is None:
         return np.zeros(units.max() + 1, dtype=np.intp)
     codes = _codes(per_row(labels, len(units), "labels"))
@@ -214,8 +214,8 @@ def _strata(units: Ints, labels: ArrayLike | None) -> Ints:
     return strata
 
 
-def _dealing_order(units: Ints, labels: ArrayLike | None, seed: int | None) -> Ints:
-    """Units shuffled, then sorted by class and size, so that dealing them in turn is even."""
+def _round_robin_order(units: Ints, labels: ArrayLike | None, seed: int | None) -> Ints:
+    """Units shuffled, then sorted by class and size, for round-robin assignment to folds."""
     sizes = np.bincount(units)
     shuffled = np.random.default_rng(seed).permutation(len(sizes))
     key = _strata(units, labels) * (sizes.max() + 1) + (sizes.max() - sizes)
@@ -224,7 +224,7 @@ def _dealing_order(units: Ints, labels: ArrayLike | None, seed: int | None) -> I
     return shuffled[np.argsort(key[shuffled], kind="stable")]
 
 
-def _mixed_order(units: Ints, labels: ArrayLike | None, seed: int | None) -> Ints:
+def _stratified_order(units: Ints, labels: ArrayLike | None, seed: int | None) -> Ints:
     """Units shuffled so that every run of them holds the classes in proportion."""
     strata = _strata(units, labels)
     shuffled = np.random.default_rng(seed).permutation(len(strata))
