@@ -26,7 +26,7 @@ def fit(run, write):
 
 def test_fit_says_what_it_did_and_saves_a_policy(fitted):
     path, result = fitted("credit")
-    assert "Took 'Status' for 2 classes (bad, good)" in result.out
+    assert "Target 'Status' is modelled as 2 classes (bad, good)" in result.out
     for words in ("approve", "guessing", "most probable"):
         assert words in result.out
     assert prudent.load(path).costs.actions == ["approve", "decline", "review"]

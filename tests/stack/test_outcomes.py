@@ -2,12 +2,12 @@
 
 import numpy as np
 import pytest
+from prudent.outcomes import number_outcome
 from scipy import stats
 from scipy.special import expit
 
 import prudent
 from prudent import Classifier, PrudentError, PrudentWarning, Regressor
-from prudent.stack.outcomes import settle_outcome
 
 ROWS, FRESH = 1000, 2000
 
@@ -41,7 +41,7 @@ def judged(model, fresh, draw, rng):
     ],
 )
 def test_the_outcome_is_detected(values, outcome):
-    assert settle_outcome("auto", np.array(values, dtype=float)) == outcome
+    assert number_outcome("auto", np.array(values, dtype=float)).name == outcome
 
 
 def test_an_outcome_that_the_target_contradicts():

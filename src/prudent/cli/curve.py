@@ -105,8 +105,9 @@ def _regions(
     seed: int,
     json: bool,
 ) -> None:
+    from prudent.data import Roles
     from prudent.evaluation.verdict import held_out_verdict
-    from prudent.fitting.training import Roles, train
+    from prudent.fitting.training import train
     from prudent.policy.regions import decision_regions
 
     stated, classes = options.read_costs(costs), source.read(only=[target]).frame[target]

@@ -47,7 +47,7 @@ def evaluate(
     options.check_outputs(model, data, costs, report=report)
     saved, source = options.load_predictor(model, costs), reading.open(data)
 
-    from prudent.fitting.training import Roles
+    from prudent.data import Roles
     from prudent.runtime.cluster import connected
     from prudent.streaming import evaluate_file
     from prudent.streaming.regions import regions_of_file

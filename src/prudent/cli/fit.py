@@ -70,8 +70,9 @@ def fit(
     options.check_outputs(data, costs, model=output, report=report)
     stated, source = options.read_costs(costs), reading.open(data)
 
+    from prudent.data import Roles
     from prudent.evaluation.verdict import held_out_verdict
-    from prudent.fitting.training import Roles, train
+    from prudent.fitting.training import train
     from prudent.policy.regions import decision_regions, has_regions
     from prudent.runtime.cluster import connected
     from prudent.storage import save

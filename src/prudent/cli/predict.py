@@ -91,13 +91,14 @@ def predict(
 
 
 def _calibrated(model: Any, source: "Source", level: float, by: str | None) -> Any:
+    from prudent.data import Roles
     from prudent.evaluation.conformal import Conformal
     from prudent.fitting.training import with_target
     from prudent.tables.frames import find_column
 
     target = find_column(options.target_of(model), source.names)
     frame = source.read(model.schema_, only=[target, *([by] if by else [])]).frame
-    rows, notes = with_target(frame, target)
+    rows, notes = with_target(frame, Roles(target))
     console.note(*notes)
     return Conformal(model, level, by=by).calibrate(rows, rows[target])
 

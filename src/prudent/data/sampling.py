@@ -1,12 +1,14 @@
-"""Draws a seeded sample from a table in one pass."""
+"""Seeded random samples of rows, drawn in one pass."""
 
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from dataclasses import dataclass
 from functools import partial
 
 import numpy as np
 import pandas as pd
 
+from prudent.data.dataset import Dataset
+from prudent.data.roles import Roles
 from prudent.data.scan import Scan
 from prudent.numerics.arrays import Bools, Ints
 from prudent.tables.column import as_numbers
@@ -15,73 +17,67 @@ from prudent.tables.numbers import arrow_text, plain_numbers
 from prudent.tables.words import CATEGORY_GAPS, distinct
 
 _MOST_VALUES = 1000
+_LARGEST_KEY = 2**64 - 1
 
 
-def lots(ids: Ints, seed: int) -> Ints:
-    """A uniform 64-bit number for each row, the same however the rows are batched (SplitMix64)."""
-    mixed = (ids.astype(np.uint64) + np.random.SeedSequence(seed).generate_state(1, np.uint64)) * (
-        np.uint64(0x9E3779B97F4A7C15)
-    )
+def reservoir_sample(batches: Iterable[Dataset], size: int, seed: int) -> Dataset:
+    """Bottom-k sampling: the rows with the lowest random keys, in order, in any batching."""
+    pool: list[Dataset] = []
+    for batch in batches:
+        pool.append(_lowest_keys(batch, size, seed))
+        if sum(map(len, pool)) > 1.5 * size:
+            pool = [_lowest_keys(Dataset.concatenate(pool), size, seed)]
+    return _lowest_keys(Dataset.concatenate(pool), size, seed)
+
+
+def sample_table(
+    scan: Scan, size: int, seed: int, levels_of: Collection[str] = (), roles: Roles | None = None
+) -> pd.DataFrame:
+    """The cells of `size` random rows, in the table's order, and of some more.
+
+    The others show each level and a gap of every column in `levels_of`, in rows that have the
+    target and the weight of `roles`. Only in the target are numbers levels too.
+    """
+    places: dict[str | None, int] = {name: place for place, name in enumerate(scan.names)}
+    target, weight = (roles.target, roles.weight) if roles else (None, None)
+    finder = _LevelFinder([places[n] for n in levels_of], places.get(target), places.get(weight))
+    # Knowing the length spares workers from sending back rows that cannot be drawn.
+    share = min(1, (1.1 * size + 1000) / scan.rows) if scan.rows else 1
+    candidates = partial(_candidates, finder, seed, size, int(share * (2**64 - 2**12)))
+    examples: list[Dataset] = []
+    known: dict[int, set[object]] = {place: set() for place in finder.places}
+
+    def batches() -> Iterator[Dataset]:
+        for drawn, shown, firsts in scan.map(candidates, "Sampling"):
+            new = [row for place, seen in known.items() for row in _unseen(firsts[place], seen)]
+            if new:
+                examples.append(shown.take(np.isin(shown.rows, new)))
+            yield drawn
+
+    both = Dataset.concatenate([reservoir_sample(batches(), size, seed), *examples])
+    return both.inputs.iloc[np.unique(both.rows, return_index=True)[1]]
+
+
+def _lowest_keys(rows: Dataset, size: int, seed: int, limit: int = _LARGEST_KEY) -> Dataset:
+    if len(rows) <= size and limit == _LARGEST_KEY:
+        return rows
+    keys = _random_keys(rows.rows, seed)
+    if len(keys) > size:
+        limit = min(limit, int(np.partition(keys, size - 1)[size - 1]))
+    return rows.take(np.flatnonzero(keys <= np.uint64(limit)))
+
+
+def _random_keys(ids: Ints, seed: int) -> Ints:
+    """SplitMix64: a uniform 64-bit number that depends only on the row and the seed."""
+    mixed = ids.astype(np.uint64) + np.random.SeedSequence(seed).generate_state(1, np.uint64)
+    mixed *= np.uint64(0x9E3779B97F4A7C15)
     for shift, factor in ((30, 0xBF58476D1CE4E5B9), (27, 0x94D049BB133111EB)):
         mixed = (mixed ^ (mixed >> np.uint64(shift))) * np.uint64(factor)
     return mixed ^ (mixed >> np.uint64(31))
 
 
-def draw(
-    scan: Scan,
-    rows: int,
-    seed: int,
-    *,
-    levels_of: Collection[str] = (),
-    target: str | None = None,
-    weight: str | None = None,
-) -> pd.DataFrame:
-    """The cells of `rows` rows drawn by lot, in the table's order, and of some more.
-
-    The others show each level and a gap of every column in `levels_of`, in rows that have a
-    `target` and a `weight`. Only in the target are numbers levels too.
-    """
-    places: dict[str | None, int] = {name: place for place, name in enumerate(scan.names)}
-    showing = _Showing([places[name] for name in levels_of], places.get(target), places.get(weight))
-    # Knowing the length spares workers from sending back rows that cannot be drawn.
-    share = min(1, (1.1 * rows + 1000) / scan.rows) if scan.rows else 1
-    candidates = partial(_candidates, showing, seed, rows, int(share * (2**64 - 2**12)))
-    pool: list[_Rows] = []
-    examples: list[_Rows] = []
-    known: dict[int, set[object]] = {place: set() for place in showing.places}
-    for drawn, shown, firsts in scan.map(candidates, "Sampling"):
-        pool.append(drawn)
-        if sum(len(part.ids) for part in pool) > 1.5 * rows:
-            pool = [_Rows.joined(pool).luckiest(rows, seed)]
-        news = [row for place, seen in known.items() for row in _unseen(firsts[place], seen)]
-        if news:
-            examples.append(shown.taken(np.flatnonzero(np.isin(shown.ids, news))))
-    both = _Rows.joined([_Rows.joined(pool).luckiest(rows, seed), *examples])
-    return both.cells.iloc[np.unique(both.ids, return_index=True)[1]]
-
-
 @dataclass(frozen=True)
-class _Rows:
-    cells: pd.DataFrame
-    ids: Ints
-
-    @classmethod
-    def joined(cls, parts: list["_Rows"]) -> "_Rows":
-        parts = [part for part in parts if len(part.ids)] or parts[:1]
-        return cls(pd.concat([p.cells for p in parts]), np.concatenate([p.ids for p in parts]))
-
-    def taken(self, positions: Ints) -> "_Rows":
-        return _Rows(self.cells.iloc[positions], self.ids[positions])
-
-    def luckiest(self, rows: int, seed: int, limit: int = 2**64 - 1) -> "_Rows":
-        numbers = lots(self.ids, seed)
-        if len(numbers) > rows:
-            limit = min(limit, int(np.partition(numbers, rows - 1)[rows - 1]))
-        return self.taken(np.flatnonzero(numbers <= np.uint64(limit)))
-
-
-@dataclass(frozen=True)
-class _Showing:
+class _LevelFinder:
     """The positions of the columns whose levels are wanted, of the target and of the weight."""
 
     places: list[int]
@@ -92,7 +88,7 @@ class _Showing:
         """For each column, the first row that counts and shows each level. None is a gap."""
         counts = np.ones(len(cells), dtype=bool)
         if self.target is not None:
-            counts &= ~_look(cells.iloc[:, self.target])[1]
+            counts &= ~_numeric_and_gaps(cells.iloc[:, self.target])[1]
         if self.weight is not None:
             counts &= match_labels(cells.iloc[:, self.weight], [0]) != 0
         if not counts.all():
@@ -101,7 +97,7 @@ class _Showing:
 
 
 def _firsts(series: pd.Series, ids: Ints, is_target: bool) -> dict[object, int]:
-    measured, gaps = _look(series)
+    measured, gaps = _numeric_and_gaps(series)
     firsts: dict[object, int] = {None: int(ids[gaps.argmax()])} if gaps.any() else {}
     if is_target or not measured:
         codes, values = distinct(series)
@@ -111,8 +107,8 @@ def _firsts(series: pd.Series, ids: Ints, is_target: bool) -> dict[object, int]:
     return firsts
 
 
-def _look(series: pd.Series) -> tuple[bool, Bools]:
-    """Whether the cells are plainly numbers or moments, and which are plainly gaps."""
+def _numeric_and_gaps(series: pd.Series) -> tuple[bool, Bools]:
+    """Whether the cells are plainly numbers or dates, and which are plainly gaps."""
     if series.dtype.kind in "iuf":
         return True, np.isnan(as_numbers(series))
     gaps = series.isna().to_numpy()
@@ -132,8 +128,9 @@ def _unseen(firsts: dict[object, int], seen: set[object]) -> Iterator[int]:
 
 
 def _candidates(
-    showing: _Showing, seed: int, rows: int, limit: int, cells: pd.DataFrame, ids: Ints
-) -> tuple[_Rows, _Rows, dict[int, dict[object, int]]]:
-    firsts, batch = showing.firsts(cells, ids), _Rows(cells, ids)
+    finder: _LevelFinder, seed: int, size: int, limit: int, cells: pd.DataFrame, ids: Ints
+) -> tuple[Dataset, Dataset, dict[int, dict[object, int]]]:
+    firsts, ones = finder.firsts(cells, ids), np.ones(len(ids))
+    batch = Dataset(cells, ones, ones, ids)
     shown = np.isin(ids, [row for column in firsts.values() for row in column.values()])
-    return batch.luckiest(rows, seed, limit), batch.taken(np.flatnonzero(shown)), firsts
+    return _lowest_keys(batch, size, seed, limit), batch.take(shown), firsts

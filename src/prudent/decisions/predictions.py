@@ -2,12 +2,12 @@
 
 from collections.abc import Sequence
 
-import numpy as np
 import pandas as pd
 
-from prudent.distributions import Categorical, Distribution
+from prudent.distributions import Distribution
 from prudent.errors import PrudentError
 from prudent.numerics.arrays import Labels
+from prudent.outcomes import outcome_of
 
 
 def prediction_table(
@@ -43,16 +43,5 @@ def prediction_columns(
     for level in (interval, *quantiles):
         if not 0 < level < 1:
             raise PrudentError(f"An interval or quantile lies between 0 and 1: 0.9, not {level}.")
-    if isinstance(belief, Categorical):
-        if len(quantiles) or len(above):
-            raise PrudentError("Quantiles and thresholds need a numeric outcome, not classes.")
-        chances = zip(belief.labels, belief.probabilities.T.copy(), strict=True)
-        columns = {"prediction": belief.mode(), **{f"p_{label}": p for label, p in chances}}
-    else:
-        tail = (1 - interval) / 2
-        median, lower, upper, *rest = belief.quantiles([0.5, tail, 1 - tail, *quantiles]).T
-        columns = {"mean": np.array(belief.mean()), "median": median, "std": np.array(belief.std())}
-        columns |= {"lower": lower, "upper": upper}
-        columns |= {f"q_{level:.15g}": q for level, q in zip(quantiles, rest, strict=True)}
-        columns |= {f"p_above_{value:.15g}": belief.sf(value) for value in above}
+    columns = outcome_of(belief).columns(belief, interval, quantiles, above)
     return {**columns, "status": belief.status.copy()}

@@ -3,7 +3,7 @@
 from dataclasses import asdict
 from typing import Any
 
-from prudent.fitting.training import describe_outcome
+from prudent.outcomes import outcome_of_model
 from prudent.models.base import ClassifierModel, RegressorModel
 from prudent.stack.base import Stack
 
@@ -19,7 +19,7 @@ def describe_model(saved: Any) -> dict[str, Any]:
     return {
         "kind": type(model).__name__,
         "target": getattr(model, "target_name_", None),
-        "outcome": describe_outcome(model) if predicts else None,
+        "outcome": outcome_of_model(model).describe() if predicts else None,
         "classes": list(getattr(model, "classes_", ())),
         "held_out": summary and asdict(summary),
         "notes": getattr(model, "notes_", []),

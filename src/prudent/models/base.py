@@ -1,6 +1,6 @@
 """What every model shares: raw tables in, matched by name, and distributions out."""
 
-from typing import Annotated, Any, ClassVar, Self
+from typing import Annotated, Any, ClassVar, Literal, Self
 
 import numpy as np
 import pandas as pd
@@ -8,6 +8,8 @@ from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
 from sklearn.exceptions import NotFittedError
 from sklearn.utils.validation import check_array
 
+from prudent.data.dataset import Dataset, take
+from prudent.data.targets import as_classes, as_weights, numeric_target
 from prudent.distributions import Categorical, Distribution
 from prudent.errors import PrudentError, TableError
 from prudent.features.coded import Coded
@@ -15,7 +17,6 @@ from prudent.features.encoder import Encoder
 from prudent.features.expansion import Expansion, Layout
 from prudent.features.target_encoding import Supervision
 from prudent.models.notes import CONSTANT_TARGET
-from prudent.models.targets import as_classes, as_target, as_weights, numeric_target
 from prudent.numerics.arrays import Floats, Ints, Labels, Shape, Table, Unsaved
 from prudent.tables import Schema
 from prudent.tables.frames import as_frame
@@ -93,19 +94,18 @@ class Model(BaseEstimator):
         self, X: Table, y: Any, sample_weight: Any, *, several: bool = False
     ) -> tuple[pd.DataFrame | Coded, Labels, Floats, Ints]:
         """The table, target, weights and positions of the rows with a target and a weight."""
-        table = as_table(X)
-        target = as_target(y, len(table), several=several)
-        weights = as_weights(sample_weight, len(table))
-        unknown = pd.isna(target).reshape(len(table), -1).any(axis=1)
-        rows = np.flatnonzero(~unknown & (weights > 0))
-        if not len(rows):
+        data = self._dataset(X, y, sample_weight, several=several)
+        return data.inputs, data.target, data.weights, data.rows
+
+    def _dataset(self, X: Table, y: Any, sample_weight: Any, **roles: Any) -> Dataset:
+        """The rows to learn from. This starts the notes afresh."""
+        data = Dataset.of(table := as_table(X), y, sample_weight, **roles)
+        if not len(data):
+            as_weights(sample_weight, len(table))
             raise PrudentError("No row has a target: every value is missing (NaN).")
-        self.notes_ = (
-            [f"Rows with no target, left out: {unknown.sum():,}."] if unknown.any() else []
-        )
-        if len(rows) == len(table):
-            return table, target, weights, rows
-        return take(table, rows), target[rows], weights[rows], rows
+        left_out = f"Rows with no target, left out: {data.unlabelled:,}."
+        self.notes_ = [left_out] if data.unlabelled else []
+        return data
 
     def _coded(self, X: Table) -> Coded:
         if "expansion_" not in vars(self):
@@ -133,7 +133,7 @@ class Model(BaseEstimator):
         return self.expansion_.expand(coded)
 
     def doubt(self, X: Table) -> Floats:
-        """What limited data leaves unknown at each row, as far as this model can tell.
+        """Epistemic uncertainty: what limited data leaves unknown at each row.
 
         For numbers it is the variance of the mean. For classes it is the mutual information, in
         nats, between the label and the parameters. A model with no posterior gives 0.
@@ -149,9 +149,13 @@ class Model(BaseEstimator):
 
 
 class RegressorModel(RegressorMixin, Model):
-    """A model of a number. A subclass writes `_fit` and `_belief`."""
+    """A model of a number. A subclass writes `_fit` and `_belief`.
+
+    `gives` is what a blend takes from it: the mean alone, the spread too, or all the quantiles.
+    """
 
     several_targets: ClassVar[bool] = False
+    gives: ClassVar[Literal["mean", "spread", "quantiles"]] = "mean"
 
     def fit(self, X: Table, y: Any, sample_weight: Any = None) -> Self:
         """Learn from inputs (rows, columns) and targets (rows,). A weight means repetition."""
@@ -239,10 +243,6 @@ def as_table(X: Table) -> pd.DataFrame | Coded:
     if not len(frame):
         raise TableError("The table has no rows to learn from.")
     return frame
-
-
-def take(table: pd.DataFrame | Coded, rows: Ints) -> pd.DataFrame | Coded:
-    return table[rows] if isinstance(table, Coded) else table.iloc[rows]
 
 
 def _is_frame(X: Table) -> bool:

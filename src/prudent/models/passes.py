@@ -10,9 +10,9 @@ from typing import Any, Protocol, TypeAlias, TypeVar
 import numpy as np
 import pandas as pd
 
+from prudent.data.targets import as_target, as_weights, numeric_target
 from prudent.errors import PrudentError
 from prudent.models.base import ClassifierModel, Model, RegressorModel
-from prudent.models.targets import as_target, as_weights, numeric_target
 from prudent.numerics.arrays import Floats, Table
 from prudent.tables.labels import match_labels
 
@@ -60,7 +60,7 @@ class Mapped:
 
 
 def encoded(model: Model, passes: Passes) -> Passes:
-    """Teach a model its columns and classes, and give the batches as its `_fit` would get them.
+    """Learn a model's columns and classes, and give the batches as its `_fit` would get them.
 
     The first rows settle the types and levels. One pass finds what needs every row: the ranges,
     the means that fill gaps, and the classes' shares.
@@ -73,16 +73,16 @@ def encoded(model: Model, passes: Passes) -> Passes:
         model._learn_columns(table, weights)
     else:
         model._learn_inputs(X, sample_weight)
-    census = passes.total(partial(_Census.of, _to_send(model)))
+    totals = passes.total(partial(_ColumnTotals.of, _without_examples(model)))
     model.expansion_ = replace(
         model.expansion_,
-        low=np.nan_to_num(census.low),
-        high=np.nan_to_num(census.high),
-        means=census.sums / np.maximum(census.counts, 1e-300),
+        low=np.nan_to_num(totals.low),
+        high=np.nan_to_num(totals.high),
+        means=totals.sums / np.maximum(totals.counts, 1e-300),
     )
     if isinstance(model, ClassifierModel):
-        model.base_rate_ = census.classes / census.classes.sum()
-    return Mapped(passes, partial(encoded_batch, _to_send(model)))
+        model.base_rate_ = totals.classes / totals.classes.sum()
+    return Mapped(passes, partial(encoded_batch, _without_examples(model)))
 
 
 def encoded_batch(model: Model, X: Table, y: Table, sample_weight: Table) -> TrainingBatch:
@@ -116,7 +116,7 @@ def _coded_batch(model: Model, X: Table, y: Table, sample_weight: Table) -> Trai
 
 
 @dataclass(frozen=True)
-class _Census:
+class _ColumnTotals:
     """Each coded column's range, each matrix column's sum and count, and each class's weight."""
 
     low: Floats
@@ -126,7 +126,7 @@ class _Census:
     classes: Floats
 
     @classmethod
-    def of(cls, model: Model, X: Table, y: Table, sample_weight: Table) -> "_Census":
+    def of(cls, model: Model, X: Table, y: Table, sample_weight: Table) -> "_ColumnTotals":
         coded, outcome, weights = _coded_batch(model, X, y, sample_weight)
         matrix = replace(model.expansion_, layout="gaps").expand(coded)
         known = ~np.isnan(matrix)
@@ -136,8 +136,8 @@ class _Census:
         low, high = (end.reduce(coded.values, initial=np.nan) for end in (np.fmin, np.fmax))
         return cls(low, high, weights @ np.where(known, matrix, 0), weights @ known, classes)
 
-    def __add__(self, other: "_Census") -> "_Census":
-        return _Census(
+    def __add__(self, other: "_ColumnTotals") -> "_ColumnTotals":
+        return _ColumnTotals(
             np.fmin(self.low, other.low),
             np.fmax(self.high, other.high),
             self.sums + other.sums,
@@ -150,7 +150,7 @@ def _several(model: Model) -> bool:
     return isinstance(model, RegressorModel) and model.several_targets
 
 
-def _to_send(model: Model) -> Model:
+def _without_examples(model: Model) -> Model:
     """The model as it stands, without the example rows that would travel with every pass."""
     light = copy.copy(model)
     light.examples_ = None

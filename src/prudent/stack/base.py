@@ -11,6 +11,7 @@ from typing import Annotated, Any, ClassVar
 import numpy as np
 import pandas as pd
 
+from prudent.data import Dataset
 from prudent.distributions import Distribution
 from prudent.errors import PrudentError, warn
 from prudent.features.coded import Coded
@@ -19,7 +20,7 @@ from prudent.features.target_encoding import Supervision
 from prudent.models.base import Model
 from prudent.models.passes import Mapped, Passes, TrainingBatch
 from prudent.models.unsupervised.novelty import NOVEL, Novelty
-from prudent.numerics.arrays import Floats, Ints, Labels, Table, Unsaved, random_rows
+from prudent.numerics.arrays import Floats, Labels, Table, Unsaved, random_rows
 from prudent.runtime.parallel import one_blas_thread
 from prudent.stack.defaults import Recipe
 from prudent.stack.folds import FOLDS, Folds, find_twins
@@ -28,7 +29,7 @@ from prudent.stack.screening import giveaways, identifiers
 from prudent.stack.summary import HeldOut, Summary
 from prudent.tables import Schema
 from prudent.validation.estimates import mean_estimate
-from prudent.validation.splits import per_row, time_ranks
+from prudent.validation.splits import time_ranks
 
 _NOVELTY_ROWS = 5000
 # The rest of a time limit is for the tasks in flight and the calibration.
@@ -93,16 +94,10 @@ class Stack(Model):
     def _gains(self, uncertainty: pd.DataFrame) -> pd.Series:
         raise NotImplementedError
 
-    def _prepare(
-        self,
-        table: pd.DataFrame | Coded,
-        target: Any,
-        evidence: Floats,
-        weights: Floats,
-        groups: Any,
-        time: Any,
-    ) -> TrainingSet:
-        """Screen the columns, split the rows and encode. `evidence` is the target as numbers."""
+    def _prepare(self, data: Dataset, target: Any, evidence: Floats) -> TrainingSet:
+        """Screen the columns, split the rows and encode. `evidence` is for target encoding."""
+        table, weights, groups, time = data.inputs, data.weights, data.groups, data.time
+        self.target_name_ = data.name
         deadline, seed = self._deadline(), self._seed()
         classes = target if target.dtype.kind == "i" else None
         # Weights say how much rows count against each other; how much is known, the folds say.
@@ -208,18 +203,8 @@ def _looking_ahead(expansion: Expansion, coded: Coded, time: Any) -> Expansion:
     return replace(expansion, high=high)
 
 
-def name_of(y: Any) -> str | None:
-    name = getattr(y, "name", None)
-    return None if name is None else str(name)
-
-
 def index_of(X: Table) -> pd.Index | None:
     return X.index if isinstance(X, pd.DataFrame) else None
-
-
-def of_rows(values: Any, name: str, y: Any, rows: Ints) -> Any:
-    """The groups or times of the rows that are learnt from."""
-    return None if values is None else per_row(values, len(y), name).iloc[rows]
 
 
 def _encoded(

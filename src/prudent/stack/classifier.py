@@ -11,7 +11,7 @@ from scipy.special import entr
 from prudent.distributions import Categorical, Distribution
 from prudent.models.base import ClassifierModel, Model
 from prudent.numerics.arrays import Floats, Labels, Table
-from prudent.stack.base import Stack, index_of, name_of, of_rows
+from prudent.stack.base import Stack, index_of
 from prudent.stack.class_blend import ClassBlend, guessed_classes, learn_classes
 from prudent.stack.defaults import choose
 from prudent.stack.members import Member
@@ -66,13 +66,13 @@ class Classifier(ClassifierModel, Stack):
         Give `groups` if new rows will come from new groups, or `time` if they will come later.
         Rows are then held out in the same way.
         """
-        table, labels, weights, rows = self._usable_rows(X, y, sample_weight)
-        codes, self.target_name_ = self._learn_classes(labels, weights), name_of(y)
+        data = self._dataset(X, y, sample_weight, groups=groups, time=time)
+        labels, weights, rows = data.target, data.weights, data.rows
+        codes = self._learn_classes(labels, weights)
         classes = len(self.classes_)
         common = np.argsort(-self.base_rate_, kind="stable")[:_CLASSES_IN_EVIDENCE]
         evidence = (codes[:, None] == common[classes == 2 :]).astype(float)
-        groups, time = of_rows(groups, "groups", y, rows), of_rows(time, "time", y, rows)
-        training = self._prepare(table, codes, evidence, weights, groups, time)
+        training = self._prepare(data, codes, evidence)
         recipes = choose(self.members, training.coded, len(codes), classes)
         self.blend_, crossed, said = learn_classes(recipes, training)
         if singletons := self.classes_[self.blend_.singletons].tolist():

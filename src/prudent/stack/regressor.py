@@ -9,19 +9,19 @@ import numpy as np
 import pandas as pd
 from scipy.special import ndtri
 
+from prudent.data.targets import numeric_target
 from prudent.distributions import Distribution, Mixture, PointMass, QuantileTable, concatenate
 from prudent.features.coded import Coded
 from prudent.models.base import RegressorModel
 from prudent.models.notes import CONSTANT_TARGET
-from prudent.models.targets import numeric_target
 from prudent.numerics.arrays import Floats, Shape, Table, row_blocks
 from prudent.numerics.levels import LEVELS
-from prudent.stack.base import Stack, index_of, name_of, of_rows
+from prudent.outcomes import number_outcome
+from prudent.stack.base import Stack, index_of
 from prudent.stack.class_blend import ClassBlend, learn_classes
 from prudent.stack.defaults import Recipe, choose, counterparts
 from prudent.stack.members import Member, TrainingSet
 from prudent.stack.number_blend import NumberBlend, learn_numbers, quantiles_alone
-from prudent.stack.outcomes import atoms_of, settle_outcome
 from prudent.stack.summary import HeldOut
 from prudent.stack.target import TargetTransform
 from prudent.stack.warp import Warp
@@ -81,15 +81,15 @@ class Regressor(RegressorModel, Stack):
         Give `groups` if new rows will come from new groups, or `time` if they will come later.
         Rows are then held out in the same way.
         """
-        table, given, weights, rows = self._usable_rows(X, y, sample_weight)
-        numbers, self.target_name_ = numeric_target(given), name_of(y)
-        self.outcome_ = settle_outcome(self.outcome, numbers)
+        data = self._dataset(X, y, sample_weight, groups=groups, time=time)
+        numbers, weights, rows = numeric_target(data.target), data.weights, data.rows
+        outcome = number_outcome(self.outcome, numbers)
+        self.outcome_ = outcome.name
         # Normal scores of the ranks, so that no extreme outcome rules a level's or a word's effect.
         evidence = ndtri((pd.DataFrame(numbers).rank().to_numpy() - 0.5) / len(numbers))
-        groups, time = of_rows(groups, "groups", y, rows), of_rows(time, "time", y, rows)
-        training = self._prepare(table, numbers, evidence, weights, groups, time)
+        training = self._prepare(data, numbers, evidence)
         held, guess = training.folds.held, _guess(training)
-        self.atoms_, self.hurdle_, self.blend_ = atoms_of(self.outcome_, numbers), None, None
+        self.atoms_, self.hurdle_, self.blend_ = outcome.atoms(numbers), None, None
         if np.ptp(numbers):
             recipes, belief, alone = self._learn(training)
         else:

@@ -5,13 +5,13 @@ from typing import Any
 
 import numpy as np
 
-from prudent.distributions import Distribution, QuantileTable, Rounded
+from prudent.distributions import Distribution
 from prudent.features.coded import Coded
 from prudent.numerics.arrays import Floats
 from prudent.numerics.levels import LEVELS, student_quantiles
 from prudent.numerics.posterior import positive_noise
+from prudent.outcomes import NUMBERS
 from prudent.stack.defaults import Role
-from prudent.stack.outcomes import BOUNDS
 from prudent.stack.warp import Warp
 
 # An outlier lies this many spans beyond the targets that remain when one in so many is trimmed.
@@ -29,7 +29,7 @@ class TargetTransform:
     spread: float
 
     def __post_init__(self) -> None:
-        if self.outcome not in BOUNDS:
+        if self.outcome not in NUMBERS:
             raise ValueError("the outcome is of no known kind")
 
     @classmethod
@@ -49,13 +49,10 @@ class TargetTransform:
     def values(self, warped: Floats) -> Floats:
         """Warped values as possible outcomes."""
         values = self.warp.back(warped)
-        return np.maximum(np.round(values), 0) if self.outcome == "count" else values
+        return np.maximum(np.round(values), 0) if NUMBERS[self.outcome].whole else values
 
     def belief(self, quantiles: Floats) -> Distribution:
-        lower, upper = BOUNDS[self.outcome]
-        values = np.maximum.accumulate(np.clip(self.warp.back(quantiles), lower, upper), axis=1)
-        table = QuantileTable(LEVELS, values, lower, upper)
-        return Rounded(table) if self.outcome == "count" else table
+        return NUMBERS[self.outcome].distribution(LEVELS, self.warp.back(quantiles))
 
     def predict(self, model: Any, role: Role, coded: Coded) -> Floats:
         """The mean; the log standard deviation, unless the role is "mean"; any quantiles."""

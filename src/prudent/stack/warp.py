@@ -11,7 +11,7 @@ from prudent.features.coded import Coded
 from prudent.features.expansion import Expansion
 from prudent.models.scaling import Scaling
 from prudent.numerics.arrays import Floats
-from prudent.stack.outcomes import BOUNDS
+from prudent.outcomes import NUMBERS
 
 Kind: TypeAlias = Literal["none", "root", "log", "logit"]
 
@@ -44,7 +44,7 @@ class Warp:
 
     @classmethod
     def of(cls, kind: Kind, outcome: str, y: Floats) -> Self:
-        lower, upper = BOUNDS[outcome]
+        lower, upper = NUMBERS[outcome].bounds
         if outcome == "real":
             return cls(kind, 0.0, float(y.min()), float(y.max()), lower, upper)
         if outcome == "count":

@@ -1,13 +1,13 @@
 """What must be settled over a whole table before any batch of it can be decided."""
 
-import pickle
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
-from typing import IO, Any
+from typing import Any
 
 import pandas as pd
 
-from prudent.data.sampling import draw
+from prudent.data import Spill
+from prudent.data.sampling import sample_table
 from prudent.data.scan import Scan, Typing
 from prudent.decisions import Allocation, Costs, allocate, decide, expected_costs
 from prudent.decisions.base_rates import Rates, shift_base_rate
@@ -75,7 +75,7 @@ class Decider:
         return suited(self.policy.costs, self.policy.believe(self.typing(scan.first_row())))
 
     def at_estimated_rate(self, scan: Scan) -> tuple["Decider", list[str]]:
-        sample = draw(scan, max(10_000, _ESTIMATE_CELLS // len(scan.names)), seed=0)
+        sample = sample_table(scan, max(10_000, _ESTIMATE_CELLS // len(scan.names)), seed=0)
         with gathering():  # the whole pass will give these notes
             belief = self.policy.predict_dist(self.typing(sample))
         estimate = estimate_base_rate(belief, calibration=self.policy.calibration)
@@ -83,29 +83,17 @@ class Decider:
 
 
 class Priced:
-    """Every batch's expected costs, waiting in a private temporary file, and their allocation."""
+    """Every batch's expected costs, kept in a spill, and their allocation."""
 
-    def __init__(self, scan: Scan, decider: Decider, costs: Costs, spill: IO[bytes]) -> None:
-        self._spill, self._sizes, self._places = spill, [], []
+    def __init__(self, scan: Scan, decider: Decider, costs: Costs, spill: Spill[Any]) -> None:
+        self._spill, rows = spill, 0
         for expected, belief in scan.map(decider.price, "Pricing"):
-            self._sizes.append(len(expected))
-            self._places.append((self._keep(expected), self._keep(belief)))
-        self.allocation: Allocation = allocate(
-            lambda: (self._fetch(place) for place, _ in self._places), sum(self._sizes), costs
-        )
+            spill.append((expected, belief))
+            rows += len(expected)
+        self.allocation: Allocation = allocate(lambda: (each for each, _ in spill), rows, costs)
 
     def batches(self) -> Iterator[tuple[Allocation, Distribution | None]]:
         """Each batch's part of the allocation, and its belief if that was kept."""
         start = 0
-        for size, (_, place) in zip(self._sizes, self._places, strict=True):
-            yield self.allocation[start : start + size], self._fetch(place)
-            start += size
-
-    def _keep(self, value: Any) -> int:
-        place = self._spill.tell()
-        pickle.dump(value, self._spill)
-        return place
-
-    def _fetch(self, place: int) -> Any:
-        self._spill.seek(place)
-        return pickle.load(self._spill)
+        for expected, belief in self._spill:
+            yield self.allocation[start : (start := start + len(expected))], belief

@@ -1,6 +1,5 @@
 """Predicts, decides and evaluates on tables larger than memory, a batch at a time."""
 
-import tempfile
 from collections import Counter
 from collections.abc import Callable, Collection, Iterable, Sequence
 from dataclasses import dataclass, field
@@ -9,17 +8,18 @@ from typing import TYPE_CHECKING, Any
 
 import pandas as pd
 
+from prudent.data import Spill
 from prudent.data.scan import Scan, Typing, as_source
 from prudent.decisions import Costs, prediction_table
 from prudent.decisions.base_rates import Rates
 from prudent.distributions import Distribution
 from prudent.errors import PrudentError
 from prudent.models.predictive import predict_dist
+from prudent.outcomes import outcome_of_model
 from prudent.policy.policy import Policy
 from prudent.streaming.choices import Decider, Priced, Stated
 from prudent.tables import Column, Schema
 from prudent.tables.frames import as_frame, find_column, match_column
-from prudent.tables.words import spell
 from prudent.tables.writing import Appender, Destination, appending
 
 if TYPE_CHECKING:
@@ -167,10 +167,7 @@ def evaluate_file(
     }
     stated = costs or getattr(model, "costs", None)
     # The first batch cannot show what type the outcome is, but the model can.
-    if (classes := getattr(fitted, "classes_", None)) is None:
-        outcome = Column(target, "number")
-    else:
-        outcome = Column(target, "category", tuple(map(spell, classes)))
+    outcome = outcome_of_model(fitted).column(target)
     typing = _typing(scan, fitted, [*named.values(), *(stated.columns if stated else ())], outcome)
     # A typed frame names the model's columns as they were named at fit.
     known = fitted.schema_.names if hasattr(fitted, "schema_") else []
@@ -201,7 +198,7 @@ def decide_partitions(policy: Policy, data: Any, *, base_rate: Rates | None = No
     scan, allocation = Scan(data), None
     decider = Decider(as_frame, policy, base_rate)
     if costs := decider.limited_costs(scan):
-        with tempfile.TemporaryFile() as spill:
+        with Spill[Any]() as spill:
             allocation = Priced(scan, decider, costs, spill).allocation
     return scan.lazily(decider, allocation)
 
@@ -214,7 +211,7 @@ def _decide(
     tally, settled = Tally(), None
     with (
         appending(scan.data, output, verbatim=verbatim) as writer,
-        tempfile.TemporaryFile() as spill,
+        Spill[Any]() as spill,
     ):
         if estimate:
             decider, tally.notes = decider.at_estimated_rate(scan)

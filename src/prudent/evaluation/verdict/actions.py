@@ -1,11 +1,11 @@
 """The realised cost of named actions, against baseline rules under the same limits."""
 
-from collections.abc import Callable, Iterable, Iterator
-from tempfile import SpooledTemporaryFile
+from collections.abc import Callable, Iterable
 from typing import NamedTuple
 
 import numpy as np
 
+from prudent.data import Spill
 from prudent.decisions import Costs, allocate, expected_costs
 from prudent.decisions.capacity import cheapest
 from prudent.distributions import Categorical
@@ -13,6 +13,7 @@ from prudent.evaluation.verdict.classes import gini_by_class
 from prudent.evaluation.verdict.eval_set import QUANTILE_LEVELS, EvalSet
 from prudent.evaluation.verdict.parts import ActionUse, CostChecks, Sensitivity, ThresholdCurve
 from prudent.evaluation.verdict.totals import RunningMeans, cost_checks, cost_columns
+from prudent.outcomes import outcome_of
 from prudent.numerics.arrays import Floats, Ints
 from prudent.phrases import listed, percent
 
@@ -29,25 +30,19 @@ class _ActionCosts(NamedTuple):
 
 def evaluate_actions(batches: Iterable[EvalSet], sample: EvalSet, costs: Costs) -> CostChecks:
     """Limits hold over all the batches, whose costs wait on disk if they are many."""
-    with SpooledTemporaryFile(max_size=2**25) as spill:
+    with Spill[_ActionCosts]() as spill:
         sizes, totals = [], np.zeros(len(costs.actions) + 1)
         for cases in batches:
             table = _action_costs(cases, costs)
-            for array in table:
-                np.save(spill, array)
+            spill.append(table)
             sizes.append(len(cases))
             totals += [*cases.weights @ table.actual, cases.weights.sum()]
-
-        def stored() -> Iterator[_ActionCosts]:
-            spill.seek(0)
-            return (_ActionCosts(*(np.load(spill) for _ in _ActionCosts._fields)) for _ in sizes)
-
         rows = sum(sizes)
-        chosen = _choose(lambda: (table.expected for table in stored()), rows, costs)
-        naive = _choose(lambda: (table.assumed for table in stored()), rows, costs)
+        chosen = _choose(lambda: (table.expected for table in spill), rows, costs)
+        naive = _choose(lambda: (table.assumed for table in spill), rows, costs)
         mix = _constant_mix(totals[:-1] / totals[-1], rows, costs)
         means, uses, start = RunningMeans(), np.zeros((3, len(mix))), 0
-        for table in stored():
+        for table in spill:
             part = slice(start, start := start + len(table.weights))
             forecast, realised = (
                 _chosen_cost(each, chosen[part]) for each in (table.expected, table.actual)
@@ -59,7 +54,7 @@ def evaluate_actions(batches: Iterable[EvalSet], sample: EvalSet, costs: Costs) 
                 use += np.bincount(chosen[part], table.weights * values, len(mix))
     with np.errstate(invalid="ignore"):
         figures = np.array([uses[0] / totals[-1], *uses[1:] / uses[0]]).T.tolist()
-    likeliest = "most probable class" if isinstance(sample.belief, Categorical) else "mean forecast"
+    likeliest = outcome_of(sample.belief).point_name
     on_sample = _with_scaled_limits(costs, len(sample), rows)
     current = _decide(sample, on_sample)
     return cost_checks(

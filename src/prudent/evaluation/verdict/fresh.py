@@ -5,27 +5,26 @@ from dataclasses import replace
 from functools import partial
 from typing import Any
 
-import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
+from prudent.data import Dataset, Roles
+from prudent.data.sampling import reservoir_sample
 from prudent.decisions import Costs
-from prudent.distributions import Categorical, Distribution, QuantileTable
+from prudent.distributions import Distribution
 from prudent.errors import PrudentError
-from prudent.evaluation.verdict.assembly import build_verdict
+from prudent.evaluation.verdict.blocks import block_rule
 from prudent.evaluation.verdict.eval_set import SAMPLE_ROWS, EvalSet, model_and_costs
 from prudent.evaluation.verdict.importance import with_importance
-from prudent.evaluation.verdict.known import Known, block_rule, draw
+from prudent.evaluation.verdict.assembly import build_verdict
 from prudent.evaluation.verdict.result import Verdict
 from prudent.models.predictive import predict_dist_or_point
-from prudent.numerics.arrays import Floats, Labels, Table
+from prudent.numerics.arrays import Table
+from prudent.outcomes import outcome_of, outcome_of_model
 from prudent.runtime.cluster import map_in_order
-from prudent.tables.frames import as_frame, find_column
-from prudent.validation.scores import outcome_column
-from prudent.validation.splits import per_row
+from prudent.tables.frames import as_frame
 
 _BATCH_ROWS = 50_000
-_GUESS_LEVELS = (np.arange(200) + 0.5) / 200
 
 
 def evaluate(
@@ -40,7 +39,7 @@ def evaluate(
     importance: bool = False,
     seed: int = 0,
 ) -> Verdict:
-    """Judge a fitted model, and the decisions made from it, on rows that it has never seen.
+    """Evaluate a fitted model, and the decisions made from it, on rows that it has never seen.
 
     Parameters
     ----------
@@ -61,19 +60,15 @@ def evaluate(
     seed : int
         Fixes the sample behind the curves of a long table, and the PIT at atoms.
     """
-    frame = as_frame(X)
-    outcome = per_row(outcome_column(y), len(frame), "y")
-    by = _one_of(groups, time)
-    order = None if by is None else per_row(by, len(frame), "groups" if time is None else "time")
     fitted, costs = model_and_costs(model, costs)
-    known = Known.of(fitted, frame, outcome, sample_weight, order)
+    data = Dataset.of(as_frame(X), y, sample_weight, groups, time, outcome=outcome_of_model(fitted))
 
-    def read() -> Iterator[Known]:
-        starts = range(0, max(len(known), 1), _BATCH_ROWS)
-        return (known.take(slice(start, start + _BATCH_ROWS)) for start in starts)
+    def read() -> Iterator[Dataset]:
+        for start in range(0, max(len(data), 1), _BATCH_ROWS):
+            batch = data.take(slice(start, start + _BATCH_ROWS))
+            yield replace(batch, unlabelled=0) if start else batch
 
-    target = getattr(fitted, "target_name_", None) if outcome.name is None else str(outcome.name)
-    return _verdict(model, read, costs, target, time is not None, importance, seed)
+    return _verdict(model, read, costs, importance, seed)
 
 
 def evaluate_batches(
@@ -94,79 +89,64 @@ def evaluate_batches(
     `weight`, `group` and `time` name their columns.
     """
     fitted, costs = model_and_costs(model, costs)
-    by = _one_of(group, time)
+    outcome = outcome_of_model(fitted)
 
-    def batches() -> Iterator[Known]:
+    def batches() -> Iterator[Dataset]:
         start = 0
         for frame in map(as_frame, read()):
-            outcome, weights, order = (
-                None if name is None else frame[find_column(name, frame.columns)]
-                for name in (target, weight, by)
-            )
-            assert outcome is not None
+            roles = Roles(target, (), weight, group, time).among(frame.columns)
+            X, y = frame.drop(columns=roles.target), frame[roles.target]
             try:
-                yield Known.of(fitted, frame.drop(columns=outcome.name), outcome, weights, order)
+                yield Dataset.of(X, y, **roles.arguments(frame), outcome=outcome, start=start)
             except PrudentError as error:
                 where = f"Counting on from row {start:,}: " * bool(start)
                 raise type(error)(f"{where}{error}") from None
             start += len(frame)
 
-    return _verdict(model, batches, costs, target, time is not None, importance, seed)
-
-
-def _one_of(groups: Any, time: Any) -> Any:
-    if groups is not None and time is not None:
-        raise PrudentError("Intervals are formed by group or by time, not by both. Give one.")
-    return groups if time is None else time
+    return _verdict(model, batches, costs, importance, seed)
 
 
 def _verdict(
     model: Any,
-    read: Callable[[], Iterable[Known]],
+    read: Callable[[], Iterable[Dataset]],
     costs: Costs | None,
-    target: str | None,
-    in_time: bool,
     importance: bool,
     seed: int,
 ) -> Verdict:
     # A policy is judged on the beliefs that it acts on, which allow for tests not yet bought.
-    believe, model = partial(_belief_about, model), model_and_costs(model, costs)[0]
-    drawn, rows, unknown = draw(read(), SAMPLE_ROWS, seed)
-    blocks_of = block_rule(drawn, in_time, whole=len(drawn) == rows)
-    belief = believe(drawn)
-    guess, guessing = _guess(belief, drawn.outcome, drawn.weights)
+    predict, model = partial(_predict, model), model_and_costs(model, costs)[0]
+    rows = unlabelled = 0
 
-    def cases(known: Known, belief: Distribution) -> EvalSet:
-        return EvalSet(known.data, known.outcome, belief, guess, known.weights, blocks_of(known))
+    def counted() -> Iterator[Dataset]:
+        nonlocal rows, unlabelled
+        for batch in read():
+            rows, unlabelled = rows + len(batch), unlabelled + batch.unlabelled
+            yield batch
+
+    drawn = reservoir_sample(counted(), SAMPLE_ROWS, seed)
+    if not rows:
+        raise PrudentError("No row has both a known outcome and a weight above 0 to be judged by.")
+    blocks_of, belief = block_rule(drawn, whole=len(drawn) == rows), predict(drawn)
+    guess, guessing = outcome_of(belief).baseline(belief, drawn.target, drawn.weights)
+
+    def cases(batch: Dataset, belief: Distribution) -> EvalSet:
+        return EvalSet(batch.inputs, batch.target, belief, guess, batch.weights, blocks_of(batch))
 
     sample = cases(drawn, belief)
     batches: Iterable[EvalSet] = [sample]
     if len(drawn) < rows:
-        scored = map_in_order(believe, ((known,) for known in read() if len(known)))
-        batches = (cases(known, belief) for (known,), belief in scored)
+        scored = map_in_order(predict, ((batch,) for batch in read() if len(batch)))
+        batches = (cases(batch, belief) for (batch,), belief in scored)
     split = f"The rows were given as fresh, and nothing was fitted to them. {guessing}"
+    target = drawn.name or getattr(model, "target_name_", None)
     verdict = build_verdict(
         model, batches, sample, costs, target=target, fresh=True, split=split, seed=seed
     )
-    if unknown:
-        skipped = f"{unknown:,} of the rows had no outcome, and were left out."
+    if unlabelled:
+        skipped = f"{unlabelled:,} of the rows had no outcome, and were left out."
         verdict = replace(verdict, warnings=(skipped, *verdict.warnings))
     return with_importance(verdict, model, sample, seed, "the model") if importance else verdict
 
 
-def _belief_about(model: Any, known: Known) -> Distribution:
-    return predict_dist_or_point(model, known.data)
-
-
-def _guess(belief: Distribution, outcome: Labels, weights: Floats) -> tuple[Distribution, str]:
-    """One distribution for every row, and a sentence on what it is."""
-    hindsight = "Guessing means giving every row the spread of these very outcomes."
-    if not isinstance(belief, Categorical):
-        knots = np.quantile(outcome, _GUESS_LEVELS, weights=weights, method="inverted_cdf")
-        return QuantileTable(_GUESS_LEVELS, knots, outcome.min(), outcome.max()), hindsight
-    if belief.base_rate is not None and belief.base_rate.all():
-        words = "Guessing means giving every row the classes' shares in training."
-        return Categorical(belief.base_rate, belief.labels), words
-    # Half a row for each class, as the sample may lack one that the whole has.
-    counts = np.bincount(belief.codes(outcome), weights, len(belief.labels)) + 0.5
-    return Categorical(counts / counts.sum(), belief.labels), hindsight
+def _predict(model: Any, batch: Dataset) -> Distribution:
+    return predict_dist_or_point(model, batch.inputs)

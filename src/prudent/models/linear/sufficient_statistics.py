@@ -9,6 +9,7 @@ from typing import Any, ClassVar, Self, TypeVar
 import numpy as np
 from sklearn.utils.validation import check_is_fitted
 
+from prudent.data.targets import as_target, as_weights, numeric_target
 from prudent.errors import PrudentError, suggest
 from prudent.features.bases import Basis
 from prudent.models.in_passes import FitsInPasses
@@ -16,7 +17,6 @@ from prudent.models.linear.base import LinearModel, expand, per_target
 from prudent.models.linear.ridge_fits import Statistics
 from prudent.models.notes import COLLINEAR, CONSTANT_TARGET
 from prudent.models.passes import Passes
-from prudent.models.targets import as_target, as_weights, numeric_target
 from prudent.numerics.arrays import Floats, Table, row_blocks
 from prudent.numerics.factor import Factor
 from prudent.numerics.moments import Moments

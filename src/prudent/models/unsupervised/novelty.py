@@ -8,8 +8,8 @@ from typing import Annotated, Any, ClassVar, Self
 import numpy as np
 import pandas as pd
 
+from prudent.data.targets import as_target
 from prudent.models.base import as_table
-from prudent.models.targets import as_target
 from prudent.models.unsupervised.base import MixedModel
 from prudent.models.unsupervised.novelty_score import GroupDensities
 from prudent.numerics.arrays import Floats, Ints, Shape, Table, random_rows, row_blocks

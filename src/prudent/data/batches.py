@@ -1,0 +1,95 @@
+"""A dataset too long for memory, which is read in batches again and again."""
+
+from collections.abc import Callable
+from contextlib import nullcontext
+from dataclasses import dataclass
+from functools import partial
+from typing import Any, TypeVar
+
+import pandas as pd
+
+from prudent.data.roles import Roles
+from prudent.data.sampling import sample_table
+from prudent.data.scan import Scan, Typing
+from prudent.numerics.arrays import Ints, Table
+from prudent.tables import Source
+from prudent.tables.frames import as_frame
+from prudent.tables.notes import gathering
+
+Summary = TypeVar("Summary")
+
+
+class BatchedDataset:
+    """A table with its roles, as `models.passes.Passes`. Making one takes a pass, for the sample.
+
+    Parameters
+    ----------
+    every_level, every_class : bool
+        Whether the sample must show each level of each input, and each value of the target.
+
+    Attributes
+    ----------
+    sample : DataFrame
+        The sampled rows that have a target, with every column. They settle the columns' types.
+    sampled, rows, unlabelled, passes : int
+        How many rows were sampled, have a target and lack one; and how many passes were made.
+    """
+
+    def __init__(
+        self,
+        scan: Scan,
+        roles: Roles,
+        sample_rows: int,
+        seed: int,
+        *,
+        every_level: bool = False,
+        every_class: bool = False,
+    ) -> None:
+        inputs, target = roles.inputs(scan.names), roles.target
+        shown = inputs * every_level + ([target] if target and every_class else [])
+        cells = sample_table(scan, sample_rows, seed, shown, roles)
+        typing: Typing = as_frame
+        frame = cells
+        if isinstance(scan.data, Source):
+            unused = [name for name in scan.names if name not in {*inputs, *roles.named.values()}]
+            converter = scan.data.typist(ignore=unused, sample=cells)
+            with gathering() if every_level else nullcontext():  # a whole pass gives these notes
+                frame, typing = converter.frame(cells), converter.without(unused).frame
+        self._scan, self._split = scan, _Splitter(typing, inputs, roles)
+        self.sample = roles.require_labelled(as_frame(frame))
+        self.sampled, self.rows = len(cells), scan.rows or 0
+        self.passes, self.unlabelled = 1, 0
+
+    def first(self) -> tuple[Table, Table, Table]:
+        return self._split(self.sample)
+
+    def total(self, summarise: Callable[[Any, Any, Any], Summary]) -> Summary:
+        self.passes += 1
+        total: Any = None
+        labelled = 0
+        work = partial(self._split.summary, summarise)
+        for summary, rows in self._scan.map(work, f"Pass {self.passes}"):
+            if rows:
+                total = total + summary if labelled else summary
+                labelled += rows
+        self.rows, self.unlabelled = labelled, (self._scan.rows or 0) - labelled
+        return total
+
+
+@dataclass(frozen=True)
+class _Splitter:
+    """Turns a batch into inputs, outcomes and weights. It is sent to the workers."""
+
+    typing: Typing
+    inputs: list[str]
+    roles: Roles
+
+    def __call__(self, frame: pd.DataFrame) -> tuple[Table, Table, Table]:
+        y = frame[self.roles.target] if self.roles.target else None
+        return frame[self.inputs], y, self.roles.arguments(frame).get("sample_weight")
+
+    def summary(
+        self, summarise: Callable[..., Summary], cells: pd.DataFrame, _: Ints
+    ) -> tuple[Summary | None, int]:
+        frame = self.roles.labelled(self.typing(cells))
+        return summarise(*self(frame)) if len(frame) else None, len(frame)
