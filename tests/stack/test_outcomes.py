@@ -2,12 +2,12 @@
 
 import numpy as np
 import pytest
-from prudent.outcomes import number_outcome
 from scipy import stats
 from scipy.special import expit
 
 import prudent
 from prudent import Classifier, PrudentError, PrudentWarning, Regressor
+from prudent.outcomes import number_outcome
 
 ROWS, FRESH = 1000, 2000
 

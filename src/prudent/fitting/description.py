@@ -3,8 +3,8 @@
 from dataclasses import asdict
 from typing import Any
 
-from prudent.outcomes import outcome_of_model
 from prudent.models.base import ClassifierModel, RegressorModel
+from prudent.outcomes import outcome_of_model
 from prudent.stack.base import Stack
 
 

@@ -13,8 +13,8 @@ from prudent.evaluation.verdict.classes import gini_by_class
 from prudent.evaluation.verdict.eval_set import QUANTILE_LEVELS, EvalSet
 from prudent.evaluation.verdict.parts import ActionUse, CostChecks, Sensitivity, ThresholdCurve
 from prudent.evaluation.verdict.totals import RunningMeans, cost_checks, cost_columns
-from prudent.outcomes import outcome_of
 from prudent.numerics.arrays import Floats, Ints
+from prudent.outcomes import outcome_of
 from prudent.phrases import listed, percent
 
 

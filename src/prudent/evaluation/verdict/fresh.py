@@ -13,10 +13,10 @@ from prudent.data.sampling import reservoir_sample
 from prudent.decisions import Costs
 from prudent.distributions import Distribution
 from prudent.errors import PrudentError
+from prudent.evaluation.verdict.assembly import build_verdict
 from prudent.evaluation.verdict.blocks import block_rule
 from prudent.evaluation.verdict.eval_set import SAMPLE_ROWS, EvalSet, model_and_costs
 from prudent.evaluation.verdict.importance import with_importance
-from prudent.evaluation.verdict.assembly import build_verdict
 from prudent.evaluation.verdict.result import Verdict
 from prudent.models.predictive import predict_dist_or_point
 from prudent.numerics.arrays import Table
