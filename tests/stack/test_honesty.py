@@ -134,7 +134,7 @@ def test_the_near_future_is_in_range_after_forward_folds(start):
 def test_a_column_that_gives_the_target_away():
     X, y = simulate(np.random.default_rng(0), 200)
     frame = pd.DataFrame(X, columns=[*"abc"]).assign(refund=np.exp(y))
-    with pytest.warns(PrudentWarning, match="'refund' alone all but settles"):
+    with pytest.warns(PrudentWarning, match="'refund' alone almost determines"):
         Regressor(members=["linear"]).fit(frame, y)
 
 

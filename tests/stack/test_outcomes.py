@@ -118,7 +118,7 @@ def test_one_wild_target():
     rng = np.random.default_rng(0)
     X = rng.uniform(-1, 1, (300 + FRESH, 3))
     y = np.append(1000, draw(X[1:300], rng))
-    with pytest.warns(PrudentWarning, match="Extreme targets.*1000"):
+    with pytest.warns(PrudentWarning, match="Outlying targets.*1000"):
         model = Regressor().fit(X[:300], y)
     assert judged(model, X[300:], draw, rng)[2] <= 1.15
 

@@ -51,20 +51,21 @@ def evaluate(
     from prudent.runtime.cluster import connected
     from prudent.streaming import evaluate_file
     from prudent.streaming.regions import regions_of_file
+    from prudent.tables.frames import find_column
 
-    target = target or options.target_of(options.model_in(saved))
+    target = find_column(target or options.target_of(options.model_in(saved)), source.names)
     roles = Roles(target, (), weight, group, time).among(source.names)
     with connected(scheduler):
         verdict = evaluate_file(
             saved,
             source,
-            roles.target,
+            target,
             weight=roles.weight,
             group=roles.group,
             time=roles.time,
             importance=importance or bool(report),
             seed=seed,
         )
-    regions = regions_of_file(saved, source, roles.target, seed) if report else None
+    regions = regions_of_file(saved, source, target, seed) if report else None
     summaries.write_page(verdict, report, regions=regions)
     summaries.say_verdict(verdict, [], json=json)

@@ -50,7 +50,7 @@ class Coded:
         if not self.derived.any() or self.derived.all():
             return self
         kept = np.flatnonzero(~self.derived)
-        names, levels = (tuple(each[index] for index in kept) for each in (self.names, self.levels))
+        names, levels = tuple(self.names[i] for i in kept), tuple(self.levels[i] for i in kept)
         return Coded(self.values[:, kept], names, levels, self.derived[kept])
 
     def by_blocks(self, function: Callable[[Self], Floats], n_jobs: int | None = -1) -> Floats:

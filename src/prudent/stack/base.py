@@ -22,10 +22,10 @@ from prudent.models.passes import Mapped, Passes, TrainingBatch
 from prudent.models.unsupervised.novelty import NOVEL, Novelty
 from prudent.numerics.arrays import Floats, Labels, Table, Unsaved, random_rows
 from prudent.runtime.parallel import one_blas_thread
-from prudent.stack.defaults import Recipe
-from prudent.stack.folds import FOLDS, Folds, find_twins
+from prudent.stack.defaults import Specs
+from prudent.stack.folds import FOLDS, Folds, duplicate_groups
 from prudent.stack.members import Member, TrainingSet
-from prudent.stack.screening import giveaways, identifiers
+from prudent.stack.screening import identifiers, leaking_columns
 from prudent.stack.summary import HeldOut, Summary
 from prudent.tables import Schema
 from prudent.validation.estimates import mean_estimate
@@ -107,19 +107,19 @@ class Stack(Model):
             columns = list(table.values.T)
         else:
             schema, columns = self._screened(table, time)
-        twins = find_twins(columns, target) if groups is None and time is None else None
-        folds = Folds.make(len(target), classes, groups, time, twins, seed)
+        copies = duplicate_groups(columns, target) if groups is None and time is None else None
+        folds = Folds.make(len(target), classes, groups, time, copies, seed)
         del columns
         if isinstance(table, Coded):
             coded, self.n_features_in_ = table, len(table.names)
         else:
-            coded = self._learn_frame(table, schema, Supervision(evidence, weights, folds.whole))
+            coded = self._learn_frame(table, schema, Supervision(evidence, weights, folds.encoding))
         self.expansion_ = Expansion.learn(coded, weights, self.layout)
         if time is not None:
-            self.expansion_ = _looking_ahead(self.expansion_, coded, time)
-        for name in giveaways(coded, target, classes=classes is not None):
-            self._caution(
-                f"Column {name!r} alone all but settles the target. If it is not known when "
+            self.expansion_ = _with_next_period(self.expansion_, coded, time)
+        for name in leaking_columns(coded, target, classes=classes is not None):
+            self._warn(
+                f"Column {name!r} alone almost determines the target. If it is not known when "
                 "deciding, leave it out, or every score here is too good."
             )
         rows = random_rows(len(target), _NOVELTY_ROWS, seed)
@@ -156,15 +156,15 @@ class Stack(Model):
             raise PrudentError(f"The seed is a whole number from 0, not {self.random_state!r}.")
         return int(self.random_state)
 
-    def _caution(self, message: str) -> None:
+    def _warn(self, message: str) -> None:
         self.notes_.append(message)
         warn(message)
 
-    def _conclude(
+    def _summarise(
         self,
         held_out: HeldOut,
         training: TrainingSet,
-        recipes: dict[str, Recipe],
+        specs: Specs,
         metric: str,
         score: Callable[[Distribution], Floats],
         weights: Floats,
@@ -180,11 +180,11 @@ class Stack(Model):
             score=float(np.average(own, weights=counted)),
             guess_score=float(np.average(guess, weights=counted)),
             standard_error=mean_estimate(guess - own, counted, held_out.blocks).standard_error,
-            split=training.folds.words,
+            split=training.folds.description,
             weights={name: shares.get(name, 0.0) for name in member_scores},
             member_scores=member_scores,
         )
-        late = [name for name in recipes if name not in member_scores]
+        late = [name for name in specs if name not in member_scores]
         if late and clock.time() > training.deadline:
             self.notes_.append(f"The time limit left out: {', '.join(late)}.")
 
@@ -194,7 +194,7 @@ class Stack(Model):
         return status
 
 
-def _looking_ahead(expansion: Expansion, coded: Coded, time: Any) -> Expansion:
+def _with_next_period(expansion: Expansion, coded: Coded, time: Any) -> Expansion:
     """Forward folds vouch for one more period, so `status` does not flag a time within it."""
     ranks, high = time_ranks(time), expansion.high.copy()
     for column in np.flatnonzero(expansion.levels == 0):

@@ -12,8 +12,8 @@ from prudent.distributions import Categorical, Distribution
 from prudent.models.base import ClassifierModel, Model
 from prudent.numerics.arrays import Floats, Labels, Table
 from prudent.stack.base import Stack, index_of
-from prudent.stack.class_blend import ClassBlend, guessed_classes, learn_classes
-from prudent.stack.defaults import choose
+from prudent.stack.class_blend import ClassBlend, baseline_probabilities, learn_classes
+from prudent.stack.defaults import choose_members
 from prudent.stack.members import Member
 from prudent.stack.summary import HeldOut
 from prudent.tables.labels import match_labels
@@ -73,8 +73,8 @@ class Classifier(ClassifierModel, Stack):
         common = np.argsort(-self.base_rate_, kind="stable")[:_CLASSES_IN_EVIDENCE]
         evidence = (codes[:, None] == common[classes == 2 :]).astype(float)
         training = self._prepare(data, codes, evidence)
-        recipes = choose(self.members, training.coded, len(codes), classes)
-        self.blend_, crossed, said = learn_classes(recipes, training)
+        specs = choose_members(self.members, training.coded, len(codes), classes)
+        self.blend_, cross_fitted, predictions = learn_classes(specs, training)
         if singletons := self.classes_[self.blend_.singletons].tolist():
             named = ", ".join(map(repr, singletons[:5])) + f" and {len(singletons) - 5} more" * (
                 len(singletons) > 5
@@ -89,18 +89,18 @@ class Classifier(ClassifierModel, Stack):
             return losses(belief.probabilities)  # type: ignore[attr-defined]
 
         belief, guess = (
-            self._labelled(crossed),
-            self._labelled(guessed_classes(self.blend_, training)),
+            self._labelled(cross_fitted),
+            self._labelled(baseline_probabilities(self.blend_, training)),
         )
         held_out = HeldOut(
             rows[held], labels[held], belief, guess, weights[held], training.folds.blocks
         )
         alone = {
             name: float(np.average(losses(each), weights=weights[held]))
-            for name, each in said.items()
+            for name, each in predictions.items()
         }
-        self._conclude(
-            held_out, training, recipes, "log loss", score, self.blend_.pool.weights, alone
+        self._summarise(
+            held_out, training, specs, "log loss", score, self.blend_.pool.weights, alone
         )
         return self
 

@@ -3,7 +3,8 @@
 import time
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from functools import partial
+from functools import partial, reduce
+from operator import add
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -37,7 +38,7 @@ class Member:
             raise ValueError("a member needs a model")
 
     def predict(self, predict: Predict, coded: Coded) -> Floats:
-        return sum(predict(model, self.role, coded) for model in self.models) / len(self.models)
+        return reduce(add, (predict(m, self.role, coded) for m in self.models)) / len(self.models)
 
 
 @dataclass(frozen=True)

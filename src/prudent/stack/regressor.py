@@ -19,9 +19,9 @@ from prudent.numerics.levels import LEVELS
 from prudent.outcomes import number_outcome
 from prudent.stack.base import Stack, index_of
 from prudent.stack.class_blend import ClassBlend, learn_classes
-from prudent.stack.defaults import Recipe, choose, counterparts
+from prudent.stack.defaults import Specs, choose_members, hurdle_members
 from prudent.stack.members import Member, TrainingSet
-from prudent.stack.number_blend import NumberBlend, learn_numbers, quantiles_alone
+from prudent.stack.number_blend import NumberBlend, learn_numbers, member_quantiles
 from prudent.stack.summary import HeldOut
 from prudent.stack.target import TargetTransform
 from prudent.stack.warp import Warp
@@ -33,7 +33,7 @@ class Regressor(RegressorModel, Stack):
     Parameters
     ----------
     outcome : {"auto", "real", "positive", "count", "proportion", "zero-inflated"}
-        Which values are possible. By default it is detected; `outcome_` predict as what.
+        Which values are possible. By default it is detected; `outcome_` says as what.
     members : list, optional
         Names such as "linear", "gp" or "forest", or estimators: prudent's or scikit-learn's. By
         default, those that can pay at the table's size.
@@ -91,18 +91,18 @@ class Regressor(RegressorModel, Stack):
         held, guess = training.folds.held, _guess(training)
         self.atoms_, self.hurdle_, self.blend_ = outcome.atoms(numbers), None, None
         if np.ptp(numbers):
-            recipes, belief, alone = self._learn(training)
+            specs, belief, alone = self._learn(training)
         else:
             self.notes_.append(CONSTANT_TARGET)
-            self.atoms_, recipes, belief, alone = numbers[:1].copy(), {}, guess, {}
+            self.atoms_, specs, belief, alone = numbers[:1].copy(), {}, guess, {}
         held_out = HeldOut(
             rows[held], numbers[held], belief, guess, weights[held], training.folds.blocks
         )
         shares = self.blend_.weights if self.blend_ else np.zeros(0)
-        self._conclude(
+        self._summarise(
             held_out,
             training,
-            recipes,
+            specs,
             "CRPS",
             lambda each: each.crps(numbers[held]),
             shares,
@@ -134,7 +134,7 @@ class Regressor(RegressorModel, Stack):
         """
         coded = self._coded(X)
         total = coded.by_blocks(lambda rows: self._distribution(rows).std())
-        share = coded.by_blocks(self.blend_.doubted_share) if self.blend_ else 0.0
+        share = coded.by_blocks(self.blend_.epistemic_share) if self.blend_ else 0.0
         parts = {"noise": total * np.sqrt(1 - share), "limited_data": total * np.sqrt(share)}
         return pd.DataFrame(parts | {"total": total}, index_of(X))
 
@@ -144,38 +144,38 @@ class Regressor(RegressorModel, Stack):
         if len(self.atoms_) != atoms:
             raise ValueError("each atom needs a probability")
 
-    def _learn(
-        self, training: TrainingSet
-    ) -> tuple[dict[str, Recipe], Distribution, dict[str, float]]:
+    def _learn(self, training: TrainingSet) -> tuple[Specs, Distribution, dict[str, float]]:
         """Fit the blends. Returns what was tried, the held-out belief and each member's score."""
         y, held = training.target, training.folds.held
         free, chances = ~np.isin(y, self.atoms_), None
-        recipes = choose(self.members, training.coded, int(free.sum()), None)
+        specs = choose_members(self.members, training.coded, int(free.sum()), None)
         if len(self.atoms_):
             places = np.where(free, len(self.atoms_), np.searchsorted(self.atoms_, y))
-            judges = counterparts(self.members, training.coded, len(y), len(self.atoms_) + 1)
+            hurdle_specs = hurdle_members(
+                self.members, training.coded, len(y), len(self.atoms_) + 1
+            )
             self.hurdle_, chances, _ = learn_classes(
-                judges, replace(training.halved(), target=places)
+                hurdle_specs, replace(training.with_half_the_time(), target=places)
             )
         # A single member works in the target's own units, so that its rules or weights can be read.
-        if len(recipes) == 1:
+        if len(specs) == 1:
             warp = Warp.of("none", self.outcome_, y[free])
         else:
             warp = Warp.choose(self.outcome_, training.coded[free], y[free])
         target = TargetTransform.of(self.outcome_, warp, y[free], training.weights[free])
-        if (freaks := y[free & (target(y) != warp(y))]).size:
-            self._caution(
-                f"Extreme targets, held in check while fitting: {len(freaks):,}, such as "
-                f"{freaks[0]:g}. Check that they are not slips."
+        if (outliers := y[free & (target(y) != warp(y))]).size:
+            self._warn(
+                f"Outlying targets, clipped while fitting: {len(outliers):,}, such as "
+                f"{outliers[0]:g}. Check that they are not errors."
             )
         amounts = replace(training, weights=training.weights * free)
-        self.blend_, quantiles, means = learn_numbers(recipes, amounts, target)
+        self.blend_, quantiles, means = learn_numbers(specs, amounts, target)
         alone = {}
         for name, mean in means.items():
-            own = target.belief(quantiles_alone(target, mean, y[held], amounts.weights[held]))
+            own = target.belief(member_quantiles(target, mean, y[held], amounts.weights[held]))
             scores = self._with_atoms(own, chances).crps(y[held])
             alone[name] = float(np.average(scores, weights=training.weights[held]))
-        return recipes, self._with_atoms(target.belief(quantiles), chances), alone
+        return specs, self._with_atoms(target.belief(quantiles), chances), alone
 
     def _distribution(self, coded: Coded) -> Distribution:
         if self.blend_ is None:

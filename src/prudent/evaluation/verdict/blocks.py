@@ -17,7 +17,7 @@ def block_rule(sample: Dataset, whole: bool) -> Callable[[Dataset], Ints | None]
     if sample.time is not None:
         blocks = block_codes(len(sample), None, sample.time)
         ends = pd.Index(ordered_times(sample.time).groupby(blocks).max())[:-1]
-        return lambda batch: ends.searchsorted(ordered_times(batch.time))
+        return lambda batch: ends.searchsorted(ordered_times(pd.Series(batch.time)))
     if sample.groups is None:
         return lambda batch: None
     if whole:

@@ -111,7 +111,9 @@ class ForestRegressor(RegressorModel, Forest):
             return binned_quantiles(self.shares_.pooled(leaves), self.values_, LEVELS)
 
         # A little kernel smoothing gives a density, and tails beyond the targets that were seen.
-        width = positive_noise(np.ptp(self.values_) / len(self.values_) / 10, self.values_[0])
+        width = positive_noise(
+            float(np.ptp(self.values_)) / len(self.values_) / 10, self.values_[0]
+        )
         table = self.trees_.over_leaves(X, quantiles) + width * student_quantiles(4)
         return QuantileTable(LEVELS, table)
 
