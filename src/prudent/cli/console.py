@@ -23,45 +23,42 @@ from prudent.runtime.progress import Advance, watched_by
 _CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
 
 
-def say(*paragraphs: str) -> None:
-    for paragraph in paragraphs:
-        _print(paragraph, sys.stdout)
+def print_text(*paragraphs: str) -> None:
+    _print(paragraphs, sys.stdout)
 
 
 def note(*paragraphs: str) -> None:
-    for paragraph in paragraphs:
-        _print(paragraph, sys.stderr)
+    _print(paragraphs, sys.stderr)
 
 
-def say_json(summary: dict[str, Any]) -> None:
+def print_json(summary: dict[str, Any]) -> None:
     from prudent.evaluation.verdict.result import plain
 
     print(json.dumps(plain(summary), indent=2, allow_nan=False, default=str))
 
 
-def say_lines(lines: Iterable[str]) -> None:
+def print_lines(lines: Iterable[str]) -> None:
     """Indented lines, never wrapped."""
-    for line in lines:
-        _print(f"  {line}".rstrip(), sys.stdout, wrap=False)
+    _print([f"  {line}".rstrip() for line in lines], sys.stdout, wrap=False)
 
 
-def say_table(header: Sequence[str], rows: Iterable[Sequence[Any]]) -> None:
+def print_table(header: Sequence[str], rows: Iterable[Sequence[Any]]) -> None:
     """Aligned columns: numbers to the right, and text to the left."""
     from rich.cells import cell_len
 
     body = [list(row) for row in rows]
-    lines = [list(header), *([figure(value) for value in row] for row in body)]
+    lines = [list(header), *([format_cell(value) for value in row] for row in body)]
     for index in range(len(header)):
         width = max(cell_len(line[index]) for line in lines)
         is_text = any(isinstance(row[index], str) for row in body)
         for line in lines:
             padding = " " * (width - cell_len(line[index]))
             line[index] = line[index] + padding if is_text else padding + line[index]
-    say_lines("  ".join(line) for line in lines)
+    print_lines("  ".join(line) for line in lines)
 
 
-def say_records(rows: Sequence[dict[str, Any]]) -> None:
-    say_table([name.replace("_", " ") for name in rows[0]], (list(row.values()) for row in rows))
+def print_records(rows: Sequence[dict[str, Any]]) -> None:
+    print_table([name.replace("_", " ") for name in rows[0]], (list(row.values()) for row in rows))
 
 
 @contextmanager
@@ -83,7 +80,7 @@ def reporting() -> Iterator[None]:
         yield
 
 
-def making_room(output: Path | None) -> AbstractContextManager[None]:
+def hiding_progress(output: Path | None) -> AbstractContextManager[None]:
     """Hides progress while rows go to the terminal, where a bar would be drawn over them."""
     on_screen = str(output or "-") == "-" and sys.stdout.isatty()
     return watched_by(_no_progress) if on_screen else nullcontext()
@@ -121,8 +118,8 @@ def _display() -> Any:
     )
 
 
-def _print(text: str, stream: Any, *, wrap: bool = True) -> None:
-    text = _CONTROL.sub(lambda match: repr(match[0])[1:-1], text)
+def _print(paragraphs: Sequence[str], stream: Any, *, wrap: bool = True) -> None:
+    text = _CONTROL.sub(lambda match: repr(match[0])[1:-1], "".join(f"{p}\n" for p in paragraphs))
     if wrap and stream.isatty():
         width = min(shutil.get_terminal_size().columns, 100)
         wrapper = textwrap.TextWrapper(
@@ -130,10 +127,11 @@ def _print(text: str, stream: Any, *, wrap: bool = True) -> None:
         )
         text = "\n".join(map(wrapper.fill, text.split("\n")))
     encoding = stream.encoding or "utf-8"
-    print(text.encode(encoding, "backslashreplace").decode(encoding), file=stream, flush=True)
+    stream.write(text.encode(encoding, "backslashreplace").decode(encoding))
+    stream.flush()
 
 
-def figure(value: Any) -> str:
+def format_cell(value: Any) -> str:
     """A table cell: four significant digits, and empty for a missing value."""
     if not isinstance(value, float) or math.isnan(value):
         return "" if value is None or isinstance(value, float) else str(value)

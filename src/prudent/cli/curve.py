@@ -86,14 +86,14 @@ def curve(
     summaries.write_page(result, report)
     if json:
         asked = [] if points is None else points.to_dict("records")
-        console.say_json({"sentences": result.sentences(), **result.to_dict(), "at": asked})
+        console.print_json({"sentences": result.sentences(), **result.to_dict(), "at": asked})
         return
-    console.say("On held-out points (a lower log score is better):")
-    console.say_records(result.comparison.reset_index().to_dict("records"))
-    console.say("", *result.sentences())
+    console.print_text("On held-out points (a lower log score is better):")
+    console.print_records(result.comparison.reset_index().to_dict("records"))
+    console.print_text("", *result.sentences())
     if points is not None:
-        console.say("")
-        console.say_table([result.x_name, *points.columns[1:]], points.itertuples(index=False))
+        console.print_text("")
+        console.print_table([result.x_name, *points.columns[1:]], points.itertuples(index=False))
 
 
 def _regions(
@@ -121,6 +121,6 @@ def _regions(
     regions = decision_regions(training.model, training.rows, training.target, stated, seed=seed)
     verdict = held_out_verdict(training.model, training.rows, stated, seed=seed)
     summaries.write_page(verdict, report, regions=regions)
-    summaries.say_verdict(verdict, training.notes[1:], json=json)
+    summaries.print_verdict(verdict, training.notes[1:], json=json)
     if not report:
         console.note("Add --report FILE.html to see the regions.")

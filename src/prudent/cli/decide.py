@@ -74,7 +74,7 @@ def decide(
         run = partial(decide_file, options.load_predictor(model, costs), reading.open(data))
     else:
         raise PrudentError("Give either MODEL and DATA, or --probabilities DATA. See --help.")
-    with connected(scheduler), console.making_room(output):
+    with connected(scheduler), console.hiding_progress(output):
         tally = run(
             output,
             base_rate=rates,

@@ -68,4 +68,4 @@ def evaluate(
         )
     regions = regions_of_file(saved, source, target, seed) if report else None
     summaries.write_page(verdict, report, regions=regions)
-    summaries.say_verdict(verdict, [], json=json)
+    summaries.print_verdict(verdict, [], json=json)

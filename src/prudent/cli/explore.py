@@ -49,7 +49,7 @@ def explore(
     if str(output) == "-":
         console.note(*result.sentences())
     elif json:
-        console.say_json(result.to_dict())
+        console.print_json(result.to_dict())
     else:
         _print_findings(result)
 
@@ -59,16 +59,18 @@ def _print_findings(result: "Exploration") -> None:
         [one.name, one.kind, f"{one.missing:.1%}" if one.missing else "", one.distinct, one.typical]
         for one in result.columns
     ]
-    console.say("Columns:")
-    console.say_table(["name", "type", "gaps", "values", "median (range), or commonest"], columns)
+    console.print_text("Columns:")
+    console.print_table(["name", "type", "gaps", "values", "median (range), or commonest"], columns)
     if result.target and result.links:
-        console.say("", f"The mutual information with {result.target}:")
-        console.say_table(["name", "nats"], ([one.column, one.information] for one in result.links))
+        console.print_text("", f"The mutual information with {result.target}:")
+        console.print_table(
+            ["name", "nats"], ([one.column, one.information] for one in result.links)
+        )
     if len(result.clusters) > 1:
         clusters = [
             [number, f"{one.share:.0%}", "; ".join(filter(None, [*one.traits, one.outcome]))]
             for number, one in enumerate(result.clusters)
         ]
-        console.say("", "Clusters:")
-        console.say_table(["cluster", "share", "what sets it apart"], clusters)
-    console.say("", *result.sentences())
+        console.print_text("", "Clusters:")
+        console.print_table(["cluster", "share", "what sets it apart"], clusters)
+    console.print_text("", *result.sentences())

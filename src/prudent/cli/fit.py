@@ -100,4 +100,4 @@ def fit(
             training.model, training.rows, training.target, stated, seed=seed
         )
     summaries.write_page(verdict, report, regions=regions)
-    summaries.say_verdict(verdict, training.notes, json=json)
+    summaries.print_verdict(verdict, training.notes, json=json)

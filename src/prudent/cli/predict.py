@@ -72,7 +72,7 @@ def predict(
 
     sets = conformal and _calibrated(fitted, reading.open(conformal), interval, conformal_by)
     extra = partial(_extra_columns, sets, fitted if uncertainty else None)
-    with connected(scheduler), console.making_room(output):
+    with connected(scheduler), console.hiding_progress(output):
         tally = predict_file(
             fitted,
             source,

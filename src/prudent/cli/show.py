@@ -15,23 +15,23 @@ def show(model: ModelFile, /, *, json: Json = False) -> None:
 
     facts = describe_model(load(model))
     if json:
-        console.say_json(facts)
+        console.print_json(facts)
         return
-    console.say(_headline(facts), *facts["notes"])
+    console.print_text(_headline(facts), *facts["notes"])
     columns = [[col["name"], col["kind"], _first_levels(col["levels"])] for col in facts["columns"]]
     if columns:
-        console.say("", "Columns:")
-        console.say_table(["name", "type", "values"], columns)
+        console.print_text("", "Columns:")
+        console.print_table(["name", "type", "values"], columns)
     scale = f", as log odds against {facts['classes'][0]}" if facts["classes"] else ""
     headings = {"members": "Members:", "coefficients": f"Coefficients{scale}, with 95% intervals:"}
     for part, heading in headings.items():
         if rows := facts[part]:
-            console.say("", heading)
-            console.say_records(rows)
+            console.print_text("", heading)
+            console.print_records(rows)
     for part in ("rules", "costs"):
         if lines := facts[part]:
-            console.say("", f"{part.capitalize()}:")
-            console.say_lines(lines)
+            console.print_text("", f"{part.capitalize()}:")
+            console.print_lines(lines)
 
 
 def _headline(facts: dict[str, Any]) -> str:
@@ -40,7 +40,7 @@ def _headline(facts: dict[str, Any]) -> str:
         headline += f" that predicts {facts['target'] or 'its target'} as {facts['outcome']}"
     if not (held_out := facts["held_out"]):
         return f"{headline}."
-    score, baseline = (console.figure(held_out[key]) for key in ("score", "guess_score"))
+    score, baseline = (console.format_cell(held_out[key]) for key in ("score", "guess_score"))
     return (
         f"{headline}, fitted on {held_out['rows']:,} rows.\n"
         f"Its held-out {held_out['metric']} is {score}, against {baseline} for guessing."

@@ -12,17 +12,17 @@ if TYPE_CHECKING:
     from prudent.streaming import Tally
 
 
-def say_verdict(verdict: "Verdict", notes: list[str], *, json: bool) -> None:
+def print_verdict(verdict: "Verdict", notes: list[str], *, json: bool) -> None:
     if json:
-        console.say_json({"notes": notes, **verdict.to_dict()})
+        console.print_json({"notes": notes, **verdict.to_dict()})
         return
     if notes:
-        console.say(*notes, "")
+        console.print_text(*notes, "")
     if verdict.costs:
-        console.say("The costs:")
-        console.say_lines(verdict.costs.description)
-        console.say("")
-    console.say(*verdict.sentences())
+        console.print_text("The costs:")
+        console.print_lines(verdict.costs.description)
+        console.print_text("")
+    console.print_text(*verdict.sentences())
 
 
 def write_page(result: Any, path: Path | None, **options: Any) -> None:
@@ -45,7 +45,7 @@ def note_tally(tally: "Tally", output: Path | None) -> None:
         mix = ", ".join(f"{action} {rows:,}" for action, rows in tally.actions.most_common())
         console.note(f"Actions: {mix}.")
     if tally.expected_cost is not None:
-        console.note(f"The expected cost is {console.figure(tally.expected_cost)} a row.")
+        console.note(f"The expected cost is {console.format_cell(tally.expected_cost)} a row.")
     console.note(*tally.notes)
     if flagged := Counter({status: n for status, n in tally.statuses.items() if status != "ok"}):
         console.note(
