@@ -6,8 +6,8 @@ import os
 import signal
 import sys
 import threading
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import ExitStack, contextmanager
+from collections.abc import Callable, Sequence
+from contextlib import ExitStack
 
 from cyclopts import App, CycloptsError, MissingArgumentError, Parameter, UnusedCliTokensError
 
@@ -50,7 +50,8 @@ def main(arguments: Sequence[str] | None = None) -> int:
     tokens = ["./-" if token == "-" else token for token in given]
     try:
         command, bound, _ = app.parse_args(tokens, print_error=False, exit_on_error=False)
-        with console.reporting(), _exiting_on_signals():
+        with console.reporting(), ExitStack() as restore:
+            _exit_on_signals(restore)
             command(*bound.args, **bound.kwargs)
         sys.stdout.flush()
         return 0
@@ -85,14 +86,11 @@ def _usage_message(error: CycloptsError) -> str:
     return str(error).strip()
 
 
-@contextmanager
-def _exiting_on_signals() -> Iterator[None]:
+def _exit_on_signals(restore: ExitStack) -> None:
     """Makes `kill` unwind the stack as Ctrl-C does, so that no temporary file is left behind."""
-    with ExitStack() as restore:
-        if threading.current_thread() is threading.main_thread():
-            earlier = signal.signal(signal.SIGTERM, lambda number, _: sys.exit(SIGNALLED + number))
-            restore.callback(signal.signal, signal.SIGTERM, earlier)
-        yield
+    if threading.current_thread() is threading.main_thread():
+        earlier = signal.signal(signal.SIGTERM, lambda number, _: sys.exit(SIGNALLED + number))
+        restore.callback(signal.signal, signal.SIGTERM, earlier)
 
 
 def _discard_output() -> None:

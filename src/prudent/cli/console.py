@@ -46,15 +46,12 @@ def print_table(header: Sequence[str], rows: Iterable[Sequence[Any]]) -> None:
     """Aligned columns: numbers to the right, and text to the left."""
     from rich.cells import cell_len
 
-    body = [list(row) for row in rows]
-    lines = [list(header), *([format_cell(value) for value in row] for row in body)]
-    for index in range(len(header)):
-        width = max(cell_len(line[index]) for line in lines)
-        is_text = any(isinstance(row[index], str) for row in body)
-        for line in lines:
-            padding = " " * (width - cell_len(line[index]))
-            line[index] = line[index] + padding if is_text else padding + line[index]
-    print_lines("  ".join(line) for line in lines)
+    def aligned(name: str, *values: Any) -> list[str]:
+        cells, is_text = [name, *map(format_cell, values)], any(isinstance(v, str) for v in values)
+        width, pad = max(map(cell_len, cells)), str.ljust if is_text else str.rjust
+        return [pad(cell, width + len(cell) - cell_len(cell)) for cell in cells]
+
+    print_lines(map("  ".join, zip(*map(aligned, header, *rows), strict=True)))
 
 
 def print_records(rows: Sequence[dict[str, Any]]) -> None:
@@ -65,7 +62,7 @@ def print_records(rows: Sequence[dict[str, Any]]) -> None:
 def reporting() -> Iterator[None]:
     """Shows each of prudent's warnings once, as a plain line, and progress on a terminal."""
     shown: set[str] = set()
-    watcher = partial(_progress_bar, _display()) if sys.stderr.isatty() else _no_progress
+    watcher = partial(_progress_bar, _display()) if sys.stderr.isatty() else None
 
     def show(message: Warning | str, category: type[Warning], *location: Any) -> None:
         if not issubclass(category, PrudentWarning):
@@ -83,11 +80,7 @@ def reporting() -> Iterator[None]:
 def hiding_progress(output: Path | None) -> AbstractContextManager[None]:
     """Hides progress while rows go to the terminal, where a bar would be drawn over them."""
     on_screen = str(output or "-") == "-" and sys.stdout.isatty()
-    return watched_by(_no_progress) if on_screen else nullcontext()
-
-
-def _no_progress(label: str, total: int | None) -> AbstractContextManager[Advance]:
-    return nullcontext(lambda amount: None)
+    return watched_by(None) if on_screen else nullcontext()
 
 
 @contextmanager
