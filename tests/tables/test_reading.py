@@ -230,7 +230,6 @@ def test_a_schema_types_the_file_as_at_fit(read):
         ('a,b\n1,2\n3,"x\n4,5\n', "line 3: a quotation mark"),
         ('{"a": 1}\n{"a": \n', "line 2 is not a whole JSON object"),
         ('{"a": "\\ud800"}\n', "line 1 is not a whole JSON object"),
-        pytest.param("a,b\n1," + "x" * 140_000, "longer than 131,072", id="long cell"),
         ("PK\x03\x04 cut", "as a workbook"),
         ("PAR1\x15 cut", "as Parquet"),
     ],

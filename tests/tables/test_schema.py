@@ -144,8 +144,9 @@ def test_labels_match_whatever_their_type():
     assert match_labels(["none", "NA"], ["None", "some"]).tolist() == [0, -1]
 
 
+@pytest.mark.slow
 def test_importing_loads_no_file_readers():
-    readers = {"duckdb", "xlsxwriter", "python_calamine"}
+    readers = {"chardet", "xlsxwriter", "python_calamine"}
     code = f"import sys, prudent.tables; print({readers} & set(sys.modules))"
     assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "set()"
 

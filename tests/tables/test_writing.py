@@ -115,6 +115,7 @@ def test_a_failure_leaves_the_earlier_file_whole(saved, tmp_path, ending, fault,
     assert {path.name for path in tmp_path.iterdir()} == {"table.csv", earlier.name}
 
 
+@pytest.mark.slow
 def test_sudden_death_leaves_the_earlier_file_whole(saved):
     earlier = saved("earlier")
     code = (

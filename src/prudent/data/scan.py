@@ -55,11 +55,11 @@ class Scan:
         return self._counted or (self.data.rows if isinstance(self.data, Source) else None)
 
     def typing(self, schema: Schema | None, only: Collection[str] | None) -> Typing:
-        """What turns a batch's cells into a typed frame."""
-        return self.data.typist(schema, only=only).frame if self._is_file else as_frame
+        """A function from a batch's cells to a typed frame."""
+        return self.data.converter(schema, only=only).frame if self._is_file else as_frame
 
     def map(self, function: Callable[[pd.DataFrame, Ints], T], label: str) -> Iterator[T]:
-        """The function of each batch's cells and of numbers that tell all the rows apart."""
+        """Yield `function(cells, row_ids)` for each batch, in order."""
         work, done = partial(_over_part, function, self._batch_rows, self._is_file), 0
         client = default_client() if is_partitioned(self.data) else None
         with connected(client), progress(label, self.rows) as advance:
@@ -76,7 +76,7 @@ class Scan:
     def beside_cells(
         self, function: Callable[..., T], extras: Iterable[tuple[Any, ...]] | None, label: str
     ) -> Iterator[tuple[pd.DataFrame, T]]:
-        """Each batch of a file, with the function of it and of that batch's extra arguments.
+        """Yield each batch of a file with `function(cells, *extra)`.
 
         The cells are read here, where they are also written, and sent to whoever works on them.
         """
@@ -98,7 +98,7 @@ class Scan:
                 advance(len(frame))
 
     def lazily(self, function: Callable[..., pd.DataFrame], per_row: Any) -> Any:
-        """A Dask DataFrame of the function of each partition, and of its share of `per_row`."""
+        """A Dask DataFrame of `function(partition, its rows of per_row)`."""
         if not is_partitioned(self.data):
             raise TableError("This needs a Dask DataFrame. Make one with dask.dataframe.")
         import dask

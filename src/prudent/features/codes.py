@@ -1,4 +1,4 @@
-"""How one column of each kind becomes numbers."""
+"""Numeric features for one column: calendar features for dates, target encoding for categories."""
 
 from dataclasses import dataclass
 from typing import Annotated, Self
@@ -23,7 +23,7 @@ class NumberCode:
 
 @dataclass(frozen=True)
 class DateCode:
-    """Days since 1970, and the place in each cycle that the training dates cover."""
+    """Calendar features: days since 1970, and the phase of each cycle that the dates span."""
 
     cycles: tuple[str, ...]
 
@@ -61,7 +61,7 @@ class DateCode:
 
 @dataclass(frozen=True)
 class CategoryCode:
-    """The level's code and, where levels are too many for an indicator each, their effects."""
+    """The level's index, with a target encoding where levels are too many for one-hot columns."""
 
     effects: Annotated[Floats, Shape("levels", "targets")]
 

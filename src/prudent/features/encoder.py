@@ -1,4 +1,4 @@
-"""Turns a frame into coded numbers, the same way at every later call."""
+"""Encodes a frame as a matrix of features, in the same way at fit and afterwards."""
 
 from dataclasses import dataclass
 from functools import cached_property

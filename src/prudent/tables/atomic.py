@@ -1,4 +1,4 @@
-"""Makes an output complete or absent."""
+"""Atomic writes: an output file is complete or absent."""
 
 import os
 import secrets
@@ -37,9 +37,9 @@ def replacing(path: str | os.PathLike[str]) -> Iterator[Path]:
         with temporary.open("rb+") as written:
             os.fsync(written.fileno())
         temporary.replace(target)
+    except BrokenPipeError:
+        raise
     except OSError as error:
-        if isinstance(error, BrokenPipeError):
-            raise
         raise PrudentError(
             f"Cannot write {given}: {error.strerror or error}. Any earlier file is unchanged."
         ) from error

@@ -1,4 +1,4 @@
-"""Turns one column's cells, typed or not, into numbers, moments or truth values."""
+"""Turns one column's cells, typed or not, into numbers, timestamps or booleans."""
 
 from dataclasses import dataclass
 from decimal import Decimal
@@ -12,13 +12,13 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from prudent.errors import TableError
-from prudent.numerics.arrays import Bools, Floats, Ints, Labels
-from prudent.tables.dates import DAY_FIRST, MOMENT, MONTH_FIRST, Datelines, by_format, order_of
+from prudent.numerics.arrays import Bools, Floats, Labels
+from prudent.tables.dates import DAY_FIRST, MONTH_FIRST, TIMESTAMP, DateStrings, by_format, order_of
 from prudent.tables.notes import note
-from prudent.tables.numbers import Numerals
-from prudent.tables.words import GAPS, distinct, fold, locate, spell, spread
+from prudent.tables.numbers import NumberStrings
+from prudent.tables.words import GAPS, caseless, distinct, locate, per_row, spell
 
-_TRUTH = {
+_BOOLEANS = {
     **dict.fromkeys(("true", "t", "yes", "y", "1", "1.0", "wahr", "vrai"), 1.0),
     **dict.fromkeys(("false", "f", "no", "n", "0", "0.0", "falsch", "faux"), 0.0),
 }
@@ -32,10 +32,9 @@ class AmbiguityError(TableError):
 class Spelling:
     """What is known of how a table writes numbers and dates.
 
-    `decimal` and `date_format` were stated, and bind, as does the `order` of day and month in which
-    the column's earlier rows were read. `usual_decimal` and `usual_order` were seen elsewhere, and
-    settle only what a column leaves in doubt. With `point_by_default`, a lone 1.234 is taken as a
-    program would take it.
+    `decimal`, `date_format` and the `order` of day and month in earlier rows are binding.
+    `usual_decimal` and `usual_order` come from other columns, and only resolve ambiguous cells.
+    With `point_by_default`, 1.234 has a decimal point unless something shows otherwise.
     """
 
     decimal: str | None = None
@@ -51,35 +50,21 @@ class Cells:
 
     def __init__(self, series: pd.Series) -> None:
         self.series = series
-
-    @cached_property
-    def _distinct(self) -> tuple[Ints, Labels]:
-        return distinct(self.series)
-
-    @property
-    def codes(self) -> Ints:
-        return self._distinct[0]
-
-    @property
-    def found(self) -> Labels:
-        return self._distinct[1]
-
-    @cached_property
-    def counts(self) -> Ints:
-        return np.bincount(self.codes + 1, minlength=len(self.found) + 1)[1:]
+        self.codes, self.uniques = distinct(series)
+        self.counts = np.bincount(self.codes + 1, minlength=len(self.uniques) + 1)[1:]
 
     @cached_property
     def stored_numbers(self) -> Bools:
         """Which values are numbers already, as a workbook's are, whatever the decimal mark."""
-        if pd.api.types.infer_dtype(self.found) == "string":
-            return np.zeros(len(self.found), dtype=bool)
-        return np.array([isinstance(value, Real | Decimal) for value in self.found], dtype=bool)
+        if pd.api.types.infer_dtype(self.uniques) == "string":
+            return np.zeros(len(self.uniques), dtype=bool)
+        return np.array([isinstance(value, Real | Decimal) for value in self.uniques], dtype=bool)
 
     @cached_property
     def text(self) -> pa.Array:
-        words = pd.api.types.infer_dtype(self.found) == "string"
+        words = pd.api.types.infer_dtype(self.uniques) == "string"
         try:
-            return pa.array(self.found if words else list(map(spell, self.found)), pa.string())
+            return pa.array(self.uniques if words else list(map(spell, self.uniques)), pa.string())
         except UnicodeError as error:
             raise TableError(
                 f"Column {self.series.name!r} holds broken text, {error.args[1][:60]!r}. "
@@ -87,80 +72,83 @@ class Cells:
             ) from error
 
     @cached_property
-    def numerals(self) -> Numerals:
-        return Numerals(pc.if_else(self.stored_numbers, None, self.text))
+    def number_strings(self) -> NumberStrings:
+        return NumberStrings(pc.if_else(self.stored_numbers, None, self.text))
 
     @cached_property
-    def datelines(self) -> Datelines:
-        return Datelines(self.text)
+    def date_strings(self) -> DateStrings:
+        return DateStrings(self.text)
 
-    def strays(self, understood: Bools) -> Bools:
-        """Which values are neither understood nor a word for a gap."""
-        stray = ~understood
-        stray[stray] = [fold(value) not in GAPS for value in self.found[stray]]
+    def unparsed(self, parsed: Bools) -> Bools:
+        """Which values are neither parsed nor a word for a gap."""
+        stray = ~parsed
+        stray[stray] = [caseless(value) not in GAPS for value in self.uniques[stray]]
         return stray
 
     def first(self, chosen: Bools) -> str:
         """The place and content of the first cell that holds one of the chosen values."""
-        row = int(np.argmax(spread(chosen, self.codes, False)))
+        row = int(np.argmax(per_row(chosen, self.codes, False)))
         return f"{locate(self.series, row)}: {str(self.series.iloc[row])[:60]!r}"
 
     def numbers(self, spelling: Spelling) -> Floats:
         mark = spelling.decimal or self._decimal(spelling)
-        values = self.numerals.values(mark)
-        if (other := self.numerals.readable & np.isnan(values)).any():
+        values = self.number_strings.values(mark)
+        if (other := self.number_strings.readable & np.isnan(values)).any():
             raise AmbiguityError(
                 f"{self.first(other)} is not a number if the decimal mark is {mark!r}. "
                 "Write the column with one mark throughout, or check --decimal."
             )
-        units, column = self.numerals.units(), f"Column {self.series.name!r}"
+        units, column = self.number_strings.units(), f"Column {self.series.name!r}"
         if "%" in units:
             note(f"{column} %", f"{column} has percent signs: 12% is read as 0.12.")
         if len(units) > 1:
             note(f"{column} units", f"{column} mixes {' and '.join(units)}; none is converted.")
-        values[self.stored_numbers] = self.found[self.stored_numbers]
-        return self._per_row(values, ~np.isnan(values), "a number", np.nan)
+        values[self.stored_numbers] = self.uniques[self.stored_numbers]
+        return self._to_rows(values, "a number", np.nan)
 
-    def proven_decimal(self) -> str | None:
-        """The mark that most cells need, if any needs one."""
-        point, comma = (self.counts[self.numerals.needing(mark)].sum() for mark in ".,")
-        return None if point == comma == 0 else "." if point >= comma else ","
+    def required(self, valid: dict[str, Bools]) -> str | None:
+        """Of two conventions, the one that more cells need; None if no cell needs either."""
+        (one, ones), (other, others) = valid.items()
+        votes = self.counts[ones & ~others].sum(), self.counts[others & ~ones].sum()
+        return None if not any(votes) else one if votes[0] >= votes[1] else other
 
     def _decimal(self, spelling: Spelling) -> str:
-        doubtful = self.numerals.doubtful
-        if (mark := self.proven_decimal() or spelling.usual_decimal) or not doubtful.any():
+        ambiguous = self.number_strings.ambiguous
+        if (
+            mark := self.required(self.number_strings.valid) or spelling.usual_decimal
+        ) or not ambiguous.any():
             return mark or "."
-        likely = self.numerals.likely_mark()
-        points = "." in self.found[doubtful][0]
-        # Where a point is the rule, a hint to the contrary is reason to ask but not to overrule.
+        likely = self.number_strings.likely_mark()
+        points = "." in self.uniques[ambiguous][0]
+        # Where a point is the rule, a pattern against it is an error, not a different reading.
         if points and spelling.point_by_default:
             likely = None if likely == "," else "."
         if likely is None:
             raise AmbiguityError(
-                f"{self.first(doubtful)} could have a decimal mark or a thousands mark. "
+                f"{self.first(ambiguous)} could have a decimal mark or a thousands mark. "
                 "Say which is the decimal mark with --decimal . or --decimal , "
                 "(in Python, read_table's decimal=)."
             )
         return likely
 
-    def moments(self, spelling: Spelling) -> Labels:
-        values = np.full(len(self.found), "NaT", dtype=MOMENT)
+    def timestamps(self, spelling: Spelling) -> Labels:
+        values = np.full(len(self.uniques), "NaT", dtype=TIMESTAMP)
         if spelling.date_format:
             values = self.by_format(spelling.date_format)
         if np.isnat(values).any():
-            if (rest := np.isnat(values) & self.datelines.readable).any():
+            if (rest := np.isnat(values) & self.date_strings.readable).any():
                 values = np.where(rest, self._in_order(rest, self.order(spelling)), values)
-            values = np.where(np.isnat(values), self.datelines.numbered(), values)
-        return self._per_row(values, ~np.isnat(values), "a date", "NaT")
+            values = np.where(np.isnat(values), self.date_strings.from_serials(), values)
+        return self._to_rows(values, "a date", "NaT")
 
     def _in_order(self, wanted: Bools, order: str | None) -> Labels:
-        values = self.datelines.values(order or DAY_FIRST)
+        values = self.date_strings.values(order or DAY_FIRST)
         if (other := wanted & np.isnat(values)).any():
             raise AmbiguityError(
                 f"{self.first(other)} is not a date in the order {order}. "
                 "Write the column in one order throughout, or check --date-format."
             )
-        if (short := wanted & self.datelines.century_in_doubt).any():
+        if (short := wanted & self.date_strings.ambiguous_century).any():
             message = f"{self.first(short)} is taken to be after 2029. If not, write the century."
             note(f"{self.series.name} century", message)
         return values
@@ -169,53 +157,47 @@ class Cells:
         trimmed = pc.utf8_trim_whitespace(self.text).to_numpy(zero_copy_only=False)
         return by_format(trimmed, date_format)
 
-    def proven_order(self) -> str | None:
-        """The order of day and month that most cells need, if any needs one."""
-        if self.datelines.year_may_lead.any():
-            return None
-        day, month = (
-            self.counts[self.datelines.needing(order)].sum() for order in (DAY_FIRST, MONTH_FIRST)
-        )
-        return None if day == month == 0 else DAY_FIRST if day >= month else MONTH_FIRST
-
     def order(self, spelling: Spelling) -> str | None:
         """The order of day and month; None if it makes no difference."""
         if bound := spelling.order or order_of(spelling.date_format):
             return bound
-        if (short := self.datelines.year_may_lead).any():
+        if (short := self.date_strings.year_may_lead).any():
             if spelling.usual_order is None:
                 raise AmbiguityError(
                     f"{self.first(short)} could have the year first or last. Say which with "
                     "--date-format, such as %y-%m-%d or %d-%m-%y (in Python, date_format=)."
                 )
             return spelling.usual_order
-        doubtful = self.datelines.doubtful
-        if (order := self.proven_order()) or not doubtful.any():
+        ambiguous = self.date_strings.ambiguous
+        if (order := self.required(self.date_strings.valid)) or not ambiguous.any():
             return order
-        if self.datelines.dotted():
+        if self.date_strings.dotted():
             return DAY_FIRST
         if spelling.usual_order is None:
             raise AmbiguityError(
-                f"{self.first(doubtful)} could have the day or the month first. Say which with "
+                f"{self.first(ambiguous)} could have the day or the month first. Say which with "
                 f"--date-format {DAY_FIRST} or --date-format {MONTH_FIRST} "
                 "(in Python, read_table's date_format=)."
             )
         return spelling.usual_order
 
-    def truths(self) -> Floats:
-        values = np.array([_TRUTH.get(fold(value), np.nan) for value in self.found], dtype=float)
-        return self._per_row(values, ~np.isnan(values), "true or false", np.nan)
+    def booleans(self) -> Floats:
+        values = np.array(
+            [_BOOLEANS.get(caseless(value), np.nan) for value in self.uniques], dtype=float
+        )
+        return self._to_rows(values, "true or false", np.nan)
 
-    def _per_row(self, values: Labels, understood: Bools, what: str, gap: Any) -> Labels:
-        if (stray := self.strays(understood)).any():
+    def _to_rows(self, values: Labels, what: str, gap: Any) -> Labels:
+        parsed = ~pd.isna(values)
+        if (stray := self.unparsed(parsed)).any():
             count = int(self.counts[stray].sum())
-            if not understood.any() or count > max(2, self.counts[understood].sum()):
-                mend = "Give --date-format, or check" if what == "a date" else "Check"
+            if not parsed.any() or count > max(2, self.counts[parsed].sum()):
+                remedy = "Give --date-format, or check" if what == "a date" else "Check"
                 raise TableError(
                     f"{self.first(stray)} is not {what}, which this column should hold. "
-                    f"{mend} that it is the right column; leave a cell empty for a gap."
+                    f"{remedy} that it is the right column; leave a cell empty for a gap."
                 )
             others = f", like {count - 1:,} more" if count > 1 else ""
             message = f"{self.first(stray)} is not {what}, so it is taken as a gap{others}."
-            note(f"{self.series.name} strays", message)
-        return spread(values, self.codes, gap)
+            note(f"{self.series.name} unparsed", message)
+        return per_row(values, self.codes, gap)

@@ -1,4 +1,4 @@
-"""One column's type, and how cells are brought to it."""
+"""One column's type, and the conversion of cells to it."""
 
 import re
 from dataclasses import dataclass, replace
@@ -7,15 +7,16 @@ from typing import Literal, TypeAlias, get_args
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 import pyarrow.compute as pc
 
 from prudent.errors import TableError
 from prudent.numerics.arrays import Floats, Labels
 from prudent.tables.cells import AmbiguityError, Cells, Spelling
-from prudent.tables.dates import DAY_FIRST, MOMENT, MONTH_FIRST, iso_moments, order_of
+from prudent.tables.dates import DAY_FIRST, MONTH_FIRST, TIMESTAMP, order_of
 from prudent.tables.labels import UNKNOWN, Matcher
-from prudent.tables.numbers import DOUBTFUL, arrow_text, plain_numbers
-from prudent.tables.words import CATEGORY_GAPS, locate, may_hold, spell, spread
+from prudent.tables.numbers import AMBIGUOUS, arrow_text, plain_numbers
+from prudent.tables.words import CATEGORY_GAPS, cast_text, locate, may_hold, per_row, spell
 
 Kind: TypeAlias = Literal["number", "category", "boolean", "date", "text"]
 
@@ -56,13 +57,13 @@ class Column:
             case "number":
                 return _finite(as_numbers(cells), cells)
             case "boolean":
-                return _truths(cells)
+                return _booleans(cells)
             case "date":
-                return (self._moments(cells, _PLAIN) - _EPOCH) / np.timedelta64(1, "D")
+                return (self._timestamps(cells, _PLAIN) - _EPOCH) / np.timedelta64(1, "D")
             case "category":
                 return self._matcher.codes(cells)
             case "text":
-                return _words(cells, gap="")
+                return _strings(cells, gap="")
 
     def typed(self, cells: pd.Series, spelling: Spelling = _PLAIN) -> Labels:
         """The cells as a pandas user expects them. A category keeps values that it has not seen."""
@@ -72,21 +73,21 @@ class Column:
                     return cells.to_numpy()
                 return _whole_if_possible(as_numbers(cells, spelling))
             case "boolean":
-                truths = _truths(cells)
-                return pd.array(truths, "boolean") if np.isnan(truths).any() else truths > 0
+                booleans = _booleans(cells)
+                return pd.array(booleans, "boolean") if np.isnan(booleans).any() else booleans > 0
             case "date":
-                return self._moments(cells, spelling)
+                return self._timestamps(cells, spelling)
             case "category":
                 return self._categories(cells)
             case "text":
-                return _words(cells, gap=None)
+                return _strings(cells, gap=None)
 
     def bound(self, cells: pd.Series, spelling: Spelling) -> Spelling:
-        """The spelling that holds later rows to the order of day and month that these have."""
+        """The spelling with the order of day and month fixed at that of these cells."""
         if self.kind != "date" or cells.dtype.kind == "M":
             return spelling
         try:
-            return replace(spelling, order=Cells(cells).order(self._with_habits(spelling)))
+            return replace(spelling, order=Cells(cells).order(self._with_fitted_format(spelling)))
         except AmbiguityError:  # a stated format reads them, or else typing them will say so
             return spelling
 
@@ -102,20 +103,20 @@ class Column:
         codes = self._matcher.codes(cells)
         values = self._level_array[codes]
         if (unseen := codes == UNKNOWN).any():
-            values[unseen] = _words(cells[unseen], gap=None)
+            values[unseen] = _strings(cells[unseen], gap=None)
         return values
 
-    def _moments(self, cells: pd.Series, spelling: Spelling) -> Labels:
+    def _timestamps(self, cells: pd.Series, spelling: Spelling) -> Labels:
         if cells.dtype.kind == "M":
-            return cells.to_numpy(dtype=MOMENT, na_value=np.datetime64("NaT", "us"))
+            return cells.to_numpy(dtype=TIMESTAMP, na_value=np.datetime64("NaT", "us"))
         stated = spelling.date_format or self.date_format or ""
         text = None if stated.startswith("%Y") else arrow_text(cells)
-        if text is not None and (moments := iso_moments(text)) is not None:
-            return moments
-        return Cells(cells).moments(self._with_habits(spelling))
+        if (timestamps := cast_text(text, pa.timestamp("us"))) is not None:
+            return timestamps
+        return Cells(cells).timestamps(self._with_fitted_format(spelling))
 
-    def _with_habits(self, spelling: Spelling) -> Spelling:
-        # The order of day and month at fit settles only what this table leaves in doubt.
+    def _with_fitted_format(self, spelling: Spelling) -> Spelling:
+        # The order of day and month at fit resolves only what this table leaves ambiguous.
         if order := order_of(self.date_format):
             spelling = replace(spelling, usual_order=spelling.usual_order or order)
         if self.date_format not in (DAY_FIRST, MONTH_FIRST):
@@ -131,22 +132,22 @@ def as_numbers(cells: pd.Series, spelling: Spelling = _PLAIN) -> Floats:
         return cells.to_numpy(dtype=np.float64, na_value=np.nan)
     if cells.dtype.kind == "m":
         return cells.dt.total_seconds().to_numpy(dtype=np.float64, na_value=np.nan)
-    if (values := _quick_numbers(cells, spelling)) is not None:
+    if (values := _fast_numbers(cells, spelling)) is not None:
         return values
     return Cells(cells).numbers(spelling)
 
 
-def _quick_numbers(cells: pd.Series, spelling: Spelling) -> Floats | None:
-    """The values of a column of text, if it is all plain numbers that leave no room for doubt."""
+def _fast_numbers(cells: pd.Series, spelling: Spelling) -> Floats | None:
+    """The values of a column of text, if all are plain numbers with no ambiguous mark."""
     if len(cells) == 1 and spelling is _PLAIN and _SIMPLE.fullmatch(cell := str(cells.values[0])):
         return np.array([float(cell)])
-    if (text := arrow_text(cells)) is None or (values := plain_numbers(text)) is None:
+    if (values := plain_numbers(text := arrow_text(cells))) is None:
         return None
     if (spelling.decimal or spelling.usual_decimal) == "." or not may_hold(text, "."):
         return values
     if spelling.decimal or spelling.usual_decimal:
         return None if pc.any(pc.match_substring(text, ".")).as_py() else values
-    return None if pc.any(pc.match_substring_regex(text, DOUBTFUL)).as_py() else values
+    return None if pc.any(pc.match_substring_regex(text, AMBIGUOUS)).as_py() else values
 
 
 def _finite(values: Floats, cells: pd.Series) -> Floats:
@@ -163,12 +164,12 @@ def _whole_if_possible(values: Floats) -> Labels:
     return values.astype(np.int64) if whole else values
 
 
-def _truths(cells: pd.Series) -> Floats:
-    return as_numbers(cells) if cells.dtype.kind == "b" else Cells(cells).truths()
+def _booleans(cells: pd.Series) -> Floats:
+    return as_numbers(cells) if cells.dtype.kind == "b" else Cells(cells).booleans()
 
 
-def _words(cells: pd.Series, gap: str | None) -> Labels:
+def _strings(cells: pd.Series, gap: str | None) -> Labels:
     column = Cells(cells)
-    words = [spell(value) for value in column.found]
+    words = [spell(value) for value in column.uniques]
     kept = np.array([gap if word in CATEGORY_GAPS else word for word in words], dtype=object)
-    return spread(kept, column.codes, gap)
+    return per_row(kept, column.codes, gap)

@@ -1,20 +1,21 @@
-"""Types every batch of a file in the way that its first batch settles."""
+"""A converter that gives each batch of a file the column types of a sample."""
 
 from collections.abc import Collection
 from dataclasses import dataclass, replace
 
 import pandas as pd
 import pyarrow as pa
-import pyarrow.compute as pc
 
 from prudent.tables.cells import AmbiguityError, Cells, Spelling
 from prudent.tables.column import Column
 from prudent.tables.frames import find_column
-from prudent.tables.guessing import guess_column, guess_kind
-from prudent.tables.numbers import plainly_pointed
+from prudent.tables.numbers import arrow_text, plain_numbers
 from prudent.tables.schema import DATE_FORMATS, Schema
+from prudent.tables.type_inference import infer_column, infer_kind
+from prudent.tables.words import matches
 
-_SURVEY_ROWS = 10_000
+_SAMPLE_ROWS = 10_000
+_NOT_THOUSANDS = r"^-?0\.|\.\d\d?$|\.\d{4}"
 
 
 @dataclass(frozen=True)
@@ -26,7 +27,7 @@ class BatchConverter:
     spellings: dict[str, Spelling]
 
     @classmethod
-    def settle(
+    def from_sample(
         cls,
         cells: pd.DataFrame,
         names: list[str],
@@ -45,9 +46,9 @@ class BatchConverter:
                 columns[name] = known.get(name)
             elif name in wanted:
                 try:
-                    columns[name] = guess_column(_native(series), spelling)
+                    columns[name] = infer_column(_native(series), spelling)
                 except AmbiguityError:
-                    # The model does without these dates, and whatever uses them will ask again.
+                    # The model does not need these dates, and whatever does will raise the error.
                     if schema is None:
                         raise
                     columns[name] = None
@@ -71,46 +72,34 @@ class BatchConverter:
         return frame
 
 
-def survey(cells: pd.DataFrame, spelling: Spelling) -> tuple[Spelling, str | None]:
-    """What the columns agree on as to marks and dates, and the mark that they merely suggest."""
+def infer_spelling(cells: pd.DataFrame, spelling: Spelling) -> tuple[Spelling, str | None]:
+    """The decimal mark and date order that the columns agree on, and a mark they only suggest."""
     marks, hints, orders = (set[str | None]() for _ in range(3))
-    for _, series in cells.iloc[:: max(1, len(cells) // _SURVEY_ROWS)].items():
-        if not _has_punctuation(series):
+    for _, series in cells.iloc[:: max(1, len(cells) // _SAMPLE_ROWS)].items():
+        text = arrow_text(series)
+        if series.dtype != object and (text is None or not matches(text, r"\d[.,/-]\d").any()):
             continue
-        if _is_text(series) and plainly_pointed(pa.array(series)):
+        if plain_numbers(text) is not None and matches(text, _NOT_THOUSANDS).any():
             marks.add(".")
-            continue
-        column = Cells(series)
-        kind = guess_kind(column, spelling)
-        if kind == "number":
-            marks.add(column.proven_decimal())
-            hints.add(column.numerals.likely_mark())
-        elif kind == "date":
-            orders.add(column.proven_order())
-    mark, hint, order = map(_agreed, (marks, hints, orders))
-    if hint and not mark and not spelling.point_by_default and not marks - {None}:
+        elif (kind := infer_kind(column := Cells(series), spelling)) == "number":
+            marks.add(column.required(column.number_strings.valid))
+            hints.add(column.number_strings.likely_mark())
+        elif kind == "date" and not column.date_strings.year_may_lead.any():
+            orders.add(column.required(column.date_strings.valid))
+    mark, hint, order = map(_unanimous, (marks, hints, orders))
+    if hint and not spelling.point_by_default and not marks - {None}:
         mark = hint
     return replace(spelling, usual_decimal=mark, usual_order=order), hint
 
 
-def _agreed(votes: set[str | None]) -> str | None:
+def _unanimous(votes: set[str | None]) -> str | None:
     cast = votes - {None}
     return cast.pop() if len(cast) == 1 else None
 
 
-def _has_punctuation(series: pd.Series) -> bool:
-    if not _is_text(series):
-        return bool(series.dtype == object)
-    return bool(pc.any(pc.match_substring_regex(pa.array(series), r"\d[.,/-]\d")).as_py())
-
-
-def _is_text(series: pd.Series) -> bool:
-    return isinstance(series.dtype, pd.ArrowDtype) and series.dtype.kind == "U"
-
-
 def _native(series: pd.Series) -> pd.Series:
     """Stored numbers and dates as NumPy holds them. Text stays in Arrow, which is faster at it."""
-    if _is_text(series):
+    if series.dtype.kind == "U":
         return series
     if isinstance(series.dtype, pd.ArrowDtype):
         values = pa.array(series).to_pandas(date_as_object=False)

@@ -1,8 +1,6 @@
 """Reads dates and times as people write them."""
 
-from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -11,10 +9,10 @@ import pyarrow.compute as pc
 
 from prudent.errors import TableError
 from prudent.numerics.arrays import Bools, Labels
-from prudent.tables.words import distinct, matches, spread
+from prudent.tables.words import distinct, matches, per_row
 
 DAY_FIRST, MONTH_FIRST = "%d/%m/%Y", "%m/%d/%Y"
-MOMENT = "datetime64[us]"
+TIMESTAMP = "datetime64[us]"
 
 _PARTS = (
     r"(?i)^\s*(?:(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*\.?,? )?(?P<day>[^:]{6,24}?)"
@@ -37,24 +35,14 @@ _ONE_ORDER = (
 
 
 def by_format(cells: Labels, date_format: str) -> Labels:
-    """The moments, in UTC, of the cells that follow a strptime format exactly; else NaT."""
+    """The timestamps, in UTC, of the cells that follow a strptime format exactly; else NaT."""
     try:
         found = pd.to_datetime(cells, format=date_format, errors="coerce", utc=True)
     except Exception as error:  # a bad format may also fail inside the `re` module
         raise TableError(
             f"The date format {date_format!r} cannot be used ({error}). Write one like %d/%m/%Y."
         ) from error
-    return found.tz_localize(None).to_numpy(dtype=MOMENT)
-
-
-def iso_moments(text: Any) -> Labels | None:
-    """The moments, if every cell is like 2024-01-31 10:00. This is the fast path."""
-    try:
-        for part in (text[:50], text) if len(text) > 2000 else (text,):
-            moments = pc.if_else(pc.equal(part, ""), None, part).cast(pa.timestamp("us"))
-    except pa.ArrowInvalid:
-        return None
-    return moments.to_numpy(zero_copy_only=False).copy()
+    return found.tz_localize(None).to_numpy(dtype=TIMESTAMP)
 
 
 def order_of(date_format: str | None) -> str | None:
@@ -62,19 +50,16 @@ def order_of(date_format: str | None) -> str | None:
     return {"%d": DAY_FIRST, "%m": MONTH_FIRST}.get((date_format or "")[:2])
 
 
-@dataclass(frozen=True)
-class Datelines:
+class DateStrings:
     """The distinct cells of a column, to be read with the day or the month first."""
 
-    cells: pa.Array
-
-    @cached_property
-    def _parts(self) -> pa.StructArray:
-        return pc.extract_regex(self.cells, _PARTS)
+    def __init__(self, cells: pa.Array) -> None:
+        self.cells, self._parts = cells, pc.extract_regex(cells, _PARTS)
+        self._day = pc.struct_field(self._parts, "day")
 
     @cached_property
     def _days(self) -> dict[str, Labels]:
-        codes, days = distinct(pc.struct_field(self._parts, "day").to_numpy(zero_copy_only=False))
+        codes, days = distinct(self._day.to_numpy(zero_copy_only=False))
         written = pd.Series(days, dtype=object).str.lower()
         bare = (
             written.str.replace(_MONTH, r"\1", regex=True)
@@ -83,56 +68,55 @@ class Datelines:
             .to_numpy(dtype=object)
         )
 
-        def read(moments: Labels, shape: str, *formats: str) -> Labels:
-            moments, fits = moments.copy(), written.str.fullmatch(shape).to_numpy(dtype=bool)
+        def read(timestamps: Labels, shape: str, *formats: str) -> Labels:
+            timestamps, fits = timestamps.copy(), written.str.fullmatch(shape).to_numpy(dtype=bool)
             for date_format in formats:
-                if (rows := fits & np.isnat(moments)).any():
-                    moments[rows] = by_format(bare[rows], date_format)
-            return moments
+                if (rows := fits & np.isnat(timestamps)).any():
+                    timestamps[rows] = by_format(bare[rows], date_format)
+            return timestamps
 
-        plain = np.full(len(days), "NaT", dtype=MOMENT)
+        unambiguous = np.full(len(days), "NaT", dtype=TIMESTAMP)
         for shape, date_format in _ONE_ORDER:
-            plain = read(plain, shape, date_format)
+            unambiguous = read(unambiguous, shape, date_format)
         return {
-            order: spread(read(plain, _EITHER_ORDER, f"{start} %Y", f"{start} %y"), codes, "NaT")
+            order: per_row(
+                read(unambiguous, _EITHER_ORDER, f"{start} %Y", f"{start} %y"), codes, "NaT"
+            )
             for order, start in ((DAY_FIRST, "%d %m"), (MONTH_FIRST, "%m %d"))
         }
 
-    @property
-    def readable(self) -> Bools:
-        return ~np.isnat(self._days[DAY_FIRST]) | ~np.isnat(self._days[MONTH_FIRST])
+    @cached_property
+    def valid(self) -> dict[str, Bools]:
+        """For each order of day and month, which cells are dates in it."""
+        return {order: ~np.isnat(days) for order, days in self._days.items()}
 
     @property
-    def doubtful(self) -> Bools:
+    def readable(self) -> Bools:
+        return self.valid[DAY_FIRST] | self.valid[MONTH_FIRST]
+
+    @property
+    def ambiguous(self) -> Bools:
         """Which cells, like 01/02/2024, are a different day in each order."""
         first, second = self._days[DAY_FIRST], self._days[MONTH_FIRST]
         return ~np.isnat(first) & ~np.isnat(second) & (first != second)
 
-    def needing(self, order: str) -> Bools:
-        """Which cells, like 31/01/2024, are dates only in this order."""
-        other = MONTH_FIRST if order == DAY_FIRST else DAY_FIRST
-        return ~np.isnat(self._days[order]) & np.isnat(self._days[other])
-
     @cached_property
     def year_may_lead(self) -> Bools:
         """Which cells are like 24-01-31, if all could have the year first as well as last."""
-        days = pc.struct_field(self._parts, "day")
-        short = matches(days, r"^\d\d-(0[1-9]|1[0-2])-(0[1-9]|[12]\d|3[01])$") & self.readable
+        short = matches(self._day, r"^\d\d-(0[1-9]|1[0-2])-(0[1-9]|[12]\d|3[01])$") & self.readable
         return short & np.array_equal(short, self.readable)
 
     @property
-    def century_in_doubt(self) -> Bools:
+    def ambiguous_century(self) -> Bools:
         """Which cells have a year from 30 to 68: past to a spreadsheet, future to strptime."""
-        days = pc.struct_field(self._parts, "day")
-        return matches(days, r"^\d\d?\W\w+\W([345]\d|6[0-8])$") & self.readable
+        return matches(self._day, r"^\d\d?\W\w+\W([345]\d|6[0-8])$") & self.readable
 
     def dotted(self) -> bool:
         """Whether the dates are written like 01.02.2024, which everywhere has the day first."""
-        days = pc.struct_field(self._parts, "day").filter(self.doubtful)
-        return bool(pc.all(pc.match_substring(days, ".")).as_py())
+        return bool(matches(self._day, r"\.")[self.ambiguous].all())
 
     def values(self, order: str) -> Labels:
-        """The moments in this order, moved to UTC where a zone is given; else NaT."""
+        """The timestamps in this order, moved to UTC where a zone is given; else NaT."""
         hour, minute, second, ahead, past = map(
             self._number, ("hour", "minute", "second", "ahead", "past")
         )
@@ -141,15 +125,17 @@ class Datelines:
         seconds = (hour - ahead) * 3600 + (minute - np.copysign(past, ahead)) * 60 + second
         return self._days[order] + np.rint(seconds * 1e6).astype("timedelta64[us]")
 
-    def numbered(self) -> Labels:
-        """The moments written as 20240131 or as a spreadsheet's 45322, in a column of dates."""
+    def from_serials(self) -> Labels:
+        """The timestamps written as 20240131 or as a spreadsheet's 45322, in a column of dates."""
         text = pc.utf8_trim_whitespace(self.cells)
         serial = pc.if_else(matches(text, r"^[1-6]\d{4}(\.\d+)?$"), text, None)
         days = serial.cast(pa.float64()).to_numpy(zero_copy_only=False)
-        moments = np.datetime64("1899-12-30", "us") + np.rint(days * 86400).astype("timedelta64[s]")
+        timestamps = np.datetime64("1899-12-30", "us") + np.rint(days * 86400).astype(
+            "timedelta64[s]"
+        )
         packed = pc.if_else(matches(text, r"^\d{8}$"), text, None)
         written = by_format(packed.to_numpy(zero_copy_only=False), "%Y%m%d")
-        return np.where(np.isnat(moments), written, moments)
+        return np.where(np.isnat(timestamps), written, timestamps)
 
     def _number(self, part: str) -> Labels:
         text = pc.struct_field(self._parts, part).fill_null("")

@@ -1,98 +1,71 @@
 """Reads CSV and its relatives as text, cell for cell."""
 
-import csv
-import io
 import re
-import tempfile
 from collections.abc import Iterator
-from itertools import islice
-from pathlib import Path
-from statistics import median_low
-from typing import Any
+from itertools import groupby, islice
+from statistics import median_low, mode
 
 import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
-import pyarrow.csv
 
 from prudent.errors import TableError, warn
-from prudent.tables.frames import MAX_COLUMNS, check_names
-from prudent.tables.header import extent, find_header
+from prudent.numerics.arrays import Ints
+from prudent.tables.header import HEAD_ROWS, extent, find_header
 from prudent.tables.options import SEPARATORS, Reading
+from prudent.tables.quoting import parse, split_rows
 from prudent.tables.text import HEAD_BYTES, TextFile
 
-_HEAD_LINES = 500
-_CELL_BYTES = 6
+_TYPICAL_CELL_LENGTH = 6
+_MAX_ROW_LENGTH = 2**25  # beyond this, a quotation mark is taken to be unclosed
 
 
 class Delimited:
-    """A text table. DuckDB finds the separator, and Arrow parses."""
+    """A text table, whose separator and header are found from its first lines."""
 
     rows = None
 
     def __init__(self, file: TextFile, reading: Reading) -> None:
-        self.file = file
+        self.file, skip, stated = file, reading.skip or 0, reading.separator
         with file.open() as text:
-            lines = text.readlines(HEAD_BYTES)[: _HEAD_LINES + (reading.skip or 0)]
-        skip, stated = reading.skip, reading.separator
-        if announced := re.match(r'"?sep=([,;|\t])"?\s*$', "".join(lines[:1])):
-            stated, lines[0] = stated or announced[1], "\n"
-        self.separator, self._backslashes = _sniff(lines[skip:], stated, file.name)
-        rows, ends = self._split(lines)
-        header = find_header(
-            rows, None if skip is None else sum(e <= skip for e in ends), file.name
-        )
-        if not stated and self.separator == ",":
-            split_twice = all(";" in "".join(row) for row in rows[header:] if extent(row))
-            if reading.decimal == "," and (split_twice or len(rows[header]) == 1):
-                self.separator = ";"
-                rows, ends = self._split(lines)
-            elif split_twice:
-                raise TableError(
-                    f"{file.name}, line {ends[header]}: the cells could be separated by commas or "
-                    "by semicolons. Say which with --separator , or --separator ';'."
-                )
-        self._start = ends[header]
+            lines = text.readlines(HEAD_BYTES)[: HEAD_ROWS + skip]
+        if declared := re.match(r'"?sep=([,;|\t])"?\s*$', "".join(lines[:1])):
+            stated, skip = stated or declared[1], skip or 1
+        head = "\n" * min(skip, len(lines)) + "".join(lines[skip:])
+        self.separator = stated or _find_separator(head, reading.decimal, file.name)
+        rows = split_rows(head, self.separator)
+        header = find_header(rows, reading.skip, file.name)
+        breaks = re.findall(r"\r\n?|\n", " ".join(map(" ".join, rows[: header + 1])))
+        self._header_line, self._head_lines = header + 1, header + 1 + len(breaks)
         self._width = len(rows[header])
         # A column with neither name nor content comes from a separator at the end of each line.
         self._kept = [
             i
-            for i, name in enumerate(rows[header])
-            if name.strip() or any(row[i].strip() for row in rows[header:] if i < len(row))
+            for i in range(self._width)
+            if any(row[i].strip() for row in islice(rows, header, None) if i < len(row))
         ]
         self.headers = [rows[header][i] for i in self._kept]
-        if len(self.headers) > MAX_COLUMNS:
-            check_names(self.headers)
-
-    def _split(self, lines: list[str]) -> tuple[list[list[str]], list[int]]:
-        """The rows, and the line on which each ends."""
-        reader = csv.reader(map(self._standard, lines), delimiter=self.separator)
-        try:
-            found = [(row, reader.line_num) for row in reader]
-        except csv.Error as error:
-            raise TableError(
-                f"{self.file.name}, near line {reader.line_num}: a cell is longer than "
-                f"{csv.field_size_limit():,} characters. Shorten it, or close its quotation mark."
-            ) from error
-        return [row for row, _ in found], [end for _, end in found]
-
-    def _standard(self, text: str) -> str:
-        """The text with a quotation mark inside a cell doubled, if it was behind a backslash."""
-        if not self._backslashes:
-            return text
-        return re.sub(r'\\([\\"])', lambda pair: pair[1].replace('"', '""'), text)
 
     def chunks(self, rows: int) -> Iterator[pd.DataFrame]:
         """The cells, about `rows` at a time, indexed by line. Empty lines are left out."""
-        line, short = self._start + 1, list[int]()
+        line, short, unclosed = self._header_line + 1, list[int](), ""
+        size = rows * self._width * _TYPICAL_CELL_LENGTH
         with self.file.open() as text:
-            for _ in islice(text, self._start):
-                pass
-            for block in self._blocks(text, rows * self._width * _CELL_BYTES):
-                table = self._parse(block, line, short)
-                yield self._tidy(table, line)
+            list(islice(text, self._head_lines))
+            while len(unclosed) < _MAX_ROW_LENGTH and (block := text.read(size + len(unclosed))):
+                block = unclosed + block + text.readline()
+                table, uneven, unclosed = parse(block, self.separator, self._width)
+                if uneven:
+                    padded = [self._pad(cells, line + row, short) for row, cells in uneven.items()]
+                    table = _insert_rows(table, padded, list(uneven))
+                yield self._frame(table, line)
                 line += len(table)
+        if unclosed:
+            raise TableError(
+                f"{self.file.name}, line {line}: a quotation mark opens a cell and is never "
+                'closed. Close it, and write one inside a quoted cell as "".'
+            )
         if short:
             others = f", like {len(short) - 1:,} more," if short[1:] else ""
             warn(
@@ -100,75 +73,19 @@ class Delimited:
                 "The cells missing at its end are taken as gaps."
             )
 
-    def _blocks(self, text: Any, size: int) -> Iterator[bytes]:
-        """Runs of whole rows. A line break between quotation marks does not end a row."""
-        carried = b""
-        while more := text.read(size):
-            block = carried + self._standard(more + text.readline()).encode()
-            carried = block if self._ends_in_quotes(block) and len(carried) < 2**25 else b""
-            if not carried:
-                yield block
-        if carried:
-            yield carried
-
-    def _ends_in_quotes(self, block: bytes) -> bool:
-        if b'"' not in block:
-            return False
-        ends = re.escape(self.separator) + r"\r\n"
-        bare = f'(?:[^"{ends}][^{ends}]*)?'
-        cell = f'(?:"(?:[^"]|"")*")?{bare}'
-        whole = rf"\A(?:{cell}[{ends}])*{cell}\z"
-        return not pc.match_substring_regex(pa.array([block], pa.large_binary()), whole)[0].as_py()
-
-    def _parse(self, block: bytes, line: int, short: list[int]) -> pa.Table:
-        """One row for each row of the block, empty ones too, so that positions give lines."""
-        names = [str(i) for i in range(self._width)]
-        uneven: dict[int, str] = {}
-
-        def keep(row: Any) -> str:
-            uneven[row.number - 1] = row.text
-            return "skip"
-
-        table = pyarrow.csv.read_csv(
-            pa.BufferReader(block),
-            pyarrow.csv.ReadOptions(
-                column_names=names, use_threads=False, block_size=len(block) + 1
-            ),
-            pyarrow.csv.ParseOptions(
-                delimiter=self.separator,
-                newlines_in_values=True,
-                ignore_empty_lines=False,
-                invalid_row_handler=keep,
-            ),
-            pyarrow.csv.ConvertOptions(column_types=dict.fromkeys(names, pa.string())),
-        )
-        count = len(table) + len(uneven)
-        if self._ends_in_quotes(block):
-            raise TableError(
-                f"{self.file.name}, near line {line + count - 1}: a quotation mark opens a cell "
-                'and is never closed. Close it, and write one inside a quoted cell as "".'
-            )
-        if not uneven:
-            return table
-        mended = [self._mend(text, line + row, short) for row, text in uneven.items()]
-        extra = pa.table(list(map(list, zip(*mended, strict=True))), schema=table.schema)
-        places = np.concatenate([np.setdiff1d(np.arange(count), list(uneven)), list(uneven)])
-        return pa.concat_tables([table, extra]).take(np.argsort(places))
-
-    def _mend(self, text: str, line: int, short: list[int]) -> list[str]:
-        reader = csv.reader(io.StringIO(text), delimiter=self.separator, skipinitialspace=True)
-        cells = next(reader, [])
+    def _pad(self, cells: list[str], line: int, short: list[int]) -> list[str]:
         if extent(cells) > self._width:
             raise TableError(
                 f"{self.file.name}, line {line} has {extent(cells)} cells and the header on line "
-                f"{self._start} has {self._width}: {text[:60]!r}. Put quotation marks round a cell "
-                f"that holds {self.separator!r}, or check --skip, --separator and --decimal."
+                f"{self._header_line} has {self._width}: {self.separator.join(cells)[:60]!r}. "
+                f"Put quotation marks round a cell that holds {self.separator!r}, or check "
+                "--skip, --separator and --decimal."
             )
         if extent(cells) and len(cells) <= self._kept[-1]:
             short.append(line)
         return (cells + [""] * self._width)[: self._width]
 
-    def _tidy(self, table: pa.Table, line: int) -> pd.DataFrame:
+    def _frame(self, table: pa.Table, line: int) -> pd.DataFrame:
         for i in sorted(set(range(self._width)) - set(self._kept)):
             if (row := pc.index(pc.match_substring_regex(table[i], r"\S"), True).as_py()) >= 0:
                 raise TableError(
@@ -177,15 +94,21 @@ class Delimited:
                 )
         table = table.select(self._kept)
         kept = np.ones(len(table), dtype=bool)
-        kept[_rows_like(table, [""] * len(self._kept))] = False
-        if len(self._kept) > 1:  # files that were joined end to end repeat their header
-            kept[_rows_like(table, self.headers)] = False
+        kept[_rows_equal_to(table, [""] * len(self._kept))] = False
+        if len(self._kept) > 1:  # files that were concatenated repeat their header
+            kept[_rows_equal_to(table, self.headers)] = False
         cells = (table if kept.all() else table.filter(kept)).to_pandas(types_mapper=pd.ArrowDtype)
         cells.index = pd.Index(line + np.flatnonzero(kept), name="line")
         return cells.set_axis(self.headers, axis=1)
 
 
-def _rows_like(table: pa.Table, cells: list[str]) -> Any:
+def _insert_rows(table: pa.Table, rows: list[list[str]], places: list[int]) -> pa.Table:
+    extra = pa.table(list(map(list, zip(*rows, strict=True))), schema=table.schema)
+    others = np.setdiff1d(np.arange(len(table) + len(rows)), places)
+    return pa.concat_tables([table, extra]).take(np.argsort(np.concatenate([others, places])))
+
+
+def _rows_equal_to(table: pa.Table, cells: list[str]) -> Ints:
     rows = np.arange(len(table))
     for column, cell in zip(table.columns, cells, strict=True):
         if len(rows):
@@ -194,41 +117,30 @@ def _rows_like(table: pa.Table, cells: list[str]) -> Any:
     return rows
 
 
-def _sniff(lines: list[str], stated: str | None, name: str) -> tuple[str, bool]:
-    """The separator, and whether a backslash escapes quotation marks."""
-    import duckdb
-
-    sample = _below_title([line.rstrip("\r\n") for line in lines if line.strip()])
-    if not sample:
-        return stated or ",", False
-    settings = {"autoinstall_known_extensions": False, "autoload_known_extensions": False}
-    # DuckDB sees a copy, because it would take the file's own name for a pattern or an address.
-    with tempfile.TemporaryDirectory() as folder, duckdb.connect(config=dict(settings)) as database:
-        copy = Path(folder, "head.csv")
-        copy.write_text("\n".join(sample) + "\n", encoding="utf-8", newline="")
-        try:
-            separator, width, escape = database.execute(_SNIFF, [str(copy)]).fetchall()[0]
-        except duckdb.Error as error:
-            raise TableError(
-                f"Cannot find the columns of {name}. Separate them with commas, semicolons, "
-                "tabs or bars, and close every quotation mark."
-            ) from error
-    return stated or (separator if width > 1 else ","), escape == "\\"
-
-
-def _below_title(lines: list[str]) -> list[str]:
-    """The lines from the first that is punctuated like the rest, as DuckDB trusts the first."""
-    usual = {mark: median_low([line.count(mark) for line in lines] or [0]) for mark in SEPARATORS}
-    for place, line in enumerate(lines):
-        if any(0 < count <= line.count(mark) for mark, count in usual.items()):
-            return lines[place:]
-    return lines
+def _find_separator(head: str, decimal: str | None, name: str) -> str:
+    """The separator that leaves the fewest rows unsplit, then the fewest of an unusual width."""
+    misfits, usual = {}, {}
+    for mark in [mark for mark in SEPARATORS if mark in head]:
+        widths = [len(row) for row in split_rows(head, mark) if extent(row)] or [1]
+        if max(median_low(widths), median_low(widths[len(widths) // 2 :])) > 1:
+            run = max(len(list(rows)) for split, rows in groupby(w > 1 for w in widths) if split)
+            usual[mark] = mode(widths)
+            misfits[mark] = (len(widths) - run, len(widths) - widths.count(usual[mark]))
+    tied = [mark for mark in misfits if misfits[mark] == min(misfits.values())]
+    # Cells seldom hold tabs, unless as padding after another separator.
+    if "\t" in tied and re.search(r"[^,;|\s]\t", head):
+        return "\t"
+    best = max(tied, key=lambda mark: (usual[mark], mark == "|"), default=",")
+    if best == decimal == "," and (";" in tied or _is_one_column(head)):
+        return ";"
+    if best == "," and ";" in tied:
+        raise TableError(
+            f"{name}, line 1: the cells could be separated by commas or by semicolons. "
+            "Say which with --separator , or --separator ';'."
+        )
+    return best
 
 
-# Left to choose, DuckDB would also take an apostrophe for a quotation mark and # for a comment.
-_SNIFF = """
-select Delimiter, len(Columns), Escape from sniff_csv(
-    ?, all_varchar = true, header = false, sample_size = -1, ignore_errors = true,
-    quote = '"', comment = ''
-)
-"""
+def _is_one_column(head: str) -> bool:
+    """Whether the only commas are those between digits, below a header that has none."""
+    return not re.search(r"\A.*,|(?<!\d),|,(?!\d)", head.lstrip().replace("\r", "\n"))

@@ -8,7 +8,7 @@ import pandas as pd
 
 from prudent.errors import TableError, suggest
 from prudent.numerics.arrays import Table
-from prudent.tables.words import fold
+from prudent.tables.words import caseless
 
 MAX_COLUMNS = 20_000
 
@@ -55,8 +55,8 @@ def match_column(name: str, present: Iterable[str]) -> str | None:
     present = list(present)
     if name in present:
         return name
-    wanted = fold(name)
-    alike = [other for other in present if fold(other) == wanted]
+    wanted = caseless(name)
+    alike = [other for other in present if caseless(other) == wanted]
     if len(alike) > 1:
         raise TableError(f"Both {alike[0]!r} and {alike[1]!r} could be {name!r}. Rename one.")
     return alike[0] if alike else None

@@ -6,9 +6,12 @@ from statistics import median_low
 from typing import Any
 
 from prudent.errors import TableError, warn
-from prudent.tables.words import GAPS, fold, spell
+from prudent.tables.words import GAPS, caseless, spell
 
-_FIGURE = re.compile(r"[+-]?\d[\d.,/: -]*")
+HEAD_ROWS = 500
+"""How many rows are searched for the separator and the header."""
+
+_NUMERIC = re.compile(r"[+-]?\d[\d.,/: -]*")
 
 
 def extent(row: Sequence[Any]) -> int:
@@ -24,10 +27,11 @@ def find_header(rows: Sequence[Sequence[Any]], skip: int | None, name: str) -> i
         raise TableError(f"{name} {cause}. It needs a header of column names, and rows below.")
     if skip is not None:
         return filled[0]
-    width = median_low(extent(rows[i]) for i in filled[len(filled) // 2 :])
-    place = next(k for k, i in enumerate(filled) if extent(rows[i]) >= width)
-    # A first full row that holds figures is data, under a header that lacks a name or two.
-    while place and _figures(rows[filled[place]]) and 2 * extent(rows[filled[place - 1]]) >= width:
+    widths = [extent(rows[i]) for i in filled]
+    width = median_low(widths[len(filled) // 2 :])
+    place = next(k for k, found in enumerate(widths) if found >= width)
+    # A first full row that holds numbers is data, under a header that lacks a name or two.
+    while place and _count_numeric(rows[filled[place]]) and 2 * widths[place - 1] >= width:
         place -= 1
     header = filled[place]
     if place:
@@ -35,12 +39,12 @@ def find_header(rows: Sequence[Sequence[Any]], skip: int | None, name: str) -> i
             f"{name}: line {header + 1} is taken as the header, and what is above it is skipped. "
             "If that is wrong, say how many lines to skip with --skip."
         )
-    if 2 * _figures(rows[header]) > extent(rows[header]) and spell(rows[header][0]) != "0":
+    if 2 * _count_numeric(rows[header]) > extent(rows[header]) and spell(rows[header][0]) != "0":
         warn(
             f"{name}: line {header + 1} is taken as the header, but it looks like data. "
             "If it is, add a line of column names above it."
         )
-    elif _names_columns([rows[i] for i in filled[place + 1 : place + 22]]):
+    elif _looks_like_header([rows[i] for i in filled[place + 1 : place + 22]]):
         line = filled[place + 1] + 1
         warn(
             f"{name}: line {line} has words where the lines below have numbers. If it is the "
@@ -49,12 +53,12 @@ def find_header(rows: Sequence[Sequence[Any]], skip: int | None, name: str) -> i
     return header
 
 
-def _names_columns(rows: Sequence[Sequence[Any]]) -> bool:
-    """Whether the first row has a word above each of several columns of figures."""
+def _looks_like_header(rows: Sequence[Sequence[Any]]) -> bool:
+    """Whether the first row has a word above each of several columns of numbers."""
     columns = zip(*rows, strict=False) if len(rows) > 2 else ()
-    tops = [top for top, *below in columns if _figures(below) == len(below)]
-    return len(tops) > 1 and not _figures(tops) and not any(fold(top) in GAPS for top in tops)
+    tops = [top for top, *below in columns if _count_numeric(below) == len(below)]
+    return len(tops) > 1 and not _count_numeric(tops) and GAPS.isdisjoint(map(caseless, tops))
 
 
-def _figures(row: Sequence[Any]) -> int:
-    return sum(bool(_FIGURE.fullmatch(spell(cell))) for cell in row)
+def _count_numeric(row: Sequence[Any]) -> int:
+    return sum(bool(_NUMERIC.fullmatch(spell(cell))) for cell in row)

@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 
 from prudent.numerics.arrays import Ints, Labels
-from prudent.tables.words import GAPS, distinct, fold, spell, spread
+from prudent.tables.words import GAPS, caseless, distinct, per_row, spell
 
 GAP, UNKNOWN = -1, -2
 
@@ -20,7 +20,7 @@ _PLAIN_NUMBER = re.compile(r"[+-]?[0-9]{1,18}([.,][0-9]{1,18})?")
 def match_labels(values: Any, labels: Sequence[Any] | Labels) -> Ints:
     """Each value's position in `labels`: -1 for a gap, -2 for a value that is not among them.
 
-    An exact match comes first. Failing that, letter case and stray spaces are forgiven, and so
+    An exact match comes first. Failing that, letter case and stray spaces are ignored, and so
     is the type: 1, 1.0 and "1" are one label, as are True and "true".
 
     Parameters
@@ -47,34 +47,32 @@ class Matcher:
         if len(values) == 1 and isinstance(only := values.tolist()[0], str):
             return np.array([self._find(only)])
         codes, found = distinct(values)
-        return spread(np.array([self._find(value) for value in found], dtype=np.intp), codes, GAP)
+        return per_row(np.array([self._find(value) for value in found], dtype=np.intp), codes, GAP)
 
     def _find(self, value: Any) -> int:
         if value in self._exact:
             return self._exact[value]
-        for form, table in zip(_FORMS, self._looser, strict=True):
+        for form, table in zip(_FORMS, self._by_form, strict=True):
             if (position := table.get(form(value), UNKNOWN)) != UNKNOWN:
                 return position
-        return GAP if fold(value) in GAPS else UNKNOWN
+        return GAP if caseless(value) in GAPS else UNKNOWN
 
     @cached_property
-    def _looser(self) -> list[dict[str, int]]:
-        tables: list[dict[str, int]] = []
-        for form in _FORMS:
-            table: dict[str, int] = {}
+    def _by_form(self) -> list[dict[str, int]]:
+        tables: list[dict[str, int]] = [{} for _ in _FORMS]
+        for form, table in zip(_FORMS, tables, strict=True):
             for label, position in self._exact.items():
-                key = form(label)
                 # A form that two labels share cannot choose between them.
+                key = form(label)
                 table[key] = UNKNOWN if key in table else position
-            tables.append(table)
         return tables
 
 
-def _meaning(value: Any) -> str:
-    word = fold(value).removesuffix(".").strip('"')
+def _canonical(value: Any) -> str:
+    word = caseless(value).removesuffix(".").strip('"')
     if _PLAIN_NUMBER.fullmatch(word):
         return format(Decimal(word.replace(",", ".")).normalize(), "f")
     return {"true": "1", "false": "0"}.get(word, word)
 
 
-_FORMS = (spell, fold, _meaning)
+_FORMS = (spell, caseless, _canonical)

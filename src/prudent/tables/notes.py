@@ -1,4 +1,4 @@
-"""Warnings about cells, which a reader of many batches gathers so as to give each once."""
+"""Warnings about cells, collected over batches so that each is given once."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -28,7 +28,7 @@ def gathering() -> Iterator[dict[str, str]]:
 
 
 class WarningFilter:
-    """Announces gathered notes: the first on each topic, then once that there are more."""
+    """Warns of the first note on each topic, then once more if others follow."""
 
     def __init__(self) -> None:
         self._first: dict[str, str] = {}

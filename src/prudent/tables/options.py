@@ -1,4 +1,4 @@
-"""What can be said about how a file is written."""
+"""Options for reading a file, and the dialect in which one is written."""
 
 import codecs
 from dataclasses import dataclass
@@ -11,7 +11,7 @@ SEPARATORS = (",", ";", "\t", "|")
 
 @dataclass(frozen=True)
 class Reading:
-    """Settles what a file leaves ambiguous. Whatever is not given is worked out.
+    """Settles what a file leaves ambiguous. Whatever is not given is inferred.
 
     Attributes
     ----------
@@ -22,11 +22,11 @@ class Reading:
     date_format : str, optional
         How dates are written, such as %d/%m/%Y.
     skip : int, optional
-        How many lines stand above the header.
+        How many lines are above the header.
     encoding : str, optional
         The text encoding, such as utf-8 or cp1252.
     separator : {",", ";", "\\t", "|"}, optional
-        What stands between the cells of a text table.
+        The delimiter of a text table.
     """
 
     sheet: str | None = None

@@ -69,7 +69,7 @@ class Parquet:
         self.pieces: list[Piece] = []
         self.rows = 0
         for file, footer, partition in zip(files, footers, partitions, strict=True):
-            for groups, rows in _runs(footer):
+            for groups, rows in _row_group_runs(footer):
                 self.pieces.append(
                     Piece(file.resolve(), groups, self.rows, rows, schema, partition)
                 )
@@ -98,11 +98,10 @@ def _partitions(folder: Path, files: list[Path]) -> list[dict[str, Any]]:
     import pyarrow.dataset as ds
 
     with _reading(folder):
-        names = [str(file) for file in files]
-        dataset = ds.dataset(names, partitioning="hive", partition_base_dir=str(folder))
-        return [
-            ds.get_partition_keys(part.partition_expression) for part in dataset.get_fragments()
-        ]
+        found = ds.dataset(
+            list(map(str, files)), partitioning="hive", partition_base_dir=str(folder)
+        )
+        return [ds.get_partition_keys(part.partition_expression) for part in found.get_fragments()]
 
 
 def _common_schema(
@@ -128,7 +127,7 @@ def _common_schema(
         return pa.unify_schemas([*schemas, *keys], promote_options="permissive")
 
 
-def _runs(footer: Any) -> Iterator[tuple[tuple[int, ...], int]]:
+def _row_group_runs(footer: Any) -> Iterator[tuple[tuple[int, ...], int]]:
     groups, rows = [], 0
     for group in range(footer.num_row_groups):
         groups.append(group)

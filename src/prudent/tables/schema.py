@@ -10,7 +10,7 @@ from prudent.numerics.arrays import Labels, Table
 from prudent.tables.cells import Spelling
 from prudent.tables.column import Column
 from prudent.tables.frames import as_frame, check_names, find_column, match_column
-from prudent.tables.guessing import guess_column
+from prudent.tables.type_inference import infer_column
 
 DATE_FORMATS = "prudent.date_formats"
 """The key in a frame's `attrs` under which `read_table` leaves how its dates were written."""
@@ -34,18 +34,12 @@ class Schema:
 
     @classmethod
     def learn(cls, data: Table) -> "Schema":
-        """The types of a frame's columns. Text is taken for numbers or dates if it spells them."""
+        """The types of a frame's columns. Text becomes numbers or dates if it parses as such."""
         frame = as_frame(data)
         formats = frame.attrs.get(DATE_FORMATS, {})
-        columns = (guess_column(cells, Spelling()) for _, cells in frame.items())
-        return cls(
-            tuple(
-                replace(column, date_format=formats[column.name])
-                if column.kind == "date" and column.name in formats
-                else column
-                for column in columns
-            )
-        )
+        columns = (infer_column(cells, Spelling()) for _, cells in frame.items())
+        dated = (replace(c, date_format=formats.get(c.name, c.date_format)) for c in columns)
+        return cls(tuple(dated))
 
     @property
     def names(self) -> list[str]:
@@ -60,13 +54,9 @@ class Schema:
         """A copy of the frame with these columns named and typed as learnt, and the rest kept."""
         frame = as_frame(data)
         known = dict(zip(self.find(frame.columns.tolist()), self.columns, strict=True))
-        columns = {}
-        for name, cells in frame.items():
-            column = known.get(name)
-            columns[column.name if column else name] = (
-                column.typed(cells) if column else cells.array
-            )
-        return pd.DataFrame(columns, index=frame.index)
+        columns = {n: known[n].typed(c) if n in known else c.array for n, c in frame.items()}
+        names = {name: column.name for name, column in known.items()}
+        return pd.DataFrame(columns, index=frame.index).rename(columns=names)
 
     def arrays(self, data: Table) -> dict[str, Labels]:
         """Each of these columns as an array of shape (rows,), which may be a view of the frame.

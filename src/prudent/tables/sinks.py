@@ -12,16 +12,16 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from prudent.errors import TableError
-from prudent.tables.numbers import Numerals
+from prudent.tables.numbers import NumberStrings
 from prudent.tables.options import Dialect
-from prudent.tables.stored import as_text, is_text
-from prudent.tables.words import matches, may_hold
+from prudent.tables.stored import as_text
+from prudent.tables.words import is_text, matches, may_hold
 
-_SHEET_ROWS, _SHEET_COLUMNS, _CELL_LETTERS = 1_048_576, 16_384, 32_767
+_SHEET_ROWS, _SHEET_COLUMNS, _CELL_LENGTH = 1_048_576, 16_384, 32_767
 
 
 class Sink:
-    guarded = 0
+    escaped = 0
     """How many cells were given a leading ' to keep a spreadsheet from running them."""
 
     def write(self, names: list[str], columns: list[pa.Array]) -> None:
@@ -58,19 +58,19 @@ class DelimitedSink(Sink):
             return column.cast(pa.string()).fill_null("")
         else:
             text = _text(column).fill_null("")
-            text = text if self.verbatim else self._guard(text)
+            text = text if self.verbatim else self._escape_formulas(text)
         special = f'"\r\n{self.dialect.separator}'
         if not may_hold(text, special):
             return text
         quoted = pc.binary_join_element_wise('"', pc.replace_substring(text, '"', '""'), '"', "")
         return pc.if_else(pc.match_substring_regex(text, f"[{special}]"), quoted, text)
 
-    def _guard(self, text: pa.Array) -> pa.Array:
+    def _escape_formulas(self, text: pa.Array) -> pa.Array:
         if not may_hold(text, "=+-@"):
             return text
         risky = matches(text, r"^\s*[=+\-@]")
-        risky[risky] = ~Numerals(text.filter(risky)).readable
-        self.guarded += int(risky.sum())
+        risky[risky] = ~NumberStrings(text.filter(risky)).readable
+        self.escaped += int(risky.sum())
         return pc.if_else(risky, pc.binary_join_element_wise("'", text, ""), text)
 
 
@@ -134,8 +134,8 @@ class WorkbookSink(Sink):
         )
         self._sheet = self._book.add_worksheet()
         self._sheet.freeze_panes(1, 0)
-        self._day = self._book.add_format({"num_format": "yyyy-mm-dd"})
-        self._moment = self._book.add_format({"num_format": "yyyy-mm-dd hh:mm:ss"})
+        self._date_style = self._book.add_format({"num_format": "yyyy-mm-dd"})
+        self._time_style = self._book.add_format({"num_format": "yyyy-mm-dd hh:mm:ss"})
         self._row = 0
 
     def write(self, names: list[str], columns: list[pa.Array]) -> None:
@@ -159,12 +159,11 @@ class WorkbookSink(Sink):
             self._sheet.write_number(self._row, place, float(value))
         elif isinstance(value, datetime.date) and value.year > 1900:
             timed = isinstance(value, datetime.datetime) and value.time() != datetime.time()
-            self._sheet.write_datetime(
-                self._row, place, value, self._moment if timed else self._day
-            )
-        elif len(text := str(value)) > _CELL_LETTERS:
+            style = self._time_style if timed else self._date_style
+            self._sheet.write_datetime(self._row, place, value, style)
+        elif len(text := str(value)) > _CELL_LENGTH:
             raise TableError(
-                f"Row {self._row + 1}, column {place + 1} is longer than the {_CELL_LETTERS:,} "
+                f"Row {self._row + 1}, column {place + 1} is longer than the {_CELL_LENGTH:,} "
                 "characters that a sheet's cell holds. Write a .csv or .parquet file instead."
             )
         elif text.startswith("<r>") and text.endswith("</r>"):

@@ -6,6 +6,7 @@ import sys
 import tempfile
 import weakref
 from collections.abc import Collection, Iterator
+from contextlib import nullcontext
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -16,7 +17,7 @@ import pandas as pd
 from prudent.errors import TableError, suggest, warn
 from prudent.tables.atomic import as_path
 from prudent.tables.cells import Spelling
-from prudent.tables.converter import BatchConverter, survey
+from prudent.tables.converter import BatchConverter, infer_spelling
 from prudent.tables.delimited import Delimited
 from prudent.tables.frames import check_names
 from prudent.tables.options import Dialect, Reading
@@ -24,14 +25,14 @@ from prudent.tables.parquet import Parquet
 from prudent.tables.records import Records
 from prudent.tables.schema import Schema
 from prudent.tables.text import TextFile
-from prudent.tables.words import fold, spell
+from prudent.tables.words import caseless, spell
 from prudent.tables.workbook import Sheet
 
 Reader: TypeAlias = Delimited | Parquet | Records | Sheet
 
 _BATCH_CELLS = 2**19
 _TOTALS = ("total", "totals", "grand total", "sum", "summe", "gesamt", "totaal", "totale")
-_WORKBOOKS = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
+_GZIP, _WORKBOOKS = b"\x1f\x8b", (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
 
 
 def read_table(
@@ -71,7 +72,7 @@ def read_table(
 
 @dataclass(frozen=True)
 class Batch:
-    """Rows twice over, indexed by line: typed in `frame`, and as written in `cells`."""
+    """Some rows, indexed by line: typed in `frame`, and as written in `cells`."""
 
     frame: pd.DataFrame
     cells: pd.DataFrame
@@ -114,7 +115,7 @@ class Source:
         only: Collection[str] | None = None,
         ignore: Collection[str] = (),
     ) -> Batch:
-        """The whole table, with types guessed from every row.
+        """The whole table, with types inferred from every row.
 
         Parameters
         ----------
@@ -126,27 +127,29 @@ class Source:
             Columns that the frame keeps as they are written.
         """
         cells = pd.concat(self.chunks())
-        return Batch(self.typist(schema, only, ignore, cells).frame(cells), cells)
+        return Batch(self.converter(schema, only, ignore, cells).frame(cells), cells)
 
     def batches(
         self, schema: Schema | None = None, *, only: Collection[str] | None = None
     ) -> Iterator[Batch]:
-        """As `read`, about `batch_rows` at a time. Types that are guessed come from the first."""
-        typist = self.typist(schema, only=only)
+        """As `read`, about `batch_rows` at a time. Inferred types come from the first."""
+        converter = self.converter(schema, only=only)
         for cells in self.chunks():
-            yield Batch(typist.frame(cells), cells)
+            yield Batch(converter.frame(cells), cells)
 
-    def typist(
+    def converter(
         self,
         schema: Schema | None = None,
         only: Collection[str] | None = None,
         ignore: Collection[str] = (),
         sample: pd.DataFrame | None = None,
     ) -> BatchConverter:
-        """What types batches of cells as a sample of them settles; by default, the first batch."""
+        """A converter that gives each batch the column types of `sample`, or of the first batch."""
         cells = self._first if sample is None else sample
-        spelling, _ = self._survey if sample is None else survey(sample, self._stated)
-        return BatchConverter.settle(cells, self.names, spelling, schema, only, ignore)
+        spelling, _ = self._inferred if sample is None else infer_spelling(sample, self._stated)
+        return BatchConverter.from_sample(cells, self.names, spelling, schema, only, ignore)
+
+    typist = converter  # its name in 0.1.0
 
     def chunks(self) -> Iterator[pd.DataFrame]:
         """The cells as written, in batches of at least one row."""
@@ -157,7 +160,7 @@ class Source:
                 yield cells
         if last is None:
             raise TableError(f"{self.name} has a header but no rows. Add at least one below it.")
-        if last.index.name == "line" and fold(last.iloc[0]).rstrip(":") in _TOTALS:
+        if last.index.name == "line" and caseless(last.iloc[0]).rstrip(":") in _TOTALS:
             warn(
                 f"{self.name}, line {last.index[0]} starts with {last.iloc[0]!r} and is read like "
                 "any other row. If it holds totals, remove it."
@@ -168,10 +171,10 @@ class Source:
         """How to write a text table so that it opens wherever this one does."""
         if not isinstance(self.reader, Delimited):
             return Dialect()
-        spelling, hint = self._survey
-        # Semicolons separate cells in just those places where the comma is taken.
-        custom = "," if self.reader.separator == ";" else "."
-        decimal = spelling.decimal or spelling.usual_decimal or hint or custom
+        spelling, hint = self._inferred
+        # Locales that separate cells with semicolons use the comma as their decimal mark.
+        usual = "," if self.reader.separator == ";" else "."
+        decimal = spelling.decimal or spelling.usual_decimal or hint or usual
         return Dialect(self.reader.separator, decimal, self.reader.file.encoding != "utf-8")
 
     @cached_property
@@ -179,12 +182,12 @@ class Source:
         return next(self.chunks())
 
     @cached_property
-    def _survey(self) -> tuple[Spelling, str | None]:
-        return survey(self._first, self._stated)
+    def _inferred(self) -> tuple[Spelling, str | None]:
+        return infer_spelling(self._first, self._stated)
 
     @property
     def _stated(self) -> Spelling:
-        # Where commas part the cells, or a program wrote the file, the decimal mark is a point.
+        # Where commas separate the cells, or a program wrote the file, the decimal mark is a point.
         commas = self.reader.separator == "," and len(self.names) > 1
         return Spelling(
             self.reading.decimal,
@@ -201,13 +204,12 @@ class Source:
             raise TableError(f"There is no file {self.name}. {hint}")
         if not piped and (self.path.is_file() or self.path.is_dir()):
             return self.path
-        with tempfile.NamedTemporaryFile(prefix="prudent-", delete=False) as copy:
+        with (
+            nullcontext(sys.stdin.buffer) if piped else self.path.open("rb") as pipe,
+            tempfile.NamedTemporaryFile(prefix="prudent-", delete=False) as copy,
+        ):
             weakref.finalize(self, Path(copy.name).unlink, missing_ok=True)
-            if piped:
-                shutil.copyfileobj(sys.stdin.buffer, copy)
-            else:
-                with self.path.open("rb") as pipe:
-                    shutil.copyfileobj(pipe, copy)
+            shutil.copyfileobj(pipe, copy)
         return Path(copy.name)
 
 
@@ -226,7 +228,7 @@ def _open(path: Path, name: str, reading: Reading) -> Reader:
         return Parquet(path)
     if start[:4] in _WORKBOOKS:
         return Sheet(path, name, reading)
-    text = TextFile.detect(path, name, reading.encoding)
+    text = TextFile(path, name, reading.encoding, start.startswith(_GZIP))
     with text.open() as lines:
         opening = "".join(lines.read(200).split())
     if opening.startswith(('{"', '[{"')) or {".jsonl", ".ndjson"} & set(path.suffixes[-2:]):

@@ -1,6 +1,5 @@
 """Chooses one stored type for each column, for the formats that have types."""
 
-import datetime
 import json
 from collections.abc import Iterable
 from typing import Any
@@ -9,7 +8,7 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from prudent.tables.words import CATEGORY_GAPS
+from prudent.tables.words import CATEGORY_GAPS, is_text
 
 _WHOLE = r"-?(0|[1-9]\d{0,14})"
 _GAPS = pa.array(sorted(CATEGORY_GAPS))
@@ -18,8 +17,8 @@ _GAPS = pa.array(sorted(CATEGORY_GAPS))
 def to_arrow(series: pd.Series) -> pa.Array:
     """A column in Arrow; as text, if its cells are of several types."""
     held = pd.api.types.infer_dtype(series) if series.dtype == object else None
-    if held == "date":  # among days, Arrow would cut the time off a moment
-        series = series.map(_as_moment, na_action="ignore")
+    if held == "date":  # among dates, Arrow would drop a timestamp's time
+        series = series.astype("datetime64[us]")
     try:
         array = pa.array(series, from_pandas=True)
         # Arrow would also turn True among numbers into 1.
@@ -32,12 +31,6 @@ def to_arrow(series: pd.Series) -> pa.Array:
     return array.dictionary_decode() if pa.types.is_dictionary(array.type) else array
 
 
-def _as_moment(day: datetime.date) -> datetime.datetime:
-    if isinstance(day, datetime.datetime):
-        return day
-    return datetime.datetime.combine(day, datetime.time())
-
-
 def as_text(values: Iterable[Any]) -> pa.Array:
     return pa.array([_text(value) for value in values], pa.string())
 
@@ -46,10 +39,6 @@ def _text(value: Any) -> str | None:
     if isinstance(value, list | dict):
         return json.dumps(value, ensure_ascii=False, default=str)
     return None if value is None else str(value)
-
-
-def is_text(array: pa.Array) -> bool:
-    return bool(pa.types.is_string(array.type) or pa.types.is_large_string(array.type))
 
 
 def stored_types(chunks: Iterable[pd.DataFrame], decimal: str | None) -> list[pa.DataType]:

@@ -1,4 +1,4 @@
-"""How cells are spelt: letter case, stray spaces, and the words for a gap."""
+"""Normalises the text of cells: letter case, stray spaces, and the words for a gap."""
 
 import unicodedata
 from typing import Any
@@ -22,11 +22,13 @@ CATEGORY_GAPS = frozenset(
 GAPS = frozenset(
     (*_BLANKS, *_SHEET_ERRORS, "nat", "none", "nil", "missing", "unknown", "(blank)", "..", "...")
 )
-"""Gaps among numbers, dates and booleans, after `fold`."""
+"""Gaps among numbers, dates and booleans, after `caseless`."""
+
+_PLAIN_GAPS, _NULL = pa.array(["", "NA"]), pa.scalar(None)
 
 
 def spell(value: Any) -> str:
-    """A value as tidy text; 1.0 is '1'."""
+    """A value as text, in NFC and with single spaces; 1.0 is '1'."""
     if isinstance(value, str):
         return " ".join(unicodedata.normalize("NFC", value).replace("\u200b", "").split())
     if isinstance(value, float | np.floating) and value.is_integer() and abs(float(value)) < 1e16:
@@ -34,9 +36,27 @@ def spell(value: Any) -> str:
     return str(value)
 
 
-def fold(value: Any) -> str:
-    """The form in which two spellings of one word are equal."""
+def caseless(value: Any) -> str:
+    """Unicode caseless matching: two spellings of one word have the same key."""
     return unicodedata.normalize("NFKC", spell(value)).casefold()
+
+
+def is_text(array: pa.Array) -> bool:
+    return bool(pa.types.is_string(array.type) or pa.types.is_large_string(array.type))
+
+
+def cast_text(text: Any, to: pa.DataType) -> Labels | None:
+    """The fast path: Arrow's own cast, or None unless every cell is as a program would write it."""
+    if text is None:
+        return None
+    try:
+        # Arrow takes as long to fail as to succeed, so a few cells go first.
+        for part in (text[:50], text) if len(text) > 2000 else (text,):
+            gaps = pc.is_in(part, _PLAIN_GAPS)
+            values = (pc.if_else(gaps, _NULL, part) if pc.any(gaps).as_py() else part).cast(to)
+    except pa.ArrowInvalid:
+        return None
+    return values.to_numpy(zero_copy_only=False).copy()
 
 
 def matches(text: pa.Array, pattern: str) -> Bools:
@@ -63,7 +83,7 @@ def distinct(values: Any) -> tuple[Ints, Labels]:
     return codes, np.asarray(found, dtype=object)
 
 
-def spread(per_value: Any, codes: Ints, gap: Any) -> Labels:
+def per_row(per_value: Any, codes: Ints, gap: Any) -> Labels:
     """Undo `distinct`: one entry per row from one entry per distinct value."""
     return np.append(per_value, np.array([gap], dtype=per_value.dtype))[codes]
 

@@ -8,9 +8,9 @@ import numpy as np
 import pandas as pd
 
 from prudent.errors import TableError, suggest, warn
-from prudent.tables.header import find_header
+from prudent.tables.header import HEAD_ROWS, find_header
 from prudent.tables.options import Reading
-from prudent.tables.words import fold, spell
+from prudent.tables.words import caseless, spell
 
 
 class Sheet:
@@ -35,9 +35,9 @@ class Sheet:
                 f"Cannot read {name} as a workbook ({error}). Save it again as .xlsx, "
                 "without a password; unpack a zip archive first."
             ) from error
-        header = find_header(rows[: 500 + (reading.skip or 0)], reading.skip, name)
+        header = find_header(rows[: HEAD_ROWS + (reading.skip or 0)], reading.skip, name)
         grid = np.array(rows[header:], dtype=object)
-        # A cell merged downwards speaks for all its rows, but calamine fills only the first.
+        # A cell merged downwards applies to all its rows, but calamine fills only the first.
         for (top, left), (bottom, _) in sheet.merged_cell_ranges or ():
             if header < top < len(rows) and left < grid.shape[1]:
                 grid[top - header : bottom - header + 1, left] = rows[top][left]
@@ -70,10 +70,10 @@ def _choose(book: Any, name: str, sheet: str | None) -> Any:
     titles = [entry.name for entry in sheets]
     if sheet is not None:
         known = {str(i + 1): title for i, title in enumerate(titles)}
-        known |= {fold(title): title for title in titles}
-        if fold(sheet) not in known:
+        known |= {caseless(title): title for title in titles}
+        if caseless(sheet) not in known:
             raise TableError(f"{name} has no sheet {sheet!r}. {suggest(sheet, titles)}")
-        return book.get_sheet_by_name(known[fold(sheet)])
+        return book.get_sheet_by_name(known[caseless(sheet)])
     shown = [entry.name for entry in sheets if entry.visible == SheetVisibleEnum.Visible]
     filled = [found for found in map(book.get_sheet_by_name, shown) if found.height]
     if not filled:

@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import replace
 from pathlib import Path
-from typing import IO, cast
+from typing import IO, Any, cast
 
 import pandas as pd
 import pyarrow as pa
@@ -22,14 +22,11 @@ from prudent.tables.options import Dialect
 from prudent.tables.parquet import Parquet
 from prudent.tables.sinks import DelimitedSink, ParquetSink, RecordsSink, Sink, WorkbookSink
 from prudent.tables.source import Source
-from prudent.tables.stored import as_text, is_text, store, stored_types, to_arrow
+from prudent.tables.stored import as_text, store, stored_types, to_arrow
+from prudent.tables.words import is_text
 
-_TYPED = {
-    ".parquet": ParquetSink,
-    ".xlsx": WorkbookSink,
-    ".jsonl": RecordsSink,
-    ".ndjson": RecordsSink,
-}
+_TYPED: dict[str, Any] = dict.fromkeys((".jsonl", ".ndjson"), RecordsSink)
+_TYPED |= {".parquet": ParquetSink, ".xlsx": WorkbookSink}
 _TEXT = (".csv", ".tsv", ".txt", "")
 _BATCH_ROWS = 100_000
 
@@ -124,9 +121,9 @@ def _sink(path: Destination, dialect: Dialect, verbatim: bool) -> Iterator[Sink]
             sink = _file_sink(as_path(path), dialect, verbatim, stack)
         stack.callback(sink.close)
         yield sink
-    if sink.guarded:
+    if sink.escaped:
         warn(
-            f"{counted(sink.guarded, 'cell')} that a spreadsheet would run as a "
+            f"{counted(sink.escaped, 'cell')} that a spreadsheet would run as a "
             "formula got a leading '. Turn this off with --verbatim."
         )
 

@@ -1,0 +1,108 @@
+"""Infers the type of a column from its cells."""
+
+from collections import Counter, defaultdict
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+
+from prudent.errors import TableError, warn
+from prudent.numerics.arrays import Bools
+from prudent.tables.cells import Cells, Spelling
+from prudent.tables.column import Column, Kind
+from prudent.tables.numbers import arrow_text, has_codes, plain_numbers
+from prudent.tables.words import CATEGORY_GAPS, GAPS, caseless, cast_text, spell
+
+_TRUE_OR_FALSE = {"true", "false", "wahr", "falsch", "vrai", "faux"}
+_STORED: dict[str, Kind] = {"b": "boolean", "M": "date", **dict.fromkeys("iufm", "number")}
+# Stray words allowed for each cell that parses: few among repeated values, which may be levels.
+_STRAYS_IF_VARIED, _STRAYS_IF_REPEATED = 0.25, 0.02
+
+
+def infer_column(series: pd.Series, spelling: Spelling) -> Column:
+    name, dtype = str(series.name), series.dtype
+    if dtype.kind == "c":
+        raise TableError(f"Complex data not supported: split column {name!r} into its two parts.")
+    if kind := _STORED.get(dtype.kind) or _plain_kind(series, spelling):
+        return Column(name, kind)
+    cells = Cells(series)
+    kind = "category" if isinstance(dtype, pd.CategoricalDtype) else infer_kind(cells, spelling)
+    if kind == "category":
+        _warn_if_mostly_numbers(cells)
+        return Column(name, kind, levels=_levels(cells))
+    if kind == "date":
+        return Column(name, kind, date_format=spelling.date_format or cells.order(spelling))
+    return Column(name, kind)
+
+
+def _plain_kind(series: pd.Series, spelling: Spelling) -> Kind | None:
+    """The fast path, for text that is all plain numbers or all ISO 8601 dates."""
+    text = None if spelling.date_format else arrow_text(series)
+    if plain_numbers(text) is not None:
+        return None if has_codes(text) else "number"
+    return None if cast_text(text, pa.timestamp("us")) is None else "date"
+
+
+def infer_kind(cells: Cells, spelling: Spelling) -> Kind:
+    if len(cells.uniques) <= 30:
+        words = {caseless(value) for value in cells.uniques} - GAPS
+        if words <= _TRUE_OR_FALSE:
+            return "boolean" if words else "number"
+    if spelling.date_format and _mostly(cells, ~np.isnat(cells.by_format(spelling.date_format))):
+        return "date"
+    if _mostly(cells, cells.number_strings.readable | cells.stored_numbers):
+        return "category" if has_codes(cells.number_strings.cells) else "number"
+    if _mostly(cells, cells.date_strings.readable):
+        return "date"
+    return "text" if _is_prose(cells) else "category"
+
+
+def _mostly(cells: Cells, parsed: Bools) -> bool:
+    """Whether the cells that do not parse are typos, not levels like '3+' after 0, 1, 2."""
+    if not parsed.any():
+        return False
+    good, bad = cells.counts[parsed].sum(), cells.counts[cells.unparsed(parsed)].sum()
+    varied = parsed.sum() > min(20, max(5, good / 2))
+    share = _STRAYS_IF_VARIED if varied else _STRAYS_IF_REPEATED
+    return bool(bad < good and bad <= max(1, share * good))
+
+
+def _warn_if_mostly_numbers(cells: Cells) -> None:
+    if isinstance(cells.series.dtype, pd.CategoricalDtype) or has_codes(cells.number_strings.cells):
+        return
+    numbers = cells.number_strings.readable | cells.stored_numbers
+    if numbers.sum() > 5:
+        words = cells.unparsed(numbers)
+        if 0 < cells.counts[words].sum() <= cells.counts[numbers].sum():
+            warn(
+                f"{cells.first(words)} and cells like it are too many to be typos, so the column "
+                "is taken as categories. If it holds numbers, empty those cells."
+            )
+
+
+def _is_prose(cells: Cells) -> bool:
+    sample = cells.uniques[:: max(1, len(cells.uniques) // 500)]
+    words = np.mean([len(str(value).split()) for value in sample])
+    seldom_repeated = len(cells.uniques) > min(0.5 * cells.counts.sum(), 200)
+    return bool(words >= 3 and seldom_repeated and (len(cells.uniques) > 20 or words >= 5))
+
+
+def _levels(cells: Cells) -> tuple[str, ...]:
+    """One level for each word, in its commonest spelling."""
+    words = [spell(value) for value in cells.uniques]
+    gaps = CATEGORY_GAPS - {"-"} if "+" in words else CATEGORY_GAPS
+    if isinstance(cells.series.dtype, pd.CategoricalDtype):
+        # Whoever declared the categories meant 'a' and 'A' to differ.
+        return tuple(sorted(set(words) - {""}, key=lambda word: (word.casefold(), word)))
+    spellings: defaultdict[str, Counter[str]] = defaultdict(Counter)
+    for word, count in zip(words, cells.counts.tolist(), strict=True):
+        if word not in gaps:
+            spellings[caseless(word)][word] += count
+    if merged := [sorted(seen) for seen in spellings.values() if len(seen) > 1]:
+        warn(
+            f"Column {cells.series.name!r}: spellings that differ only in letter case, such as "
+            f"{merged[0][0]!r} and {merged[0][1]!r}, are taken as one category."
+        )
+    return tuple(
+        max(seen, key=lambda word: (seen[word], word)) for _, seen in sorted(spellings.items())
+    )
