@@ -49,16 +49,13 @@ class Expansion:
     def learn(cls, coded: Coded, weights: Floats, layout: Layout) -> Self:
         low, high, gappy = _extremes(coded)
         levels = np.array([len(names) for names in coded.levels])
-        plan = [
-            (name, source, match)
-            for source in range(len(levels))
-            for name, match in _plan(coded, source, weights, layout, gappy[source])
-        ]
-        sources, matches = np.array([entry[1:] for entry in plan]).T
+        plans = [_plan(coded, source, weights, layout, gaps) for source, gaps in enumerate(gappy)]
+        sources = np.repeat(np.arange(len(plans)), [len(plan) for plan in plans])
+        matches = np.array([match for plan in plans for _, match in plan])
         # Means that fill training rows must be exact; others fill only a new row's odd gap.
         stride = 1 if gappy.any() else 1 + len(coded) // _ROWS_FOR_MEANS
         means = _means(_design_matrix(coded.values[::stride], sources, matches), weights[::stride])
-        names = tuple(entry[0] for entry in plan)
+        names = tuple(name for plan in plans for name, _ in plan)
         return cls(layout, names, levels, low, high, gappy, sources, matches, means)
 
     def expand(self, coded: Coded, *, trained_on: bool = False) -> Floats:

@@ -18,11 +18,8 @@ class Supervision:
     folds: Sequence[tuple[Ints, Ints]]
 
 
-Learner = Callable[[Any, Floats, Floats], Floats]
-
-
 def cross_fit_effects(
-    design: Any, supervision: Supervision, learner: Learner
+    design: Any, supervision: Supervision, learner: Callable[[Any, Floats, Floats], Floats]
 ) -> tuple[Floats, Floats]:
     """Effects (terms, k) learnt from all rows, and each row's score learnt from other rows."""
 

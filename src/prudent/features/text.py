@@ -18,7 +18,7 @@ _WORD = r"[\u3040-\u30ff\u4e00-\u9fff]|[^\W\u3040-\u30ff\u4e00-\u9fff]+"
 
 @dataclass(frozen=True)
 class TextCode:
-    """Projects tf-rarity vectors on their leading topics and on their ridge target encoding."""
+    """Projects tf-idf vectors on their leading topics and on their ridge target encoding."""
 
     terms: tuple[str, ...]
     rarity: Annotated[Floats, Shape("terms")]  # The inverse document frequency.

@@ -141,26 +141,17 @@ def calibrate(
     n_jobs: int | None,
 ) -> tuple[QuantileCalibration, Floats]:
     """The calibration, and each row's quantiles under one that was learnt from other rows."""
-    forest = predictions.forest
 
-    def weighted(rows: Ints) -> Ints:
-        return rows[weights[rows] > 0] if weights[rows].any() else np.flatnonzero(weights)
+    def stage(kind: Any, *inputs: Any) -> tuple[Any, Floats]:
+        def learn(rows: Ints) -> Any:
+            rows = rows[weights[rows] > 0] if weights[rows].any() else np.flatnonzero(weights)
+            return kind.learn(*(each[rows] for each in inputs), y[rows], weights[rows], target)
 
-    def learn_location_scale(rows: Ints) -> LocationScale:
-        rows = weighted(rows)
-        return LocationScale.learn(predictions[rows], y[rows], weights[rows], target)
+        return cross_fit(learn, lambda fit, rows: fit(*(x[rows] for x in inputs)), folds, n_jobs)
 
-    def learn_shape(rows: Ints) -> ErrorShape:
-        rows = weighted(rows)
-        return ErrorShape.learn(loc_scale[rows], forest[rows], y[rows], weights[rows], target)
-
+    location_scale, loc_scale = stage(LocationScale, predictions)
     # The shape is learnt from cross-fitted errors, so it allows for an overfitted scale.
-    location_scale, loc_scale = cross_fit(
-        learn_location_scale, lambda model, rows: model(predictions[rows]), folds, n_jobs
-    )
-    shape, quantiles = cross_fit(
-        learn_shape, lambda model, rows: model(loc_scale[rows], forest[rows]), folds, n_jobs
-    )
+    shape, quantiles = stage(ErrorShape, loc_scale, predictions.forest)
     return QuantileCalibration(location_scale, shape), quantiles
 
 

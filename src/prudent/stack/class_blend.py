@@ -37,17 +37,13 @@ class ClassBlend:
 
     def doubt(self, coded: Coded) -> Floats:
         """The mutual information between the label and the model with its parameters (BALD)."""
-        models = [
-            (weight / len(member.models), model)
-            for weight, member in zip(self.pool.weights, self.members.values(), strict=True)
-            for model in member.models
-        ]
-        total = sum(share for share, _ in models)
         mixed, within = np.zeros((len(coded), len(self.singletons))), np.zeros(len(coded))
-        for share, model in models:
-            probabilities = _predict(self.pool.base_rate, model, "mean", coded)
-            mixed += share / total * probabilities
-            within += share / total * (entr(probabilities).sum(axis=1) - model.doubt(coded))
+        for weight, member in zip(self.pool.weights, self.members.values(), strict=True):
+            share = weight / self.pool.weights.sum() / len(member.models)
+            for model in member.models:
+                probabilities = _predict(self.pool.base_rate, model, "mean", coded)
+                mixed += share * probabilities
+                within += share * (entr(probabilities).sum(axis=1) - model.doubt(coded))
         return np.maximum(entr(mixed).sum(axis=1) - within, 0)
 
 

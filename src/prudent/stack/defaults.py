@@ -42,8 +42,7 @@ Specs: TypeAlias = dict[str, MemberSpec]
 def choose_members(members: Any, coded: Coded, rows: int, classes: int | None) -> Specs:
     """The members by name, in the order in which a time limit should admit them."""
     width = sum(len(levels) or 1 for levels in coded.levels if len(levels) <= MOST_INDICATORS)
-    numeric = sum(not levels for levels in coded.levels)
-    size = rows, width, numeric
+    size = rows, width, coded.levels.count(())
     usual = _for_numbers(*size) if classes is None else _for_classes(*size, classes)
     if members is None:
         return {name: spec for name, spec in usual.items() if spec.by_default}
@@ -61,11 +60,10 @@ def choose_members(members: Any, coded: Coded, rows: int, classes: int | None) -
 
 def hurdle_members(members: Any, coded: Coded, rows: int, classes: int) -> Specs:
     """The classifiers that match these regressors, to predict whether a row is on an atom."""
-    if members is None:
-        return choose_members(None, coded, rows, classes)
-    shared = {"linear", "splines", "gp", "tree", "forest", "boosting", "network", "neighbours"}
-    names = [each for each in _listed(members) if isinstance(each, str) and each in shared]
-    return choose_members(names or ["linear"], coded, rows, classes)
+    if members is not None:
+        shared = ("linear", "splines", "gp", "tree", "forest", "boosting", "network", "neighbours")
+        members = [each for each in _listed(members) if each in shared] or ["linear"]
+    return choose_members(members, coded, rows, classes)
 
 
 def _listed(members: Any) -> Sequence[Any]:
@@ -131,11 +129,8 @@ def _boosting(rows: int) -> tuple[dict[str, Any], dict[str, Any]]:
 
 def _registered(name: str, kind: type[Model], usual: list[str]) -> Model:
     public = (getattr(models, each) for each in models.__all__)  # type: ignore[attr-defined]
-    named = {
-        model.member_name: model
-        for model in public
-        if isinstance(model, type) and issubclass(model, kind) and model.member_name
-    }
+    kinds = [each for each in public if isinstance(each, type) and issubclass(each, kind)]
+    named = {each.member_name: each for each in kinds if each.member_name}
     if name not in named:
         job = "numbers" if kind is RegressorModel else "classes"
         raise PrudentError(

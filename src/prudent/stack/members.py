@@ -3,8 +3,7 @@
 import time
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from functools import partial, reduce
-from operator import add
+from functools import partial
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -38,7 +37,7 @@ class Member:
             raise ValueError("a member needs a model")
 
     def predict(self, predict: Predict, coded: Coded) -> Floats:
-        return reduce(add, (predict(m, self.role, coded) for m in self.models)) / len(self.models)
+        return np.mean([predict(model, self.role, coded) for model in self.models], axis=0)
 
 
 @dataclass(frozen=True)
@@ -58,10 +57,7 @@ class TrainingSet:
 
 
 def fit_members(
-    specs: Specs,
-    training: TrainingSet,
-    predict: Predict,
-    label: str | None = "Fitting members",
+    specs: Specs, training: TrainingSet, predict: Predict, label: str | None = "Fitting members"
 ) -> tuple[dict[str, Member], dict[str, Floats]]:
     """The members that finished in time, and their out-of-fold predictions (held-out rows, k)."""
     pairs, first = training.folds.pairs, next(iter(specs))

@@ -10,6 +10,7 @@ from prudent.features.coded import Coded
 from prudent.models.trees.boosting import BoostingRegressor
 from prudent.numerics.arrays import Floats
 from prudent.numerics.levels import MEDIAN, SHARES
+from prudent.outcomes import NUMBERS
 from prudent.stack.calibration import MemberPredictions, QuantileCalibration, blend_means, calibrate
 from prudent.stack.defaults import MemberSpec, Specs
 from prudent.stack.extrapolation import Extrapolation, widened
@@ -113,7 +114,7 @@ def member_quantiles(target: TargetTransform, mean: Floats, y: Floats, weights: 
 
 def _calibration_target(target: TargetTransform, y: Floats, seed: int) -> Floats:
     """The warped target, counts jittered. One outlier stays clipped; several are a real tail."""
-    if target.outcome == "count":
+    if NUMBERS[target.outcome].whole:
         y = y + np.random.default_rng(seed).uniform(-0.5, 0.5, len(y))
     warped, (low, high) = target.warp(y), target.clip_limits
     second_least, second_most = np.partition(warped, [1, -2])[[1, -2]]

@@ -1,6 +1,7 @@
 """Screens columns for identifiers and for target leakage."""
 
 import re
+from itertools import compress
 from typing import Any
 
 import numpy as np
@@ -12,6 +13,7 @@ from prudent.tables import Column, Schema
 
 _MIN_ROWS, _MIN_ROWS_FOR_LEAKS = 20, 50
 _LEAK_VARIATION = 0.03  # Of what a random order gives.
+_MIN_VARIATION = 10  # With less, some column sorts the few odd targets by luck.
 _SAMPLE_ROWS = 5000
 _NAMED_AS_KEY = re.compile(
     r"(?i:(^|[^a-z])(id|key|index|row|rownames?|unnamed)([^a-z]|$))|[a-z]I[dD]$"
@@ -20,12 +22,8 @@ _NAMED_AS_KEY = re.compile(
 
 def identifiers(schema: Schema, arrays: dict[str, Labels], time: Any) -> list[str]:
     """The columns to set aside. The time is never one of them, and some column always stays."""
-    found = [
-        column.name
-        for column in schema.columns
-        if identifies(column, arrays[column.name])
-        and not (time is not None and np.array_equal(arrays[column.name], time))
-    ]
+    found = [each.name for each in schema.columns if identifies(each, arrays[each.name])]
+    found = [name for name in found if not np.array_equal(arrays[name], time)]
     return found if len(found) < len(schema.columns) else []
 
 
@@ -58,11 +56,7 @@ def leaking_columns(coded: Coded, target: Floats, *, classes: bool) -> list[str]
 
     # Even a perfect column steps once through the targets.
     least = variation(np.sort(ranks))
-    chance = variation(ranks) - least
-    return [
-        coded.names[column]
-        for column in np.flatnonzero(~coded.derived)
-        if chance > 10
-        and variation(ranks[np.argsort(values[:, column], kind="stable")]) - least
-        < _LEAK_VARIATION * chance
-    ]
+    if (chance := variation(ranks) - least) <= _MIN_VARIATION:
+        return []
+    excess = np.array([variation(ranks[np.argsort(x, kind="stable")]) - least for x in values.T])
+    return list(compress(coded.names, ~coded.derived & (excess < _LEAK_VARIATION * chance)))

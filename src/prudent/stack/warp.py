@@ -47,7 +47,7 @@ class Warp:
         lower, upper = NUMBERS[outcome].bounds
         if outcome == "real":
             return cls(kind, 0.0, float(y.min()), float(y.max()), lower, upper)
-        if outcome == "count":
+        if NUMBERS[outcome].whole:
             # Counts are rounded afterwards, and everything below zero with them.
             return cls(kind, float(kind != "none"), -0.5, 1.5 * float(y.max()), -np.inf, upper)
         low = y[y > 0].min(initial=min(upper, y.max() or 1)) / 4

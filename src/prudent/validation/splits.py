@@ -1,6 +1,5 @@
 """Cross-validation splits: random, stratified by class, grouped, or forward in time."""
 
-from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
@@ -61,9 +60,7 @@ def make_folds(
             for later in range(1, period.max() + 1)
         ]
     order = _round_robin_order(units, labels, seed)
-    fold_of_unit = np.empty(len(order), dtype=np.int32)
-    fold_of_unit[order] = np.arange(len(order)) % folds
-    fold = fold_of_unit[units]
+    fold = np.argsort(order)[units] % folds
     return [
         (np.flatnonzero(fold != held), np.flatnonzero(fold == held))
         for held in range(min(folds, len(order)))
@@ -94,8 +91,7 @@ def split_rows(
     units = _units(rows, groups, time)
     sizes = np.bincount(units)
     order = np.arange(len(sizes)) if time is not None else _stratified_order(units, labels, seed)
-    place = np.empty(len(sizes))
-    place[order] = _midpoints(sizes[order])
+    place = _midpoints(sizes[order])[np.argsort(order)]
     shares = np.array([1 - validation - test, validation, test])
     part = np.searchsorted(np.cumsum(shares[:2]), place[units])
     split = Split(*(np.flatnonzero(part == index) for index in range(3)))
@@ -151,7 +147,7 @@ def _units(rows: int, groups: ArrayLike | None, time: ArrayLike | None) -> Ints:
     if time is not None:
         units, noun = time_ranks(per_row(time, rows, "time")), "different times"
     elif groups is not None:
-        units, noun = _codes(per_row(groups, rows, "groups")), "groups"
+        units, noun = _codes(groups, rows, "groups"), "groups"
     else:
         units, noun = np.arange(rows), "rows"
     if (count := units.max(initial=-1) + 1) < 2:
@@ -169,8 +165,8 @@ def per_row(values: ArrayLike, rows: int, name: str) -> pd.Series:
     return pd.Series(values)
 
 
-def _codes(values: pd.Series) -> Ints:
-    return pd.factorize(values, use_na_sentinel=False)[0]
+def _codes(values: ArrayLike, rows: int, name: str) -> Ints:
+    return pd.factorize(per_row(values, rows, name), use_na_sentinel=False)[0]
 
 
 def time_ranks(time: ArrayLike) -> Ints:
@@ -207,7 +203,7 @@ def _strata(units: Ints, labels: ArrayLike | None) -> Ints:
     """Each unit's rarest class, which is the one that most needs stratifying."""
     if labels is None:
         return np.zeros(units.max() + 1, dtype=np.intp)
-    codes = _codes(per_row(labels, len(units), "labels"))
+    codes = _codes(labels, len(units), "labels")
     rarity = np.argsort(np.argsort(np.bincount(codes), kind="stable"))
     strata = np.full(units.max() + 1, len(rarity))
     np.minimum.at(strata, units, rarity[codes])
@@ -218,10 +214,7 @@ def _round_robin_order(units: Ints, labels: ArrayLike | None, seed: int | None) 
     """Units shuffled, then sorted by class and size, for round-robin assignment to folds."""
     sizes = np.bincount(units)
     shuffled = np.random.default_rng(seed).permutation(len(sizes))
-    key = _strata(units, labels) * (sizes.max() + 1) + (sizes.max() - sizes)
-    # NumPy sorts the narrowest integers in linear time.
-    key = key.astype(np.min_scalar_type(key.max()))
-    return shuffled[np.argsort(key[shuffled], kind="stable")]
+    return shuffled[np.lexsort((-sizes[shuffled], _strata(units, labels)[shuffled]))]
 
 
 def _stratified_order(units: Ints, labels: ArrayLike | None, seed: int | None) -> Ints:
@@ -229,6 +222,5 @@ def _stratified_order(units: Ints, labels: ArrayLike | None, seed: int | None) -
     strata = _strata(units, labels)
     shuffled = np.random.default_rng(seed).permutation(len(strata))
     by_class = shuffled[np.argsort(strata[shuffled], kind="stable")]
-    edges = np.cumsum([0, *np.bincount(strata)])
-    place = [(np.arange(end - start) + 0.5) / max(end - start, 1) for start, end in pairwise(edges)]
+    place = [_midpoints(np.ones(size, dtype=int)) for size in np.bincount(strata)]
     return by_class[np.argsort(np.concatenate(place), kind="stable")]
