@@ -52,8 +52,6 @@ def decide(
     trained_base_rate
         The share that those probabilities were trained at. Can be repeated.
     """
-    if base_rate and estimate_base_rate:
-        raise PrudentError("Give --base-rate or --estimate-base-rate, not both.")
     rates = _shares(base_rate, "--base-rate")
     trained = _shares(trained_base_rate, "--trained-base-rate")
     options.check_outputs(model, data, costs, probabilities, table=output)

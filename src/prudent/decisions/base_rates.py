@@ -75,6 +75,12 @@ def classes_only(belief: Distribution, purpose: str = "A base rate") -> Categori
     return belief
 
 
+def class_probabilities(belief: Distribution, named: list[str]) -> Floats:
+    """The probabilities of all the classes in the order named, shape (classes, rows)."""
+    belief = classes_only(belief)
+    return belief.probabilities.T[class_order(named, belief.labels, "The costs")]
+
+
 def trained_rates(belief: Categorical, stated: Rates | None) -> Floats:
     rates = belief.base_rate if stated is None else read_rates(stated, belief.labels, None)
     if rates is None:

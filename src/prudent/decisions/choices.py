@@ -7,16 +7,17 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from prudent.decisions.base_rates import class_probabilities
 from prudent.decisions.capacity import Allocation, allocate, cheapest
 from prudent.decisions.costs import Costs, as_costs, class_order
 from prudent.decisions.expectation import Expectation
 from prudent.decisions.formula import OUTCOME, Formula
-from prudent.decisions.predictions import prediction_columns
 from prudent.decisions.quantities import BLOCK_WIDTH, best_quantities
 from prudent.decisions.rows import read_columns, require_finite
-from prudent.distributions import Categorical, Distribution
+from prudent.distributions import Distribution
 from prudent.errors import CostsError, PrudentError
 from prudent.numerics.arrays import Floats, Ints, Labels, Table, row_blocks
+from prudent.outcomes import outcome_of
 from prudent.runtime.parallel import run_tasks
 from prudent.tables.frames import as_frame
 
@@ -60,9 +61,10 @@ def decide(
         if allocation is None and costs.limits(len(belief)):
             allocation = allocate(lambda: [expected], len(belief), costs)
         chosen = allocation.chosen if allocation else None
-        choice = _action_columns(expected, chosen, costs, belief)
+        choice = _action_columns(expected, chosen, costs, outcome_of(belief).labels)
     index = None if frame is None else frame.index
-    result = pd.DataFrame(choice | prediction_columns(belief), index=index, copy=False)
+    choice |= outcome_of(belief).columns(belief, 0.9, (), ()) | {"status": belief.status.copy()}
+    result = pd.DataFrame(choice, index=index, copy=False)
     result.attrs["notes"] = list(allocation.notes) if allocation else []
     result.attrs["slot_values"] = dict(allocation.slot_values) if allocation else {}
     return result
@@ -75,23 +77,18 @@ def expected_costs(belief: Distribution, costs: Costs | None = None, data: Table
         raise CostsError("These costs choose a quantity, so there is no list of actions to price.")
     columns = read_columns(costs.columns, data, len(belief))
     result = np.zeros((len(costs.actions), len(belief)))
-    labels, probabilities = np.empty(0), np.empty((0, 0))
-    if isinstance(belief, Categorical):
-        labels, probabilities = belief.labels, np.ascontiguousarray(belief.probabilities.T)
     if count := len(costs.classes):
-        result[:count] = 1 - probabilities[class_order(costs.classes, labels, "classes")]
+        result[:count] = 1 - class_probabilities(belief, costs.classes)
     for values, action in zip(result[count:], costs.named, strict=True):
-        what = f"The cost of {action.name!r}"
         if isinstance(action.cost, dict):
-            order = class_order(list(action.cost), labels, what)
+            chances = class_probabilities(belief, list(action.cost))
             with np.errstate(all="ignore"):
-                for position, formula in zip(order, action.cost.values(), strict=True):
-                    values += probabilities[position] * formula(columns)
+                values += sum(map(np.multiply, chances, (f(columns) for f in action.formulas)))
         elif action.cost.uses(OUTCOME):
             values += expected_value(action.cost, belief, columns)[0]
         else:
             values += action.cost(columns)
-        require_finite(values, what, data)
+        require_finite(values, f"The cost of {action.name!r}", data)
     return result.T
 
 
@@ -102,7 +99,7 @@ def suited(costs: Any, belief: Distribution) -> Costs:
             f"Decisions need a distribution, not a {type(belief).__name__}. Use predict_dist, or "
             "wrap probabilities as Categorical(probabilities, labels)."
         )
-    return as_costs(costs).for_outcome(belief.labels if isinstance(belief, Categorical) else None)
+    return as_costs(costs).for_outcome(outcome_of(belief).labels)
 
 
 def expected_value(
@@ -124,12 +121,12 @@ def expected_value(
 
 
 def _action_columns(
-    expected: Floats, chosen: Ints | None, costs: Costs, belief: Distribution
+    expected: Floats, chosen: Ints | None, costs: Costs, labels: Labels | None
 ) -> dict[str, Labels]:
     names = np.array(costs.actions, dtype=object)
-    if costs.classes and isinstance(belief, Categorical):
+    if costs.classes and labels is not None:
         # Classes come back as they were typed: 1, not "1".
-        classes = belief.labels[class_order(costs.classes, belief.labels, "classes")]
+        classes = labels[class_order(costs.classes, labels, "classes")]
         names[: len(classes)] = classes.tolist()
         names = names if costs.named else classes
     surcharged = expected + costs.surcharges

@@ -14,7 +14,6 @@ from prudent.decisions.formula import OUTCOME, Formula
 from prudent.decisions.rows import read_columns, require, require_finite
 from prudent.decisions.statement import (
     Action,
-    Quantity,
     Statement,
     action_entries,
     check_number,
@@ -62,9 +61,7 @@ class Costs:
         self.statement = check_table(to_builtins(statement), "The statement of costs", _KEYS)
         stated = self.statement
         self.named: list[Action] = read_actions(stated)
-        self.quantity: Quantity | None = None
-        if "quantity" in stated:
-            self.quantity = read_quantity(stated["quantity"])
+        self.quantity = read_quantity(stated["quantity"]) if "quantity" in stated else None
         self.tests: dict[str, float] = {
             name: check_number(price, f"tests.{name}", 0)
             for name, price in check_table(stated.get("tests", {}), "tests").items()
@@ -215,8 +212,7 @@ class Costs:
 
     @cached_property
     def _formulas(self) -> list[Formula]:
-        parts: list[Action | Quantity] = [self.quantity] if self.quantity else [*self.named]
-        return [formula for part in parts for formula in part.formulas]
+        return [each for part in (self.quantity, *self.named) if part for each in part.formulas]
 
     def _check_sections(self) -> None:
         stated = self.statement

@@ -9,8 +9,9 @@ from prudent.decisions.formula import Formula, Step
 from prudent.decisions.quantities import best_quantities
 from prudent.decisions.rows import read_columns
 from prudent.decisions.statement import Quantity
-from prudent.distributions import Categorical, Distribution, PointMass
+from prudent.distributions import Distribution, PointMass
 from prudent.numerics.arrays import Floats, Table, row_blocks
+from prudent.outcomes import outcome_of
 
 
 def perfect_information_value(
@@ -25,10 +26,10 @@ def perfect_information_value(
     if costs.quantity:
         now = best_quantities(belief, costs.quantity, columns, data)[1]
         return np.maximum(now - _cost_if_known(belief, costs.quantity, columns), 0)
-    if isinstance(belief, Categorical):
+    if (labels := outcome_of(belief).labels) is not None:
         informed = sum(
-            probabilities * costs.matrix(np.full(len(belief), label), data).min(axis=1)
-            for label, probabilities in zip(belief.labels, belief.probabilities.T, strict=True)
+            belief.mass(label) * costs.matrix(np.full(len(belief), label), data).min(axis=1)
+            for label in labels
         )
     else:
         first, *others = (action.formulas[0].steps for action in costs.named)

@@ -6,7 +6,6 @@ import pandas as pd
 
 from prudent.distributions import Distribution
 from prudent.errors import PrudentError
-from prudent.numerics.arrays import Labels
 from prudent.outcomes import outcome_of
 
 
@@ -31,17 +30,8 @@ def prediction_table(
     above : sequence of float
         Values whose chance of being exceeded is wanted.
     """
-    return pd.DataFrame(prediction_columns(belief, interval, quantiles, above), copy=False)
-
-
-def prediction_columns(
-    belief: Distribution,
-    interval: float = 0.9,
-    quantiles: Sequence[float] = (),
-    above: Sequence[float] = (),
-) -> dict[str, Labels]:
     for level in (interval, *quantiles):
         if not 0 < level < 1:
             raise PrudentError(f"An interval or quantile lies between 0 and 1: 0.9, not {level}.")
     columns = outcome_of(belief).columns(belief, interval, quantiles, above)
-    return {**columns, "status": belief.status.copy()}
+    return pd.DataFrame({**columns, "status": belief.status.copy()}, copy=False)

@@ -7,11 +7,11 @@ import pandas as pd
 from numpy.typing import ArrayLike
 
 from prudent.decisions.base_rates import classes_only
-from prudent.decisions.costs import positions
 from prudent.distributions import Distribution
 from prudent.errors import PrudentError
 from prudent.numerics.arrays import Floats
 from prudent.validation.estimates import row_weights
+from prudent.validation.scores import class_codes
 
 
 def reject_curve(
@@ -58,8 +58,7 @@ def reject_curve(
 
     errors = {"expected_error": 1 - top}
     if outcome is not None:
-        truth = positions(pd.Series(outcome), belief.labels.tolist(), "class")
-        errors["error"] = belief.probabilities.argmax(axis=1) != truth
+        errors["error"] = belief.probabilities.argmax(axis=1) != class_codes(outcome, belief.labels)
     rows = among_kept(weights)
     with np.errstate(invalid="ignore"):
         rates = {name: among_kept(weights * values) / rows for name, values in errors.items()}

@@ -57,21 +57,13 @@ class Categorical(Distribution):
 
     def codes(self, y: ArrayLike) -> Ints:
         """Each outcome's position among the labels, or −1 for a gap."""
-        import pandas as pd
+        from prudent.tables.labels import UNKNOWN, match_labels  # pandas is slow to import
 
         outcomes = np.atleast_1d(np.asarray(y, dtype=object if isinstance(y, list) else None))
-        found, distinct = pd.factorize(outcomes.ravel())
-        labels = self.labels.tolist()
-        known = {form: code for code, label in enumerate(labels) for form in _forms(label)}
-        known |= {label: code for code, label in enumerate(labels)}
-        codes = [
-            next((known[form] for form in _forms(each) if form in known), -1)
-            for each in distinct.tolist()
-        ]
-        if -1 in codes:
-            unknown = distinct.tolist()[codes.index(-1)]
+        codes = match_labels(outcomes.ravel(), labels := self.labels.tolist())
+        for unknown in outcomes.ravel()[codes == UNKNOWN][:1].tolist():
             raise PrudentError(f"{unknown!r} is not one of the classes. {suggest(unknown, labels)}")
-        return np.array([*codes, -1])[found].reshape(outcomes.shape)
+        return codes.reshape(outcomes.shape)
 
     def mass(self, y: ArrayLike) -> Floats:
         codes = self.codes(y)
@@ -155,12 +147,6 @@ class Categorical(Distribution):
         likeliest = np.sort(np.argsort(-self.probabilities.sum(axis=0))[:_SHOWN_CLASSES])
         columns = {f"p_{self.labels[each]}": self.probabilities[:, each] for each in likeliest}
         return {"mode": self.mode(), **columns}
-
-
-def _forms(label: Any) -> list[Any]:
-    """A label and its text. Beside a gap 2 turns into 2.0, which must still read as "2"."""
-    whole = isinstance(label, float) and label.is_integer()
-    return [label, str(label), str(int(label) if whole else label)]
 
 
 def _names(values: Any) -> list[Any]:

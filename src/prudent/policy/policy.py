@@ -18,11 +18,12 @@ from prudent.decisions import (
 )
 from prudent.decisions.base_rates import Rates
 from prudent.decisions.costs import as_costs
-from prudent.distributions import Categorical, Distribution
+from prudent.distributions import Distribution
 from prudent.errors import CostsError, PrudentError, suggest
 from prudent.models.base import Model
 from prudent.models.predictive import inputs_for, predict_dist
 from prudent.numerics.arrays import Table
+from prudent.outcomes import outcome_of
 from prudent.policy.measurements import Measurements
 from prudent.policy.next_test import Imputations, impute, marginal_belief, next_tests
 from prudent.tables import Schema
@@ -180,6 +181,6 @@ def _prices(costs: Costs, measurements: Measurements | None) -> dict[int, float]
 
 def _calibration(model: Any) -> Calibration | None:
     held_out = getattr(model, "held_out_", None)
-    if held_out is None or not isinstance(held_out.belief, Categorical):
+    if held_out is None or outcome_of(held_out.belief).labels is None:
         return None
     return Calibration.learn(held_out.belief, held_out.outcome, held_out.weights)

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from prudent.decisions import Costs, decide, expected_costs
-from prudent.distributions import Categorical
+from prudent.distributions import Distribution
 from prudent.errors import PrudentError
 from prudent.models.predictive import predict_dist
 from prudent.numerics.arrays import Floats, Ints, Table, random_rows
@@ -88,18 +88,14 @@ def decision_regions(
     frame = frame.iloc[sample]
     points = np.column_stack(list(schema.arrays(frame).values()))
     codes = match_labels(truth.iloc[sample], model.classes_)
-    complete = ~np.isnan(points).any(axis=1)
+    (first, second), complete = schema.names, ~np.isnan(points).any(axis=1)
     if not complete.any():
-        raise PrudentError(f"No row has both {schema.names[0]!r} and {schema.names[1]!r}.")
+        raise PrudentError(f"No row has both {first!r} and {second!r}.")
     across, up = (span(values, steps) for values in points[complete].T)
-    grid = pd.DataFrame(
-        dict(zip(schema.names, (np.tile(across, steps), up.repeat(steps)), strict=True))
-    )
+    grid = pd.DataFrame({first: np.tile(across, steps), second: up.repeat(steps)})
 
-    def predict(rows: pd.DataFrame) -> Categorical:
-        belief = predict_dist(model, rows.to_numpy() if isinstance(X, np.ndarray) else rows)
-        assert isinstance(belief, Categorical)
-        return belief
+    def predict(rows: pd.DataFrame) -> Distribution:
+        return predict_dist(model, rows.to_numpy() if isinstance(X, np.ndarray) else rows)
 
     costs = (costs or Costs({})).for_outcome(model.classes_)
     hidden = [name for name in costs.columns if name not in grid]
@@ -116,7 +112,7 @@ def decision_regions(
         notes.append("A limited action is charged what one more slot of it is worth.")
     constant = [action.name for action in costs.named if not isinstance(action.cost, dict)]
     return Regions(
-        columns=(schema.names[0], schema.names[1]),
+        columns=(first, second),
         x=across,
         y=up,
         chosen=surcharged.argmin(axis=1).reshape(steps, steps),

@@ -13,8 +13,9 @@ from prudent.decisions import Allocation, Costs, allocate, decide, expected_cost
 from prudent.decisions.base_rates import Rates, shift_base_rate
 from prudent.decisions.choices import suited
 from prudent.decisions.prevalence import estimate_base_rate
-from prudent.distributions import Categorical, Distribution
+from prudent.distributions import Distribution
 from prudent.numerics.arrays import Floats
+from prudent.outcomes import outcome_of
 from prudent.policy.policy import Policy
 from prudent.tables.notes import gathering
 
@@ -63,16 +64,9 @@ class Decider:
         """The expected costs, and the belief if it is small and spares the model a second run."""
         frame, costs = self.typing(cells), self.policy.costs
         belief = self.policy.predict_dist(frame, self.base_rate)
-        kept = belief if isinstance(belief, Categorical) and not costs.tests else None
+        tested = isinstance(self.policy, Policy) and costs.tests
+        kept = None if tested or outcome_of(belief).labels is None else belief
         return expected_costs(belief, costs, frame), kept
-
-    def limited_costs(self, scan: Scan) -> Costs | None:
-        """The costs with their actions spelt out, if they limit any."""
-        if not self.policy.costs.limits(1):
-            return None
-        if isinstance(self.policy, Policy):
-            return self.policy.costs
-        return suited(self.policy.costs, self.policy.believe(self.typing(scan.first_row())))
 
     def at_estimated_rate(self, scan: Scan) -> tuple["Decider", list[str]]:
         sample = sample_table(scan, max(10_000, _ESTIMATE_CELLS // len(scan.names)), seed=0)
@@ -85,11 +79,13 @@ class Decider:
 class Priced:
     """Every batch's expected costs, kept in a spill, and their allocation."""
 
-    def __init__(self, scan: Scan, decider: Decider, costs: Costs, spill: Spill[Any]) -> None:
+    def __init__(self, scan: Scan, decider: Decider, spill: Spill[Any]) -> None:
         self._spill, rows = spill, 0
         for expected, belief in scan.map(decider.price, "Pricing"):
             spill.append((expected, belief))
             rows += len(expected)
+        # Stated beliefs show only now what the classes are.
+        costs = decider.policy.costs if belief is None else suited(decider.policy.costs, belief)
         self.allocation: Allocation = allocate(lambda: (each for each, _ in spill), rows, costs)
 
     def batches(self) -> Iterator[tuple[Allocation, Distribution | None]]:

@@ -197,9 +197,9 @@ def decide_partitions(policy: Policy, data: Any, *, base_rate: Rates | None = No
     """
     scan, allocation = Scan(data), None
     decider = Decider(as_frame, policy, base_rate)
-    if costs := decider.limited_costs(scan):
+    if policy.costs.limits(1):
         with Spill[Any]() as spill:
-            allocation = Priced(scan, decider, costs, spill).allocation
+            allocation = Priced(scan, decider, spill).allocation
     return scan.lazily(decider, allocation)
 
 
@@ -209,14 +209,11 @@ def _decide(
     if estimate and decider.base_rate:
         raise PrudentError("State the base rate or estimate it, not both.")
     tally, settled = Tally(), None
-    with (
-        appending(scan.data, output, verbatim=verbatim) as writer,
-        Spill[Any]() as spill,
-    ):
+    with appending(scan.data, output, verbatim=verbatim) as writer, Spill[Any]() as spill:
         if estimate:
             decider, tally.notes = decider.at_estimated_rate(scan)
-        if costs := decider.limited_costs(scan):
-            priced = Priced(scan, decider, costs, spill)
+        if decider.policy.costs.limits(1):
+            priced = Priced(scan, decider, spill)
             settled, tally.slot_values = priced.batches(), priced.allocation.slot_values
             tally.notes += priced.allocation.notes
         return _write(scan.beside_cells(decider, settled, "Deciding"), writer, tally)
