@@ -47,24 +47,16 @@ def evaluate(
     options.check_outputs(model, data, costs, report=report)
     saved, source = options.load_predictor(model, costs), reading.open(data)
 
-    from prudent.data import Roles
     from prudent.runtime.cluster import connected
     from prudent.streaming import evaluate_file
     from prudent.streaming.regions import regions_of_file
     from prudent.tables.frames import find_column
 
     target = find_column(target or options.target_of(options.model_in(saved)), source.names)
-    roles = Roles(target, (), weight, group, time).among(source.names)
+    roles = {"weight": weight, "group": group, "time": time}
     with connected(scheduler):
         verdict = evaluate_file(
-            saved,
-            source,
-            target,
-            weight=roles.weight,
-            group=roles.group,
-            time=roles.time,
-            importance=importance or bool(report),
-            seed=seed,
+            saved, source, target, **roles, importance=importance or bool(report), seed=seed
         )
     regions = regions_of_file(saved, source, target, seed) if report else None
     summaries.write_page(verdict, report, regions=regions)

@@ -7,8 +7,9 @@ from typing import Any
 import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
+from sklearn.base import is_classifier
 
-from prudent.distributions import Categorical, Distribution
+from prudent.data.dataset import take
 from prudent.errors import PrudentError
 from prudent.evaluation.refitting import Trials
 from prudent.evaluation.scorers import Score, as_score, default_score, score_name
@@ -59,19 +60,11 @@ def compare(
     named = _named(models)
     trials = Trials.of(X, y, sample_weight, groups, time)
     splits = trials.folds(next(iter(named.values())), folds, seed)
-    tasks = [
-        partial(_held_out, trials, each, *split) for each in named.values() for split in splits
-    ]
-    beliefs = run_tasks(tasks, n_jobs, label="Comparing models", portable=True)
-    if len({isinstance(belief, Categorical) for belief in beliefs}) > 1:
+    if len({is_classifier(model) for model in named.values()}) > 1:
         raise PrudentError("Classifiers cannot be compared with regressors. Give one kind only.")
-    score = default_score(*beliefs) if score is None else score
-    in_turn = iter(beliefs)
-    losses = {
-        name: np.concatenate([trials.losses(score, next(in_turn), test) for _, test in splits])
-        for name in named
-    }
-    table = _ranked(losses, trials, np.concatenate([test for _, test in splits]))
+    candidates = [(model, ()) for model in named.values()]
+    score, losses, tested = trials.cross_validate(candidates, splits, score, n_jobs)
+    table = _ranked(dict(zip(named, losses, strict=True)), trials, tested)
     table.attrs["score"] = score_name(score)
     return table
 
@@ -85,10 +78,6 @@ def _named(models: Mapping[str, Any] | Sequence[Any]) -> dict[str, Any]:
     if len(set(names)) < len(names):
         names = [f"{place}. {name}" for place, name in enumerate(names, 1)]
     return dict(zip(names, models, strict=True))
-
-
-def _held_out(trials: Trials, model: Any, train: Ints, test: Ints) -> Distribution:
-    return trials.belief(trials.fitted(model, train), test)
 
 
 def _ranked(losses: dict[str, Floats], trials: Trials, rows: Ints) -> pd.DataFrame:
@@ -131,8 +120,6 @@ def learning_curve(
         `standard_error` of the latter, and the `gap` between them. A wide gap means overfitting,
         which more rows or a simpler model would cure.
     """
-    from sklearn.base import is_classifier
-
     score = as_score(score)
     trials = Trials.of(X, y, sample_weight, groups, time)
     splits = trials.folds(model, folds, seed)
@@ -144,15 +131,9 @@ def learning_curve(
         )
     labels = pd.factorize(trials.outcome)[0] if is_classifier(model) else None
     place = np.argsort(mixed_rows(len(trials.frame), labels, groups, time, seed))
+    losses_of = partial(_train_and_test_loss, trials, model, score)
     tasks = [
-        partial(
-            _train_and_test_loss,
-            trials,
-            model,
-            score,
-            _training_subset(train, place, size, labels),
-            test,
-        )
+        partial(losses_of, _training_subset(train, place, size, labels), test)
         for size in sizes
         for train, test in splits
     ]
@@ -184,5 +165,5 @@ def _train_and_test_loss(
     held_out = trials.belief(fitted, test)
     score = default_score(held_out) if score is None else score
     training = trials.losses(score, trials.belief(fitted, train), train)
-    weights = None if trials.weights is None else trials.weights[train]
-    return len(train), mean_estimate(training, weights).value, trials.losses(score, held_out, test)
+    mean = mean_estimate(training, take(trials.weights, train)).value
+    return len(train), mean, trials.losses(score, held_out, test)

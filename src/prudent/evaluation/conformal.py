@@ -13,6 +13,7 @@ from prudent.errors import PrudentError, suggest
 from prudent.models.base import Model
 from prudent.models.predictive import predict_dist_or_point
 from prudent.numerics.arrays import Floats, Ints, Shape, Table
+from prudent.numerics.settings import check_share
 from prudent.tables.frames import as_frame, find_column
 from prudent.tables.labels import match_labels
 from prudent.validation.scores import class_codes, numeric_outcome, outcome_column
@@ -61,8 +62,7 @@ class Conformal:
 
     def calibrate(self, X: Table, y: ArrayLike) -> Self:
         """Learn the thresholds from rows that the model has never seen."""
-        if not 0 < self.level < 1:
-            raise PrudentError(f"level is a share between 0 and 1, such as 0.9, not {self.level}.")
+        check_share("level", self.level)
         belief = predict_dist_or_point(self.model, X)
         outcome = per_row(outcome_column(y), len(belief), "y")
         if isinstance(belief, Categorical):

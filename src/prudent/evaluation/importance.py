@@ -8,11 +8,10 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
-from prudent.distributions import Distribution
-from prudent.errors import PrudentError, suggest
 from prudent.evaluation.refitting import Trials
 from prudent.evaluation.scorers import Score, as_score, default_score, score_name
-from prudent.numerics.arrays import Floats, Ints, Table
+from prudent.numerics.arrays import Table
+from prudent.numerics.settings import check_choice, check_whole
 from prudent.runtime.parallel import run_tasks
 from prudent.tables.frames import find_column, match_column
 from prudent.validation import Estimate
@@ -63,21 +62,18 @@ def importance(
         interval from `lower` to `upper`. `attrs["score"]` names the loss.
     """
     score = as_score(score)
-    if method not in (methods := ["refit", "shuffle"]):
-        raise PrudentError(f"There is no method {method!r}. {suggest(method, methods)}")
-    if repeats < 1:
-        raise PrudentError(f"repeats must be at least 1, not {repeats}.")
+    check_choice("method", method, ["refit", "shuffle"])
+    check_whole("repeats", repeats, 1)
     trials = Trials.of(X, y, sample_weight, groups, time)
     sets = _column_sets(model, trials.frame, columns)
     if method == "refit":
-        splits = trials.folds(model, folds, seed)
-        score, rises = _by_refitting(trials, model, score, sets, splits, n_jobs)
+        splits, candidates = trials.folds(model, folds, seed), [(model, s) for s in [[], *sets]]
+        score, (full, *without), tested = trials.cross_validate(candidates, splits, score, n_jobs)
+        rises = [trials.estimate(losses - full, tested) for losses in without]
     else:
         score, rises = _by_shuffling(trials, model, score, sets, repeats, seed, n_jobs)
-    table = pd.DataFrame(
-        rises, index=pd.Index([" + ".join(names) for names in sets], name="column")
-    )
-    table = table.rename(columns={"value": "importance"})
+    index = pd.Index([" + ".join(names) for names in sets], name="column")
+    table = pd.DataFrame(rises, index).rename(columns={"value": "importance"})
     table.attrs["score"] = score_name(score)
     return table.sort_values("importance", ascending=False, kind="stable")
 
@@ -96,42 +92,6 @@ def _column_sets(
 
 def _as_list(names: str | Sequence[Any]) -> Sequence[Any]:
     return [names] if isinstance(names, str) else names
-
-
-def _by_refitting(
-    trials: Trials,
-    model: Any,
-    score: Score | None,
-    sets: list[list[str]],
-    splits: list[tuple[Ints, Ints]],
-    n_jobs: int | None,
-) -> tuple[Score, list[Estimate]]:
-    tasks = [
-        partial(_belief_without, trials, model, names, *split)
-        for names in [[], *sets]
-        for split in splits
-    ]
-    beliefs = run_tasks(tasks, n_jobs, label="Refitting without each column", portable=True)
-    score = default_score(beliefs[0]) if score is None else score
-    in_turn = iter(beliefs)
-    full, *without = (
-        np.concatenate([trials.losses(score, next(in_turn), test) for _, test in splits])
-        for _ in range(len(sets) + 1)
-    )
-    tested = np.concatenate([test for _, test in splits])
-    return score, [trials.estimate(losses - full, tested) for losses in without]
-
-
-def _belief_without(
-    trials: Trials, model: Any, names: list[str], train: Ints, test: Ints
-) -> Distribution:
-    """Holds the columns at one value, as a pipeline that names them would fail if they went."""
-
-    def constant(cells: pd.Series) -> Any:
-        return cells.array.take(np.full(len(cells), cells.notna().argmax()))
-
-    reduced = trials.with_columns({name: constant(trials.frame[name]) for name in names})
-    return reduced.belief(reduced.fitted(model, train), test)
 
 
 def _by_shuffling(
@@ -154,16 +114,10 @@ def _by_shuffling(
         shares = trials.weights / trials.weights.sum()
         permutations = [rng.choice(rows, len(rows), p=shares) for _ in range(repeats)]
 
-    def losses(names: list[str], order: Ints) -> Floats:
-        permuted = trials.with_columns(
-            {name: trials.frame[name].array.take(order) for name in names}
-        )
-        return trials.losses(chosen, permuted.belief(model, rows), rows)
-
     def rise(names: list[str]) -> Estimate:
-        return trials.estimate(
-            np.mean([losses(names, each) - full for each in permutations], 0), rows
-        )
+        beliefs = (trials.taking(names, order).belief(model, rows) for order in permutations)
+        rises = [trials.losses(chosen, each, rows) - full for each in beliefs]
+        return trials.estimate(np.mean(rises, axis=0), rows)
 
     tasks = [partial(rise, names) for names in sets]
     return chosen, run_tasks(tasks, n_jobs, label="Shuffling each column")

@@ -1,17 +1,24 @@
 """Fits fresh copies of any scikit-learn model on some rows, and scores them on others."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any
 
 import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
+from sklearn.base import clone, is_classifier
+from sklearn.pipeline import Pipeline
+from sklearn.utils.validation import has_fit_parameter
 
+from prudent.data.dataset import take
 from prudent.distributions import Distribution
 from prudent.errors import PrudentError, warn
-from prudent.evaluation.scorers import Score, row_losses
+from prudent.evaluation.scorers import Score, default_score, row_losses
 from prudent.models.predictive import predict_dist_or_point
 from prudent.numerics.arrays import Floats, Ints, Table
+from prudent.runtime.parallel import run_tasks
 from prudent.tables.frames import as_frame
 from prudent.validation import Estimate, make_folds, mean_estimate
 from prudent.validation.estimates import row_weights
@@ -51,15 +58,14 @@ class Trials:
             isinstance(X, np.ndarray),
         )
 
-    def with_columns(self, columns: dict[str, Any]) -> "Trials":
+    def taking(self, names: Sequence[str], order: Ints) -> "Trials":
+        """The same table, with these columns' cells taken from the rows in `order`."""
         frame = self.frame.copy(deep=False)
-        for name, values in columns.items():
-            frame[name] = values
+        for name in names:
+            frame[name] = frame[name].array.take(order)
         return replace(self, frame=frame)
 
     def folds(self, model: Any, count: int, seed: int | None) -> list[tuple[Ints, Ints]]:
-        from sklearn.base import is_classifier
-
         labels = pd.factorize(self.outcome)[0] if is_classifier(model) else None
         folds = make_folds(
             len(self.frame), count, labels=labels, groups=self.groups, time=self.time, seed=seed
@@ -75,10 +81,6 @@ class Trials:
 
     def fitted(self, model: Any, rows: Ints) -> Any:
         """A copy of the model, fitted on these rows and told of their weights, groups or times."""
-        from sklearn.base import clone
-        from sklearn.pipeline import Pipeline
-        from sklearn.utils.validation import has_fit_parameter
-
         prefix, last = "", model
         while isinstance(last, Pipeline):
             prefix, last = f"{prefix}{last.steps[-1][0]}__", last.steps[-1][1]
@@ -92,6 +94,35 @@ class Trials:
         inputs = self.frame.iloc[rows].to_numpy() if self.is_matrix else self.frame.iloc[rows]
         return clone(model).fit(inputs, self.outcome.iloc[rows], **extras)
 
+    def cross_validate(
+        self,
+        candidates: Sequence[tuple[Any, Sequence[str]]],
+        splits: list[tuple[Ints, Ints]],
+        score: Score | None,
+        n_jobs: int | None,
+    ) -> tuple[Score, list[Floats], Ints]:
+        """The score, each candidate's held-out losses, and the rows that those belong to.
+
+        A candidate is a model and the columns that it must do without.
+        """
+        tasks = [partial(self._held_out, *each, *split) for each in candidates for split in splits]
+        beliefs = run_tasks(tasks, n_jobs, label="Cross-validating", portable=True)
+        score, in_turn = default_score(*beliefs) if score is None else score, iter(beliefs)
+        losses = [
+            np.concatenate([self.losses(score, next(in_turn), test) for _, test in splits])
+            for _ in candidates
+        ]
+        return score, losses, np.concatenate([test for _, test in splits])
+
+    def _held_out(
+        self, model: Any, without: Sequence[str], train: Ints, test: Ints
+    ) -> Distribution:
+        # A column is held at one value, as a pipeline that names it would fail if it went.
+        reduced, rows = self, len(self.frame)
+        for name in without:
+            reduced = reduced.taking([name], np.full(rows, self.frame[name].notna().argmax()))
+        return reduced.belief(reduced.fitted(model, train), test)
+
     def belief(self, model: Any, rows: Ints) -> Distribution:
         return predict_dist_or_point(model, self.frame.iloc[rows])
 
@@ -100,6 +131,5 @@ class Trials:
 
     def estimate(self, values: Floats, rows: Ints) -> Estimate:
         """The mean of one value for each of these rows."""
-        groups, time = (None if by is None else by.iloc[rows] for by in (self.groups, self.time))
-        weights = None if self.weights is None else self.weights[rows]
-        return mean_estimate(values, weights, block_codes(len(rows), groups, time))
+        blocks = block_codes(len(rows), take(self.groups, rows), take(self.time, rows))
+        return mean_estimate(values, take(self.weights, rows), blocks)

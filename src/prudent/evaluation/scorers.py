@@ -14,6 +14,7 @@ from prudent.distributions import Categorical, Distribution, PointMass
 from prudent.errors import PrudentError, suggest
 from prudent.models.predictive import predict_dist_or_point
 from prudent.numerics.arrays import Floats, Table
+from prudent.outcomes import outcome_of
 from prudent.tables.frames import as_frame
 from prudent.validation import brier, crps, log_score
 from prudent.validation.estimates import mean_estimate
@@ -56,9 +57,8 @@ def as_score(score: Any) -> Score | None:
 
 def default_score(*beliefs: Distribution) -> str:
     """The default proper score among those that apply to all these predictions."""
-    if isinstance(beliefs[0], Categorical):
-        return "log_score"
-    return "squared_error" if any(isinstance(each, PointMass) for each in beliefs) else "crps"
+    points = any(isinstance(each, PointMass) for each in beliefs)
+    return "squared_error" if points else outcome_of(beliefs[0]).main_score
 
 
 def score_name(score: Score) -> str:
@@ -85,8 +85,7 @@ class _Scorer:
     ) -> float:
         belief = predict_dist_or_point(model, X)
         # One candidate must not be judged by another score than the next.
-        default = "log_score" if isinstance(belief, Categorical) else "crps"
-        losses = row_losses(default if self.score is None else self.score, belief, X, y)
+        losses = row_losses(self.score or outcome_of(belief).main_score, belief, X, y)
         return -mean_estimate(losses, sample_weight).value
 
 

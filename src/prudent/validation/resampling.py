@@ -10,6 +10,7 @@ from numpy.typing import ArrayLike
 
 from prudent.errors import PrudentError
 from prudent.numerics.arrays import Floats, Ints, Table
+from prudent.numerics.settings import check_share, check_whole
 from prudent.runtime.progress import progress
 from prudent.tables.frames import as_frame
 from prudent.validation.splits import block_codes
@@ -52,11 +53,8 @@ def bootstrap(
         Resample whole groups, or whole periods, for rows that depend on each other.
     seed : int, optional
     """
-    if resamples < 2 or not 0 < level < 1:
-        raise PrudentError(
-            "The bootstrap needs at least 2 resamples and a level between 0 and 1, "
-            f"not {resamples} and {level}."
-        )
+    check_whole("resamples", resamples, 2)
+    check_share("level", level)
     if hasattr(data, "columns"):
         data = as_frame(data)
     elif not isinstance(data, pd.Series):

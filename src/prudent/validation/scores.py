@@ -7,6 +7,7 @@ from numpy.typing import ArrayLike
 from prudent.distributions import Categorical, Distribution
 from prudent.errors import PrudentError, suggest
 from prudent.numerics.arrays import Bools, Floats, Ints, Labels
+from prudent.numerics.settings import check_share
 from prudent.tables.column import as_numbers
 from prudent.tables.labels import match_labels
 
@@ -48,8 +49,7 @@ def crps(belief: Distribution, y: ArrayLike) -> Floats:
 
 def pinball(belief: Distribution, y: ArrayLike, level: float = 0.5) -> Floats:
     """The pinball loss of the quantile at `level`; shape (rows,)."""
-    if not 0 < level < 1:
-        raise PrudentError(f"A quantile's level lies between 0 and 1, such as 0.9, not {level}.")
+    check_share("level", level)
     error = _numbers(belief, y, "pinball loss") - belief.ppf(level)
     return np.maximum(level * error, (level - 1) * error)
 
