@@ -23,8 +23,7 @@ def sample(
     at = random_rows(len(labels), _MAX_POINTS, seed)
     numbers = [one for one in inputs if one.column.kind == "number" and len(one[at].known())]
     linked = [name for link in links for name in (link.column, link.other)]
-    place = {name: rank for rank, name in reversed(list(enumerate(linked)))}
-    ranked = sorted(numbers, key=lambda one: place.get(one.name, len(linked)))
+    ranked = sorted(numbers, key=lambda one: [*linked, one.name].index(one.name))
     # A column with few values plots as stripes.
     ranked.sort(key=lambda one: len(np.unique(one[at].known())) <= _MAX_GROUPS)
     shown = [one[at] for one in numbers if one in ranked[:_MAX_COLUMNS]]

@@ -10,6 +10,7 @@ from prudent.distributions.checks import common_length, numbers, shares
 from prudent.errors import PrudentError
 from prudent.numerics.arrays import Floats
 from prudent.numerics.settings import check_choice
+from prudent.tables.labels import match_labels
 
 Unit: TypeAlias = Literal["nats", "bits"]
 
@@ -83,12 +84,10 @@ def _labelled(p: Any) -> dict[Any, float] | None:
 
 def _aligned(wanted: Any, labels: Any, probabilities: Floats) -> Floats:
     """The probabilities of the wanted labels, along the last axis; 0 for one that is not there."""
-    place = {label: position for position, label in enumerate(labels)}
-    place |= {str(label): position for label, position in place.items()}
-    positions = [place.get(label, place.get(str(label), -1)) for label in wanted]
+    positions = match_labels(wanted, labels)
     if max(positions) < 0:
         raise PrudentError("p and q have no label in common. Name their outcomes alike.")
-    return np.where(np.less(positions, 0), 0, probabilities[..., positions])
+    return np.where(positions < 0, 0, probabilities[..., positions.clip(0)])
 
 
 def _between_distributions(p: Distribution, q: Distribution) -> Floats:

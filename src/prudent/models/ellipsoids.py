@@ -9,7 +9,7 @@ import numpy as np
 from scipy.linalg import eigh, solve_triangular
 from scipy.special import gammaln
 
-from prudent.numerics.arrays import Bools, Floats, Ints, Shape, row_blocks
+from prudent.numerics.arrays import Floats, Ints, Shape, row_blocks
 
 
 @dataclass(frozen=True)
@@ -42,7 +42,7 @@ class Ellipsoid:
         observed = X.shape[1] - np.isnan(X).sum(axis=1)
         log_volume = np.full(len(X), 2 * np.log(self._root.diagonal()).sum())
         # The marginal Mahalanobis distance is the joint one, minimised over the missing values.
-        for rows, _, precision in self._fill(residuals):
+        for rows, _, precision in fill_gaps(residuals, self._precision):
             log_volume[rows] += np.linalg.slogdet(precision)[1]
         whitened = residuals @ self._whitening.T
         distance = np.vecdot(whitened, whitened)
@@ -56,25 +56,10 @@ class Ellipsoid:
     def complete(self, X: Floats, weights: Floats) -> tuple[Floats, Floats]:
         """EM's E step: gaps at their conditional means, and the summed conditional covariances."""
         residuals, conditional_scatter = X - self.mean, np.zeros_like(self.scale)
-        for rows, gaps, precision in self._fill(residuals):
+        for rows, gaps, precision in fill_gaps(residuals, self._precision):
             covariance = weights[rows, None, None] * np.linalg.inv(precision)
             np.add.at(conditional_scatter, (gaps[:, :, None], gaps[:, None, :]), covariance)
         return residuals + self.mean, conditional_scatter
-
-    def _fill(self, residuals: Floats) -> Iterator[tuple[Ints, Ints, Floats]]:
-        """Fill gaps in place, together for rows with equally many, whichever columns they are in.
-
-        Yields the rows, their gaps' columns (rows, gaps) and precisions (rows, gaps, gaps).
-        """
-        missing = np.isnan(residuals)
-        residuals[missing] = 0
-        for rows, gaps in gap_batches(missing):
-            precision = self._precision[gaps[:, :, None], gaps[:, None, :]]
-            gradient = np.take_along_axis(residuals[rows] @ self._precision, gaps, axis=1)
-            residuals[rows[:, None], gaps] = -np.linalg.solve(precision, gradient[..., None])[
-                ..., 0
-            ]
-            yield rows, gaps, precision
 
     def sample(self, n: int, rng: np.random.Generator) -> Floats:
         draws = rng.standard_normal((n, len(self.mean))) @ self._root.T
@@ -83,17 +68,21 @@ class Ellipsoid:
         return self.mean + draws
 
 
-def gap_batches(gaps: Bools) -> list[tuple[Ints, Ints]]:
-    """Rows (n,) with their gaps' columns (n, count), batched by that count."""
-    if not gaps.any():
-        return []
-    counts = gaps.sum(axis=1)
-    batches: list[tuple[Ints, Ints]] = []
+def fill_gaps(residuals: Floats, precision: Floats) -> Iterator[tuple[Ints, Ints, Floats]]:
+    """Set gaps in place to their conditional means, in batches of rows with equally many.
+
+    Yields each batch's rows, their gaps' columns (rows, gaps) and precisions (rows, gaps, gaps).
+    """
+    missing = np.isnan(residuals)
+    residuals[missing], counts = 0, missing.sum(axis=1)
     for count in np.unique(counts[counts > 0]):
-        rows = np.flatnonzero(counts == count)
-        columns = np.nonzero(gaps[rows])[1].reshape(-1, count)
-        batches += [(rows[part], columns[part]) for part in row_blocks(len(rows), count**2)]
-    return batches
+        alike = np.flatnonzero(counts == count)
+        for rows in (alike[part] for part in row_blocks(len(alike), count**2)):
+            gaps = np.nonzero(missing[rows])[1].reshape(-1, count)
+            block = precision[gaps[:, :, None], gaps[:, None, :]]
+            gradient = np.take_along_axis(residuals[rows] @ precision, gaps, axis=1)
+            residuals[rows[:, None], gaps] = -np.linalg.solve(block, gradient[..., None])[..., 0]
+            yield rows, gaps, block
 
 
 def shrink(scatter: Floats, freedom: float, target: Floats) -> tuple[Floats, float]:

@@ -8,9 +8,9 @@ import numpy as np
 from sklearn.utils.validation import check_is_fitted
 
 from prudent.errors import TableError
-from prudent.features.coded import UNSEEN, Coded
+from prudent.features.coded import UNSEEN
 from prudent.features.expansion import Expansion, Layout
-from prudent.models.base import Model
+from prudent.models.base import Model, as_table
 from prudent.numerics.arrays import Bools, Floats, Ints, Shape, Table
 from prudent.numerics.settings import check_whole
 
@@ -90,8 +90,6 @@ class MixedColumns:
 
     def category_sums(self, values: Floats) -> Floats:
         """For each level along the last axis, the sum over its category."""
-        if not values.size:
-            return values
         return np.add.reduceat(values, self.starts, axis=-1).repeat(self.level_counts, axis=-1)
 
     def shares(self, counts: Floats) -> Floats:
@@ -135,9 +133,7 @@ class MixedModel(Model):
     ) -> tuple[Floats, Ints, Floats]:
         """The numbers, levels and weights of `rows`, counted among those that have any weight."""
         values, weights = (whole[rows] for whole in self._learn_inputs(X, sample_weight))
-        derived = X.derived if isinstance(X, Coded) else np.zeros(values.shape[1], dtype=bool)
-        if self.schema_:
-            derived = ~np.isin(self.expansion_.names, self.schema_.names)
+        derived = (self.encoder_.layout if self.encoder_ else as_table(X)).derived
         self.parts_ = MixedColumns.learn(values, self.expansion_.levels, derived, weights)
         return (*self.parts_.split(values), weights)
 

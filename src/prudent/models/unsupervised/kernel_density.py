@@ -47,8 +47,7 @@ class KernelDensity(DensityModel):
     def fit(self, X: Table, y: Any = None, sample_weight: Any = None) -> Self:
         """Learn from rows (rows, columns). A weight means repetition."""
         check_whole("max_rows", self.max_rows, 1)
-        if self.bandwidth is not None:
-            check_positive("bandwidth", self.bandwidth)
+        check_positive("bandwidth", self.bandwidth, optional=True)
         numbers, levels, weights = self._learn_parts(X, sample_weight)
         # Copies become one row, so that leaving a row out leaves them all out.
         cells = np.hstack([np.nan_to_num(numbers, nan=np.inf), levels])

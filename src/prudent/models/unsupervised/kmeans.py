@@ -9,7 +9,7 @@ from sklearn.base import ClusterMixin
 from prudent.errors import PrudentError
 from prudent.models.base import Model
 from prudent.models.unsupervised.base import column_scales
-from prudent.numerics.arrays import Floats, Ints, Shape, Table, Unsaved, row_blocks
+from prudent.numerics.arrays import Floats, Ints, Shape, Table, Unsaved
 from prudent.numerics.moments import typical_row
 from prudent.numerics.settings import check_whole
 
@@ -86,11 +86,7 @@ class KMeans(ClusterMixin, Model):
 
     def distances(self, X: Table) -> Floats:
         """The distance from each row to each centre, shape (rows, clusters)."""
-        matrix = self._inputs(X)
-        origin = self.cluster_centers_[0]
-        centres = (self.cluster_centers_ - origin) / self.scale_
-        blocks = row_blocks(*matrix.shape)
-        return np.vstack([cdist((matrix[rows] - origin) / self.scale_, centres) for rows in blocks])
+        return cdist(self._inputs(X), self.cluster_centers_, "seuclidean", V=self.scale_**2)
 
     def score(self, X: Table, y: Any = None) -> float:
         """Minus the mean squared distance to the nearest centre. Higher is better."""

@@ -2,7 +2,6 @@
 
 import warnings
 from dataclasses import replace
-from functools import cached_property
 from typing import Annotated, Any, ClassVar, Self
 
 import numpy as np
@@ -71,7 +70,6 @@ class Novelty(MixedModel):
             fold = GroupDensities.learn(clipped[train], levels[train], self.parts_, group[train])
             scores.append(fold.novelty_score(numbers[test], levels[test]))
         self.held_out_ = np.sort(np.concatenate(scores))
-        self.__dict__.pop("_tail", None)
         return self
 
     def p_value(self, X: Table) -> Floats:
@@ -83,7 +81,7 @@ class Novelty(MixedModel):
             scores[block] = self.groups_.novelty_score(_block_sums(numbers), levels)
         # Rounding must not rank a copy of a training row above it.
         higher = len(self.held_out_) - np.searchsorted(self.held_out_, scores - 1e-9)
-        start, share, total, count = self._tail
+        start, share, total, count = self._tail()
         excess = np.maximum(scores - start, 0)
         tail = share * (1 + excess / total) ** -count
         return np.where(excess > 1e-9, tail, (higher + 1) / (len(self.held_out_) + 1))
@@ -94,7 +92,6 @@ class Novelty(MixedModel):
         if self.groups_.shifts.shape != (self.parts_.level_counts.sum() + 1, dimensions):
             raise ValueError("the groups do not match the columns")
 
-    @cached_property
     def _tail(self) -> tuple[float, float, float, int]:
         """Where the tail starts, its share of the rows, and the sum and count of its excesses.
 

@@ -5,7 +5,7 @@ from typing import Annotated, Self
 
 import numpy as np
 
-from prudent.models.ellipsoids import gap_batches
+from prudent.models.ellipsoids import fill_gaps
 from prudent.models.unsupervised.base import MixedColumns
 from prudent.numerics.arrays import Bools, Floats, Ints, Shape
 
@@ -36,17 +36,14 @@ class GroupDensities:
 
     def novelty_score(self, numbers: Floats, levels: Ints) -> Floats:
         """The distance to the nearest group, on a scale that the number of gaps does not move."""
-        gaps = np.isnan(numbers)
-        patterns = gap_batches(gaps)
-        filled = np.where(gaps, 0.0, numbers) if patterns else numbers
-        filled = _unshifted(filled, levels, self.shifts)
+        unshifted = _unshifted(numbers, levels, self.shifts)
         nearest = np.full(len(numbers), np.inf)
         for mean, precision, surprisal in zip(
             self.means, self.precisions, self.surprisals, strict=True
         ):
-            distance = _squared_distance(filled - mean, precision, patterns)
+            distance = _squared_distance(unshifted - mean, precision)
             np.minimum(nearest, distance + surprisal[levels].sum(axis=1), out=nearest)
-        seen = np.maximum((~gaps).sum(axis=1) + (levels >= 0).sum(axis=1) / 2, 1)
+        seen = np.maximum((~np.isnan(numbers)).sum(axis=1) + (levels >= 0).sum(axis=1) / 2, 1)
         # Wilson and Hilferty: the cube root of a chi-square is nearly Gaussian.
         variance = 2 / (9 * seen)
         return (np.cbrt(nearest / seen) - 1 + variance) / np.sqrt(variance)
@@ -110,16 +107,8 @@ def _surprisals(levels: Ints, parts: MixedColumns, members: list[Bools]) -> Floa
     return np.pad(2 * np.maximum(excess, 0), [(0, 0), (0, 1)])
 
 
-def _squared_distance(
-    offsets: Floats, precision: Floats, patterns: list[tuple[Ints, Ints]]
-) -> Floats:
+def _squared_distance(offsets: Floats, precision: Floats) -> Floats:
     """The marginal Mahalanobis distance, which is the least over all ways to fill the gaps."""
-    slopes = offsets @ precision
-    distance = np.einsum("ij,ij->i", slopes, offsets)
-    for rows, columns in patterns:
-        slope = slopes[rows[:, None], columns]
-        block = precision[columns[:, :, None], columns[:, None, :]]
-        single = columns.shape[1] == 1
-        step = slope / block[:, 0] if single else np.linalg.solve(block, slope[..., None])[..., 0]
-        distance[rows] -= np.einsum("ij,ij->i", slope, step)
-    return np.maximum(distance, 0)
+    for _ in fill_gaps(offsets, precision):
+        pass
+    return np.maximum(np.vecdot(offsets @ precision, offsets), 0)
