@@ -25,6 +25,7 @@ def scratch(examples, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
 
 
+@pytest.mark.slow
 @pytest.mark.usefixtures("scratch")
 @pytest.mark.parametrize("page", [page for page in PAGES if blocks(page)], ids=lambda p: p.name)
 def test_a_pages_code_runs_in_order(page):
@@ -36,6 +37,7 @@ def test_a_pages_code_runs_in_order(page):
             assert main(shlex.split(command)) == 0, command
 
 
+@pytest.mark.slow
 @pytest.mark.usefixtures("scratch")
 @pytest.mark.parametrize("script", sorted(ROOT.glob("examples/*.py")), ids=lambda p: p.name)
 def test_an_example_runs(script, capsys):

@@ -150,7 +150,7 @@ def test_a_table_past_memory_is_fitted_in_passes(fit, monkeypatch):
         (["--ignore", "x"], {"y": X}, "no column left"),
         (["--weight", "y"], {"y": X}, "is the target"),
         (["--weight", "w"], {"y": X, "w": [1] * 59 + [-1]}, "line 61"),
-        (["--group", "x", "--time", "x"], {"y": X}, "one of the two"),
+        (["--group", "g", "--time", "x"], {"y": X, "g": X}, "not by both"),
         (["--model", "bosting"], {"y": X}, "Did you mean 'boosting'"),
         (["--costs", "target.toml"], {"y": X}, "target column 'y'"),
         (["--costs", "typo.toml"], {"y": ["good", "bad"] * 30}, "Did you mean 'good'"),

@@ -8,6 +8,9 @@ from sklearn.neighbors import KNeighborsRegressor
 
 import prudent
 from prudent import models
+from prudent.data import Roles
+from prudent.data.batches import BatchedDataset
+from prudent.data.scan import Scan
 from prudent.errors import PrudentWarning, TableError
 from prudent.fitting import passes
 from prudent.tables import Source
@@ -122,13 +125,17 @@ def test_rows_with_no_target_are_counted_and_left_out(table, tmp_path):
         prudent.fit_in_passes(models.LinearRegressor(), table[:300], "y")
 
 
+def sample_of(source, rows, seed=0):
+    return BatchedDataset(Scan(source), Roles(None), rows, seed).sample
+
+
 def test_the_stack_refits_what_it_can_and_says_so(table, tmp_path):
     source = in_batches(table.drop(columns="w"), tmp_path / "t.parquet")
     model = prudent.Regressor(members=["linear"])
     prudent.fit_in_passes(model, source, "y", sample_rows=60)
     assert "sample of 60 of the 1,200 rows" in model.notes_[-1]
     assert "linear learnt from every row" in model.notes_[-1]
-    sample = passes.sample_of(source, 60)
+    sample = sample_of(source, 60)
     alone = clone(model).fit(sample.drop(columns="y"), sample["y"])
     truth = 2 * (table["a"] - 1e8) - table["b"] + (table["kind"] == "q")
     error, former = (np.std(fitted.predict(table) - truth) for fitted in (model, alone))
@@ -149,12 +156,12 @@ def test_the_stack_of_classifiers_gains_from_every_row(table, tmp_path):
 def test_a_sample_is_even_and_depends_only_on_the_seed(tmp_path):
     table = pd.DataFrame({"n": np.arange(20_000), "c": "x"})
     small, large = (in_batches(table, tmp_path / "t.csv", rows) for rows in (900, 50_000))
-    drawn = passes.sample_of(small, 2000)["n"].to_numpy()
+    drawn = sample_of(small, 2000)["n"].to_numpy()
     assert len(drawn) == 2000
     assert (np.diff(drawn) > 0).all()
     assert_allclose(np.histogram(drawn, 4, (0, 20_000))[0], 500, atol=70)
-    assert (drawn == passes.sample_of(large, 2000)["n"]).all()
-    assert len(np.intersect1d(drawn, passes.sample_of(small, 2000, seed=1)["n"])) < 300
+    assert (drawn == sample_of(large, 2000)["n"]).all()
+    assert len(np.intersect1d(drawn, sample_of(small, 2000, seed=1)["n"])) < 300
 
 
 @pytest.mark.parametrize("ending", ["csv", "parquet"])

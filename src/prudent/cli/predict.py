@@ -1,7 +1,7 @@
 """`prudent predict`."""
 
 from functools import partial
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import Annotated
 
 from cyclopts import Parameter
 
@@ -20,9 +20,6 @@ from prudent.cli.options import (
     Verbatim,
 )
 from prudent.errors import PrudentError
-
-if TYPE_CHECKING:
-    from prudent.tables import Source
 
 
 def predict(
@@ -69,9 +66,14 @@ def predict(
 
     from prudent.runtime.cluster import connected
     from prudent.streaming import predict_file
+    from prudent.streaming.extras import conformal_from_file, extra_columns
 
-    sets = conformal and _calibrated(fitted, reading.open(conformal), interval, conformal_by)
-    extra = partial(_extra_columns, sets, fitted if uncertainty else None)
+    sets = None
+    if conformal:
+        known, target = reading.open(conformal), options.target_of(fitted)
+        sets, notes = conformal_from_file(fitted, known, target, interval, conformal_by)
+        console.note(*notes)
+    extra = partial(extra_columns, sets, fitted if uncertainty else None)
     with connected(scheduler), console.hiding_progress(output):
         tally = predict_file(
             fitted,
@@ -88,28 +90,3 @@ def predict(
     summaries.note_tally(tally, output)
     if sets:
         console.note(sets.guarantee())
-
-
-def _calibrated(model: Any, source: "Source", level: float, by: str | None) -> Any:
-    from prudent.data import Roles
-    from prudent.evaluation.conformal import Conformal
-    from prudent.fitting.training import with_target
-    from prudent.tables.frames import find_column
-
-    target = find_column(options.target_of(model), source.names)
-    frame = source.read(model.schema_, only=[target, *([by] if by else [])]).frame
-    rows, notes = with_target(frame, Roles(target))
-    console.note(*notes)
-    return Conformal(model, level, by=by).calibrate(rows, rows[target])
-
-
-def _extra_columns(sets: Any, model: Any, rows: Any) -> Any:
-    import pandas as pd
-
-    parts = []
-    if sets:
-        names = {"lower": "conformal_lower", "upper": "conformal_upper", "size": "set_size"}
-        parts.append(sets.predict(rows).rename(columns=names))
-    if model is not None:
-        parts.append(model.uncertainty(rows).add_prefix("uncertainty_"))
-    return pd.concat([part.set_axis(rows.index) for part in parts], axis=1)

@@ -52,11 +52,11 @@ class BatchedDataset:
         frame = cells
         if isinstance(scan.data, Source):
             unused = [name for name in scan.names if name not in {*inputs, *roles.named.values()}]
-            converter = scan.data.typist(ignore=unused, sample=cells)
+            converter = scan.data.converter(ignore=unused, sample=cells)
             with gathering() if every_level else nullcontext():  # a whole pass gives these notes
                 frame, typing = converter.frame(cells), converter.without(unused).frame
         self._scan, self._split = scan, _Splitter(typing, inputs, roles)
-        self.sample = roles.require_labelled(as_frame(frame))
+        self.sample = roles.with_target(as_frame(frame))[0]
         self.sampled, self.rows = len(cells), scan.rows or 0
         self.passes, self.unlabelled = 1, 0
 

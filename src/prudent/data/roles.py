@@ -57,10 +57,14 @@ class Roles:
             return frame[~gaps]
         return frame
 
-    def require_labelled(self, frame: pd.DataFrame) -> pd.DataFrame:
+    def with_target(self, frame: pd.DataFrame) -> tuple[pd.DataFrame, list[str]]:
+        """The rows that have a target, of which there must be some, and a note on any others."""
         if not len(rows := self.labelled(frame)):
             raise TableError(f"Column {self.target!r} is empty. Name a target that has values.")
-        return rows
+        note = (
+            f"Left out {len(frame) - len(rows):,} of {len(frame):,} rows with no {self.target!r}."
+        )
+        return rows, [note] * (len(rows) < len(frame))
 
 
 def _weights(cells: pd.Series) -> Floats:

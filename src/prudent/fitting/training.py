@@ -80,8 +80,8 @@ def train(
         frame = source.read(ignore=unread).frame
     else:
         cells = sample_table(Scan(source), _TYPING_ROWS, seed)
-        frame = source.typist(ignore=unread, sample=cells).frame(cells)
-    rows, notes = with_target(frame, roles)
+        frame = source.converter(ignore=unread, sample=cells).frame(cells)
+    rows, notes = roles.with_target(frame)
     priced, quantity = (costs.labels, bool(costs.quantity)) if costs else ((), False)
     kind, reason = detect_outcome(rows[roles.target], outcome, priced, quantity)
     model = Regressor(outcome=outcome) if kind.labels is None else Classifier()
@@ -108,10 +108,3 @@ def _cost_columns(costs: Costs | None, names: list[str], target: str | None) -> 
             f"a cost for each class, or write {OUTCOME} for a number."
         )
     return used
-
-
-def with_target(frame: pd.DataFrame, roles: Roles) -> tuple[pd.DataFrame, list[str]]:
-    """The rows that have a target, and a note on any others."""
-    rows = roles.require_labelled(frame)
-    note = f"Left out {len(frame) - len(rows):,} of {len(frame):,} rows with no {roles.target!r}."
-    return rows, [note] * (len(rows) < len(frame))
