@@ -36,6 +36,7 @@ def test_importance_comes_from_rows_that_a_refitted_copy_never_saw(fitted):
     assert "a copy of the model" in verdict.importance_method
 
 
+@pytest.mark.slow
 def test_a_series_is_judged_on_later_rows_with_intervals_by_period():
     rng = np.random.default_rng(0)
     X, day = rng.normal(size=(600, 1)), np.arange(600) // 5

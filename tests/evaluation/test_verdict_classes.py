@@ -91,6 +91,7 @@ def test_copies_in_a_group_do_not_narrow_the_interval(lender, loans, credit_cost
     )
 
 
+@pytest.mark.slow
 def test_a_sound_model_is_seldom_faulted_over_many_segments(lender, loans):
     faults = 0
     for seed in range(25):
@@ -123,6 +124,7 @@ def test_a_changed_base_rate_is_pointed_out(stated, loans):
     assert "not clearly better than guessing" in said
 
 
+@pytest.mark.slow
 def test_batches_give_the_figures_of_the_whole_with_limits_over_all(lender, loans, credit_costs):
     X, y = loans(24_000)
     table = X.assign(Status=y, day=np.arange(24_000) // 50).sort_values("risk", ignore_index=True)

@@ -4,7 +4,10 @@ import re
 
 import pytest
 
-pytestmark = pytest.mark.parametrize("name", ["classes", "numbers", "curve", "exploration"])
+pytestmark = [
+    pytest.mark.slow,
+    pytest.mark.parametrize("name", ["classes", "numbers", "curve", "exploration"]),
+]
 
 _CLIPPED_TEXT = """[...document.querySelectorAll("svg text")].filter(text => {
     const own = text.getBoundingClientRect(), frame = text.closest("svg").getBoundingClientRect();

@@ -22,6 +22,7 @@ PANELS = {
 
 
 @pytest.mark.parametrize("name", PANELS)
+@pytest.mark.slow
 def test_a_page_is_small_and_says_how_to_read_each_panel(name, pages):
     text = (pages / f"{name}.html").read_text(encoding="utf-8")
     captions = dict(re.findall(r"<h3>(.*?)</h3><p>(.*?)</p>", text))
@@ -32,12 +33,14 @@ def test_a_page_is_small_and_says_how_to_read_each_panel(name, pages):
     assert len(ids) == len(set(ids))
 
 
+@pytest.mark.slow
 def test_the_answer_comes_before_any_figure(pages, numbers):
     opening = (pages / "numbers.html").read_text(encoding="utf-8").partition("<svg")[0]
     for sentence in numbers.sentences():
         assert sentence in html.unescape(opening)
 
 
+@pytest.mark.slow
 def test_a_blend_shows_its_members(table, tmp_path):
     X, y = table.iloc[:, :2], table.iloc[:, -1]
     model = prudent.Classifier(members=["gaussian", "tree"]).fit(X[:100], y[:100])
@@ -64,6 +67,7 @@ AWKWARD = {
 
 
 @pytest.mark.parametrize("name", AWKWARD)
+@pytest.mark.slow
 def test_awkward_tables_get_a_page(name, tmp_path):
     columns, target = AWKWARD[name]
     write_report(prudent.explore(columns, target), tmp_path / "p.html")
@@ -72,6 +76,7 @@ def test_awkward_tables_get_a_page(name, tmp_path):
     assert not re.search(r">[^<]*\b(nan|inf)\b", text)
 
 
+@pytest.mark.slow
 def test_a_crowded_page_stays_under_two_megabytes(tmp_path):
     rng = np.random.default_rng(0)
     X = pd.DataFrame(rng.uniform(size=(3000, 6))).assign(kind=rng.choice(list("abcdefghij"), 3000))

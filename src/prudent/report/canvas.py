@@ -212,7 +212,3 @@ def _style(*more: dict[str, Any]) -> AbstractContextManager[None]:
 def _fonts() -> list[str]:
     installed = set(font_manager.fontManager.get_font_names())
     return ["DejaVu Sans", *(name for name in _CJK_FONTS if name in installed), "sans-serif"]
-
-
-key, guide, dots, listing = add_legend, reference_line, scatter, category_canvas
-sheet, literal = blank_figure, label_text

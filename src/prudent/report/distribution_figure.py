@@ -70,10 +70,8 @@ def plot_distribution(belief: Distribution, names: Sequence[str] | None = None) 
 
 def _classes(belief: Categorical, names: Sequence[str]) -> Figure:
     shown = np.sort(np.argsort(-belief.probabilities.max(axis=0), kind="stable")[:MOST_CLASSES])
-    with category_canvas([str(label) for label in belief.labels[shown]], "Probability") as (
-        figure,
-        axes,
-    ):
+    labels = [str(label) for label in belief.labels[shown]]
+    with category_canvas(labels, "Probability") as (figure, axes):
         figure.set_figheight(figure.get_figheight() + 0.1 * (len(belief) - 1) * len(shown))
         thickness, bars = 0.72 / len(belief), []
         for index, probabilities in enumerate(belief.probabilities[:, shown]):

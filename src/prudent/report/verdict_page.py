@@ -94,9 +94,8 @@ def _costs(verdict: Verdict) -> Iterator[Panel]:
 def _action_costs(costs: CostChecks) -> Grid | None:
     used = sorted((use for use in costs.actions if use.share), key=lambda use: -use.share)
     rows = [(use.action, number(use.forecast), number(use.realised)) for use in used]
-    return (
-        Grid(("Action", "Forecast", "Realised"), rows[: cost_figures.MOST_LINES]) if rows else None
-    )
+    header = "Action", "Forecast", "Realised"
+    return Grid(header, rows[: cost_figures.MOST_LINES]) if rows else None
 
 
 def _sensitivity(costs: CostChecks) -> Grid:
@@ -148,22 +147,14 @@ def _calibration(verdict: Verdict) -> Iterator[Panel]:
         )
     if worst := verdict.worst_segment:
         finding = "more than chance explains" if worst.alarming else "no cause for alarm"
+        header = "Where", f"How often {worst.event}", "Forecast", "95% interval", "Rows"
+        observed, forecast = percent(worst.observed), percent(worst.forecast)
+        low, high, rows = percent(worst.lower), percent(worst.upper), f"{worst.rows:,.0f}"
         yield Panel(
             "The worst segment",
             f"The least accurate of {worst.searched:,} checks on slices of the rows. Allowing for "
             f"that search, its gap is {finding}.",
-            grid=Grid(
-                ("Where", f"How often {worst.event}", "Forecast", "95% interval", "Rows"),
-                [
-                    (
-                        worst.description,
-                        percent(worst.observed),
-                        percent(worst.forecast),
-                        f"{percent(worst.lower)} to {percent(worst.upper)}",
-                        f"{worst.rows:,.0f}",
-                    )
-                ],
-            ),
+            grid=Grid(header, [(worst.description, observed, forecast, f"{low} to {high}", rows)]),
         )
 
 

@@ -8,7 +8,6 @@ import numpy as np
 from prudent.data import Spill
 from prudent.decisions import Costs, allocate, expected_costs
 from prudent.decisions.capacity import cheapest
-from prudent.distributions import Categorical
 from prudent.evaluation.verdict.classes import gini_by_class
 from prudent.evaluation.verdict.eval_set import QUANTILE_LEVELS, EvalSet
 from prudent.evaluation.verdict.parts import ActionUse, CostChecks, Sensitivity, ThresholdCurve
@@ -25,19 +24,18 @@ class _ActionCosts(NamedTuple):
     assumed: Floats
     actual: Floats
     weights: Floats
-    blocks: Ints
+    blocks: Ints | None
 
 
 def evaluate_actions(batches: Iterable[EvalSet], sample: EvalSet, costs: Costs) -> CostChecks:
     """Limits hold over all the batches, whose costs wait on disk if they are many."""
     with Spill[_ActionCosts]() as spill:
-        sizes, totals = [], np.zeros(len(costs.actions) + 1)
+        rows, totals = 0, np.zeros(len(costs.actions) + 1)
         for cases in batches:
             table = _action_costs(cases, costs)
             spill.append(table)
-            sizes.append(len(cases))
+            rows += len(cases)
             totals += [*cases.weights @ table.actual, cases.weights.sum()]
-        rows = sum(sizes)
         chosen = _choose(lambda: (table.expected for table in spill), rows, costs)
         naive = _choose(lambda: (table.assumed for table in spill), rows, costs)
         mix = _constant_mix(totals[:-1] / totals[-1], rows, costs)
@@ -48,19 +46,18 @@ def evaluate_actions(batches: Iterable[EvalSet], sample: EvalSet, costs: Costs) 
                 _chosen_cost(each, chosen[part]) for each in (table.expected, table.actual)
             )
             baselines = table.actual @ mix, _chosen_cost(table.actual, naive[part])
-            blocks = None if sample.blocks is None else table.blocks
-            means.add(cost_columns(forecast, realised, *baselines), table.weights, blocks)
+            means.add(cost_columns(forecast, realised, *baselines), table.weights, table.blocks)
             for use, values in zip(uses, (np.ones(1), forecast, realised), strict=True):
                 use += np.bincount(chosen[part], table.weights * values, len(mix))
     with np.errstate(invalid="ignore"):
         figures = np.array([uses[0] / totals[-1], *uses[1:] / uses[0]]).T.tolist()
-    likeliest = outcome_of(sample.belief).point_name
+    point = outcome_of(sample.belief).point_name
     on_sample = _with_scaled_limits(costs, len(sample), rows)
     current = _decide(sample, on_sample)
     return cost_checks(
         costs,
         means,
-        (_mix_in_words(mix, costs), f"acting on the {likeliest}"),
+        (_mix_in_words(mix, costs), f"acting on the {point}"),
         actions=tuple(
             ActionUse(name, *row) for name, row in zip(costs.actions, figures, strict=True)
         ),
@@ -76,15 +73,10 @@ def _chosen_cost(table: Floats, chosen: Ints) -> Floats:
 
 
 def _action_costs(cases: EvalSet, costs: Costs) -> _ActionCosts:
-    belief = cases.belief
-    best_guess = belief.mode() if isinstance(belief, Categorical) else belief.mean()
-    return _ActionCosts(
-        expected_costs(belief, costs, cases.data),
-        costs.matrix(best_guess, cases.data),
-        costs.matrix(cases.outcome, cases.data),
-        cases.weights,
-        np.empty(0, dtype=np.intp) if cases.blocks is None else cases.blocks,
-    )
+    expected = expected_costs(cases.belief, costs, cases.data)
+    point = outcome_of(cases.belief).point(cases.belief)
+    assumed, actual = (costs.matrix(each, cases.data) for each in (point, cases.outcome))
+    return _ActionCosts(expected, assumed, actual, cases.weights, cases.blocks)
 
 
 def _choose(batches: Callable[[], Iterable[Floats]], rows: int, costs: Costs) -> Ints:
@@ -137,13 +129,13 @@ def _sensitivity(sample: EvalSet, current: Ints, change: str, costs: Costs) -> S
 
 
 def _threshold_curve(sample: EvalSet, costs: Costs, current: Ints) -> ThresholdCurve:
-    belief, table = sample.belief, _action_costs(sample, costs)
+    table = _action_costs(sample, costs)
 
     def best_if(outcome: Floats) -> Ints:
         return cheapest(costs.matrix(outcome, sample.data) + costs.surcharges)
 
-    if isinstance(belief, Categorical):
-        index = _costliest_to_miss(sample, table)
+    if sample.of_classes:
+        belief, index = sample.classes, _costliest_to_miss(sample, table)
         label, thresholds = belief.labels[index], np.linspace(0, 1, 101)
         others = np.where(np.arange(len(belief.labels)) == index, -1, belief.probabilities)
         above = best_if(np.full(len(sample), label))
@@ -153,7 +145,7 @@ def _threshold_curve(sample: EvalSet, costs: Costs, current: Ints) -> ThresholdC
         rule = f"Act as if the outcome were {label} once its probability reaches the threshold."
     else:
         thresholds, axis = QUANTILE_LEVELS.copy(), "quantile level"
-        rules = [best_if(values) for values in belief.quantiles(thresholds).T]
+        rules = [best_if(values) for values in sample.belief.quantiles(thresholds).T]
         rule = "Act as if the outcome were sure to be its quantile at this level."
     forecast, realised = (
         np.array([sample.mean(_chosen_cost(each, chosen)) for chosen in rules])

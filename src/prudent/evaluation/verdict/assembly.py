@@ -9,7 +9,6 @@ import numpy as np
 
 from prudent.decisions import Costs, expected_costs
 from prudent.decisions.choices import suited
-from prudent.distributions import Categorical
 from prudent.evaluation.verdict.actions import evaluate_actions
 from prudent.evaluation.verdict.classes import check_classes
 from prudent.evaluation.verdict.diagnostics import verdict_warnings
@@ -21,6 +20,7 @@ from prudent.evaluation.verdict.result import Verdict
 from prudent.evaluation.verdict.segments import worst_segment
 from prudent.evaluation.verdict.totals import Totals
 from prudent.numerics.arrays import Floats
+from prudent.outcomes import outcome_of
 from prudent.stack.summary import Summary
 
 
@@ -36,7 +36,7 @@ def build_verdict(
     seed: int,
 ) -> Verdict:
     """Sums come from the batches, which are read once, and curves from the sample."""
-    totals = Totals(sample.belief)
+    totals = Totals(outcome_of(sample.belief))
     costs = None if costs is None else suited(costs, sample.belief)
     counted, cost_checks = map(totals.add, batches), None
     if costs is None:
@@ -45,7 +45,7 @@ def build_verdict(
         evaluate_costs = evaluate_quantities if costs.quantity else evaluate_actions
         cost_checks = evaluate_costs(counted, sample, costs)
     classes = numbers = None
-    if isinstance(sample.belief, Categorical):
+    if sample.of_classes:
         classes = check_classes(sample, totals.confusion, _margin(sample, costs))
     else:
         promised, width = (totals.means.estimate(name).value for name in ("promised", "width"))
@@ -65,9 +65,8 @@ def build_verdict(
         importance_method="",
         warnings=(),
     )
-    return replace(
-        verdict, warnings=tuple(verdict_warnings(verdict, sample, totals.flagged, model))
-    )
+    warnings = verdict_warnings(verdict, sample, totals.flagged, model)
+    return replace(verdict, warnings=tuple(warnings))
 
 
 def _margin(sample: EvalSet, costs: Costs | None) -> Floats:

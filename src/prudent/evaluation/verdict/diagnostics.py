@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from prudent.distributions import Categorical, PointMass
+from prudent.distributions import PointMass
 from prudent.evaluation.verdict import wording
 from prudent.evaluation.verdict.classes import classes_to_show, miscalibrated
 from prudent.evaluation.verdict.eval_set import EvalSet
@@ -49,8 +49,7 @@ def verdict_warnings(verdict: Verdict, sample: EvalSet, flagged: int, model: Any
 
 
 def _base_rate_shift(sample: EvalSet) -> Iterator[str]:
-    belief = sample.belief
-    if not isinstance(belief, Categorical) or belief.base_rate is None:
+    if not sample.of_classes or (belief := sample.classes).base_rate is None:
         return
     shown, one_cell = classes_to_show(sample), np.zeros(len(sample), dtype=np.intp)
     for index in shown:
@@ -68,9 +67,8 @@ def _base_rate_shift(sample: EvalSet) -> Iterator[str]:
 
 def _training_rows_reused(verdict: Verdict, model: Any) -> Iterator[str]:
     summary, score = getattr(model, "summary_", None), verdict.scores[0]
-    if not isinstance(summary, Summary):
-        return
-    if verdict.rows == summary.rows and score.model.upper < summary.score:
+    as_many = isinstance(summary, Summary) and verdict.rows == summary.rows
+    if summary and as_many and score.model.upper < summary.score:
         yield (
             f"These rows score better than the model's own held-out {score.name} of "
             f"{number(summary.score)}, and are as many as it was fitted on. If they are the same "

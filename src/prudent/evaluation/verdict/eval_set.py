@@ -1,15 +1,17 @@
 """The evaluation set: rows with known outcomes, and their predictive distributions."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
 from functools import cached_property
 from typing import Any, cast
 
 import numpy as np
 import pandas as pd
 
+from prudent.data.dataset import take
 from prudent.decisions import Costs
 from prudent.distributions import Categorical, Distribution
-from prudent.numerics.arrays import Floats, Ints, Labels
+from prudent.numerics.arrays import Floats, Ints, Labels, random_rows
+from prudent.outcomes import outcome_of
 from prudent.policy.policy import Policy
 from prudent.validation.scores import class_codes
 
@@ -48,23 +50,20 @@ class EvalSet:
         return len(self.outcome)
 
     def __getitem__(self, rows: Ints) -> "EvalSet":
-        return EvalSet(
-            self.data.iloc[rows],
-            self.outcome[rows],
-            self.belief[rows],
-            self.guess if len(self.guess) == 1 else self.guess[rows],
-            self.weights[rows],
-            None if self.blocks is None else self.blocks[rows],
-        )
+        taken = {each.name: getattr(self, each.name) for each in fields(self)}
+        shared = {"guess": taken.pop("guess")} if len(self.guess) == 1 else {}
+        return EvalSet(**{name: take(values, rows) for name, values in taken.items()}, **shared)
 
     def sample(self, limit: int, seed: int) -> "EvalSet":
         """At most `limit` of the rows, drawn at random and kept in order."""
-        if len(self) <= limit:
-            return self
-        return self[np.sort(np.random.default_rng(seed).choice(len(self), limit, False))]
+        return self if len(self) <= limit else self[random_rows(len(self), limit, seed)]
 
     def mean(self, values: Labels) -> float:
         return float(self.weights @ values / self.weights.sum())
+
+    @property
+    def of_classes(self) -> bool:
+        return outcome_of(self.belief).labels is not None
 
     @property
     def classes(self) -> Categorical:

@@ -6,7 +6,6 @@ from collections.abc import Iterator
 import numpy as np
 import pandas as pd
 
-from prudent.distributions import Categorical
 from prudent.evaluation.verdict.classes import classes_to_show, miscalibrated, quantile_bins
 from prudent.evaluation.verdict.eval_set import LEVEL, EvalSet
 from prudent.evaluation.verdict.parts import Segment
@@ -39,13 +38,10 @@ def worst_segment(cases: EvalSet, schema: Schema | None) -> Segment | None:
             size = sizes[shares.cells]
             usable = (size >= _MIN_ROWS) & (size < len(cases))
             if usable.any():
-                kept = Shares(*(values[usable] for values in dataclasses.astuple(shares)))
+                kept = Shares(*(values[usable] for values in vars(shares).values()))
                 found.append((event, names, kept))
     searched = sum(len(shares.cells) for _, _, shares in found)
-    ranked = [
-        _worst(event, names, shares, searched, isinstance(cases.belief, Categorical))
-        for event, names, shares in found
-    ]
+    ranked = [_worst(*each, searched, two_sided=cases.of_classes) for each in found]
     return min(ranked, key=lambda entry: (not entry[1].alarming, entry[0]))[1] if ranked else None
 
 
@@ -53,10 +49,8 @@ def _worst(
     event: str, names: list[str], shares: Shares, searched: int, two_sided: bool
 ) -> tuple[float, Segment]:
     alarming = miscalibrated(shares, searched)
-    p_value = shares.p_below
-    if two_sided:
-        p_value = np.minimum(p_value, shares.p_above)
-    else:
+    p_value = np.minimum(shares.p_below, shares.p_above) if two_sided else shares.p_below
+    if not two_sided:
         # An interval that holds too often is wasteful, but misleads nobody.
         alarming &= shares.observed < shares.forecast
     at = np.lexsort((p_value, ~alarming))[0]
@@ -70,19 +64,19 @@ def _worst(
 
 def _events(cases: EvalSet) -> dict[str, tuple[Floats, Floats]]:
     """By description: whether it happened in each row, and its forecast probability."""
-    if not isinstance(cases.belief, Categorical):
+    if not cases.of_classes:
         return {f"the {LEVEL:.0%} interval held the outcome": cases.interval[:2]}
     return {
-        f"the outcome was {cases.belief.labels[index]}": (
+        f"the outcome was {cases.classes.labels[index]}": (
             (cases.codes == index).astype(float),
-            cases.belief.probabilities[:, index],
+            cases.classes.probabilities[:, index],
         )
         for index in classes_to_show(cases)
     }
 
 
 def _slicings(cases: EvalSet) -> Iterator[tuple[Ints, list[str]]]:
-    if not isinstance(cases.belief, Categorical):
+    if not cases.of_classes:
         yield _by_range("the predicted median", pd.Series(cases.belief.median()), cases.weights)
     for name, values in cases.data.iloc[:, :_MAX_COLUMNS].items():
         codes, levels = pd.factorize(values)

@@ -1,25 +1,17 @@
 """The scores that are summed over every row, a batch at a time."""
 
-from collections.abc import Callable
-from functools import partial
 from typing import Any
 
 import numpy as np
 
 from prudent.decisions import Costs
-from prudent.distributions import Categorical, Distribution, PointMass
+from prudent.distributions import PointMass
 from prudent.evaluation.verdict.eval_set import EvalSet
 from prudent.evaluation.verdict.parts import CostChecks, Saving, Score
 from prudent.numerics.arrays import Floats
-from prudent.validation import brier, crps, log_score, pinball
+from prudent.outcomes import Outcome
+from prudent.validation import log_score
 from prudent.validation.estimates import Estimate, RunningMean
-
-_Rule = Callable[[Distribution, Any], Floats]
-_FOR_CLASSES: dict[str, _Rule] = {"log loss": log_score, "Brier score": brier}
-_FOR_NUMBERS: dict[str, _Rule] = {
-    "CRPS": crps,
-    **{f"pinball loss at {level}": partial(pinball, level=level) for level in (0.1, 0.5, 0.9)},
-}
 
 
 class RunningMeans(dict[str, RunningMean]):
@@ -36,9 +28,8 @@ class RunningMeans(dict[str, RunningMean]):
 class Totals:
     """Scores, the confusion matrix or interval coverage, and the rows that `status` flags."""
 
-    def __init__(self, belief: Distribution) -> None:
-        classes = len(belief.labels) if isinstance(belief, Categorical) else 0
-        self._rules = _FOR_CLASSES if classes else _FOR_NUMBERS
+    def __init__(self, kind: Outcome) -> None:
+        classes, self._rules = 0 if kind.labels is None else len(kind.labels), kind.scores
         self.means = RunningMeans()
         self.confusion = np.zeros((classes, classes))
         self.rows = self.flagged = 0
@@ -50,8 +41,8 @@ class Totals:
             own, guess = rule(cases.belief, cases.outcome), rule(cases.guess, cases.outcome)
             with np.errstate(invalid="ignore"):
                 columns |= {name: own, f"{name} guess": guess, f"{name} gain": guess - own}
-        if isinstance(cases.belief, Categorical):
-            predicted = cases.belief.probabilities.argmax(axis=1)
+        if cases.of_classes:
+            predicted = cases.classes.probabilities.argmax(axis=1)
             np.add.at(self.confusion, (cases.codes, predicted), cases.weights)
         else:
             columns |= dict(zip(("covered", "promised", "width"), cases.interval, strict=True))
@@ -65,12 +56,9 @@ class Totals:
     def scores(self) -> tuple[Score, ...]:
         scores = []
         for name in self._rules:
-            guess, gain = (
-                self.means.estimate(f"{name} guess").value,
-                self.means.estimate(f"{name} gain"),
-            )
-            skill = gain.value / guess if 0 < guess < np.inf else None
-            scores.append(Score(name, self.means.estimate(name), guess, gain, skill))
+            own, guess, gain = map(self.means.estimate, (name, f"{name} guess", f"{name} gain"))
+            skill = gain.value / guess.value if 0 < guess.value < np.inf else None
+            scores.append(Score(name, own, guess.value, gain, skill))
         # A guess may put an atom where the model has a density, so their logs do not compare.
         if "log loss" not in self._rules and "log loss" in self.means:
             scores.insert(1, Score("log loss", self.means.estimate("log loss"), None, None, None))
