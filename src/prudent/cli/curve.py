@@ -1,29 +1,12 @@
 """`prudent curve`."""
 
-from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 from cyclopts import Parameter
 
 from prudent.cli import console, options, summaries
-from prudent.cli.options import (
-    Column,
-    Columns,
-    Count,
-    Data,
-    File,
-    Json,
-    Reading,
-    Report,
-    Seed,
-    Share,
-)
+from prudent.cli.options import Column, Columns, Count, Data, File, Json, Report, Seed, Share
 from prudent.errors import PrudentError, TableError
-
-if TYPE_CHECKING:
-    from prudent.tables import Source
-
-_MOST_NUMBERED_CLASSES = 12
 
 
 def curve(
@@ -39,7 +22,7 @@ def curve(
     report: Report = None,
     seed: Seed = 0,
     json: Json = False,
-    reading: Reading = options.AS_FOUND,
+    reading: options.Reading = options.AS_FOUND,
 ) -> None:
     """Fit a curve to two columns, or draw the decision regions of two columns and a class.
 
@@ -69,7 +52,14 @@ def curve(
     if len(across) == 2:
         if at:
             raise PrudentError("--at is for a curve along one --x. Use `prudent fit` and predict.")
-        _regions(source, across, up, costs, report, seed, json)
+
+        from prudent.fitting.regions import fit_regions
+
+        verdict, regions, notes = fit_regions(source, across, up, options.read_costs(costs), seed)
+        summaries.write_page(verdict, report, regions=regions)
+        summaries.print_verdict(verdict, notes, json=json)
+        if not report:
+            console.note("Add --report FILE.html to see the regions.")
         return
     if costs:
         raise PrudentError("--costs is for decision regions: give two --x and a class as --y.")
@@ -94,33 +84,3 @@ def curve(
     if points is not None:
         console.print_text("")
         console.print_table([result.x_name, *points.columns[1:]], points.itertuples(index=False))
-
-
-def _regions(
-    source: "Source",
-    across: list[str],
-    target: str,
-    costs: Path | None,
-    report: Path | None,
-    seed: int,
-    json: bool,
-) -> None:
-    from prudent.data import Roles
-    from prudent.evaluation.verdict import held_out_verdict
-    from prudent.fitting.training import train
-    from prudent.policy.regions import decision_regions
-
-    stated, classes = options.read_costs(costs), source.read(only=[target]).frame[target]
-    if classes.dtype.kind in "iuf" and classes.nunique() > _MOST_NUMBERED_CLASSES:
-        raise PrudentError(
-            f"Decision regions need classes as --y, and {target!r} holds numbers. Give one --x "
-            "for a curve, or use `prudent fit`."
-        )
-    others = tuple(name for name in source.names if name not in (*across, target))
-    training = train(source, Roles(target, others), stated, outcome="class", seed=seed)
-    regions = decision_regions(training.model, training.rows, training.target, stated, seed=seed)
-    verdict = held_out_verdict(training.model, training.rows, stated, seed=seed)
-    summaries.write_page(verdict, report, regions=regions)
-    summaries.print_verdict(verdict, training.notes[1:], json=json)
-    if not report:
-        console.note("Add --report FILE.html to see the regions.")

@@ -125,7 +125,9 @@ def compare_penalties(
         standardise=standardise,
         free_constant=not penalise_constant,
     )
-    grid = path.penalty_grid(30) if penalties is None else np.ravel(penalties).astype(float)
+    # Within the range of penalties, the fit changes visibly only in the middle.
+    visible = np.geomspace(*np.multiply(path.penalty_range(), [1e10, 1e-2]), 30)
+    grid = visible if penalties is None else np.ravel(penalties).astype(float)
     if not (len(grid) and ((grid > 0) & np.isfinite(grid)).all()):
         raise PrudentError("Give at least one penalty, and make each a finite number above 0.")
     error = left_out_error(path, model.basis_, 0, grid, *encoded_batch(model, X, y, sample_weight))
@@ -147,11 +149,8 @@ def _as_table(X: Table) -> Table:
 
 def _table(fits: list[Statistics], held_out: dict[str, Floats], evidence: Floats) -> pd.DataFrame:
     rms = [np.sqrt(fit.squared_error / fit.count) for fit in fits]
-    # A curve through every point has an unbounded likelihood, which must not win.
-    criteria = {
-        name: [np.nan if fit.saturated else getattr(fit, name) for fit in fits]
-        for name in ("log_likelihood", "aic", "bic")
-    }
+    names = ("log_likelihood", "aic", "bic")
+    criteria = {name: [getattr(fit, name) for fit in fits] for name in names}
     return pd.DataFrame({"train_rms": rms, **held_out, **criteria, "log_evidence": evidence})
 
 

@@ -10,6 +10,7 @@ from prudent.curves.points import one_column
 from prudent.errors import PrudentError, warn
 from prudent.numerics.arrays import Floats, Labels, Table
 from prudent.numerics.settings import check_share
+from prudent.phrases import number
 from prudent.tables import Column
 
 
@@ -101,12 +102,12 @@ class Curve:
                 "standard error, so the simpler curve is kept."
             )
         margin = (self.band["upper"] - self.band["lower"]) / 2
-        spread = f"about ±{_round(margin.median())}"
+        spread = f"about ±{number(margin.median())}"
         if margin.max() > 2 * margin.min():
             narrow, wide = (self.band["x"][end] for end in (margin.idxmin(), margin.idxmax()))
             spread = (
-                f"from ±{_round(margin.min())} (at {self.x_name} = {_show(narrow, 4)}) to "
-                f"±{_round(margin.max())} (at {_show(wide, 4)})"
+                f"from ±{number(margin.min())} (at {self.x_name} = {_show(narrow, 4)}) to "
+                f"±{number(margin.max())} (at {_show(wide, 4)})"
             )
         return [
             f"The choice for {self.y_name} against {self.x_name}, on {len(self.y):,} points, is "
@@ -155,7 +156,3 @@ def _show(value: Any, digits: int = 10) -> str:
     if isinstance(value, np.datetime64 | pd.Timestamp):
         return str(pd.Timestamp(value).round("s")).removesuffix(" 00:00:00")
     return f"{value:.{digits}g}"
-
-
-def _round(value: float) -> str:
-    return f"{float(f'{value:.3g}'):,.12g}"

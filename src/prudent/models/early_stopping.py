@@ -15,10 +15,14 @@ from prudent.validation import make_folds
 
 @dataclass(frozen=True)
 class Validation:
-    """A mask of the validation rows, and the clock time at which training must stop."""
+    """When training stops: after `rounds`, or else when the loss on `rows` (a mask) stops falling.
+
+    It stops sooner at the clock time `deadline`.
+    """
 
     rows: Bools
     deadline: float = np.inf
+    rounds: int | None = None
 
     def is_late(self) -> bool:
         return time.time() > self.deadline
@@ -38,17 +42,15 @@ class EarlyStoppingModel(Model):
         if isinstance(self, ClassifierModel):
             target = self._learn_classes(target, weights)
         matrix = self._learn_columns(table, weights)
-        self._train(matrix, target, weights, Validation(watch.rows[rows], watch.deadline), rounds)
+        self._train(matrix, target, weights, Validation(watch.rows[rows], watch.deadline, rounds))
         return self
 
     def stop_at(self, rounds: int) -> None:
         """Keep only the first `rounds` rounds."""
         raise NotImplementedError
 
-    def _train(
-        self, X: Floats, y: Any, weights: Floats, validation: Validation, rounds: int | None
-    ) -> None:
-        """Train for `rounds`, or if None until the validation loss stops falling; set `losses_`."""
+    def _train(self, X: Floats, y: Any, weights: Floats, validation: Validation) -> None:
+        """Train, keeping every round, and set `losses_`."""
         raise NotImplementedError
 
     def _fit_own_split(self, X: Floats, y: Any, weights: Floats) -> tuple[Bools, Floats]:
@@ -59,11 +61,11 @@ class EarlyStoppingModel(Model):
         labels = y if isinstance(self, ClassifierModel) else None
         held_out = np.zeros(len(X), dtype=bool)
         held_out[make_folds(len(X), labels=labels, seed=self.random_state)[0][1]] = True
-        self._train(X, y, weights, Validation(held_out), None)
+        self._train(X, y, weights, Validation(held_out))
         rounds = best_rounds([self])
         self.stop_at(rounds)
         outputs = self._outputs(X[held_out])
-        self._train(X, y, weights, Validation(np.zeros_like(held_out)), rounds)
+        self._train(X, y, weights, Validation(np.zeros_like(held_out), rounds=rounds))
         self.stop_at(rounds)
         return held_out, outputs
 

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from typing import Annotated
 
 import numpy as np
+from scipy.linalg.lapack import dgeqrt
 
 from prudent.numerics.arrays import Floats, Shape
 from prudent.numerics.moments import Moments, shifted_blocks, typical_row
@@ -54,8 +55,6 @@ class Factor:
 
 def qr_triangle(*blocks: Floats) -> Floats:
     """R of the QR factorisation of the blocks, stacked."""
-    from scipy.linalg.lapack import dgeqrt
-
     stacked = np.empty((sum(map(len, blocks)), blocks[0].shape[1]), order="F")
     np.concatenate(blocks, out=stacked)
     size = min(stacked.shape)

@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 import numpy as np
+from scipy.linalg.lapack import dgejsv
 
 from prudent.numerics.arrays import Floats
 from prudent.numerics.factor import Factor, qr_triangle
@@ -100,11 +101,6 @@ class RidgePath:
         residuals = left_out(y[:, None] - terms @ self.weights(penalties), leverage, weights)
         return weights @ np.square(residuals, out=residuals)
 
-    def penalty_grid(self, count: int) -> Floats:
-        """Penalties evenly spread, by their logarithm, over the span in which the fit changes."""
-        low, high = self.penalty_range()
-        return np.geomspace(low * 1e10, high / 100, count)
-
     def penalty_range(self) -> tuple[float, float]:
         """Penalties from one that changes nothing to one that shrinks everything."""
         positive = self.singular[self.singular > 0]
@@ -153,6 +149,10 @@ def ridge_paths(
     ]
 
 
+def least_squares_path(factor: Factor) -> RidgePath:
+    return ridge_paths(factor, len(factor.origin) - 1, standardise=True)[0]
+
+
 def _decompose(matrix: Floats) -> tuple[Floats, Floats, Floats]:
     """U and s, cut to the rank, and the whole of V."""
     sizes = np.linalg.norm(matrix, axis=0)
@@ -163,8 +163,6 @@ def _decompose(matrix: Floats) -> tuple[Floats, Floats, Floats]:
         rank = int((singular > RANK_TOLERANCE * singular[0]).sum())
         return left[:, :rank], singular[:rank], right.T
     # Only Jacobi's method keeps the small singular values of columns in very different units.
-    from scipy.linalg.lapack import dgejsv
-
     tall = np.pad(matrix, ((0, max(len(sizes) - len(matrix), 0)), (0, 0)))
     singular, left, right, work, _, _ = dgejsv(tall, joba=0, jobr=0, jobp=0)
     singular = singular * work[0] / work[1]

@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 import numpy as np
+from scipy.linalg import cholesky, lapack, solve_triangular
 
 from prudent.numerics.arrays import Floats, Ints
 from prudent.numerics.moments import Moments
@@ -69,8 +70,6 @@ def smooth(moments: Moments, groups: Ints, families: Ints, rows: float | None = 
 
 def _solve(scatter: Floats, prior: Floats) -> tuple[Floats, Floats, float]:
     """The weights, the triangular root of their covariance, and the penalised squared error."""
-    from scipy.linalg import cholesky, lapack, solve_triangular
-
     upper = cholesky(scatter[:-1, :-1] + np.diag(1 / prior), check_finite=False)
     root = lapack.dtrtri(upper)[0]
     projection = solve_triangular(upper, scatter[:-1, -1], trans="T", check_finite=False)

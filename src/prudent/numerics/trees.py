@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from functools import partial
 from typing import Annotated, Self
 
 import numpy as np
@@ -76,14 +75,9 @@ class Trees:
 
     def over_leaves(self, X: Floats, summarise: Callable[[Ints], Floats]) -> Floats:
         """One summary for each row of the leaves (trees, rows) that it reaches, in blocks."""
-
-        def block_summary(block: slice) -> Floats:
-            return summarise(self.leaves(X[block]))
-
         blocks = row_blocks(len(X), max(len(self.roots), 64), cells=2**19)
-        if len(blocks) == 1:
-            return block_summary(blocks[0])
-        return np.concatenate(run_tasks([partial(block_summary, block) for block in blocks]))
+        tasks = [lambda rows=rows: summarise(self.leaves(X[rows])) for rows in blocks]
+        return tasks[0]() if len(tasks) == 1 else np.concatenate(run_tasks(tasks))
 
     def _walk(self, X: Floats) -> Ints:
         rows = np.arange(len(X))

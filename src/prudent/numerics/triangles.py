@@ -5,6 +5,8 @@ release the GIL to the other folds.
 """
 
 import numpy as np
+from scipy.linalg.blas import dtrsm
+from scipy.linalg.lapack import dtrtri
 
 from prudent.numerics.arrays import Floats
 
@@ -17,8 +19,6 @@ def strips(rows: int) -> list[slice]:
 
 def cholesky_lower(matrix: Floats) -> Floats:
     """The lower factor, from the matrix's lower triangle alone."""
-    from scipy.linalg.blas import dtrsm
-
     lower = np.zeros_like(matrix)
     for strip in strips(len(matrix)):
         done, rest, size = slice(strip.start), slice(strip.start, None), strip.stop - strip.start
@@ -30,8 +30,6 @@ def cholesky_lower(matrix: Floats) -> Floats:
 
 def invert_lower(lower: Floats) -> Floats:
     """The inverse of a lower triangle, in its place."""
-    from scipy.linalg.lapack import dtrtri
-
     for strip in strips(len(lower)):
         done = slice(strip.stop)
         lower[strip, strip] = corner = dtrtri(lower[strip, strip], lower=True)[0]

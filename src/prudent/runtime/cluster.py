@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import Any, TypeAlias, TypeVar
 
 from prudent.errors import ClusterError
-from prudent.runtime.parallel import one_blas_thread, run_tasks, running_on, thread_count
+from prudent.runtime.parallel import one_blas_thread, remote, run_tasks, thread_count
 
 T = TypeVar("T")
 Arguments: TypeAlias = tuple[Any, ...]
@@ -57,7 +57,7 @@ def connected(scheduler: Any, timeout: float = 5.0) -> Iterator[None]:
         if not isinstance(scheduler, distributed.Client):
             client = stack.enter_context(_connect(scheduler, timeout))
         _check_workers(client, timeout)
-        stack.enter_context(running_on(client.get_executor(pure=False)))
+        stack.callback(remote.reset, remote.set(client.get_executor(pure=False)))
         stack.callback(_client.reset, _client.set(client))
         try:
             yield
@@ -85,8 +85,10 @@ def default_client() -> Any:
 def workers_can_read(paths: list[Path]) -> bool:
     """Whether these files are there on every worker."""
     client = _client.get()
+    if client is None:
+        return True
     # A worker that dies during the check is ignored.
-    return client is None or all(client.run(_all_exist, paths, on_error="ignore").values())
+    return all(client.run(lambda: all(map(Path.is_file, paths)), on_error="ignore").values())
 
 
 def map_in_order(
@@ -144,10 +146,6 @@ def _on_one_core(function: Callable[..., T], *arguments: Any) -> T:
 
 def _is_delayed(value: Any) -> bool:
     return hasattr(type(value), "__dask_graph__")
-
-
-def _all_exist(paths: list[Path]) -> bool:
-    return all(path.is_file() for path in paths)
 
 
 def _connect(address: str, timeout: float) -> Any:

@@ -3,7 +3,7 @@
 import threading
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Executor, ThreadPoolExecutor, as_completed
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from contextvars import ContextVar
 from functools import cache
 from typing import Any, TypeVar
@@ -12,18 +12,9 @@ from prudent.runtime.progress import Advance, progress
 
 T = TypeVar("T")
 
-_executor: ContextVar[Executor | None] = ContextVar("executor", default=None)
+remote: ContextVar[Executor | None] = ContextVar("remote", default=None)
+"""The executor, such as a cluster's, of tasks that are marked `portable`."""
 _worker = threading.local()
-
-
-@contextmanager
-def running_on(executor: Executor) -> Iterator[None]:
-    """Send tasks marked `portable` to this executor, such as a cluster's."""
-    token = _executor.set(executor)
-    try:
-        yield
-    finally:
-        _executor.reset(token)
 
 
 def thread_count(n_jobs: int | None) -> int:
@@ -46,7 +37,7 @@ def run_tasks(
     way whatever `n_jobs` is. A `portable` task can be pickled and is worth sending to a cluster.
     """
     with progress(label, len(tasks)) as advance:
-        if portable and (executor := _executor.get()):
+        if portable and (executor := remote.get()):
             return _gather(executor, tasks, advance)
         threads = min(thread_count(n_jobs), len(tasks))
         with one_blas_thread():
@@ -62,11 +53,9 @@ def run_tasks(
 
 @contextmanager
 def one_blas_thread() -> Iterator[None]:
-    if getattr(_worker, "busy", False):
+    held = getattr(_worker, "busy", False)
+    with nullcontext() if held else _thread_pools().limit(limits=1, user_api="blas"):
         yield
-    else:
-        with _thread_pools().limit(limits=1, user_api="blas"):
-            yield
 
 
 @cache

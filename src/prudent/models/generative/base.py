@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from functools import partial
+from operator import add
 from typing import Annotated, Any, ClassVar, Self
 
 import numpy as np
@@ -36,9 +37,7 @@ class ClassCounts:
         return cls(np.bincount(y, weights, classes).astype(float), counts, numbers)
 
     def __add__(self, other: "ClassCounts") -> "ClassCounts":
-        counts: list[Floats] = [
-            own + more for own, more in zip(self.counts, other.counts, strict=True)
-        ]
+        counts = list(map(add, self.counts, other.counts))
         return ClassCounts(self.totals + other.totals, counts, self.numbers + other.numbers)
 
 
@@ -115,11 +114,9 @@ class GenerativeModel(FitsInPasses, ClassifierModel):
         *_, means, scatter = numbers.standardised()
         return means[:, varying], scatter[:, varying], numbers.count[:, varying]
 
-    def _smoothing(self) -> float:
-        return 1.0
-
     def _level_shares(self) -> list[Floats]:
-        smoothed = [counts + self._smoothing() for counts in self.tally_.counts]
+        pseudo_count = getattr(self, "smoothing", 1.0)
+        smoothed = [counts + pseudo_count for counts in self.tally_.counts]
         return [counts / counts.sum(axis=1, keepdims=True) for counts in smoothed]
 
     def _log_joint(self, X: Floats) -> Floats:

@@ -30,9 +30,6 @@ class NaiveBayesClassifier(GenerativeModel):
         check_positive("smoothing", self.smoothing)
         super()._set_counts(counts)
 
-    def _smoothing(self) -> float:
-        return self.smoothing
-
     def _gaussians(self) -> tuple[Floats, Floats]:
         means, scatter, count = self._class_moments()
         common = pooled_variance(scatter, count)

@@ -10,11 +10,7 @@ from scipy.linalg import blas, cho_solve, lapack, solve_triangular
 from prudent.distributions import Distribution, Normal
 from prudent.errors import PrudentError
 from prudent.models.base import RegressorModel
-from prudent.models.kernel.gaussian_process_tuning import (
-    Evidence,
-    initial_parameters,
-    tune,
-)
+from prudent.models.kernel.gaussian_process_tuning import Evidence, initial_parameters, tune
 from prudent.models.kernel.matern import JITTER, matern, noisy_cholesky, pivoted_cholesky
 from prudent.models.scaling import Scaling
 from prudent.numerics.arrays import Floats, Shape, Table, row_blocks
@@ -66,6 +62,7 @@ class GaussianProcessRegressor(RegressorModel):
     """
 
     member_name: ClassVar[str] = "gp"
+    gives: ClassVar = "spread"
 
     kernel_: Kernel
     log_evidence_: float
@@ -101,10 +98,8 @@ class GaussianProcessRegressor(RegressorModel):
         # NumPy and SciPy have separate BLAS thread pools, which compete when calls alternate.
         with one_blas_thread():
             self._fit_kernel(self.scaling_(X[sample]), y[sample], weights[sample])
-        points, noise = (
-            self._to_points(X),
-            (self.kernel_.noise / self.kernel_.signal) ** 2 / weights,
-        )
+        points = self._to_points(X)
+        noise = (self.kernel_.noise / self.kernel_.signal) ** 2 / weights
         if len(points) > self.exact_rows:
             self.points_, self.dual_, self.point_noise_ = _sparse_posterior(
                 points, y, noise, self.inducing_rows

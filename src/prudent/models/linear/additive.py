@@ -36,6 +36,9 @@ class AdditiveRegressor(SummarisedModel):
     """
 
     member_name: ClassVar[str] = "splines"
+    _summary_type: ClassVar = Moments
+
+    basis_: SplineBasis
     log_evidence_: float
     parameters_: Annotated[Floats, Shape("matrix columns")]
 
@@ -49,11 +52,7 @@ class AdditiveRegressor(SummarisedModel):
     def _new_basis(self) -> SplineBasis:
         return SplineBasis(self.knots)
 
-    def _summariser(self) -> Callable[..., Moments]:
-        return Moments.of
-
     def _solve(self, summary: Moments, passes: Passes | None) -> None:
-        assert isinstance(self.basis_, SplineBasis)
         fit = smooth_columns(self.basis_, summary)
         self.posteriors_, self.log_evidence_ = [fit.posterior], fit.log_evidence
         self.parameters_ = np.bincount(self.basis_.owner_, fit.parameters).astype(float)

@@ -44,10 +44,6 @@ class CountModel(FitsInPasses, RegressorModel):
         likelihood = designs.likelihood(partial(_poisson, self.level_))
         return fit_laplace(likelihood, groups, self.precision)
 
-    def _overdispersion(self) -> float:
-        """The squared coefficient of variation of a row's rate, were the weights known."""
-        return 0.0
-
     def _weights(self) -> tuple[Floats, Floats]:
         terms = slice(len(self.terms_.origin) + 1)
         return self.posterior_.mode[terms], self.posterior_.covariance[0, terms, terms]
@@ -72,7 +68,8 @@ class CountModel(FitsInPasses, RegressorModel):
 
     def _belief(self, X: Floats) -> Distribution:
         mean, variance = self._rates(X)
-        return NegativeBinomial(mean, 1 / ((1 + variance) * (1 + self._overdispersion()) - 1))
+        dispersion = getattr(self, "dispersion_", np.inf)
+        return NegativeBinomial(mean, 1 / ((1 + variance) * (1 + 1 / dispersion) - 1))
 
     @property
     def coef_(self) -> Floats:
@@ -138,9 +135,6 @@ class NegativeBinomialRegressor(CountModel):
     def dispersion_(self) -> float:
         """Large where the counts are nearly Poisson."""
         return float(np.exp(self.posterior_.mode[-1]))
-
-    def _overdispersion(self) -> float:
-        return 1 / self.dispersion_
 
     def _fit_weights(self, designs: Designs, groups: Ints) -> LaplacePosterior:
         summed = designs.likelihood(partial(_negative_binomial, self.level_))

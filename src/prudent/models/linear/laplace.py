@@ -130,9 +130,8 @@ def _update_precisions(
         roots = _inverse_roots(local.hessian, prior)
         shrinkage = prior * np.einsum("bij,bij->bj", roots, roots).ravel()
         determined = np.bincount(groups[tuned], np.maximum(1 - shrinkage[tuned], 0), count)
-        penalties = np.bincount(
-            groups[tuned], (prior * _solve(roots, linear_term) ** 2)[tuned], count
-        )
+        squares = prior * _solve(roots, linear_term) ** 2
+        penalties = np.bincount(groups[tuned], squares[tuned], count)
         factor = (determined + _RATE / np.sqrt(precisions)) / (penalties + _SHAPE)
         precisions = precisions * factor
         if determined @ np.log(factor) ** 2 / 4 < _MIN_GAIN / 20:

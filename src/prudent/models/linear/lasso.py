@@ -12,7 +12,7 @@ from prudent.models.passes import Passes
 from prudent.numerics.arrays import Floats
 from prudent.numerics.factor import Factor
 from prudent.numerics.posterior import Posterior, positive_noise
-from prudent.numerics.ridge import ridge_paths
+from prudent.numerics.ridge import least_squares_path
 from prudent.numerics.settings import check_positive
 
 
@@ -54,9 +54,8 @@ class LassoRegressor(SummarisedModel):
         X = X / scale
         max_penalty = np.abs(X.T @ y).max() / count
         if self.penalty is None:
-            penalties = max_penalty * np.geomspace(
-                1, 1e-3 if _is_underdetermined(X, y) else 1e-6, 100
-            )
+            floor = 1e-3 if _is_underdetermined(X, y) else 1e-6
+            penalties = max_penalty * np.geomspace(1, floor, 100)
             path = _path(X, y, count, penalties)
             best = int(np.argmin(_extended_bic(X, y, count, path)))
             self.penalty_, weights = float(penalties[best]), path[:, best]
@@ -108,7 +107,7 @@ def _active_set_solution(X: Floats, y: Floats, penalty: float, weights: Floats) 
 
 def _posterior(factor: Factor, weights: Floats) -> Posterior:
     kept = np.flatnonzero(weights)
-    path = ridge_paths(factor.select([*kept, -1]), len(kept), standardise=True)[0]
+    path = least_squares_path(factor.select([*kept, -1]))
     df = max(factor.count - float(path.parameters(np.zeros(1))[0]), 1.0)
     error = np.linalg.norm(factor.root @ np.append(weights, -1))
     root = np.zeros((len(weights) + 1, len(kept) + 1))

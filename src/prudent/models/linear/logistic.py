@@ -10,17 +10,10 @@ from sklearn.utils.validation import check_is_fitted
 
 from prudent.models.base import ClassifierModel
 from prudent.models.in_passes import FitsInPasses
+from prudent.models.linear import softmax
 from prudent.models.linear.coefficients import coefficient_table
 from prudent.models.linear.generalised import Designs, StandardTerms
 from prudent.models.linear.laplace import FREE, LaplacePosterior, fit_laplace
-from prudent.models.linear.softmax import (
-    best_mode_scale,
-    class_contrasts,
-    label_information,
-    mode_scale_slopes,
-    moderated_probabilities,
-    softmax_likelihood,
-)
 from prudent.models.passes import Passes
 from prudent.numerics.arrays import Floats, Ints, row_blocks
 from prudent.numerics.settings import check_positive
@@ -44,19 +37,19 @@ class SoftmaxModel(ClassifierModel):
     def _fit_weights(self, passes: Passes, groups: Ints, precision: float | None = None) -> None:
         """`groups` marks which of the terms after the constant share a prior precision."""
         groups, classes = np.append(FREE, groups), len(self.classes_)
-        contrasts = class_contrasts(classes, len(groups))
+        contrasts = softmax.class_contrasts(classes, len(groups))
         designs = Designs(passes, self._design(), len(groups) + classes**2)
-        likelihood = designs.likelihood(partial(softmax_likelihood, contrasts))
+        likelihood = designs.likelihood(partial(softmax.log_likelihood, contrasts))
         groups = np.tile(groups, contrasts.shape[1])
         self.posterior_ = fit_laplace(likelihood, groups, precision)
-        slopes = designs.total(partial(mode_scale_slopes, self.posterior_, classes))
-        self.stretch_ = best_mode_scale(self.posterior_, slopes)
+        slopes = designs.total(partial(softmax.mode_scale_slopes, self.posterior_, classes))
+        self.stretch_ = softmax.best_mode_scale(self.posterior_, slopes)
 
     def _probabilities(self, X: Floats) -> Floats:
-        return self._by_blocks(moderated_probabilities, X)
+        return self._by_blocks(softmax.moderated_probabilities, X)
 
     def _doubt(self, X: Floats) -> Floats:
-        return self._by_blocks(label_information, X)
+        return self._by_blocks(softmax.label_information, X)
 
     def _by_blocks(self, function: Callable[..., Floats], X: Floats) -> Floats:
         design, classes = self._design(), len(self.classes_)
@@ -67,7 +60,8 @@ class SoftmaxModel(ClassifierModel):
     def check_state(self) -> None:
         super().check_state()
         width = self._design()(np.zeros((1, len(self.expansion_.names)))).shape[1]
-        if len(self.posterior_.mode) != width * class_contrasts(len(self.classes_), width).shape[1]:
+        contrasts = softmax.class_contrasts(len(self.classes_), width)
+        if len(self.posterior_.mode) != width * contrasts.shape[1]:
             raise ValueError("the weights do not match the columns and classes")
 
 
@@ -134,7 +128,7 @@ class LogisticClassifier(FitsInPasses, SoftmaxModel):
         """Weights of [1, x] against the first class, and their standard errors."""
         change, posterior = self.terms_.to_units(), self.posterior_
         width, blocks = len(change), len(posterior.covariance)
-        contrasts = class_contrasts(len(self.classes_), width)
+        contrasts = softmax.class_contrasts(len(self.classes_), width)
         against = contrasts[1:] - contrasts[0]
         together = contrasts.shape[1] // blocks
         covariance = posterior.covariance.reshape(blocks, together, width, together, width)

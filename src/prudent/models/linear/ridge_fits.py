@@ -31,8 +31,9 @@ class Statistics:
 
     @property
     def log_likelihood(self) -> float:
+        """NaN for a fit through every point, whose unbounded likelihood must not win."""
         if self.saturated or not self.squared_error:
-            return np.inf
+            return np.nan if self.saturated else np.inf
         return -self.count / 2 * float(np.log(2 * np.pi * self.squared_error / self.count) + 1)
 
     @property
@@ -86,9 +87,8 @@ def bayesian_fit(
         penalty = prior_precision / noise_precision
     elif prior_precision is not None:
         low, high = path.least_variance, 100 * max(path.target_variance, path.least_variance)
-        penalty = least_on_log_grid(
-            negative_evidence, prior_precision * low, prior_precision * high, 3
-        )
+        bounds = prior_precision * low, prior_precision * high
+        penalty = least_on_log_grid(negative_evidence, *bounds, 3)
     elif loss is not None:
         penalty = least_on_log_grid(loss, max(low, 1e-16 * high), high)
     else:

@@ -15,7 +15,7 @@ from prudent.models.passes import Passes
 from prudent.numerics.arrays import Floats
 from prudent.numerics.factor import Factor
 from prudent.numerics.posterior import Posterior, positive_noise
-from prudent.numerics.ridge import RidgePath, ridge_paths
+from prudent.numerics.ridge import least_squares_path
 from prudent.numerics.search import least_on_log_grid
 from prudent.numerics.settings import check_positive
 
@@ -52,7 +52,7 @@ class RobustRegressor(FitsInPasses, LinearModel):
     def _fit_passes(self, passes: Passes) -> None:
         check_positive("df", self.df, optional=True)
         self._learn_basis(passes)
-        ols = _path(passes.total(partial(summarise, Factor.of, self.basis_)))
+        ols = least_squares_path(passes.total(partial(summarise, Factor.of, self.basis_)))
         self._note(CONSTANT_TARGET, not ols.target_variance)
         residual_df = ols.count - float(ols.parameters(np.zeros(1))[0])
         variance = ols.unexplained / residual_df if residual_df > 1e-6 else ols.target_variance
@@ -74,7 +74,7 @@ class RobustRegressor(FitsInPasses, LinearModel):
         self.posteriors_ = [replace(fit, origin=ols.origin, weights=weights, root=root)]
 
     def _step(self, passes: Passes, fit: Posterior, count: float, residual_df: float) -> Posterior:
-        path = _path(passes.total(partial(_reweighted, self.basis_, fit, self.df_)))
+        path = least_squares_path(passes.total(partial(_reweighted, self.basis_, fit, self.df_)))
         # Dividing by the summed weights has the same fixed point as the count, and is quicker.
         variance = path.unexplained / path.count * count / residual_df
         noise = positive_noise(np.sqrt(variance), path.level)
@@ -88,10 +88,6 @@ class RobustRegressor(FitsInPasses, LinearModel):
 
     def _noise_df(self) -> float:
         return min(self.df_, self._posterior.df or np.inf)
-
-
-def _path(factor: Factor) -> RidgePath:
-    return ridge_paths(factor, len(factor.origin) - 1, standardise=True)[0]
 
 
 def _converged(before: Posterior, after: Posterior) -> bool:

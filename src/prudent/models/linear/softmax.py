@@ -31,7 +31,7 @@ def _contrasts(classes: int, joint: bool) -> Floats:
     return (-helmert(classes).T if joint and classes > 1 else np.eye(classes)) / np.sqrt(2)
 
 
-def softmax_likelihood(
+def log_likelihood(
     contrasts: Floats, design: Floats, codes: Ints, weights: Floats, at: Floats, with_hessian: bool
 ) -> Derivatives:
     """The log likelihood of some rows, and its derivatives, at the flattened weights `at`."""

@@ -28,7 +28,9 @@ Summary = TypeVar("Summary", Factor, Moments)
 
 
 class SummarisedModel(FitsInPasses, LinearModel):
-    """Subclasses write `_summariser` and `_solve`."""
+    """A subclass writes `_solve`."""
+
+    _summary_type: ClassVar[type[Factor | Moments]] = Factor
 
     summary_: Factor | Moments | None
 
@@ -53,10 +55,7 @@ class SummarisedModel(FitsInPasses, LinearModel):
         self._note(CONSTANT_TARGET, not spread[:, -len(self.posteriors_) :].any())
 
     def _summarise(self, passes: Passes) -> Any:
-        return passes.total(partial(summarise, self._summariser(), self.basis_))
-
-    def _summariser(self) -> Callable[..., Any]:
-        return Factor.of
+        return passes.total(partial(summarise, self._summary_type.of, self.basis_))
 
     def _solve(self, summary: Any, passes: Passes | None) -> None:
         """Set `posteriors_`. The rows are at hand as `passes`, except in `partial_fit`."""
@@ -148,9 +147,7 @@ def summarise(
         return of(X, y, weights=weights)
     terms = basis.expand(X[:1]).shape[1]
     blocks = row_blocks(len(X), terms, 2**21 + 4 * terms**2)
-    return reduce(
-        add, (of(expand(basis, X[rows]), y[rows], weights=weights[rows]) for rows in blocks)
-    )
+    return reduce(add, (of(basis.expand(X[at]), y[at], weights=weights[at]) for at in blocks))
 
 
 def left_out_error(

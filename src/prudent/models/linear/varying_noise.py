@@ -33,6 +33,7 @@ class VaryingNoiseRegressor(LinearModel):
         The most for one column.
     """
 
+    basis_: SplineBasis
     noise_basis_: SplineBasis
     log_variance_: Posterior
     log_variance_range_: tuple[float, float]
@@ -67,7 +68,6 @@ class VaryingNoiseRegressor(LinearModel):
                 break
 
     def _fit_mean(self, X: Floats, y: Floats, weights: Floats, log_variance: Floats) -> None:
-        assert isinstance(self.basis_, SplineBasis)
         moments = summarise(Moments.of, self.basis_, X, y, weights * np.exp(-log_variance))
         self.posteriors_ = [smooth_columns(self.basis_, moments, weights.sum()).posterior]
 

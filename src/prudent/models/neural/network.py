@@ -64,9 +64,7 @@ class Network(EarlyStoppingModel):
         if self.parameters_.shape[1] != parameter_count(self.sizes_):
             raise ValueError("a network's parameters must fill its layers")
 
-    def _train(
-        self, X: Floats, y: Any, weights: Floats, validation: Validation, rounds: int | None
-    ) -> None:
+    def _train(self, X: Floats, y: Any, weights: Floats, validation: Validation) -> None:
         outputs = len(self.classes_) if isinstance(self, ClassifierModel) else 2
         self.scaling_ = Scaling.of(X, weights)
         self.sizes_ = (X.shape[1], self.width, self.width, outputs)
@@ -81,7 +79,7 @@ class Network(EarlyStoppingModel):
         streams = np.random.default_rng(self.random_state).spawn(self.networks)
         runs = [adam(inputs, loss_gradient, self.sizes_, self.sparsity, rng) for rng in streams]
         self.history_, losses = [], []
-        for done in range(rounds or self.most_rounds):
+        for done in range(validation.rounds or self.most_rounds):
             self.parameters_ = np.array([next(run) for run in runs])
             self.history_.append(self.parameters_)
             losses.append(weights[held_out] @ self._loss(self._outputs(X[held_out]), y[held_out]))
@@ -109,6 +107,8 @@ class Network(EarlyStoppingModel):
 class NetworkRegressor(RegressorModel, Network):
     """A deep ensemble of mean-variance networks. The parameters are those of `Network`."""
 
+    gives: ClassVar = "spread"
+
     centre_: float
     unit_: float
     widening_: float
@@ -119,13 +119,11 @@ class NetworkRegressor(RegressorModel, Network):
         errors = ((y[held_out] - self.centre_) / self.unit_ - mean) / spread
         self.widening_ = max(float(np.sqrt(np.average(errors**2, weights=weights[held_out]))), 0.5)
 
-    def _train(
-        self, X: Floats, y: Any, weights: Floats, validation: Validation, rounds: int | None
-    ) -> None:
+    def _train(self, X: Floats, y: Any, weights: Floats, validation: Validation) -> None:
         self.centre_, self.widening_ = float(y.mean()), 1.0
         self.unit_ = positive_noise(y.std(), self.centre_)
         standard = ((y - self.centre_) / self.unit_).astype(np.float32)
-        super()._train(X, standard, weights, validation, rounds)
+        super()._train(X, standard, weights, validation)
 
     def _loss_gradient(self, outputs: Floats, y: Any) -> Floats:
         # The Gaussian likelihood's gradient times the spread, so that noisy rows still count.

@@ -20,11 +20,9 @@ def parameter_count(sizes: tuple[int, ...]) -> int:
 
 def layers(parameters: Floats, sizes: tuple[int, ...]) -> list[Floats]:
     """Views of a flat vector, each (inputs + 1, outputs) with the biases in the last row."""
-    views, start = [], 0
-    for before, after in pairwise(sizes):
-        views.append(parameters[start : start + (before + 1) * after].reshape(-1, after))
-        start += views[-1].size
-    return views
+    ends = np.cumsum([(before + 1) * after for before, after in pairwise(sizes)])
+    parts = zip(np.split(parameters, ends[:-1]), sizes[1:], strict=True)
+    return [part.reshape(-1, outputs) for part, outputs in parts]
 
 
 def forward(

@@ -72,9 +72,7 @@ class Boosting(EarlyStoppingModel):
         if len(self.values_) != len(self.trees_.feature):
             raise ValueError("every node of a boosted tree needs a value")
 
-    def _train(
-        self, X: Floats, y: Any, weights: Floats, validation: Validation, rounds: int | None
-    ) -> None:
+    def _train(self, X: Floats, y: Any, weights: Floats, validation: Validation) -> None:
         small = len(X) < 50_000
         settings = self._objective() | {
             "num_leaves": self.leaves,
@@ -96,7 +94,7 @@ class Boosting(EarlyStoppingModel):
         }
         patience = int(2 / self.rate)
         self.trees_, self.values_, self.losses_ = boost(
-            settings, X, y, weights, validation, rounds or self.most_rounds, patience
+            settings, X, y, weights, validation, validation.rounds or self.most_rounds, patience
         )
 
     def _objective(self) -> dict[str, Any]:
@@ -129,14 +127,12 @@ class BoostingRegressor(RegressorModel, Boosting):
         noise = np.sqrt(np.average(errors**2, weights=weights[held_out]))
         self.noise_ = positive_noise(noise, self.centre_)
 
-    def _train(
-        self, X: Floats, y: Any, weights: Floats, validation: Validation, rounds: int | None
-    ) -> None:
+    def _train(self, X: Floats, y: Any, weights: Floats, validation: Validation) -> None:
         # LightGBM holds targets as float32, and its thresholds on gain assume a unit scale.
         self.centre_ = float(y.mean())
         self.noise_ = self.unit_ = positive_noise(y.std(), self.centre_)
         standard = (y - self.centre_) / self.unit_
-        super()._train(X, standard, weights, validation, rounds)
+        super()._train(X, standard, weights, validation)
 
     def _mean(self, X: Floats) -> Floats:
         return self.centre_ + self.unit_ * self._outputs(X)[:, 0]

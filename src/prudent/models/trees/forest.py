@@ -73,15 +73,7 @@ class Forest(Model):
         reached = np.array(leaves, dtype=np.int32) + self.trees_.roots[:, None]
         nodes = len(self.trees_.feature)
         self.shares_ = LeafShares.count(reached, nodes, bins, int(bins.max()) + 1, weights)
-        self._leaf_means = self.shares_.means(self._bin_values())
-
-    def _bin_values(self) -> Floats:
-        return np.eye(self.shares_.bins)
-
-    @cached_property
-    def _leaf_means(self) -> Floats:
-        """Set by fitting, and worked out again after loading."""
-        return self.shares_.means(self._bin_values())
+        self.__dict__.pop("_leaf_means", None)
 
 
 class ForestRegressor(RegressorModel, Forest):
@@ -90,6 +82,8 @@ class ForestRegressor(RegressorModel, Forest):
     It needs no assumption about the shape, so it follows skew, spikes and separate branches. It
     cannot predict beyond the targets it has seen. The parameters are those of `Forest`.
     """
+
+    gives: ClassVar = "quantiles"
 
     values_: Annotated[Floats, Shape("bins")]
 
@@ -117,8 +111,9 @@ class ForestRegressor(RegressorModel, Forest):
         table = self.trees_.over_leaves(X, quantiles) + width * student_quantiles(4)
         return QuantileTable(LEVELS, table)
 
-    def _bin_values(self) -> Floats:
-        return self.values_ - self.values_[0]
+    @cached_property
+    def _leaf_means(self) -> Floats:
+        return self.shares_.means(self.values_ - self.values_[0])
 
 
 class ForestClassifier(ClassifierModel, Forest):
@@ -131,6 +126,10 @@ class ForestClassifier(ClassifierModel, Forest):
         from sklearn.tree import ExtraTreeClassifier
 
         self._grow(ExtraTreeClassifier, X, y, weights, y)
+
+    @cached_property
+    def _leaf_means(self) -> Floats:
+        return self.shares_.means(np.eye(self.shares_.bins))
 
     def _probabilities(self, X: Floats) -> Floats:
         votes = self.trees_.over_leaves(X, lambda leaves: self._leaf_means[leaves].sum(axis=0))
