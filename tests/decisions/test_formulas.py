@@ -5,6 +5,7 @@ from hypothesis import given, reject, settings
 from hypothesis import strategies as st
 
 from prudent.decisions import Costs, decide, expected_costs
+from prudent.decisions.conditions import Condition
 from prudent.distributions import Categorical, Normal
 from prudent.errors import CostsError, PrudentError
 
@@ -80,9 +81,70 @@ def test_text_cells_are_numbers_and_a_gap_is_located():
             value("2 * a", pd.DataFrame({"a": [1, gap]}))
 
 
+PEOPLE = pd.DataFrame(
+    {
+        "status": ["alive", " Alive", "dead", "none"],
+        "plan": pd.Categorical(["it's", "a == b", "a == b", "it's"]),
+        "member": pd.array([True, False, True, False], "boolean"),
+        "zip code": [7, 8, 7, 9],
+        "day": pd.date_range("2024-01-01", periods=4),
+    }
+)
+
+
+@pytest.mark.parametrize(
+    ("text", "expected"),
+    [
+        ('status == "alive"', [1, 1, 0, 0]),
+        ("'alive' != status", [0, 0, 1, 1]),
+        ('status == "none"', [0, 0, 0, 1]),
+        ('max(plan == "it\'s", status == "dead")', [1, 0, 1, 1]),
+        ('(plan == "a == b") * (`zip code` > 7)', [0, 1, 0, 0]),
+        ('member == "No"', [0, 1, 0, 1]),
+        ("member", [1, 0, 1, 0]),
+        ('(`zip code` == "7") * `zip code` / 7', [1, 0, 1, 0]),
+    ],
+)
+def test_quoted_text_in_a_condition_and_in_a_cost(text, expected):
+    condition = Condition(text, "--censored")
+    assert list(condition.mask(PEOPLE[list(condition.columns)])) == expected
+    assert list(value(f"5 * ({text})", PEOPLE)) == [5 * each for each in expected]
+    assert not condition.notes(PEOPLE)
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("status == alive", 'goes in quotes: "alive"'),
+        ('status > "a"', "by == or !="),
+        ('2 * status == "a"', "in brackets"),
+        ('status == "alive', "in pairs"),
+        ('status == ""', "is a gap"),
+        ('member == "alive"', "true or false"),
+        ('day == "2024-01-01"', "holds dates"),
+        ("`zip code`", "Row 0: --censored should be true or false"),
+        ("1", "names no column"),
+    ],
+)
+def test_a_faulty_condition_says_what_is_wrong(text, message):
+    with pytest.raises(CostsError, match=message):
+        Condition(text, "--censored").mask(PEOPLE)
+
+
+@pytest.mark.parametrize("gap", [None, "", "NA", np.nan])
+def test_a_gap_is_neither_equal_nor_unequal_to_text(gap):
+    for sign in "==", "!=":
+        with pytest.raises(CostsError, match="Column 'a', row 1: --censored"):
+            Condition(f'a {sign} "x"', "--censored").mask(pd.DataFrame({"a": ["x", gap]}))
+
+
+def test_a_text_that_never_occurs_is_noted():
+    assert "Did you mean 'dead'" in Condition('status == "daed"', "--censored").notes(PEOPLE)[0]
+
+
 SIGNS = ["+", "-", "*", "/", "**", "<", "==", ">="]
 NAMES = ["a", "outcome", "quantity", "0", "1", "2.5", "1e300"]
-PIECES = [*SIGNS, *NAMES, "(", ")", ",", "abs(", "max(", "log(", "`", "é"]
+PIECES = [*SIGNS, *NAMES, "(", ")", ",", "abs(", "max(", "log(", "`", "é", '"2"', "'"]
 WELL_FORMED = st.recursive(
     st.sampled_from(NAMES),
     lambda inner: st.one_of(

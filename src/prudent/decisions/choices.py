@@ -53,7 +53,7 @@ def decide(
     costs = suited(costs, belief)
     frame = None if data is None else as_frame(data)
     if costs.quantity:
-        columns = read_columns(costs.columns, frame, len(belief))
+        columns = read_columns(costs.inputs, frame, len(belief))
         best, cost = best_quantities(belief, costs.quantity, columns, frame)
         choice = {"quantity": best, "expected_cost": cost}
     else:
@@ -75,7 +75,7 @@ def expected_costs(belief: Distribution, costs: Costs | None = None, data: Table
     costs = suited(costs, belief)
     if costs.quantity:
         raise CostsError("These costs choose a quantity, so there is no list of actions to price.")
-    columns = read_columns(costs.columns, data, len(belief))
+    columns = read_columns(costs.inputs, data, len(belief))
     result = np.zeros((len(costs.actions), len(belief)))
     if count := len(costs.classes):
         result[:count] = 1 - class_probabilities(belief, costs.classes)

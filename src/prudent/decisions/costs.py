@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from prudent.decisions.formula import OUTCOME, Formula
+from prudent.decisions.formula import OUTCOME, Formula, Step
 from prudent.decisions.rows import read_columns, require, require_finite
 from prudent.decisions.statement import (
     Action,
@@ -111,6 +111,11 @@ class Costs:
         return list(dict.fromkeys(name for part in self._formulas for name in part.columns))
 
     @cached_property
+    def inputs(self) -> list[Step]:
+        """What the formulas read from those columns, for `read_columns`."""
+        return list(dict.fromkeys(step for part in self._formulas for step in part.inputs))
+
+    @cached_property
     def surcharges(self) -> Floats:
         """What is added to each action's cost when choosing, shape (actions,)."""
         return np.array([0.0] * len(self.classes) + [action.surcharge for action in self.named])
@@ -169,7 +174,7 @@ class Costs:
         cells = pd.Series(outcome).rename("outcome")
         if self.quantity or not (self.classes or "actions" in self.statement):
             raise CostsError("These costs list no actions. See Costs.for_outcome.")
-        columns = read_columns(self.columns, data, len(cells))
+        columns = read_columns(self.inputs, data, len(cells))
         result = np.empty((len(cells), len(self.actions)))
         if count := len(self.classes):
             result[:, :count] = positions(cells, self.classes, "class")[:, None] != range(count)
@@ -199,7 +204,7 @@ class Costs:
         if len(chosen) != len(outcome):
             raise CostsError(f"There are {len(chosen):,} choices but {len(outcome):,} outcomes.")
         if self.quantity:
-            columns = read_columns(self.columns, data, len(chosen))
+            columns = read_columns(self.inputs, data, len(chosen))
             loss = self.quantity.loss
             values = loss(columns, quantity=as_numbers(chosen), outcome=as_numbers(outcome))
             return require_finite(values, f"The cost {loss.text!r}", data)

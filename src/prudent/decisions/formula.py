@@ -38,10 +38,19 @@ COMPARISONS = (">", ">=", "<", "<=", "==", "!=")
 
 
 class Step(NamedTuple):
-    """An operation, a variable, or else a "number" or "column" with its value or name."""
+    """An operation, a variable, or else a "number" or "column" with its value or name.
+
+    A column with a `text` stands for 1 in the rows that hold that text, and 0 in the others.
+    """
 
     kind: str
     value: float | str = ""
+    text: str | None = None
+
+    @property
+    def key(self) -> str:
+        """A column step's key among the arrays. No column that a formula names has a backtick."""
+        return str(self.value) if self.text is None else f"{self.value}`{self.text}"
 
 
 @dataclass(frozen=True)
@@ -53,21 +62,26 @@ class Formula:
         """The values, broadcast over the arrays that are used. Undefined ones are not finite."""
         stack: list[Any] = []
         with np.errstate(all="ignore"):
-            for kind, value in self.steps:
-                if kind == "number":
-                    stack.append(np.float64(value))
-                elif kind == "column":
-                    stack.append(columns[str(value)])
-                elif kind in OPERATIONS:
-                    count, function = OPERATIONS[kind]
+            for step in self.steps:
+                if step.kind == "number":
+                    stack.append(np.float64(step.value))
+                elif step.kind == "column":
+                    stack.append(columns[step.key])
+                elif step.kind in OPERATIONS:
+                    count, function = OPERATIONS[step.kind]
                     stack[-count:] = [function(*stack[-count:])]
                 else:
-                    stack.append(variables[kind])
+                    stack.append(variables[step.kind])
         return stack[0]
 
     @cached_property
+    def inputs(self) -> tuple[Step, ...]:
+        """The steps that read a column."""
+        return tuple(dict.fromkeys(step for step in self.steps if step.kind == "column"))
+
+    @cached_property
     def columns(self) -> tuple[str, ...]:
-        return tuple(dict.fromkeys(str(value) for kind, value in self.steps if kind == "column"))
+        return tuple(dict.fromkeys(str(step.value) for step in self.inputs))
 
     def uses(self, variable: str) -> bool:
         return Step(variable) in self.steps
@@ -86,7 +100,7 @@ class Formula:
     def linearity(self, variable: str) -> int:
         """Whether, between the zeros of its switches, it is CONSTANT, LINEAR or NONLINEAR."""
         stack: list[int] = []
-        for kind, _ in self.steps:
+        for kind, *_ in self.steps:
             if kind not in OPERATIONS:
                 stack.append(LINEAR if kind == variable else CONSTANT)
                 continue
@@ -105,7 +119,7 @@ class Formula:
 
     def _operands(self) -> Iterator[tuple[str, list[tuple[Step, ...]]]]:
         starts: list[int] = []
-        for position, (kind, _) in enumerate(self.steps):
+        for position, (kind, *_) in enumerate(self.steps):
             if kind not in OPERATIONS:
                 starts.append(position)
                 continue

@@ -6,6 +6,7 @@ from typing import NoReturn
 
 from prudent.decisions.formula import COMPARISONS, Formula, Step
 from prudent.errors import CostsError, suggest
+from prudent.tables.words import CATEGORY_GAPS, spell
 
 MAX_LENGTH = 2000
 MAX_NESTING = 40
@@ -13,18 +14,24 @@ MAX_NESTING = 40
 _FUNCTIONS = ("abs", "min", "max", "log", "exp", "sqrt")
 _NUMBER = r"(?:[0-9]+(?:_[0-9]+)*\.?[0-9]*|\.[0-9]+)(?:[eE][+-]?[0-9]+)?"
 _NAME = r"[^\W\d][\w.]*"
-_TOKEN = re.compile(rf"{_NUMBER}|{_NAME}|`[^`]+`|\*\*|[<>=!]=|\S")
+_TEXT = r"\"[^\"]*\"|'[^']*'"
+_TOKEN = re.compile(rf"{_NUMBER}|{_NAME}|{_TEXT}|`[^`]+`|\*\*|[<>=!]=|\S")
 _HINTS = {
     "^": "Write a power as **.",
     "%": "Write a percentage as a fraction, such as 0.15.",
     "=": "Test for equality with ==.",
     ",": "Write numbers with a decimal point and no thousands marks.",
     "`": "Backticks go in pairs around a column's name.",
-    **dict.fromkeys("'\"", "Formulas work on numbers; put a column's name in backticks."),
+    **dict.fromkeys("'\"", "Quotes go in pairs around text."),
+    **dict.fromkeys("\u2018\u2019\u201c\u201d", "Put text in straight quotes."),
     **dict.fromkeys(("and", "&"), "Multiply comparisons to require both: (a > 1) * (b > 2)."),
     **dict.fromkeys(("or", "|"), "Use max to allow either: max(a > 1, b > 2)."),
     "if": "Multiply by a comparison instead: 900 * (outcome > 40).",
 }
+_TEXT_HINT = (
+    'Compare quoted text with one column by == or !=, in brackets: 5 * (plan == "gold"). '
+    "A column's name goes in backticks."
+)
 _GENERAL_HINT = "Write * to multiply, and put a name with spaces or symbols in backticks."
 
 
@@ -69,6 +76,8 @@ class _Parser:
         self.position += 1
 
     def comparison(self) -> None:
+        if self.text_comparison():
+            return
         left = len(self.steps)
         self.sum()
         repeated: list[Step] = []
@@ -81,6 +90,24 @@ class _Parser:
             self.steps += [Step("-"), Step(sign), *[Step("*")] * chained]
             if len(self.steps) - left > 2 * MAX_LENGTH:
                 self.fail("it chains too many comparisons", "Work some out as a column.")
+
+    def text_comparison(self) -> bool:
+        """Read `column == "text"`, either way round, if that is the whole comparison."""
+        ahead = [token for token, _ in self.tokens[self.position : self.position + 4]]
+        if len(ahead) < 4 or ahead[1] not in ("==", "!=") or ahead[3] not in ("", ")", ","):
+            return False
+        name, text = ahead[2::-2] if re.fullmatch(_TEXT, ahead[0]) else ahead[:3:2]
+        if not re.fullmatch(_TEXT, text) or not re.fullmatch(f"{_NAME}|`[^`]+`", name):
+            return False
+        if name in self.variables:
+            hint = f"Give a cost for each class. For a column, write `{name}`."
+            self.fail(f"{name} is a number, not text", hint)
+        if spell(text[1:-1]) in CATEGORY_GAPS:
+            self.fail(f"{text} is a gap, not a value", "Fill such cells with a word, and name it.")
+        match = Step("column", name.strip("`"), text[1:-1])
+        self.steps += [match] if ahead[1] == "==" else [Step("number", 1.0), match, Step("-")]
+        self.position += 3
+        return True
 
     def sum(self) -> None:
         self.series(self.product, "+", "-")
@@ -149,7 +176,7 @@ class _Parser:
         token, start = self.tokens[self.position]
         if not token:
             self.fail("it ends too soon", "A value or a closing bracket is missing.")
-        hint = _HINTS.get(token, _GENERAL_HINT)
+        hint = _TEXT_HINT if re.fullmatch(_TEXT, token) else _HINTS.get(token, _GENERAL_HINT)
         self.fail(f"{token!r} is out of place at character {start + 1}", hint)
 
     def fail(self, problem: str, hint: str) -> NoReturn:

@@ -22,7 +22,7 @@ def perfect_information_value(
     No test is worth more. Limits and surcharges are left out. The arguments are those of `decide`.
     """
     costs = suited(costs, belief)
-    columns = read_columns(costs.columns, data, len(belief))
+    columns = read_columns(costs.inputs, data, len(belief))
     if costs.quantity:
         now = best_quantities(belief, costs.quantity, columns, data)[1]
         return np.maximum(now - _cost_if_known(belief, costs.quantity, columns), 0)

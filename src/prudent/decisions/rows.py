@@ -5,23 +5,31 @@ from collections.abc import Sequence
 import numpy as np
 import pandas as pd
 
+from prudent.decisions.formula import Step
 from prudent.errors import CostsError, suggest
 from prudent.numerics.arrays import Bools, Floats, Table
-from prudent.tables.column import as_numbers
+from prudent.tables.column import Column, as_numbers
 from prudent.tables.frames import as_frame, match_column
-from prudent.tables.words import locate
+from prudent.tables.labels import match_labels
+from prudent.tables.words import CATEGORY_GAPS, caseless, distinct, locate, per_row, spell
+
+_TRUTHS = ("true", "false", "yes", "no", "t", "f", "y", "n", "1", "0")
 
 
-def read_columns(names: Sequence[str], data: Table, rows: int) -> dict[str, Floats]:
-    """The named columns as finite numbers, each of shape (rows,)."""
+def read_columns(
+    inputs: Sequence[str | Step], data: Table, rows: int, user: str = "the costs"
+) -> dict[str, Floats]:
+    """Columns, or a formula's `inputs`, as finite numbers of shape (rows,). Errors name `user`."""
+    steps = [Step("column", each) if isinstance(each, str) else each for each in inputs]
     if data is None:
-        if names:
-            raise CostsError(f"The costs use the column {names[0]!r}. Pass the rows as data.")
+        if steps:
+            raise CostsError(f"The costs use the column {steps[0].value!r}. Pass the rows as data.")
         return {}
     frame = as_frame(data)
     if len(frame) != rows:
         raise CostsError(f"The table has {len(frame):,} rows but there are {rows:,} predictions.")
-    return {name: _read_column(name, frame) for name in names}
+    found = {step: _find(str(step.value), frame, user) for step in steps}
+    return {step.key: _read(cells, step.text, user) for step, cells in found.items()}
 
 
 def require(valid: Bools, problem: str, data: Table) -> None:
@@ -38,18 +46,36 @@ def require_finite(values: Floats, what: str, data: Table) -> Floats:
     return values
 
 
-def _read_column(name: str, frame: pd.DataFrame) -> Floats:
+def _find(name: str, frame: pd.DataFrame, user: str) -> pd.Series:
     found = name if name in frame.columns else match_column(name, frame.columns)
     if found is None:
         raise CostsError(
-            f"The costs use the column {name!r}, which the table lacks. "
-            + suggest(name, frame.columns)
+            f"The table lacks the column {name!r}, named in {user}. "
+            f'{suggest(name, frame.columns)} Text goes in quotes: "{name}".'
         )
-    cells = frame[found]
-    values = as_numbers(cells)
+    return frame[found]
+
+
+def _read(cells: pd.Series, text: str | None, user: str) -> Floats:
+    values = as_numbers(cells) if text is None else _equals(cells, text, user)
     if not (finite := np.isfinite(values)).all():
         raise CostsError(
-            f"{locate(cells, int(finite.argmin()))}: a decision needs a finite number here, but "
-            "the cell is empty or infinite. Fill it in, or leave the row out."
+            f"{locate(cells, int(finite.argmin()))}: {user} cannot be worked out, as the cell is "
+            "empty or infinite. Fill it in, or leave the row out."
         )
     return values
+
+
+def _equals(cells: pd.Series, text: str, user: str) -> Floats:
+    """1 where the cell is this text, matched as labels are; 0 where it is not; NaN for a gap."""
+    codes, found = distinct(cells)
+    kind, wanted = pd.api.types.infer_dtype(found), [text]
+    if kind == "boolean" and caseless(text) in _TRUTHS:
+        # A file's yes and no are read as booleans.
+        wanted = Column(text, "boolean").typed(pd.Series(wanted)).tolist()
+    elif kind in ("boolean", "datetime", "datetime64", "date"):
+        held = "true or false" if kind == "boolean" else "dates"
+        raise CostsError(f"Column {cells.name!r} holds {held}, so it is never {text!r} in {user}.")
+    equal = np.where(match_labels(found, wanted) == 0, 1.0, 0.0)
+    equal[[spell(value) in CATEGORY_GAPS for value in found]] = np.nan
+    return per_row(equal, codes, np.nan)

@@ -112,7 +112,7 @@ def _option_costs(imputed: Imputations, costs: Costs, slot_values: dict[str, flo
         scarcity = [slot_values.get(action, 0.0) for action in costs.actions]
         surcharged = expected_costs(belief, costs, completed) + costs.surcharges + scarcity
         return surcharged.reshape(*shape, -1)
-    columns = read_columns(costs.columns, completed, len(belief))
+    columns = read_columns(costs.inputs, completed, len(belief))
     best = best_quantities(belief, costs.quantity, columns, completed)[0]
     options = best[_at_quantiles(best.reshape(shape), imputed.weights, _QUANTITIES)]
     repeated = np.repeat(options.T, shape[1], axis=1)

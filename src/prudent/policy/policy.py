@@ -17,9 +17,10 @@ from prudent.decisions import (
     shift_base_rate,
 )
 from prudent.decisions.base_rates import Rates
+from prudent.decisions.conditions import unseen_texts
 from prudent.decisions.costs import as_costs
 from prudent.distributions import Distribution
-from prudent.errors import CostsError, PrudentError, suggest
+from prudent.errors import CostsError, PrudentError, suggest, warn
 from prudent.models.base import Model
 from prudent.models.predictive import inputs_for, predict_dist
 from prudent.numerics.arrays import Table
@@ -73,6 +74,10 @@ class Policy:
                 f"The costs use the target column {target!r}, which is not known when a row is "
                 "decided. Give a cost for each class, or write outcome in the formula."
             )
+        columns = getattr(model, "schema_", Schema(())).columns
+        levels = {column.name: column.levels for column in columns if column.levels}
+        for sentence in unseen_texts(costs.inputs, levels, "the costs"):
+            warn(sentence)
         self.measurements = _measurements(model, measurements) if costs.tests else None
         self.calibration = calibration or _calibration(model)
         self._prices = _prices(costs, self.measurements)

@@ -12,7 +12,8 @@ from prudent.errors import PrudentError
 from prudent.models.predictive import predict_dist
 from prudent.numerics.arrays import Floats, Ints, Table, random_rows
 from prudent.tables import Schema
-from prudent.tables.frames import as_frame
+from prudent.tables.column import as_numbers
+from prudent.tables.frames import as_frame, find_column
 from prudent.tables.labels import match_labels
 
 _MAX_POINTS = 2000
@@ -98,10 +99,16 @@ def decision_regions(
         return predict_dist(model, rows.to_numpy() if isinstance(X, np.ndarray) else rows)
 
     costs = (costs or Costs({})).for_outcome(model.classes_)
-    hidden = [name for name in costs.columns if name not in grid]
-    values = Schema.learn(frame).select(hidden).arrays(frame).values() if hidden else ()
-    typical = {name: float(np.nanmedian(cells)) for name, cells in zip(hidden, values, strict=True)}
-    notes = [f"{name} is held at its median, {value:g}." for name, value in typical.items()]
+    compared = {step.value for step in costs.inputs if step.text is not None}
+    typical, notes = dict[str, Any](), []
+    for name in (name for name in costs.columns if name not in grid):
+        cells = frame[find_column(name, frame.columns)]
+        if name in compared:
+            typical[name] = cells.mode()[0]
+            notes.append(f"{name} is held at its commonest value, {typical[name]}.")
+        else:
+            typical[name] = float(np.nanmedian(as_numbers(cells)))
+            notes.append(f"{name} is held at its median, {typical[name]:g}.")
     surcharged = expected_costs(predict(grid), costs, grid.assign(**typical)) + costs.surcharges
     if costs.limits(len(frame)):
         # A grid is not a queue of cases, so a limit acts through what a slot is worth on the rows.
