@@ -6,11 +6,13 @@ from dataclasses import dataclass
 from functools import partial
 from typing import Any, TypeVar
 
+import numpy as np
 import pandas as pd
 
 from prudent.data.roles import Roles
 from prudent.data.sampling import sample_table
 from prudent.data.scan import Scan, Typing
+from prudent.data.targets import as_counts
 from prudent.numerics.arrays import Ints, Table
 from prudent.tables import Source
 from prudent.tables.frames import as_frame
@@ -51,7 +53,8 @@ class BatchedDataset:
         typing: Typing = as_frame
         frame = cells
         if isinstance(scan.data, Source):
-            unused = [name for name in scan.names if name not in {*inputs, *roles.named.values()}]
+            used = {*inputs, *roles.needed(scan.names)}
+            unused = [name for name in scan.names if name not in used]
             converter = scan.data.converter(ignore=unused, sample=cells)
             with gathering() if every_level else nullcontext():  # a whole pass gives these notes
                 frame, typing = converter.frame(cells), converter.without(unused).frame
@@ -86,7 +89,12 @@ class _Splitter:
 
     def __call__(self, frame: pd.DataFrame) -> tuple[Table, Table, Table]:
         y = frame[self.roles.target] if self.roles.target else None
-        return frame[self.inputs], y, self.roles.arguments(frame).get("sample_weight")
+        given = self.roles.arguments(frame)
+        weights = given["sample_weight"].to_numpy() if self.roles.weight else None
+        if self.roles.count:
+            counts = as_counts(given["counts"], np.ones(len(frame), dtype=bool))
+            weights = counts if weights is None else counts * weights
+        return frame[self.inputs], y, weights
 
     def summary(
         self, summarise: Callable[..., Summary], cells: pd.DataFrame, _: Ints

@@ -1,4 +1,4 @@
-"""Rows in memory, each with its outcome, weight, group and time."""
+"""Rows in memory, each with its outcome and what else is known of how it was observed."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -7,7 +7,7 @@ from typing import Any, Self
 import numpy as np
 import pandas as pd
 
-from prudent.data.targets import as_target
+from prudent.data.targets import as_censored, as_counts, as_target, check_row_order
 from prudent.errors import PrudentError
 from prudent.numerics.arrays import Bools, Floats, Ints, Labels
 from prudent.outcomes import Outcome
@@ -15,7 +15,7 @@ from prudent.validation.estimates import checked_weights
 from prudent.validation.scores import outcome_column
 from prudent.validation.splits import per_row
 
-_PER_ROW = ("inputs", "target", "weights", "rows", "groups", "time")
+_PER_ROW = ("inputs", "target", "weights", "rows", "groups", "time", "censored", "entry", "counts")
 
 
 @dataclass(frozen=True)
@@ -30,6 +30,9 @@ class Dataset:
     groups, time : one value for each row, or None
     name : the target's
     unlabelled : how many rows were left out for want of a target
+    censored : where the target is only a lower bound, or None
+    entry : the time after which each row could be observed, -inf for none; or None
+    counts : how many cases each row stands for, or None. The weights include them.
     """
 
     inputs: Any
@@ -40,6 +43,9 @@ class Dataset:
     time: pd.Series | None = None
     name: str | None = None
     unlabelled: int = 0
+    censored: Bools | None = None
+    entry: Floats | None = None
+    counts: Floats | None = None
 
     @classmethod
     def of(
@@ -50,6 +56,8 @@ class Dataset:
         groups: Any = None,
         time: Any = None,
         *,
+        censored: Any = None,
+        counts: Any = None,
         outcome: Outcome | None = None,
         several: bool = False,
         start: int = 0,
@@ -65,6 +73,15 @@ class Dataset:
         if groups is not None and time is not None:
             raise PrudentError("Rows are split by group or by time, not by both. Give one of them.")
         count = len(inputs)
+        check_row_order(
+            inputs,
+            y=y,
+            sample_weight=sample_weight,
+            groups=groups,
+            time=time,
+            censored=censored,
+            counts=counts,
+        )
         if outcome is None:
             target = as_target(y, count, several=several)
             known = ~pd.isna(target).any(axis=tuple(range(1, target.ndim)))
@@ -72,14 +89,19 @@ class Dataset:
             target, known = outcome.match(per_row(outcome_column(y), count, "y"))
         if sample_weight is not None and not np.asarray(sample_weight).ndim:
             sample_weight = np.full(count, sample_weight)
+        counts = None if counts is None else as_counts(per_row(counts, count, "counts"), known)
+        if censored is not None:
+            censored = as_censored(per_row(censored, count, "censored"), known)
         every = cls(
             inputs,
             target,
-            checked_weights(sample_weight, count),
+            checked_weights(sample_weight, count) * (1 if counts is None else counts),
             np.arange(start, start + count),
             None if groups is None else per_row(groups, count, "groups"),
             None if time is None else per_row(time, count, "time"),
             None if getattr(y, "name", None) is None else str(y.name),
+            censored=censored,
+            counts=counts,
         )
         usable = known & (every.weights > 0)
         kept = every if usable.all() else every.take(np.flatnonzero(usable))

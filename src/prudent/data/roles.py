@@ -2,54 +2,84 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
-from typing import Any, Self
+from typing import Any, Protocol, Self
 
 import numpy as np
 import pandas as pd
 
+from prudent.data.targets import require
 from prudent.errors import PrudentError, TableError
-from prudent.numerics.arrays import Floats
+from prudent.numerics.arrays import Bools
 from prudent.tables.column import as_numbers
 from prudent.tables.frames import find_column
-from prudent.tables.words import locate
 
 # Each role that is one column, with the argument of `fit` and `Dataset.of` that takes its values.
-_ARGUMENTS = {"weight": "sample_weight", "group": "groups", "time": "time"}
+_ARGUMENTS = {"weight": "sample_weight", "group": "groups", "time": "time", "count": "counts"}
+# Time is evidence, by season and trend. The other two are needed to predict, so a model sees them.
+_SEEN = ("time", "survived", "exposure")
+
+
+class RowTest(Protocol):
+    """A formula that is true or false in each row."""
+
+    columns: tuple[str, ...]
+
+    def mask(self, frame: pd.DataFrame) -> Bools: ...
 
 
 @dataclass(frozen=True)
 class Roles:
-    """The names of the columns that are not ordinary inputs."""
+    """The names of the columns that are not ordinary inputs, and the test for censored rows."""
 
     target: str | None
     ignore: tuple[str, ...] = ()
     weight: str | None = None
     group: str | None = None
     time: str | None = None
+    count: str | None = None
+    survived: str | None = None
+    exposure: str | None = None
+    censored: RowTest | None = None
 
     def among(self, names: Iterable[str]) -> Self:
         """These roles, checked, with each column spelt as the table spells it."""
         names = list(names)
         found: dict[str, Any] = {role: find_column(n, names) for role, n in self.named.items()}
         roles = replace(self, **found, ignore=tuple(find_column(n, names) for n in self.ignore))
-        if [*found.values(), *roles.ignore].count(roles.target) > 1:
+        others = [name for role, name in found.items() if role not in ("target", "survived")]
+        if roles.target in (*others, *roles.ignore):
             raise PrudentError(f"{roles.target!r} is the target, so it can have no other role.")
+        roles.needed(names)
         return roles
 
     @property
     def named(self) -> dict[str, str]:
         """The column of each role that has one."""
-        return {role: name for role in ("target", *_ARGUMENTS) if (name := getattr(self, role))}
+        roles = dict.fromkeys(("target", *_ARGUMENTS, *_SEEN))
+        return {role: name for role in roles if (name := getattr(self, role))}
+
+    def needed(self, names: Iterable[str]) -> set[str]:
+        """The columns that have a role, or that the test for censoring reads."""
+        names, tested = list(names), self.censored.columns if self.censored else ()
+        return {*self.named.values(), *(find_column(name, names) for name in tested)}
 
     def inputs(self, names: Iterable[str]) -> list[str]:
-        """The columns that a model may see. Time is one, as season and trend are evidence."""
-        hidden = {*self.ignore, *(name for role, name in self.named.items() if role != "time")}
-        return [name for name in names if name not in hidden]
+        """The columns that a model is given."""
+        names = list(names)
+        hidden = {*self.ignore, *(self.needed(names) - {self.time})}
+        return [name for name in names if name not in hidden - {self.survived, self.exposure}]
 
     def arguments(self, frame: pd.DataFrame) -> dict[str, Any]:
-        """The rows' weights, groups and times, as `fit` and `Dataset.of` take them."""
-        given = {_ARGUMENTS[role]: frame[n] for role, n in self.named.items() if role != "target"}
-        return given | ({"sample_weight": _weights(frame[self.weight])} if self.weight else {})
+        """What `fit` and `Dataset.of` take beside the inputs and the target."""
+        given = {_ARGUMENTS[role]: frame[n] for role, n in self.named.items() if role in _ARGUMENTS}
+        if self.weight:
+            given["sample_weight"] = _weights(frame[self.weight])
+        if self.censored:
+            # A row without a target need not say whether it is censored.
+            known = frame[self.target].notna().to_numpy()
+            given["censored"] = np.zeros(len(frame), dtype=bool)
+            given["censored"][known] = self.censored.mask(frame[known])
+        return given
 
     def labelled(self, frame: pd.DataFrame) -> pd.DataFrame:
         """The rows that have a target."""
@@ -67,11 +97,8 @@ class Roles:
         return rows, [note] * (len(rows) < len(frame))
 
 
-def _weights(cells: pd.Series) -> Floats:
+def _weights(cells: pd.Series) -> pd.Series:
     weights = as_numbers(cells)
-    if not (sound := np.isfinite(weights) & (weights >= 0)).all():
-        raise TableError(
-            f"{locate(cells, int(sound.argmin()))}: a weight counts how often a row occurs, so it "
-            "must be a number, 0 or more."
-        )
-    return weights
+    rule = "a weight counts how often a row occurs, so it must be a number, 0 or more."
+    require(cells, np.isfinite(weights) & (weights >= 0), rule)
+    return pd.Series(weights, cells.index, name=cells.name)

@@ -1,12 +1,14 @@
-"""Checks on the outcomes and weights that a model is given."""
+"""Checks on the outcomes, weights, counts and censoring that a model is given."""
 
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from prudent.errors import PrudentError
-from prudent.numerics.arrays import Floats, Ints, Labels
+from prudent.errors import PrudentError, TableError, warn
+from prudent.numerics.arrays import Bools, Floats, Ints, Labels
+from prudent.tables.column import as_numbers
+from prudent.tables.words import locate
 from prudent.validation.estimates import checked_weights
 
 MOST_CLASSES = 1000
@@ -19,6 +21,52 @@ def as_weights(sample_weight: Any, rows: int) -> Floats:
     if not weights.any():
         raise PrudentError("Every weight is zero, which leaves no row to learn from.")
     return weights
+
+
+def as_counts(cells: pd.Series, known: Bools) -> Floats:
+    """How many cases each row stands for. Only the rows with a `known` target need one."""
+    counts = np.where(known, as_numbers(cells), 0)
+    require(
+        cells.rename(cells.name or "counts"),
+        np.isfinite(counts) & (counts >= 0) & (np.floor(counts) == counts),
+        "a count of cases must be a whole number, 0 or more. To say only how much rows matter "
+        "against each other, give weights.",
+    )
+    return counts
+
+
+def as_censored(cells: pd.Series, known: Bools) -> Bools:
+    require(
+        cells.rename(cells.name or "censored"),
+        cells.isin([0, 1]).to_numpy() | ~known,
+        "censored must be true where the outcome is only a lower bound, and false elsewhere. Give "
+        'a comparison, such as table["status"] == "alive".',
+    )
+    return cells.isin([1]).to_numpy()
+
+
+def require(cells: pd.Series, sound: Bools, rule: str) -> None:
+    """Refuse the first cell that breaks the rule, by its place."""
+    if not sound.all():
+        raise TableError(f"{locate(cells, int(sound.argmin()))}: {rule}")
+
+
+def check_row_order(inputs: Any, **given: Any) -> None:
+    """Warn where pandas would pair rows otherwise than their positions do."""
+    if not isinstance(inputs, pd.DataFrame):
+        return
+    for name, values in given.items():
+        if (
+            isinstance(values, pd.Series | pd.DataFrame)
+            and len(values) == len(inputs)
+            and not values.index.equals(inputs.index)
+            and values.index.isin(inputs.index).all()
+        ):
+            warn(
+                f"X and {name} have the same index labels in a different order, and rows are "
+                f"paired by position. To pair them by label, give {name}.loc[X.index]; if the "
+                f"positions are right, give {name}.to_numpy()."
+            )
 
 
 def as_target(y: Any, rows: int, *, several: bool = False) -> Labels:

@@ -91,7 +91,7 @@ def train(
         if costs is not None:
             target = kind.training_target(rows[roles.target])
             costs.for_outcome(None if kind.labels is None else list(target.unique()))
-            read_columns(costs.columns, rows, len(rows))
+            read_columns(costs.inputs, rows, len(rows))
         fit_rows(model, rows, roles, kind)
     else:
         rows = fit_batches(model, Scan(source, n_jobs), roles, seed=seed, outcome=kind)

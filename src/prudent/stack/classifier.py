@@ -1,6 +1,7 @@
 """The default model of a class."""
 
 from collections.abc import Callable
+from dataclasses import replace
 from functools import partial
 from typing import Any, Self
 
@@ -67,7 +68,7 @@ class Classifier(ClassifierModel, Stack):
         Rows are then held out in the same way.
         """
         data = self._dataset(X, y, sample_weight, groups=groups, time=time)
-        labels, weights, rows = data.target, data.weights, data.rows
+        labels, weights = data.target, data.weights
         codes = self._learn_classes(labels, weights)
         classes = len(self.classes_)
         common = np.argsort(-self.base_rate_, kind="stable")[:_CLASSES_IN_EVIDENCE]
@@ -92,8 +93,8 @@ class Classifier(ClassifierModel, Stack):
             self._labelled(cross_fitted),
             self._labelled(baseline_probabilities(self.blend_, training)),
         )
-        held_out = HeldOut(
-            rows[held], labels[held], belief, guess, weights[held], training.folds.blocks
+        held_out = HeldOut.of(
+            replace(data, inputs=None).take(held), belief, guess, training.folds.blocks
         )
         alone = {
             name: float(np.average(losses(each), weights=weights[held]))

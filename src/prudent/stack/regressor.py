@@ -82,7 +82,7 @@ class Regressor(RegressorModel, Stack):
         Rows are then held out in the same way.
         """
         data = self._dataset(X, y, sample_weight, groups=groups, time=time)
-        numbers, weights, rows = numeric_target(data.target), data.weights, data.rows
+        numbers = numeric_target(data.target)
         outcome = number_outcome(self.outcome, numbers)
         self.outcome_ = outcome.name
         # Normal scores of the ranks, so that no extreme outcome rules a level's or a word's effect.
@@ -95,9 +95,8 @@ class Regressor(RegressorModel, Stack):
         else:
             self.notes_.append(CONSTANT_TARGET)
             self.atoms_, specs, belief, alone = numbers[:1].copy(), {}, guess, {}
-        held_out = HeldOut(
-            rows[held], numbers[held], belief, guess, weights[held], training.folds.blocks
-        )
+        rows = replace(data, inputs=None, target=numbers).take(held)
+        held_out = HeldOut.of(rows, belief, guess, training.folds.blocks)
         shares = self.blend_.weights if self.blend_ else np.zeros(0)
         self._summarise(
             held_out,

@@ -1,9 +1,13 @@
 """The cross-validated results of a fit."""
 
 from dataclasses import dataclass
+from typing import Any
 
+import pandas as pd
+
+from prudent.data import Dataset
 from prudent.distributions import Distribution
-from prudent.numerics.arrays import Floats, Ints, Labels
+from prudent.numerics.arrays import Bools, Floats, Ints, Labels
 
 
 @dataclass(frozen=True)
@@ -42,6 +46,7 @@ class HeldOut:
     outcome, weights : those of the rows
     belief, guess : from the blend, and from the other rows' outcomes alone
     blocks : each row's group or period; None where rows are independent
+    time, censored, entry, counts : as in `Dataset`. A row may recur, for a part of its count.
     """
 
     rows: Ints
@@ -50,3 +55,13 @@ class HeldOut:
     guess: Distribution
     weights: Floats
     blocks: Ints | None
+    time: pd.Series | None = None
+    censored: Bools | None = None
+    entry: Floats | None = None
+    counts: Floats | None = None
+
+    @classmethod
+    def of(cls, data: Dataset, belief: Distribution, guess: Distribution, blocks: Any) -> "HeldOut":
+        """For the rows of `data`, which are the held-out ones."""
+        observed = data.time, data.censored, data.entry, data.counts
+        return cls(data.rows, data.target, belief, guess, data.weights, blocks, *observed)
