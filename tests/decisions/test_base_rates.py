@@ -30,6 +30,7 @@ def test_a_weak_model_is_called_weak(gap):
 
 
 @pytest.mark.filterwarnings("ignore::prudent.errors.PrudentWarning")
+@pytest.mark.slow
 def test_calibrating_first_removes_the_bias_and_the_interval_covers():
     rng, raw, estimates = np.random.default_rng(1), [], []
     for _ in range(100):
@@ -40,6 +41,33 @@ def test_calibrating_first_removes_the_bias_and_the_interval_covers():
     assert np.mean(raw) > 0.18
     assert np.mean([estimate.rates[1] for estimate in estimates]) == pytest.approx(0.1, abs=0.01)
     assert 0.82 <= np.mean([each.lower[1] < 0.1 < each.upper[1] for each in estimates]) <= 0.97
+
+
+@pytest.mark.filterwarnings("ignore::prudent.errors.PrudentWarning")
+@pytest.mark.parametrize("rates", [[0.95, 0.05], [0.6, 0.3, 0.1]])
+def test_noise_does_not_move_the_base_rate_but_a_real_doubling_does(rates):
+    rng, trained = np.random.default_rng(2), dict(enumerate(rates))
+    doubled = [rates[0] - rates[-1], *rates[1:-1], 2 * rates[-1]]
+
+    def estimate(now, gap):
+        (old, truth), new = world(rng, 4000, rates, gap), world(rng, 3000, now, gap)[0]
+        calibration = Calibration.learn(shift_base_rate(old, trained), truth)
+        return estimate_base_rate(shift_base_rate(new, trained), calibration=calibration)
+
+    still = [estimate(rates, 0.7) for _ in range(20)]
+    last = len(rates) - 1
+    assert np.mean([abs(each.rates[last] - rates[-1]) for each in still]) < 0.002
+    assert sum("no clear change" in each.sentences()[-1] for each in still) >= 17
+    assert estimate(doubled, 3).rates[last] == pytest.approx(doubled[-1], rel=0.15)
+
+
+def test_a_rare_class_that_may_have_doubled_is_not_called_reliable():
+    rng = np.random.default_rng(0)
+    belief = shift_base_rate(world(rng, 1000, [0.97, 0.03], 1.0)[0], {1: 0.02})
+    with pytest.warns(PrudentWarning, match="too weak"):
+        estimate = estimate_base_rate(belief)
+    assert estimate.upper[1] - estimate.lower[1] < 0.15
+    assert estimate.rates[1] == pytest.approx(0.02)
 
 
 def test_classes_left_out_keep_their_proportions():

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from typing import Annotated, Any
 
 import numpy as np
-from scipy.special import log_softmax, ndtri, softmax
+from scipy.special import chdtrc, log_softmax, ndtri, softmax
 
 from prudent.decisions.base_rates import Rates, classes_only, trained_rates
 from prudent.distributions import Categorical, Distribution
@@ -13,6 +13,9 @@ from prudent.numerics.arrays import Floats, Shape
 
 _ASSUMED_ROWS = 1000  # the labelled rows behind probabilities that come with no calibration
 _TOO_WIDE = 0.15  # an interval wider than this is not called reliable
+# Firm thresholding of the change, by its z-score: none of it is taken below the first, and all of
+# it above the second. A weak model turns mere noise into a large change.
+_EVIDENCE = (2.0, 4.0)
 
 
 @dataclass(frozen=True)
@@ -59,7 +62,8 @@ class Calibration:
 class BaseRateEstimate:
     """Each class's estimated share, by label, with the ends of an interval.
 
-    `reliable` is false if an interval is too wide to act on.
+    `reliable` is false if an interval is too wide to act on. `taken` is how far the rates have
+    moved, from 0 at the training shares to 1 at the maximum-likelihood ones.
     """
 
     rates: dict[Any, float]
@@ -67,13 +71,22 @@ class BaseRateEstimate:
     upper: dict[Any, float]
     confidence: float
     reliable: bool
+    taken: float = 1.0
 
     def sentences(self) -> list[str]:
-        return [
+        sentences = [
             f"An estimated {rate:.1%} of the rows are '{label}' ({self.confidence:.0%} interval "
             f"{self.lower[label]:.1%} to {self.upper[label]:.1%})."
             for label, rate in self.rates.items()
         ]
+        if not self.taken:
+            sentences.append("The rows show no clear change, so the training shares are kept.")
+        elif self.taken < 1:
+            sentences.append(
+                f"The evidence of a change is modest, so the shares have moved only "
+                f"{self.taken:.0%} of the way from those in training to the likeliest ones."
+            )
+        return sentences
 
 
 def estimate_base_rate(
@@ -83,8 +96,9 @@ def estimate_base_rate(
     calibration: Calibration | None = None,
     confidence: float = 0.9,
 ) -> BaseRateEstimate:
-    """The maximum-likelihood shares of the classes, with a warning if they are too uncertain.
+    """The shares of the classes, with a warning if they are too uncertain.
 
+    They move from the training shares to the maximum-likelihood ones as the evidence grows.
     It assumes that each class looks as it did in training. Drift in the inputs misleads it.
 
     Parameters
@@ -108,20 +122,26 @@ def estimate_base_rate(
         probabilities, counts = belief.probabilities, _ASSUMED_ROWS * trained_rates(belief, trained)
     former = counts / counts.sum()
     likelihoods = probabilities / former
-    rates = _maximum_likelihood(likelihoods, former)
-    margin = ndtri((1 + confidence) / 2) * _standard_errors(likelihoods, rates, counts)
-    lower, upper = np.maximum(rates - margin, 0), np.minimum(rates + margin, 1)
-    widest = int(np.argmax(upper - lower))
-    reliable = bool(upper[widest] - lower[widest] <= _TOO_WIDE)
+    likeliest = _maximum_likelihood(likelihoods, former)
+    covariance = _covariance(likelihoods, likeliest, counts)
+    before = former if belief.base_rate is None and not trained else trained_rates(belief, trained)
+    taken = _share_supported((likeliest - before)[:-1], covariance)
+    rates = before + taken * (likeliest - before)
+    errors = np.sqrt(np.abs(np.r_[np.diag(covariance), covariance.sum()]))
+    margin = ndtri((1 + confidence) / 2) * errors
+    lower, upper = np.clip(likeliest - margin, 0, rates), np.clip(likeliest + margin, rates, 1)
+    # A rare class's interval can be narrow in points, and yet leave open whether it has doubled.
+    in_doubt = (upper - lower > _TOO_WIDE) | ((taken < 1) & (upper > 2 * rates))
+    widest, reliable = int(np.argmax((upper - lower) * in_doubt)), not in_doubt.any()
     if not reliable:
         warn(
             "The model is too weak, or the rows too few, to estimate the base rate: the share of "
-            f"'{belief.labels[widest]}' could be anything from {lower[widest]:.0%} to "
-            f"{upper[widest]:.0%}. State the base rate instead, or label a sample of the rows."
+            f"'{belief.labels[widest]}' could be anything from {lower[widest]:.1%} to "
+            f"{upper[widest]:.1%}. State the base rate instead, or label a sample of the rows."
         )
     labels = belief.labels.tolist()
     share, low, high = (dict(zip(labels, v.tolist(), strict=True)) for v in (rates, lower, upper))
-    return BaseRateEstimate(share, low, high, confidence, reliable)
+    return BaseRateEstimate(share, low, high, confidence, reliable, taken)
 
 
 def _logs(belief: Categorical) -> Floats:
@@ -149,8 +169,18 @@ def _maximum_likelihood(likelihoods: Floats, former: Floats) -> Floats:
     return softmax(found.x)
 
 
-def _standard_errors(likelihoods: Floats, rates: Floats, counts: Floats) -> Floats:
-    """A sandwich estimate. Each class's mean score is known only from its labelled rows."""
+def _share_supported(change: Floats, covariance: Floats) -> float:
+    """How much of an estimated change to take, by Wald's test of no change."""
+    wald = change @ np.linalg.lstsq(covariance, change)[0]
+    z_score = -ndtri(chdtrc(len(change), max(wald, 0)) / 2)
+    return float(np.interp(z_score, _EVIDENCE, (0, 1)))
+
+
+def _covariance(likelihoods: Floats, rates: Floats, counts: Floats) -> Floats:
+    """A sandwich estimate for all the rates but the last.
+
+    Each class's mean score is known only from its labelled rows.
+    """
     ratios = likelihoods / (likelihoods @ rates)[:, None]
     rows, scores = len(ratios), ratios[:, :-1] - ratios[:, -1:]
     information = scores.T @ scores / rows
@@ -159,5 +189,4 @@ def _standard_errors(likelihoods: Floats, rates: Floats, counts: Floats) -> Floa
     labelled = (scores.T * (within @ importance)) @ scores - (means.T * importance) @ means
     floor = 1e-9 * np.eye(len(information))
     inverse = np.linalg.inv(information + floor)
-    covariance = inverse / rows + inverse @ labelled @ inverse
-    return np.sqrt(np.abs(np.r_[np.diag(covariance), covariance.sum()]))
+    return inverse / rows + inverse @ labelled @ inverse
