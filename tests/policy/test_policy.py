@@ -110,6 +110,35 @@ def test_a_gap_means_what_it_did_in_training_but_an_absent_column_means_nothing(
     assert policy.decide({"hum": 0})["p_worn"][0] == pytest.approx(0.3, abs=0.1)
 
 
+def test_offering_a_test_leaves_the_belief_of_a_model_of_the_known_columns(examples):
+    X = prudent.read_table(examples / "iris.csv")
+    y, sepals = X.pop("Species"), X.iloc[:, :2]
+    costs = Costs.from_file(examples / "iris.toml")
+    offered = costs.statement | {"tests": dict.fromkeys(X.columns[2:], 0.1)}
+    choices = Policy(GaussianClassifier().fit(X, y), offered).decide(sepals)
+    assert choices["p_virginica"][0] < 0.01
+    assert pd.isna(choices["next_test"][0])
+    assert costs.realised(choices["action"], y).mean() < 0.38
+    assert choices["expected_cost"].mean() == pytest.approx(0.37, abs=0.04)
+
+
+def test_a_skewed_column_still_tells_what_a_test_would_find():
+    X, y = bearings(600)
+    X["hum"] = np.exp(3 * X["reading"])
+    policy = Policy(LogisticClassifier().fit(X, y), {"tests": {"reading": 0.1}})
+    before, after = policy.predict_dist(X[["hum"]]), policy.predict_dist(X)
+    assert np.abs(before.mass("worn") - after.mass("worn")).mean() < 0.03
+
+
+def test_a_test_is_valued_from_the_belief_that_a_telling_gap_gives():
+    X, y = bearings(1000)
+    X.loc[(y == "worn") & (X.index < 150), "reading"] = np.nan
+    policy = Policy(LogisticClassifier().fit(X, y), {"actions": ALARM, "tests": {"reading": 0}})
+    choice = policy.decide({"hum": 0, "reading": None}).iloc[0]
+    assert choice["test_value"] <= choice["perfect_information_value"] < 0.2
+
+
+@pytest.mark.slow
 def test_a_test_is_valued_for_a_quantity_given_what_is_known():
     rng = np.random.default_rng(0)
     known, extra = rng.normal(size=(2, 2000))
@@ -136,6 +165,7 @@ def test_a_policy_with_tests_is_saved_whole_and_judged_as_it_acts(model, tmp_pat
     assert prudent.evaluate(policy, X[["hum"]], y).costs.realised.value == (y == "normal").mean()
 
 
+@pytest.mark.slow
 def test_choosing_tests_by_penguin_beats_never_testing_and_the_best_single_test(examples):
     spent = runpy.run_path(examples / "penguin_tests.py")["spent"].mean()
     assert len(spent) == 5

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Annotated, Any
+from typing import Annotated, Literal
 
 import numpy as np
 import pandas as pd
@@ -10,14 +10,18 @@ import pandas as pd
 from prudent.errors import CostsError
 from prudent.models.base import MOST_EXAMPLES
 from prudent.numerics.arrays import Bools, Floats, Ints, Labels, Shape, Table
+from prudent.policy.proximity import Proximity
 from prudent.tables import Column, Schema
 from prudent.tables.frames import as_frame
 from prudent.tables.labels import GAP
 
 _DONORS = 96
 _MIN_DONORS = 5
-_COMMON_LEVELS = 20  # of a category, as one-hot targets of the forest
+_COMMON_LEVELS = 20  # of a category, as one-hot columns of the forest
 _INFORMATIVE_GAPS = 20
+# The least rows in a leaf, over the root of their number, by version. Larger leaves mix classes
+# that the known columns tell apart.
+_LEAF = {1: 0.7, 2: 0.45}
 
 
 @dataclass(frozen=True)
@@ -25,11 +29,13 @@ class Measurements:
     """Training rows as numbers, with categories as codes and NaN for a gap.
 
     A row's missing values are imputed from donors: the rows that share its leaves in a forest
-    grown to predict those values from the ones that are known.
+    grown to predict those values from the ones that are known. `version` 1 is the forest of
+    release 0.1.0, so that its files answer as they did.
     """
 
     schema: Schema
     values: Annotated[Floats, Shape("examples", "measurements")]
+    version: Literal[1, 2] = 1
 
     def __post_init__(self) -> None:
         if self.values.shape[1] != len(self.schema.columns) or np.isinf(self.values).any():
@@ -44,7 +50,7 @@ class Measurements:
         frame = as_frame(examples)
         schema = Schema(tuple(column for column in schema.columns if column.kind != "text"))
         rows = np.random.default_rng(0).permutation(len(frame))[:MOST_EXAMPLES]
-        return cls(schema, _matrix(schema, frame.iloc[rows])[0])
+        return cls(schema, _matrix(schema, frame.iloc[rows])[0], version=2)
 
     def read(self, frame: pd.DataFrame) -> tuple[Floats, Bools]:
         """The rows in the form of `values`, and where their gaps are."""
@@ -58,8 +64,8 @@ class Measurements:
         """Distinct examples that have the missing columns, and weights: each (rows, donors)."""
         if missing not in self._forests:
             self._forests[missing] = self._grow(missing)
-        examples, forest, shares = self._forests[missing]
-        weights = (forest.decision_path(self._inputs(rows, missing))[0] @ shares).toarray()
+        examples, proximity = self._forests[missing]
+        weights = proximity(self._inputs(rows, missing))
         picked, kept = _systematic_sample(weights + 1e-9, min(_DONORS, len(examples)))
         return examples[picked], kept / kept.sum(axis=1, keepdims=True)
 
@@ -75,18 +81,25 @@ class Measurements:
         return copies
 
     @cached_property
-    def _forests(self) -> dict[tuple[int, ...], tuple[Ints, Any, Any]]:
+    def _forests(self) -> dict[tuple[int, ...], tuple[Ints, Proximity]]:
         return {}
 
     def _inputs(self, rows: Floats, missing: tuple[int, ...]) -> Floats:
-        # Centring keeps detail in the forest's float32; the zeros serve if nothing is known.
-        known = np.delete(rows - np.nan_to_num(self.values).mean(axis=0), missing, axis=1)
-        return np.column_stack([known.clip(-1e30, 1e30), np.zeros(len(rows))])
+        if self.version == 1:
+            known = np.delete(rows - np.nan_to_num(self.values).mean(axis=0), missing, axis=1)
+            parts = [known.clip(-1e30, 1e30)]
+        else:
+            # A random cut of a skewed column mostly falls in its tail, which ends the tree early.
+            parts = [
+                _scores(column, rows[:, place], self.values[:, place])
+                for place, column in enumerate(self.schema.columns)
+                if place not in missing
+            ]
+        # The zeros serve if nothing is known.
+        return np.column_stack([*parts, np.zeros(len(rows))])
 
-    def _grow(self, missing: tuple[int, ...]) -> tuple[Ints, Any, Any]:
-        """The usable examples, a forest, and each leaf's weights on those examples."""
-        from sklearn.ensemble import ExtraTreesRegressor
-
+    def _grow(self, missing: tuple[int, ...]) -> tuple[Ints, Proximity]:
+        """The examples that have the missing columns, and their proximity to any row."""
         examples = np.flatnonzero(~np.isnan(self.values[:, missing]).any(axis=1))
         if len(examples) < _MIN_DONORS:
             names = ", ".join(repr(self.schema.names[place]) for place in missing)
@@ -97,15 +110,9 @@ class Measurements:
         examples = examples[_z_order(self.values[examples][:, missing])]
         rows = self.values[examples]
         targets = np.column_stack([_target(self.schema.columns[p], rows[:, p]) for p in missing])
-        inputs = self._inputs(rows, missing)
-        leaf = max(_MIN_DONORS, round(len(rows) ** 0.5 * 0.7))
-        forest = ExtraTreesRegressor(40, min_samples_leaf=leaf, random_state=0)
-        forest.fit(inputs, targets.squeeze())
-        visits = forest.decision_path(inputs)[0].T.tocsr()
-        is_leaf = np.concatenate([tree.tree_.children_left < 0 for tree in forest.estimators_])
-        shares = visits.multiply((is_leaf / np.diff(visits.indptr))[:, None]).tocsr()
-        shares.eliminate_zeros()
-        return examples, forest, shares
+        least = _MIN_DONORS if self.version == 1 else 2
+        leaf = max(least, round(len(rows) ** 0.5 * _LEAF[self.version]))
+        return examples, Proximity(self._inputs(rows, missing), targets, leaf, self.version > 1)
 
 
 def _z_order(values: Floats) -> Ints:
@@ -135,9 +142,18 @@ def _matrix(schema: Schema, frame: pd.DataFrame) -> tuple[Floats, Bools]:
 def _target(column: Column, cells: Floats) -> Floats:
     """The column as targets of about equal variance, whatever its kind and outliers."""
     if column.kind == "category":
-        commonest = np.argsort(-np.bincount(cells.astype(int)))[:_COMMON_LEVELS]
-        return 0.5 * (cells[:, None] == commonest)
+        return _scores(column, cells, cells)
     return pd.Series(cells).rank(pct=True).to_numpy()
+
+
+def _scores(column: Column, cells: Floats, among: Floats) -> Floats:
+    """The cells' mid-ranks among other values, or indicators of their commonest levels."""
+    among = np.sort(among[~np.isnan(among)])
+    if column.kind == "category":
+        commonest = np.argsort(-np.bincount(among.astype(int)))[:_COMMON_LEVELS]
+        return 0.5 * (cells[:, None] == commonest)
+    ranks = np.searchsorted(among, cells, "left") + np.searchsorted(among, cells, "right")
+    return np.where(np.isnan(cells), np.nan, ranks / max(2 * len(among), 1))
 
 
 def _cells(column: Column, values: Floats) -> Labels:

@@ -1,7 +1,7 @@
 """The expected value of sample information: which missing measurement is worth buying."""
 
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pandas as pd
@@ -18,6 +18,7 @@ from prudent.policy.measurements import Measurements
 _COMPONENTS = 12  # of the mixture that stands for all the donors
 _QUANTITIES = 13  # the candidate quantities of a row
 _BANDWIDTH = 0.06  # of the Gaussian kernel on a measurement's ranks
+_EM_STEPS = 30  # few enough to leave the weights spread if the target is out of reach
 
 _Predict = Callable[[pd.DataFrame], Distribution]
 
@@ -48,6 +49,20 @@ class Imputations:
         picks = _at_quantiles(belief.mean().reshape(shape), self.weights, _COMPONENTS)
         even = np.full(_COMPONENTS, 1 / _COMPONENTS)
         return Mixture(even, [belief[pick] for pick in picks.T]).with_status(status)
+
+    def agreeing_with(self, marginal: Distribution) -> "Imputations":
+        """The donors reweighted by EM, so that class probabilities average to `marginal`'s.
+
+        Where a gap is itself evidence about the class, it is evidence about the reading too.
+        """
+        if not isinstance(self.belief, Categorical) or not isinstance(marginal, Categorical):
+            return self
+        weights, target = self.weights, marginal.probabilities[self.rows]
+        chances = self.belief.probabilities.reshape(*weights.shape, -1) + 1e-12
+        for _ in range(_EM_STEPS):
+            ratios = target / np.einsum("rd,rdk->rk", weights, chances)
+            weights = weights * np.einsum("rk,rdk->rd", ratios, chances)
+        return replace(self, weights=weights)
 
 
 def impute(

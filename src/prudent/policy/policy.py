@@ -74,7 +74,7 @@ class Policy:
                 f"The costs use the target column {target!r}, which is not known when a row is "
                 "decided. Give a cost for each class, or write outcome in the formula."
             )
-        columns = getattr(model, "schema_", Schema(())).columns
+        columns = (getattr(model, "schema_", None) or Schema(())).columns
         levels = {column.name: column.levels for column in columns if column.levels}
         for sentence in unseen_texts(costs.inputs, levels, "the costs"):
             warn(sentence)
@@ -151,7 +151,10 @@ class Policy:
         informative = self.measurements.informative_gaps()
         informative[absent] = False
         found = list(impute(self.measurements, frame, list(self._prices), predict))
-        return marginal_belief(frame, found, informative, predict), found
+        belief = marginal_belief(frame, found, informative, predict)
+        if self.measurements.version > 1:
+            found = [imputed.agreeing_with(belief) for imputed in found]
+        return belief, found
 
     def _predict(self, base_rate: Rates | None, data: Table) -> Distribution:
         belief = predict_dist(self.model, inputs_for(self.model, data))
