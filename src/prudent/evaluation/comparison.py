@@ -1,6 +1,6 @@
 """Paired cross-validated comparison of models, and learning curves."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from functools import partial
 from typing import Any
 
@@ -10,10 +10,13 @@ from numpy.typing import ArrayLike
 from sklearn.base import is_classifier
 
 from prudent.data.dataset import take
-from prudent.errors import PrudentError
+from prudent.errors import PrudentError, warn
+from prudent.evaluation.arguments import Folds, check_estimator, check_seed, forgets_a_fit
 from prudent.evaluation.refitting import Trials
 from prudent.evaluation.scorers import Score, as_score, default_score, score_name
 from prudent.numerics.arrays import Floats, Ints, Table
+from prudent.numerics.settings import check_positive
+from prudent.phrases import listed
 from prudent.runtime.parallel import run_tasks
 from prudent.validation import mean_estimate
 from prudent.validation.splits import mixed_rows
@@ -25,7 +28,7 @@ def compare(
     y: ArrayLike,
     score: Score | None = None,
     *,
-    folds: int = 5,
+    folds: Folds = 5,
     sample_weight: ArrayLike | None = None,
     groups: ArrayLike | None = None,
     time: ArrayLike | None = None,
@@ -37,13 +40,14 @@ def compare(
     Parameters
     ----------
     models : mapping from name to estimator, or sequence of estimators
-        Any scikit-learn estimators. Copies are fitted; these are left as they are.
+        Any scikit-learn estimators. Copies are fitted; these are left as they are. To compare
+        models as they were fitted, use `evaluate` with `against`.
     X : table of shape (rows, columns)
     y : array of shape (rows,)
     score : str, Costs or callable, optional
         As for `scorer`. By default the log score for classes and the CRPS for numbers, or the
         squared error if some model predicts only a point.
-    folds : int
+    folds : int, list of (train, test) positions, or scikit-learn splitter
     sample_weight, groups, time : array of shape (rows,), optional
         Groups and times shape both the folds and the standard errors.
     seed, n_jobs : int, optional
@@ -58,6 +62,13 @@ def compare(
     """
     score = as_score(score)
     named = _named(models)
+    check_seed(seed)
+    if fitted := [repr(name) for name, model in named.items() if forgets_a_fit(model)]:
+        warn(
+            "compare refits fresh copies on each fold, so it judges settings and ignores what the "
+            f"fitted models have learnt ({listed(fitted)}). To compare them as they are, on rows "
+            "that neither has seen, use evaluate(one, X, y, against=other)."
+        )
     trials = Trials.of(X, y, sample_weight, groups, time)
     splits = trials.folds(next(iter(named.values())), folds, seed)
     if len({is_classifier(model) for model in named.values()}) > 1:
@@ -70,8 +81,10 @@ def compare(
 
 
 def _named(models: Mapping[str, Any] | Sequence[Any]) -> dict[str, Any]:
-    if hasattr(models, "fit") or len(models) < 2:
+    if hasattr(models, "fit") or not isinstance(models, Collection) or len(models) < 2:
         raise PrudentError("Give at least two models to compare, in a list or a dict by name.")
+    for model in models.values() if isinstance(models, Mapping) else models:
+        check_estimator(model, "Each of models")
     if isinstance(models, Mapping):
         return dict(models)
     names = [" ".join(repr(model).split()) for model in models]
@@ -100,7 +113,7 @@ def learning_curve(
     score: Score | None = None,
     *,
     sizes: Sequence[float] = (0.1, 0.2, 0.4, 0.7, 1.0),
-    folds: int = 5,
+    folds: Folds = 5,
     sample_weight: ArrayLike | None = None,
     groups: ArrayLike | None = None,
     time: ArrayLike | None = None,
@@ -121,13 +134,18 @@ def learning_curve(
         which more rows or a simpler model would cure.
     """
     score = as_score(score)
+    check_estimator(model)
+    check_seed(seed)
+    sizes = np.ravel(sizes).tolist()
+    for size in sizes:
+        check_positive("Each of sizes", size)
     trials = Trials.of(X, y, sample_weight, groups, time)
     splits = trials.folds(model, folds, seed)
     smallest = min(len(train) for train, _ in splits)
-    if not len(sizes) or not all(0 < size <= smallest for size in sizes):
+    if not sizes or max(sizes) > smallest:
         raise PrudentError(
             f"sizes must be shares up to 1, or counts up to the {smallest} rows that every fold "
-            f"can train on, not {list(sizes)}."
+            f"can train on, not {sizes}."
         )
     labels = pd.factorize(trials.outcome)[0] if is_classifier(model) else None
     place = np.argsort(mixed_rows(len(trials.frame), labels, groups, time, seed))

@@ -10,6 +10,7 @@ from numpy.typing import ArrayLike
 
 from prudent.distributions import Categorical, Distribution
 from prudent.errors import PrudentError, suggest
+from prudent.evaluation.arguments import check_fitted
 from prudent.models.base import Model
 from prudent.models.predictive import predict_dist_or_point
 from prudent.numerics.arrays import Floats, Ints, Shape, Table
@@ -63,6 +64,7 @@ class Conformal:
     def calibrate(self, X: Table, y: ArrayLike) -> Self:
         """Learn the thresholds from rows that the model has never seen."""
         check_share("level", self.level)
+        check_fitted(self.model)
         belief = predict_dist_or_point(self.model, X)
         outcome = per_row(outcome_column(y), len(belief), "y")
         if isinstance(belief, Categorical):

@@ -8,6 +8,14 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
+from prudent.errors import PrudentError, warn
+from prudent.evaluation.arguments import (
+    Folds,
+    check_estimator,
+    check_fitted,
+    check_seed,
+    forgets_a_fit,
+)
 from prudent.evaluation.refitting import Trials
 from prudent.evaluation.scorers import Score, as_score, default_score, score_name
 from prudent.numerics.arrays import Table
@@ -25,7 +33,7 @@ def importance(
     *,
     method: Literal["refit", "shuffle"] = "refit",
     columns: Sequence[str | Sequence[str]] | None = None,
-    folds: int = 5,
+    folds: Folds = 5,
     repeats: int = 5,
     sample_weight: ArrayLike | None = None,
     groups: ArrayLike | None = None,
@@ -48,7 +56,7 @@ def importance(
         that a fitted model has not seen: how much does this model rely on it?
     columns : sequence, optional
         The columns to try; by default all that the model uses. A nested list is one group.
-    folds : int
+    folds : int, list of (train, test) positions, or scikit-learn splitter
         For "refit", which fits `folds` × (columns + 1) models.
     repeats : int
         For "shuffle", how many shuffles to average.
@@ -64,9 +72,16 @@ def importance(
     score = as_score(score)
     check_choice("method", method, ["refit", "shuffle"])
     check_whole("repeats", repeats, 1)
+    check_seed(seed)
+    (check_estimator if method == "refit" else check_fitted)(model)
     trials = Trials.of(X, y, sample_weight, groups, time)
     sets = _column_sets(model, trials.frame, columns)
     if method == "refit":
+        if forgets_a_fit(model):
+            warn(
+                "importance refits fresh copies on these rows, and ignores what the fitted model "
+                "has learnt. For the columns that it relies on, give method='shuffle'."
+            )
         splits, candidates = trials.folds(model, folds, seed), [(model, s) for s in [[], *sets]]
         score, (full, *without), tested = trials.cross_validate(candidates, splits, score, n_jobs)
         rises = [trials.estimate(losses - full, tested) for losses in without]
@@ -85,13 +100,14 @@ def _column_sets(
         used = getattr(getattr(model, "schema_", None), "names", [])
         found = [match_column(name, frame.columns) for name in used]
         columns = [name for name in found if name] or list(frame.columns)
-    return [
-        [find_column(name, frame.columns) for name in _as_list(each)] for each in _as_list(columns)
-    ]
+    sets = [_as_list(each) for each in _as_list(columns)]
+    if not sets or not all(sets):
+        raise PrudentError("columns names no column. Leave it out to try them all.")
+    return [[find_column(str(name), frame.columns) for name in names] for names in sets]
 
 
-def _as_list(names: str | Sequence[Any]) -> Sequence[Any]:
-    return [names] if isinstance(names, str) else names
+def _as_list(names: Any) -> list[Any]:
+    return list(names) if pd.api.types.is_list_like(names) else [names]
 
 
 def _by_shuffling(

@@ -1,13 +1,16 @@
 """Fits fresh copies of any scikit-learn model on some rows, and scores them on others."""
 
+import inspect
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import partial
+from numbers import Real
 from typing import Any
 
 import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
+from sklearn import config_context
 from sklearn.base import clone, is_classifier
 from sklearn.pipeline import Pipeline
 from sklearn.utils.validation import has_fit_parameter
@@ -15,9 +18,11 @@ from sklearn.utils.validation import has_fit_parameter
 from prudent.data.dataset import take
 from prudent.distributions import Distribution
 from prudent.errors import PrudentError, warn
+from prudent.evaluation.arguments import Folds, stated_folds
 from prudent.evaluation.scorers import Score, default_score, row_losses
 from prudent.models.predictive import predict_dist_or_point
 from prudent.numerics.arrays import Floats, Ints, Table
+from prudent.numerics.settings import check_whole
 from prudent.runtime.parallel import run_tasks
 from prudent.tables.frames import as_frame
 from prudent.validation import Estimate, make_folds, mean_estimate
@@ -65,11 +70,17 @@ class Trials:
             frame[name] = frame[name].array.take(order)
         return replace(self, frame=frame)
 
-    def folds(self, model: Any, count: int, seed: int | None) -> list[tuple[Ints, Ints]]:
+    def folds(self, model: Any, asked: Folds, seed: int | None) -> list[tuple[Ints, Ints]]:
         labels = pd.factorize(self.outcome)[0] if is_classifier(model) else None
-        folds = make_folds(
-            len(self.frame), count, labels=labels, groups=self.groups, time=self.time, seed=seed
-        )
+        rows, groups = len(self.frame), self.groups
+        if isinstance(asked, Real | str):
+            check_whole("folds", asked, 2)
+            count = int(asked)  # type: ignore[call-overload]
+            folds = make_folds(rows, count, labels=labels, groups=groups, time=self.time, seed=seed)
+        elif hasattr(asked, "split"):
+            folds = stated_folds(list(asked.split(self.frame, self.outcome, groups)), rows)
+        else:
+            folds = stated_folds(asked, rows)
         if labels is None:
             return folds
         fair = [(train, test[np.isin(labels[test], labels[train])]) for train, test in folds]
@@ -90,9 +101,16 @@ class Trials:
             if values is not None and has_fit_parameter(last, name)
         }
         if self.weights is not None:
+            if not _takes_weights(last):
+                raise PrudentError(
+                    f"{type(last).__name__} cannot be fitted with sample_weight. Leave out the "
+                    "weights, or repeat the rows."
+                )
             extras[f"{prefix}sample_weight"] = self.weights[rows]
         inputs = self.frame.iloc[rows].to_numpy() if self.is_matrix else self.frame.iloc[rows]
-        return clone(model).fit(inputs, self.outcome.iloc[rows], **extras)
+        # Under metadata routing, each step would have had to request the weights.
+        with config_context(enable_metadata_routing=False):
+            return clone(model).fit(inputs, self.outcome.iloc[rows], **extras)
 
     def cross_validate(
         self,
@@ -132,4 +150,11 @@ class Trials:
     def estimate(self, values: Floats, rows: Ints) -> Estimate:
         """The mean of one value for each of these rows."""
         blocks = block_codes(len(rows), take(self.groups, rows), take(self.time, rows))
+        if blocks is None and len(np.unique(rows)) < len(rows):
+            blocks = rows  # a row that is tested again is no further evidence
         return mean_estimate(values, take(self.weights, rows), blocks)
+
+
+def _takes_weights(model: Any) -> bool:
+    parameters = inspect.signature(model.fit).parameters.values()
+    return any(p.name == "sample_weight" or p.kind is p.VAR_KEYWORD for p in parameters)

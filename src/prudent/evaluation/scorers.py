@@ -2,10 +2,11 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any, TypeAlias
+from typing import Any, Self, TypeAlias
 
 import numpy as np
 from numpy.typing import ArrayLike
+from sklearn.utils.metadata_routing import MetadataRequest
 
 from prudent.decisions import Costs, decide
 from prudent.decisions.choices import suited
@@ -73,12 +74,24 @@ def row_losses(score: Score, belief: Distribution, X: Table, y: ArrayLike) -> Fl
         score, data = suited(score, belief), as_frame(X) if score.columns else None
         choices = decide(belief, score, data)
         return score.realised(choices["action" if score.actions else "quantity"], y, data)
-    return (_BY_NAME[score] if isinstance(score, str) else score)(belief, y)
+    if isinstance(score, str):
+        return _BY_NAME[score](belief, y)
+    if getattr(score, "__module__", "").startswith("sklearn.") or not np.ndim(
+        losses := score(belief, y)
+    ):
+        raise PrudentError(
+            "A function given as score takes a distribution and the outcomes, and gives a loss "
+            f"for each row, as prudent.validation.crps does. Or name one of {', '.join(_BY_NAME)}."
+        )
+    return losses
 
 
-@dataclass(frozen=True)
+@dataclass(eq=False)
 class _Scorer:
+    """scikit-learn's scorer protocol. It takes weights whenever a search has them."""
+
     score: Score | None
+    weight_request: bool | str | None = True
 
     def __call__(
         self, model: Any, X: Table, y: ArrayLike, sample_weight: ArrayLike | None = None
@@ -87,6 +100,20 @@ class _Scorer:
         # One candidate must not be judged by another score than the next.
         losses = row_losses(self.score or outcome_of(belief).main_score, belief, X, y)
         return -mean_estimate(losses, sample_weight).value
+
+    def set_score_request(self, *, sample_weight: bool | str | None) -> Self:
+        """Under metadata routing: whether to take the weights, or the name that they go by."""
+        self.weight_request = sample_weight
+        return self
+
+    def get_metadata_routing(self) -> MetadataRequest:
+        request = MetadataRequest(owner="prudent.scorer")
+        request.score.add_request(param="sample_weight", alias=self.weight_request)
+        return request
+
+    def _accept_sample_weight(self) -> bool:
+        """Without routing, scikit-learn asks this of each scorer in a dict of them."""
+        return True
 
 
 def scorer(score: Score | None = None) -> Callable[..., float]:
@@ -103,6 +130,7 @@ def scorer(score: Score | None = None) -> Callable[..., float]:
     Returns
     -------
     callable
-        Gives minus the mean loss, because scikit-learn takes higher to be better.
+        Gives minus the mean loss, because scikit-learn takes higher to be better. It is
+        weighted by any `sample_weight`, with or without metadata routing.
     """
     return _Scorer(as_score(score))

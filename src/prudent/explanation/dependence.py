@@ -9,9 +9,11 @@ from numpy.typing import ArrayLike
 
 from prudent.distributions import Categorical, Distribution
 from prudent.errors import PrudentError
+from prudent.evaluation.arguments import check_fitted, check_seed
 from prudent.models.predictive import predict_dist_or_point
 from prudent.numerics.arrays import Floats, Table
 from prudent.numerics.search import first_float
+from prudent.numerics.settings import check_share, check_whole
 from prudent.tables import Schema
 from prudent.tables.frames import as_frame, find_column
 from prudent.validation.estimates import row_weights
@@ -56,14 +58,18 @@ def partial_dependence(
         One row per value. For classes, `p_<label>`. For numbers, the `mean`, `std` and `q_<level>`
         of the mixture of all the rows' distributions, which is wider than any average of them.
     """
+    check_fitted(model)
+    check_whole("max_rows", max_rows, 1)
+    check_seed(seed)
+    quantiles = np.ravel(quantiles).tolist()
+    for level in quantiles:
+        check_share("Each of quantiles", level)
     frame = as_frame(X)
-    column = find_column(column, frame.columns)
+    column = find_column(str(column), frame.columns)
     weights = row_weights(sample_weight, len(frame))
     grid = _grid(frame[[column]][weights > 0]) if values is None else pd.Series(values)
-    if not len(grid) or max_rows < 1:
-        raise PrudentError(
-            f"Nothing to try: give values for {column!r}, and max_rows of 1 or more."
-        )
+    if not len(grid):
+        raise PrudentError(f"Nothing to try: give values for {column!r}.")
     rows = np.sort(np.random.default_rng(seed).permutation(np.flatnonzero(weights))[:max_rows])
     shares = weights[rows] / weights[rows].sum()
     varied = frame.iloc[np.tile(rows, len(grid))].reset_index(drop=True)

@@ -3,11 +3,13 @@
 from dataclasses import dataclass
 
 import numpy as np
+import pandas as pd
 from numpy.typing import ArrayLike
 from scipy import special
 
 from prudent.errors import PrudentError
 from prudent.numerics.arrays import Floats, Ints
+from prudent.validation.splits import per_row
 
 _TAIL = 0.025
 # The tests of calibration reject far into the tail, where Student's t and the normal differ most.
@@ -81,9 +83,13 @@ def mean_estimate(
     weights : array of shape (rows,), optional
         How many times each row counts.
     blocks : array of shape (rows,), optional
-        Codes 0, 1, … for groups or periods, within which rows may depend on each other.
+        Groups or periods, within which rows may depend on each other.
     """
-    numbers = np.asarray(values, dtype=float)
+    numbers = _numbers(values, "values")
+    if numbers.ndim != 1:
+        raise PrudentError(f"values takes one number for each row, not the shape {numbers.shape}.")
+    if blocks is not None:
+        blocks = pd.factorize(per_row(blocks, len(numbers), "blocks"), use_na_sentinel=False)[0]
     repeats, mean = row_weights(weights, len(numbers)), RunningMean()
     counted = repeats > 0
     mean.add(numbers[counted], repeats[counted], None if blocks is None else blocks[counted])
@@ -100,7 +106,7 @@ def row_weights(weights: ArrayLike | None, rows: int) -> Floats:
 
 def checked_weights(weights: ArrayLike | None, rows: int) -> Floats:
     """One weight for each row; ones if none are given."""
-    repeats = np.ones(rows) if weights is None else np.asarray(weights, dtype=float)
+    repeats = np.ones(rows) if weights is None else _numbers(weights, "sample_weight")
     if repeats.shape != (rows,):
         raise PrudentError(f"There are {rows} rows, but the weights have shape {repeats.shape}.")
     if (invalid := np.flatnonzero(~np.isfinite(repeats) | (repeats < 0))).size:
@@ -109,6 +115,13 @@ def checked_weights(weights: ArrayLike | None, rows: int) -> Floats:
             "of its row, so it must be a finite number, 0 or more."
         )
     return repeats
+
+
+def _numbers(values: ArrayLike, argument: str) -> Floats:
+    try:
+        return np.asarray(values, dtype=float)
+    except (TypeError, ValueError) as error:
+        raise PrudentError(f"{argument} takes a number for each row: {error}.") from None
 
 
 @dataclass(frozen=True)

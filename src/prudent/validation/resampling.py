@@ -55,10 +55,16 @@ def bootstrap(
     """
     check_whole("resamples", resamples, 2)
     check_share("level", level)
+    if not isinstance(seed, np.random.Generator | None):
+        check_whole("seed", seed, 0)
+    if not callable(statistic):
+        raise PrudentError(
+            f"statistic takes a function, such as numpy.mean, not {statistic!r:.40}."
+        )
     if hasattr(data, "columns"):
         data = as_frame(data)
     elif not isinstance(data, pd.Series):
-        data = np.asarray(data)
+        data = np.atleast_1d(data)
     if len(data) < 2:
         raise PrudentError(f"The bootstrap needs at least 2 rows, not {len(data)}.")
     blocks = block_codes(len(data), groups, time)

@@ -18,7 +18,8 @@ def log_score(belief: Distribution, y: ArrayLike) -> Floats:
     Its mean is the log loss. Classes are matched by label.
     """
     if not isinstance(belief, Categorical):
-        return -belief.log_prob(_numbers(belief, y, "log score"))
+        outcome = _numbers(belief, y, "log score")
+        return -belief.log_prob(outcome)
     probabilities, codes = _classes(belief, y)
     with np.errstate(divide="ignore"):
         return -np.log(probabilities[np.arange(len(codes)), codes])
@@ -30,6 +31,7 @@ def brier(belief: Distribution, y: ArrayLike) -> Floats:
     For two classes it is that of either one, from 0 to 1. For more it is summed over the classes,
     from 0 to 2. scikit-learn scales it the same way.
     """
+    _check_belief(belief)
     if not isinstance(belief, Categorical):
         raise PrudentError("The Brier score is for classes. For numbers, use crps.")
     probabilities, codes = _classes(belief, y)
@@ -108,6 +110,14 @@ def outcome_column(y: ArrayLike) -> pd.Series:
     return pd.Series(values.reshape(-1))
 
 
+def _check_belief(belief: object) -> None:
+    if not isinstance(belief, Distribution):
+        raise PrudentError(
+            "A score takes a distribution first, as predict_dist gives, and then the outcomes, "
+            f"not a {type(belief).__name__}. Wrap probabilities in a Categorical."
+        )
+
+
 def _check_length(belief: Distribution, rows: int) -> None:
     if len(belief) not in (1, rows):
         raise PrudentError(f"There are {len(belief)} predictions but {rows} outcomes.")
@@ -120,6 +130,7 @@ def _classes(belief: Categorical, y: ArrayLike) -> tuple[Floats, Ints]:
 
 
 def _numbers(belief: Distribution, y: ArrayLike, score: str) -> Floats:
+    _check_belief(belief)
     if isinstance(belief, Categorical):
         raise PrudentError(f"The {score} is for numbers. For classes, use log_score or brier.")
     outcome = numeric_outcome(y)
