@@ -103,3 +103,10 @@ def test_scorers_are_weighted_in_a_dict_and_under_routing():
 def test_errors_of_use_name_the_argument(call, message):
     with pytest.raises(PrudentError, match=message):
         call()
+
+
+def test_rows_in_another_order_than_their_outcomes_are_pointed_out():
+    with pytest.warns(PrudentWarning, match="order"):
+        compare(BOTH, X.sort_values("a"), y)
+    with pytest.warns(PrudentWarning, match="order"):
+        prudent.Conformal(Ridge().fit(X, y)).calibrate(X.sort_values("a"), y)

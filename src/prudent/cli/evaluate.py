@@ -56,7 +56,7 @@ def evaluate(
     roles = {"weight": weight, "group": group, "time": time}
     with connected(scheduler):
         verdict = evaluate_file(
-            saved, source, target, **roles, importance=importance or bool(report), seed=seed
+            saved, source, target, None, **roles, importance=importance or bool(report), seed=seed
         )
     regions = regions_of_file(saved, source, target, seed) if report else None
     summaries.write_page(verdict, report, regions=regions)

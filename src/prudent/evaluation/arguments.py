@@ -67,7 +67,7 @@ def stated_folds(folds: Any, rows: int) -> list[tuple[Ints, Ints]]:
 
 def _is_fitted(model: Any) -> bool | None:
     """None for someone's own class, which need not mark its fit as scikit-learn's do."""
-    if not isinstance(model, BaseEstimator):
+    if not (isinstance(model, BaseEstimator) and hasattr(model, "fit")):
         return None
     try:
         check_is_fitted(model)

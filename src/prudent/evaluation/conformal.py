@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
+from prudent.data.targets import check_row_order
 from prudent.distributions import Categorical, Distribution
 from prudent.errors import PrudentError, suggest
 from prudent.evaluation.arguments import check_fitted
@@ -65,6 +66,7 @@ class Conformal:
         """Learn the thresholds from rows that the model has never seen."""
         check_share("level", self.level)
         check_fitted(self.model)
+        check_row_order(X, y=y)
         belief = predict_dist_or_point(self.model, X)
         outcome = per_row(outcome_column(y), len(belief), "y")
         if isinstance(belief, Categorical):

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from numbers import Real
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 import pandas as pd
@@ -16,6 +16,7 @@ from sklearn.pipeline import Pipeline
 from sklearn.utils.validation import has_fit_parameter
 
 from prudent.data.dataset import take
+from prudent.data.targets import check_row_order
 from prudent.distributions import Distribution
 from prudent.errors import PrudentError, warn
 from prudent.evaluation.arguments import Folds, stated_folds
@@ -51,6 +52,7 @@ class Trials:
         groups: ArrayLike | None,
         time: ArrayLike | None,
     ) -> "Trials":
+        check_row_order(X, y=y, sample_weight=sample_weight, groups=groups, time=time)
         frame = as_frame(X)
         outcome = per_row(outcome_column(y), len(frame), "y").infer_objects()
         refuse_gaps(outcome.isna().to_numpy())
@@ -75,7 +77,7 @@ class Trials:
         rows, groups = len(self.frame), self.groups
         if isinstance(asked, Real | str):
             check_whole("folds", asked, 2)
-            count = int(asked)  # type: ignore[call-overload]
+            count = cast(int, asked)
             folds = make_folds(rows, count, labels=labels, groups=groups, time=self.time, seed=seed)
         elif hasattr(asked, "split"):
             folds = stated_folds(list(asked.split(self.frame, self.outcome, groups)), rows)

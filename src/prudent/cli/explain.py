@@ -1,0 +1,74 @@
+"""`prudent explain`."""
+
+import sys
+
+from prudent.cli import console, options, summaries
+from prudent.cli.options import (
+    Columns,
+    Count,
+    Data,
+    File,
+    Json,
+    ModelFile,
+    OtherCosts,
+    Output,
+    Reading,
+    Report,
+    Seed,
+    Verbatim,
+)
+
+_SHOWN_ROWS = 20
+
+
+def explain(
+    model: ModelFile,
+    data: Data,
+    /,
+    *,
+    changeable: Columns | None = None,
+    costs: OtherCosts = None,
+    output: Output = None,
+    report: Report = None,
+    background: File | None = None,
+    permutations: Count = 2,
+    seed: Seed = 0,
+    json: Json = False,
+    verbatim: Verbatim = False,
+    reading: Reading = options.AS_FOUND,
+) -> None:
+    """Give the reasons for each row's prediction or action.
+
+    Parameters
+    ----------
+    changeable
+        A column in which to seek the smallest change that alters the action. Can be repeated.
+    background
+        A table of rows to compare with, in place of the training rows that the model keeps.
+    permutations
+        Four times as many halve the error of the contributions, and take four times as long.
+    """
+    options.check_outputs(model, data, costs, background, table=output, report=report)
+    saved, source = options.load_predictor(model, costs), reading.open(data)
+
+    from prudent.explanation.files import explain_file, write_explanation
+
+    explanation = explain_file(
+        saved,
+        source,
+        background=reading.open(background) if background else None,
+        changeable=changeable or (),
+        permutations=permutations,
+        seed=seed,
+    )
+    summaries.write_page(explanation, report)
+    if output or not (json or sys.stdout.isatty()):
+        write_explanation(explanation, source, output, verbatim=verbatim)
+        summaries.note_written(len(explanation.value), output)
+        console.note(explanation.overview(), *explanation.notes)
+    elif not json:
+        console.print_text(*explanation.sentences(_SHOWN_ROWS))
+        if len(explanation.value) > _SHOWN_ROWS:
+            console.note("To get every row, give -o FILE.")
+    if json:
+        console.print_json(explanation.to_dict())

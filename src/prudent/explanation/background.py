@@ -1,0 +1,76 @@
+"""Finds the rows to explain against, and brings them and the explained rows to one form."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from prudent.decisions import Costs
+from prudent.errors import PrudentError, TableError
+from prudent.models.base import MOST_EXAMPLES
+from prudent.numerics.arrays import Table, random_rows
+from prudent.policy.policy import Policy
+from prudent.tables import Schema
+from prudent.tables.frames import as_frame, find_column, match_column
+
+
+def background_for(model: Any, given: Table = None) -> pd.DataFrame:
+    """The rows that were given, or else those that a model or policy keeps from training."""
+    if given is not None:
+        frame = as_frame(given)
+        if not len(frame):
+            raise PrudentError("background has no rows. Give some of the training rows.")
+        return frame.iloc[random_rows(len(frame), MOST_EXAMPLES, 0)]
+    fitted = model.model if isinstance(model, Policy) else model
+    if (stored := getattr(fitted, "background_", None)) is not None:
+        return stored.frame()
+    if (examples := getattr(fitted, "examples_", None)) is not None:
+        return examples
+    raise PrudentError(
+        "An explanation compares a row with training rows, and this model keeps none. Give the "
+        "training table, as background=X in Python or --background FILE, or fit the model again."
+    )
+
+
+def schema_for(fitted: Any, costs: Costs | None, present: list[str]) -> Schema | None:
+    """The model's columns, less the measurements that can be bought and are not in the table."""
+    if (schema := getattr(fitted, "schema_", None)) is None:
+        return None
+    optional = {match_column(name, schema.names) for name in (costs.tests if costs else ())}
+    return schema.select([n for n in schema.names if n not in optional or match_column(n, present)])
+
+
+def aligned(
+    fitted: Any, costs: Costs | None, rows: pd.DataFrame, background: pd.DataFrame
+) -> tuple[pd.DataFrame, pd.DataFrame, list[str]]:
+    """The rows, the background's columns to explain by, named and typed alike, and any notes."""
+    schema = schema_for(fitted, costs, list(rows.columns))
+    if schema is None:
+        names = [str(name) for name in getattr(fitted, "feature_names_in_", rows.columns)]
+        if not hasattr(fitted, "feature_names_in_") and len(background.columns) == len(names):
+            background = background.set_axis(names, axis=1)
+    else:
+        names, rows = schema.names, schema.conform(rows)
+    try:
+        background = background if schema is None else schema.conform(background)
+        used = {find_column(n, rows.columns): background[find_column(n, background)] for n in names}
+    except TableError as error:
+        raise TableError(f"In the background rows: {error}") from None
+    notes, complete = [], np.ones(len(background), dtype=bool)
+    for name in costs.columns if costs else ():
+        name = find_column(name, rows.columns)
+        if name not in used and (found := match_column(name, background.columns)):
+            column = Schema.learn(background[[found]]).columns[0]
+            used[name] = pd.Series(column.typed(background[found]), background.index)
+            rows = rows.assign(**{name: column.typed(rows[name])})
+        if name in used:
+            complete = complete & used[name].notna().to_numpy()
+        else:
+            notes.append(
+                f"The costs use {name!r}, which the background rows lack, so it is held at each "
+                "row's own value and has no contribution. Give a background that has it."
+            )
+    if not complete.any():
+        raise PrudentError("No background row has all the columns that the costs use. Give others.")
+    columns = {name: cells.array for name, cells in used.items()}
+    return rows, pd.DataFrame(columns)[complete].reset_index(drop=True), notes

@@ -1,0 +1,160 @@
+"""`explain`: Shapley values, reasons and counterfactual changes for some rows."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from prudent.errors import CostsError, PrudentError, suggest
+from prudent.evaluation.arguments import check_fitted
+from prudent.explanation.background import aligned, background_for
+from prudent.explanation.changes import smallest_changes
+from prudent.explanation.hybrids import Hybrids
+from prudent.explanation.outputs import Output, output_of
+from prudent.explanation.result import Explanation
+from prudent.explanation.shapley import Shapley, shapley_values
+from prudent.numerics.arrays import Floats, Ints, Table, random_rows
+from prudent.numerics.settings import check_whole
+from prudent.policy.policy import Policy
+from prudent.stack.background import BACKGROUND_ROWS, MAX_COLUMNS
+from prudent.tables.frames import as_frame, match_column
+from prudent.tables.notes import gathering
+
+# Each row takes thousands of predictions, and joint changes grow as a cube.
+MAX_ROWS, MAX_CHANGEABLE = 100_000, 30
+
+
+def explain(
+    model: Any,
+    rows: Table,
+    *,
+    changeable: str | Sequence[str] = (),
+    background: Table = None,
+    permutations: int = 2,
+    seed: int | None = 0,
+) -> Explanation:
+    """Shapley values of each row's prediction or decision, in the table's own columns.
+
+    They explain a number's mean, the predicted class's probability or, for a policy, the chosen
+    quantity or the margin between the chosen action and the runner-up. They describe the model:
+    a column's contribution is not its effect in the world.
+
+    Parameters
+    ----------
+    model : Policy or fitted estimator
+    rows : table of shape (rows, columns)
+        With any columns that the costs use. Limits hold over these rows, as in `decide`.
+    changeable : str or sequence of str
+        Columns in which to look for the smallest change that would alter each row's action.
+    background : table, optional
+        The rows to compare with, of which a random 100 are used. By default, the training rows
+        that the model keeps.
+    permutations : int
+        Up to six columns are explained exactly. With more, this many orders of the columns are
+        tried both ways for each background row. Four times as many halve the error.
+    seed : int, optional
+    """
+    fitted, costs = (model.model, model.costs) if isinstance(model, Policy) else (model, None)
+    check_fitted(fitted)
+    check_whole("permutations", permutations, 1)
+    check_whole("seed", 0 if seed is None else seed, 0)
+    frame = as_frame(rows)
+    check_length(len(frame))
+    if (width := getattr(fitted, "n_features_in_", 0)) > MAX_COLUMNS:
+        raise PrudentError(
+            f"The model uses {width:,} columns, and up to {MAX_COLUMNS:,} can be explained. Fit it "
+            "on those that matter."
+        )
+    reference = background_for(model, background)
+    output = output_of(model, frame)
+    # The rows' own warnings have been given, and their hybrids would repeat them.
+    with gathering():
+        frame, reference, notes = aligned(fitted, costs, frame, reference)
+        columns = getattr(getattr(fitted, "schema_", None), "columns", ())
+        categories = [column.name for column in columns if column.kind == "category"]
+        names = _changeable(changeable, reference, [c.name for c in columns if c.kind == "text"])
+        if names and not output.discrete:
+            names = []
+            notes.append(
+                "changeable needs a choice among classes, named actions or the steps of a "
+                "quantity, so no changes were sought. partial_dependence shows how a number moves."
+            )
+        sample = reference.iloc[random_rows(len(reference), BACKGROUND_ROWS, seed)]
+        shapley = _shapley(output, Hybrids(frame, sample, categories), permutations, seed, notes)
+        changes = _changes(output, Hybrids(frame, reference, categories), names)
+
+    def by_column(values: Floats) -> pd.DataFrame:
+        return pd.DataFrame(values, frame.index, reference.columns)
+
+    return Explanation(
+        kind=output.kind,
+        target=getattr(fitted, "target_name_", None),
+        contributions=by_column(shapley.contributions),
+        standard_error=by_column(shapley.standard_error),
+        baseline=pd.Series(shapley.baseline, frame.index, name="baseline"),
+        value=pd.Series(output.values, frame.index, name="value"),
+        choices=pd.DataFrame(output.choices, frame.index),
+        changes=changes.set_axis(frame.index[changes["row"]]),
+        changeable=tuple(names),
+        rows=frame[reference.columns],
+        background=sample,
+        exact=shapley.exact,
+        notes=(*output.notes, *notes),
+    )
+
+
+def check_length(rows: int) -> None:
+    if not rows:
+        raise PrudentError("There are no rows to explain.")
+    if rows > MAX_ROWS:
+        raise PrudentError(
+            f"Up to {MAX_ROWS:,} rows can be explained at once, as each takes thousands of "
+            "predictions. Give the rows that matter, or a sample."
+        )
+
+
+def _changeable(wanted: Any, background: pd.DataFrame, texts: list[str]) -> list[str]:
+    names = []
+    for name in wanted if pd.api.types.is_list_like(wanted) else [wanted] * (wanted is not None):
+        if (found := match_column(str(name), background.columns)) is None:
+            raise PrudentError(
+                f"changeable names {name!r}, which is not among the columns explained. "
+                + suggest(name, background.columns)
+            )
+        if found in texts:
+            raise PrudentError(f"changeable names {found!r}, which is free text. Leave it out.")
+        names.append(found)
+    if len(names := list(dict.fromkeys(names))) > MAX_CHANGEABLE:
+        raise PrudentError(f"Up to {MAX_CHANGEABLE} columns can be changeable, not {len(names)}.")
+    return names
+
+
+def _shapley(
+    output: Output, hybrids: Hybrids, permutations: int, seed: int | None, notes: list[str]
+) -> Shapley:
+    def everywhere(rows: Ints, sources: Ints) -> Floats:
+        frame = hybrids.frame(rows, sources)
+        return output(frame, rows, frame)
+
+    def in_the_model(rows: Ints, sources: Ints) -> Floats:
+        return output(hybrids.frame(rows, sources), rows, hybrids.rows.iloc[rows])
+
+    try:
+        return shapley_values(everywhere, output.values, hybrids, permutations, seed)
+    except CostsError:  # such as one row's price below another's cost
+        notes.append(
+            "The costs are not valid for every mixture of these rows' and the background's values, "
+            "so their formulas keep each row's own. Contributions are through the model alone."
+        )
+        return shapley_values(in_the_model, output.values, hybrids, permutations, seed)
+
+
+def _changes(output: Output, hybrids: Hybrids, names: list[str]) -> pd.DataFrame:
+    try:
+        return smallest_changes(output, hybrids, names).astype({"row": np.intp})
+    except CostsError:
+        raise CostsError(
+            "The costs are not valid at some values of the changeable columns. Leave the columns "
+            "that the costs use out of changeable."
+        ) from None
