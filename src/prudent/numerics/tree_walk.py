@@ -1,15 +1,15 @@
 """Compiled tree traversal, in its own module so that Numba loads only for large batches."""
 
 import numpy as np
-from numba import njit
 
 from prudent.numerics.arrays import Bools, Floats, Ints
+from prudent.numerics.compiled import compiled
 
 # Rows that descend together, so that their memory latencies overlap.
 _INTERLEAVED = 16
 
 
-@njit(nogil=True, cache=True)
+@compiled()
 def walk(
     X: Floats, roots: Ints, feature: Ints, threshold: Floats, gaps_right: Bools, children: Ints
 ) -> Ints:
