@@ -2,7 +2,9 @@
 
 import os
 import socket
+import time
 from contextlib import contextmanager, nullcontext
+from functools import partial
 from itertools import count
 
 import dask.dataframe as dd
@@ -18,9 +20,12 @@ import prudent
 from prudent import streaming
 from prudent.cli import main
 from prudent.errors import ClusterError, TableError
-from prudent.models import BayesianLinearRegressor, LogisticClassifier
+from prudent.models import BayesianLinearRegressor, LogisticClassifier, RobustRegressor
 from prudent.runtime.cluster import connected
+from prudent.runtime.parallel import run_tasks
 from prudent.runtime.progress import watched_by
+
+pytestmark = pytest.mark.slow
 
 LOOPBACK = {"host": "127.0.0.1", "dashboard_address": "127.0.0.1:0", "silence_logs": 50}
 
@@ -158,3 +163,17 @@ def test_a_scheduler_with_no_workers_is_a_clear_error():
         connected(empty.scheduler_address, timeout=1),
     ):
         pass
+
+
+@pytest.mark.parametrize("work", ["folds", "passes"])
+def test_a_cluster_emptied_midway_is_a_clear_error(work, folder):
+    with (
+        LocalCluster(n_workers=1, processes=False, protocol="tcp", **LOOPBACK) as cluster,
+        pytest.raises(ClusterError, match="no workers"),
+        connected(cluster.scheduler_address, timeout=0.5),
+        watched_by(lambda label, total: nullcontext(lambda done: cluster.scale(0))),
+    ):
+        {
+            "folds": lambda: run_tasks([partial(time.sleep, 0.2)] * 50, label="", portable=True),
+            "passes": lambda: prudent.fit_in_passes(RobustRegressor(), folder, "y"),
+        }[work]()

@@ -11,7 +11,8 @@ from pathlib import Path
 from typing import Any, TypeAlias, TypeVar
 
 from prudent.errors import ClusterError
-from prudent.runtime.parallel import one_blas_thread, remote, run_tasks, thread_count
+from prudent.runtime.parallel import POLL_SECONDS, Remote, on_one_core, remote
+from prudent.runtime.threads import one_blas_thread, thread_count
 
 T = TypeVar("T")
 Arguments: TypeAlias = tuple[Any, ...]
@@ -20,6 +21,8 @@ _Runner: TypeAlias = tuple[Callable[..., Any], int]
 
 # Each thread holds a batch, so this bounds memory on a machine with many cores.
 _MOST_THREADS = 4
+# A worker that died needs longer to restart than a running one does to answer.
+_RESTART_TIMEOUTS = 3
 
 _client: ContextVar[Any] = ContextVar("client", default=None)
 
@@ -33,12 +36,13 @@ def connected(scheduler: Any, timeout: float = 5.0) -> Iterator[None]:
     scheduler : str, distributed.Client or None
         An address such as tcp://host:8786, or a client, which is left open. None changes nothing.
     timeout : float
-        Seconds to wait for the scheduler, and again for its first worker.
+        Seconds to wait for the scheduler, and again for its first worker. If the last worker
+        leaves midway, another has three times as long to arrive.
 
     Raises
     ------
     ClusterError
-        If the cluster cannot be reached, lacks prudent, or is lost midway.
+        If the cluster cannot be reached, lacks prudent, or is lost or emptied midway.
     """
     if scheduler is None:
         yield
@@ -57,7 +61,8 @@ def connected(scheduler: Any, timeout: float = 5.0) -> Iterator[None]:
         if not isinstance(scheduler, distributed.Client):
             client = stack.enter_context(_connect(scheduler, timeout))
         _check_workers(client, timeout)
-        stack.callback(remote.reset, remote.set(client.get_executor(pure=False)))
+        check = partial(_await_a_worker, client, _RESTART_TIMEOUTS * timeout)
+        stack.callback(remote.reset, remote.set(Remote(client.get_executor(pure=False), check)))
         stack.callback(_client.reset, _client.set(client))
         try:
             yield
@@ -107,12 +112,26 @@ def map_in_order(
             for each in arguments:
                 pending.append((each, submit(*each)))
                 if len(pending) > window:
-                    yield pending[0][0], pending.popleft()[1].result()
+                    yield pending[0][0], _result(pending.popleft()[1])
             while pending:
-                yield pending[0][0], pending.popleft()[1].result()
+                yield pending[0][0], _result(pending.popleft()[1])
         finally:
             for _, future in pending:
                 future.cancel()
+
+
+def _result(future: Any) -> Any:
+    patience = POLL_SECONDS
+    while cluster := remote.get():
+        try:
+            return future.result(patience)
+        except TimeoutError:
+            if future.status == "error":
+                raise
+            cluster.check()
+            # A result that is ready but large takes longer to send.
+            patience *= 2 if future.done() else 1
+    return future.result()
 
 
 @contextmanager
@@ -141,7 +160,7 @@ def _workers(function: Callable[..., Any], client: Any) -> Iterator[_Runner]:
 
 
 def _on_one_core(function: Callable[..., T], *arguments: Any) -> T:
-    return run_tasks([partial(function, *arguments)], n_jobs=1)[0]
+    return on_one_core(partial(function, *arguments))
 
 
 def _is_delayed(value: Any) -> bool:
@@ -160,15 +179,19 @@ def _connect(address: str, timeout: float) -> Any:
         ) from error
 
 
-def _check_workers(client: Any, timeout: float) -> None:
-    from importlib.metadata import version
-
+def _await_a_worker(client: Any, timeout: float) -> None:
     try:
         client.wait_for_workers(1, timeout=timeout)
     except TimeoutError as error:
         raise ClusterError(
             f"The scheduler has no workers. Start one: dask worker {client.scheduler.address}"
         ) from error
+
+
+def _check_workers(client: Any, timeout: float) -> None:
+    from importlib.metadata import version
+
+    _await_a_worker(client, timeout)
     ours = version("prudent")
     for worker, theirs in client.run(version, "prudent", on_error="return").items():
         if theirs != ours:

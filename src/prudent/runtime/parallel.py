@@ -1,27 +1,28 @@
-"""Runs independent tasks on threads, or on whatever executor stands in for them."""
+"""Runs independent tasks on threads, or on a cluster that stands in for them."""
 
-import threading
-from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import Executor, ThreadPoolExecutor, as_completed
-from contextlib import contextmanager, nullcontext
+from collections.abc import Callable, Sequence
+from concurrent.futures import FIRST_COMPLETED, Executor, ThreadPoolExecutor, wait
 from contextvars import ContextVar
-from functools import cache
-from typing import Any, TypeVar
+from typing import NamedTuple, TypeVar
 
 from prudent.runtime.progress import Advance, progress
+from prudent.runtime.threads import limited_to, one_blas_thread, thread_count
+
+__all__ = ["one_blas_thread", "run_tasks", "thread_count"]
 
 T = TypeVar("T")
 
-remote: ContextVar[Executor | None] = ContextVar("remote", default=None)
-"""The executor, such as a cluster's, of tasks that are marked `portable`."""
-_worker = threading.local()
+POLL_SECONDS = 1.0
 
 
-def thread_count(n_jobs: int | None) -> int:
-    """How many threads `n_jobs` stands for; one inside a task, which already has its core."""
-    from joblib import effective_n_jobs
+class Remote(NamedTuple):
+    """A cluster's executor, and a check that raises if its tasks can no longer finish."""
 
-    return 1 if getattr(_worker, "busy", False) else int(effective_n_jobs(n_jobs))
+    executor: Executor
+    check: Callable[[], None]
+
+
+remote: ContextVar[Remote | None] = ContextVar("remote", default=None)
 
 
 def run_tasks(
@@ -37,51 +38,43 @@ def run_tasks(
     way whatever `n_jobs` is. A `portable` task can be pickled and is worth sending to a cluster.
     """
     with progress(label, len(tasks)) as advance:
-        if portable and (executor := remote.get()):
-            return _gather(executor, tasks, advance)
+        if portable and (cluster := remote.get()):
+            return _gather(cluster.executor, tasks, advance, cluster.check)
         threads = min(thread_count(n_jobs), len(tasks))
         with one_blas_thread():
             if threads > 1:
                 with ThreadPoolExecutor(threads) as pool:
                     return _gather(pool, tasks, advance)
             results = []
-            for task in tasks:
-                results.append(_run(task) if len(tasks) > 1 or n_jobs == 1 else task())
-                advance(1)
+            with limited_to(n_jobs):
+                for task in tasks:
+                    results.append(task())
+                    advance(1)
             return results
 
 
-@contextmanager
-def one_blas_thread() -> Iterator[None]:
-    held = getattr(_worker, "busy", False)
-    with nullcontext() if held else _thread_pools().limit(limits=1, user_api="blas"):
-        yield
+def on_one_core(task: Callable[[], T]) -> T:
+    with one_blas_thread(), limited_to(1):
+        return task()
 
 
-@cache
-def _thread_pools() -> Any:
-    import scipy.linalg  # noqa: F401  (SciPy's own BLAS must be loaded to be found)
-    from threadpoolctl import ThreadpoolController
-
-    return ThreadpoolController()
-
-
-def _run(task: Callable[[], T]) -> T:
-    with one_blas_thread():
-        was_busy, _worker.busy = getattr(_worker, "busy", False), True
-        try:
-            return task()
-        finally:
-            _worker.busy = was_busy
-
-
-def _gather(executor: Executor, tasks: Sequence[Callable[[], T]], advance: Advance) -> list[T]:
-    futures = [executor.submit(_run, task) for task in tasks]
+def _gather(
+    executor: Executor,
+    tasks: Sequence[Callable[[], T]],
+    advance: Advance,
+    check: Callable[[], None] = lambda: None,
+) -> list[T]:
+    futures = [executor.submit(on_one_core, task) for task in tasks]
+    pending = set(futures)
     try:
-        for future in as_completed(futures):
-            future.result()
-            advance(1)
+        while pending:
+            done, pending = wait(pending, POLL_SECONDS, FIRST_COMPLETED)
+            for future in done:
+                future.result()
+                advance(1)
+            if not done:
+                check()
     finally:
-        for future in futures:
+        for future in pending:
             future.cancel()
     return [future.result() for future in futures]
