@@ -1,4 +1,7 @@
-"""Notes that a regression adds to `notes_`."""
+"""Notes that a model adds to `notes_`."""
+
+from prudent.numerics.arrays import Floats
+from prudent.phrases import number
 
 CONSTANT_TARGET = (
     "The target has the same value in every row, so that value is all that is predicted."
@@ -7,3 +10,18 @@ COLLINEAR = (
     "Some terms are collinear, as the levels of a category are. They share their effect, so "
     "their coefficients cannot be read one by one."
 )
+
+
+_LEAST_MEAN_WEIGHT = 1 / 3
+"""Below this, weights were most likely meant as relative, as those that add up to 1 are."""
+
+
+def small_weights(weights: Floats) -> str | None:
+    """A warning for a model that counts a weight as repetition, if the rows then count little."""
+    if weights.mean() >= _LEAST_MEAN_WEIGHT:
+        return None
+    return (
+        f"A weight means repetition, so these {len(weights):,} rows count as only "
+        f"{number(weights.sum())}, and the model will be unsure. If the weights are only relative, "
+        "divide sample_weight by its mean."
+    )
