@@ -47,14 +47,22 @@ class Folds:
 
     @classmethod
     def make(
-        cls, rows: int, labels: Ints | None, groups: Any, time: Any, copies: Ints | None, seed: int
+        cls,
+        rows: int,
+        labels: Ints | None,
+        groups: Any,
+        time: Any,
+        copies: Ints | None,
+        seed: int,
+        name: str = "identical rows",
     ) -> Self:
+        """`copies` has a code for the rows of each case, and `name` says what those are."""
         if time is not None:
             how = "forward in time"
         elif groups is not None:
             how = "by whole groups"
         else:
-            how = "at random" if copies is None else "at random, with identical rows kept together"
+            how = "at random" if copies is None else f"at random, with {name} kept together"
             groups = copies
         whole = make_folds(rows, FOLDS, labels=labels, groups=groups, time=time, seed=seed)
         pairs, words = whole, f"{counted(len(whole), 'fold')}, {how}"
