@@ -18,16 +18,25 @@ _SAMPLE_ROWS = 5000
 _NAMED_AS_KEY = re.compile(
     r"(?i:(^|[^a-z])(id|key|index|row|rownames?|unnamed)([^a-z]|$))|[a-z]I[dD]$"
 )
+_NAMED_AS_SCALE = re.compile(
+    r"(^|[^a-z])(t|(year|yr|quarter|month|week|day|hour|minute|second|period|time|age)s?)([^a-z]|$)",
+    re.IGNORECASE,
+)
+_YEARS = (1500, 2100)
+# Serial numbers start within this many steps of 0, even in a sample, or else have four digits.
+_FIRST_STEPS, _LEAST_CODE = 8, 1000
 
 
-def identifiers(schema: Schema, arrays: dict[str, Labels], time: Any) -> list[str]:
+def identifiers(
+    schema: Schema, arrays: dict[str, Labels], time: Any, target: Any = None
+) -> list[str]:
     """The columns to set aside. The time is never one of them, and some column always stays."""
-    found = [each.name for each in schema.columns if identifies(each, arrays[each.name])]
+    found = [each.name for each in schema.columns if identifies(each, arrays[each.name], target)]
     found = [name for name in found if not np.array_equal(arrays[name], time)]
     return found if len(found) < len(schema.columns) else []
 
 
-def identifies(column: Column, values: Labels) -> bool:
+def identifies(column: Column, values: Labels, target: Any = None) -> bool:
     """Whether the column looks like a code or a serial number for each row."""
     if len(values) < _MIN_ROWS:
         return False
@@ -37,9 +46,27 @@ def identifies(column: Column, values: Labels) -> bool:
         return False
     if len(pd.unique(values)) < len(values):
         return False
+    if _NAMED_AS_KEY.search(column.name):
+        return True
     # Measurements packed this closely would repeat a value by chance.
     packed = np.ptp(values) < len(values) * max(1.5, len(values) / 20)
-    return bool(packed or _NAMED_AS_KEY.search(column.name))
+    return bool(packed) and not _is_scale(column.name, values, target)
+
+
+def _is_scale(name: str, values: Floats, target: Any) -> bool:
+    """Whether whole numbers that each occur once are steps of a scale, such as years or doses."""
+    low, high = values.min(), values.max()
+    if _NAMED_AS_SCALE.search(name) or (_YEARS[0] <= low and high <= _YEARS[1]):
+        return True
+    if 0 <= low <= _FIRST_STEPS * (high - low) / (len(values) - 1) or high >= _LEAST_CODE:
+        return False
+    if target is None:
+        return True
+    # In a file sorted by its target, each value of the target is one run of rows.
+    steps = np.diff(target[np.argsort(values)])
+    if target.dtype.kind == "i":
+        return bool(np.count_nonzero(steps) >= len(np.unique(target)))
+    return bool(steps.min() < 0 < steps.max())
 
 
 def leaking_columns(coded: Coded, target: Floats, *, classes: bool) -> list[str]:
