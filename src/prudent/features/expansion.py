@@ -27,7 +27,7 @@ class Expansion:
 
     The "filled" layout has an indicator for each level, and fills a gap with the column's mean
     beside a flag. "gaps" leaves NaN in place. "codes" keeps one column for each coded column.
-    Numbers always keep their units.
+    Numbers always keep their units. `routine` marks the columns in which new values are expected.
     """
 
     layout: Layout
@@ -39,6 +39,7 @@ class Expansion:
     sources: Annotated[Ints, Shape("features")]
     matches: Annotated[Ints, Shape("features")]
     means: Annotated[Floats, Shape("features")]
+    routine: Annotated[Bools, Shape("coded")] | None = None
 
     def __post_init__(self) -> None:
         inside = (self.sources >= 0) & (self.sources < len(self.levels))
@@ -74,10 +75,11 @@ class Expansion:
     def status(self, coded: Coded) -> Labels:
         """For each row, "ok" or what in it training did not show."""
         values, is_number = coded.values, self.levels == 0
+        closed = ~is_number if self.routine is None else ~is_number & ~self.routine
         reasons = {
             "{} outside the training range": is_number
             & ((values < self.low) | (values > self.high)),
-            "unseen category in {}": ~is_number & (values == UNSEEN),
+            "unseen category in {}": closed & (values == UNSEEN),
             "{} is missing, as it never was in training": np.isnan(values) & ~self.gappy,
         }
         status = np.full(len(coded), "ok", dtype=object)
