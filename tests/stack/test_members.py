@@ -5,6 +5,7 @@ import itertools
 import numpy as np
 import pandas as pd
 import pytest
+from sklearn.base import clone
 from sklearn.ensemble import HistGradientBoostingClassifier
 from sklearn.svm import SVR
 
@@ -59,12 +60,29 @@ def test_a_users_own_estimators_are_members_but_cannot_be_saved(table, tmp_path)
     assert summary.score < 0.6 * summary.guess_score
 
 
+@pytest.mark.slow
+def test_a_member_given_as_an_object_counts_as_it_does_by_name(table):
+    X, y = table
+    y = np.maximum(y, 0)
+    named = Regressor(members=["forest"]).fit(X, y)
+    given = Regressor(members=[clone(named.members_["forest"].models[0])]).fit(X, y)
+    assert given.blend_.calibration.shape.forest_share > 0
+    assert list(given.hurdle_.members) == ["forest"]
+    np.testing.assert_array_equal(*(each.predict_dist(X).ppf(0.9) for each in (named, given)))
+
+
 @pytest.mark.parametrize(
     ("options", "message"),
     [
         ({"members": ["forrest"]}, "forest"),
         ({"members": []}, "empty"),
-        ({"members": [SVR]}, "estimator"),
+        ({"members": [SVR]}, r"SVR\(\)"),
+        ({"members": 3}, "model's name"),
+        ({"members": [None]}, "model's name"),
+        ({"members": {"linear": 1}}, "is a list"),
+        ({"members": [HistGradientBoostingClassifier()]}, "does not predict a number"),
+        ({"members": [prudent.models.ForestClassifier()]}, "does not predict a number"),
+        ({"members": [SVR(C=-1)]}, "SVR cannot be fitted.*'C'"),
         ({"time_limit": 0}, "above 0"),
         ({"random_state": -1}, "whole number"),
     ],

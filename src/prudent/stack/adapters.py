@@ -26,14 +26,28 @@ class Adapter(Model):
                 f"The member {type(self.estimator).__name__} takes no sample_weight. Leave it "
                 "out, or fit without weights."
             )
-        self.estimator_ = clone(self.estimator).fit(X, y, **options)
+        try:
+            self.estimator_ = clone(self.estimator).fit(X, y, **options)
+        except (TypeError, ValueError) as error:
+            raise PrudentError(
+                f"The member {type(self.estimator).__name__} cannot be fitted. Change its "
+                f"settings, or take it out of members. It says: {error}"
+            ) from error
+
+    def _finite(self, predictions: Floats) -> Floats:
+        if not np.isfinite(predictions).all():
+            raise PrudentError(
+                f"The member {type(self.estimator).__name__} predicts values that are missing or "
+                "infinite. Change its settings, or take it out of members."
+            )
+        return predictions
 
 
 class RegressorAdapter(Adapter, RegressorModel):
     def _mean(self, X: Floats) -> Floats:
-        return np.ravel(self.estimator_.predict(X))
+        return self._finite(np.ravel(self.estimator_.predict(X)))
 
 
 class ClassifierAdapter(Adapter, ClassifierModel):
     def _probabilities(self, X: Floats) -> Floats:
-        return self.estimator_.predict_proba(X)
+        return self._finite(self.estimator_.predict_proba(X))

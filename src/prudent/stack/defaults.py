@@ -1,11 +1,11 @@
 """Which members the stack fits, and how large each is for the table at hand."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence, Set
 from dataclasses import dataclass
 from typing import Any, Literal, TypeAlias
 
 import numpy as np
-from sklearn.base import clone
+from sklearn.base import clone, is_classifier
 
 from prudent import models
 from prudent.errors import PrudentError, suggest
@@ -17,6 +17,17 @@ from prudent.stack.adapters import ClassifierAdapter, RegressorAdapter
 Role: TypeAlias = Literal["mean", "spread", "shape"]
 """What is used of a regressor: its mean, its standard deviation too, or also its quantiles."""
 
+_ROLES: dict[str, Role] = {"mean": "mean", "spread": "spread", "quantiles": "shape"}
+_FOR_BOTH_OUTCOMES = (
+    "linear",
+    "splines",
+    "gp",
+    "tree",
+    "forest",
+    "boosting",
+    "network",
+    "neighbours",
+)
 _FOREST_ROWS, _FOREST_BUDGET = 60_000, 1_800_000  # The second bounds rows × trees.
 
 
@@ -32,8 +43,11 @@ class MemberSpec:
 
     model: Model
     by_default: bool = True
-    role: Role = "mean"
     max_rows: int | None = None
+
+    @property
+    def role(self) -> Role:
+        return _ROLES[getattr(self.model, "gives", "mean")]
 
 
 Specs: TypeAlias = dict[str, MemberSpec]
@@ -54,20 +68,26 @@ def choose_members(members: Any, coded: Coded, rows: int, classes: int | None) -
         else:
             name = type(member).__name__
             name = f"{name} {len(chosen) + 1}" if name in chosen else name
-            chosen[name] = MemberSpec(_adapted(member, kind))
+            model = _adapted(member, kind)
+            like = usual.get(model.member_name or "")
+            chosen[name] = MemberSpec(model, max_rows=like.max_rows if like else None)
     return chosen
 
 
 def hurdle_members(members: Any, coded: Coded, rows: int, classes: int) -> Specs:
     """The classifiers that match these regressors, to predict whether a row is on an atom."""
     if members is not None:
-        shared = ("linear", "splines", "gp", "tree", "forest", "boosting", "network", "neighbours")
-        members = [each for each in _listed(members) if each in shared] or ["linear"]
+        names = [getattr(each, "member_name", each) for each in _listed(members)]
+        members = [name for name in names if name in _FOR_BOTH_OUTCOMES] or ["linear"]
     return choose_members(members, coded, rows, classes)
 
 
 def _listed(members: Any) -> Sequence[Any]:
-    listed = members if isinstance(members, list | tuple) else [members]
+    if isinstance(members, Mapping | Set):
+        raise PrudentError(
+            f"members is a list, such as ['linear', 'forest'], not a {type(members).__name__}."
+        )
+    listed = list(members) if isinstance(members, list | tuple | np.ndarray) else [members]
     if not listed:
         raise PrudentError("members is empty. Name at least one, or give None for the usual ones.")
     return listed
@@ -83,11 +103,11 @@ def _for_numbers(rows: int, width: int, numeric: int) -> Specs:
     return {
         "linear": MemberSpec(models.BayesianLinearRegressor()),
         "boosting": MemberSpec(models.BoostingRegressor(**boosting), rows >= 40),
-        "forest": MemberSpec(forest, rows >= 15, "shape", _FOREST_ROWS),
+        "forest": MemberSpec(forest, rows >= 15, _FOREST_ROWS),
         "splines": MemberSpec(models.AdditiveRegressor(), splines),
-        "gp": MemberSpec(gp, rows <= 20_000 and width <= 500, "spread"),
+        "gp": MemberSpec(gp, rows <= 20_000 and width <= 500),
         "smooth-boosting": MemberSpec(models.BoostingRegressor(**smooth), 100 <= rows < 100_000),
-        "network": MemberSpec(models.NetworkRegressor(networks=2), rows >= 80, "spread", 400_000),
+        "network": MemberSpec(models.NetworkRegressor(networks=2), rows >= 80, 400_000),
         "neighbours": MemberSpec(models.NeighboursRegressor(), False, max_rows=50_000),
     }
 
@@ -142,9 +162,21 @@ def _registered(name: str, kind: type[Model], usual: list[str]) -> Model:
 def _adapted(member: Any, kind: type[Model]) -> Model:
     if isinstance(member, kind):
         return clone(member)
-    needed = "predict" if kind is RegressorModel else "predict_proba"
-    if isinstance(member, type) or not (hasattr(member, "fit") and hasattr(member, needed)):
+    if isinstance(member, type):
         raise PrudentError(
-            f"A member is a model's name or an estimator with fit and {needed}, not {member!r}."
+            f"members takes estimators, not their classes. Write {member.__name__}()."
+        )
+    needed = "predict" if kind is RegressorModel else "predict_proba"
+    if not all(hasattr(member, method) for method in ("fit", needed, "get_params")):
+        raise PrudentError(
+            f"Each of members is a model's name or an estimator with fit, {needed} and "
+            f"get_params, not {member!r}."
+        )
+    classifies = hasattr(member, "__sklearn_tags__") and is_classifier(member)
+    if isinstance(member, Model) or (classifies and kind is RegressorModel):
+        job = "a number" if kind is RegressorModel else "classes"
+        raise PrudentError(
+            f"members holds {type(member).__name__}, which does not predict {job}. Give a model "
+            "that does, or a name such as 'linear'."
         )
     return RegressorAdapter(member) if kind is RegressorModel else ClassifierAdapter(member)

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from prudent.distributions import Distribution
+from prudent.distributions import Distribution, QuantileTable
 from prudent.features.coded import Coded
 from prudent.numerics.arrays import Floats
 from prudent.numerics.levels import LEVELS, student_quantiles
@@ -64,4 +64,7 @@ class TargetTransform:
             return model.predict(coded)[:, None].copy()
         belief = model.predict_dist(coded)
         moments = np.column_stack([belief.mean(), np.log(belief.std() + 1e-12 * self.spread)])
-        return np.hstack([moments, belief.values]) if role == "shape" else moments
+        if role == "spread":
+            return moments
+        tabulated = isinstance(belief, QuantileTable) and np.array_equal(belief.levels, LEVELS)
+        return np.hstack([moments, belief.values if tabulated else belief.quantiles(LEVELS)])
