@@ -4,7 +4,6 @@ Nothing here passes through rich's markup, so a column called `[red]` stays `[re
 """
 
 import json
-import math
 import re
 import shutil
 import sys
@@ -17,6 +16,7 @@ from pathlib import Path
 from typing import Any
 
 from prudent.errors import PrudentWarning
+from prudent.notebook import format_cell as format_cell
 from prudent.runtime.progress import Advance, watched_by
 
 # Control characters are escaped, or a name in an untrusted file could drive the terminal.
@@ -79,8 +79,9 @@ def reporting() -> Iterator[None]:
 
 def hiding_progress(output: Path | None) -> AbstractContextManager[None]:
     """Hides progress while rows go to the terminal, where a bar would be drawn over them."""
-    on_screen = str(output or "-") == "-" and sys.stdout.isatty()
-    return watched_by(None) if on_screen else nullcontext()
+    from prudent.tables.terminal import on_screen
+
+    return watched_by(None) if on_screen(output) else nullcontext()
 
 
 @contextmanager
@@ -122,10 +123,3 @@ def _print(paragraphs: Sequence[str], stream: Any, *, wrap: bool = True) -> None
     encoding = stream.encoding or "utf-8"
     stream.write(text.encode(encoding, "backslashreplace").decode(encoding))
     stream.flush()
-
-
-def format_cell(value: Any) -> str:
-    """A table cell: four significant digits, and empty for a missing value."""
-    if not isinstance(value, float) or math.isnan(value):
-        return "" if value is None or isinstance(value, float) else str(value)
-    return f"{value:,.0f}" if 1e4 <= abs(value) < 1e12 else f"{value:.4g}"

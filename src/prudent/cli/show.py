@@ -5,12 +5,11 @@ from typing import Any
 from prudent.cli import console
 from prudent.cli.options import Json, ModelFile
 
-_LEVELS_SHOWN = 6
-
 
 def show(model: ModelFile, /, *, json: Json = False) -> None:
     """Describe a saved model: its columns, members and costs, and any rules or coefficients."""
     from prudent.fitting.description import describe_model
+    from prudent.models.display import first_levels
     from prudent.storage import load
 
     facts = describe_model(load(model))
@@ -18,7 +17,7 @@ def show(model: ModelFile, /, *, json: Json = False) -> None:
         console.print_json(facts)
         return
     console.print_text(_headline(facts), *facts["notes"])
-    columns = [[col["name"], col["kind"], _first_levels(col["levels"])] for col in facts["columns"]]
+    columns = [[col["name"], col["kind"], first_levels(col["levels"])] for col in facts["columns"]]
     if columns:
         console.print_text("", "Columns:")
         console.print_table(["name", "type", "values"], columns)
@@ -45,8 +44,3 @@ def _headline(facts: dict[str, Any]) -> str:
         f"{headline}, fitted on {held_out['rows']:,} rows.\n"
         f"Its held-out {held_out['metric']} is {score}, against {baseline} for guessing."
     )
-
-
-def _first_levels(levels: list[str]) -> str:
-    more = f" and {len(levels) - _LEVELS_SHOWN:,} more" if levels[_LEVELS_SHOWN:] else ""
-    return ", ".join(levels[:_LEVELS_SHOWN]) + more
