@@ -87,10 +87,14 @@ def _usage_message(error: CycloptsError) -> str:
 
 
 def _exit_on_signals(restore: ExitStack) -> None:
-    """Makes `kill` unwind the stack as Ctrl-C does, so that no temporary file is left behind."""
-    if threading.current_thread() is threading.main_thread():
-        earlier = signal.signal(signal.SIGTERM, lambda number, _: sys.exit(SIGNALLED + number))
-        restore.callback(signal.signal, signal.SIGTERM, earlier)
+    """Makes `kill` and a closed terminal unwind the stack, so that no temporary file is left."""
+    if threading.current_thread() is not threading.main_thread():
+        return
+    for number in signal.SIGTERM, getattr(signal, "SIGHUP", None):  # Windows has no SIGHUP
+        # Under nohup the signal is ignored, and must stay so.
+        if number and signal.getsignal(number) != signal.SIG_IGN:
+            earlier = signal.signal(number, lambda caught, _: sys.exit(SIGNALLED + caught))
+            restore.callback(signal.signal, number, earlier)
 
 
 def _discard_output() -> None:
