@@ -24,6 +24,7 @@ from .evaluation.scorers import scorer as scorer
 from .evaluation.verdict import evaluate as evaluate
 from .evaluation.verdict import held_out_verdict as held_out_verdict
 from .explanation.dependence import partial_dependence as partial_dependence
+from .explanation.explaining import explain as explain
 from .exploration import explore as explore
 from .fitting.passes import fit_in_passes as fit_in_passes
 from .models.predictive import predict_dist as predict_dist

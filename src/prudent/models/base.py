@@ -16,6 +16,7 @@ from prudent.features.coded import Coded
 from prudent.features.encoder import Encoder
 from prudent.features.expansion import Expansion, Layout
 from prudent.features.target_encoding import Supervision
+from prudent.models.display import ModelDisplay
 from prudent.models.notes import CONSTANT_TARGET
 from prudent.numerics.arrays import Floats, Ints, Labels, Shape, Table, Unsaved
 from prudent.tables import Schema
@@ -24,7 +25,7 @@ from prudent.tables.frames import as_frame
 MOST_EXAMPLES = 2000
 
 
-class Model(BaseEstimator):
+class Model(ModelDisplay, BaseEstimator):
     """An estimator that takes frames (text, dates, gaps) or arrays.
 
     Attributes

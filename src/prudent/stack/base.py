@@ -3,7 +3,6 @@
 import copy
 import time as clock
 from collections.abc import Callable
-from dataclasses import replace
 from functools import partial
 from numbers import Integral, Real
 from typing import Annotated, Any, ClassVar
@@ -22,14 +21,16 @@ from prudent.models.passes import Mapped, Passes, TrainingBatch
 from prudent.models.unsupervised.novelty import NOVEL, Novelty
 from prudent.numerics.arrays import Floats, Labels, Table, Unsaved, random_rows
 from prudent.runtime.parallel import one_blas_thread
+from prudent.stack.background import Background
+from prudent.stack.copies import Copies
 from prudent.stack.defaults import Specs
-from prudent.stack.folds import FOLDS, Folds, duplicate_groups
+from prudent.stack.folds import Folds
 from prudent.stack.members import Member, TrainingSet
 from prudent.stack.screening import identifiers, leaking_columns
+from prudent.stack.status import comparable, with_margins
 from prudent.stack.summary import HeldOut, Summary
 from prudent.tables import Schema
 from prudent.validation.estimates import mean_estimate
-from prudent.validation.splits import time_ranks
 
 _NOVELTY_ROWS = 5000
 # The rest of a time limit is for the tasks in flight and the calibration.
@@ -50,6 +51,7 @@ class Stack(Model):
     target_name_: str | None
     summary_: Summary
     novelty_: Novelty
+    background_: Background | None = None
     held_out_: Annotated[HeldOut | None, Unsaved]
 
     @property
@@ -106,17 +108,17 @@ class Stack(Model):
         if isinstance(table, Coded):
             columns = list(table.values.T)
         else:
-            schema, columns = self._screened(table, time)
-        copies = duplicate_groups(columns, target) if groups is None and time is None else None
-        folds = Folds.make(len(target), classes, groups, time, copies, seed)
+            schema, columns = self._screened(table, time, target)
+        copies = Copies.find(columns, target, seed) if groups is None and time is None else Copies()
+        self.notes_ += [copies.note] if copies.note else []
+        folds = Folds.make(len(target), classes, groups, time, copies.groups, seed, copies.name)
         del columns
         if isinstance(table, Coded):
             coded, self.n_features_in_ = table, len(table.names)
         else:
             coded = self._learn_frame(table, schema, Supervision(evidence, weights, folds.encoding))
-        self.expansion_ = Expansion.learn(coded, weights, self.layout)
-        if time is not None:
-            self.expansion_ = _with_next_period(self.expansion_, coded, time)
+        expansion = Expansion.learn(coded, weights, self.layout)
+        self.expansion_ = with_margins(expansion, coded, folds, time)
         for name in leaking_columns(coded, target, classes=classes is not None):
             self._warn(
                 f"Column {name!r} alone almost determines the target. If it is not known when "
@@ -125,14 +127,15 @@ class Stack(Model):
         rows = random_rows(len(target), _NOVELTY_ROWS, seed)
         with one_blas_thread():
             self.novelty_ = Novelty(random_state=seed).fit(
-                coded[rows].inputs(), None if classes is None else classes[rows]
+                comparable(self.expansion_, coded[rows]), None if classes is None else classes[rows]
             )
+        self.background_ = Background.learn(table, self.schema_, target, weights, seed)
         return TrainingSet(coded, target, weights, folds, seed, self.n_jobs, deadline)
 
-    def _screened(self, frame: pd.DataFrame, time: Any) -> tuple[Schema, list[Labels]]:
+    def _screened(self, frame: pd.DataFrame, time: Any, target: Any) -> tuple[Schema, list[Labels]]:
         schema = Schema.learn(frame)
         arrays = schema.arrays(frame)
-        aside = identifiers(schema, arrays, time)
+        aside = identifiers(schema, arrays, time, target)
         self.notes_ += [
             f"Set aside column {name!r}: it has a different value in each row, like an identifier."
             for name in aside
@@ -190,17 +193,9 @@ class Stack(Model):
 
     def _status(self, coded: Coded) -> Labels:
         status = self.expansion_.status(coded)
-        add_status(status, self.novelty_.p_value(coded.inputs()) <= NOVEL, "novel row")
+        novel = self.novelty_.p_value(comparable(self.expansion_, coded)) <= NOVEL
+        add_status(status, novel, "novel row")
         return status
-
-
-def _with_next_period(expansion: Expansion, coded: Coded, time: Any) -> Expansion:
-    """Forward folds vouch for one more period, so `status` does not flag a time within it."""
-    ranks, high = time_ranks(time), expansion.high.copy()
-    for column in np.flatnonzero(expansion.levels == 0):
-        if np.array_equal(pd.factorize(coded.values[:, column], sort=True)[0], ranks):
-            high[column] += (high[column] - expansion.low[column]) / (FOLDS + 1)
-    return replace(expansion, high=high)
 
 
 def index_of(X: Table) -> pd.Index | None:

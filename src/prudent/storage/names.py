@@ -19,6 +19,7 @@ class Stored:
 
 
 STORED = {
+    "Background": Stored("stack.background.Background"),
     "Calibration": Stored("decisions.prevalence.Calibration"),
     "CategoryCode": Stored("features.codes.CategoryCode"),
     "ClassBlend": Stored("stack.class_blend.ClassBlend", lone="singletons"),
