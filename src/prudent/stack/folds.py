@@ -1,14 +1,13 @@
 """The cross-validation of a blend: which rows are held out, and from what."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
 from typing import Any, Self, TypeAlias, TypeVar
 
 import numpy as np
-import pandas as pd
 
-from prudent.numerics.arrays import Floats, Ints, Labels
+from prudent.numerics.arrays import Floats, Ints
 from prudent.phrases import counted
 from prudent.runtime.parallel import run_tasks
 from prudent.validation.splits import block_codes, make_folds
@@ -96,25 +95,6 @@ def cross_fit(
 
 def in_row_order(predictions: list[Floats], folds: Pairs) -> Floats:
     return np.concatenate(predictions)[np.argsort(np.concatenate([test for _, test in folds]))]
-
-
-def duplicate_groups(columns: Iterable[Labels], target: Labels) -> Ints | None:
-    """A code shared by rows with identical inputs, if such rows must share a fold.
-
-    A duplicate on the other side of a split leaks the target. But where inputs are so coarse that
-    most recur with other outcomes, new rows will recur too, and holding them all out would
-    leave nothing to learn from.
-    """
-    hashes = np.zeros(len(target), dtype=np.uint64)
-    for column in columns:
-        hashes = hashes * np.uint64(1_000_003) + pd.util.hash_array(column)
-    copies = pd.factorize(hashes)[0]
-    distinct = copies.max() + 1
-    if distinct == len(copies) or distinct < 8:
-        return None
-    cases = len(pd.unique(hashes + pd.util.hash_array(target)))
-    copied = distinct >= 100 and cases <= 1.1 * distinct
-    return copies if copied or len(copies) <= 4 * distinct else None
 
 
 def _blending_folds(pairs: Pairs, held: Ints, blocks: Ints | None) -> Pairs:

@@ -1,0 +1,56 @@
+"""A blend's flags fire on few ordinary rows, and still on odd ones."""
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import prudent
+from prudent import Regressor
+
+
+def fitted(X, **roles):
+    y = np.random.default_rng(1).normal(size=len(X))
+    return Regressor(members=["linear"]).fit(X, y, **roles)
+
+
+@pytest.mark.parametrize(("rows", "columns"), [(60, 500), (100, 10), (400, 40)])
+@pytest.mark.parametrize("draw", ["normal", "uniform", "lognormal"])
+def test_few_ordinary_rows_are_flagged_however_many_the_columns(rows, columns, draw):
+    X = getattr(np.random.default_rng(0), draw)(size=(rows + 500, columns))
+    model = fitted(X[:rows])
+    assert np.mean(["outside" in each for each in model.predict_dist(X[rows:]).status]) < 0.06
+    X[-1, 3] = 1000
+    assert model.predict_dist(X[-1:]).status[0].startswith("x3 outside the training range")
+
+
+def test_an_outlier_in_training_does_not_hide_other_columns():
+    X = np.random.default_rng(0).uniform(size=(50, 3))
+    X[0, 0] = 1e6
+    assert "x1 outside" in fitted(X).predict_dist([[0.5, 2, 0.5]]).status[0]
+
+
+@pytest.mark.parametrize(("periods", "step"), [(3, "YS"), (5, "MS"), (24, "MS"), (40, "D")])
+def test_the_next_period_is_not_flagged_but_a_far_one_is(periods, step, tmp_path):
+    rng = np.random.default_rng(0)
+    dates = pd.date_range("2021-01-01", periods=3 * periods, freq=step).repeat(40)
+    period = np.arange(len(dates)) // 40
+    X = pd.DataFrame({"date": dates, "year": dates.year, "month": dates.month, "period": period})
+    X["label"] = dates.strftime("for %d %m %Y").str.replace(" ", "_")
+    X["price"] = period + rng.normal(0, 0.1, len(X))
+    X["size"] = rng.normal(size=len(X))
+    known = X[period < periods]
+    prudent.save(fitted(known, time=known["date"]), tmp_path / "model.prudent")
+    model = prudent.load(tmp_path / "model.prudent")
+    following = X[period == periods]
+    assert np.mean(model.predict_dist(following).status != "ok") <= 0.15
+    assert "date outside" in model.predict_dist(X[-1:]).status[0]
+    assert "size outside" in model.predict_dist(following.assign(size=9.0)).status[0]
+
+
+def test_a_new_level_is_flagged_only_where_new_levels_are_rare():
+    rng = np.random.default_rng(0)
+    X = pd.DataFrame({"town": rng.integers(200, size=200), "side": rng.integers(3, size=200)})
+    model = fitted(X.map("level_{}".format))
+    status = model.predict_dist(pd.DataFrame({"town": "new", "side": ["level_0", "new"]})).status
+    assert status[0] == "ok"
+    assert status[1].startswith("unseen category in side")
