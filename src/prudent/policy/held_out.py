@@ -1,0 +1,77 @@
+"""Held-out predictions that a policy keeps, to show what it would do with ordinary rows."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Annotated, Any, Self
+
+import numpy as np
+import pandas as pd
+
+from prudent.distributions import Categorical, Distribution, QuantileTable, Rounded
+from prudent.numerics.arrays import Floats, Labels, Shape, random_rows
+from prudent.numerics.levels import LEVELS
+from prudent.outcomes import outcome_of
+from prudent.tables.frames import match_column
+
+_LEVELS = LEVELS[::2]
+_MAX_ROWS, _MAX_CELLS = 2000, 20_000  # 160 kB in a model file
+
+
+@dataclass(frozen=True)
+class HeldOutSample:
+    """A sample of held-out beliefs. Of their rows it has only the columns that the costs use.
+
+    Attributes
+    ----------
+    values : each row's class probabilities, or its quantiles
+    labels : the classes; None for a number
+    """
+
+    values: Annotated[Floats, Shape("rows", "width")]
+    labels: Annotated[Labels, Shape("width")] | None
+    columns: dict[str, Annotated[Labels, Shape("rows")]]
+
+    def __post_init__(self) -> None:
+        if not len(self.belief):
+            raise ValueError("the sample needs a row")
+
+    @classmethod
+    def of(cls, model: Any, columns: Sequence[str], earlier: Self | None = None) -> Self | None:
+        """From a newly fitted model, or else an `earlier` sample; None if a column is lacking."""
+        frame = getattr(getattr(model, "reference_", None), "held_out_rows", None)
+        if earlier and (kept := _select(earlier.rows, columns)) is not None:
+            return replace(earlier, columns=_arrays(kept))
+        if frame is None or (frame := _select(frame, columns)) is None:
+            return None
+        labels = outcome_of(model.held_out_.belief).labels
+        size = min(_MAX_ROWS, _MAX_CELLS // len(_LEVELS if labels is None else labels) + 1)
+        # A row with a gap in a column of the costs cannot be decided.
+        frame = frame[frame.notna().all(axis=1)]
+        if not len(frame := frame.iloc[random_rows(len(frame), size, 0)]):
+            return None
+        belief = model.held_out_.belief[frame.index.to_numpy()]
+        values = belief.quantiles(_LEVELS) if labels is None else belief.probabilities
+        return cls(values, labels, _arrays(frame)) if np.isfinite(values).all() else None
+
+    @property
+    def belief(self) -> Distribution:
+        if self.labels is not None:
+            return Categorical(self.values, self.labels)
+        table = QuantileTable(_LEVELS, self.values)
+        return Rounded(table) if (self.values % 1 == 0).all() else table
+
+    @property
+    def rows(self) -> pd.DataFrame:
+        return pd.DataFrame(self.columns, pd.RangeIndex(len(self.values)))
+
+
+def _select(frame: pd.DataFrame, columns: Sequence[str]) -> pd.DataFrame | None:
+    found = [match_column(name, frame.columns) for name in columns]
+    return None if None in found else frame[list(dict.fromkeys(found))]
+
+
+def _arrays(frame: pd.DataFrame) -> dict[str, Labels]:
+    return {
+        name: cells.to_numpy(float) if cells.dtype.kind in "iufb" else cells.map(str).to_numpy("O")
+        for name, cells in frame.items()
+    }
