@@ -12,7 +12,18 @@ from contextlib import ExitStack
 from cyclopts import App, CycloptsError, MissingArgumentError, Parameter, UnusedCliTokensError
 
 from prudent import __version__
-from prudent.cli import console, curve, decide, evaluate, explain, explore, fit, predict, show
+from prudent.cli import (
+    console,
+    curve,
+    decide,
+    drift,
+    evaluate,
+    explain,
+    explore,
+    fit,
+    predict,
+    show,
+)
 from prudent.errors import PrudentError
 
 # Exit codes. A shell reports a process that a signal has ended as 128 plus the signal's number.
@@ -20,7 +31,7 @@ USER_ERROR, SIGNALLED, INTERRUPTED, PIPE_CLOSED = 2, 128, 130, 141
 
 COMMANDS: tuple[Callable[..., None], ...] = (
     *(fit.fit, predict.predict, decide.decide, evaluate.evaluate),
-    explain.explain,
+    *(explain.explain, drift.drift),
     *(show.show, curve.curve, explore.explore),
 )
 
