@@ -22,6 +22,7 @@ from prudent.cli import (
     explore,
     fit,
     predict,
+    serve,
     show,
 )
 from prudent.errors import PrudentError
@@ -30,9 +31,8 @@ from prudent.errors import PrudentError
 USER_ERROR, SIGNALLED, INTERRUPTED, PIPE_CLOSED = 2, 128, 130, 141
 
 COMMANDS: tuple[Callable[..., None], ...] = (
-    *(fit.fit, predict.predict, decide.decide, evaluate.evaluate),
-    *(explain.explain, drift.drift),
-    *(show.show, curve.curve, explore.explore),
+    *(fit.fit, predict.predict, decide.decide, evaluate.evaluate, explain.explain),
+    *(drift.drift, serve.serve, show.show, curve.curve, explore.explore),
 )
 
 app = App(

@@ -20,7 +20,8 @@ class ModelDisplay(Displayed):
             return
         target = getattr(self, "target_name_", None)
         yield f"{self!r}, fitted" + (f" to predict {target}." if target else ".")
-        if hasattr(summary := getattr(self, "summary_", None), "member_scores"):
+        summary: Any = getattr(self, "summary_", None)
+        if hasattr(summary, "member_scores"):
             yield (
                 f"It was fitted on {summary.rows:,} rows. Its held-out {summary.metric} is "
                 f"{format_cell(summary.score)}, against {format_cell(summary.guess_score)} for "

@@ -1,0 +1,154 @@
+"""Decides batches of requests, within the limits, and records them before they are answered."""
+
+import math
+import time
+from collections.abc import Sequence
+from itertools import accumulate
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from prudent.decisions import Allocation, decide, expected_costs, prediction_table
+from prudent.decisions.statement import action_entries
+from prudent.distributions import Distribution
+from prudent.errors import CostsError, warn
+from prudent.evaluation.verdict.result import plain
+from prudent.numerics.arrays import Floats
+from prudent.phrases import listed
+from prudent.policy.policy import Policy
+from prudent.server.fields import Record, joined
+from prudent.server.jobs import Job
+from prudent.server.limits import Limits, Usage
+from prudent.server.log import Log
+from prudent.server.schedule import Schedule
+
+
+class Decider:
+    """A policy, the state of its limits, and its log."""
+
+    def __init__(self, policy: Policy, log: Log, schedule: Schedule | None) -> None:
+        self.policy, self.log, self.schedule = policy, log, schedule
+        self.limits = _limits(policy, schedule, kept=log.path is not None)
+        self.clock = time.time
+
+    def answer(self, jobs: Sequence[Job]) -> list[Record]:
+        """The answers to jobs of one batch, with distinct keys, as if each followed the last."""
+        frame, first = joined([job.rows for job in jobs]), jobs[0]
+        belief = self.policy.predict_dist(frame, first.base_rate)
+        expected = expected_costs(belief, self.policy.costs, frame) if self.limits else None
+        with self.log.transaction():
+            now, usage = self._usage()
+            earlier = [job.key and self.log.earlier_answer(job.key, job.digest) for job in jobs]
+            parts, allocation = slices(jobs), None
+            if expected is not None:
+                taking = [job.recorded and not old for job, old in zip(jobs, earlier, strict=True)]
+                allocation = self._allocate(expected, parts, taking, usage, now)
+            rows = records(self._decide(frame, belief, first, allocation))
+            return [
+                old or self._recorded(job, rows[part], now)
+                for job, part, old in zip(jobs, parts, earlier, strict=True)
+            ]
+
+    def status(self) -> Record:
+        """How many rows have been decided, and for each limit its use and a slot's price."""
+        with self.log.transaction():
+            now, usage = self._usage()
+            limits = self.limits.status(usage, now) if self.limits else {}
+        return {"decided": usage.ever.total(), "limits": limits}
+
+    def _usage(self) -> tuple[float, Usage]:
+        now = self.clock()
+        usage = self.log.usage(self.schedule.start(now) if self.schedule else -math.inf)
+        # A clock that is set back must not reopen a period.
+        return max(now, usage.start), usage
+
+    def _allocate(
+        self, expected: Floats, parts: list[slice], taking: list[bool], usage: Usage, now: float
+    ) -> Allocation:
+        assert self.limits
+        each = []
+        for part, takes in zip(parts, taking, strict=True):
+            each.append(self.limits.choose(expected[part], usage, now))
+            if takes:
+                self.limits.observe(expected[part])
+                for place, rows in enumerate(np.bincount(each[-1].chosen).tolist()):
+                    usage.add(self.policy.costs.actions[place], rows, now)
+        return Allocation(np.concatenate([one.chosen for one in each]), each[0].slot_values, [])
+
+    def _decide(
+        self, frame: pd.DataFrame, belief: Distribution, job: Job, allocation: Allocation | None
+    ) -> dict[str, Any]:
+        if self.policy.costs.tests:
+            result = self.policy.decide(frame, job.base_rate, allocation=allocation)
+        else:
+            result = decide(belief, self.policy.costs, frame, allocation=allocation)
+        result.attrs = {}  # pandas would copy them for every column
+        summaries = prediction_table(belief, **job.summaries) if job.summaries else {}
+        return dict(result.items()) | dict(summaries.items())
+
+    def _recorded(self, job: Job, answers: list[Record], now: float) -> Record:
+        if job.recorded:
+            request = self.log.add_request(now, job.key, job.digest, job.rows.notes)
+            answers = [
+                {"id": self.log.add_decision(request, row, answer), **answer}
+                for row, answer in zip(job.rows.records, answers, strict=True)
+            ]
+        return {"rows": answers, "notes": job.rows.notes}
+
+
+def slices(jobs: Sequence[Job]) -> list[slice]:
+    """Where each job's rows are among those of the batch."""
+    ends = accumulate(len(job.rows) for job in jobs)
+    return [slice(end - len(job.rows), end) for job, end in zip(jobs, ends, strict=True)]
+
+
+def records(columns: dict[str, pd.Series] | pd.DataFrame) -> list[Record]:
+    """Result columns as rows that JSON can hold."""
+    cells = zip(*(plain(values.tolist()) for _, values in columns.items()), strict=True)
+    return [dict(zip(columns, row, strict=True)) for row in cells]
+
+
+def _limits(policy: Policy, schedule: Schedule | None, kept: bool) -> Limits | None:
+    costs = policy.costs
+    _refuse_what_cannot_hold(policy)
+    counted = [repr(action.name) for action in costs.named if action.max_count is not None]
+    if schedule and not counted:
+        warn("No action has a max_count, so --period and --expect have no effect.")
+    if not costs.limits(1):
+        return None
+    held_out = getattr(policy, "held_out", None)
+    sample: Floats = np.empty((0, len(costs.actions)))
+    if held_out is not None:
+        sample = expected_costs(held_out.belief, costs, held_out.rows)
+    limits = Limits(costs, schedule, sample)
+    if counted and not schedule:
+        warn(
+            f"The max_count of {listed(counted)} covers the log's whole life, and slots go in "
+            "order of arrival. Give --period and --expect to renew it and keep slots for the rows "
+            "that gain most."
+        )
+    if held_out is None and (schedule or any(action.max_share for action in costs.named)):
+        warn(
+            "The model keeps no held-out rows for these costs, so the price of a slot is learnt "
+            "from the requests alone, and is rough at first. Fit again with --costs to keep some."
+        )
+    if not kept:
+        warn("Without --log, the limits start afresh whenever the server does.")
+    return limits
+
+
+def _refuse_what_cannot_hold(policy: Policy) -> None:
+    stated = policy.costs.statement
+    entries = action_entries(stated).items()
+    if floors := [repr(name) for name, e in entries if e.get("min_count") or e.get("min_share")]:
+        raise CostsError(
+            f"The min_count or min_share of {listed(floors)} cannot be promised, as the rows to "
+            "fill it may never come. Serve --costs with a negative surcharge in its place; "
+            "`prudent decide` on a large batch says how much."
+        )
+    if "budget" in stated:
+        raise CostsError(
+            "[budget] is shared by rows that are decided together, and requests come one at a "
+            "time. Serve --costs that leave it out, or use `prudent decide` on the whole batch."
+        )

@@ -1,0 +1,162 @@
+"""Bid-price control: limited actions go to the rows that save more than a slot is worth.
+
+The price is the dual of the limit in a problem that holds a request's rows and the traffic still to
+come, for which a sample stands. It is solved again for each request, and a hard cap backs it.
+"""
+
+import math
+from collections import Counter
+from dataclasses import dataclass, field, replace
+
+import numpy as np
+
+from prudent.decisions import Allocation, Costs, allocate
+from prudent.decisions.capacity import cheapest
+from prudent.errors import CostsError
+from prudent.numerics.arrays import Floats
+from prudent.server.schedule import Schedule
+
+# Recent rows replace the held-out ones, so that prices follow the traffic.
+_SAMPLE_ROWS = 2000
+# A share is planned as far ahead as it has run, and at first for this many slots.
+_FIRST_SLOTS = 10
+# A share holds after every request, so slots are kept in hand for runs of good rows: this many
+# standard deviations of the demand ahead, which saved most in simulation.
+_RESERVE = 0.5
+_SWEEPS = 8  # of coordinate ascent; one is exact for a single limit
+_JITTER = 1e-9  # of the costs' size: enough to order ties, and no more
+
+
+@dataclass
+class Usage:
+    """What has been decided: in the log's life, and in the period that began at `start`."""
+
+    start: float = -math.inf
+    first: float = math.inf
+    """When the period's first row came."""
+    ever: Counter[str | None] = field(default_factory=Counter)
+    period: Counter[str | None] = field(default_factory=Counter)
+
+    def add(self, action: str | None, rows: int, time: float) -> None:
+        self.ever[action] += rows
+        if time >= self.start:
+            self.period[action] += rows
+            self.first = min(self.first, time)
+
+    def at(self, start: float) -> "Usage":
+        """A copy, for the period that begins at `start` if that is a later one."""
+        if start > self.start:
+            return Usage(start, math.inf, self.ever.copy())
+        return Usage(self.start, self.first, self.ever.copy(), self.period.copy())
+
+
+class Limits:
+    """The costs' limits, over a stream of requests.
+
+    Parameters
+    ----------
+    costs : Costs
+    schedule : Schedule, optional
+        Without one, `max_count` goes in order of arrival.
+    sample : ndarray of shape (rows, actions)
+        The expected costs of held-out rows. It may be empty.
+    """
+
+    def __init__(self, costs: Costs, schedule: Schedule | None, sample: Floats) -> None:
+        self.costs, self.schedule = costs, schedule
+        self.actions = [action for action in costs.named if action.slots(1) is not None]
+        if len(self.actions) == len(costs.actions):
+            raise CostsError(
+                "Every action has a limit, so a request could find no action left. To serve these "
+                "costs, add an action with no limit."
+            )
+        self._places = [costs.actions.index(action.name) for action in self.actions]
+        self._rng = np.random.default_rng(0)
+        self._sample = self._jittered(sample[-_SAMPLE_ROWS:])
+
+    def room(self, usage: Usage, rows: int) -> dict[str, int]:
+        """How many of the next `rows` rows each limited action may take."""
+        room = {}
+        for action in self.actions:
+            most = [rows]
+            if action.max_count is not None:
+                most.append(action.max_count - usage.period[action.name])
+            if action.max_share is not None:
+                share = replace(action, max_count=None).slots(usage.ever.total() + rows) or 0
+                most.append(share - usage.ever[action.name])
+            room[action.name] = max(min(most), 0)
+        return room
+
+    def choose(self, expected: Floats, usage: Usage, now: float) -> Allocation:
+        """The actions of a request's rows, whose expected costs have shape (rows, actions)."""
+        room, jittered = self.room(usage, len(expected)), self._jittered(expected)
+        prices = self._prices(jittered, usage, now)
+        chosen = cheapest(jittered + prices if prices.any() else expected + self.costs.surcharges)
+        counts = np.bincount(chosen, minlength=len(prices))[self._places]
+        if (counts > list(room.values())).any():
+            costs = self.costs.with_limits(room)
+            chosen = allocate(lambda: [expected + prices], len(expected), costs).chosen
+        return Allocation(chosen, dict(zip(room, prices[self._places].tolist(), strict=True)), [])
+
+    def status(self, usage: Usage, now: float) -> dict[str, dict[str, float]]:
+        """For each limited action: the rows that got it, and a slot's price for the next row."""
+        prices = self._prices(self._sample[:0], usage, now)
+        return {
+            action.name: {
+                "used": usage.ever[action.name],
+                "used_in_period": usage.period[action.name],
+                "price": float(prices[place]),
+            }
+            for place, action in zip(self._places, self.actions, strict=True)
+        }
+
+    def observe(self, expected: Floats) -> None:
+        """Add decided rows to the sample."""
+        self._sample = np.concatenate([self._sample, self._jittered(expected)])[-_SAMPLE_ROWS:]
+
+    def _prices(self, request: Floats, usage: Usage, now: float) -> Floats:
+        # With nothing else to go by, the rows to come are taken to be like the request's.
+        sample = self._sample if len(self._sample) else request
+        costs, prices = np.concatenate([request, sample]), np.zeros(request.shape[1])
+        plans = self._plans(usage, len(request), now)
+        for _ in range(_SWEEPS if len(self.actions) > 1 else 1):
+            before = prices.copy()
+            for place, slots, ahead in plans:
+                others = np.delete(costs + prices, place, axis=1).min(axis=1)
+                weights = np.repeat([1, ahead / (len(sample) or 1)], [len(request), len(sample)])
+                price = _marginal_saving(others - costs[:, place], weights, slots)
+                prices[place] = max(prices[place], price)
+            if np.allclose(prices, before, rtol=0.01, atol=0):
+                break
+        return prices
+
+    def _plans(self, usage: Usage, rows: int, now: float) -> list[tuple[int, float, float]]:
+        """For each limit: its action, and the slots for this request and for the rows ahead."""
+        plans = []
+        for place, action in zip(self._places, self.actions, strict=True):
+            if share := action.max_share:
+                ahead = max(usage.ever.total(), _FIRST_SLOTS / share)
+                slots = share * (usage.ever.total() + rows + ahead) - usage.ever[action.name]
+                plans.append((place, slots - _RESERVE * math.sqrt(share * ahead), ahead))
+            if self.schedule and action.max_count is not None:
+                ahead = self.schedule.rows_to_come(now, usage.period.total() + rows, usage.first)
+                if ahead:
+                    plans.append((place, action.max_count - usage.period[action.name], ahead))
+        return plans
+
+    def _jittered(self, expected: Floats) -> Floats:
+        costs = expected + self.costs.surcharges
+        size = np.abs(costs).max(axis=1, keepdims=True, initial=0)
+        return costs + _JITTER * size * self._rng.random(costs.shape)
+
+
+def _marginal_saving(savings: Floats, weights: Floats, slots: float) -> float:
+    """The price at which the rows that would pay it fill the slots, to the nearest row."""
+    order = np.flatnonzero(savings > 0)
+    order = order[np.argsort(-savings[order])]
+    fitting = int(np.searchsorted(np.cumsum(weights[order]) - weights[order] / 2, slots))
+    if fitting == len(order):
+        return 0.0
+    # Between the last row that fits and the first that does not, so that neither is a tie.
+    above = savings[order[fitting - 1]] if fitting else savings[order[0]] * (1 + _JITTER)
+    return float(savings[order[fitting]] + above) / 2

@@ -1,0 +1,72 @@
+"""The periods in which `max_count` starts afresh, and the traffic expected in each."""
+
+import math
+import re
+from dataclasses import dataclass
+from datetime import timedelta
+from numbers import Integral
+
+from prudent.errors import PrudentError
+
+_UNITS = {"second": 1, "minute": 60, "hour": 3600, "day": 86_400, "week": 604_800}
+_SECONDS = {"sec": 1, "min": 60} | {
+    spelling: seconds
+    for unit, seconds in _UNITS.items()
+    for spelling in (unit[0], unit, f"{unit}s")
+}
+_LONGEST = 3660 * _UNITS["day"]
+_FIRST_MONDAY = 4 * _UNITS["day"]  # after the Unix epoch
+# Traffic may yet run at this multiple of its pace, seen or expected; no slot is kept for more.
+_PEAK = 2.0
+_ROWS_FOR_A_PACE = 10
+
+
+@dataclass(frozen=True)
+class Schedule:
+    """Periods of `seconds` each, counted from a Monday's midnight in UTC, of `expect` rows."""
+
+    seconds: float
+    expect: int
+
+    @classmethod
+    def of(cls, period: str | timedelta | None, expect: int | None) -> "Schedule | None":
+        if period is None and expect is None:
+            return None
+        if period is None or expect is None:
+            raise PrudentError(
+                "--period and --expect go together, as in --period 1d --expect 500: how often "
+                "max_count starts afresh, and how many rows arrive in that time."
+            )
+        if not isinstance(expect, Integral) or not 1 <= int(expect) < 2**53:
+            raise PrudentError(f"--expect is a whole number of rows from 1, not {expect!r}.")
+        return cls(_seconds(period), int(expect))
+
+    def start(self, now: float) -> float:
+        """When the period that holds `now` began, in seconds since the epoch."""
+        return _FIRST_MONDAY + math.floor((now - _FIRST_MONDAY) / self.seconds) * self.seconds
+
+    def rows_to_come(self, now: float, seen: int, first: float) -> float:
+        """How many rows should follow in this period, when `seen` have come since `first`.
+
+        Traffic comes in bursts, so the count leads and the clock only matters when it runs out.
+        """
+        left = float(max(self.expect - seen, 0))
+        if seen < _ROWS_FOR_A_PACE or now <= first:
+            return left
+        pace = max(seen / (now - first), self.expect / self.seconds)
+        return min(left, _PEAK * pace * (self.start(now) + self.seconds - now))
+
+
+def _seconds(period: str | timedelta) -> float:
+    seconds = 0.0
+    if isinstance(period, timedelta):
+        seconds = period.total_seconds()
+    elif found := re.fullmatch(r"\s*(\d+(?:\.\d+)?)?\s*([a-zA-Z]+)\s*", str(period)):
+        # M is a month as often as it is a minute.
+        seconds = float(found[1] or 1) * _SECONDS.get(found[2].lower(), 0) * (found[2] != "M")
+    if not 1 <= seconds <= _LONGEST:
+        raise PrudentError(
+            f"--period takes a duration from a second to ten years, such as 30min, 8h, 1d or 1w, "
+            f"not {period!r}. For a month, give 30d."
+        )
+    return seconds
