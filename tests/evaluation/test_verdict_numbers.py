@@ -49,7 +49,7 @@ def test_quantities_match_a_calculation_by_hand(planner):
 def test_baselines_keep_to_the_bounds_and_steps(planner):
     X, y = demand(300)
     costs = Costs({"quantity": {"cost": "abs(quantity - outcome)", "max": 30, "step": 10}})
-    constant, naive = evaluate(planner, X, y, costs).costs.savings
+    constant, naive, *_ = evaluate(planner, X, y, costs).costs.savings
     assert constant.baseline == "always choosing 30"
     assert naive.cost == pytest.approx(np.abs(np.minimum(X["mean"].round(-1), 30) - y).mean())
 

@@ -25,6 +25,7 @@ from prudent.report.model_figures import (
     plot_members,
     plot_regions,
 )
+from prudent.report.survival_figure import plot_survival
 from prudent.report.writing import write_report
 
 __all__ = [
@@ -50,6 +51,7 @@ __all__ = [
     "plot_reliability",
     "plot_roc",
     "plot_sensitivity",
+    "plot_survival",
     "plot_threshold",
     "plot_variance",
     "write_report",

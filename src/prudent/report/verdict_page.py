@@ -6,11 +6,12 @@ from math import isfinite
 
 from prudent.evaluation.verdict import Verdict
 from prudent.evaluation.verdict.parts import CostChecks
-from prudent.evaluation.verdict.wording import members
+from prudent.evaluation.verdict.wording import members, span
 from prudent.phrases import counted, number, percent
 from prudent.policy.regions import Regions
 from prudent.report import calibration_figures, cost_figures, model_figures
 from prudent.report.page import Grid, Page, Panel, Section, Tile
+from prudent.report.survival_figure import plot_survival
 from prudent.validation.estimates import Estimate
 
 
@@ -37,18 +38,21 @@ def verdict_page(verdict: Verdict, regions: Regions | None) -> Page:
 
 def _tiles(verdict: Verdict) -> Iterator[Tile]:
     if costs := verdict.costs:
-        yield Tile(
-            "Cost per row", number(costs.realised.value), f"forecast {number(costs.forecast)}"
-        )
-        saving = costs.savings[0].saving
-        interval = f"; 95% interval {span}" if (span := _range(saving)) else ""
-        yield Tile("Saving per row", number(saving.value), f"over one fixed choice{interval}")
+        remark = f"forecast {number(costs.forecast)}"
+        if costs.unobserved and costs.bounds:
+            remark = f"if the model is right; the rows say {span(*costs.bounds)}"
+        yield Tile("Cost per row", number(costs.realised.value), remark)
+        saving = costs.headline.saving
+        interval = f"; 95% interval {reach}" if (reach := _range(saving)) else ""
+        yield Tile("Saving per row", number(saving.value), f"over the best simpler rule{interval}")
     score = verdict.scores[0]
     if score.skill is not None and isfinite(score.skill):
         yield Tile("Better than guessing", percent(score.skill), f"by {score.name}")
     if classes := verdict.classes:
         yield Tile("Accuracy", percent(classes.accuracy), "of the most probable class")
-    if numbers := verdict.numbers:
+    if verdict.censoring:
+        yield Tile("Censored", percent(verdict.censoring.share), "of the outcomes")
+    if (numbers := verdict.numbers) and not numbers.unobserved:
         remark = f"against a nominal {percent(numbers.promised)}"
         yield Tile("Outcomes inside intervals", percent(numbers.covered.value), remark)
         if not costs:
@@ -62,6 +66,18 @@ def _costs(verdict: Verdict) -> Iterator[Panel]:
         "The costs, as understood",
         "Everything on this page follows from these. Check that they say what was meant.",
         lines=costs.description,
+    )
+    yield Panel(
+        "Simpler rules",
+        "What each would cost per row under the same limits, and the saving over it. The smallest "
+        "saving is what the model is worth.",
+        grid=Grid(
+            ("Rule", "Cost", "Saving", "95% interval"),
+            [
+                (each.baseline, number(each.cost), number(each.saving.value), _range(each.saving))
+                for each in costs.savings
+            ],
+        ),
     )
     yield Panel(
         "The mix of actions" if costs.actions else "The quantities chosen",
@@ -132,7 +148,15 @@ def _calibration(verdict: Verdict) -> Iterator[Panel]:
             "The same, for the closest fifth of decisions. Errors here change actions.",
             calibration_figures.plot_reliability(verdict, boundary=True),
         )
-    if verdict.numbers:
+    if verdict.censoring:
+        yield Panel(
+            "Survival by risk group",
+            "Rows are grouped by their forecast median. Each dashed line is the forecast, and "
+            "belongs in the 95% band of the solid Kaplan–Meier curve.",
+            plot_survival(verdict),
+        )
+    # Where censoring hides the upper levels, these would show the model agreeing with itself.
+    if verdict.numbers and not verdict.numbers.unobserved:
         yield Panel(
             "Where outcomes fell (PIT)",
             "Level bars are right. Tall ends mean forecasts too narrow, a hump too wide, and a "
@@ -240,4 +264,6 @@ def _method(verdict: Verdict) -> Iterator[Panel]:
 def _range(estimate: Estimate | None) -> str:
     if estimate is None or not isfinite(estimate.standard_error):
         return ""
+    if not isfinite(estimate.upper - estimate.lower):
+        return span(estimate.lower, estimate.upper)
     return f"{number(estimate.lower)} to {number(estimate.upper)}"

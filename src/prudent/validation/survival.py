@@ -14,7 +14,7 @@ _LEAST_OBSERVED = 0.1  # so that no row counts for more than ten
 _STRATUM_ROWS, _MOST_STRATA = 100, 10
 # The scale of time is the usual one, so the other must differ from it by more than noise.
 _SCALE_MARGIN = 0.05
-_LAST_LEVEL = 1 - 1e-9  # beyond it, a distribution's levels are rounding error
+LAST_LEVEL = 1 - 1e-9  # beyond it, a distribution's levels are rounding error
 _CRPS_LEVELS = special.expit(np.linspace(-9, 9, 37))
 _CRPS_STEPS = 24  # of the censoring weights, at which the integral is also cut
 _GAUSS_POINTS = 0.5 - 0.5 / np.sqrt(3), 0.5 + 0.5 / np.sqrt(3)
@@ -128,7 +128,7 @@ class CensoringModel:
 
 
 def _positions(belief: Distribution, y: Floats, origin: Floats, by_level: bool) -> Floats:
-    return np.minimum(belief.cdf(y), _LAST_LEVEL) if by_level else y - origin
+    return np.minimum(belief.cdf(y), LAST_LEVEL) if by_level else y - origin
 
 
 @dataclass(frozen=True)
@@ -207,7 +207,7 @@ class FollowUp:
         """The greatest outcomes whose positions are at most these."""
         if not self.model.by_level:
             return at + self.origin
-        level = np.minimum(at, _LAST_LEVEL)
+        level = np.minimum(at, LAST_LEVEL)
         found = self.belief.ppf(level)
         overshoots = (self.belief.mass(found) > 0) & (self.belief.cdf(found) > level + 1e-12)
         found = np.where(overshoots, np.nextafter(found, -np.inf), found)

@@ -1,20 +1,28 @@
 """The realised cost of named actions, against baseline rules under the same limits."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 
 from prudent.data import Spill
+from prudent.data.dataset import take
 from prudent.decisions import Costs, allocate, expected_costs
 from prudent.decisions.capacity import cheapest
+from prudent.decisions.formula import Formula
+from prudent.distributions import Distribution
 from prudent.evaluation.verdict.classes import gini_by_class
 from prudent.evaluation.verdict.eval_set import QUANTILE_LEVELS, EvalSet
 from prudent.evaluation.verdict.parts import ActionUse, CostChecks, Sensitivity, ThresholdCurve
+from prudent.evaluation.verdict.problem import Problem
 from prudent.evaluation.verdict.totals import RunningMeans, cost_checks, cost_columns
-from prudent.numerics.arrays import Floats, Ints
+from prudent.numerics.arrays import Floats, Ints, Labels
 from prudent.outcomes import outcome_of
 from prudent.phrases import listed, percent
+
+# Under limits, counted rows are cut into equal parts: single cases, unless they outnumber both.
+_MOST_PARTS, _PARTS_PER_ROW = 200_000, 10
 
 
 class _ActionCosts(NamedTuple):
@@ -25,47 +33,82 @@ class _ActionCosts(NamedTuple):
     actual: Floats
     weights: Floats
     blocks: Ints | None
+    counts: Floats | None
 
 
-def evaluate_actions(batches: Iterable[EvalSet], sample: EvalSet, costs: Costs) -> CostChecks:
-    """Limits hold over all the batches, whose costs wait on disk if they are many."""
-    with Spill[_ActionCosts]() as spill:
-        rows, totals = 0, np.zeros(len(costs.actions) + 1)
-        for cases in batches:
-            table = _action_costs(cases, costs)
-            spill.append(table)
-            rows += len(cases)
-            totals += [*cases.weights @ table.actual, cases.weights.sum()]
-        chosen = _choose(lambda: (table.expected for table in spill), rows, costs)
-        naive = _choose(lambda: (table.assumed for table in spill), rows, costs)
-        mix = _constant_mix(totals[:-1] / totals[-1], rows, costs)
-        means, uses, start = RunningMeans(), np.zeros((3, len(mix))), 0
-        for table in spill:
-            part = slice(start, start := start + len(table.weights))
-            forecast, realised = (
-                _chosen_cost(each, chosen[part]) for each in (table.expected, table.actual)
-            )
-            baselines = table.actual @ mix, _chosen_cost(table.actual, naive[part])
-            means.add(cost_columns(forecast, realised, *baselines), table.weights, table.blocks)
-            for use, values in zip(uses, (np.ones(1), forecast, realised), strict=True):
-                use += np.bincount(chosen[part], table.weights * values, len(mix))
+class ActionProblem(Problem):
+    """A choice is each row's action by position, or one random mix of them, shaped (1, actions)."""
+
+    def choose(self, belief: Distribution) -> Ints:
+        expected = expected_costs(belief, self.costs, self.cases.data)
+        return _choose(lambda: [expected], len(self.cases), self.costs)
+
+    def cost(self, chosen: Labels, outcome: Labels) -> Floats:
+        table = self.costs.matrix(outcome, self.cases.data)
+        return table @ chosen[0] if chosen.ndim > 1 else _chosen_cost(table, chosen)
+
+    def kinks(self, chosen: Labels) -> Floats:
+        formulas = [action.cost for action in self.costs.named if isinstance(action.cost, Formula)]
+        return np.concatenate(list(map(self._kinks_of, formulas)))
+
+    def check(self, batches: Iterable[EvalSet], costs: Costs) -> tuple[CostChecks, list[Labels]]:
+        """Limits hold over all the batches, whose costs wait on disk if they are many."""
+        with Spill[_ActionCosts]() as spill:
+            rows, size, totals = 0, 0, np.zeros(len(costs.actions) + 1)
+            for cases in batches:
+                spill.append(table := _action_costs(cases, costs))
+                rows, size = rows + len(cases), size + cases.size()
+                totals += [*cases.weights @ table.actual, cases.weights.sum()]
+            mix = _constant_mix(totals[:-1] / totals[-1], size, costs)
+            tables: Callable[[], Iterable[_ActionCosts]] = lambda: spill  # noqa: E731
+            if size != rows and costs.limits(size):
+                rows = min(size, max(_MOST_PARTS, _PARTS_PER_ROW * rows))
+                tables = partial(_equal_parts, spill, rows, size)
+            means, uses = _sums(tables, rows, scaled(costs, rows, size), mix)
+        sample, kind = self.cases, outcome_of(self.cases.belief)
+        checks = cost_checks(
+            costs,
+            means,
+            (_mix_in_words(mix, costs), f"acting on the {kind.point_name}"),
+            actions=uses,
+            threshold=_threshold_curve(sample, costs, self.current),
+            sensitivity=tuple(
+                _sensitivity(sample, self.current, *change) for change in self.costs.variations()
+            ),
+        )
+        assumed = costs.matrix(kind.point(sample.belief), sample.data)
+        return checks, [mix[None], _choose(lambda: [assumed], len(sample), self.costs)]
+
+
+def _sums(
+    tables: Callable[[], Iterable[_ActionCosts]], rows: int, costs: Costs, mix: Floats
+) -> tuple[RunningMeans, tuple[ActionUse, ...]]:
+    chosen = _choose(lambda: (table.expected for table in tables()), rows, costs)
+    naive = _choose(lambda: (table.assumed for table in tables()), rows, costs)
+    means, uses, start = RunningMeans(), np.zeros((3, len(mix))), 0
+    for table in tables():
+        part = slice(start, start := start + len(table.weights))
+        forecast, realised = (_chosen_cost(t, chosen[part]) for t in (table.expected, table.actual))
+        baselines = table.actual @ mix, _chosen_cost(table.actual, naive[part])
+        means.add(cost_columns(forecast, realised, *baselines), table.weights, table.blocks)
+        for use, values in zip(uses, (np.ones(1), forecast, realised), strict=True):
+            use += np.bincount(chosen[part], table.weights * values, len(mix))
     with np.errstate(invalid="ignore"):
-        figures = np.array([uses[0] / totals[-1], *uses[1:] / uses[0]]).T.tolist()
-    point = outcome_of(sample.belief).point_name
-    on_sample = _with_scaled_limits(costs, len(sample), rows)
-    current = _decide(sample, on_sample)
-    return cost_checks(
-        costs,
-        means,
-        (_mix_in_words(mix, costs), f"acting on the {point}"),
-        actions=tuple(
-            ActionUse(name, *row) for name, row in zip(costs.actions, figures, strict=True)
-        ),
-        threshold=_threshold_curve(sample, costs, current),
-        sensitivity=tuple(
-            _sensitivity(sample, current, *change) for change in on_sample.variations()
-        ),
-    )
+        figures = np.array([uses[0] / uses[0].sum(), *uses[1:] / uses[0]]).T.tolist()
+    return means, tuple(ActionUse(a, *row) for a, row in zip(costs.actions, figures, strict=True))
+
+
+def _equal_parts(tables: Iterable[_ActionCosts], parts: int, size: int) -> Iterator[_ActionCosts]:
+    """Systematic sampling of `size` cases, so that a limit can fall within a row's count."""
+    seen = 0.0
+    for table in tables:
+        assert table.counts is not None
+        reached = seen + np.r_[0, np.cumsum(table.counts)]
+        seen = reached[-1]
+        repeats = np.diff(np.floor(reached / size * parts + 0.5)).astype(np.intp)
+        rows = np.repeat(np.arange(len(repeats)), repeats)
+        each = table._replace(weights=table.weights / table.counts * (size / parts))
+        yield _ActionCosts(*(take(values, rows) for values in each))
 
 
 def _chosen_cost(table: Floats, chosen: Ints) -> Floats:
@@ -74,9 +117,9 @@ def _chosen_cost(table: Floats, chosen: Ints) -> Floats:
 
 def _action_costs(cases: EvalSet, costs: Costs) -> _ActionCosts:
     expected = expected_costs(cases.belief, costs, cases.data)
-    point = outcome_of(cases.belief).point(cases.belief)
-    assumed, actual = (costs.matrix(each, cases.data) for each in (point, cases.outcome))
-    return _ActionCosts(expected, assumed, actual, cases.weights, cases.blocks)
+    assumed = costs.matrix(outcome_of(cases.belief).point(cases.belief), cases.data)
+    actual = cases.realised(partial(costs.matrix, data=cases.data))
+    return _ActionCosts(expected, assumed, actual, cases.weights, cases.blocks, cases.counts)
 
 
 def _choose(batches: Callable[[], Iterable[Floats]], rows: int, costs: Costs) -> Ints:
@@ -86,12 +129,7 @@ def _choose(batches: Callable[[], Iterable[Floats]], rows: int, costs: Costs) ->
     return np.concatenate([cheapest(each + costs.surcharges).astype(narrow) for each in batches()])
 
 
-def _decide(cases: EvalSet, costs: Costs) -> Ints:
-    expected = expected_costs(cases.belief, costs, cases.data)
-    return _choose(lambda: [expected], len(cases), costs)
-
-
-def _with_scaled_limits(costs: Costs, rows: int, among: int) -> Costs:
+def scaled(costs: Costs, rows: int, among: int) -> Costs:
     """The costs with limits that give a sample its proportion of the slots."""
     limits = {name: -(-slots * rows // among) for name, slots in costs.limits(among).items()}
     return costs.with_limits(limits) if limits else costs
@@ -113,7 +151,8 @@ def _mix_in_words(mix: Floats, costs: Costs) -> str:
 
 
 def _sensitivity(sample: EvalSet, current: Ints, change: str, costs: Costs) -> Sensitivity:
-    chosen, actual = _decide(sample, costs), costs.matrix(sample.outcome, sample.data)
+    chosen = ActionProblem(sample, costs).current
+    actual = sample.realised(partial(costs.matrix, data=sample.data))
     mean_costs = sample.weights @ actual / sample.weights.sum()
     shares = np.bincount(chosen, sample.weights, len(mean_costs)) / sample.weights.sum()
     cost = sample.mean(_chosen_cost(actual, chosen))

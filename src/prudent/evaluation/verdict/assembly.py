@@ -9,19 +9,22 @@ import numpy as np
 
 from prudent.decisions import Costs, expected_costs
 from prudent.decisions.choices import suited
-from prudent.evaluation.verdict.actions import evaluate_actions
+from prudent.evaluation.verdict import wording
+from prudent.evaluation.verdict.censoring import check_censoring
 from prudent.evaluation.verdict.classes import check_classes
 from prudent.evaluation.verdict.diagnostics import verdict_warnings
 from prudent.evaluation.verdict.eval_set import EvalSet
 from prudent.evaluation.verdict.numbers import check_numbers
 from prudent.evaluation.verdict.parts import MemberWeight
-from prudent.evaluation.verdict.quantities import evaluate_quantities
 from prudent.evaluation.verdict.result import Verdict
+from prudent.evaluation.verdict.savings import check_costs
 from prudent.evaluation.verdict.segments import worst_segment
 from prudent.evaluation.verdict.totals import Totals
 from prudent.numerics.arrays import Floats
-from prudent.outcomes import outcome_of
 from prudent.stack.summary import Summary
+from prudent.tables.frames import match_column
+
+_MOST_COPIES = 100_000
 
 
 def build_verdict(
@@ -30,32 +33,36 @@ def build_verdict(
     sample: EvalSet,
     costs: Costs | None,
     *,
+    rows: int,
     target: str | None,
     fresh: bool,
     split: str,
     seed: int,
 ) -> Verdict:
-    """Sums come from the batches, which are read once, and curves from the sample."""
-    totals = Totals(outcome_of(sample.belief))
+    """Sums come from the batches, which hold `rows` cases, and curves from the sample."""
+    totals = Totals(sample)
     costs = None if costs is None else suited(costs, sample.belief)
-    counted, cost_checks = map(totals.add, batches), None
+    counted, cost_checks = map(totals.add, map(_with_copies, batches)), None
     if costs is None:
         deque(counted, maxlen=0)
     else:
-        evaluate_costs = evaluate_quantities if costs.quantity else evaluate_actions
-        cost_checks = evaluate_costs(counted, sample, costs)
-    classes = numbers = None
+        cost_checks = check_costs(counted, sample, costs, rows, _inputs(model, sample), seed)
+    classes = numbers = censoring = None
     if sample.of_classes:
         classes = check_classes(sample, totals.confusion, _margin(sample, costs))
     else:
         promised, width = (totals.means.estimate(name).value for name in ("promised", "width"))
         numbers = check_numbers(sample, totals.means.estimate("covered"), promised, width, seed)
+    if sample.follow_up is not None:
+        censoring = check_censoring(sample, totals.means.estimate("censored").value)
+    scores, outliers = totals.scores(), totals.outliers
+    without = outliers.score_without(scores[0].name)
     verdict = Verdict(
         target=target,
-        rows=totals.rows,
+        rows=rows,
         fresh=fresh,
-        split=" ".join([split, *_method(sample, totals.rows, costs, seed)]),
-        scores=totals.scores(),
+        split=" ".join([split, *_method(sample, rows, costs, seed)]),
+        scores=(*scores, without) if without else scores,
         classes=classes,
         numbers=numbers,
         worst_segment=worst_segment(sample, getattr(model, "schema_", None)),
@@ -63,10 +70,30 @@ def build_verdict(
         members=_members(model),
         importance=(),
         importance_method="",
-        warnings=(),
+        warnings=(wording.outliers(without, outliers.count, outliers.furthest),) if without else (),
+        censoring=censoring,
     )
     warnings = verdict_warnings(verdict, sample, totals.flagged, model)
-    return replace(verdict, warnings=tuple(warnings))
+    return replace(verdict, warnings=(*verdict.warnings, *warnings))
+
+
+def _with_copies(cases: EvalSet) -> EvalSet:
+    """Counted rows, cut up if censored, so that many cases do not share one row's random draws."""
+    if cases.counts is None or cases.follow_up is None:
+        return cases
+    share = min(_MOST_COPIES / cases.size(), 1)
+    copies = np.ceil(cases.counts * share).astype(np.intp)
+    rows = np.repeat(np.arange(len(cases)), copies)
+    weights, counts = (cases.weights / copies)[rows], (cases.counts / copies)[rows]
+    return replace(cases[rows], weights=weights, counts=counts)
+
+
+def _inputs(model: Any, sample: EvalSet) -> list[str]:
+    """The columns that the model reads. Any other may have been recorded after the outcome."""
+    present = sample.data.columns
+    names = getattr(getattr(model, "schema_", None), "names", None)
+    names = getattr(model, "feature_names_in_", present) if names is None else names
+    return [found for name in names if (found := match_column(str(name), present))]
 
 
 def _margin(sample: EvalSet, costs: Costs | None) -> Floats:
@@ -103,16 +130,26 @@ def _method(sample: EvalSet, rows: int, costs: Costs | None, seed: int) -> Itera
         yield (
             f"The capacity limits hold over all {rows:,} rows"
             + ", whatever their weights" * bool(weighted)
-            + ", and bind both of the simpler rules too."
+            + ", and bind the simpler rules too."
         )
     if costs:
-        yield "The constant choice is the best one in hindsight."
+        yield (
+            "The constant choice is the best one in hindsight. A rule that reads the rows is "
+            "chosen and learnt on other folds of these same rows."
+        )
+    if sample.follow_up is not None:
+        yield (
+            "The chance of being observed is a Kaplan–Meier estimate among rows with a like "
+            "forecast, up to the horizon where it falls below 10%. The CRPS stops at that horizon. "
+            "Costs and coverage add the forecast's own view of each censored row, so that they "
+            "are right up to the horizon if either the weights or the forecast are."
+        )
     if costs and costs.tests:
         yield "Rows are decided as they stand, with no test bought."
     if len(sample) < rows:
         yield (
-            "Scores, costs, savings, coverage and confusion are over all rows. The curves, "
-            f"segments and changes of cost use a random {len(sample):,} of them (seed {seed})."
+            "Scores, costs, the first two savings, coverage and confusion are over all rows. Other "
+            f"figures use a random {len(sample):,} of them (seed {seed})."
         )
 
 

@@ -10,7 +10,8 @@ from prudent.validation.estimates import Shares, compare_shares
 
 _POINTS = 200
 _CLASSES = 12
-_GAPS = 0.002, 0.05  # the smallest gap that matters, for the rarest events and for common ones
+GAPS = 0.002, 0.05  # the smallest gap that matters, for the rarest events and for common ones
+_ONE_SIDED = 1.645 / 1.96  # the reach of a one-sided 95% limit, over that of an interval
 _ROWS_PER_BIN = 6  # in units of √rows, so that both the bins and their precision grow
 
 
@@ -49,7 +50,7 @@ def miscalibrated(shares: Shares, checks: int) -> Bools:
     """
     significant = 2 * np.minimum(shares.p_below, shares.p_above) * checks < FALSE_ALARM_RATE
     rarest = np.min([shares.forecast, shares.observed, 1 - shares.forecast, 1 - shares.observed], 0)
-    return significant & (np.abs(shares.observed - shares.forecast) > np.clip(rarest, *_GAPS))
+    return significant & (np.abs(shares.observed - shares.forecast) > np.clip(rarest, *GAPS))
 
 
 def quantile_bins(values: Floats, weights: Floats, count: int) -> tuple[Ints, Floats]:
@@ -75,6 +76,7 @@ def _reliability(cases: EvalSet, index: int, curves: int) -> Reliability:
     bins = bins + np.searchsorted([0.1, 0.5, 0.9], forecast)
     happened = (cases.codes == index).astype(float)
     shares = compare_shares(happened, forecast, _merged(bins), cases.weights, cases.blocks)
+    error = float(np.average(np.abs(shares.observed - shares.forecast), weights=shares.rows))
     return Reliability(
         str(cases.classes.labels[index]),
         shares.forecast,
@@ -82,9 +84,19 @@ def _reliability(cases: EvalSet, index: int, curves: int) -> Reliability:
         shares.lower,
         shares.upper,
         shares.rows,
-        error=float(np.average(np.abs(shares.observed - shares.forecast), weights=shares.rows)),
+        error=error,
         sound=not miscalibrated(shares, curves * len(shares.rows)).any(),
+        conclusive=_conclusive(shares, error) and not (forecast == 1 - happened).any(),
     )
+
+
+def _conclusive(shares: Shares, error: float) -> bool:
+    """Whether an upper 95% limit on the mean gap, `error`, is below the gap that matters."""
+    portions = shares.rows / shares.rows.sum()
+    reach = np.maximum(shares.upper - shares.observed, shares.observed - shares.lower)
+    limit = error + _ONE_SIDED * np.linalg.norm(portions * reach)
+    rate = portions @ shares.observed
+    return bool(limit <= np.clip(min(rate, 1 - rate), *GAPS))
 
 
 def _merged(bins: Ints) -> Ints:

@@ -4,19 +4,19 @@ from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
+from scipy import special
 
 from prudent.distributions import PointMass
 from prudent.evaluation.verdict import wording
 from prudent.evaluation.verdict.classes import classes_to_show, miscalibrated
-from prudent.evaluation.verdict.eval_set import EvalSet
+from prudent.evaluation.verdict.eval_set import FALSE_ALARM_RATE, EvalSet
 from prudent.evaluation.verdict.result import Verdict
 from prudent.phrases import number, percent
 from prudent.stack.summary import Summary
 from prudent.validation.estimates import compare_shares
 
 _FEW_ROWS, _FEW_BLOCKS = 50, 10  # with fewer, the standard errors are themselves unreliable
-_COST_GAP = 0.1  # the share of the forecast cost by which it must be wrong to matter
-_FLAGGED_SHARE = 0.05  # well above the share of ordinary rows that are flagged as novel
+_FLAGGED_SHARE = 0.05  # above the share of ordinary rows that are flagged as novel
 
 
 def verdict_warnings(verdict: Verdict, sample: EvalSet, flagged: int, model: Any) -> Iterator[str]:
@@ -29,33 +29,38 @@ def verdict_warnings(verdict: Verdict, sample: EvalSet, flagged: int, model: Any
         yield "The model predicts a point, not a distribution, so its intervals have no width."
     if any(np.isinf(score.model.value) for score in verdict.scores):
         yield "Some outcomes were ones to which the model gave a probability of 0."
-    if (costs := verdict.costs) and costs.surprise.excludes_zero:
+    if (costs := verdict.costs) and costs.unobserved:
+        yield wording.unknown_cost(costs)
+    if costs and costs.surprising:
         gap = costs.surprise.value
-        if abs(gap) > _COST_GAP * abs(costs.forecast):
-            yield (
-                f"The decisions cost {number(abs(gap))} a row {'more' if gap > 0 else 'less'} than "
-                "forecast, which chance is unlikely to explain. Plan on the realised cost."
-            )
+        yield (
+            f"The decisions cost {number(abs(gap))} a row {'more' if gap > 0 else 'less'} than "
+            "forecast, which chance is unlikely to explain. Plan on the realised cost."
+        )
     if verdict.worst_segment and verdict.worst_segment.alarming:
         yield wording.segment(verdict.worst_segment)
     if verdict.fresh:
-        yield from _base_rate_shift(sample)
+        yield from _base_rate_shift(sample, model)
         yield from _training_rows_reused(verdict, model)
-        if flagged > max(_FLAGGED_SHARE * verdict.rows, 2):
+        by_chance = special.betainc(max(flagged, 1), verdict.rows - flagged + 1, _FLAGGED_SHARE)
+        if by_chance < FALSE_ALARM_RATE:
             yield (
                 f"{percent(flagged / verdict.rows)} of the rows are unlike those that the model "
                 "was fitted on. The status column of the predictions says why."
             )
 
 
-def _base_rate_shift(sample: EvalSet) -> Iterator[str]:
+def _base_rate_shift(sample: EvalSet, model: Any) -> Iterator[str]:
     if not sample.of_classes or (belief := sample.classes).base_rate is None:
         return
     shown, one_cell = classes_to_show(sample), np.zeros(len(sample), dtype=np.intp)
+    # The share in training has a sampling error of its own, which these rows must outweigh too.
+    trained = getattr(getattr(model, "summary_", None), "rows", np.inf)
+    weights = sample.weights / (1 + sample.weights.sum() / trained)
     for index in shown:
         happened = (sample.codes == index).astype(float)
         usual = np.full(len(sample), belief.base_rate[index])
-        shares = compare_shares(happened, usual, one_cell, sample.weights, sample.blocks)
+        shares = compare_shares(happened, usual, one_cell, weights, sample.blocks)
         if miscalibrated(shares, len(shown))[0]:
             yield (
                 f"{percent(shares.observed[0])} of these rows are {belief.labels[index]}, against "

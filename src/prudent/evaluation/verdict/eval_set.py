@@ -1,6 +1,7 @@
 """The evaluation set: rows with known outcomes, and their predictive distributions."""
 
-from dataclasses import dataclass, fields
+from collections.abc import Callable
+from dataclasses import dataclass, fields, replace
 from functools import cached_property
 from typing import Any, cast
 
@@ -10,10 +11,13 @@ import pandas as pd
 from prudent.data.dataset import take
 from prudent.decisions import Costs
 from prudent.distributions import Categorical, Distribution
-from prudent.numerics.arrays import Floats, Ints, Labels, random_rows
+from prudent.evaluation.verdict.pseudo_outcomes import PseudoOutcomes, compare_pseudo_shares
+from prudent.numerics.arrays import Bools, Floats, Ints, Labels, random_rows
 from prudent.outcomes import outcome_of
 from prudent.policy.policy import Policy
+from prudent.validation.estimates import Shares, compare_shares
 from prudent.validation.scores import class_codes
+from prudent.validation.survival import FollowUp
 
 LEVEL = 0.9
 """The nominal level of the prediction interval whose coverage the verdict reports first."""
@@ -37,7 +41,11 @@ def model_and_costs(model: Any, costs: Costs | None) -> tuple[Any, Costs | None]
 
 @dataclass(frozen=True)
 class EvalSet:
-    """One entry per row, but a `guess` (the baseline) may be one for all. Weights are positive."""
+    """One entry per row, but a `guess` (the baseline) may be one for all. Weights are positive.
+
+    `counts` are the cases that each row stands for, which its weight includes. `follow_up` is
+    None unless rows may be censored; the `outcome` of a censored row is only a lower bound.
+    """
 
     data: pd.DataFrame
     outcome: Labels
@@ -45,6 +53,9 @@ class EvalSet:
     guess: Distribution
     weights: Floats
     blocks: Ints | None
+    time: pd.Series | None = None
+    counts: Floats | None = None
+    follow_up: FollowUp | None = None
 
     def __len__(self) -> int:
         return len(self.outcome)
@@ -54,9 +65,41 @@ class EvalSet:
         shared = {"guess": taken.pop("guess")} if len(self.guess) == 1 else {}
         return EvalSet(**{name: take(values, rows) for name, values in taken.items()}, **shared)
 
+    def size(self, rows: Bools | None = None) -> int:
+        """The number of cases, in all or in these rows."""
+        counts = np.ones(len(self)) if self.counts is None else self.counts
+        return round(counts.sum() if rows is None else counts[rows].sum())
+
     def sample(self, limit: int, seed: int) -> "EvalSet":
-        """At most `limit` of the rows, drawn at random and kept in order."""
-        return self if len(self) <= limit else self[random_rows(len(self), limit, seed)]
+        """At most `limit` cases, a row for each, drawn at random and kept in order."""
+        if self.counts is None:
+            return self if len(self) <= limit else self[random_rows(len(self), limit, seed)]
+        drawn = np.random.default_rng(seed).choice(self.size(), min(limit, self.size()), False)
+        rows = np.searchsorted(np.cumsum(self.counts), np.sort(drawn), side="right")
+        return replace(self[rows], weights=(self.weights / self.counts)[rows], counts=None)
+
+    def realised(self, function: Callable[[Labels], Floats]) -> Floats:
+        """A function of each row's outcome or, under censoring, its pseudo-outcome."""
+        return function(self.outcome) if self.follow_up is None else self.pseudo.of(function)
+
+    @property
+    def compare_shares(self) -> Callable[[Floats, Floats, Ints, Floats, Ints | None], Shares]:
+        """The comparison that suits what `realised` gives."""
+        return compare_shares if self.follow_up is None else compare_pseudo_shares
+
+    @cached_property
+    def pseudo(self) -> PseudoOutcomes:
+        assert self.follow_up is not None
+        return PseudoOutcomes(self.follow_up)
+
+    @property
+    def completed(self) -> Labels:
+        """The outcomes, with each censored one drawn from its forecast."""
+        return self.outcome if self.follow_up is None else self.pseudo.completed
+
+    @property
+    def has_entry(self) -> bool:
+        return self.follow_up is not None and bool(self.follow_up.origin.any())
 
     def mean(self, values: Labels) -> float:
         return float(self.weights @ values / self.weights.sum())
@@ -78,7 +121,14 @@ class EvalSet:
     @cached_property
     def interval(self) -> tuple[Floats, Floats, Floats]:
         """For numbers: whether the interval covers the outcome, its probability, and its width."""
-        lower, upper = self.belief.interval(LEVEL)
+        lower, upper = self.interval_ends
         nominal = self.belief.cdf(upper) - self.belief.cdf(lower) + self.belief.mass(lower)
-        covered = (lower <= self.outcome) & (self.outcome <= upper)
-        return covered.astype(float), np.clip(nominal, LEVEL, 1), upper - lower
+        return self.realised(self.covers), np.clip(nominal, LEVEL, 1), upper - lower
+
+    @cached_property
+    def interval_ends(self) -> Floats:
+        return np.array(self.belief.interval(LEVEL))
+
+    def covers(self, outcome: Floats) -> Floats:
+        lower, upper = self.interval_ends
+        return ((lower <= outcome) & (outcome <= upper)).astype(float)

@@ -11,18 +11,19 @@ from numpy.typing import ArrayLike
 from prudent.data import Dataset, Roles
 from prudent.data.sampling import reservoir_sample
 from prudent.decisions import Costs
+from prudent.decisions.conditions import Condition
 from prudent.distributions import Distribution
 from prudent.errors import PrudentError
 from prudent.evaluation.verdict.assembly import build_verdict
-from prudent.evaluation.verdict.blocks import block_rule
 from prudent.evaluation.verdict.eval_set import SAMPLE_ROWS, EvalSet, model_and_costs
+from prudent.evaluation.verdict.fresh_sets import FreshSets
 from prudent.evaluation.verdict.importance import with_importance
 from prudent.evaluation.verdict.result import Verdict
 from prudent.models.predictive import predict_dist_or_point
 from prudent.numerics.arrays import Table
-from prudent.outcomes import outcome_of, outcome_of_model
+from prudent.outcomes import outcome_of_model
 from prudent.runtime.cluster import map_in_order
-from prudent.tables.frames import as_frame
+from prudent.tables.frames import as_frame, match_column
 
 _BATCH_ROWS = 50_000
 
@@ -36,6 +37,8 @@ def evaluate(
     sample_weight: ArrayLike | None = None,
     groups: ArrayLike | None = None,
     time: ArrayLike | None = None,
+    censored: ArrayLike | None = None,
+    counts: ArrayLike | None = None,
     importance: bool = False,
     seed: int = 0,
 ) -> Verdict:
@@ -55,13 +58,26 @@ def evaluate(
         How many times each row counts.
     groups, time : array of shape (rows,), optional
         Give one where rows depend on each other, so that the intervals are wide enough.
+    censored : bool array of shape (rows,), optional
+        Where `y` is only a lower bound: a duration is more than it, and a count at least it.
+    counts : array of shape (rows,), optional
+        How many cases each row stands for. Unlike weights, they take up capacity limits.
     importance : bool
         Also measure which columns matter, by shuffling them.
     seed : int
         Fixes the sample behind the curves of a long table, and the PIT at atoms.
     """
     fitted, costs = model_and_costs(model, costs)
-    data = Dataset.of(as_frame(X), y, sample_weight, groups, time, outcome=outcome_of_model(fitted))
+    data = Dataset.of(
+        as_frame(X),
+        y,
+        sample_weight,
+        groups,
+        time,
+        censored=censored,
+        counts=counts,
+        outcome=outcome_of_model(fitted),
+    )
 
     def read() -> Iterator[Dataset]:
         for start in range(0, max(len(data), 1), _BATCH_ROWS):
@@ -80,22 +96,31 @@ def evaluate_batches(
     weight: str | None = None,
     group: str | None = None,
     time: str | None = None,
+    censored: str | None = None,
+    count: str | None = None,
     importance: bool = False,
     seed: int = 0,
 ) -> Verdict:
     """As `evaluate`, for more rows than memory holds. Capacity limits hold over all of them.
 
     `read` is called at most twice, and gives the same batches afresh each time. `target`,
-    `weight`, `group` and `time` name their columns.
+    `weight`, `group`, `time` and `count` name their columns, and `censored` is a formula. The last
+    two default to those that the model was fitted with.
     """
     fitted, costs = model_and_costs(model, costs)
-    outcome = outcome_of_model(fitted)
+    outcome, survived = outcome_of_model(fitted), getattr(fitted, "survived", None)
+    censored = censored or getattr(fitted, "censoring_", None)
+    test = Condition(censored, "the test for censored rows") if censored else None
+    fitted_count = getattr(fitted, "count_name_", None)
 
     def batches() -> Iterator[Dataset]:
         start = 0
         for frame in map(as_frame, read()):
-            roles = Roles(target, (), weight, group, time).among(frame.columns)
-            X, y = frame.drop(columns=roles.target), frame[roles.target]
+            counts = count or (fitted_count and match_column(fitted_count, frame.columns))
+            roles = Roles(target, (), weight, group, time, counts, censored=test)
+            roles = roles.among(frame.columns)
+            needed = survived and match_column(survived, frame.columns) == roles.target
+            X, y = frame if needed else frame.drop(columns=roles.target), frame[roles.target]
             try:
                 yield Dataset.of(X, y, **roles.arguments(frame), outcome=outcome, start=start)
             except PrudentError as error:
@@ -115,36 +140,46 @@ def _verdict(
 ) -> Verdict:
     # A policy is judged on the beliefs that it acts on, which allow for tests not yet bought.
     predict, model = partial(_predict, model), model_and_costs(model, costs)[0]
-    rows = unlabelled = 0
+    rows = size = unlabelled = 0
+
+    def observed() -> Iterator[Dataset]:
+        return map(getattr(model, "as_observed", lambda batch: batch), read())
 
     def counted() -> Iterator[Dataset]:
-        nonlocal rows, unlabelled
-        for batch in read():
+        nonlocal rows, size, unlabelled
+        for batch in observed():
             rows, unlabelled = rows + len(batch), unlabelled + batch.unlabelled
+            size += len(batch) if batch.counts is None else round(batch.counts.sum())
             yield batch
 
     drawn = reservoir_sample(counted(), SAMPLE_ROWS, seed)
     if not rows:
         raise PrudentError("No row has both a known outcome and a weight above 0 to be judged by.")
-    blocks_of, belief = block_rule(drawn, whole=len(drawn) == rows), predict(drawn)
-    guess, guessing = outcome_of(belief).baseline(belief, drawn.target, drawn.weights)
-
-    def cases(batch: Dataset, belief: Distribution) -> EvalSet:
-        return EvalSet(batch.inputs, batch.target, belief, guess, batch.weights, blocks_of(batch))
-
-    sample = cases(drawn, belief)
+    belief = predict(drawn)
+    sets = FreshSets(drawn, belief, len(drawn) == rows, lowered=hasattr(model, "as_observed"))
+    sample = sets.of(drawn, belief)
     batches: Iterable[EvalSet] = [sample]
     if len(drawn) < rows:
-        scored = map_in_order(predict, ((batch,) for batch in read() if len(batch)))
-        batches = (cases(batch, belief) for (batch,), belief in scored)
-    split = f"The rows were given as fresh, and nothing was fitted to them. {guessing}"
-    target = drawn.name or getattr(model, "target_name_", None)
+        scored = map_in_order(predict, ((batch,) for batch in observed() if len(batch)))
+        batches = (sets.of(batch, belief) for (batch,), belief in scored)
     verdict = build_verdict(
-        model, batches, sample, costs, target=target, fresh=True, split=split, seed=seed
+        model,
+        batches,
+        sample := sample.sample(SAMPLE_ROWS, seed),
+        costs,
+        rows=size,
+        target=drawn.name or getattr(model, "target_name_", None),
+        fresh=True,
+        split=f"The rows were given as fresh, and nothing was fitted to them. {sets.guessing}",
+        seed=seed,
     )
-    if unlabelled:
-        skipped = f"{unlabelled:,} of the rows had no outcome, and were left out."
-        verdict = replace(verdict, warnings=(skipped, *verdict.warnings))
+    notes = [f"{unlabelled:,} of the rows had no outcome, and were left out."] * bool(unlabelled)
+    if drawn.censored is None and getattr(model, "last_observed_", None) is not None:
+        notes.append(
+            "The model was fitted on censored rows, but these outcomes were all taken as whole. "
+            "If some are only lower bounds, give `censored`, or every figure here is wrong."
+        )
+    verdict = replace(verdict, warnings=(*notes, *verdict.warnings))
     return with_importance(verdict, model, sample, seed, "the model") if importance else verdict
 
 

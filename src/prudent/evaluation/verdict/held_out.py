@@ -13,8 +13,9 @@ from prudent.evaluation.verdict.eval_set import SAMPLE_ROWS, EvalSet, model_and_
 from prudent.evaluation.verdict.importance import with_refitted_importance
 from prudent.evaluation.verdict.result import Verdict
 from prudent.numerics.arrays import Table
-from prudent.tables.frames import as_frame
+from prudent.tables.frames import as_frame, match_column
 from prudent.validation.estimates import row_weights
+from prudent.validation.survival import follow_up
 
 
 def held_out_verdict(
@@ -46,13 +47,24 @@ def held_out_verdict(
             "These are not the rows that the model was fitted on, in the same order. Give the "
             "table that was given to fit, or use evaluate on fresh rows."
         )
+    data, y = frame.iloc[held_out.rows], np.asarray(held_out.outcome)
+    weights, observed = row_weights(held_out.weights, len(y)), None
+    if held_out.censored is not None:
+        observed = follow_up(held_out.belief, y, held_out.censored, weights, held_out.entry)
+    if held_out.entry is not None:
+        # Costs must read the time from which each row was predicted, which may not be its own.
+        name = match_column(model.survived, data.columns) or model.survived
+        data = data.assign(**{name: np.maximum(held_out.entry, 0)})
     cases = EvalSet(
-        frame.iloc[held_out.rows],
-        np.asarray(held_out.outcome),
+        data,
+        y,
         held_out.belief,
         held_out.guess,
-        row_weights(held_out.weights, len(held_out.rows)),
+        weights,
         held_out.blocks,
+        held_out.time,
+        held_out.counts,
+        observed,
     )
     how = model.summary_.split.rstrip(".")
     verdict = build_verdict(
@@ -60,6 +72,7 @@ def held_out_verdict(
         [cases],
         cases.sample(SAMPLE_ROWS, seed),
         costs,
+        rows=cases.size(),
         target=model.target_name_,
         fresh=False,
         split=f"Each row was predicted by models that were fitted without it: {how}.",

@@ -5,11 +5,14 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from sklearn.base import clone
 
+from prudent.data.dataset import take
 from prudent.evaluation.importance import importance
 from prudent.evaluation.refitting import Trials
 from prudent.evaluation.verdict.eval_set import EvalSet
 from prudent.evaluation.verdict.parts import Importance
+from prudent.evaluation.verdict.pseudo_outcomes import is_whole
 from prudent.evaluation.verdict.result import Verdict
 from prudent.validation import Estimate, make_folds
 
@@ -24,12 +27,18 @@ def with_importance(verdict: Verdict, model: Any, fresh: EvalSet, seed: int, who
     rows = max(_PREDICTIONS // max(columns, 1), 200)
     cases = fresh.sample(rows, seed)
     grouped = cases.blocks is not None and np.ptp(cases.blocks) > 0
+    score: Any = "log_score" if verdict.classes else "crps"
+    if (observed := cases.follow_up) is not None:
+        score = lambda belief, y: observed.crps(belief)  # noqa: E731
+    survived = getattr(model, "survived", None)
     table = importance(
         model,
         cases.data,
         cases.outcome,
-        "log_score" if verdict.classes else "crps",
+        score,
         method="shuffle",
+        # How long a row has lasted conditions its forecast, and is not evidence.
+        columns=[n for n in model.schema_.names if n != survived] if survived else None,
         repeats=int(np.clip(rows // len(cases), 1, 3)),
         sample_weight=cases.weights if (cases.weights != 1).any() else None,
         groups=cases.blocks if grouped else None,
@@ -57,6 +66,18 @@ def with_refitted_importance(verdict: Verdict, model: Any, cases: EvalSet, seed:
         test = test[np.isin(labels[test], labels[train])]
     schema = model.schema_
     data = cases.data[schema.find(cases.data.columns)] if schema else cases.data.to_numpy()
-    copy = Trials.of(data, cases.outcome, cases.weights, cases.blocks, None).fitted(model, train)
+    if cases.follow_up is None:
+        copy = Trials.of(data, cases.outcome, cases.weights, cases.blocks, None).fitted(
+            model, train
+        )
+    elif (censored := cases.follow_up.censored[train]).all():
+        return replace(verdict, importance_method="There are too few events to tell.")
+    else:
+        # `fit` takes a censored count to be at least y.
+        y = cases.outcome[train] + censored * is_whole(cases.belief)
+        weights, groups = cases.weights[train], take(cases.blocks, train)
+        copy = clone(model).fit(
+            take(data, train), y, sample_weight=weights, groups=groups, censored=censored
+        )
     whose = f"a copy of the model, fitted on {len(train):,} others,"
     return with_importance(verdict, copy, cases[test], seed, whose)

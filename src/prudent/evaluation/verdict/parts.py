@@ -1,6 +1,7 @@
 """The records that a verdict is made of. Shares and costs are per row, and weighted."""
 
 from dataclasses import dataclass
+from math import inf
 
 from prudent.numerics.arrays import Floats
 from prudent.validation.estimates import Estimate
@@ -19,6 +20,10 @@ class Score:
     guess: float | None
     gain: Estimate | None
     skill: float | None
+
+    @classmethod
+    def of(cls, name: str, model: Estimate, guess: float, gain: Estimate) -> "Score":
+        return cls(name, model, guess, gain, gain.value / guess if 0 < guess < inf else None)
 
 
 @dataclass(frozen=True)
@@ -44,6 +49,7 @@ class Reliability:
 
     Arrays are shaped (bins,); `lower` and `upper` bound `observed` at 95%. `error` is the mean
     gap. `sound` is false when some bin is off by an amount that matters and chance cannot explain.
+    `conclusive` is true when the intervals rule out a mean gap that matters.
     """
 
     label: str
@@ -54,6 +60,7 @@ class Reliability:
     rows: Floats
     error: float
     sound: bool
+    conclusive: bool
 
 
 @dataclass(frozen=True)
@@ -118,7 +125,8 @@ class NumberChecks:
     `pit` is the share of rows in each of equal bins from 0 to 1. The central interval at `level`
     held `covered` of the outcomes at a mean `width`. It `promised` more than `level` if it ends
     on atoms, as with counts. `sound` is false when coverage or the PIT is off by an amount that
-    matters and chance cannot explain.
+    matters and chance cannot explain, and `conclusive` is true when the intervals rule that out.
+    `unobserved` is as in `CostChecks`.
     """
 
     pit: Floats
@@ -128,6 +136,40 @@ class NumberChecks:
     covered: Estimate
     width: float
     sound: bool
+    conclusive: bool
+    unobserved: float
+
+
+@dataclass(frozen=True)
+class SurvivalCurve:
+    """One risk group's chance of passing each time; arrays shaped (points,).
+
+    `observed` is the Kaplan–Meier estimate, which `lower` and `upper` bound at 95%. `predicted`
+    chains the forecasts of the rows still at risk (Ederer II).
+    """
+
+    rows: float
+    times: Floats
+    predicted: Floats
+    observed: Floats
+    lower: Floats
+    upper: Floats
+
+
+@dataclass(frozen=True)
+class Censoring:
+    """The `share` of rows that are censored, and the `survival` of each risk group, lowest first.
+
+    `past_horizon` is the share of outcomes that lie beyond where rows like theirs are observed.
+    `tracks_forecast` is true where censoring follows each row's forecast, as a stock does.
+    `since_entry` is true where the curves' times count from each row's entry.
+    """
+
+    share: float
+    past_horizon: float
+    tracks_forecast: bool
+    since_entry: bool
+    survival: tuple[SurvivalCurve, ...]
 
 
 @dataclass(frozen=True)
@@ -153,12 +195,13 @@ class Saving:
     """What a simpler rule would have cost, and the paired saving over it.
 
     `baseline` names the rule in words that follow "against", such as "always choosing 12".
-    It obeys the same capacity limits as the policy.
+    It obeys the same capacity limits as the policy. `unobserved` is as in `CostChecks`.
     """
 
     baseline: str
     cost: float
     saving: Estimate
+    unobserved: float = 0.0
 
 
 @dataclass(frozen=True)
@@ -219,9 +262,14 @@ class Sensitivity:
 class CostChecks:
     """What the decisions cost.
 
-    `surprise` is realised less forecast, paired. `savings` holds the best constant action, then
-    acting on the most probable class or the mean. Named actions fill `actions`; a numeric action
-    fills `quantities`.
+    `surprise` is realised less forecast, paired, and `surprising` is true when it matters and
+    chance cannot explain it. `savings` holds the best constant action, acting on the most probable
+    class or the mean, and then the rules that need no model. Named actions fill `actions`; a
+    numeric action fills `quantities`.
+
+    Under censoring, `unobserved` is the share of rows whose cost turns on an outcome past the
+    horizon, or 0 if that is at most 1%. There `realised.value` relies on the model, and its
+    interval allows for any outcome. `bounds` hold for these rows whatever the censored ones hide.
     """
 
     description: tuple[str, ...]
@@ -233,3 +281,11 @@ class CostChecks:
     quantities: Quantities | None
     threshold: ThresholdCurve
     sensitivity: tuple[Sensitivity, ...]
+    surprising: bool = False
+    unobserved: float = 0.0
+    bounds: tuple[float, float] | None = None
+
+    @property
+    def headline(self) -> Saving:
+        """The smallest of the savings."""
+        return min(self.savings, key=lambda each: each.saving.value)

@@ -8,25 +8,32 @@ from prudent.decisions import Costs
 from prudent.decisions.allowed import Allowed
 from prudent.decisions.choices import expected_value
 from prudent.decisions.quantities import best_quantities
-from prudent.decisions.rows import read_columns
+from prudent.decisions.rows import require_finite
 from prudent.distributions import Distribution, PointMass
 from prudent.evaluation.verdict.eval_set import QUANTILE_LEVELS, EvalSet
 from prudent.evaluation.verdict.parts import CostChecks, Quantities, Sensitivity, ThresholdCurve
+from prudent.evaluation.verdict.problem import Problem
 from prudent.evaluation.verdict.totals import RunningMeans, cost_checks, cost_columns
 from prudent.numerics.arrays import Floats
 from prudent.phrases import number
 
 
-class _QuantityProblem:
+class QuantityProblem(Problem):
     """An evaluation set under costs that choose a quantity."""
 
     def __init__(self, cases: EvalSet, costs: Costs) -> None:
+        super().__init__(cases, costs)
         assert costs.quantity
-        self.cases, self.quantity = cases, costs.quantity
-        self.columns = read_columns(costs.columns, cases.data, len(cases))
+        self.quantity = costs.quantity
         self._allowed = Allowed.from_bounds(
             self.quantity.bounds, self.columns, len(cases), cases.data
         )
+
+    def choose(self, belief: Distribution) -> Floats:
+        return self.best(belief)[0]
+
+    def kinks(self, chosen: Floats) -> Floats:
+        return np.concatenate([[chosen], self._kinks_of(self.quantity.loss, quantity=chosen)])
 
     def best(self, belief: Distribution) -> tuple[Floats, Floats]:
         return best_quantities(belief, self.quantity, self.columns, self.cases.data)
@@ -35,17 +42,17 @@ class _QuantityProblem:
         with np.errstate(invalid="ignore"):
             return self._allowed.nearest(np.broadcast_to(wanted, len(self.cases)), np.rint)
 
-    def cost(self, chosen: Floats) -> Floats:
-        values = self.quantity.loss(self.columns, quantity=chosen, outcome=self.cases.outcome)
+    def cost(self, chosen: Floats, outcome: Floats) -> Floats:
+        values = self.quantity.loss(self.columns, quantity=chosen, outcome=outcome)
         return np.broadcast_to(values, len(self.cases))
 
     def mean_cost(self, chosen: Floats) -> float:
-        return self.cases.mean(self.cost(chosen))
+        return self.cases.mean(self.realised(chosen))
 
     def best_constant(self, chosen: Floats) -> float:
         """The best constant in hindsight, by a grid search that is refined around its minimum."""
         levels = np.linspace(0, 1, 25)
-        grid = np.unique(np.quantile([self.cases.outcome, chosen], levels, axis=1))
+        grid = np.unique(np.quantile([self.cases.completed, chosen], levels, axis=1))
         for _ in range(5):
             tried = np.array([self.mean_cost(self.nearest(value)) for value in grid])
             at = int(np.where(np.isfinite(tried), tried, np.inf).argmin())
@@ -54,36 +61,48 @@ class _QuantityProblem:
         allowed = self.nearest(best)
         return float(allowed[0] if np.ptp(allowed) == 0 else best)
 
-
-def evaluate_quantities(batches: Iterable[EvalSet], sample: EvalSet, costs: Costs) -> CostChecks:
-    """The constant baseline is chosen on the sample."""
-    on_sample = _QuantityProblem(sample, costs)
-    current, expected = on_sample.best(sample.belief)
-    constant = on_sample.best_constant(current)
-    means = RunningMeans()
-    for cases in batches:
-        problem = _QuantityProblem(cases, costs)
-        chosen, forecast = (current, expected) if cases is sample else problem.best(cases.belief)
-        naive, _ = problem.best(PointMass(cases.belief.mean()))
-        realised = (
-            costs.realised(each, cases.outcome, cases.data)
-            for each in (chosen, problem.nearest(constant), naive)
+    def check(self, batches: Iterable[EvalSet], costs: Costs) -> tuple[CostChecks, list[Floats]]:
+        """The constant baseline is chosen on the sample."""
+        sample, means = self.cases, RunningMeans()
+        self.current, expected = self.best(sample.belief)
+        constant = self.best_constant(self.current)
+        baselines = self._baselines(constant)
+        for cases in batches:
+            if cases is sample:
+                problem, chosen, forecast, others = self, self.current, expected, baselines
+            else:
+                problem = QuantityProblem(cases, costs)
+                (chosen, forecast), others = (
+                    problem.best(cases.belief),
+                    problem._baselines(constant),
+                )
+            what = f"The cost {self.quantity.loss.text!r}"
+            paid = (
+                require_finite(problem.realised(q), what, cases.data) for q in (chosen, *others)
+            )
+            columns = cost_columns(forecast, *paid) | {"quantity": chosen}
+            means.add(columns, cases.weights, cases.blocks)
+        shares, edges = np.histogram(
+            self.current, 30, weights=sample.weights / sample.weights.sum()
         )
-        columns = cost_columns(forecast, *realised) | {"quantity": chosen}
-        means.add(columns, cases.weights, cases.blocks)
-    shares, edges = np.histogram(current, 30, weights=sample.weights / sample.weights.sum())
-    return cost_checks(
-        costs,
-        means,
-        (f"always choosing {number(constant)}", "acting on the mean forecast"),
-        quantities=Quantities(means.estimate("quantity").value, edges, shares),
-        threshold=_threshold_curve(on_sample, current),
-        sensitivity=tuple(_sensitivity(sample, current, *change) for change in costs.variations()),
-    )
+        checks = cost_checks(
+            costs,
+            means,
+            (f"always choosing {number(constant)}", "acting on the mean forecast"),
+            quantities=Quantities(means.estimate("quantity").value, edges, shares),
+            threshold=_threshold_curve(self, self.current),
+            sensitivity=tuple(
+                _sensitivity(sample, self.current, *change) for change in self.costs.variations()
+            ),
+        )
+        return checks, baselines
+
+    def _baselines(self, constant: float) -> list[Floats]:
+        return [self.nearest(constant), self.choose(PointMass(self.cases.belief.mean()))]
 
 
 def _sensitivity(sample: EvalSet, current: Floats, change: str, costs: Costs) -> Sensitivity:
-    problem = _QuantityProblem(sample, costs)
+    problem = QuantityProblem(sample, costs)
     # Scaling a loss that is one formula moves no choice, and searching again is slow.
     chosen = problem.best(sample.belief)[0] if problem.quantity.slopes else current
     cost = problem.mean_cost(chosen)
@@ -98,7 +117,7 @@ def _sensitivity(sample: EvalSet, current: Floats, change: str, costs: Costs) ->
     )
 
 
-def _threshold_curve(problem: _QuantityProblem, current: Floats) -> ThresholdCurve:
+def _threshold_curve(problem: QuantityProblem, current: Floats) -> ThresholdCurve:
     cases, loss = problem.cases, problem.quantity.loss
     rules = [problem.nearest(values) for values in cases.belief.quantiles(QUANTILE_LEVELS).T]
     forecast = expected_value(loss, cases.belief, problem.columns, np.array(rules))

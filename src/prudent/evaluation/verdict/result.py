@@ -8,6 +8,7 @@ import numpy as np
 
 from prudent.evaluation.verdict import wording
 from prudent.evaluation.verdict.parts import (
+    Censoring,
     ClassChecks,
     CostChecks,
     Importance,
@@ -28,7 +29,7 @@ class Verdict:
     target : str or None
         The outcome's name.
     rows : int
-        How many rows were evaluated.
+        How many rows were evaluated; a counted row is as many as its count.
     fresh : bool
         Whether they were new rows, rather than those held out in turn while fitting.
     split : str
@@ -47,6 +48,8 @@ class Verdict:
         Most important first; empty unless asked for. `importance_method` says how it was measured.
     warnings : tuple of str
         What deserves a second look, as sentences.
+    censoring : Censoring or None
+        None unless rows may be censored.
     """
 
     target: str | None
@@ -62,6 +65,7 @@ class Verdict:
     importance: tuple[Importance, ...]
     importance_method: str
     warnings: tuple[str, ...]
+    censoring: Censoring | None = None
 
     def sentences(self) -> list[str]:
         """The answer in plain words: cost, saving, skill, trust, members, then the `warnings`."""
@@ -71,6 +75,7 @@ class Verdict:
             wording.skill(self.scores[0], None if self.costs else rows),
             *(wording.probabilities(self.classes) if self.classes else []),
             *(wording.intervals(self.numbers) if self.numbers else []),
+            *(wording.censoring(self.censoring) if self.censoring else []),
             *wording.members(() if self.fresh else self.members),
             *wording.importance(self.importance),
             *self.warnings,

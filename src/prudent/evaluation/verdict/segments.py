@@ -12,11 +12,12 @@ from prudent.evaluation.verdict.parts import Segment
 from prudent.numerics.arrays import Floats, Ints
 from prudent.tables import Schema
 from prudent.tables.frames import match_column
-from prudent.validation.estimates import Shares, compare_shares
+from prudent.validation.estimates import Shares
 
 _MIN_ROWS = 20
 _MAX_LEVELS = 30
 _MAX_COLUMNS = 200
+_COVERED = f"the {LEVEL:.0%} interval held the outcome"
 
 
 def worst_segment(cases: EvalSet, schema: Schema | None) -> Segment | None:
@@ -34,21 +35,19 @@ def worst_segment(cases: EvalSet, schema: Schema | None) -> Segment | None:
     for cells, names in _slicings(cases):
         sizes = np.bincount(cells)
         for event, (happened, forecast) in events.items():
-            shares = compare_shares(happened, forecast, cells, cases.weights, cases.blocks)
+            shares = cases.compare_shares(happened, forecast, cells, cases.weights, cases.blocks)
             size = sizes[shares.cells]
             usable = (size >= _MIN_ROWS) & (size < len(cases))
             if usable.any():
                 kept = Shares(*(values[usable] for values in vars(shares).values()))
                 found.append((event, names, kept))
     searched = sum(len(shares.cells) for _, _, shares in found)
-    ranked = [_worst(*each, searched, two_sided=cases.of_classes) for each in found]
+    ranked = [_worst(*each, searched) for each in found]
     return min(ranked, key=lambda entry: (not entry[1].alarming, entry[0]))[1] if ranked else None
 
 
-def _worst(
-    event: str, names: list[str], shares: Shares, searched: int, two_sided: bool
-) -> tuple[float, Segment]:
-    alarming = miscalibrated(shares, searched)
+def _worst(event: str, names: list[str], shares: Shares, searched: int) -> tuple[float, Segment]:
+    alarming, two_sided = miscalibrated(shares, searched), event != _COVERED
     p_value = np.minimum(shares.p_below, shares.p_above) if two_sided else shares.p_below
     if not two_sided:
         # An interval that holds too often is wasteful, but misleads nobody.
@@ -65,7 +64,7 @@ def _worst(
 def _events(cases: EvalSet) -> dict[str, tuple[Floats, Floats]]:
     """By description: whether it happened in each row, and its forecast probability."""
     if not cases.of_classes:
-        return {f"the {LEVEL:.0%} interval held the outcome": cases.interval[:2]}
+        return {_COVERED: cases.interval[:2], **_early_end(cases)}
     return {
         f"the outcome was {cases.classes.labels[index]}": (
             (cases.codes == index).astype(float),
@@ -73,6 +72,17 @@ def _events(cases: EvalSet) -> dict[str, tuple[Floats, Floats]]:
         )
         for index in classes_to_show(cases)
     }
+
+
+def _early_end(cases: EvalSet) -> dict[str, tuple[Floats, Floats]]:
+    """Censoring hides the upper ends of intervals, but shows what ends by the median event."""
+    rows = cases.follow_up
+    if rows is None or rows.censored.all():
+        return {}
+    time = np.quantile((rows.y - rows.origin)[~rows.censored], 0.5, method="lower")
+    ends = rows.origin + time
+    event = f"the outcome was at most {_formatted(time)}" + " past entry" * cases.has_entry
+    return {event: (cases.realised(lambda y: (y <= ends) * 1.0), cases.belief.cdf(ends))}
 
 
 def _slicings(cases: EvalSet) -> Iterator[tuple[Ints, list[str]]]:

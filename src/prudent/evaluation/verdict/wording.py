@@ -3,7 +3,10 @@
 import math
 from collections.abc import Sequence
 
+import numpy as np
+
 from prudent.evaluation.verdict.parts import (
+    Censoring,
     ClassChecks,
     CostChecks,
     Importance,
@@ -14,17 +17,58 @@ from prudent.evaluation.verdict.parts import (
     Segment,
     Sensitivity,
 )
-from prudent.phrases import listed, number, percent
+from prudent.phrases import counted, listed, number, percent
 from prudent.validation.estimates import Estimate
+
+_IF_RIGHT = " if the model is right about what censoring hides"
 
 
 def costs(checks: CostChecks, rows: str) -> list[str]:
+    """The smallest saving comes first. Of the others, only the first two are put in words."""
+    headline = checks.headline
     return [
-        f"On {rows}, the decisions cost {number(checks.realised.value)} a row; "
-        f"the model forecast {number(checks.forecast)}.",
-        *map(_saving, checks.savings),
+        f"On {rows}, the decisions cost {number(checks.realised.value)} a row"
+        f"{_IF_RIGHT * bool(checks.unobserved)}; the model forecast {number(checks.forecast)}.",
+        f"{_saving(headline)} That is the best of the {len(checks.savings)} simpler rules tried.",
+        *(_saving(each) for each in checks.savings[:2] if each is not headline),
         *([_sensitivity(checks.sensitivity)] if checks.sensitivity else []),
     ]
+
+
+def unknown_cost(checks: CostChecks) -> str:
+    assert checks.bounds
+    return (
+        f"The cost cannot be known from these rows: for {percent(checks.unobserved)} of them it "
+        "turns on an outcome beyond where such rows are observed. Whatever the censored rows hide, "
+        f"the cost a row is {span(*checks.bounds)}."
+    )
+
+
+def span(lower: float, upper: float) -> str:
+    if math.isfinite(lower) and math.isfinite(upper):
+        return _between([lower, upper])
+    if math.isfinite(lower):
+        return f"at least {number(lower)}"
+    return f"at most {number(upper)}" if math.isfinite(upper) else "unbounded"
+
+
+def censoring(found: Censoring) -> list[str]:
+    if not found.share:
+        return ["None of the outcomes is censored."]
+    return [
+        f"{percent(found.share).capitalize()} of the outcomes are censored. Scores and costs "
+        "weight each row by one over its chance of being observed, which assumes that, among rows "
+        "with a like forecast, censoring is independent of the outcome."
+    ]
+
+
+def outliers(without: Score, count: int, furthest: float) -> str:
+    which = f"{counted(count, 'outcome')} far from the rest ({'as far as ' * (count > 1)}"
+    they = "them" if count > 1 else "it"
+    return (
+        f"The scores and any costs are dominated by {which}{number(furthest)}); check {they} for "
+        f"mistakes. {skill(without, None).replace('The model', f'Without {they}, the model', 1)}"
+    )
 
 
 def _sensitivity(changes: Sequence[Sensitivity]) -> str:
@@ -52,6 +96,11 @@ def _saving(saving: Saving) -> str:
     paired = saving.saving
     if paired.value == paired.standard_error == 0:
         return f"{opening} save nothing: both cost the same on every row."
+    if saving.unobserved:
+        return (
+            f"{opening} {'lose' if paired.value < 0 else 'save'} {number(abs(paired.value))} a row"
+            f"{_IF_RIGHT}; on the rows alone, the saving is {span(paired.lower, paired.upper)}."
+        )
     if paired.lower > 0:
         return f"{opening} save {number(paired.value)} a row ({_interval(paired)})."
     if paired.upper < 0:
@@ -88,7 +137,7 @@ def probabilities(checks: ClassChecks) -> list[str]:
             f"{worst.label} {percent(worst.forecast[at])}, the true share was "
             f"{percent(worst.observed[at])}."
         ]
-    if worst.rows.sum() < 100:
+    if not all(curve.conclusive for curve in checks.reliability):
         return [f"{right}. There are too few rows to tell whether its probabilities hold."]
     near = "" if checks.boundary.sound else ", except on the closest decisions"
     return [
@@ -98,23 +147,37 @@ def probabilities(checks: ClassChecks) -> list[str]:
 
 
 def intervals(checks: NumberChecks) -> list[str]:
+    lower, upper = max(checks.covered.lower, 0), min(checks.covered.upper, 1)
     held = f"Its {checks.level:.0%} intervals held {percent(checks.covered.value)} of the outcomes"
+    if checks.unobserved:
+        held = (
+            f"Censoring hides how often its {checks.level:.0%} intervals held the outcome: "
+            f"anything from {lower:.0%} to {upper:.0%}"
+        )
     if checks.promised > checks.level + 0.01:
         held += f" (they promise {percent(checks.promised)}, as they include both ends)"
     if not checks.sound:
         return [
             f"{held}. Its distributions should not be taken at face value: {_largest_gap(checks)}."
         ]
-    lower, upper = max(checks.covered.lower, 0), min(checks.covered.upper, 1)
-    if upper - lower > 0.12:
-        return [f"{held}, but the long run could be anything from {lower:.0%} to {upper:.0%}."]
-    return [f"{held}, and its distributions match what happened."]
+    if checks.conclusive:
+        return [f"{held}, and its distributions match what happened."]
+    if checks.unobserved:
+        return [f"{held}. As far as outcomes were observed, no clear fault shows."]
+    return [
+        f"{held} (in the long run, {lower:.0%} to {upper:.0%}). There are too few rows to tell "
+        "whether its distributions hold."
+    ]
 
 
 def _largest_gap(checks: NumberChecks) -> str:
     """Whichever is further off: the share below the median, or another interval's coverage."""
     below, coverage = checks.pit[: len(checks.pit) // 2].sum(), checks.coverage
     gaps = abs(coverage.observed - coverage.levels) * (coverage.levels != checks.level)
+    if checks.unobserved:
+        # Only the lower levels are seen, so coverage says little.
+        gaps = checks.pit.cumsum() - np.linspace(0, 1, len(checks.pit) + 1)[1:]
+        return f"outcomes ran {'lower' if gaps.max() > -gaps.min() else 'higher'} than forecast"
     if abs(below - 0.5) > gaps.max():
         return f"outcomes ran {'lower' if below > 0.5 else 'higher'} than forecast"
     at = gaps.argmax()

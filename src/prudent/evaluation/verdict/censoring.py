@@ -1,0 +1,112 @@
+"""What censoring leaves open, and predicted survival against Kaplan–Meier by risk group."""
+
+from collections.abc import Callable
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+
+from prudent.distributions import Distribution, QuantileTable
+from prudent.evaluation.verdict.classes import quantile_bins
+from prudent.evaluation.verdict.eval_set import EvalSet
+from prudent.evaluation.verdict.parts import Censoring, SurvivalCurve
+from prudent.evaluation.verdict.pseudo_outcomes import UNOBSERVED_SHARE
+from prudent.numerics.arrays import Bools, Floats
+from prudent.validation.estimates import Estimate, mean_estimate
+from prudent.validation.survival import FollowUp, kaplan_meier
+
+_GUESS_LEVELS = (np.arange(200) + 0.5) / 200
+_GROUP_ROWS, _MOST_GROUPS = 60, 4
+_CURVE_POINTS = 100
+_LEAST_AT_RISK = 5  # with fewer, a Kaplan–Meier curve is noise
+_Z = 1.96
+
+
+class Bounded(NamedTuple):
+    """An estimate, the share of rows that it cannot see, and its bounds under no assumption."""
+
+    estimate: Estimate
+    unobserved: float = 0.0
+    bounds: tuple[float, float] | None = None
+
+
+def bounded(
+    cases: EvalSet,
+    function: Callable[[Floats], Floats],
+    kinks: Callable[[], Floats],
+    estimate: Estimate | None = None,
+) -> Bounded:
+    """The mean of a function of the outcome, whose interval allows for any value past the horizon.
+
+    `estimate` is that mean over all rows, if `cases` are a sample.
+    """
+    if cases.follow_up is None and estimate:
+        return Bounded(estimate)
+    values = cases.realised(function)
+    own = mean_estimate(values, cases.weights, cases.blocks)
+    estimate = estimate or own
+    if (rows := cases.follow_up) is None:
+        return Bounded(estimate)
+    least, greatest, imputed = cases.pseudo.bounds(function, kinks())
+    bounds = cases.mean(least), cases.mean(greatest)
+    hidden = rows.past_horizon & (least < greatest)
+    unobserved = min(cases.mean(hidden * rows.inverse_chance), 1.0)
+    if unobserved <= UNOBSERVED_SHARE:
+        return Bounded(estimate, 0.0, bounds)
+
+    def extreme(end: Floats) -> Estimate:
+        shifted = values + np.where(hidden, end - imputed, 0) * rows.inverse_chance
+        if not np.isfinite(shifted).all():
+            return Estimate(np.nan, np.inf, -np.inf, np.inf)
+        return mean_estimate(shifted + estimate.value - own.value, cases.weights, cases.blocks)
+
+    lower = min(extreme(least).lower, estimate.lower)
+    upper = max(extreme(greatest).upper, estimate.upper)
+    return Bounded(replace(estimate, lower=lower, upper=upper), unobserved, bounds)
+
+
+def kaplan_meier_guess(
+    followed: Floats, censored: Bools, weights: Floats
+) -> Callable[[Floats], Distribution]:
+    """Gives the Kaplan–Meier distribution of these times, counted from any rows' origins."""
+    curve = kaplan_meier(followed, ~censored, weights)
+    # What the curve never reaches goes past every horizon, where no score looks.
+    times = np.r_[curve.times, curve.times[-1] + np.ptp(curve.times) + 1]
+    knots = times[np.searchsorted(1 - curve.survival, _GUESS_LEVELS)]
+    return lambda origin: QuantileTable(
+        _GUESS_LEVELS, knots + (origin[:, None] if origin.any() else 0)
+    )
+
+
+def check_censoring(cases: EvalSet, share: float) -> Censoring:
+    """`share` of all the rows are censored, of which `cases` may be a sample."""
+    rows = cases.follow_up
+    assert rows is not None
+    count = int(np.clip(len(cases) // _GROUP_ROWS, 1, _MOST_GROUPS))
+    groups, _ = quantile_bins(cases.belief.median() - rows.origin, cases.weights, count)
+    members = (np.flatnonzero(groups == group) for group in np.unique(groups))
+    return Censoring(
+        share,
+        past_horizon=min(cases.mean(rows.past_horizon * rows.inverse_chance), 1.0),
+        tracks_forecast=rows.model.by_level,
+        since_entry=bool(rows.origin.any()),
+        survival=tuple(_survival(rows[each], cases.weights[each]) for each in members),
+    )
+
+
+def _survival(rows: FollowUp, weights: Floats) -> SurvivalCurve:
+    followed = rows.y - rows.origin
+    curve = kaplan_meier(followed, ~rows.censored, weights)
+    seen = np.sort(followed)[: max(len(followed) - _LEAST_AT_RISK, 1)]
+    times = np.unique(np.quantile(seen, np.linspace(0, 1, _CURVE_POINTS), method="inverted_cdf"))
+    # Ederer's second method chains the forecasts of the rows still at risk, so it follows the
+    # Kaplan–Meier curve of a sound model even where censoring depends on the inputs.
+    surviving = rows.belief.sf(times[:, None] + rows.origin)
+    before = np.concatenate([np.ones((1, len(followed))), surviving[:-1]])
+    chances = np.divide(surviving, before, out=np.zeros(before.shape), where=before > 0)
+    at_risk = weights * (followed > np.r_[-np.inf, times[:-1]][:, None])
+    predicted = np.cumprod(np.average(chances, axis=1, weights=at_risk), dtype=float)
+    at = np.searchsorted(curve.times, times)
+    observed, reach = curve.survival[at], _Z * np.sqrt(curve.variance[at])
+    lower, upper = np.clip([observed - reach, observed + reach], 0, 1)
+    return SurvivalCurve(float(weights.sum()), times, predicted, observed, lower, upper)
