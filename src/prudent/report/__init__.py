@@ -12,6 +12,7 @@ from prudent.report.calibration_figures import (
 from prudent.report.cost_figures import plot_actions, plot_sensitivity, plot_threshold
 from prudent.report.curve_figures import plot_curve, plot_draws, plot_errors, plot_evidence
 from prudent.report.distribution_figure import plot_distribution
+from prudent.report.explanation_figures import plot_contributions
 from prudent.report.exploration_figures import (
     plot_cluster_count,
     plot_clusters,
@@ -33,6 +34,7 @@ __all__ = [
     "plot_cluster_count",
     "plot_clusters",
     "plot_confusion",
+    "plot_contributions",
     "plot_coverage",
     "plot_curve",
     "plot_dependence",

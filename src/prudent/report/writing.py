@@ -6,16 +6,18 @@ from dataclasses import replace
 from prudent.curves import Curve
 from prudent.errors import PrudentError
 from prudent.evaluation.verdict import Verdict
+from prudent.explanation.result import Explanation
 from prudent.exploration import Exploration
 from prudent.policy.regions import Regions
 from prudent.report.curve_page import curve_page
+from prudent.report.explanation_page import explanation_page
 from prudent.report.exploration_page import exploration_page
 from prudent.report.verdict_page import verdict_page
 from prudent.tables.atomic import replacing
 
 
 def write_report(
-    result: Verdict | Curve | Exploration,
+    result: Verdict | Curve | Exploration | Explanation,
     path: str | os.PathLike[str],
     *,
     title: str | None = None,
@@ -25,8 +27,8 @@ def write_report(
 
     Parameters
     ----------
-    result : Verdict, Curve or Exploration
-        From `evaluate`, `fit_curve` or `explore`.
+    result : Verdict, Curve, Exploration or Explanation
+        From `evaluate`, `fit_curve`, `explore` or `explain`.
     path : str or path
         An earlier file there is replaced only once the new one is whole.
     title : str, optional
@@ -36,13 +38,15 @@ def write_report(
     """
     if isinstance(result, Verdict):
         page = verdict_page(result, regions)
-    elif not isinstance(result, Curve | Exploration):
+    elif not isinstance(result, Curve | Exploration | Explanation):
         raise PrudentError(
-            f"A report is made from the result of evaluate, fit_curve or explore, not from a "
-            f"{type(result).__name__}."
+            f"A report is made from the result of evaluate, fit_curve, explore or explain, not "
+            f"from a {type(result).__name__}."
         )
     elif regions is not None:
         raise PrudentError("Regions go on a verdict's page. To draw them alone, use plot_regions.")
+    elif isinstance(result, Explanation):
+        page = explanation_page(result)
     else:
         page = curve_page(result) if isinstance(result, Curve) else exploration_page(result)
     html = replace(page, title=title or page.title).html()
