@@ -17,11 +17,12 @@ from prudent.evaluation.verdict.parts import (
     Score,
     Segment,
 )
+from prudent.notebook import Displayed, Listing
 from prudent.phrases import counted
 
 
 @dataclass(frozen=True, repr=False)
-class Verdict:
+class Verdict(Displayed):
     """The performance of a model and its decisions on rows that it was not fitted on.
 
     Attributes
@@ -84,6 +85,18 @@ class Verdict:
     def to_dict(self) -> dict[str, Any]:
         """Everything, ready for `json.dumps`. A number that is not finite becomes None."""
         return {"sentences": self.sentences(), **plain(dataclasses.asdict(self))}
+
+    def _display(self) -> list[str | Listing]:
+        scores = (
+            {"score": s.name, "model": s.model.value, "guessing": s.guess} for s in self.scores
+        )
+        columns = ({"column": i.column, "rise in loss": i.loss.value} for i in self.importance)
+        return [
+            *self.sentences(),
+            Listing.of("Scores, lower being better", scores),
+            Listing.of("Members", map(vars, self.members), bars="weight"),
+            Listing.of("Permutation importance", columns, bars="rise in loss"),
+        ]
 
     def __repr__(self) -> str:
         return "\n".join(self.sentences())
