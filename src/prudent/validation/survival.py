@@ -79,7 +79,7 @@ def kaplan_meier(
         later = later - waiting
     drops, survivors = (lost, later) if reverse else (ended, later + lost)
     survivors = np.where(survivors > 1e-12 * weights.sum(), survivors, 0)
-    at_risk = drops + survivors
+    at_risk = np.add(drops, survivors, dtype=float)
     hazard = np.divide(drops, at_risk, out=np.zeros(len(times)), where=at_risk > 0)
     survival = np.cumprod(1 - hazard)
     terms = np.divide(hazard, survivors, out=np.zeros(len(times)), where=survivors > 0)
