@@ -135,7 +135,7 @@ def _method(sample: EvalSet, rows: int, costs: Costs | None, seed: int) -> Itera
     if costs:
         yield (
             "The constant choice is the best one in hindsight. A rule that reads the rows is "
-            "chosen and learnt on other folds of these same rows."
+            "chosen and learnt on other folds of these same rows, and named as most folds chose it."
         )
     if sample.follow_up is not None:
         yield (

@@ -58,7 +58,7 @@ class SimpleRules:
             y = self.y[train] if self.cases.of_classes else rankdata(self.y[train])
             errors = {name: self._error(cells[train], y, train) for name, cells in codes.items()}
             names.append(min(errors, key=errors.__getitem__))
-        words = f"acting on {_commonest(names)} alone{_varies(names)}"
+        words = f"acting on {_commonest(names)} alone"
         return Rule(words, self.every, self._look_up([codes[name] for name in names]))
 
     def _error(self, cells: Ints, y: Floats, train: Bools) -> float:
@@ -86,9 +86,9 @@ class SimpleRules:
         else:
             belief = self._with_margin(chosen, rows) if margin else PointMass(values[rows])
         names = [each.words for each in chosen]
-        words = f"acting on {_commonest(names)}{' and its usual error' * margin}{_varies(names)}"
+        words = f"acting on {_commonest(names)}{' and its usual error' * margin}"
         if len(rows) < len(values):
-            words += f" (in the {int(100 * len(rows) / len(values))}% of rows that have one)"
+            words += f" ({int(100 * len(rows) / len(values))}% of rows have one)"
         yield Rule(words, rows, belief)
 
     def _miss(self, earlier: Earlier, train: Bools) -> float:
@@ -159,7 +159,3 @@ def _quantiles_by_cell(cells: Ints, y: Floats, weights: Floats, count: int) -> F
 
 def _commonest(names: list[str]) -> str:
     return Counter(names).most_common(1)[0][0]
-
-
-def _varies(names: list[str]) -> str:
-    return " (or the like, as each fold chose)" * (len(set(names)) > 1)

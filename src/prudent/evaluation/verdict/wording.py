@@ -171,16 +171,16 @@ def intervals(checks: NumberChecks) -> list[str]:
 
 
 def _largest_gap(checks: NumberChecks) -> str:
-    """Whichever is further off: the share below the median, or another interval's coverage."""
-    below, coverage = checks.pit[: len(checks.pit) // 2].sum(), checks.coverage
-    gaps = abs(coverage.observed - coverage.levels) * (coverage.levels != checks.level)
-    if checks.unobserved:
-        # Only the lower levels are seen, so coverage says little.
-        gaps = checks.pit.cumsum() - np.linspace(0, 1, len(checks.pit) + 1)[1:]
-        return f"outcomes ran {'lower' if gaps.max() > -gaps.min() else 'higher'} than forecast"
-    if abs(below - 0.5) > gaps.max():
-        return f"outcomes ran {'lower' if below > 0.5 else 'higher'} than forecast"
-    at = gaps.argmax()
+    """Whichever is further off: the share below some quantile, or an interval's coverage."""
+    shifts = checks.pit.cumsum() - np.linspace(0, 1, len(checks.pit) + 1)[1:]
+    coverage = checks.coverage
+    gaps = coverage.observed - coverage.levels
+    at = abs(gaps).argmax()
+    # Where censoring hides the upper levels, coverage says little.
+    if abs(shifts).max() > abs(gaps[at]) or checks.unobserved:
+        return f"outcomes ran {'lower' if shifts.max() > -shifts.min() else 'higher'} than forecast"
+    if coverage.levels[at] == checks.level:
+        return f"its intervals are too {'wide' if gaps[at] > 0 else 'narrow'}"
     return f"the {coverage.levels[at]:.0%} intervals held {percent(coverage.observed[at])}"
 
 
