@@ -1,23 +1,35 @@
 """A result as one self-contained page."""
 
 import os
+from collections.abc import Callable
 from dataclasses import replace
+from typing import Any
 
 from prudent.curves import Curve
 from prudent.errors import PrudentError
 from prudent.evaluation.verdict import Verdict
 from prudent.explanation.result import Explanation
 from prudent.exploration import Exploration
+from prudent.monitoring import Drift
 from prudent.policy.regions import Regions
 from prudent.report.curve_page import curve_page
+from prudent.report.drift_page import drift_page
 from prudent.report.explanation_page import explanation_page
 from prudent.report.exploration_page import exploration_page
+from prudent.report.page import Page
 from prudent.report.verdict_page import verdict_page
 from prudent.tables.atomic import replacing
 
+_PAGES: dict[type, Callable[[Any], Page]] = {
+    Curve: curve_page,
+    Exploration: exploration_page,
+    Explanation: explanation_page,
+    Drift: drift_page,
+}
+
 
 def write_report(
-    result: Verdict | Curve | Exploration | Explanation,
+    result: Verdict | Curve | Exploration | Explanation | Drift,
     path: str | os.PathLike[str],
     *,
     title: str | None = None,
@@ -27,8 +39,8 @@ def write_report(
 
     Parameters
     ----------
-    result : Verdict, Curve, Exploration or Explanation
-        From `evaluate`, `fit_curve`, `explore` or `explain`.
+    result : Verdict, Curve, Exploration, Explanation or Drift
+        From `evaluate`, `fit_curve`, `explore`, `explain` or `drift`.
     path : str or path
         An earlier file there is replaced only once the new one is whole.
     title : str, optional
@@ -36,19 +48,18 @@ def write_report(
     regions : Regions, optional
         From `decision_regions`, to draw on a verdict's page.
     """
+    draw = next((page for kind, page in _PAGES.items() if isinstance(result, kind)), None)
     if isinstance(result, Verdict):
         page = verdict_page(result, regions)
-    elif not isinstance(result, Curve | Exploration | Explanation):
+    elif draw is None:
         raise PrudentError(
-            f"A report is made from the result of evaluate, fit_curve, explore or explain, not "
-            f"from a {type(result).__name__}."
+            "A report is made from the result of evaluate, fit_curve, explore, explain or drift, "
+            f"not from a {type(result).__name__}."
         )
     elif regions is not None:
         raise PrudentError("Regions go on a verdict's page. To draw them alone, use plot_regions.")
-    elif isinstance(result, Explanation):
-        page = explanation_page(result)
     else:
-        page = curve_page(result) if isinstance(result, Curve) else exploration_page(result)
+        page = draw(result)
     html = replace(page, title=title or page.title).html()
     with replacing(path) as temporary:
         temporary.write_text(html, encoding="utf-8", errors="replace")
