@@ -27,15 +27,18 @@ def mean_coverage(make, rows, seeds):
     return np.mean(covered)
 
 
+@pytest.mark.slow
 def test_more_columns_than_rows():
     assert mean_coverage(lambda rng: simulate(rng, 540, 200), 40, seeds=4) >= 0.85
 
 
 @pytest.mark.parametrize("rows", [10, 25])
+@pytest.mark.slow
 def test_very_few_rows(rows):
     assert mean_coverage(lambda rng: simulate(rng, 500), rows, seeds=12) >= 0.85
 
 
+@pytest.mark.slow
 def test_few_rows_of_many_mixed_columns():
     def houses(rng, rows=650):
         sizes = rng.lognormal(size=(rows, 30))
@@ -48,6 +51,7 @@ def test_few_rows_of_many_mixed_columns():
     assert mean_coverage(houses, 150, seeds=2) >= 0.85
 
 
+@pytest.mark.slow
 def test_a_text_identifier_is_set_aside():
     def named(rng):
         X, y = simulate(rng, 600)
@@ -60,6 +64,7 @@ def test_a_text_identifier_is_set_aside():
     assert mean_coverage(named, 100, seeds=3) >= 0.85
 
 
+@pytest.mark.slow
 def test_a_row_number_in_a_file_sorted_by_its_target():
     X, y = simulate(np.random.default_rng(0), 1300)
     frame, order = pd.DataFrame(X, columns=[*"abc"]), np.argsort(y[:300])
@@ -68,6 +73,7 @@ def test_a_row_number_in_a_file_sorted_by_its_target():
     assert coverage(model, frame[300:].assign(n=np.arange(300, 1300)), y[300:]) >= 0.85
 
 
+@pytest.mark.slow
 def test_no_skill_is_claimed_on_noise():
     ratios = []
     for seed in range(4):
@@ -81,6 +87,7 @@ def test_no_skill_is_claimed_on_noise():
     assert np.mean(ratios) <= 1.1
 
 
+@pytest.mark.slow
 def test_every_row_twice():
     X, y = simulate(np.random.default_rng(0), 1150)
     twice = np.tile(np.arange(150), 2)
@@ -93,6 +100,7 @@ def test_every_row_twice():
     assert -belief.log_prob(labels[150:]).mean() < 0.7 * np.log(2)
 
 
+@pytest.mark.slow
 def test_new_groups():
     covered = []
     for seed in range(3):
@@ -107,6 +115,7 @@ def test_new_groups():
     assert np.mean(covered) >= 0.85
 
 
+@pytest.mark.slow
 def test_a_drifting_series_predicted_forward():
     covered = []
     for seed in range(4):
@@ -138,6 +147,27 @@ def test_a_column_that_gives_the_target_away():
         Regressor(members=["linear"]).fit(frame, y)
 
 
+def exact_sum(rows, columns):
+    X = np.random.default_rng(0).normal(size=(rows, columns))
+    return X, 3 * X[:, 0] + X[:, 1] + np.random.default_rng(1).normal(0, 1e-3, rows)
+
+
+def test_a_new_gap_widens_by_as_much_as_its_column_matters():
+    X, y = exact_sum(1200, 3)
+    model = Regressor(members=["linear"]).fit(X[:200], y[:200])
+    without_first, without_last = (np.where(np.arange(3) == k, np.nan, X[200:]) for k in (0, 2))
+    assert 0.8 <= coverage(model, without_first, y[200:]) <= 0.95
+    assert np.median(model.predict_dist(without_last).std()) < 2e-3
+
+
+def test_the_claim_counts_the_widening_that_new_rows_will_get():
+    X, y = exact_sum(2100, 20)
+    model = Regressor(members=["linear"]).fit(X[:100], y[:100])
+    fresh = model.predict_dist(X[100:]).crps(y[100:]).mean()
+    assert 0.4 < model.summary_.score / fresh < 2.5
+
+
+@pytest.mark.slow
 def test_intervals_widen_far_from_the_training_rows():
     rng = np.random.default_rng(0)
     x = rng.uniform(0, 1, 200)

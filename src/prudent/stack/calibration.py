@@ -1,8 +1,10 @@
 """Location-scale calibration: from the members' predictions to quantiles of the warped target."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
+from functools import partial
 from itertools import product
-from typing import Annotated, Any, Self
+from typing import Annotated, Any, Literal, Self, TypeAlias
 
 import numpy as np
 from scipy.special import softmax
@@ -11,9 +13,13 @@ from prudent.numerics.arrays import Bools, Floats, Ints, Shape
 from prudent.numerics.levels import LEVELS, LOGITS, MEDIAN, SHARES
 from prudent.numerics.posterior import positive_noise
 from prudent.stack.folds import Pairs, cross_fit
+from prudent.stack.isotonic import IsotonicQuantiles
 from prudent.stack.location import Location, Scale
 from prudent.stack.shape import error_quantiles
 from prudent.stack.target import TargetTransform
+
+Rising: TypeAlias = Literal["median", "every level"] | None
+"""Which quantiles must never fall as the blended mean rises."""
 
 # The forest never has all the weight, as its tails end at the last target that it saw.
 _FOREST_SHARES = (0.0, 0.15, 0.3, 0.45, 0.6, 0.75, 0.87, 0.97)
@@ -121,9 +127,12 @@ class ErrorShape:
 class QuantileCalibration:
     location_scale: LocationScale
     shape: ErrorShape
+    isotonic: IsotonicQuantiles | None = None
 
     def quantiles(self, predictions: MemberPredictions) -> Floats:
-        return self.shape(self.location_scale(predictions), predictions.forest)
+        loc_scale = self.location_scale(predictions)
+        quantiles = self.shape(loc_scale, predictions.forest)
+        return self.isotonic(loc_scale[:, 0], quantiles) if self.isotonic else quantiles
 
     def among(self, members: Bools) -> Self:
         """The same calibration, for these members alone. The others must have no weight."""
@@ -139,20 +148,32 @@ def calibrate(
     folds: Pairs,
     target: TargetTransform,
     n_jobs: int | None,
+    rising: Rising = None,
 ) -> tuple[QuantileCalibration, Floats]:
     """The calibration, and each row's quantiles under one that was learnt from other rows."""
 
-    def stage(kind: Any, *inputs: Any) -> tuple[Any, Floats]:
+    def stage(
+        learner: Callable[..., Any], inputs: tuple[Any, ...], *known: Floats
+    ) -> tuple[Any, Floats]:
         def learn(rows: Ints) -> Any:
             rows = rows[weights[rows] > 0] if weights[rows].any() else np.flatnonzero(weights)
-            return kind.learn(*(each[rows] for each in inputs), y[rows], weights[rows], target)
+            return learner(*(each[rows] for each in (*inputs, *known, weights)))
 
         return cross_fit(learn, lambda fit, rows: fit(*(x[rows] for x in inputs)), folds, n_jobs)
 
-    location_scale, loc_scale = stage(LocationScale, predictions)
+    location_scale, loc_scale = stage(
+        partial(LocationScale.learn, target=target), (predictions,), y
+    )
     # The shape is learnt from cross-fitted errors, so it allows for an overfitted scale.
-    shape, quantiles = stage(ErrorShape, loc_scale, predictions.forest)
-    return QuantileCalibration(location_scale, shape), quantiles
+    shape, quantiles = stage(
+        partial(ErrorShape.learn, target=target), (loc_scale, predictions.forest), y
+    )
+    if rising is None:
+        return QuantileCalibration(location_scale, shape), quantiles
+
+    learner = partial(IsotonicQuantiles.learn, every_level=rising == "every level")
+    isotonic, quantiles = stage(learner, (loc_scale[:, 0], quantiles))
+    return QuantileCalibration(location_scale, shape, isotonic), quantiles
 
 
 def blend_means(means: Floats, y: Floats, weights: Floats, target: TargetTransform) -> Location:

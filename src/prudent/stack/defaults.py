@@ -19,14 +19,8 @@ Role: TypeAlias = Literal["mean", "spread", "shape"]
 
 _ROLES: dict[str, Role] = {"mean": "mean", "spread": "spread", "quantiles": "shape"}
 _FOR_BOTH_OUTCOMES = (
-    "linear",
-    "splines",
-    "gp",
-    "tree",
-    "forest",
-    "boosting",
-    "network",
-    "neighbours",
+    *("linear", "splines", "gp", "tree", "forest"),
+    *("boosting", "smooth-boosting", "network", "neighbours"),
 )
 _FOREST_ROWS, _FOREST_BUDGET = 60_000, 1_800_000  # The second bounds rows × trees.
 
@@ -76,10 +70,15 @@ def choose_members(members: Any, coded: Coded, rows: int, classes: int | None) -
 
 def hurdle_members(members: Any, coded: Coded, rows: int, classes: int) -> Specs:
     """The classifiers that match these regressors, to predict whether a row is on an atom."""
-    if members is not None:
-        names = [getattr(each, "member_name", each) for each in _listed(members)]
-        members = [name for name in names if name in _FOR_BOTH_OUTCOMES] or ["linear"]
-    return choose_members(members, coded, rows, classes)
+    return choose_members(counterparts(members), coded, rows, classes)
+
+
+def counterparts(members: Any) -> list[str] | None:
+    """The names of those `members` whose kind serves for numbers and for classes alike."""
+    if members is None:
+        return None
+    names = [getattr(each, "member_name", each) for each in _listed(members)]
+    return [name for name in names if name in _FOR_BOTH_OUTCOMES] or ["linear"]
 
 
 def _listed(members: Any) -> Sequence[Any]:

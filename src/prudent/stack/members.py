@@ -2,7 +2,7 @@
 
 import time
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import Any, TypeAlias
 
@@ -17,6 +17,7 @@ from prudent.numerics.arrays import Floats
 from prudent.runtime.parallel import run_tasks
 from prudent.stack.defaults import MemberSpec, Role, Specs
 from prudent.stack.folds import Folds, in_row_order
+from prudent.stack.monotone import Ways
 
 Predict: TypeAlias = Callable[[Model | None, Role, Coded], Floats]
 """A model's predictions for some rows, shaped (rows, k). For None, the baseline's."""
@@ -51,6 +52,7 @@ class TrainingSet:
     seed: int
     n_jobs: int | None
     deadline: float = np.inf
+    monotone: Ways = field(default_factory=dict)
 
     def with_half_the_time(self) -> "TrainingSet":
         return replace(self, deadline=(time.time() + self.deadline) / 2)

@@ -11,10 +11,17 @@ from prudent.models.trees.boosting import BoostingRegressor
 from prudent.numerics.arrays import Floats
 from prudent.numerics.levels import MEDIAN, SHARES
 from prudent.outcomes import NUMBERS
-from prudent.stack.calibration import MemberPredictions, QuantileCalibration, blend_means, calibrate
+from prudent.stack.calibration import (
+    MemberPredictions,
+    QuantileCalibration,
+    Rising,
+    blend_means,
+    calibrate,
+)
 from prudent.stack.defaults import MemberSpec, Specs
 from prudent.stack.extrapolation import Extrapolation, widened
 from prudent.stack.members import Member, TrainingSet, fit_members
+from prudent.stack.monotone import obeying
 from prudent.stack.shape import error_quantiles
 from prudent.stack.target import TargetTransform
 
@@ -47,7 +54,8 @@ class NumberBlend:
 
     def belief(self, coded: Coded) -> Distribution:
         quantiles = self.calibration.quantiles(self._predictions(coded))
-        return self.target.belief(widened(quantiles, self.extrapolation(coded)))
+        quantiles = widened(quantiles, self.extrapolation.for_gaps(coded, self._location))
+        return self.target.belief(self.extrapolation.widen(quantiles, coded))
 
     def epistemic_share(self, coded: Coded) -> Floats:
         """The share of each row's variance that comes from limited data rather than noise."""
@@ -62,7 +70,13 @@ class NumberBlend:
         variance = np.maximum(offsets**2 @ SHARES - (offsets @ SHARES) ** 2, 1e-300)
         # The calibrated variance already holds the doubt, which can near it but never pass it.
         inside, outside = -variance * np.expm1(-doubt / variance), self.extrapolation(coded) ** 2
+        outside += self.extrapolation.for_gaps(coded, self._location) ** 2
         return (inside + outside) / (variance + outside)
+
+    def _location(self, coded: Coded) -> Floats:
+        members = [replace(member, role="mean") for member in self.members.values()]
+        outputs = [member.predict(self.target.predict, coded) for member in members]
+        return self.calibration.location_scale.location(_gathered(outputs, len(coded)).means)
 
     def _predictions(self, coded: Coded) -> MemberPredictions:
         outputs = [member.predict(self.target.predict, coded) for member in self.members.values()]
@@ -74,10 +88,16 @@ class NumberBlend:
 
 
 def learn_numbers(
-    specs: Specs, training: TrainingSet, target: TargetTransform
+    specs: Specs, training: TrainingSet, target: TargetTransform, *, mixed: bool = False
 ) -> tuple[NumberBlend, Floats, dict[str, Floats]]:
-    """The blend; its cross-fitted warped quantiles for the held-out rows; each member's mean."""
-    folds, y = training.folds, training.target
+    """The blend; its cross-fitted warped quantiles for the held-out rows; each member's mean.
+
+    An amount that is `mixed` with an atom must be monotone at every level, since any of them may
+    be the mixture's median.
+    """
+    folds, y, ways = training.folds, training.target, training.monotone
+    specs = obeying(specs, ways, classes=False)
+    rising: Rising = None if not ways else "every level" if mixed else "median"
     members, outputs = fit_members(specs, replace(training, target=target(y)), target.predict)
     predictions = _gathered(list(outputs.values()), len(folds.held))
     weights = training.weights[folds.held]
@@ -95,15 +115,29 @@ def learn_numbers(
         if scale_model := fitted.get(""):
             predictions = predictions.with_scale_feature(feature[""])
     calibration, quantiles = calibrate(
-        predictions, warped, weights, folds.blending, target, training.n_jobs
+        predictions, warped, weights, folds.blending, target, training.n_jobs, rising
     )
     kept = calibration.location_scale.location.weights > 0
     kept |= np.array([member.role != "mean" for member in members.values()], dtype=bool)
     members = dict(compress(members.items(), kept))
     counted = slice(None) if training.weights.all() else training.weights > 0
-    extrapolation = Extrapolation.learn(training.coded[counted], target(y[counted]))
+    signs = (
+        np.array([ways.get(name, 0) for name in training.coded.names]) if ways and mixed else None
+    )
+    extrapolation = Extrapolation.learn(training.coded[counted], target(y[counted]), signs)
+    if not folds.forward:
+        quantiles = _as_if_new(quantiles, extrapolation, training)
     blend = NumberBlend(target, members, scale_model, calibration.among(kept), extrapolation)
     return blend, quantiles, {name: output[:, 0] for name, output in outputs.items()}
+
+
+def _as_if_new(quantiles: Floats, extrapolation: Extrapolation, training: TrainingSet) -> Floats:
+    """Held-out quantiles, widened as a new row's are outside the range of its fold's rows."""
+    for train, test in training.folds.pairs:
+        rows = np.searchsorted(training.folds.held, test)
+        seen = extrapolation.within(training.coded[train[training.weights[train] > 0]])
+        quantiles[rows] = seen.widen(quantiles[rows], training.coded[test])
+    return quantiles
 
 
 def member_quantiles(target: TargetTransform, mean: Floats, y: Floats, weights: Floats) -> Floats:

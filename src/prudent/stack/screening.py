@@ -1,6 +1,7 @@
 """Screens columns for identifiers and for target leakage."""
 
 import re
+from collections.abc import Mapping
 from itertools import compress
 from typing import Any
 
@@ -10,6 +11,7 @@ import pandas as pd
 from prudent.features.coded import Coded
 from prudent.numerics.arrays import Floats, Labels
 from prudent.tables import Column, Schema
+from prudent.tables.frames import match_column
 
 _MIN_ROWS, _MIN_ROWS_FOR_LEAKS = 20, 50
 _LEAK_VARIATION = 0.03  # Of what a random order gives.
@@ -28,11 +30,16 @@ _FIRST_STEPS, _LEAST_CODE = 8, 1000
 
 
 def identifiers(
-    schema: Schema, arrays: dict[str, Labels], time: Any, target: Any = None
+    schema: Schema, arrays: dict[str, Labels], time: Any, target: Any = None, kept: Any = None
 ) -> list[str]:
-    """The columns to set aside. The time is never one of them, and some column always stays."""
+    """The columns to set aside: never the time or a key of `kept`, and never all of them."""
+    named = [str(key) for key in kept] if isinstance(kept, Mapping) else []
     found = [each.name for each in schema.columns if identifies(each, arrays[each.name], target)]
-    found = [name for name in found if not np.array_equal(arrays[name], time)]
+    found = [
+        name
+        for name in found
+        if not (np.array_equal(arrays[name], time) or match_column(name, named))
+    ]
     return found if len(found) < len(schema.columns) else []
 
 
