@@ -42,6 +42,7 @@ def test_an_unseen_category():
     assert "unseen" not in belief.status[1]
 
 
+@pytest.mark.slow
 def test_every_kind_of_gap_is_the_same():
     def predicted(gap):
         X = pd.DataFrame({"colour": pd.Series(["red", "blue", gap] * 8, dtype=object)})

@@ -103,6 +103,7 @@ def test_a_time_limit_leaves_members_out_and_says_so(table, stack, monkeypatch):
     assert model.summary_.score < 0.6 * model.summary_.guess_score
 
 
+@pytest.mark.slow
 def test_threads_do_not_change_the_result_but_the_seed_does(table):
     X, y = table
     one, many = (Regressor(n_jobs=jobs).fit(X, y).predict_dist(X) for jobs in (1, 3))
@@ -115,6 +116,7 @@ def test_threads_do_not_change_the_result_but_the_seed_does(table):
     assert np.abs(one - other).max() > 1e-3
 
 
+@pytest.mark.slow
 def test_a_large_table_holds_out_one_set(table, monkeypatch):
     monkeypatch.setattr(folds, "_ONE_FOLD_FROM", 300)
     X, y = table
@@ -130,6 +132,7 @@ def test_weights_tilt_the_fit(table):
     assert model.predict_proba(X)[:, 1].mean() == pytest.approx(0.8, abs=0.02)
 
 
+@pytest.mark.slow
 def test_doubt_about_a_class_is_greater_where_rows_are_few():
     rng = np.random.default_rng(0)
     X = rng.normal(size=(300, 2))
@@ -141,6 +144,7 @@ def test_doubt_about_a_class_is_greater_where_rows_are_few():
     assert model.rank_for_labelling(asked).index.tolist() == [1, 0]
 
 
+@pytest.mark.slow
 def test_free_text_counts_as_evidence():
     rng = np.random.default_rng(0)
     angry = rng.uniform(size=600) < 0.5
@@ -152,6 +156,7 @@ def test_free_text_counts_as_evidence():
     assert (model.predict(X[400:]) == angry[400:]).mean() > 0.95
 
 
+@pytest.mark.slow
 def test_thousands_of_levels_count_as_evidence_without_leaking():
     rng = np.random.default_rng(0)
     shops, tills = rng.integers(2000, size=(2, 14_000))

@@ -51,6 +51,7 @@ def test_an_outcome_that_the_target_contradicts():
         Regressor("postive").fit([[0], [1], [2]], [1, 2.5, 3])
 
 
+@pytest.mark.slow
 def test_many_zeros():
     def draw(X, rng):
         paid = rng.uniform(size=len(X)) < expit(2 * X[:, 0] - 0.6)
@@ -63,6 +64,7 @@ def test_many_zeros():
     assert not belief.cdf(-1e-9).any()
 
 
+@pytest.mark.slow
 def test_two_branches():
     def draw(X, rng):
         return rng.choice([-1, 1], len(X)) * (3 + X[:, 0]) + rng.normal(0, 0.3, len(X))
@@ -72,6 +74,7 @@ def test_two_branches():
     assert (belief.cdf(1) - belief.cdf(-1)).mean() < 0.08
 
 
+@pytest.mark.slow
 def test_a_proportion_stays_within_its_bounds():
     def draw(X, rng):
         mean = expit(3 * X[:, 0])
@@ -84,6 +87,7 @@ def test_a_proportion_stays_within_its_bounds():
     assert ratio <= 1.1
 
 
+@pytest.mark.slow
 def test_counts_have_a_mass_function():
     model, belief, _, ratio = trial(lambda X, rng: rng.poisson(np.exp(1 + X[:, 0])), 400)
     assert model.outcome_ == "count"
@@ -93,6 +97,7 @@ def test_counts_have_a_mass_function():
     assert not (belief.quantiles([0.1, 0.9]) % 1).any()
 
 
+@pytest.mark.slow
 def test_uneven_noise():
     _, belief, X, ratio = trial(lambda X, rng: rng.normal(X[:, 1], np.exp(1.5 * X[:, 0])))
     assert ratio <= 1.1
@@ -100,6 +105,7 @@ def test_uneven_noise():
     assert (np.diff(belief.quantiles(np.linspace(0.001, 0.999, 50))) > 0).all()
 
 
+@pytest.mark.slow
 def test_heavy_tails_under_a_log_keep_a_finite_mean():
     # Student-t errors in the log have no mean at all, unless they end somewhere.
     noise = (0.4 * stats.t(4).ppf((np.arange(10_000) + 0.5) / 10_000)).clip(-3, 3)
@@ -111,6 +117,7 @@ def test_heavy_tails_under_a_log_keep_a_finite_mean():
     assert np.quantile(np.abs(ratios - 1), 0.9) < 0.25
 
 
+@pytest.mark.slow
 def test_one_wild_target():
     def draw(X, rng):
         return 1 + 0.5 * X[:, 0] + rng.normal(0, 0.1, len(X))
@@ -132,6 +139,7 @@ def test_a_loss_in_a_one_per_cent_tail_counts_in_full():
     np.testing.assert_allclose(choices["cost_risk"], 10, rtol=0.02)
 
 
+@pytest.mark.slow
 def test_a_rare_class_with_a_large_loss():
     rng = np.random.default_rng(0)
     X = rng.normal(size=(24_000, 3))
@@ -144,6 +152,7 @@ def test_a_rare_class_with_a_large_loss():
     assert cost(model.predict_proba(X[4000:])[:, 1]) <= 1.25 * cost(chance[4000:])
 
 
+@pytest.mark.slow
 def test_a_class_with_one_row():
     x = np.arange(41.0)[:, None]
     model = Classifier().fit(x, ["low"] * 20 + ["high"] * 20 + ["odd"])

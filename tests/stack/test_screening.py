@@ -9,6 +9,7 @@ from prudent.stack.screening import identifies
 from prudent.tables import Column
 
 
+@pytest.mark.filterwarnings("ignore:Column .year. alone")
 def test_a_year_is_no_identifier():
     X = pd.DataFrame({"year": range(1960, 2020), "rain": np.random.default_rng(0).random(60)})
     model = Regressor(members=["linear"]).fit(X, 2 + 0.1 * (X["year"] - 1960))
