@@ -115,6 +115,13 @@ def test_a_code_page_is_guessed_aloud_or_stated(saved):
     assert read_table(path, encoding="cp1250")["city"].tolist() == ["Łódź"]
 
 
+def test_control_characters_do_not_make_a_file_binary(read, tmp_path):
+    assert read("a,b\n" + "it\x1as,1\n" * 9)["a"] == ["it\x1as"] * 9
+    (tmp_path / "picture").write_bytes(b"\x89PNG\r\n\x1a\n" + bytes(range(256)))
+    with pytest.raises(TableError, match="is not Parquet, a workbook or utf-8 text"):
+        read_table(tmp_path / "picture")
+
+
 def test_a_late_decimal(read):
     assert read("x,y\n" + "3,a\n" * 30_000 + "2.5,a\n")["x"][-2:] == [3, 2.5]
 

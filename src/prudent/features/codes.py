@@ -14,11 +14,18 @@ _DAYS_IN_YEAR = 365.2425
 
 @dataclass(frozen=True)
 class NumberCode:
+    """The number itself, with its phase if it has a period, as the hours of a day do."""
+
+    period: float | None = None
+
     def suffixes(self) -> list[str]:
-        return [""]
+        return ["", " (cosine)", " (sine)"] if self.period else [""]
 
     def encode(self, values: Floats) -> Floats:
-        return values[:, None]
+        if not self.period:
+            return values[:, None]
+        angle = 2 * np.pi * values / self.period
+        return np.column_stack([values, np.cos(angle), np.sin(angle)])
 
 
 @dataclass(frozen=True)

@@ -80,7 +80,8 @@ def _learn(column: Column, values: Labels, supervision: Supervision | None) -> t
         return CategoryCode.learn(values, len(column.levels), supervision)
     if column.kind == "text":
         return TextCode.learn(values, supervision)
-    code = DateCode.learn(values) if column.kind == "date" else NumberCode()
+    period = 24.0 if column.time_of_day else None
+    code = DateCode.learn(values) if column.kind == "date" else NumberCode(period)
     return code, code.encode(values)
 
 
@@ -90,4 +91,6 @@ def _decode(column: Column, values: Floats) -> object:
         return pd.Categorical.from_codes(codes, column.levels)
     if column.kind == "date":
         return pd.to_datetime(values, unit="D")
+    if column.time_of_day:
+        return values % 24
     return values > 0.5 if column.kind == "boolean" else values

@@ -13,7 +13,15 @@ import pyarrow.compute as pc
 
 from prudent.errors import TableError
 from prudent.numerics.arrays import Bools, Floats, Labels
-from prudent.tables.dates import DAY_FIRST, MONTH_FIRST, TIMESTAMP, DateStrings, by_format, order_of
+from prudent.tables.dates import (
+    DAY_FIRST,
+    MONTH_FIRST,
+    TIMESTAMP,
+    DateStrings,
+    by_format,
+    hours,
+    order_of,
+)
 from prudent.tables.notes import note
 from prudent.tables.numbers import NumberStrings
 from prudent.tables.words import GAPS, caseless, distinct, locate, per_row, spell
@@ -34,6 +42,7 @@ class Spelling:
 
     `decimal`, `date_format` and the `order` of day and month in earlier rows are binding.
     `usual_decimal` and `usual_order` come from other columns, and only resolve ambiguous cells.
+    Where that evidence is weak, `decimal_doubt` and `order_doubt` name the column that gave it.
     With `point_by_default`, 1.234 has a decimal point unless something shows otherwise.
     """
 
@@ -43,6 +52,8 @@ class Spelling:
     usual_decimal: str | None = None
     usual_order: str | None = None
     point_by_default: bool = True
+    decimal_doubt: str | None = None
+    order_doubt: str | None = None
 
 
 class Cells:
@@ -96,7 +107,8 @@ class Cells:
         if (other := self.number_strings.readable & np.isnan(values)).any():
             raise AmbiguityError(
                 f"{self.first(other)} is not a number if the decimal mark is {mark!r}. "
-                "Write the column with one mark throughout, or check --decimal."
+                "Write the column with one mark throughout, or check --decimal. "
+                "If it holds codes or lists, give --category."
             )
         units, column = self.number_strings.units(), f"Column {self.series.name!r}"
         if "%" in units:
@@ -106,30 +118,46 @@ class Cells:
         values[self.stored_numbers] = self.uniques[self.stored_numbers]
         return self._to_rows(values, "a number", np.nan)
 
+    def support(self, valid: dict[str, Bools]) -> dict[str, int]:
+        """For each of two conventions, how many cells are valid under it alone."""
+        both = np.logical_and(*valid.values())
+        return {choice: int(self.counts[ok & ~both].sum()) for choice, ok in valid.items()}
+
     def required(self, valid: dict[str, Bools]) -> str | None:
         """Of two conventions, the one that more cells need; None if no cell needs either."""
-        (one, ones), (other, others) = valid.items()
-        votes = self.counts[ones & ~others].sum(), self.counts[others & ~ones].sum()
-        return None if not any(votes) else one if votes[0] >= votes[1] else other
+        votes = self.support(valid)
+        return max(votes, key=votes.__getitem__) if any(votes.values()) else None
 
     def _decimal(self, spelling: Spelling) -> str:
-        ambiguous = self.number_strings.ambiguous
-        if (
-            mark := self.required(self.number_strings.valid) or spelling.usual_decimal
-        ) or not ambiguous.any():
+        strings = self.number_strings
+        if (mark := self.required(strings.valid)) or not strings.ambiguous.any():
             return mark or "."
-        likely = self.number_strings.likely_mark()
-        points = "." in self.uniques[ambiguous][0]
+        likely, other = strings.likely_mark(), spelling.decimal_doubt
+        written = "." if "." in strings.cleaned.filter(strings.ambiguous)[0].as_py() else ","
+        if spelling.usual_decimal:
+            mark = spelling.usual_decimal
+        elif written == "." and spelling.point_by_default and likely != ",":
+            mark = "."
+        elif other:  # a few decimal commas are evidence enough where nothing speaks for a point
+            mark = ","
         # Where a point is the rule, a pattern against it is an error, not a different reading.
-        if points and spelling.point_by_default:
-            likely = None if likely == "," else "."
-        if likely is None:
+        elif likely and not (written == "." and spelling.point_by_default):
+            mark = likely
+        else:
             raise AmbiguityError(
-                f"{self.first(ambiguous)} could have a decimal mark or a thousands mark. "
+                f"{self.first(strings.ambiguous)} could have a decimal mark or a thousands mark. "
                 "Say which is the decimal mark with --decimal . or --decimal , "
                 "(in Python, read_table's decimal=)."
             )
-        return likely
+        if other and mark != likely and (mark != written or spelling.point_by_default):
+            role = "the decimal mark" if mark == written else "a thousands mark"
+            link = "as in" if spelling.usual_decimal or mark == "," else "unlike"
+            note(
+                f"{self.series.name} mark",
+                f"{self.first(strings.ambiguous)} is read with {written!r} as {role}, {link} "
+                f"column {other!r}. If that is wrong, give --decimal {'.' if mark == ',' else ','}",
+            )
+        return mark
 
     def timestamps(self, spelling: Spelling) -> Labels:
         values = np.full(len(self.uniques), "NaT", dtype=TIMESTAMP)
@@ -179,7 +207,21 @@ class Cells:
                 f"--date-format {DAY_FIRST} or --date-format {MONTH_FIRST} "
                 "(in Python, read_table's date_format=)."
             )
+        if spelling.order_doubt:
+            note(
+                f"{self.series.name} order",
+                f"{self.first(ambiguous)} is read as {spelling.usual_order}, like column "
+                f"{spelling.order_doubt!r}. If that is wrong, give --date-format.",
+            )
         return spelling.usual_order
+
+    def offsets(self) -> Labels | None:
+        """Each row's offset from UTC, or NaT if it gives none; None if no row does."""
+        offsets = self.date_strings.offsets
+        return None if np.isnat(offsets).all() else per_row(offsets, self.codes, "NaT")
+
+    def times_of_day(self) -> Floats:
+        return self._to_rows(hours(self.text), "a time of day", np.nan)
 
     def booleans(self) -> Floats:
         values = np.array(

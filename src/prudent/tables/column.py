@@ -1,7 +1,7 @@
 """One column's type, and the conversion of cells to it."""
 
 import re
-from dataclasses import dataclass, replace
+from dataclasses import KW_ONLY, dataclass, replace
 from functools import cached_property
 from typing import Literal, TypeAlias, get_args
 
@@ -13,10 +13,20 @@ import pyarrow.compute as pc
 from prudent.errors import TableError
 from prudent.numerics.arrays import Floats, Labels
 from prudent.tables.cells import AmbiguityError, Cells, Spelling
-from prudent.tables.dates import DAY_FIRST, MONTH_FIRST, TIMESTAMP, order_of
+from prudent.tables.dates import DAY_FIRST, MONTH_FIRST, order_of
 from prudent.tables.labels import UNKNOWN, Matcher
+from prudent.tables.notes import note
 from prudent.tables.numbers import AMBIGUOUS, arrow_text, plain_numbers
 from prudent.tables.words import CATEGORY_GAPS, cast_text, locate, may_hold, per_row, spell
+from prudent.tables.zones import (
+    UTC,
+    in_zone,
+    is_fixed_offset,
+    is_zone,
+    offsets_at,
+    stored_times,
+    to_instants,
+)
 
 Kind: TypeAlias = Literal["number", "category", "boolean", "date", "text"]
 
@@ -38,28 +48,43 @@ class Column:
         A category's values.
     date_format : str or None
         How the dates were written, where that was stated or decides the order of day and month.
+    zone : str or None
+        The zone whose clock a date's features follow, such as "Europe/Berlin" or "+05:30". It is
+        "" for dates that had no zone. With None, dates that have one are silently put in UTC.
+    time_of_day : bool
+        Whether a number is a time such as 08:15, held as the hours since midnight.
     """
 
     name: str
     kind: Kind
     levels: tuple[str, ...] = ()
     date_format: str | None = None
+    _: KW_ONLY
+    zone: str | None = None
+    time_of_day: bool = False
 
     def __post_init__(self) -> None:
         if self.kind not in get_args(Kind):
             raise TableError(f"A column's kind is one of {get_args(Kind)}, not {self.kind!r}.")
         if len(set(self.levels)) < len(self.levels):
             raise TableError(f"Column {self.name!r} lists a level twice.")
+        if self.zone and not is_zone(self.zone):
+            raise TableError(f"There is no zone {self.zone[:60]!r}. Give one like Europe/Berlin.")
 
     def array(self, cells: pd.Series) -> Labels:
         """The cells in the form that `Schema.arrays` describes."""
         match self.kind:
+            case "number" if self.time_of_day:
+                return _hours(cells)
             case "number":
                 return _finite(as_numbers(cells), cells)
             case "boolean":
                 return _booleans(cells)
             case "date":
-                return (self._timestamps(cells, _PLAIN) - _EPOCH) / np.timedelta64(1, "D")
+                clock, offsets = self._timestamps(cells, _PLAIN)
+                if offsets is not None and self.zone:
+                    clock = np.where(np.isnat(offsets), clock, clock + offsets_at(clock, self.zone))
+                return (clock - _EPOCH) / np.timedelta64(1, "D")
             case "category":
                 return self._matcher.codes(cells)
             case "text":
@@ -68,6 +93,8 @@ class Column:
     def typed(self, cells: pd.Series, spelling: Spelling = _PLAIN) -> Labels:
         """The cells as a pandas user expects them. A category keeps values that it has not seen."""
         match self.kind:
+            case "number" if self.time_of_day:
+                return _hours(cells)
             case "number":
                 if isinstance(cells.dtype, np.dtype) and cells.dtype.kind in "iuf":
                     return cells.to_numpy()
@@ -76,7 +103,12 @@ class Column:
                 booleans = _booleans(cells)
                 return pd.array(booleans, "boolean") if np.isnan(booleans).any() else booleans > 0
             case "date":
-                return self._timestamps(cells, spelling)
+                times, offsets = self._timestamps(cells, spelling)
+                if not self.zone or self.zone == UTC:
+                    return times
+                local = True if offsets is None else np.isnat(offsets)
+                instants = np.where(local, to_instants(times, self.zone), times)
+                return in_zone(instants, self.zone).array
             case "category":
                 return self._categories(cells)
             case "text":
@@ -84,7 +116,7 @@ class Column:
 
     def bound(self, cells: pd.Series, spelling: Spelling) -> Spelling:
         """The spelling with the order of day and month fixed at that of these cells."""
-        if self.kind != "date" or cells.dtype.kind == "M":
+        if self.kind != "date" or cells.dtype.kind == "M" or self._iso(cells, spelling) is not None:
             return spelling
         try:
             return replace(spelling, order=Cells(cells).order(self._with_fitted_format(spelling)))
@@ -106,19 +138,43 @@ class Column:
             values[unseen] = _strings(cells[unseen], gap=None)
         return values
 
-    def _timestamps(self, cells: pd.Series, spelling: Spelling) -> Labels:
-        if cells.dtype.kind == "M":
-            return cells.to_numpy(dtype=TIMESTAMP, na_value=np.datetime64("NaT", "us"))
+    def _iso(self, cells: pd.Series, spelling: Spelling) -> Labels | None:
+        """The fast path, for ISO 8601 text with no zone."""
         stated = spelling.date_format or self.date_format or ""
-        text = None if stated.startswith("%Y") else arrow_text(cells)
-        if (timestamps := cast_text(text, pa.timestamp("us"))) is not None:
-            return timestamps
-        return Cells(cells).timestamps(self._with_fitted_format(spelling))
+        return cast_text(None if stated.startswith("%Y") else arrow_text(cells), pa.timestamp("us"))
+
+    def _timestamps(self, cells: pd.Series, spelling: Spelling) -> tuple[Labels, Labels | None]:
+        """The times, in UTC where a cell gives an offset, and those offsets if any cell does."""
+        if cells.dtype.kind == "M":
+            times, offsets = stored_times(cells)
+        elif (plain := self._iso(cells, spelling)) is not None:
+            return plain, None
+        else:
+            text = Cells(cells)
+            times, offsets = text.timestamps(self._with_fitted_format(spelling)), text.offsets()
+        if offsets is not None:
+            self._check_zone(times, offsets)
+        return times, offsets
+
+    def _check_zone(self, times: Labels, offsets: Labels) -> None:
+        given = ~np.isnat(offsets)
+        if self.zone == "" and given.any():
+            problem = "had no time zone at fit, so these times are put in UTC"
+            remedy = "If it held local clock times, give these without their zone too"
+        elif self.zone and is_fixed_offset(self.zone):
+            given &= offsets.astype(bool) & (offsets != offsets_at(times, self.zone))
+            if not given.any():
+                return
+            problem = f"was always at UTC{self.zone} at fit, so other times are put in that zone"
+            remedy = "If the clocks have changed since, give local times without their offset"
+        else:
+            return
+        note(f"{self.name} zone", f"Column {self.name!r} {problem}. {remedy}.")
 
     def _with_fitted_format(self, spelling: Spelling) -> Spelling:
         # The order of day and month at fit resolves only what this table leaves ambiguous.
-        if order := order_of(self.date_format):
-            spelling = replace(spelling, usual_order=spelling.usual_order or order)
+        if (order := order_of(self.date_format)) and spelling.usual_order in (None, order):
+            spelling = replace(spelling, usual_order=order, order_doubt=None)
         if self.date_format not in (DAY_FIRST, MONTH_FIRST):
             spelling = replace(spelling, date_format=spelling.date_format or self.date_format)
         return spelling
@@ -148,6 +204,18 @@ def _fast_numbers(cells: pd.Series, spelling: Spelling) -> Floats | None:
     if spelling.decimal or spelling.usual_decimal:
         return None if pc.any(pc.match_substring(text, ".")).as_py() else values
     return None if pc.any(pc.match_substring_regex(text, AMBIGUOUS)).as_py() else values
+
+
+def _hours(cells: pd.Series) -> Floats:
+    if cells.dtype.kind not in "iufm":
+        return Cells(cells).times_of_day()
+    values = as_numbers(cells) / (3600 if cells.dtype.kind == "m" else 1)
+    if (outside := np.abs(values - 12) > 12).any():
+        raise TableError(
+            f"{locate(cells, int(outside.argmax()))}: {values[outside][0]:g} is not an hour of the "
+            "day, which this column should hold. Write a time such as 08:15."
+        )
+    return values
 
 
 def _finite(values: Floats, cells: pd.Series) -> Floats:

@@ -3,19 +3,19 @@
 from collections.abc import Collection
 from dataclasses import dataclass, replace
 
+import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from prudent.tables.cells import AmbiguityError, Cells, Spelling
+from prudent.errors import TableError
+from prudent.tables.cells import AmbiguityError, Spelling
 from prudent.tables.column import Column
-from prudent.tables.frames import find_column
-from prudent.tables.numbers import arrow_text, plain_numbers
+from prudent.tables.conventions import Conventions
+from prudent.tables.frames import find_column, from_arrow
 from prudent.tables.schema import DATE_FORMATS, Schema
-from prudent.tables.type_inference import infer_column, infer_kind
-from prudent.tables.words import matches
-
-_SAMPLE_ROWS = 10_000
-_NOT_THOUSANDS = r"^-?0\.|\.\d\d?$|\.\d{4}"
+from prudent.tables.stored import to_arrow, to_python
+from prudent.tables.type_inference import infer_column
+from prudent.tables.zones import UTC, ZONES
 
 
 @dataclass(frozen=True)
@@ -25,28 +25,41 @@ class BatchConverter:
     names: tuple[str, ...]
     columns: dict[str, Column | None]
     spellings: dict[str, Spelling]
+    categories: frozenset[str]
 
     @classmethod
     def from_sample(
         cls,
         cells: pd.DataFrame,
-        names: list[str],
-        spelling: Spelling,
+        conventions: Conventions,
         schema: Schema | None,
         only: Collection[str] | None,
         ignore: Collection[str],
+        category: Collection[str],
     ) -> "BatchConverter":
+        names = list(cells.columns)
         known = dict(zip(schema.find(names), schema.columns, strict=True)) if schema else {}
         wanted = set(names) if only is None else {find_column(name, names) for name in only}
         ignored = {find_column(name, names) for name in ignore}
+        declared = {find_column(name, names) for name in category}
+        parsed = {name for name, column in known.items() if column.kind in ("number", "date")}
+        if conflicts := sorted(declared & parsed):
+            raise TableError(
+                f"The model was fitted with {conflicts[0]!r} as a {known[conflicts[0]].kind}. "
+                "Fit it again with --category, or leave that out here."
+            )
+        spelling = conventions.spelling(parsed | (wanted - ignored - declared - set(known)))
         columns: dict[str, Column | None] = {}
         spellings = {}
-        for name, series in cells.set_axis(names, axis=1).items():
+        for name, series in cells.items():
             if name in known or name in ignored:
                 columns[name] = known.get(name)
             elif name in wanted:
                 try:
-                    columns[name] = infer_column(_native(series), spelling)
+                    found = None if name in declared else infer_column(_native(series), spelling)
+                    # As numbers, codes and times of day could not be told from any others.
+                    as_text = found is None or found.time_of_day
+                    columns[name] = Column(name, "text") if as_text else found
                 except AmbiguityError:
                     # The model does not need these dates, and whatever does will raise the error.
                     if schema is None:
@@ -54,7 +67,7 @@ class BatchConverter:
                     columns[name] = None
             if column := columns.get(name):
                 spellings[name] = column.bound(series, spelling)
-        return cls(tuple(names), columns, spellings)
+        return cls(tuple(names), columns, spellings, frozenset(declared - set(known)))
 
     def without(self, names: Collection[str]) -> "BatchConverter":
         return replace(self, columns={n: c for n, c in self.columns.items() if n not in names})
@@ -63,38 +76,17 @@ class BatchConverter:
         typed = {}
         for name, series in cells.set_axis(self.names, axis=1).items():
             if column := self.columns.get(name):
-                typed[column.name] = column.typed(_native(series), self.spellings[name])
+                values = column.typed(_native(series), self.spellings[name])
+                typed[column.name] = pd.Categorical(values) if name in self.categories else values
             elif name in self.columns:
-                typed[name] = series.to_numpy(dtype=object, na_value=None)
+                typed[name] = _as_written(series)
         frame = pd.DataFrame(typed, index=cells.index, copy=False)
-        if formats := {c.name: c.date_format for c in self.columns.values() if c and c.date_format}:
+        columns = [column for column in self.columns.values() if column]
+        if formats := {column.name: column.date_format for column in columns if column.date_format}:
             frame.attrs[DATE_FORMATS] = formats
+        if zones := {column.name: UTC for column in columns if column.zone == UTC}:
+            frame.attrs[ZONES] = zones
         return frame
-
-
-def infer_spelling(cells: pd.DataFrame, spelling: Spelling) -> tuple[Spelling, str | None]:
-    """The decimal mark and date order that the columns agree on, and a mark they only suggest."""
-    marks, hints, orders = (set[str | None]() for _ in range(3))
-    for _, series in cells.iloc[:: max(1, len(cells) // _SAMPLE_ROWS)].items():
-        text = arrow_text(series)
-        if series.dtype != object and (text is None or not matches(text, r"\d[.,/-]\d").any()):
-            continue
-        if plain_numbers(text) is not None and matches(text, _NOT_THOUSANDS).any():
-            marks.add(".")
-        elif (kind := infer_kind(column := Cells(series), spelling)) == "number":
-            marks.add(column.required(column.number_strings.valid))
-            hints.add(column.number_strings.likely_mark())
-        elif kind == "date" and not column.date_strings.year_may_lead.any():
-            orders.add(column.required(column.date_strings.valid))
-    mark, hint, order = map(_unanimous, (marks, hints, orders))
-    if hint and not spelling.point_by_default and not marks - {None}:
-        mark = hint
-    return replace(spelling, usual_decimal=mark, usual_order=order), hint
-
-
-def _unanimous(votes: set[str | None]) -> str | None:
-    cast = votes - {None}
-    return cast.pop() if len(cast) == 1 else None
 
 
 def _native(series: pd.Series) -> pd.Series:
@@ -102,6 +94,11 @@ def _native(series: pd.Series) -> pd.Series:
     if series.dtype.kind == "U":
         return series
     if isinstance(series.dtype, pd.ArrowDtype):
-        values = pa.array(series).to_pandas(date_as_object=False)
-        return values.set_axis(series.index).rename(series.name)
+        return from_arrow(pa.array(series)).set_axis(series.index).rename(series.name)
     return series.infer_objects()
+
+
+def _as_written(series: pd.Series) -> object:
+    if series.dtype.kind == "M":  # Python's own dates end with the year 9999
+        return np.array(to_python(to_arrow(series)), object)
+    return series.to_numpy(dtype=object, na_value=None)

@@ -1,5 +1,8 @@
 """Reads dates and times as people write them."""
 
+import re
+from contextlib import suppress
+from datetime import datetime
 from functools import cached_property
 
 import numpy as np
@@ -8,7 +11,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from prudent.errors import TableError
-from prudent.numerics.arrays import Bools, Labels
+from prudent.numerics.arrays import Bools, Floats, Labels
 from prudent.tables.words import distinct, matches, per_row
 
 DAY_FIRST, MONTH_FIRST = "%d/%m/%Y", "%m/%d/%Y"
@@ -17,9 +20,14 @@ TIMESTAMP = "datetime64[us]"
 _PARTS = (
     r"(?i)^\s*(?:(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*\.?,? )?(?P<day>[^:]{6,24}?)"
     r"(?:(?:T|,? +| at )(?P<hour>[01]?\d|2[0-3]):(?P<minute>[0-5]\d)"
-    r"(?::(?P<second>[0-5]\d(?:\.\d+)?))?\p{Z}?(?P<half>[ap]m)? ?(?:Z|UTC|GMT)?"
+    r"(?::(?P<second>[0-5]\d(?:\.\d+)?))?\p{Z}?(?:(?P<half>[ap])m)? ?(?P<utc>Z|UTC|GMT)?"
     r"(?:(?P<ahead>[+-]\d\d):?(?P<past>\d\d)?)?)?\s*$"
 )
+_TIME_OF_DAY = (
+    r"(?i)^\s*(?P<hour>[01]?\d|2[0-4])(?::(?P<minute>[0-5]\d)(?::(?P<second>[0-5]\d(?:\.\d+)?))?)?"
+    r"\p{Z}?(?:(?P<half>[ap])\.?m\.?)?\s*$"
+)
+_FAR_YEAR = re.compile(r"(?<!\d)(0\d|1[0-6]|2[2-9]|[3-9]\d)\d\d")
 _MONTH = r"(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*"
 _EITHER_ORDER = r"\d\d?[/-]\d\d?[/-]\d\d|\d\d\.\d\d\.\d\d|\d\d?[/.-] ?\d\d?[/.-] ?\d{4}"
 # What a day looks like, and how to read it once its punctuation has become spaces.
@@ -42,7 +50,22 @@ def by_format(cells: Labels, date_format: str) -> Labels:
         raise TableError(
             f"The date format {date_format!r} cannot be used ({error}). Write one like %d/%m/%Y."
         ) from error
-    return found.tz_localize(None).to_numpy(dtype=TIMESTAMP)
+    timestamps = found.tz_localize(None).to_numpy(dtype=TIMESTAMP, copy=True)
+    if found.unit == "ns":  # pandas 2 parses only the years 1678 to 2261
+        for row in np.flatnonzero(np.isnat(timestamps)):
+            with suppress(ValueError, TypeError):
+                if _FAR_YEAR.search(cells[row]):
+                    far = datetime.strptime(cells[row], date_format)
+                    timestamps[row] = far.replace(tzinfo=None)
+    return timestamps
+
+
+def hours(cells: pa.Array) -> Floats:
+    """The hours since midnight of cells such as 08:15, 8:15:30 and 8 pm; else NaN."""
+    parts = pc.extract_regex(cells, _TIME_OF_DAY)
+    values = _seconds(parts) / 3600
+    timed = _is_given(parts, "minute") | _is_given(parts, "half")
+    return np.where(timed & (values <= 24), values, np.nan)
 
 
 def order_of(date_format: str | None) -> str | None:
@@ -115,15 +138,18 @@ class DateStrings:
         """Whether the dates are written like 01.02.2024, which everywhere has the day first."""
         return bool(matches(self._day, r"\.")[self.ambiguous].all())
 
+    @cached_property
+    def offsets(self) -> Labels:
+        """How far each cell's zone is ahead of UTC; NaT if it gives none."""
+        ahead, past = _number(self._parts, "ahead"), _number(self._parts, "past")
+        minutes = (60 * ahead + np.copysign(past, ahead)).astype("timedelta64[m]")
+        given = _is_given(self._parts, "ahead") | _is_given(self._parts, "utc")
+        return np.where(given, minutes, np.timedelta64("NaT", "m"))
+
     def values(self, order: str) -> Labels:
         """The timestamps in this order, moved to UTC where a zone is given; else NaT."""
-        hour, minute, second, ahead, past = map(
-            self._number, ("hour", "minute", "second", "ahead", "past")
-        )
-        half = pc.utf8_lower(pc.struct_field(self._parts, "half")).to_numpy(zero_copy_only=False)
-        hour = np.where(half == "am", hour % 12, np.where(half == "pm", hour % 12 + 12, hour))
-        seconds = (hour - ahead) * 3600 + (minute - np.copysign(past, ahead)) * 60 + second
-        return self._days[order] + np.rint(seconds * 1e6).astype("timedelta64[us]")
+        clock = self._days[order] + np.rint(_seconds(self._parts) * 1e6).astype("timedelta64[us]")
+        return np.where(np.isnat(self.offsets), clock, clock - self.offsets)
 
     def from_serials(self) -> Labels:
         """The timestamps written as 20240131 or as a spreadsheet's 45322, in a column of dates."""
@@ -137,6 +163,19 @@ class DateStrings:
         written = by_format(packed.to_numpy(zero_copy_only=False), "%Y%m%d")
         return np.where(np.isnat(timestamps), written, timestamps)
 
-    def _number(self, part: str) -> Labels:
-        text = pc.struct_field(self._parts, part).fill_null("")
-        return pc.cast(pc.if_else(pc.equal(text, ""), "0", text), pa.float64()).to_numpy()
+
+def _seconds(parts: pa.StructArray) -> Floats:
+    hour, minute, second = (_number(parts, part) for part in ("hour", "minute", "second"))
+    afternoon = matches(pc.struct_field(parts, "half"), "[pP]")
+    hour = np.where(_is_given(parts, "half"), hour % 12 + 12 * afternoon, hour)
+    return 3600 * hour + 60 * minute + second
+
+
+def _is_given(parts: pa.StructArray, part: str) -> Bools:
+    text = pc.struct_field(parts, part).fill_null("")
+    return pc.not_equal(text, "").to_numpy(zero_copy_only=False)
+
+
+def _number(parts: pa.StructArray, part: str) -> Floats:
+    text = pc.if_else(_is_given(parts, part), pc.struct_field(parts, part), "0")
+    return pc.cast(text, pa.float64()).to_numpy()

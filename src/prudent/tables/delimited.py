@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterator
 from itertools import groupby, islice
 from statistics import median_low, mode
+from typing import IO
 
 import numpy as np
 import pandas as pd
@@ -12,6 +13,7 @@ import pyarrow.compute as pc
 
 from prudent.errors import TableError, warn
 from prudent.numerics.arrays import Ints
+from prudent.tables.footer import without_footnotes
 from prudent.tables.header import HEAD_ROWS, extent, find_header
 from prudent.tables.options import SEPARATORS, Reading
 from prudent.tables.quoting import parse, split_rows
@@ -48,14 +50,23 @@ class Delimited:
         self.headers = [rows[header][i] for i in self._kept]
 
     def chunks(self, rows: int) -> Iterator[pd.DataFrame]:
-        """The cells, about `rows` at a time, indexed by line. Empty lines are left out."""
-        line, short, unclosed = self._header_line + 1, list[int](), ""
+        """The cells, about `rows` at a time, indexed by line."""
+        short: list[int] = []
+        end = yield from without_footnotes(self._frames(rows, short), self.file.name)
+        if short := [line for line in short if line < end]:
+            others = f", like {len(short) - 1:,} more," if short[1:] else ""
+            warn(
+                f"{self.file.name}, line {short[0]}{others} has fewer cells than the header. "
+                "The cells missing at its end are taken as gaps."
+            )
+
+    def _frames(self, rows: int, short: list[int]) -> Iterator[pd.DataFrame]:
+        line, unclosed = self._header_line + 1, ""
         size = rows * self._width * _TYPICAL_CELL_LENGTH
         with self.file.open() as text:
             list(islice(text, self._head_lines))
-            while len(unclosed) < _MAX_ROW_LENGTH and (block := text.read(size + len(unclosed))):
-                block = unclosed + block + text.readline()
-                table, uneven, unclosed = parse(block, self.separator, self._width)
+            while len(unclosed) < _MAX_ROW_LENGTH and (block := _block(text, size + len(unclosed))):
+                table, uneven, unclosed = parse(unclosed + block, self.separator, self._width)
                 if uneven:
                     padded = [self._pad(cells, line + row, short) for row, cells in uneven.items()]
                     table = _insert_rows(table, padded, list(uneven))
@@ -65,12 +76,6 @@ class Delimited:
             raise TableError(
                 f"{self.file.name}, line {line}: a quotation mark opens a cell and is never "
                 'closed. Close it, and write one inside a quoted cell as "".'
-            )
-        if short:
-            others = f", like {len(short) - 1:,} more," if short[1:] else ""
-            warn(
-                f"{self.file.name}, line {short[0]}{others} has fewer cells than the header. "
-                "The cells missing at its end are taken as gaps."
             )
 
     def _pad(self, cells: list[str], line: int, short: list[int]) -> list[str]:
@@ -94,12 +99,23 @@ class Delimited:
                 )
         table = table.select(self._kept)
         kept = np.ones(len(table), dtype=bool)
-        kept[_rows_equal_to(table, [""] * len(self._kept))] = False
-        if len(self._kept) > 1:  # files that were concatenated repeat their header
-            kept[_rows_equal_to(table, self.headers)] = False
+        if len(self._kept) > 1:  # in a single column, an empty line is a row with a gap
+            kept[_rows_equal_to(table, [""] * len(self._kept))] = False
+            kept[_rows_equal_to(table, self.headers)] = False  # files that were concatenated
         cells = (table if kept.all() else table.filter(kept)).to_pandas(types_mapper=pd.ArrowDtype)
         cells.index = pd.Index(line + np.flatnonzero(kept), name="line")
         return cells.set_axis(self.headers, axis=1)
+
+
+def _block(text: IO[str], size: int) -> str:
+    """Whole lines of about this size, without the empty ones that end the file."""
+    lines = [text.read(size) + text.readline()]
+    for line in text:
+        lines.append(line)
+        if line.strip():
+            return "".join(lines)
+    end = len(lines[0].rstrip())
+    return lines[0][:end] + re.split(r"[\r\n]", lines[0][end:], maxsplit=1)[0] if end else ""
 
 
 def _insert_rows(table: pa.Table, rows: list[list[str]], places: list[int]) -> pa.Table:

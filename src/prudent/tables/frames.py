@@ -2,31 +2,58 @@
 
 from collections import Counter
 from collections.abc import Iterable, Mapping
+from typing import Any
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
 
 from prudent.errors import TableError, suggest
 from prudent.numerics.arrays import Table
 from prudent.tables.words import caseless
+from prudent.tables.zones import ZONES, with_zones
 
 MAX_COLUMNS = 20_000
 
 
-def as_frame(data: Table) -> pd.DataFrame:
+def as_frame(data: Table, *, rows: bool = False) -> pd.DataFrame:
     """A pandas frame whose columns have distinct text names.
 
     Parameters
     ----------
-    data : pandas, Polars or Arrow frame, mapping of columns, list of records, or matrix
+    data : pandas, Polars or Arrow frame, mapping of columns, list of records, one row, or matrix
         A matrix's columns are named x0, x1 and so on.
+    rows : bool
+        Whether rows are expected, so that any series indexed by text is one.
     """
+    if rows and isinstance(data, pd.Series) and has_names(data):
+        data = _as_row(data)
     frame = data if isinstance(data, pd.DataFrame) else _convert(data)
     if frame.columns.inferred_type != "string":
         frame = frame.set_axis([str(name) for name in frame.columns], axis=1)
     if not frame.columns.is_unique or frame.shape[1] > MAX_COLUMNS:
         check_names(list(frame.columns))
-    return frame
+    return with_zones(frame) if ZONES in frame.attrs else frame
+
+
+def has_names(data: Table) -> bool:
+    """Whether the data's columns have names by which to match them, as a matrix's have not."""
+    if isinstance(data, np.ndarray):
+        return bool(data.dtype.names)
+    if isinstance(data, list | tuple):
+        return bool(data) and isinstance(data[0], Mapping)
+    if isinstance(data, pd.Series):
+        return bool(data.index.inferred_type == "string")
+    # SciPy's dictionary of keys is a mapping too.
+    mapping = isinstance(data, Mapping) and not hasattr(data, "toarray")
+    return mapping or hasattr(data, "columns") or isinstance(data, pa.RecordBatchReader)
+
+
+def from_arrow(column: Any) -> pd.Series:
+    """An Arrow column in pandas, with every digit of long whole numbers kept beside gaps."""
+    long = pa.types.is_integer(column.type) and (pc.max(column).as_py() or 0) > 2**53
+    return column.to_pandas(date_as_object=False, types_mapper=pd.ArrowDtype if long else None)
 
 
 def check_names(names: list[str]) -> None:
@@ -62,12 +89,32 @@ def match_column(name: str, present: Iterable[str]) -> str | None:
     return alike[0] if alike else None
 
 
+def _is_row(series: pd.Series) -> bool:
+    """Whether a series is indexed by columns' names, like `frame.iloc[0]`, rather than a column."""
+    if not has_names(series):
+        return False
+    return not isinstance(series.name, str) or "mixed" in pd.api.types.infer_dtype(series)
+
+
+def _as_row(series: pd.Series) -> pd.DataFrame:
+    row = series.to_frame().T.infer_objects()
+    row.attrs = series.attrs
+    return row
+
+
 def _convert(data: Table) -> pd.DataFrame:
     if isinstance(data, pd.Series):
-        return data.to_frame()
+        return _as_row(data) if _is_row(data) else data.to_frame()
+    if isinstance(data, pa.RecordBatch | pa.RecordBatchReader):
+        data = pa.table(data)
     if isinstance(data, Mapping):
         one_row = not any(pd.api.types.is_list_like(value) for value in data.values())
-        return pd.DataFrame([dict(data)] if one_row else dict(data))
+        try:
+            return pd.DataFrame([dict(data)] if one_row else dict(data))
+        except (ValueError, TypeError) as error:
+            raise TableError(
+                f"The mapping is not a table ({error}). Give each column a list of one length."
+            ) from error
     if isinstance(data, list | tuple) and data and isinstance(data[0], Mapping):
         return pd.DataFrame(list(data))
     if not isinstance(data, np.ndarray | list | tuple):

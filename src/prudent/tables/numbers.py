@@ -56,7 +56,7 @@ def plain_numbers(text: Any) -> Floats | None:
 
 def has_codes(text: Any) -> bool:
     """Whether some cell would lose digits as a number, like 007 or a card number."""
-    return bool(pc.any(pc.match_substring_regex(text, r"^\s*(0\d+|\d{17,})\s*$")).as_py())
+    return bool(pc.any(pc.match_substring_regex(text, r"^\s*(0\d+|\d{17,}(\.0+)?)\s*$")).as_py())
 
 
 @dataclass(frozen=True)
@@ -66,7 +66,7 @@ class NumberStrings:
     cells: pa.Array
 
     @cached_property
-    def _cleaned(self) -> pa.Array:
+    def cleaned(self) -> pa.Array:
         text = self.cells
         if not matches(text, r"[^\d.,-]|.-").any():
             return text
@@ -79,7 +79,7 @@ class NumberStrings:
     @cached_property
     def valid(self) -> dict[str, Bools]:
         """For each decimal mark, which cells are numbers under it."""
-        return {mark: matches(self._cleaned, pattern) for mark, pattern in _PATTERNS.items()}
+        return {mark: matches(self.cleaned, pattern) for mark, pattern in _PATTERNS.items()}
 
     @property
     def readable(self) -> Bools:
@@ -89,7 +89,7 @@ class NumberStrings:
     @cached_property
     def ambiguous(self) -> Bools:
         """Which cells, like 1.234, are a different number under each mark."""
-        return self.valid["."] & self.valid[","] & matches(self._cleaned, "[.,]")
+        return self.valid["."] & self.valid[","] & matches(self.cleaned, "[.,]")
 
     def likely_mark(self) -> str | None:
         """The mark that ambiguous cells suggest when taken together with the rest.
@@ -97,26 +97,26 @@ class NumberStrings:
         Beside 800, 1.250 is in thousands: fixed decimals would have padded the first, and
         trimmed ones would have dropped the last zero of the second. Beside 8000, it is not.
         """
-        ambiguous = self._cleaned.filter(self.ambiguous)
+        ambiguous = self.cleaned.filter(self.ambiguous)
         marks = [mark for mark in ".," if matches(ambiguous, f"[{mark}]").any()]
         if len(marks) != 1:
             return None
-        if matches(self._cleaned, r"^-?\d{4,}$").any():
+        if matches(self.cleaned, r"^-?\d{4,}$").any():
             return marks[0]
-        if matches(self._cleaned, r"^-?[1-9]\d{0,2}$").any() and matches(ambiguous, "0$").any():
+        if matches(self.cleaned, r"^-?[1-9]\d{0,2}$").any() and matches(ambiguous, "0$").any():
             return _OTHER[marks[0]]
         return "." if marks == [","] and matches(self.cells, "[$£]").any() else None
 
     def values(self, mark: str) -> Floats:
         """The numbers under this decimal mark; NaN for a cell that is not one."""
-        text = pc.if_else(self.valid[mark], self._cleaned, None)
+        text = pc.if_else(self.valid[mark], self.cleaned, None)
         for old, new in ((_OTHER[mark], ""), ("_", ""), (mark, ".")):
             text = pc.replace_substring(text, old, new)
         return pc.cast(text, pa.float64()).to_numpy(zero_copy_only=False, writable=True)
 
     def units(self) -> list[str]:
         """The distinct currency and percent signs in use."""
-        if self._cleaned is self.cells:
+        if self.cleaned is self.cells:
             return []
         signs = pc.extract_regex(self.cells.filter(self.readable), rf"(?P<sign>{_CURRENCY}|%)")
         return sorted(pc.unique(pc.struct_field(signs, 0)).drop_null().to_pylist())

@@ -1,7 +1,8 @@
 """Options for reading a file, and the dialect in which one is written."""
 
 import codecs
-from dataclasses import dataclass
+from collections.abc import Collection
+from dataclasses import KW_ONLY, dataclass
 from typing import Literal
 
 from prudent.errors import TableError
@@ -27,6 +28,8 @@ class Reading:
         The text encoding, such as utf-8 or cp1252.
     separator : {",", ";", "\\t", "|"}, optional
         The delimiter of a text table.
+    category : collection of str, optional
+        Columns of codes, such as postcodes, that are categories whatever they look like.
     """
 
     sheet: str | None = None
@@ -35,8 +38,12 @@ class Reading:
     skip: int | None = None
     encoding: str | None = None
     separator: str | None = None
+    _: KW_ONLY
+    category: Collection[str] = ()
 
     def __post_init__(self) -> None:
+        names = [self.category] if isinstance(self.category, str) else self.category
+        object.__setattr__(self, "category", tuple(names if names is not None else ()))
         if self.separator in ("tab", "\\t"):  # a tab is hard to type in a shell
             object.__setattr__(self, "separator", "\t")
         if self.separator not in (None, *SEPARATORS):

@@ -2,10 +2,12 @@
 
 import re
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
+from itertools import islice
 from pathlib import Path
 from typing import Any
+from urllib.parse import unquote
 
 import pandas as pd
 import pyarrow as pa
@@ -13,6 +15,8 @@ import pyarrow as pa
 from prudent.errors import TableError
 
 _PIECE_ROWS = 250_000
+_SAMPLE_ROWS = 100
+_WHOLE = re.compile(r"0|-?[1-9]\d{0,14}")
 
 
 @dataclass(frozen=True)
@@ -27,17 +31,11 @@ class Piece:
     partition: dict[str, Any]
 
     def chunks(self, rows: int) -> Iterator[pd.DataFrame]:
-        import pyarrow.parquet as pq
-
         start = self.start
-        # Without a buffer, Arrow holds a whole row group, which may be the whole file.
-        with (
-            _reading(self.path),
-            pq.ParquetFile(self.path, buffer_size=2**18, pre_buffer=False) as file,
-        ):
+        with _open(self.path) as file:
             for batch in file.iter_batches(rows, row_groups=self.groups, use_threads=False):
                 columns = [
-                    batch[field.name].cast(field.type)
+                    _cast(batch[field.name], field.type)
                     if field.name in batch.schema.names
                     else pa.repeat(
                         pa.scalar(self.partition.get(field.name), field.type), len(batch)
@@ -56,15 +54,14 @@ class Parquet:
     separator = None
 
     def __init__(self, path: Path) -> None:
-        import pyarrow.parquet as pq
-
         files = _files(path) if path.is_dir() else [path]
         partitions = _partitions(path, files) if path.is_dir() else [{}]
-        footers = []
+        footers, schemas = [], []
         for file in files:
-            with _reading(file):
-                footers.append(pq.read_metadata(file))
-        schema = _common_schema(files, footers, partitions)
+            with _open(file) as opened:
+                footers.append(opened.metadata)
+                schemas.append(_schema(opened))
+        schema = _common_schema(files, schemas, partitions)
         self.headers: list[str] = schema.names
         self.pieces: list[Piece] = []
         self.rows = 0
@@ -95,26 +92,51 @@ def _files(folder: Path) -> list[Path]:
 
 
 def _partitions(folder: Path, files: list[Path]) -> list[dict[str, Any]]:
-    import pyarrow.dataset as ds
+    """Each file's `key=value` folders. A key holds numbers only if no value would lose a digit."""
+    partitions: list[dict[str, Any]] = []
+    for file in files:
+        parts = (part.partition("=") for part in file.relative_to(folder).parts[:-1])
+        pairs = ((unquote(key), unquote(value)) for key, equals, value in parts if equals)
+        partitions.append({k: None if v == "__HIVE_DEFAULT_PARTITION__" else v for k, v in pairs})
+    text = {k for keys in partitions for k, v in keys.items() if v and not _WHOLE.fullmatch(v)}
+    return [
+        {
+            key: value if key in text else int(value) if value else None
+            for key, value in keys.items()
+        }
+        for keys in partitions
+    ]
 
-    with _reading(folder):
-        found = ds.dataset(
-            list(map(str, files)), partitioning="hive", partition_base_dir=str(folder)
-        )
-        return [ds.get_partition_keys(part.partition_expression) for part in found.get_fragments()]
+
+def _schema(file: Any) -> pa.Schema:
+    """The file's columns, less pandas' index, with binary that starts as UTF-8 taken for text."""
+    fields = []
+    for field in file.schema_arrow:
+        held = field.type.value_type if pa.types.is_dictionary(field.type) else field.type
+        if pa.types.is_binary(held) or pa.types.is_large_binary(held):
+            first = islice(file.iter_batches(_SAMPLE_ROWS, columns=[field.name]), 1)
+            with suppress(pa.ArrowInvalid):
+                [batch[0].cast(pa.string()) for batch in first]
+                held = pa.string()
+        if not re.fullmatch(r"__index_level_\d+__|__null_dask_index__", field.name):
+            fields.append(field.with_type(held))
+    return pa.schema(fields)
+
+
+def _cast(column: pa.Array, to: pa.DataType) -> pa.Array:
+    try:
+        return column.cast(to)
+    except pa.ArrowInvalid:
+        if to != pa.string():
+            raise
+    # Bytes that are not text, late in a column of text, are kept as escapes.
+    cells = column.to_pylist()
+    return pa.array([cell and cell.decode(errors="backslashreplace") for cell in cells], to)
 
 
 def _common_schema(
-    files: list[Path], footers: list[Any], partitions: list[dict[str, Any]]
+    files: list[Path], schemas: list[pa.Schema], partitions: list[dict[str, Any]]
 ) -> pa.Schema:
-    schemas = [
-        pa.schema(
-            field.with_type(field.type.value_type) if pa.types.is_dictionary(field.type) else field
-            for field in footer.schema.to_arrow_schema()
-            if not re.fullmatch(r"__index_level_\d+__|__null_dask_index__", field.name)
-        )
-        for footer in footers
-    ]
     for file, schema in zip(files, schemas, strict=True):
         if odd := sorted(set(schema.names) ^ set(schemas[0].names)):
             raise TableError(
@@ -135,6 +157,18 @@ def _row_group_runs(footer: Any) -> Iterator[tuple[tuple[int, ...], int]]:
         if rows and (rows >= _PIECE_ROWS or group == footer.num_row_groups - 1):
             yield tuple(groups), rows
             groups, rows = [], 0
+
+
+@contextmanager
+def _open(path: Path) -> Iterator[Any]:
+    import pyarrow.parquet as pq
+
+    # Arrow would take a name such as run:1.parquet for an address. Without a buffer, it holds a
+    # whole row group, which may be the whole file. In nanoseconds, INT96 dates end in 2262.
+    with _reading(path), pa.OSFile(str(path)) as file:
+        yield pq.ParquetFile(
+            file, buffer_size=2**18, pre_buffer=False, coerce_int96_timestamp_unit="us"
+        )
 
 
 @contextmanager

@@ -61,9 +61,9 @@ class Schema:
     def arrays(self, data: Table) -> dict[str, Labels]:
         """Each of these columns as an array of shape (rows,), which may be a view of the frame.
 
-        Numbers and booleans are float64, and dates are float64 days since 1970, with NaN for a
-        gap. Categories are positions in `levels`, -1 for a gap and -2 if unseen. Text is an
-        object array of str, with "" for a gap.
+        Numbers and booleans are float64, and dates are float64 days since 1970 on the clock of the
+        column's zone, with NaN for a gap. Categories are positions in `levels`, -1 for a gap and
+        -2 if unseen. Text is an object array of str, with "" for a gap.
         """
         frame = as_frame(data)
         if frame.attrs:  # pandas would copy them for every column

@@ -4,6 +4,8 @@ import datetime
 import io
 import json
 import math
+import tempfile
+from contextlib import suppress
 from decimal import Decimal
 from typing import IO, Any
 
@@ -14,7 +16,7 @@ import pyarrow.compute as pc
 from prudent.errors import TableError
 from prudent.tables.numbers import NumberStrings
 from prudent.tables.options import Dialect
-from prudent.tables.stored import as_text
+from prudent.tables.stored import as_text, to_python
 from prudent.tables.words import is_text, matches, may_hold
 
 _SHEET_ROWS, _SHEET_COLUMNS, _CELL_LENGTH = 1_048_576, 16_384, 32_767
@@ -29,6 +31,9 @@ class Sink:
 
     def close(self) -> None:
         """Finish the file."""
+
+    def release(self) -> None:
+        """Free what the sink holds, whether or not the file was finished."""
 
 
 class DelimitedSink(Sink):
@@ -45,6 +50,8 @@ class DelimitedSink(Sink):
             self._started = True
         if len(columns[0]):
             lines = pc.binary_join_element_wise(*map(self._cells, columns), self.dialect.separator)
+            if len(columns) == 1:  # an empty line would not be taken for a row
+                lines = pc.if_else(pc.equal(lines, ""), '""', lines)
             text = pc.binary_join(pa.ListArray.from_arrays([0, len(lines)], lines), "\n")[0]
             self.file.writelines((text.as_buffer(), b"\n"))
 
@@ -81,11 +88,11 @@ def _text(column: pa.Array) -> pa.Array:
             column.type.tz is None
             and pc.all(pc.equal(pc.floor_temporal(column, 1, "day"), column)).as_py()
         ):
-            return pc.utf8_slice_codeunits(text, 0, 10)
+            return pc.replace_substring_regex(text, " 00:.*", "")
         return pc.replace_substring_regex(text, r"\.0+($|[Z+-])", r"\1")
     if is_text(column) or pa.types.is_boolean(column.type):
         return column.cast(pa.string())
-    return as_text(column.to_pylist())
+    return as_text(to_python(column))
 
 
 class ParquetSink(Sink):
@@ -105,6 +112,10 @@ class ParquetSink(Sink):
         if self._writer is not None:
             self._writer.close()
 
+    def release(self) -> None:
+        with suppress(OSError):
+            self.close()
+
 
 class RecordsSink(Sink):
     def __init__(self, file: IO[bytes]) -> None:
@@ -117,7 +128,8 @@ class RecordsSink(Sink):
             for c in columns
         ]
         encode = json.JSONEncoder(ensure_ascii=False, default=str).encode
-        records = pa.table(finite, names).to_pylist()
+        rows = zip(*map(to_python, finite), strict=True)
+        records = (dict(zip(names, row, strict=True)) for row in rows)
         self.file.write("".join(f"{encode(record)}\n" for record in records).encode())
 
 
@@ -129,9 +141,9 @@ class WorkbookSink(Sink):
 
         # Packed in memory, because XlsxWriter leaves its archive open if the disk fills up.
         self.file, self._packed = file, io.BytesIO()
-        self._book = xlsxwriter.Workbook(
-            self._packed, {"constant_memory": True, "remove_timezone": True}
-        )
+        self._scratch = tempfile.TemporaryDirectory(prefix="prudent-", ignore_cleanup_errors=True)
+        settings = {"constant_memory": True, "remove_timezone": True, "tmpdir": self._scratch.name}
+        self._book = xlsxwriter.Workbook(self._packed, settings)
         self._sheet = self._book.add_worksheet()
         self._sheet.freeze_panes(1, 0)
         self._date_style = self._book.add_format({"num_format": "yyyy-mm-dd"})
@@ -144,7 +156,7 @@ class WorkbookSink(Sink):
                 f"A sheet holds {_SHEET_ROWS:,} rows and {_SHEET_COLUMNS:,} columns. "
                 "Write a .csv or .parquet file instead."
             )
-        rows = list(zip(*(column.to_pylist() for column in columns), strict=True))
+        rows = list(zip(*map(_sheet_values, columns), strict=True))
         for row in rows if self._row else [tuple(names), *rows]:
             for place, value in enumerate(row):
                 self._cell(place, value)
@@ -181,8 +193,19 @@ class WorkbookSink(Sink):
             raise error.args[0] from error
         self.file.write(self._packed.getbuffer())
 
+    def release(self) -> None:
+        with suppress(OSError):
+            self._sheet.row_data_fh.close()
+        self._scratch.cleanup()
+
+
+def _sheet_values(column: pa.Array) -> list[Any]:
+    # A date cell has no zone, so a local time is text with its offset.
+    local = getattr(column.type, "tz", None) not in (None, "UTC", "+00:00")
+    return to_python(_text(column) if local else column)
+
 
 def _fits_a_number_cell(value: Any) -> bool:
-    if isinstance(value, int):
-        return abs(value) < 10**15
-    return isinstance(value, float | Decimal | np.floating) and math.isfinite(value)
+    if isinstance(value, int | Decimal):
+        return -(10**15) < value < 10**15
+    return isinstance(value, float | np.floating) and math.isfinite(value)

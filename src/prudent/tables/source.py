@@ -7,31 +7,33 @@ import tempfile
 import weakref
 from collections.abc import Collection, Iterator
 from contextlib import nullcontext
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 from typing import Literal, TypeAlias
 
 import pandas as pd
 
-from prudent.errors import TableError, suggest, warn
+from prudent.errors import TableError, suggest
 from prudent.tables.atomic import as_path
 from prudent.tables.cells import Spelling
-from prudent.tables.converter import BatchConverter, infer_spelling
+from prudent.tables.conventions import Conventions
+from prudent.tables.converter import BatchConverter
 from prudent.tables.delimited import Delimited
+from prudent.tables.footer import checked_for_totals
 from prudent.tables.frames import check_names
 from prudent.tables.options import Dialect, Reading
 from prudent.tables.parquet import Parquet
 from prudent.tables.records import Records
 from prudent.tables.schema import Schema
 from prudent.tables.text import TextFile
-from prudent.tables.words import caseless, spell
+from prudent.tables.words import spell
 from prudent.tables.workbook import Sheet
+from prudent.tables.zones import without_zones
 
 Reader: TypeAlias = Delimited | Parquet | Records | Sheet
 
 _BATCH_CELLS = 2**19
-_TOTALS = ("total", "totals", "grand total", "sum", "summe", "gesamt", "totaal", "totale")
 _GZIP, _WORKBOOKS = b"\x1f\x8b", (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
 
 
@@ -40,6 +42,7 @@ def read_table(
     schema: Schema | None = None,
     *,
     ignore: Collection[str] = (),
+    category: Collection[str] = (),
     sheet: str | None = None,
     decimal: Literal[".", ","] | None = None,
     date_format: str | None = None,
@@ -58,6 +61,8 @@ def read_table(
         A fitted model's `schema_`. Its columns must be there, and are typed as at fit.
     ignore : collection of str
         Columns to keep exactly as they are written.
+    category : collection of str
+        Columns of codes, such as postcodes, to be given pandas' `category` dtype.
     sheet, decimal, date_format, skip, encoding, separator : optional
         Settle what the file leaves ambiguous; see `Reading`.
 
@@ -66,8 +71,9 @@ def read_table(
     TableError
         If the file cannot be read in just one way. The message names the cell and the remedy.
     """
-    source = Source(path, Reading(sheet, decimal, date_format, skip, encoding, separator))
-    return source.read(schema, ignore=ignore).frame.reset_index(drop=True)
+    reading = Reading(sheet, decimal, date_format, skip, encoding, separator, category=category)
+    frame = Source(path, reading).read(schema, ignore=ignore).frame
+    return without_zones(frame.reset_index(drop=True))
 
 
 @dataclass(frozen=True)
@@ -107,6 +113,7 @@ class Source:
         check_names(self.names)
         self.rows: int | None = self.reader.rows
         self.batch_rows = batch_rows(len(self.names))
+        self._checked = isinstance(self.reader, Parquet)  # for rows of totals
 
     def read(
         self,
@@ -145,45 +152,48 @@ class Source:
         sample: pd.DataFrame | None = None,
     ) -> BatchConverter:
         """A converter that gives each batch the column types of `sample`, or of the first batch."""
-        cells = self._first if sample is None else sample
-        spelling, _ = self._inferred if sample is None else infer_spelling(sample, self._stated)
-        return BatchConverter.from_sample(cells, self.names, spelling, schema, only, ignore)
+        cells = (self._first if sample is None else sample).set_axis(self.names, axis=1)
+        conventions = self._conventions if sample is None else self._conventions_of(cells)
+        category = self.reading.category
+        return BatchConverter.from_sample(cells, conventions, schema, only, ignore, category)
 
     typist = converter  # its name in 0.1.0
 
     def chunks(self) -> Iterator[pd.DataFrame]:
         """The cells as written, in batches of at least one row."""
-        last = None
-        for cells in self.reader.chunks(self.batch_rows):
-            if len(cells):
-                last = cells.iloc[-1:, 0]
-                yield cells
-        if last is None:
-            raise TableError(f"{self.name} has a header but no rows. Add at least one below it.")
-        if last.index.name == "line" and caseless(last.iloc[0]).rstrip(":") in _TOTALS:
-            warn(
-                f"{self.name}, line {last.index[0]} starts with {last.iloc[0]!r} and is read like "
-                "any other row. If it holds totals, remove it."
-            )
+        if self._checked:
+            yield from self._chunks()
+        else:
+            mark = "," if self.reader.separator == ";" else "."
+            spelling = replace(self._stated, usual_decimal=mark)
+            yield from checked_for_totals(self._chunks, self.name, spelling)
+            self._checked = True
 
     @cached_property
     def dialect(self) -> Dialect:
         """How to write a text table so that it opens wherever this one does."""
         if not isinstance(self.reader, Delimited):
             return Dialect()
-        spelling, hint = self._inferred
-        # Locales that separate cells with semicolons use the comma as their decimal mark.
-        usual = "," if self.reader.separator == ";" else "."
-        decimal = spelling.decimal or spelling.usual_decimal or hint or usual
+        decimal = self._conventions.decimal(self.names)
         return Dialect(self.reader.separator, decimal, self.reader.file.encoding != "utf-8")
+
+    def _chunks(self) -> Iterator[pd.DataFrame]:
+        chunks = filter(len, self.reader.chunks(self.batch_rows))
+        if (first := next(chunks, None)) is None:
+            raise TableError(f"{self.name} has a header but no rows. Add at least one below it.")
+        yield first
+        yield from chunks
 
     @cached_property
     def _first(self) -> pd.DataFrame:
-        return next(self.chunks())
+        return next(self._chunks())
 
     @cached_property
-    def _inferred(self) -> tuple[Spelling, str | None]:
-        return infer_spelling(self._first, self._stated)
+    def _conventions(self) -> Conventions:
+        return self._conventions_of(self._first.set_axis(self.names, axis=1))
+
+    def _conventions_of(self, cells: pd.DataFrame) -> Conventions:
+        return Conventions(cells, self._stated, self.reader.separator)
 
     @property
     def _stated(self) -> Spelling:
@@ -204,12 +214,16 @@ class Source:
             raise TableError(f"There is no file {self.name}. {hint}")
         if not piped and (self.path.is_file() or self.path.is_dir()):
             return self.path
-        with (
-            nullcontext(sys.stdin.buffer) if piped else self.path.open("rb") as pipe,
-            tempfile.NamedTemporaryFile(prefix="prudent-", delete=False) as copy,
-        ):
-            weakref.finalize(self, Path(copy.name).unlink, missing_ok=True)
-            shutil.copyfileobj(pipe, copy)
+        with nullcontext(sys.stdin.buffer) if piped else self.path.open("rb") as pipe:
+            try:
+                with tempfile.NamedTemporaryFile(prefix="prudent-", delete=False) as copy:
+                    weakref.finalize(self, Path(copy.name).unlink, missing_ok=True)
+                    shutil.copyfileobj(pipe, copy)
+            except OSError as error:
+                raise TableError(
+                    f"{self.name} cannot be written to a temporary file: {error.strerror or error}."
+                    " Name a file instead, or set TMPDIR to a folder with more room."
+                ) from error
         return Path(copy.name)
 
 

@@ -4,6 +4,7 @@ import json
 from collections.abc import Iterable
 from typing import Any
 
+import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -29,6 +30,20 @@ def to_arrow(series: pd.Series) -> pa.Array:
         return as_text(series.to_numpy(dtype=object, na_value=None))
     array = array.combine_chunks() if isinstance(array, pa.ChunkedArray) else array
     return array.dictionary_decode() if pa.types.is_dictionary(array.type) else array
+
+
+def to_python(column: pa.Array) -> list[Any]:
+    """The cells as Python objects, with text for a date outside the years 1 to 9999."""
+    try:
+        return column.to_pylist()
+    except (OverflowError, ValueError):
+        if len(column) > 1:
+            half = len(column) // 2
+            return to_python(column[:half]) + to_python(column[half:])
+        if not pa.types.is_temporal(column.type):
+            raise
+    zone = "Z" if getattr(column.type, "tz", None) else ""
+    return [f"{np.datetime_as_string(column.to_numpy(zero_copy_only=False)[0], 'auto')}{zone}"]
 
 
 def as_text(values: Iterable[Any]) -> pa.Array:

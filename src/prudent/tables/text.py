@@ -24,13 +24,8 @@ class TextFile:
         with self._open("rb") as file:
             head = b"" if encoding else file.read(HEAD_BYTES)
         found = chardet.detect(head, max_bytes=HEAD_BYTES, include_encodings=_ENCODINGS)["encoding"]
-        if found is None:
-            raise TableError(
-                f"{name} is not text, Parquet or a workbook. If it is text, name its encoding "
-                "with --encoding, such as utf-16-le."
-            )
-        self.encoding = (encoding or found).lower().replace("ascii", "utf-8")
-        if found.lower() not in _UNICODE:
+        self.encoding = (encoding or found or "utf-8").lower().replace("ascii", "utf-8")
+        if not encoding and self.encoding not in _UNICODE:
             warn(f"{name} is read as {self.encoding}. If letters look wrong, give --encoding.")
 
     def open(self) -> Any:
@@ -45,8 +40,8 @@ class TextFile:
                 yield file
         except UnicodeError as error:
             raise TableError(
-                f"{self.name} is not {self.encoding} text throughout. Name its encoding with "
-                "--encoding, such as cp1252 for a file saved on Windows, or save it as UTF-8."
+                f"{self.name} is not Parquet, a workbook or {self.encoding} text throughout. If it "
+                "is text, name its encoding with --encoding, such as cp1252, or save it as UTF-8."
             ) from error
         except (EOFError, zlib.error, gzip.BadGzipFile) as error:
             raise TableError(f"{self.name} is cut short or damaged. Copy it again.") from error

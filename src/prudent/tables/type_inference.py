@@ -1,20 +1,24 @@
 """Infers the type of a column from its cells."""
 
 from collections import Counter, defaultdict
+from typing import Any
 
 import numpy as np
 import pandas as pd
 import pyarrow as pa
 
 from prudent.errors import TableError, warn
-from prudent.numerics.arrays import Bools
+from prudent.numerics.arrays import Bools, Labels
 from prudent.tables.cells import Cells, Spelling
 from prudent.tables.column import Column, Kind
+from prudent.tables.dates import hours
+from prudent.tables.notes import gathering
 from prudent.tables.numbers import arrow_text, has_codes, plain_numbers
-from prudent.tables.words import CATEGORY_GAPS, GAPS, caseless, cast_text, spell
+from prudent.tables.words import CATEGORY_GAPS, GAPS, caseless, cast_text, matches, spell
+from prudent.tables.zones import UTC, dtype_zone, find_zone, is_zone, stored_times
 
 _TRUE_OR_FALSE = {"true", "false", "wahr", "falsch", "vrai", "faux"}
-_STORED: dict[str, Kind] = {"b": "boolean", "M": "date", **dict.fromkeys("iufm", "number")}
+_STORED: dict[str, Kind] = {"b": "boolean", **dict.fromkeys("iufm", "number")}
 # Stray words allowed for each cell that parses: few among repeated values, which may be levels.
 _STRAYS_IF_VARIED, _STRAYS_IF_REPEATED = 0.25, 0.02
 
@@ -23,16 +27,56 @@ def infer_column(series: pd.Series, spelling: Spelling) -> Column:
     name, dtype = str(series.name), series.dtype
     if dtype.kind == "c":
         raise TableError(f"Complex data not supported: split column {name!r} into its two parts.")
+    if dtype.kind == "M":
+        return Column(name, "date", zone=_zone(series, *stored_times(series)))
+    if dtype.kind in "iu" and _merges_as_floats(series):
+        return Column(name, "category", levels=_levels(Cells(series)))
     if kind := _STORED.get(dtype.kind) or _plain_kind(series, spelling):
-        return Column(name, kind)
+        return Column(name, kind, zone="" if kind == "date" else None)
     cells = Cells(series)
-    kind = "category" if isinstance(dtype, pd.CategoricalDtype) else infer_kind(cells, spelling)
+    if isinstance(dtype, pd.CategoricalDtype):
+        return Column(name, "category", levels=_levels(cells))
+    kind = infer_kind(cells, spelling)
+    if kind == "category" and _is_time_of_day(cells):
+        return Column(name, "number", time_of_day=True)
     if kind == "category":
         _warn_if_mostly_numbers(cells)
         return Column(name, kind, levels=_levels(cells))
     if kind == "date":
-        return Column(name, kind, date_format=spelling.date_format or cells.order(spelling))
+        written, offsets = spelling.date_format or cells.order(spelling), cells.offsets()
+        with gathering():  # converting the column gives these warnings
+            times = None if offsets is None else cells.timestamps(spelling)
+        return Column(name, kind, date_format=written, zone=_zone(series, times, offsets))
     return Column(name, kind)
+
+
+def _zone(series: pd.Series, times: Any, offsets: Labels | None) -> str:
+    if (named := dtype_zone(series)) is not None and is_zone(str(named)):
+        return str(named)
+    if offsets is None or not (given := ~np.isnat(offsets) & ~np.isnat(times)).any():
+        return ""
+    if (zone := find_zone(times[given], offsets[given])) is None:
+        warn(
+            f"Column {series.name!r} mixes time zones, so hours and weekdays are those of UTC. "
+            "If each row's local clock matters, write the times without their offsets."
+        )
+    return zone or UTC
+
+
+def _merges_as_floats(series: pd.Series) -> bool:
+    """Whether whole numbers are so long that different ones would become the same float."""
+    if not len(values := series.dropna().to_numpy()) or values.max() <= 2**53:
+        return False
+    return len(np.unique(values.astype(np.float64))) < len(np.unique(values))
+
+
+def _is_time_of_day(cells: Cells) -> bool:
+    timed = matches(cells.text, r"(?i)\d(:\d|\p{Z}?[ap]\.?m)")
+    if not timed.any():
+        return False
+    parsed = ~np.isnan(hours(cells.text))
+    # Beside 45:10 or 1:100, cells such as 12:30 are durations or ratios.
+    return not (timed & ~parsed).any() and _mostly(cells, parsed)
 
 
 def _plain_kind(series: pd.Series, spelling: Spelling) -> Kind | None:
@@ -51,7 +95,7 @@ def infer_kind(cells: Cells, spelling: Spelling) -> Kind:
     if spelling.date_format and _mostly(cells, ~np.isnat(cells.by_format(spelling.date_format))):
         return "date"
     if _mostly(cells, cells.number_strings.readable | cells.stored_numbers):
-        return "category" if has_codes(cells.number_strings.cells) else "number"
+        return "category" if has_codes(cells.text) else "number"
     if _mostly(cells, cells.date_strings.readable):
         return "date"
     return "text" if _is_prose(cells) else "category"
@@ -68,7 +112,7 @@ def _mostly(cells: Cells, parsed: Bools) -> bool:
 
 
 def _warn_if_mostly_numbers(cells: Cells) -> None:
-    if isinstance(cells.series.dtype, pd.CategoricalDtype) or has_codes(cells.number_strings.cells):
+    if has_codes(cells.text):
         return
     numbers = cells.number_strings.readable | cells.stored_numbers
     if numbers.sum() > 5:

@@ -10,7 +10,10 @@ import pyarrow.compute as pc
 
 from prudent.numerics.arrays import Bools, Ints, Labels
 
-_SHEET_ERRORS = ("#n/a", "#nv", "#div/0!", "#value!", "#ref!", "#num!", "#name?", "#null!")
+_SHEET_ERRORS = (
+    *("#n/a", "#nv", "#div/0!", "#value!", "#ref!", "#num!", "#name?", "#null!"),
+    *("#spill!", "#calc!"),
+)
 _DASHES = ("-", "--", "–", "—", "'-")
 _BLANKS = ("", "na", "n/a", "n.a.", "nan", "null", "<na>", "\\n", "?", ".", *_DASHES)
 
@@ -29,6 +32,8 @@ _PLAIN_GAPS, _NULL = pa.array(["", "NA"]), pa.scalar(None)
 
 def spell(value: Any) -> str:
     """A value as text, in NFC and with single spaces; 1.0 is '1'."""
+    if isinstance(value, bytes):
+        value = value.decode(errors="backslashreplace")
     if isinstance(value, str):
         return " ".join(unicodedata.normalize("NFC", value).replace("\u200b", "").split())
     if isinstance(value, float | np.floating) and value.is_integer() and abs(float(value)) < 1e16:

@@ -119,8 +119,9 @@ def _sink(path: Destination, dialect: Dialect, verbatim: bool) -> Iterator[Sink]
             sink: Sink = DelimitedSink(file, replace(dialect, marked=False), verbatim)
         else:
             sink = _file_sink(as_path(path), dialect, verbatim, stack)
-        stack.callback(sink.close)
+        stack.callback(sink.release)
         yield sink
+        sink.close()
     if sink.escaped:
         warn(
             f"{counted(sink.escaped, 'cell')} that a spreadsheet would run as a "
