@@ -23,6 +23,7 @@ from prudent.tables.parquet import Parquet
 from prudent.tables.sinks import DelimitedSink, ParquetSink, RecordsSink, Sink, WorkbookSink
 from prudent.tables.source import Source
 from prudent.tables.stored import as_text, store, stored_types, to_arrow
+from prudent.tables.terminal import for_reading, on_screen
 from prudent.tables.words import is_text
 
 _TYPED: dict[str, Any] = dict.fromkeys((".jsonl", ".ndjson"), RecordsSink)
@@ -57,8 +58,8 @@ def write_table(data: Table, path: Destination, *, verbatim: bool = False) -> No
 class Appender:
     """Writes each batch's cells as they were typed, then its results. See `appending`."""
 
-    def __init__(self, source: Source, sink: Sink) -> None:
-        self._source, self._sink = source, sink
+    def __init__(self, source: Source, sink: Sink, on_screen: bool = False) -> None:
+        self._source, self._sink, self._on_screen = source, sink, on_screen
         self._decimal = source.dialect.decimal if source.reader.separator else None
         self._names = source.reader.headers if isinstance(sink, DelimitedSink) else source.names
         self._types = None
@@ -70,6 +71,7 @@ class Appender:
         if self._types:
             pairs = zip(columns, self._types, strict=True)
             columns = [store(column, stored, self._decimal) for column, stored in pairs]
+        results = for_reading(results) if self._on_screen else results
         columns += [_result_column(series) for _, series in results.items()]
         added = appended_names(self._source.names, list(results.columns))
         self._sink.write([*self._names, *added], columns)
@@ -88,7 +90,7 @@ def appending(source: Source, path: Destination, *, verbatim: bool = False) -> I
     if path is not None and _format(Path(path)) == ".csv" and _format(source.path) == ".tsv":
         dialect = replace(dialect, separator=";" if dialect.decimal == "," else ",")
     with _sink(path, dialect, verbatim) as sink:
-        yield Appender(source, sink)
+        yield Appender(source, sink, on_screen(path))
 
 
 def appended_names(present: list[str], wanted: list[str]) -> list[str]:
