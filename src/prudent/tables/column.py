@@ -81,17 +81,17 @@ class Column:
             case "boolean":
                 return _booleans(cells)
             case "date":
-                clock, offsets = self._timestamps(cells, _PLAIN)
-                if offsets is not None and self.zone:
-                    clock = np.where(np.isnat(offsets), clock, clock + offsets_at(clock, self.zone))
-                return (clock - _EPOCH) / np.timedelta64(1, "D")
+                return (self.typed(cells) - _EPOCH) / np.timedelta64(1, "D")
             case "category":
                 return self._matcher.codes(cells)
             case "text":
                 return _strings(cells, gap="")
 
     def typed(self, cells: pd.Series, spelling: Spelling = _PLAIN) -> Labels:
-        """The cells as a pandas user expects them. A category keeps values that it has not seen."""
+        """The cells as a pandas user expects them.
+
+        A category keeps values that it has not seen. Dates are clock times in the column's zone.
+        """
         match self.kind:
             case "number" if self.time_of_day:
                 return _hours(cells)
@@ -104,15 +104,20 @@ class Column:
                 return pd.array(booleans, "boolean") if np.isnan(booleans).any() else booleans > 0
             case "date":
                 times, offsets = self._timestamps(cells, spelling)
-                if not self.zone or self.zone == UTC:
+                if offsets is None or not self.zone:
                     return times
-                local = True if offsets is None else np.isnat(offsets)
-                instants = np.where(local, to_instants(times, self.zone), times)
-                return in_zone(instants, self.zone).array
+                return np.where(np.isnat(offsets), times, times + offsets_at(times, self.zone))
             case "category":
                 return self._categories(cells)
             case "text":
                 return _strings(cells, gap=None)
+
+    def zoned(self, cells: pd.Series, spelling: Spelling) -> pd.arrays.DatetimeArray:
+        """Dates with the column's zone attached, so that another schema can tell their instants."""
+        times, offsets = self._timestamps(cells, spelling)
+        local = True if offsets is None else np.isnat(offsets)
+        instants = np.where(local, to_instants(times, self.zone or UTC), times)
+        return in_zone(instants, self.zone or UTC).array
 
     def bound(self, cells: pd.Series, spelling: Spelling) -> Spelling:
         """The spelling with the order of day and month fixed at that of these cells."""

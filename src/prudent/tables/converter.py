@@ -76,7 +76,8 @@ class BatchConverter:
         typed = {}
         for name, series in cells.set_axis(self.names, axis=1).items():
             if column := self.columns.get(name):
-                values = column.typed(_native(series), self.spellings[name])
+                convert = column.zoned if column.zone and column.zone != UTC else column.typed
+                values = convert(_native(series), self.spellings[name])
                 typed[column.name] = pd.Categorical(values) if name in self.categories else values
             elif name in self.columns:
                 typed[name] = _as_written(series)

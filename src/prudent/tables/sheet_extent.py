@@ -10,7 +10,7 @@ from zipfile import BadZipFile, ZipFile
 from prudent.errors import TableError
 
 # calamine takes 32 bytes for every cell of the grid, filled or not.
-_MAX_GRID, _MAX_GRID_PER_CELL = 7_000_000, 200
+_MAX_GRID, _MAX_GRID_PER_CELL = 5_000_000, 200
 _DECLARED = re.compile(rb'dimension ref="\w+:([A-Z]{1,3})(\d{1,9})"')
 _FILLED = re.compile(rb'[<:]c\b[^<>]*? r="([A-Z]{1,3})(\d{1,9})"[^<>]*(?<!/)>(?!</)')
 
