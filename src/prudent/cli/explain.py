@@ -1,6 +1,9 @@
 """`prudent explain`."""
 
 import sys
+from typing import Annotated
+
+from cyclopts import Parameter
 
 from prudent.cli import console, options, summaries
 from prudent.cli.options import (
@@ -27,6 +30,7 @@ def explain(
     /,
     *,
     changeable: Columns | None = None,
+    versus: Annotated[str | None, Parameter(metavar="ACTION")] = None,
     costs: OtherCosts = None,
     output: Output = None,
     report: Report = None,
@@ -43,6 +47,8 @@ def explain(
     ----------
     changeable
         A column in which to seek the smallest change that alters the action. Can be repeated.
+    versus
+        Explain why rows did not get this action, and seek a change that would get it.
     background
         A table of rows to compare with, in place of the training rows that the model keeps.
     permutations
@@ -58,6 +64,7 @@ def explain(
         source,
         background=reading.open(background) if background else None,
         changeable=changeable or (),
+        versus=versus,
         permutations=permutations,
         seed=seed,
     )

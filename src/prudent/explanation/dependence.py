@@ -9,11 +9,11 @@ from numpy.typing import ArrayLike
 
 from prudent.distributions import Categorical, Distribution
 from prudent.errors import PrudentError
-from prudent.evaluation.arguments import check_fitted, check_seed
+from prudent.evaluation.arguments import check_fitted
 from prudent.models.predictive import predict_dist_or_point
 from prudent.numerics.arrays import Floats, Table
 from prudent.numerics.search import first_float
-from prudent.numerics.settings import check_share, check_whole
+from prudent.numerics.settings import check_seed, check_share, check_whole
 from prudent.tables import Schema
 from prudent.tables.frames import as_frame, find_column
 from prudent.validation.estimates import row_weights
@@ -60,7 +60,7 @@ def partial_dependence(
     """
     check_fitted(model)
     check_whole("max_rows", max_rows, 1)
-    check_seed(seed)
+    check_seed("seed", seed)
     quantiles = np.ravel(quantiles).tolist()
     for level in quantiles:
         check_share("Each of quantiles", level)

@@ -15,7 +15,7 @@ from prudent.explanation.outputs import Output, output_of
 from prudent.explanation.result import Explanation
 from prudent.explanation.shapley import Shapley, shapley_values
 from prudent.numerics.arrays import Floats, Ints, Table, random_rows
-from prudent.numerics.settings import check_whole
+from prudent.numerics.settings import check_seed, check_whole
 from prudent.policy.policy import Policy
 from prudent.stack.background import BACKGROUND_ROWS, MAX_COLUMNS
 from prudent.tables.frames import as_frame, match_column
@@ -30,6 +30,7 @@ def explain(
     rows: Table,
     *,
     changeable: str | Sequence[str] = (),
+    versus: Any = None,
     background: Table = None,
     permutations: int = 2,
     seed: int | None = 0,
@@ -47,6 +48,9 @@ def explain(
         With any columns that the costs use. Limits hold over these rows, as in `decide`.
     changeable : str or sequence of str
         Columns in which to look for the smallest change that would alter each row's action.
+    versus : action, optional
+        For rows that did not get this action: explain the margin over it in place of the
+        runner-up, and look for a change that would get it.
     background : table, optional
         The rows to compare with, of which a random 100 are used. By default, the training rows
         that the model keeps.
@@ -58,7 +62,7 @@ def explain(
     fitted, costs = (model.model, model.costs) if isinstance(model, Policy) else (model, None)
     check_fitted(fitted)
     check_whole("permutations", permutations, 1)
-    check_whole("seed", 0 if seed is None else seed, 0)
+    check_seed("seed", seed)
     frame = as_frame(rows)
     check_length(len(frame))
     if (width := getattr(fitted, "n_features_in_", 0)) > MAX_COLUMNS:
@@ -67,7 +71,7 @@ def explain(
             "on those that matter."
         )
     reference = background_for(model, background)
-    output = output_of(model, frame)
+    output = output_of(model, frame, versus)
     # The rows' own warnings have been given, and their hybrids would repeat them.
     with gathering():
         frame, reference, notes = aligned(fitted, costs, frame, reference)
@@ -97,6 +101,7 @@ def explain(
         choices=pd.DataFrame(output.choices, frame.index),
         changes=changes.set_axis(frame.index[changes["row"]]),
         changeable=tuple(names),
+        versus=output.versus,
         rows=frame[reference.columns],
         background=sample,
         exact=shapley.exact,

@@ -10,13 +10,15 @@ from prudent.decisions import Costs, expected_costs
 from prudent.decisions.quantities import best_quantities
 from prudent.decisions.rows import read_columns
 from prudent.distributions import Categorical, Distribution
-from prudent.errors import PrudentError
+from prudent.errors import PrudentError, suggest
 from prudent.models.base import ClassifierModel, RegressorModel
 from prudent.models.predictive import predict_dist_or_point
 from prudent.numerics.arrays import Floats, Ints, Labels
 from prudent.phrases import number
 from prudent.policy.policy import Policy
 from prudent.tables.labels import match_labels
+
+_CHOICES = "action", "runner_up"
 
 
 class Output:
@@ -27,11 +29,13 @@ class Output:
     kind : {"mean", "probability", "margin", "quantity"}
     values : shape (rows,)
     choices : the rows' `prediction`, or `action` and `runner_up`, if they have any
+    versus : the action that was asked about, if any
     notes : list of str
     """
 
     kind: str
     values: Floats
+    versus: str | None = None
 
     def __init__(self, model: Any) -> None:
         self.model = model
@@ -108,28 +112,40 @@ class Probability(Output):
 
 
 class Margin(Output):
-    """The runner-up's expected cost less the chosen action's, as `decide` gives it."""
+    """The runner-up's expected cost less the chosen action's, as `decide` gives it.
+
+    `versus` is the runner-up of every row that did not get it, and the action that changes seek.
+    """
 
     kind = "margin"
 
-    def __init__(self, policy: Policy, rows: pd.DataFrame) -> None:
+    def __init__(self, policy: Policy, rows: pd.DataFrame, versus: Any) -> None:
         super().__init__(policy)
         self._costs: Costs = policy.costs
         actions = self._costs.actions
         if len(actions) < 2:
             raise PrudentError("The costs have one action, so there is no choice to explain.")
         decided = policy.decide(rows)
-        self.choices = {name: decided[name].to_numpy() for name in ("action", "runner_up")}
-        self._chosen, self._second = (match_labels(decided[name], actions) for name in self.choices)
-        self.values = decided["margin"].to_numpy()
+        self._chosen, self._second = (match_labels(decided[name], actions) for name in _CHOICES)
+        self._versus = None if versus is None else int(match_labels([versus], actions)[0])
+        if self._versus is not None:
+            if self._versus < 0:
+                raise PrudentError(
+                    f"versus names no action: {versus!r}. {suggest(versus, actions)}"
+                )
+            self.versus = actions[self._versus]
+            self._second = np.where(self._chosen == self._versus, self._second, self._versus)
         self._labels = np.array(actions, dtype=object)
         if self._costs.classes:  # they come back as they were typed: 1, not "1"
             classes = np.asarray(policy.model.classes_)
             self._labels[match_labels(classes, actions)] = classes.tolist()
-        expected = decided[[f"cost_{name}" for name in actions]].to_numpy()
+        pair = self._chosen, self._second
+        self.choices = {name: self._labels[each] for name, each in zip(_CHOICES, pair, strict=True)}
+        priced, each = self._priced(rows, rows), np.arange(len(rows))
+        self.values = priced[each, self._second] - priced[each, self._chosen]
         limits = self._costs.limits(len(rows))
         slots = np.array([limits.get(name, np.inf) for name in actions])
-        self._switching = switching_costs(expected + self._costs.surcharges, self._chosen, slots)
+        self._switching = switching_costs(priced, self._chosen, slots)
         if limits:
             self.notes = ["Limits hold over the rows that are explained together."]
 
@@ -139,9 +155,11 @@ class Margin(Output):
 
     def leads(self, hybrids: pd.DataFrame, row: int) -> tuple[Floats, Labels]:
         chosen = self._chosen[row]
-        return _leads(
-            self._priced(hybrids, hybrids) + self._switching[chosen], chosen, self._labels
-        )
+        costs = self._priced(hybrids, hybrids) + self._switching[chosen]
+        if self._versus in (None, chosen):
+            return _leads(costs, chosen, self._labels)
+        leads = _leads(costs, self._versus, self._labels)[0]
+        return -leads, np.full(len(leads), self._labels[self._versus], dtype=object)
 
     def _priced(self, hybrids: pd.DataFrame, cost_data: pd.DataFrame) -> Floats:
         expected = expected_costs(self._belief(hybrids), self._costs, cost_data)
@@ -169,9 +187,13 @@ class Quantity(Output):
         return -np.abs(chosen - self.values[row]), chosen
 
 
-def output_of(model: Any, rows: pd.DataFrame) -> Output:
+def output_of(model: Any, rows: pd.DataFrame, versus: Any) -> Output:
+    if isinstance(model, Policy) and not model.costs.quantity:
+        return Margin(model, rows, versus)
+    if versus is not None:
+        raise PrudentError("versus names an action, so it needs a policy with named actions.")
     if isinstance(model, Policy):
-        return Quantity(model, rows) if model.costs.quantity else Margin(model, rows)
+        return Quantity(model, rows)
     if not (hasattr(model, "predict_dist") or is_classifier(model) or is_regressor(model)):
         raise PrudentError(
             f"A {type(model).__name__} predicts no class or number, so it cannot be explained."

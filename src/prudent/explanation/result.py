@@ -8,13 +8,14 @@ import numpy as np
 import pandas as pd
 
 from prudent.explanation import wording
+from prudent.notebook import Displayed, Listing
 from prudent.phrases import counted, listed
 
 _SHOWN_ROWS = 10
 
 
 @dataclass(frozen=True, repr=False, eq=False)
-class Explanation:
+class Explanation(Displayed):
     """Why each row got its prediction or action. Frames and series are indexed like the rows.
 
     Attributes
@@ -35,7 +36,7 @@ class Explanation:
     changes : DataFrame
         A line for each cell of each row's smallest change: the `row`'s position, the `column`, its
         value `from` and `to`, and the new `action`. A row for which none was found has no line.
-    changeable : tuple of str
+    changeable, versus : as they were asked for
     rows, background : DataFrame
         The explained columns of the rows, and of those that they were compared with.
     exact : bool
@@ -51,6 +52,7 @@ class Explanation:
     choices: pd.DataFrame
     changes: pd.DataFrame
     changeable: tuple[str, ...]
+    versus: str | None
     rows: pd.DataFrame
     background: pd.DataFrame
     exact: bool
@@ -112,6 +114,20 @@ class Explanation:
     def __repr__(self) -> str:
         return "\n".join(self.sentences(_SHOWN_ROWS))
 
+    def _display(self) -> list[str | Listing]:
+        if len(self.value) > 1:
+            sizes = Listing(
+                "Mean size of contribution",
+                self.importance.rename_axis("column").reset_index(),
+                bars="importance",
+            )
+            return [*self.sentences(_SHOWN_ROWS), sizes]
+        columns = list(self.importance.index)
+        cells = [wording.cell(self.rows[name].iloc[0]) for name in columns]
+        amounts = self.contributions[columns].iloc[0].to_numpy()
+        table = pd.DataFrame({"column": columns, "value": cells, "contribution": amounts})
+        return [*self.sentences(), Listing("Contributions", table, bars="contribution")]
+
     @cached_property
     def _records(self) -> list[dict[str, Any]]:
         names, cells = list(self.contributions), self.rows.to_numpy(dtype=object)
@@ -124,6 +140,7 @@ class Explanation:
         for row, (value, baseline) in enumerate(zip(self.value, self.baseline, strict=True)):
             choice = {name: _plain(values[row]) for name, values in choices.items()}
             change = changes.get(row, [])
+            sought = None if str(choice.get("action")) == self.versus else self.versus
             record = {
                 "explains": wording.subject(self.kind, choice, self.target),
                 "value": value,
@@ -135,7 +152,7 @@ class Explanation:
                     for at in wording.top_columns(self.kind, amounts[row], errors[row])
                 ],
                 "changes": change,
-                "change": wording.change(self.kind, change, self.changeable)
+                "change": wording.change(self.kind, change, self.changeable, sought)
                 if self.changeable
                 else "",
             }

@@ -61,11 +61,14 @@ def reason(kind: str, choice: dict[str, Any], column: str, value: Any, amount: f
     return f"{fact} {'raises' if amount > 0 else 'lowers'} it by {size}."
 
 
-def change(kind: str, cells: list[dict[str, Any]], changeable: tuple[str, ...]) -> str:
+def change(
+    kind: str, cells: list[dict[str, Any]], changeable: tuple[str, ...], sought: str | None
+) -> str:
     noun = {"margin": "action", "probability": "prediction"}.get(kind, kind)
     if not cells:
         some = f"up to {MOST_CHANGED} of " * (len(changeable) > MOST_CHANGED)
-        return f"No realistic change to {some}{listed(changeable)} was found to alter the {noun}."
+        aim = f"alter the {noun}" if sought is None else f"get '{sought}'"
+        return f"No realistic change to {some}{listed(changeable)} was found to {aim}."
     edits = [f"{c['column']} = {cell(c['to'])} (now {cell(c['from'])})" for c in cells]
     result = number(cells[0]["action"]) if kind == "quantity" else f"'{cells[0]['action']}'"
     return f"With {listed(edits)}, the {noun} would be {result}."
