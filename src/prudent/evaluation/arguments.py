@@ -1,4 +1,4 @@
-"""Checks on the models, seeds and folds that the evaluation functions are given."""
+"""Checks on the models and folds that the evaluation functions are given."""
 
 from collections.abc import Iterable
 from typing import Any, TypeAlias
@@ -11,7 +11,6 @@ from sklearn.utils.validation import check_is_fitted
 
 from prudent.errors import PrudentError
 from prudent.numerics.arrays import Ints
-from prudent.numerics.settings import check_whole
 
 Folds: TypeAlias = int | Iterable[tuple[Ints, Ints]] | Any
 """How many folds to make, their (train, test) positions, or one of scikit-learn's splitters."""
@@ -41,11 +40,6 @@ def check_fitted(model: Any, argument: str = "model") -> None:
 def forgets_a_fit(model: Any) -> bool:
     """Whether the model has learnt something that a copy of it will not know."""
     return bool(_is_fitted(model)) and not isinstance(model, FrozenEstimator)
-
-
-def check_seed(seed: Any) -> None:
-    if seed is not None and not isinstance(seed, np.random.Generator):
-        check_whole("seed", seed, 0)
 
 
 def stated_folds(folds: Any, rows: int) -> list[tuple[Ints, Ints]]:

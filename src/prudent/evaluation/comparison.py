@@ -11,11 +11,11 @@ from sklearn.base import is_classifier
 
 from prudent.data.dataset import take
 from prudent.errors import PrudentError, warn
-from prudent.evaluation.arguments import Folds, check_estimator, check_seed, forgets_a_fit
+from prudent.evaluation.arguments import Folds, check_estimator, forgets_a_fit
 from prudent.evaluation.refitting import Trials
 from prudent.evaluation.scorers import Score, as_score, default_score, score_name
 from prudent.numerics.arrays import Floats, Ints, Table
-from prudent.numerics.settings import check_positive
+from prudent.numerics.settings import check_positive, check_seed
 from prudent.phrases import listed
 from prudent.runtime.parallel import run_tasks
 from prudent.validation import mean_estimate
@@ -62,7 +62,7 @@ def compare(
     """
     score = as_score(score)
     named = _named(models)
-    check_seed(seed)
+    check_seed("seed", seed)
     if fitted := [repr(name) for name, model in named.items() if forgets_a_fit(model)]:
         warn(
             "compare refits fresh copies on each fold, so it judges settings and ignores what the "
@@ -135,7 +135,7 @@ def learning_curve(
     """
     score = as_score(score)
     check_estimator(model)
-    check_seed(seed)
+    check_seed("seed", seed)
     sizes = np.ravel(sizes).tolist()
     for size in sizes:
         check_positive("Each of sizes", size)

@@ -13,13 +13,12 @@ from prudent.evaluation.arguments import (
     Folds,
     check_estimator,
     check_fitted,
-    check_seed,
     forgets_a_fit,
 )
 from prudent.evaluation.refitting import Trials
 from prudent.evaluation.scorers import Score, as_score, default_score, score_name
 from prudent.numerics.arrays import Table
-from prudent.numerics.settings import check_choice, check_whole
+from prudent.numerics.settings import check_choice, check_seed, check_whole
 from prudent.runtime.parallel import run_tasks
 from prudent.tables.frames import find_column, match_column
 from prudent.validation import Estimate
@@ -72,7 +71,7 @@ def importance(
     score = as_score(score)
     check_choice("method", method, ["refit", "shuffle"])
     check_whole("repeats", repeats, 1)
-    check_seed(seed)
+    check_seed("seed", seed)
     (check_estimator if method == "refit" else check_fitted)(model)
     trials = Trials.of(X, y, sample_weight, groups, time)
     sets = _column_sets(model, trials.frame, columns)

@@ -8,8 +8,14 @@ from numpy.typing import ArrayLike
 from scipy import special
 
 from prudent.errors import PrudentError
-from prudent.numerics.arrays import Floats, Ints
+from prudent.numerics.arrays import Bools, Floats, Ints
 from prudent.validation.splits import per_row
+
+FALSE_ALARM_RATE = 0.01
+"""The family-wise error rate of one calibration check, over all its bins or segments."""
+
+GAPS = 0.002, 0.05
+"""The smallest calibration gap that matters, for the rarest events and for common ones."""
 
 _TAIL = 0.025
 # The tests of calibration reject far into the tail, where Student's t and the normal differ most.
@@ -163,6 +169,32 @@ def compare_shares(
         p_below=np.where(observed < 1, special.betainc(misses, hits + 1, 1 - expected), 1.0),
         p_above=np.where(observed > 0, special.betainc(hits, misses + 1, expected), 1.0),
     )
+
+
+def miscalibrated(shares: Shares, checks: int) -> Bools:
+    """Which cells have a calibration gap that is large, and significant after Bonferroni.
+
+    With enough rows any model is detectably imperfect, so the gap must also reach five points, or
+    a factor of two where the event is rare.
+    """
+    significant = 2 * np.minimum(shares.p_below, shares.p_above) * checks < FALSE_ALARM_RATE
+    rarest = np.min([shares.forecast, shares.observed, 1 - shares.forecast, 1 - shares.observed], 0)
+    return significant & (np.abs(shares.observed - shares.forecast) > np.clip(rarest, *GAPS))
+
+
+def share_estimates(
+    happened: Floats, cells: Ints, weights: Floats, blocks: Ints | None = None
+) -> dict[int, Estimate]:
+    """The proportion in each cell that has rows, with the interval of `compare_shares`."""
+    if not len(cells):
+        return {}
+    shares = compare_shares(happened, np.zeros(len(cells)), cells, weights, blocks)
+    trials, observed = shares.rows, shares.observed
+    if blocks is not None:
+        trials = _effective_rows(happened, np.searchsorted(shares.cells, cells), weights, blocks)
+    errors = np.sqrt(np.maximum(observed * (1 - observed), 0) / trials)
+    figures = np.column_stack([observed, errors, shares.lower, shares.upper]).tolist()
+    return {int(cell): Estimate(*row) for cell, row in zip(shares.cells, figures, strict=True)}
 
 
 def _effective_rows(errors: Floats, cells: Ints, weights: Floats, blocks: Ints) -> Floats:

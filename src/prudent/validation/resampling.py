@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike
 
 from prudent.errors import PrudentError
 from prudent.numerics.arrays import Floats, Ints, Table
-from prudent.numerics.settings import check_share, check_whole
+from prudent.numerics.settings import check_seed, check_share, check_whole
 from prudent.runtime.progress import progress
 from prudent.tables.frames import as_frame
 from prudent.validation.splits import block_codes
@@ -55,8 +55,7 @@ def bootstrap(
     """
     check_whole("resamples", resamples, 2)
     check_share("level", level)
-    if not isinstance(seed, np.random.Generator | None):
-        check_whole("seed", seed, 0)
+    check_seed("seed", seed)
     if not callable(statistic):
         raise PrudentError(
             f"statistic takes a function, such as numpy.mean, not {statistic!r:.40}."

@@ -1,0 +1,55 @@
+"""The columns that a review reads from a file, and the file of rows whose decisions differ."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import pandas as pd
+
+from prudent.decisions import Costs
+from prudent.evaluation.review.parts import Comparison
+from prudent.policy.policy import Policy
+from prudent.tables import Column, Source
+from prudent.tables.frames import match_column
+from prudent.tables.writing import Destination, appending
+
+
+def columns_to_read(
+    options: dict[str, Any], fitted: Any, costs: Costs | None, names: list[str], target: str
+) -> tuple[list[str], list[Column]]:
+    """For the `by`, `current` and `against` among the options: names, and the types known of some.
+
+    A column that the table lacks is left for whatever reads it to report.
+    """
+    by, current, against = map(options.get, ("by", "current", "against"))
+    wanted = [*(by if isinstance(by, list | tuple) else [by]), current]
+    if isinstance(against, Policy):
+        wanted, against = wanted + against.costs.columns, against.model
+    typed = list(getattr(getattr(against, "schema_", None), "columns", ()))
+    wanted += list(getattr(against, "feature_names_in_", ()))
+    if isinstance(current, str) and costs and costs.actions:
+        # An action may be spelt like a gap or a number.
+        typed.append(Column(current, "category", tuple(costs.actions)))
+    own = [target, *getattr(getattr(fitted, "schema_", None), "names", ())]
+    by_name = {match_column(each.name, names): each for each in typed}
+    extra = [each for name, each in by_name.items() if name and not match_column(name, own)]
+    return [name for name in wanted if isinstance(name, str)], extra
+
+
+def write_changes(
+    comparisons: Sequence[Comparison],
+    source: Source,
+    output: Destination,
+    *,
+    verbatim: bool = False,
+) -> int:
+    """Write the source's rows that are treated differently, and say how many lines that made.
+
+    Each gets `compared_with`, which is "current" or "against", then `before`, `after` and `saving`.
+    """
+    changes = pd.concat([each.to_frame().assign(compared_with=each.kind) for each in comparisons])
+    changes = changes[["compared_with", "before", "after", "saving"]].sort_index(kind="stable")
+    with appending(source, output, verbatim=verbatim) as writer:
+        for cells in source.chunks():
+            part = changes[changes.index.isin(cells.index)]
+            writer.write(cells.loc[part.index], part)
+    return len(changes)

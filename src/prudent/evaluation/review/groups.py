@@ -1,0 +1,130 @@
+"""Each group's actions, cost, errors and calibration."""
+
+from collections.abc import Mapping, Sequence
+
+import numpy as np
+
+from prudent.evaluation.review.partition import Measure, Partition, clearest
+from prudent.evaluation.review.parts import Breakdown, EventCheck, Group
+from prudent.evaluation.review.records import Records
+from prudent.numerics.arrays import Floats
+from prudent.validation.estimates import Estimate, compare_shares, miscalibrated
+
+_MOST_ACTIONS = 12
+
+
+def breakdown(
+    partition: Partition,
+    records: Records,
+    changed: Mapping[str, Measure],
+    saving: Mapping[str, Measure],
+) -> Breakdown:
+    """`changed` and `saving` are those of each comparison, by its kind."""
+    actions, single = _actions(records), _single_measures(records)
+    of_class = _class_masks(records)
+    missed = {
+        label: Measure(f"the share of {label} rows misclassified", records.error * mask, True)
+        for label, mask in of_class.items()
+    }
+    by_class = {
+        label: {name: one._replace(values=one.values * mask) for name, one in actions.items()}
+        for label, mask in (of_class.items() if records.stated else ())
+    }
+
+    def by_group(measures: Mapping[str, Measure]) -> list[dict[str, Estimate]]:
+        found = {name: partition.estimates(measure) for name, measure in measures.items()}
+        places = range(len(partition.names))
+        return [{name: each[at] for name, each in found.items() if at in each} for at in places]
+
+    mixes, singles, misses, changes, savings = map(
+        by_group, (actions, single, missed, changed, saving)
+    )
+    mixes_by_class = {label: by_group(measures) for label, measures in by_class.items()}
+    checks = _calibration(partition, records)
+    groups = tuple(
+        Group(
+            name=name,
+            rows=partition.rows[partition.members[at]].size,
+            actions=mixes[at],
+            actions_by_class={label: mix[at] for label, mix in mixes_by_class.items() if mix[at]},
+            quantity=singles[at].get("quantity"),
+            cost=singles[at].get("cost"),
+            score=singles[at]["score"],
+            error_rate=singles[at].get("error_rate"),
+            missed=misses[at],
+            absolute_error=singles[at].get("absolute_error"),
+            bias=singles[at].get("bias"),
+            calibration=tuple(each[at] for each in checks),
+            changed=changes[at],
+            saving=savings[at],
+        )
+        for at, name in enumerate(partition.names)
+    )
+
+    def named(*names: str) -> list[Measure]:
+        return [single[name] for name in names if name in single]
+
+    families: list[Sequence[Measure]] = [
+        [*actions.values(), *named("quantity")],
+        named("cost"),
+        [*named("error_rate", "absolute_error"), *missed.values()],
+        *([measure] for measure in saving.values()),
+    ]
+    tests = len(groups) * sum(map(len, families))
+    contrasts = (
+        clearest((found for measure in family for found in partition.contrasts(measure)), tests)
+        for family in families
+    )
+    return Breakdown(partition.column, groups, tuple(filter(None, contrasts)))
+
+
+def _actions(records: Records) -> dict[str, Measure]:
+    """Whether each row got each of the commonest actions, in the order of the costs."""
+    if not (names := records.costs.actions):
+        return {}
+    codes = records.as_numbers(records.chosen).astype(np.intp)
+    uses = np.bincount(codes, records.rows.weights, len(names))
+    verb = "given" if records.stated else "predicted"
+    return {
+        names[at]: Measure(f"the share {verb} '{names[at]}'", (codes == at).astype(float), True)
+        for at in np.sort(np.argsort(-uses, kind="stable")[:_MOST_ACTIONS])
+    }
+
+
+def _single_measures(records: Records) -> dict[str, Measure]:
+    """By the field of `Group` that each one fills."""
+    measures = {"score": Measure("the score", records.score)}
+    if records.stated:
+        measures["cost"] = Measure("the cost a row", records.cost)
+    if records.costs.quantity:
+        name = "the mean quantity" if records.stated else "the mean forecast"
+        measures["quantity"] = Measure(name, records.as_numbers(records.chosen))
+    if len(records.classes):
+        return measures | {"error_rate": Measure("the error rate", records.error, True)}
+    return measures | {
+        "absolute_error": Measure("the mean absolute error", np.abs(records.error)),
+        "bias": Measure("the bias", records.error),
+    }
+
+
+def _class_masks(records: Records) -> dict[str, Floats]:
+    """1 in the rows of each class, and NaN in the others."""
+    return {
+        str(label): np.where(records.outcome == label, 1.0, np.nan) for label in records.classes
+    }
+
+
+def _calibration(partition: Partition, records: Records) -> list[list[EventCheck]]:
+    """For each event, its check in each group."""
+    rows, checks = partition.rows, []
+    for event, (happened, forecast) in records.events.items():
+        shares = compare_shares(happened, forecast, partition.cells, rows.weights, rows.blocks)
+        off = miscalibrated(shares, len(partition.names) * len(records.events))
+        observed = rows.shares(happened, partition.cells)
+        checks.append(
+            [
+                EventCheck(event, float(shares.forecast[at]), observed[at], bool(off[at]))
+                for at in observed
+            ]
+        )
+    return checks

@@ -1,0 +1,145 @@
+"""Groups of rows by one column, the means within them, and their contrasts with the rest."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
+from functools import cached_property
+from itertools import pairwise
+from typing import Any, NamedTuple, Self
+
+import numpy as np
+import pandas as pd
+from scipy.special import stdtr
+
+from prudent.data.dataset import Dataset, take
+from prudent.evaluation.review.parts import Contrast
+from prudent.numerics.arrays import Bools, Floats, Ints
+from prudent.validation.estimates import Estimate, mean_estimate, share_estimates
+
+MOST_GROUPS = 100
+_FALSE_ALARM_RATE = 0.05
+# The robust test takes a pass over the rows, so only the most extreme groups get it.
+_TESTED = 3
+
+
+class Measure(NamedTuple):
+    """A value for each row, NaN where it does not apply. A share's values are 0 or 1."""
+
+    name: str
+    values: Floats
+    is_share: bool = False
+
+
+@dataclass(frozen=True)
+class Rows:
+    """What any mean over the rows needs. `cases` are the rows' counts, or ones."""
+
+    weights: Floats
+    cases: Floats
+    blocks: Ints | None
+
+    @classmethod
+    def of(cls, data: Dataset, blocks: list[Any]) -> Self:
+        """`blocks` are those of each batch, or None for each."""
+        cases = np.ones(len(data)) if data.counts is None else data.counts
+        return cls(data.weights, cases, None if blocks[0] is None else np.concatenate(blocks))
+
+    def __getitem__(self, rows: Ints | Bools) -> Self:
+        blocks = take(self.blocks, rows)
+        return replace(self, weights=self.weights[rows], cases=self.cases[rows], blocks=blocks)
+
+    @property
+    def size(self) -> int:
+        return round(self.cases.sum())
+
+    def mean(self, values: Floats) -> Estimate:
+        return mean_estimate(values, self.weights, self.blocks)
+
+    def shares(self, happened: Floats, cells: Ints) -> dict[int, Estimate]:
+        return share_estimates(happened, cells, self.weights, self.blocks)
+
+
+@dataclass(frozen=True)
+class Partition:
+    """Each row's group, as a position among `names`. Every group has a row."""
+
+    column: str
+    names: list[str]
+    cells: Ints
+    rows: Rows
+
+    @classmethod
+    def of(cls, values: pd.Series, rows: Rows, most_values: int) -> Self:
+        """A group for each value, or each quarter of over `most_values` numbers or dates."""
+        codes, levels = pd.factorize(values, sort=True)
+        sizes = np.bincount(codes[codes >= 0], rows.weights[codes >= 0], len(levels))
+        if values.dtype.kind in "iufmM" and len(levels) > most_values:
+            ends = np.searchsorted(np.cumsum(sizes), np.arange(1, 4) / 4 * sizes.sum()) + 1
+            edges = np.unique([0, *ends, len(levels)])
+            group = np.repeat(np.arange(len(edges) - 1), np.diff(edges))
+            names = [_span(levels[first], levels[last - 1]) for first, last in pairwise(edges)]
+        else:
+            kept = np.sort(np.argsort(-sizes, kind="stable")[:MOST_GROUPS])
+            group = np.full(len(levels), len(kept))
+            group[kept] = np.arange(len(kept))
+            names = [*map(_spelt, levels[kept]), f"(one of {len(levels) - len(kept):,} others)"]
+        present, cells = np.unique(np.r_[group, len(names)][codes], return_inverse=True)
+        return cls(str(values.name), [[*names, "(missing)"][at] for at in present], cells, rows)
+
+    @cached_property
+    def members(self) -> list[Ints]:
+        return np.split(
+            np.argsort(self.cells, kind="stable"), np.bincount(self.cells).cumsum()[:-1]
+        )
+
+    def estimates(self, measure: Measure) -> dict[int, Estimate]:
+        """The mean in each group that the measure applies to, by the group's position."""
+        known = ~np.isnan(measure.values)
+        if measure.is_share:
+            return self.rows[known].shares(measure.values[known], self.cells[known])
+        within = (rows[known[rows]] for rows in self.members)
+        return {
+            at: self.rows[rows].mean(measure.values[rows])
+            for at, rows in enumerate(within)
+            if len(rows)
+        }
+
+    def contrasts(self, measure: Measure) -> Iterable[tuple[float, Contrast]]:
+        """The groups that differ most from the rest, each with its two-sided p-value."""
+        known = np.isfinite(measure.values)
+        rows, cells, values = self.rows[known], self.cells[known], measure.values[known]
+        if not len(values) or not np.ptp(values) or not np.ptp(cells):
+            return
+        total, mean = rows.weights.sum(), np.average(values, weights=rows.weights)
+        centred = values - mean
+        shares, sums = (np.bincount(cells, rows.weights * each) / total for each in (1, centred))
+        pooled = np.sqrt(shares * (1 - shares) * (rows.weights @ centred**2)) / total
+        units = total if rows.blocks is None else len(np.unique(rows.blocks))
+        z = np.divide(sums, pooled, out=np.zeros(len(sums)), where=pooled > 0)
+        for at in np.argsort(-np.abs(z))[: min(_TESTED, np.count_nonzero(z))]:
+            # A score test. The pooled error fails under clustering or unequal spreads, and the
+            # sandwich error in a small group that saw no rare event, so the larger is used.
+            robust = rows.mean(((cells == at) - shares[at]) * centred).standard_error
+            p_value = 2 * stdtr(max(units - 1, 1), -abs(sums[at]) / max(pooled[at], robust))
+            means = float(mean + sums[at] / shares[at]), float(mean - sums[at] / (1 - shares[at]))
+            names = self.column, self.names[at], float(shares[at]), measure.name
+            yield float(p_value), Contrast(*names, measure.is_share, *means)
+
+
+def clearest(found: Iterable[tuple[float, Contrast]], tests: int) -> Contrast | None:
+    """The clearest significant one after Bonferroni, preferring a minority that is higher."""
+    clear = [(p, contrast) for p, contrast in found if p * tests < _FALSE_ALARM_RATE]
+    ranks = [(each.inside < each.outside, each.share_of_rows > 0.5, p) for p, each in clear]
+    return clear[ranks.index(min(ranks))][1] if clear else None
+
+
+def _span(first: object, last: object) -> str:
+    ends = [
+        f"{end:.6g}" if isinstance(end, float) and end % 1 else _spelt(end) for end in (first, last)
+    ]
+    return " to ".join(dict.fromkeys(ends))
+
+
+def _spelt(value: object) -> str:
+    if isinstance(value, float):
+        return f"{value:.15g}"
+    return str(value).removesuffix(" 00:00:00") if isinstance(value, pd.Timestamp) else str(value)

@@ -1,0 +1,110 @@
+"""Breakdowns and comparisons as sentences."""
+
+import math
+from collections.abc import Iterator
+
+from prudent.evaluation.review.parts import Breakdown, Comparison, Contrast, ScoreGain
+from prudent.phrases import counted, listed, number, percent
+from prudent.validation.estimates import GAPS, Estimate
+
+_NAMED_SWITCHES = 3
+# Costs are skewed, and with fewer rows Student's interval for their mean covers too seldom.
+_FEW_ROWS = 30
+# An interval wider than this cannot rule out a gap that matters.
+_WIDE = 2 * GAPS[1]
+
+
+def of_comparison(comparison: Comparison) -> Iterator[str]:
+    loss, saving = comparison.loss, comparison.saving
+    costs = number(comparison.cost.value), number(comparison.other_cost.value)
+    finding = "with no clear saving:"
+    if saving.excludes_zero:
+        finding = "a saving of" if saving.value > 0 else "a loss of"
+    if comparison.switches:
+        yield (
+            f"Against {comparison.other}, the model's {loss} is {costs[0]} in place of {costs[1]}, "
+            f"{finding} {_with_interval(saving, ' a row')}."
+        )
+        yield _differences(comparison)
+    else:
+        yield f"Against {comparison.other}, every row is treated alike."
+    if comparison.most_changed:
+        yield _contrast(comparison.most_changed)
+    if comparison.score:
+        yield _score(comparison.score)
+    yield from comparison.notes
+
+
+def of_breakdown(breakdown: Breakdown) -> Iterator[str]:
+    column, groups = breakdown.column, breakdown.groups
+    if len(groups) == 1:
+        yield f"{column} is {groups[0].name} in every row, so there are no groups to compare."
+        return
+    yield from map(_contrast, breakdown.contrasts)
+    if not breakdown.contrasts:
+        yield f"No group of {column} differs from the rest by more than chance explains."
+    if few := [group.name for group in groups if group.rows < _FEW_ROWS]:
+        yield (
+            f"With under {_FEW_ROWS} rows, the figures of {len(few)} of the {len(groups)} groups "
+            f"of {column} are rough, and so are their intervals."
+        )
+    checks = [(group, check) for group in groups for check in group.calibration]
+    if off := [pair for pair in checks if pair[1].clearly_off]:
+        group, check = max(off, key=lambda pair: abs(pair[1].observed.value - pair[1].forecast))
+        yield (
+            f"Take care where {column} is {group.name}: the {check.event} in "
+            f"{percent(check.observed.value)} of those {group.rows:,} rows, against a forecast of "
+            f"{percent(check.forecast)}."
+        )
+    elif checks:
+        small = {
+            g.name for g, check in checks if check.observed.upper - check.observed.lower > _WIDE
+        }
+        doubt = f", but in {len(small)} of them the rows are too few to tell" * bool(small)
+        yield f"No group of {column} has forecasts that are clearly off{doubt}."
+
+
+def _differences(comparison: Comparison) -> str:
+    moves = [
+        f"{switch.rows:,} get a {switch.after} quantity"
+        if {switch.before, switch.after} == {"lower", "higher"}
+        else f"{switch.rows:,} get '{switch.after}' in place of '{switch.before}'"
+        for switch in comparison.switches[:_NAMED_SWITCHES]
+    ]
+    others = len(comparison.switches) - len(moves)
+    moves += [f"there {'are' if others > 1 else 'is'} {counted(others, 'rarer change')}"] * bool(
+        others
+    )
+    share = percent(comparison.changed.value)
+    return (
+        f"The model treats {share} of those {comparison.rows:,} rows differently: {listed(moves)}."
+    )
+
+
+def _contrast(contrast: Contrast) -> str:
+    shown = percent if contrast.is_share else number
+    return (
+        f"Where {contrast.column} is {contrast.group}, {contrast.measure} is "
+        f"{shown(contrast.inside)}, against {shown(contrast.outside)} elsewhere."
+    )
+
+
+def _score(score: ScoreGain) -> str:
+    figures = f"{score.name} {number(score.model)} against {number(score.other)}"
+    if math.isnan(score.gain.value):
+        return f"Both models gave some outcome a probability of 0 ({figures})."
+    if score.gain.excludes_zero or math.isinf(score.gain.value):
+        way = "better" if score.gain.value > 0 else "worse"
+        return f"It predicts {way} than the other ({figures})."
+    return f"Neither model clearly predicts better ({figures})."
+
+
+def _with_interval(estimate: Estimate, unit: str) -> str:
+    """A clear loss reads as a positive amount."""
+    sign = -1 if estimate.upper < 0 else 1
+    lower, upper = sorted([sign * estimate.lower, sign * estimate.upper])
+    interval = f"95% interval {number(lower)} to {number(upper)}"
+    interval = (
+        interval if math.isfinite(estimate.standard_error) else "too few rows for an interval"
+    )
+    return f"{number(sign * estimate.value)}{unit} ({interval})"
