@@ -19,6 +19,7 @@ from prudent.tables.atomic import as_path
 from prudent.tables.cells import Spelling
 from prudent.tables.conventions import Conventions
 from prudent.tables.converter import BatchConverter
+from prudent.tables.decision_log import SQLITE, LoggedDecisions
 from prudent.tables.delimited import Delimited
 from prudent.tables.footer import checked_for_totals
 from prudent.tables.frames import check_names
@@ -31,7 +32,7 @@ from prudent.tables.words import spell
 from prudent.tables.workbook import Sheet
 from prudent.tables.zones import without_zones
 
-Reader: TypeAlias = Delimited | Parquet | Records | Sheet
+Reader: TypeAlias = Delimited | LoggedDecisions | Parquet | Records | Sheet
 
 _BATCH_CELLS = 2**19
 _GZIP, _WORKBOOKS = b"\x1f\x8b", (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
@@ -113,7 +114,7 @@ class Source:
         check_names(self.names)
         self.rows: int | None = self.reader.rows
         self.batch_rows = batch_rows(len(self.names))
-        self._checked = isinstance(self.reader, Parquet)  # for rows of totals
+        self._checked = isinstance(self.reader, LoggedDecisions | Parquet)  # for rows of totals
 
     def read(
         self,
@@ -202,7 +203,7 @@ class Source:
         return Spelling(
             self.reading.decimal,
             self.reading.date_format,
-            point_by_default=commas or isinstance(self.reader, Parquet | Records),
+            point_by_default=commas or isinstance(self.reader, LoggedDecisions | Parquet | Records),
         )
 
     def _on_disk(self) -> Path:
@@ -237,9 +238,11 @@ def _open(path: Path, name: str, reading: Reading) -> Reader:
     if path.is_dir():
         return Parquet(path)
     with path.open("rb") as file:
-        start = file.read(5)
-    if start == b"PAR1\x15" or (start[:4] == b"PAR1" and path.suffix.lower() == ".parquet"):
+        start = file.read(len(SQLITE))
+    if start[:5] == b"PAR1\x15" or (start[:4] == b"PAR1" and path.suffix.lower() == ".parquet"):
         return Parquet(path)
+    if start == SQLITE:
+        return LoggedDecisions(path, name)
     if start[:4] in _WORKBOOKS:
         return Sheet(path, name, reading)
     text = TextFile(path, name, reading.encoding, start.startswith(_GZIP))
