@@ -5,6 +5,7 @@ import pickle
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
+from scipy import stats
 from scipy.special import expit, ndtri
 
 from prudent.distributions import (
@@ -17,7 +18,9 @@ from prudent.distributions import (
     QuantileTable,
     Rounded,
     StudentT,
+    Transform,
     Transformed,
+    as_distribution,
     concatenate,
 )
 
@@ -54,6 +57,9 @@ CASES = {
     "lognormal": Transformed(Normal([1, -2, 0], [0.6, 0.1, 0.8]), "exp"),
     "logit-normal": Transformed(Normal([0, 1, -2], 0.7), "logistic"),
     "transformed atoms": Transformed(QuantileTable(COARSE, np.divide(KNOTS, 7), 0, 2), "sinh"),
+    "negated atoms": Transformed(BOUNDED, Transform(np.negative, np.negative, np.zeros_like)),
+    "scipy gamma": as_distribution(stats.gamma([2, 3, 40], scale=[1, 0.3, 2])),
+    "scipy binomial": as_distribution(stats.binom([1, 10, 300], 0.3, loc=[0, -2, 5])),
     "joined kinds": concatenate([NORMAL[0], Poisson(4), OPEN[1]]),
 }
 LEVELS = np.array([1e-7, 0.003, 0.07, 0.21, 0.47, 0.63, 0.9, 0.998, 1 - 1e-7])
@@ -69,7 +75,14 @@ def pieces(row, *more):
     levels = np.r_[expit(np.linspace(-30, 30, 601)), FINE, COARSE]
     edges = row.ppf(levels)
     whole = np.arange(np.ceil(edges.min()), min(edges.max(), edges.min() + 6000))
-    known = np.r_[np.ravel(KNOTS), 14.5, TABLE.values.ravel(), np.sinh(np.ravel(KNOTS) / 7)]
+    known = np.r_[
+        np.ravel(KNOTS),
+        -np.ravel(KNOTS),
+        14.5,
+        -14.5,
+        TABLE.values.ravel(),
+        np.sinh(np.ravel(KNOTS) / 7),
+    ]
     edges = np.unique(np.r_[edges, whole, known, *more])
     nodes, weights = np.polynomial.legendre.leggauss(8)
     half = np.diff(edges)[:, None] / 2

@@ -4,6 +4,7 @@ from prudent.distributions.base import Distribution
 from prudent.distributions.categorical import Categorical
 from prudent.distributions.concatenation import concatenate
 from prudent.distributions.counts import NegativeBinomial, Poisson
+from prudent.distributions.frozen import as_distribution
 from prudent.distributions.location_scale import Normal, StudentT
 from prudent.distributions.mixture import Mixture
 from prudent.distributions.point_mass import PointMass
@@ -24,5 +25,6 @@ __all__ = [
     "StudentT",
     "Transform",
     "Transformed",
+    "as_distribution",
     "concatenate",
 ]

@@ -5,10 +5,10 @@ from typing import Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
-from scipy.special import entr
+from scipy.special import entr, softmax
 
 from prudent.distributions.base import Distribution, ignore_float_errors, weighted
-from prudent.distributions.checks import shares
+from prudent.distributions.checks import numbers, require, shares
 from prudent.errors import PrudentError, suggest
 from prudent.numerics.arrays import Floats, Ints, Labels
 
@@ -54,6 +54,35 @@ class Categorical(Distribution):
         if names != list(range(classes)) and sorted(map(str, names)) == sorted(texts):
             self.probabilities = self.probabilities[:, np.argsort(self.codes(names))]
         self.base_rate: Floats | None = None if base_rate is None else self._by_label(base_rate)
+
+    @classmethod
+    def from_logits(
+        cls,
+        logits: Any,
+        labels: ArrayLike | None = None,
+        base_rate: ArrayLike | Mapping[Any, float] | None = None,
+    ) -> Self:
+        """The softmax of a network's output: an array, frame or tensor of shape (rows, classes).
+
+        One column, of shape (rows, 1), is the log odds of the second of two classes. Shape
+        (classes,) is one row. The other arguments are those of `Categorical`.
+        """
+        tensor = hasattr(logits, "detach")
+        scores = np.atleast_2d(
+            numbers(logits.detach().cpu().double() if tensor else logits, "logits")
+        )
+        if scores.shape[1:] == (1,):
+            scores = np.hstack([np.zeros_like(scores), scores])
+        elif hasattr(logits, "columns"):
+            import pandas as pd
+
+            return cls(pd.DataFrame(_softmax(scores), columns=_names(logits)), labels, base_rate)
+        if labels is not None and scores.shape[1:] != np.shape(labels):
+            raise PrudentError(
+                f"logits has shape {np.shape(logits)} for {np.size(labels)} labels. Give a column "
+                "for each label, or the log odds of two classes as logits.reshape(-1, 1)."
+            )
+        return cls(_softmax(scores), labels, base_rate)
 
     def codes(self, y: ArrayLike) -> Ints:
         """Each outcome's position among the labels, or −1 for a gap."""
@@ -147,6 +176,12 @@ class Categorical(Distribution):
         likeliest = np.sort(np.argsort(-self.probabilities.sum(axis=0))[:_SHOWN_CLASSES])
         columns = {f"p_{self.labels[each]}": self.probabilities[:, each] for each in likeliest}
         return {"mode": self.mode(), **columns}
+
+
+def _softmax(logits: Floats) -> Floats:
+    top = logits.max(axis=-1, initial=-np.inf)
+    require(np.isfinite(top), top, "The largest of a row's logits must be finite")
+    return softmax(logits, axis=-1)
 
 
 def _names(values: Any) -> list[Any]:

@@ -10,6 +10,7 @@ from numpy.typing import ArrayLike
 
 from prudent.distributions.base import Distribution, ignore_float_errors, weighted
 from prudent.distributions.checks import common_length, shares
+from prudent.distributions.frozen import as_distribution
 from prudent.distributions.location_scale import Normal
 from prudent.distributions.point_mass import PointMass
 from prudent.errors import PrudentError
@@ -31,6 +32,7 @@ class Mixture(Distribution):
     _per_row = ("weights",)
 
     def __init__(self, weights: ArrayLike, components: Sequence[Distribution]) -> None:
+        components = [as_distribution(part) for part in components]
         table = np.atleast_2d(shares(weights, "weights"))
         if table.shape[1:] != (len(components),):
             raise PrudentError(

@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 
 from prudent.distributions.base import Distribution, ignore_float_errors
+from prudent.distributions.frozen import as_distribution
 from prudent.distributions.lattice import Lattice
 from prudent.distributions.quantile_table import QuantileTable
 from prudent.numerics.arrays import Floats
@@ -24,8 +25,8 @@ class Rounded(Lattice):
     _per_row = ("base",)
 
     def __init__(self, base: Distribution) -> None:
-        self.base = base
-        self._status = base._status
+        self.base = as_distribution(base)
+        self._status = self.base._status
 
     @ignore_float_errors
     def mean(self) -> Floats:

@@ -6,21 +6,23 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import special
 
-from prudent.distributions.base import Distribution
+from prudent.distributions.base import Distribution, ignore_float_errors
+from prudent.distributions.checks import numbers
+from prudent.distributions.frozen import as_distribution
 from prudent.errors import PrudentError, suggest
 from prudent.numerics.arrays import Floats
 
 
 @dataclass(frozen=True)
 class Transform:
-    """A strictly increasing function on the real line, applied elementwise.
+    """A function, applied elementwise, that strictly rises or strictly falls where it is used.
 
     Parameters
     ----------
     forward, inverse : callable
         The function and its inverse.
     log_slope : callable
-        The log of the derivative of `forward`, at its argument.
+        The log of the absolute derivative of `forward`, at its argument.
     """
 
     forward: Callable[[Floats], Floats]
@@ -36,6 +38,8 @@ def _log_cosh(x: Floats) -> Floats:
     return np.logaddexp(x, -x) - np.log(2)
 
 
+# Where a transform is checked. It may do as it likes with a chance below the outermost of these.
+_LEVELS = special.expit(np.linspace(-21, 21, 85))
 _NAMED = {
     "exp": Transform(np.exp, np.log, np.positive),
     "expm1": Transform(np.expm1, np.log1p, np.positive),
@@ -57,23 +61,28 @@ class Transformed(Distribution):
     """
 
     _per_row = ("base",)
-    _shared = ("transform",)
+    _shared = ("transform", "_domain", "_rising")
 
     def __init__(self, base: Distribution, transform: Transform | str) -> None:
-        if not isinstance(transform, Transform):
-            if transform not in _NAMED:
-                raise PrudentError(
-                    f"{transform!r} is neither a Transform nor the name of one. "
-                    + suggest(transform, _NAMED)
-                )
-            transform = _NAMED[transform]
-        self.base, self.transform = base, transform
-        self._status = base._status
+        self.base = as_distribution(base)
+        self._status = self.base._status
+        if isinstance(transform, Transform):
+            self.transform = transform
+            self._domain, self._rising = _monotone_domain(transform, self.base)
+        elif isinstance(transform, str) and transform in _NAMED:
+            self.transform = _NAMED[transform]
+            self._domain, self._rising = np.array([-np.inf, np.inf]), True
+        else:
+            raise PrudentError(
+                f"{transform!r} is neither a Transform nor the name of one. "
+                + suggest(transform, _NAMED)
+            )
 
     def _inverse(self, y: Floats) -> Floats:
         """The point that maps to `y`, or an infinity if `y` is out of the transform's range."""
-        low, high = self.transform.forward(np.array([-np.inf, np.inf]))
-        x = np.where(y <= low, -np.inf, np.where(y >= high, np.inf, self.transform.inverse(y)))
+        low, high = np.sort(self.transform.forward(self._domain))
+        beyond = np.inf if self._rising else -np.inf
+        x = np.where(y < low, -beyond, np.where(y > high, beyond, self.transform.inverse(y)))
         # The round trip can miss an atom by a rounding error, so a jump that close is taken.
         margin = 1e-12 * (1 + np.abs(np.nan_to_num(x)))
         before, after = self.base._cdf(x - margin), self.base._cdf(x + margin)
@@ -83,19 +92,32 @@ class Transformed(Distribution):
         return np.where(jumps & (self.transform.forward(atom) == y), atom, x)
 
     def _cdf(self, y: Floats) -> Floats:
-        return self.base._cdf(self._inverse(y))
+        x = self._inverse(y)
+        return (
+            self.base._cdf(x) if self._rising else np.minimum(self.base._sf(x) + self._atom(x), 1)
+        )
 
     def _sf(self, y: Floats) -> Floats:
-        return self.base._sf(self._inverse(y))
+        x = self._inverse(y)
+        return (
+            self.base._sf(x) if self._rising else np.maximum(self.base._cdf(x) - self._atom(x), 0)
+        )
+
+    def _atom(self, x: Floats) -> Floats:
+        return np.exp(self.base._log_mass(x))
 
     def _log_cdf(self, y: Floats) -> Floats:
-        return self.base._log_cdf(self._inverse(y))
+        return self.base._log_cdf(self._inverse(y)) if self._rising else super()._log_cdf(y)
 
     def _log_sf(self, y: Floats) -> Floats:
-        return self.base._log_sf(self._inverse(y))
+        return self.base._log_sf(self._inverse(y)) if self._rising else super()._log_sf(y)
 
     def _ppf(self, level: Floats) -> Floats:
-        return self.transform.forward(self.base._ppf(level))
+        if not self._rising:
+            # Where an atom ends exactly on the level, the least result comes from the next atom.
+            inside = np.minimum((1 - level) * (1 + 1e-15), 1 - 2.0**-53)
+            level = np.where(level > 0, inside, 1)
+        return self.transform.forward(np.clip(self.base._ppf(level), *self._domain))
 
     def _log_mass(self, y: Floats) -> Floats:
         return self.base._log_mass(self._inverse(y))
@@ -116,3 +138,30 @@ class Transformed(Distribution):
 
     def _kind(self) -> str:
         return f"Transformed({self.base._kind()})"
+
+
+@ignore_float_errors
+def _monotone_domain(transform: Transform, base: Distribution) -> tuple[Floats, bool]:
+    """The ends of an interval that holds the base, and whether the transform rises over it."""
+    if not len(base):
+        return np.array([-np.inf, np.inf]), True
+    ends = base.quantiles([0, 1])
+    x = np.unique(base.quantiles(_LEVELS))
+    y = numbers(transform.forward(x), "The transform's values")
+    rising = bool(y[-1] >= y[0])
+    way = 1 if rising else -1
+    steps = way * np.diff(y)
+    if np.isnan(y).any() or (steps < -1e-12 * np.abs(y[1:])).any():
+        raise PrudentError(
+            f"The transform must be defined, and only rise or only fall, from {x[0]:.3g} to "
+            f"{x[-1]:.3g}, where the base lies. For another function's mean, use base.expect."
+        )
+    middle = base.median()
+    if not np.allclose(
+        transform.inverse(transform.forward(middle)), middle, 1e-4, 1e-4 * np.ptp(x)
+    ):
+        raise PrudentError("The transform's inverse does not undo it. Check the two functions.")
+    # The support's own ends serve if the transform carries on the same way out to them.
+    support = np.array([ends.min(), ends.max()])
+    onwards = way * (transform.forward(support) - y[[0, -1]]) * [-1, 1] >= 0
+    return np.where(onwards, support, x[[0, -1]]), rising
