@@ -71,6 +71,14 @@ def test_anyones_probabilities(run, write):
     assert "--trained-base-rate" in run(*given, "--base-rate", "worn=0.1", code=2).err
 
 
+def test_anyones_quantiles(run, write):
+    write("q.csv", "item;q_0.1;q_0.5;q_0.9\n007;1,5;5;9\n008;10;20;60\n")
+    write("c.toml", "[quantity]\nunder = 7\nover = 3")
+    result = run("decide", "--quantiles", "q.csv", "--costs", "c.toml")
+    assert list(result.table(sep=";", decimal=",")["quantity"]) == pytest.approx([7, 40])
+    assert "above 0.9" in result.err
+
+
 def test_a_quantity_is_the_quantile_that_the_costs_call_for(run, bikes, examples):
     new = examples / "bikes-new.csv"
     options = "--quantile", 0.8, "--quantile", 0.25, "--interval", 0.5, "--above", -1
@@ -124,6 +132,8 @@ def test_the_ending_chooses_the_format(ending, run, credit, new, write):
     [
         ("decide MODEL", "either MODEL and DATA"),
         ("decide MODEL DATA --probabilities DATA", "either MODEL and DATA"),
+        ("decide MODEL DATA --quantiles DATA", "either MODEL and DATA"),
+        ("decide --quantiles DATA", "two or more columns of quantiles"),
         ("decide MODEL DATA --base-rate 0.1", "LABEL=P"),
         ("decide MODEL DATA --base-rate bda=0.1", "Did you mean 'bad'"),
         ("decide MODEL DATA --base-rate bad=0.1 --base-rate bad=0.2", "twice"),

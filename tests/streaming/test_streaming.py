@@ -55,6 +55,46 @@ def test_a_limit_holds_over_the_whole_input(policy, new, tmp_path, ending):
     assert tally.slot_values == pytest.approx(expected.attrs["slot_values"])
 
 
+@pytest.mark.parametrize(
+    "more",
+    [
+        {"risk": {"tail": 0.2, "weight": 0.1}},
+        {"budget": {"use": {"approve": "Amount"}, "max": 90_000}},
+    ],
+)
+def test_floors_risk_and_a_budget_hold_over_the_whole_input(policy, new, tmp_path, more):
+    actions = policy.costs.statement["actions"] | {"review": {"cost": 900, "min_count": 70}}
+    policy = policy.with_costs({"actions": actions, **more})
+    expected, output = policy.decide(new), tmp_path / "out.csv"
+    tally = streaming.decide_file(policy, in_batches(new, tmp_path / "in.csv"), output)
+    assert_appended(output, new, expected)
+    assert tally.actions["review"] == 70
+    assert tally.budget_price == expected.attrs.get("budget_price")
+    parts = streaming.decide_partitions(policy, dd.from_pandas(new, npartitions=3))
+    assert_frame_equal(parts.compute(scheduler="sync"), expected, check_dtype=False)
+
+
+def test_stated_quantiles_share_a_budget_over_the_whole_input(tmp_path):
+    middle = np.linspace(5, 50, 300).round(2)
+    table = pd.DataFrame(
+        {"q_0.1": middle / 2, "q_0.9": middle * 2, "price": np.arange(300) % 7 + 1}
+    )
+    costs = {
+        "quantity": {"under": 4, "over": 1},
+        "budget": {"use": "price * quantity", "max": 9000},
+    }
+    streaming.decide_quantiles(in_batches(table, tmp_path / "in.csv"), costs, tmp_path / "out.csv")
+    expected = prudent.decide(prudent.decisions.read_quantiles(table), costs, table)
+    assert_appended(tmp_path / "out.csv", table, expected)
+    assert 8999 < expected["quantity"] @ table["price"] <= 9000
+
+
+def test_the_commonest_reason_is_found_among_statuses_that_all_differ():
+    tally = streaming.Tally()
+    tally.add(pd.DataFrame({"status": ["ok", *(f"x{i} is high; novel row" for i in range(300))]}))
+    assert tally.reasons.most_common(1) == [("novel row", 300)]
+
+
 def test_a_folder_is_one_input(policy, new, tmp_path):
     dd.from_pandas(new, npartitions=4).to_parquet(tmp_path / "folder", write_index=False)
     streaming.decide_file(policy, tmp_path / "folder", tmp_path / "out.parquet")

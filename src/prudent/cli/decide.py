@@ -33,6 +33,7 @@ def decide(
     base_rate: Rates | None = None,
     estimate_base_rate: Switch = False,
     probabilities: File | None = None,
+    quantiles: File | None = None,
     trained_base_rate: Rates | None = None,
     verbatim: Verbatim = False,
     jobs: Jobs = None,
@@ -49,29 +50,33 @@ def decide(
         Estimate the classes' shares from the rows themselves.
     probabilities
         In place of MODEL and DATA, a table with anyone's probabilities in columns p_<label>.
+    quantiles
+        In place of MODEL and DATA, a table with anyone's quantiles in columns q_<level>.
     trained_base_rate
         The share that those probabilities were trained at. Can be repeated.
     """
     rates = _shares(base_rate, "--base-rate")
     trained = _shares(trained_base_rate, "--trained-base-rate")
-    options.check_outputs(model, data, costs, probabilities, table=output)
+    options.check_outputs(model, data, costs, probabilities, quantiles, table=output)
 
-    from prudent.decisions import Costs, read_probabilities
-    from prudent.decisions.probabilities import prefixed_columns
     from prudent.runtime.cluster import connected
-    from prudent.streaming import decide_beliefs, decide_file
+    from prudent.streaming import decide_file, decide_probabilities, decide_quantiles
 
-    if probabilities and not model:
-        stated, source = options.read_costs(costs), reading.open(probabilities)
-        columns = prefixed_columns(source.names, "p_").values()
-        read = partial(read_probabilities, costs=stated, trained=trained)
-        run = partial(decide_beliefs, read, stated or Costs({}), source, columns=columns)
-    elif model and data and not probabilities:
+    if probabilities and not (model or quantiles):
+        stated = options.read_costs(costs)
+        run = partial(decide_probabilities, reading.open(probabilities), stated, trained=trained)
+    elif quantiles and not (model or probabilities):
+        if trained:
+            raise PrudentError("Quantiles have no base rate: leave out --trained-base-rate.")
+        run = partial(decide_quantiles, reading.open(quantiles), options.read_costs(costs))
+    elif model and data and not (probabilities or quantiles):
         if trained:
             raise PrudentError("A model knows its own base rate: leave out --trained-base-rate.")
         run = partial(decide_file, options.load_predictor(model, costs), reading.open(data))
     else:
-        raise PrudentError("Give either MODEL and DATA, or --probabilities DATA. See --help.")
+        raise PrudentError(
+            "Give either MODEL and DATA, --probabilities DATA or --quantiles DATA. See --help."
+        )
     with connected(scheduler), console.hiding_progress(output):
         tally = run(
             output,

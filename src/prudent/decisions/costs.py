@@ -10,25 +10,27 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from prudent.decisions.formula import OUTCOME, Formula, Step
+from prudent.decisions.formula import OUTCOME, QUANTITY, Formula, Step
 from prudent.decisions.rows import read_columns, require, require_finite
 from prudent.decisions.statement import (
-    Action,
+    LIMITS,
     Statement,
     action_entries,
     check_number,
     check_table,
     read_actions,
+    read_budget,
     read_quantity,
+    read_risk,
     to_builtins,
 )
-from prudent.decisions.wording import describe, variations
+from prudent.decisions.wording import describe, describe_aims, variations
 from prudent.errors import CostsError, suggest
 from prudent.numerics.arrays import Floats, Ints, Labels, Table
 from prudent.tables.column import as_numbers
 from prudent.tables.labels import match_labels
 
-_KEYS = ("actions", "quantity", "classes", "reject", "reject_below", "tests")
+_KEYS = ("actions", "quantity", "classes", "reject", "reject_below", "tests", "risk", "budget")
 
 
 @dataclass(init=False)
@@ -60,13 +62,20 @@ class Costs:
             )
         self.statement = check_table(to_builtins(statement), "The statement of costs", _KEYS)
         stated = self.statement
-        self.named: list[Action] = read_actions(stated)
-        self.quantity = read_quantity(stated["quantity"]) if "quantity" in stated else None
+        self.named = read_actions(stated)
+        self.risk = read_risk(stated["risk"]) if "risk" in stated else None
+        self.budget = read_budget(stated["budget"]) if "budget" in stated else None
+        self.quantity = (
+            read_quantity(stated["quantity"], self.risk, bool(self.budget))
+            if "quantity" in stated
+            else None
+        )
         self.tests: dict[str, float] = {
             name: check_number(price, f"tests.{name}", 0)
             for name, price in check_table(stated.get("tests", {}), "tests").items()
         }
         self._check_sections()
+        self._check_budget()
 
     @classmethod
     def from_file(cls, path: str | Path) -> "Costs":
@@ -125,15 +134,43 @@ class Costs:
         slots = {action.name: action.slots(rows) for action in self.named}
         return {name: count for name, count in slots.items() if count is not None}
 
-    def with_limits(self, limits: Mapping[str, int]) -> "Costs":
-        """These costs with the given counts, by action, in place of all their limits."""
+    def floors(self, rows: int) -> dict[str, int]:
+        """The least that each action with a floor must take of this many rows."""
+        return {each.name: each.least(rows) for each in self.named if each.least(1)}
+
+    @cached_property
+    def coupled(self) -> bool:
+        """Whether a limit, a floor or a budget makes one row's choice depend on the others."""
+        return bool(self.limits(1) or self.floors(1) or self.budget)
+
+    def with_limits(
+        self, limits: Mapping[str, int], *, floors: Mapping[str, int] | None = None
+    ) -> "Costs":
+        """These costs with the given counts, by action, in place of all their limits and floors."""
         statement = to_builtins(self.statement)
         entries = action_entries(statement)
         for entry in entries.values():
-            entry.pop("max_share", None)
-            entry.pop("max_count", None)
-        for name, count in check_table(dict(limits), "The limits", entries).items():
-            entries[name]["max_count"] = count
+            for key in LIMITS:
+                entry.pop(key, None)
+        for key, counts in ("max_count", limits), ("min_count", floors or {}):
+            for name, count in check_table(dict(counts), "The limits", entries).items():
+                entries[name][key] = count
+        return Costs(statement)
+
+    def without(self, *sections: str) -> "Costs":
+        """These costs less some sections, such as "risk" or "budget"."""
+        unwanted = check_table(dict.fromkeys(sections), "Costs.without", _KEYS)
+        return Costs({key: part for key, part in self.statement.items() if key not in unwanted})
+
+    def scaled(self, rows: int, among: int) -> "Costs":
+        """These costs for a sample, with its proportion of the limits, floors and budget."""
+        if not self.coupled or rows == among:
+            return self
+        limits = {name: -(-most * rows // among) for name, most in self.limits(among).items()}
+        floors = {name: least * rows // among for name, least in self.floors(among).items()}
+        statement = to_builtins(self.with_limits(limits, floors=floors).statement)
+        if self.budget:
+            statement["budget"]["max"] *= rows / among
         return Costs(statement)
 
     def for_outcome(self, labels: Sequence[Any] | Labels | None) -> "Costs":
@@ -163,7 +200,9 @@ class Costs:
 
     def describe(self) -> list[str]:
         """The costs read back in words, a sentence at a time."""
-        return describe(self.named, self.quantity, self.tests, "actions" not in self.statement)
+        by_default = "actions" not in self.statement
+        sentences = describe(self.named, self.quantity, self.tests, by_default)
+        return sentences + describe_aims(self.risk, self.budget)
 
     def variations(self) -> list[tuple[str, "Costs"]]:
         """Each cost halved and then doubled, one at a time, with a description."""
@@ -217,7 +256,8 @@ class Costs:
 
     @cached_property
     def _formulas(self) -> list[Formula]:
-        return [each for part in (self.quantity, *self.named) if part for each in part.formulas]
+        parts = self.quantity, *self.named, self.budget
+        return [formula for part in parts if part for formula in part.formulas]
 
     def _check_sections(self) -> None:
         stated = self.statement
@@ -230,6 +270,23 @@ class Costs:
             raise CostsError('classes should be a list of labels, such as ["good", "bad"].')
         if len(set(self.actions)) < len(self.actions):
             raise CostsError("A class and an action share a name. List them under [actions].")
+        if self.tests and (clash := sorted(stated.keys() & {"risk", "budget"})):
+            raise CostsError(
+                f"A test is valued by each row's mean cost, so [tests] cannot go with "
+                f"[{clash[0]}]. Keep one."
+            )
+
+    def _check_budget(self) -> None:
+        use = self.budget.use if self.budget else None
+        if use is not None and self.quantity and (isinstance(use, dict) or not use.uses(QUANTITY)):
+            raise CostsError('budget.use should be a formula in quantity, as "price * quantity".')
+        if use is not None and (self.classes or "actions" in self.statement):
+            if not isinstance(use, dict) or not use:
+                raise CostsError(
+                    "With named actions, budget.use says what each action uses, as in "
+                    f'use = {{ {self.actions[0]} = "price" }}.'
+                )
+            check_table(use, "budget.use", self.actions)
 
 
 def as_costs(costs: Any) -> Costs:

@@ -5,8 +5,8 @@ probability and conditional mean from the distribution, so a piecewise linear fo
 exactly, however rare its large values. A nonlinear one is also cut at many quantiles.
 """
 
-from collections.abc import Mapping
-from functools import cached_property
+from collections.abc import Callable, Mapping
+from functools import cached_property, partial
 
 import numpy as np
 from scipy.special import ndtr
@@ -15,13 +15,18 @@ from prudent.decisions.breakpoints import breakpoints
 from prudent.decisions.formula import CONSTANT, NONLINEAR, OUTCOME, QUANTITY, Formula
 from prudent.distributions import Distribution, Mixture
 from prudent.distributions.lattice import Lattice
-from prudent.numerics.arrays import Floats, Ints
+from prudent.numerics.arrays import Floats, Ints, row_blocks
+from prudent.runtime.parallel import run_tasks
 
 # Cuts on both sides of a kink, in units of the outcome's scale, follow a cusp or a far tail.
 # A search for a quantity integrates dozens of times, so it uses fewer.
 _GRADED = np.outer([-1, 1], 2.0 ** np.arange(-8, 8)).reshape(-1, 1, 1)
 _GRADED_IN_SEARCH = np.outer([-1, 1], 4.0 ** np.arange(-4, 1)).reshape(-1, 1, 1)
+_NEAR = np.r_[0, np.outer([-1, 1], 2.0 ** np.arange(-7, -1)).ravel()].reshape(-1, 1, 1)
+_NEAR_COUNTS = np.arange(-3.0, 4).reshape(-1, 1, 1)
 _QUANTILES = 27
+# Blocks of this width keep a row's hundred or so points in the processor's cache.
+BLOCK_WIDTH = 256
 _NEGLIGIBLE = 1e-12  # a probability below which an undefined cost is ignored
 
 
@@ -62,6 +67,31 @@ class Expectation:
         """A quicker estimate of the same, which ignores the formula's kinks."""
         mass, means = self.cells[:, 0], self.cells[:, 1]
         return np.array([self._total(formula, {QUANTITY: q}, mass, means) for q in quantities])
+
+    def uniform_cells(
+        self, formula: Formula, variables: dict[str, Floats], finer: Formula | None = None
+    ) -> tuple[Floats, Floats, Floats]:
+        """The formula's value as a mixture of uniforms: mass, low and high, each (rows, cells).
+
+        The cells are narrow around the kinks of `finer`.
+        """
+        edges = self._edges(formula, [variables])[0]
+        if finer:
+            spread = self.centre, self.scale, self.quantiles
+            kinks = breakpoints(finer, OUTCOME, self.columns, variables, *spread)
+            near = np.floor(kinks) + _NEAR_COUNTS if self.is_lattice else kinks + _NEAR * self.scale
+            edges = np.sort(np.vstack([edges, *near]), axis=0)
+        mass, *nodes = self._cut(self._tails(edges, with_excess=True), self._at_knots)
+        one, other = (formula(self.columns, outcome=each.T, **variables) for each in nodes)
+        with np.errstate(all="ignore"):
+            # Gauss–Legendre nodes lie 1/√3 of the way from the centre to the ends.
+            centre, radius = (one + other) / 2, np.abs(one - other) * (3**0.5 / 2)
+            ends = (
+                np.broadcast_to(end, mass.T.shape).T for end in (centre - radius, centre + radius)
+            )
+            low, high = ends
+            ignored = ~np.isfinite(low + high) & (mass <= _NEGLIGIBLE)
+        return np.where(ignored, 0, mass), np.where(ignored, 0, low), np.where(ignored, 0, high)
 
     def quantiles(self) -> Floats:
         """Points throughout every component, out to one in a billion, shape (points, rows)."""
@@ -159,6 +189,25 @@ class Expectation:
                 return total
             # A formula need not be defined where the probability is negligible.
             return np.where(np.isfinite(values) | (mass > _NEGLIGIBLE), mass * values, 0).sum(1)
+
+
+def in_blocks(
+    function: Callable[[Expectation, Formula, Floats | None], Floats],
+    formula: Formula,
+    belief: Distribution,
+    columns: Mapping[str, Floats],
+    quantities: Floats | None,
+) -> Floats:
+    """A functional of a formula, such as its mean, for each option: shape (options, rows)."""
+
+    def over(block: slice) -> Floats:
+        options = None if quantities is None else quantities[:, block]
+        return function(Expectation(belief, columns)[block], formula, options)
+
+    if not len(belief):
+        return np.empty((1 if quantities is None else len(quantities), 0))
+    blocks = row_blocks(len(belief), BLOCK_WIDTH)
+    return np.hstack(run_tasks([partial(over, block) for block in blocks]))
 
 
 def _components(belief: Distribution) -> tuple[Floats, list[Distribution]]:

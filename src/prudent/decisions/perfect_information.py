@@ -8,8 +8,8 @@ from prudent.decisions.expectation import Expectation
 from prudent.decisions.formula import Formula, Step
 from prudent.decisions.quantities import best_quantities
 from prudent.decisions.rows import read_columns
-from prudent.decisions.statement import Quantity
-from prudent.distributions import Distribution, PointMass
+from prudent.decisions.sections import Quantity
+from prudent.distributions import Distribution, PointMass, as_distribution
 from prudent.numerics.arrays import Floats, Table, row_blocks
 from prudent.outcomes import outcome_of
 
@@ -19,9 +19,12 @@ def perfect_information_value(
 ) -> Floats:
     """How much each row's expected cost would fall if its outcome were known, shape (rows,).
 
-    No test is worth more. Limits and surcharges are left out. The arguments are those of `decide`.
+    No test is worth more. Limits, surcharges, risk and a budget are left out. The arguments are
+    those of `decide`.
     """
+    belief = as_distribution(belief)
     costs = suited(costs, belief)
+    costs = costs.without("risk", "budget") if costs.risk or costs.budget else costs
     columns = read_columns(costs.inputs, data, len(belief))
     if costs.quantity:
         now = best_quantities(belief, costs.quantity, columns, data)[1]

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import pandas as pd
 
-from prudent.distributions import Distribution
+from prudent.distributions import Distribution, as_distribution
 from prudent.errors import PrudentError
 from prudent.outcomes import outcome_of
 
@@ -30,6 +30,7 @@ def prediction_table(
     above : sequence of float
         Values whose chance of being exceeded is wanted.
     """
+    belief = as_distribution(belief)
     for level in (interval, *quantiles):
         if not 0 < level < 1:
             raise PrudentError(f"An interval or quantile lies between 0 and 1: 0.9, not {level}.")

@@ -1,5 +1,6 @@
-"""Reads class probabilities from the columns of a table."""
+"""Reads class probabilities, or quantiles, from the columns of a table."""
 
+import re
 from collections.abc import Iterable
 
 import numpy as np
@@ -7,7 +8,7 @@ import numpy as np
 from prudent.decisions.base_rates import Rates, read_rates
 from prudent.decisions.costs import Costs
 from prudent.decisions.rows import read_columns, require
-from prudent.distributions import Categorical
+from prudent.distributions import Categorical, QuantileTable
 from prudent.errors import TableError, suggest
 from prudent.numerics.arrays import Table
 from prudent.tables.frames import as_frame
@@ -56,6 +57,40 @@ def read_probabilities(
     require(near_one, problem, frame)
     rates = None if trained is None else read_rates(trained, np.array(labels), None)
     return Categorical(probabilities / total[:, None], labels, rates)
+
+
+def read_quantiles(data: Table) -> QuantileTable:
+    """The belief that a table states in two or more columns named `q_<level>`, such as `q_0.9`.
+
+    A row whose quantiles cross has them sorted, and its status says so.
+    """
+    frame = as_frame(data)
+    levels = quantile_columns(frame.columns)
+    columns = read_columns(list(levels.values()), frame, len(frame), "the quantiles")
+    values = np.column_stack(list(columns.values()))
+    crossed = (np.diff(values) < 0).any(axis=1)
+    status = np.where(crossed, "its quantiles crossed, and were sorted", "ok")
+    return QuantileTable(list(levels), np.sort(values)).with_status(status)
+
+
+def quantile_columns(names: Iterable[str]) -> dict[float, str]:
+    """The names of the columns of quantiles, by increasing level."""
+    levels: dict[float, str] = {}
+    for name in names:
+        if not (found := re.fullmatch(r"q_([0-9]*[.,]?[0-9]+(e-[0-9]+)?)", name.strip().lower())):
+            continue
+        if not 0 < (level := float(found[1].replace(",", "."))) < 1:
+            raise TableError(
+                f"The level of {name!r} should be between 0 and 1, as in q_0.9. Rename the column."
+            )
+        if levels.setdefault(level, name) != name:
+            raise TableError(f"{levels[level]!r} and {name!r} are one quantile. Remove one.")
+    if len(levels) < 2:
+        raise TableError(
+            f"The table needs two or more columns of quantiles, and has {len(levels)}. Name them "
+            "by level, as in q_0.1, q_0.5 and q_0.9."
+        )
+    return dict(sorted(levels.items()))
 
 
 def prefixed_columns(names: Iterable[str], prefix: str) -> dict[str, str]:

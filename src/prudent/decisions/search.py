@@ -11,6 +11,8 @@ from prudent.decisions.allowed import Allowed
 from prudent.decisions.breakpoints import breakpoints, tail_points
 from prudent.decisions.expectation import Expectation
 from prudent.decisions.formula import COMPARISONS, NONLINEAR, OUTCOME, QUANTITY, Formula
+from prudent.decisions.risk import tail_means
+from prudent.decisions.sections import Risk
 from prudent.numerics.arrays import Bools, Floats, Ints
 
 _GOLDEN = (3 - 5**0.5) / 2
@@ -24,15 +26,20 @@ class _Problem:
     loss: Formula
     expectation: Expectation
     allowed: Allowed
+    risk: Risk | None
 
     def __getitem__(self, rows: Ints) -> "_Problem":
         if len(rows) == len(self.allowed.low):
             return self
-        return _Problem(self.loss, self.expectation[rows], self.allowed[rows])
+        return _Problem(self.loss, self.expectation[rows], self.allowed[rows], self.risk)
 
     def cost(self, quantities: Floats, approximate: bool = False) -> Floats:
         expect = self.expectation.approximate if approximate else self.expectation
         cost = expect(self.loss, quantities)
+        if self.risk:
+            tail = tail_means(self.risk.tail, self.expectation, self.loss, quantities, approximate)
+            with np.errstate(invalid="ignore"):
+                cost = self.risk.mix(cost, tail)
         return np.where(np.isnan(cost), np.inf, cost)
 
     def kinks(self, outcome: Floats) -> Floats:
@@ -42,9 +49,11 @@ class _Problem:
         return breakpoints(self.loss, QUANTITY, given.columns, {OUTCOME: outcome}, *spread)
 
 
-def least_loss(loss: Formula, expectation: Expectation, allowed: Allowed) -> tuple[Floats, Floats]:
-    """Each row's best quantity, infinite if the loss is unbounded below, and its expected loss."""
-    problem = _Problem(loss, expectation, allowed)
+def least_loss(
+    loss: Formula, expectation: Expectation, allowed: Allowed, risk: Risk | None = None
+) -> tuple[Floats, Floats]:
+    """Each row's best quantity, infinite if the loss is unbounded below, and its objective."""
+    problem = _Problem(loss, expectation, allowed, risk)
     candidates = _candidates(problem)
     # Linear pieces are as quick to integrate exactly, and an approximation can miss a jump.
     approximate = loss.linearity(OUTCOME) == NONLINEAR and not any(map(loss.uses, COMPARISONS))
@@ -205,7 +214,7 @@ def _brent(
 
 def _kinked_at_integers(problem: _Problem) -> Bools:
     """The rows whose expected loss has kinks only at integers, as is common for counts."""
-    rows = (problem.allowed.step == 0) & problem.expectation.is_lattice
+    rows = (problem.allowed.step == 0) & (problem.expectation.is_lattice and not problem.risk)
     if rows.any():
         centre = problem.expectation.centre
         kinks = np.concatenate([problem.kinks(centre), problem.kinks(centre + 1)])

@@ -3,8 +3,6 @@
 import math
 import sys
 from collections.abc import Collection, Mapping
-from dataclasses import dataclass, field
-from fractions import Fraction
 from numbers import Integral, Real
 from typing import Any, TypeAlias, cast
 
@@ -13,6 +11,7 @@ import pandas as pd
 
 from prudent.decisions.formula import OUTCOME, QUANTITY, Formula
 from prudent.decisions.parser import parse
+from prudent.decisions.sections import Action, Budget, Quantity, Risk
 from prudent.errors import CostsError, suggest
 
 Value: TypeAlias = int | float | str
@@ -29,43 +28,8 @@ _LOSSES = {
     "pinball": ("level", f"max(({{0}}) * -{_ERROR}, (1 - ({{0}})) * {_ERROR})"),
     "band": ("tolerance", f"abs{_ERROR} > ({{0}})"),
 }
+LIMITS = ("max_count", "max_share", "min_count", "min_share")
 _SETTINGS = {setting: name for name, (setting, _) in _LOSSES.items() if setting}
-
-
-@dataclass(frozen=True)
-class Action:
-    """A named action. Its cost is one formula, or one for each class."""
-
-    name: str
-    cost: Formula | dict[str, Formula]
-    max_count: int | None = None
-    max_share: float | None = None
-    surcharge: float = 0.0
-
-    @property
-    def formulas(self) -> list[Formula]:
-        return list(self.cost.values()) if isinstance(self.cost, dict) else [self.cost]
-
-    def slots(self, rows: int) -> int | None:
-        """This action's capacity among this many rows, or None if there is no limit."""
-        if self.max_share is None:
-            return self.max_count
-        # In floating point, 0.29 of 100 rows would round down to 28.
-        share = math.floor(Fraction(self.max_share).limit_denominator(10**9) * rows)
-        return share if self.max_count is None else min(share, self.max_count)
-
-
-@dataclass(frozen=True)
-class Quantity:
-    """A numeric action. `slopes` are the costs of a unit short and over, if that is the loss."""
-
-    loss: Formula
-    slopes: tuple[Formula, Formula] | None = None
-    bounds: dict[str, Formula] = field(default_factory=dict)
-
-    @property
-    def formulas(self) -> list[Formula]:
-        return [self.loss, *self.bounds.values()]
 
 
 def to_builtins(value: Any, where: str = "") -> Any:
@@ -114,9 +78,27 @@ def action_entries(statement: dict[str, Any]) -> dict[str, dict[str, Any]]:
     return statement.get("actions", {}) | ({"reject": reject} if isinstance(reject, dict) else {})
 
 
-def read_quantity(entry: Any) -> Quantity:
+def read_risk(entry: Any) -> Risk:
+    if len(check_table(entry, "risk", ("tail", "weight"))) < 2:
+        raise CostsError("[risk] needs both tail and weight, such as tail = 0.05 and weight = 0.5.")
+    if not check_number(entry["tail"], "risk.tail", 0, 1):
+        raise CostsError("risk.tail should be above 0, such as 0.05 for the worst twentieth.")
+    return Risk(float(entry["tail"]), check_number(entry["weight"], "risk.weight", 0, 1))
+
+
+def read_budget(entry: Any) -> Budget:
+    if len(check_table(entry, "budget", ("use", "max"))) < 2:
+        raise CostsError('[budget] needs both use and max: use = "price * quantity", max = 5000.')
+    use, most = entry["use"], check_number(entry["max"], "budget.max")
+    if isinstance(use, dict):
+        return Budget({name: _formula(use[name], f"budget.use.{name}") for name in use}, most)
+    return Budget(_formula(use, "budget.use", (QUANTITY,)), most)
+
+
+def read_quantity(entry: Any, risk: Risk | None, budgeted: bool) -> Quantity:
     keys = ("under", "over", "cost", "loss", *_SETTINGS, "min", "max", "step")
-    entry = check_table(entry, "quantity", keys)
+    # Under a budget, a negative quantity would earn something to spend on other rows.
+    entry = ({"min": 0} if budgeted else {}) | check_table(entry, "quantity", keys)
     ways = [bool({"under", "over"} & entry.keys()), "cost" in entry, "loss" in entry]
     if sum(ways) != 1 or ("under" in entry) != ("over" in entry):
         raise CostsError(
@@ -145,7 +127,7 @@ def read_quantity(entry: Any) -> Quantity:
         slopes = (_formula(1, ""), _formula(1, ""))
     if "level" in entry:
         slopes = (stated["level"], _formula(f"1 - {entry['level']}", "quantity.level"))
-    return Quantity(loss, slopes, bounds)
+    return Quantity(loss, slopes, bounds, risk)
 
 
 def check_table(value: Any, where: str, keys: Collection[str] | None = None) -> dict[str, Any]:
@@ -173,11 +155,19 @@ def _action(name: str, entry: Any, where: str) -> Action:
             f"{where} has no cost{f', only {found[0]!r}' if found else ''}. "
             f"Under [{where}], write cost = 20 or cost = {{ good = 0, bad = 5 }}."
         )
-    check_table(entry, where, ("cost", "max_count", "max_share", "surcharge"))
-    cost = entry["cost"]
-    count, share = entry.get("max_count"), entry.get("max_share")
-    if count is not None and check_number(count, f"{where}.max_count", 0) % 1:
-        raise CostsError(f"{where}.max_count should be a whole number. A share is max_share.")
+    check_table(entry, where, ("cost", *LIMITS, "surcharge"))
+    cost, limits = entry["cost"], dict[str, Any]()
+    for end in "min", "max":
+        count, share = f"{end}_count", f"{end}_share"
+        if count in entry:
+            if check_number(entry[count], f"{where}.{count}", 0) % 1:
+                raise CostsError(f"{where}.{count} should be a whole number. A share is {share}.")
+            limits[count] = int(entry[count])
+        if share in entry:
+            limits[share] = check_number(entry[share], f"{where}.{share}", 0, 1)
+    for kind in "count", "share":
+        if limits.get(f"min_{kind}", 0) > limits.get(f"max_{kind}", math.inf):
+            raise CostsError(f"{where}.min_{kind} is above its max_{kind}. Change one of them.")
     if cost == {}:
         raise CostsError(f"{where}.cost is empty. Give a cost for each class.")
     return Action(
@@ -185,9 +175,8 @@ def _action(name: str, entry: Any, where: str) -> Action:
         {label: _formula(value, f"{where}.cost.{label}") for label, value in cost.items()}
         if isinstance(cost, dict)
         else _formula(cost, f"{where}.cost", (OUTCOME,)),
-        None if count is None else int(count),
-        None if share is None else check_number(share, f"{where}.max_share", 0, 1),
-        check_number(entry.get("surcharge", 0), f"{where}.surcharge"),
+        surcharge=check_number(entry.get("surcharge", 0), f"{where}.surcharge"),
+        **limits,
     )
 
 

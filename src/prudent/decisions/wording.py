@@ -3,7 +3,8 @@
 from collections.abc import Iterator
 from typing import Any
 
-from prudent.decisions.statement import Action, Quantity, Statement, action_entries, to_builtins
+from prudent.decisions.sections import Action, Budget, Quantity, Risk
+from prudent.decisions.statement import Statement, action_entries, to_builtins
 from prudent.phrases import listed
 
 
@@ -16,6 +17,24 @@ def describe(
     for action in actions:
         sentences += _action(action)
     sentences += [f"Measuring {name} first costs {price:g}." for name, price in tests.items()]
+    return sentences
+
+
+def describe_aims(risk: Risk | None, budget: Budget | None) -> list[str]:
+    sentences = []
+    if risk:
+        sentences.append(
+            f"Each row's choice puts {100 * risk.weight:g}% of the weight on the mean of its worst "
+            f"{100 * risk.tail:g}% of costs, and the rest on its mean cost."
+        )
+    if budget:
+        use = budget.use
+        uses = (
+            listed([f"{each.text} for '{name}'" for name, each in use.items()])
+            if isinstance(use, dict)
+            else use.text
+        )
+        sentences.append(f"The rows share a budget of {budget.most:,.10g}; each uses {uses}.")
     return sentences
 
 
@@ -59,6 +78,10 @@ def _action(action: Action) -> list[str]:
         sentences.append(f"At most {100 * action.max_share:g}% of the rows may get {name}.")
     if action.max_count is not None:
         sentences.append(f"At most {action.max_count:,} of the rows may get {name}.")
+    if action.min_share:
+        sentences.append(f"At least {100 * action.min_share:g}% of the rows must get {name}.")
+    if action.min_count:
+        sentences.append(f"At least {action.min_count:,} of the rows must get {name}.")
     if action.surcharge:
         sentences.append(
             f"A surcharge of {action.surcharge:g} on {name} steers the choice but is not counted."

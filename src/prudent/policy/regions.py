@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from prudent.decisions import Costs, decide, expected_costs
+from prudent.decisions import Costs, allocate, allocation_table, objectives
 from prudent.distributions import Distribution
 from prudent.errors import PrudentError
 from prudent.models.predictive import predict_dist
@@ -109,14 +109,18 @@ def decision_regions(
         else:
             typical[name] = float(np.nanmedian(as_numbers(cells)))
             notes.append(f"{name} is held at its median, {typical[name]:g}.")
-    surcharged = expected_costs(predict(grid), costs, grid.assign(**typical)) + costs.surcharges
-    if costs.limits(len(frame)):
+    table = _priced_table(predict(grid), costs, grid.assign(**typical))
+    surcharged = table[:, : len(costs.actions)] + costs.surcharges
+    if costs.coupled:
         # A grid is not a queue of cases, so a limit acts through what a slot is worth on the rows.
-        share = len(frame) / len(truth)
-        limits = {name: int(count * share) for name, count in costs.limits(len(truth)).items()}
-        slots = decide(predict(frame), costs.with_limits(limits), frame).attrs["slot_values"]
-        surcharged += [slots.get(action, 0.0) for action in costs.actions]
-        notes.append("A limited action is charged what one more slot of it is worth.")
+        rows = _priced_table(predict(frame), costs, frame)
+        allocation = allocate(lambda: [rows], len(frame), costs.scaled(len(frame), len(truth)))
+        surcharged += [allocation.slot_values.get(action, 0.0) for action in costs.actions]
+        if allocation.slot_values:
+            notes.append("A limited action is charged what one more slot of it is worth.")
+        if allocation.budget_price:
+            surcharged += allocation.budget_price * table[:, len(costs.actions) :]
+            notes.append("An action is charged the budget's price for what it uses.")
     constant = [action.name for action in costs.named if not isinstance(action.cost, dict)]
     return Regions(
         columns=(first, second),
@@ -131,6 +135,10 @@ def decision_regions(
         codes=codes[complete & (codes >= 0)],
         notes=tuple(notes),
     )
+
+
+def _priced_table(belief: Distribution, costs: Costs, data: Table) -> Floats:
+    return allocation_table(objectives(belief, costs, data)[1], costs, data)
 
 
 def span(values: Floats, steps: int) -> Floats:

@@ -9,12 +9,12 @@ import pandas as pd
 from prudent.data import Spill
 from prudent.data.sampling import sample_table
 from prudent.data.scan import Scan, Typing
-from prudent.decisions import Allocation, Costs, allocate, decide, expected_costs
+from prudent.decisions import Allocation, Costs, allocate, allocation_table, decide, objectives
 from prudent.decisions.base_rates import Rates, shift_base_rate
+from prudent.decisions.budget_quantities import BudgetRows, share_budget
 from prudent.decisions.choices import suited
 from prudent.decisions.prevalence import estimate_base_rate
 from prudent.distributions import Distribution
-from prudent.numerics.arrays import Floats
 from prudent.outcomes import outcome_of
 from prudent.policy.policy import Policy
 from prudent.tables.notes import gathering
@@ -60,13 +60,17 @@ class Decider:
             return self.policy.decide(frame, self.base_rate, allocation=allocation)
         return decide(belief, self.policy.costs, frame, allocation=allocation)
 
-    def price(self, cells: pd.DataFrame, _: Any) -> tuple[Floats, Distribution | None]:
-        """The expected costs, and the belief if it is small and spares the model a second run."""
-        frame, costs = self.typing(cells), self.policy.costs
+    def price(self, cells: pd.DataFrame, _: Any) -> tuple[Any, Distribution | None]:
+        """What an allocation needs of a batch, and the belief if that spares the model a run."""
+        frame = self.typing(cells)
         belief = self.policy.predict_dist(frame, self.base_rate)
+        costs = suited(self.policy.costs, belief)
+        if costs.quantity:
+            return BudgetRows.of(belief, costs, frame), belief
         tested = isinstance(self.policy, Policy) and costs.tests
+        # A distribution of numbers is much larger than the costs that it gives.
         kept = None if tested or outcome_of(belief).labels is None else belief
-        return expected_costs(belief, costs, frame), kept
+        return allocation_table(objectives(belief, costs, frame)[1], costs, frame), kept
 
     def at_estimated_rate(self, scan: Scan) -> tuple["Decider", list[str]]:
         sample = sample_table(scan, max(10_000, _ESTIMATE_CELLS // len(scan.names)), seed=0)
@@ -86,7 +90,14 @@ class Priced:
             rows += len(expected)
         # Stated beliefs show only now what the classes are.
         costs = decider.policy.costs if belief is None else suited(decider.policy.costs, belief)
-        self.allocation: Allocation = allocate(lambda: (each for each, _ in spill), rows, costs)
+        self.allocation = (
+            share_budget(self._tables, rows, costs.budget)
+            if costs.budget and costs.quantity
+            else allocate(self._tables, rows, costs)
+        )
+
+    def _tables(self) -> Iterator[Any]:
+        return (table for table, _ in self._spill)
 
     def batches(self) -> Iterator[tuple[Allocation, Distribution | None]]:
         """Each batch's part of the allocation, and its belief if that was kept."""

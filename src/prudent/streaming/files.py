@@ -1,8 +1,6 @@
 """Predicts, decides and evaluates on tables larger than memory, a batch at a time."""
 
-from collections import Counter
 from collections.abc import Callable, Collection, Iterable, Sequence
-from dataclasses import dataclass, field
 from functools import partial
 from typing import TYPE_CHECKING, Any
 
@@ -10,58 +8,28 @@ import pandas as pd
 
 from prudent.data import Spill
 from prudent.data.scan import Scan, Typing, as_source
-from prudent.decisions import Costs, prediction_table
+from prudent.decisions import Allocation, Costs, prediction_table
 from prudent.decisions.base_rates import Rates
+from prudent.decisions.costs import as_costs
+from prudent.decisions.probabilities import (
+    prefixed_columns,
+    quantile_columns,
+    read_probabilities,
+    read_quantiles,
+)
 from prudent.distributions import Distribution
 from prudent.errors import PrudentError
 from prudent.models.predictive import predict_dist
 from prudent.outcomes import outcome_of_model
 from prudent.policy.policy import Policy
 from prudent.streaming.choices import Decider, Priced, Stated
+from prudent.streaming.tally import Tally
 from prudent.tables import Column, Schema
 from prudent.tables.frames import as_frame, find_column, match_column
 from prudent.tables.writing import Appender, Destination, appending
 
 if TYPE_CHECKING:
     from prudent.evaluation.verdict import Verdict
-
-_MAX_STATUSES = 100
-
-
-@dataclass
-class Tally:
-    """Counts of the rows that were written.
-
-    Attributes
-    ----------
-    rows : int
-    actions, statuses : dict
-        How many rows got each. Past 100 different statuses, the rest count as "other".
-    expected_cost : float or None
-        The mean over the rows, if they were decided.
-    slot_values : dict
-        For each limited action, what one more slot would save.
-    notes : list of str
-    """
-
-    rows: int = 0
-    actions: Counter[Any] = field(default_factory=Counter)
-    statuses: Counter[str] = field(default_factory=Counter)
-    expected_cost: float | None = None
-    slot_values: dict[str, float] = field(default_factory=dict)
-    notes: list[str] = field(default_factory=list)
-
-    def add(self, results: pd.DataFrame) -> None:
-        """Count one more batch."""
-        self.rows += len(results)
-        if "expected_cost" in results:
-            mean = self.expected_cost or 0.0
-            self.expected_cost = mean + float((results["expected_cost"] - mean).sum()) / self.rows
-        if "action" in results:
-            self.actions.update(results["action"].value_counts().to_dict())
-        for status, count in results["status"].value_counts().to_dict().items():
-            listed = status in self.statuses or len(self.statuses) < _MAX_STATUSES
-            self.statuses[status if listed or status == "ok" else "other"] += count
 
 
 def predict_file(
@@ -149,6 +117,36 @@ def decide_beliefs(
     return _decide(scan, decider, output, verbatim, estimate_base_rate)
 
 
+def decide_probabilities(
+    source: Any,
+    costs: Costs | None,
+    output: Destination,
+    *,
+    trained: Rates | None = None,
+    **options: Any,
+) -> Tally:
+    """As `decide_file` with its `options`, for a table that `read_probabilities` reads."""
+    source, costs = as_source(source), as_costs(costs)
+    read = partial(read_probabilities, costs=costs, trained=trained)
+    columns = prefixed_columns(source.names, "p_").values()
+    return decide_beliefs(read, costs, source, output, columns=columns, **options)
+
+
+def decide_quantiles(
+    source: Any, costs: Costs | None, output: Destination, **options: Any
+) -> Tally:
+    """As `decide_file` with its `options`, for a table that `read_quantiles` reads."""
+    levels = quantile_columns((source := as_source(source)).names)
+    tally = decide_beliefs(
+        read_quantiles, as_costs(costs), source, output, columns=levels.values(), **options
+    )
+    tally.notes.append(
+        f"The table says nothing below the level {min(levels):g} or above {max(levels):g}, so "
+        "the tails are taken to be exponential."
+    )
+    return tally
+
+
 def evaluate_file(
     model: Any, source: Any, target: str, costs: Costs | None = None, **options: Any
 ) -> "Verdict":
@@ -195,12 +193,21 @@ def decide_partitions(policy: Policy, data: Any, *, base_rate: Rates | None = No
 
     If the costs limit an action, expected costs are computed now, so that it holds over all rows.
     """
-    scan, allocation = Scan(data), None
+    scan = Scan(data)
+    policy = policy if isinstance(policy, Policy) else Policy(policy)
     decider = Decider(as_frame, policy, base_rate)
-    if policy.costs.limits(1):
+    if policy.costs.coupled:
         with Spill[Any]() as spill:
             allocation = Priced(scan, decider, spill).allocation
-    return scan.lazily(decider, allocation)
+        # The result's columns are found from the first row, which alone might break a floor.
+        return scan.lazily(partial(_with_share, decider, allocation[:1]), allocation)
+    return scan.lazily(decider, None)
+
+
+def _with_share(
+    decider: Decider, first: Allocation, cells: pd.DataFrame, share: Allocation | None = None
+) -> pd.DataFrame:
+    return decider(cells, share or first)
 
 
 def _decide(
@@ -212,9 +219,10 @@ def _decide(
     with appending(scan.data, output, verbatim=verbatim) as writer, Spill[Any]() as spill:
         if estimate:
             decider, tally.notes = decider.at_estimated_rate(scan)
-        if decider.policy.costs.limits(1):
+        if decider.policy.costs.coupled:
             priced = Priced(scan, decider, spill)
             settled, tally.slot_values = priced.batches(), priced.allocation.slot_values
+            tally.budget_price = priced.allocation.budget_price
             tally.notes += priced.allocation.notes
         return _write(scan.beside_cells(decider, settled, "Deciding"), writer, tally)
 

@@ -1,0 +1,118 @@
+"""Shares a budget among the rows' quantities, as in the multi-item newsvendor problem."""
+
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass
+from functools import partial
+
+import numpy as np
+import pandas as pd
+
+from prudent.decisions.allowed import Allowed
+from prudent.decisions.budget import ROUNDS, UNSPENT, Bracket, Plan, budget_note, least_price
+from prudent.decisions.capacity import Allocation
+from prudent.decisions.costs import Costs
+from prudent.decisions.formula import Formula, Step
+from prudent.decisions.quantities import best_quantities, quantity_costs
+from prudent.decisions.rows import read_columns, require_finite
+from prudent.decisions.sections import Budget, Quantity
+from prudent.distributions import Distribution
+from prudent.distributions.lattice import Lattice
+from prudent.numerics.arrays import Floats, Table
+
+_ROUNDING = 1e-12  # the share of the budget kept back, so that no order of adding up exceeds it
+_PARTS = np.linspace(0, 1, 2**14 + 1)  # of the step that the row on the margin cannot take whole
+
+
+@dataclass(frozen=True)
+class BudgetRows:
+    """Rows that choose a quantity under a budget. `index` has no columns, and names the rows."""
+
+    belief: Distribution
+    quantity: Quantity
+    use: Formula
+    columns: Mapping[str, Floats]
+    index: pd.DataFrame | None
+
+    @classmethod
+    def of(cls, belief: Distribution, costs: Costs, frame: Table) -> "BudgetRows":
+        assert costs.quantity
+        assert costs.budget
+        columns = read_columns(costs.inputs, frame, len(belief))
+        index = None if frame is None else frame.iloc[:, :0]
+        return cls(belief, costs.quantity, costs.budget.formulas[0], columns, index)
+
+    def __len__(self) -> int:
+        return len(self.belief)
+
+    def at_price(self, price: float, settled: Floats) -> tuple[Floats, Floats]:
+        """Each row's quantity, unless it is `settled` already, and what that uses."""
+        charge = Formula(self.use.text, (*self.use.steps, Step("number", price), Step("*")))
+        best = best_quantities(self.belief, self.quantity, self.columns, self.index, charge)[0]
+        chosen = np.where(np.isnan(settled), best, settled)
+        use = self.use(self.columns, quantity=chosen)
+        return chosen, require_finite(use, "The use of the budget", self.index)
+
+    def part_way(self, row: int, start: float, end: float, most: float) -> tuple[float, float]:
+        """A row's quantity moved towards `end` until it uses `most`, if that pays; and its use."""
+        belief, columns = self.belief[row], {k: v[[row]] for k, v in self.columns.items()}
+        options = start + _PARTS * (end - start)
+        if isinstance(belief, Lattice) and start % 1 == end % 1 == 0:
+            options = np.rint(options)
+        options = Allowed.from_bounds(self.quantity.bounds, columns, 1, None).nearest(options)
+        uses = self.use(columns, quantity=options)
+        furthest = max(np.flatnonzero(uses <= most), default=0)
+        now, then = (
+            quantity_costs(belief, self.quantity, columns, options[[at]]) for at in (0, furthest)
+        )
+        mix = self.quantity.risk.mix if self.quantity.risk else lambda mean, _: mean
+        at = furthest if mix(*then) < mix(*now) else 0
+        return options[at], uses[at]
+
+
+def share_budget(
+    batches: Callable[[], Iterable[BudgetRows]], rows: int, budget: Budget
+) -> Allocation:
+    """Every row's quantity. Each call of `batches` reads the rows afresh, some 30 times in all."""
+    settled, prices = np.full(rows, np.nan), list[float]()
+    for _ in range(ROUNDS):
+        plan = partial(_plan, batches, settled)
+        bracket = least_price(plan, budget.most, prices)
+        prices.append(bracket.high)
+        best = (
+            _with_ties(batches, bracket, settled, budget.most) if bracket.high else bracket.within
+        )
+        if not bracket.high or budget.most - best.used <= UNSPENT * abs(budget.most):
+            break
+    return Allocation(best.chosen, {}, [budget_note(budget, best, prices[0])], prices[0], best.used)
+
+
+def _plan(batches: Callable[[], Iterable[BudgetRows]], settled: Floats, price: float) -> Plan:
+    chosen, use, start = np.empty(len(settled)), np.empty(len(settled)), 0
+    for batch in batches():
+        place = slice(start, start := start + len(batch))
+        chosen[place], use[place] = batch.at_price(price, settled[place])
+    return Plan(chosen, use)
+
+
+def _with_ties(
+    batches: Callable[[], Iterable[BudgetRows]], bracket: Bracket, settled: Floats, most: float
+) -> Plan:
+    """The earliest rows take their quantities at the lower price, and the next goes part way.
+
+    That row, and any other that is then too large to fit, is `settled`, in place.
+    """
+    within, beyond = bracket.within, bracket.beyond
+    left = max(most - within.used - _ROUNDING * abs(most), 0)
+    extra = beyond.use - within.use
+    fits = np.logical_and.accumulate(extra.cumsum() <= left)
+    chosen, use = np.where(fits, [beyond.chosen, beyond.use], [within.chosen, within.use])
+    row, start = int(fits.argmin()), 0
+    allowance = use[row] + left - extra[fits].sum()
+    for batch in batches():
+        if start <= row < start + len(batch) and not fits[row]:
+            ends = chosen[row], beyond.chosen[row]
+            chosen[row], use[row] = batch.part_way(row - start, *ends, allowance)
+        start += len(batch)
+    done = ~fits & (extra > allowance - use[row])
+    settled[done] = chosen[done]
+    return Plan(chosen, use)
