@@ -4,11 +4,12 @@ import numba
 import numpy as np
 
 from prudent.numerics.arrays import Floats
+from prudent.numerics.compiled import compiled
 
 EDGE, BELOW, ABOVE, EXCESS = range(4)
 
 
-@numba.njit(cache=True, nogil=True, error_model="numpy")
+@compiled(error_model="numpy")
 def cut(first: Floats, second: Floats, mean: Floats, scale: Floats) -> Floats:
     """Merge two sorted sets of edges, and describe the cells between and beyond them.
 
