@@ -23,6 +23,7 @@ from prudent.distributions import Distribution
 from prudent.errors import CostsError, PrudentError, suggest, warn
 from prudent.models.base import Model
 from prudent.models.predictive import inputs_for, predict_dist
+from prudent.notebook import Displayed, Listing
 from prudent.numerics.arrays import Table
 from prudent.outcomes import outcome_of
 from prudent.policy.measurements import Measurements
@@ -32,7 +33,7 @@ from prudent.tables.frames import as_frame, match_column
 
 
 @dataclass(init=False)
-class Policy:
+class Policy(Displayed):
     """Decides rows with a fitted model and stated costs. `prudent.save` keeps both.
 
     Parameters
@@ -138,6 +139,10 @@ class Policy:
             for name, values in {**tests, "perfect_information_value": most}.items():
                 result.insert(result.shape[1] - 1, name, values)
         return result
+
+    def _display(self) -> list[str | Listing]:
+        model = self.model._display() if isinstance(self.model, Model) else [repr(self.model)]
+        return [Listing("The policy's costs", {"": self.costs.describe()}), *model]
 
     def _beliefs(self, data: Table, base_rate: Any) -> tuple[Distribution, list[Imputations]]:
         predict = partial(self._predict, base_rate)
