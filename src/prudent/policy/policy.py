@@ -26,6 +26,7 @@ from prudent.models.predictive import inputs_for, predict_dist
 from prudent.notebook import Displayed, Listing
 from prudent.numerics.arrays import Table
 from prudent.outcomes import outcome_of
+from prudent.policy.held_out import HeldOutSample
 from prudent.policy.measurements import Measurements
 from prudent.policy.next_test import Imputations, impute, marginal_belief, next_tests
 from prudent.tables import Schema
@@ -47,12 +48,15 @@ class Policy(Displayed):
         are those that a newly fitted model keeps. Up to 2,000 are kept, and saved.
     calibration : Calibration, optional
         For estimating base rates. By default it is learnt from the model's held-out predictions.
+    held_out : HeldOutSample, optional
+        Some of those predictions, which show what the policy does with ordinary rows.
     """
 
     model: Model
     costs: Costs
     measurements: Measurements | None
     calibration: Calibration | None
+    held_out: HeldOutSample | None
 
     def __init__(
         self,
@@ -60,6 +64,8 @@ class Policy(Displayed):
         costs: Costs | None = None,
         measurements: Measurements | Table = None,
         calibration: Calibration | None = None,
+        *,
+        held_out: HeldOutSample | None = None,
     ) -> None:
         from sklearn.utils.validation import check_is_fitted
 
@@ -81,11 +87,14 @@ class Policy(Displayed):
             warn(sentence)
         self.measurements = _measurements(model, measurements) if costs.tests else None
         self.calibration = calibration or _calibration(model)
+        self.held_out = HeldOutSample.of(model, self.costs.columns, held_out)
         self._prices = _prices(costs, self.measurements)
 
     def with_costs(self, costs: Costs) -> "Policy":
         """The same model, and all else that was learnt, under other costs."""
-        return Policy(self.model, costs, self.measurements, self.calibration)
+        return Policy(
+            self.model, costs, self.measurements, self.calibration, held_out=self.held_out
+        )
 
     def predict_dist(self, data: Table, base_rate: Rates | None = None) -> Distribution:
         """The belief that `decide` acts on, one distribution for each row."""
