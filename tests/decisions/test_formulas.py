@@ -180,6 +180,7 @@ def test_a_formula_means_what_it_would_in_python(text):
 @pytest.mark.filterwarnings("error")
 @settings(max_examples=300)
 @given(st.one_of(st.text(), st.lists(st.sampled_from(PIECES)).map(" ".join), WELL_FORMED))
+@pytest.mark.slow
 def test_any_formula_gives_a_result_or_our_error(text):
     for statement in {"actions": {"go": {"cost": text}}}, {"quantity": {"cost": text}}:
         try:

@@ -62,6 +62,7 @@ def test_a_limit_holds_over_the_whole_input(policy, new, tmp_path, ending):
         {"budget": {"use": {"approve": "Amount"}, "max": 90_000}},
     ],
 )
+@pytest.mark.slow
 def test_floors_risk_and_a_budget_hold_over_the_whole_input(policy, new, tmp_path, more):
     actions = policy.costs.statement["actions"] | {"review": {"cost": 900, "min_count": 70}}
     policy = policy.with_costs({"actions": actions, **more})
@@ -177,6 +178,7 @@ def test_progress_counts_every_row(policy, new, tmp_path):
     assert totals == [sum(steps)] == [len(new)]
 
 
+@pytest.mark.slow
 def test_memory_does_not_grow_with_the_rows(policy, new, tmp_path):
     def peak(copies):
         source = in_batches(pd.concat([new] * copies), tmp_path / "in.parquet", rows=1500)

@@ -55,12 +55,12 @@ class BudgetRows:
     def part_way(self, row: int, start: float, end: float, most: float) -> tuple[float, float]:
         """A row's quantity moved towards `end` until it uses `most`, if that pays; and its use."""
         belief, columns = self.belief[row], {k: v[[row]] for k, v in self.columns.items()}
-        options = start + _PARTS * (end - start)
+        options: Floats = start + _PARTS * (end - start)
         if isinstance(belief, Lattice) and start % 1 == end % 1 == 0:
             options = np.rint(options)
         options = Allowed.from_bounds(self.quantity.bounds, columns, 1, None).nearest(options)
         uses = self.use(columns, quantity=options)
-        furthest = max(np.flatnonzero(uses <= most), default=0)
+        furthest = int(np.flatnonzero(uses <= most).max(initial=0))
         now, then = (
             quantity_costs(belief, self.quantity, columns, options[[at]]) for at in (0, furthest)
         )

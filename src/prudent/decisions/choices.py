@@ -109,7 +109,8 @@ def objectives(belief: Distribution, costs: Costs, data: Table) -> tuple[Floats,
 def action_tails(belief: Distribution, costs: Costs, data: Table, expected: Floats) -> Floats:
     """The CVaR of each action's cost, given its mean: both of shape (rows, actions)."""
     assert costs.risk
-    costs, tail = suited(costs, belief), costs.risk.tail
+    tail, belief = costs.risk.tail, as_distribution(belief)
+    costs = suited(costs, belief)
     columns, result = read_columns(costs.inputs, data, len(belief)), expected.T.copy()
     # Naming a class costs 1 with the probability that is its mean cost, and otherwise 0.
     count = len(costs.classes)

@@ -70,7 +70,8 @@ def _equals(cells: pd.Series, text: str, user: str) -> Floats:
     """1 where the cell is this text, matched as labels are; 0 where it is not; NaN for a gap."""
     codes, found = distinct(cells)
     kind, wanted = pd.api.types.infer_dtype(found), [text]
-    if kind == "boolean" and caseless(text) in _TRUTHS:
+    flags = kind == "boolean" or (kind in ("integer", "floating") and set(found) <= {0, 1})
+    if flags and caseless(text) in _TRUTHS:
         # A file's yes and no are read as booleans.
         wanted = Column(text, "boolean").typed(pd.Series(wanted)).tolist()
     elif kind in ("boolean", "datetime", "datetime64", "date"):

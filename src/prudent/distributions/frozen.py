@@ -41,7 +41,7 @@ def as_distribution(belief: Any) -> Distribution:
 
     if isinstance(belief, stats.rv_histogram) or hasattr(belief, "xk"):
         belief = belief()
-    family = getattr(belief, "dist", None)
+    family: Any = getattr(belief, "dist", None)
     if not isinstance(family, stats.rv_continuous | stats.rv_discrete):
         raise PrudentError(
             f"This needs a distribution, not a {type(belief).__name__}. Use predict_dist, wrap "
@@ -63,7 +63,7 @@ def as_distribution(belief: Any) -> Distribution:
             f"SciPy's {family.name} cannot be summed here: a discrete distribution needs a whole "
             "loc and a tail that falls faster than a power. Give its quantiles as a QuantileTable."
         )
-    return (_Discrete if discrete else _Continuous)(family, parameters)
+    return (SciPyDiscrete if discrete else SciPyContinuous)(family, parameters)
 
 
 def _parameters(frozen: Any) -> dict[str, Floats]:
@@ -114,10 +114,10 @@ class _Frozen(Distribution):
         return np.where(level == 0, self._call("support")[0], self._call("ppf", level))
 
     def _kind(self) -> str:
-        return f"scipy.stats.{self.family.name}"
+        return f"{type(self).__name__}({self.family.name})"
 
 
-class _Continuous(_Frozen):
+class SciPyContinuous(_Frozen):
     def _cdf(self, y: Floats) -> Floats:
         return self._call("cdf", y)
 
@@ -125,10 +125,10 @@ class _Continuous(_Frozen):
         return self._call("sf", y)
 
     def _log_density(self, y: Floats) -> Floats:
-        return self._call("logpdf", y)
+        return np.where(np.isinf(y), -np.inf, self._call("logpdf", y))
 
     def _partial_mean(self, threshold: Floats) -> Floats:
-        return self._in_blocks(_Continuous._excess, len(_NODES), threshold)
+        return self._in_blocks(SciPyContinuous._excess, len(_NODES), threshold)
 
     def _excess(self, threshold: Floats) -> Floats:
         """By quadrature of the quantile function over the nearer tail, where it has no kink."""
@@ -144,7 +144,7 @@ class _Continuous(_Frozen):
         return np.where(np.isfinite(mean), excess, np.inf)
 
 
-class _Discrete(_Frozen, Lattice):
+class SciPyDiscrete(_Frozen, Lattice):
     def _cdf(self, y: Floats) -> Floats:
         return self._call("cdf", np.floor(y))
 
