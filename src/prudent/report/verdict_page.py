@@ -79,6 +79,18 @@ def _costs(verdict: Verdict) -> Iterator[Panel]:
             ],
         ),
     )
+    if risk := costs.risk:
+        tail = f"worst {100 * risk.tail:g}%"
+        pairs = {
+            "Mean cost": risk.mean_costs,
+            f"Mean cost of the {tail} of rows": risk.tail_costs,
+            f"Forecast of each row's own {tail}": risk.forecast_tails,
+        }
+        yield Panel(
+            "What aversion to risk buys",
+            "These decisions, and those that would minimise the mean cost alone.",
+            grid=Grid(("", "Averse", "Neutral"), [(n, *map(number, p)) for n, p in pairs.items()]),
+        )
     yield Panel(
         "The mix of actions" if costs.actions else "The quantities chosen",
         "What was decided across the rows."

@@ -10,25 +10,30 @@ from prudent.data import Spill
 from prudent.data.dataset import take
 from prudent.decisions import Costs, allocate, expected_costs
 from prudent.decisions.capacity import cheapest
+from prudent.decisions.choices import action_tails, allocation_table, objectives
 from prudent.decisions.formula import Formula
 from prudent.distributions import Distribution
-from prudent.evaluation.verdict.classes import gini_by_class
-from prudent.evaluation.verdict.eval_set import QUANTILE_LEVELS, EvalSet
-from prudent.evaluation.verdict.parts import ActionUse, CostChecks, Sensitivity, ThresholdCurve
+from prudent.evaluation.verdict.constant_mix import constant_mix, mix_in_words
+from prudent.evaluation.verdict.eval_set import EvalSet
+from prudent.evaluation.verdict.parts import ActionUse, CostChecks, Sensitivity
 from prudent.evaluation.verdict.problem import Problem
+from prudent.evaluation.verdict.thresholds import threshold_curve
 from prudent.evaluation.verdict.totals import RunningMeans, cost_checks, cost_columns
 from prudent.numerics.arrays import Floats, Ints, Labels
 from prudent.outcomes import outcome_of
-from prudent.phrases import listed, percent
 
 # Under limits, counted rows are cut into equal parts: single cases, unless they outnumber both.
 _MOST_PARTS, _PARTS_PER_ROW = 200_000, 10
 
 
 class _ActionCosts(NamedTuple):
-    """Each action's cost (rows, actions): as expected, if the best guess were sure, and in fact."""
+    """Each action's cost as `expected` and as `actual`, shaped (rows, actions).
+
+    `objective` and `assumed` are for `allocate`: the model's, and if its point forecast were sure.
+    """
 
     expected: Floats
+    objective: Floats
     assumed: Floats
     actual: Floats
     weights: Floats
@@ -40,8 +45,13 @@ class ActionProblem(Problem):
     """A choice is each row's action by position, or one random mix of them, shaped (1, actions)."""
 
     def choose(self, belief: Distribution) -> Ints:
-        expected = expected_costs(belief, self.costs, self.cases.data)
-        return _choose(lambda: [expected], len(self.cases), self.costs)
+        _, objective = objectives(belief, self.costs, self.cases.data)
+        table = allocation_table(objective, self.costs, self.cases.data)
+        return _choose(lambda: [table], len(self.cases), self.costs)
+
+    def tails(self, chosen: Labels) -> Floats:
+        rows = self.cases.belief, self.costs, self.cases.data
+        return _chosen_cost(action_tails(*rows, expected_costs(*rows)), chosen)
 
     def cost(self, chosen: Labels, outcome: Labels) -> Floats:
         table = self.costs.matrix(outcome, self.cases.data)
@@ -55,35 +65,37 @@ class ActionProblem(Problem):
         """Limits hold over all the batches, whose costs wait on disk if they are many."""
         with Spill[_ActionCosts]() as spill:
             rows, size, totals = 0, 0, np.zeros(len(costs.actions) + 1)
+            uses = np.zeros(len(costs.actions))
             for cases in batches:
                 spill.append(table := _action_costs(cases, costs))
                 rows, size = rows + len(cases), size + cases.size()
                 totals += [*cases.weights @ table.actual, cases.weights.sum()]
-            mix = _constant_mix(totals[:-1] / totals[-1], size, costs)
+                uses += _total_uses(cases, costs)
+            mix = constant_mix(totals[:-1] / totals[-1], uses / size, size, costs)
             tables: Callable[[], Iterable[_ActionCosts]] = lambda: spill  # noqa: E731
-            if size != rows and costs.limits(size):
+            if size != rows and costs.coupled:
                 rows = min(size, max(_MOST_PARTS, _PARTS_PER_ROW * rows))
                 tables = partial(_equal_parts, spill, rows, size)
-            means, uses = _sums(tables, rows, scaled(costs, rows, size), mix)
+            means, actions = _sums(tables, rows, costs.scaled(rows, size), mix)
         sample, kind = self.cases, outcome_of(self.cases.belief)
         checks = cost_checks(
             costs,
             means,
-            (_mix_in_words(mix, costs), f"acting on the {kind.point_name}"),
-            actions=uses,
-            threshold=_threshold_curve(sample, costs, self.current),
+            (mix_in_words(mix, costs), f"acting on the {kind.point_name}"),
+            actions=actions,
+            threshold=threshold_curve(sample, costs, self.current),
             sensitivity=tuple(
                 _sensitivity(sample, self.current, *change) for change in self.costs.variations()
             ),
         )
-        assumed = costs.matrix(kind.point(sample.belief), sample.data)
+        assumed = _assumed(sample, costs)
         return checks, [mix[None], _choose(lambda: [assumed], len(sample), self.costs)]
 
 
 def _sums(
     tables: Callable[[], Iterable[_ActionCosts]], rows: int, costs: Costs, mix: Floats
 ) -> tuple[RunningMeans, tuple[ActionUse, ...]]:
-    chosen = _choose(lambda: (table.expected for table in tables()), rows, costs)
+    chosen = _choose(lambda: (table.objective for table in tables()), rows, costs)
     naive = _choose(lambda: (table.assumed for table in tables()), rows, costs)
     means, uses, start = RunningMeans(), np.zeros((3, len(mix))), 0
     for table in tables():
@@ -116,38 +128,29 @@ def _chosen_cost(table: Floats, chosen: Ints) -> Floats:
 
 
 def _action_costs(cases: EvalSet, costs: Costs) -> _ActionCosts:
-    expected = expected_costs(cases.belief, costs, cases.data)
-    assumed = costs.matrix(outcome_of(cases.belief).point(cases.belief), cases.data)
+    expected, objective = objectives(cases.belief, costs, cases.data)
+    tables = expected, allocation_table(objective, costs, cases.data), _assumed(cases, costs)
     actual = cases.realised(partial(costs.matrix, data=cases.data))
-    return _ActionCosts(expected, assumed, actual, cases.weights, cases.blocks, cases.counts)
+    return _ActionCosts(*tables, actual, cases.weights, cases.blocks, cases.counts)
+
+
+def _assumed(cases: EvalSet, costs: Costs) -> Floats:
+    point = outcome_of(cases.belief).point(cases.belief)
+    return allocation_table(costs.matrix(point, cases.data), costs, cases.data)
+
+
+def _total_uses(cases: EvalSet, costs: Costs) -> Floats:
+    """What each action would use of the budget, if all the cases took it; 0 with no budget."""
+    count = len(costs.actions)
+    uses = allocation_table(np.zeros((len(cases), count)), costs, cases.data)[:, -count:]
+    return uses.sum(axis=0) if cases.counts is None else cases.counts @ uses
 
 
 def _choose(batches: Callable[[], Iterable[Floats]], rows: int, costs: Costs) -> Ints:
-    if costs.limits(rows):
+    if costs.coupled:
         return allocate(batches, rows, costs).chosen
     narrow = np.min_scalar_type(len(costs.actions))
     return np.concatenate([cheapest(each + costs.surcharges).astype(narrow) for each in batches()])
-
-
-def scaled(costs: Costs, rows: int, among: int) -> Costs:
-    """The costs with limits that give a sample its proportion of the slots."""
-    limits = {name: -(-slots * rows // among) for name, slots in costs.limits(among).items()}
-    return costs.with_limits(limits) if limits else costs
-
-
-def _constant_mix(mean_costs: Floats, rows: int, costs: Costs) -> Floats:
-    """The mix of actions that costs least without a look at the rows: the cheapest fill first."""
-    limits = costs.limits(rows)
-    order = np.argsort(mean_costs + costs.surcharges, kind="stable")
-    filled = np.minimum(np.cumsum([limits.get(costs.actions[at], rows) for at in order]), rows)
-    return np.diff(filled, prepend=0)[np.argsort(order)] / rows
-
-
-def _mix_in_words(mix: Floats, costs: Costs) -> str:
-    main, *others = (at for at in np.argsort(-mix, kind="stable") if mix[at])
-    parts = [f"a random {percent(mix[at])} given '{costs.actions[at]}'" for at in others]
-    exceptions = f" (but for {listed(parts)})" if parts else ""
-    return f"always choosing '{costs.actions[main]}'{exceptions}"
 
 
 def _sensitivity(sample: EvalSet, current: Ints, change: str, costs: Costs) -> Sensitivity:
@@ -156,49 +159,13 @@ def _sensitivity(sample: EvalSet, current: Ints, change: str, costs: Costs) -> S
     mean_costs = sample.weights @ actual / sample.weights.sum()
     shares = np.bincount(chosen, sample.weights, len(mean_costs)) / sample.weights.sum()
     cost = sample.mean(_chosen_cost(actual, chosen))
+    mix = constant_mix(mean_costs, _total_uses(sample, costs) / len(sample), len(sample), costs)
     return Sensitivity(
         change,
         changed=sample.mean(chosen != current),
         shares=dict(zip(costs.actions, shares.tolist(), strict=True)),
         quantity=None,
         cost=cost,
-        saving=float(mean_costs @ _constant_mix(mean_costs, len(sample), costs)) - cost,
+        saving=float(mean_costs @ mix) - cost,
         regret=sample.mean(_chosen_cost(actual, current)) - cost,
     )
-
-
-def _threshold_curve(sample: EvalSet, costs: Costs, current: Ints) -> ThresholdCurve:
-    table = _action_costs(sample, costs)
-
-    def best_if(outcome: Floats) -> Ints:
-        return cheapest(costs.matrix(outcome, sample.data) + costs.surcharges)
-
-    if sample.of_classes:
-        belief, index = sample.classes, _costliest_to_miss(sample, table)
-        label, thresholds = belief.labels[index], np.linspace(0, 1, 101)
-        others = np.where(np.arange(len(belief.labels)) == index, -1, belief.probabilities)
-        above = best_if(np.full(len(sample), label))
-        below = best_if(belief.labels[others.argmax(axis=1)])
-        rules = [np.where(belief.probabilities[:, index] >= t, above, below) for t in thresholds]
-        axis = f"probability of {label}"
-        rule = f"Act as if the outcome were {label} once its probability reaches the threshold."
-    else:
-        thresholds, axis = QUANTILE_LEVELS.copy(), "quantile level"
-        rules = [best_if(values) for values in sample.belief.quantiles(thresholds).T]
-        rule = "Act as if the outcome were sure to be its quantile at this level."
-    forecast, realised = (
-        np.array([sample.mean(_chosen_cost(each, chosen)) for chosen in rules])
-        for each in (table.expected, table.actual)
-    )
-    policy = sample.mean(_chosen_cost(table.actual, current))
-    return ThresholdCurve(axis, rule, thresholds, forecast, realised, policy)
-
-
-def _costliest_to_miss(sample: EvalSet, table: _ActionCosts) -> int:
-    """The class whose rows have the most at stake between their best action and their worst."""
-    stakes = np.bincount(sample.codes, sample.weights * np.ptp(table.actual, axis=1))
-    rows = np.bincount(sample.codes, sample.weights)
-    present = np.flatnonzero(rows)
-    # With equal stakes, people set a threshold on the most uncertain class, or on the rarer of two.
-    keys = rows[present], -gini_by_class(sample)[present], -stakes[present] / rows[present]
-    return int(present[np.lexsort(np.array(keys, dtype=np.float32))[0]])

@@ -7,8 +7,8 @@ from typing import Any
 
 import numpy as np
 
-from prudent.decisions import Costs, expected_costs
-from prudent.decisions.choices import suited
+from prudent.decisions import Costs
+from prudent.decisions.choices import objectives, suited
 from prudent.evaluation.verdict import wording
 from prudent.evaluation.verdict.censoring import check_censoring
 from prudent.evaluation.verdict.classes import check_classes
@@ -102,12 +102,12 @@ def _margin(sample: EvalSet, costs: Costs | None) -> Floats:
     Limited actions are left out, because their boundary moves with the batch.
     """
     costs = suited(costs, sample.belief)
-    limited = costs.limits(len(sample))
+    limited = costs.limits(len(sample)) | costs.floors(len(sample))
     free = [at for at, name in enumerate(costs.actions) if name not in limited]
     free = free if len(free) > 1 else list(range(len(costs.actions)))
     if len(free) < 2:
         return np.zeros(len(sample))
-    expected = (expected_costs(sample.belief, costs, sample.data) + costs.surcharges)[:, free]
+    expected = (objectives(sample.belief, costs, sample.data)[1] + costs.surcharges)[:, free]
     best, second = np.partition(expected, 1, axis=1)[:, :2].T
     stakes = np.ones(len(sample))
     if costs.columns:
@@ -126,9 +126,9 @@ def _method(sample: EvalSet, rows: int, costs: Costs | None, seed: int) -> Itera
     weighted = (sample.weights != 1).any()
     if weighted:
         yield "Each row counts as many times as its weight."
-    if costs and costs.limits(rows):
+    if costs and costs.coupled:
         yield (
-            f"The capacity limits hold over all {rows:,} rows"
+            f"Limits, floors and any budget hold over all {rows:,} rows"
             + ", whatever their weights" * bool(weighted)
             + ", and bind the simpler rules too."
         )
@@ -146,7 +146,12 @@ def _method(sample: EvalSet, rows: int, costs: Costs | None, seed: int) -> Itera
         )
     if costs and costs.tests:
         yield "Rows are decided as they stand, with no test bought."
-    if len(sample) < rows:
+    if len(sample) < rows and costs and costs.budget and costs.quantity:
+        yield (
+            "Scores and coverage are over all rows. Costs and other figures use a random "
+            f"{len(sample):,} of them (seed {seed}), with their share of the budget."
+        )
+    elif len(sample) < rows:
         yield (
             "Scores, costs, the first two savings, coverage and confusion are over all rows. Other "
             f"figures use a random {len(sample):,} of them (seed {seed})."

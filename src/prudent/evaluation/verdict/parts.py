@@ -259,6 +259,25 @@ class Sensitivity:
 
 
 @dataclass(frozen=True)
+class RiskTradeOff:
+    """The choices under `[risk]` against risk-neutral ones. Each pair has the averse first.
+
+    `changed` is the share of rows whose choice differs. `given_up` is the paired rise in
+    `mean_costs`, and `bought` the paired fall in `tail_costs`, the mean realised cost of the
+    costliest `tail` of the rows. `forecast_tails` is the mean of each row's own forecast CVaR,
+    which is what the choice weighs.
+    """
+
+    tail: float
+    changed: float
+    given_up: Estimate
+    bought: Estimate
+    mean_costs: tuple[float, float]
+    tail_costs: tuple[float, float]
+    forecast_tails: tuple[float, float]
+
+
+@dataclass(frozen=True)
 class CostChecks:
     """What the decisions cost.
 
@@ -281,6 +300,7 @@ class CostChecks:
     quantities: Quantities | None
     threshold: ThresholdCurve
     sensitivity: tuple[Sensitivity, ...]
+    risk: RiskTradeOff | None = None
     surprising: bool = False
     unobserved: float = 0.0
     bounds: tuple[float, float] | None = None

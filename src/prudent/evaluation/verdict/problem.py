@@ -34,6 +34,10 @@ class Problem(ABC):
         """What the choice would cost each row, given these outcomes."""
 
     @abstractmethod
+    def tails(self, chosen: Labels) -> Floats:
+        """Each row's forecast CVaR, under `[risk]`."""
+
+    @abstractmethod
     def kinks(self, chosen: Labels) -> Floats:
         """The numeric outcomes at which that cost jumps or bends, shape (points, rows)."""
 

@@ -1,13 +1,14 @@
 """The realised cost of chosen quantities, against a constant and the mean forecast."""
 
+from collections import deque
 from collections.abc import Iterable
 
 import numpy as np
 
 from prudent.decisions import Costs
 from prudent.decisions.allowed import Allowed
-from prudent.decisions.choices import expected_value
-from prudent.decisions.quantities import best_quantities
+from prudent.decisions.choices import decide, expected_value
+from prudent.decisions.quantities import best_quantities, tail_costs
 from prudent.decisions.rows import require_finite
 from prudent.distributions import Distribution, PointMass
 from prudent.evaluation.verdict.eval_set import QUANTILE_LEVELS, EvalSet
@@ -32,10 +33,16 @@ class QuantityProblem(Problem):
     def choose(self, belief: Distribution) -> Floats:
         return self.best(belief)[0]
 
+    def tails(self, chosen: Floats) -> Floats:
+        return tail_costs(self.cases.belief, self.quantity, self.columns, chosen)
+
     def kinks(self, chosen: Floats) -> Floats:
         return np.concatenate([[chosen], self._kinks_of(self.quantity.loss, quantity=chosen)])
 
     def best(self, belief: Distribution) -> tuple[Floats, Floats]:
+        if self.costs.budget:
+            choices = decide(belief, self.costs, self.cases.data)
+            return choices["quantity"].to_numpy(), choices["expected_cost"].to_numpy()
         return best_quantities(belief, self.quantity, self.columns, self.cases.data)
 
     def nearest(self, wanted: Floats | float) -> Floats:
@@ -54,33 +61,33 @@ class QuantityProblem(Problem):
         levels = np.linspace(0, 1, 25)
         grid = np.unique(np.quantile([self.cases.completed, chosen], levels, axis=1))
         for _ in range(5):
-            tried = np.array([self.mean_cost(self.nearest(value)) for value in grid])
+            tried = np.array([self._cost_within_budget(self.nearest(value)) for value in grid])
             at = int(np.where(np.isfinite(tried), tried, np.inf).argmin())
             best, ends = grid[at], grid[[max(at - 1, 0), min(at + 1, len(grid) - 1)]]
             grid = np.unique(np.linspace(best, ends, 6))
         allowed = self.nearest(best)
         return float(allowed[0] if np.ptp(allowed) == 0 else best)
 
+    def _cost_within_budget(self, chosen: Floats) -> float:
+        budget = self.costs.budget
+        if budget and np.sum(budget.formulas[0](self.columns, quantity=chosen)) > budget.most:
+            return np.inf
+        return self.mean_cost(chosen)
+
     def check(self, batches: Iterable[EvalSet], costs: Costs) -> tuple[CostChecks, list[Floats]]:
-        """The constant baseline is chosen on the sample."""
+        """The constant is chosen on the sample. A budget is shared out on the sample alone."""
         sample, means = self.cases, RunningMeans()
         self.current, expected = self.best(sample.belief)
         constant = self.best_constant(self.current)
         baselines = self._baselines(constant)
-        for cases in batches:
+        if costs.budget:
+            deque(batches, maxlen=0)
+        for cases in [sample] if costs.budget else batches:
             if cases is sample:
-                problem, chosen, forecast, others = self, self.current, expected, baselines
+                columns = self._cost_columns(self.current, expected, baselines)
             else:
-                problem = QuantityProblem(cases, costs)
-                (chosen, forecast), others = (
-                    problem.best(cases.belief),
-                    problem._baselines(constant),
-                )
-            what = f"The cost {self.quantity.loss.text!r}"
-            paid = (
-                require_finite(problem.realised(q), what, cases.data) for q in (chosen, *others)
-            )
-            columns = cost_columns(forecast, *paid) | {"quantity": chosen}
+                batch = QuantityProblem(cases, costs)
+                columns = batch._cost_columns(*batch.best(cases.belief), batch._baselines(constant))
             means.add(columns, cases.weights, cases.blocks)
         shares, edges = np.histogram(
             self.current, 30, weights=sample.weights / sample.weights.sum()
@@ -98,7 +105,15 @@ class QuantityProblem(Problem):
         return checks, baselines
 
     def _baselines(self, constant: float) -> list[Floats]:
-        return [self.nearest(constant), self.choose(PointMass(self.cases.belief.mean()))]
+        neutral = QuantityProblem(self.cases, self.costs.without("risk"))
+        return [self.nearest(constant), neutral.choose(PointMass(self.cases.belief.mean()))]
+
+    def _cost_columns(
+        self, chosen: Floats, forecast: Floats, baselines: list[Floats]
+    ) -> dict[str, Floats]:
+        what, data = f"The cost {self.quantity.loss.text!r}", self.cases.data
+        paid = (require_finite(self.realised(each), what, data) for each in (chosen, *baselines))
+        return cost_columns(forecast, *paid) | {"quantity": chosen}
 
 
 def _sensitivity(sample: EvalSet, current: Floats, change: str, costs: Costs) -> Sensitivity:

@@ -1,6 +1,7 @@
 """The costs of the decisions, against those of simpler rules and of risk-neutral decisions."""
 
 from collections.abc import Iterable
+from contextlib import suppress
 from dataclasses import replace
 from functools import partial
 
@@ -8,13 +9,15 @@ import numpy as np
 from scipy import special
 
 from prudent.decisions import Costs
-from prudent.evaluation.verdict.actions import ActionProblem, scaled
+from prudent.errors import CostsError
+from prudent.evaluation.verdict.actions import ActionProblem
 from prudent.evaluation.verdict.censoring import Bounded, bounded
 from prudent.evaluation.verdict.eval_set import FALSE_ALARM_RATE, EvalSet
 from prudent.evaluation.verdict.history import History
 from prudent.evaluation.verdict.parts import CostChecks, Saving
 from prudent.evaluation.verdict.problem import Problem
 from prudent.evaluation.verdict.quantities import QuantityProblem
+from prudent.evaluation.verdict.risk import risk_trade_off
 from prudent.evaluation.verdict.rules import Rule, SimpleRules
 from prudent.numerics.arrays import Labels
 from prudent.validation.estimates import Estimate
@@ -33,7 +36,7 @@ def check_costs(
 ) -> CostChecks:
     """The batches hold `rows` cases. Simpler rules may read the `columns`."""
     kind = QuantityProblem if costs.quantity else ActionProblem
-    problem, history = kind(sample, scaled(costs, len(sample), rows)), History(sample, columns)
+    problem, history = kind(sample, costs.scaled(len(sample), rows)), History(sample, columns)
     checks, baselines = problem.check(map(history.add, batches), costs)
     savings = []
     for each, chosen in zip(checks.savings, baselines, strict=True):
@@ -41,7 +44,9 @@ def check_costs(
         savings.append(replace(each, saving=found.estimate, unobserved=found.unobserved))
     overall = bool(costs.columns) or (not sample.of_classes and sample.has_entry)
     for rule in SimpleRules(sample, history, seed).all(overall):
-        savings.append(_against_rule(problem, rule, seed))
+        # A rule may have no answer: its rows alone may overspend, or its belief be out of range.
+        with suppress(CostsError):
+            savings.append(_against_rule(problem, rule, seed))
     cost, kinks = partial(problem.cost, problem.current), partial(problem.kinks, problem.current)
     realised = bounded(sample, cost, kinks, checks.realised)
     return replace(
@@ -50,6 +55,7 @@ def check_costs(
         unobserved=realised.unobserved,
         bounds=realised.bounds,
         savings=tuple(savings),
+        risk=risk_trade_off(problem) if costs.risk else None,
         surprising=_surprising(problem, checks, rows, seed),
     )
 
@@ -68,12 +74,12 @@ def _saving(
 
 def _against_rule(whole: Problem, rule: Rule, seed: int) -> Saving:
     rows, cases = rule.rows, whole.cases
-    costs = scaled(whole.costs, len(rows), len(cases))
+    costs = whole.costs.scaled(len(rows), len(cases))
     problem = whole if len(rows) == len(cases) else type(whole)(cases[rows], costs)
-    current = problem.current if costs.limits(len(rows)) else whole.current[rows]
+    current = problem.current if costs.coupled else whole.current[rows]
     # A rule gives many rows one belief, and the table's order must not break their ties.
     order = np.random.default_rng(seed).permutation(len(rows))
-    shuffled = type(whole)(problem.cases[order], costs)
+    shuffled = type(whole)(problem.cases[order], costs.without("risk"))
     chosen = shuffled.choose(rule.belief[order])[np.argsort(order)]
     found = _saving(problem, chosen, current)
     cost = problem.cases.mean(problem.realised(chosen))

@@ -12,6 +12,7 @@ from prudent.evaluation.verdict.parts import (
     Importance,
     MemberWeight,
     NumberChecks,
+    RiskTradeOff,
     Saving,
     Score,
     Segment,
@@ -31,8 +32,21 @@ def costs(checks: CostChecks, rows: str) -> list[str]:
         f"{_IF_RIGHT * bool(checks.unobserved)}; the model forecast {number(checks.forecast)}.",
         f"{_saving(headline)} That is the best of the {len(checks.savings)} simpler rules tried.",
         *(_saving(each) for each in checks.savings[:2] if each is not headline),
+        *([_risk(checks.risk)] if checks.risk else []),
         *([_sensitivity(checks.sensitivity)] if checks.sensitivity else []),
     ]
+
+
+def _risk(found: RiskTradeOff) -> str:
+    if not found.changed:
+        return "Aversion to risk changes no decision."
+    own, neutral = found.tail_costs
+    return (
+        f"Aversion to risk changes {percent(found.changed)} of the decisions. It gives up "
+        f"{number(found.given_up.value)} a row on average ({_interval(found.given_up)}). The worst "
+        f"{100 * found.tail:g}% of rows cost {number(own)} each instead of {number(neutral)}, so "
+        f"in the tail it buys {number(found.bought.value)} ({_interval(found.bought)})."
+    )
 
 
 def unknown_cost(checks: CostChecks) -> str:
@@ -112,6 +126,8 @@ def _saving(saving: Saving) -> str:
 def _interval(estimate: Estimate) -> str:
     if math.isinf(estimate.standard_error):
         return "too few rows for an interval"
+    if math.isinf(estimate.upper - estimate.lower):
+        return f"on the rows alone, {span(estimate.lower, estimate.upper)}"
     return f"95% interval {number(estimate.lower)} to {number(estimate.upper)}"
 
 
