@@ -105,6 +105,12 @@ def test_a_match_is_claimed_only_when_a_gap_is_ruled_out(lender, loans, planner,
         assert ("too few rows to tell" in str(verdict)) != matches
 
 
+def test_large_weights_do_not_make_a_few_rows_match(lender):
+    X, y = pd.DataFrame({"risk": np.full(20, 0.5)}), ["bad", "good"] * 10
+    assert "too few rows to tell" in str(evaluate(lender, X, y, sample_weight=np.full(20, 1000)))
+    assert " match " in str(evaluate(lender, X, y, counts=np.full(20, 1000)))
+
+
 def test_a_rare_class_needs_more_rows_to_match(lender):
     X, y = pd.DataFrame({"risk": np.full(1000, 0.002)}), ["bad"] + ["good"] * 999
     assert "too few rows to tell" in str(evaluate(lender, X, y))

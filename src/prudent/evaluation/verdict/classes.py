@@ -86,15 +86,16 @@ def _reliability(cases: EvalSet, index: int, curves: int) -> Reliability:
         shares.rows,
         error=error,
         sound=not miscalibrated(shares, curves * len(shares.rows)).any(),
-        conclusive=_conclusive(shares, error) and not (forecast == 1 - happened).any(),
+        conclusive=_conclusive(shares, error, cases.overstatement)
+        and not (forecast == 1 - happened).any(),
     )
 
 
-def _conclusive(shares: Shares, error: float) -> bool:
+def _conclusive(shares: Shares, error: float, overstatement: float) -> bool:
     """Whether an upper 95% limit on the mean gap, `error`, is below the gap that matters."""
     portions = shares.rows / shares.rows.sum()
     reach = np.maximum(shares.upper - shares.observed, shares.observed - shares.lower)
-    limit = error + _ONE_SIDED * np.linalg.norm(portions * reach)
+    limit = error + _ONE_SIDED * overstatement * np.linalg.norm(portions * reach)
     rate = portions @ shares.observed
     return bool(limit <= np.clip(min(rate, 1 - rate), *GAPS))
 

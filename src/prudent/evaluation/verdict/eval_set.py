@@ -105,6 +105,11 @@ class EvalSet:
         return float(self.weights @ values / self.weights.sum())
 
     @property
+    def overstatement(self) -> float:
+        """How much too narrow intervals are if weights are not repeats, by Kish's sample size."""
+        return float(np.sqrt(max(self.weights @ self.weights / self.weights.sum(), 1)))
+
+    @property
     def of_classes(self) -> bool:
         return outcome_of(self.belief).labels is not None
 

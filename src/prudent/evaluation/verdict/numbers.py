@@ -32,7 +32,7 @@ def check_numbers(
     # Central intervals can cover well while the whole distribution sits too high or too low.
     below = _shares_between(uniform, 0 * _QUANTILES, _QUANTILES, cases)
     checks = len(_INTERVALS) + len(_QUANTILES)
-    widest = max(np.abs([s.lower, s.upper] - s.forecast).max() for s in (within, below))
+    widest = max(_widest_gap(shares, cases.overstatement) for shares in (within, below))
     covered, unobserved, _ = bounded(cases, cases.covers, lambda: cases.interval_ends, covered)
     return NumberChecks(
         pit=counts / counts.sum(),
@@ -45,6 +45,12 @@ def check_numbers(
         conclusive=bool(widest <= GAPS[1]),
         unobserved=unobserved,
     )
+
+
+def _widest_gap(shares: Shares, overstatement: float) -> float:
+    """The largest gap that the intervals do not rule out."""
+    ends = shares.observed + overstatement * ([shares.lower, shares.upper] - shares.observed)
+    return float(np.abs(ends - shares.forecast).max())
 
 
 def _shares_between(uniform: Floats, lows: Floats, highs: Floats, cases: EvalSet) -> Shares:

@@ -26,14 +26,14 @@ _IF_RIGHT = " if the model is right about what censoring hides"
 
 def costs(checks: CostChecks, rows: str) -> list[str]:
     """The smallest saving comes first. Of the others, only the first two are put in words."""
-    headline = checks.headline
+    headline, proviso = checks.headline, _IF_RIGHT * bool(checks.unobserved)
     return [
         f"On {rows}, the decisions cost {number(checks.realised.value)} a row"
-        f"{_IF_RIGHT * bool(checks.unobserved)}; the model forecast {number(checks.forecast)}.",
+        f"{proviso}; the model forecast {number(checks.forecast)}.",
         f"{_saving(headline)} That is the best of the {len(checks.savings)} simpler rules tried.",
         *(_saving(each) for each in checks.savings[:2] if each is not headline),
         *([_risk(checks.risk)] if checks.risk else []),
-        *([_sensitivity(checks.sensitivity)] if checks.sensitivity else []),
+        *([_sensitivity(checks.sensitivity, proviso)] if checks.sensitivity else []),
     ]
 
 
@@ -85,7 +85,7 @@ def outliers(without: Score, count: int, furthest: float) -> str:
     )
 
 
-def _sensitivity(changes: Sequence[Sensitivity]) -> str:
+def _sensitivity(changes: Sequence[Sensitivity], proviso: str) -> str:
     savings = [change.saving for change in changes]
     quantities = [change.quantity for change in changes if change.quantity is not None]
     most = max(changes, key=lambda change: change.changed)
@@ -97,7 +97,7 @@ def _sensitivity(changes: Sequence[Sensitivity]) -> str:
         effect = f"up to {percent(most.changed)} of the decisions change (with the {most.change})"
     return (
         f"If any one cost is halved or doubled, {effect}, and the saving over a constant choice "
-        f"lies {_between(savings)} a row."
+        f"lies {_between(savings)} a row{proviso}."
     )
 
 
