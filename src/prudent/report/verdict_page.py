@@ -11,6 +11,7 @@ from prudent.phrases import counted, number, percent
 from prudent.policy.regions import Regions
 from prudent.report import calibration_figures, cost_figures, model_figures
 from prudent.report.page import Grid, Page, Panel, Section, Tile
+from prudent.report.review_sections import review_sections
 from prudent.report.survival_figure import plot_survival
 from prudent.validation.estimates import Estimate
 
@@ -28,6 +29,7 @@ def verdict_page(verdict: Verdict, regions: Regions | None) -> Page:
         sections=[
             Section("Where each action is taken", [_regions(regions)] if regions else []),
             Section("What the decisions cost", list(_costs(verdict))),
+            *review_sections(verdict),
             Section("Can the probabilities be trusted?", list(_calibration(verdict))),
             Section("Telling the classes apart", list(_classes(verdict))),
             Section("Inside the model", list(_model(verdict))),

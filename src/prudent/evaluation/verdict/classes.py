@@ -3,14 +3,13 @@
 import numpy as np
 
 from prudent.decisions import reject_curve
-from prudent.evaluation.verdict.eval_set import FALSE_ALARM_RATE, EvalSet
+from prudent.evaluation.verdict.eval_set import EvalSet
 from prudent.evaluation.verdict.parts import ClassChecks, Ranking, Rejection, Reliability
-from prudent.numerics.arrays import Bools, Floats, Ints
-from prudent.validation.estimates import Shares, compare_shares
+from prudent.numerics.arrays import Floats, Ints
+from prudent.validation.estimates import GAPS, Shares, compare_shares, miscalibrated
 
 _POINTS = 200
 _CLASSES = 12
-GAPS = 0.002, 0.05  # the smallest gap that matters, for the rarest events and for common ones
 _ONE_SIDED = 1.645 / 1.96  # the reach of a one-sided 95% limit, over that of an interval
 _ROWS_PER_BIN = 6  # in units of √rows, so that both the bins and their precision grow
 
@@ -40,17 +39,6 @@ def classes_to_show(cases: EvalSet) -> list[int]:
         return [int(counts[1] <= counts[0])]
     commonest = np.argsort(-counts, kind="stable")[:_CLASSES]
     return sorted(int(index) for index in commonest if counts[index])
-
-
-def miscalibrated(shares: Shares, checks: int) -> Bools:
-    """Which cells have a calibration gap that is large, and significant after Bonferroni.
-
-    With enough rows any model is detectably imperfect, so the gap must also reach five points, or
-    a factor of two where the event is rare.
-    """
-    significant = 2 * np.minimum(shares.p_below, shares.p_above) * checks < FALSE_ALARM_RATE
-    rarest = np.min([shares.forecast, shares.observed, 1 - shares.forecast, 1 - shares.observed], 0)
-    return significant & (np.abs(shares.observed - shares.forecast) > np.clip(rarest, *GAPS))
 
 
 def quantile_bins(values: Floats, weights: Floats, count: int) -> tuple[Ints, Floats]:

@@ -8,12 +8,12 @@ from scipy import special
 
 from prudent.distributions import PointMass
 from prudent.evaluation.verdict import wording
-from prudent.evaluation.verdict.classes import classes_to_show, miscalibrated
-from prudent.evaluation.verdict.eval_set import FALSE_ALARM_RATE, EvalSet
+from prudent.evaluation.verdict.classes import classes_to_show
+from prudent.evaluation.verdict.eval_set import EvalSet
 from prudent.evaluation.verdict.result import Verdict
 from prudent.phrases import number, percent
 from prudent.stack.summary import Summary
-from prudent.validation.estimates import compare_shares
+from prudent.validation.estimates import FALSE_ALARM_RATE, compare_shares, miscalibrated
 
 _FEW_ROWS, _FEW_BLOCKS = 50, 10  # with fewer, the standard errors are themselves unreliable
 _FLAGGED_SHARE = 0.05  # above the share of ordinary rows that are flagged as novel

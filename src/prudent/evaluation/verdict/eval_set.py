@@ -22,9 +22,6 @@ from prudent.validation.survival import FollowUp
 LEVEL = 0.9
 """The nominal level of the prediction interval whose coverage the verdict reports first."""
 
-FALSE_ALARM_RATE = 0.01
-"""The family-wise error rate of one calibration check, over all its bins or segments."""
-
 SAMPLE_ROWS = 20_000
 """The size of the sample that curves and segments are computed from."""
 

@@ -14,6 +14,8 @@ from prudent.decisions import Costs
 from prudent.decisions.conditions import Condition
 from prudent.distributions import Distribution
 from prudent.errors import PrudentError
+from prudent.evaluation.review.request import Request
+from prudent.evaluation.review.reviewing import review
 from prudent.evaluation.verdict.assembly import build_verdict
 from prudent.evaluation.verdict.eval_set import SAMPLE_ROWS, EvalSet, model_and_costs
 from prudent.evaluation.verdict.fresh_sets import FreshSets
@@ -39,6 +41,9 @@ def evaluate(
     time: ArrayLike | None = None,
     censored: ArrayLike | None = None,
     counts: ArrayLike | None = None,
+    by: Any = None,
+    current: Any = None,
+    against: Any = None,
     importance: bool = False,
     seed: int = 0,
 ) -> Verdict:
@@ -62,6 +67,12 @@ def evaluate(
         Where `y` is only a lower bound: a duration is more than it, and a count at least it.
     counts : array of shape (rows,), optional
         How many cases each row stands for. Unlike weights, they take up capacity limits.
+    by : column name, list of names, or array of shape (rows,), optional
+        Also give the figures of each group. The model need not have seen the column.
+    current : column name or array of shape (rows,), optional
+        The decisions really made, to compare with row by row.
+    against : fitted estimator or Policy, optional
+        Another model to compare with, at this one's costs.
     importance : bool
         Also measure which columns matter, by shuffling them.
     seed : int
@@ -84,7 +95,9 @@ def evaluate(
             batch = data.take(slice(start, start + _BATCH_ROWS))
             yield replace(batch, unlabelled=0) if start else batch
 
-    return _verdict(model, read, costs, importance, seed)
+    return _verdict(
+        model, read, costs, Request.of(by, current, against, as_frame(X)), importance, seed
+    )
 
 
 def evaluate_batches(
@@ -98,12 +111,15 @@ def evaluate_batches(
     time: str | None = None,
     censored: str | None = None,
     count: str | None = None,
+    by: Any = None,
+    current: str | None = None,
+    against: Any = None,
     importance: bool = False,
     seed: int = 0,
 ) -> Verdict:
     """As `evaluate`, for more rows than memory holds. Capacity limits hold over all of them.
 
-    `read` is called at most twice, and gives the same batches afresh each time. `target`,
+    `read` is called at most three times, and gives the same batches afresh each time. `target`,
     `weight`, `group`, `time` and `count` name their columns, and `censored` is a formula. The last
     two default to those that the model was fitted with.
     """
@@ -128,18 +144,19 @@ def evaluate_batches(
                 raise type(error)(f"{where}{error}") from None
             start += len(frame)
 
-    return _verdict(model, batches, costs, importance, seed)
+    return _verdict(model, batches, costs, Request.of(by, current, against), importance, seed)
 
 
 def _verdict(
     model: Any,
     read: Callable[[], Iterable[Dataset]],
     costs: Costs | None,
+    request: Request | None,
     importance: bool,
     seed: int,
 ) -> Verdict:
     # A policy is judged on the beliefs that it acts on, which allow for tests not yet bought.
-    predict, model = partial(_predict, model), model_and_costs(model, costs)[0]
+    policy, predict, model = model, partial(_predict, model), model_and_costs(model, costs)[0]
     rows = size = unlabelled = 0
 
     def observed() -> Iterator[Dataset]:
@@ -157,6 +174,10 @@ def _verdict(
         raise PrudentError("No row has both a known outcome and a weight above 0 to be judged by.")
     belief = predict(drawn)
     sets = FreshSets(drawn, belief, len(drawn) == rows, lowered=hasattr(model, "as_observed"))
+    again = [drawn] if len(drawn) == rows else observed()
+    asked = review(
+        request, policy, costs, again, replace(drawn, unlabelled=unlabelled), sets.blocks
+    )
     sample = sets.of(drawn, belief)
     batches: Iterable[EvalSet] = [sample]
     if len(drawn) < rows:
@@ -179,7 +200,7 @@ def _verdict(
             "The model was fitted on censored rows, but these outcomes were all taken as whole. "
             "If some are only lower bounds, give `censored`, or every figure here is wrong."
         )
-    verdict = replace(verdict, warnings=(*notes, *verdict.warnings))
+    verdict = replace(verdict, warnings=(*notes, *verdict.warnings), **asked._asdict())
     return with_importance(verdict, model, sample, seed, "the model") if importance else verdict
 
 

@@ -23,7 +23,7 @@ class FreshSets:
     """
 
     def __init__(self, sample: Dataset, belief: Distribution, whole: bool, lowered: bool) -> None:
-        self._blocks, kind = block_rule(sample, whole), outcome_of(belief)
+        self.blocks, kind = block_rule(sample, whole), outcome_of(belief)
         self._censoring, weights = None, sample.weights
         if sample.censored is None and sample.entry is None:
             guess, self.guessing = kind.baseline(belief, sample.target, weights)
@@ -47,7 +47,7 @@ class FreshSets:
         if self._censoring:
             rows = FollowUp(self._censoring, belief, *self._observed(batch))
             y = rows.y
-        common = batch.weights, self._blocks(batch), batch.time, batch.counts
+        common = batch.weights, self.blocks(batch), batch.time, batch.counts
         return EvalSet(batch.inputs, y, belief, self._guess(origin), *common, rows)
 
     def _observed(self, batch: Dataset) -> tuple[Floats, Bools, Floats]:

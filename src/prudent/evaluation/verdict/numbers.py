@@ -5,11 +5,10 @@ from dataclasses import replace
 import numpy as np
 
 from prudent.evaluation.verdict.censoring import bounded
-from prudent.evaluation.verdict.classes import GAPS, miscalibrated
 from prudent.evaluation.verdict.eval_set import LEVEL, EvalSet
 from prudent.evaluation.verdict.parts import Coverage, NumberChecks
 from prudent.numerics.arrays import Floats
-from prudent.validation.estimates import Estimate, Shares
+from prudent.validation.estimates import GAPS, Estimate, Shares, miscalibrated
 from prudent.validation.scores import pit
 
 _INTERVALS = np.array([0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9, 0.95, 0.99])

@@ -6,6 +6,8 @@ from typing import Any
 
 import numpy as np
 
+from prudent.evaluation.review.parts import Breakdown, Comparison
+from prudent.evaluation.review.wording import of_breakdown, of_comparison
 from prudent.evaluation.verdict import wording
 from prudent.evaluation.verdict.parts import (
     Censoring,
@@ -51,6 +53,8 @@ class Verdict(Displayed):
         What deserves a second look, as sentences.
     censoring : Censoring or None
         None unless rows may be censored.
+    groups, comparisons : tuples of Breakdown and of Comparison
+        What `by`, and `current` and `against`, asked for.
     """
 
     target: str | None
@@ -67,6 +71,8 @@ class Verdict(Displayed):
     importance_method: str
     warnings: tuple[str, ...]
     censoring: Censoring | None = None
+    groups: tuple[Breakdown, ...] = ()
+    comparisons: tuple[Comparison, ...] = ()
 
     def sentences(self) -> list[str]:
         """The answer in plain words: cost, saving, skill, trust, members, then the `warnings`."""
@@ -79,6 +85,8 @@ class Verdict(Displayed):
             *(wording.censoring(self.censoring) if self.censoring else []),
             *wording.members(() if self.fresh else self.members),
             *wording.importance(self.importance),
+            *(words for each in self.comparisons for words in of_comparison(each)),
+            *(words for each in self.groups for words in of_breakdown(each)),
             *self.warnings,
         ]
 

@@ -12,7 +12,7 @@ from prudent.decisions import Costs
 from prudent.errors import CostsError
 from prudent.evaluation.verdict.actions import ActionProblem
 from prudent.evaluation.verdict.censoring import Bounded, bounded
-from prudent.evaluation.verdict.eval_set import FALSE_ALARM_RATE, EvalSet
+from prudent.evaluation.verdict.eval_set import EvalSet
 from prudent.evaluation.verdict.history import History
 from prudent.evaluation.verdict.parts import CostChecks, Saving
 from prudent.evaluation.verdict.problem import Problem
@@ -20,7 +20,7 @@ from prudent.evaluation.verdict.quantities import QuantityProblem
 from prudent.evaluation.verdict.risk import risk_trade_off
 from prudent.evaluation.verdict.rules import Rule, SimpleRules
 from prudent.numerics.arrays import Labels
-from prudent.validation.estimates import Estimate
+from prudent.validation.estimates import FALSE_ALARM_RATE, Estimate
 
 _COST_GAP = 0.1  # the share of the forecast cost by which it must be wrong to matter
 _SIMULATED_ROWS, _FEWEST_DRAWS, _MOST_DRAWS = 20_000, 2, 40

@@ -6,13 +6,13 @@ from collections.abc import Iterator
 import numpy as np
 import pandas as pd
 
-from prudent.evaluation.verdict.classes import classes_to_show, miscalibrated, quantile_bins
+from prudent.evaluation.verdict.classes import classes_to_show, quantile_bins
 from prudent.evaluation.verdict.eval_set import LEVEL, EvalSet
 from prudent.evaluation.verdict.parts import Segment
 from prudent.numerics.arrays import Floats, Ints
 from prudent.tables import Schema
 from prudent.tables.frames import match_column
-from prudent.validation.estimates import Shares
+from prudent.validation.estimates import Shares, miscalibrated
 
 _MIN_ROWS = 20
 _MAX_LEVELS = 30
