@@ -1,7 +1,8 @@
 import numpy as np
 import pandas as pd
+import pytest
 
-from prudent import Policy, explain
+from prudent import Costs, Policy, explain
 
 
 def changed(rows, result, row):
@@ -40,9 +41,15 @@ def test_two_columns_move_where_one_is_not_enough(lender, loans, unlimited):
     assert "No realistic change to job" in repr(alone)
 
 
-def test_a_change_alters_the_action_under_a_limit(lender, loans, limited):
-    policy, rows = Policy(lender, limited), loans[:30]
+@pytest.mark.parametrize("floor", [0, 20])
+@pytest.mark.parametrize("risk_section", [{}, {"risk": {"tail": 0.3, "weight": 0.2}}])
+def test_a_change_alters_the_action_under_limits(lender, loans, limited, floor, risk_section):
+    costs = Costs(limited.statement | risk_section).with_limits(
+        {"review": 3}, floors={"approve": floor}
+    )
+    policy, rows = Policy(lender, costs), loans[:30]
     result = explain(policy, rows, changeable=["income", "term"], background=loans[:100])
+    np.testing.assert_allclose(result.value, policy.decide(rows)["margin"])
     assert set(result.choices["action"][result.changes["row"]]) == {"approve", "decline", "review"}
     for row in result.changes["row"].unique():
         table, cells = changed(rows, result, row)

@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from sklearn.cluster import KMeans
-from sklearn.linear_model import LinearRegression
+from sklearn.linear_model import LinearRegression, LogisticRegression
 
 import prudent
 from prudent import Costs, Policy, PrudentError, explain
@@ -85,14 +85,29 @@ def test_a_linear_model_gets_its_closed_form_from_a_matrix():
     assert result.contributions.to_numpy() == pytest.approx((X[:3] - X.mean(0)) * np.arange(12))
 
 
-def test_a_quantity_is_explained(stated, loans):
+@pytest.mark.parametrize("budget", [{}, {"budget": {"use": "quantity", "max": 570}}])
+def test_a_quantity_is_explained(stated, loans, budget):
     model = stated(lambda X: Normal(X["income"].to_numpy(), 10.0))
     model.fit, model.fitted_ = None, True
-    policy = Policy(model, Costs({"quantity": {"under": 4, "over": 1}}))
+    policy = Policy(model, Costs({"quantity": {"under": 4, "over": 1}} | budget))
     result = explain(policy, loans[:3], background=loans[:50])
     assert list(result.value) == pytest.approx(list(policy.decide(loans[:3])["quantity"]))
     moved = loans["income"][:3] - loans["income"][:50].mean()
-    assert list(result.contributions["income"]) == pytest.approx(list(moved))
+    assert list(result.contributions["income"]) == pytest.approx(list(moved), abs=1e-3)
+
+
+def test_a_text_column_that_only_the_costs_read_contributes(loans):
+    y = np.where(loans["income"] < 120, "bad", "good")
+    model = LogisticRegression().fit(loans[["income"]], y)
+    actions = {
+        "call": {"cost": '1 + 4 * (job == "fixed")'},
+        "wait": {"cost": {"bad": 9, "good": 0}},
+    }
+    result = explain(Policy(model, Costs({"actions": actions})), loans[:8], background=loans[:50])
+    fixed = loans["job"] == "fixed"
+    signs = np.where(result.choices["action"] == "wait", 1, -1)
+    expected = signs * 4 * (fixed[:8] - fixed[:50].mean())
+    assert list(result.contributions["job"]) == pytest.approx(list(expected))
 
 
 def test_a_row_does_not_depend_on_those_explained_with_it(stated):

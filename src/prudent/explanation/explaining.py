@@ -5,13 +5,15 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from sklearn.base import is_classifier, is_regressor
 
 from prudent.errors import CostsError, PrudentError, suggest
 from prudent.evaluation.arguments import check_fitted
 from prudent.explanation.background import aligned, background_for
 from prudent.explanation.changes import smallest_changes
 from prudent.explanation.hybrids import Hybrids
-from prudent.explanation.outputs import Output, output_of
+from prudent.explanation.outputs import Mean, Output, Probability
+from prudent.explanation.policy_outputs import Margin, Quantity
 from prudent.explanation.result import Explanation
 from prudent.explanation.shapley import Shapley, shapley_values
 from prudent.numerics.arrays import Floats, Ints, Table, random_rows
@@ -71,19 +73,15 @@ def explain(
             "on those that matter."
         )
     reference = background_for(model, background)
-    output = output_of(model, frame, versus)
+    output = _output(model, frame, versus)
     # The rows' own warnings have been given, and their hybrids would repeat them.
     with gathering():
         frame, reference, notes = aligned(fitted, costs, frame, reference)
         columns = getattr(getattr(fitted, "schema_", None), "columns", ())
         categories = [column.name for column in columns if column.kind == "category"]
         names = _changeable(changeable, reference, [c.name for c in columns if c.kind == "text"])
-        if names and not output.discrete:
-            names = []
-            notes.append(
-                "changeable needs a choice among classes, named actions or the steps of a "
-                "quantity, so no changes were sought. partial_dependence shows how a number moves."
-            )
+        if names and output.unchangeable:
+            names, notes = [], [*notes, output.unchangeable]
         sample = reference.iloc[random_rows(len(reference), BACKGROUND_ROWS, seed)]
         shapley = _shapley(output, Hybrids(frame, sample, categories), permutations, seed, notes)
         changes = _changes(output, Hybrids(frame, reference, categories), names)
@@ -117,6 +115,21 @@ def check_length(rows: int) -> None:
             f"Up to {MAX_ROWS:,} rows can be explained at once, as each takes thousands of "
             "predictions. Give the rows that matter, or a sample."
         )
+
+
+def _output(model: Any, rows: pd.DataFrame, versus: Any) -> Output:
+    if isinstance(model, Policy) and not model.costs.quantity:
+        return Margin(model, rows, versus)
+    if versus is not None:
+        raise PrudentError("versus names an action, so it needs a policy with named actions.")
+    if isinstance(model, Policy):
+        return Quantity(model, rows)
+    if not (hasattr(model, "predict_dist") or is_classifier(model) or is_regressor(model)):
+        raise PrudentError(
+            f"A {type(model).__name__} predicts no class or number, so it cannot be explained."
+        )
+    numeric = getattr(model, "classes_", None) is None
+    return Mean(model, rows) if numeric else Probability(model, rows)
 
 
 def _changeable(wanted: Any, background: pd.DataFrame, texts: list[str]) -> list[str]:
