@@ -96,8 +96,8 @@ def test_scorers_are_weighted_in_a_dict_and_under_routing():
         (lambda: prudent.partial_dependence(Ridge().fit(X, y), X, "a", quantiles=[5]), "quantiles"),
         (lambda: bootstrap(y, "mean"), "statistic takes a function"),
         (lambda: mean_estimate(["a", "b"]), "values"),
-        (lambda: log_score(np.ones(150), y), "takes a distribution"),
-        (lambda: brier(np.ones(150), y), "takes a distribution"),
+        (lambda: log_score(np.ones(150), y), "needs a distribution"),
+        (lambda: brier(np.ones(150), y), "needs a distribution"),
     ],
 )
 def test_errors_of_use_name_the_argument(call, message):

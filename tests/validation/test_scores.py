@@ -95,3 +95,9 @@ def test_bootstrap_draws_whole_groups_of_a_frame():
 def test_bootstrap_refuses_gaps_that_the_statistic_passes_on():
     with pytest.raises(PrudentError, match="not finite"):
         bootstrap([1, 2, np.nan], np.mean, 10)
+
+
+def test_a_frozen_scipy_distribution_can_be_scored():
+    belief, y = stats.gamma(2, scale=[1.0, 3.0]), np.array([0.5, 7.0])
+    assert log_score(belief, y) == pytest.approx(-belief.logpdf(y), rel=1e-3)
+    assert pit(belief, y) == pytest.approx(belief.cdf(y), rel=1e-3)

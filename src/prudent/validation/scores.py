@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
-from prudent.distributions import Categorical, Distribution
+from prudent.distributions import Categorical, Distribution, as_distribution
 from prudent.errors import PrudentError, suggest
 from prudent.numerics.arrays import Bools, Floats, Ints, Labels
 from prudent.numerics.settings import check_share
@@ -17,6 +17,7 @@ def log_score(belief: Distribution, y: ArrayLike) -> Floats:
 
     Its mean is the log loss. Classes are matched by label.
     """
+    belief = as_distribution(belief)
     if not isinstance(belief, Categorical):
         outcome = _numbers(belief, y, "log score")
         return -belief.log_prob(outcome)
@@ -31,7 +32,7 @@ def brier(belief: Distribution, y: ArrayLike) -> Floats:
     For two classes it is that of either one, from 0 to 1. For more it is summed over the classes,
     from 0 to 2. scikit-learn scales it the same way.
     """
-    _check_belief(belief)
+    belief = as_distribution(belief)
     if not isinstance(belief, Categorical):
         raise PrudentError("The Brier score is for classes. For numbers, use crps.")
     probabilities, codes = _classes(belief, y)
@@ -45,6 +46,7 @@ def crps(belief: Distribution, y: ArrayLike) -> Floats:
 
     For a forecast of one value it is the absolute error.
     """
+    belief = as_distribution(belief)
     outcome = _numbers(belief, y, "CRPS")
     return belief.crps(outcome)
 
@@ -52,6 +54,7 @@ def crps(belief: Distribution, y: ArrayLike) -> Floats:
 def pinball(belief: Distribution, y: ArrayLike, level: float = 0.5) -> Floats:
     """The pinball loss of the quantile at `level`; shape (rows,)."""
     check_share("level", level)
+    belief = as_distribution(belief)
     error = _numbers(belief, y, "pinball loss") - belief.ppf(level)
     return np.maximum(level * error, (level - 1) * error)
 
@@ -62,6 +65,7 @@ def pit(belief: Distribution, y: ArrayLike, seed: int | np.random.Generator | No
     Shape (rows,). It is uniform on [0, 1] for a calibrated forecast. An outcome on an atom, such
     as a count, is placed at random within the atom's probability, which keeps that true.
     """
+    belief = as_distribution(belief)
     outcome = _numbers(belief, y, "PIT")
     # A stream of its own, or it would repeat the draws of data simulated with the same seed.
     jitter = np.random.default_rng(seed).spawn(1)[0].random(len(outcome))
@@ -110,14 +114,6 @@ def outcome_column(y: ArrayLike) -> pd.Series:
     return pd.Series(values.reshape(-1))
 
 
-def _check_belief(belief: object) -> None:
-    if not isinstance(belief, Distribution):
-        raise PrudentError(
-            "A score takes a distribution first, as predict_dist gives, and then the outcomes, "
-            f"not a {type(belief).__name__}. Wrap probabilities in a Categorical."
-        )
-
-
 def _check_length(belief: Distribution, rows: int) -> None:
     if len(belief) not in (1, rows):
         raise PrudentError(f"There are {len(belief)} predictions but {rows} outcomes.")
@@ -130,7 +126,6 @@ def _classes(belief: Categorical, y: ArrayLike) -> tuple[Floats, Ints]:
 
 
 def _numbers(belief: Distribution, y: ArrayLike, score: str) -> Floats:
-    _check_belief(belief)
     if isinstance(belief, Categorical):
         raise PrudentError(f"The {score} is for numbers. For classes, use log_score or brier.")
     outcome = numeric_outcome(y)
