@@ -115,6 +115,8 @@ class Pairing:
         if not known.all():
             left = counted(self.records.rows[~known].size, "row")
             yield f"The comparison with {self.name} leaves out {left} with no decision."
+        if self.kind == "current" and (costs.budget or costs.floors(len(known))):
+            yield f"The model keeps to any budget or floor; {self.name} need not have."
         for action, slots in costs.limits(len(known)).items():
             if (used := np.count_nonzero(self._numbers[0] == costs.actions.index(action))) > slots:
                 yield (

@@ -36,7 +36,7 @@ class Predictions:
             error, events = _of_numbers(belief, batch.target)
         self._figures.append(pd.DataFrame({"score": score, "error": error}))
         self._events.append(pd.DataFrame(events))
-        if self._costs.limits(len(batch)):
+        if self._costs.coupled:
             self._waiting.append(belief)
         else:
             self._chosen.append(self._decided(belief, batch.inputs))

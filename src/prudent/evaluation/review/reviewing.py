@@ -96,10 +96,10 @@ def _refuse_unsupported(fitted: Any, costs: Costs, sample: Dataset) -> None:
             "by, current and against do not take censored outcomes, whose costs are not all "
             "known. Evaluate each group's rows, or each model, by itself."
         )
-    if sample.counts is not None and costs.limits(len(sample)):
+    if sample.counts is not None and costs.coupled:
         raise PrudentError(
-            "by, current and against do not take counted rows under a limit on an action. Give "
-            "one row for each case, or costs without limits."
+            "by, current and against do not take counted rows under a limit or a budget. Give "
+            "one row for each case, or costs without those."
         )
 
 
