@@ -15,7 +15,18 @@ from prudent.validation.estimates import checked_weights
 from prudent.validation.scores import outcome_column
 from prudent.validation.splits import per_row
 
-_PER_ROW = ("inputs", "target", "weights", "rows", "groups", "time", "censored", "entry", "counts")
+_PER_ROW = (
+    "inputs",
+    "target",
+    "weights",
+    "rows",
+    "groups",
+    "time",
+    "censored",
+    "entry",
+    "counts",
+    "folds",
+)
 
 
 @dataclass(frozen=True)
@@ -33,6 +44,7 @@ class Dataset:
     censored : where the target is only a lower bound, or None
     entry : the time after which each row could be observed, -inf for none; or None
     counts : how many cases each row stands for, or None. The weights include them.
+    folds : each row's fold, where that is already settled; or None
     """
 
     inputs: Any
@@ -46,6 +58,7 @@ class Dataset:
     censored: Bools | None = None
     entry: Floats | None = None
     counts: Floats | None = None
+    folds: Ints | None = None
 
     @classmethod
     def of(

@@ -50,6 +50,10 @@ class Outcome(ABC):
         """The point prediction of each row."""
 
     @abstractmethod
+    def residuals(self, belief: Any, y: Labels) -> tuple[Floats, Floats]:
+        """The errors of the mean and the predicted variances: (rows, 1), or (rows, classes)."""
+
+    @abstractmethod
     def baseline(self, belief: Any, y: Labels, weights: Floats) -> tuple[Distribution, str]:
         """The one distribution that ignores every input, and a sentence on where it comes from."""
 

@@ -7,10 +7,11 @@ import numpy as np
 import pandas as pd
 
 from prudent.distributions import Categorical, Distribution
-from prudent.errors import PrudentError, TableError
-from prudent.numerics.arrays import Bools, Floats, Labels
+from prudent.errors import PrudentError, TableError, suggest
+from prudent.numerics.arrays import Bools, Floats, Ints, Labels
 from prudent.outcomes.base import MARGINAL, Outcome
 from prudent.tables import Column
+from prudent.tables.labels import match_labels
 from prudent.tables.words import spell
 from prudent.validation.scores import brier, class_codes, log_score
 
@@ -62,6 +63,10 @@ class Classes(Outcome):
     def point(self, belief: Categorical) -> Labels:
         return belief.mode()
 
+    def residuals(self, belief: Categorical, y: Labels) -> tuple[Floats, Floats]:
+        chances, happened = belief.probabilities, class_codes(y, self.labels)[:, None]
+        return (happened == np.arange(len(self))) - chances, chances * (1 - chances)
+
     def baseline(self, belief: Categorical, y: Labels, weights: Floats) -> tuple[Distribution, str]:
         if belief.base_rate is not None and belief.base_rate.all():
             words = "Guessing means giving every row the classes' shares in training."
@@ -81,3 +86,28 @@ class Classes(Outcome):
             raise PrudentError("Quantiles and thresholds need a numeric outcome, not classes.")
         chances = zip(self.labels, belief.probabilities.T.copy(), strict=True)
         return {"prediction": belief.mode(), **{f"p_{label}": p for label, p in chances}}
+
+
+def stated_order(y: Any) -> list[Any] | None:
+    """The categories of an ordered pandas Categorical."""
+    dtype = getattr(y, "dtype", None)
+    return (
+        list(dtype.categories) if dtype is not None and getattr(dtype, "ordered", False) else None
+    )
+
+
+def class_ranks(labels: Labels, order: Any) -> Ints | None:
+    """Each class's place in the order; None if there is none, or it cannot matter."""
+    if order is None:
+        return None
+    if not pd.api.types.is_list_like(order) or isinstance(order, set | dict):
+        raise PrudentError(f"order lists the classes from lowest to highest, not {order!r}.")
+    places = match_labels(np.array(list(order), dtype=object), labels)
+    places, mentions = places[places >= 0], np.bincount(places + 1, minlength=len(labels) + 1)[1:]
+    if (mentions != 1).any():
+        label = labels.tolist()[int((mentions != 1).argmax())]
+        raise PrudentError(
+            f"The order must name each class once, but names {label!r} "
+            + (f"nowhere. {suggest(label, order)}" if label in labels[mentions == 0] else "again.")
+        )
+    return np.argsort(places) if len(labels) > 2 else None

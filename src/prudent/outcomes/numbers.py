@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 from prudent.distributions import Distribution, QuantileTable, Rounded
+from prudent.distributions.lifetime import Lifetime
 from prudent.errors import PrudentError, TableError, suggest
 from prudent.numerics.arrays import Bools, Floats, Labels
 from prudent.outcomes.base import MARGINAL, Outcome
@@ -82,6 +83,9 @@ class Number(Outcome):
     def point(self, belief: Distribution) -> Labels:
         return belief.mean()
 
+    def residuals(self, belief: Distribution, y: Labels) -> tuple[Floats, Floats]:
+        return (y - belief.mean())[:, None], belief.var()[:, None]
+
     def baseline(self, belief: Any, y: Labels, weights: Floats) -> tuple[Distribution, str]:
         knots = np.quantile(y, _BASELINE_LEVELS, weights=weights, method="inverted_cdf")
         return QuantileTable(_BASELINE_LEVELS, knots, y.min(), y.max()), MARGINAL
@@ -98,6 +102,8 @@ class Number(Outcome):
         columns = {"mean": np.array(belief.mean()), "median": median, "std": np.array(belief.std())}
         columns |= {"lower": lower, "upper": upper}
         columns |= {f"q_{level:.15g}": q for level, q in zip(quantiles, rest, strict=True)}
+        if isinstance(belief, Lifetime):
+            columns["p_tail"] = belief.tail_probability()
         return columns | {f"p_above_{value:.15g}": belief.sf(value) for value in above}
 
 
@@ -141,15 +147,30 @@ class ZeroInflated(Positive):
         return [0.0] if (y == 0).any() else []
 
 
-NUMBERS = {kind.name: kind() for kind in (Number, Count, Proportion, ZeroInflated, Positive)}
+class Ordered(Number):
+    """Only the values seen are possible. It is never detected, as new rows may bring others."""
+
+    name, words = "ordered", "ordered levels"
+
+    def detects(self, y: Floats) -> bool:
+        return False
+
+
+_KINDS = Ordered, Number, Count, Proportion, ZeroInflated, Positive
+NUMBERS = {kind.name: kind() for kind in _KINDS}
 """Each kind of number by name, in the order in which they are detected."""
 
 
 def number_outcome(name: str, y: Floats) -> Number:
     """The kind of this name, checked against the target; for "auto", the kind detected."""
+    if not isinstance(name, str):
+        raise PrudentError(
+            f"outcome, the first argument, is a kind of number such as 'count', not {name!r}. To "
+            "choose the models, write Regressor(members=[...])."
+        )
     if name == "auto":
         return next(kind for kind in NUMBERS.values() if kind.detects(y))
-    if not isinstance(name, str) or name not in NUMBERS:
+    if name not in NUMBERS:
         raise PrudentError(f"There is no outcome {name!r}. {suggest(name, ['auto', *NUMBERS])}")
     if (impossible := NUMBERS[name].impossible(y)).any():
         raise PrudentError(

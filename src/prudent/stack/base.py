@@ -2,7 +2,8 @@
 
 import copy
 import time as clock
-from collections.abc import Callable
+from collections.abc import Callable, Collection
+from dataclasses import replace
 from functools import partial
 from numbers import Integral, Real
 from typing import Annotated, Any, ClassVar
@@ -11,7 +12,7 @@ import numpy as np
 import pandas as pd
 
 from prudent.data import Dataset
-from prudent.distributions import Distribution
+from prudent.data.dataset import take
 from prudent.errors import PrudentError, warn
 from prudent.features.coded import Coded
 from prudent.features.expansion import Expansion, Layout, add_status
@@ -22,13 +23,15 @@ from prudent.models.unsupervised.novelty import NOVEL, Novelty
 from prudent.numerics.arrays import Floats, Labels, Table, Unsaved, random_rows
 from prudent.runtime.parallel import one_blas_thread
 from prudent.stack.background import Background
+from prudent.stack.cases import counted_folds
 from prudent.stack.copies import Copies
-from prudent.stack.defaults import Specs
 from prudent.stack.folds import Folds
+from prudent.stack.hints import count_hints
 from prudent.stack.members import Member, TrainingSet
 from prudent.stack.screening import identifiers, leaking_columns
+from prudent.stack.shared_error import SharedError
 from prudent.stack.status import comparable, with_margins
-from prudent.stack.summary import HeldOut, Summary
+from prudent.stack.summary import CrossFitted, HeldOut, Summary
 from prudent.tables import Schema
 from prudent.validation.estimates import mean_estimate
 
@@ -52,6 +55,10 @@ class Stack(Model):
     summary_: Summary
     novelty_: Novelty
     background_: Background | None = None
+    shared_error_: SharedError | None = None
+    censoring_: str | None = None
+    """The formula that picked out the censored rows, if the command line was given one."""
+    count_name_: str | None = None
     held_out_: Annotated[HeldOut | None, Unsaved]
 
     @property
@@ -63,7 +70,7 @@ class Stack(Model):
     def readable_(self) -> Model | None:
         """The only member's model, if it is a single one: a tree with its rules, for instance."""
         models = [model for member in self.members_.values() for model in member.models]
-        return copy.copy(models[0]) if len(models) == 1 else None
+        return copy.copy(models[0]) if len(models) == 1 and not self._is_reduced() else None
 
     def uncertainty(self, X: Table) -> pd.DataFrame:
         raise NotImplementedError
@@ -78,6 +85,8 @@ class Stack(Model):
 
         This follows a fit to a sample of the same rows, on which the blend still rests.
         """
+        if self._is_reduced():
+            return []
         able = {
             name: member.models[0]
             for name, member in self.members_.items()
@@ -89,6 +98,10 @@ class Stack(Model):
             model.fit_passes(Mapped(passes, partial(_encoded, self.encoder_, translate)))
         return list(able)
 
+    def _is_reduced(self) -> bool:
+        """Whether the members learnt from other rows or targets than those that were given."""
+        raise NotImplementedError
+
     def _for_members(self) -> Callable[[Any], tuple[Any, Floats]]:
         """A picklable function from outcomes to the members' target and which rows count."""
         raise NotImplementedError
@@ -96,22 +109,48 @@ class Stack(Model):
     def _gains(self, uncertainty: pd.DataFrame) -> pd.Series:
         raise NotImplementedError
 
-    def _prepare(self, data: Dataset, target: Any, evidence: Floats) -> TrainingSet:
-        """Screen the columns, split the rows and encode. `evidence` is for target encoding."""
-        table, weights, groups, time = data.inputs, data.weights, data.groups, data.time
+    def _cases(self, X: Table, y: Any, sample_weight: Any, **roles: Any) -> Dataset:
+        """The rows to learn from, with a warning if they look counted and nobody said so."""
+        data = self._dataset(X, y, sample_weight, **roles)
+        self.censoring_ = self.count_name_ = None
+        if data.counts is not None:
+            name = getattr(roles["counts"], "name", None)
+            self.count_name_ = name if isinstance(name, str) else None
+        elif isinstance(data.inputs, pd.DataFrame):
+            weights = sample_weight if isinstance(sample_weight, pd.Series) else None
+            for hint in count_hints(data.inputs, pd.Series(data.target), weights):
+                self._warn(hint)
+        return data
+
+    def _prepare(
+        self, data: Dataset, target: Any, evidence: Floats, hidden: Collection[str] = ()
+    ) -> TrainingSet:
+        """Screen the columns, split the rows and encode.
+
+        `evidence` is for target encoding, and the `hidden` columns are no evidence.
+        """
+        table, groups, time = data.inputs, data.groups, data.time
         self.target_name_ = data.name
         deadline, seed = self._deadline(), self._seed()
         classes = target if target.dtype.kind == "i" else None
         # Weights say how much rows count against each other; how much is known, the folds say.
-        weights = weights / weights.mean()
+        weights = data.weights / data.weights.mean()
+        weights *= 1 if data.counts is None else data.counts.mean()
+        # The parts of a counted row would hide that a column differs in every row.
+        once: Any = slice(None) if data.counts is None else np.unique(data.rows, True)[1]
         self.encoder_ = self.examples_ = None
         if isinstance(table, Coded):
             columns = list(table.values.T)
         else:
-            schema, columns = self._screened(table, time, target)
+            visible = table.drop(columns=list(hidden)) if hidden else table
+            schema, columns = self._screened(visible, time, target, once)
         copies = Copies.find(columns, target, seed) if groups is None and time is None else Copies()
         self.notes_ += [copies.note] if copies.note else []
-        folds = Folds.make(len(target), classes, groups, time, copies.groups, seed, copies.name)
+        strata = data.censored if classes is None else classes
+        if data.folds is None or copies.groups is not None:
+            folds = Folds.make(len(target), strata, groups, time, copies.groups, seed, copies.name)
+        else:
+            folds = counted_folds(data.folds)
         del columns
         if isinstance(table, Coded):
             coded, self.n_features_in_ = table, len(table.names)
@@ -119,7 +158,7 @@ class Stack(Model):
             coded = self._learn_frame(table, schema, Supervision(evidence, weights, folds.encoding))
         expansion = Expansion.learn(coded, weights, self.layout)
         self.expansion_ = with_margins(expansion, coded, folds, time)
-        for name in leaking_columns(coded, target, classes=classes is not None):
+        for name in leaking_columns(coded[once], target[once], classes=classes is not None):
             self._warn(
                 f"Column {name!r} alone almost determines the target. If it is not known when "
                 "deciding, leave it out, or every score here is too good."
@@ -132,10 +171,13 @@ class Stack(Model):
         self.background_ = Background.learn(table, self.schema_, target, weights, seed)
         return TrainingSet(coded, target, weights, folds, seed, self.n_jobs, deadline)
 
-    def _screened(self, frame: pd.DataFrame, time: Any, target: Any) -> tuple[Schema, list[Labels]]:
+    def _screened(
+        self, frame: pd.DataFrame, time: Any, target: Any, rows: Any
+    ) -> tuple[Schema, list[Labels]]:
         schema = Schema.learn(frame)
         arrays = schema.arrays(frame)
-        aside = identifiers(schema, arrays, time, target)
+        some = {name: values[rows] for name, values in arrays.items()}
+        aside = identifiers(schema, some, take(time, rows), target[rows])
         self.notes_ += [
             f"Set aside column {name!r}: it has a different value in each row, like an identifier."
             for name in aside
@@ -164,30 +206,29 @@ class Stack(Model):
         warn(message)
 
     def _summarise(
-        self,
-        held_out: HeldOut,
-        training: TrainingSet,
-        specs: Specs,
-        metric: str,
-        score: Callable[[Distribution], Floats],
-        weights: Floats,
-        member_scores: dict[str, float],
+        self, data: Dataset, training: TrainingSet, found: CrossFitted, metric: str, weights: Floats
     ) -> None:
-        own, guess = score(held_out.belief), score(held_out.guess)
-        counted = training.weights[training.folds.held]
+        held, blocks = training.folds.held, training.folds.blocks
+        own, guess = found.score(found.belief), found.score(found.guess)
+        counted = training.weights[held]
         shares = dict(zip(self.members_, (weights / (weights.sum() or 1)).tolist(), strict=True))
-        self.held_out_ = held_out
+        rows = replace(data, inputs=None).take(held)
+        self.held_out_ = HeldOut.of(rows, found.belief, found.guess, blocks)
         self.summary_ = Summary(
-            rows=len(training.weights),
+            rows=round(training.weights.sum()),
             metric=metric,
             score=float(np.average(own, weights=counted)),
             guess_score=float(np.average(guess, weights=counted)),
-            standard_error=mean_estimate(guess - own, counted, held_out.blocks).standard_error,
+            standard_error=mean_estimate(guess - own, counted, blocks).standard_error,
             split=training.folds.description,
-            weights={name: shares.get(name, 0.0) for name in member_scores},
-            member_scores=member_scores,
+            weights={name: shares.get(name, 0.0) for name in found.member_scores},
+            member_scores=found.member_scores,
         )
-        late = [name for name in specs if name not in member_scores]
+        with one_blas_thread():
+            self.shared_error_ = SharedError.learn(
+                training.coded[held], self.held_out_, len(held) / len(data)
+            )
+        late = [name for name in found.tried if name not in found.member_scores]
         if late and clock.time() > training.deadline:
             self.notes_.append(f"The time limit left out: {', '.join(late)}.")
 

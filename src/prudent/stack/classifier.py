@@ -1,7 +1,6 @@
 """The default model of a class."""
 
-from collections.abc import Callable
-from dataclasses import replace
+from collections.abc import Callable, Sequence
 from functools import partial
 from typing import Any, Self
 
@@ -9,18 +8,22 @@ import numpy as np
 import pandas as pd
 from scipy.special import entr
 
-from prudent.distributions import Categorical, Distribution
+from prudent.distributions import Categorical
 from prudent.models.base import ClassifierModel, Model
 from prudent.numerics.arrays import Floats, Labels, Table
+from prudent.outcomes.classes import class_ranks, stated_order
 from prudent.stack.base import Stack, index_of
+from prudent.stack.cases import divide_counts
 from prudent.stack.class_blend import ClassBlend, baseline_probabilities, learn_classes
 from prudent.stack.defaults import choose_members
 from prudent.stack.members import Member
-from prudent.stack.summary import HeldOut
+from prudent.stack.ordinal import OrdinalBlend, learn_ordinal
+from prudent.stack.summary import CrossFitted
 from prudent.tables.labels import match_labels
 
 # Text and many-levelled categories are encoded by what they say of this many commonest classes.
 _CLASSES_IN_EVIDENCE = 8
+_NAMED = 5
 
 
 class Classifier(ClassifierModel, Stack):
@@ -36,6 +39,9 @@ class Classifier(ClassifierModel, Stack):
     random_state : int
     n_jobs : int
         Threads, or -1 for all cores. It does not change the result.
+    order : list, optional
+        The classes from lowest to highest, so that neighbours share strength. An ordered pandas
+        Categorical says the same. `classes_` stays sorted.
 
     Attributes
     ----------
@@ -45,7 +51,7 @@ class Classifier(ClassifierModel, Stack):
     schema_ : the columns and their types
     """
 
-    blend_: ClassBlend
+    blend_: ClassBlend | OrdinalBlend
 
     def __init__(
         self,
@@ -53,56 +59,71 @@ class Classifier(ClassifierModel, Stack):
         time_limit: float | None = None,
         random_state: int | None = 0,
         n_jobs: int | None = -1,
+        *,
+        order: Sequence[Any] | None = None,
     ) -> None:
         self.members = members
         self.time_limit = time_limit
         self.random_state = random_state
         self.n_jobs = n_jobs
+        self.order = order
 
     def fit(
-        self, X: Table, y: Any, sample_weight: Any = None, groups: Any = None, time: Any = None
+        self,
+        X: Table,
+        y: Any,
+        sample_weight: Any = None,
+        groups: Any = None,
+        time: Any = None,
+        *,
+        counts: Any = None,
     ) -> Self:
         """Learn from a raw frame or an array, and one label for each row.
 
         Give `groups` if new rows will come from new groups, or `time` if they will come later.
-        Rows are then held out in the same way.
+        Rows are then held out in the same way. With `counts`, each row stands for so many cases.
         """
-        data = self._dataset(X, y, sample_weight, groups=groups, time=time)
-        labels, weights = data.target, data.weights
-        codes = self._learn_classes(labels, weights)
+        data = self._cases(X, y, sample_weight, groups=groups, time=time, counts=counts)
+        data = divide_counts(data, self._seed())
+        codes = self._learn_classes(data.target, data.weights)
         classes = len(self.classes_)
+        ranks = class_ranks(self.classes_, stated_order(y) if self.order is None else self.order)
         common = np.argsort(-self.base_rate_, kind="stable")[:_CLASSES_IN_EVIDENCE]
         evidence = (codes[:, None] == common[classes == 2 :]).astype(float)
         training = self._prepare(data, codes, evidence)
-        specs = choose_members(self.members, training.coded, len(codes), classes)
-        self.blend_, cross_fitted, predictions = learn_classes(specs, training)
-        if singletons := self.classes_[self.blend_.singletons].tolist():
-            named = ", ".join(map(repr, singletons[:5])) + f" and {len(singletons) - 5} more" * (
-                len(singletons) > 5
+        if ranks is None:
+            specs = choose_members(self.members, training.coded, len(codes), classes)
+            self.blend_, cross_fitted, predictions = learn_classes(specs, training)
+            tried, nominal, shares = list(specs), self.blend_, self.blend_.pool.weights
+        else:
+            self.blend_, cross_fitted, predictions, tried = learn_ordinal(
+                training, ranks, classifiers=self.members
             )
+            nominal, shares = self.blend_.nominal, self.blend_.weights
+            self.notes_.append(
+                f"The classes are in order: {_named(self.classes_[ranks.argsort()])}."
+            )
+        if nominal.singletons.any() and ranks is None:
+            named = _named(self.classes_[nominal.singletons])
             self.notes_.append(f"A class with a single row is always given its base rate: {named}.")
         held = training.folds.held
 
         def losses(probabilities: Floats) -> Floats:
             return -np.log(np.maximum(probabilities[np.arange(len(held)), codes[held]], 1e-15))
 
-        def score(belief: Distribution) -> Floats:
-            return losses(belief.probabilities)  # type: ignore[attr-defined]
-
-        belief, guess = (
-            self._labelled(cross_fitted),
-            self._labelled(baseline_probabilities(self.blend_, training)),
-        )
-        held_out = HeldOut.of(
-            replace(data, inputs=None).take(held), belief, guess, training.folds.blocks
-        )
         alone = {
-            name: float(np.average(losses(each), weights=weights[held]))
+            name: float(np.average(losses(each), weights=data.weights[held]))
             for name, each in predictions.items()
         }
-        self._summarise(
-            held_out, training, specs, "log loss", score, self.blend_.pool.weights, alone
+        guess = self._labelled(baseline_probabilities(nominal, training))
+        found = CrossFitted(
+            self._labelled(cross_fitted),
+            guess,
+            lambda each: losses(each.probabilities),
+            alone,
+            tried,
         )
+        self._summarise(data, training, found, "log loss", shares)
         return self
 
     @property
@@ -141,8 +162,9 @@ class Classifier(ClassifierModel, Stack):
     def check_state(self) -> None:
         super().check_state()
         known = np.arange(len(self.classes_))
-        models = [model for member in self.members_.values() for model in member.models]
-        if len(self.blend_.singletons) != len(known) or not all(
+        nominal = getattr(self.blend_, "nominal", self.blend_)
+        models = [model for member in nominal.members.values() for model in member.models]
+        if len(nominal.singletons) != len(known) or not all(
             isinstance(model, ClassifierModel) and np.isin(model.classes_, known).all()
             for model in models
         ):
@@ -154,8 +176,17 @@ class Classifier(ClassifierModel, Stack):
     def _labelled(self, probabilities: Floats) -> Categorical:
         return Categorical(probabilities, self.classes_, self.base_rate_)
 
+    def _is_reduced(self) -> bool:
+        return isinstance(self.blend_, OrdinalBlend)
+
     def _for_members(self) -> Callable[[Any], tuple[Any, Floats]]:
+        assert isinstance(self.blend_, ClassBlend)
         return partial(_codes_of, self.classes_, self.blend_.singletons)
+
+
+def _named(labels: Labels) -> str:
+    more = f" and {len(labels) - _NAMED} more" * (len(labels) > _NAMED)
+    return ", ".join(map(repr, labels[:_NAMED].tolist())) + more
 
 
 def _codes_of(classes: Labels, singletons: Any, y: Any) -> tuple[Any, Floats]:

@@ -7,24 +7,33 @@ from typing import Annotated, Any, Self
 
 import numpy as np
 import pandas as pd
-from scipy.special import ndtri
 
+from prudent.data import Dataset
 from prudent.data.targets import numeric_target
-from prudent.distributions import Distribution, Mixture, PointMass, QuantileTable, concatenate
+from prudent.distributions import Distribution, concatenate
 from prudent.features.coded import Coded
+from prudent.features.expansion import add_status
 from prudent.models.base import RegressorModel
 from prudent.models.notes import CONSTANT_TARGET
 from prudent.numerics.arrays import Floats, Shape, Table, row_blocks
 from prudent.numerics.levels import LEVELS
-from prudent.outcomes import number_outcome
+from prudent.outcomes import Number, number_outcome
+from prudent.runtime.parallel import run_tasks
+from prudent.stack import observed, reductions
+from prudent.stack.amounts import AmountBlend, learn_amounts
 from prudent.stack.base import Stack, index_of
-from prudent.stack.class_blend import ClassBlend, learn_classes
-from prudent.stack.defaults import Specs, choose_members, hurdle_members
+from prudent.stack.cases import divide_counts
+from prudent.stack.class_blend import ClassBlend
+from prudent.stack.hints import censoring_hints, exposure_hints, ordered_hints
+from prudent.stack.levels import LevelBlend, learn_levels
+from prudent.stack.lifetimes import LifetimeBlend, learn_lifetimes
 from prudent.stack.members import Member, TrainingSet
-from prudent.stack.number_blend import NumberBlend, learn_numbers, member_quantiles
-from prudent.stack.summary import HeldOut
-from prudent.stack.target import TargetTransform
-from prudent.stack.warp import Warp
+from prudent.stack.number_blend import NumberBlend
+from prudent.stack.rates import RateBlend, learn_rates
+from prudent.stack.summary import CrossFitted
+from prudent.tables import Column, Schema
+
+_BLOCK_ROWS = 8192
 
 
 class Regressor(RegressorModel, Stack):
@@ -32,7 +41,7 @@ class Regressor(RegressorModel, Stack):
 
     Parameters
     ----------
-    outcome : {"auto", "real", "positive", "count", "proportion", "zero-inflated"}
+    outcome : {"auto", "real", "positive", "count", "proportion", "zero-inflated", "ordered"}
         Which values are possible. By default it is detected; `outcome_` says as what.
     members : list, optional
         Names such as "linear", "gp" or "forest", or estimators: prudent's or scikit-learn's. By
@@ -42,6 +51,11 @@ class Regressor(RegressorModel, Stack):
     random_state : int
     n_jobs : int
         Threads, or -1 for all cores. It does not change the result.
+    survived : str, optional
+        A column of X, or the target's own name: how long each row is known to have lasted.
+        Predictions are conditioned on it, and it is no evidence.
+    exposure : str, optional
+        A column of X to which the mean is proportional, such as the years insured.
 
     Attributes
     ----------
@@ -50,6 +64,7 @@ class Regressor(RegressorModel, Stack):
     notes_ : sentences on what the fit noticed
     schema_ : the columns and their types
     atoms_ : values with a probability of their own, such as the zero of an amount
+    last_observed_ : if rows were censored, the outcome past which predictions rest on a stated tail
     """
 
     outcome_: str
@@ -57,7 +72,8 @@ class Regressor(RegressorModel, Stack):
     hurdle_: ClassBlend | None
     """Which of the atoms a row is on or, as the last class, none."""
     blend_: NumberBlend | None
-    """The amount off the atoms. None if the target never varied."""
+    """The amount off the atoms. None if the target never varied, or was reduced."""
+    reduction_: LifetimeBlend | RateBlend | LevelBlend | None = None
 
     def __init__(
         self,
@@ -66,63 +82,90 @@ class Regressor(RegressorModel, Stack):
         time_limit: float | None = None,
         random_state: int | None = 0,
         n_jobs: int | None = -1,
+        *,
+        survived: str | None = None,
+        exposure: str | None = None,
     ) -> None:
         self.outcome = outcome
         self.members = members
         self.time_limit = time_limit
         self.random_state = random_state
         self.n_jobs = n_jobs
+        self.survived = survived
+        self.exposure = exposure
 
     def fit(
-        self, X: Table, y: Any, sample_weight: Any = None, groups: Any = None, time: Any = None
+        self,
+        X: Table,
+        y: Any,
+        sample_weight: Any = None,
+        groups: Any = None,
+        time: Any = None,
+        *,
+        censored: Any = None,
+        counts: Any = None,
     ) -> Self:
         """Learn from a raw frame or an array, and one number for each row.
 
-        Give `groups` if new rows will come from new groups, or `time` if they will come later.
-        Rows are then held out in the same way.
+        Parameters
+        ----------
+        groups, time : array of shape (rows,), optional
+            Give one if new rows will come from new groups, or later. Rows are held out likewise.
+        censored : bool array of shape (rows,), optional
+            True where `y` is only a lower bound: a count is at least `y`, a duration more.
+        counts : array of shape (rows,), optional
+            How many cases each row stands for.
         """
-        data = self._dataset(X, y, sample_weight, groups=groups, time=time)
-        numbers = numeric_target(data.target)
-        outcome = number_outcome(self.outcome, numbers)
-        self.outcome_ = outcome.name
-        # Normal scores of the ranks, so that no extreme outcome rules a level's or a word's effect.
-        evidence = ndtri((pd.DataFrame(numbers).rank().to_numpy() - 0.5) / len(numbers))
-        training = self._prepare(data, numbers, evidence)
-        held, guess = training.folds.held, _guess(training)
-        self.atoms_, self.hurdle_, self.blend_ = outcome.atoms(numbers), None, None
-        if np.ptp(numbers):
-            specs, belief, alone = self._learn(training)
-        else:
-            self.notes_.append(CONSTANT_TARGET)
-            self.atoms_, specs, belief, alone = numbers[:1].copy(), {}, guess, {}
-        rows = replace(data, inputs=None, target=numbers).take(held)
-        held_out = HeldOut.of(rows, belief, guess, training.folds.blocks)
-        shares = self.blend_.weights if self.blend_ else np.zeros(0)
-        self._summarise(
-            held_out,
-            training,
-            specs,
-            "CRPS",
-            lambda each: each.crps(numbers[held]),
-            shares,
-            alone,
-        )
+        roles = {"groups": groups, "time": time, "censored": censored, "counts": counts}
+        data = self._cases(X, y, sample_weight, **roles)
+        data = replace(data, target=numeric_target(data.target))
+        outcome = reductions.checked_outcome(self, data, number_outcome(self.outcome, data.target))
+        self.outcome_, self.reduction_ = outcome.name, None
+        self.atoms_, self.hurdle_, self.blend_ = np.zeros(0), None, None
+        self._hint(data, outcome)
+        data, hidden, notes = reductions.training_rows(self, data)
+        self.notes_ += notes
+        data = divide_counts(data, self._seed())
+        evidence = reductions.evidence(data, self.exposure)
+        training = self._prepare(data, data.target, evidence, hidden)
+        found = self._learn(data, training, outcome)
+        self._summarise(data, training, found, "CRPS", self._model.weights)
+        if isinstance(self.reduction_, LifetimeBlend):
+            self.notes_ += reductions.lifetime_notes(self, self.reduction_, data)
+        if self.survived is not None and data.entry is None:
+            self.held_out_ = reductions.at_landmarks(data, training, found, self.survived)
         return self
 
     @property
     def members_(self) -> dict[str, Member]:
-        return self.blend_.members if self.blend_ else {}
+        return self._model.members
+
+    @property
+    def schema_(self) -> Schema | None:
+        schema = super().schema_
+        if schema is None or not (given := reductions.given_column(self)):
+            return schema
+        return Schema((*schema.columns, Column(given[1], "number")))
+
+    @property
+    def last_observed_(self) -> float | None:
+        return self.reduction_.last_seen if isinstance(self.reduction_, LifetimeBlend) else None
 
     def predict(self, X: Table) -> Floats:
         """The mean of each row's distribution."""
-        return self._coded(X).by_blocks(lambda rows: self._distribution(rows).mean())
+        return np.concatenate(self._by_blocks(X, lambda *rows: self._model.belief(*rows).mean()))
 
     def predict_dist(self, X: Table) -> Distribution:
         """One predictive distribution for each row, with its status."""
-        coded = self._coded(X)
-        blocks = row_blocks(len(coded), len(LEVELS), cells=2**21)
-        belief = concatenate(self._distribution(coded[rows]) for rows in blocks)
-        return belief.with_status(self._status(coded))
+        coded, given = self._coded(X), self._given(X)
+        belief = concatenate(
+            self._model.belief(coded[rows], None if given is None else given[rows])
+            for rows in row_blocks(len(coded), len(LEVELS), cells=2**21)
+        )
+        status = self._status(coded)
+        if given is not None:
+            add_status(status, np.isnan(given), f"{self.survived} is missing, so taken as 0")
+        return belief.with_status(status)
 
     def uncertainty(self, X: Table) -> pd.DataFrame:
         """Each row's standard deviation: `total`, whose square is `noise`² + `limited_data`².
@@ -131,77 +174,73 @@ class Regressor(RegressorModel, Stack):
         grows outside the training range. More rows like this one would shrink it; only better
         columns would shrink the noise.
         """
-        coded = self._coded(X)
-        total = coded.by_blocks(lambda rows: self._distribution(rows).std())
-        share = coded.by_blocks(self.blend_.epistemic_share) if self.blend_ else 0.0
+        total = np.concatenate(self._by_blocks(X, lambda *rows: self._model.belief(*rows).std()))
+        share = np.concatenate(self._by_blocks(X, self._model.epistemic_share))
         parts = {"noise": total * np.sqrt(1 - share), "limited_data": total * np.sqrt(share)}
         return pd.DataFrame(parts | {"total": total}, index_of(X))
 
+    def as_observed(self, data: Dataset) -> Dataset:
+        """Fresh rows as a verdict needs them: censored means more than y, and `entry` is set."""
+        return reductions.test_rows(self, data)
+
     def check_state(self) -> None:
         super().check_state()
-        atoms = len(self.hurdle_.singletons) - 1 if self.hurdle_ else int(self.blend_ is None)
-        if len(self.atoms_) != atoms:
-            raise ValueError("each atom needs a probability")
+        if isinstance(self._model, RateBlend) != (self.exposure is not None):
+            raise ValueError("a rate needs an exposure, and nothing else takes one")
 
-    def _learn(self, training: TrainingSet) -> tuple[Specs, Distribution, dict[str, float]]:
-        """Fit the blends. Returns what was tried, the held-out belief and each member's score."""
-        y, held = training.target, training.folds.held
-        free, chances = ~np.isin(y, self.atoms_), None
-        specs = choose_members(self.members, training.coded, int(free.sum()), None)
-        if len(self.atoms_):
-            places = np.where(free, len(self.atoms_), np.searchsorted(self.atoms_, y))
-            hurdle_specs = hurdle_members(
-                self.members, training.coded, len(y), len(self.atoms_) + 1
-            )
-            self.hurdle_, chances, _ = learn_classes(
-                hurdle_specs, replace(training.with_half_the_time(), target=places)
-            )
-        # A single member works in the target's own units, so that its rules or weights can be read.
-        if len(specs) == 1:
-            warp = Warp.of("none", self.outcome_, y[free])
+    @property
+    def _model(self) -> Any:
+        return self.reduction_ or AmountBlend(self.atoms_, self.hurdle_, self.blend_)
+
+    def _learn(self, data: Dataset, training: TrainingSet, outcome: Number) -> CrossFitted:
+        if self.exposure is not None:
+            exposure = data.inputs[self.exposure].to_numpy()
+            self.reduction_, found = learn_rates(self.members, training, exposure, outcome)
+        elif self.survived is not None or data.censored is not None:
+            self.reduction_, found = learn_lifetimes(self.members, training, data, outcome.whole)
+        elif outcome.name == "ordered" and np.ptp(data.target):
+            self.reduction_, found = learn_levels(self.members, training)
         else:
-            warp = Warp.choose(self.outcome_, training.coded[free], y[free])
-        target = TargetTransform.of(self.outcome_, warp, y[free], training.weights[free])
-        if (outliers := y[free & (target(y) != warp(y))]).size:
-            self._warn(
-                f"Outlying targets, clipped while fitting: {len(outliers):,}, such as "
-                f"{outliers[0]:g}. Check that they are not errors."
-            )
-        amounts = replace(training, weights=training.weights * free)
-        self.blend_, quantiles, means = learn_numbers(specs, amounts, target)
-        alone = {}
-        for name, mean in means.items():
-            own = target.belief(member_quantiles(target, mean, y[held], amounts.weights[held]))
-            scores = self._with_atoms(own, chances).crps(y[held])
-            alone[name] = float(np.average(scores, weights=training.weights[held]))
-        return specs, self._with_atoms(target.belief(quantiles), chances), alone
+            amounts, found = learn_amounts(self.members, training, outcome)
+            self.atoms_, self.hurdle_, self.blend_ = amounts.atoms, amounts.hurdle, amounts.blend
+            self.notes_ += [] if self.blend_ else [CONSTANT_TARGET]
+            if (outliers := amounts.outliers(data.target)).size:
+                self._warn(
+                    f"Outlying targets, clipped while fitting: {len(outliers):,}, such as "
+                    f"{outliers[0]:g}. Check that they are not errors."
+                )
+        return found
 
-    def _distribution(self, coded: Coded) -> Distribution:
-        if self.blend_ is None:
-            return PointMass(np.full(len(coded), self.atoms_[0]))
-        chances = self.hurdle_.probabilities(coded) if self.hurdle_ else None
-        return self._with_atoms(self.blend_.belief(coded), chances)
+    def _hint(self, data: Dataset, outcome: Number) -> None:
+        if data.censored is not None or reductions.given_column(self):
+            return
+        if self.outcome == "auto" and not outcome.whole:
+            self.notes_ += ordered_hints(data.target)
+        if isinstance(frame := data.inputs, pd.DataFrame):
+            hints = censoring_hints(frame, data.target, data.name or "y")
+            for hint in (*hints, *exposure_hints(frame, data.target)):
+                self._warn(hint)
 
-    def _with_atoms(self, amount: Distribution, chances: Floats | None) -> Distribution:
-        return (
-            amount if chances is None else Mixture(chances, [*map(PointMass, self.atoms_), amount])
-        )
+    def _given(self, X: Table) -> Floats | None:
+        given = reductions.given_column(self)
+        return observed.given_values(X, *given) if given else None
+
+    def _by_blocks(self, X: Table, function: Callable[[Coded, Any], Floats]) -> list[Floats]:
+        coded, given = self._coded(X), self._given(X)
+        tasks = [
+            partial(function, coded[rows], None if given is None else given[rows])
+            for rows in row_blocks(len(coded), 1, cells=_BLOCK_ROWS)
+        ]
+        return run_tasks(tasks, self.n_jobs) if tasks[1:] else [tasks[0]()]
 
     def _gains(self, uncertainty: pd.DataFrame) -> pd.Series:
         return np.log(uncertainty["total"] / uncertainty["noise"]).fillna(0)
 
+    def _is_reduced(self) -> bool:
+        return self.reduction_ is not None
+
     def _for_members(self) -> Callable[[Any], tuple[Any, Floats]]:
         return partial(_amounts_of, self.blend_.target if self.blend_ else np.positive, self.atoms_)
-
-
-def _guess(training: TrainingSet) -> Distribution:
-    """For each held row, the outcomes of the rows that its fold trained on."""
-    values = np.empty((len(training.folds.held), len(LEVELS)))
-    for train, test in training.folds.pairs:
-        values[np.searchsorted(training.folds.held, test)] = np.quantile(
-            training.target[train], LEVELS, weights=training.weights[train], method="inverted_cdf"
-        )
-    return QuantileTable(LEVELS, values)
 
 
 def _amounts_of(target: Callable[[Floats], Floats], atoms: Floats, y: Any) -> tuple[Any, Floats]:

@@ -1,5 +1,6 @@
 """The cross-validated results of a fit."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
@@ -65,3 +66,24 @@ class HeldOut:
         """For the rows of `data`, which are the held-out ones."""
         observed = data.time, data.censored, data.entry, data.counts
         return cls(data.rows, data.target, belief, guess, data.weights, blocks, *observed)
+
+
+@dataclass(frozen=True)
+class CrossFitted:
+    """What fitting a blend found on the held-out rows.
+
+    Attributes
+    ----------
+    belief, guess : as in `HeldOut`
+    score : each row's score under a distribution of the held-out rows
+    member_scores : each member's mean score alone
+    tried : the members that were asked for
+    given_entry : for lifetimes, the belief and the guess if the rows pass these times
+    """
+
+    belief: Distribution
+    guess: Distribution
+    score: Callable[[Any], Floats]
+    member_scores: dict[str, float]
+    tried: list[str]
+    given_entry: Callable[[Floats], tuple[Distribution, Distribution]] | None = None

@@ -1,0 +1,1 @@
+"""The reduction of censored rows to periods survived, and of hazards back to a distribution."""

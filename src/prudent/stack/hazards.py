@@ -1,0 +1,136 @@
+"""A discrete-time hazard model: the blend of classifiers, on a row for each case and period."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from prudent.features.coded import Coded
+from prudent.lifetimes.inversion import CumulativeHazard
+from prudent.lifetimes.periods import Periods, draw_exits
+from prudent.lifetimes.spans import Spans
+from prudent.numerics.arrays import Floats, Ints
+from prudent.stack.class_blend import ClassBlend, learn_classes
+from prudent.stack.defaults import choose_members
+from prudent.stack.members import TrainingSet
+from prudent.stack.time_scale import TimeScale
+
+
+@dataclass(frozen=True)
+class HazardModel:
+    """`blend` gives the chance of ending in each period. `reach` is the furthest that a row got."""
+
+    scale: TimeScale
+    periods: Periods
+    blend: ClassBlend
+    reach: float
+
+    def curves(self, coded: Coded) -> "Curves":
+        location = self.scale.location(coded)
+        chances = self.blend.probabilities(self._rows(coded, location))[:, 1]
+        return Curves(self, location, chances.reshape(len(coded), self.periods.count))
+
+    def doubt(self, coded: Coded) -> Floats:
+        """The mutual information of the period with the parameters, by the chain rule."""
+        curves = self.curves(coded)
+        reached = np.cumprod(1 - curves.chances, axis=1) / (1 - curves.chances)
+        each = self.blend.doubt(self._rows(coded, curves.location)).reshape(reached.shape)
+        return (reached * each).sum(axis=1)
+
+    def _rows(self, coded: Coded, location: Floats) -> Coded:
+        return _person_periods(coded, self.periods.count, self.scale, location)
+
+
+@dataclass(frozen=True)
+class Curves:
+    """Some rows' cumulative hazards, from their locations and their chances (rows, periods)."""
+
+    model: HazardModel
+    location: Floats
+    chances: Floats
+
+    def __getitem__(self, rows: Any) -> "Curves":
+        return Curves(self.model, self.location[rows], self.chances[rows])
+
+    def __call__(self, x: Floats) -> Floats:
+        return self.model.periods.cumulative_hazard(self.on_scale(x), self.chances)
+
+    def on_scale(self, x: Floats) -> Floats:
+        return self.model.scale(x, self.location)
+
+
+@dataclass(frozen=True)
+class HazardFit:
+    """A model, with the held-out rows' curves: the blend's, cross-fitted, and each member's."""
+
+    curves: Curves
+    members: dict[str, Curves]
+    tried: list[str]
+
+
+@dataclass(frozen=True)
+class ScaledRows:
+    """The training rows on one time scale."""
+
+    training: TrainingSet
+    spans: Spans
+    scale: TimeScale
+    location: Floats
+
+    @cached_property
+    def scaled(self) -> Spans:
+        return self.spans.through(lambda x: self.scale(x, self.location))
+
+    @cached_property
+    def exits(self) -> Floats:
+        return draw_exits(self.scaled, self.training.seed)
+
+    def baseline(self, rows: Ints) -> CumulativeHazard:
+        """What these rows say with no column to go on, if the scale is the marginal one."""
+        periods = Periods.learn(self.scaled[rows], self.exits[rows], self.training.weights[rows])
+        return lambda x: periods.baseline_at(self.scale(x, self.location[:1]))
+
+    def fit(self, members: Any) -> HazardFit:
+        training, folds = self.training, self.training.folds
+        periods = Periods.learn(self.scaled, self.exits, training.weights)
+        count, (ended, shares) = periods.count, periods.rows(self.scaled, self.exits)
+
+        def expanded(cases: Ints) -> Ints:
+            return (cases[:, None] * count + np.arange(count)).ravel()
+
+        # A period that a case never entered has no weight, but is predicted all the same.
+        rows = replace(
+            training,
+            coded=_person_periods(training.coded, count, self.scale, self.location),
+            target=ended.ravel().astype(np.intp),
+            weights=(shares * training.weights[:, None]).ravel(),
+            folds=replace(
+                folds,
+                pairs=[(expanded(train), expanded(test)) for train, test in folds.pairs],
+                held=expanded(folds.held),
+                blending=[(expanded(train), expanded(test)) for train, test in folds.blending],
+            ),
+        )
+        specs = choose_members(members, rows.coded, np.count_nonzero(shares), 2)
+        blend, cross_fitted, alone = learn_classes(specs, rows)
+        model = HazardModel(self.scale, periods, blend, float(self.scaled.upper.max()))
+
+        def curves(chances: Floats) -> Curves:
+            return Curves(model, self.location[folds.held], chances[:, 1].reshape(-1, count))
+
+        by_member = {name: curves(each) for name, each in alone.items()}
+        return HazardFit(curves(cross_fitted), by_member, list(specs))
+
+
+def _person_periods(coded: Coded, count: int, scale: TimeScale, location: Floats) -> Coded:
+    """Each row once for each period, with the period, and any location of its own, as columns."""
+    more = {"period": np.tile(np.arange(count), len(coded))}
+    if scale.regression:
+        more["location"] = location.repeat(count)
+    return Coded(
+        np.column_stack([coded.values.repeat(count, axis=0), *more.values()]),
+        (*coded.names, *more),
+        (*coded.levels, *[()] * len(more)),
+        np.append(coded.derived, [False] * len(more)),
+    )

@@ -1,0 +1,116 @@
+"""Notices when a table looks censored, exposed or counted, and nobody said so."""
+
+import re
+from collections.abc import Iterator
+
+import numpy as np
+import pandas as pd
+
+from prudent.numerics.arrays import Floats, random_rows
+from prudent.tables.words import caseless
+
+_SAMPLE_ROWS = 20_000
+# A cap is reached in at least this share of the rows, and this many, but not in nearly all.
+_CAPPED_SHARE, _CAPPED_ROWS, _COPY_SHARE = 0.03, 8, 0.97
+_FEW_VALUES = 20
+_DURATION = re.compile(
+    r"time|duration|tenure|surv|lifet|lifesp|follow|spell|^(t|day|week|month|year|hour)s?\d?$"
+    r"|^(day|week|month|year|hour|cycle)s[ _.](to|until|since|active|run|in|as)"
+)
+_EVENT = re.compile(r"event|cens|death|dead|died|churn|fail|relaps|recur|cancel|default|^delta\d?$")
+_STATUS = re.compile(r"stat(us|e)?$|^active$|^observed$|^outcome$")
+_STATES = re.compile(r"^[012](\.0)?$|true|false|alive|dead|died|cens|active|churn|cancel|fail|run")
+_EXPOSURE = re.compile(r"^expo(s|sure)?$|exposure|^p(erson)?[ _.]?(years|yrs)$|at[ _.]?risk$")
+_FREQUENCY = re.compile(r"^(freq(uency|uencies)?|counts?|n|cases|n[ _.]?(cases|obs))$")
+
+
+def censoring_hints(columns: pd.DataFrame, y: Floats, target: str) -> Iterator[str]:
+    if y.min() < 0:
+        return
+    rows = random_rows(len(y), _SAMPLE_ROWS, 0)
+    columns, y = columns.iloc[rows], y[rows]
+    is_duration = _DURATION.search(caseless(target)) and len(np.unique(y)) > _FEW_VALUES / 2
+    for name, cells in columns.items():
+        if cells.dtype.kind in "iuf" and (share := _share_capped(y, cells)):
+            formula = f"{_quoted(target)} >= {_quoted(name)}"
+            yield (
+                f"{target!r} equals {name!r} in {share:.0%} of the rows and never passes it. If "
+                "that is a limit which hides the real outcome, as stock hides demand, give "
+                f'--censored "{formula}" (censored= in Python), or predictions will be too low.'
+            )
+        elif is_duration and _is_event_flag(caseless(name), cells):
+            yield (
+                f"{target!r} looks like a time, and {name!r} like a flag of whether it has ended. "
+                "If some rows are still running, name them with --censored, as in "
+                f'--censored "{_quoted(name)} == 0" (censored= in Python), or predictions will be '
+                "too short."
+            )
+
+
+def exposure_hints(columns: pd.DataFrame, y: Floats) -> Iterator[str]:
+    for name in columns.columns if y.min() >= 0 else ():
+        cells = columns[name]
+        if _EXPOSURE.search(caseless(name)) and _is_amount(cells) and cells.nunique() > 2:
+            yield (
+                f"Column {name!r} is named like an exposure. If the mean outcome is proportional "
+                f"to it, give --exposure {name} (exposure= in Python)."
+            )
+
+
+def count_hints(
+    columns: pd.DataFrame, target: pd.Series, weights: pd.Series | None
+) -> Iterator[str]:
+    """For a column or the weights named like a frequency, in what looks like a contingency table."""
+    named = [columns[name] for name in columns.columns if _FREQUENCY.search(caseless(name))]
+    if weights is not None and _FREQUENCY.search(caseless(str(weights.name))):
+        named.append(weights)
+    for cells in named:
+        if not (_is_amount(cells) and (cells % 1 == 0).all() and cells.max() > 1):
+            continue
+        others = columns.drop(columns=cells.name, errors="ignore").reset_index(drop=True)
+        others = pd.concat([others, target.reset_index(drop=True)], axis=1, ignore_index=True)
+        others = others.loc[:, others.nunique() < len(others)]  # without row numbers
+        if cells is weights or (
+            others.shape[1] > 1
+            and others.nunique().max() <= max(_FEW_VALUES, len(others) / 4)
+            and not others.duplicated().any()
+        ):
+            yield (
+                f"Column {cells.name!r} is named like a frequency. If each row stands for that many "
+                f"cases, give --count {cells.name} (counts= in Python); otherwise these are only "
+                f"{len(cells):,} cases."
+            )
+
+
+def ordered_hints(y: Floats) -> Iterator[str]:
+    levels = len(np.unique(y))
+    if 2 < levels <= min(_FEW_VALUES, len(y) / 3):
+        yield (
+            f"The target takes only {levels} values. If no others are possible, as with a rating, "
+            'give --outcome ordered (outcome="ordered" in Python).'
+        )
+
+
+def _share_capped(y: Floats, cells: pd.Series) -> float:
+    """How often the target reaches a column that it never passes; 0 unless that is telling."""
+    limit = cells.to_numpy(dtype=float, na_value=np.nan)
+    # Small whole numbers tie by chance, and two zeros say nothing.
+    reached = (y == limit) & (y > max(y.min(), 1 if (y % 1 == 0).all() else 0))
+    share = float(reached.mean())
+    often = reached.sum() >= _CAPPED_ROWS and _CAPPED_SHARE <= share <= _COPY_SHARE
+    return share if often and not (y > limit).any() and np.mean(y == limit) <= _COPY_SHARE else 0
+
+
+def _is_event_flag(name: str, cells: pd.Series) -> bool:
+    if not (_EVENT.search(name) or _STATUS.search(name)):
+        return False
+    values = [caseless(str(value)) for value in cells.dropna().unique()[:4]]
+    return 2 <= len(values) <= 3 and bool(_EVENT.search(name) or any(map(_STATES.search, values)))
+
+
+def _is_amount(cells: pd.Series) -> bool:
+    return cells.dtype.kind in "iuf" and bool((cells >= 0).all())
+
+
+def _quoted(name: str) -> str:
+    return name if name.isidentifier() else f"\\`{name}\\`"

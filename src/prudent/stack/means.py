@@ -1,0 +1,45 @@
+"""Regressors of which only the mean is used, as the reductions need."""
+
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from prudent.features.coded import Coded
+from prudent.numerics.arrays import Floats
+from prudent.stack.defaults import Specs
+from prudent.stack.members import Member, TrainingSet, fit_members
+
+# The names that stand for a regressor and for a classifier alike.
+_SHARED = (
+    *("linear", "splines", "gp", "tree", "forest"),
+    *("boosting", "smooth-boosting", "network", "neighbours"),
+)
+
+
+def counterparts(members: Any) -> list[str] | None:
+    """The names among `members` that serve for numbers and for classes."""
+    if members is None:
+        return None
+    listed = members if isinstance(members, list | tuple) else [members]
+    return [each for each in listed if isinstance(each, str) and each in _SHARED] or ["linear"]
+
+
+def mean_of(model: Any, role: Any, coded: Coded, default: float = 0.0) -> Floats:
+    """A model's means as (rows, 1); the default where a fold had nothing to learn from."""
+    return np.full((len(coded), 1), default) if model is None else model.predict(coded)[:, None]
+
+
+def fit_means(
+    specs: Specs, training: TrainingSet, predict: Any
+) -> tuple[dict[str, Member], Floats]:
+    """The members, and their out-of-fold means (held-out rows, members)."""
+    specs = {name: replace(spec, role="mean") for name, spec in specs.items()}
+    members, outputs = fit_members(specs, training, predict)
+    return members, np.hstack([np.empty((len(training.folds.held), 0)), *outputs.values()])
+
+
+def member_means(members: dict[str, Member], predict: Any, coded: Coded) -> Floats:
+    """(rows, members)"""
+    means = (member.predict(predict, coded) for member in members.values())
+    return np.hstack([np.empty((len(coded), 0)), *means])
