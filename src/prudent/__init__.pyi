@@ -28,6 +28,7 @@ from .explanation.explaining import explain as explain
 from .exploration import explore as explore
 from .fitting.passes import fit_in_passes as fit_in_passes
 from .models.predictive import predict_dist as predict_dist
+from .monitoring import drift as drift
 from .policy.policy import Policy as Policy
 from .policy.regions import decision_regions as decision_regions
 from .runtime.cluster import connected as connected

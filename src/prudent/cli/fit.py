@@ -1,11 +1,14 @@
 """`prudent fit`."""
 
+import csv
 from typing import Annotated, Literal
 
 from cyclopts import Parameter
 
 from prudent.cli import console, options, summaries
 from prudent.cli.options import (
+    Cases,
+    Censored,
     Column,
     Data,
     File,
@@ -21,7 +24,9 @@ from prudent.cli.options import (
     Weight,
 )
 
-Outcome = Literal["auto", "class", "real", "positive", "count", "proportion", "zero-inflated"]
+Outcome = Literal[
+    "auto", "class", "real", "positive", "count", "proportion", "zero-inflated", "ordered"
+]
 
 
 def fit(
@@ -35,6 +40,11 @@ def fit(
     importance: Importance = False,
     model: Annotated[list[str] | None, Parameter(metavar="NAME")] = None,
     outcome: Annotated[Outcome, Parameter(metavar="KIND")] = "auto",
+    order: Annotated[str | None, Parameter(metavar="A,B,C")] = None,
+    censored: Censored = None,
+    survived: Column | None = None,
+    exposure: Column | None = None,
+    count: Cases = None,
     ignore: Ignore = None,
     weight: Weight = None,
     time: Column | None = None,
@@ -60,6 +70,13 @@ def fit(
         Use only this kind of model, such as linear, gp, tree or boosting. Repeat to blend several.
     outcome
         What the target is, if not what it looks like.
+    order
+        The classes from lowest to highest, so that neighbours share strength.
+    survived
+        A column of how long each row has lasted so far, which may be the target. Predictions
+        start from there.
+    exposure
+        A column to which the mean is proportional, such as the years insured.
     time
         A column that orders the rows, so that the model is judged only on later ones.
     group
@@ -71,19 +88,23 @@ def fit(
     stated, source = options.read_costs(costs), reading.open(data)
 
     from prudent.data import Roles
+    from prudent.decisions.conditions import Condition
     from prudent.evaluation.verdict import held_out_verdict
     from prudent.fitting.training import train
     from prudent.policy.regions import decision_regions, has_regions
     from prudent.runtime.cluster import connected
+    from prudent.runtime.threads import limited_to
     from prudent.storage import save
 
-    roles = Roles(target, tuple(ignore or ()), weight, group, time)
+    test = Condition(censored, "--censored") if censored else None
+    roles = Roles(target, tuple(ignore or ()), weight, group, time, count, survived, exposure, test)
     with connected(scheduler):
         training = train(
             source,
             roles,
             stated,
             outcome=outcome,
+            order=None if order is None else next(csv.reader([order], skipinitialspace=True)),
             members=model,
             time_limit=time_limit,
             seed=seed,
@@ -91,13 +112,14 @@ def fit(
         )
     save(training.to_save(), output)
     console.note(f"Saved the model to {output}.")
-    verdict = held_out_verdict(
-        training.model, training.rows, stated, importance=importance or bool(report), seed=seed
-    )
-    regions = None
-    if report and has_regions(training.model):
-        regions = decision_regions(
-            training.model, training.rows, training.target, stated, seed=seed
+    with limited_to(jobs or -1):
+        verdict = held_out_verdict(
+            training.model, training.rows, stated, importance=importance or bool(report), seed=seed
         )
+        regions = None
+        if report and has_regions(training.model):
+            regions = decision_regions(
+                training.model, training.rows, training.target, stated, seed=seed
+            )
     summaries.write_page(verdict, report, regions=regions)
     summaries.print_verdict(verdict, training.notes, json=json)

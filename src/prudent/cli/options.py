@@ -65,6 +65,16 @@ Ignore: TypeAlias = Annotated[
 Weight: TypeAlias = Annotated[
     Column | None, Parameter(help="A column that counts how often each row occurs.")
 ]
+Cases: TypeAlias = Annotated[
+    Column | None, Parameter(help="A column of how many cases each row stands for.")
+]
+Censored: TypeAlias = Annotated[
+    str | None,
+    Parameter(
+        metavar="FORMULA",
+        help='True where the target is only a lower bound, such as "sales >= stock".',
+    ),
+]
 Jobs: TypeAlias = Annotated[Count | None, Parameter(help="How many cores to use. By default, all.")]
 Scheduler: TypeAlias = Annotated[
     str | None, Parameter(metavar="ADDRESS", help="Run on the Dask cluster with this scheduler.")

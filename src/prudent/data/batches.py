@@ -35,6 +35,8 @@ class BatchedDataset:
         The sampled rows that have a target, with every column. They settle the columns' types.
     sampled, rows, unlabelled, passes : int
         How many rows were sampled, have a target and lack one; and how many passes were made.
+    unit_weight : float
+        The weight of an average case in the sample.
     """
 
     def __init__(
@@ -62,6 +64,9 @@ class BatchedDataset:
         self.sample = roles.with_target(as_frame(frame))[0]
         self.sampled, self.rows = len(cells), scan.rows or 0
         self.passes, self.unlabelled = 1, 0
+        given = roles.arguments(self.sample)
+        cases = np.asarray(given.get("counts", np.ones(len(self.sample))), dtype=float)
+        self.unit_weight = float(np.mean(given.get("sample_weight", 1) * cases) / cases.mean())
 
     def first(self) -> tuple[Table, Table, Table]:
         return self._split(self.sample)

@@ -1,5 +1,6 @@
 """Fits a model to a table larger than memory, by reading it several times."""
 
+import inspect
 from collections.abc import Collection
 from itertools import accumulate
 from typing import Any, TypeVar
@@ -9,6 +10,7 @@ import pandas as pd
 from prudent.data import Roles
 from prudent.data.batches import BatchedDataset
 from prudent.data.scan import Scan
+from prudent.decisions.conditions import Condition
 from prudent.errors import PrudentError, warn
 from prudent.outcomes import Outcome
 from prudent.tables import Source
@@ -29,6 +31,8 @@ def fit_in_passes(
     weight: str | None = None,
     group: str | None = None,
     time: str | None = None,
+    count: str | None = None,
+    censored: str | None = None,
     ignore: Collection[str] = (),
     sample_rows: int | None = None,
     seed: int = 0,
@@ -50,6 +54,9 @@ def fit_in_passes(
     group, time : str, optional
         Columns for the `groups` and `time` of `Regressor.fit` and `Classifier.fit`. The group is
         not an input; the time is, unless it is ignored.
+    count, censored : str, optional
+        For those two models: a column for `counts`, and a formula for `censored`, such as
+        "sales >= stock". Their columns are not inputs.
     ignore : collection of str
         Columns that are not inputs.
     sample_rows : int, optional
@@ -61,8 +68,14 @@ def fit_in_passes(
         How many batches to work on at once, up to four. Under `connected`, workers do this.
     """
     scan = Scan(source, n_jobs)
-    roles = Roles(target, tuple(set(ignore) - {target}), weight, group, time).among(scan.names)
-    fit_batches(model, scan, roles, sample_rows, seed)
+    for name, argument in ("count", count and "counts"), ("censored", censored and "censored"):
+        if argument and argument not in inspect.signature(model.fit).parameters:  # type: ignore[attr-defined]
+            raise PrudentError(f"A {type(model).__name__} takes no {name}. Use a Regressor.")
+    given = {role: getattr(model, role, None) for role in ("survived", "exposure")}
+    test = Condition(censored, "censored") if censored else None
+    ignored = tuple(set(ignore) - {target})
+    roles = Roles(target, ignored, weight, group, time, count, **given, censored=test)
+    fit_batches(model, scan, roles.among(scan.names), sample_rows, seed)
     return model
 
 
@@ -71,6 +84,11 @@ def fit_rows(model: Any, rows: pd.DataFrame, roles: Roles, outcome: Outcome | No
     y = rows[roles.target] if roles.target else None
     y = y if outcome is None else outcome.training_target(y)
     model.fit(rows[roles.inputs(rows.columns)], y, **roles.arguments(rows))
+    if isinstance(roles.censored, Condition):
+        model.censoring_ = roles.censored.formula.text
+        for note in roles.censored.notes(rows):
+            model.notes_.append(note)
+            warn(note)
 
 
 def fit_batches(
@@ -122,7 +140,11 @@ def _refit_members(model: Any, data: BatchedDataset) -> list[str]:
         data.unlabelled = data.rows - len(data.sample)
         return []
     note = f"Fitted to a random sample of {data.sampled:,} of the {data.rows:,} rows."
-    if refitted := model.absorb(data) if hasattr(model, "absorb") else []:
+    if (
+        refitted := model.absorb(data, unit_weight=data.unit_weight)
+        if hasattr(model, "absorb")
+        else []
+    ):
         note += (
             f" Then {', '.join(refitted)} learnt from every row, in passes; the other members, "
             "the blend and its held-out score rest on the sample."

@@ -11,13 +11,17 @@ from prudent.data.scan import Scan
 from prudent.decisions import Costs
 from prudent.decisions.formula import OUTCOME
 from prudent.decisions.rows import read_columns
-from prudent.errors import CostsError, TableError, suggest
+from prudent.errors import CostsError, PrudentError, TableError, suggest, warn
 from prudent.fitting.passes import fit_batches, fit_rows, fits_in_memory
+from prudent.numerics.arrays import random_rows
 from prudent.outcomes import detect_outcome, outcome_of_model
+from prudent.outcomes.classes import stated_order
 from prudent.policy.policy import Policy
 from prudent.stack.classifier import Classifier
+from prudent.stack.hints import censoring_hints, exposure_hints
 from prudent.stack.regressor import Regressor
 from prudent.tables import Source
+from prudent.tables.column import as_numbers
 from prudent.tables.frames import match_column
 
 _TYPING_ROWS = 50_000
@@ -51,6 +55,7 @@ def train(
     costs: Costs | None = None,
     *,
     outcome: str = "auto",
+    order: list[str] | None = None,
     members: list[str] | None = None,
     time_limit: float | None = None,
     seed: int = 0,
@@ -62,11 +67,12 @@ def train(
     ----------
     outcome : str
         "class", one of `Regressor`'s outcomes, or "auto".
-    members, time_limit, seed, n_jobs
+    order, members, time_limit, seed, n_jobs
         As for `Classifier` and `Regressor`.
     """
     roles = roles.among(source.names)
-    if not (inputs := roles.inputs(source.names)):
+    inputs = [n for n in roles.inputs(source.names) if n not in (roles.survived, roles.exposure)]
+    if not inputs:
         raise TableError(f"{source.name} has no column left to predict {roles.target!r} from.")
     for test in costs.tests if costs else ():
         if not match_column(test, inputs):
@@ -74,7 +80,7 @@ def train(
                 f"[tests] names {test!r}, which is not among the columns to predict from. "
                 + suggest(test, inputs)
             )
-    needed = {roles.weight, roles.time, *_cost_columns(costs, source.names, roles.target)}
+    needed = roles.needed(source.names) | _cost_columns(costs, source.names, roles)
     unread = [name for name in roles.ignore if name not in needed]
     if whole := fits_in_memory(source):
         frame = source.read(ignore=unread).frame
@@ -83,8 +89,12 @@ def train(
         frame = source.converter(ignore=unread, sample=cells).frame(cells)
     rows, notes = roles.with_target(frame)
     priced, quantity = (costs.labels, bool(costs.quantity)) if costs else ((), False)
-    kind, reason = detect_outcome(rows[roles.target], outcome, priced, quantity)
-    model = Regressor(outcome=outcome) if kind.labels is None else Classifier()
+    asked = _asked(outcome, order, roles, rows[roles.target])
+    kind, reason = detect_outcome(rows[roles.target], asked, priced, quantity)
+    if kind.labels is None:
+        model = Regressor(outcome, survived=roles.survived, exposure=roles.exposure)
+    else:
+        model = Classifier(order=order)
     model.set_params(members=members, time_limit=time_limit, random_state=seed, n_jobs=n_jobs)
     if whole:
         # Mistakes in the costs should not wait for the fit. A sample may lack a rare class.
@@ -96,13 +106,50 @@ def train(
     else:
         rows = fit_batches(model, Scan(source, n_jobs), roles, seed=seed, outcome=kind)
         notes = []  # the model's notes count what was left out
+    if kind.labels is None and not (roles.censored or roles.survived or roles.exposure):
+        for hint in _hints_from_ignored(rows, roles):
+            model.notes_.append(hint)
+            warn(hint)
+    reason = "" if asked != outcome else reason
     found = f"Target {roles.target!r} is modelled as {outcome_of_model(model).describe()}{reason}."
     return Training(model, costs, rows, kind.training_target(rows[roles.target]), [found, *notes])
 
 
-def _cost_columns(costs: Costs | None, names: list[str], target: str | None) -> set[str | None]:
+def _asked(outcome: str, order: list[str] | None, roles: Roles, target: pd.Series) -> str:
+    """The kind of outcome that the options call for, between them."""
+    numeric = [role for role in ("censored", "survived", "exposure") if getattr(roles, role)]
+    if order and outcome not in ("auto", "class", "ordered"):
+        raise PrudentError(f"--order is for classes, so it cannot go with --outcome {outcome}.")
+    if numeric and (order or outcome == "class" or target.dtype.kind not in "iuf"):
+        raise PrudentError(
+            f"--{numeric[0]} needs a target that is a time, a count or an amount, and "
+            f"{target.name!r} would be modelled as classes. Name the numeric column as --target."
+        )
+    if outcome == "ordered" and not order and target.dtype.kind not in "iuf":
+        if stated_order(target) is None:
+            raise PrudentError(
+                f"The order of the classes of {target.name!r} is not known. Give it from lowest to "
+                "highest, as in --order low,mid,high."
+            )
+        return "class"
+    return "class" if order else "real" if numeric and outcome == "auto" else outcome
+
+
+def _hints_from_ignored(rows: pd.DataFrame, roles: Roles) -> list[str]:
+    """A column that tells of censoring is often ignored as a leak, and the model never sees it."""
+    if not roles.ignore:
+        return []
+    rows = rows.iloc[random_rows(len(rows), _TYPING_ROWS, 0)]
+    y, ignored = as_numbers(rows[roles.target]), rows[list(roles.ignore)].copy()
+    for name, cells in ignored.items():
+        numbers = pd.to_numeric(cells, errors="coerce") if cells.dtype.kind == "O" else cells
+        ignored[name] = numbers if numbers.count() > len(cells) / 2 else cells
+    return [*censoring_hints(ignored, y, str(roles.target)), *exposure_hints(ignored, y)]
+
+
+def _cost_columns(costs: Costs | None, names: list[str], roles: Roles) -> set[str | None]:
     used = {match_column(name, names) for name in (costs.columns if costs else ())}
-    if target in used:
+    if (target := roles.target) in used and target != roles.survived:
         raise CostsError(
             f"The costs use the target column {target!r}, which is not known when deciding. Give "
             f"a cost for each class, or write {OUTCOME} for a number."

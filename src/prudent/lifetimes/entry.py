@@ -6,6 +6,7 @@ from prudent.numerics.arrays import Bools, Floats
 
 # With more rows than this at or past their outcome, the column was recorded at the end.
 _MOST_LATE = 0.1
+_LEAST_OUTLASTING = 0.1  # or nearly every row would be spent on the oldest ages
 
 
 def is_delayed_entry(survived: Floats, y: Floats) -> bool:
@@ -19,10 +20,14 @@ def as_entry(survived: Floats) -> Floats:
 
 
 def draw_landmarks(y: Floats, censored: Bools, seed: int) -> Floats:
-    """An age for each row, drawn from those of the running rows, whatever its own outcome.
+    """An age for each row, drawn whatever its own outcome.
 
     A row's own final age cannot test a forecast made at that age. The rows that outlast a
-    landmark can, as if they had been asked about then.
+    landmark can, as if they had been asked about then. Late ones are drawn more often, so that
+    those rows have about the ages of the running ones.
     """
     ages = y[censored] if censored.any() else y
-    return as_entry(np.random.default_rng(seed).choice(ages, len(y)))
+    outlasting = 1 - np.searchsorted(np.sort(y), ages, "right") / len(y)
+    chances = 1 / np.maximum(outlasting, _LEAST_OUTLASTING)
+    landmarks = np.random.default_rng(seed).choice(ages, len(y), p=chances / chances.sum())
+    return as_entry(landmarks if (y > landmarks).any() else np.zeros(len(y)))

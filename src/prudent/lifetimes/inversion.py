@@ -1,6 +1,6 @@
 """From cumulative hazards to quantiles."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from typing import TypeAlias
 
 import numpy as np
@@ -42,12 +42,16 @@ def remaining_quantiles(hazard: CumulativeHazard, start: Floats, unit: float) ->
     return unit * np.exp(_interpolated(np.log(_HAZARDS), heights, logs))
 
 
-def mixed(hazards: Sequence[CumulativeHazard], shares: Floats) -> CumulativeHazard:
-    """The cumulative hazard of a mixture."""
+def spliced(
+    first: CumulativeHazard, second: CumulativeHazard, share: float, knee: Floats
+) -> CumulativeHazard:
+    """A mixture that gives `second` this share, and past each row's `knee` has its hazard alone."""
+    at_knee = second(knee[:, None])
 
     def hazard(x: Floats) -> Floats:
-        logs = [np.log(share) - each(x) for share, each in zip(shares, hazards, strict=True)]
-        return -np.logaddexp.reduce(logs)
+        one, other = first(np.minimum(x, knee[:, None])), second(x)
+        before = np.minimum(other, at_knee)
+        return other - before - np.logaddexp(np.log1p(-share) - one, np.log(share) - before)
 
     return hazard
 

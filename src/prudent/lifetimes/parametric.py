@@ -13,6 +13,8 @@ from prudent.numerics.arrays import Floats, Shape
 _LARGEST_HAZARD = 690.0  # exp(-690) is near the least float.
 _LOCATION_LIMIT = 40.0
 _LOG_SPREAD_LIMITS = (-7.0, 2.5)
+# Censored rows seldom tell tails apart, so the families with middling ones get a start, in nats.
+_USUAL, _PREFERENCE = ("gamma", "negative binomial"), 3.0
 _STEP = 1e-6  # of the finite differences
 
 
@@ -43,7 +45,6 @@ def _negative_binomial(x: Floats, location: Floats, spread: Floats, unit: float)
 FAMILIES: dict[str, Callable[[Floats, Floats, Floats, float], Floats]] = {
     "Weibull": lambda x, at, spread, _: np.exp(np.minimum((np.log(x) - at) / spread, 50)),
     "log-normal": lambda x, at, spread, _: -special.log_ndtr((at - np.log(x)) / spread),
-    "log-logistic": lambda x, at, spread, _: -special.log_expit((at - np.log(x)) / spread),
     "gamma": _gamma,
     "negative binomial": _negative_binomial,
     "normal": lambda x, at, spread, _: -special.log_ndtr((1 + at - x) / spread),
@@ -79,11 +80,16 @@ class Parametric:
     def best(
         cls, names: Iterable[str], X: Floats, spans: Spans, weights: Floats, precision: float
     ) -> Self:
-        """The fit of the family with the greatest likelihood."""
+        """The fit of the family with the greatest posterior probability."""
         unit = float(np.average(spans.upper, weights=weights))
         starts = [cls(name, unit, np.zeros(2 + X.shape[1])) for name in names]
         fits = [start.refitted(X, spans, weights, precision) for start in starts]
-        return max(fits, key=lambda fit: weights @ fit.log_likelihood(spans, fit.location(X)))
+        return max(fits, key=lambda fit: fit.evidence(X, spans, weights))
+
+    def evidence(self, X: Floats, spans: Spans, weights: Floats) -> float:
+        """The log likelihood, plus the family's log prior."""
+        likelihood = weights @ self.log_likelihood(spans, self.location(X))
+        return float(likelihood) + _PREFERENCE * (self.family in _USUAL)
 
     def refitted(self, X: Floats, spans: Spans, weights: Floats, precision: float) -> Self:
         """Penalised maximum likelihood. `precision` is the slopes', for an outcome of spread 1."""

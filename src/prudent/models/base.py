@@ -11,14 +11,15 @@ from sklearn.utils.validation import check_array
 from prudent.data.dataset import Dataset, take
 from prudent.data.targets import as_classes, as_weights, numeric_target
 from prudent.distributions import Categorical, Distribution
-from prudent.errors import PrudentError, TableError
+from prudent.errors import PrudentError, TableError, warn
 from prudent.features.coded import Coded
 from prudent.features.encoder import Encoder
 from prudent.features.expansion import Expansion, Layout
 from prudent.features.target_encoding import Supervision
 from prudent.models.display import ModelDisplay
-from prudent.models.notes import CONSTANT_TARGET
+from prudent.models.notes import CONSTANT_TARGET, small_weights
 from prudent.numerics.arrays import Floats, Ints, Labels, Shape, Table, Unsaved
+from prudent.numerics.settings import check_settings
 from prudent.tables import Schema
 from prudent.tables.frames import as_frame
 
@@ -38,6 +39,8 @@ class Model(ModelDisplay, BaseEstimator):
     layout: ClassVar[Layout] = "filled"
     member_name: ClassVar[str | None] = None
     randomised: ClassVar[bool] = False
+    relative_weights: ClassVar[bool] = False
+    """Whether scaling all the weights down changes nothing."""
 
     encoder_: Encoder | None
     expansion_: Expansion
@@ -67,6 +70,7 @@ class Model(ModelDisplay, BaseEstimator):
 
     def _learn_inputs(self, X: Table, sample_weight: Any = None) -> tuple[Floats, Floats]:
         """Learn the columns; return the matrix and weights of the rows that have any weight."""
+        check_settings(self)
         table = as_table(X)
         weights = as_weights(sample_weight, len(table))
         self.notes_ = []
@@ -96,10 +100,16 @@ class Model(ModelDisplay, BaseEstimator):
     ) -> tuple[pd.DataFrame | Coded, Labels, Floats, Ints]:
         """The table, target, weights and positions of the rows with a target and a weight."""
         data = self._dataset(X, y, sample_weight, several=several)
+        # A blend gives its members coded rows, and weights that it has scaled itself.
+        scaled = self.relative_weights or isinstance(X, Coded)
+        if not scaled and (note := small_weights(data.weights)):
+            self.notes_.append(note)
+            warn(note)
         return data.inputs, data.target, data.weights, data.rows
 
     def _dataset(self, X: Table, y: Any, sample_weight: Any, **roles: Any) -> Dataset:
         """The rows to learn from. This starts the notes afresh."""
+        check_settings(self)
         data = Dataset.of(table := as_table(X), y, sample_weight, **roles)
         if not len(data):
             as_weights(sample_weight, len(table))

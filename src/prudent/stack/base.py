@@ -21,13 +21,14 @@ from prudent.models.base import Model
 from prudent.models.passes import Mapped, Passes, TrainingBatch
 from prudent.models.unsupervised.novelty import NOVEL, Novelty
 from prudent.numerics.arrays import Floats, Labels, Table, Unsaved, random_rows
-from prudent.runtime.parallel import one_blas_thread
+from prudent.runtime.threads import within_n_jobs
 from prudent.stack.background import Background
 from prudent.stack.cases import counted_folds
 from prudent.stack.copies import Copies
 from prudent.stack.folds import Folds
 from prudent.stack.hints import count_hints
 from prudent.stack.members import Member, TrainingSet
+from prudent.stack.reference import Reference
 from prudent.stack.screening import identifiers, leaking_columns
 from prudent.stack.shared_error import SharedError
 from prudent.stack.status import comparable, with_margins
@@ -45,6 +46,7 @@ class Stack(Model):
 
     layout: ClassVar[Layout] = "codes"
     randomised: ClassVar[bool] = True
+    relative_weights: ClassVar[bool] = True
 
     members: Any
     time_limit: float | None
@@ -55,6 +57,7 @@ class Stack(Model):
     summary_: Summary
     novelty_: Novelty
     background_: Background | None = None
+    reference_: Reference | None = None
     shared_error_: SharedError | None = None
     censoring_: str | None = None
     """The formula that picked out the censored rows, if the command line was given one."""
@@ -80,10 +83,12 @@ class Stack(Model):
         gains = self._gains(self.uncertainty(X)).rename("information")
         return gains.sort_values(ascending=False, kind="stable")
 
-    def absorb(self, passes: Passes) -> list[str]:
+    @within_n_jobs
+    def absorb(self, passes: Passes, *, unit_weight: float = 1.0) -> list[str]:
         """Refit on all the rows of `passes` each member that can learn in passes; name those.
 
         This follows a fit to a sample of the same rows, on which the blend still rests.
+        `unit_weight` is the weight of an average case.
         """
         if self._is_reduced():
             return []
@@ -95,7 +100,9 @@ class Stack(Model):
         # The fitted members would only burden each batch's trip to a worker.
         translate = self._for_members()
         for model in able.values():
-            model.fit_passes(Mapped(passes, partial(_encoded, self.encoder_, translate)))
+            model.fit_passes(
+                Mapped(passes, partial(_encoded, self.encoder_, translate, unit_weight))
+            )
         return list(able)
 
     def _is_reduced(self) -> bool:
@@ -146,7 +153,7 @@ class Stack(Model):
             schema, columns = self._screened(visible, time, target, once)
         copies = Copies.find(columns, target, seed) if groups is None and time is None else Copies()
         self.notes_ += [copies.note] if copies.note else []
-        strata = data.censored if classes is None else classes
+        strata: Any = data.censored if classes is None else classes
         if data.folds is None or copies.groups is not None:
             folds = Folds.make(len(target), strata, groups, time, copies.groups, seed, copies.name)
         else:
@@ -164,10 +171,9 @@ class Stack(Model):
                 "deciding, leave it out, or every score here is too good."
             )
         rows = random_rows(len(target), _NOVELTY_ROWS, seed)
-        with one_blas_thread():
-            self.novelty_ = Novelty(random_state=seed).fit(
-                comparable(self.expansion_, coded[rows]), None if classes is None else classes[rows]
-            )
+        self.novelty_ = Novelty(random_state=seed).fit(
+            comparable(self.expansion_, coded[rows]), None if classes is None else classes[rows]
+        )
         self.background_ = Background.learn(table, self.schema_, target, weights, seed)
         return TrainingSet(coded, target, weights, folds, seed, self.n_jobs, deadline)
 
@@ -224,10 +230,9 @@ class Stack(Model):
             weights={name: shares.get(name, 0.0) for name in found.member_scores},
             member_scores=found.member_scores,
         )
-        with one_blas_thread():
-            self.shared_error_ = SharedError.learn(
-                training.coded[held], self.held_out_, len(held) / len(data)
-            )
+        share_held = len(held) / len(data)
+        self.shared_error_ = SharedError.learn(training.coded[held], self.held_out_, share_held)
+        self.reference_ = Reference.of_fit(self.schema_, data, self.held_out_)
         late = [name for name in found.tried if name not in found.member_scores]
         if late and clock.time() > training.deadline:
             self.notes_.append(f"The time limit left out: {', '.join(late)}.")
@@ -244,8 +249,8 @@ def index_of(X: Table) -> pd.Index | None:
 
 
 def _encoded(
-    encoder: Any, translate: Callable[[Any], tuple[Any, Floats]], X: Table, y: Any, weights: Any
+    encoder: Any, translate: Callable[..., Any], unit: float, X: Table, y: Any, weights: Any
 ) -> TrainingBatch:
     coded = encoder.encode(X) if encoder else Coded.of_numbers(np.asarray(X, dtype=float))
     target, counted = translate(y)
-    return coded, target, counted * (1.0 if weights is None else np.asarray(weights, dtype=float))
+    return coded, target, counted * (1.0 if weights is None else np.asarray(weights) / unit)

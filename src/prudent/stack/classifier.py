@@ -12,6 +12,7 @@ from prudent.distributions import Categorical
 from prudent.models.base import ClassifierModel, Model
 from prudent.numerics.arrays import Floats, Labels, Table
 from prudent.outcomes.classes import class_ranks, stated_order
+from prudent.runtime.threads import one_blas_thread, within_n_jobs
 from prudent.stack.base import Stack, index_of
 from prudent.stack.cases import divide_counts
 from prudent.stack.class_blend import ClassBlend, baseline_probabilities, learn_classes
@@ -68,6 +69,8 @@ class Classifier(ClassifierModel, Stack):
         self.n_jobs = n_jobs
         self.order = order
 
+    @within_n_jobs
+    @one_blas_thread()
     def fit(
         self,
         X: Table,
@@ -137,16 +140,19 @@ class Classifier(ClassifierModel, Stack):
             model.classes_ = self.classes_[model.classes_]
         return model
 
+    @within_n_jobs
     def predict_proba(self, X: Table) -> Floats:
         """Probabilities (rows, classes), in the order of `classes_`."""
         coded = self._coded(X)
         return coded.by_blocks(self.blend_.probabilities)
 
+    @within_n_jobs
     def predict_dist(self, X: Table) -> Categorical:
         """One labelled distribution for each row, with its status."""
         coded = self._coded(X)
         return self._labelled(self.predict_proba(coded)).with_status(self._status(coded))
 
+    @within_n_jobs
     def uncertainty(self, X: Table) -> pd.DataFrame:
         """Each row's entropy in nats: `total`, the sum of `noise` and `limited_data`.
 
@@ -162,7 +168,7 @@ class Classifier(ClassifierModel, Stack):
     def check_state(self) -> None:
         super().check_state()
         known = np.arange(len(self.classes_))
-        nominal = getattr(self.blend_, "nominal", self.blend_)
+        nominal = self._nominal
         models = [model for member in nominal.members.values() for model in member.models]
         if len(nominal.singletons) != len(known) or not all(
             isinstance(model, ClassifierModel) and np.isin(model.classes_, known).all()
@@ -180,8 +186,11 @@ class Classifier(ClassifierModel, Stack):
         return isinstance(self.blend_, OrdinalBlend)
 
     def _for_members(self) -> Callable[[Any], tuple[Any, Floats]]:
-        assert isinstance(self.blend_, ClassBlend)
-        return partial(_codes_of, self.classes_, self.blend_.singletons)
+        return partial(_codes_of, self.classes_, self._nominal.singletons)
+
+    @property
+    def _nominal(self) -> ClassBlend:
+        return self.blend_.nominal if isinstance(self.blend_, OrdinalBlend) else self.blend_
 
 
 def _named(labels: Labels) -> str:

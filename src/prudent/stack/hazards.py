@@ -16,6 +16,8 @@ from prudent.stack.defaults import choose_members
 from prudent.stack.members import TrainingSet
 from prudent.stack.time_scale import TimeScale
 
+_BISECTIONS = 20
+
 
 @dataclass(frozen=True)
 class HazardModel:
@@ -54,10 +56,17 @@ class Curves:
         return Curves(self.model, self.location[rows], self.chances[rows])
 
     def __call__(self, x: Floats) -> Floats:
-        return self.model.periods.cumulative_hazard(self.on_scale(x), self.chances)
+        return self.model.periods.cumulative_hazard(
+            self.model.scale(x, self.location), self.chances
+        )
 
-    def on_scale(self, x: Floats) -> Floats:
-        return self.model.scale(x, self.location)
+    def reaching(self, position: float) -> Floats:
+        """Where each row gets so far along the scale, by bisection; at most the last time seen."""
+        scale = self.model.scale
+        end = np.full((len(self.location), 1), scale.last)
+        for step in scale.last / 2 ** np.arange(1, _BISECTIONS):
+            end -= step * (scale(end - step, self.location) > position)
+        return end[:, 0]
 
 
 @dataclass(frozen=True)
@@ -112,7 +121,7 @@ class ScaledRows:
                 blending=[(expanded(train), expanded(test)) for train, test in folds.blending],
             ),
         )
-        specs = choose_members(members, rows.coded, np.count_nonzero(shares), 2)
+        specs = choose_members(members, rows.coded, int((shares > 0).sum()), 2)
         blend, cross_fitted, alone = learn_classes(specs, rows)
         model = HazardModel(self.scale, periods, blend, float(self.scaled.upper.max()))
 
@@ -125,7 +134,7 @@ class ScaledRows:
 
 def _person_periods(coded: Coded, count: int, scale: TimeScale, location: Floats) -> Coded:
     """Each row once for each period, with the period, and any location of its own, as columns."""
-    more = {"period": np.tile(np.arange(count), len(coded))}
+    more: dict[str, Any] = {"period": np.tile(np.arange(count), len(coded))}
     if scale.regression:
         more["location"] = location.repeat(count)
     return Coded(

@@ -60,7 +60,7 @@ def exposure_hints(columns: pd.DataFrame, y: Floats) -> Iterator[str]:
 def count_hints(
     columns: pd.DataFrame, target: pd.Series, weights: pd.Series | None
 ) -> Iterator[str]:
-    """For a column or the weights named like a frequency, in what looks like a contingency table."""
+    """For weights named like a frequency, or such a column in a contingency table."""
     named = [columns[name] for name in columns.columns if _FREQUENCY.search(caseless(name))]
     if weights is not None and _FREQUENCY.search(caseless(str(weights.name))):
         named.append(weights)
@@ -76,9 +76,9 @@ def count_hints(
             and not others.duplicated().any()
         ):
             yield (
-                f"Column {cells.name!r} is named like a frequency. If each row stands for that many "
-                f"cases, give --count {cells.name} (counts= in Python); otherwise these are only "
-                f"{len(cells):,} cases."
+                f"Column {cells.name!r} is named like a frequency. If each row stands for that "
+                f"many cases, give --count {cells.name} (counts= in Python); otherwise these are "
+                f"only {len(cells):,} cases."
             )
 
 

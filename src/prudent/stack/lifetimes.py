@@ -4,9 +4,8 @@ One scale is the same for all rows, and follows heaps in the recorded times. The
 each row, and suits an outcome that the columns place closely, such as demand.
 """
 
-from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Annotated, Any
+from typing import Any, Literal
 
 import numpy as np
 from scipy.special import softmax
@@ -16,80 +15,79 @@ from prudent.distributions import Distribution, concatenate
 from prudent.distributions.lifetime import Lifetime
 from prudent.features.coded import Coded
 from prudent.lifetimes.entry import as_entry
-from prudent.lifetimes.inversion import FINE_LEVELS, CumulativeHazard, mixed, remaining_quantiles
+from prudent.lifetimes.inversion import FINE_LEVELS, CumulativeHazard, remaining_quantiles, spliced
 from prudent.lifetimes.spans import Spans, Support
-from prudent.numerics.arrays import Floats, Shape, random_rows, row_blocks
+from prudent.numerics.arrays import Floats, random_rows, row_blocks
 from prudent.stack.defaults import choose_members
 from prudent.stack.hazards import Curves, HazardFit, HazardModel, ScaledRows
+from prudent.stack.means import counterparts
 from prudent.stack.members import Member, TrainingSet
 from prudent.stack.summary import CrossFitted
 from prudent.stack.time_scale import TimeScale
 from prudent.validation.survival import follow_up
 
-_SHARES = np.linspace(0.025, 0.975, 39)
-_NEGLIGIBLE_SHARE = 0.06
+_SHARES = np.linspace(0.005, 0.995, 100)
 _ROWS_FOR_MEMBER_SCORES = 500
-_BISECTIONS = 20
 
 
 @dataclass(frozen=True)
 class LifetimeBlend:
-    """The first of the `models` has all the members; any other, the linear one alone."""
+    """A mixture, up to where rows like each one were seen; then the `conditional` model alone.
+
+    Attributes
+    ----------
+    share : the conditional model's weight in the mixture
+    leader : the model that has all the members. The other has only the linear one.
+    """
 
     support: Support
-    models: list[HazardModel]
-    shares: Annotated[Floats, Shape("models")]
+    marginal: HazardModel
+    conditional: HazardModel
+    share: float
+    leader: Literal["marginal", "conditional"]
 
     def __post_init__(self) -> None:
-        if not self.models or len(self.models) != len(self.shares):
+        if not 0 < self.share < 1:
             raise ValueError("each hazard model needs a share")
 
     @property
     def members(self) -> dict[str, Member]:
-        return self.models[0].blend.members
+        return getattr(self, self.leader).blend.members
 
     @property
     def weights(self) -> Floats:
-        return self.models[0].blend.pool.weights
+        return getattr(self, self.leader).blend.pool.weights
 
     @property
     def last_seen(self) -> float:
-        return float(self.support.outcome(np.array(self.models[0].scale.last)))
+        return float(self.support.outcome(np.array(self.marginal.scale.last)))
 
     @property
     def tail(self) -> str:
-        return self.models[int(self.shares.argmax())].scale.parametric.family
+        return self.conditional.scale.parametric.family
 
     def belief(self, coded: Coded, survived: Floats | None) -> Distribution:
         entry = np.full(len(coded), -np.inf) if survived is None else as_entry(survived)
-        return self.from_curves([model.curves(coded) for model in self.models], entry)
+        return self.from_curves(self.marginal.curves(coded), self.conditional.curves(coded), entry)
 
     def epistemic_share(self, coded: Coded, survived: Floats | None) -> Floats:
         # As for a Gaussian, whose mutual information is -log(1 - share) / 2.
-        return -np.expm1(-2 * self.models[0].doubt(coded))
+        return -np.expm1(-2 * getattr(self, self.leader).doubt(coded))
 
-    def from_curves(self, curves: Sequence[Curves], entry: Floats) -> Distribution:
+    def from_curves(self, marginal: Curves, conditional: Curves, entry: Floats) -> Distribution:
         def block(rows: slice) -> Distribution:
-            some = [each[rows] for each in curves]
-            ends = self._ends(some[int(self.shares.argmax())])
-            return self.from_hazard(mixed(some, self.shares), entry[rows], ends)
+            own = conditional[rows]
+            knee = own.reaching(self.conditional.periods.knots[-1])
+            hazard = spliced(marginal[rows], own, self.share, knee)
+            last = self.support.outcome(own.reaching(self.conditional.reach))
+            return self.from_hazard(hazard, entry[rows], last)
 
         return concatenate(map(block, row_blocks(len(entry), len(FINE_LEVELS))))
 
     def from_hazard(self, hazard: CumulativeHazard, entry: Floats, last: Any) -> Distribution:
-        start, unit = self.support.start(entry), self.models[0].scale.parametric.unit
-        quantiles = remaining_quantiles(hazard, start, unit)
+        start = self.support.start(entry)
+        quantiles = remaining_quantiles(hazard, start, self.marginal.scale.parametric.unit)
         return Lifetime(self.support.distribution(FINE_LEVELS, quantiles, start), start, last)
-
-    def _ends(self, curves: Curves) -> Floats:
-        """The outcome at which each row would have got further along the scale than any did."""
-        model = curves.model
-        end = np.full((len(curves.location), 1), model.scale.last)
-        if model.scale.regression:
-            for halving in range(1, _BISECTIONS):
-                step = model.scale.last / 2**halving
-                end -= step * (curves.on_scale(end - step) > model.reach)
-        return self.support.outcome(end[:, 0])
 
 
 def learn_lifetimes(
@@ -101,20 +99,24 @@ def learn_lifetimes(
     entry = np.full(len(data), -np.inf) if data.entry is None else data.entry
     support = Support.of(data.target, censored, whole)
     spans = support.spans(data.target, censored, entry)
+    members = counterparts(members)
     boosts = members is None or "boosting" in choose_members(members, training.coded, len(data), 2)
     booster = choose_members(["boosting"], training.coded, len(data), None) if boosts else {}
     marginal = ScaledRows(training, spans, *TimeScale.marginal(spans, weights, whole))
     conditional = ScaledRows(
         training, spans, *TimeScale.conditional(spans, training, whole, booster)
     )
-    scales = [(rows, rows.fit(["linear"])) for rows in (marginal, conditional)]
-    scales.sort(key=lambda pair: -weights[held] @ _log_likelihood(pair[1].curves, spans[held]))
-    (better, main), (_, other) = scales
-    if not (isinstance(members, list) and members == ["linear"]):
-        main = better.fit(members)
-    curves, shares = _mixture(main, other, spans[held], weights[held])
-    blend = LifetimeBlend(support, [each.model for each in curves], shares)
-    belief = blend.from_curves(curves, entry[held])
+    scales = {"marginal": marginal, "conditional": conditional}
+    fits = {name: rows.fit(["linear"]) for name, rows in scales.items()}
+    leader: Any = max(
+        fits, key=lambda name: weights[held] @ _log_likelihood(fits[name], spans[held])
+    )
+    if members != ["linear"]:
+        fits[leader] = scales[leader].fit(members)
+    first, second = (fit.curves for fit in fits.values())
+    share = _share_of_second(fits["marginal"], fits["conditional"], spans[held], weights[held])
+    blend = LifetimeBlend(support, first.model, second.model, share, leader)
+    belief, main = blend.from_curves(first, second, entry[held]), fits[leader]
 
     def guess_for(entry: Floats) -> Distribution:
         parts = []
@@ -140,23 +142,18 @@ def learn_lifetimes(
         alone[name] = float(np.average(scores, weights=weights[held]) + difference)
 
     def given_entry(entry: Floats) -> tuple[Distribution, Distribution]:
-        return blend.from_curves(curves, entry), guess_for(entry)
+        return blend.from_curves(first, second, entry), guess_for(entry)
 
     guess = guess_for(entry[held])
     return blend, CrossFitted(belief, guess, followed.crps, alone, main.tried, given_entry)
 
 
-def _log_likelihood(hazard: CumulativeHazard, spans: Spans) -> Floats:
-    return spans.through(hazard).log_likelihood()
+def _log_likelihood(fit: HazardFit, spans: Spans) -> Floats:
+    return spans.through(fit.curves).log_likelihood()
 
 
-def _mixture(
-    main: HazardFit, other: HazardFit, spans: Spans, weights: Floats
-) -> tuple[list[Curves], Floats]:
-    """The posterior mean of the two models' shares, given their held-out likelihoods."""
-    first, second = (_log_likelihood(fit.curves, spans)[:, None] for fit in (main, other))
-    likelihood = weights @ np.logaddexp(first + np.log(_SHARES), second + np.log1p(-_SHARES))
-    share = float(softmax(likelihood) @ _SHARES)
-    if share > 1 - _NEGLIGIBLE_SHARE:
-        return [main.curves], np.ones(1)
-    return [main.curves, other.curves], np.array([share, 1 - share])
+def _share_of_second(first: HazardFit, second: HazardFit, spans: Spans, weights: Floats) -> float:
+    """The posterior mean of its weight in a mixture, given the held-out likelihoods."""
+    one, other = (_log_likelihood(fit, spans)[:, None] for fit in (first, second))
+    likelihood = weights @ np.logaddexp(one + np.log1p(-_SHARES), other + np.log(_SHARES))
+    return float(softmax(likelihood) @ _SHARES)

@@ -1,6 +1,5 @@
 """Regressors of which only the mean is used, as the reductions need."""
 
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -34,7 +33,6 @@ def fit_means(
     specs: Specs, training: TrainingSet, predict: Any
 ) -> tuple[dict[str, Member], Floats]:
     """The members, and their out-of-fold means (held-out rows, members)."""
-    specs = {name: replace(spec, role="mean") for name, spec in specs.items()}
     members, outputs = fit_members(specs, training, predict)
     return members, np.hstack([np.empty((len(training.folds.held), 0)), *outputs.values()])
 

@@ -61,7 +61,7 @@ class CumulativeLogit:
 
 @dataclass(frozen=True)
 class OrdinalBlend:
-    """`regressors` predict the levels' normal scores. `ranks` is each class's place in the order."""
+    """`regressors` predict the levels' normal scores; `ranks` puts the classes in order."""
 
     nominal: ClassBlend
     regressors: dict[str, Member]
@@ -80,8 +80,9 @@ class OrdinalBlend:
 
     @property
     def weights(self) -> Floats:
-        parts = zip(self.pool.weights, (self.nominal.pool, self.location), strict=True)
-        return np.concatenate([w * each.weights / (each.weights.sum() or 1) for w, each in parts])
+        parts = self.nominal.pool.weights, self.location.weights
+        shares = (each / (each.sum() or 1) for each in parts)
+        return np.concatenate(list(map(np.multiply, self.pool.weights, shares)))
 
     def probabilities(self, coded: Coded) -> Floats:
         ordinal = self.link(self.location(member_means(self.regressors, mean_of, coded)))

@@ -52,7 +52,9 @@ def checked_outcome(model: Any, data: Dataset, detected: Number) -> Number:
 
 def training_rows(model: Any, data: Dataset) -> tuple[Dataset, list[str], list[str]]:
     """The rows to learn from, the columns that are no evidence, and notes on both."""
-    hidden, notes, rows = [], [], len(data)
+    hidden: list[str] = []
+    notes: list[str] = []
+    rows = len(data)
     if given := given_column(model):
         data, hidden = observed.with_given(data, *given), [given[1]]
     if model.exposure is not None:
@@ -109,7 +111,9 @@ def evidence(data: Dataset, exposure: str | None) -> Floats:
     return np.clip(residuals / (residuals.std() or 1), -_RESIDUAL_LIMIT, _RESIDUAL_LIMIT)[:, None]
 
 
-def at_landmarks(data: Dataset, training: TrainingSet, found: CrossFitted, name: str) -> HeldOut:
+def at_landmarks(
+    data: Dataset, training: TrainingSet, found: CrossFitted, name: str
+) -> tuple[Dataset, HeldOut]:
     """The held-out rows that outlast a landmark age, each predicted from that age."""
     assert found.given_entry
     data = observed.with_landmarks(data, name, training.seed).take(training.folds.held)
@@ -117,7 +121,7 @@ def at_landmarks(data: Dataset, training: TrainingSet, found: CrossFitted, name:
     belief, guess = found.given_entry(np.asarray(data.entry))
     blocks = training.folds.blocks
     blocks = None if blocks is None else np.unique(blocks[kept], return_inverse=True)[1]
-    return HeldOut.of(data.take(kept), belief[kept], guess[kept], blocks)
+    return data.take(kept), HeldOut.of(data.take(kept), belief[kept], guess[kept], blocks)
 
 
 def lifetime_notes(model: Any, blend: LifetimeBlend, data: Dataset) -> list[str]:
@@ -141,8 +145,8 @@ def lifetime_notes(model: Any, blend: LifetimeBlend, data: Dataset) -> list[str]
     return [
         *notes,
         f"No row was seen past {number(blend.last_seen)}. Beyond it, predictions follow a "
-        f"{blend.tail} tail whose hazard does not fall, which the rows cannot check; p_tail is each "
-        "row's chance of getting there.",
+        f"{blend.tail} tail whose hazard does not fall, which the rows cannot check; p_tail is "
+        "each row's chance of getting there.",
     ]
 
 

@@ -19,6 +19,7 @@ from prudent.numerics.arrays import Floats, Shape, Table, row_blocks
 from prudent.numerics.levels import LEVELS
 from prudent.outcomes import Number, number_outcome
 from prudent.runtime.parallel import run_tasks
+from prudent.runtime.threads import one_blas_thread, within_n_jobs
 from prudent.stack import observed, reductions
 from prudent.stack.amounts import AmountBlend, learn_amounts
 from prudent.stack.base import Stack, index_of
@@ -30,6 +31,7 @@ from prudent.stack.lifetimes import LifetimeBlend, learn_lifetimes
 from prudent.stack.members import Member, TrainingSet
 from prudent.stack.number_blend import NumberBlend
 from prudent.stack.rates import RateBlend, learn_rates
+from prudent.stack.reference import Reference
 from prudent.stack.summary import CrossFitted
 from prudent.tables import Column, Schema
 
@@ -94,6 +96,8 @@ class Regressor(RegressorModel, Stack):
         self.survived = survived
         self.exposure = exposure
 
+    @within_n_jobs
+    @one_blas_thread()
     def fit(
         self,
         X: Table,
@@ -133,7 +137,8 @@ class Regressor(RegressorModel, Stack):
         if isinstance(self.reduction_, LifetimeBlend):
             self.notes_ += reductions.lifetime_notes(self, self.reduction_, data)
         if self.survived is not None and data.entry is None:
-            self.held_out_ = reductions.at_landmarks(data, training, found, self.survived)
+            data, self.held_out_ = reductions.at_landmarks(data, training, found, self.survived)
+            self.reference_ = Reference.of_fit(self.schema_, data, self.held_out_)
         return self
 
     @property
@@ -151,10 +156,12 @@ class Regressor(RegressorModel, Stack):
     def last_observed_(self) -> float | None:
         return self.reduction_.last_seen if isinstance(self.reduction_, LifetimeBlend) else None
 
+    @within_n_jobs
     def predict(self, X: Table) -> Floats:
         """The mean of each row's distribution."""
         return np.concatenate(self._by_blocks(X, lambda *rows: self._model.belief(*rows).mean()))
 
+    @within_n_jobs
     def predict_dist(self, X: Table) -> Distribution:
         """One predictive distribution for each row, with its status."""
         coded, given = self._coded(X), self._given(X)
@@ -167,6 +174,7 @@ class Regressor(RegressorModel, Stack):
             add_status(status, np.isnan(given), f"{self.survived} is missing, so taken as 0")
         return belief.with_status(status)
 
+    @within_n_jobs
     def uncertainty(self, X: Table) -> pd.DataFrame:
         """Each row's standard deviation: `total`, whose square is `noise`² + `limited_data`².
 

@@ -15,7 +15,7 @@ from prudent.stack.defaults import Specs
 from prudent.stack.means import mean_of
 from prudent.stack.members import Member, TrainingSet, fit_members
 
-_ROWS_TO_CHOOSE_ON = 2000
+_ROWS_TO_CHOOSE_ON = 5000
 _LEAST_PRECISION, _STACKING_PRECISION = 4.0, 0.1
 _MOST_CORRECTIONS = 3
 _MIN_GAIN = 0.005  # nats a row, out of fold, for a correction to be kept
@@ -52,7 +52,7 @@ class TimeScale:
     @classmethod
     def marginal(cls, spans: Spans, weights: Floats, whole: bool) -> tuple[Self, Floats]:
         """The scale, and each row's location on it."""
-        none, some = np.empty((len(spans), 0)), random_rows(len(spans), 5 * _ROWS_TO_CHOOSE_ON, 0)
+        none, some = np.empty((len(spans), 0)), random_rows(len(spans), _ROWS_TO_CHOOSE_ON, 0)
         fit = Parametric.best(families(whole), none[some], spans[some], weights[some], 0)
         return cls(None, fit, float(spans.upper.max())), fit.location(none)
 
@@ -77,11 +77,11 @@ class TimeScale:
 
         def stacked(start: Parametric, features: Floats) -> tuple[Parametric, float]:
             fit = start.refitted(features[held], spans[held], weights[held], _STACKING_PRECISION)
-            each = fit.log_likelihood(spans[held], fit.location(features[held]))
-            return fit, float(np.average(each, weights=weights[held]))
+            return fit, fit.evidence(features[held], spans[held], weights[held])
 
         start = replace(linear, parameters=np.array([linear.parameters[0], 0, 1]))
-        (final, likelihood), corrections = stacked(start, features), []
+        final, likelihood = stacked(start, features)
+        corrections: list[Member] = []
         while booster and len(corrections) < _MOST_CORRECTIONS:
             step = _scoring_step(final.score(spans, final.location(features)), weights)
             members, outputs = fit_members(booster, replace(training, target=step), mean_of, None)
@@ -91,7 +91,7 @@ class TimeScale:
             more = np.column_stack([features, member.predict(mean_of, coded)])
             more[held, -1:] = out_of_fold
             fit, better = stacked(replace(final, parameters=np.append(final.parameters, 1)), more)
-            if better < likelihood + _MIN_GAIN:
+            if better < likelihood + _MIN_GAIN * weights[held].sum():
                 break
             final, likelihood, features, corrections = fit, better, more, [*corrections, member]
         if corrections:

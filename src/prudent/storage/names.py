@@ -40,6 +40,8 @@ STORED = {
     "GaussianBasis": Stored("features.bases.GaussianBasis"),
     "Groups": Stored("models.unsupervised.novelty_score.GroupDensities", surprises="surprisals"),
     "HazardModel": Stored("stack.hazards.HazardModel"),
+    "HeldOutSample": Stored("policy.held_out.HeldOutSample"),
+    "Histogram": Stored("stack.histogram.Histogram"),
     "Kernel": Stored("models.kernel.gaussian_process.Kernel"),
     "Landmarks": Stored("models.kernel.nystrom.Landmarks"),
     "Laplace": Stored("models.linear.laplace.LaplacePosterior"),
@@ -65,6 +67,7 @@ STORED = {
         "stack.calibration.QuantileCalibration", placement="location_scale", form="shape"
     ),
     "RateBlend": Stored("stack.rates.RateBlend"),
+    "Reference": Stored("stack.reference.Reference"),
     "Scale": Stored("stack.location.Scale"),
     "Scaling": Stored("models.scaling.Scaling"),
     "Schema": Stored("tables.schema.Schema"),
