@@ -6,6 +6,7 @@ from . import information as information
 from . import models as models
 from . import probability as probability
 from . import report as report
+from . import server as server
 from . import streaming as streaming
 from . import tables as tables
 from . import validation as validation
@@ -32,6 +33,7 @@ from .monitoring import drift as drift
 from .policy.policy import Policy as Policy
 from .policy.regions import decision_regions as decision_regions
 from .runtime.cluster import connected as connected
+from .server import serve as serve
 from .stack.classifier import Classifier as Classifier
 from .stack.regressor import Regressor as Regressor
 from .storage import load as load

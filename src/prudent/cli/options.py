@@ -106,6 +106,8 @@ class Reading:
         The text encoding, such as cp1252.
     separator
         What stands between the cells: , or ; or | or tab
+    category
+        A column of codes, such as postcodes, that only look like numbers. Can be repeated.
     """
 
     sheet: Annotated[str | None, Parameter(metavar="NAME")] = None
@@ -116,6 +118,7 @@ class Reading:
     skip: Annotated[int | None, Parameter(metavar="N")] = None
     encoding: Annotated[str | None, Parameter(metavar="NAME")] = None
     separator: Annotated[str | None, Parameter(metavar="MARK")] = None
+    category: Annotated[tuple[str, ...], Parameter(metavar="COL", show_default=False)] = ()
 
     def open(self, path: Path) -> "Source":
         from prudent import tables

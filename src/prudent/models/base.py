@@ -21,7 +21,7 @@ from prudent.models.notes import CONSTANT_TARGET, small_weights
 from prudent.numerics.arrays import Floats, Ints, Labels, Shape, Table, Unsaved
 from prudent.numerics.settings import check_settings
 from prudent.tables import Schema
-from prudent.tables.frames import as_frame
+from prudent.tables.frames import as_frame, has_names
 
 MOST_EXAMPLES = 2000
 
@@ -124,12 +124,12 @@ class Model(ModelDisplay, BaseEstimator):
         if isinstance(X, Coded):
             return X
         if self.encoder_ is not None:
-            if not _is_frame(X):
+            if not has_names(X):
                 raise TableError(
                     "The model was fitted on named columns, so it needs a frame with the columns "
                     f"{', '.join(self.encoder_.schema.names)}."
                 )
-            return self.encoder_.encode(as_frame(X))
+            return self.encoder_.encode(as_frame(X, rows=True))
         values = _as_matrix(X)
         if values.shape[1] != self.n_features_in_:
             raise TableError(
@@ -248,16 +248,12 @@ def as_table(X: Table) -> pd.DataFrame | Coded:
     """Training inputs as a pandas frame or, if they have no column names, as coded numbers."""
     if isinstance(X, Coded):
         return X
-    if not _is_frame(X):
+    if not has_names(X):
         return Coded.of_numbers(_as_matrix(X))
     frame = as_frame(X)
     if not len(frame):
         raise TableError("The table has no rows to learn from.")
     return frame
-
-
-def _is_frame(X: Table) -> bool:
-    return hasattr(X, "columns")
 
 
 def _as_matrix(X: Table) -> Floats:
