@@ -82,10 +82,10 @@ def _identical(inputs: Ints, cases: Ints) -> Ints | None:
     Where inputs are so coarse that most recur with other outcomes, new rows will recur too, and
     holding them all out would leave nothing to learn from.
     """
-    distinct = inputs.max() + 1
+    distinct, with_targets = inputs.max() + 1, cases.max() + 1
     if distinct == len(inputs) or distinct < _MIN_DISTINCT:
         return None
-    copied = distinct >= _MIN_DISTINCT_IF_COPIED and cases.max() < _TARGETS_IF_COPIED * distinct
+    copied = distinct >= _MIN_DISTINCT_IF_COPIED and with_targets <= _TARGETS_IF_COPIED * distinct
     return inputs if copied or len(inputs) <= _MAX_COPIES * distinct else None
 
 
