@@ -28,6 +28,7 @@ _OPTIONS: dict[str, Record] = {
     "id": {"type": "integer", "description": "Names a decision, as /decide answered."},
     "what_if": {"type": "boolean", "description": "Take no slot, and keep no record."},
     "base_rate": {"type": "object", "additionalProperties": {"type": "number"}},
+    "versus": {"type": "string", "description": "An action to compare with, and to seek."},
     "changeable": _WORDS | {"description": "Columns in which to seek a change of action."},
 }
 

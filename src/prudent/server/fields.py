@@ -13,13 +13,13 @@ import pandas as pd
 from prudent.errors import PrudentError, suggest
 from prudent.server.refusal import RequestError, located
 from prudent.tables import Column, Schema
-from prudent.tables.frames import match_column
+from prudent.tables.frames import MAX_COLUMNS, match_column
 from prudent.tables.notes import gathering
 
 Record: TypeAlias = dict[str, Any]
 
 # Each is held as Python objects several times over, and other requests wait meanwhile.
-MAX_ROWS, MAX_FIELDS = 10_000, 2000
+MAX_ROWS = 10_000
 
 _NUMERIC = {int, float, type(None)}
 
@@ -116,8 +116,8 @@ def checked_rows(rows: Any, most: int = MAX_ROWS) -> list[Record]:
         )
     copies = []
     for position, row in enumerate(rows):
-        if not isinstance(row, dict) or len(row) > MAX_FIELDS:
-            message = f"Row {position} should be an object of up to {MAX_FIELDS:,} fields."
+        if not isinstance(row, dict) or len(row) > MAX_COLUMNS:
+            message = f"Row {position} should be an object of up to {MAX_COLUMNS:,} fields."
             raise RequestError(message, "rows", position)
         copies.append({name: _cell(value, position, name) for name, value in row.items()})
     return copies

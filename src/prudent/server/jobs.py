@@ -14,7 +14,7 @@ SUMMARIES = ("interval", "quantiles", "above")
 OPTIONS = {
     "predict": ("rows", *SUMMARIES),
     "decide": ("rows", "key", "what_if", "base_rate", *SUMMARIES),
-    "explain": ("rows", "id", "key", "changeable"),
+    "explain": ("rows", "id", "key", "changeable", "versus"),
     "outcomes": ("rows",),
 }
 MAX_LEVELS, MAX_KEY = 200, 255

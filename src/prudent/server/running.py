@@ -3,6 +3,7 @@
 import os
 import socket
 from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
 from datetime import timedelta
 from importlib.util import find_spec
 from typing import TYPE_CHECKING, Any
@@ -76,7 +77,13 @@ def serve(
         )
         address, port = listener.getsockname()[:2]
         ready(f"http://{f'[{address}]' if ':' in address else address}:{port}")
-        uvicorn.Server(config).run([listener])
+        server = uvicorn.Server(config)
+        # A notebook's thread has an event loop already, and this one stays free for signals.
+        with ThreadPoolExecutor(1) as thread:
+            try:
+                thread.submit(server.run, [listener]).result()
+            finally:
+                server.should_exit = True
 
 
 def _check(token: str | None) -> None:

@@ -101,7 +101,7 @@ class Service:
     def explain(self, rows: Any = None, **options: Any) -> Record:
         """`Explanation.records` for what the rows would get now, or for the decision with an `id`.
 
-        `changeable` lists the columns in which to seek a change that would alter the action.
+        `changeable` and `versus` are as for `prudent.explain`.
         """
         return self._one("explain", rows, options)
 
@@ -187,10 +187,10 @@ class Service:
             actions = actions or [row["action"] for row in self.decide(rows, what_if=True)["rows"]]
             slots = {name: actions.count(name) for name in limited}
             model = self.policy.with_costs(self.policy.costs.with_limits(slots))
-        changeable = body.get("changeable", ())
-        explanation = explain(
-            model, joined([read]), changeable=changeable, background=self.background
-        )
+        options = {name: body[name] for name in ("changeable", "versus") if name in body}
+        if isinstance(options.get("versus"), list | dict):
+            raise RequestError('"versus" is the name of one action.', "versus")
+        explanation = explain(model, joined([read]), background=self.background, **options)
         answers, notes = plain(explanation.records()), [*read.notes, *explanation.notes]
         if "rows" not in body and actions and str(answers[0].get("action", action)) != str(action):
             notes.append(f"The decision was {action!r}, under another model, costs or base rate.")

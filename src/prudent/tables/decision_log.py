@@ -2,8 +2,10 @@
 
 import json
 import sqlite3
+from collections import Counter
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
+from functools import lru_cache
 from itertools import islice
 from pathlib import Path
 from typing import Any
@@ -11,6 +13,8 @@ from typing import Any
 import pandas as pd
 
 from prudent.errors import TableError
+from prudent.tables.frames import MAX_COLUMNS
+from prudent.tables.words import spell
 
 SQLITE = b"SQLite format 3\0"
 APPLICATION_ID = int.from_bytes(b"PRUD")
@@ -34,6 +38,8 @@ _ROWS = """
     FROM decisions d JOIN requests r ON r.id = d.request WHERE d.id <= ? ORDER BY d.id
 """
 _FROM_ANSWER = ("action", "quantity", "expected_cost")
+# Names that differ only in stray spaces are one column.
+_header = lru_cache(MAX_COLUMNS)(spell)
 
 
 def logged_target(database: sqlite3.Connection, name: str) -> str:
@@ -65,16 +71,19 @@ class LoggedDecisions:
             target = logged_target(database, name)
             last = "SELECT (SELECT max(id) FROM outcomes), (SELECT max(id) FROM decisions)"
             self._last = database.execute(last).fetchone()
-        given: dict[str, Any] = {}
+        given = Counter[str]()
         added: dict[str, Any] = {}
         self.rows = 0
         for _, fields, decision in self._records():
-            given.update(fields)
+            given.update(fields.keys())
             added.update(decision)
             self.rows += 1
         if not self.rows:
             raise TableError(f"{name} holds no decisions yet. Post some rows to /decide first.")
-        self._given, self._added = list(given | {target: None}), list(added)
+        # One request with a host of stray fields must not make the log too wide to read.
+        kept = dict(given.most_common(MAX_COLUMNS - len(added) - 1))
+        self._given = [name for name in given if name in kept] + [target] * (target not in kept)
+        self._added = list(added)
         self.headers = list(self._given)
         for column in self._added:
             while column in self.headers:
@@ -96,7 +105,8 @@ class LoggedDecisions:
                 result = json.loads(answer)
                 decision = {"decision_id": number, "decided_at": time}
                 decision |= {name: result[name] for name in _FROM_ANSWER if name in result}
-                yield number, json.loads(fields) | json.loads(outcome or "{}"), decision
+                cells = json.loads(fields) | json.loads(outcome or "{}")
+                yield number, {_header(name): cell for name, cell in cells.items()}, decision
 
     @contextmanager
     def _database(self) -> Iterator[sqlite3.Connection]:
