@@ -1,6 +1,5 @@
 """Output that several commands share."""
 
-from collections import Counter
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -47,8 +46,8 @@ def note_tally(tally: "Tally", output: Path | None) -> None:
     if tally.expected_cost is not None:
         console.note(f"The expected cost is {console.format_cell(tally.expected_cost)} a row.")
     console.note(*tally.notes)
-    if flagged := Counter({status: n for status, n in tally.statuses.items() if status != "ok"}):
+    if flagged := tally.rows - tally.statuses["ok"]:
         console.note(
-            f"The status column marks {counted(flagged.total(), 'row')} for a second look. "
-            f"The commonest reason is: {flagged.most_common(1)[0][0]}."
+            f"The status column marks {counted(flagged, 'row')} for a second look. "
+            f"The commonest reason is: {tally.reasons.most_common(1)[0][0]}."
         )

@@ -9,8 +9,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from prudent.decisions import Allocation, decide, expected_costs, prediction_table
-from prudent.decisions.statement import action_entries
+from prudent.decisions import Allocation, Costs, decide, objectives, prediction_table
 from prudent.distributions import Distribution
 from prudent.errors import CostsError, warn
 from prudent.evaluation.verdict.result import plain
@@ -36,7 +35,7 @@ class Decider:
         """The answers to jobs of one batch, with distinct keys, as if each followed the last."""
         frame, first = joined([job.rows for job in jobs]), jobs[0]
         belief = self.policy.predict_dist(frame, first.base_rate)
-        expected = expected_costs(belief, self.policy.costs, frame) if self.limits else None
+        expected = objectives(belief, self.policy.costs, frame)[1] if self.limits else None
         with self.log.transaction():
             now, usage = self._usage()
             earlier = [job.key and self.log.earlier_answer(job.key, job.digest) for job in jobs]
@@ -111,16 +110,15 @@ def records(columns: dict[str, pd.Series] | pd.DataFrame) -> list[Record]:
 
 def _limits(policy: Policy, schedule: Schedule | None, kept: bool) -> Limits | None:
     costs = policy.costs
-    _refuse_what_cannot_hold(policy)
+    _refuse_what_cannot_hold(costs)
     counted = [repr(action.name) for action in costs.named if action.max_count is not None]
     if schedule and not counted:
         warn("No action has a max_count, so --period and --expect have no effect.")
     if not costs.limits(1):
         return None
-    held_out = getattr(policy, "held_out", None)
     sample: Floats = np.empty((0, len(costs.actions)))
-    if held_out is not None:
-        sample = expected_costs(held_out.belief, costs, held_out.rows)
+    if (held_out := policy.held_out) is not None:
+        sample = objectives(held_out.belief, costs, held_out.rows)[1]
     limits = Limits(costs, schedule, sample)
     if counted and not schedule:
         warn(
@@ -138,16 +136,14 @@ def _limits(policy: Policy, schedule: Schedule | None, kept: bool) -> Limits | N
     return limits
 
 
-def _refuse_what_cannot_hold(policy: Policy) -> None:
-    stated = policy.costs.statement
-    entries = action_entries(stated).items()
-    if floors := [repr(name) for name, e in entries if e.get("min_count") or e.get("min_share")]:
+def _refuse_what_cannot_hold(costs: Costs) -> None:
+    if floors := [repr(each.name) for each in costs.named if each.min_count or each.min_share]:
         raise CostsError(
             f"The min_count or min_share of {listed(floors)} cannot be promised, as the rows to "
             "fill it may never come. Serve --costs with a negative surcharge in its place; "
             "`prudent decide` on a large batch says how much."
         )
-    if "budget" in stated:
+    if costs.budget:
         raise CostsError(
             "[budget] is shared by rows that are decided together, and requests come one at a "
             "time. Serve --costs that leave it out, or use `prudent decide` on the whole batch."

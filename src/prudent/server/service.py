@@ -1,6 +1,7 @@
 """What the server answers, without the HTTP."""
 
 import os
+from collections import Counter
 from collections.abc import Hashable, Sequence
 from datetime import timedelta
 from http import HTTPStatus
@@ -185,7 +186,8 @@ class Service:
         if limited := self.policy.costs.limits(1):
             # With just the slots that the rows get, explain's allocation is the service's.
             actions = actions or [row["action"] for row in self.decide(rows, what_if=True)["rows"]]
-            slots = {name: actions.count(name) for name in limited}
+            taken = Counter(actions)
+            slots = {name: taken[name] for name in limited if taken[name] < len(actions)}
             model = self.policy.with_costs(self.policy.costs.with_limits(slots))
         options = {name: body[name] for name in ("changeable", "versus") if name in body}
         if isinstance(options.get("versus"), list | dict):
