@@ -107,6 +107,16 @@ def test_the_price_is_the_newsvendors_multiplier_and_what_more_budget_saves():
     assert alone["quantity"][0] == pytest.approx(50, abs=0.01)
 
 
+def test_a_budget_bounds_an_order_whose_excess_costs_nothing():
+    costs = {"quantity": {"under": 1, "over": 0}} | budget(30, "quantity")
+    assert list(decide(Normal([10, 14], 2), costs)["quantity"]) == pytest.approx([13, 17])
+    with pytest.raises(CostsError, match="no bound"):
+        decide(Normal(10, 2), costs | budget(1e6, "quantity"))
+    gains = {"quantity": {"cost": "-gain * quantity", "max": 20}} | budget(30, "quantity")
+    orders = decide(Normal([10, 10, 10], 2), gains, {"gain": [2, 3, 1]})["quantity"]
+    assert list(orders) == pytest.approx([10, 20, 0])
+
+
 def test_a_budget_with_risk_beats_any_other_split():
     stated = {"quantity": ORDER, "risk": {"tail": 0.1, "weight": 0.6}}
     belief = Normal([30, 40], [10, 3])

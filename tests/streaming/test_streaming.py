@@ -115,6 +115,7 @@ def test_ties_do_not_break_a_limit(policy, new, tmp_path):
     assert tally.actions["review"] == 30
 
 
+@pytest.mark.slow
 def test_stated_and_estimated_base_rates(policy, new, tmp_path):
     source, output = in_batches(new, tmp_path / "in.csv"), tmp_path / "out.csv"
     streaming.decide_file(policy, source, output, base_rate={"bad": 0.05})
@@ -125,6 +126,8 @@ def test_stated_and_estimated_base_rates(policy, new, tmp_path):
         ).rates
     with pytest.warns(PrudentWarning, match="base rate"):
         tally = streaming.decide_file(policy, source, output, estimate_base_rate=True)
+    with pytest.warns(PrudentWarning, match="base rate"):
+        assert streaming.decide_file(policy, source, output, base_rate="estimate") == tally
     assert_appended(output, new, policy.decide(new, base_rate=rates))
     assert f"{rates['bad']:.1%}" in tally.notes[0]
 

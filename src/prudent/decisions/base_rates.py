@@ -1,6 +1,6 @@
 """Prior-shift correction of class probabilities, and naive Bayes pooling of models."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from numbers import Real
 from typing import Any
 
@@ -8,7 +8,8 @@ import numpy as np
 
 from prudent.decisions.costs import class_order
 from prudent.decisions.rows import require
-from prudent.distributions import Categorical, Distribution
+from prudent.distributions import Categorical, Distribution, as_distribution
+from prudent.distributions.checks import check_kind
 from prudent.errors import PrudentError, suggest
 from prudent.numerics.arrays import Floats, Labels
 from prudent.tables.labels import match_labels
@@ -51,6 +52,7 @@ def combine(beliefs: Sequence[Distribution], base_rate: Rates | None = None) -> 
         The shared base rate: by default, the mean of the models' own. It also stands for the
         training base rate of a belief that carries none.
     """
+    check_kind("beliefs", beliefs, Iterable, "a list of distributions, one from each model")
     parts = [classes_only(belief) for belief in beliefs]
     if len({len(part) for part in parts}) != 1:
         raise PrudentError("To be combined, beliefs must be given and be about the same rows.")
@@ -70,7 +72,7 @@ def combine(beliefs: Sequence[Distribution], base_rate: Rates | None = None) -> 
 
 
 def classes_only(belief: Distribution, purpose: str = "A base rate") -> Categorical:
-    if not isinstance(belief, Categorical):
+    if not isinstance(belief := as_distribution(belief), Categorical):
         raise PrudentError(f"{purpose} is for classes: it needs class probabilities, not numbers.")
     return belief
 

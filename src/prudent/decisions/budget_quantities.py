@@ -12,15 +12,15 @@ from prudent.decisions.budget import ROUNDS, UNSPENT, Bracket, Plan, budget_note
 from prudent.decisions.capacity import Allocation
 from prudent.decisions.costs import Costs
 from prudent.decisions.formula import Formula, Step
-from prudent.decisions.quantities import best_quantities, quantity_costs
-from prudent.decisions.rows import read_columns, require_finite
+from prudent.decisions.quantities import UNBOUNDED, best_quantities, quantity_costs
+from prudent.decisions.rows import read_columns, require, require_finite
 from prudent.decisions.sections import Budget, Quantity
 from prudent.distributions import Distribution
 from prudent.distributions.lattice import Lattice
 from prudent.numerics.arrays import Floats, Table
+from prudent.numerics.search import first_float
 
 _ROUNDING = 1e-12  # the share of the budget kept back, so that no order of adding up exceeds it
-_PARTS = np.linspace(0, 1, 2**14 + 1)  # of the step that the row on the margin cannot take whole
 
 
 @dataclass(frozen=True)
@@ -49,24 +49,28 @@ class BudgetRows:
         charge = Formula(self.use.text, (*self.use.steps, Step("number", price), Step("*")))
         best = best_quantities(self.belief, self.quantity, self.columns, self.index, charge)[0]
         chosen = np.where(np.isnan(settled), best, settled)
-        use = self.use(self.columns, quantity=chosen)
-        return chosen, require_finite(use, "The use of the budget", self.index)
+        use = np.where(np.isinf(chosen), np.inf, self.use(self.columns, quantity=chosen))
+        require_finite(np.where(np.isinf(chosen), 0, use), "The use of the budget", self.index)
+        return chosen, use
 
     def part_way(self, row: int, start: float, end: float, most: float) -> tuple[float, float]:
         """A row's quantity moved towards `end` until it uses `most`, if that pays; and its use."""
         belief, columns = self.belief[row], {k: v[[row]] for k, v in self.columns.items()}
-        options: Floats = start + _PARTS * (end - start)
-        if isinstance(belief, Lattice) and start % 1 == end % 1 == 0:
-            options = np.rint(options)
-        options = Allowed.from_bounds(self.quantity.bounds, columns, 1, None).nearest(options)
-        uses = self.use(columns, quantity=options)
-        furthest = int(np.flatnonzero(uses <= most).max(initial=0))
-        now, then = (
-            quantity_costs(belief, self.quantity, columns, options[[at]]) for at in (0, furthest)
-        )
-        mix = self.quantity.risk.mix if self.quantity.risk else lambda mean, _: mean
-        at = furthest if mix(*then) < mix(*now) else 0
-        return options[at], uses[at]
+        allowed = Allowed.from_bounds(self.quantity.bounds, columns, 1, None)
+        counted = isinstance(belief, Lattice) and start % 1 == end % 1 == 0
+
+        def at(part: Floats) -> Floats:
+            quantity = start + part * (end - start)
+            return allowed.nearest(np.rint(quantity) if counted else quantity)
+
+        def judged(quantity: Floats) -> float:
+            mean, tail = quantity_costs(belief, self.quantity, columns, quantity)
+            return float((self.quantity.risk.mix(mean, tail) if self.quantity.risk else mean)[0])
+
+        none, whole = np.zeros(1), np.ones(1)
+        too_far = first_float(lambda part: self.use(columns, quantity=at(part)) > most, none, whole)
+        best = min(at(none), at(np.nextafter(too_far, 0)), key=judged)
+        return best[0], self.use(columns, quantity=best)[0]
 
 
 def share_budget(
@@ -102,6 +106,7 @@ def _with_ties(
     That row, and any other that is then too large to fit, is `settled`, in place.
     """
     within, beyond = bracket.within, bracket.beyond
+    require(np.isfinite(beyond.use), UNBOUNDED, None)
     left = max(most - within.used - _ROUNDING * abs(most), 0)
     extra = beyond.use - within.use
     fits = np.logical_and.accumulate(extra.cumsum() <= left)

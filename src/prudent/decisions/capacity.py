@@ -7,10 +7,12 @@ import numpy as np
 
 from prudent.decisions import transport
 from prudent.decisions.budget import Plan, budget_note, spend_on_actions
-from prudent.decisions.costs import Costs
+from prudent.decisions.costs import Costs, as_costs
 from prudent.decisions.limits import check_feasible, limit_notes
+from prudent.distributions.checks import check_kind, finite
 from prudent.errors import CostsError
 from prudent.numerics.arrays import Floats, Ints, Labels, row_blocks
+from prudent.numerics.settings import check_whole
 
 _Blocks = Callable[[], Iterator[tuple[slice, Floats]]]
 
@@ -56,15 +58,20 @@ def allocate(batches: Callable[[], Iterable[Floats]], rows: int, costs: Costs) -
         The number of rows in all.
     costs : Costs
     """
+    check_kind("batches", batches, Callable, "a function, such as lambda: [expected]")
+    check_whole("rows", rows, 0)
+    costs = as_costs(costs)
+    if not (costs.classes or "actions" in costs.statement):
+        raise CostsError("These costs list no actions. See Costs.for_outcome.")
     check_feasible(costs, rows)
     count = len(costs.actions)
 
     def blocks() -> Iterator[tuple[slice, Floats]]:
         start = 0
-        for batch in batches():
-            if np.shape(batch)[1:] != (count * (2 if costs.budget else 1),):
+        for batch in (finite(each, "Expected costs") for each in batches()):
+            if batch.shape[1:] != (count * (2 if costs.budget else 1),):
                 raise CostsError(
-                    f"A batch has shape {np.shape(batch)} for {count} actions. Make it with "
+                    f"A batch has shape {batch.shape} for {count} actions. Make it with "
                     "expected_costs, or under [budget] with allocation_table."
                 )
             for block in row_blocks(*batch.shape):

@@ -18,6 +18,7 @@ from prudent.decisions.quantities import best_quantities, quantity_costs, tail_c
 from prudent.decisions.risk import tail_means, worst_tail
 from prudent.decisions.rows import read_columns, require_finite
 from prudent.distributions import Distribution, as_distribution
+from prudent.distributions.checks import check_kind
 from prudent.errors import CostsError, warn
 from prudent.numerics.arrays import Floats, Ints, Labels, Table
 from prudent.outcomes import outcome_of
@@ -56,6 +57,7 @@ def decide(
     belief = as_distribution(belief)
     costs, outcome = suited(costs, belief), outcome_of(belief)
     frame = None if data is None else as_frame(data)
+    check_kind("allocation", allocation, Allocation | None, "the result of allocate")
     if allocation and len(allocation.chosen) != len(belief):
         raise CostsError(
             f"The allocation has {len(allocation.chosen):,} rows but there are {len(belief):,} "
@@ -98,8 +100,9 @@ def expected_costs(belief: Distribution, costs: Costs | None = None, data: Table
     return result.T
 
 
-def objectives(belief: Distribution, costs: Costs, data: Table) -> tuple[Floats, Floats]:
+def objectives(belief: Distribution, costs: Costs, data: Table = None) -> tuple[Floats, Floats]:
     """Each action's expected cost, and what the choice minimises, which differs under `[risk]`."""
+    belief, costs = as_distribution(belief), as_costs(costs)
     expected = expected_costs(belief, costs, data)
     if not costs.risk:
         return expected, expected
@@ -109,7 +112,7 @@ def objectives(belief: Distribution, costs: Costs, data: Table) -> tuple[Floats,
 def action_tails(belief: Distribution, costs: Costs, data: Table, expected: Floats) -> Floats:
     """The CVaR of each action's cost, given its mean: both of shape (rows, actions)."""
     assert costs.risk
-    tail, belief = costs.risk.tail, as_distribution(belief)
+    tail = costs.risk.tail
     costs = suited(costs, belief)
     columns, result = read_columns(costs.inputs, data, len(belief)), expected.T.copy()
     # Naming a class costs 1 with the probability that is its mean cost, and otherwise 0.
@@ -128,6 +131,7 @@ def action_tails(belief: Distribution, costs: Costs, data: Table, expected: Floa
 
 def allocation_table(objective: Floats, costs: Costs, data: Table = None) -> Floats:
     """A batch for `allocate`: the actions' objectives, then what each uses of any `[budget]`."""
+    costs = as_costs(costs)
     if not costs.budget or not isinstance(use := costs.budget.use, dict):
         return objective
     columns, uses = read_columns(costs.inputs, data, len(objective)), np.zeros(objective.shape)

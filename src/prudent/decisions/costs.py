@@ -1,5 +1,6 @@
 """The loss function: the cost of each action under each outcome."""
 
+import os
 import tomllib
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -25,6 +26,7 @@ from prudent.decisions.statement import (
     to_builtins,
 )
 from prudent.decisions.wording import describe, describe_aims, variations
+from prudent.distributions.checks import check_kind
 from prudent.errors import CostsError, suggest
 from prudent.numerics.arrays import Floats, Ints, Labels, Table
 from prudent.tables.column import as_numbers
@@ -80,6 +82,7 @@ class Costs:
     @classmethod
     def from_file(cls, path: str | Path) -> "Costs":
         """Read a costs file, which is TOML."""
+        check_kind("path", path, str | os.PathLike, "the path of a costs file")
         try:
             statement = tomllib.loads(Path(path).read_text(encoding="utf-8-sig"))
             if not statement:
@@ -153,7 +156,9 @@ class Costs:
             for key in LIMITS:
                 entry.pop(key, None)
         for key, counts in ("max_count", limits), ("min_count", floors or {}):
-            for name, count in check_table(dict(counts), "The limits", entries).items():
+            for name, count in check_table(
+                to_builtins(counts, "/limits"), "The limits", entries
+            ).items():
                 entries[name][key] = count
         return Costs(statement)
 
@@ -210,7 +215,7 @@ class Costs:
 
     def matrix(self, outcome: Any, data: Table = None) -> Floats:
         """What every named action would have cost, given the outcomes: shape (rows, actions)."""
-        cells = pd.Series(outcome).rename("outcome")
+        cells = _one_column(outcome).rename("outcome")
         if self.quantity or not (self.classes or "actions" in self.statement):
             raise CostsError("These costs list no actions. See Costs.for_outcome.")
         columns = read_columns(self.inputs, data, len(cells))
@@ -239,7 +244,7 @@ class Costs:
         data : table, optional
             The rows, if formulas use their columns.
         """
-        chosen, outcome = pd.Series(chosen), pd.Series(outcome)
+        chosen, outcome = _one_column(chosen), _one_column(outcome)
         if len(chosen) != len(outcome):
             raise CostsError(f"There are {len(chosen):,} choices but {len(outcome):,} outcomes.")
         if self.quantity:
@@ -314,6 +319,12 @@ def class_order(named: list[str], labels: Sequence[Any] | Labels, where: str) ->
         twice = texts[int(np.bincount(codes).argmax())]
         raise CostsError(f"{where} names the class {twice!r} twice. Remove one.")
     return codes
+
+
+def _one_column(values: Any) -> pd.Series:
+    if np.ndim(values) > 1 and np.shape(values)[1:] != (1,):
+        raise CostsError(f"Choices and outcomes are one column each, not shape {np.shape(values)}.")
+    return pd.Series(np.ravel(values) if np.ndim(values) > 1 else values)
 
 
 def positions(values: pd.Series, known: list[Any], kind: str) -> Ints:

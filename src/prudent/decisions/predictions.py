@@ -5,7 +5,8 @@ from collections.abc import Sequence
 import pandas as pd
 
 from prudent.distributions import Distribution, as_distribution
-from prudent.errors import PrudentError
+from prudent.distributions.checks import finite, numbers
+from prudent.numerics.settings import check_share
 from prudent.outcomes import outcome_of
 
 
@@ -31,8 +32,12 @@ def prediction_table(
         Values whose chance of being exceeded is wanted.
     """
     belief = as_distribution(belief)
-    for level in (interval, *quantiles):
-        if not 0 < level < 1:
-            raise PrudentError(f"An interval or quantile lies between 0 and 1: 0.9, not {level}.")
+    check_share("interval", interval)
+    quantiles, above = (
+        finite(quantiles, "quantiles").ravel().tolist(),
+        numbers(above, "above").ravel().tolist(),
+    )
+    for level in quantiles:
+        check_share("A quantile's level", level)
     columns = outcome_of(belief).columns(belief, interval, quantiles, above)
     return pd.DataFrame({**columns, "status": belief.status.copy()}, copy=False)

@@ -8,8 +8,11 @@ from scipy.special import chdtrc, log_softmax, ndtri, softmax
 
 from prudent.decisions.base_rates import Rates, classes_only, trained_rates
 from prudent.distributions import Categorical, Distribution
+from prudent.distributions.checks import check_kind
 from prudent.errors import PrudentError, warn
 from prudent.numerics.arrays import Floats, Shape
+from prudent.numerics.settings import check_share
+from prudent.validation.estimates import row_weights
 
 _ASSUMED_ROWS = 1000  # the labelled rows behind probabilities that come with no calibration
 _TOO_WIDE = 0.15  # an interval wider than this is not called reliable
@@ -39,7 +42,11 @@ class Calibration:
 
         belief = classes_only(belief)
         logs, codes = _logs(belief), belief.codes(outcome)
-        weights = (np.ones(len(codes)) if weights is None else weights) * (codes >= 0)
+        if codes.shape != (len(belief),):
+            raise PrudentError(
+                f"There are {len(belief):,} predictions but {codes.size:,} outcomes."
+            )
+        weights = row_weights(weights, len(codes)) * (codes >= 0)
         truth = (codes[:, None] == np.arange(logs.shape[1])) * weights[:, None]
 
         def loss(change: Floats) -> tuple[float, Floats]:
@@ -114,8 +121,10 @@ def estimate_base_rate(
         The interval allows for the limited number of both labelled and unlabelled rows.
     """
     belief = classes_only(belief)
-    if not len(belief) or not 0 < confidence < 1:
-        raise PrudentError("A base rate needs some rows, and a confidence between 0 and 1.")
+    check_share("confidence", confidence)
+    check_kind("calibration", calibration, Calibration | None, "the result of Calibration.learn")
+    if not len(belief):
+        raise PrudentError("A base rate needs some rows to be estimated from.")
     if calibration:
         probabilities, counts = calibration.apply(belief), calibration.counts
     else:

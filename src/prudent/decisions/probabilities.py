@@ -6,7 +6,7 @@ from collections.abc import Iterable
 import numpy as np
 
 from prudent.decisions.base_rates import Rates, read_rates
-from prudent.decisions.costs import Costs
+from prudent.decisions.costs import Costs, as_costs
 from prudent.decisions.rows import read_columns, require
 from prudent.distributions import Categorical, QuantileTable
 from prudent.errors import TableError, suggest
@@ -32,7 +32,7 @@ def read_probabilities(
     """
     frame = as_frame(data)
     found = prefixed_columns(frame.columns, "p_")
-    labels = costs.labels if costs and costs.labels else list(found)
+    labels = as_costs(costs).labels or list(found)
     codes = match_labels(labels, list(found))
     if len(labels) < 2 or np.sum(codes < 0) > (len(labels) == 2):
         wanted = f"p_{labels[int(codes.argmin())]}" if len(labels) > 1 else "p_<label>"

@@ -17,6 +17,7 @@ from prudent.distributions import Distribution
 from prudent.numerics.arrays import Floats, Table, row_blocks
 from prudent.runtime.parallel import run_tasks
 
+UNBOUNDED = "The expected cost keeps falling with no bound. Give it a min or a max."
 _SQUARED = [
     parse(f"{size}({error}) ** 2", "", (OUTCOME, QUANTITY)).steps
     for error in ("quantity - outcome", "outcome - quantity")
@@ -33,7 +34,8 @@ def best_quantities(
 ) -> tuple[Floats, Floats]:
     """Each row's best quantity and its expected cost, both of shape (rows,).
 
-    A `charge`, a formula in the quantity, steers the choice but is not counted in the cost.
+    A `charge`, a formula in the quantity, steers the choice but is not counted in the cost. With
+    one, a quantity that has no bound is infinite and not an error, as a higher charge may bound it.
     """
     allowed = Allowed.from_bounds(quantity.bounds, columns, len(belief), data)
     slopes = [np.broadcast_to(slope(columns), len(belief)) for slope in quantity.slopes or ()]
@@ -57,8 +59,9 @@ def best_quantities(
         best, cost = np.hstack(run_tasks(tasks, label="Deciding" if tasks[1:] else None))
         if (charge or quantity.risk) and np.isfinite(best + cost).all():
             cost = in_blocks(Expectation.__call__, quantity.loss, belief, columns, best[None])[0]
-    unbounded = "The expected cost keeps falling with no bound. Give it a min or a max."
-    require(~np.isinf(best), unbounded, data)
+    if charge and np.isinf(best).any():
+        return best, cost
+    require(~np.isinf(best), UNBOUNDED, data)
     return best, require_finite(cost, f"The expected value of {quantity.loss.text!r}", data)
 
 

@@ -8,10 +8,11 @@ from numpy.typing import ArrayLike
 
 from prudent.decisions.base_rates import classes_only
 from prudent.distributions import Distribution
+from prudent.distributions.checks import numbers
 from prudent.errors import PrudentError
 from prudent.numerics.arrays import Floats
 from prudent.validation.estimates import row_weights
-from prudent.validation.scores import class_codes
+from prudent.validation.scores import class_codes, outcome_column
 
 
 def reject_curve(
@@ -43,6 +44,7 @@ def reject_curve(
         outcomes, the `error`.
     """
     belief = classes_only(belief, "A reject curve")
+    outcome = None if outcome is None else outcome_column(outcome)
     top = belief.probabilities.max(axis=1)
     if not len(top) or (outcome is not None and len(outcome) != len(top)):
         raise PrudentError("A reject curve needs some rows, and an outcome for all or for none.")
@@ -50,7 +52,7 @@ def reject_curve(
     if thresholds is None:
         shares = np.arange(100) / 100
         thresholds = np.unique(np.quantile(top, shares, weights=weights, method="inverted_cdf"))
-    levels = np.atleast_1d(np.asarray(thresholds, dtype=float))
+    levels = np.atleast_1d(numbers(thresholds, "thresholds"))
     kept = np.searchsorted(-top[order], -levels, "right")
 
     def among_kept(values: Floats) -> Floats:

@@ -1,17 +1,19 @@
 """The interface of every distribution, with defaults by quadrature."""
 
 from collections.abc import Callable
+from numbers import Real
 from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from prudent.distributions.checks import numbers, require
+from prudent.distributions.checks import check_kind, numbers, require
 from prudent.distributions.rows import Rows
 from prudent.errors import PrudentError
 from prudent.numerics.arrays import Floats, Labels
 from prudent.numerics.quadrature import average_over_levels
 from prudent.numerics.search import climb
+from prudent.numerics.settings import check_seed, check_whole
 
 # Infinities are ordinary here (the log of no mass, the end of a support), not worth a warning.
 ignore_float_errors = np.errstate(divide="ignore", invalid="ignore", over="ignore")
@@ -63,6 +65,7 @@ class Distribution(Rows):
 
     def interval(self, confidence: float = 0.9) -> tuple[Floats, Floats]:
         """The lower and upper ends of the central interval that holds this much probability."""
+        check_kind("confidence", confidence, Real, "a share such as 0.9")
         if not 0 <= confidence <= 1:
             raise PrudentError(f"An interval holds a share such as 0.9, not {confidence:g}.")
         lower, upper = self.quantiles([(1 - confidence) / 2, (1 + confidence) / 2]).T
@@ -70,7 +73,7 @@ class Distribution(Rows):
 
     def sample(self, n: int = 1, rng: np.random.Generator | int | None = None) -> Labels:
         """Independent draws, shape (n, rows). `rng` is a generator or a seed."""
-        return self.ppf(np.random.default_rng(rng).uniform(2.0**-54, 1, (n, len(self))))
+        return self.ppf(generator_for(n, rng).uniform(2.0**-54, 1, (n, len(self))))
 
     def mean(self) -> Floats:
         """E[Y]."""
@@ -102,6 +105,7 @@ class Distribution(Rows):
         `function` is called several times with outcomes of shape (nodes, rows), and works
         elementwise, so it may also use arrays with one value per row.
         """
+        check_kind("function", function, Callable, "a function of the outcome")
 
         def evaluate(y: Labels) -> Floats:
             return np.broadcast_arrays(np.asarray(function(y), dtype=np.float64), y)[0]
@@ -205,6 +209,13 @@ class Distribution(Rows):
     def _summary(self) -> dict[str, Labels]:
         low, median, high = self.quantiles([0.05, 0.5, 0.95]).T
         return {"mean": self.mean(), "std": self.std(), "5%": low, "median": median, "95%": high}
+
+
+def generator_for(n: int, rng: np.random.Generator | int | None) -> np.random.Generator:
+    """The generator for `n` draws, with both arguments of `sample` checked."""
+    check_whole("n", n, 0)
+    check_seed("rng", rng)
+    return np.random.default_rng(rng)
 
 
 def weighted(weights: Floats, values: Floats) -> Floats:

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy.special import entr, softmax
 
-from prudent.distributions.base import Distribution, ignore_float_errors, weighted
+from prudent.distributions.base import Distribution, generator_for, ignore_float_errors, weighted
 from prudent.distributions.checks import numbers, require, shares
 from prudent.errors import PrudentError, suggest
 from prudent.numerics.arrays import Floats, Ints, Labels
@@ -113,7 +113,7 @@ class Categorical(Distribution):
         return entr(self.probabilities).sum(axis=1)
 
     def sample(self, n: int = 1, rng: np.random.Generator | int | None = None) -> Labels:
-        levels = np.random.default_rng(rng).uniform(size=(n, len(self)))
+        levels = generator_for(n, rng).uniform(size=(n, len(self)))
         return self.labels[_inverse_cdf(self.probabilities, levels)]
 
     def _by_label(self, base_rate: Any) -> Floats:

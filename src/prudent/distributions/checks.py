@@ -16,6 +16,11 @@ def numbers(values: ArrayLike, name: str) -> Floats:
         raise PrudentError(f"{name} must be numbers: {error}.") from None
 
 
+def check_kind(name: str, value: object, kind: Any, wanted: str) -> None:
+    if not isinstance(value, kind):
+        raise PrudentError(f"{name} must be {wanted}, not a {type(value).__name__}.")
+
+
 def require(holds: Bools, values: Any, rule: str) -> None:
     """Refuse the first value that breaks a rule, naming its row."""
     if not holds.all():

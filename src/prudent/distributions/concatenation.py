@@ -6,6 +6,7 @@ import numpy as np
 
 from prudent.distributions.base import Distribution
 from prudent.distributions.categorical import Categorical
+from prudent.distributions.checks import check_kind
 from prudent.distributions.frozen import as_distribution
 from prudent.distributions.mixture import Mixture
 from prudent.errors import PrudentError
@@ -17,6 +18,7 @@ def concatenate(distributions: Iterable[Distribution]) -> Distribution:
     Distributions of one kind give that kind. Others give a `Mixture` in which each row has all its
     weight on the part that it came from.
     """
+    check_kind("distributions", distributions, Iterable | Distribution, "a list of distributions")
     parts = [as_distribution(part) for part in distributions]
     if not parts:
         raise PrudentError("There are no distributions to concatenate.")

@@ -8,8 +8,8 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import ArrayLike
 
-from prudent.distributions.base import Distribution, ignore_float_errors, weighted
-from prudent.distributions.checks import common_length, shares
+from prudent.distributions.base import Distribution, generator_for, ignore_float_errors, weighted
+from prudent.distributions.checks import check_kind, common_length, shares
 from prudent.distributions.frozen import as_distribution
 from prudent.distributions.location_scale import Normal
 from prudent.distributions.point_mass import PointMass
@@ -32,6 +32,7 @@ class Mixture(Distribution):
     _per_row = ("weights",)
 
     def __init__(self, weights: ArrayLike, components: Sequence[Distribution]) -> None:
+        check_kind("components", components, Iterable | Distribution, "a list of distributions")
         components = [as_distribution(part) for part in components]
         table = np.atleast_2d(shares(weights, "weights"))
         if table.shape[1:] != (len(components),):
@@ -59,7 +60,7 @@ class Mixture(Distribution):
         return np.where(np.isinf(within), np.inf, within + between)
 
     def sample(self, n: int = 1, rng: np.random.Generator | int | None = None) -> Floats:
-        generator = np.random.default_rng(rng)
+        generator = generator_for(n, rng)
         levels = generator.uniform(size=(n, len(self), 1))
         chosen = (levels >= self.weights.cumsum(axis=1)[:, :-1]).sum(axis=-1)
         draws = np.empty((n, len(self)))

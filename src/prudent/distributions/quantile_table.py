@@ -1,13 +1,14 @@
 """A distribution of any shape, given by its quantiles."""
 
 from collections.abc import Callable
+from typing import SupportsFloat
 
 import numpy as np
 from numpy.typing import ArrayLike
 from scipy.special import logit
 
 from prudent.distributions.base import Distribution, ignore_float_errors
-from prudent.distributions.checks import finite, require
+from prudent.distributions.checks import check_kind, finite, require
 from prudent.distributions.tails import ExponentialTail, Tail, UniformTail
 from prudent.errors import PrudentError
 from prudent.numerics.arrays import Floats, Ints
@@ -36,6 +37,8 @@ class QuantileTable(Distribution):
     def __init__(
         self, levels: ArrayLike, values: ArrayLike, lower: float = -np.inf, upper: float = np.inf
     ) -> None:
+        for name, bound in ("lower", lower), ("upper", upper):
+            check_kind(name, bound, SupportsFloat, "one number, which may be infinite")
         self.levels, self.lower, self.upper = finite(levels, "levels"), float(lower), float(upper)
         if self.levels.ndim != 1 or len(self.levels) < 2 or (self._weights() <= 0).any():
             raise PrudentError("levels must be two or more increasing numbers inside (0, 1).")

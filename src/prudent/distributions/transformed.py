@@ -7,7 +7,7 @@ import numpy as np
 from scipy import special
 
 from prudent.distributions.base import Distribution, ignore_float_errors
-from prudent.distributions.checks import numbers
+from prudent.distributions.checks import check_kind, numbers
 from prudent.distributions.frozen import as_distribution
 from prudent.errors import PrudentError, suggest
 from prudent.numerics.arrays import Floats
@@ -28,6 +28,10 @@ class Transform:
     forward: Callable[[Floats], Floats]
     inverse: Callable[[Floats], Floats]
     log_slope: Callable[[Floats], Floats]
+
+    def __post_init__(self) -> None:
+        for name, function in vars(self).items():
+            check_kind(name, function, Callable, "a function")
 
 
 def _log_logistic_slope(x: Floats) -> Floats:

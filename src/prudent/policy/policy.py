@@ -20,6 +20,7 @@ from prudent.decisions.base_rates import Rates
 from prudent.decisions.conditions import unseen_texts
 from prudent.decisions.costs import as_costs
 from prudent.distributions import Distribution
+from prudent.distributions.checks import check_kind
 from prudent.errors import CostsError, PrudentError, suggest, warn
 from prudent.models.base import Model
 from prudent.models.predictive import inputs_for, predict_dist
@@ -73,6 +74,9 @@ class Policy(Displayed):
             check_is_fitted(model)
         except (TypeError, ValueError):
             raise PrudentError("A policy needs a fitted model. Call its fit first.") from None
+        check_kind(
+            "calibration", calibration, Calibration | None, "the result of Calibration.learn"
+        )
         costs = as_costs(costs)
         self.model, self.costs = model, costs.for_outcome(getattr(model, "classes_", None))
         target = getattr(model, "target_name_", None)

@@ -7,10 +7,12 @@ import numpy as np
 import pandas as pd
 
 from prudent.decisions import Costs, allocate, allocation_table, objectives
+from prudent.decisions.costs import as_costs
 from prudent.distributions import Distribution
 from prudent.errors import PrudentError
 from prudent.models.predictive import predict_dist
 from prudent.numerics.arrays import Floats, Ints, Table, random_rows
+from prudent.numerics.settings import check_seed, check_whole
 from prudent.tables import Schema
 from prudent.tables.column import as_numbers
 from prudent.tables.frames import as_frame, find_column
@@ -75,7 +77,7 @@ def decision_regions(
         Fixes the sample that is taken of a long table.
     """
     if isinstance(getattr(model, "costs", None), Costs):
-        model, costs = model.model, costs or model.costs
+        model, costs = model.model, model.costs if costs is None else costs
     frame, truth = as_frame(X), pd.Series(np.ravel(y))
     schema = getattr(model, "schema_", None) or Schema.learn(frame)
     if not hasattr(model, "classes_") or [one.kind for one in schema.columns] != ["number"] * 2:
@@ -83,8 +85,10 @@ def decision_regions(
             "Decision regions need a fitted classifier on exactly two columns of numbers. For "
             "more columns, see partial_dependence."
         )
-    if len(truth) != len(frame) or steps < 2:
-        raise PrudentError("Give one class in y for each row of X, and steps of at least 2.")
+    if len(truth) != len(frame):
+        raise PrudentError("Give one class in y for each row of X.")
+    check_whole("steps", steps, 2)
+    check_seed("seed", seed)
     sample = random_rows(len(frame), _MAX_POINTS, seed)
     frame = frame.iloc[sample]
     points = np.column_stack(list(schema.arrays(frame).values()))
@@ -98,7 +102,7 @@ def decision_regions(
     def predict(rows: pd.DataFrame) -> Distribution:
         return predict_dist(model, rows.to_numpy() if isinstance(X, np.ndarray) else rows)
 
-    costs = (costs or Costs({})).for_outcome(model.classes_)
+    costs = as_costs(costs).for_outcome(model.classes_)
     compared = {step.value for step in costs.inputs if step.text is not None}
     typical, notes = dict[str, Any](), []
     for name in (name for name in costs.columns if name not in grid):

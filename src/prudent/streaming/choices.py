@@ -14,7 +14,7 @@ from prudent.decisions.base_rates import Rates, shift_base_rate
 from prudent.decisions.budget_quantities import BudgetRows, share_budget
 from prudent.decisions.choices import suited
 from prudent.decisions.prevalence import estimate_base_rate
-from prudent.distributions import Distribution
+from prudent.distributions import Distribution, as_distribution
 from prudent.outcomes import outcome_of
 from prudent.policy.policy import Policy
 from prudent.tables.notes import gathering
@@ -32,7 +32,7 @@ class Stated:
     calibration: None = None
 
     def predict_dist(self, frame: pd.DataFrame, base_rate: Rates | None = None) -> Distribution:
-        belief = self.believe(frame)
+        belief = as_distribution(self.believe(frame))
         return shift_base_rate(belief, base_rate) if base_rate else belief
 
     def decide(

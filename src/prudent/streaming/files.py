@@ -1,6 +1,7 @@
 """Predicts, decides and evaluates on tables larger than memory, a batch at a time."""
 
 from collections.abc import Callable, Collection, Iterable, Sequence
+from dataclasses import replace
 from functools import partial
 from typing import TYPE_CHECKING, Any
 
@@ -18,6 +19,7 @@ from prudent.decisions.probabilities import (
     read_quantiles,
 )
 from prudent.distributions import Distribution
+from prudent.distributions.checks import check_kind
 from prudent.errors import PrudentError
 from prudent.models.predictive import predict_dist
 from prudent.outcomes import outcome_of_model
@@ -63,6 +65,7 @@ def predict_file(
     n_jobs : int
         How many batches to work on at once, up to four.
     """
+    check_kind("extra", extra, Callable | None, "a function of a batch of rows")
     scan, model = Scan(as_source(source), n_jobs), _model_of(model)
     table = partial(prediction_table, interval=interval, quantiles=quantiles, above=above)
     predict = partial(_predictions, _typing(scan, model, columns), model, table, extra)
@@ -113,7 +116,8 @@ def decide_beliefs(
     n_jobs: int | None = -1,
 ) -> Tally:
     """As `decide_file`, where `believe` makes each batch's distributions from these columns."""
-    scan = Scan(as_source(source), n_jobs)
+    check_kind("believe", believe, Callable, "a function of a batch of rows")
+    scan, costs = Scan(as_source(source), n_jobs), as_costs(costs)
     typing = _typing(scan, None, [*columns, *costs.columns])
     decider = Decider(typing, Stated(believe, costs), base_rate)
     return _decide(scan, decider, output, verbatim, estimate_base_rate)
@@ -165,6 +169,7 @@ def evaluate_file(
         for key in ("weight", "group", "time")
         if options.get(key)
     }
+    costs = None if costs is None else as_costs(costs)
     stated = costs or getattr(model, "costs", None)
     # The first batch cannot show what type the outcome is, but the model can.
     outcome = outcome_of_model(fitted).column(target)
@@ -197,6 +202,8 @@ def decide_partitions(policy: Policy, data: Any, *, base_rate: Rates | None = No
     """
     scan = Scan(data)
     policy = policy if isinstance(policy, Policy) else Policy(policy)
+    if isinstance(base_rate, str):
+        raise PrudentError("Give base_rate by label. Policy.estimate_base_rate estimates it.")
     decider = Decider(as_frame, policy, base_rate)
     if policy.costs.coupled:
         with Spill[Any]() as spill:
@@ -215,6 +222,9 @@ def _with_share(
 def _decide(
     scan: Scan, decider: Decider, output: Destination, verbatim: bool, estimate: bool
 ) -> Tally:
+    if isinstance(decider.base_rate, str) and decider.base_rate == "estimate":
+        # Left to the policy, each batch would get an estimate of its own.
+        decider, estimate = replace(decider, base_rate=None), True
     if estimate and decider.base_rate:
         raise PrudentError("State the base rate or estimate it, not both.")
     tally, settled = Tally(), None
