@@ -160,6 +160,7 @@ def evaluate_file(
 
     `options` are those of `evaluate`, with `weight`, `group` and `time` given as column names.
     """
+    from prudent.evaluation.review.files import columns_to_read
     from prudent.evaluation.verdict import evaluate_batches
 
     scan, fitted = Scan(as_source(source)), _model_of(model)
@@ -173,7 +174,9 @@ def evaluate_file(
     stated = costs or getattr(model, "costs", None)
     # The first batch cannot show what type the outcome is, but the model can.
     outcome = outcome_of_model(fitted).column(target)
-    typing = _typing(scan, fitted, [*named.values(), *(stated.columns if stated else ())], outcome)
+    wanted, typed = columns_to_read(options, fitted, stated, scan.names, target)
+    wanted += [*named.values(), *(stated.columns if stated else ())]
+    typing = _typing(scan, fitted, wanted, outcome, *typed)
     # A typed frame names the model's columns as they were named at fit.
     known = fitted.schema_.names if hasattr(fitted, "schema_") else []
     options |= {key: match_column(name, known) or name for key, name in named.items()}
