@@ -40,5 +40,7 @@ from .storage import load as load
 from .storage import save as save
 from .tables import read_table as read_table
 from .tables import write_table as write_table
+from .totals.totals import total as total
+from .totals.totals import total_file as total_file
 
 __version__: str

@@ -34,6 +34,8 @@ def predict(
     conformal: File | None = None,
     conformal_by: Column | None = None,
     uncertainty: Switch = False,
+    total: Switch = False,
+    by: Column | None = None,
     verbatim: Verbatim = False,
     jobs: Jobs = None,
     scheduler: Scheduler = None,
@@ -55,7 +57,15 @@ def predict(
         A column within each of whose values that guarantee is to hold.
     uncertainty
         Also split the uncertainty into noise and limited data, which more labels would shrink.
+    total
+        Give the distribution of the rows' sum instead; for classes, of how many are in each.
+    by
+        With --total, a column for each of whose values to give one.
     """
+    if by and not total:
+        raise PrudentError("--by groups the rows of a total. Add --total.")
+    if total and (conformal or uncertainty):
+        raise PrudentError("--conformal and --uncertainty are for single rows, not for --total.")
     if conformal_by and not conformal:
         raise PrudentError("--conformal-by needs --conformal FILE, with rows to calibrate on.")
     options.check_outputs(model, data, conformal, table=output)
@@ -63,6 +73,19 @@ def predict(
     source = reading.open(data)
     if uncertainty and not hasattr(fitted, "uncertainty"):
         raise PrudentError(f"--uncertainty needs a model that `prudent fit` wrote, not {model}.")
+
+    if total:
+        from prudent.runtime.threads import limited_to
+        from prudent.tables import write_table
+        from prudent.totals.totals import total_file
+
+        with limited_to(jobs or -1):
+            table = total_file(
+                fitted, source, by, interval=interval, quantiles=quantile or (), above=above or ()
+            )
+        write_table(table, output, verbatim=verbatim)
+        console.note(*table.attrs["notes"])
+        return
 
     from prudent.runtime.cluster import connected
     from prudent.streaming import predict_file

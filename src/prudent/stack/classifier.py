@@ -165,6 +165,10 @@ class Classifier(ClassifierModel, Stack):
         parts = {"noise": total - limited, "limited_data": limited, "total": total}
         return pd.DataFrame(parts, index_of(X))
 
+    def doubt(self, X: Table) -> Floats:
+        """The `limited_data` of `uncertainty`, in nats."""
+        return self.uncertainty(X)["limited_data"].to_numpy()
+
     def check_state(self) -> None:
         super().check_state()
         known = np.arange(len(self.classes_))

@@ -187,6 +187,10 @@ class Regressor(RegressorModel, Stack):
         parts = {"noise": total * np.sqrt(1 - share), "limited_data": total * np.sqrt(share)}
         return pd.DataFrame(parts | {"total": total}, index_of(X))
 
+    def doubt(self, X: Table) -> Floats:
+        """The variance that comes from limited data: the square of that part of `uncertainty`."""
+        return self.uncertainty(X)["limited_data"].to_numpy() ** 2
+
     def as_observed(self, data: Dataset) -> Dataset:
         """Fresh rows as a verdict needs them: censored means more than y, and `entry` is set."""
         return reductions.test_rows(self, data)

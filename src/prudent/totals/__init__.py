@@ -1,0 +1,1 @@
+"""The distribution of a sum over rows, such as a portfolio's claims."""

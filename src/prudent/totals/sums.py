@@ -1,0 +1,52 @@
+"""Draws of the sum of independent rows, for each of some groups."""
+
+import numpy as np
+
+from prudent.distributions import Distribution, NegativeBinomial
+from prudent.numerics.arrays import Floats, Ints, row_blocks
+from prudent.numerics.levels import LEVELS, SHARES
+
+DRAWS = 4000
+# A sum of this many rows, with no more skewness than this, is close to a translated gamma.
+_MANY_ROWS, _MOST_SKEWNESS = 30, 0.5
+
+
+def independent_sums(
+    belief: Distribution, groups: Ints, count: int, rng: np.random.Generator
+) -> Floats:
+    """Shape (count, DRAWS). `groups` has each row's, from 0."""
+    large = np.flatnonzero(np.bincount(groups)[groups] >= _MANY_ROWS)
+    mean, variance, third = (
+        np.bincount(groups[large], moment, count) for moment in _central_moments(belief[large])
+    )
+    skewness = third / np.maximum(variance, 1e-100) ** 1.5
+    smooth = (variance > 0) & (np.abs(skewness) <= _MOST_SKEWNESS)
+    shape = 4 / np.maximum(skewness[smooth, None] ** 2, 1e-6)
+    standard = (rng.gamma(shape, size=(len(shape), DRAWS)) - shape) / np.sqrt(shape)
+    sums = np.zeros((count, DRAWS))
+    spread = np.copysign(np.sqrt(variance), skewness)
+    sums[smooth] = mean[smooth, None] + spread[smooth, None] * standard
+    rest = np.flatnonzero(~smooth[groups])
+    for block in row_blocks(len(rest), DRAWS) if len(rest) else ():
+        np.add.at(sums, groups[rest[block]], _draws(belief[rest[block]], rng).T)
+    return sums
+
+
+def _central_moments(belief: Distribution) -> Floats:
+    def block(rows: Distribution) -> Floats:
+        mean = rows.mean()
+        third = (rows.quantiles(LEVELS) - mean[:, None]) ** 3 @ SHARES
+        return np.array([mean, rows.var(), third])
+
+    blocks = row_blocks(len(belief), len(LEVELS)) if len(belief) else []
+    return np.hstack([np.empty((3, 0)), *(block(belief[rows]) for rows in blocks)])
+
+
+def _draws(belief: Distribution, rng: np.random.Generator) -> Floats:
+    """Shape (DRAWS, rows): a Latin hypercube, unless the quantile function is slow."""
+    size = DRAWS, len(belief)
+    if isinstance(belief, NegativeBinomial):
+        rates = rng.gamma(belief.dispersion, belief.rate / belief.dispersion, size)
+        return rng.poisson(rates).astype(float)
+    levels = (np.arange(DRAWS)[:, None] + rng.uniform(1e-9, 1 - 1e-9, size)) / DRAWS
+    return belief.ppf(rng.permuted(levels, axis=0))
