@@ -15,6 +15,7 @@ from prudent.cli import options
 from prudent.cli.app import COMMANDS
 from prudent.fitting import training
 from prudent.tables import Reading
+from prudent.tables.terminal import for_reading
 from prudent.tables.writing import Appender
 
 PROGRAM = [sys.executable, "-m", "prudent"]
@@ -104,16 +105,38 @@ def test_progress_shows_on_a_terminal_but_never_over_rows(
     assert "Predicting" not in run(*given, terminal=True).err
 
 
+def test_results_are_short_on_a_terminal_and_whole_in_a_pipe(run, credit, examples, write):
+    rows = pd.read_csv(examples / "credit-new.csv", nrows=30).assign(ref="0.12345678901234567")
+    given = "decide", credit, write("rows.csv", rows)
+    shown, piped = (run(*given, terminal=each).table(dtype=str) for each in (True, False))
+    run(*given, "-o", "out.csv", terminal=True)
+    assert pd.read_csv("out.csv", dtype=str).equals(piped)
+    assert shown[[*rows, "action"]].equals(piped[[*rows, "action"]])
+    assert set(shown["ref"]) == {"0.12345678901234567"}
+    assert shown["p_bad"].str.len().max() <= 8 < piped["p_bad"].str.len().min()
+    assert np.allclose(shown["p_bad"].astype(float), piped["p_bad"].astype(float), rtol=5e-4)
+
+
+def test_rounding_for_a_terminal_keeps_what_matters():
+    given = [123456.789, 1234.25, 1 / 3, 0.9999912, 1.23456e-9, -2 / 3, np.inf, np.nan, 0.0]
+    wanted = [123457, 1234.25, 0.3333, 0.999991, 1.235e-9, -0.6667, np.inf, np.nan, 0.0]
+    np.testing.assert_array_equal(for_reading(pd.DataFrame({"x": given}))["x"], wanted)
+
+
 @pytest.fixture
 def interruptible():
-    """A shell's background job starts with Ctrl-C ignored."""
+    """A shell's background job starts with Ctrl-C ignored, and under nohup a hang-up too."""
     earlier = signal.signal(signal.SIGINT, signal.default_int_handler)
+    hang_up = signal.signal(signal.SIGHUP, signal.SIG_DFL)
     yield
+    signal.signal(signal.SIGHUP, hang_up)
     signal.signal(signal.SIGINT, earlier)
 
 
 @pytest.mark.usefixtures("interruptible")
-@pytest.mark.parametrize(("number", "code"), [(signal.SIGINT, 130), (signal.SIGTERM, 143)])
+@pytest.mark.parametrize(
+    ("number", "code"), [(signal.SIGINT, 130), (signal.SIGTERM, 143), (signal.SIGHUP, 129)]
+)
 def test_a_signal_ends_quietly_and_leaves_the_earlier_file(
     number, code, run, credit, examples, write, monkeypatch
 ):
@@ -121,6 +144,13 @@ def test_a_signal_ends_quietly_and_leaves_the_earlier_file(
     output = write("out.csv", "earlier")
     assert run("decide", credit, examples / "credit-new.csv", "-o", output, code=code).err == ""
     assert [file.read_text() for file in Path().iterdir()] == ["earlier"]
+
+
+@pytest.mark.usefixtures("interruptible")
+def test_a_hang_up_under_nohup_is_ignored(run, credit, examples, write, monkeypatch):
+    signal.signal(signal.SIGHUP, signal.SIG_IGN)
+    monkeypatch.setattr(Appender, "write", lambda *_: signal.raise_signal(signal.SIGHUP))
+    assert "Wrote 454 rows" in run("decide", credit, examples / "credit-new.csv", "-o", "o.csv").err
 
 
 def test_running_out_of_memory_is_one_line(run, examples, write, monkeypatch):

@@ -1,0 +1,14 @@
+PRAGMA application_id=1347573060;
+PRAGMA user_version=1;
+BEGIN TRANSACTION;
+CREATE TABLE about (target TEXT NOT NULL);
+INSERT INTO "about" VALUES('Status');
+CREATE TABLE decisions (id INTEGER PRIMARY KEY, request INTEGER NOT NULL REFERENCES requests, action TEXT, fields TEXT NOT NULL, answer TEXT NOT NULL);
+INSERT INTO "decisions" VALUES(1,1,'review','{"Seniority": 19, "Home": "priv", "Time": 36, "Age": 37, "Marital": "married", "Records": "yes", "Job": "partime", "Expenses": 75, "Income": 170.0, "Assets": 3500.0, "Debt": 260.0, "Amount": 600, "Price": 940}','{"action": "review", "expected_cost": 20.0, "runner_up": "decline", "margin": 18.465164818400893, "cost_approve": 206.13934072639643, "cost_decline": 38.46516481840089, "cost_review": 20.0, "prediction": "bad", "p_bad": 0.5726092797955457, "p_good": 0.42739072020445434, "status": "ok"}');
+CREATE TABLE outcomes (id INTEGER PRIMARY KEY, time TEXT NOT NULL, decision INTEGER NOT NULL REFERENCES decisions, fields TEXT NOT NULL);
+INSERT INTO "outcomes" VALUES(1,'2025-03-05T12:00:00.000000+00:00',1,'{"Status": "bad"}');
+CREATE TABLE requests (id INTEGER PRIMARY KEY, time TEXT NOT NULL, key TEXT UNIQUE, digest TEXT NOT NULL, notes TEXT NOT NULL);
+INSERT INTO "requests" VALUES(1,'2025-03-05T12:00:00.000000+00:00','loan-1','545190f4d8a2e12ae578078d45a067050a268433bcc7d5be07929f5e3a3ac33f','[]');
+CREATE INDEX decisions_by_request ON decisions (request, action);
+CREATE INDEX outcomes_by_decision ON outcomes (decision);
+COMMIT;
