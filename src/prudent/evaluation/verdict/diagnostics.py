@@ -33,9 +33,12 @@ def verdict_warnings(verdict: Verdict, sample: EvalSet, flagged: int, model: Any
         yield wording.unknown_cost(costs)
     if costs and costs.surprising:
         gap = costs.surprise.value
+        advice = "Plan on the realised cost."
+        if costs.unobserved:
+            advice = "What censoring hides may widen the gap."
         yield (
             f"The decisions cost {number(abs(gap))} a row {'more' if gap > 0 else 'less'} than "
-            "forecast, which chance is unlikely to explain. Plan on the realised cost."
+            f"forecast, which chance is unlikely to explain. {advice}"
         )
     if verdict.worst_segment and verdict.worst_segment.alarming:
         yield wording.segment(verdict.worst_segment)

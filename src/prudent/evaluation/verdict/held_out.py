@@ -86,5 +86,7 @@ def _contains(frame: pd.DataFrame, examples: pd.DataFrame | None) -> bool:
     """Whether the training rows that a model remembers are in the frame, and in their order."""
     if examples is None or not frame.index.is_unique:
         return True
+    # A counted row is remembered once for each part of its count.
+    examples = examples[~examples.index.duplicated()]
     found = frame[frame.index.isin(examples.index)]
     return found.reindex(columns=examples.columns).equals(examples)
