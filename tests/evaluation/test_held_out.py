@@ -63,3 +63,28 @@ def test_another_table_or_another_model_is_refused(fitted, loans):
             held_out_verdict(model, other)
     with pytest.raises(PrudentError, match="Use evaluate"):
         held_out_verdict(LogisticClassifier().fit(*loans(50)), X)
+
+
+@pytest.mark.slow
+def test_the_verdict_on_censored_rows_agrees_with_the_fit():
+    rng = np.random.default_rng(0)
+    X = pd.DataFrame({"x": rng.normal(size=400), "noise": rng.normal(size=400)})
+    hidden, stop = np.exp(X["x"]) * rng.weibull(2, 400), rng.uniform(0, 3, 400)
+    y = np.minimum(hidden, stop)
+    model = Regressor(members=["linear"]).fit(X, y, censored=hidden > stop)
+    verdict = held_out_verdict(model, X, importance=True)
+    score = verdict.scores[0]
+    assert score.model.value == pytest.approx(model.summary_.score)
+    assert score.guess == pytest.approx(model.summary_.guess_score)
+    assert verdict.importance[0].column == "x"
+    assert "all taken as whole" in evaluate(model, X, y).warnings[0]
+
+
+@pytest.mark.slow
+def test_counted_rows_share_a_limit_as_their_cases_would():
+    X = pd.DataFrame({"deck": list("aabbcc")})
+    counts = [140, 4, 90, 110, 100, 400]
+    model = Classifier(members=["linear"]).fit(X, ["yes", "no"] * 3, counts=counts)
+    verdict = held_out_verdict(model, X, Costs({"reject": {"cost": 0.1, "max_count": 50}}))
+    assert verdict.rows == verdict.classes.confusion.sum() == 844
+    assert verdict.costs.actions[-1].share == pytest.approx(50 / 844)

@@ -53,6 +53,13 @@ def test_a_model_that_loses_to_last_year_is_told_so_first(planner, clock, words)
     assert "they lose" in verdict.sentences()[1]
 
 
+def test_last_year_is_for_the_same_shop_though_no_earlier_fold_has_one(planner):
+    X, y, month = seasonal(20, 20)
+    verdict = evaluate(planner, X, y, NEWSVENDOR, time=2000 + month / 12)
+    error = (y - y.groupby(X["shop"]).shift(12)).dropna()
+    assert named(verdict, "last year's").cost == pytest.approx(np.maximum(4 * error, -error).mean())
+
+
 def test_earlier_outcomes_come_from_every_batch_and_not_the_sample(planner, monkeypatch):
     monkeypatch.setattr("prudent.evaluation.verdict.fresh.SAMPLE_ROWS", 600)
     X, y, month = seasonal(20, 200)

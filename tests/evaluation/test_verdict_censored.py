@@ -93,6 +93,13 @@ def test_stock_outs_hide_a_heavy_tail_and_the_verdict_says_so(stated, sizes):
     json.dumps(verdict.to_dict(), allow_nan=False)
 
 
+def test_a_cost_that_overflows_far_out_has_no_upper_bound(sound):
+    X, hidden, _ = customers(200)
+    costs = Costs({"actions": {"run": {"cost": "exp(outcome / 2000)"}, "stop": {"cost": 1000}}})
+    least = np.exp(np.minimum(hidden, 500) / 2000).mean()
+    assert judged(sound, X, hidden, 500, costs).costs.bounds == pytest.approx((least, np.inf))
+
+
 def test_a_censored_count_is_at_least_its_value(stated):
     rng = np.random.default_rng(0)
     X = pd.DataFrame({"rate": rng.uniform(2, 8, 1500)})

@@ -13,6 +13,7 @@ from prudent.decisions.capacity import cheapest
 from prudent.decisions.choices import action_tails, allocation_table, objectives
 from prudent.decisions.formula import Formula
 from prudent.distributions import Distribution
+from prudent.distributions.base import weighted
 from prudent.evaluation.verdict.constant_mix import constant_mix, mix_in_words
 from prudent.evaluation.verdict.eval_set import EvalSet
 from prudent.evaluation.verdict.parts import ActionUse, CostChecks, Sensitivity
@@ -54,12 +55,22 @@ class ActionProblem(Problem):
         return _chosen_cost(action_tails(*rows, expected_costs(*rows)), chosen)
 
     def cost(self, chosen: Labels, outcome: Labels) -> Floats:
-        table = self.costs.matrix(outcome, self.cases.data)
-        return table @ chosen[0] if chosen.ndim > 1 else _chosen_cost(table, chosen)
+        if self.cases.of_classes:
+            table = self.costs.matrix(outcome, self.cases.data)
+        else:
+            # Unlike `Costs.matrix`, this lets a cost overflow at the far outcomes that bound it.
+            values = (each(self.columns, outcome=outcome) for each in self._formulas)
+            table = np.column_stack([np.broadcast_to(each, len(outcome)) for each in values])
+        return (
+            weighted(chosen, table).sum(axis=1) if chosen.ndim > 1 else _chosen_cost(table, chosen)
+        )
+
+    @property
+    def _formulas(self) -> list[Formula]:
+        return [formula for action in self.costs.named for formula in action.formulas]
 
     def kinks(self, chosen: Labels) -> Floats:
-        formulas = [action.cost for action in self.costs.named if isinstance(action.cost, Formula)]
-        return np.concatenate(list(map(self._kinks_of, formulas)))
+        return np.concatenate(list(map(self._kinks_of, self._formulas)))
 
     def check(self, batches: Iterable[EvalSet], costs: Costs) -> tuple[CostChecks, list[Labels]]:
         """Limits hold over all the batches, whose costs wait on disk if they are many."""

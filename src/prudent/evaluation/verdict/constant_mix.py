@@ -13,7 +13,7 @@ def constant_mix(mean_costs: Floats, mean_uses: Floats, rows: int, costs: Costs)
     floors, limits = costs.floors(rows), costs.limits(rows)
     least = np.array([floors.get(name, 0) for name in costs.actions])
     most = np.array([limits.get(name, rows) for name in costs.actions])
-    prices = mean_costs + costs.surcharges
+    prices: Floats = mean_costs + costs.surcharges
     if costs.budget:
         whole, bounds = np.ones((1, len(prices))), np.c_[least, most] / rows
         found = linprog(prices, [mean_uses], [costs.budget.most / rows], whole, [1], bounds)

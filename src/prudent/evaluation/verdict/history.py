@@ -15,7 +15,7 @@ from prudent.validation.splits import ordered_times
 _MOST_NUMBERS = 60  # whole numbers with no more values, such as hours or weeks, are a category
 _ROWS_PER_LEVEL = 2  # with fewer, a column is more like an identifier
 _KEY_COLUMNS = 5
-LEAST_FOUND = 0.2  # the share of rows that must have an earlier value for it to make a rule
+_LEAST_FOUND = 0.2  # the share of rows that must have an earlier value for it to make a rule
 _CYCLES = 4, 7, 12, 24, 52  # of quarters, days, months, hours and weeks
 _YEARS = 1000, 3000
 
@@ -85,7 +85,7 @@ class History:
         """The candidates of each family, once every batch has been added."""
         families: dict[str, list[Earlier]] = {}
         for (key, lag), (_, values) in self._latest.items():
-            if np.mean(~np.isnan(values)) >= LEAST_FOUND:
+            if np.mean(~np.isnan(values)) >= _LEAST_FOUND:
                 words = lag.words + f" for the same {listed(key)}" * bool(key)
                 families.setdefault(lag.family, []).append(Earlier(words, values))
         return list(families.values())

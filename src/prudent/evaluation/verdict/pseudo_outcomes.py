@@ -14,6 +14,7 @@ import numpy as np
 from scipy import special
 
 from prudent.distributions import Distribution
+from prudent.distributions.base import ignore_float_errors
 from prudent.numerics.arrays import Floats, Ints
 from prudent.validation.estimates import Shares, compare_shares, mean_estimate
 from prudent.validation.survival import LAST_LEVEL, FollowUp
@@ -73,6 +74,7 @@ class PseudoOutcomes:
         """From values at `points`: the observed one, or for a censored row the forecast's mean."""
         return values[:_DRAWS].mean(axis=0)
 
+    @ignore_float_errors
     def bounds(self, function: Callable[[Floats], Floats], kinks: Floats) -> Bounds:
         """Exact for a function that is linear between its `kinks`, shaped (points, rows)."""
         y, hidden = self.rows.y, self.rows.censored
@@ -84,15 +86,18 @@ class PseudoOutcomes:
             probes = np.concatenate([np.floor(probes[:-2]), np.ceil(probes)])
         first = y + 1 if self._whole else y + _ROUNDING * scale
         probes = np.where(hidden, np.maximum(probes, first), y)
-        values = np.array([function(each) for each in probes], dtype=float)
-        least, greatest = values[:-2].min(axis=0), values[:-2].max(axis=0)
-        noise = _ROUNDING * np.abs(values[:-2]).max()
-        moved, margin = values[-1] - values[-2], _STILL_MOVING * (greatest - least) + 100 * noise
         imputed = self.imputed(np.array([function(each) for each in self.points[:_DRAWS]], float))
+        values = np.array([function(each) for each in probes], dtype=float)
+        finite = np.where(np.isfinite(values[:-2]), values[:-2], imputed)
+        least, greatest = finite.min(axis=0), finite.max(axis=0)
+        noise = _ROUNDING * (np.abs(finite).max(axis=0) + np.abs(imputed).mean())
+        moved, margin = values[-1] - values[-2], _STILL_MOVING * (greatest - least) + 100 * noise
+        falls = (moved < -margin) | np.isneginf(values).any(axis=0)
+        rises = (moved > margin) | np.isposinf(values).any(axis=0)
         known = greatest - least <= noise
         return Bounds(
-            np.where(moved < -margin, -np.inf, np.where(known, imputed, least)),
-            np.where(moved > margin, np.inf, np.where(known, imputed, greatest)),
+            np.where(falls, -np.inf, np.where(known, imputed, least)),
+            np.where(rises, np.inf, np.where(known, imputed, greatest)),
             imputed,
         )
 

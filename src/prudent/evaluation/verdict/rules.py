@@ -9,7 +9,7 @@ from scipy.stats import rankdata
 
 from prudent.distributions import Categorical, Distribution, PointMass, QuantileTable
 from prudent.evaluation.verdict.eval_set import EvalSet
-from prudent.evaluation.verdict.history import LEAST_FOUND, Earlier, History
+from prudent.evaluation.verdict.history import Earlier, History
 from prudent.numerics.arrays import Bools, Floats, Ints, Labels
 
 _FOLDS = 5
@@ -73,7 +73,11 @@ class SimpleRules:
         return float(within / (1 - np.count_nonzero(sizes) / (len(y) + 1)) ** 2)
 
     def _earlier(self, candidates: list[Earlier], margin: bool) -> Iterator[Rule]:
-        chosen = [min(candidates, key=lambda c: self._miss(c, train)) for train, _ in self.splits]
+        # Where no earlier fold reaches back so far, the later ones choose.
+        chosen = [
+            min(candidates, key=lambda each: (self._miss(each, train), self._miss(each, ~test)))
+            for train, test in self.splits
+        ]
         values = np.empty(len(self.y))
         for each, (_, test) in zip(chosen, self.splits, strict=True):
             values[test] = each.values[test]
@@ -94,7 +98,7 @@ class SimpleRules:
     def _miss(self, earlier: Earlier, train: Bools) -> float:
         """The mean error on the training rows that have an earlier value."""
         rows = train & ~np.isnan(earlier.values)
-        if rows.sum() < LEAST_FOUND * train.sum():
+        if rows.sum() < _LEAST_ROWS:
             return np.inf
         values, cases = earlier.values[rows], self.cases
         errors = values != self.y[rows] if cases.of_classes else abs(values - cases.completed[rows])
