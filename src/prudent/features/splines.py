@@ -1,18 +1,22 @@
 """Natural cubic splines for each column, scaled so that a ridge penalty is a roughness penalty."""
 
 from collections.abc import Sequence
-from typing import Annotated
+from functools import partial
+from typing import Annotated, TypeAlias
 
 import numpy as np
 
 from prudent.features.bases import Basis
 from prudent.numerics.arrays import Bools, Floats, Ints, Shape, row_blocks
-from prudent.numerics.settings import check_whole
+from prudent.numerics.settings import check_settings, check_whole
 
 _MAX_CURVED_TERMS = 360
 _MIN_VALUES_TO_CURVE = 4
 _OUTLIER_SPANS = 5  # An outlier lies this many spans beyond the middle 80% of the values.
 _MIN_KNOT_GAP = 2e-3  # Of the column's range.
+
+
+Knots: TypeAlias = Annotated[int, partial(check_whole, least=3)]
 
 
 class SplineBasis(Basis):
@@ -46,11 +50,11 @@ class SplineBasis(Basis):
     mixing_: Annotated[Floats, Shape("bent", "bends", "pieces")]
     used_: Annotated[Bools, Shape("bent", "bends")]
 
-    def __init__(self, knots: int = 12) -> None:
+    def __init__(self, knots: Knots = 12) -> None:
         self.knots = knots
 
     def _learn(self, values: list[Floats]) -> None:
-        check_whole("knots", self.knots, 3)
+        check_settings(self)
         inliers = [_without_outliers(column) for column in values]
         ends, inlier_ends = (
             np.array([column[[0, -1]] for column in columns]).reshape(-1, 2).T

@@ -21,6 +21,7 @@ def gappy():
     return X, y + 3 * np.isnan(X[:, 0])
 
 
+@pytest.mark.slow
 def test_copied_boosting_predicts_as_lightgbm_does_by_either_walk(gappy):
     X, y = gappy
     settings = {"objective": "l2", "verbosity": -1, "num_threads": 1}
@@ -31,6 +32,34 @@ def test_copied_boosting_predicts_as_lightgbm_does_by_either_walk(gappy):
     # The first batch is small enough for NumPy, and the second goes to Numba.
     for rows in (300, 6000):
         np.testing.assert_allclose(values[trees.leaves(X[:rows])].sum(axis=0), theirs[:rows])
+
+
+def test_a_round_that_adds_no_tree_is_not_counted(gappy):
+    # Most random thresholds would leave a leaf too small.
+    X, y = gappy[0][:60, 2:3], gappy[1][:60]
+    settings = {"objective": "l2", "verbosity": -1, "extra_trees": True, "min_data_in_leaf": 20}
+    settings |= {"min_data_in_bin": 1, "num_threads": 1}
+    assert lightgbm.train(settings, lightgbm.Dataset(X[:50], y[:50]), 30).num_trees() < 20
+    trees, values, losses = boost(
+        settings, X, y, np.ones(60), Validation(np.arange(60) >= 50), 30, 99
+    )
+    running = values[trees.leaves(X[50:])].cumsum(axis=0)
+    assert len(losses) == 30
+    np.testing.assert_allclose(losses, ((running - y[50:]) ** 2).sum(axis=1), rtol=1e-5)
+
+
+def test_boosting_ends_where_no_split_is_possible():
+    model = models.BoostingRegressor(most_rounds=10**9).fit(np.ones((30, 1)), np.arange(30.0))
+    assert model.predict([[1.0]]) == pytest.approx(14.5)
+
+
+@pytest.mark.slow
+def test_a_network_needs_depth_to_fit_a_zigzag():
+    x = np.random.default_rng(0).uniform(-1, 1, (600, 1))
+    y = np.abs(np.abs(np.abs(4 * x[:, 0]) - 2) - 1)
+    fits = [models.NetworkRegressor(1, 16, 0, 40, depth=depth).fit(x, y) for depth in (1, 5)]
+    assert [fit.sizes_ for fit in fits] == [(1, 16, 2), (1, 16, 16, 16, 16, 16, 2)]
+    assert fits[1].score(x, y) > max(0.95, fits[0].score(x, y))
 
 
 def test_a_copied_tree_predicts_as_scikit_learn_does(gappy):
@@ -67,8 +96,9 @@ def test_the_textbook_tree_on_iris(examples):
     )
 
 
-def test_back_propagation_matches_finite_differences():
-    rng, sizes = np.random.default_rng(0), (3, 4, 4, 2)
+@pytest.mark.parametrize("depth", [1, 2, 4])
+def test_back_propagation_matches_finite_differences(depth):
+    rng, sizes = np.random.default_rng(0), (3, *[4] * depth, 2)
     X, now = rng.normal(size=(7, 3)), rng.normal(size=perceptron.parameter_count(sizes))
 
     def loss(parameters):

@@ -11,7 +11,6 @@ from prudent.models.generative.base import GenerativeModel, pooled_variance
 from prudent.models.passes import Passes
 from prudent.numerics.arrays import Bools, Floats, Ints
 from prudent.numerics.moments import Moments
-from prudent.numerics.settings import check_choice
 
 _MAX_EM_STEPS = 50
 _LEAST_VARIANCE = 1e-9
@@ -67,7 +66,6 @@ class GaussianClassifier(GenerativeModel):
         return spread @ np.array([each for each, _ in self._covariances()]) @ spread.T
 
     def _fit_passes(self, passes: Passes) -> None:
-        check_choice("covariance", self.covariance, ("shared", "per-class"))
         super()._fit_passes(passes)
         means, scatter, count = self._class_moments()
         independent = np.diag(pooled_variance(scatter, count))

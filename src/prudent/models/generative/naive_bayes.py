@@ -4,9 +4,9 @@ from typing import ClassVar
 
 import numpy as np
 
-from prudent.models.generative.base import ClassCounts, GenerativeModel, pooled_variance
+from prudent.models.generative.base import GenerativeModel, pooled_variance
 from prudent.numerics.arrays import Floats
-from prudent.numerics.settings import check_positive
+from prudent.numerics.settings import Positive
 
 
 class NaiveBayesClassifier(GenerativeModel):
@@ -23,12 +23,8 @@ class NaiveBayesClassifier(GenerativeModel):
 
     member_name: ClassVar[str] = "naive-bayes"
 
-    def __init__(self, smoothing: float = 1.0) -> None:
+    def __init__(self, smoothing: Positive = 1.0) -> None:
         self.smoothing = smoothing
-
-    def _set_counts(self, counts: ClassCounts) -> None:
-        check_positive("smoothing", self.smoothing)
-        super()._set_counts(counts)
 
     def _gaussians(self) -> tuple[Floats, Floats]:
         means, scatter, count = self._class_moments()

@@ -10,7 +10,7 @@ from prudent.models.linear.logistic import SoftmaxModel
 from prudent.models.passes import Batches
 from prudent.models.scaling import Scaling
 from prudent.numerics.arrays import Floats, Ints
-from prudent.numerics.settings import check_whole
+from prudent.numerics.settings import Count, Seed
 
 
 class KernelClassifier(SoftmaxModel):
@@ -33,12 +33,11 @@ class KernelClassifier(SoftmaxModel):
     scaling_: Scaling
     landmarks_: Landmarks
 
-    def __init__(self, landmarks: int = 200, random_state: int | None = 0) -> None:
+    def __init__(self, landmarks: Count = 200, random_state: Seed = 0) -> None:
         self.landmarks = landmarks
         self.random_state = random_state
 
     def _fit(self, X: Floats, y: Ints, weights: Floats) -> None:
-        check_whole("landmarks", self.landmarks, 1)
         self.scaling_ = Scaling.of(X, weights)
         sample = np.random.default_rng(self.random_state).permutation(len(X))
         sample = sample[: max(3000, 2 * self.landmarks)]

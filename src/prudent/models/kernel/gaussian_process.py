@@ -15,7 +15,7 @@ from prudent.models.kernel.matern import JITTER, matern, noisy_cholesky, pivoted
 from prudent.models.scaling import Scaling
 from prudent.numerics.arrays import Floats, Shape, Table, row_blocks
 from prudent.numerics.posterior import positive_noise
-from prudent.numerics.settings import check_whole
+from prudent.numerics.settings import Seed, Several
 from prudent.runtime.parallel import one_blas_thread
 
 
@@ -63,6 +63,7 @@ class GaussianProcessRegressor(RegressorModel):
 
     member_name: ClassVar[str] = "gp"
     gives: ClassVar = "spread"
+    relative_weights: ClassVar[bool] = True
 
     kernel_: Kernel
     log_evidence_: float
@@ -76,10 +77,10 @@ class GaussianProcessRegressor(RegressorModel):
         self,
         kernel: Kernel | None = None,
         tune: bool = True,
-        tuning_rows: int = 700,
-        exact_rows: int = 2000,
-        inducing_rows: int = 1000,
-        random_state: int | None = 0,
+        tuning_rows: Several = 700,
+        exact_rows: Several = 2000,
+        inducing_rows: Several = 1000,
+        random_state: Seed = 0,
     ) -> None:
         self.kernel = kernel
         self.tune = tune
@@ -89,7 +90,7 @@ class GaussianProcessRegressor(RegressorModel):
         self.random_state = random_state
 
     def _fit(self, X: Floats, y: Floats, weights: Floats) -> None:
-        self._check_settings(X.shape[1])
+        self._check_kernel(X.shape[1])
         self.__dict__.pop("_root", None)
         X, y, weights = _distinct_rows(X, y, weights, np.random.default_rng(self.random_state))
         self.scaling_ = Scaling.of(X, weights)
@@ -108,9 +109,11 @@ class GaussianProcessRegressor(RegressorModel):
             self.points_, self.point_noise_ = points, noise
             self.dual_ = cho_solve((self._root, False), y, check_finite=False)
 
-    def _check_settings(self, columns: int) -> None:
-        for name in ("tuning_rows", "exact_rows", "inducing_rows"):
-            check_whole(name, getattr(self, name), 2)
+    def _check_kernel(self, columns: int) -> None:
+        if not isinstance(self.kernel, Kernel | None):
+            raise PrudentError(
+                f"kernel must be another fit's kernel_, or None to tune one, not {self.kernel!r}."
+            )
         if self.kernel is None and not self.tune:
             raise PrudentError("tune=False needs a kernel, such as another fit's kernel_.")
         if self.kernel is not None and len(self.kernel.length_scales) != columns:

@@ -11,7 +11,7 @@ from prudent.models.kernel.nystrom import find_relevance
 from prudent.models.scaling import Scaling
 from prudent.numerics.arrays import Floats, Ints, Shape, row_blocks
 from prudent.numerics.posterior import positive_noise
-from prudent.numerics.settings import check_whole
+from prudent.numerics.settings import Count, Seed
 
 _CANDIDATE_COUNTS = (1, 2, 3, 5, 7, 10, 14, 20, 28, 40, 56, 80)
 _TUNING_ROWS = 2000
@@ -24,6 +24,7 @@ class NeighboursModel(Model):
 
     member_name: ClassVar[str] = "neighbours"
     randomised: ClassVar[bool] = True
+    relative_weights: ClassVar[bool] = True
 
     neighbours_: int
     scaling_: Scaling
@@ -31,7 +32,7 @@ class NeighboursModel(Model):
     points_: Annotated[Floats, Shape("rows", "features")]
     weights_: Annotated[Floats, Shape("rows")]
 
-    def __init__(self, neighbours: int | None = None, random_state: int | None = 0) -> None:
+    def __init__(self, neighbours: Count | None = None, random_state: Seed = 0) -> None:
         self.neighbours = neighbours
         self.random_state = random_state
 
@@ -49,8 +50,6 @@ class NeighboursModel(Model):
 
     def _choose_count(self) -> tuple[Ints, int]:
         """The first rows' nearest others, and how many of those predict them best."""
-        if self.neighbours is not None:
-            check_whole("neighbours", self.neighbours, 1)
         counts = _CANDIDATE_COUNTS if self.neighbours is None else (self.neighbours,)
         most = min(counts[-1], len(self.points_) - 1)
         found = self._index.kneighbors(self.points_[:_TUNING_ROWS], most + 1, return_distance=False)

@@ -7,7 +7,7 @@ from typing import Annotated, ClassVar
 import numpy as np
 import pandas as pd
 
-from prudent.features.splines import SplineBasis
+from prudent.features.splines import Knots, SplineBasis
 from prudent.models.in_passes import FitsInPasses
 from prudent.models.linear.base import sketch_of
 from prudent.models.linear.logistic import SoftmaxModel
@@ -42,7 +42,7 @@ class AdditiveRegressor(SummarisedModel):
     log_evidence_: float
     parameters_: Annotated[Floats, Shape("matrix columns")]
 
-    def __init__(self, knots: int = 12) -> None:
+    def __init__(self, knots: Knots = 12) -> None:
         self.knots = knots
 
     def flexibility(self) -> pd.Series:
@@ -73,7 +73,7 @@ class AdditiveClassifier(FitsInPasses, SoftmaxModel):
 
     basis_: SplineBasis
 
-    def __init__(self, knots: int = 8) -> None:
+    def __init__(self, knots: Knots = 8) -> None:
         self.knots = knots
 
     def _fit_passes(self, passes: Passes) -> None:

@@ -12,7 +12,7 @@ from prudent.models.passes import Passes
 from prudent.numerics.arrays import Floats
 from prudent.numerics.factor import Factor
 from prudent.numerics.ridge import RidgePath
-from prudent.numerics.settings import check_choice, check_positive
+from prudent.numerics.settings import Positive
 
 
 class BayesianLinearRegressor(RidgeModel):
@@ -41,8 +41,8 @@ class BayesianLinearRegressor(RidgeModel):
 
     def __init__(
         self,
-        prior_precision: float | None = None,
-        noise_precision: float | None = None,
+        prior_precision: Positive | None = None,
+        noise_precision: Positive | None = None,
         *,
         select: Literal["evidence", "loo"] = "evidence",
         penalise_constant: bool = False,
@@ -63,8 +63,6 @@ class BayesianLinearRegressor(RidgeModel):
         return self.penalty_ * self.noise_precision_
 
     def _solve(self, summary: Factor, passes: Passes | None) -> None:
-        check_choice("select", self.select, ("evidence", "loo"))
-        check_precisions(self.prior_precision, self.noise_precision)
         tuned = self.prior_precision is None
         paths = self._paths(summary, standardise=tuned, free_constant=not self.penalise_constant)
         fits = []
@@ -82,8 +80,3 @@ class BayesianLinearRegressor(RidgeModel):
         return lambda penalties: passes.total(
             partial(left_out_error, path, self.basis_, target, penalties)
         )
-
-
-def check_precisions(prior_precision: float | None, noise_precision: float | None) -> None:
-    check_positive("prior_precision", prior_precision, optional=True)
-    check_positive("noise_precision", noise_precision, optional=True)

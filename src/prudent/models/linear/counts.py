@@ -17,7 +17,7 @@ from prudent.models.linear.generalised import Designs, StandardTerms, weighted_g
 from prudent.models.linear.laplace import FREE, Derivatives, LaplacePosterior, fit_laplace
 from prudent.models.passes import Passes
 from prudent.numerics.arrays import Floats, Ints, row_blocks
-from prudent.numerics.settings import check_positive
+from prudent.numerics.settings import Positive
 
 _LOG_LIMIT = 25.0
 """A row's log mean is clipped to within this of the overall one."""
@@ -30,11 +30,10 @@ class CountModel(FitsInPasses, RegressorModel):
     level_: float
     posterior_: LaplacePosterior
 
-    def __init__(self, precision: float | None = None) -> None:
+    def __init__(self, precision: Positive | None = None) -> None:
         self.precision = precision
 
     def _fit_passes(self, passes: Passes) -> None:
-        check_positive("precision", self.precision, optional=True)
         rows, events = passes.total(_totals)
         self.level_, self.terms_ = float(np.log((events or 0.5) / rows)), StandardTerms.of(passes)
         groups = np.append(FREE, np.zeros(len(self.terms_.origin), dtype=int))

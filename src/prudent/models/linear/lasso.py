@@ -13,7 +13,7 @@ from prudent.numerics.arrays import Floats
 from prudent.numerics.factor import Factor
 from prudent.numerics.posterior import Posterior, positive_noise
 from prudent.numerics.ridge import least_squares_path
-from prudent.numerics.settings import check_positive
+from prudent.numerics.settings import Positive
 
 
 class LassoRegressor(SummarisedModel):
@@ -39,7 +39,7 @@ class LassoRegressor(SummarisedModel):
 
     penalty_: float
 
-    def __init__(self, penalty: float | None = None, *, basis: Basis | None = None) -> None:
+    def __init__(self, penalty: Positive | None = None, *, basis: Basis | None = None) -> None:
         self.penalty = penalty
         self.basis = basis
 
@@ -60,7 +60,6 @@ class LassoRegressor(SummarisedModel):
             best = int(np.argmin(_extended_bic(X, y, count, path)))
             self.penalty_, weights = float(penalties[best]), path[:, best]
         else:
-            check_positive("penalty", self.penalty)
             self.penalty_ = float(self.penalty)
             penalties = np.geomspace(max(max_penalty, self.penalty), self.penalty, 20)
             weights = _path(X, y, count, penalties)[:, -1]

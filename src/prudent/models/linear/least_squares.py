@@ -5,7 +5,7 @@ from prudent.models.linear.ridge_fits import penalised_fit
 from prudent.models.linear.sufficient_statistics import RidgeModel
 from prudent.models.passes import Passes
 from prudent.numerics.factor import Factor
-from prudent.numerics.settings import check_positive
+from prudent.numerics.settings import NonNegative
 
 
 class LinearRegressor(RidgeModel):
@@ -27,14 +27,17 @@ class LinearRegressor(RidgeModel):
     """
 
     def __init__(
-        self, penalty: float = 0.0, *, penalise_constant: bool = False, basis: Basis | None = None
+        self,
+        penalty: NonNegative = 0.0,
+        *,
+        penalise_constant: bool = False,
+        basis: Basis | None = None,
     ) -> None:
         self.penalty = penalty
         self.penalise_constant = penalise_constant
         self.basis = basis
 
     def _solve(self, summary: Factor, passes: Passes | None) -> None:
-        check_positive("penalty", self.penalty, zero=True)
         free = not (self.penalise_constant and self.penalty)
         paths = self._paths(summary, standardise=not self.penalty, free_constant=free)
         self._set_fits([penalised_fit(path, float(self.penalty)) for path in paths])

@@ -16,7 +16,7 @@ from prudent.models.linear.generalised import Designs, StandardTerms
 from prudent.models.linear.laplace import FREE, LaplacePosterior, fit_laplace
 from prudent.models.passes import Passes
 from prudent.numerics.arrays import Floats, Ints, row_blocks
-from prudent.numerics.settings import check_positive
+from prudent.numerics.settings import Positive
 
 
 class SoftmaxModel(ClassifierModel):
@@ -87,11 +87,10 @@ class LogisticClassifier(FitsInPasses, SoftmaxModel):
 
     terms_: StandardTerms
 
-    def __init__(self, precision: float | None = None) -> None:
+    def __init__(self, precision: Positive | None = None) -> None:
         self.precision = precision
 
     def _fit_passes(self, passes: Passes) -> None:
-        check_positive("precision", self.precision, optional=True)
         self.terms_ = StandardTerms.of(passes)
         self._fit_weights(passes, np.zeros(len(self.terms_.origin), dtype=int), self.precision)
 

@@ -1,17 +1,18 @@
 """Polynomial regression that stays accurate at any order and any origin."""
 
 import copy
+from functools import partial
+from typing import Annotated
 
 from prudent.errors import PrudentError
 from prudent.features.bases import PolynomialBasis
-from prudent.models.linear.bayesian import check_precisions
 from prudent.models.linear.ridge_fits import bayesian_fit, penalised_fit
 from prudent.models.linear.sufficient_statistics import RidgeModel
 from prudent.models.passes import Passes
 from prudent.numerics.arrays import Floats
 from prudent.numerics.factor import Factor
 from prudent.numerics.posterior import Posterior
-from prudent.numerics.settings import check_positive
+from prudent.numerics.settings import NonNegative, Positive, check_whole
 
 
 class PolynomialRegressor(RidgeModel):
@@ -37,11 +38,11 @@ class PolynomialRegressor(RidgeModel):
 
     def __init__(
         self,
-        order: int = 2,
+        order: Annotated[int, partial(check_whole, least=0)] = 2,
         *,
-        penalty: float = 0.0,
-        prior_precision: float | None = None,
-        noise_precision: float | None = None,
+        penalty: NonNegative = 0.0,
+        prior_precision: Positive | None = None,
+        noise_precision: Positive | None = None,
         penalise_constant: bool = False,
     ) -> None:
         self.order = order
@@ -55,8 +56,6 @@ class PolynomialRegressor(RidgeModel):
         return bool(self.penalty or self.prior_precision)
 
     def _new_basis(self) -> PolynomialBasis:
-        check_positive("penalty", self.penalty, zero=True)
-        check_precisions(self.prior_precision, self.noise_precision)
         if self.penalty and self.prior_precision:
             raise PrudentError("penalty and prior_precision say the same thing. Give only one.")
         return PolynomialBasis(self.order, "power" if self._shrinks else "legendre")

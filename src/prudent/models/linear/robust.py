@@ -17,7 +17,7 @@ from prudent.numerics.factor import Factor
 from prudent.numerics.posterior import Posterior, positive_noise
 from prudent.numerics.ridge import least_squares_path
 from prudent.numerics.search import least_on_log_grid
-from prudent.numerics.settings import check_positive
+from prudent.numerics.settings import Positive
 
 _MAX_STEPS, _FIRST_DF, _STEPS_AT_FIRST_DF = 200, 2.0, 10
 _DF_RANGE = (2.2, 200.0)
@@ -45,12 +45,11 @@ class RobustRegressor(FitsInPasses, LinearModel):
 
     df_: float
 
-    def __init__(self, df: float | None = None, *, basis: Basis | None = None) -> None:
+    def __init__(self, df: Positive | None = None, *, basis: Basis | None = None) -> None:
         self.df = df
         self.basis = basis
 
     def _fit_passes(self, passes: Passes) -> None:
-        check_positive("df", self.df, optional=True)
         self._learn_basis(passes)
         ols = least_squares_path(passes.total(partial(summarise, Factor.of, self.basis_)))
         self._note(CONSTANT_TARGET, not ols.target_variance)

@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from prudent.distributions import Distribution, StudentT
-from prudent.features.splines import SplineBasis
+from prudent.features.splines import Knots, SplineBasis
 from prudent.models.linear.additive import smooth_columns
 from prudent.models.linear.base import LinearModel, mean_and_leverage
 from prudent.models.linear.sufficient_statistics import summarise
@@ -38,7 +38,7 @@ class VaryingNoiseRegressor(LinearModel):
     log_variance_: Posterior
     log_variance_range_: tuple[float, float]
 
-    def __init__(self, knots: int = 12) -> None:
+    def __init__(self, knots: Knots = 12) -> None:
         self.knots = knots
 
     def noise(self, X: Table) -> Floats:

@@ -12,6 +12,7 @@ from prudent.models.neural.perceptron import adam, forward, layers, parameter_co
 from prudent.models.scaling import Scaling
 from prudent.numerics.arrays import Floats, Ints, Shape, Unsaved, row_blocks
 from prudent.numerics.posterior import positive_noise
+from prudent.numerics.settings import Count, NonNegative, Seed
 
 _PATIENCE = 6
 _MAX_VALIDATION_ROWS = 4000
@@ -25,16 +26,19 @@ class Network(EarlyStoppingModel):
     networks : int
         How many are averaged.
     width : int
-        The units in each of the two hidden layers.
+        The units in each hidden layer.
     sparsity : float
         A group lasso penalty, from 0 to about 0.3, that drops columns which do not help.
     most_rounds : int
         A round is 40 steps of gradient descent.
     random_state : int
+    depth : int
+        The number of hidden layers.
     """
 
     member_name: ClassVar[str] = "network"
     randomised: ClassVar[bool] = True
+    relative_weights: ClassVar[bool] = True
 
     scaling_: Scaling
     sizes_: tuple[int, ...]
@@ -43,17 +47,20 @@ class Network(EarlyStoppingModel):
 
     def __init__(
         self,
-        networks: int = 4,
-        width: int = 64,
-        sparsity: float = 0.03,
-        most_rounds: int = 100,
-        random_state: int | None = 0,
+        networks: Count = 4,
+        width: Count = 64,
+        sparsity: NonNegative = 0.03,
+        most_rounds: Count = 100,
+        random_state: Seed = 0,
+        *,
+        depth: Count = 2,
     ) -> None:
         self.networks = networks
         self.width = width
         self.sparsity = sparsity
         self.most_rounds = most_rounds
         self.random_state = random_state
+        self.depth = depth
 
     def stop_at(self, rounds: int) -> None:
         if self.history_:
@@ -67,7 +74,7 @@ class Network(EarlyStoppingModel):
     def _train(self, X: Floats, y: Any, weights: Floats, validation: Validation) -> None:
         outputs = len(self.classes_) if isinstance(self, ClassifierModel) else 2
         self.scaling_ = Scaling.of(X, weights)
-        self.sizes_ = (X.shape[1], self.width, self.width, outputs)
+        self.sizes_ = (X.shape[1], *[self.width] * self.depth, outputs)
         train, held_out = ~validation.rows, np.flatnonzero(validation.rows)
         held_out = held_out[:: 1 + len(held_out) // _MAX_VALIDATION_ROWS]
         inputs, targets = self.scaling_(X).astype(np.float32)[train], y[train]

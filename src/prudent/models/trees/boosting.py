@@ -1,5 +1,6 @@
 """Gradient-boosted trees, stopped early."""
 
+from functools import partial
 from typing import Annotated, Any, ClassVar
 
 import numpy as np
@@ -12,9 +13,11 @@ from prudent.models.early_stopping import EarlyStoppingModel, Validation
 from prudent.models.trees.lightgbm_fits import boost
 from prudent.numerics.arrays import Floats, Ints, Shape
 from prudent.numerics.posterior import positive_noise
+from prudent.numerics.settings import Count, Fraction, Seed, check_whole
 from prudent.numerics.trees import Trees
 from prudent.runtime.parallel import thread_count
 
+_MOST_LEAVES = 2**17  # LightGBM's limit.
 _NOISE_DF = 8
 """Residuals of boosted trees have heavier tails than a Gaussian."""
 
@@ -41,19 +44,20 @@ class Boosting(EarlyStoppingModel):
     member_name: ClassVar[str] = "boosting"
     layout: ClassVar[Layout] = "gaps"
     randomised: ClassVar[bool] = True
+    relative_weights: ClassVar[bool] = True
 
     trees_: Trees
     values_: Annotated[Floats, Shape("nodes")]
 
     def __init__(
         self,
-        leaves: int = 15,
-        leaf_rows: int = 10,
-        rate: float = 0.05,
-        column_share: float = 0.6,
+        leaves: Annotated[int, partial(check_whole, least=2, most=_MOST_LEAVES)] = 15,
+        leaf_rows: Count = 10,
+        rate: Fraction = 0.05,
+        column_share: Fraction = 0.6,
         random_splits: bool = False,
-        most_rounds: int = 2000,
-        random_state: int | None = 0,
+        most_rounds: Count = 2000,
+        random_state: Seed = 0,
     ) -> None:
         self.leaves = leaves
         self.leaf_rows = leaf_rows
@@ -82,7 +86,7 @@ class Boosting(EarlyStoppingModel):
             "feature_fraction_bynode": self.column_share if X.shape[1] > 3 else 1.0,
             "bagging_fraction": 0.85,
             "bagging_freq": int(small and len(X) >= 20),
-            "extra_trees": self.random_splits,
+            "extra_trees": bool(self.random_splits),
             "lambda_l2": 1.0 if self.random_splits else 0.1,
             "feature_pre_filter": False,
             "seed": int(np.random.default_rng(self.random_state).integers(2**31)),
@@ -92,6 +96,8 @@ class Boosting(EarlyStoppingModel):
             "num_threads": 1 if small else thread_count(-1),
             "verbosity": -1,
         }
+        # The penalty and the least curvature in a leaf are in units of one row's weight.
+        weights = weights / min(weights.mean(), 1.0)
         patience = int(2 / self.rate)
         self.trees_, self.values_, self.losses_ = boost(
             settings, X, y, weights, validation, validation.rounds or self.most_rounds, patience

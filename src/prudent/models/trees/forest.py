@@ -12,6 +12,7 @@ from prudent.models.trees.sklearn_fits import Ranked
 from prudent.numerics.arrays import Floats, Ints, Shape
 from prudent.numerics.levels import LEVELS, student_quantiles
 from prudent.numerics.posterior import positive_noise
+from prudent.numerics.settings import Count, Fraction, Seed
 from prudent.numerics.trees import Trees
 from prudent.runtime.parallel import run_tasks
 
@@ -34,16 +35,17 @@ class Forest(Model):
 
     member_name: ClassVar[str] = "forest"
     randomised: ClassVar[bool] = True
+    relative_weights: ClassVar[bool] = True
 
     trees_: Trees
     shares_: LeafShares
 
     def __init__(
         self,
-        trees: int = 200,
-        leaf_rows: int = 2,
-        column_share: float = 0.5,
-        random_state: int | None = 0,
+        trees: Count = 200,
+        leaf_rows: Count = 2,
+        column_share: Fraction = 0.5,
+        random_state: Seed = 0,
     ) -> None:
         self.trees = trees
         self.leaf_rows = leaf_rows

@@ -21,7 +21,7 @@ def boost(
     rounds: int,
     patience: int,
 ) -> tuple[Trees, Floats, Floats]:
-    """The trees, each node's value, and the summed validation loss after each round."""
+    """The trees, each node's value, and the summed validation loss after each round of trees."""
     import lightgbm
 
     def dataset(rows: Any, reference: Any = None) -> Any:
@@ -35,12 +35,16 @@ def boost(
     if validating:
         booster.add_valid(dataset(validation.rows, training), "validation")
     losses: list[float] = []
-    best = 0
-    for done in range(rounds):
+    best = idle = 0
+    while len(losses) < rounds:
         booster.update()
-        losses.append(booster.eval_valid()[0][2] if validating else -done)
-        best = done if losses[done] < losses[best] else best
-        if done - best >= patience + best // 10 or validation.is_late():
+        # A round whose sample of rows or thresholds offers no split adds no tree.
+        if booster.current_iteration() > (done := len(losses)):
+            losses.append(booster.eval_valid()[0][2] if validating else -done)
+            if losses[done] < losses[best]:
+                best, idle = done, -1
+        idle += done > 0
+        if idle >= patience + best // 10 or validation.is_late():
             break
     parsed = [_parse(text, X.shape[1]) for text in booster.model_to_string().split("\nTree=")[1:]]
     trees, values = zip(*parsed, strict=True)

@@ -10,6 +10,7 @@ from prudent.models.base import ClassifierModel, Model, RegressorModel
 from prudent.models.trees.sklearn_fits import Ranked
 from prudent.numerics.arrays import Floats, Ints, Shape
 from prudent.numerics.posterior import positive_noise
+from prudent.numerics.settings import Count, NonNegative
 from prudent.numerics.trees import Trees
 
 
@@ -18,8 +19,8 @@ class Tree(Model):
 
     Parameters
     ----------
-    depth : int
-        The most splits on the way to a leaf.
+    depth : int or None
+        The most splits on the way to a leaf. None sets no limit.
     leaf_rows : int
         The fewest training rows in a leaf.
     prior_rows : float
@@ -33,7 +34,9 @@ class Tree(Model):
     tree_: Trees
     rows_: Annotated[Floats, Shape("nodes")]
 
-    def __init__(self, depth: int = 4, leaf_rows: int = 3, prior_rows: float = 1.0) -> None:
+    def __init__(
+        self, depth: Count | None = 4, leaf_rows: Count = 3, prior_rows: NonNegative = 1.0
+    ) -> None:
         self.depth = depth
         self.leaf_rows = leaf_rows
         self.prior_rows = prior_rows
