@@ -14,6 +14,8 @@ _MAX_CURVED_TERMS = 360
 _MIN_VALUES_TO_CURVE = 4
 _OUTLIER_SPANS = 5  # An outlier lies this many spans beyond the middle 80% of the values.
 _MIN_KNOT_GAP = 2e-3  # Of the column's range.
+_CONTROL_RISES = np.array([[11, -7, 2], [-7, 20, -7], [2, -7, 11]]) / 6
+"""From a cubic's rises over three equal steps to the rises of its Bézier control points."""
 
 
 Knots: TypeAlias = Annotated[int, partial(check_whole, least=3)]
@@ -102,6 +104,23 @@ class SplineBasis(Basis):
             bends = self.mixing_ @ _pieces(terms[self.bent_, rows], self.knots_)
             terms[linear:, rows] = bends[self.used_]
         return terms.T
+
+    def rises(self, column: int) -> Floats:
+        """A matrix R such that the curve of weights w never falls in this column if R @ w ≥ 0.
+
+        Between breakpoints the curve is a cubic, which rises if its Bézier control points do.
+        """
+        limits = self.limits_[:, column]
+        breaks = np.unique([self.centre_[column], *limits[np.isfinite(limits)]])
+        scale = np.nan_to_num(self.scale_[column], posinf=1.0)
+        if column in self.bent_:
+            breaks = self.centre_[column] + scale * np.unique(self.knots_[self.bent_ == column])
+        beyond = np.maximum(scale, np.abs(self.wild_[:, column]))
+        breaks = np.concatenate([[breaks[0] - beyond[0]], breaks, [breaks[-1] + beyond[1]]])
+        X = np.tile(self.centre_, (4 * (len(breaks) - 1), 1))
+        X[:, column] = np.linspace(breaks[:-1], breaks[1:], 4, axis=1).ravel()
+        terms = self.expand(X).reshape(len(breaks) - 1, 4, -1)
+        return (_CONTROL_RISES @ np.diff(terms, axis=1)).reshape(-1, terms.shape[2])
 
     def term_names(self, names: Sequence[str]) -> list[str]:
         outlying = zip(*np.nonzero(self.wild_), strict=True)

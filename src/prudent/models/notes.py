@@ -11,6 +11,15 @@ COLLINEAR = (
     "their coefficients cannot be read one by one."
 )
 
+INTERPOLATING = (
+    "There are as many weights as rows, so the fit passes through every point. Nothing is left to "
+    "measure the noise by, and its likelihood, AIC and BIC are undefined."
+)
+SEPARABLE = (
+    "The classes are separable in some or all of the rows, chiefly by {!r}, so no finite weights "
+    "have the most likelihood. Those given are where the search stopped, and are too sure. Leave "
+    "precision out, or give one above 0."
+)
 
 _LEAST_MEAN_WEIGHT = 1 / 3
 """Below this, weights were most likely meant as relative, as those that add up to 1 are."""

@@ -1,11 +1,12 @@
 """The posterior over the weights of a linear model."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Annotated
 
 import numpy as np
 
 from prudent.numerics.arrays import Floats, Shape
+from prudent.numerics.constraints import constrained_mode
 
 
 @dataclass(frozen=True)
@@ -34,6 +35,14 @@ class Posterior:
         """The variance of the fitted mean at each row, in units of the noise variance."""
         spread = (X - self.origin) @ self.root[1:] + self.root[0]
         return np.einsum("ij,ij->i", spread, spread)
+
+    def constrained(self, constraints: Floats) -> "Posterior":
+        """Centred on the likeliest weights with ``constraints @ weights ≥ 0``, and no surer."""
+        weights, distance = constrained_mode(self.weights, self.root, constraints)
+        # The squared distance is what the constraints add to the penalised squared error.
+        added = 0.0 if self.df is None else distance / np.sqrt(self.df)
+        noise = float(np.hypot(self.noise, added))
+        return replace(self, weights=weights, noise=noise)
 
     def coefficients(self) -> tuple[Floats, Floats]:
         """The weights of the terms [1, x], and the square root of their scale matrix."""

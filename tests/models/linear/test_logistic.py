@@ -1,12 +1,15 @@
+import warnings
+
 import numpy as np
 import pandas as pd
 import pytest
 from numpy.testing import assert_allclose
-from scipy import special, stats
-from sklearn.datasets import load_digits
+from scipy import optimize, special, stats
+from sklearn.datasets import load_digits, load_iris, load_wine
 from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import log_loss
 
+import prudent
 from prudent.models import AdditiveClassifier, KernelClassifier, LogisticClassifier
 from prudent.models.linear import softmax
 from prudent.models.passes import Batches
@@ -115,3 +118,70 @@ def test_wide_noise_gives_no_confidence(kind):
     rng = np.random.default_rng(0)
     X, y = rng.normal(size=(540, 200)), np.arange(540) % 2
     assert log_loss(y[40:], kind().fit(X[:40], y[:40]).predict_proba(X[40:])) < 1.08 * np.log(2)
+
+
+@pytest.mark.parametrize("precision", [1e-12, 1e-9, 1e-4])
+@pytest.mark.parametrize("load", [load_iris, load_wine])
+def test_a_nearly_flat_prior_keeps_the_likeliest_class(load, precision):
+    X, y = load(return_X_y=True)
+    model = LogisticClassifier(precision).fit(X, y)
+    by_weights = np.pad(X @ model.coef_.T + model.intercept_, ((0, 0), (1, 0))).argmax(axis=1)
+    assert (model.predict(X) == by_weights).all()
+    assert model.score(X, y) >= 0.98
+    assert log_loss(y, model.predict_proba(X)) < 0.1
+
+
+@pytest.mark.parametrize(("classes", "joint"), [(2, 320), (4, 320), (4, 0)])
+def test_maximum_likelihood_equals_scikit_learns(classes, joint, monkeypatch):
+    monkeypatch.setattr(softmax, "_JOINT_WEIGHTS", joint)
+    X, y = linear_classes(200, classes)
+    X = X * [1, 10, 0.1, 1] + 3
+    peer = LogisticRegression(C=1e20, solver="newton-cg", tol=1e-10).fit(X, y)
+    model = LogisticClassifier(precision=0).fit(X, y)
+    assert_allclose(model.predict_proba(X), peer.predict_proba(X), atol=1e-6 if joint else 2e-3)
+    assert (model.notes_, model.precision_, hasattr(model, "log_evidence_")) == ([], 0, False)
+
+
+def test_maximum_likelihood_gives_each_level_its_share(tmp_path):
+    X = pd.DataFrame({"colour": np.repeat(list("rgb"), 2)})
+    model = LogisticClassifier(0).fit(X, [0, 1] * 3, [1, 999, 3, 1, 5, 5])
+    prudent.save(model, tmp_path / "model")
+    found = prudent.load(tmp_path / "model").predict_proba(X[::2])[:, 1]
+    assert_allclose(found, [0.999, 0.25, 0.5], rtol=1e-6)
+    assert len(model.notes_) == 1
+    assert "collinear" in model.notes_[0]
+
+
+@pytest.mark.slow
+def test_separation_is_reported_exactly_when_a_linear_programme_finds_it():
+    verdicts = []
+    for seed in range(60):
+        X, y = linear_classes(12 + seed // 2, 2, seed=seed)
+        X[:, 0] = X[:, 0] > 1  # A rare flag often separates only its own rows.
+        margins = (2 * y[:, None] - 1) * np.c_[np.ones(len(X)), X]
+        best = optimize.linprog(-margins.sum(axis=0), -margins, np.zeros(len(X)), bounds=(-1, 1))
+        verdicts.append(bool(best.fun < -1e-6))
+        with warnings.catch_warnings(record=True, action="always") as caught:
+            LogisticClassifier(0).fit(X, y)
+        assert ["separable" in str(each.message) for each in caught] == [True] * verdicts[-1]
+    assert 10 < sum(verdicts) < 50
+
+
+def test_a_narrow_overlap_is_not_separation():
+    x = np.linspace(-1, 1, 2000)
+    y = (x > 0) ^ np.isin(np.arange(2000), [999, 1000])
+    assert LogisticClassifier(0).fit(x[:, None], y).notes_ == []
+
+
+def test_the_plug_in_is_the_softmax_of_the_weights():
+    X, y = linear_classes(30, 2)
+    model = LogisticClassifier(1.0, plug_in=True).fit(X, y)
+    expected = special.expit(X @ model.coef_[0] + model.intercept_)
+    assert_allclose(model.predict_proba(X)[:, 1], expected)
+
+
+def test_the_level_that_has_one_class_is_named():
+    X, y = linear_classes(200, 2)
+    table = pd.DataFrame(X, columns=list("abcd")).assign(rare=np.arange(200) == y.argmax())
+    with pytest.warns(prudent.PrudentWarning, match="chiefly by 'rare'"):
+        LogisticClassifier(0).fit(table, y)

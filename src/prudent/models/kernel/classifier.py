@@ -6,7 +6,8 @@ from typing import ClassVar
 import numpy as np
 
 from prudent.models.kernel.nystrom import Landmarks, find_relevance
-from prudent.models.linear.logistic import SoftmaxModel
+from prudent.models.linear.laplace import FREE
+from prudent.models.linear.softmax_model import SoftmaxModel
 from prudent.models.passes import Batches
 from prudent.models.scaling import Scaling
 from prudent.numerics.arrays import Floats, Ints
@@ -44,7 +45,7 @@ class KernelClassifier(SoftmaxModel):
         standard, indicators = self.scaling_(X[sample]), np.eye(len(self.classes_))[y[sample]]
         relevance = find_relevance(standard, indicators, weights[sample])
         self.landmarks_ = Landmarks.among(standard, relevance, self.landmarks)
-        groups = np.repeat([0, 1], [X.shape[1], len(self.landmarks_.points)])
+        groups = np.repeat([FREE, 0, 1], [1, X.shape[1], len(self.landmarks_.points)])
         self._fit_weights(Batches([(X, y, weights)]), groups)
 
     def _design(self) -> Callable[[Floats], Floats]:

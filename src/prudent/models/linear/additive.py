@@ -10,8 +10,10 @@ import pandas as pd
 from prudent.features.splines import Knots, SplineBasis
 from prudent.models.in_passes import FitsInPasses
 from prudent.models.linear.base import sketch_of
-from prudent.models.linear.logistic import SoftmaxModel
+from prudent.models.linear.laplace import FREE
+from prudent.models.linear.softmax_model import SoftmaxModel
 from prudent.models.linear.sufficient_statistics import SummarisedModel
+from prudent.models.monotone import Monotone, weight_constraints
 from prudent.models.passes import Passes
 from prudent.numerics.arrays import Floats, Shape
 from prudent.numerics.moments import Moments
@@ -28,6 +30,8 @@ class AdditiveRegressor(SummarisedModel):
     ----------
     knots
         The most for one column. More allow finer detail; the penalty prevents overfitting.
+    monotone
+        Columns in which the mean may only go one way, as in ``{"area": "up", "age": "down"}``.
 
     Attributes
     ----------
@@ -42,8 +46,9 @@ class AdditiveRegressor(SummarisedModel):
     log_evidence_: float
     parameters_: Annotated[Floats, Shape("matrix columns")]
 
-    def __init__(self, knots: Knots = 12) -> None:
+    def __init__(self, knots: Knots = 12, *, monotone: Monotone = None) -> None:
         self.knots = knots
+        self.monotone = monotone
 
     def flexibility(self) -> pd.Series:
         """Each column's effective degrees of freedom: 0 if unused, 1 if linear, more if curved."""
@@ -55,6 +60,8 @@ class AdditiveRegressor(SummarisedModel):
     def _solve(self, summary: Moments, passes: Passes | None) -> None:
         fit = smooth_columns(self.basis_, summary)
         self.posteriors_, self.log_evidence_ = [fit.posterior], fit.log_evidence
+        if (constraints := weight_constraints(self, self.basis_)) is not None:
+            self.posteriors_ = [fit.posterior.constrained(constraints)]
         self.parameters_ = np.bincount(self.basis_.owner_, fit.parameters).astype(float)
 
 
@@ -67,19 +74,27 @@ class AdditiveClassifier(FitsInPasses, SoftmaxModel):
     ----------
     knots
         The most for one column.
+    monotone
+        For two classes, the class that a higher value of a column favours: ``{"Income": "good"}``.
+        Probabilities are then those of the likeliest weights.
     """
 
     member_name: ClassVar[str] = "splines"
 
     basis_: SplineBasis
 
-    def __init__(self, knots: Knots = 8) -> None:
+    def __init__(self, knots: Knots = 8, *, monotone: Monotone = None) -> None:
         self.knots = knots
+        self.monotone = monotone
 
     def _fit_passes(self, passes: Passes) -> None:
         basis = self.basis_ = SplineBasis(self.knots).fit_sketch(passes.total(sketch_of))
         groups = np.where(basis.curved_, basis.owner_, -1)
-        self._fit_weights(passes, np.unique(groups, return_inverse=True)[1])
+        groups = np.append(FREE, np.unique(groups, return_inverse=True)[1])
+        self._fit_weights(passes, groups, constraints=weight_constraints(self, basis))
+
+    def _plugs_in(self) -> bool:
+        return bool(self.monotone)
 
     def _design(self) -> Callable[[Floats], Floats]:
         return partial(_terms, self.basis_)

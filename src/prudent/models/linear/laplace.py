@@ -12,9 +12,13 @@ import numpy as np
 from scipy.linalg.lapack import dtrtri
 
 from prudent.numerics.arrays import Floats, Ints, Shape
+from prudent.numerics.constraints import constrained_mode
 
 FREE = -1
 """The group of weights, such as the constant, whose prior is vague and never tuned."""
+
+FLAT = 1e-10
+"""The precision that stands for no prior. It only picks among equally likely weights."""
 
 _VAGUE_PRECISION = 0.01
 # The hyperprior on a group's standard deviation s is s^SHAPE * exp(-RATE * s) in log s.
@@ -64,12 +68,16 @@ class LaplacePosterior:
 
 
 def fit_laplace(
-    likelihood: Likelihood, groups: Ints, precision: float | None = None
+    likelihood: Likelihood,
+    groups: Ints,
+    precision: float | None = None,
+    constraints: Floats | None = None,
 ) -> LaplacePosterior:
     """The posterior under zero-mean Gaussian priors, one precision for each group of weights.
 
     `groups` holds each weight's group, counted from zero, or `FREE`. `precision` is that of every
-    group; by default each is tuned by the evidence.
+    group; by default each is tuned by the evidence. With `constraints`, which need a Hessian of one
+    block, the mode is the best of the weights w for which ``constraints @ w ≥ 0``.
     """
     precisions = np.full(groups.max() + 1, 1.0 if precision is None else precision, dtype=float)
     mode: Floats = np.zeros(len(groups))
@@ -83,7 +91,11 @@ def fit_laplace(
         roots = _inverse_roots(local.hessian, prior)
         slope = local.gradient - prior * mode
         step = _solve(roots, slope)
-        if not tuning and step @ slope < (_CONVERGED if len(roots) == 1 else 0.1):
+        if constraints is not None:
+            step = constrained_mode(mode + step, roots[0].T, constraints)[0] - mode
+        # The search by blocks converges slowly, which matters only if the mode is used alone.
+        rough = len(roots) > 1 and precision != FLAT
+        if not tuning and step @ slope < (0.1 if rough else _CONVERGED):
             break
         if len(roots) > 1:
             step = _quasi_newton_step(likelihood, mode, prior, roots)

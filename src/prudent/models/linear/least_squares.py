@@ -24,6 +24,10 @@ class LinearRegressor(RidgeModel):
         Whether the constant counts as a weight. If not, adding to y adds the same to the fit.
     basis
         A basis from `prudent.features` to expand the columns in.
+    plug_in
+        Whether to predict as if the fitted weights and noise were the true ones: a Gaussian of one
+        width, which is too narrow where rows are few. Without a penalty or prior, that is the
+        maximum-likelihood predictive.
     """
 
     def __init__(
@@ -32,10 +36,12 @@ class LinearRegressor(RidgeModel):
         *,
         penalise_constant: bool = False,
         basis: Basis | None = None,
+        plug_in: bool = False,
     ) -> None:
         self.penalty = penalty
         self.penalise_constant = penalise_constant
         self.basis = basis
+        self.plug_in = plug_in
 
     def _solve(self, summary: Factor, passes: Passes | None) -> None:
         free = not (self.penalise_constant and self.penalty)

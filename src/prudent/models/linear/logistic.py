@@ -1,68 +1,27 @@
-"""Bayesian logistic and softmax regression."""
+"""Logistic and softmax regression, Bayesian or by maximum likelihood."""
 
-from collections.abc import Callable
-from functools import partial
 from typing import ClassVar
 
 import numpy as np
 import pandas as pd
 from sklearn.utils.validation import check_is_fitted
 
-from prudent.models.base import ClassifierModel
+from prudent.errors import warn
 from prudent.models.in_passes import FitsInPasses
 from prudent.models.linear import softmax
 from prudent.models.linear.coefficients import coefficient_table
-from prudent.models.linear.generalised import Designs, StandardTerms
-from prudent.models.linear.laplace import FREE, LaplacePosterior, fit_laplace
+from prudent.models.linear.generalised import StandardTerms, weighted_gram
+from prudent.models.linear.laplace import FLAT, FREE
+from prudent.models.linear.separation import separating_direction
+from prudent.models.linear.softmax_model import SoftmaxModel
+from prudent.models.monotone import Monotone, weight_constraints
+from prudent.models.notes import COLLINEAR, SEPARABLE
 from prudent.models.passes import Passes
-from prudent.numerics.arrays import Floats, Ints, row_blocks
-from prudent.numerics.settings import Positive
+from prudent.numerics.arrays import Floats, Ints
+from prudent.numerics.settings import NonNegative
 
-
-class SoftmaxModel(ClassifierModel):
-    """Softmax regression on terms that a subclass makes in `_design`, the constant first."""
-
-    posterior_: LaplacePosterior
-    stretch_: float
-
-    @property
-    def log_evidence_(self) -> float:
-        """The Laplace approximation to the log marginal likelihood."""
-        return self.posterior_.log_evidence
-
-    def _design(self) -> Callable[[Floats], Floats]:
-        """A picklable function from rows to terms."""
-        raise NotImplementedError
-
-    def _fit_weights(self, passes: Passes, groups: Ints, precision: float | None = None) -> None:
-        """`groups` marks which of the terms after the constant share a prior precision."""
-        groups, classes = np.append(FREE, groups), len(self.classes_)
-        contrasts = softmax.class_contrasts(classes, len(groups))
-        designs = Designs(passes, self._design(), len(groups) + classes**2)
-        likelihood = designs.likelihood(partial(softmax.log_likelihood, contrasts))
-        groups = np.tile(groups, contrasts.shape[1])
-        self.posterior_ = fit_laplace(likelihood, groups, precision)
-        slopes = designs.total(partial(softmax.mode_scale_slopes, self.posterior_, classes))
-        self.stretch_ = softmax.best_mode_scale(self.posterior_, slopes)
-
-    def _probabilities(self, X: Floats) -> Floats:
-        return self._by_blocks(softmax.moderated_probabilities, X)
-
-    def _doubt(self, X: Floats) -> Floats:
-        return self._by_blocks(softmax.label_information, X)
-
-    def _by_blocks(self, function: Callable[..., Floats], X: Floats) -> Floats:
-        design, classes = self._design(), len(self.classes_)
-        blocks = row_blocks(len(X), len(self.posterior_.mode) + classes**2)
-        fit = self.posterior_, classes, self.stretch_
-        return np.concatenate([function(design(X[rows]), *fit) for rows in blocks])
-
-    def check_state(self) -> None:
-        super().check_state()
-        width = self._design()(np.zeros((1, len(self.expansion_.names)))).shape[1]
-        contrasts = softmax.class_contrasts(len(self.classes_), width)
-        if len(self.posterior_.mode) != width * contrasts.shape[1]:
-            raise ValueError("the weights do not match the columns and classes")
+_COLLINEAR_SHARE = 1e-12
+"""A direction with less than this share of the greatest sum of squares is only rounding error."""
 
 
 class LogisticClassifier(FitsInPasses, SoftmaxModel):
@@ -75,7 +34,13 @@ class LogisticClassifier(FitsInPasses, SoftmaxModel):
     ----------
     precision
         The prior precision of a column's effect on the log odds of any two classes, for each
-        standard deviation (for a 0/1 column, each half). By default the evidence chooses it.
+        standard deviation (for a 0/1 column, each half). By default the evidence chooses it. 0 is
+        maximum likelihood, which implies `plug_in` and warns if the classes are separable.
+    plug_in
+        Whether probabilities are those of the likeliest weights, and not an average.
+    monotone
+        For two classes, the class that a higher value of a column favours: ``{"Income": "good"}``.
+        It implies `plug_in`.
 
     Attributes
     ----------
@@ -87,20 +52,50 @@ class LogisticClassifier(FitsInPasses, SoftmaxModel):
 
     terms_: StandardTerms
 
-    def __init__(self, precision: Positive | None = None) -> None:
+    def __init__(
+        self,
+        precision: NonNegative | None = None,
+        *,
+        plug_in: bool = False,
+        monotone: Monotone = None,
+    ) -> None:
         self.precision = precision
+        self.plug_in = plug_in
+        self.monotone = monotone
 
     def _fit_passes(self, passes: Passes) -> None:
-        self.terms_ = StandardTerms.of(passes)
-        self._fit_weights(passes, np.zeros(len(self.terms_.origin), dtype=int), self.precision)
+        self.terms_, constraints = StandardTerms.of(passes), weight_constraints(self)
+        groups = np.zeros(len(self.terms_.origin) + 1, dtype=int)
+        if self.precision != 0:
+            self._fit_weights(passes, np.append(FREE, groups[1:]), self.precision, constraints)
+            return
+        designs = self._fit_weights(passes, groups, FLAT, constraints)
+        gram = designs.total(_gram)
+        if np.linalg.matrix_rank(gram, rtol=_COLLINEAR_SHARE) < len(gram):
+            self.notes_.append(COLLINEAR)
+        growth = separating_direction(designs, self.posterior_, len(self.classes_), constraints)
+        if growth is not None:
+            column = np.abs(growth).reshape(-1, len(gram)).max(axis=0)[1:].argmax()
+            self.notes_.append(note := SEPARABLE.format(self.expansion_.names[column]))
+            warn(note)
 
     def _design(self) -> StandardTerms:
         return self.terms_
 
+    def _plugs_in(self) -> bool:
+        return bool(self.plug_in or self.monotone or self.precision == 0)
+
+    @property
+    def log_evidence_(self) -> float:
+        """The Laplace approximation to the log marginal likelihood."""
+        if self.precision == 0:
+            raise AttributeError("Only a model with a prior has evidence.")
+        return self.posterior_.log_evidence
+
     @property
     def precision_(self) -> float:
         """The prior precision that was given or chosen."""
-        return float(self.posterior_.precisions[0])
+        return 0.0 if self.precision == 0 else float(self.posterior_.precisions[0])
 
     @property
     def coef_(self) -> Floats:
@@ -135,3 +130,7 @@ class LogisticClassifier(FitsInPasses, SoftmaxModel):
         parts = against.reshape(len(against), blocks, together)
         variance = np.einsum("kba,kbc,bact->kt", parts, parts, by_term)
         return against @ posterior.mode.reshape(-1, width) @ change.T, np.sqrt(variance)
+
+
+def _gram(design: Floats, codes: Ints, weights: Floats) -> Floats:
+    return weighted_gram(design, weights)

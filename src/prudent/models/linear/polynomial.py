@@ -34,6 +34,8 @@ class PolynomialRegressor(RidgeModel):
         One over the noise variance. By default it is inferred.
     penalise_constant
         Whether the penalty or the prior covers the constant too.
+    plug_in
+        As for `LinearRegressor`.
     """
 
     def __init__(
@@ -44,12 +46,14 @@ class PolynomialRegressor(RidgeModel):
         prior_precision: Positive | None = None,
         noise_precision: Positive | None = None,
         penalise_constant: bool = False,
+        plug_in: bool = False,
     ) -> None:
         self.order = order
         self.penalty = penalty
         self.prior_precision = prior_precision
         self.noise_precision = noise_precision
         self.penalise_constant = penalise_constant
+        self.plug_in = plug_in
 
     @property
     def _shrinks(self) -> bool:

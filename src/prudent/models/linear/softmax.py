@@ -4,11 +4,12 @@ Weights are held as contrasts between the classes, scaled so that the log odds o
 have the weights' own prior. With two classes this is plain logistic regression.
 """
 
+from dataclasses import replace
 from functools import cache
 
 import numpy as np
 from scipy.linalg import helmert
-from scipy.special import entr
+from scipy.special import entr, softmax
 
 from prudent.models.linear.generalised import weighted_gram
 from prudent.models.linear.laplace import Derivatives, LaplacePosterior
@@ -19,6 +20,12 @@ MODE_SCALES = np.array([1, 1.1, 1.25, 1.5, 2, 3])
 
 _JOINT_WEIGHTS = 320
 """Past this many weights, each class keeps a covariance of its own and none with the others."""
+
+_LEAST_PRECISION = 0.01
+"""For each rival class. Where classes are separable, the likelihood is a cliff on one side of the
+mode and flat on the other. Under a flatter prior than this, the Gaussian spreads over the cliff,
+and averaging makes every class look alike.
+"""
 
 
 def class_contrasts(classes: int, width: int) -> Floats:
@@ -71,6 +78,30 @@ def moderated_probabilities(
     """Class probabilities (rows, classes), averaged over weights around `scale` × the mode."""
     logits, variance = _logits(design, posterior, classes)
     return _expected_softmax(scale * logits, variance).T
+
+
+def plug_in_probabilities(
+    design: Floats, posterior: LaplacePosterior, classes: int, scale: float
+) -> Floats:
+    """Class probabilities (rows, classes) if the mode, unscaled, were the true weights."""
+    return softmax(logits_at(design, posterior.mode, classes), axis=0).T
+
+
+def logits_at(design: Floats, weights: Floats, classes: int) -> Floats:
+    width = design.shape[1]
+    return class_contrasts(classes, width) @ weights.reshape(-1, width) @ design.T
+
+
+def narrowed(
+    posterior: LaplacePosterior, classes: int, precision: float
+) -> LaplacePosterior | None:
+    """The posterior with the spread that `_LEAST_PRECISION` leaves; None if it has no more."""
+    if (lacking := _LEAST_PRECISION * (classes - 1) - precision) <= 0:
+        return None
+    variances, axes = np.linalg.eigh(posterior.covariance)
+    variances = np.maximum(variances, 0)
+    variances /= 1 + lacking * variances
+    return replace(posterior, covariance=(axes * variances[:, None]) @ axes.mT)
 
 
 def label_information(
@@ -135,4 +166,4 @@ def _logits(design: Floats, posterior: LaplacePosterior, classes: int) -> tuple[
         covariance = contrasts @ np.tensordot(contrasts, outputs, 1)
         own = np.einsum("kkn->kn", covariance)
         variance = np.maximum(own[:, None] + own - 2 * covariance, 0)
-    return contrasts @ posterior.mode.reshape(-1, width) @ design.T, variance
+    return logits_at(design, posterior.mode, classes), variance

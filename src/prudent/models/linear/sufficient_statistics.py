@@ -10,17 +10,18 @@ import numpy as np
 from sklearn.utils.validation import check_is_fitted
 
 from prudent.data.targets import as_target, as_weights, numeric_target
+from prudent.distributions import Distribution, Normal
 from prudent.errors import PrudentError, suggest
 from prudent.features.bases import Basis
 from prudent.models.in_passes import FitsInPasses
 from prudent.models.linear.base import LinearModel, expand, per_target
 from prudent.models.linear.ridge_fits import Statistics
-from prudent.models.notes import COLLINEAR, CONSTANT_TARGET
+from prudent.models.notes import COLLINEAR, CONSTANT_TARGET, INTERPOLATING
 from prudent.models.passes import Passes
 from prudent.numerics.arrays import Floats, Table, row_blocks
 from prudent.numerics.factor import Factor
 from prudent.numerics.moments import Moments
-from prudent.numerics.posterior import Posterior
+from prudent.numerics.posterior import Posterior, positive_noise
 from prudent.numerics.ridge import RidgePath, left_out, ridge_paths
 from prudent.numerics.sums import sum_over_rows
 
@@ -30,7 +31,7 @@ Summary = TypeVar("Summary", Factor, Moments)
 class SummarisedModel(FitsInPasses, LinearModel):
     """A subclass writes `_solve`."""
 
-    _summary_type: ClassVar[type[Factor | Moments]] = Factor
+    _summary_type: ClassVar[Any] = Factor
 
     summary_: Factor | Moments | None
 
@@ -67,6 +68,7 @@ class RidgeModel(SummarisedModel):
 
     several_targets: ClassVar[bool] = True
 
+    plug_in: bool
     statistics_: list[Statistics]
 
     @property
@@ -127,6 +129,15 @@ class RidgeModel(SummarisedModel):
             single.summary_ = self.summary_.select([*range(features), features + index])
         return single
 
+    def _belief(self, X: Floats) -> Distribution:
+        if not self.plug_in:
+            return super()._belief(X)
+        fit, statistics = self._posterior, self.statistics_[0]
+        noise = (
+            fit.noise if fit.df is None else np.sqrt(statistics.squared_error / statistics.count)
+        )
+        return Normal(self._mean(X), positive_noise(noise, fit.weights[0]))
+
     def _paths(self, factor: Factor, *, standardise: bool, free_constant: bool) -> list[RidgePath]:
         features = len(self._term_names())
         return ridge_paths(factor, features, standardise=standardise, free_constant=free_constant)
@@ -137,6 +148,7 @@ class RidgeModel(SummarisedModel):
         posterior, statistics = fits[0]
         rank_deficient = statistics.parameters < len(posterior.weights) - 0.5
         self._note(COLLINEAR, rank_deficient and not statistics.penalty)
+        self._note(INTERPOLATING, statistics.saturated)
 
 
 def summarise(

@@ -10,6 +10,7 @@ from prudent.distributions import Distribution, StudentT
 from prudent.features.expansion import Layout
 from prudent.models.base import ClassifierModel, RegressorModel
 from prudent.models.early_stopping import EarlyStoppingModel, Validation
+from prudent.models.monotone import Monotone, column_signs
 from prudent.models.trees.lightgbm_fits import boost
 from prudent.numerics.arrays import Floats, Ints, Shape
 from prudent.numerics.posterior import positive_noise
@@ -39,6 +40,9 @@ class Boosting(EarlyStoppingModel):
         Whether thresholds are drawn at random, which gives a smoother function.
     most_rounds : int
     random_state : int
+    monotone : dict, optional
+        For each column in which the prediction may only go one way: "up" or "down" or, of two
+        classes, the one that a higher value favours.
     """
 
     member_name: ClassVar[str] = "boosting"
@@ -58,6 +62,8 @@ class Boosting(EarlyStoppingModel):
         random_splits: bool = False,
         most_rounds: Count = 2000,
         random_state: Seed = 0,
+        *,
+        monotone: Monotone = None,
     ) -> None:
         self.leaves = leaves
         self.leaf_rows = leaf_rows
@@ -66,6 +72,7 @@ class Boosting(EarlyStoppingModel):
         self.random_splits = random_splits
         self.most_rounds = most_rounds
         self.random_state = random_state
+        self.monotone = monotone
 
     def stop_at(self, rounds: int) -> None:
         self.trees_ = self.trees_.first(rounds * self._trees_per_round())
@@ -96,6 +103,9 @@ class Boosting(EarlyStoppingModel):
             "num_threads": 1 if small else thread_count(-1),
             "verbosity": -1,
         }
+        if (signs := column_signs(self)).any():
+            # Only this method bounds whole subtrees, and so holds wherever a gap is sent.
+            settings |= {"monotone_constraints": signs.tolist(), "mc_method": "basic"}
         # The penalty and the least curvature in a leaf are in units of one row's weight.
         weights = weights / min(weights.mean(), 1.0)
         patience = int(2 / self.rate)

@@ -7,6 +7,7 @@ import numpy as np
 
 from prudent.distributions import Distribution, QuantileTable
 from prudent.models.base import ClassifierModel, Model, RegressorModel
+from prudent.models.monotone import Monotone, column_signs
 from prudent.models.trees.leaves import LeafShares, binned_quantiles, target_bins
 from prudent.models.trees.sklearn_fits import Ranked
 from prudent.numerics.arrays import Floats, Ints, Shape
@@ -58,23 +59,40 @@ class Forest(Model):
         if len(sizes) != len(self.trees_.feature) or not sizes[self.trees_.is_leaf()].all():
             raise ValueError("every leaf of a forest needs its outcomes")
 
-    def _grow(self, tree_class: Any, X: Floats, y: Any, weights: Floats, bins: Ints) -> None:
+    def _grow(
+        self,
+        tree_class: Any,
+        X: Floats,
+        y: Any,
+        weights: Floats,
+        bins: Ints,
+        signs: Ints | None = None,
+    ) -> None:
         ranked = Ranked.of(X)
         leaf_rows = max(self.leaf_rows, 1 + len(X) * self.trees // _MOST_LEAVES)
 
-        def grow(seed: int) -> tuple[Trees, Ints]:
+        def grow(seed: int) -> tuple[Trees, Any]:
             tree = tree_class(
-                min_samples_leaf=leaf_rows, max_features=float(self.column_share), random_state=seed
+                min_samples_leaf=leaf_rows,
+                max_features=float(self.column_share),
+                random_state=seed,
+                monotonic_cst=signs,
             )
             tree.fit(ranked.ranks, y, sample_weight=weights, check_input=False)
-            return ranked.copy_tree(tree.tree_), tree.apply(ranked.ranks, check_input=False)
+            if signs is None:
+                return ranked.copy_tree(tree.tree_), tree.apply(ranked.ranks, check_input=False)
+            return ranked.copy_tree(tree.tree_), tree.tree_.value[:, 0]
 
         seeds = np.random.default_rng(self.random_state).integers(2**31, size=self.trees)
-        trees, leaves = zip(*run_tasks([partial(grow, seed) for seed in seeds]), strict=True)
+        trees, found = zip(*run_tasks([partial(grow, seed) for seed in seeds]), strict=True)
         self.trees_ = Trees.joined(trees)
-        reached = np.array(leaves, dtype=np.int32) + self.trees_.roots[:, None]
-        nodes = len(self.trees_.feature)
-        self.shares_ = LeafShares.count(reached, nodes, bins, int(bins.max()) + 1, weights)
+        if signs is None:
+            reached = np.array(found, dtype=np.int32) + self.trees_.roots[:, None]
+            nodes = len(self.trees_.feature)
+            self.shares_ = LeafShares.count(reached, nodes, bins, int(bins.max()) + 1, weights)
+        else:
+            # The rows' own shares need not be monotone; scikit-learn's are clipped to be.
+            self.shares_ = LeafShares.of(np.concatenate(found) * self.trees_.is_leaf()[:, None])
         self.__dict__.pop("_leaf_means", None)
 
 
@@ -121,13 +139,27 @@ class ForestRegressor(RegressorModel, Forest):
 class ForestClassifier(ClassifierModel, Forest):
     """Extremely randomised trees: the class shares in a row's leaves, averaged.
 
-    The parameters are those of `Forest`.
+    The parameters are those of `Forest` and, for two classes, `monotone`: the class that a higher
+    value of a column favours, as in ``{"Income": "good"}``.
     """
+
+    def __init__(
+        self,
+        trees: Count = 200,
+        leaf_rows: Count = 2,
+        column_share: Fraction = 0.5,
+        random_state: Seed = 0,
+        *,
+        monotone: Monotone = None,
+    ) -> None:
+        super().__init__(trees, leaf_rows, column_share, random_state)
+        self.monotone = monotone
 
     def _fit(self, X: Floats, y: Ints, weights: Floats) -> None:
         from sklearn.tree import ExtraTreeClassifier
 
-        self._grow(ExtraTreeClassifier, X, y, weights, y)
+        signs = column_signs(self)
+        self._grow(ExtraTreeClassifier, X, y, weights, y, signs if signs.any() else None)
 
     @cached_property
     def _leaf_means(self) -> Floats:

@@ -35,6 +35,14 @@ class LeafShares:
         share = table.data / np.repeat(table.sum(axis=1), sizes)
         return cls(bins, sizes, table.indices.astype(np.uint16), share.astype(np.float32))
 
+    @classmethod
+    def of(cls, shares: Floats) -> Self:
+        """From a dense (nodes, bins) table."""
+        table = csr_array(shares.astype(np.float32))
+        return cls(
+            shares.shape[1], np.diff(table.indptr), table.indices.astype(np.uint16), table.data
+        )
+
     def means(self, values: Floats) -> Floats:
         """Each node's mean of one value (or row of values) for each bin."""
         return self._table @ values

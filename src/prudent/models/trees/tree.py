@@ -7,6 +7,7 @@ import numpy as np
 
 from prudent.distributions import Distribution, StudentT
 from prudent.models.base import ClassifierModel, Model, RegressorModel
+from prudent.models.monotone import Monotone, column_signs
 from prudent.models.trees.sklearn_fits import Ranked
 from prudent.numerics.arrays import Floats, Ints, Shape
 from prudent.numerics.posterior import positive_noise
@@ -25,6 +26,9 @@ class Tree(Model):
         The fewest training rows in a leaf.
     prior_rows : float
         Smoothing: the weight, in rows, of the overall distribution in each leaf. 0 is none.
+    monotone : dict, optional
+        For each column in which the prediction may only go one way: "up" or "down" or, of two
+        classes, the one that a higher value favours.
     """
 
     member_name: ClassVar[str] = "tree"
@@ -35,11 +39,17 @@ class Tree(Model):
     rows_: Annotated[Floats, Shape("nodes")]
 
     def __init__(
-        self, depth: Count | None = 4, leaf_rows: Count = 3, prior_rows: NonNegative = 1.0
+        self,
+        depth: Count | None = 4,
+        leaf_rows: Count = 3,
+        prior_rows: NonNegative = 1.0,
+        *,
+        monotone: Monotone = None,
     ) -> None:
         self.depth = depth
         self.leaf_rows = leaf_rows
         self.prior_rows = prior_rows
+        self.monotone = monotone
 
     def rules(self) -> str:
         """The tree as indented conditions, with the prediction and training rows of each leaf."""
@@ -51,27 +61,35 @@ class Tree(Model):
             raise ValueError("every node of a tree needs its outcomes")
 
     def _grow(self, tree_class: Any, X: Floats, y: Any, weights: Floats) -> Any:
-        ranked = Ranked.of(X)
-        tree = tree_class(max_depth=self.depth, min_samples_leaf=self.leaf_rows, random_state=0)
+        ranked, signs = Ranked.of(X), column_signs(self)
+        tree = tree_class(
+            max_depth=self.depth,
+            min_samples_leaf=self.leaf_rows,
+            random_state=0,
+            monotonic_cst=signs if signs.any() else None,
+        )
         grown = tree.fit(ranked.ranks, y, sample_weight=weights).tree_
         self.tree_, self.rows_ = ranked.copy_tree(grown), grown.weighted_n_node_samples.copy()
         return grown
 
-    def _lines(self, node: int, indent: str) -> Iterator[str]:
-        left, right = self.tree_.children[node]
-        if left == node:
-            yield f"{indent}{self._describe_leaf(node)} ({self.rows_[node]:,.10g} rows)"
-            return
-        column = self.tree_.feature[node]
-        condition = self.expansion_.names[column]
+    def node(self, index: int) -> tuple[str, tuple[int, ...]]:
+        """A split's condition with its children if true and if false; or a leaf's prediction."""
+        left, right = self.tree_.children[index].tolist()
+        if left == index:
+            return f"{self._describe_leaf(index)} ({self.rows_[index]:,.10g} rows)", ()
+        column = self.tree_.feature[index]
+        name = self.expansion_.names[column]
         if self.expansion_.is_indicator(column):
-            left, right = right, left
-        else:
-            condition += f" <= {self.tree_.threshold[node]:.6g}"
-        yield f"{indent}if {condition}:"
-        yield from self._lines(left, indent + "    ")
-        yield f"{indent}else:"
-        yield from self._lines(right, indent + "    ")
+            return name, (right, left)
+        return f"{name} <= {self.tree_.threshold[index]:.6g}", (left, right)
+
+    def _lines(self, index: int, indent: str) -> Iterator[str]:
+        text, children = self.node(index)
+        if not children:
+            yield indent + text
+        for opening, child in zip((f"if {text}:", "else:"), children, strict=False):
+            yield indent + opening
+            yield from self._lines(child, indent + "    ")
 
     def _describe_leaf(self, node: int) -> str:
         raise NotImplementedError
@@ -90,6 +108,11 @@ class TreeRegressor(RegressorModel, Tree):
         grown = self._grow(DecisionTreeRegressor, X, (y - centre) / unit, weights)
         self.means_ = centre + unit * grown.value[:, 0, 0]
         leaf, scatter = self.tree_.is_leaf(), self.rows_ * np.maximum(grown.impurity, 0)
+        if self.monotone:
+            # The impurity is about the rows' own mean, which a constraint may have moved.
+            reached = self.tree_.leaves(X)[0]
+            squares = weights * ((y - self.means_[reached]) / unit) ** 2
+            scatter = np.bincount(reached, squares, len(leaf))
         pooled = max(scatter[leaf].sum() / self.rows_[0], 1e-12)
         variance = (scatter + self.prior_rows * pooled) / (self.rows_ + self.prior_rows)
         self.spreads_ = unit * np.sqrt(np.maximum(variance, 1e-12) * (1 + 1 / self.rows_))
@@ -114,7 +137,12 @@ class TreeClassifier(ClassifierModel, Tree):
         self.counts_ = grown.value[:, 0] * self.rows_[:, None]
 
     def _probabilities(self, X: Floats) -> Floats:
-        counts = self.counts_[self.tree_.leaves(X)[0]] + self.prior_rows * self.base_rate_
+        counts = self.counts_[self.tree_.leaves(X)[0]]
+        if self.monotone:
+            # Small leaves would be smoothed more than large ones, and could change places.
+            usual = self.rows_[self.tree_.is_leaf()].mean()
+            counts *= usual / counts.sum(axis=1, keepdims=True)
+        counts += self.prior_rows * self.base_rate_
         return counts / counts.sum(axis=1, keepdims=True)
 
     def _describe_leaf(self, node: int) -> str:
