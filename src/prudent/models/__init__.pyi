@@ -13,6 +13,7 @@ from .linear.lasso import LassoRegressor as LassoRegressor
 from .linear.least_squares import LinearRegressor as LinearRegressor
 from .linear.logistic import LogisticClassifier as LogisticClassifier
 from .linear.polynomial import PolynomialRegressor as PolynomialRegressor
+from .linear.quantile import QuantileRegressor as QuantileRegressor
 from .linear.robust import RobustRegressor as RobustRegressor
 from .linear.varying_noise import VaryingNoiseRegressor as VaryingNoiseRegressor
 from .neural.network import NetworkClassifier as NetworkClassifier
