@@ -6,6 +6,7 @@ import pytest
 from numpy.testing import assert_allclose
 
 import prudent
+from prudent.cli import main
 
 
 @pytest.fixture(scope="module")
@@ -32,6 +33,7 @@ def test_the_crash_band_is_narrow_while_quiet_and_wide_after(curve):
     assert curve.draws.shape[1] == len(curve.band)
 
 
+@pytest.mark.slow
 def test_units_change_nothing(crash, curve):
     other = prudent.fit_curve(crash["times"] / 1000 + 50, crash["accel"] * 9.81)
     assert (other.choice, other.order) == (curve.choice, curve.order)
@@ -65,10 +67,12 @@ def test_an_exact_line_with_a_gap():
     assert curve.notes == ["1 row was left out for a gap in x or y."]
 
 
+@pytest.mark.slow
 def test_dates():
     days = pd.Series(pd.date_range("2024-03-01", periods=12), name="day")
     curve = prudent.fit_curve(days, 5 + 3 * np.arange(12.0))
     assert curve.formula == "y = 5 + 3 * t, where t is day in days since 2024-03-01"
+    assert_allclose(curve.residuals, 0, atol=1e-9)
     assert curve.predict("2024-03-05")["mean"][0] == pytest.approx(17)
 
 
@@ -85,3 +89,28 @@ def test_dates():
 def test_bad_points_are_explained(x, y, message):
     with pytest.raises(prudent.PrudentError, match=message):
         prudent.fit_curve(x, y)
+
+
+@pytest.mark.parametrize("order", [0, 1, 9])
+def test_a_given_order_is_fitted_and_still_compared(textbook, order):
+    x, t = pd.read_csv(textbook / "curve10.csv")[["x", "t"]].to_numpy().T
+    curve = prudent.fit_curve(x, t, order=order, max_order=2)
+    expected = np.polynomial.Polynomial.fit(x, t, order)
+    assert (curve.choice, curve.order) == ("polynomial", order)
+    assert_allclose(curve.band["mean"], expected(curve.band["x"]), atol=1e-8)
+    assert_allclose(curve.residuals, t - expected(x), atol=1e-8)
+    assert "The order is as asked" in curve.sentences()[1]
+    assert any("every point" in note for note in curve.notes) == (order == 9)
+
+
+@pytest.mark.parametrize(("order", "message"), [(6, "at most 5"), (-1, "0 to 30"), (1.5, "whole")])
+def test_an_order_that_cannot_be_fitted(order, message):
+    with pytest.raises(prudent.PrudentError, match=message):
+        prudent.fit_curve(range(6), [1, 3, 2, 5, 4, 7], order=order)
+
+
+def test_the_command_takes_an_order(textbook, capsys):
+    given = ["curve", str(textbook / "curve10.csv"), "--x", "x", "--y", "t", "--json"]
+    assert main([*given, "--order", "0"]) == 0
+    found = json.loads(capsys.readouterr().out)
+    assert (found["choice"], found["order"]) == ("polynomial", 0)

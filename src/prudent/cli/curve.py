@@ -18,6 +18,7 @@ def curve(
     at: Annotated[list[str] | None, Parameter(metavar="VALUE")] = None,
     interval: Share = 0.9,
     max_order: Count = 9,
+    order: Annotated[int | None, Parameter(metavar="N")] = None,
     costs: File | None = None,
     report: Report = None,
     seed: Seed = 0,
@@ -38,6 +39,8 @@ def curve(
         The share of new points that the band should hold.
     max_order
         The highest order of polynomial to try.
+    order
+        Fit the polynomial of this order, whatever predicts best.
     costs
         A TOML file of costs, for decision regions.
     """
@@ -52,6 +55,8 @@ def curve(
     if len(across) == 2:
         if at:
             raise PrudentError("--at is for a curve along one --x. Use `prudent fit` and predict.")
+        if order is not None:
+            raise PrudentError("--order is for a curve along one --x. Leave out one or the other.")
 
         from prudent.fitting.regions import fit_regions
 
@@ -67,7 +72,9 @@ def curve(
     from prudent.curves import fit_curve
 
     rows = source.read(only=names).frame
-    result = fit_curve(rows[across], rows[[up]], max_order=max_order, interval=interval, seed=seed)
+    result = fit_curve(
+        rows[across], rows[[up]], max_order=max_order, order=order, interval=interval, seed=seed
+    )
     try:
         points = result.predict(at) if at else None
     except TableError:

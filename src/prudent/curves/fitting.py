@@ -1,8 +1,9 @@
 """Fits several kinds of curve to two columns, and chooses among them on held-out points."""
 
+from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -17,6 +18,7 @@ from prudent.models.kernel.gaussian_process import GaussianProcessRegressor
 from prudent.models.linear.additive import AdditiveRegressor
 from prudent.models.linear.polynomial import PolynomialRegressor
 from prudent.models.linear.varying_noise import VaryingNoiseRegressor
+from prudent.models.notes import INTERPOLATING
 from prudent.numerics.arrays import Floats, Ints, Table
 from prudent.numerics.settings import check_share, check_whole
 from prudent.runtime.parallel import run_tasks
@@ -24,8 +26,11 @@ from prudent.validation import log_score, make_folds, mean_estimate
 
 _MODELS = ("polynomial", "spline", "Gaussian process", "varying-noise spline")
 """Simplest first."""
+_HIGHEST_ORDER = 30  # Past this, no formula in powers of x keeps its digits.
 _FEWEST_POINTS = 5
 _MOST_COMPARED = 5_000
+
+_Fit: TypeAlias = Callable[[str, Points], Any]
 
 
 def fit_curve(
@@ -33,6 +38,7 @@ def fit_curve(
     y: Table,
     *,
     max_order: int = 9,
+    order: int | None = None,
     interval: float = 0.9,
     seed: int | None = 0,
     n_jobs: int | None = -1,
@@ -49,6 +55,8 @@ def fit_curve(
         Numbers; x may be dates. Rows with a gap are left out, with a note.
     max_order
         The highest order of polynomial to try.
+    order
+        Fit the polynomial of this order, and only report how the other kinds compare.
     interval
         The share of new points that the band should hold.
     """
@@ -57,15 +65,20 @@ def fit_curve(
     points = _checked(Points.of(x, y))
     # Three rows to spare leave the noise a finite variance.
     max_order = min(max_order, len(np.unique(points.x)) - 1, len(points.x) - 4)
+    if order is not None:
+        _check_order(order, points)
+        max_order = max(max_order, order)
     rng = np.random.default_rng(seed)
     compared = _take(points, rng.permutation(len(points.x))[:_MOST_COMPARED])
-    comparison = _compare(compared, max_order, n_jobs)
+    comparison = _compare(compared, partial(_fit, max_order=max_order, order=order), n_jobs)
     choice = str((comparison["difference"] <= comparison["standard_error"]).idxmax())
-    model = _fit(choice, points, max_order)
+    choice = choice if order is None else "polynomial"
+    model = _fit(choice, points, max_order, order)
     orders = order_table(points, max_order)
     grid = np.linspace(points.x.min(), points.x.max(), 241)
     scaled = (points.x - grid[120]) / (grid[-1] - grid[120])
     notes = [points.gap_note] if points.gaps else []
+    notes += [INTERPOLATING] * (INTERPOLATING in model.notes_)
     if len(points.x) > _MOST_COMPARED:
         notes.append(f"The models were compared on {_MOST_COMPARED:,} points drawn at random.")
     return Curve(
@@ -75,7 +88,7 @@ def fit_curve(
         y=points.y,
         comparison=comparison,
         choice=choice,
-        order=int(orders["log_evidence"].idxmax()),
+        order=int(orders["log_evidence"].idxmax() if order is None else order),
         formula=polynomial_formula(model, points) if choice == "polynomial" else None,
         band=band_at(model, points.x_column, grid, interval),
         interval=interval,
@@ -84,6 +97,7 @@ def fit_curve(
         penalties=compare_penalties(scaled, points.y, basis=PolynomialBasis(max_order)),
         notes=notes,
         model=model,
+        order_given=order is not None,
     )
 
 
@@ -102,15 +116,27 @@ def _checked(points: Points) -> Points:
     return points
 
 
+def _check_order(order: int, points: Points) -> None:
+    check_whole("order", order, 0, _HIGHEST_ORDER)
+    if order >= (distinct := len(np.unique(points.x))):
+        raise PrudentError(
+            f"A polynomial of order {order} needs {order + 1} different values of "
+            f"{points.x_column.name}, and there are {distinct}. Give an order of at most "
+            f"{distinct - 1}."
+        )
+
+
 def _take(points: Points, rows: Ints) -> Points:
     return replace(points, x=points.x[rows], y=points.y[rows], weights=points.weights[rows])
 
 
-def _fit(name: str, points: Points, max_order: int) -> Any:
+def _fit(name: str, points: Points, max_order: int, order: int | None) -> Any:
     # A regression spline needs knots in about proportion to the cube root of the rows.
     knots = int(np.clip(4 * len(points.x) ** 0.33, 12, 60))
     model: Any
-    if name == "polynomial":
+    if name == "polynomial" and order is not None:
+        model = PolynomialRegressor(order)
+    elif name == "polynomial":
         orders = order_table(points, min(max_order, max(len(points.x) - 4, 1)))
         model = PolynomialRegressor(int(orders["log_evidence"].idxmax()))
     elif name == "Gaussian process":
@@ -120,18 +146,16 @@ def _fit(name: str, points: Points, max_order: int) -> Any:
     return model.fit(points.x[:, None], points.y)
 
 
-def _held_out(name: str, points: Points, max_order: int, train: Ints, test: Ints) -> Floats:
-    belief = _fit(name, _take(points, train), max_order).predict_dist(points.x[test, None])
+def _held_out(name: str, points: Points, fit: _Fit, train: Ints, test: Ints) -> Floats:
+    belief = fit(name, _take(points, train)).predict_dist(points.x[test, None])
     return np.array([log_score(belief, points.y[test]), (belief.median() - points.y[test]) ** 2])
 
 
-def _compare(points: Points, max_order: int, n_jobs: int | None) -> pd.DataFrame:
+def _compare(points: Points, fit: _Fit, n_jobs: int | None) -> pd.DataFrame:
     # Copies of a point stay in one fold, or an interpolating curve would look perfect.
     copies = np.unique(np.c_[points.x, points.y], axis=0, return_inverse=True)[1].ravel()
     folds = make_folds(len(copies), 10 if len(copies) < 300 else 5, groups=pd.factorize(copies)[0])
-    tasks = [
-        partial(_held_out, name, points, max_order, *fold) for name in _MODELS for fold in folds
-    ]
+    tasks = [partial(_held_out, name, points, fit, *fold) for name in _MODELS for fold in folds]
     results = np.hstack(run_tasks(tasks, n_jobs, label="Comparing curves"))
     scores, squares = results.reshape(2, len(_MODELS), -1)
     best = scores[scores.mean(axis=1).argmin()]

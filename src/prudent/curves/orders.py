@@ -126,7 +126,8 @@ def compare_penalties(
         free_constant=not penalise_constant,
     )
     # Within the range of penalties, the fit changes visibly only in the middle.
-    visible = np.geomspace(*np.multiply(path.penalty_range(), [1e10, 1e-2]), 30)
+    low, high = path.penalty_range()
+    visible = np.geomspace(low * 1e10, high / 100, 30)
     grid = visible if penalties is None else np.ravel(penalties).astype(float)
     if not (len(grid) and ((grid > 0) & np.isfinite(grid)).all()):
         raise PrudentError("Give at least one penalty, and make each a finite number above 0.")

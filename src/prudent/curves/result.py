@@ -8,6 +8,7 @@ import pandas as pd
 
 from prudent.curves.points import one_column
 from prudent.errors import PrudentError, warn
+from prudent.notebook import Displayed
 from prudent.numerics.arrays import Floats, Labels, Table
 from prudent.numerics.settings import check_share
 from prudent.phrases import number
@@ -15,7 +16,7 @@ from prudent.tables import Column
 
 
 @dataclass(frozen=True)
-class Curve:
+class Curve(Displayed):
     """What `fit_curve` found.
 
     Attributes
@@ -28,9 +29,9 @@ class Curve:
         On held-out rows: `log_score` (minus the mean log density; less is better), its
         `difference` from the best with that difference's paired `standard_error`, and `rms`.
     choice : str
-        The simplest model within one standard error of the best.
+        The simplest model within one standard error of the best; the polynomial if `order_given`.
     order : int
-        The order of the polynomial in the comparison, which is that with the most evidence.
+        The order of the polynomial in the comparison, as given or else with the most evidence.
     formula : str or None
         The chosen curve, if it is a polynomial.
     band : DataFrame
@@ -60,10 +61,16 @@ class Curve:
     penalties: pd.DataFrame
     notes: list[str]
     model: Any
+    order_given: bool = False
 
     @property
     def x_name(self) -> str:
         return self.x_column.name
+
+    @property
+    def residuals(self) -> Floats:
+        """Each point's y, less the curve."""
+        return self.y - self.model.predict(self.x_column.array(pd.Series(self.x))[:, None])
 
     def predict(self, at: Table, interval: float | None = None) -> pd.DataFrame:
         """`x`, `mean`, `lower`, `upper` and `status` at these values. Warns outside the data."""
@@ -96,7 +103,13 @@ class Curve:
         }
         best = self.comparison["log_score"].idxmin()
         reason = "It predicted held-out points best."
-        if best != self.choice:
+        behind, error = self.comparison.loc[self.choice, ["difference", "standard_error"]]
+        if self.order_given and best != self.choice:
+            reason = (
+                f"The order is as asked. On held-out points {names[best]} did better, by "
+                f"{number(behind)} ± {number(error)} in log score."
+            )
+        elif best != self.choice:
             reason = (
                 f"Held-out points were predicted best by {names[best]}, but by less than one "
                 "standard error, so the simpler curve is kept."

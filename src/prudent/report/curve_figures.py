@@ -23,6 +23,7 @@ from prudent.report.canvas import (
 )
 
 MOST_POINTS = 4000
+BAND = "#cfe4f1"
 _ERRORS = {"loo_rms": "Held out", "train_rms": "Training", "test_rms": "Test"}
 
 
@@ -30,7 +31,7 @@ def plot_curve(curve: Curve) -> Figure:
     """The points, the fitted curve and the band that new points should fall in."""
     band = curve.band
     with _points(curve) as (figure, axes):
-        shade = axes.fill_between(band["x"], band["lower"], band["upper"], fc="#cfe4f1", zorder=0.4)
+        shade = axes.fill_between(band["x"], band["lower"], band["upper"], fc=BAND, zorder=0.4)
         (line,) = axes.plot(band["x"], band["mean"], color=BLUE, zorder=3)
         add_legend(figure, [(line, "Curve"), (shade, f"{100 * curve.interval:g}% of new points")])
     return figure

@@ -9,6 +9,7 @@ from prudent.report.curve_figures import (
     plot_errors,
     plot_evidence,
 )
+from prudent.report.fit_figures import plot_residuals
 from prudent.report.page import Grid, Page, Panel, Section, Tile
 
 
@@ -54,6 +55,11 @@ def _fit(curve: Curve) -> list[Panel]:
             "Curves that the data allow",
             "Draws from the posterior. Where they fan out, more data would help.",
             plot_draws(curve),
+        ),
+        Panel(
+            "What the curve leaves",
+            "Residuals should scatter evenly about 0. A run on one side is a bend that was missed.",
+            plot_residuals(curve),
         ),
         Panel(
             "The models compared",
