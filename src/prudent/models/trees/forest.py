@@ -93,7 +93,15 @@ class Forest(Model):
         else:
             # The rows' own shares need not be monotone; scikit-learn's are clipped to be.
             self.shares_ = LeafShares.of(np.concatenate(found) * self.trees_.is_leaf()[:, None])
-        self.__dict__.pop("_leaf_means", None)
+        self._leaf_means = self.shares_.means(self._bin_values())
+
+    def _bin_values(self) -> Floats:
+        return np.eye(self.shares_.bins)
+
+    @cached_property
+    def _leaf_means(self) -> Floats:
+        """Set by fitting, as predicting must change nothing, and worked out again after loading."""
+        return self.shares_.means(self._bin_values())
 
 
 class ForestRegressor(RegressorModel, Forest):
@@ -131,9 +139,8 @@ class ForestRegressor(RegressorModel, Forest):
         table = self.trees_.over_leaves(X, quantiles) + width * student_quantiles(4)
         return QuantileTable(LEVELS, table)
 
-    @cached_property
-    def _leaf_means(self) -> Floats:
-        return self.shares_.means(self.values_ - self.values_[0])
+    def _bin_values(self) -> Floats:
+        return self.values_ - self.values_[0]
 
 
 class ForestClassifier(ClassifierModel, Forest):
@@ -160,10 +167,6 @@ class ForestClassifier(ClassifierModel, Forest):
 
         signs = column_signs(self)
         self._grow(ExtraTreeClassifier, X, y, weights, y, signs if signs.any() else None)
-
-    @cached_property
-    def _leaf_means(self) -> Floats:
-        return self.shares_.means(np.eye(self.shares_.bins))
 
     def _probabilities(self, X: Floats) -> Floats:
         votes = self.trees_.over_leaves(X, lambda leaves: self._leaf_means[leaves].sum(axis=0))
