@@ -80,3 +80,8 @@ def test_trees_are_walked_where_no_cache_can_be_written(tmp_path, monkeypatch):
     trees = prudent.models.TreeClassifier().fit(X, list("aaabbb")).tree_
     nodes = trees.feature, trees.threshold, trees.gaps_right, trees.children
     assert module.walk(X, trees.roots, *nodes).tolist() == [[1, 1, 1, 2, 2, 2]]
+
+
+def test_no_source_asks_numba_for_a_cache_that_may_not_exist():
+    sources = Path(prudent.__file__).parent.rglob("*.py")
+    assert [path.name for path in sources if "cache=True" in path.read_text("utf-8")] == []
