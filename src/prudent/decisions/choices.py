@@ -17,6 +17,7 @@ from prudent.decisions.limits import small_call_warnings
 from prudent.decisions.quantities import best_quantities, quantity_costs, tail_costs
 from prudent.decisions.risk import tail_means, worst_tail
 from prudent.decisions.rows import read_columns, require_finite
+from prudent.decisions.tails import tail_status
 from prudent.distributions import Distribution, as_distribution
 from prudent.distributions.checks import check_kind
 from prudent.errors import CostsError, warn
@@ -65,7 +66,8 @@ def decide(
         )
     choose = _choose_quantities if costs.quantity else _choose_actions
     choice, allocation = choose(belief, costs, frame, allocation)
-    choice |= outcome.columns(belief, 0.9, (), ()) | {"status": belief.status.copy()}
+    status = tail_status(belief, frame, partial(_priced_choice, costs, allocation))
+    choice |= outcome.columns(belief, 0.9, (), ()) | {"status": status}
     result = pd.DataFrame(choice, index=None if frame is None else frame.index, copy=False)
     result.attrs["notes"] = list(allocation.notes) if allocation else []
     result.attrs["slot_values"] = dict(allocation.slot_values) if allocation else {}
@@ -154,6 +156,18 @@ def expected_value(
 ) -> Floats:
     """The mean of a formula in a numeric outcome, for each option: shape (options, rows)."""
     return in_blocks(Expectation.__call__, formula, belief, columns, quantities)
+
+
+def _priced_choice(
+    costs: Costs, allocation: Allocation | None, belief: Distribution, frame: Table
+) -> Any:
+    """Each row's own best quantity, or its best action when a limited one costs its slot too."""
+    if costs.quantity:
+        columns = read_columns(costs.inputs, frame, len(belief))
+        return best_quantities(belief, costs.quantity, columns, frame)[0]
+    slots = allocation.slot_values if allocation else {}
+    prices = costs.surcharges + [slots.get(action, 0) for action in costs.actions]
+    return cheapest(objectives(belief, costs, frame)[1] + prices)
 
 
 def _choose_quantities(

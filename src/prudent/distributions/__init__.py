@@ -4,6 +4,7 @@ from prudent.distributions.base import Distribution
 from prudent.distributions.categorical import Categorical
 from prudent.distributions.concatenation import concatenate
 from prudent.distributions.counts import NegativeBinomial, Poisson
+from prudent.distributions.discrete import Discrete
 from prudent.distributions.frozen import as_distribution
 from prudent.distributions.location_scale import Normal, StudentT
 from prudent.distributions.mixture import Mixture
@@ -14,6 +15,7 @@ from prudent.distributions.transformed import Transform, Transformed
 
 __all__ = [
     "Categorical",
+    "Discrete",
     "Distribution",
     "Mixture",
     "NegativeBinomial",

@@ -80,7 +80,9 @@ class Policy(Displayed):
         costs = as_costs(costs)
         self.model, self.costs = model, costs.for_outcome(getattr(model, "classes_", None))
         target = getattr(model, "target_name_", None)
-        if target is not None and match_column(target, [*costs.columns, *costs.tests]):
+        # A running row's target so far is its time survived.
+        running = target and match_column(target, [getattr(model, "survived", None) or ""])
+        if target and not running and match_column(target, [*costs.columns, *costs.tests]):
             raise CostsError(
                 f"The costs use the target column {target!r}, which is not known when a row is "
                 "decided. Give a cost for each class, or write outcome in the formula."
@@ -188,7 +190,9 @@ def _measurements(model: Any, given: Measurements | Table) -> Measurements:
             "[tests] needs training rows to show what a test might find, and this model keeps "
             "none. Fit again with --costs, or pass them: Policy(model, costs, measurements=X)."
         )
-    return Measurements.learn(getattr(model, "schema_", None) or Schema.learn(examples), examples)
+    # The encoder's columns are the evidence: without a time survived or an exposure.
+    encoder = getattr(model, "encoder_", None)
+    return Measurements.learn(encoder.schema if encoder else Schema.learn(examples), examples)
 
 
 def _prices(costs: Costs, measurements: Measurements | None) -> dict[int, float]:

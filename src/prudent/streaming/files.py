@@ -11,6 +11,7 @@ from prudent.data import Spill
 from prudent.data.scan import Scan, Typing, as_source
 from prudent.decisions import Allocation, Costs, prediction_table
 from prudent.decisions.base_rates import Rates
+from prudent.decisions.conditions import Condition
 from prudent.decisions.costs import as_costs
 from prudent.decisions.probabilities import (
     prefixed_columns,
@@ -158,7 +159,8 @@ def evaluate_file(
 ) -> "Verdict":
     """The `Verdict` on a model or policy, from a table with known outcomes in `target`.
 
-    `options` are those of `evaluate`, with `weight`, `group` and `time` given as column names.
+    `options` are those of `evaluate`, with `weight`, `group`, `time` and `count` given as column
+    names, and `censored` as a formula.
     """
     from prudent.evaluation.review.files import columns_to_read
     from prudent.evaluation.verdict import evaluate_batches
@@ -167,7 +169,7 @@ def evaluate_file(
     target = find_column(target, scan.names)
     named = {
         key: find_column(options[key], scan.names)
-        for key in ("weight", "group", "time")
+        for key in ("weight", "group", "time", "count")
         if options.get(key)
     }
     costs = None if costs is None else as_costs(costs)
@@ -176,6 +178,9 @@ def evaluate_file(
     outcome = outcome_of_model(fitted).column(target)
     wanted, typed = columns_to_read(options, fitted, stated, scan.names, target)
     wanted += [*named.values(), *(stated.columns if stated else ())]
+    formula = options.get("censored") or getattr(fitted, "censoring_", None)
+    wanted += Condition(formula, "--censored").columns if formula else ()
+    wanted += filter(None, [getattr(fitted, "count_name_", None)])
     typing = _typing(scan, fitted, wanted, outcome, *typed)
     # A typed frame names the model's columns as they were named at fit.
     known = fitted.schema_.names if hasattr(fitted, "schema_") else []
@@ -279,4 +284,6 @@ def _typing(scan: Scan, model: Any, wanted: Collection[str], *extra: Column) -> 
     absent = {match_column(n, schema.names) for n in optional if not match_column(n, scan.names)}
     columns = [column for column in schema.columns if column.name not in absent]
     present = [found for name in wanted if (found := match_column(name, scan.names))]
-    return scan.typing(Schema((*columns, *extra)), present)
+    # The target may be a column of the model's too, as a time survived.
+    more = [column for column in extra if not match_column(column.name, schema.names)]
+    return scan.typing(Schema((*columns, *more)), present)
