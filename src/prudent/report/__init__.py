@@ -20,6 +20,7 @@ from prudent.report.exploration_figures import (
     plot_pairs,
     plot_variance,
 )
+from prudent.report.fit_figures import plot_fit, plot_residuals, plot_surface
 from prudent.report.model_figures import (
     plot_dependence,
     plot_importance,
@@ -27,6 +28,7 @@ from prudent.report.model_figures import (
     plot_regions,
 )
 from prudent.report.survival_figure import plot_survival
+from prudent.report.tree_figure import plot_tree
 from prudent.report.writing import write_report
 
 __all__ = [
@@ -42,6 +44,7 @@ __all__ = [
     "plot_draws",
     "plot_errors",
     "plot_evidence",
+    "plot_fit",
     "plot_importance",
     "plot_information",
     "plot_members",
@@ -51,10 +54,13 @@ __all__ = [
     "plot_regions",
     "plot_rejection",
     "plot_reliability",
+    "plot_residuals",
     "plot_roc",
     "plot_sensitivity",
+    "plot_surface",
     "plot_survival",
     "plot_threshold",
+    "plot_tree",
     "plot_variance",
     "write_report",
 ]
