@@ -5,9 +5,9 @@ from collections.abc import Iterable
 
 import numpy as np
 
-from prudent.decisions import Costs
+from prudent.decisions import Costs, decide
 from prudent.decisions.allowed import Allowed
-from prudent.decisions.choices import decide, expected_value
+from prudent.decisions.choices import expected_value
 from prudent.decisions.quantities import best_quantities, tail_costs
 from prudent.decisions.rows import require_finite
 from prudent.distributions import Distribution, PointMass
