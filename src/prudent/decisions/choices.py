@@ -1,82 +1,21 @@
-"""The Bayes decision rule: each row's action with the least expected cost."""
+"""What each named action is expected to cost, and the objective that a choice minimises."""
 
 from collections.abc import Mapping
 from functools import partial
 from typing import Any
 
 import numpy as np
-import pandas as pd
 
 from prudent.decisions.base_rates import class_probabilities
-from prudent.decisions.budget_quantities import BudgetRows, share_budget
-from prudent.decisions.capacity import Allocation, allocate, cheapest
-from prudent.decisions.costs import Costs, as_costs, class_order
+from prudent.decisions.costs import Costs, as_costs
 from prudent.decisions.expectation import Expectation, in_blocks
 from prudent.decisions.formula import OUTCOME, Formula
-from prudent.decisions.limits import small_call_warnings
-from prudent.decisions.quantities import best_quantities, quantity_costs, tail_costs
 from prudent.decisions.risk import tail_means, worst_tail
 from prudent.decisions.rows import read_columns, require_finite
-from prudent.decisions.tails import tail_status
 from prudent.distributions import Distribution, as_distribution
-from prudent.distributions.checks import check_kind
-from prudent.errors import CostsError, warn
-from prudent.numerics.arrays import Floats, Ints, Labels, Table
+from prudent.errors import CostsError
+from prudent.numerics.arrays import Floats, Table
 from prudent.outcomes import outcome_of
-from prudent.tables.frames import as_frame
-
-
-def decide(
-    belief: Distribution,
-    costs: Costs | None = None,
-    data: Table = None,
-    *,
-    allocation: Allocation | None = None,
-) -> pd.DataFrame:
-    """The action or quantity with the least expected cost, for each row.
-
-    Parameters
-    ----------
-    belief : Distribution, or a frozen SciPy distribution
-        One distribution for each row.
-    costs : Costs, or a dict or DataFrame that states them, optional
-        By default the loss is zero-one for classes and squared for numbers.
-    data : table, optional
-        The rows, if formulas use their columns. The result takes its index.
-    allocation : Allocation, optional
-        These rows' part of what `allocate` chose for a longer table.
-
-    Returns
-    -------
-    DataFrame
-        `action`, `expected_cost`, `runner_up`, `margin` and `cost_<action>`, or else `quantity`
-        and `expected_cost`; `tail_cost` under `[risk]`; then the columns of `prediction_table`. A
-        negative margin marks a row that a limit kept from its cheapest action.
-        ``attrs["slot_values"]`` says what one more slot of each limited action would save,
-        ``attrs["budget_price"]`` the same of a budget, and ``attrs["notes"]`` has it in words.
-    """
-    belief = as_distribution(belief)
-    costs, outcome = suited(costs, belief), outcome_of(belief)
-    frame = None if data is None else as_frame(data)
-    check_kind("allocation", allocation, Allocation | None, "the result of allocate")
-    if allocation and len(allocation.chosen) != len(belief):
-        raise CostsError(
-            f"The allocation has {len(allocation.chosen):,} rows but there are {len(belief):,} "
-            "predictions. Pass these rows' part of it: allocation[start:stop]."
-        )
-    choose = _choose_quantities if costs.quantity else _choose_actions
-    choice, allocation = choose(belief, costs, frame, allocation)
-    status = tail_status(belief, frame, partial(_priced_choice, costs, allocation))
-    choice |= outcome.columns(belief, 0.9, (), ()) | {"status": status}
-    result = pd.DataFrame(choice, index=None if frame is None else frame.index, copy=False)
-    result.attrs["notes"] = list(allocation.notes) if allocation else []
-    result.attrs["slot_values"] = dict(allocation.slot_values) if allocation else {}
-    if allocation and costs.budget:
-        result.attrs |= {
-            "budget_price": allocation.budget_price,
-            "budget_used": allocation.budget_used,
-        }
-    return result
 
 
 def expected_costs(belief: Distribution, costs: Costs | None = None, data: Table = None) -> Floats:
@@ -143,6 +82,20 @@ def allocation_table(objective: Floats, costs: Costs, data: Table = None) -> Flo
     return np.hstack([objective, uses])
 
 
+def priced_objective(
+    belief: Distribution, costs: Costs, data: Table, slot_values: Mapping[str, float], price: float
+) -> Floats:
+    """The objective with surcharges, slot values and a budget's price: shape (rows, actions)."""
+    table, count = (
+        allocation_table(objectives(belief, costs, data)[1], costs, data),
+        len(costs.actions),
+    )
+    scarcity = [slot_values.get(action, 0.0) for action in costs.actions]
+    return (
+        table[:, :count] + costs.surcharges + scarcity + (price * table[:, count:] if price else 0)
+    )
+
+
 def suited(costs: Any, belief: Distribution) -> Costs:
     """The costs, checked against the belief and with defaults filled in."""
     return as_costs(costs).for_outcome(outcome_of(as_distribution(belief)).labels)
@@ -156,76 +109,3 @@ def expected_value(
 ) -> Floats:
     """The mean of a formula in a numeric outcome, for each option: shape (options, rows)."""
     return in_blocks(Expectation.__call__, formula, belief, columns, quantities)
-
-
-def _priced_choice(
-    costs: Costs, allocation: Allocation | None, belief: Distribution, frame: Table
-) -> Any:
-    """Each row's own best quantity, or its best action when a limited one costs its slot too."""
-    if costs.quantity:
-        columns = read_columns(costs.inputs, frame, len(belief))
-        return best_quantities(belief, costs.quantity, columns, frame)[0]
-    slots = allocation.slot_values if allocation else {}
-    prices = costs.surcharges + [slots.get(action, 0) for action in costs.actions]
-    return cheapest(objectives(belief, costs, frame)[1] + prices)
-
-
-def _choose_quantities(
-    belief: Distribution, costs: Costs, frame: Table, allocation: Allocation | None
-) -> tuple[dict[str, Labels], Allocation | None]:
-    assert costs.quantity
-    columns = read_columns(costs.inputs, frame, len(belief))
-    if allocation is None and costs.budget:
-        rows = BudgetRows.of(belief, costs, frame)
-        allocation = share_budget(lambda: [rows], len(rows), costs.budget)
-    if allocation:
-        best = allocation.chosen
-        cost, tail = quantity_costs(belief, costs.quantity, columns, best)
-    else:
-        best, cost = best_quantities(belief, costs.quantity, columns, frame)
-        tail = tail_costs(belief, costs.quantity, columns, best) if costs.risk else cost
-    choice = {"quantity": best, "expected_cost": cost}
-    return choice | ({"tail_cost": tail} if costs.risk else {}), allocation
-
-
-def _choose_actions(
-    belief: Distribution, costs: Costs, frame: Table, allocation: Allocation | None
-) -> tuple[dict[str, Labels], Allocation | None]:
-    expected = objective = tails = expected_costs(belief, costs, frame)
-    if costs.risk:
-        tails = action_tails(belief, costs, frame, expected)
-        objective = costs.risk.mix(expected, tails)
-    if allocation is None and costs.coupled:
-        table = allocation_table(objective, costs, frame)
-        allocation = allocate(lambda: [table], len(belief), costs)
-        for sentence in small_call_warnings(costs, allocation.chosen):
-            warn(sentence)
-    surcharged = objective + costs.surcharges
-    chosen = allocation.chosen if allocation else cheapest(surcharged)
-    choice = _action_columns(expected, surcharged, chosen, costs, outcome_of(belief).labels)
-    if costs.risk:
-        choice["tail_cost"] = tails[np.arange(len(tails)), chosen]
-    return choice, allocation
-
-
-def _action_columns(
-    expected: Floats, surcharged: Floats, chosen: Ints, costs: Costs, labels: Labels | None
-) -> dict[str, Labels]:
-    names = np.array(costs.actions, dtype=object)
-    if costs.classes and labels is not None:
-        # Classes come back as they were typed: 1, not "1".
-        classes = labels[class_order(costs.classes, labels, "classes")]
-        names[: len(classes)] = classes.tolist()
-        names = names if costs.named else classes
-    rows = np.arange(len(expected))
-    own = surcharged[rows, chosen]
-    surcharged[rows, chosen] = np.inf
-    second = surcharged.argmin(axis=1)
-    alone = len(names) == 1
-    return {
-        "action": names[chosen],
-        "expected_cost": expected[rows, chosen],
-        "runner_up": np.full(len(rows), None) if alone else names[second],
-        "margin": np.full(len(rows), np.nan) if alone else surcharged[rows, second] - own,
-        **{f"cost_{name}": values for name, values in zip(costs.actions, expected.T, strict=True)},
-    }

@@ -41,8 +41,8 @@ def as_distribution(belief: Any) -> Distribution:
 
     if isinstance(belief, stats.rv_histogram) or hasattr(belief, "xk"):
         belief = belief()
-    family: Any = getattr(belief, "dist", None)
-    if not isinstance(family, stats.rv_continuous | stats.rv_discrete):
+    family = getattr(belief, "dist", belief)
+    if family is belief or not isinstance(family, stats.rv_continuous | stats.rv_discrete):
         raise PrudentError(
             f"This needs a distribution, not a {type(belief).__name__}. Use predict_dist, wrap "
             "probabilities as Categorical(probabilities, labels), or give a frozen SciPy "
@@ -53,7 +53,7 @@ def as_distribution(belief: Any) -> Distribution:
         from prudent.distributions.mixture import Mixture  # which converts its components here
 
         return Mixture(family.pk, [PointMass(value + parameters["loc"]) for value in family.xk])
-    if type(family) is type(getattr(stats, family.name, None)) and family.name in _OWN:
+    if family.name in _OWN and type(family).__module__.startswith("scipy."):
         if not discrete:
             return _OWN[family.name](**{"scale": 1.0} | parameters)
         if not parameters["loc"].any():

@@ -6,8 +6,8 @@ from dataclasses import dataclass, replace
 import numpy as np
 import pandas as pd
 
-from prudent.decisions import Costs, expected_costs
-from prudent.decisions.choices import expected_value
+from prudent.decisions import Costs
+from prudent.decisions.choices import expected_value, priced_objective
 from prudent.decisions.quantities import best_quantities
 from prudent.decisions.rows import read_columns
 from prudent.distributions import Categorical, Distribution, Mixture, concatenate
@@ -124,9 +124,7 @@ def _option_costs(imputed: Imputations, costs: Costs, slot_values: dict[str, flo
     belief, completed, shape = imputed.belief, imputed.completed, imputed.weights.shape
     if costs.quantity is None:
         # A row that takes a scarce slot deprives another row of it.
-        scarcity = [slot_values.get(action, 0.0) for action in costs.actions]
-        surcharged = expected_costs(belief, costs, completed) + costs.surcharges + scarcity
-        return surcharged.reshape(*shape, -1)
+        return priced_objective(belief, costs, completed, slot_values, 0.0).reshape(*shape, -1)
     columns = read_columns(costs.inputs, completed, len(belief))
     best = best_quantities(belief, costs.quantity, columns, completed)[0]
     options = best[_at_quantiles(best.reshape(shape), imputed.weights, _QUANTITIES)]

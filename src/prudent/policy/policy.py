@@ -192,7 +192,8 @@ def _measurements(model: Any, given: Measurements | Table) -> Measurements:
         )
     # The encoder's columns are the evidence: without a time survived or an exposure.
     encoder = getattr(model, "encoder_", None)
-    return Measurements.learn(encoder.schema if encoder else Schema.learn(examples), examples)
+    schema = encoder.schema if encoder else getattr(model, "schema_", None)
+    return Measurements.learn(schema or Schema.learn(examples), examples)
 
 
 def _prices(costs: Costs, measurements: Measurements | None) -> dict[int, float]:

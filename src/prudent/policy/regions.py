@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 
 from prudent.decisions import Costs, allocate, allocation_table, objectives
+from prudent.decisions.choices import priced_objective
 from prudent.decisions.costs import as_costs
 from prudent.distributions import Distribution
 from prudent.errors import PrudentError
@@ -113,18 +114,15 @@ def decision_regions(
         else:
             typical[name] = float(np.nanmedian(as_numbers(cells)))
             notes.append(f"{name} is held at its median, {typical[name]:g}.")
-    table = _priced_table(predict(grid), costs, grid.assign(**typical))
-    surcharged = table[:, : len(costs.actions)] + costs.surcharges
+    slots, price = dict[str, float](), 0.0
     if costs.coupled:
         # A grid is not a queue of cases, so a limit acts through what a slot is worth on the rows.
-        rows = _priced_table(predict(frame), costs, frame)
+        rows = allocation_table(objectives(predict(frame), costs, frame)[1], costs, frame)
         allocation = allocate(lambda: [rows], len(frame), costs.scaled(len(frame), len(truth)))
-        surcharged += [allocation.slot_values.get(action, 0.0) for action in costs.actions]
-        if allocation.slot_values:
-            notes.append("A limited action is charged what one more slot of it is worth.")
-        if allocation.budget_price:
-            surcharged += allocation.budget_price * table[:, len(costs.actions) :]
-            notes.append("An action is charged the budget's price for what it uses.")
+        slots, price = allocation.slot_values, allocation.budget_price or 0.0
+        notes += ["A limited action is charged what one more slot of it is worth."] * bool(slots)
+        notes += ["An action is charged the budget's price for what it uses."] * bool(price)
+    surcharged = priced_objective(predict(grid), costs, grid.assign(**typical), slots, price)
     constant = [action.name for action in costs.named if not isinstance(action.cost, dict)]
     return Regions(
         columns=(first, second),
@@ -139,10 +137,6 @@ def decision_regions(
         codes=codes[complete & (codes >= 0)],
         notes=tuple(notes),
     )
-
-
-def _priced_table(belief: Distribution, costs: Costs, data: Table) -> Floats:
-    return allocation_table(objectives(belief, costs, data)[1], costs, data)
 
 
 def span(values: Floats, steps: int) -> Floats:

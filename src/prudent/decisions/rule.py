@@ -1,0 +1,156 @@
+"""The Bayes decision rule: each row's action with the least expected cost."""
+
+from functools import partial
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from prudent.decisions.budget_quantities import BudgetRows, share_budget
+from prudent.decisions.capacity import Allocation, allocate, cheapest
+from prudent.decisions.choices import (
+    action_tails,
+    allocation_table,
+    expected_costs,
+    priced_objective,
+    suited,
+)
+from prudent.decisions.costs import Costs, class_order
+from prudent.decisions.limits import small_call_warnings
+from prudent.decisions.quantities import best_quantities, quantity_costs, tail_costs
+from prudent.decisions.rows import read_columns
+from prudent.decisions.tails import tail_status
+from prudent.distributions import Distribution, as_distribution
+from prudent.distributions.checks import check_kind
+from prudent.errors import CostsError, warn
+from prudent.numerics.arrays import Floats, Ints, Labels, Table
+from prudent.outcomes import outcome_of
+from prudent.tables.frames import as_frame
+
+
+def decide(
+    belief: Distribution,
+    costs: Costs | None = None,
+    data: Table = None,
+    *,
+    allocation: Allocation | None = None,
+) -> pd.DataFrame:
+    """The action or quantity with the least expected cost, for each row.
+
+    Parameters
+    ----------
+    belief : Distribution, or a frozen SciPy distribution
+        One distribution for each row.
+    costs : Costs, or a dict or DataFrame that states them, optional
+        By default the loss is zero-one for classes and squared for numbers.
+    data : table, optional
+        The rows, if formulas use their columns. The result takes its index.
+    allocation : Allocation, optional
+        These rows' part of what `allocate` chose for a longer table.
+
+    Returns
+    -------
+    DataFrame
+        `action`, `expected_cost`, `runner_up`, `margin` and `cost_<action>`, or else `quantity`
+        and `expected_cost`; `tail_cost` under `[risk]`; then the columns of `prediction_table`. A
+        negative margin marks a row that a limit kept from its cheapest action.
+        ``attrs["slot_values"]`` says what one more slot of each limited action would save,
+        ``attrs["budget_price"]`` the same of a budget, and ``attrs["notes"]`` has it in words.
+    """
+    belief = as_distribution(belief)
+    costs, outcome = suited(costs, belief), outcome_of(belief)
+    frame = None if data is None else as_frame(data)
+    check_kind("allocation", allocation, Allocation | None, "the result of allocate")
+    if allocation and len(allocation.chosen) != len(belief):
+        raise CostsError(
+            f"The allocation has {len(allocation.chosen):,} rows but there are {len(belief):,} "
+            "predictions. Pass these rows' part of it: allocation[start:stop]."
+        )
+    choose = _choose_quantities if costs.quantity else _choose_actions
+    choice, allocation = choose(belief, costs, frame, allocation)
+    status = tail_status(belief, frame, partial(_priced_choice, costs, allocation))
+    choice |= outcome.columns(belief, 0.9, (), ()) | {"status": status}
+    result = pd.DataFrame(choice, index=None if frame is None else frame.index, copy=False)
+    result.attrs["notes"] = list(allocation.notes) if allocation else []
+    result.attrs["slot_values"] = dict(allocation.slot_values) if allocation else {}
+    if allocation and costs.budget:
+        result.attrs |= {
+            "budget_price": allocation.budget_price,
+            "budget_used": allocation.budget_used,
+        }
+    return result
+
+
+def _priced_choice(
+    costs: Costs, allocation: Allocation | None, belief: Distribution, frame: Table
+) -> Any:
+    """Each row's own best quantity or action, when it pays for any slot or budget that it uses."""
+    slots = allocation.slot_values if allocation else {}
+    price = (allocation and allocation.budget_price) or 0.0
+    if costs.quantity and costs.budget:
+        return BudgetRows.of(belief, costs, frame).at_price(price, np.full(len(belief), np.nan))[0]
+    if costs.quantity:
+        columns = read_columns(costs.inputs, frame, len(belief))
+        return best_quantities(belief, costs.quantity, columns, frame)[0]
+    return cheapest(priced_objective(belief, costs, frame, slots, price))
+
+
+def _choose_quantities(
+    belief: Distribution, costs: Costs, frame: Table, allocation: Allocation | None
+) -> tuple[dict[str, Labels], Allocation | None]:
+    assert costs.quantity
+    columns = read_columns(costs.inputs, frame, len(belief))
+    if allocation is None and costs.budget:
+        rows = BudgetRows.of(belief, costs, frame)
+        allocation = share_budget(lambda: [rows], len(rows), costs.budget)
+    if allocation:
+        best = allocation.chosen
+        cost, tail = quantity_costs(belief, costs.quantity, columns, best)
+    else:
+        best, cost = best_quantities(belief, costs.quantity, columns, frame)
+        tail = tail_costs(belief, costs.quantity, columns, best) if costs.risk else cost
+    choice = {"quantity": best, "expected_cost": cost}
+    return choice | ({"tail_cost": tail} if costs.risk else {}), allocation
+
+
+def _choose_actions(
+    belief: Distribution, costs: Costs, frame: Table, allocation: Allocation | None
+) -> tuple[dict[str, Labels], Allocation | None]:
+    expected = objective = tails = expected_costs(belief, costs, frame)
+    if costs.risk:
+        tails = action_tails(belief, costs, frame, expected)
+        objective = costs.risk.mix(expected, tails)
+    if allocation is None and costs.coupled:
+        table = allocation_table(objective, costs, frame)
+        allocation = allocate(lambda: [table], len(belief), costs)
+        for sentence in small_call_warnings(costs, allocation.chosen):
+            warn(sentence)
+    surcharged = objective + costs.surcharges
+    chosen = allocation.chosen if allocation else cheapest(surcharged)
+    choice = _action_columns(expected, surcharged, chosen, costs, outcome_of(belief).labels)
+    if costs.risk:
+        choice["tail_cost"] = tails[np.arange(len(tails)), chosen]
+    return choice, allocation
+
+
+def _action_columns(
+    expected: Floats, surcharged: Floats, chosen: Ints, costs: Costs, labels: Labels | None
+) -> dict[str, Labels]:
+    names = np.array(costs.actions, dtype=object)
+    if costs.classes and labels is not None:
+        # Classes come back as they were typed: 1, not "1".
+        classes = labels[class_order(costs.classes, labels, "classes")]
+        names[: len(classes)] = classes.tolist()
+        names = names if costs.named else classes
+    rows = np.arange(len(expected))
+    own = surcharged[rows, chosen]
+    surcharged[rows, chosen] = np.inf
+    second = surcharged.argmin(axis=1)
+    alone = len(names) == 1
+    return {
+        "action": names[chosen],
+        "expected_cost": expected[rows, chosen],
+        "runner_up": np.full(len(rows), None) if alone else names[second],
+        "margin": np.full(len(rows), np.nan) if alone else surcharged[rows, second] - own,
+        **{f"cost_{name}": values for name, values in zip(costs.actions, expected.T, strict=True)},
+    }
