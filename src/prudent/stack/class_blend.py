@@ -13,7 +13,6 @@ from prudent.numerics.arrays import Bools, Floats, Ints, Shape
 from prudent.stack.defaults import Role, Specs
 from prudent.stack.folds import cross_fit
 from prudent.stack.members import Member, TrainingSet, fit_members
-from prudent.stack.monotone import obeying
 from prudent.stack.pool import LogPool
 
 
@@ -56,7 +55,6 @@ def learn_classes(
     singletons = np.bincount(y) == 1
     base_rate = _smoothed_rate(y, training.weights, len(singletons))
     training = replace(training, weights=training.weights * ~singletons[y])
-    specs = obeying(specs, training.monotone, classes=True)
     members, predictions = fit_members(specs, training, partial(_predict, base_rate))
     stacked = np.reshape(list(predictions.values()), (len(members), len(held), len(singletons)))
     y, weights = y[held], training.weights[held]

@@ -57,6 +57,13 @@ class TrainingSet:
     def with_half_the_time(self) -> "TrainingSet":
         return replace(self, deadline=(time.time() + self.deadline) / 2)
 
+    def constrained(self) -> "TrainingSet":
+        """Under constraints, half the time is kept for the fit that shows what they cost."""
+        return self.with_half_the_time() if self.monotone else self
+
+    def unconstrained(self) -> "TrainingSet":
+        return replace(self, monotone={})
+
 
 def fit_members(
     specs: Specs, training: TrainingSet, predict: Predict, label: str | None = "Fitting members"

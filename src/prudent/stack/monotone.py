@@ -5,23 +5,23 @@ from dataclasses import replace
 from numbers import Integral
 from typing import Any, TypeAlias
 
-from pandas.api.types import is_scalar
+import numpy as np
 from sklearn.base import clone
 
 from prudent.errors import PrudentError, suggest
 from prudent.features.coded import Coded
-from prudent.numerics.arrays import Floats, Ints, Labels
+from prudent.models.monotone import directions
+from prudent.numerics.arrays import Floats, Labels
 from prudent.phrases import listed, number, percent
 from prudent.stack.defaults import Specs
+from prudent.stack.summary import CrossFitted
 from prudent.tables import Schema
 from prudent.tables.frames import match_column
-from prudent.tables.labels import match_labels
 from prudent.validation.estimates import mean_estimate
 
 Ways: TypeAlias = Mapping[str, int]
 """For each constrained column, 1 if it raises the number or favours the second class, else -1."""
 
-_SIGNS = {"up": 1, "down": -1}
 _KINDS = {"category": "a category", "date": "a date", "text": "free text"}
 
 
@@ -45,24 +45,20 @@ def checked_ways(
     monotone: Any, coded: Coded, schema: Schema | None, classes: Labels | None
 ) -> Ways:
     """The `monotone` argument as signs, by the names of the coded columns."""
-    if monotone is None:
-        return {}
-    if not isinstance(monotone, Mapping):
-        raise PrudentError(
-            "monotone maps a column to 'up' or 'down', or to the class that a higher value "
-            f"favours, such as {{'Income': 'good'}}; not {monotone!r}."
-        )
-    if monotone and classes is not None and len(classes) != 2:
-        raise PrudentError(
-            f"monotone needs a number or two classes, but the target has {len(classes)}. Merge "
-            "the classes into two, or leave monotone out."
-        )
     ways: dict[str, int] = {}
-    for key, way in monotone.items():
-        name, sign = _column(key, coded, schema), _sign(key, way, classes)
-        if ways.setdefault(name, sign) != sign:
+    for key, sign in directions(monotone, classes).items():
+        if ways.setdefault(name := _column(key, coded, schema), sign) != sign:
             raise PrudentError(f"monotone gives {name!r} two ways. Keep one.")
     return ways
+
+
+def refuse_monotone(monotone: Any, options: Mapping[str, bool]) -> None:
+    """Refuse the first of the options that is in use, as its model cannot keep a constraint."""
+    if monotone is not None and monotone != {} and any(options.values()):
+        raise PrudentError(
+            f"monotone cannot be combined with {next(filter(options.get, options))}, whose model "
+            "cannot keep the constraint exactly. Leave one of them out."
+        )
 
 
 def _column(key: Any, coded: Coded, schema: Schema | None) -> str:
@@ -81,28 +77,11 @@ def _column(key: Any, coded: Coded, schema: Schema | None) -> str:
     return name
 
 
-def _sign(key: Any, way: Any, classes: Labels | None) -> int:
-    sign = _SIGNS.get(way.strip().casefold()) if isinstance(way, str) else None
-    if classes is None:
-        if sign is None:
-            raise PrudentError(f"monotone for {key!r} is 'up' or 'down', not {way!r}.")
-        return sign
-    if is_scalar(way) and (code := int(match_labels([way], classes)[0])) >= 0:
-        return 2 * code - 1
-    # Of 0 and 1, or of false and true, the second is the higher.
-    if sign is None or classes.dtype.kind not in "biuf":
-        raise PrudentError(
-            f"monotone for {key!r} is the class that a higher value favours, not {way!r}. "
-            + suggest(way, classes)
-        )
-    return sign
-
-
 def obeying(specs: Specs, ways: Ways, *, classes: bool) -> Specs:
     """The members that can obey the constraints, told to."""
     if not ways:
         return specs
-    up, down = (1, 0) if classes else _SIGNS
+    up, down = (1, 0) if classes else ("up", "down")
     monotone = {name: up if sign > 0 else down for name, sign in ways.items()}
     able = {
         name: replace(spec, model=clone(spec.model).set_params(monotone=monotone))
@@ -117,27 +96,26 @@ def obeying(specs: Specs, ways: Ways, *, classes: bool) -> Specs:
     return able
 
 
+def one_atom(atoms: Floats, y: Floats) -> Floats:
+    """The commonest atom alone, as a hurdle can be monotone only between two classes."""
+    return atoms[np.argsort([-np.count_nonzero(y == atom) for atom in atoms])[:1]]
+
+
 def cost_note(
-    ways: Ways,
-    left_out: Sequence[str],
-    metric: str,
-    scores: tuple[Floats, Floats],
-    weights: Floats,
-    blocks: Ints | None,
+    ways: Ways, own: CrossFitted, free: CrossFitted, metric: str, weights: Floats, blocks: Any
 ) -> str:
-    """From each held-out row's score with the constraints, and without."""
-    own, free = (mean_estimate(each, weights, blocks).value for each in scores)
+    """What the constraints cost, from the held-out rows' scores with them and without."""
+    scores = own.score(own.belief), own.score(free.belief)
+    with_them, without = (float(np.average(each, weights=weights)) for each in scores)
     gap = mean_estimate(scores[0] - scores[1], weights, blocks)
-    size = (
-        f"{percent(abs(gap.value / free))} {'worse' if gap.value > 0 else 'better'}"
-        if free and gap.value
-        else "the same"
-    )
-    note = (
-        f"Monotone in {listed([repr(name) for name in ways])}: the held-out {metric} is "
-        f"{number(own)}, against {number(free)} without the constraint. That is {size}, "
-        f"{'more than' if gap.excludes_zero else 'within what'} chance explains."
-    )
-    if left_out:
-        note += f" Left out, as they cannot obey: {', '.join(left_out)}."
-    return note
+    note = f"Monotone in {listed([*map(repr, ways)])}: the held-out {metric} is {number(with_them)}"
+    if without and gap.value:
+        note += (
+            f", against {number(without)} unconstrained. That is "
+            f"{percent(abs(gap.value / without))} {'worse' if gap.value > 0 else 'better'}, "
+            f"{'more than' if gap.excludes_zero else 'within what'} chance explains."
+        )
+    else:
+        note += ", as it is unconstrained."
+    left_out = ", ".join(name for name in free.tried if name not in own.tried)
+    return note + f" Left out, as they cannot obey: {left_out}." * bool(left_out)

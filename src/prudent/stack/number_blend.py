@@ -21,7 +21,6 @@ from prudent.stack.calibration import (
 from prudent.stack.defaults import MemberSpec, Specs
 from prudent.stack.extrapolation import Extrapolation, widened
 from prudent.stack.members import Member, TrainingSet, fit_members
-from prudent.stack.monotone import obeying
 from prudent.stack.shape import error_quantiles
 from prudent.stack.target import TargetTransform
 
@@ -96,7 +95,6 @@ def learn_numbers(
     be the mixture's median.
     """
     folds, y, ways = training.folds, training.target, training.monotone
-    specs = obeying(specs, ways, classes=False)
     rising: Rising = None if not ways else "every level" if mixed else "median"
     members, outputs = fit_members(specs, replace(training, target=target(y)), target.predict)
     predictions = _gathered(list(outputs.values()), len(folds.held))
