@@ -3,7 +3,8 @@
     python benchmarks/serving.py [--requests 100000] [--clients 32] [--model FILE]
 
 The server logs every decision, and shares the machine with the clients. Its /health route, timed
-alike, shows what FastAPI and uvicorn cost alone.
+alike, shows what FastAPI and uvicorn cost alone. First, the new credit rows are decided one at a
+time, to show what pricing the review slots saves.
 """
 
 import argparse
@@ -15,6 +16,7 @@ import subprocess
 import sys
 import tempfile
 import time
+import warnings
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 from pathlib import Path
@@ -22,13 +24,19 @@ from pathlib import Path
 import numpy as np
 import psutil
 
+import prudent
+
 EXAMPLES = Path(__file__).parents[1] / "examples"
 PRUDENT = [sys.executable, "-m", "prudent"]
 STAGES = 10
 
 
-def cell(text):
-    return int(text) if text.isdigit() else text or None
+def credit_rows():
+    with (EXAMPLES / "credit-new.csv").open() as file:
+        return [
+            {name: int(text) if text.isdigit() else text or None for name, text in row.items()}
+            for row in csv.DictReader(file)
+        ]
 
 
 def load(port, path, rows, numbers, clients):
@@ -56,9 +64,7 @@ def load(port, path, rows, numbers, clients):
 
 
 def measure(port, server, requests, clients):
-    with (EXAMPLES / "credit-new.csv").open() as file:
-        rows = [{name: cell(text) for name, text in row.items()} for row in csv.DictReader(file)]
-    sent = 0
+    rows, sent = credit_rows(), 0
 
     def stage(count, clients):
         nonlocal sent
@@ -79,6 +85,23 @@ def measure(port, server, requests, clients):
         stage(requests // STAGES, clients)
 
 
+def compare_limits(model, folder):
+    policy, rows = prudent.load(model), prudent.read_table(EXAMPLES / "credit-new.csv")
+    counted = policy.with_costs(policy.costs.with_limits(policy.costs.limits(len(rows))))
+    ways = {
+        "max_share, priced": (policy, {}),
+        "max_count, priced": (counted, {"period": "1w", "expect": len(rows)}),
+        "max_count, in order of arrival": (counted, {}),
+    }
+    print(f"{policy.decide(rows)['expected_cost'].mean():6.1f} expected cost a row: as one file")
+    for number, (name, (limited, options)) in enumerate(ways.items()):
+        with warnings.catch_warnings(action="ignore"):
+            service = prudent.server.Service(limited, log=f"{folder}/{number}.sqlite", **options)
+        with service:
+            replies = service.answer([("decide", {"rows": [row]}) for row in credit_rows()])
+        print(f"{np.mean([reply['rows'][0]['expected_cost'] for reply in replies]):6.1f} {name}")
+
+
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--requests", type=int, default=100_000)
@@ -91,6 +114,7 @@ def main():
             fit = ["fit", EXAMPLES / "credit.csv", "--target", "Status", "-o", model]
             costs = ["--costs", EXAMPLES / "credit.toml"]
             subprocess.run([*PRUDENT, *fit, *costs], check=True, capture_output=True)
+        compare_limits(model, folder)
         serve = [*PRUDENT, "serve", model, "--port", "0", "--log", f"{folder}/log.sqlite"]
         with subprocess.Popen(serve, stderr=subprocess.PIPE, text=True) as server:
             try:
