@@ -85,3 +85,11 @@ def test_trees_are_walked_where_no_cache_can_be_written(tmp_path, monkeypatch):
 def test_no_source_asks_numba_for_a_cache_that_may_not_exist():
     sources = Path(prudent.__file__).parent.rglob("*.py")
     assert [path.name for path in sources if "cache=True" in path.read_text("utf-8")] == []
+
+
+@pytest.mark.slow
+def test_a_blend_on_one_job_starts_no_thread(four_cores, monkeypatch):
+    X = np.random.default_rng(0).normal(size=(10_000, 3))
+    monkeypatch.setattr(threading.Thread, "start", lambda thread: pytest.fail("started a thread"))
+    model = prudent.Regressor(members=["linear", "tree"], n_jobs=1)
+    assert len(model.fit(X, X[:, 0] + np.sin(99 * X[:, 1])).predict_dist(X)) == 10_000
