@@ -1,6 +1,6 @@
 """The time that `explain` takes against shap's permutation explainer, at equal error.
 
-    python benchmarks/explain.py [--rows N] [--linear]
+    python benchmarks/explain.py [--rows N] [--linear] [--cpu]
 
 Both explain the same blend against the same background rows. The error is the root mean square
 difference from a long run of `explain`, whose own error is taken out. shap's error falls as the
@@ -9,6 +9,7 @@ then run with that many, up to a limit, and the rest of the way is scaled by the
 """
 
 import argparse
+import sys
 import time
 from pathlib import Path
 from unittest import mock
@@ -20,13 +21,14 @@ import shap
 import prudent
 
 EXAMPLES = Path(__file__).parents[1] / "examples"
-REFERENCE_PERMUTATIONS, MOST_SHAP_PERMUTATIONS = 40, 24
+CLOCK = time.process_time if "--cpu" in sys.argv else time.perf_counter
+REFERENCE_PERMUTATIONS, MOST_SHAP_PERMUTATIONS = 16, 12
 
 
 def ours(model, rows, **options):
-    start = time.perf_counter()
+    start = CLOCK()
     result = prudent.explain(model, rows, **options)
-    return result, time.perf_counter() - start
+    return result, CLOCK() - start
 
 
 def theirs(model, result, permutations):
@@ -51,11 +53,11 @@ def theirs(model, result, permutations):
     explainer = shap.PermutationExplainer(function, shap.maskers.Independent(background), seed=0)
     one = 2 * codes.shape[1] + 1
     explainer(rows[:1], max_evals=one, silent=True)  # Numba compiles here
-    start, predicted = time.perf_counter(), 0
+    start, predicted = CLOCK(), 0
     found = explainer(
         rows, max_evals=permutations * one, batch_size=one * permutations, silent=True
     )
-    seconds, signs = time.perf_counter() - start, 1
+    seconds, signs = CLOCK() - start, 1
     if result.kind != "mean":
         signs = np.where(result.choices[["prediction"]] == model.classes_[0], 1, -1)
     return signs * found.values, seconds, predicted / len(rows)
@@ -95,8 +97,9 @@ def predictions(model, rows):
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--rows", type=int, default=6)
+    parser.add_argument("--rows", type=int, default=4)
     parser.add_argument("--linear", action="store_true", help="one quick member, to try the script")
+    parser.add_argument("--cpu", action="store_true", help="processor time, for a busy machine")
     given, lines = parser.parse_args(), []
     for name, target, kind in (
         ("credit", "Status", prudent.Classifier),

@@ -42,3 +42,9 @@ def test_a_model_file_without_a_background_says_how_to_give_one(run, credit, few
     assert table["contribution_Seniority"].corr(kept["contribution_Seniority"]) > 0.9
     wrong = run("explain", "old.prudent", few, "--background", examples / "iris.csv", code=2)
     assert "In the background rows" in wrong.err
+
+
+def test_a_row_unlike_the_training_rows_is_marked(run, credit, few, write):
+    rich = write("rich.csv", pd.read_csv(few)[:1].assign(Income=10**6))
+    assert "Income" in run("explain", credit, rich).table()["status"][0]
+    assert "Take care" in run("explain", credit, rich, terminal=True).out

@@ -1,9 +1,15 @@
 """`prudent evaluate`."""
 
-from prudent.cli import options, summaries
+from typing import TYPE_CHECKING, Annotated
+
+from cyclopts import Parameter
+
+from prudent.cli import console, options, summaries
 from prudent.cli.options import (
     Column,
+    Columns,
     Data,
+    File,
     Importance,
     Json,
     ModelFile,
@@ -12,8 +18,13 @@ from prudent.cli.options import (
     Report,
     Scheduler,
     Seed,
+    Verbatim,
     Weight,
 )
+from prudent.errors import PrudentError
+
+if TYPE_CHECKING:
+    from prudent.evaluation.verdict import Verdict
 
 
 def evaluate(
@@ -22,6 +33,10 @@ def evaluate(
     /,
     *,
     costs: OtherCosts = None,
+    by: Columns | None = None,
+    current: Column | None = None,
+    against: File | None = None,
+    output: Annotated[File | None, Parameter(alias="-o")] = None,
     report: Report = None,
     importance: Importance = False,
     target: Column | None = None,
@@ -31,12 +46,21 @@ def evaluate(
     seed: Seed = 0,
     scheduler: Scheduler = None,
     json: Json = False,
+    verbatim: Verbatim = False,
     reading: Reading = options.AS_FOUND,
 ) -> None:
     """Judge a model and its decisions on fresh rows with known outcomes.
 
     Parameters
     ----------
+    by
+        Also give the figures of each group in this column. Can be repeated.
+    current
+        Compare with the decisions really made, which are in this column.
+    against
+        Compare with the model in this file.
+    output
+        With --current or --against, write the rows that would be treated differently here.
     target
         The column of outcomes, if it is not named as it was at fit.
     time
@@ -44,9 +68,13 @@ def evaluate(
     group
         A column of groups. Intervals then allow for a group's rows being alike.
     """
-    options.check_outputs(model, data, costs, report=report)
+    if output and (str(output) == "-" or not (current or against)):
+        raise PrudentError("-o takes a file for the rows that differ from --current or --against.")
+    options.check_outputs(model, data, costs, against, table=output, report=report)
     saved, source = options.load_predictor(model, costs), reading.open(data)
+    other = against and options.load_predictor(against, costs)
 
+    from prudent.evaluation.review.files import write_changes
     from prudent.runtime.cluster import connected
     from prudent.streaming import evaluate_file
     from prudent.streaming.regions import regions_of_file
@@ -54,10 +82,27 @@ def evaluate(
 
     target = find_column(target or options.target_of(options.model_in(saved)), source.names)
     roles = {"weight": weight, "group": group, "time": time}
+    asked = {
+        "by": by,
+        "current": current,
+        "against": other,
+        "importance": importance or bool(report),
+    }
     with connected(scheduler):
-        verdict = evaluate_file(
-            saved, source, target, None, **roles, importance=importance or bool(report), seed=seed
-        )
+        verdict = evaluate_file(saved, source, target, None, **roles, **asked, seed=seed)
     regions = regions_of_file(saved, source, target, seed) if report else None
     summaries.write_page(verdict, report, regions=regions)
+    if output:
+        written = write_changes(verdict.comparisons, source, output, verbatim=verbatim)
+        summaries.note_written(written, output)
     summaries.print_verdict(verdict, [], json=json)
+    if not json:
+        _print_tables(verdict)
+
+
+def _print_tables(verdict: "Verdict") -> None:
+    from prudent.evaluation.review.tables import tables_of
+
+    for table in tables_of(verdict.comparisons, verdict.groups):
+        console.print_text("", f"{table.title} (95% intervals):")
+        console.print_table(table.header, table.rows)

@@ -17,7 +17,7 @@ import pandas as pd
 from prudent.explanation.hybrids import OWN, Hybrids
 from prudent.explanation.outputs import Output
 from prudent.models.predictive import predict_dist_or_point
-from prudent.numerics.arrays import Floats, Ints
+from prudent.numerics.arrays import Floats, Ints, Labels
 from prudent.runtime.progress import progress
 
 MOST_CHANGED = 3
@@ -50,12 +50,13 @@ class _Change:
     action: Any
 
 
-def smallest_changes(output: Output, hybrids: Hybrids, names: list[str]) -> pd.DataFrame:
+def smallest_changes(
+    output: Output, hybrids: Hybrids, names: list[str], statuses: Labels
+) -> pd.DataFrame:
     """A line for each changed cell, with the `row`'s position; none for a row that stays put."""
     lines, rows = [], hybrids.rows
     if names:
         columns = [_Column(hybrids, hybrids.names.index(name)) for name in names]
-        statuses = predict_dist_or_point(output.model, rows).status
         with progress("Searching for changes", len(rows)) as advance:
             for row, status in enumerate(statuses):
                 search = _Search(output, hybrids, row, status)

@@ -16,7 +16,8 @@ from prudent.explanation.outputs import Mean, Output, Probability
 from prudent.explanation.policy_outputs import Margin, Quantity
 from prudent.explanation.result import Explanation
 from prudent.explanation.shapley import Shapley, shapley_values
-from prudent.numerics.arrays import Floats, Ints, Table, random_rows
+from prudent.models.predictive import predict_dist_or_point
+from prudent.numerics.arrays import Floats, Ints, Labels, Table, random_rows
 from prudent.numerics.settings import check_seed, check_whole
 from prudent.policy.policy import Policy
 from prudent.stack.background import BACKGROUND_ROWS, MAX_COLUMNS
@@ -77,6 +78,7 @@ def explain(
     # The rows' own warnings have been given, and their hybrids would repeat them.
     with gathering():
         frame, reference, notes = aligned(fitted, costs, frame, reference)
+        statuses = predict_dist_or_point(model, frame).status
         columns = getattr(getattr(fitted, "schema_", None), "columns", ())
         categories = [column.name for column in columns if column.kind == "category"]
         names = _changeable(changeable, reference, [c.name for c in columns if c.kind == "text"])
@@ -84,7 +86,7 @@ def explain(
             names, notes = [], [*notes, output.unchangeable]
         sample = reference.iloc[random_rows(len(reference), BACKGROUND_ROWS, seed)]
         shapley = _shapley(output, Hybrids(frame, sample, categories), permutations, seed, notes)
-        changes = _changes(output, Hybrids(frame, reference, categories), names)
+        changes = _changes(output, Hybrids(frame, reference, categories), names, statuses)
 
     def by_column(values: Floats) -> pd.DataFrame:
         return pd.DataFrame(values, frame.index, reference.columns)
@@ -97,6 +99,7 @@ def explain(
         baseline=pd.Series(shapley.baseline, frame.index, name="baseline"),
         value=pd.Series(output.values, frame.index, name="value"),
         choices=pd.DataFrame(output.choices, frame.index),
+        status=pd.Series(statuses, frame.index, name="status"),
         changes=changes.set_axis(frame.index[changes["row"]]),
         changeable=tuple(names),
         versus=output.versus,
@@ -168,9 +171,9 @@ def _shapley(
         return shapley_values(in_the_model, output.values, hybrids, permutations, seed)
 
 
-def _changes(output: Output, hybrids: Hybrids, names: list[str]) -> pd.DataFrame:
+def _changes(output: Output, hybrids: Hybrids, names: list[str], statuses: Labels) -> pd.DataFrame:
     try:
-        return smallest_changes(output, hybrids, names).astype({"row": np.intp})
+        return smallest_changes(output, hybrids, names, statuses).astype({"row": np.intp})
     except CostsError:
         raise CostsError(
             "The costs are not valid at some values of the changeable columns. Leave the columns "

@@ -33,6 +33,8 @@ class Explanation(Displayed):
     value : Series
     choices : DataFrame
         The `prediction` of a class, or the `action` and the `runner_up`.
+    status : Series
+        "ok", or how the row is unlike those that the model was fitted on.
     changes : DataFrame
         A line for each cell of each row's smallest change: the `row`'s position, the `column`, its
         value `from` and `to`, and the new `action`. A row for which none was found has no line.
@@ -50,6 +52,7 @@ class Explanation(Displayed):
     baseline: pd.Series
     value: pd.Series
     choices: pd.DataFrame
+    status: pd.Series
     changes: pd.DataFrame
     changeable: tuple[str, ...]
     versus: str | None
@@ -77,7 +80,7 @@ class Explanation(Displayed):
     def sentences(self, rows: int | None = None) -> list[str]:
         """A paragraph for each of the first `rows` rows, by default all; then the notes."""
         paragraphs = [
-            " ".join([f"{label}:", record["summary"], *record["reasons"], record["change"]]).strip()
+            f"{label}: {wording.paragraph(record)}"
             for label, record in zip(self.labels()[:rows], self.records(), strict=False)
         ]
         if left := len(self.value) - len(paragraphs):
@@ -97,14 +100,16 @@ class Explanation(Displayed):
         return [f"{noun} {label}" for label in self.value.index]
 
     def to_frame(self) -> pd.DataFrame:
-        """The choices, `value`, `baseline`, `reasons`, any `change`, `contribution_<column>`."""
+        """The choices, `value`, `baseline`, `reasons`, any `change`, contributions, `status`."""
         words = {"reasons": [" ".join(record["reasons"]) for record in self.records()]}
         if self.changeable:
             words["change"] = [record["change"] for record in self.records()]
         figures = {"value": self.value.array, "baseline": self.baseline.array}
         shares = {f"contribution_{name}": each.array for name, each in self.contributions.items()}
         choices = {name: each.array for name, each in self.choices.items()}
-        return pd.DataFrame(choices | figures | words | shares, self.value.index)
+        return pd.DataFrame(
+            choices | figures | words | shares | {"status": self.status.array}, self.value.index
+        )
 
     def to_dict(self) -> dict[str, Any]:
         """Everything, ready for `json.dumps`."""
@@ -151,6 +156,8 @@ class Explanation(Displayed):
                     wording.reason(self.kind, choice, names[at], cells[row, at], amounts[row, at])
                     for at in wording.top_columns(self.kind, amounts[row], errors[row])
                 ],
+                "status": self.status.iloc[row],
+                "caution": wording.caution(self.status.iloc[row]),
                 "changes": change,
                 "change": wording.change(self.kind, change, self.changeable, sought)
                 if self.changeable

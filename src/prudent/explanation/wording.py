@@ -74,6 +74,15 @@ def change(
     return f"With {listed(edits)}, the {noun} would be {result}."
 
 
+def caution(status: str) -> str:
+    return "" if status == "ok" else f"Take care, as the row is unlike the training rows: {status}."
+
+
+def paragraph(record: dict[str, Any]) -> str:
+    parts = record["summary"], *record["reasons"], record["change"], record["caution"]
+    return " ".join(filter(None, parts))
+
+
 def cell(value: Any) -> str:
     """A cell as it reads in a sentence. Numbers keep the digits that a change may turn on."""
     if pd.isna(value):

@@ -41,15 +41,21 @@ def _row(explanation: Explanation, row: int) -> Panel:
 def _table(explanation: Explanation) -> Panel:
     pairs = list(zip(explanation.labels(), explanation.records(), strict=True))
     rows = [
-        (label, record["summary"], " ".join(_words(record)))
-        for label, record in pairs[_DRAWN_ROWS:_LISTED_ROWS]
+        (
+            label,
+            one["summary"],
+            *[*one["reasons"], "", ""][:2],
+            " ".join(_words(one)[len(one["reasons"][:2]) :]),
+        )
+        for label, one in pairs[_DRAWN_ROWS:_LISTED_ROWS]
     ]
     how = f"Up to row {_LISTED_ROWS}. The table that explain writes has every row and column."
-    return Panel("Reasons", how, grid=Grid(("Row", "Result", "Why"), rows, words=3))
+    header = "Row", "Result", "First reason", "Second reason", "Also"
+    return Panel("Reasons", how, grid=Grid(header, rows, words=len(header)))
 
 
 def _words(record: dict[str, Any]) -> list[str]:
-    return [*record["reasons"], *filter(None, [record["change"]])]
+    return [*record["reasons"], *filter(None, [record["change"], record["caution"]])]
 
 
 def _method(explanation: Explanation) -> Panel:

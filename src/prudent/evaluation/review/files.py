@@ -6,7 +6,9 @@ from typing import Any
 import pandas as pd
 
 from prudent.decisions import Costs
+from prudent.decisions.costs import as_costs
 from prudent.evaluation.review.parts import Comparison
+from prudent.outcomes import outcome_of_model
 from prudent.policy.policy import Policy
 from prudent.tables import Column, Source
 from prudent.tables.frames import match_column
@@ -26,9 +28,12 @@ def columns_to_read(
         wanted, against = wanted + against.costs.columns, against.model
     typed = list(getattr(getattr(against, "schema_", None), "columns", ()))
     wanted += list(getattr(against, "feature_names_in_", ()))
-    if isinstance(current, str) and costs and costs.actions:
+    actions = (
+        as_costs(costs).for_outcome(outcome_of_model(fitted).labels).actions if current else []
+    )
+    if isinstance(current, str) and actions:
         # An action may be spelt like a gap or a number.
-        typed.append(Column(current, "category", tuple(costs.actions)))
+        typed.append(Column(current, "category", tuple(actions)))
     own = [target, *getattr(getattr(fitted, "schema_", None), "names", ())]
     by_name = {match_column(each.name, names): each for each in typed}
     extra = [each for name, each in by_name.items() if name and not match_column(name, own)]

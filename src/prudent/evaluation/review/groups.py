@@ -23,7 +23,7 @@ def breakdown(
     actions, single = _actions(records), _single_measures(records)
     of_class = _class_masks(records)
     missed = {
-        label: Measure(f"the share of {label} rows misclassified", records.error * mask, True)
+        label: Measure(f"the error rate on class '{label}'", records.error * mask, True)
         for label, mask in of_class.items()
     }
     by_class = {

@@ -120,7 +120,8 @@ class Partition:
             # sandwich error in a small group that saw no rare event, so the larger is used.
             robust = rows.mean(((cells == at) - shares[at]) * centred).standard_error
             p_value = 2 * stdtr(max(units - 1, 1), -abs(sums[at]) / max(pooled[at], robust))
-            means = float(mean + sums[at] / shares[at]), float(mean - sums[at] / (1 - shares[at]))
+            parts = cells == at, cells != at
+            means = (float(np.average(values[part], weights=rows.weights[part])) for part in parts)
             names = self.column, self.names[at], float(shares[at]), measure.name
             yield float(p_value), Contrast(*names, measure.is_share, *means)
 

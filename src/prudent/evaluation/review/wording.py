@@ -60,7 +60,8 @@ def of_breakdown(breakdown: Breakdown) -> Iterator[str]:
         small = {
             g.name for g, check in checks if check.observed.upper - check.observed.lower > _WIDE
         }
-        doubt = f", but in {len(small)} of them the rows are too few to tell" * bool(small)
+        some = "all" if len(small) == len(groups) else len(small)
+        doubt = f", but in {some} of them the rows are too few to tell" * bool(small)
         yield f"No group of {column} has forecasts that are clearly off{doubt}."
 
 
