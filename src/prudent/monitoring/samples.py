@@ -13,6 +13,7 @@ from prudent.data.sampling import reservoir_sample
 from prudent.data.scan import as_source
 from prudent.distributions import Distribution
 from prudent.errors import PrudentError, TableError
+from prudent.evaluation.conformal import Conformal
 from prudent.models.predictive import predict_dist_or_point
 from prudent.policy.policy import Policy
 from prudent.stack.reference import MAX_ROWS, Reference, number_schema
@@ -63,6 +64,8 @@ class Samples:
         cls, predictor: Any, rows: Any, reference: Any, time: str | None, others: Collection[str]
     ) -> Self:
         policy = predictor if isinstance(predictor, Policy) else None
+        if isinstance(predictor, Conformal):
+            predictor = predictor.model
         model = policy.model if policy else predictor
         stored = _stored_reference(model, needed=reference is None)
         schema, priced = getattr(model, "schema_", None), policy.costs.columns if policy else []

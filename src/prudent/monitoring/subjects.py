@@ -94,7 +94,9 @@ def actions(policy: Policy, samples: Samples) -> Subject:
         rows = np.flatnonzero(_decidable(costs, frame))
         shares = {one.name: one.max_share for one in costs.named if one.max_share is not None}
         # Rounded up, so that a handful of rows can always be placed.
-        limited = costs.with_limits({name: ceil(shares[name] * len(rows)) for name in shares})
+        limited = costs.without("budget").with_limits(
+            {name: ceil(shares[name] * len(rows)) for name in shares}
+        )
         choices = decide(belief[rows], limited, frame.iloc[rows])[column.name]
         return match_labels(choices, column.levels) if column.levels else choices.to_numpy(float)
 

@@ -1,6 +1,6 @@
 """What a fit records of its rows and predictions, so that later rows can be tested for drift."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Annotated, Any, Self
 
 import numpy as np
@@ -21,6 +21,7 @@ MAX_ROWS = 10_000
 """A share of this many rows is known to half a point, far finer than any drift that matters."""
 
 _MAX_HELD_OUT = 2000  # each costs a distribution function at twenty values
+_MOSTLY = 0.9  # while this share of the rows are distinct cases, copies can be ignored
 
 
 @dataclass(frozen=True)
@@ -44,10 +45,16 @@ class Reference:
 
     @classmethod
     def of_fit(cls, schema: Schema | None, data: Dataset, held_out: HeldOut) -> Self | None:
-        """From a fit's rows. Weights are left aside, as later rows come without them."""
+        """From a fit's rows. Weights and counts are left aside, as later rows come without them."""
         if schema is None and len(data.inputs.names) > MAX_COLUMNS:
             return None
-        places = random_rows(len(held_out.rows), _MAX_HELD_OUT, 0)
+        blocks, plain = held_out.blocks, data.groups is None and data.time is None
+        if plain and blocks is not None and blocks.max() / _MOSTLY < len(blocks) == len(data):
+            data = replace(data, groups=pd.Series(blocks))  # copies of one case
+        # A counted row is fitted in several parts, but is one row.
+        once, places = (np.unique(each.rows, return_index=True)[1] for each in (data, held_out))
+        data = data.take(once) if len(once) < len(data) else data
+        places = places[random_rows(len(places), _MAX_HELD_OUT, 0)]
         held = np.searchsorted(data.rows, held_out.rows[places])
         return cls.learn(schema, data, held, held_out.belief[places], places)
 
