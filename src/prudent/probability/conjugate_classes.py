@@ -8,11 +8,11 @@ from numpy.typing import ArrayLike
 from scipy.special import betaincinv, betaln, gammaln, xlog1py, xlogy
 
 from prudent.distributions import Categorical
-from prudent.distributions.checks import positive, require, shares
+from prudent.distributions.checks import finite, positive, require, shares
 from prudent.errors import PrudentError
 from prudent.numerics.arrays import Floats, Shape
 from prudent.probability.conjugate import Conjugate, interval_levels
-from prudent.probability.observations import by_label, counts, per_row, positions
+from prudent.probability.observations import as_series, by_label, counts, per_row, positions, single
 
 
 class BetaBinomial(Conjugate):
@@ -28,7 +28,8 @@ class BetaBinomial(Conjugate):
     """Successes, failures, and the sum of the log binomial coefficients."""
 
     def __init__(self, alpha: float = 1.0, beta: float = 1.0) -> None:
-        self.alpha, self.beta = float(positive(alpha, "alpha")), float(positive(beta, "beta"))
+        self.alpha = single(positive(alpha, "alpha"), "alpha")
+        self.beta = single(positive(beta, "beta"), "beta")
         self.summary_ = np.zeros(3)
 
     def partial_fit(
@@ -61,7 +62,10 @@ class BetaBinomial(Conjugate):
 
     def predict_dist(self, trials: int = 1) -> Categorical:
         """The posterior predictive (beta-binomial) of the successes in this many more trials."""
-        post, successes = self.posterior, np.arange(int(counts(trials, "trials")[0]) + 1)
+        post, successes = (
+            self.posterior,
+            np.arange(int(single(counts(trials, "trials"), "trials")) + 1),
+        )
         failures = successes[::-1]
         after = betaln(post.alpha + successes, post.beta + failures) - betaln(post.alpha, post.beta)
         return Categorical(np.exp(_log_choose(successes, failures) + after), successes)
@@ -73,7 +77,7 @@ class BetaBinomial(Conjugate):
         )
 
     def _log_likelihood(self, value: float) -> float:
-        if not 0 <= value <= 1:
+        if not 0 <= (value := single(finite(value, "A chance"), "A chance")) <= 1:
             raise PrudentError(f"A chance lies between 0 and 1, but got {value:g}.")
         successes, failures, ways = self.summary_
         return float(xlogy(successes, value) + xlog1py(failures, -value) + ways)
@@ -96,7 +100,7 @@ class Dirichlet(Conjugate):
     def __init__(
         self, labels: list[str | int | float | bool], concentration: float | list[float] = 1.0
     ) -> None:
-        self.labels = pd.Series(labels).tolist()
+        self.labels = as_series(labels, "labels").infer_objects().tolist()
         if len(set(self.labels)) < max(len(self.labels), 2):
             raise PrudentError(f"labels must list two or more classes once each, not {labels}.")
         named = hasattr(concentration, "keys")

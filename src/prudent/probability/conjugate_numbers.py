@@ -12,7 +12,7 @@ from prudent.errors import PrudentError
 from prudent.numerics.arrays import Floats, Shape
 from prudent.numerics.moments import Moments
 from prudent.probability.conjugate import Conjugate, interval_levels
-from prudent.probability.observations import column, counts, per_row
+from prudent.probability.observations import column, counts, per_row, single
 
 
 class GammaPoisson(Conjugate):
@@ -28,7 +28,8 @@ class GammaPoisson(Conjugate):
     """Events, exposure, and the part of the log-likelihood that is free of the rate."""
 
     def __init__(self, shape: float = 1.0, rate: float = 1.0) -> None:
-        self.shape, self.rate = float(positive(shape, "shape")), float(positive(rate, "rate"))
+        self.shape = single(positive(shape, "shape"), "shape")
+        self.rate = single(positive(rate, "rate"), "rate")
         self.summary_ = np.zeros(3)
 
     def partial_fit(
@@ -71,7 +72,8 @@ class GammaPoisson(Conjugate):
 
     def _log_likelihood(self, value: float) -> float:
         events, exposure, constant = self.summary_
-        return float(xlogy(events, non_negative(value, "A rate")) - value * exposure + constant)
+        rate = single(non_negative(value, "A rate"), "A rate")
+        return float(xlogy(events, rate) - rate * exposure + constant)
 
 
 class NormalInverseGamma(Conjugate):
@@ -94,8 +96,10 @@ class NormalInverseGamma(Conjugate):
     def __init__(
         self, mean: float = 0.0, count: float = 0.0, shape: float = -0.5, scale: float = 0.0
     ) -> None:
-        self.mean, self.count = float(finite(mean, "mean")), float(non_negative(count, "count"))
-        self.shape, self.scale = float(finite(shape, "shape")), float(non_negative(scale, "scale"))
+        self.mean = single(finite(mean, "mean"), "mean")
+        self.count = single(non_negative(count, "count"), "count")
+        self.shape = single(finite(shape, "shape"), "shape")
+        self.scale = single(non_negative(scale, "scale"), "scale")
         self.summary_ = Moments.of(np.empty(0))
 
     def partial_fit(self, y: ArrayLike, *, sample_weight: ArrayLike | None = None) -> Self:
@@ -145,7 +149,7 @@ class NormalInverseGamma(Conjugate):
     def _log_likelihood(self, value: float) -> float:
         """With the mean fixed, the variance keeps its prior."""
         rows = self.summary_
-        offset = (rows.origin[0] - finite(value, "A mean")) + rows.shift[0]
+        offset = (rows.origin[0] - single(finite(value, "A mean"), "A mean")) + rows.shift[0]
         squares = rows.scatter[0, 0] + rows.count * offset**2
         after = _log_gamma_integral(self.shape + rows.count / 2, self.scale + squares / 2)
         before = _log_gamma_integral(self.shape, self.scale)

@@ -7,10 +7,12 @@ from typing import Any
 import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
+from pandas.api.types import is_list_like
 
 from prudent.distributions.checks import numbers, shares
 from prudent.errors import PrudentError, suggest
 from prudent.numerics.arrays import Floats, Table
+from prudent.numerics.settings import check_positive
 from prudent.probability.observations import distinct, per_row, positions
 from prudent.tables.frames import as_frame
 
@@ -35,6 +37,8 @@ class JointTable:
 
     def __init__(self, probabilities: ArrayLike, labels: Mapping[str, Sequence[Any]]) -> None:
         table = numbers(probabilities, "probabilities")
+        if not (hasattr(labels, "keys") and all(map(is_list_like, dict(labels).values()))):
+            raise PrudentError("labels must map each variable to its labels, as {'dry': [0, 1]}.")
         self.labels = {name: list(values) for name, values in labels.items()}
         sizes = {name: len(values) for name, values in self.labels.items()}
         if table.shape != tuple(sizes.values()):
@@ -67,9 +71,10 @@ class JointTable:
 
     def marginal(self, *names: str) -> "JointTable":
         """The table of these variables alone, in this order: the sum rule."""
-        if len(set(names)) < len(names):
+        axes = list(map(self._axis, names))
+        if len(set(axes)) < len(axes):
             raise PrudentError(f"Name each variable once, not {list(names)}.")
-        kept = np.moveaxis(self.probabilities, [*map(self._axis, names)], range(len(names)))
+        kept = np.moveaxis(self.probabilities, axes, range(len(names)))
         table = kept.sum(axis=tuple(range(len(names), kept.ndim)))
         return JointTable(table, {name: self.labels[name] for name in names})
 
@@ -82,7 +87,7 @@ class JointTable:
         table = self._restricted(evidence)
         if not table.any():
             raise PrudentError(f"{evidence} has probability 0, so nothing follows from it.")
-        known = {name for name, label in evidence.items() if not pd.api.types.is_list_like(label)}
+        known = {name for name, label in evidence.items() if not is_list_like(label)}
         rest = [name for name in self.names if name not in known]
         return JointTable(table / table.sum(), self.labels).marginal(*rest)
 
@@ -99,12 +104,15 @@ class JointTable:
         self, first: str, second: str, given: str | Sequence[str] = (), tolerance: float = 1e-9
     ) -> bool:
         """Whether p(first, second | given) factorises, to within a relative tolerance."""
+        check_positive("tolerance", tolerance, zero=True)
         joint = self.marginal(first, second, *_listed(given)).probabilities
         product = joint.sum(axis=1, keepdims=True) * joint.sum(axis=0, keepdims=True)
         return np.allclose(joint * joint.sum(axis=(0, 1)), product, rtol=tolerance, atol=0)
 
     def expect(self, function: Callable[[pd.DataFrame], ArrayLike]) -> float:
         """The mean of a function of a frame that has a column per variable and a row per cell."""
+        if not callable(function):
+            raise PrudentError("expect takes a function, such as lambda cells: cells['x'] ** 2.")
         cells = self.to_series()
         cells = cells[cells > 0]
         values = numbers(function(cells.index.to_frame(index=False)), "The function's values")
@@ -131,7 +139,7 @@ class JointTable:
         return repr(self.to_series().to_frame()) if self.labels else "JointTable of no variables"
 
     def _axis(self, name: str) -> int:
-        if name not in self.labels:
+        if name not in self.names:
             raise PrudentError(f"There is no variable {name!r}. {suggest(name, self.names)}")
         return self.names.index(name)
 
@@ -146,4 +154,4 @@ class JointTable:
 
 
 def _listed(names: str | Sequence[str]) -> list[str]:
-    return [names] if isinstance(names, str) else list(names)
+    return list(names) if is_list_like(names) else [str(names)]

@@ -45,6 +45,8 @@ def maximum_likelihood(
         variance of n rows averages only (n − 1) / n of the true one.
     """
     check_choice("family", family, _FITS)
+    if not hasattr(y, "__len__") or isinstance(y, str):
+        raise PrudentError(f"y must be a column of values, not {y!r}.")
     weights = per_row(sample_weight, len(y), "sample_weight")
     if not weights.sum():
         raise PrudentError("There are no rows to fit.")

@@ -1,6 +1,6 @@
 """The multivariate Gaussian distribution, over named columns."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 import numpy as np
 import pandas as pd
@@ -12,6 +12,7 @@ from prudent.distributions.checks import finite
 from prudent.errors import PrudentError
 from prudent.numerics.arrays import Floats, Table
 from prudent.numerics.moments import Moments
+from prudent.numerics.settings import check_seed, check_whole
 from prudent.probability.likelihood import covariance_of
 from prudent.probability.observations import column, per_row
 from prudent.tables.column import as_numbers
@@ -39,6 +40,12 @@ class MultivariateNormal:
         self, mean: ArrayLike, covariance: ArrayLike, names: Sequence[str] | None = None
     ) -> None:
         centre, matrix = column(mean, "mean"), finite(covariance, "covariance")
+        if not len(centre):
+            raise PrudentError(
+                "A Gaussian needs a column. Name at least one, or leave one unknown."
+            )
+        if not (names is None or isinstance(names, Iterable)):
+            raise PrudentError(f"names must list the columns' names, not {names!r}.")
         self.names = [f"x{i}" for i in range(len(centre))] if names is None else list(names)
         if matrix.shape != (len(centre),) * 2 or len(set(self.names)) != len(centre):
             raise PrudentError(
@@ -73,6 +80,8 @@ class MultivariateNormal:
 
     def sample(self, n: int = 1, rng: np.random.Generator | int | None = None) -> pd.DataFrame:
         """`n` independent rows."""
+        check_whole("n", n, 0)
+        check_seed("rng", rng)
         standard = np.random.default_rng(rng).standard_normal((n, len(self.names)))
         return pd.DataFrame(self.mean.to_numpy() + standard @ self._root.T, columns=self.names)
 
