@@ -8,12 +8,21 @@ from scipy.special import entr, gammaln, xlogy
 
 from prudent.errors import PrudentError
 from prudent.information import neighbours
-from prudent.information.exact import Unit, entropy, kl_divergence, nats_in, probabilities_of
-from prudent.information.samples import Sample, as_column, entropy_of_counts
-from prudent.numerics.arrays import Floats, Ints
+from prudent.information.exact import Unit, kl_divergence, nats_in
+from prudent.information.joint import exact_conditional_entropy, exact_information
+from prudent.information.samples import (
+    Sample,
+    as_column,
+    as_columns,
+    entropy_of_counts,
+    joint_codes,
+)
+from prudent.numerics.arrays import Ints
 
 
-def mutual_information(x: Any, y: Any = None, *, unit: Unit = "nats") -> float:
+def mutual_information(
+    x: Any, y: Any = None, *, given: Any = None, between: Any = None, unit: Unit = "nats"
+) -> float:
     """Mutual information I[X, Y]: the KL divergence of the joint from the marginals' product.
 
     The estimate from samples uses only ranks and classes, so units and increasing transforms do not
@@ -25,14 +34,29 @@ def mutual_information(x: Any, y: Any = None, *, unit: Unit = "nats") -> float:
     ----------
     x, y : columns of shape (rows,)
         Numbers, categories, booleans or dates, paired by position. A gap counts as a value of its
-        own. Or give only `x`: a `JointTable` of two variables or a matrix of joint probabilities,
-        for the exact value.
+        own. Or give only `x`, for the exact value: a `JointTable`, a `MultivariateNormal`, or an
+        array of joint probabilities, whose variables are named by their axes.
+    given : optional
+        For the conditional mutual information I[X, Y | Z]: a column of samples or a table of them,
+        or the names of some variables of a joint distribution.
+    between : pair, optional
+        Two variables of a joint distribution, or two lists of them. By default, the two that are
+        not given.
     unit : {"nats", "bits"}
     """
     if y is None:
-        table = _two_way(x)
-        return kl_divergence(table, np.outer(table.sum(axis=1), table.sum(axis=0)), unit=unit)
-    return _information(*_paired(x, y)) / nats_in(unit)
+        return exact_information(x, between, given) / nats_in(unit)
+    if between is not None:
+        raise PrudentError("between names variables of a joint distribution. Give it without y.")
+    if given is None:
+        return _information(*_paired(x, y)) / nats_in(unit)
+    first, second = _paired(x, y)
+    conditions = [Sample.of(column) for column in as_columns(given, "given")]
+    if not conditions or len(conditions[0].codes) != len(first.codes):
+        raise PrudentError(
+            f"given needs a column with a value for each of the {len(first.codes)} rows."
+        )
+    return _conditional_information(first, second, conditions) / nats_in(unit)
 
 
 def conditional_entropy(x: Any, y: Any = None, *, unit: Unit = "nats") -> float:
@@ -41,8 +65,7 @@ def conditional_entropy(x: Any, y: Any = None, *, unit: Unit = "nats") -> float:
     The arguments are as for `mutual_information`; in a table, X is the rows.
     """
     if y is None:
-        table = _two_way(x)
-        return max(entropy(table, unit=unit) - entropy(table.sum(axis=1), unit=unit), 0.0)
+        return exact_conditional_entropy(x) / nats_in(unit)
     first, second = _paired(x, y)
     return (_entropy(second) - _information(first, second)) / nats_in(unit)
 
@@ -76,14 +99,6 @@ def estimate_kl_divergence(x: Any, y: Any, *, unit: Unit = "nats") -> float:
     return max(neighbours.divergence(*np.split(pooled.uniform(1), [rows])), 0.0) / nats_in(unit)
 
 
-def _two_way(joint: Any) -> Floats:
-    if np.ndim(joint) != 2:
-        raise PrudentError(
-            "Give two columns of samples, or one table of the joint probabilities of two variables."
-        )
-    return probabilities_of(joint)
-
-
 def _paired(x: Any, y: Any) -> tuple[Sample, Sample]:
     first, second = as_column(x, "x"), as_column(y, "y")
     if len(first) != len(second):
@@ -103,6 +118,20 @@ def _information(x: Sample, y: Sample) -> float:
     else:
         estimate = neighbours.ksg_information(x.uniform(1), y.uniform(2))
     return float(np.clip(estimate, 0, ceiling))
+
+
+def _conditional_information(x: Sample, y: Sample, given: list[Sample]) -> float:
+    if not all(sample.discrete for sample in (x, y, *given)):
+        estimate = neighbours.conditional_information(x, y, given)
+    else:
+        strata, estimate = joint_codes(given, len(x.codes)), 0.0
+        for rows in pd.Series(strata).groupby(strata).indices.values():
+            first, second = x[rows], y[rows]
+            ceiling = min(first.discrete_entropy(), second.discrete_entropy())
+            # A stratum may come out below 0, or chance in many small ones would add up.
+            estimate += ceiling and _adjusted_information(first, second, ceiling) * len(rows)
+        estimate /= len(strata)
+    return float(np.clip(estimate, 0, min(x.discrete_entropy(), y.discrete_entropy())))
 
 
 def _adjusted_information(x: Sample, y: Sample, ceiling: float) -> float:

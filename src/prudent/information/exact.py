@@ -10,6 +10,7 @@ from prudent.distributions.checks import common_length, numbers, shares
 from prudent.errors import PrudentError
 from prudent.numerics.arrays import Floats
 from prudent.numerics.settings import check_choice
+from prudent.probability import MultivariateNormal
 from prudent.tables.labels import match_labels
 
 Unit: TypeAlias = Literal["nats", "bits"]
@@ -27,7 +28,7 @@ def entropy(p: Any, *, unit: Unit = "nats") -> Any:
 
     Parameters
     ----------
-    p : Distribution, JointTable, or probabilities
+    p : Distribution, MultivariateNormal, JointTable, or probabilities
         Probabilities are an array of any shape, or a mapping, adding up to 1; a table of them
         gives the joint entropy. For a column of samples, see `estimate_entropy`.
     unit : {"nats", "bits"}
@@ -38,6 +39,8 @@ def entropy(p: Any, *, unit: Unit = "nats") -> Any:
     """
     if isinstance(p, Distribution):
         return p.entropy() / nats_in(unit)
+    if gaussian := as_gaussian(p):
+        return gaussian.entropy() / nats_in(unit)
     return float(entr(probabilities_of(p)).sum()) / nats_in(unit)
 
 
@@ -45,8 +48,10 @@ def kl_divergence(p: Any, q: Any, *, unit: Unit = "nats") -> Any:
     """Kullback–Leibler divergence, E[log p − log q] under p. Infinite if q is 0 where p is not.
 
     Arguments and result are as for `entropy`. Classes, mappings, series and joint tables are
-    matched by label.
+    matched by label, and the columns of multivariate Gaussians by name.
     """
+    if (first := as_gaussian(p)) or as_gaussian(q):
+        return _between_gaussians(first, as_gaussian(q)) / nats_in(unit)
     if isinstance(p, Distribution) and isinstance(q, Distribution):
         return np.maximum(_between_distributions(p, q), 0) / nats_in(unit)
     if isinstance(p, Distribution) or isinstance(q, Distribution):
@@ -65,6 +70,13 @@ def kl_divergence(p: Any, q: Any, *, unit: Unit = "nats") -> Any:
 def cross_entropy(p: Any, q: Any, *, unit: Unit = "nats") -> Any:
     """Cross-entropy, −E[log q] under p: the mean log loss of q. See `kl_divergence`."""
     return entropy(p, unit=unit) + kl_divergence(p, q, unit=unit)
+
+
+def as_gaussian(p: Any) -> MultivariateNormal | None:
+    """A multivariate Gaussian, whether prudent's or SciPy's frozen one; None for anything else."""
+    if hasattr(p, "cov_object"):
+        return MultivariateNormal(p.mean, p.cov)
+    return p if isinstance(p, MultivariateNormal) else None
 
 
 def probabilities_of(p: Any) -> Floats:
@@ -88,6 +100,14 @@ def _aligned(wanted: Any, labels: Any, probabilities: Floats) -> Floats:
     if max(positions) < 0:
         raise PrudentError("p and q have no label in common. Name their outcomes alike.")
     return np.where(positions < 0, 0, probabilities[..., positions.clip(0)])
+
+
+def _between_gaussians(p: MultivariateNormal | None, q: MultivariateNormal | None) -> float:
+    if p is None or q is None or set(p.names) != set(q.names):
+        raise PrudentError("Compare a multivariate Gaussian with another over the same columns.")
+    own, other = (np.linalg.cholesky(each.covariance.loc[p.names, p.names]) for each in (p, q))
+    whitened = np.linalg.solve(other, np.c_[own, p.mean - q.mean[p.names]])
+    return max(float((whitened**2).sum() - len(own)) / 2 + q.entropy() - p.entropy(), 0.0)
 
 
 def _between_distributions(p: Distribution, q: Distribution) -> Floats:

@@ -4,6 +4,7 @@ import numpy as np
 from scipy.spatial import KDTree
 from scipy.special import digamma
 
+from prudent.information.samples import Sample, joint_codes
 from prudent.numerics.arrays import Floats, Ints
 
 
@@ -34,6 +35,32 @@ def ross_information(codes: Ints, y: Floats) -> float:
     radius = np.sort(np.where(alike, np.abs(y[inside] - y[:, None]), np.inf))[rows, k]
     terms = digamma(len(y)) - digamma(sizes) + digamma(k) - digamma(_within(y, radius))
     return float(terms.mean() * shared.mean())
+
+
+def conditional_information(x: Sample, y: Sample, given: list[Sample]) -> float:
+    """Conditional mutual information by Frenzel and Pompe's estimator.
+
+    As in Ross's, neighbours share all their discrete values, and a row that has none adds 0.
+    """
+    samples, rows = [x, y, *given], len(x.codes)
+    # Points lie within 1 of each other, so classes that are 2 apart are never neighbours.
+    columns = [2.0 * s.codes if s.discrete else s.uniform(seed) for seed, s in enumerate(samples)]
+    points, cells = np.column_stack(columns), joint_codes(samples, rows)
+    k = np.minimum(most := _neighbours(rows), np.bincount(cells)[cells] - 1)
+    if not len(shared := np.flatnonzero(k)):
+        return 0.0
+    distances = KDTree(points).query(points[shared], most + 1, p=np.inf)[0]
+    radius = np.maximum(distances[np.arange(len(shared)), k[shared]] - 1e-15, 0)
+
+    def log_count(*own: int) -> Floats:
+        places = [*own, *range(2, len(samples))]
+        if all(samples[place].discrete for place in places):
+            codes = joint_codes([samples[place] for place in places], rows)
+            return digamma(np.bincount(codes)[codes[shared]])
+        tree, centres = KDTree(points[:, places]), points[shared][:, places]
+        return digamma(tree.query_ball_point(centres, radius, np.inf, return_length=True))
+
+    return float((digamma(k[shared]) + log_count() - log_count(0) - log_count(1)).sum() / rows)
 
 
 def divergence(x: Floats, y: Floats) -> float:

@@ -11,6 +11,7 @@ from prudent.errors import PrudentError
 from prudent.numerics.arrays import Floats, Ints
 from prudent.tables import Schema
 from prudent.tables.column import as_numbers
+from prudent.tables.frames import as_frame
 
 _MAX_LEVELS = 20
 
@@ -30,6 +31,10 @@ class Sample:
         # Numbers that take a few values, each many times, are treated as classes.
         few = len(values) <= min(_MAX_LEVELS, max(2, len(codes) / 3))
         return cls(codes, values, discrete=few or not ordered)
+
+    def __getitem__(self, rows: Ints) -> "Sample":
+        present, codes = np.unique(self.codes[rows], return_inverse=True)
+        return Sample(codes, self.values[present], self.discrete)
 
     def counts(self) -> Ints:
         return np.bincount(self.codes)
@@ -54,9 +59,25 @@ def entropy_of_counts(counts: Ints) -> float:
     return float(entr(counts / counts.sum()).sum())
 
 
+def joint_codes(samples: list[Sample], rows: int) -> Ints:
+    """Each row's combination of the values of those samples that are discrete."""
+    codes = np.zeros(rows, dtype=np.intp)
+    for sample in samples:
+        if sample.discrete:
+            codes = pd.factorize(codes * len(sample.values) + sample.codes)[0]
+    return codes
+
+
+def as_columns(values: Any, name: str) -> list[pd.Series]:
+    """One column of samples, or each of a table's."""
+    if hasattr(values, "columns") or isinstance(values, dict) or len(_shape(values)) == 2:
+        return [as_column(column, name) for _, column in as_frame(values).items()]
+    return [as_column(values, name)]
+
+
 def as_column(values: Any, name: str) -> pd.Series:
     if not isinstance(values, pd.Series):
-        shape = np.shape(values)
+        shape = _shape(values)
         if len(shape) == 0 or shape[1:] not in {(), (1,)}:
             raise PrudentError(f"{name} must be one column of samples, but has shape {shape}.")
         cells = np.asarray(values, dtype=object if isinstance(values, list | tuple) else None)
@@ -64,6 +85,13 @@ def as_column(values: Any, name: str) -> pd.Series:
     if values.empty:
         raise PrudentError(f"{name} has no rows.")
     return values
+
+
+def _shape(values: Any) -> tuple[int, ...]:
+    try:
+        return np.shape(values)
+    except ValueError:
+        raise PrudentError("The samples are rows of uneven length. Give one value a row.") from None
 
 
 def _typed(column: pd.Series) -> tuple[Floats, bool]:
