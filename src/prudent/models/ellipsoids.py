@@ -61,6 +61,13 @@ class Ellipsoid:
             np.add.at(conditional_scatter, (gaps[:, :, None], gaps[:, None, :]), covariance)
         return residuals + self.mean, conditional_scatter
 
+    def conditional(self, X: Floats) -> tuple[Floats, Floats]:
+        """A Gaussian's mean and variance in each gap, given the rest of its row."""
+        residuals, variances = X - self.mean, np.zeros_like(X)
+        for rows, gaps, precision in fill_gaps(residuals, self._precision):
+            variances[rows[:, None], gaps] = np.linalg.inv(precision).diagonal(axis1=1, axis2=2)
+        return residuals + self.mean, variances
+
     def sample(self, n: int, rng: np.random.Generator) -> Floats:
         draws = rng.standard_normal((n, len(self.mean))) @ self._root.T
         if self.df is not None:

@@ -103,3 +103,11 @@ def test_a_long_table_is_sampled_throughout():
 @pytest.mark.parametrize("X", [[[1.0]], [[1.0], [2.0]], [[3.0, np.nan]] * 30])
 def test_tiny_or_constant_tables_do_not_flag_their_own_rows(X):
     assert (Novelty().fit(X).p_value(X) > NOVEL).all()
+
+
+def test_more_columns_than_rows_flag_about_the_stated_share():
+    rng = np.random.default_rng(0)
+    models = [Novelty().fit(rng.normal(size=(60, 500))) for _ in range(10)]
+    flagged = [model.p_value(rng.normal(size=(200, 500))) <= NOVEL for model in models]
+    assert 0.005 < np.mean(flagged) < 0.04
+    assert (models[0].p_value(rng.normal(1, 1, size=(20, 500))) <= NOVEL).all()

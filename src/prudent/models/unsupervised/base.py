@@ -7,12 +7,13 @@ from typing import Annotated, Any, ClassVar, Self
 import numpy as np
 from sklearn.utils.validation import check_is_fitted
 
-from prudent.errors import TableError
+from prudent.distributions import checks
+from prudent.errors import PrudentError, TableError
 from prudent.features.coded import UNSEEN
 from prudent.features.expansion import Expansion, Layout
 from prudent.models.base import Model, as_table
 from prudent.numerics.arrays import Bools, Floats, Ints, Shape, Table
-from prudent.numerics.settings import check_whole
+from prudent.numerics.settings import check_seed, check_whole
 
 _MAX_SCALING_ROWS = 50_000  # enough to estimate a mean and a standard deviation
 
@@ -115,6 +116,16 @@ def column_scales(expansion: Expansion, variances: Floats, standardise: bool) ->
     return np.sqrt(np.where(standardise & numbers & (variances > 0), variances, 1.0))
 
 
+def checked_coordinates(coordinates: Table, count: int) -> Floats:
+    values = checks.numbers(coordinates, "coordinates")
+    if values.shape[-1:] != (count,):
+        raise PrudentError(
+            f"coordinates needs one column for each of the {count} components, as transform "
+            f"gives, but has shape {values.shape}."
+        )
+    return values
+
+
 class MixedModel(Model):
     """An unsupervised model of numbers and categories that does not impute missing values."""
 
@@ -162,6 +173,7 @@ class DensityModel(MixedModel):
         """Synthetic rows: a frame if the model was fitted on one, and otherwise a matrix."""
         check_is_fitted(self)
         check_whole("n", n, 0)
+        check_seed("rng", rng)
         numbers, levels = self._sample(n, np.random.default_rng(rng))
         # A constant column has a tiny variance only to keep its density finite.
         numbers[:, self.parts_.steps == 0] = 0

@@ -37,6 +37,15 @@ class Components:
             joint += log_shares[:, category]
         return joint.T + np.log(self.shares)
 
+    def conditional(self, numbers: Floats, levels: Ints) -> tuple[Floats, Floats]:
+        """Given the rest of each row: its gaps' means and level probabilities, and variances."""
+        memberships = e_step(self.log_joint(numbers, levels))[1]
+        mean, square = np.zeros_like(numbers), np.zeros_like(numbers)
+        for gaussian, share in zip(self.gaussians, memberships.T[..., None], strict=True):
+            own, variance = gaussian.conditional(numbers)
+            mean, square = mean + share * own, square + share * (variance + own**2)
+        return np.hstack([mean, memberships @ self.level_shares]), np.maximum(square - mean**2, 0)
+
     def largest_first(self) -> Self:
         order = np.argsort(-self.shares, kind="stable")
         gaussians = tuple(self.gaussians[index] for index in order)

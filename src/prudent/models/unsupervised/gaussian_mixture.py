@@ -1,6 +1,6 @@
 """Gaussian mixture models: soft clustering and density estimation."""
 
-from typing import Annotated, Any, ClassVar, Literal, Self, get_args
+from typing import Annotated, Any, ClassVar, Literal, Self
 
 import numpy as np
 
@@ -8,7 +8,7 @@ from prudent.errors import PrudentError
 from prudent.models.unsupervised.base import DensityModel
 from prudent.models.unsupervised.components import Components, Covariance, MixtureEM, e_step
 from prudent.numerics.arrays import Floats, Ints, Shape, Table, row_blocks
-from prudent.numerics.settings import check_choice, check_whole
+from prudent.numerics.settings import Count, Seed, check_choice, check_whole
 from prudent.validation.splits import make_folds
 
 _PATIENCE = 2  # the search ends after this many counts in a row that do no better
@@ -51,11 +51,11 @@ class GaussianMixture(DensityModel):
     def __init__(
         self,
         n_components: int | Literal["bic", "held-out"] = "bic",
-        max_components: int = 10,
+        max_components: Count = 10,
         covariance: Covariance = "full",
-        n_init: int = 4,
-        max_iter: int = 200,
-        random_state: int | None = 0,
+        n_init: Count = 4,
+        max_iter: Count = 200,
+        random_state: Seed = 0,
     ) -> None:
         self.n_components = n_components
         self.max_components = max_components
@@ -121,9 +121,6 @@ class GaussianMixture(DensityModel):
             raise ValueError("the components do not match the columns")
 
     def _check_parameters(self) -> None:
-        for name in ("max_components", "n_init", "max_iter"):
-            check_whole(name, getattr(self, name), 1)
-        check_choice("covariance", self.covariance, get_args(Covariance))
         if isinstance(self.n_components, str):
             check_choice("n_components", self.n_components, ("bic", "held-out"))
         else:

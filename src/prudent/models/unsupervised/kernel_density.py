@@ -7,7 +7,7 @@ from scipy.optimize import minimize_scalar
 
 from prudent.models.unsupervised.base import DensityModel
 from prudent.numerics.arrays import Floats, Ints, Shape, Table, row_blocks
-from prudent.numerics.settings import check_positive, check_whole
+from prudent.numerics.settings import Count, Positive, Seed
 
 _TUNING_ROWS = 300  # the leave-one-out likelihood of this many rows chooses the bandwidth
 
@@ -38,7 +38,7 @@ class KernelDensity(DensityModel):
     bandwidth_: float
 
     def __init__(
-        self, bandwidth: float | None = None, max_rows: int = 5000, random_state: int | None = 0
+        self, bandwidth: Positive | None = None, max_rows: Count = 5000, random_state: Seed = 0
     ) -> None:
         self.bandwidth = bandwidth
         self.max_rows = max_rows
@@ -46,8 +46,6 @@ class KernelDensity(DensityModel):
 
     def fit(self, X: Table, y: Any = None, sample_weight: Any = None) -> Self:
         """Learn from rows (rows, columns). A weight means repetition."""
-        check_whole("max_rows", self.max_rows, 1)
-        check_positive("bandwidth", self.bandwidth, optional=True)
         numbers, levels, weights = self._learn_parts(X, sample_weight)
         # Copies become one row, so that leaving a row out leaves them all out.
         cells = np.hstack([np.nan_to_num(numbers, nan=np.inf), levels])

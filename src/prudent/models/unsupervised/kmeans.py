@@ -11,7 +11,7 @@ from prudent.models.base import Model
 from prudent.models.unsupervised.base import column_scales
 from prudent.numerics.arrays import Floats, Ints, Shape, Table, Unsaved
 from prudent.numerics.moments import typical_row
-from prudent.numerics.settings import check_whole
+from prudent.numerics.settings import Count, Seed
 
 
 class KMeans(ClusterMixin, Model):
@@ -45,10 +45,10 @@ class KMeans(ClusterMixin, Model):
 
     def __init__(
         self,
-        n_clusters: int = 3,
+        n_clusters: Count = 3,
         standardise: bool = True,
-        n_init: int = 4,
-        random_state: int | None = 0,
+        n_init: Count = 4,
+        random_state: Seed = 0,
     ) -> None:
         self.n_clusters = n_clusters
         self.standardise = standardise
@@ -59,8 +59,6 @@ class KMeans(ClusterMixin, Model):
         """Find the centres of rows (rows, columns). A weight means repetition."""
         from sklearn import cluster
 
-        check_whole("n_clusters", self.n_clusters, 1)
-        check_whole("n_init", self.n_init, 1)
         matrix, weights = self._learn_inputs(X, sample_weight)
         if len(matrix) < self.n_clusters:
             raise PrudentError(

@@ -12,7 +12,7 @@ from prudent.models.base import as_table
 from prudent.models.unsupervised.base import MixedModel
 from prudent.models.unsupervised.novelty_score import GroupDensities
 from prudent.numerics.arrays import Floats, Ints, Shape, Table, random_rows, row_blocks
-from prudent.numerics.settings import check_whole
+from prudent.numerics.settings import Seed, Several, check_settings
 from prudent.validation.splits import make_folds
 
 NOVEL = 0.02
@@ -50,13 +50,13 @@ class Novelty(MixedModel):
     groups_: GroupDensities
     held_out_: Annotated[Floats, Shape("rows")]
 
-    def __init__(self, max_rows: int = 5000, random_state: int | None = 0) -> None:
+    def __init__(self, max_rows: Several = 5000, random_state: Seed = 0) -> None:
         self.max_rows = max_rows
         self.random_state = random_state
 
     def fit(self, X: Table, y: Any = None) -> Self:
         """Learn from rows (rows, columns) and, if they have them, class labels (rows,)."""
-        check_whole("max_rows", self.max_rows, 2)
+        check_settings(self)
         table, rng = as_table(X), np.random.default_rng(self.random_state)
         rows = random_rows(len(table), self.max_rows, rng)
         labels = None if y is None else as_target(y, len(table))[rows]

@@ -11,10 +11,10 @@ from prudent.errors import PrudentError
 from prudent.features.expansion import Layout
 from prudent.models.base import Model
 from prudent.models.passes import Passes, encoded, encoded_batch
-from prudent.models.unsupervised.base import column_scales
+from prudent.models.unsupervised.base import checked_coordinates, column_scales
 from prudent.numerics.arrays import Floats, Labels, Shape, Table, row_blocks
 from prudent.numerics.moments import Moments, typical_row
-from prudent.numerics.settings import check_whole
+from prudent.numerics.settings import check_seed, check_whole
 
 _WIDE = 500  # with more columns than this and than rows, an SVD is cheaper than a scatter matrix
 _FLAT = 1e-11  # a variance below this share of the largest is rounding error
@@ -101,7 +101,10 @@ class PCA(TransformerMixin, Model):
     def inverse_transform(self, coordinates: Table) -> Floats:
         """The points that have these coordinates, in the columns' units: shape (rows, features)."""
         check_is_fitted(self)
-        return np.asarray(coordinates, dtype=float) @ self.components_ * self.scale_ + self.mean_
+        return (
+            checked_coordinates(coordinates, self.n_components_) @ self.components_ * self.scale_
+            + self.mean_
+        )
 
     def score_samples(self, X: Table) -> Floats:
         """The log density of each row, in the columns' own units."""
@@ -124,6 +127,7 @@ class PCA(TransformerMixin, Model):
         """Synthetic rows: a frame if the model was fitted on one, and otherwise a matrix."""
         check_is_fitted(self)
         check_whole("n", n, 0)
+        check_seed("rng", rng)
         rng = np.random.default_rng(rng)
         signal = np.sqrt(np.maximum(self.explained_variance_ - self.noise_variance_, 0))
         matrix = self.inverse_transform(rng.standard_normal((n, len(signal))) * signal)
