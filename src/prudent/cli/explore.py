@@ -1,5 +1,6 @@
 """`prudent explore`."""
 
+from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 from cyclopts import Parameter
@@ -20,6 +21,7 @@ def explore(
     report: Report = None,
     ignore: Ignore = None,
     clusters: Count | None = None,
+    fill: options.Switch = False,
     seed: Seed = 0,
     verbatim: options.Verbatim = False,
     json: Json = False,
@@ -35,14 +37,25 @@ def explore(
         Write the rows to this file, each with its cluster, coordinates and novelty.
     clusters
         How many clusters to find. By default the data decide.
+    fill
+        Write the rows with their gaps filled, each with a 90% interval or a probability.
     """
+    if fill and not (output or json):
+        output = Path("-")
     options.check_outputs(data, table=output, report=report)
     source = reading.open(data)
 
     from prudent.exploration import explore_file
 
     result = explore_file(
-        source, target, output, ignore=ignore or (), clusters=clusters, seed=seed, verbatim=verbatim
+        source,
+        target,
+        output,
+        ignore=ignore or (),
+        clusters=clusters,
+        seed=seed,
+        verbatim=verbatim,
+        fill=fill,
     )
     summaries.note_written(len(result.rows), output)
     summaries.write_page(result, report)

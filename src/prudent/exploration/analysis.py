@@ -1,20 +1,22 @@
 """`explore`: column summaries, mutual information, clusters, principal components and outliers."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Hashable
+from dataclasses import replace
+from functools import partial
 from itertools import combinations
 
 import numpy as np
 import pandas as pd
 
-from prudent.errors import TableError
-from prudent.exploration import pairs, structure, traits
-from prudent.exploration.columns import Variable, summarise
+from prudent.errors import PrudentError, TableError
+from prudent.exploration import embedding, pairs, structure, traits
+from prudent.exploration.columns import Variable, some_of, summarise
+from prudent.exploration.filling import INTERVAL, Gaps
 from prudent.exploration.result import MAX_ROWS, Cluster, Exploration, Link, UnusualRow
 from prudent.information import mutual_information
 from prudent.models import GaussianMixture, KMeans, Novelty
 from prudent.numerics.arrays import Floats, Ints, Table, random_rows
-from prudent.numerics.settings import check_whole
-from prudent.phrases import listed
+from prudent.numerics.settings import check_seed, check_whole
 from prudent.tables import Schema, Source
 from prudent.tables.frames import as_frame, find_column
 from prudent.tables.writing import Destination, appending
@@ -44,6 +46,9 @@ def explore(
 
     if clusters is not None:
         check_whole("clusters", clusters, 1)
+    check_seed("seed", seed)
+    if not isinstance(target, Hashable):
+        raise PrudentError(f"target is the name of a column, not a {type(target).__name__}.")
     frame = as_frame(table)
     if frame.empty:
         raise TableError("The table is empty, so there is nothing to explore.")
@@ -54,7 +59,8 @@ def explore(
     outcome = next((one for one in variables if one.name == target), None)
     excluded = {one.name: one.left_out for one in columns if one.left_out and one.name != target}
     inputs = [one for one in variables if one is not outcome and one.name not in excluded]
-    notes = _left_out(excluded)
+    named = [f"{name} ({reason})" for name, reason in excluded.items()]
+    notes = [f"Left out: {some_of(named)}."] if named else []
     if not inputs:
         raise TableError(" ".join(["No column is left to find structure in.", *notes]))
     at = random_rows(len(frame), MAX_ROWS, seed)
@@ -64,7 +70,8 @@ def explore(
     typed = pd.DataFrame({one.name: one.typed() for one in inputs})
     sample = typed.iloc[at]
     pca = structure.principal_components(sample)
-    scores = np.pad(pca.transform(typed), [(0, 0), (0, 1)])[:, :2]
+    components = pca.transform(typed)
+    scores = np.pad(components, [(0, 0), (0, 1)])[:, :2]
     ranked = _by_loading(inputs, at, scores[at])
     if len(ranked) > _MAX_CLUSTERED:
         notes.append(f"The clusters use the {_MAX_CLUSTERED} columns with the largest loadings.")
@@ -99,6 +106,8 @@ def explore(
         models={"mixture": mixture, "kmeans": kmeans, "pca": pca, "novelty": novelty},
         notes=tuple(notes),
         warnings=tuple(_warnings(len(inputs), contrast, mixture)),
+        loadings=embedding.loadings(inputs, at, components[at]),
+        embed=partial(embedding.tsne, typed, seed),
     )
 
 
@@ -111,21 +120,26 @@ def explore_file(
     clusters: int | None = None,
     seed: int = 0,
     verbatim: bool = False,
+    fill: bool = False,
 ) -> Exploration:
-    """`explore` a file without the columns in `ignore`, and write its `rows` to any `output`."""
+    """`explore` a file without the columns in `ignore`, and write its `rows` to any `output`.
+
+    With `fill`, the rows are written with their gaps filled as by `prudent.fill`, and with each
+    filled cell's `<column>_lower` and `<column>_upper`, or `<column>_probability`.
+    """
     batch = source.read(ignore=ignore)
     table = batch.frame.drop(columns=[find_column(name, source.names) for name in ignore])
     found = explore(table, target, clusters=clusters, seed=seed)
+    cells, results = batch.cells, found.rows
+    if fill:
+        gaps = Gaps.learn(table, INTERVAL, seed)
+        found = replace(found, filled=gaps.filled(table))
+        cells = gaps.put_into(cells.set_axis(source.names, axis=1))
+        results = pd.concat([gaps.doubts(table).set_axis(results.index), results], axis=1)
     if output is not None:
         with appending(source, output, verbatim=verbatim) as writer:
-            writer.write(batch.cells, found.rows)
+            writer.write(cells, results)
     return found
-
-
-def _left_out(reasons: dict[str, str]) -> list[str]:
-    named = [f"{name} ({reason})" for name, reason in list(reasons.items())[:8]]
-    more = [f"{len(reasons) - len(named):,} more"] * (len(reasons) > len(named))
-    return [f"Left out: {listed([*named, *more])}."] if reasons else []
 
 
 def _by_loading(inputs: list[Variable], at: Ints, scores: Floats) -> list[Variable]:

@@ -7,10 +7,11 @@ import numpy as np
 import pandas as pd
 
 from prudent.numerics.arrays import Bools, Floats, Ints, Labels
-from prudent.phrases import number, percent
+from prudent.phrases import listed, number, percent
 from prudent.stack.screening import identifies
 from prudent.tables import Column
 
+_NAMED = 8  # columns in one sentence
 _BARS = 16  # of a histogram that fits in a table's cell
 
 
@@ -59,6 +60,8 @@ class Variable:
                 return word if len(word) <= 40 else f"{word[:39]}…"
             case "boolean":
                 return "true" if value else "false"
+            case "number" if self.column.time_of_day:
+                return "{:02}:{:02}".format(*divmod(round(value * 60), 60))
             case "date":
                 moment = str(np.datetime64(round(value * 1440), "m"))
                 return moment.replace("T", " ").removesuffix(" 00:00")
@@ -134,12 +137,21 @@ def _histogram(values: Floats) -> Ints:
     return np.histogram(offsets / span, _BARS)[0]
 
 
+def some_of(names: list[str]) -> str:
+    return listed([*names[:_NAMED], *[f"{len(names) - _NAMED:,} more"] * (len(names) > _NAMED)])
+
+
+def is_identifier(column: Column, seen: Labels) -> bool:
+    """Whether this is a category whose values seldom recur."""
+    return column.kind == "category" and len(np.unique(seen)) > max(len(seen) / 2, 10)
+
+
 def _reason_to_exclude(column: Column, seen: Labels, distinct: int) -> str | None:
     if distinct < 2:
         return "one value" if distinct else "empty"
     if column.kind == "text":
         return "free text"
-    if column.kind == "category" and distinct > max(len(seen) / 2, 10):
+    if is_identifier(column, seen):
         return "an identifier" if distinct == len(seen) else "too many values"
     if column.kind == "number" and identifies(column, seen):
         return "a row number"

@@ -1,13 +1,17 @@
 """What `explore` found, as plain data and in words."""
 
 import dataclasses
-from dataclasses import dataclass
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Any
 
 import pandas as pd
 
 from prudent.evaluation.verdict.result import plain
 from prudent.exploration.columns import ColumnSummary
+from prudent.exploration.filled import Filled
+from prudent.notebook import Displayed, Listing
 from prudent.numerics.arrays import Floats, Ints
 from prudent.phrases import counted, listed, percent
 
@@ -60,7 +64,7 @@ class Pairs:
 
 
 @dataclass(frozen=True, repr=False)
-class Exploration:
+class Exploration(Displayed):
     """What `explore` found.
 
     Attributes
@@ -89,6 +93,10 @@ class Exploration:
         The fitted "mixture", "kmeans", "pca" and "novelty", each of which can be saved.
     notes, warnings : tuple of str
         What was left out or sampled, and what deserves a second look.
+    loadings : DataFrame
+        The correlation of each column of numbers with each principal component that was kept.
+    filled : Filled or None
+        From `explore_file` with `fill`.
     """
 
     target: str | None
@@ -106,6 +114,14 @@ class Exploration:
     models: dict[str, Any]
     notes: tuple[str, ...]
     warnings: tuple[str, ...]
+    loadings: pd.DataFrame = field(default_factory=pd.DataFrame, kw_only=True)
+    filled: Filled | None = field(default=None, kw_only=True)
+    embed: Callable[[], pd.DataFrame] = field(default=pd.DataFrame, kw_only=True)
+
+    @cached_property
+    def embedding(self) -> pd.DataFrame:
+        """A t-SNE map of up to 800 rows: `x` and `y` by position. It is made on first use."""
+        return self.embed()
 
     @property
     def outliers(self) -> int:
@@ -115,7 +131,8 @@ class Exploration:
     def sentences(self) -> list[str]:
         """The findings in plain words, ending with the `warnings`."""
         structure = [self._clusters(), self._dimension(), self._outliers()]
-        return [self._size(), *self._links(), *structure, *self.notes, *self.warnings]
+        filled = self.filled.sentences() if self.filled else []
+        return [self._size(), *self._links(), *structure, *filled, *self.notes, *self.warnings]
 
     def to_dict(self) -> dict[str, Any]:
         """The findings, ready for `json.dumps`, without the rows or the models."""
@@ -128,8 +145,15 @@ class Exploration:
                 **{name: list(map(dataclasses.asdict, getattr(self, name))) for name in listings},
                 "bic": {str(count): value for count, value in self.bic.items()},
                 **{name: getattr(self, name) for name in [*figures, "notes", "warnings"]},
+                "loadings": self.loadings.to_dict("index"),
+                **({"filled": self.filled.to_dict()} if self.filled else {}),
             }
         )
+
+    def _display(self) -> list[str | Listing]:
+        fields = ("name", "kind", "missing", "distinct", "typical")
+        columns = {name: [getattr(one, name) for one in self.columns] for name in fields}
+        return [*self.sentences(), Listing("Columns", columns)]
 
     def __repr__(self) -> str:
         return "\n".join(self.sentences())

@@ -4,6 +4,7 @@ from itertools import product
 
 import numpy as np
 from matplotlib.axes import Axes
+from matplotlib.colors import LinearSegmentedColormap
 from matplotlib.figure import Figure
 from matplotlib.ticker import EngFormatter, MaxNLocator
 
@@ -26,6 +27,7 @@ from prudent.report.canvas import (
 
 MAX_LINKS = 12
 MAX_COMPONENTS = 20
+MAX_LOADED_COMPONENTS = 5
 
 
 def plot_pairs(exploration: Exploration) -> Figure:
@@ -76,6 +78,45 @@ def plot_clusters(exploration: Exploration) -> Figure:
             unusual["pc1"], unusual["pc2"], "o", ms=9, mfc="none", mec=INK, mew=0.7
         )
         add_legend(figure, [*entries, (rings, "most unusual")])
+    return figure
+
+
+def plot_embedding(exploration: Exploration) -> Figure:
+    """A t-SNE map of a sample of the rows, by cluster."""
+    if (points := exploration.embedding).empty:
+        raise PrudentError("A t-SNE map needs ten rows that vary in two directions or more.")
+    clusters = exploration.rows["cluster"].to_numpy()[points.index]
+    with canvas(height=3.8) as (figure, axes):
+        entries = [
+            (
+                scatter(axes, part["x"], part["y"], len(points), **point_style(code)),
+                f"cluster {code}",
+            )
+            for code, part in points.groupby(clusters)
+        ]
+        axes.set(xticks=[], yticks=[])
+        axes.spines[:].set_visible(False)
+        add_legend(figure, entries)
+    return figure
+
+
+def plot_loadings(exploration: Exploration) -> Figure:
+    """The correlations of the first components with the columns that they explain best."""
+    loadings = exploration.loadings.iloc[:, :MAX_LOADED_COMPONENTS]
+    if loadings.empty:
+        raise PrudentError("Loadings need a column of numbers, and this table has none.")
+    best = loadings.loc[(loadings**2).sum(axis=1).nlargest(MAX_LINKS).index]
+    best = best.iloc[np.argsort(best.abs().to_numpy().argmax(axis=1), kind="stable")]
+    with category_canvas(list(best.index), "") as (figure, axes):
+        shades = LinearSegmentedColormap.from_list("signed", [ORANGE, "white", "#56b4e9"])
+        edges = (np.arange(size + 1) - 0.5 for size in best.shape[::-1])
+        axes.pcolormesh(*edges, best, cmap=shades, vmin=-1, vmax=1, edgecolors="white")
+        for (row, column), value in np.ndenumerate(best.to_numpy().round(2) + 0.0):
+            axes.text(column, row, f"{value:.2f}", ha="center", va="center", size=9)
+        axes.set_xticks(range(best.shape[1]), best.columns)
+        axes.tick_params(length=0)
+        axes.grid(False)
+        axes.spines["bottom"].set_visible(False)
     return figure
 
 

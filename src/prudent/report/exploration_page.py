@@ -54,6 +54,13 @@ def _dependence(found: Exploration) -> Iterator[Panel]:
         "are strongly correlated.",
         figures.plot_variance(found),
     )
+    if not found.loadings.empty:
+        yield Panel(
+            "Loadings",
+            "Each column's correlation with each principal component. Columns that are strong on "
+            "the same component move together, or against each other if their signs differ.",
+            figures.plot_loadings(found),
+        )
 
 
 def _clustering(found: Exploration) -> Iterator[Panel]:
@@ -63,6 +70,13 @@ def _clustering(found: Exploration) -> Iterator[Panel]:
         "other directions.",
         figures.plot_clusters(found),
     )
+    if not found.embedding.empty:
+        yield Panel(
+            "A nonlinear map",
+            f"t-SNE keeps similar rows together, here for {len(found.embedding):,} rows and with "
+            "the categories too. The sizes of groups and the distances between them mean little.",
+            figures.plot_embedding(found),
+        )
     if len(found.bic) > 1:
         yield Panel(
             "How many clusters",
