@@ -44,3 +44,10 @@ def test_a_model_is_compared_with_one_of_more_columns(run, credit, bikes, book, 
     assert (
         "against predicts a count" in run("evaluate", credit, book, "--against", bikes, code=2).err
     )
+
+
+def test_a_column_of_counts_can_be_named(run, credit, book, write):
+    counted = write("counted.csv", pd.read_csv(book).assign(n=3))
+    assert run("evaluate", credit, counted, "--count", "n", "--json").json()["rows"] == 1200
+    refused = run("evaluate", credit, book, "--censored", "Age > 60", code=2)
+    assert "Only a number can be censored" in refused.err

@@ -166,3 +166,13 @@ def test_the_reasons_name_the_cells_that_favour_the_action(lender, loans, unlimi
 def test_misuse_is_named(lender, loans, options, message):
     with pytest.raises(PrudentError, match=message):
         explain(**{"model": lender, "rows": loans[:2], "background": loans} | options)
+
+
+@pytest.mark.slow
+def test_a_released_model_file_is_explained_once_it_is_given_a_background(textbook):
+    path = textbook.parent / "storage" / "released" / "0.1.0" / "blend-two-classes.prudent"
+    saved, kept = prudent.load(path), json.loads(path.with_suffix(".json").read_text("utf-8"))
+    rows = pd.DataFrame(kept["rows"])
+    with pytest.raises(PrudentError, match="--background FILE"):
+        explain(saved, rows[:2])
+    assert_adds_up(explain(saved, rows[:2], background=rows))

@@ -6,6 +6,8 @@ from cyclopts import Parameter
 
 from prudent.cli import console, options, summaries
 from prudent.cli.options import (
+    Cases,
+    Censored,
     Column,
     Columns,
     Data,
@@ -41,6 +43,8 @@ def evaluate(
     importance: Importance = False,
     target: Column | None = None,
     weight: Weight = None,
+    count: Cases = None,
+    censored: Censored = None,
     time: Column | None = None,
     group: Column | None = None,
     seed: Seed = 0,
@@ -81,7 +85,7 @@ def evaluate(
     from prudent.tables.frames import find_column
 
     target = find_column(target or options.target_of(options.model_in(saved)), source.names)
-    roles = {"weight": weight, "group": group, "time": time}
+    roles = {"weight": weight, "group": group, "time": time, "count": count, "censored": censored}
     asked = {
         "by": by,
         "current": current,

@@ -37,6 +37,21 @@ def check_fitted(model: Any, argument: str = "model") -> None:
         raise PrudentError(f"{argument} is not fitted yet. Call its fit first.")
 
 
+def is_censored(model: Any) -> bool:
+    """Whether a model, or a policy's, is of outcomes that may be only lower bounds."""
+    fitted = getattr(model, "model", model)
+    return any(getattr(fitted, name, None) is not None for name in ("last_observed_", "survived"))
+
+
+def refuse_censored(model: Any, function: str, score: Any = None) -> None:
+    """A score that is the caller's own function is trusted to allow for censoring."""
+    if is_censored(model) and not callable(score):
+        raise PrudentError(
+            f"{function} takes every outcome as fully seen, so it cannot judge a model of censored "
+            "outcomes. Use evaluate with censored=, and with importance=True for the columns."
+        )
+
+
 def forgets_a_fit(model: Any) -> bool:
     """Whether the model has learnt something that a copy of it will not know."""
     return bool(_is_fitted(model)) and not isinstance(model, FrozenEstimator)

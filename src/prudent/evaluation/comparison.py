@@ -11,7 +11,7 @@ from sklearn.base import is_classifier
 
 from prudent.data.dataset import take
 from prudent.errors import PrudentError, warn
-from prudent.evaluation.arguments import Folds, check_estimator, forgets_a_fit
+from prudent.evaluation.arguments import Folds, check_estimator, forgets_a_fit, refuse_censored
 from prudent.evaluation.refitting import Trials
 from prudent.evaluation.scorers import Score, as_score, default_score, score_name
 from prudent.numerics.arrays import Floats, Ints, Table
@@ -85,6 +85,7 @@ def _named(models: Mapping[str, Any] | Sequence[Any]) -> dict[str, Any]:
         raise PrudentError("Give at least two models to compare, in a list or a dict by name.")
     for model in models.values() if isinstance(models, Mapping) else models:
         check_estimator(model, "Each of models")
+        refuse_censored(model, "compare")
     if isinstance(models, Mapping):
         return dict(models)
     names = [" ".join(repr(model).split()) for model in models]
@@ -135,6 +136,7 @@ def learning_curve(
     """
     score = as_score(score)
     check_estimator(model)
+    refuse_censored(model, "learning_curve")
     check_seed("seed", seed)
     sizes = np.ravel(sizes).tolist()
     for size in sizes:

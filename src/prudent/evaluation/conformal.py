@@ -11,7 +11,7 @@ from numpy.typing import ArrayLike
 from prudent.data.targets import check_row_order
 from prudent.distributions import Categorical, Distribution
 from prudent.errors import PrudentError, suggest
-from prudent.evaluation.arguments import check_fitted
+from prudent.evaluation.arguments import check_fitted, refuse_censored
 from prudent.models.base import Model
 from prudent.models.predictive import predict_dist_or_point
 from prudent.numerics.arrays import Floats, Ints, Shape, Table
@@ -66,6 +66,7 @@ class Conformal:
         """Learn the thresholds from rows that the model has never seen."""
         check_share("level", self.level)
         check_fitted(self.model)
+        refuse_censored(self.model, "Conformal calibration")
         check_row_order(X, y=y)
         belief = predict_dist_or_point(self.model, X)
         outcome = per_row(outcome_column(y), len(belief), "y")

@@ -14,6 +14,7 @@ from prudent.evaluation.arguments import (
     check_estimator,
     check_fitted,
     forgets_a_fit,
+    refuse_censored,
 )
 from prudent.evaluation.refitting import Trials
 from prudent.evaluation.scorers import Score, as_score, default_score, score_name
@@ -73,6 +74,7 @@ def importance(
     check_whole("repeats", repeats, 1)
     check_seed("seed", seed)
     (check_estimator if method == "refit" else check_fitted)(model)
+    refuse_censored(model, "importance", score if method == "shuffle" else None)
     trials = Trials.of(X, y, sample_weight, groups, time)
     sets = _column_sets(model, trials.frame, columns)
     if method == "refit":

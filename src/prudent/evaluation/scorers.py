@@ -13,6 +13,7 @@ from prudent.decisions.choices import suited
 from prudent.decisions.costs import as_costs
 from prudent.distributions import Categorical, Distribution, PointMass
 from prudent.errors import PrudentError, suggest
+from prudent.evaluation.arguments import refuse_censored
 from prudent.models.predictive import predict_dist_or_point
 from prudent.numerics.arrays import Floats, Table
 from prudent.outcomes import outcome_of
@@ -96,6 +97,7 @@ class _Scorer:
     def __call__(
         self, model: Any, X: Table, y: ArrayLike, sample_weight: ArrayLike | None = None
     ) -> float:
+        refuse_censored(model, "scorer", self.score)
         belief = predict_dist_or_point(model, X)
         # One candidate must not be judged by another score than the next.
         losses = row_losses(self.score or outcome_of(belief).main_score, belief, X, y)

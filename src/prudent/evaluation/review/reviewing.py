@@ -11,6 +11,7 @@ from prudent.data import Dataset
 from prudent.decisions import Costs
 from prudent.decisions.costs import as_costs
 from prudent.errors import PrudentError
+from prudent.evaluation.arguments import is_censored
 from prudent.evaluation.review.groups import breakdown
 from prudent.evaluation.review.others import OtherModel, current_notes, decisions_made
 from prudent.evaluation.review.pairing import Pairing
@@ -91,7 +92,7 @@ def review(
 
 
 def _refuse_unsupported(fitted: Any, costs: Costs, sample: Dataset) -> None:
-    if getattr(fitted, "last_observed_", None) is not None or sample.censored is not None:
+    if is_censored(fitted) or sample.censored is not None:
         raise PrudentError(
             "by, current and against do not take censored outcomes, whose costs are not all "
             "known. Evaluate each group's rows, or each model, by itself."
