@@ -41,6 +41,7 @@ def fit(
     model: Annotated[list[str] | None, Parameter(metavar="NAME")] = None,
     outcome: Annotated[Outcome, Parameter(metavar="KIND")] = "auto",
     order: Annotated[str | None, Parameter(metavar="A,B,C")] = None,
+    monotone: Annotated[list[str] | None, Parameter(metavar="COL=WAY")] = None,
     censored: Censored = None,
     survived: Column | None = None,
     exposure: Column | None = None,
@@ -72,6 +73,8 @@ def fit(
         What the target is, if not what it looks like.
     order
         The classes from lowest to highest, so that neighbours share strength.
+    monotone
+        A column that may act one way only: up or down, or the class that a higher value favours.
     survived
         A column of how long each row has lasted so far, which may be the target. Predictions
         start from there.
@@ -94,6 +97,7 @@ def fit(
     from prudent.policy.regions import decision_regions, has_regions
     from prudent.runtime.cluster import connected
     from prudent.runtime.threads import limited_to
+    from prudent.stack.monotone import parse_monotone
     from prudent.storage import save
 
     test = Condition(censored, "--censored") if censored else None
@@ -105,6 +109,7 @@ def fit(
             stated,
             outcome=outcome,
             order=None if order is None else next(csv.reader([order], skipinitialspace=True)),
+            monotone=parse_monotone(monotone, source.names) if monotone else None,
             members=model,
             time_limit=time_limit,
             seed=seed,

@@ -1,5 +1,6 @@
 """From a table and the name of its target to a fitted model."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
@@ -56,6 +57,7 @@ def train(
     *,
     outcome: str = "auto",
     order: list[str] | None = None,
+    monotone: Mapping[str, Any] | None = None,
     members: list[str] | None = None,
     time_limit: float | None = None,
     seed: int = 0,
@@ -67,7 +69,7 @@ def train(
     ----------
     outcome : str
         "class", one of `Regressor`'s outcomes, or "auto".
-    order, members, time_limit, seed, n_jobs
+    order, monotone, members, time_limit, seed, n_jobs
         As for `Classifier` and `Regressor`.
     """
     roles = roles.among(source.names)
@@ -96,6 +98,7 @@ def train(
     else:
         model = Classifier(order=order)
     model.set_params(members=members, time_limit=time_limit, random_state=seed, n_jobs=n_jobs)
+    model.set_params(monotone=monotone)
     if whole:
         # Mistakes in the costs should not wait for the fit. A sample may lack a rare class.
         if costs is not None:

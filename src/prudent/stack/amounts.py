@@ -13,6 +13,7 @@ from prudent.outcomes import Number
 from prudent.stack.class_blend import ClassBlend, learn_classes
 from prudent.stack.defaults import choose_members, hurdle_members
 from prudent.stack.members import Member, TrainingSet
+from prudent.stack.monotone import obeying, one_atom
 from prudent.stack.number_blend import NumberBlend, learn_numbers, member_quantiles
 from prudent.stack.summary import CrossFitted
 from prudent.stack.target import TargetTransform
@@ -74,12 +75,18 @@ def learn_amounts(
     if not np.ptp(y):
         return AmountBlend(y[:1].copy(), None, None), CrossFitted(guess, guess, score, {}, [])
     atoms, hurdle, chances = outcome.atoms(y), None, None
+    if ways := training.monotone:
+        atoms = one_atom(atoms, y)
     free = ~np.isin(y, atoms)
     specs = choose_members(members, training.coded, int(free.sum()), None)
+    specs = obeying(specs, ways, classes=False)
     if len(atoms):
         places = np.where(free, len(atoms), np.searchsorted(atoms, y))
+        # What raises the amount leads off an atom at the bottom, and onto one at the top.
+        off = {name: way if atoms[0] == y.min() else -way for name, way in ways.items()}
+        hurdles = hurdle_members(members, training.coded, len(y), len(atoms) + 1)
         hurdle, chances, _ = learn_classes(
-            hurdle_members(members, training.coded, len(y), len(atoms) + 1),
+            obeying(hurdles, off, classes=True),
             replace(training.with_half_the_time(), target=places),
         )
     # A single member works in the target's own units, so that its rules or weights can be read.
@@ -89,7 +96,7 @@ def learn_amounts(
         warp = Warp.choose(outcome.name, training.coded[free], y[free])
     target = TargetTransform.of(outcome.name, warp, y[free], training.weights[free])
     amounts = replace(training, weights=training.weights * free)
-    blend, quantiles, means = learn_numbers(specs, amounts, target)
+    blend, quantiles, means = learn_numbers(specs, amounts, target, mixed=hurdle is not None)
     alone = {}
     for name, mean in means.items():
         own = target.belief(member_quantiles(target, mean, y[held], amounts.weights[held]))

@@ -28,6 +28,7 @@ from prudent.stack.copies import Copies
 from prudent.stack.folds import Folds
 from prudent.stack.hints import count_hints
 from prudent.stack.members import Member, TrainingSet
+from prudent.stack.monotone import checked_ways, cost_note
 from prudent.stack.reference import Reference
 from prudent.stack.screening import identifiers, leaking_columns
 from prudent.stack.shared_error import SharedError
@@ -52,6 +53,7 @@ class Stack(Model):
     time_limit: float | None
     random_state: int | None
     n_jobs: int | None
+    monotone: Any
 
     target_name_: str | None
     summary_: Summary
@@ -165,6 +167,8 @@ class Stack(Model):
             coded = self._learn_frame(table, schema, Supervision(evidence, weights, folds.encoding))
         expansion = Expansion.learn(coded, weights, self.layout)
         self.expansion_ = with_margins(expansion, coded, folds, time)
+        labels = None if classes is None else self.classes_
+        ways = checked_ways(self.monotone, coded, self.encoder_ and self.encoder_.schema, labels)
         for name in leaking_columns(coded[once], target[once], classes=classes is not None):
             self._warn(
                 f"Column {name!r} alone almost determines the target. If it is not known when "
@@ -175,7 +179,7 @@ class Stack(Model):
             comparable(self.expansion_, coded[rows]), None if classes is None else classes[rows]
         )
         self.background_ = Background.learn(table, self.schema_, target, weights, seed)
-        return TrainingSet(coded, target, weights, folds, seed, self.n_jobs, deadline)
+        return TrainingSet(coded, target, weights, folds, seed, self.n_jobs, deadline, ways)
 
     def _screened(
         self, frame: pd.DataFrame, time: Any, target: Any, rows: Any
@@ -183,7 +187,7 @@ class Stack(Model):
         schema = Schema.learn(frame)
         arrays = schema.arrays(frame)
         some = {name: values[rows] for name, values in arrays.items()}
-        aside = identifiers(schema, some, take(time, rows), target[rows])
+        aside = identifiers(schema, some, take(time, rows), target[rows], self.monotone)
         self.notes_ += [
             f"Set aside column {name!r}: it has a different value in each row, like an identifier."
             for name in aside
@@ -210,6 +214,13 @@ class Stack(Model):
     def _warn(self, message: str) -> None:
         self.notes_.append(message)
         warn(message)
+
+    def _note_cost(
+        self, training: TrainingSet, found: CrossFitted, free: CrossFitted, metric: str
+    ) -> None:
+        """`free` is what the same rows and folds give with no monotone constraint."""
+        weights, blocks = training.weights[training.folds.held], training.folds.blocks
+        self.notes_.append(cost_note(training.monotone, found, free, metric, weights, blocks))
 
     def _summarise(
         self, data: Dataset, training: TrainingSet, found: CrossFitted, metric: str, weights: Floats

@@ -10,14 +10,15 @@ from scipy.special import entr
 
 from prudent.distributions import Categorical
 from prudent.models.base import ClassifierModel, Model
-from prudent.numerics.arrays import Floats, Labels, Table
+from prudent.numerics.arrays import Floats, Ints, Labels, Table
 from prudent.outcomes.classes import class_ranks, stated_order
 from prudent.runtime.threads import one_blas_thread, within_n_jobs
 from prudent.stack.base import Stack, index_of
 from prudent.stack.cases import divide_counts
 from prudent.stack.class_blend import ClassBlend, baseline_probabilities, learn_classes
 from prudent.stack.defaults import choose_members
-from prudent.stack.members import Member
+from prudent.stack.members import Member, TrainingSet
+from prudent.stack.monotone import obeying
 from prudent.stack.ordinal import OrdinalBlend, learn_ordinal
 from prudent.stack.summary import CrossFitted
 from prudent.tables.labels import match_labels
@@ -43,6 +44,8 @@ class Classifier(ClassifierModel, Stack):
     order : list, optional
         The classes from lowest to highest, so that neighbours share strength. An ordered pandas
         Categorical says the same. `classes_` stays sorted.
+    monotone : dict, optional
+        With two classes: for each column, the class that a higher value can only make likelier.
 
     Attributes
     ----------
@@ -62,12 +65,14 @@ class Classifier(ClassifierModel, Stack):
         n_jobs: int | None = -1,
         *,
         order: Sequence[Any] | None = None,
+        monotone: Any = None,
     ) -> None:
         self.members = members
         self.time_limit = time_limit
         self.random_state = random_state
         self.n_jobs = n_jobs
         self.order = order
+        self.monotone = monotone
 
     @within_n_jobs
     @one_blas_thread()
@@ -94,38 +99,20 @@ class Classifier(ClassifierModel, Stack):
         common = np.argsort(-self.base_rate_, kind="stable")[:_CLASSES_IN_EVIDENCE]
         evidence = (codes[:, None] == common[classes == 2 :]).astype(float)
         training = self._prepare(data, codes, evidence)
-        if ranks is None:
-            specs = choose_members(self.members, training.coded, len(codes), classes)
-            self.blend_, cross_fitted, predictions = learn_classes(specs, training)
-            tried, nominal, shares = list(specs), self.blend_, self.blend_.pool.weights
-        else:
-            self.blend_, cross_fitted, predictions, tried = learn_ordinal(
-                training, ranks, classifiers=self.members
-            )
-            nominal, shares = self.blend_.nominal, self.blend_.weights
-            self.notes_.append(
-                f"The classes are in order: {_named(self.classes_[ranks.argsort()])}."
-            )
-        if nominal.singletons.any() and ranks is None:
-            named = _named(self.classes_[nominal.singletons])
+        # Two classes need no order, and more cannot be monotone.
+        ranks = None if training.monotone else ranks
+        self.blend_, found = self._learn(training.constrained(), ranks)
+        if training.monotone:
+            free = self._learn(training.unconstrained(), ranks)[1]
+            self._note_cost(training, found, free, "log loss")
+        if ranks is not None:
+            named = _named(self.classes_[ranks.argsort()])
+            self.notes_.append(f"The classes are in order: {named}.")
+        elif self._nominal.singletons.any():
+            named = _named(self.classes_[self._nominal.singletons])
             self.notes_.append(f"A class with a single row is always given its base rate: {named}.")
-        held = training.folds.held
-
-        def losses(probabilities: Floats) -> Floats:
-            return -np.log(np.maximum(probabilities[np.arange(len(held)), codes[held]], 1e-15))
-
-        alone = {
-            name: float(np.average(losses(each), weights=data.weights[held]))
-            for name, each in predictions.items()
-        }
-        guess = self._labelled(baseline_probabilities(nominal, training))
-        found = CrossFitted(
-            self._labelled(cross_fitted),
-            guess,
-            lambda each: losses(each.probabilities),
-            alone,
-            tried,
-        )
+        blend = self.blend_
+        shares = blend.weights if isinstance(blend, OrdinalBlend) else blend.pool.weights
         self._summarise(data, training, found, "log loss", shares)
         return self
 
@@ -179,6 +166,36 @@ class Classifier(ClassifierModel, Stack):
             for model in models
         ):
             raise ValueError("the members do not match the classes")
+
+    def _learn(
+        self, training: TrainingSet, ranks: Ints | None
+    ) -> tuple[ClassBlend | OrdinalBlend, CrossFitted]:
+        codes, held = training.target, training.folds.held
+        blend: ClassBlend | OrdinalBlend
+        if ranks is None:
+            specs = choose_members(self.members, training.coded, len(codes), len(self.classes_))
+            specs = obeying(specs, training.monotone, classes=True)
+            blend, cross_fitted, predictions = learn_classes(specs, training)
+            tried, nominal = list(specs), blend
+        else:
+            blend, cross_fitted, predictions, tried = learn_ordinal(
+                training, ranks, classifiers=self.members
+            )
+            nominal = blend.nominal
+
+        def losses(probabilities: Floats) -> Floats:
+            return -np.log(np.maximum(probabilities[np.arange(len(held)), codes[held]], 1e-15))
+
+        alone = {
+            name: float(np.average(losses(each), weights=training.weights[held]))
+            for name, each in predictions.items()
+        }
+        belief, guess = map(
+            self._labelled, (cross_fitted, baseline_probabilities(nominal, training))
+        )
+        return blend, CrossFitted(
+            belief, guess, lambda each: losses(each.probabilities), alone, tried
+        )
 
     def _gains(self, uncertainty: pd.DataFrame) -> pd.Series:
         return uncertainty["limited_data"]

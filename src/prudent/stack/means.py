@@ -9,20 +9,6 @@ from prudent.numerics.arrays import Floats
 from prudent.stack.defaults import Specs
 from prudent.stack.members import Member, TrainingSet, fit_members
 
-# The names that stand for a regressor and for a classifier alike.
-_SHARED = (
-    *("linear", "splines", "gp", "tree", "forest"),
-    *("boosting", "smooth-boosting", "network", "neighbours"),
-)
-
-
-def counterparts(members: Any) -> list[str] | None:
-    """The names among `members` that serve for numbers and for classes."""
-    if members is None:
-        return None
-    listed = members if isinstance(members, list | tuple) else [members]
-    return [each for each in listed if isinstance(each, str) and each in _SHARED] or ["linear"]
-
 
 def mean_of(model: Any, role: Any, coded: Coded, default: float = 0.0) -> Floats:
     """A model's means as (rows, 1); the default where a fold had nothing to learn from."""

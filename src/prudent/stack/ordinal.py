@@ -10,10 +10,10 @@ from prudent.errors import PrudentError
 from prudent.features.coded import Coded
 from prudent.numerics.arrays import Floats, Ints, Shape
 from prudent.stack.class_blend import ClassBlend, learn_classes
-from prudent.stack.defaults import choose_members
+from prudent.stack.defaults import choose_members, counterparts
 from prudent.stack.folds import cross_fit
 from prudent.stack.location import Location
-from prudent.stack.means import counterparts, fit_means, mean_of, member_means
+from prudent.stack.means import fit_means, mean_of, member_means
 from prudent.stack.members import Member, TrainingSet
 from prudent.stack.pool import LogPool
 

@@ -15,6 +15,7 @@ from prudent.phrases import counted, number
 from prudent.stack import observed
 from prudent.stack.lifetimes import LifetimeBlend
 from prudent.stack.members import TrainingSet
+from prudent.stack.monotone import refuse_monotone
 from prudent.stack.summary import CrossFitted, HeldOut
 from prudent.validation.survival import kaplan_meier
 
@@ -33,6 +34,8 @@ def checked_outcome(model: Any, data: Dataset, detected: Number) -> Number:
     """The kind of number, once the options are known to work together."""
     options = {"censored": data.censored, "survived": model.survived, "exposure": model.exposure}
     stated = [name for name, value in options.items() if value is not None]
+    ordered = {"the outcome 'ordered'": detected.name == "ordered"}
+    refuse_monotone(model.monotone, dict.fromkeys(stated, True) | ordered)
     if not stated:
         return detected
     if "exposure" in stated[1:]:

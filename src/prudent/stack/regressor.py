@@ -58,6 +58,8 @@ class Regressor(RegressorModel, Stack):
         Predictions are conditioned on it, and it is no evidence.
     exposure : str, optional
         A column of X to which the mean is proportional, such as the years insured.
+    monotone : dict, optional
+        "up" or "down" for each column that may move the median only that way.
 
     Attributes
     ----------
@@ -87,6 +89,7 @@ class Regressor(RegressorModel, Stack):
         *,
         survived: str | None = None,
         exposure: str | None = None,
+        monotone: Any = None,
     ) -> None:
         self.outcome = outcome
         self.members = members
@@ -95,6 +98,7 @@ class Regressor(RegressorModel, Stack):
         self.n_jobs = n_jobs
         self.survived = survived
         self.exposure = exposure
+        self.monotone = monotone
 
     @within_n_jobs
     @one_blas_thread()
@@ -213,7 +217,10 @@ class Regressor(RegressorModel, Stack):
         elif outcome.name == "ordered" and np.ptp(data.target):
             self.reduction_, found = learn_levels(self.members, training)
         else:
-            amounts, found = learn_amounts(self.members, training, outcome)
+            amounts, found = learn_amounts(self.members, training.constrained(), outcome)
+            if training.monotone:
+                free = learn_amounts(self.members, training.unconstrained(), outcome)[1]
+                self._note_cost(training, found, free, "CRPS")
             self.atoms_, self.hurdle_, self.blend_ = amounts.atoms, amounts.hurdle, amounts.blend
             self.notes_ += [] if self.blend_ else [CONSTANT_TARGET]
             if (outliers := amounts.outliers(data.target)).size:

@@ -42,6 +42,7 @@ STORED = {
     "HazardModel": Stored("stack.hazards.HazardModel"),
     "HeldOutSample": Stored("policy.held_out.HeldOutSample"),
     "Histogram": Stored("stack.histogram.Histogram"),
+    "IsotonicQuantiles": Stored("stack.isotonic.IsotonicQuantiles"),
     "Kernel": Stored("models.kernel.gaussian_process.Kernel"),
     "Landmarks": Stored("models.kernel.nystrom.Landmarks"),
     "Laplace": Stored("models.linear.laplace.LaplacePosterior"),
