@@ -27,6 +27,7 @@ from .evaluation.verdict import held_out_verdict as held_out_verdict
 from .explanation.dependence import partial_dependence as partial_dependence
 from .explanation.explaining import explain as explain
 from .exploration import explore as explore
+from .exploration import fill as fill
 from .fitting.passes import fit_in_passes as fit_in_passes
 from .models.predictive import predict_dist as predict_dist
 from .monitoring import drift as drift

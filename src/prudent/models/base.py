@@ -259,4 +259,9 @@ def as_table(X: Table) -> pd.DataFrame | Coded:
 def _as_matrix(X: Table) -> Floats:
     if type(X) is np.ndarray and X.dtype == np.float64 and X.ndim == 2 and X.size:
         return X
-    return check_array(X, dtype=np.float64, ensure_all_finite=False)
+    try:
+        return check_array(X, dtype=np.float64, ensure_all_finite=False)
+    except ValueError as error:
+        raise TableError(
+            f"X must be a frame or a matrix of numbers; read_table reads a file. {error}"
+        ) from None

@@ -36,6 +36,7 @@ STORED = {
     "Expansion": Stored("features.expansion.Expansion"),
     "Extrapolation": Stored("stack.extrapolation.Extrapolation"),
     "Factor": Stored("numerics.factor.Factor"),
+    "Factors": Stored("models.unsupervised.factors.Factors"),
     "Form": Stored("stack.calibration.ErrorShape", pull="recentring"),
     "GaussianBasis": Stored("features.bases.GaussianBasis"),
     "Groups": Stored("models.unsupervised.novelty_score.GroupDensities", surprises="surprisals"),
