@@ -7,6 +7,8 @@ import pandas as pd
 import pytest
 
 import prudent
+from prudent.cli.summaries import note_tally
+from prudent.streaming import Tally
 
 
 def test_evaluate_scores_what_predict_writes(run, credit, examples, write):
@@ -118,3 +120,12 @@ def test_explore_appends_clusters(run, examples):
     assert table["cluster"][0] not in set(table["cluster"][50:])
     assert "Petal" in result.err
     assert "Sepal.Width" not in result.err
+
+
+def test_the_commonest_reason_is_a_single_one(capsys):
+    tally = Tally()
+    tally.add(pd.DataFrame({"status": ["ok", *(f"unseen x{n}; novel row" for n in range(300))]}))
+    note_tally(tally, None)
+    assert (
+        "300 rows for a second look. The commonest reason is: novel row." in capsys.readouterr().err
+    )

@@ -14,9 +14,9 @@ def on_screen(path: str | os.PathLike[str] | None) -> bool:
     return str(path or "-") == "-" and sys.stdout.isatty()
 
 
-def for_reading(results: pd.DataFrame) -> pd.DataFrame:
-    """The frame with its floats cut to a few significant digits."""
-    floats = [name for name, dtype in results.dtypes.items() if dtype.kind == "f"]
+def for_reading(results: pd.DataFrame, keys: int = 0) -> pd.DataFrame:
+    """The frame with its floats cut to a few digits, but for the first `keys` columns."""
+    floats = [name for name, dtype in results.dtypes.iloc[keys:].items() if dtype.kind == "f"]
     return results.assign(**{name: results[name].map(_rounded) for name in floats})
 
 
