@@ -81,6 +81,19 @@ def test_the_verdict_on_censored_rows_agrees_with_the_fit():
 
 
 @pytest.mark.slow
+def test_running_rows_are_judged_from_ages_drawn_at_random():
+    rng = np.random.default_rng(0)
+    hidden, stop = rng.exponential(500, 3000), rng.uniform(0, 900, 3000)
+    X = pd.DataFrame({"x": rng.normal(size=3000), "tenure": np.minimum(hidden, stop)})
+    model = Regressor(members=["linear"], survived="tenure")
+    model.fit(X[:400], X["tenure"][:400], censored=(hidden > stop)[:400])
+    costs = Costs({"actions": {"wait": {"cost": "outcome < tenure + 90"}, "call": {"cost": 1}}})
+    verdict = evaluate(model, X, X["tenure"], costs, censored=hidden > stop)
+    assert verdict.costs.realised.lower < 1 - np.exp(-90 / 500) < verdict.costs.realised.upper
+    assert verdict.warnings[0].startswith(f"Of 3,000 rows, only {verdict.rows:,} outlast")
+
+
+@pytest.mark.slow
 def test_counted_rows_share_a_limit_as_their_cases_would():
     X = pd.DataFrame({"deck": list("aabbcc")})
     counts = [140, 4, 90, 110, 100, 400]

@@ -77,6 +77,12 @@ def test_sound_counts_pass_though_their_intervals_hold_more(stated):
     assert checks.pit == pytest.approx(0.05, abs=0.012)
 
 
+def test_intervals_that_held_every_row_are_not_said_to_always_hold(planner):
+    X, _ = demand(30)
+    covered = evaluate(planner, X, X["mean"]).numbers.covered
+    assert (covered.lower, covered.upper) == pytest.approx(stats.binomtest(30, 30).proportion_ci())
+
+
 def test_a_shop_with_more_noise_is_the_worst_segment(planner):
     X, y = demand(2000)
     verdict = evaluate(planner, X, np.where(X["shop"] == "c", X["mean"] + 2 * (y - X["mean"]), y))

@@ -157,14 +157,17 @@ def _verdict(
 ) -> Verdict:
     # A policy is judged on the beliefs that it acts on, which allow for tests not yet bought.
     policy, predict, model = model, partial(_predict, model), model_and_costs(model, costs)[0]
-    rows = size = unlabelled = 0
+    given = rows = size = unlabelled = 0
+
+    as_observed = getattr(model, "as_observed", lambda batch: batch)
 
     def observed() -> Iterator[Dataset]:
-        return map(getattr(model, "as_observed", lambda batch: batch), read())
+        return map(as_observed, read())
 
     def counted() -> Iterator[Dataset]:
-        nonlocal rows, size, unlabelled
-        for batch in observed():
+        nonlocal given, rows, size, unlabelled
+        for batch in read():
+            given, batch = given + len(batch), as_observed(batch)
             rows, unlabelled = rows + len(batch), unlabelled + batch.unlabelled
             size += len(batch) if batch.counts is None else round(batch.counts.sum())
             yield batch
@@ -195,6 +198,11 @@ def _verdict(
         seed=seed,
     )
     notes = [f"{unlabelled:,} of the rows had no outcome, and were left out."] * bool(unlabelled)
+    if rows < given:
+        notes.append(
+            f"Of {given:,} rows, only {rows:,} outlast the age from which they are predicted. "
+            f"Where {model.survived!r} is a row's final age, that age is drawn at random."
+        )
     if drawn.censored is None and getattr(model, "last_observed_", None) is not None:
         notes.append(
             "The model was fitted on censored rows, but these outcomes were all taken as whole. "

@@ -8,7 +8,7 @@ from prudent.evaluation.verdict.censoring import bounded
 from prudent.evaluation.verdict.eval_set import LEVEL, EvalSet
 from prudent.evaluation.verdict.parts import Coverage, NumberChecks
 from prudent.numerics.arrays import Floats
-from prudent.validation.estimates import GAPS, Estimate, Shares, miscalibrated
+from prudent.validation.estimates import GAPS, Estimate, Shares, compare_shares, miscalibrated
 from prudent.validation.scores import pit
 
 _INTERVALS = np.array([0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9, 0.95, 0.99])
@@ -32,18 +32,30 @@ def check_numbers(
     below = _shares_between(uniform, 0 * _QUANTILES, _QUANTILES, cases)
     checks = len(_INTERVALS) + len(_QUANTILES)
     widest = max(_widest_gap(shares, cases.overstatement) for shares in (within, below))
+    covered = _exact_interval(covered, cases)
     covered, unobserved, _ = bounded(cases, cases.covers, lambda: cases.interval_ends, covered)
     return NumberChecks(
         pit=counts / counts.sum(),
         coverage=Coverage(_INTERVALS.copy(), within.observed, within.lower, within.upper),
         level=LEVEL,
         promised=promised,
-        covered=replace(covered, value=float(np.clip(covered.value, 0, 1))),
+        covered=covered,
         width=width,
         sound=not (miscalibrated(within, checks).any() or miscalibrated(below, checks).any()),
         conclusive=bool(widest <= GAPS[1]),
         unobserved=unobserved,
     )
+
+
+def _exact_interval(share: Estimate, cases: EvalSet) -> Estimate:
+    """Widened to Clopper–Pearson's, as Student's interval has no width where every row agrees."""
+    value = np.clip([share.value], 0, 1)
+    trials = np.array([cases.weights.sum() if cases.blocks is None else len(set(cases.blocks))])
+    if share.standard_error > 0 and 0 < value[0] < 1:
+        trials = np.maximum(value * (1 - value) / share.standard_error**2, 1)
+    exact = compare_shares(value, value, np.zeros(1, dtype=np.intp), trials)
+    lower, upper = np.clip([min(share.lower, *exact.lower), max(share.upper, *exact.upper)], 0, 1)
+    return Estimate(float(value[0]), share.standard_error, float(lower), float(upper))
 
 
 def _widest_gap(shares: Shares, overstatement: float) -> float:
