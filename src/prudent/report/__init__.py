@@ -16,7 +16,9 @@ from prudent.report.explanation_figures import plot_contributions
 from prudent.report.exploration_figures import (
     plot_cluster_count,
     plot_clusters,
+    plot_embedding,
     plot_information,
+    plot_loadings,
     plot_pairs,
     plot_variance,
 )
@@ -42,11 +44,13 @@ __all__ = [
     "plot_dependence",
     "plot_distribution",
     "plot_draws",
+    "plot_embedding",
     "plot_errors",
     "plot_evidence",
     "plot_fit",
     "plot_importance",
     "plot_information",
+    "plot_loadings",
     "plot_members",
     "plot_pairs",
     "plot_pit",
