@@ -14,7 +14,7 @@ from prudent.evaluation.verdict.eval_set import EvalSet
 from prudent.evaluation.verdict.parts import Importance
 from prudent.evaluation.verdict.pseudo_outcomes import is_whole
 from prudent.evaluation.verdict.result import Verdict
-from prudent.validation import Estimate, make_folds
+from prudent.validation import Estimate, crps, make_folds
 
 _FITTED_ROWS = 4500
 # Each column costs a prediction of every shuffled row.
@@ -27,7 +27,7 @@ def with_importance(verdict: Verdict, model: Any, fresh: EvalSet, seed: int, who
     rows = max(_PREDICTIONS // max(columns, 1), 200)
     cases = fresh.sample(rows, seed)
     grouped = cases.blocks is not None and np.ptp(cases.blocks) > 0
-    score: Any = "log_score" if verdict.classes else "crps"
+    score: Any = "log_score" if verdict.classes else crps
     if (observed := cases.follow_up) is not None:
         score = lambda belief, y: observed.crps(belief)  # noqa: E731
     survived = getattr(model, "survived", None)
