@@ -20,6 +20,7 @@ from prudent.outcomes.classes import stated_order
 from prudent.policy.policy import Policy
 from prudent.stack.classifier import Classifier
 from prudent.stack.hints import censoring_hints, exposure_hints
+from prudent.stack.observed import as_running
 from prudent.stack.regressor import Regressor
 from prudent.tables import Source
 from prudent.tables.column import as_numbers
@@ -113,6 +114,10 @@ def train(
         for hint in _hints_from_ignored(rows, roles):
             model.notes_.append(hint)
             warn(hint)
+    if roles.censored and roles.survived:
+        rows = as_running(
+            rows, model.censoring_, roles.censored.mask(rows), roles.target, roles.survived
+        )
     reason = "" if asked != outcome else reason
     found = f"Target {roles.target!r} is modelled as {outcome_of_model(model).describe()}{reason}."
     return Training(model, costs, rows, kind.training_target(rows[roles.target]), [found, *notes])

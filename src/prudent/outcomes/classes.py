@@ -103,7 +103,8 @@ def class_ranks(labels: Labels, order: Any) -> Ints | None:
     if not pd.api.types.is_list_like(order) or isinstance(order, set | dict):
         raise PrudentError(f"order lists the classes from lowest to highest, not {order!r}.")
     places = match_labels(np.array(list(order), dtype=object), labels)
-    places, mentions = places[places >= 0], np.bincount(places + 1, minlength=len(labels) + 1)[1:]
+    places = places[places >= 0]
+    mentions = np.bincount(places, minlength=len(labels))
     if (mentions != 1).any():
         label = labels.tolist()[int((mentions != 1).argmax())]
         raise PrudentError(

@@ -8,9 +8,10 @@ import pandas as pd
 
 from prudent.data import Dataset
 from prudent.data.targets import require
+from prudent.decisions.conditions import Condition
 from prudent.errors import PrudentError, TableError
 from prudent.lifetimes.entry import as_entry, draw_landmarks, is_delayed_entry
-from prudent.numerics.arrays import Floats
+from prudent.numerics.arrays import Bools, Floats
 from prudent.tables.column import as_numbers
 from prudent.tables.frames import as_frame, find_column, match_column
 
@@ -85,6 +86,18 @@ def with_landmarks(data: Dataset, name: str, seed: int) -> Dataset:
     censored = np.zeros(len(data), dtype=bool) if data.censored is None else data.censored
     entry = draw_landmarks(data.target, censored, seed)
     return replace(data, inputs=data.inputs.assign(**{name: np.maximum(entry, 0)}), entry=entry)
+
+
+def as_running(frame: pd.DataFrame, formula: Any, censored: Bools, *kept: Any) -> pd.DataFrame:
+    """With the columns that tell of a row's end as they were at its entry, when it had not ended.
+
+    Otherwise a cost that reads them would know the future.
+    """
+    names = {match_column(name, frame.columns) for name in Condition(formula, "censored").columns}
+    names -= {None, *(match_column(name, frame.columns) for name in kept)}
+    first = np.full(len(frame), censored.argmax())
+    running = {name: frame[name].iloc[first].set_axis(frame.index) for name in names}
+    return frame.assign(**running) if censored.any() else frame
 
 
 def require_events(data: Dataset) -> None:
