@@ -77,13 +77,15 @@ def predict(
     if total:
         from prudent.runtime.threads import limited_to
         from prudent.tables import write_table
+        from prudent.tables.terminal import for_reading, on_screen
         from prudent.totals.totals import total_file
 
         with limited_to(jobs or -1):
             table = total_file(
                 fitted, source, by, interval=interval, quantiles=quantile or (), above=above or ()
             )
-        write_table(table, output, verbatim=verbatim)
+        shown = for_reading(table, keys=bool(by)) if on_screen(output) else table
+        write_table(shown, output, verbatim=verbatim)
         console.note(*table.attrs["notes"])
         return
 
