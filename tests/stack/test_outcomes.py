@@ -97,6 +97,12 @@ def test_counts_have_a_mass_function():
     assert not (belief.quantiles([0.1, 0.9]) % 1).any()
 
 
+def test_a_count_that_the_inputs_determine():
+    X = np.random.default_rng(0).integers(20, size=(400, 2))
+    belief = Regressor(members=["linear"]).fit(X[:200], X[:200].sum(axis=1)).predict_dist(X[200:])
+    assert belief.mass(X[200:].sum(axis=1)).mean() > 0.99
+
+
 @pytest.mark.slow
 def test_uneven_noise():
     _, belief, X, ratio = trial(lambda X, rng: rng.normal(X[:, 1], np.exp(1.5 * X[:, 0])))

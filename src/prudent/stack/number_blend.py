@@ -25,6 +25,9 @@ from prudent.stack.shape import error_quantiles
 from prudent.stack.target import TargetTransform
 
 _MIN_ROWS_FOR_SCALE_MODEL = 300
+# Where a member misses a count this seldom, against guessing, the smooth tails of a full jitter
+# would give its neighbours mass that they never have.
+_DETERMINED, _NARROW_JITTER = 0.02, 0.2
 _LOG_OFFSET = 0.3  # Times the median error: it keeps the log of a tiny error from being an outlier.
 
 
@@ -101,7 +104,8 @@ def learn_numbers(
     weights = training.weights[folds.held]
     # Held-out rows that are all zeros leave no amount to calibrate on, but a blend needs a scale.
     weights = weights if weights.any() else np.ones(len(weights))
-    warped, scale_model = _calibration_target(target, y, training.seed)[folds.held], None
+    jitter = _jitter(target, predictions.means, y[folds.held], weights)
+    warped, scale_model = _calibration_target(target, y, jitter, training.seed)[folds.held], None
     if np.count_nonzero(weights) >= _MIN_ROWS_FOR_SCALE_MODEL:
         mean = blend_means(predictions.means, warped, weights, target)(predictions.means)
         sizes = np.abs(warped - mean) / target.spread
@@ -144,10 +148,19 @@ def member_quantiles(target: TargetTransform, mean: Floats, y: Floats, weights: 
     return mean[:, None] + errors * target.spread
 
 
-def _calibration_target(target: TargetTransform, y: Floats, seed: int) -> Floats:
+def _jitter(target: TargetTransform, means: Floats, y: Floats, weights: Floats) -> float:
+    """How far counts are spread about themselves, to be calibrated as a continuous outcome."""
+    if not NUMBERS[target.outcome].whole:
+        return 0.0
+    misses = weights @ (target.values(means) != y[:, None])
+    guessing = weights @ (y != np.quantile(y, 0.5, method="lower"))
+    return _NARROW_JITTER if misses.min(initial=np.inf) < _DETERMINED * guessing else 0.5
+
+
+def _calibration_target(target: TargetTransform, y: Floats, jitter: float, seed: int) -> Floats:
     """The warped target, counts jittered. One outlier stays clipped; several are a real tail."""
-    if NUMBERS[target.outcome].whole:
-        y = y + np.random.default_rng(seed).uniform(-0.5, 0.5, len(y))
+    if jitter:
+        y = y + np.random.default_rng(seed).uniform(-jitter, jitter, len(y))
     warped, (low, high) = target.warp(y), target.clip_limits
     second_least, second_most = np.partition(warped, [1, -2])[[1, -2]]
     return np.clip(warped, min(low, second_least), max(high, second_most))
