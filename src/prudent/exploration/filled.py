@@ -9,7 +9,7 @@ import pandas as pd
 from prudent.evaluation.verdict.result import plain
 from prudent.exploration.columns import some_of
 from prudent.notebook import Displayed, Listing
-from prudent.phrases import counted, percent
+from prudent.phrases import counted
 
 _LITTLE_GAIN = 0.95  # of the error of guessing
 
@@ -46,7 +46,7 @@ class Filled(Displayed):
         ratios = (self.columns["error"] / self.columns["guess_error"]).replace(np.inf, 1).dropna()
         if len(ratios):
             found.append(
-                f"On known cells that were hidden, the error was {percent(ratios.mean())} of that "
+                f"On known cells that were hidden, the error was {ratios.mean():.0%} of that "
                 "of the column's mean or commonest value."
             )
         if weak := some_of(ratios.index[ratios > _LITTLE_GAIN].tolist()):

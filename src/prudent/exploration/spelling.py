@@ -36,6 +36,9 @@ def as_cells(cells: pd.Series, variable: Variable, values: Floats) -> Any:
         return times.tz_localize(first.tz, True, "shift_forward").astype(cells.dtype).array
     if cells.dtype.kind == "m":
         return pd.to_timedelta(values, "s").array.astype(cells.dtype)
+    if cells.dtype.kind in "iu":  # a small integer type would wrap round
+        limits = np.iinfo(getattr(cells.dtype, "numpy_dtype", cells.dtype))
+        values = values.clip(limits.min, limits.max)
     if cells.dtype.kind in "iuf":
         return pd.array(values).astype(cells.dtype)
     text = known.astype(str).str.strip()

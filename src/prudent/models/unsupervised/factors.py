@@ -133,4 +133,4 @@ class _Rows:
 
 def _outer(vectors: Floats) -> Floats:
     """Each row's outer product with itself, flattened."""
-    return (vectors[:, :, None] * vectors[:, None, :]).reshape(len(vectors), -1)
+    return (vectors[:, :, None] * vectors[:, None, :]).reshape(len(vectors), vectors.shape[1] ** 2)
