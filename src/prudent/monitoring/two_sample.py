@@ -46,7 +46,7 @@ class ShareTests:
         change, significant = self.after - self.before, self.p_values <= level
         sizes = self.sizes * significant if significant.any() else np.abs(change)
         # Of two events that mirror each other, the one that grew reads better.
-        return int(np.lexsort((change > 0, sizes.round(6)))[-1])
+        return int(np.lexsort((self.after, change > 0, sizes.round(6)))[-1])
 
 
 def g_test(first: Floats, first_rows: float, second: Floats, second_rows: float) -> Floats:

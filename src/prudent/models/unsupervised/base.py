@@ -156,14 +156,11 @@ class MixedModel(Model):
         return coded.values
 
 
-class DensityModel(MixedModel):
-    """A distribution over whole rows. A subclass writes `_log_density` and `_sample`."""
+class Density(Model):
+    """A distribution over whole rows. A subclass writes `score_samples` and `_sample_values`."""
 
     def score_samples(self, X: Table) -> Floats:
-        """The log density of each row in the columns' own units, with its gaps integrated out."""
-        values = self._values(X)
-        numbers, levels = self.parts_.split(values)
-        return self._log_density(numbers, levels) - ~np.isnan(numbers) @ np.log(self.parts_.scale)
+        raise NotImplementedError
 
     def score(self, X: Table, y: Any = None) -> float:
         """The mean log density. Higher is better."""
@@ -174,10 +171,26 @@ class DensityModel(MixedModel):
         check_is_fitted(self)
         check_whole("n", n, 0)
         check_seed("rng", rng)
-        numbers, levels = self._sample(n, np.random.default_rng(rng))
+        return self._as_rows(self._sample_values(n, np.random.default_rng(rng)))
+
+    def _sample_values(self, n: int, rng: np.random.Generator) -> Floats:
+        raise NotImplementedError
+
+
+class DensityModel(MixedModel, Density):
+    """A density of numbers and levels. A subclass writes `_log_density` and `_sample`."""
+
+    def score_samples(self, X: Table) -> Floats:
+        """The log density of each row in the columns' own units, with its gaps integrated out."""
+        values = self._values(X)
+        numbers, levels = self.parts_.split(values)
+        return self._log_density(numbers, levels) - ~np.isnan(numbers) @ np.log(self.parts_.scale)
+
+    def _sample_values(self, n: int, rng: np.random.Generator) -> Floats:
+        numbers, levels = self._sample(n, rng)
         # A constant column has a tiny variance only to keep its density finite.
         numbers[:, self.parts_.steps == 0] = 0
-        return self._as_rows(self.parts_.join(numbers, levels, len(self.expansion_.levels)))
+        return self.parts_.join(numbers, levels, len(self.expansion_.levels))
 
     def _log_density(self, numbers: Floats, levels: Ints) -> Floats:
         raise NotImplementedError

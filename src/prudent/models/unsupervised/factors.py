@@ -36,7 +36,7 @@ class Factors:
             if (now := float(shares @ densities)) - before < tolerance:
                 break
             model, before = cls._m_step(rows, shares, scores, covariances, floor), now
-        return model._canonical()
+        return model._canonical() if count else model
 
     def scores(self, X: Floats) -> Floats:
         """The posterior means of the factors, shape (rows, factors)."""

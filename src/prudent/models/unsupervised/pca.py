@@ -9,19 +9,18 @@ from sklearn.utils.validation import check_is_fitted
 
 from prudent.errors import PrudentError
 from prudent.features.expansion import Layout
-from prudent.models.base import Model
 from prudent.models.passes import Passes, encoded, encoded_batch
-from prudent.models.unsupervised.base import checked_coordinates, column_scales
+from prudent.models.unsupervised.base import Density, checked_coordinates, column_scales
 from prudent.numerics.arrays import Floats, Labels, Shape, Table, row_blocks
 from prudent.numerics.moments import Moments, typical_row
-from prudent.numerics.settings import check_seed, check_whole
+from prudent.numerics.settings import check_whole
 
 _WIDE = 500  # with more columns than this and than rows, an SVD is cheaper than a scatter matrix
 _FLAT = 1e-11  # a variance below this share of the largest is rounding error
 _TRACY_WIDOM_99 = 2.02  # the 99th percentile of that law, for real matrices
 
 
-class PCA(TransformerMixin, Model):
+class PCA(TransformerMixin, Density):
     """Probabilistic PCA: the directions of most variance, with equal Gaussian noise elsewhere.
 
     A category becomes an indicator for each level, and a gap its column's mean.
@@ -119,20 +118,11 @@ class PCA(TransformerMixin, Model):
             distance += across / self.noise_variance_
         return -(log_volume + distance) / 2
 
-    def score(self, X: Table, y: Any = None) -> float:
-        """The mean log density. Higher is better."""
-        return float(self.score_samples(X).mean())
-
-    def sample(self, n: int = 1, rng: np.random.Generator | int | None = None) -> Table:
-        """Synthetic rows: a frame if the model was fitted on one, and otherwise a matrix."""
-        check_is_fitted(self)
-        check_whole("n", n, 0)
-        check_seed("rng", rng)
-        rng = np.random.default_rng(rng)
+    def _sample_values(self, n: int, rng: np.random.Generator) -> Floats:
         signal = np.sqrt(np.maximum(self.explained_variance_ - self.noise_variance_, 0))
         matrix = self.inverse_transform(rng.standard_normal((n, len(signal))) * signal)
         matrix += rng.standard_normal(matrix.shape) * np.sqrt(self.noise_variance_) * self.scale_
-        return self._as_rows(self._from_indicators(matrix))
+        return self._from_indicators(matrix)
 
     def get_feature_names_out(self, input_features: Any = None) -> Labels:
         check_is_fitted(self)
