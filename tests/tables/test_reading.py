@@ -255,6 +255,25 @@ def test_odd_rows_are_pointed_out(read):
         read("5.1,3.5,setosa\n4.9,3.0,setosa\n")
 
 
+def test_a_row_of_units_is_pointed_out(read):
+    with pytest.warns(PrudentWarning) as caught:
+        read("town,amount,rate\n,$,-\n" + "a,1,2\nb,3,\n" * 3)
+    assert "line 2 has words" in str(caught[0].message)
+    assert "if it holds units, remove it" in str(caught[0].message)
+
+
+def test_numbers_that_may_be_a_spreadsheets_dates_are_pointed_out(read):
+    text = "a,b\n" + "".join(f"{45000 + 7 * i},x\n" for i in range(30))
+    with pytest.warns(PrudentWarning, match="45000 and the rest could be a spreadsheet's dates"):
+        read(text)
+    assert read(text + "52000,x\n")["a"][-1] == 52000
+
+
+def test_a_final_point_makes_no_new_category(read):
+    with pytest.warns(PrudentWarning, match="a final point"):
+        assert read("a,n\ngood,1\ngood.,1\ngood,1\n")["a"] == ["good"] * 3
+
+
 def test_a_name_is_never_a_pattern_or_a_query(saved, tmp_path):
     saved("a,b\n9,9\n", "x1.csv")
     for name in ("x[1].csv", "x'); --.csv", "~$x.csv"):

@@ -14,7 +14,7 @@ from prudent.tables.conventions import Conventions
 from prudent.tables.frames import find_column, from_arrow
 from prudent.tables.schema import DATE_FORMATS, Schema
 from prudent.tables.stored import to_arrow, to_python
-from prudent.tables.type_inference import infer_column
+from prudent.tables.type_inference import infer_column, warn_if_serial_dates
 from prudent.tables.zones import UTC, ZONES
 
 
@@ -65,6 +65,8 @@ class BatchConverter:
                     if schema is None:
                         raise
                     columns[name] = None
+                if schema is None and columns[name] == Column(name, "number"):
+                    warn_if_serial_dates(series)
             if column := columns.get(name):
                 spellings[name] = column.bound(series, spelling)
         return cls(tuple(names), columns, spellings, frozenset(declared - set(known)))

@@ -27,13 +27,20 @@ def without_footnotes(
     chunks: Iterable[pd.DataFrame], name: str
 ) -> Generator[pd.DataFrame, None, float]:
     """Yield the chunks less any footnotes at the very end, and return the line of the first."""
-    above, held = None, None
+    above: list[pd.DataFrame] = []
+    held = None
     for cells in filter(len, chunks):
         if held is not None:
             cells = pd.concat([held, cells])
-        body = max(0, len(cells) - _count_footnotes(_tail(above, cells)))
+        body = len(cells)
+        if (
+            cells.shape[1] > 1
+            and not _text(cells.iat[-1, -1])
+            and _is_remark(_texts(cells.iloc[-1:])[0])
+        ):
+            body = max(0, body - _count_footnotes(_texts(_tail([*above, cells]))))
         held = cells.iloc[body:] if body < len(cells) else None
-        above = _tail(above, cells.iloc[:body])
+        above = _recent([*above, cells.iloc[:body]])
         yield cells.iloc[:body]
     if held is None:
         return np.inf
@@ -48,13 +55,14 @@ def checked_for_totals(
     read: Callable[[], Iterator[pd.DataFrame]], name: str, spelling: Spelling
 ) -> Iterator[pd.DataFrame]:
     """Yield the chunks of `read()`, with a warning of the first row that seems to hold totals."""
-    tail, found = None, False
+    recent, found = list[pd.DataFrame](), False
     for cells in read():
         found = found or _warn_of_label(cells.iloc[:, 0], name)
-        tail = _tail(tail, cells.iloc[:, :_SUMMED_COLUMNS])
+        recent = _recent([*recent, cells.iloc[:, :_SUMMED_COLUMNS]])
         yield cells
-    if tail is None or found:
+    if found:
         return
+    tail = _tail(recent)
     for place, (header, series) in enumerate(tail.items()):
         if not any(_NUMBER.fullmatch(spell(cell)) for cell in series.iloc[-_LAST_ROWS:]):
             continue
@@ -71,16 +79,19 @@ def checked_for_totals(
             return _warn(name, line, f"has the sum of the cells above it under {header!r}")
 
 
-def _tail(above: pd.DataFrame | None, cells: pd.DataFrame) -> pd.DataFrame:
-    enough = above is None or len(cells) >= _TAIL_ROWS
-    return (cells if enough else pd.concat([above, cells])).iloc[-_TAIL_ROWS:]
+def _recent(chunks: list[pd.DataFrame]) -> list[pd.DataFrame]:
+    """Only the chunks that `_tail` needs."""
+    while sum(map(len, chunks[1:])) >= _TAIL_ROWS:
+        chunks = chunks[1:]
+    return chunks
 
 
-def _count_footnotes(tail: pd.DataFrame) -> int:
+def _tail(chunks: list[pd.DataFrame]) -> pd.DataFrame:
+    return pd.concat([cells.iloc[-_TAIL_ROWS:] for cells in _recent(chunks)]).iloc[-_TAIL_ROWS:]
+
+
+def _count_footnotes(rows: Any) -> int:
     """How many last rows are a remark unlike the first cells above, with little else beside it."""
-    if tail.shape[1] == 1 or _text(tail.iat[-1, -1]):
-        return 0
-    rows = np.frompyfunc(_text, 1, 1)(tail.to_numpy(dtype=object))
     start = len(rows)
     while start and _is_remark(rows[start - 1]):
         start -= 1
@@ -102,6 +113,10 @@ def _is_remark(row: Any) -> bool:
     # An unquoted comma in a remark starts another cell.
     split = _NOTE.match(row[0]) and 2 * np.count_nonzero(row != "") <= len(row) and not row[-1]
     return bool(row[0] and (split or not any(row[1:])))
+
+
+def _texts(cells: pd.DataFrame) -> Any:
+    return np.frompyfunc(_text, 1, 1)(cells.to_numpy(dtype=object))
 
 
 def _text(cell: Any) -> str:

@@ -54,10 +54,20 @@ def find_header(rows: Sequence[Sequence[Any]], skip: int | None, name: str) -> i
 
 
 def _looks_like_header(rows: Sequence[Sequence[Any]]) -> bool:
-    """Whether the first row has a word above each of several columns of numbers."""
-    columns = zip(*rows, strict=False) if len(rows) > 2 else ()
-    tops = [top for top, *below in columns if _count_numeric(below) == len(below)]
-    return len(tops) > 1 and not _count_numeric(tops) and GAPS.isdisjoint(map(caseless, tops))
+    """Whether the first row has words above several columns of numbers, or is one such word."""
+    if len(rows) < 3:
+        return False
+    tops = []
+    for top, *below in zip(*rows, strict=False):
+        if (filled := _without_gaps(below)) and _count_numeric(filled) == len(filled):
+            tops.append(top)
+    words = _without_gaps(tops)
+    alone = len(tops) > 1 and len(words) == len(_without_gaps(rows[0])) == 1
+    return not _count_numeric(words) and (len(words) > 1 or alone)
+
+
+def _without_gaps(cells: Sequence[Any]) -> list[Any]:
+    return [cell for cell in cells if caseless(cell) not in GAPS]
 
 
 def _count_numeric(row: Sequence[Any]) -> int:

@@ -40,15 +40,19 @@ class Records:
                     yield number, self._parse(line, number)
 
     def _parse(self, line: str, number: int) -> dict[str, Any]:
+        start = 0
         try:
             record = json.loads(line)
             if "\\ud" in line.lower():  # half of a surrogate pair is no character
                 json.dumps(record, ensure_ascii=False).encode()
-        except (ValueError, RecursionError):
+        except (ValueError, RecursionError) as error:
             record = None
+            if isinstance(error, json.JSONDecodeError):
+                start = max(0, error.pos - 40)
         if not isinstance(record, dict):
             raise TableError(
                 f"{self.file.name}, line {number} is not a whole JSON object: "
-                f"{line.strip()[:60]!r}. JSON Lines has one object on each line."
+                f"{line[start:].strip()[:60]!r}. JSON Lines has one object on each line, with no "
+                "commas between them, no [ ] around them and nothing else."
             )
         return record

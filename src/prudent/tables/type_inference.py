@@ -1,5 +1,6 @@
 """Infers the type of a column from its cells."""
 
+import re
 from collections import Counter, defaultdict
 from typing import Any
 
@@ -124,6 +125,20 @@ def _warn_if_mostly_numbers(cells: Cells) -> None:
             )
 
 
+def warn_if_serial_dates(series: pd.Series) -> None:
+    """Point out numbers that all lie where a spreadsheet's count of days is in our era."""
+    if not re.fullmatch(r"[34]\d{4}", spell(series.iloc[0])):
+        return
+    text = Cells(series.iloc[:: max(1, len(series) // 1000)]).text
+    days = text.filter(~matches(text, r"^\D*$"))
+    if len(days) > 20 and matches(days, r"^(3[6-9]|4\d)\d{3}$").all():
+        warn(
+            f"Column {series.name!r} is read as numbers, but {spell(series.iloc[0])} and the rest "
+            "could be a spreadsheet's dates. If they are, format them as dates and save again; "
+            "if they are codes, give --category."
+        )
+
+
 def _is_prose(cells: Cells) -> bool:
     sample = cells.uniques[:: max(1, len(cells.uniques) // 500)]
     words = np.mean([len(str(value).split()) for value in sample])
@@ -141,11 +156,11 @@ def _levels(cells: Cells) -> tuple[str, ...]:
     spellings: defaultdict[str, Counter[str]] = defaultdict(Counter)
     for word, count in zip(words, cells.counts.tolist(), strict=True):
         if word not in gaps:
-            spellings[caseless(word)][word] += count
+            spellings[caseless(word).removesuffix(".")][word] += count
     if merged := [sorted(seen) for seen in spellings.values() if len(seen) > 1]:
         warn(
-            f"Column {cells.series.name!r}: spellings that differ only in letter case, such as "
-            f"{merged[0][0]!r} and {merged[0][1]!r}, are taken as one category."
+            f"Column {cells.series.name!r}: spellings that differ only in letter case or a final "
+            f"point, such as {merged[0][0]!r} and {merged[0][1]!r}, are taken as one category."
         )
     return tuple(
         max(seen, key=lambda word: (seen[word], word)) for _, seen in sorted(spellings.items())

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any
+from zipfile import is_zipfile
 
 import numpy as np
 import pandas as pd
@@ -77,9 +78,12 @@ def _load(path: Path, name: str, wanted: str | None) -> tuple[Any, dict[int, lis
         # A date out of all range makes calamine panic, with an error that cannot be imported.
         if not isinstance(error, CalamineError) and type(error).__name__ != "PanicException":
             raise
+        # A workbook with a password is wrapped in the container of the old .xls format.
+        hint = (
+            "unpack any other zip archive first" if is_zipfile(path) else "leave off any password"
+        )
         raise TableError(
-            f"Cannot read {name} as a workbook ({error}). Save it again as .xlsx; if it is a zip "
-            "archive, unpack it first."
+            f"Cannot read {name} as a workbook ({error}). Save it again as .xlsx; {hint}."
         ) from error
 
 
