@@ -75,6 +75,12 @@ def test_a_row_with_one_cell_is_still_a_row(saved, text):
     assert sum(map(len, source.chunks())) == text.count("\n") - 1
 
 
+def test_a_footnote_may_hold_a_comma(read):
+    found, messages = warned(read, "a,b,c,d\nx,1,2,3\nSource: tills, 2024\n")
+    assert found["a"] == ["x"]
+    assert "footnote" in messages
+
+
 def test_a_sheet_has_them_too(tmp_path):
     with xlsxwriter.Workbook(tmp_path / "book.xlsx") as book:
         sheet = book.add_worksheet()

@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 
 import pandas as pd
 import pyarrow as pa
+from pandas.api.types import infer_dtype
 
 from prudent.tables.cells import Cells, Spelling
 from prudent.tables.numbers import arrow_text, plain_numbers
@@ -13,6 +14,7 @@ from prudent.tables.words import cast_text, matches
 
 _SAMPLE_ROWS = 10_000
 _NOT_THOUSANDS = r"^-?0\.|\.\d\d?$|\.\d{4}"
+_MIXED = ("mixed", "mixed-integer")
 _MIN_CELLS = 3  # fewer decimal commas in a column may be lists, such as 7,8
 
 
@@ -60,12 +62,12 @@ class Conventions:
         return spelling.decimal or spelling.usual_decimal or usual
 
     def _count(self, name: str, series: pd.Series) -> None:
-        text = arrow_text(series)
-        if series.dtype != object and (text is None or not matches(text, r"\d[.,/-]\d").any()):
+        # Stored numbers and dates have no spelling. In a workbook, text may stand among them.
+        if (text := arrow_text(series)) is None and infer_dtype(series) not in _MIXED:
             return
         if plain_numbers(text) is not None and (proofs := matches(text, _NOT_THOUSANDS)).any():
             self._marks.append(_Vote(name, ".", int(proofs.sum())))
-        elif cast_text(text, pa.timestamp("us")) is not None:
+        elif text is not None and _has_no_convention(text):
             return
         elif (kind := infer_kind(cells := Cells(series), self._stated)) == "number":
             if mark := cells.required(valid := cells.number_strings.valid):
@@ -76,6 +78,11 @@ class Conventions:
             valid = cells.date_strings.valid
             if order := cells.required(valid):
                 self._orders.append(_Vote(name, order, cells.support(valid)[order]))
+
+
+def _has_no_convention(text: pa.Array) -> bool:
+    punctuated = matches(text, r"\d[.,/-]\d").any()
+    return not punctuated or cast_text(text, pa.timestamp("us")) is not None
 
 
 def _strongest(votes: list[_Vote], used: Collection[str]) -> _Vote | None:

@@ -32,16 +32,13 @@ def without_footnotes(
     for cells in filter(len, chunks):
         if held is not None:
             cells = pd.concat([held, cells])
-        body = len(cells)
-        if (
-            cells.shape[1] > 1
-            and not _text(cells.iat[-1, -1])
-            and _is_remark(_texts(cells.iloc[-1:])[0])
-        ):
-            body = max(0, body - _count_footnotes(_texts(_tail([*above, cells]))))
-        held = cells.iloc[body:] if body < len(cells) else None
-        above = _recent([*above, cells.iloc[:body]])
-        yield cells.iloc[:body]
+        held = None
+        # A remark leaves the right half of its row empty, which is quick to rule out.
+        right = (_text(cells.iat[-1, i]) for i in range(cells.shape[1] // 2, cells.shape[1]))
+        if not any(right) and (count := _count_footnotes(_tail([*above, cells]))):
+            cells, held = cells.iloc[:-count], cells.iloc[-count:]
+        above = _recent([*above, cells])
+        yield cells
     if held is None:
         return np.inf
     warn(
@@ -90,8 +87,9 @@ def _tail(chunks: list[pd.DataFrame]) -> pd.DataFrame:
     return pd.concat([cells.iloc[-_TAIL_ROWS:] for cells in _recent(chunks)]).iloc[-_TAIL_ROWS:]
 
 
-def _count_footnotes(rows: Any) -> int:
+def _count_footnotes(tail: pd.DataFrame) -> int:
     """How many last rows are a remark unlike the first cells above, with little else beside it."""
+    rows = np.frompyfunc(_text, 1, 1)(tail.to_numpy(dtype=object))
     start = len(rows)
     while start and _is_remark(rows[start - 1]):
         start -= 1
@@ -111,12 +109,7 @@ def _count_footnotes(rows: Any) -> int:
 
 def _is_remark(row: Any) -> bool:
     # An unquoted comma in a remark starts another cell.
-    split = _NOTE.match(row[0]) and 2 * np.count_nonzero(row != "") <= len(row) and not row[-1]
-    return bool(row[0] and (split or not any(row[1:])))
-
-
-def _texts(cells: pd.DataFrame) -> Any:
-    return np.frompyfunc(_text, 1, 1)(cells.to_numpy(dtype=object))
+    return bool(row[0]) and not any(row[max(1, len(row) // 2) if _NOTE.match(row[0]) else 1 :])
 
 
 def _text(cell: Any) -> str:

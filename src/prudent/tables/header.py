@@ -55,7 +55,7 @@ def find_header(rows: Sequence[Sequence[Any]], skip: int | None, name: str) -> i
 
 def _looks_like_header(rows: Sequence[Sequence[Any]]) -> bool:
     """Whether the first row has words above several columns of numbers, or is one such word."""
-    if len(rows) < 3:
+    if len(rows) < 3 or _count_numeric(rows[0]):
         return False
     tops = []
     for top, *below in zip(*rows, strict=False):
@@ -63,7 +63,7 @@ def _looks_like_header(rows: Sequence[Sequence[Any]]) -> bool:
             tops.append(top)
     words = _without_gaps(tops)
     alone = len(tops) > 1 and len(words) == len(_without_gaps(rows[0])) == 1
-    return not _count_numeric(words) and (len(words) > 1 or alone)
+    return len(words) > 1 or alone
 
 
 def _without_gaps(cells: Sequence[Any]) -> list[Any]:

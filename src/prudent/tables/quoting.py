@@ -4,6 +4,7 @@ import re
 from typing import Any
 
 import pyarrow as pa
+import pyarrow.compute as pc
 from pyarrow import csv
 
 
@@ -57,11 +58,14 @@ def _read(text: str, separator: str, width: int) -> tuple[pa.Table, list[Any]]:
 
 def _as_rfc_4180(text: str, separator: str) -> str:
     r"""In rows that break the standard, turn \" into "" and drop spaces before an opening quote."""
-    signs = ('\\"', *(f'{before} "' for before in f"{separator} \r\n"))
-    if '"' not in text or not (text.startswith(' "') or any(sign in text for sign in signs)):
+    if '"' not in text or not ('\\"' in text or ' "' in text):
         return text
     ends = rf"{separator}\r\n"
     cell = rf'(?:"(?:[^"]++|"")*+"|[^"{ends}]*+)'
+    # RE2 is several times as fast, and needs no possessive quantifiers to run in linear time.
+    whole = rf"\A(?:{cell}[{ends}])*\z".replace("++", "").replace("*+", "*")
+    if pc.match_substring_regex(pa.scalar(text.encode(), pa.large_binary()), whole).as_py():
+        return text
     standard = rf"(?<![^\r\n])(?:{cell}(?:[{separator}]{cell})*+[\r\n])++"
     loose = rf'(?<![^{ends}]) *+("(?:[^"\\]++|\\.|"")*+(?:"(?= *[{ends}])|\Z))'
 

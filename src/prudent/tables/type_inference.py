@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from prudent.errors import TableError, warn
 from prudent.numerics.arrays import Bools, Labels
@@ -83,8 +84,10 @@ def _is_time_of_day(cells: Cells) -> bool:
 def _plain_kind(series: pd.Series, spelling: Spelling) -> Kind | None:
     """The fast path, for text that is all plain numbers or all ISO 8601 dates."""
     text = None if spelling.date_format else arrow_text(series)
-    if plain_numbers(text) is not None:
-        return None if has_codes(text) else "number"
+    if text is not None and plain_numbers(text) is not None:
+        # Most cells are ruled out faster than a regular expression could read them.
+        suspects = pc.or_(pc.starts_with(text, "0"), pc.greater(pc.binary_length(text), 16))
+        return None if has_codes(text.filter(suspects)) else "number"
     return None if cast_text(text, pa.timestamp("us")) is None else "date"
 
 
