@@ -2,9 +2,10 @@
 
     python benchmarks/honesty.py [--seed N] [--tables N] [--keep FOLDER] [--jobs N]
 
-Each table is written to CSV. `prudent fit` gets a random three quarters, at its defaults, and
-`prudent evaluate` the rest. --keep holds each table's rows, model, verdicts and predictions, and a
-later run skips each command whose result is there.
+Each table is written to CSV, with a target drawn at random too. `prudent fit` gets a random three
+quarters, at its defaults, and `prudent evaluate` the rest. A table counts as sound where the two
+scores agree. --keep holds each table's rows, model, verdicts and predictions, and a later run skips
+each command whose result is there.
 """
 
 import argparse

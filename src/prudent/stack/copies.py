@@ -114,9 +114,8 @@ def _widest_gap(similarities: Floats) -> tuple[float, int, int]:
     ranked = similarities[nearest]
     inside = int(np.argmax(ranked[:most] - ranked[1 : most + 1])) + 1
     spread = ranked[inside] - ranked[min(_BACKGROUND * (inside + 1), count)]
-    return (ranked[inside - 1] - ranked[inside]) / (spread + 1e-6), *nearest[
-        inside - 1 : inside + 1
-    ]
+    gap = (ranked[inside - 1] - ranked[inside]) / (spread + 1e-6)
+    return gap, nearest[inside - 1], nearest[inside]
 
 
 def _near_copies(similarity: Similarity, examples: Ints, seed: int) -> Ints | None:
@@ -137,6 +136,7 @@ def _identical_but_for_one(similarity: Similarity, target: Labels) -> Ints | Non
     """
     rows, coincidences = len(target), np.mean(similarity.through - similarity.below, axis=1)
     expected = rows**2 / 2 * np.exp(np.log(coincidences).sum() - np.log(coincidences))
+    # A sum of hashes, each salted by its column, lets any one column be taken out again.
     salts = np.arange(1, 2 * len(coincidences), 2, dtype=np.uint64)[:, None]
     parts = [pd.util.hash_array(each) for each in similarity.below.view(np.uint32) + (salts << 32)]
     whole, differing = np.sum(parts, axis=0), 1 - pd.Series(target).value_counts(True).pow(2).sum()
