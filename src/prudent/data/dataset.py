@@ -45,6 +45,7 @@ class Dataset:
     entry : the time after which each row could be observed, -inf for none; or None
     counts : how many cases each row stands for, or None. The weights include them.
     folds : each row's fold, where that is already settled; or None
+    unlabelled_inputs : the inputs of the rows that have no target, or None if there are none
     """
 
     inputs: Any
@@ -59,6 +60,7 @@ class Dataset:
     entry: Floats | None = None
     counts: Floats | None = None
     folds: Ints | None = None
+    unlabelled_inputs: Any = None
 
     @classmethod
     def of(
@@ -118,7 +120,10 @@ class Dataset:
         )
         usable = known & (every.weights > 0)
         kept = every if usable.all() else every.take(np.flatnonzero(usable))
-        return replace(kept, unlabelled=count - int(known.sum()))
+        others = (
+            None if known.all() or outcome is not None else take(inputs, np.flatnonzero(~known))
+        )
+        return replace(kept, unlabelled=count - int(known.sum()), unlabelled_inputs=others)
 
     @classmethod
     def concatenate(cls, parts: Sequence[Self]) -> Self:

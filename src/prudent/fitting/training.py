@@ -107,6 +107,8 @@ def train(
             costs.for_outcome(None if kind.labels is None else list(target.unique()))
             read_columns(costs.inputs, rows, len(rows))
         fit_rows(model, rows, roles, kind)
+        if len(rows) < len(frame):
+            model.compare_unlabelled(rows, frame[frame[roles.target].isna()])
     else:
         rows = fit_batches(model, Scan(source, n_jobs), roles, seed=seed, outcome=kind)
         notes = []  # the model's notes count what was left out

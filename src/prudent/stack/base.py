@@ -31,6 +31,7 @@ from prudent.stack.members import Member, TrainingSet
 from prudent.stack.monotone import checked_ways, cost_note
 from prudent.stack.reference import Reference
 from prudent.stack.screening import identifiers, leaking_columns
+from prudent.stack.selection import LIKE_UNLABELLED, MAX_ROWS, Selection
 from prudent.stack.shared_error import SharedError
 from prudent.stack.status import comparable, with_margins
 from prudent.stack.summary import CrossFitted, HeldOut, Summary
@@ -61,6 +62,8 @@ class Stack(Model):
     background_: Background | None = None
     reference_: Reference | None = None
     shared_error_: SharedError | None = None
+    selection_: Selection | None = None
+    """What tells the rows that had no target from the others, if they differed plainly."""
     censoring_: str | None = None
     """The formula that picked out the censored rows, if the command line was given one."""
     count_name_: str | None = None
@@ -84,6 +87,18 @@ class Stack(Model):
         """The rows, by index, from the one whose label would teach most, with that gain in nats."""
         gains = self._gains(self.uncertainty(X)).rename("information")
         return gains.sort_values(ascending=False, kind="stable")
+
+    def compare_unlabelled(self, labelled: Table, unlabelled: Table) -> None:
+        """Warn if the rows without a target differ plainly, and from then on flag rows like them.
+
+        `fit` does this with the rows whose target is missing.
+        """
+        samples = [take(X, random_rows(len(X), MAX_ROWS, 0)) for X in (labelled, unlabelled)]
+        # The latest rows may have no outcome yet, and every new row is later still.
+        ours, theirs = map(self._coded, samples)
+        self.selection_ = Selection.learn(ours, theirs, self._seed(), self.expansion_.routine)
+        if self.selection_:
+            self._warn(self.selection_.warning)
 
     @within_n_jobs
     def absorb(self, passes: Passes, *, unit_weight: float = 1.0) -> list[str]:
@@ -178,6 +193,9 @@ class Stack(Model):
         self.novelty_ = Novelty(random_state=seed).fit(
             comparable(self.expansion_, coded[rows]), None if classes is None else classes[rows]
         )
+        self.selection_ = None
+        if data.unlabelled_inputs is not None:
+            self.compare_unlabelled(table, data.unlabelled_inputs)
         self.background_ = Background.learn(table, self.schema_, target, weights, seed)
         return TrainingSet(coded, target, weights, folds, seed, self.n_jobs, deadline, ways)
 
@@ -252,6 +270,8 @@ class Stack(Model):
         status = self.expansion_.status(coded)
         novel = self.novelty_.p_value(comparable(self.expansion_, coded)) <= NOVEL
         add_status(status, novel, "novel row")
+        if self.selection_:
+            add_status(status, self.selection_.resembles_unlabelled(coded), LIKE_UNLABELLED)
         return status
 
 

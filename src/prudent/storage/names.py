@@ -73,6 +73,7 @@ STORED = {
     "Scale": Stored("stack.location.Scale"),
     "Scaling": Stored("models.scaling.Scaling"),
     "Schema": Stored("tables.schema.Schema"),
+    "Selection": Stored("stack.selection.Selection"),
     "SharedError": Stored("stack.shared_error.SharedError"),
     "SplineBasis": Stored("features.splines.SplineBasis"),
     "StandardTerms": Stored("models.linear.generalised.StandardTerms"),
