@@ -1,6 +1,7 @@
 """The loss function: the cost of each action under each outcome."""
 
 import os
+import re
 import tomllib
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -83,8 +84,9 @@ class Costs:
     def from_file(cls, path: str | Path) -> "Costs":
         """Read a costs file, which is TOML."""
         check_kind("path", path, str | os.PathLike, "the path of a costs file")
+        text = ""
         try:
-            statement = tomllib.loads(Path(path).read_text(encoding="utf-8-sig"))
+            statement = tomllib.loads(text := Path(path).read_text(encoding="utf-8-sig"))
             if not statement:
                 raise CostsError("the file is empty. State [actions], [quantity] or reject.")
             return cls(statement)
@@ -95,8 +97,12 @@ class Costs:
         except CostsError as error:
             raise CostsError(f"{path}: {error}") from None
         except (ValueError, RecursionError) as error:
+            # Quoted, the line shows what the eye misses, such as a no-break space.
+            at = re.search(r"at line (\d+)", str(error))
+            line = text.split("\n")[int(at[1]) - 1] if at else ""
+            shown = f" in {line[:60]!r}" if line else ""
             raise CostsError(
-                f"{path} is not valid TOML: {error}. Formulas, and names with spaces, go in "
+                f"{path} is not valid TOML: {error}{shown}. Formulas, and names with spaces, go in "
                 "straight quotes; numbers have a decimal point."
             ) from None
 
