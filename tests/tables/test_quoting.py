@@ -39,6 +39,17 @@ def test_cells_of_several_lines(read, cell, first):
     assert read("\n".join(lines), ignore=["text"]) == {"text": [cell] * 400, "n": [1] * 400}
 
 
+@pytest.mark.parametrize("size", [1, 100])
+def test_backslashes_read_the_same_wherever_a_batch_ends(saved, size):
+    rows = {
+        '"a long \\"line\\"\nand \\\\ one",x': ['a long "line"\nand \\ one', "x"],
+        '5" pipe,"C:\\"': ['5" pipe', "C:\\"],
+    }
+    source = Source(saved("\n".join(["a,b", *rows, *rows])))
+    source.batch_rows = size
+    assert pd.concat(source.chunks()).to_numpy().tolist() == [*rows.values()] * 2
+
+
 def test_tabs_win_a_tie_with_commas(read):
     assert read("Name\tWeight, kg\nDoe\t1,5\n") == {"Name": ["Doe"], "Weight, kg": [1.5]}
 

@@ -61,12 +61,15 @@ class Delimited:
             )
 
     def _frames(self, rows: int, short: list[int]) -> Iterator[pd.DataFrame]:
-        line, unclosed = self._header_line + 1, ""
+        line, unclosed, last = self._header_line + 1, "", False
         size = rows * self._width * _TYPICAL_CELL_LENGTH
         with self.file.open() as text:
             list(islice(text, self._head_lines))
-            while len(unclosed) < _MAX_ROW_LENGTH and (block := _block(text, size + len(unclosed))):
-                table, uneven, unclosed = parse(unclosed + block, self.separator, self._width)
+            while not last and len(unclosed) < _MAX_ROW_LENGTH:
+                last = not (block := _block(text, size + len(unclosed)))
+                if not (block := unclosed + block):
+                    break
+                table, uneven, unclosed = parse(block, self.separator, self._width, last=last)
                 if uneven:
                     padded = [self._pad(cells, line + row, short) for row, cells in uneven.items()]
                     table = _insert_rows(table, padded, list(uneven))

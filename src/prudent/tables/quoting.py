@@ -7,16 +7,22 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from pyarrow import csv
 
+_LINE = re.compile(r"[^\r\n]*(?:\r\n?|\n)")
 
-def parse(text: str, separator: str, width: int) -> tuple[pa.Table, dict[int, list[str]], str]:
-    """The rows of `width` cells; the others, by position; and a last row left open by a quote.
 
-    Empty lines count as rows, so that a position gives a line number.
+def parse(
+    text: str, separator: str, width: int, *, last: bool = False
+) -> tuple[pa.Table, dict[int, list[str]], str]:
+    """The rows of `width` cells; the others, by position; and a final row left open by a quote.
+
+    Empty lines count as rows, so that a position gives a line number. Unless the text is the
+    `last` of its file, a cell may go on beyond it.
     """
-    text = _as_rfc_4180(text if text.endswith(("\n", "\r")) else f"{text}\n", separator)
+    written = text if text.endswith(("\n", "\r")) else f"{text}\n"
+    text = _as_rfc_4180(written, separator, last)
     # This makes a row that is too wide: on its own, or as the end of a row whose quote it closes.
     sentinel = 'x"' + separator * width
-    table, (*uneven, last) = _read(text + sentinel, separator, width)
+    table, (*uneven, end) = _read(text + sentinel, separator, width)
     by_width: dict[int, list[Any]] = {}
     for row in uneven:
         by_width.setdefault(row.actual_columns, []).append(row)
@@ -25,7 +31,10 @@ def parse(text: str, separator: str, width: int) -> tuple[pa.Table, dict[int, li
         found, _ = _read("".join(f"{row.text}\n" for row in rows), separator, count)
         columns = (column.to_numpy() for column in found.columns)
         cells |= {row.number - 1: values for row, *values in zip(rows, *columns, strict=True)}
-    return table, dict(sorted(cells.items())), last.text.removesuffix(sentinel)
+    if (unclosed := end.text.removesuffix(sentinel)) and text != written:
+        # It goes back as it was written, since only the whole row shows which rule it follows.
+        unclosed = "".join(_LINE.findall(written)[-len(_LINE.findall(unclosed)) :])
+    return table, dict(sorted(cells.items())), unclosed
 
 
 def split_rows(text: str, separator: str) -> list[list[str]]:
@@ -56,7 +65,7 @@ def _read(text: str, separator: str, width: int) -> tuple[pa.Table, list[Any]]:
     return table, uneven
 
 
-def _as_rfc_4180(text: str, separator: str) -> str:
+def _as_rfc_4180(text: str, separator: str, last: bool) -> str:
     r"""In rows that break the standard, turn \" into "" and drop spaces before an opening quote."""
     if '"' not in text or not ('\\"' in text or ' "' in text):
         return text
@@ -67,7 +76,8 @@ def _as_rfc_4180(text: str, separator: str) -> str:
     if pc.match_substring_regex(pa.scalar(text.encode(), pa.large_binary()), whole).as_py():
         return text
     standard = rf"(?<![^\r\n])(?:{cell}(?:[{separator}]{cell})*+[\r\n])++"
-    loose = rf'(?<![^{ends}]) *+("(?:[^"\\]++|\\.|"")*+(?:"(?= *[{ends}])|\Z))'
+    close = rf'"(?= *[{ends}])' + ("" if last else r"|\Z")
+    loose = rf'(?<![^{ends}]) *+("(?:[^"\\]++|\\.|"")*+(?:{close}))'
 
     def rewrite(found: re.Match[str]) -> str:
         if '\\"' not in (found[1] or ""):
