@@ -170,3 +170,11 @@ def test_what_fits_in_memory(table, tmp_path, monkeypatch, ending):
     assert passes.fits_in_memory(source)
     monkeypatch.setattr(passes, "IN_MEMORY_CELLS", table.size - 1)
     assert not passes.fits_in_memory(source)
+
+
+@pytest.mark.parametrize("model", [models.LogisticClassifier(), prudent.Classifier(["linear"])])
+def test_whole_labels_beside_gaps_are_named_as_in_memory(model, table, tmp_path):
+    flags = (table["y"] > 0).astype("Int64").mask(table.index % 7 == 0)
+    source = in_batches(table[["b"]].assign(y=flags), tmp_path / "t.csv")
+    prudent.fit_in_passes(model, source, "y", sample_rows=200)
+    assert list(map(str, model.classes_)) == ["0", "1"]

@@ -14,6 +14,7 @@ from prudent.data.sampling import sample_table
 from prudent.data.scan import Scan, Typing
 from prudent.data.targets import as_counts
 from prudent.numerics.arrays import Ints, Table
+from prudent.outcomes.classes import whole_labels
 from prudent.tables import Source
 from prudent.tables.frames import as_frame
 from prudent.tables.notes import gathering
@@ -62,6 +63,8 @@ class BatchedDataset:
                 frame, typing = converter.frame(cells), converter.without(unused).frame
         self._scan, self._split = scan, _Splitter(typing, inputs, roles)
         self.sample = roles.with_target(as_frame(frame))[0]
+        if every_class and isinstance(scan.data, Source):
+            self.sample = self.sample.assign(**{str(target): whole_labels(self.sample[target])})
         self.sampled, self.rows = len(cells), scan.rows or 0
         self.passes, self.unlabelled = 1, 0
         given = roles.arguments(self.sample)

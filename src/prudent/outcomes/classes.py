@@ -50,11 +50,8 @@ class Classes(Outcome):
                 f"The target {cells.name!r} is different in every row, like a name, so no class "
                 "can be learnt. Choose a target whose values recur, or one of numbers."
             )
-        if cells.dtype.kind != "f":
-            return cells
-        # Gaps made whole numbers into floats, and a column should be p_1 rather than p_1.0.
-        whole = (cells == cells.round()).all() and cells.abs().max() < 2**53
-        return cells.astype(np.int64) if whole else cells.astype(str)
+        cells = whole_labels(cells)
+        return cells.astype(str) if cells.dtype.kind == "f" else cells
 
     def match(self, y: Any) -> tuple[Labels, Bools]:
         codes = class_codes(y, self.labels, gaps=True)
@@ -86,6 +83,12 @@ class Classes(Outcome):
             raise PrudentError("Quantiles and thresholds need a numeric outcome, not classes.")
         chances = zip(self.labels, belief.probabilities.T.copy(), strict=True)
         return {"prediction": belief.mode(), **{f"p_{label}": p for label, p in chances}}
+
+
+def whole_labels(cells: pd.Series) -> pd.Series:
+    """Gaps made whole numbers into floats, and a column should be p_1 rather than p_1.0."""
+    whole = cells.dtype.kind == "f" and (cells == cells.round()).all() and cells.abs().max() < 2**53
+    return cells.astype(np.int64) if whole else cells
 
 
 def stated_order(y: Any) -> list[Any] | None:

@@ -11,7 +11,7 @@ from prudent.tables.words import caseless
 
 _SAMPLE_ROWS = 20_000
 # A cap is reached in at least this share of the rows, and this many, but not in nearly all.
-_CAPPED_SHARE, _CAPPED_ROWS, _COPY_SHARE = 0.03, 8, 0.97
+_CAPPED_SHARE, _CAPPED_ROWS, _COPY_SHARE = 0.05, 8, 0.97
 _FEW_VALUES = 20
 _DURATION = re.compile(
     r"time|duration|tenure|surv|lifet|lifesp|follow|spell|^(t|day|week|month|year|hour)s?\d?$"

@@ -155,4 +155,5 @@ def _share_of_second(first: HazardFit, second: HazardFit, spans: Spans, weights:
     """The posterior mean of its weight in a mixture, given the held-out likelihoods."""
     one, other = (_log_likelihood(fit, spans)[:, None] for fit in (first, second))
     likelihood = weights @ np.logaddexp(one + np.log1p(-_SHARES), other + np.log(_SHARES))
-    return float(softmax(likelihood) @ _SHARES)
+    prior = np.log(_SHARES * (1 - _SHARES))  # Beta(2, 2)
+    return float(softmax(likelihood + prior) @ _SHARES)

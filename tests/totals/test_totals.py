@@ -1,0 +1,106 @@
+import numpy as np
+import pandas as pd
+import pytest
+from numpy.testing import assert_allclose
+from scipy import stats
+
+import prudent
+from prudent import Classifier, PrudentError, PrudentWarning, Regressor
+from prudent.distributions import NegativeBinomial, Poisson
+from prudent.totals.sums import independent_sums
+
+
+def shops(rows, rng):
+    X = pd.DataFrame({"size": rng.normal(size=rows), "region": rng.choice(list("nsew"), rows)})
+    return X, 2 * X["size"] + (X["region"] == "n") + rng.normal(size=rows)
+
+
+@pytest.fixture(scope="module")
+def model():
+    return Regressor(members=["linear"]).fit(*shops(200, np.random.default_rng(0)))
+
+
+@pytest.mark.parametrize(
+    ("belief", "exact"),
+    [
+        (Poisson(np.full(5, 0.1)), stats.poisson(0.5)),
+        (Poisson(np.full(400, 0.5)), stats.poisson(200)),
+        (NegativeBinomial(np.full(10, 3), 2), stats.nbinom(20, 0.4)),
+    ],
+)
+def test_independent_sums_match_the_convolution(belief, exact):
+    (draws,) = independent_sums(belief, np.zeros(len(belief), int), 1, np.random.default_rng(0))
+    points = exact.ppf([0.05, 0.5, 0.95])
+    assert_allclose((draws[:, None] <= points + 0.5).mean(axis=0), exact.cdf(points), atol=0.025)
+
+
+def test_a_large_total_has_the_error_of_the_training_mean(model):
+    X, _ = shops(20_000, np.random.default_rng(1))
+    total, belief = prudent.total(model, X), model.predict_dist(X)
+    assert total.mean()[0] == pytest.approx(belief.mean().sum(), abs=0.01 * total.std()[0])
+    assert total.std()[0] == pytest.approx(20_000 / np.sqrt(200), rel=0.2)
+    assert total.std()[0] > 8 * np.sqrt(belief.var().sum())
+
+
+def test_one_row_is_its_own_total_and_groups_are_sorted(model):
+    X, _ = shops(4, np.random.default_rng(2))
+    total, levels = prudent.total(model, X, by=["d", "c", "b", "a"]), [0.05, 0.5, 0.95]
+    assert total.groups.tolist() == list("abcd")
+    assert_allclose(
+        total.quantiles(levels)[::-1], model.predict_dist(X).quantiles(levels), atol=0.02
+    )
+    gappy = prudent.total(model, X.assign(zone=[2, None, 1, 2]), "zone")
+    assert dict(zip(gappy.groups, gappy.rows, strict=True)) == {1: 1, 2: 2, None: 1}
+
+
+@pytest.mark.slow
+def test_intervals_cover_over_repeated_fits():
+    whole, regions = [], []
+    for seed in range(60):
+        rng = np.random.default_rng(seed)
+        model, (X, y) = Regressor(members=["linear"]).fit(*shops(100, rng)), shops(1500, rng)
+        for hits, by in (whole, np.zeros(1500)), (regions, X["region"]):
+            lower, upper = prudent.total(model, X, by).interval(0.9)
+            hits += list(y.groupby(by).sum().between(lower, upper))
+    assert np.mean(whole) >= 0.82
+    assert 0.85 <= np.mean(regions) <= 0.97
+
+
+def test_a_period_that_moves_all_rows_widens_the_total():
+    rng = np.random.default_rng(3)
+    (X, y), week = shops(600, rng), np.arange(600) // 20
+    y += rng.normal(size=30)[week]
+    total = prudent.total(Regressor(members=["linear"]).fit(X, y, time=week), X[:100])
+    assert total.std()[0] > 50
+    assert "err together" in total.notes[-1]
+
+
+def test_a_class_is_counted():
+    X, y = shops(300, np.random.default_rng(4))
+    model = Classifier(["linear"]).fit(X, np.where(y > 0, "up", "down"))
+    total = prudent.total(model, X[:12], label="up")
+    assert total.mean()[0] == pytest.approx(model.predict_proba(X[:12])[:, 1].sum(), abs=0.05)
+    assert total.mass(np.arange(13)).sum() == pytest.approx(1)
+    with pytest.raises(PrudentError, match="label='down'"):
+        prudent.total(model, X)
+
+
+def test_a_model_without_held_out_errors_shares_all_its_doubt():
+    X, y = shops(200, np.random.default_rng(5))
+    model = prudent.models.BayesianLinearRegressor().fit(X, y)
+    with pytest.warns(PrudentWarning, match="all its doubt is taken as shared"):
+        total = prudent.total(model, X)
+    assert total.std()[0] > np.sqrt(model.doubt(X)).sum()
+
+
+def test_a_saved_model_totals_a_file_in_batches(model, tmp_path):
+    X, _ = shops(900, np.random.default_rng(6))
+    X.assign(code=np.tile(["007", "7"], 450)).to_csv(tmp_path / "x.csv", index=False)
+    prudent.save(model, tmp_path / "m.prudent")
+    source = prudent.tables.Source(tmp_path / "x.csv")
+    source.batch_rows = 200
+    table = prudent.total_file(prudent.load(tmp_path / "m.prudent"), source, "code")
+    expected = prudent.total(model, X, np.tile([0, 1], 450))
+    assert table["code"].tolist() == ["007", "7"]
+    assert_allclose(table["mean"], expected.mean(), atol=0.5)
+    assert_allclose(table["std"], expected.std(), rtol=0.05)
