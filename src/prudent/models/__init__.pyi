@@ -24,6 +24,7 @@ from .trees.forest import ForestClassifier as ForestClassifier
 from .trees.forest import ForestRegressor as ForestRegressor
 from .trees.tree import TreeClassifier as TreeClassifier
 from .trees.tree import TreeRegressor as TreeRegressor
+from .unsupervised.factor_analysis import FactorAnalysis as FactorAnalysis
 from .unsupervised.gaussian_mixture import GaussianMixture as GaussianMixture
 from .unsupervised.kernel_density import KernelDensity as KernelDensity
 from .unsupervised.kmeans import KMeans as KMeans
