@@ -13,7 +13,7 @@ from prudent.numerics.arrays import Bools, Floats, Ints, Shape
 from prudent.stack.defaults import Role, Specs
 from prudent.stack.folds import cross_fit
 from prudent.stack.members import Member, TrainingSet, fit_members
-from prudent.stack.pool import LogPool
+from prudent.stack.pool import WEIGHT_SD, LogPool
 
 
 @dataclass(frozen=True)
@@ -48,7 +48,7 @@ class ClassBlend:
 
 
 def learn_classes(
-    specs: Specs, training: TrainingSet
+    specs: Specs, training: TrainingSet, weight_sd: float = WEIGHT_SD
 ) -> tuple[ClassBlend, Floats, dict[str, Floats]]:
     """The blend; its cross-fitted probabilities for the held-out rows; and each member's."""
     y, held = training.target, training.folds.held
@@ -59,7 +59,7 @@ def learn_classes(
     stacked = np.reshape(list(predictions.values()), (len(members), len(held), len(singletons)))
     y, weights = y[held], training.weights[held]
     pool, pooled = cross_fit(
-        lambda rows: LogPool.learn(stacked[:, rows], y[rows], weights[rows], base_rate),
+        lambda rows: LogPool.learn(stacked[:, rows], y[rows], weights[rows], base_rate, weight_sd),
         lambda pool, rows: pool(stacked[:, rows]),
         training.folds.blending,
         training.n_jobs,

@@ -12,11 +12,14 @@ from prudent.lifetimes.periods import Periods, draw_exits
 from prudent.lifetimes.spans import Spans
 from prudent.numerics.arrays import Floats, Ints
 from prudent.stack.class_blend import ClassBlend, learn_classes
-from prudent.stack.defaults import choose_members
+from prudent.stack.defaults import Specs, choose_members
 from prudent.stack.members import TrainingSet
 from prudent.stack.time_scale import TimeScale
 
 _BISECTIONS = 20
+_LEAF_EVENTS, _LEAST_LEAVES = 5, 10
+# The rows are many but the events few, so the members' weights are held nearer to equal.
+_WEIGHT_SD = 0.1
 
 
 @dataclass(frozen=True)
@@ -122,7 +125,9 @@ class ScaledRows:
             ),
         )
         specs = choose_members(members, rows.coded, int((shares > 0).sum()), 2)
-        blend, cross_fitted, alone = learn_classes(specs, rows)
+        if members is None:
+            specs = _for_rare_events(specs, rows)
+        blend, cross_fitted, alone = learn_classes(specs, rows, _WEIGHT_SD)
         model = HazardModel(self.scale, periods, blend, float(self.scaled.upper.max()))
 
         def curves(chances: Floats) -> Curves:
@@ -130,6 +135,15 @@ class ScaledRows:
 
         by_member = {name: curves(each) for name, each in alone.items()}
         return HazardFit(curves(cross_fitted), by_member, list(specs))
+
+
+def _for_rare_events(specs: Specs, rows: TrainingSet) -> Specs:
+    """A leaf needs several events, and the period is far from Gaussian."""
+    if "forest" in specs:
+        count, events = np.count_nonzero(rows.weights), max(rows.target.sum(), 1)
+        leaf_rows = max(1, int(count * min(_LEAF_EVENTS / events, 1 / _LEAST_LEAVES)))
+        specs["forest"].model.set_params(leaf_rows=leaf_rows)
+    return {name: spec for name, spec in specs.items() if name != "gaussian"}
 
 
 def _person_periods(coded: Coded, count: int, scale: TimeScale, location: Floats) -> Coded:

@@ -9,7 +9,7 @@ from scipy.special import log_softmax, softmax
 from prudent.numerics.arrays import Floats, Ints, Shape
 
 # Prior standard deviations: of one member's weight, of their sum, and of a class's bias.
-_WEIGHT_SD, _SUM_SD, _BIAS_SD = 0.3, 0.2, 0.15
+WEIGHT_SD, _SUM_SD, _BIAS_SD = 0.3, 0.2, 0.15
 # Rows' worth of base rate in every prediction: a fixed floor would misprice a rare, large loss.
 _FLOOR_ROWS = 0.1
 _MIN_RATIO = 1e-5  # It keeps one overconfident member from overruling all the others.
@@ -28,7 +28,14 @@ class LogPool:
     floor: float
 
     @classmethod
-    def learn(cls, stacked: Floats, y: Ints, weights: Floats, base_rate: Floats) -> Self:
+    def learn(
+        cls,
+        stacked: Floats,
+        y: Ints,
+        weights: Floats,
+        base_rate: Floats,
+        weight_sd: float = WEIGHT_SD,
+    ) -> Self:
         """From out-of-fold probabilities (members, rows, classes)."""
         from scipy.optimize import minimize
 
@@ -44,7 +51,7 @@ class LogPool:
             errors *= weights[:, None]
             offset = shares - equal
             common = offset.mean() if members else 0.0
-            gradient = (offset - common) / _WEIGHT_SD**2 + offset.sum() / _SUM_SD**2
+            gradient = (offset - common) / weight_sd**2 + offset.sum() / _SUM_SD**2
             penalty = (offset @ gradient + bias @ bias / _BIAS_SD**2) / 2
             gradient += np.tensordot(ratios, errors, 2)
             bias_gradient = errors.sum(0) + bias / _BIAS_SD**2
