@@ -1,21 +1,23 @@
-"""Ordered classes: a cumulative logit on a regression, pooled with the blend of classifiers."""
+"""Ordered classes: the blends of classifiers and of regressors, pooled with a cumulative logit."""
 
 from dataclasses import dataclass, replace
 from typing import Annotated, Any, Self
 
 import numpy as np
-from scipy.special import expit, logit, ndtri
+from scipy.special import expit, logit
 
+from prudent.distributions import Distribution
 from prudent.errors import PrudentError
 from prudent.features.coded import Coded
 from prudent.numerics.arrays import Floats, Ints, Shape
 from prudent.stack.class_blend import ClassBlend, learn_classes
 from prudent.stack.defaults import choose_members, counterparts
 from prudent.stack.folds import cross_fit
-from prudent.stack.location import Location
-from prudent.stack.means import fit_means, mean_of, member_means
 from prudent.stack.members import Member, TrainingSet
+from prudent.stack.number_blend import NumberBlend, learn_numbers
 from prudent.stack.pool import LogPool
+from prudent.stack.target import TargetTransform
+from prudent.stack.warp import Warp
 
 MOST_LEVELS = 100
 _PRIOR_ROWS = 0.5  # of each level, at the mean score
@@ -61,11 +63,13 @@ class CumulativeLogit:
 
 @dataclass(frozen=True)
 class OrdinalBlend:
-    """`regressors` predict the levels' normal scores; `ranks` puts the classes in order."""
+    """A pool of three views: as classes, as a rounded number, and by a link on that number's mean.
+
+    `numeric` predicts each row's place in the order, and `ranks` has each class's.
+    """
 
     nominal: ClassBlend
-    regressors: dict[str, Member]
-    location: Location
+    numeric: NumberBlend
     link: CumulativeLogit
     pool: LogPool
     ranks: Annotated[Ints, Shape("classes")]
@@ -76,17 +80,20 @@ class OrdinalBlend:
 
     @property
     def members(self) -> dict[str, Member]:
-        return self.nominal.members | {_ordinal(name): m for name, m in self.regressors.items()}
+        ordinal = {_ordinal(name): member for name, member in self.numeric.members.items()}
+        return self.nominal.members | ordinal
 
     @property
     def weights(self) -> Floats:
-        parts = self.nominal.pool.weights, self.location.weights
+        parts = self.nominal.pool.weights, self.numeric.weights
         shares = (each / (each.sum() or 1) for each in parts)
-        return np.concatenate(list(map(np.multiply, self.pool.weights, shares)))
+        views = self.pool.weights[0], self.pool.weights[1:].sum()
+        return np.concatenate(list(map(np.multiply, views, shares)))
 
     def probabilities(self, coded: Coded) -> Floats:
-        ordinal = self.link(self.location(member_means(self.regressors, mean_of, coded)))
-        return self.pool(np.array([self.nominal.probabilities(coded), ordinal[:, self.ranks]]))
+        masses, score = _masses_and_score(self.numeric.belief(coded), self.numeric, len(self.ranks))
+        ordinal = (each[:, self.ranks] for each in (masses, self.link(score)))
+        return self.pool(np.array([self.nominal.probabilities(coded), *ordinal]))
 
     def doubt(self, coded: Coded) -> Floats:
         return self.nominal.doubt(coded)
@@ -108,36 +115,40 @@ def learn_ordinal(
         for own, other, k in ((classifiers, regressors, count), (regressors, classifiers, None))
     )
     nominal, as_classes, alone = learn_classes(classifiers, training.with_half_the_time())
-    shares = np.bincount(levels, weights) / weights.sum()
-    scores = ndtri(np.cumsum(shares) - shares / 2)[levels]
-    scores -= np.average(scores, weights=weights)
-    members, means = fit_means(regressors, replace(training, target=scores), mean_of)
-    codes, levels, scores, weights = codes[held], levels[held], scores[held], weights[held]
-
-    def learn_link(rows: Ints) -> tuple[Location, CumulativeLogit]:
-        location = Location.learn(means[rows], scores[rows], weights[rows], 0.0)
-        return location, CumulativeLogit.learn(
-            location(means[rows]), levels[rows], weights[rows], count
-        )
-
-    (location, link), as_levels = cross_fit(
-        learn_link, lambda fit, rows: fit[1](fit[0](means[rows]))[:, ranks], blending, jobs
-    )
-    both = np.array([as_classes, as_levels])
-    pool, pooled = cross_fit(
-        lambda rows: LogPool.learn(
-            both[:, rows], codes[rows], weights[rows], nominal.pool.base_rate
-        ),
-        lambda pool, rows: pool(both[:, rows]),
+    places = levels.astype(float)
+    target = TargetTransform.of("count", Warp.of("none", "count", places), places, weights)
+    numeric, quantiles, means = learn_numbers(regressors, replace(training, target=places), target)
+    masses, score = _masses_and_score(target.belief(quantiles), numeric, count)
+    codes, levels, weights = codes[held], levels[held], weights[held]
+    link, linked = cross_fit(
+        lambda rows: CumulativeLogit.learn(score[rows], levels[rows], weights[rows], count),
+        lambda link, rows: link(score[rows]),
         blending,
         jobs,
     )
-    for name, mean in zip(members, means.T, strict=True):
-        alone[_ordinal(name)] = CumulativeLogit.learn(mean, levels, weights, count)(mean)[:, ranks]
-    kept = {name: m for (name, m), w in zip(members.items(), location.weights, strict=True) if w}
-    location = replace(location, weights=location.weights[location.weights > 0])
-    blend = OrdinalBlend(nominal, kept, location, link, pool, ranks)
+    views, base_rate = (
+        np.array([as_classes, masses[:, ranks], linked[:, ranks]]),
+        nominal.pool.base_rate,
+    )
+    pool, pooled = cross_fit(
+        lambda rows: LogPool.learn(views[:, rows], codes[rows], weights[rows], base_rate),
+        lambda pool, rows: pool(views[:, rows]),
+        blending,
+        jobs,
+    )
+    for name, mean in means.items():
+        own = (mean - target.centre) / target.spread
+        alone[_ordinal(name)] = CumulativeLogit.learn(own, levels, weights, count)(own)[:, ranks]
+    blend = OrdinalBlend(nominal, numeric, link, pool, ranks)
     return blend, pooled, alone, [*classifiers, *map(_ordinal, regressors)]
+
+
+def _masses_and_score(
+    belief: Distribution, blend: NumberBlend, count: int
+) -> tuple[Floats, Floats]:
+    """Each level's mass, with the last taking all beyond it; and the standardised mean level."""
+    masses = np.diff(belief.cdf(np.arange(count - 1)[:, None]).T, prepend=0, append=1)
+    return masses, (masses @ np.arange(count) - blend.target.centre) / blend.target.spread
 
 
 def _ordinal(name: str) -> str:
