@@ -11,6 +11,7 @@ from prudent.cli.options import (
     Censored,
     Column,
     Data,
+    Encode,
     File,
     Ignore,
     Importance,
@@ -42,6 +43,7 @@ def fit(
     outcome: Annotated[Outcome, Parameter(metavar="KIND")] = "auto",
     order: Annotated[str | None, Parameter(metavar="A,B,C")] = None,
     monotone: Annotated[list[str] | None, Parameter(metavar="COL=WAY")] = None,
+    encode: Encode = None,
     censored: Censored = None,
     survived: Column | None = None,
     exposure: Column | None = None,
@@ -97,6 +99,7 @@ def fit(
     from prudent.policy.regions import decision_regions, has_regions
     from prudent.runtime.cluster import connected
     from prudent.runtime.threads import limited_to
+    from prudent.stack.encoders import parse_encode
     from prudent.stack.monotone import parse_monotone
     from prudent.storage import save
 
@@ -110,6 +113,7 @@ def fit(
             outcome=outcome,
             order=None if order is None else next(csv.reader([order], skipinitialspace=True)),
             monotone=parse_monotone(monotone, source.names) if monotone else None,
+            encoders=parse_encode(encode, source.names) if encode else None,
             members=model,
             time_limit=time_limit,
             seed=seed,

@@ -75,6 +75,14 @@ Censored: TypeAlias = Annotated[
         help='True where the target is only a lower bound, such as "sales >= stock".',
     ),
 ]
+Encode: TypeAlias = Annotated[
+    list[str] | None,
+    Parameter(
+        metavar="COL[=MODEL]",
+        help="Read a column of text or of pictures' paths with a pretrained encoder, which is "
+        "downloaded unless MODEL is a folder. Can be repeated.",
+    ),
+]
 Jobs: TypeAlias = Annotated[Count | None, Parameter(help="How many cores to use. By default, all.")]
 Scheduler: TypeAlias = Annotated[
     str | None, Parameter(metavar="ADDRESS", help="Run on the Dask cluster with this scheduler.")

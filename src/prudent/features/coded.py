@@ -1,16 +1,17 @@
 """A table as numbers, before any model's choice of layout."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import partial
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 
-from prudent.numerics.arrays import Bools, Floats, Ints, row_blocks
+from prudent.numerics.arrays import Bools, Floats, Ints, Labels, row_blocks
 from prudent.runtime.parallel import run_tasks
 
 _BLOCK_ROWS = 8192
+_WHOLE = ("texts", "vectors", "faults")
 
 UNSEEN = -2
 """The code of a category that training did not show."""
@@ -26,12 +27,18 @@ class Coded:
     names : one for each column
     levels : each column's category names; none for a number
     derived : (columns,) true where a column is computed from an input rather than being one
+    texts, vectors : by name, the whole of each input that `values` holds only summaries of: free
+        text (rows,), and an encoder's vectors (rows, width), NaN where a row has none
+    faults : by name, why each row's picture could not be used, or ""
     """
 
     values: Floats
     names: tuple[str, ...]
     levels: tuple[tuple[str, ...], ...]
     derived: Bools
+    texts: dict[str, Labels] = field(default_factory=dict)
+    vectors: dict[str, Floats] = field(default_factory=dict)
+    faults: dict[str, Labels] = field(default_factory=dict)
 
     @classmethod
     def of_numbers(cls, values: Floats) -> Self:
@@ -43,7 +50,32 @@ class Coded:
         return len(self.values)
 
     def __getitem__(self, rows: slice | Ints | Bools) -> Self:
-        return replace(self, values=self.values[rows])
+        whole: dict[str, Any] = {
+            part: {name: each[rows] for name, each in getattr(self, part).items()}
+            for part in _WHOLE
+        }
+        return replace(self, values=self.values[rows], **whole)
+
+    def above(self, other: Self) -> Self:
+        """These rows, then the other's."""
+        whole: dict[str, Any] = {
+            part: {
+                name: np.concatenate([each, getattr(other, part)[name]])
+                for name, each in getattr(self, part).items()
+            }
+            for part in _WHOLE
+        }
+        return replace(self, values=np.vstack([self.values, other.values]), **whole)
+
+    def summaries(self) -> Bools:
+        """Which columns summarise a text or a picture."""
+        starts = tuple(f"{name} (" for name in self.texts | self.vectors)
+        return self.derived & np.array([name.startswith(starts) for name in self.names])
+
+    def sources(self) -> Ints:
+        """For each column, the input column that it is or is derived from; -1 for a summary."""
+        inputs = np.maximum.accumulate(np.where(self.derived, -1, np.arange(len(self.names))))
+        return np.where(self.summaries(), -1, inputs)
 
     def inputs(self) -> "Coded":
         """Without the derived columns, unless there are no others."""

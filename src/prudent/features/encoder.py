@@ -1,8 +1,9 @@
 """Encodes a frame as a matrix of features, in the same way at fit and afterwards."""
 
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Self
+from typing import NamedTuple, Self
 
 import numpy as np
 import pandas as pd
@@ -12,10 +13,13 @@ from prudent.features.coded import Coded
 from prudent.features.codes import CategoryCode, DateCode, NumberCode
 from prudent.features.target_encoding import Supervision
 from prudent.features.text import TextCode
+from prudent.features.vectors import VectorCode
 from prudent.numerics.arrays import Floats, Labels
+from prudent.pretrained.encoder import Pretrained
 from prudent.tables import Column, Schema
+from prudent.tables.pictures import MISSING
 
-Code = NumberCode | DateCode | CategoryCode | TextCode
+Code = NumberCode | DateCode | CategoryCode | TextCode | VectorCode
 
 
 @dataclass(frozen=True)
@@ -28,23 +32,51 @@ class Encoder:
     def __post_init__(self) -> None:
         if len(self.codes) != len(self.schema.columns):
             raise ValueError("each column needs one code")
+        for column, code in zip(self.schema.columns, self.codes, strict=True):
+            if isinstance(code, VectorCode) and column.kind != "text":
+                raise ValueError("only text and pictures have encoders")
 
     @classmethod
     def learn(
-        cls, frame: pd.DataFrame, schema: Schema, supervision: Supervision | None = None
+        cls,
+        frame: pd.DataFrame,
+        schema: Schema,
+        supervision: Supervision | None = None,
+        pretrained: Mapping[str, Pretrained] | None = None,
     ) -> tuple[Self, Coded]:
         """The encoder, and the training rows with any use of the target cross-fitted."""
         if not schema.columns:
             raise TableError("There are no input columns to learn from. Give at least one.")
-        arrays = schema.arrays(frame)
-        learnt = [_learn(column, arrays[column.name], supervision) for column in schema.columns]
+        arrays, pretrained = schema.arrays(frame), pretrained or {}
+        whole = _whole(schema, arrays, pretrained)
+        for name, vectors in whole.vectors.items():
+            if np.isnan(vectors[:, 0]).all():
+                raise TableError(
+                    f"No picture in column {name!r} can be read, such as {max(arrays[name])}. A "
+                    "path starts from the folder of the table's file or, in a frame that "
+                    "read_table did not give, from the working folder."
+                )
+        learnt = [
+            VectorCode.learn(pretrained[name], whole.vectors[name], supervision)
+            if (name := column.name) in pretrained
+            else _learn(column, arrays[name], supervision)
+            for column in schema.columns
+        ]
         encoder = cls(schema, tuple(code for code, _ in learnt))
-        return encoder, encoder._join([block for _, block in learnt])
+        return encoder, encoder._join([block for _, block in learnt], whole)
 
     def encode(self, frame: pd.DataFrame) -> Coded:
         arrays = self.schema.arrays(frame)
-        pairs = zip(self.schema.columns, self.codes, strict=True)
-        return self._join([code.encode(arrays[column.name]) for column, code in pairs])
+        whole = _whole(self.schema, arrays, self.pretrained)
+        inputs: dict[str, Labels] = arrays | whole.vectors
+        pairs = zip(self.codes, inputs.values(), strict=True)
+        return self._join([code.encode(values) for code, values in pairs], whole)
+
+    @cached_property
+    def pretrained(self) -> dict[str, Pretrained]:
+        """The encoder of each column that has one."""
+        pairs = zip(self.schema.names, self.codes, strict=True)
+        return {name: code.pretrained for name, code in pairs if isinstance(code, VectorCode)}
 
     def decode(self, values: Floats) -> pd.DataFrame:
         """The frame that coded `values` (rows, columns) stand for. Free text is left out."""
@@ -55,9 +87,8 @@ class Encoder:
                 decoded[column.name] = _decode(column, values[:, position])
         return pd.DataFrame(decoded)
 
-    def _join(self, blocks: list[Floats]) -> Coded:
-        layout = self.layout
-        return Coded(np.hstack(blocks), layout.names, layout.levels, layout.derived)
+    def _join(self, blocks: list[Floats], whole: "_Whole") -> Coded:
+        return replace(self.layout, values=np.hstack(blocks), **whole._asdict())
 
     @cached_property
     def layout(self) -> Coded:
@@ -73,6 +104,28 @@ class Encoder:
             tuple(c.levels if c.kind == "category" and not suffix else () for c, suffix in parts),
             np.array([bool(suffix) for _, suffix in parts]),
         )
+
+
+class _Whole(NamedTuple):
+    texts: dict[str, Labels]
+    vectors: dict[str, Floats]
+    faults: dict[str, Labels]
+
+
+def _whole(
+    schema: Schema, arrays: dict[str, Labels], pretrained: Mapping[str, Pretrained]
+) -> _Whole:
+    """The parts of `Coded` that keep texts and pictures whole."""
+    whole = _Whole({}, {}, {})
+    for column in (each for each in schema.columns if each.kind == "text"):
+        name, cells = column.name, arrays[column.name]
+        if name in pretrained:
+            whole.vectors[name], faults = pretrained[name].encode(cells)
+            if column.picture:
+                whole.faults[name] = np.where(cells == "", MISSING, faults)
+        if not column.picture:
+            whole.texts[name] = cells
+    return whole
 
 
 def _learn(column: Column, values: Labels, supervision: Supervision | None) -> tuple[Code, Floats]:

@@ -59,6 +59,7 @@ def train(
     outcome: str = "auto",
     order: list[str] | None = None,
     monotone: Mapping[str, Any] | None = None,
+    encoders: Mapping[str, str] | None = None,
     members: list[str] | None = None,
     time_limit: float | None = None,
     seed: int = 0,
@@ -70,7 +71,7 @@ def train(
     ----------
     outcome : str
         "class", one of `Regressor`'s outcomes, or "auto".
-    order, monotone, members, time_limit, seed, n_jobs
+    order, monotone, encoders, members, time_limit, seed, n_jobs
         As for `Classifier` and `Regressor`.
     """
     roles = roles.among(source.names)
@@ -99,7 +100,7 @@ def train(
     else:
         model = Classifier(order=order)
     model.set_params(members=members, time_limit=time_limit, random_state=seed, n_jobs=n_jobs)
-    model.set_params(monotone=monotone)
+    model.set_params(monotone=monotone, encoders=encoders)
     if whole:
         # Mistakes in the costs should not wait for the fit. A sample may lack a rare class.
         if costs is not None:

@@ -88,9 +88,13 @@ class Model(ModelDisplay, BaseEstimator):
         return self.expansion_.expand(coded, trained_on=True)
 
     def _learn_frame(
-        self, frame: pd.DataFrame, schema: Schema, supervision: Supervision | None = None
+        self,
+        frame: pd.DataFrame,
+        schema: Schema,
+        supervision: Supervision | None = None,
+        pretrained: Any = None,
     ) -> Coded:
-        self.encoder_, coded = Encoder.learn(frame, schema, supervision)
+        self.encoder_, coded = Encoder.learn(frame, schema, supervision, pretrained)
         self.n_features_in_ = len(schema.names)
         self.examples_ = frame.iloc[:: -(-len(frame) // MOST_EXAMPLES)][list(schema.names)].copy()
         return coded

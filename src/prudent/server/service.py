@@ -67,6 +67,13 @@ class Service:
         self.policy = model if isinstance(model, Policy) else Policy(model)
         if (schema := self.model.schema_) is None:
             raise PrudentError("serve needs a model fitted on named columns, not on an array.")
+        if pictures := [column.name for column in schema.columns if column.picture]:
+            raise PrudentError(
+                f"serve cannot take a model of pictures: {pictures[0]!r} holds paths, by which a "
+                "request could open any picture on this machine. Use predict or decide."
+            )
+        for encoder in getattr(getattr(self.model, "encoder_", None), "pretrained", {}).values():
+            _ = encoder.network  # A missing encoder should stop the start, not the first request.
         costs = self.policy.costs
         self.target: str = getattr(self.model, "target_name_", None) or "outcome"
         self.fields = dict.fromkeys(

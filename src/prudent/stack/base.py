@@ -20,11 +20,14 @@ from prudent.features.target_encoding import Supervision
 from prudent.models.base import Model
 from prudent.models.passes import Mapped, Passes, TrainingBatch
 from prudent.models.unsupervised.novelty import NOVEL, Novelty
+from prudent.models.wide.linear import WideModel
+from prudent.models.wide.pairs import PairModel
 from prudent.numerics.arrays import Floats, Labels, Table, Unsaved, random_rows
 from prudent.runtime.threads import within_n_jobs
 from prudent.stack.background import Background
 from prudent.stack.cases import counted_folds
 from prudent.stack.copies import Copies
+from prudent.stack.encoders import checked_encoders, encoding_notes, fault_warnings, with_encoders
 from prudent.stack.folds import Folds
 from prudent.stack.hints import count_hints
 from prudent.stack.members import Member, TrainingSet
@@ -36,6 +39,7 @@ from prudent.stack.shared_error import SharedError
 from prudent.stack.status import comparable, with_margins
 from prudent.stack.summary import CrossFitted, HeldOut, Summary
 from prudent.tables import Schema
+from prudent.tables.pictures import content_keys
 from prudent.validation.estimates import mean_estimate
 
 _NOVELTY_ROWS = 5000
@@ -55,6 +59,7 @@ class Stack(Model):
     random_state: int | None
     n_jobs: int | None
     monotone: Any
+    encoders: Any
 
     target_name_: str | None
     summary_: Summary
@@ -78,7 +83,8 @@ class Stack(Model):
     def readable_(self) -> Model | None:
         """The only member's model, if it is a single one: a tree with its rules, for instance."""
         models = [model for member in self.members_.values() for model in member.models]
-        return copy.copy(models[0]) if len(models) == 1 and not self._is_reduced() else None
+        alone = len(models) == 1 and not isinstance(models[0], WideModel | PairModel)
+        return copy.copy(models[0]) if alone and not self._is_reduced() else None
 
     def uncertainty(self, X: Table) -> pd.DataFrame:
         raise NotImplementedError
@@ -164,10 +170,14 @@ class Stack(Model):
         once: Any = slice(None) if data.counts is None else np.unique(data.rows, True)[1]
         self.encoder_ = self.examples_ = None
         if isinstance(table, Coded):
+            checked_encoders(self.encoders, [])
             columns = list(table.values.T)
         else:
             visible = table.drop(columns=list(hidden)) if hidden else table
-            schema, columns = self._screened(visible, time, target, once)
+            schema, pretrained = with_encoders(self.encoders, visible)
+            kinds = 1 if classes is None else len(self.classes_)
+            self.notes_ += encoding_notes(schema, pretrained, len(target) / kinds)
+            schema, columns = self._screened(visible, schema, time, target, once)
         copies = Copies.find(columns, target, seed) if groups is None and time is None else Copies()
         self.notes_ += [copies.note] if copies.note else []
         strata: Any = data.censored if classes is None else classes
@@ -179,7 +189,10 @@ class Stack(Model):
         if isinstance(table, Coded):
             coded, self.n_features_in_ = table, len(table.names)
         else:
-            coded = self._learn_frame(table, schema, Supervision(evidence, weights, folds.encoding))
+            supervision = Supervision(evidence, weights, folds.encoding)
+            coded = self._learn_frame(table, schema, supervision, pretrained)
+            for warning in fault_warnings(coded, table):
+                self._warn(warning)
         expansion = Expansion.learn(coded, weights, self.layout)
         self.expansion_ = with_margins(expansion, coded, folds, time)
         labels = None if classes is None else self.classes_
@@ -200,10 +213,11 @@ class Stack(Model):
         return TrainingSet(coded, target, weights, folds, seed, self.n_jobs, deadline, ways)
 
     def _screened(
-        self, frame: pd.DataFrame, time: Any, target: Any, rows: Any
+        self, frame: pd.DataFrame, schema: Schema, time: Any, target: Any, rows: Any
     ) -> tuple[Schema, list[Labels]]:
-        schema = Schema.learn(frame)
         arrays = schema.arrays(frame)
+        # One picture under two names is still one case.
+        arrays |= {c.name: content_keys(arrays[c.name]) for c in schema.columns if c.picture}
         some = {name: values[rows] for name, values in arrays.items()}
         aside = identifiers(schema, some, take(time, rows), target[rows], self.monotone)
         self.notes_ += [
@@ -268,6 +282,9 @@ class Stack(Model):
 
     def _status(self, coded: Coded) -> Labels:
         status = self.expansion_.status(coded)
+        for name, faults in coded.faults.items():
+            for fault in sorted(set(faults) - {""}):
+                add_status(status, faults == fault, f"{fault} in {name}")
         novel = self.novelty_.p_value(comparable(self.expansion_, coded)) <= NOVEL
         add_status(status, novel, "novel row")
         if self.selection_:

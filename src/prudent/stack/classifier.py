@@ -16,15 +16,13 @@ from prudent.runtime.threads import one_blas_thread, within_n_jobs
 from prudent.stack.base import Stack, index_of
 from prudent.stack.cases import divide_counts
 from prudent.stack.class_blend import ClassBlend, baseline_probabilities, learn_classes
-from prudent.stack.defaults import choose_members
+from prudent.stack.defaults import CLASSES_IN_EVIDENCE, choose_members
 from prudent.stack.members import Member, TrainingSet
 from prudent.stack.monotone import obeying
 from prudent.stack.ordinal import OrdinalBlend, learn_ordinal
 from prudent.stack.summary import CrossFitted
 from prudent.tables.labels import match_labels
 
-# Text and many-levelled categories are encoded by what they say of this many commonest classes.
-_CLASSES_IN_EVIDENCE = 8
 _NAMED = 5
 
 
@@ -46,6 +44,9 @@ class Classifier(ClassifierModel, Stack):
         Categorical says the same. `classes_` stays sorted.
     monotone : dict, optional
         With two classes: for each column, the class that a higher value can only make likelier.
+    encoders : dict, optional
+        For each column of text or of pictures' paths, a pretrained encoder: "auto", a name on the
+        Hugging Face hub, or a folder. It needs the `pretrained` extra.
 
     Attributes
     ----------
@@ -66,6 +67,7 @@ class Classifier(ClassifierModel, Stack):
         *,
         order: Sequence[Any] | None = None,
         monotone: Any = None,
+        encoders: Any = None,
     ) -> None:
         self.members = members
         self.time_limit = time_limit
@@ -73,6 +75,7 @@ class Classifier(ClassifierModel, Stack):
         self.n_jobs = n_jobs
         self.order = order
         self.monotone = monotone
+        self.encoders = encoders
 
     @within_n_jobs
     @one_blas_thread()
@@ -96,7 +99,7 @@ class Classifier(ClassifierModel, Stack):
         codes = self._learn_classes(data.target, data.weights)
         classes = len(self.classes_)
         ranks = class_ranks(self.classes_, stated_order(y) if self.order is None else self.order)
-        common = np.argsort(-self.base_rate_, kind="stable")[:_CLASSES_IN_EVIDENCE]
+        common = np.argsort(-self.base_rate_, kind="stable")[:CLASSES_IN_EVIDENCE]
         evidence = (codes[:, None] == common[classes == 2 :]).astype(float)
         training = self._prepare(data, codes, evidence)
         # Two classes need no order, and more cannot be monotone.

@@ -1,7 +1,7 @@
 """Which members the stack fits, and how large each is for the table at hand."""
 
 from collections.abc import Mapping, Sequence, Set
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, Literal, TypeAlias
 
 import numpy as np
@@ -13,6 +13,7 @@ from prudent.features.coded import Coded
 from prudent.features.expansion import MOST_INDICATORS
 from prudent.models.base import ClassifierModel, Model, RegressorModel
 from prudent.stack.adapters import ClassifierAdapter, RegressorAdapter
+from prudent.stack.shapes import NEEDS, wide_members
 
 Role: TypeAlias = Literal["mean", "spread", "shape"]
 """What is used of a regressor: its mean, its standard deviation too, or also its quantiles."""
@@ -21,7 +22,10 @@ _ROLES: dict[str, Role] = {"mean": "mean", "spread": "spread", "quantiles": "sha
 _FOR_BOTH_OUTCOMES = (
     *("linear", "splines", "gp", "tree", "forest"),
     *("boosting", "smooth-boosting", "network", "neighbours"),
+    *NEEDS,
 )
+CLASSES_IN_EVIDENCE = 8
+"""Text and many-levelled categories are encoded by what they say of this many commonest classes."""
 _FOREST_ROWS, _FOREST_BUDGET = 60_000, 1_800_000  # The second bounds rows × trees.
 
 
@@ -52,12 +56,15 @@ def choose_members(members: Any, coded: Coded, rows: int, classes: int | None) -
     width = sum(len(levels) or 1 for levels in coded.levels if len(levels) <= MOST_INDICATORS)
     size = rows, width, coded.levels.count(())
     usual = _for_numbers(*size) if classes is None else _for_classes(*size, classes)
+    usual = _with_wide(usual, coded, classes)
     if members is None:
         return {name: spec for name, spec in usual.items() if spec.by_default}
     kind = RegressorModel if classes is None else ClassifierModel
     chosen: Specs = {}
     for member in _listed(members):
         if isinstance(member, str):
+            if member in NEEDS and member not in usual:
+                raise PrudentError(f"The member {member!r} needs {NEEDS[member]}.")
             chosen[member] = usual.get(member) or MemberSpec(_registered(member, kind, list(usual)))
         else:
             name = type(member).__name__
@@ -90,6 +97,16 @@ def _listed(members: Any) -> Sequence[Any]:
     if not listed:
         raise PrudentError("members is empty. Name at least one, or give None for the usual ones.")
     return listed
+
+
+def _with_wide(usual: Specs, coded: Coded, classes: int | None) -> Specs:
+    """The members that read words, vectors or pairs come first, as the others cannot stand in."""
+    wide = {each[0]: MemberSpec(*each[1:]) for each in wide_members(coded, classes)}
+    if (coded.texts or coded.vectors) and (classes or 0) > CLASSES_IN_EVIDENCE:
+        # Summaries say little of so many classes, so trees serve only for the other columns.
+        worth = () if coded.summaries().all() else ("forest", "boosting")
+        usual = {n: s if n in worth else replace(s, by_default=False) for n, s in usual.items()}
+    return wide | usual
 
 
 def _for_numbers(rows: int, width: int, numeric: int) -> Specs:

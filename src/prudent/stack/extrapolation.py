@@ -65,7 +65,8 @@ class Extrapolation:
             versions = np.vstack(
                 [values, *(np.where(np.isnan(values), x, values) for x in self.fills)]
             )
-            means = mean(replace(coded, values=versions)).reshape(-1, len(rows))
+            repeated = coded[np.tile(rows, 1 + len(self.fills))]
+            means = mean(replace(repeated, values=versions)).reshape(-1, len(rows))
             extra[rows] = np.sqrt(np.mean((means[1:] - means[0]) ** 2, axis=0))
         return extra
 

@@ -151,9 +151,11 @@ def _person_periods(coded: Coded, count: int, scale: TimeScale, location: Floats
     more: dict[str, Any] = {"period": np.tile(np.arange(count), len(coded))}
     if scale.regression:
         more["location"] = location.repeat(count)
-    return Coded(
-        np.column_stack([coded.values.repeat(count, axis=0), *more.values()]),
-        (*coded.names, *more),
-        (*coded.levels, *[()] * len(more)),
-        np.append(coded.derived, [False] * len(more)),
+    repeated = coded[np.arange(len(coded)).repeat(count)]
+    return replace(
+        repeated,
+        values=np.column_stack([repeated.values, *more.values()]),
+        names=(*coded.names, *more),
+        levels=(*coded.levels, *[()] * len(more)),
+        derived=np.append(coded.derived, [False] * len(more)),
     )

@@ -8,6 +8,7 @@ import numpy as np
 from prudent.distributions import Distribution
 from prudent.features.coded import Coded
 from prudent.models.trees.boosting import BoostingRegressor
+from prudent.models.wide.pairs import PairRegressor
 from prudent.numerics.arrays import Floats
 from prudent.numerics.levels import MEDIAN, SHARES
 from prudent.outcomes import NUMBERS
@@ -55,7 +56,8 @@ class NumberBlend:
         return self.calibration.location_scale.location.weights
 
     def belief(self, coded: Coded) -> Distribution:
-        quantiles = self.calibration.quantiles(self._predictions(coded))
+        predictions = self._predictions(coded)
+        quantiles = widened(self.calibration.quantiles(predictions), self._unseen(predictions))
         quantiles = widened(quantiles, self.extrapolation.for_gaps(coded, self._location))
         return self.target.belief(self.extrapolation.widen(quantiles, coded))
 
@@ -73,7 +75,19 @@ class NumberBlend:
         # The calibrated variance already holds the doubt, which can near it but never pass it.
         inside, outside = -variance * np.expm1(-doubt / variance), self.extrapolation(coded) ** 2
         outside += self.extrapolation.for_gaps(coded, self._location) ** 2
+        outside += self._unseen(predictions) ** 2
         return (inside + outside) / (variance + outside)
+
+    def _unseen(self, predictions: MemberPredictions) -> Floats:
+        """The doubt about a new identity, as far as it passes any that the held-out rows had."""
+        spreading = [member for member in self.members.values() if member.role != "mean"]
+        limits = self.calibration.location_scale.scale.high[2:]
+        for member, logs, limit in zip(
+            spreading, predictions.scale_features.T, limits, strict=False
+        ):
+            if isinstance(member.models[0], PairRegressor):
+                return np.sqrt(np.maximum(np.exp(2 * logs) - np.exp(2 * limit), 0))
+        return np.zeros(len(predictions.means))
 
     def _location(self, coded: Coded) -> Floats:
         members = [replace(member, role="mean") for member in self.members.values()]

@@ -60,6 +60,9 @@ class Regressor(RegressorModel, Stack):
         A column of X to which the mean is proportional, such as the years insured.
     monotone : dict, optional
         "up" or "down" for each column that may move the median only that way.
+    encoders : dict, optional
+        For each column of text or of pictures' paths, a pretrained encoder: "auto", a name on the
+        Hugging Face hub, or a folder. It needs the `pretrained` extra.
 
     Attributes
     ----------
@@ -90,6 +93,7 @@ class Regressor(RegressorModel, Stack):
         survived: str | None = None,
         exposure: str | None = None,
         monotone: Any = None,
+        encoders: Any = None,
     ) -> None:
         self.outcome = outcome
         self.members = members
@@ -99,6 +103,7 @@ class Regressor(RegressorModel, Stack):
         self.survived = survived
         self.exposure = exposure
         self.monotone = monotone
+        self.encoders = encoders
 
     @within_n_jobs
     @one_blas_thread()

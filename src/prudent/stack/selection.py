@@ -1,6 +1,6 @@
 """Selective labels: whether the rows without a target differ plainly from those with one."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Annotated, Self
 
 import numpy as np
@@ -57,7 +57,7 @@ class Selection:
         if min(len(labelled), len(unlabelled)) < _MIN_ROWS or not len(columns):
             return None
         parts = [each[random_rows(len(each), MAX_ROWS, seed)] for each in (labelled, unlabelled)]
-        coded = _only(replace(labelled, values=np.vstack([p.values for p in parts])), columns)
+        coded = _only(parts[0].above(parts[1]), columns)
         kinds = np.repeat([0, 1], [len(part) for part in parts])
         # With equal weight on each kind, the odds are the ratio of their densities.
         weights = len(kinds) / 2 / np.bincount(kinds)[kinds]

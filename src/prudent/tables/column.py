@@ -17,6 +17,7 @@ from prudent.tables.dates import DAY_FIRST, MONTH_FIRST, order_of
 from prudent.tables.labels import UNKNOWN, Matcher
 from prudent.tables.notes import note
 from prudent.tables.numbers import AMBIGUOUS, arrow_text, plain_numbers
+from prudent.tables.pictures import picture_paths
 from prudent.tables.words import CATEGORY_GAPS, cast_text, locate, may_hold, per_row, spell
 from prudent.tables.zones import (
     UTC,
@@ -53,6 +54,8 @@ class Column:
         "" for dates that had no zone. With None, dates that have one are silently put in UTC.
     time_of_day : bool
         Whether a number is a time such as 08:15, held as the hours since midnight.
+    picture : bool
+        Whether text is the path of a picture, which is made absolute and otherwise left as it is.
     """
 
     name: str
@@ -62,6 +65,7 @@ class Column:
     _: KW_ONLY
     zone: str | None = None
     time_of_day: bool = False
+    picture: bool = False
 
     def __post_init__(self) -> None:
         if self.kind not in get_args(Kind):
@@ -85,7 +89,7 @@ class Column:
             case "category":
                 return self._matcher.codes(cells)
             case "text":
-                return _strings(cells, gap="")
+                return (picture_paths if self.picture else _strings)(cells, gap="")
 
     def typed(self, cells: pd.Series, spelling: Spelling = _PLAIN) -> Labels:
         """The cells as a pandas user expects them.
@@ -110,7 +114,7 @@ class Column:
             case "category":
                 return self._categories(cells)
             case "text":
-                return _strings(cells, gap=None)
+                return (picture_paths if self.picture else _strings)(cells, gap=None)
 
     def zoned(self, cells: pd.Series, spelling: Spelling) -> pd.arrays.DatetimeArray:
         """Dates with the column's zone attached, so that another schema can tell their instants."""

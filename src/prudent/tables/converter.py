@@ -12,6 +12,7 @@ from prudent.tables.cells import AmbiguityError, Spelling
 from prudent.tables.column import Column
 from prudent.tables.conventions import Conventions
 from prudent.tables.frames import find_column, from_arrow
+from prudent.tables.pictures import FOLDER, names_pictures
 from prudent.tables.schema import DATE_FORMATS, Schema
 from prudent.tables.stored import to_arrow, to_python
 from prudent.tables.type_inference import infer_column, warn_if_serial_dates
@@ -20,12 +21,16 @@ from prudent.tables.zones import UTC, ZONES
 
 @dataclass(frozen=True)
 class BatchConverter:
-    """Turns cells into a typed frame. A column of None is passed on as it was written."""
+    """Turns cells into a typed frame. A column of None is passed on as it was written.
+
+    `folder` is where the paths of pictures start from, if the table has any.
+    """
 
     names: tuple[str, ...]
     columns: dict[str, Column | None]
     spellings: dict[str, Spelling]
     categories: frozenset[str]
+    folder: str | None = None
 
     @classmethod
     def from_sample(
@@ -36,6 +41,7 @@ class BatchConverter:
         only: Collection[str] | None,
         ignore: Collection[str],
         category: Collection[str],
+        folder: str,
     ) -> "BatchConverter":
         names = list(cells.columns)
         known = dict(zip(schema.find(names), schema.columns, strict=True)) if schema else {}
@@ -50,7 +56,7 @@ class BatchConverter:
             )
         spelling = conventions.spelling(parsed | (wanted - ignored - declared - set(known)))
         columns: dict[str, Column | None] = {}
-        spellings = {}
+        spellings, pictures = {}, any(column.picture for column in known.values())
         for name, series in cells.items():
             if name in known or name in ignored:
                 columns[name] = known.get(name)
@@ -67,9 +73,13 @@ class BatchConverter:
                     columns[name] = None
                 if schema is None and columns[name] == Column(name, "number"):
                     warn_if_serial_dates(series)
+                if name not in declared and _holds_pictures(columns[name], series):
+                    # A path's letter case and spaces matter, as a category's do not.
+                    columns[name], pictures = None, True
             if column := columns.get(name):
                 spellings[name] = column.bound(series, spelling)
-        return cls(tuple(names), columns, spellings, frozenset(declared - set(known)))
+        categories = frozenset(declared - set(known))
+        return cls(tuple(names), columns, spellings, categories, folder if pictures else None)
 
     def without(self, names: Collection[str]) -> "BatchConverter":
         return replace(self, columns={n: c for n, c in self.columns.items() if n not in names})
@@ -79,7 +89,10 @@ class BatchConverter:
         for name, series in cells.set_axis(self.names, axis=1).items():
             if column := self.columns.get(name):
                 convert = column.zoned if column.zone and column.zone != UTC else column.typed
-                values = convert(_native(series), self.spellings[name])
+                series = _native(series)
+                if column.picture:
+                    series.attrs[FOLDER] = self.folder
+                values = convert(series, self.spellings[name])
                 typed[column.name] = pd.Categorical(values) if name in self.categories else values
             elif name in self.columns:
                 typed[name] = _as_written(series)
@@ -89,7 +102,15 @@ class BatchConverter:
             frame.attrs[DATE_FORMATS] = formats
         if zones := {column.name: UTC for column in columns if column.zone == UTC}:
             frame.attrs[ZONES] = zones
+        if self.folder:
+            frame.attrs[FOLDER] = self.folder
         return frame
+
+
+def _holds_pictures(column: Column | None, series: pd.Series) -> bool:
+    if column is None or column.kind not in ("category", "text"):
+        return False
+    return names_pictures(column.levels or series.dropna().array)
 
 
 def _native(series: pd.Series) -> pd.Series:

@@ -66,7 +66,8 @@ class Schema:
         -2 if unseen. Text is an object array of str, with "" for a gap.
         """
         frame = as_frame(data)
-        if frame.attrs:  # pandas would copy them for every column
+        # pandas would copy the attributes for every column, and only pictures need them.
+        if frame.attrs and not any(column.picture for column in self.columns):
             frame = pd.DataFrame(frame, copy=False)
         return {
             column.name: column.array(frame[name])

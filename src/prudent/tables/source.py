@@ -25,6 +25,7 @@ from prudent.tables.footer import checked_for_totals
 from prudent.tables.frames import check_names
 from prudent.tables.options import Dialect, Reading
 from prudent.tables.parquet import Parquet
+from prudent.tables.picture_folder import PictureFolder, holds_pictures
 from prudent.tables.records import Records
 from prudent.tables.schema import Schema
 from prudent.tables.text import TextFile
@@ -32,9 +33,10 @@ from prudent.tables.words import spell
 from prudent.tables.workbook import Sheet
 from prudent.tables.zones import without_zones
 
-Reader: TypeAlias = Delimited | LoggedDecisions | Parquet | Records | Sheet
+Reader: TypeAlias = Delimited | LoggedDecisions | Parquet | PictureFolder | Records | Sheet
 
 _BATCH_CELLS = 2**19
+_WITHOUT_TOTALS = (LoggedDecisions, Parquet, PictureFolder)
 _GZIP, _WORKBOOKS = b"\x1f\x8b", (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
 
 
@@ -56,8 +58,8 @@ def read_table(
     Parameters
     ----------
     path : str or path
-        CSV, TSV or JSON Lines (gzipped or not), Parquet, a folder of Parquet, a workbook, or "-"
-        for standard input.
+        CSV, TSV or JSON Lines (gzipped or not), Parquet, a folder of Parquet, a workbook, a folder
+        of pictures with a subfolder for each label, or "-" for standard input.
     schema : Schema, optional
         A fitted model's `schema_`. Its columns must be there, and are typed as at fit.
     ignore : collection of str
@@ -114,7 +116,7 @@ class Source:
         check_names(self.names)
         self.rows: int | None = self.reader.rows
         self.batch_rows = batch_rows(len(self.names))
-        self._checked = isinstance(self.reader, LoggedDecisions | Parquet)  # for rows of totals
+        self._checked = isinstance(self.reader, _WITHOUT_TOTALS)
 
     def read(
         self,
@@ -155,8 +157,10 @@ class Source:
         """A converter that gives each batch the column types of `sample`, or of the first batch."""
         cells = (self._first if sample is None else sample).set_axis(self.names, axis=1)
         conventions = self._conventions if sample is None else self._conventions_of(cells)
-        category = self.reading.category
-        return BatchConverter.from_sample(cells, conventions, schema, only, ignore, category)
+        category, folder = self.reading.category, str(self._folder)
+        return BatchConverter.from_sample(
+            cells, conventions, schema, only, ignore, category, folder
+        )
 
     typist = converter  # its name in 0.1.0
 
@@ -206,6 +210,14 @@ class Source:
             point_by_default=commas or isinstance(self.reader, LoggedDecisions | Parquet | Records),
         )
 
+    @cached_property
+    def _folder(self) -> Path:
+        """Where relative paths in the table start from. For a pipe, that is the working folder."""
+        if isinstance(self.reader, PictureFolder):
+            return self.path.absolute()
+        on_disk = self.path.is_dir() or (self.path.is_file() and self.path.parts[1:2] != ("dev",))
+        return self.path.absolute().parent if on_disk else Path().absolute()
+
     def _on_disk(self) -> Path:
         piped = str(self.path) == "-"
         if not piped and not self.path.exists():
@@ -236,7 +248,7 @@ def batch_rows(columns: int) -> int:
 def _open(path: Path, name: str, reading: Reading) -> Reader:
     """The reader for what the file holds, whatever its name says."""
     if path.is_dir():
-        return Parquet(path)
+        return PictureFolder(path) if holds_pictures(path) else Parquet(path)
     with path.open("rb") as file:
         start = file.read(len(SQLITE))
     if start[:5] == b"PAR1\x15" or (start[:4] == b"PAR1" and path.suffix.lower() == ".parquet"):

@@ -16,13 +16,14 @@ from prudent.tables.column import Column, Kind
 from prudent.tables.dates import hours
 from prudent.tables.notes import gathering
 from prudent.tables.numbers import arrow_text, has_codes, plain_numbers
-from prudent.tables.words import CATEGORY_GAPS, GAPS, caseless, cast_text, matches, spell
+from prudent.tables.words import CATEGORY_GAPS, GAPS, UNSPACED, caseless, cast_text, matches, spell
 from prudent.tables.zones import UTC, dtype_zone, find_zone, is_zone, stored_times
 
 _TRUE_OR_FALSE = {"true", "false", "wahr", "falsch", "vrai", "faux"}
 _STORED: dict[str, Kind] = {"b": "boolean", **dict.fromkeys("iufm", "number")}
 # Stray words allowed for each cell that parses: few among repeated values, which may be levels.
 _STRAYS_IF_VARIED, _STRAYS_IF_REPEATED = 0.25, 0.02
+_LETTERS_IN_WORD = 2.5  # In scripts without spaces. More than Chinese has, so that names are few.
 
 
 def infer_column(series: pd.Series, spelling: Spelling) -> Column:
@@ -144,9 +145,14 @@ def warn_if_serial_dates(series: pd.Series) -> None:
 
 def _is_prose(cells: Cells) -> bool:
     sample = cells.uniques[:: max(1, len(cells.uniques) // 500)]
-    words = np.mean([len(str(value).split()) for value in sample])
+    words = np.mean([_word_count(str(value)) for value in sample])
     seldom_repeated = len(cells.uniques) > min(0.5 * cells.counts.sum(), 200)
     return bool(words >= 3 and seldom_repeated and (len(cells.uniques) > 20 or words >= 5))
+
+
+def _word_count(text: str) -> float:
+    unspaced = 0 if text.isascii() else len(re.findall(f"[{UNSPACED}]", text))
+    return max(len(text.split()), unspaced / _LETTERS_IN_WORD)
 
 
 def _levels(cells: Cells) -> tuple[str, ...]:

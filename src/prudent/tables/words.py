@@ -27,6 +27,9 @@ GAPS = frozenset(
 )
 """Gaps among numbers, dates and booleans, after `caseless`."""
 
+UNSPACED = r"\u0e00-\u0eff\u0f00-\u109f\u1780-\u17ff\u3040-\u30ff\u3400-\u9fff"
+"""The letters of scripts that put no space between words, for a class in a regular expression."""
+
 _PLAIN_GAPS, _NULL = pa.array(["", "NA"]), pa.scalar(None)
 
 
