@@ -8,6 +8,7 @@ import pandas as pd
 from prudent.data import Dataset
 from prudent.decisions import Costs, decide
 from prudent.distributions import Categorical, Distribution, PointMass, concatenate
+from prudent.evaluation.verdict.ties import decide_shuffled
 from prudent.models.predictive import predict_dist_or_point
 from prudent.numerics.arrays import Floats, Labels
 from prudent.outcomes import outcome_of
@@ -58,7 +59,8 @@ class Predictions:
         return pd.concat(self._chosen)
 
     def _decided(self, belief: Distribution, data: pd.DataFrame) -> pd.Series:
-        return decide(belief, self._costs, data)["quantity" if self._costs.quantity else "action"]
+        choices = (decide_shuffled if self._costs.coupled else decide)(belief, self._costs, data)
+        return choices["quantity" if self._costs.quantity else "action"]
 
 
 _Events = dict[tuple[str, str], Floats]

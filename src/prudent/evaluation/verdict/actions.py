@@ -8,7 +8,7 @@ import numpy as np
 
 from prudent.data import Spill
 from prudent.data.dataset import take
-from prudent.decisions import Costs, allocate, expected_costs
+from prudent.decisions import Costs, expected_costs
 from prudent.decisions.capacity import cheapest
 from prudent.decisions.choices import action_tails, allocation_table, objectives
 from prudent.decisions.formula import Formula
@@ -19,7 +19,8 @@ from prudent.evaluation.verdict.eval_set import EvalSet
 from prudent.evaluation.verdict.parts import ActionUse, CostChecks, Sensitivity
 from prudent.evaluation.verdict.problem import Problem
 from prudent.evaluation.verdict.thresholds import threshold_curve
-from prudent.evaluation.verdict.totals import RunningMeans, cost_checks, cost_columns
+from prudent.evaluation.verdict.ties import allocate_shuffled
+from prudent.evaluation.verdict.totals import RunningMeans, cost_checks, cost_columns, net
 from prudent.numerics.arrays import Floats, Ints, Labels
 from prudent.outcomes import outcome_of
 
@@ -159,7 +160,7 @@ def _total_uses(cases: EvalSet, costs: Costs) -> Floats:
 
 def _choose(batches: Callable[[], Iterable[Floats]], rows: int, costs: Costs) -> Ints:
     if costs.coupled:
-        return allocate(batches, rows, costs).chosen
+        return allocate_shuffled(batches, rows, costs)
     narrow = np.min_scalar_type(len(costs.actions))
     return np.concatenate([cheapest(each + costs.surcharges).astype(narrow) for each in batches()])
 
@@ -177,6 +178,6 @@ def _sensitivity(sample: EvalSet, current: Ints, change: str, costs: Costs) -> S
         shares=dict(zip(costs.actions, shares.tolist(), strict=True)),
         quantity=None,
         cost=cost,
-        saving=float(mean_costs @ mix) - cost,
-        regret=sample.mean(_chosen_cost(actual, current)) - cost,
+        saving=net(float(mean_costs @ mix), cost),
+        regret=net(sample.mean(_chosen_cost(actual, current)), cost),
     )

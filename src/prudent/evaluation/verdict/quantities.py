@@ -5,7 +5,7 @@ from collections.abc import Iterable
 
 import numpy as np
 
-from prudent.decisions import Costs, decide
+from prudent.decisions import Costs
 from prudent.decisions.allowed import Allowed
 from prudent.decisions.choices import expected_value
 from prudent.decisions.quantities import best_quantities, tail_costs
@@ -14,7 +14,8 @@ from prudent.distributions import Distribution, PointMass
 from prudent.evaluation.verdict.eval_set import QUANTILE_LEVELS, EvalSet
 from prudent.evaluation.verdict.parts import CostChecks, Quantities, Sensitivity, ThresholdCurve
 from prudent.evaluation.verdict.problem import Problem
-from prudent.evaluation.verdict.totals import RunningMeans, cost_checks, cost_columns
+from prudent.evaluation.verdict.ties import decide_shuffled
+from prudent.evaluation.verdict.totals import RunningMeans, cost_checks, cost_columns, net
 from prudent.numerics.arrays import Floats
 from prudent.phrases import number
 
@@ -41,7 +42,7 @@ class QuantityProblem(Problem):
 
     def best(self, belief: Distribution) -> tuple[Floats, Floats]:
         if self.costs.budget:
-            choices = decide(belief, self.costs, self.cases.data)
+            choices = decide_shuffled(belief, self.costs, self.cases.data)
             return choices["quantity"].to_numpy(), choices["expected_cost"].to_numpy()
         return best_quantities(belief, self.quantity, self.columns, self.cases.data)
 
@@ -127,8 +128,8 @@ def _sensitivity(sample: EvalSet, current: Floats, change: str, costs: Costs) ->
         shares={},
         quantity=sample.mean(chosen),
         cost=cost,
-        saving=problem.mean_cost(problem.nearest(problem.best_constant(chosen))) - cost,
-        regret=problem.mean_cost(current) - cost,
+        saving=net(problem.mean_cost(problem.nearest(problem.best_constant(chosen))), cost),
+        regret=net(problem.mean_cost(current), cost),
     )
 
 

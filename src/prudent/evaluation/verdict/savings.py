@@ -46,7 +46,7 @@ def check_costs(
     for rule in SimpleRules(sample, history, seed).all(overall):
         # A rule may have no answer: its rows alone may overspend, or its belief be out of range.
         with suppress(CostsError):
-            savings.append(_against_rule(problem, rule, seed))
+            savings.append(_against_rule(problem, rule))
     cost, kinks = partial(problem.cost, problem.current), partial(problem.kinks, problem.current)
     realised = bounded(sample, cost, kinks, checks.realised)
     return replace(
@@ -72,15 +72,12 @@ def _saving(
     )
 
 
-def _against_rule(whole: Problem, rule: Rule, seed: int) -> Saving:
+def _against_rule(whole: Problem, rule: Rule) -> Saving:
     rows, cases = rule.rows, whole.cases
     costs = whole.costs.scaled(len(rows), len(cases))
     problem = whole if len(rows) == len(cases) else type(whole)(cases[rows], costs)
     current = problem.current if costs.coupled else whole.current[rows]
-    # A rule gives many rows one belief, and the table's order must not break their ties.
-    order = np.random.default_rng(seed).permutation(len(rows))
-    shuffled = type(whole)(problem.cases[order], costs.without("risk"))
-    chosen = shuffled.choose(rule.belief[order])[np.argsort(order)]
+    chosen = type(whole)(problem.cases, costs.without("risk")).choose(rule.belief)
     found = _saving(problem, chosen, current)
     cost = problem.cases.mean(problem.realised(chosen))
     return Saving(rule.words, cost, found.estimate, found.unobserved)

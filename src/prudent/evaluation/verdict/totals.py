@@ -1,5 +1,6 @@
 """The scores that are summed over every row, a batch at a time."""
 
+import math
 from typing import Any
 
 import numpy as np
@@ -82,6 +83,11 @@ def _log_loss(cases: EvalSet) -> Floats:
         return loss
     with np.errstate(divide="ignore"):
         return np.where(cases.follow_up.censored, -np.log(cases.belief.sf(cases.outcome)), loss)
+
+
+def net(other: float, cost: float) -> float:
+    """One mean cost less another, and 0 where only the rounding of their sums tells them apart."""
+    return 0.0 if math.isclose(other, cost, rel_tol=1e-12) else other - cost
 
 
 def cost_columns(

@@ -1,0 +1,56 @@
+"""The order of a table's rows, and the rounding of sums, must not show in a verdict."""
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import prudent
+from prudent.decisions import Costs, allocate
+from prudent.evaluation.verdict import ties
+from prudent.models import BayesianLinearRegressor, LogisticClassifier
+
+ROWS = 2000
+PASS = {"pass": {"cost": {"bad": 10, "good": 0}}}
+AUDITS = {"actions": PASS | {"audit": {"cost": 1, "max_share": 0.2}}}
+BUDGET = {"actions": PASS | {"audit": {"cost": 1}}, "budget": {"use": {"audit": 1}, "max": 400}}
+
+
+@pytest.mark.parametrize("costs", [AUDITS, BUDGET])
+@pytest.mark.parametrize("labels", [["bad", "good"], ["good", "bad"]])
+def test_a_table_sorted_by_outcome_costs_what_any_order_would(costs, labels):
+    X, y = pd.DataFrame({"shop": np.tile(["a", "b"], ROWS // 2)}), np.repeat(labels, ROWS // 2)
+    verdict = prudent.evaluate(
+        LogisticClassifier().fit(X, y), X, y, costs, current=np.full(ROWS, "pass")
+    )
+    # A fifth are audited, and half of the others are bad. In the table's order it is 3.2 or 5.2.
+    assert verdict.costs.realised.value == pytest.approx(0.2 + 0.8 * 5, abs=0.2)
+    assert verdict.comparisons[0].cost.value == pytest.approx(verdict.costs.realised.value)
+
+
+def test_a_budget_for_quantities_does_not_go_to_the_first_rows():
+    X, y = pd.DataFrame({"shop": np.tile(["a", "b"], 200)}), np.repeat([0.0, 10.0], 200)
+    costs = {
+        "quantity": {"under": 4, "over": 1, "step": 5},
+        "budget": {"use": "quantity", "max": 500},
+    }
+    model = BayesianLinearRegressor().fit(X, y)
+    found = [prudent.evaluate(model, X, each, costs).costs.realised.value for each in (y, y[::-1])]
+    # A quarter get 5. In the table's order it is 21.25 or 15.
+    assert found == pytest.approx([18.125, 18.125], abs=1)
+
+
+def test_a_long_table_gets_the_same_choices_where_nothing_ties(monkeypatch):
+    monkeypatch.setattr(ties, "_SHUFFLED_ROWS", 40)
+    table, costs = np.random.default_rng(0).random((101, 2)), Costs(AUDITS)
+    chosen = ties.allocate_shuffled(lambda: np.array_split(table, 7), 101, costs)
+    assert chosen.tolist() == allocate(lambda: [table], 101, costs).chosen.tolist()
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_one_action_for_all_saves_exactly_nothing(seed):
+    rng = np.random.default_rng(seed)
+    X = pd.DataFrame({"x": rng.normal(size=300), "price": rng.uniform(50, 150, 300)})
+    y = rng.choice(["bad", "good"], 300)
+    costs = {"actions": {"keep": {"cost": "price"}, "drop": {"cost": "9 * price"}}}
+    verdict = prudent.evaluate(LogisticClassifier().fit(X, y), X, y, costs)
+    assert {change.saving for change in verdict.costs.sensitivity} == {0}
