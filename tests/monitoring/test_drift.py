@@ -224,3 +224,13 @@ def test_the_command_exits_with_3_and_writes_a_page(policy, fresh, tmp_path, mon
     assert "job is a value unseen in training" in capsys.readouterr().out
     assert "<svg" in (tmp_path / "page.html").read_text(encoding="utf-8")
     assert main(["drift", "loans.prudent", "other.csv", "--reference", "other.csv"]) == 0
+
+
+def test_a_column_that_did_not_move_has_no_largest_change():
+    rows = pd.DataFrame({"x": np.random.default_rng(0).normal(size=200), "fixed": 1.0})
+    model = prudent.models.BayesianLinearRegressor().fit(rows, rows["x"])
+    found = prudent.drift(model, rows.assign(x=rows["x"] + 1), reference=rows)
+    moved, still = found.table(2)[1]
+    assert moved[:2] == ["x", "yes"]
+    assert moved[3] != moved[4]
+    assert still == ["fixed", "", "none", "", "", "0.00"]

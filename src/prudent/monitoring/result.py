@@ -43,6 +43,11 @@ class Shift:
     def change(self) -> str:
         return f"{self.event} in {percent(self.after)} of rows, against {percent(self.before)}"
 
+    def cells(self) -> list[str]:
+        """The event and its shares as text, unless they read the same."""
+        before, after = percent(self.before), percent(self.after)
+        return ["none", "", ""] if before == after else [self.event, before, after]
+
 
 @dataclass(frozen=True, repr=False)
 class Drift(Displayed):
@@ -109,8 +114,7 @@ class Drift(Displayed):
             [
                 one.name,
                 "yes" * one.drifted,
-                one.event,
-                *map(percent, (one.before, one.after)),
+                *one.cells(),
                 f"{one.size:.2f}",
             ]
             for one in self.shifts[:most]
