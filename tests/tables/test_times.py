@@ -1,6 +1,8 @@
 """Time zones, times of day and far dates."""
 
 import datetime
+import re
+from contextlib import nullcontext
 
 import numpy as np
 import pandas as pd
@@ -12,7 +14,8 @@ from numpy.testing import assert_allclose, assert_array_equal
 import prudent
 from prudent import read_table, streaming, write_table
 from prudent.errors import PrudentWarning, TableError
-from prudent.models import BayesianLinearRegressor
+from prudent.models import BayesianLinearRegressor, LogisticClassifier
+from prudent.server.fields import Fields, joined
 from prudent.tables import Column, Schema, Source
 
 pytestmark = pytest.mark.filterwarnings("error")
@@ -58,13 +61,48 @@ def test_a_model_finds_the_weekend_in_any_zone_or_none(tmp_path):
     prudent.save(fitted, tmp_path / "model.prudent")
     model = prudent.load(tmp_path / "model.prudent")
     expected = 50 * (MIDNIGHTS.day_of_week >= 5)
-    for times in map(MIDNIGHTS.tz_convert, ("UTC", "Asia/Tokyo")), [MIDNIGHTS.tz_localize(None)]:
-        for frame in (pd.DataFrame({"t": each}) for each in times):
-            write_table(frame, path := tmp_path / "later.csv")
-            for rows in (frame, read_table(path), read_table(path, model.schema_)):
+    for times in *map(MIDNIGHTS.tz_convert, ("UTC", "Asia/Tokyo")), MIDNIGHTS.tz_localize(None):
+        write_table(frame := pd.DataFrame({"t": times}), path := tmp_path / "later.csv")
+        for rows in (frame, read_table(path)):
+            with nullcontext() if times.tz else pytest.warns(PrudentWarning, match="Europe/Berlin"):
                 assert_allclose(model.predict(rows), expected, atol=1)
-            streaming.predict_file(model, path, tmp_path / "out.parquet")
-            assert_allclose(read_table(tmp_path / "out.parquet")["mean"], expected, atol=1)
+        for rows in (frame.astype(str), read_table(path, model.schema_)):
+            assert_allclose(model.predict(rows), expected, atol=1)
+        streaming.predict_file(model, path, tmp_path / "out.parquet")
+        assert_allclose(read_table(tmp_path / "out.parquet")["mean"], expected, atol=1)
+
+
+def test_times_that_lost_their_zone_are_pointed_out(tmp_path):
+    write_table({"t": MIDNIGHTS, "shop": [1] * 300}, path := tmp_path / "t.csv")
+    table = read_table(path)
+    model = BayesianLinearRegressor().fit(table[["t"]], SALES)
+    merged = table.merge(pd.DataFrame({"shop": [1], "town": ["Bonn"]}))
+    with pytest.warns(PrudentWarning, match=r"tz_localize\('UTC'\)"):
+        model.predict(merged)
+    mended = merged.assign(t=merged["t"].dt.tz_localize("UTC"))
+    assert_array_equal(model.predict(mended), model.predict(table))
+
+
+def test_times_that_prudent_makes_itself_draw_no_warning():
+    rows = pd.DataFrame({"t": MIDNIGHTS, "x": np.random.default_rng(1).normal(size=300)})
+    model = prudent.Regressor(members=["linear"]).fit(rows, SALES)
+    weekend = rows[5:7]
+    assert_allclose(prudent.explain(model, weekend).value, 50, atol=1)
+    read = Fields(model.schema_).read(weekend.astype({"t": str}).to_dict("records"))
+    assert not read.notes
+    assert_allclose(model.predict(joined([read])), model.predict(weekend))
+
+
+def test_reasons_and_segments_give_a_time_of_day_as_a_clock_does():
+    minutes = np.random.default_rng(0).integers(1440, size=200)
+    rows = pd.DataFrame({"t": [f"{each // 60:02}:{each % 60:02}" for each in minutes]})
+    model = LogisticClassifier().fit(rows, minutes > 720)
+    why = prudent.explain(model, {"t": ["15:17", None]}, changeable="t")
+    assert why.reasons[0][0].startswith("t = 15:17 raises")
+    assert why.changes["from"].iloc[0] == "15:17"
+    assert not model.predict({"t": why.changes["to"].iloc[0]})
+    segment = prudent.evaluate(model, rows, (minutes > 720) & (minutes < 1080)).worst_segment
+    assert re.fullmatch(r"t is over 1[78]:\d\d", segment.description)
 
 
 def test_a_column_with_no_recorded_zone_is_in_utc():

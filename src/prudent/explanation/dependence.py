@@ -10,12 +10,12 @@ from numpy.typing import ArrayLike
 from prudent.distributions import Categorical, Distribution
 from prudent.errors import PrudentError
 from prudent.evaluation.arguments import check_fitted
-from prudent.models.predictive import predict_dist_or_point
+from prudent.models.predictive import frame_for, predict_dist_or_point
 from prudent.numerics.arrays import Floats, Table
 from prudent.numerics.search import first_float
 from prudent.numerics.settings import check_seed, check_share, check_whole
 from prudent.tables import Schema
-from prudent.tables.frames import as_frame, find_column
+from prudent.tables.frames import find_column
 from prudent.validation.estimates import row_weights
 
 _POINTS = 20
@@ -64,7 +64,7 @@ def partial_dependence(
     quantiles = np.ravel(quantiles).tolist()
     for level in quantiles:
         check_share("Each of quantiles", level)
-    frame = as_frame(X)
+    frame = frame_for(model, X)
     column = find_column(str(column), frame.columns)
     weights = row_weights(sample_weight, len(frame))
     grid = _grid(frame[[column]][weights > 0]) if values is None else pd.Series(values)

@@ -16,12 +16,13 @@ from prudent.explanation.outputs import Mean, Output, Probability
 from prudent.explanation.policy_outputs import Margin, Quantity
 from prudent.explanation.result import Explanation
 from prudent.explanation.shapley import Shapley, shapley_values
-from prudent.models.predictive import predict_dist_or_point
+from prudent.models.predictive import frame_for, predict_dist_or_point
 from prudent.numerics.arrays import Floats, Ints, Labels, Table, random_rows
 from prudent.numerics.settings import check_seed, check_whole
 from prudent.policy.policy import Policy
 from prudent.stack.background import BACKGROUND_ROWS, MAX_COLUMNS
-from prudent.tables.frames import as_frame, match_column
+from prudent.tables.dates import clock_time
+from prudent.tables.frames import match_column
 from prudent.tables.notes import gathering
 
 # Each row takes thousands of predictions, and joint changes grow as a cube.
@@ -66,7 +67,7 @@ def explain(
     check_fitted(fitted)
     check_whole("permutations", permutations, 1)
     check_seed("seed", seed)
-    frame = as_frame(rows)
+    frame = frame_for(fitted, rows)
     check_length(len(frame))
     if (width := getattr(fitted, "n_features_in_", 0)) > MAX_COLUMNS:
         raise PrudentError(
@@ -87,6 +88,15 @@ def explain(
         sample = reference.iloc[random_rows(len(reference), BACKGROUND_ROWS, seed)]
         shapley = _shapley(output, Hybrids(frame, sample, categories), permutations, seed, notes)
         changes = _changes(output, Hybrids(frame, reference, categories), names, statuses)
+
+    # The search and the hybrids hold a time of day as hours, which nobody reads.
+    for name in (column.name for column in columns if column.time_of_day and column.name in sample):
+        frame, sample = (
+            each.assign(**{name: each[name].map(clock_time, na_action="ignore")})
+            for each in (frame, sample)
+        )
+        cells = changes["column"] == name, ["from", "to"]
+        changes.loc[cells] = changes.loc[cells].map(clock_time, na_action="ignore")
 
     def by_column(values: Floats) -> pd.DataFrame:
         return pd.DataFrame(values, frame.index, reference.columns)

@@ -14,7 +14,7 @@ from prudent.features.codes import CategoryCode, DateCode, NumberCode
 from prudent.features.target_encoding import Supervision
 from prudent.features.text import TextCode
 from prudent.features.vectors import VectorCode
-from prudent.numerics.arrays import Floats, Labels
+from prudent.numerics.arrays import Floats, Labels, Table
 from prudent.pretrained.encoder import Pretrained
 from prudent.tables import Column, Schema
 from prudent.tables.pictures import MISSING
@@ -65,8 +65,8 @@ class Encoder:
         encoder = cls(schema, tuple(code for code, _ in learnt))
         return encoder, encoder._join([block for _, block in learnt], whole)
 
-    def encode(self, frame: pd.DataFrame) -> Coded:
-        arrays = self.schema.arrays(frame)
+    def encode(self, data: Table) -> Coded:
+        arrays = self.schema.arrays(data)
         whole = _whole(self.schema, arrays, self.pretrained)
         inputs: dict[str, Labels] = arrays | whole.vectors
         pairs = zip(self.codes, inputs.values(), strict=True)

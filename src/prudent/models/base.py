@@ -133,7 +133,7 @@ class Model(ModelDisplay, BaseEstimator):
                     "The model was fitted on named columns, so it needs a frame with the columns "
                     f"{', '.join(self.encoder_.schema.names)}."
                 )
-            return self.encoder_.encode(as_frame(X, rows=True))
+            return self.encoder_.encode(X)
         values = _as_matrix(X)
         if values.shape[1] != self.n_features_in_:
             raise TableError(

@@ -3,6 +3,8 @@
 import inspect
 from typing import Any
 
+import pandas as pd
+
 from prudent.distributions import Categorical, Distribution, Normal, PointMass
 from prudent.errors import PrudentError
 from prudent.numerics.arrays import Table
@@ -32,6 +34,12 @@ def predict_dist(model: Any, X: Table) -> Distribution:
         f"{type(model).__name__} gives no distribution. To get one, make it a member: "
         "prudent.Regressor(members=[model]) or prudent.Classifier(members=[model])."
     )
+
+
+def frame_for(model: Any, X: Table) -> pd.DataFrame:
+    """New rows as a frame, taken as the model itself would take them."""
+    schema = getattr(model, "schema_", None)
+    return schema.frame(X) if schema else as_frame(X)
 
 
 def inputs_for(model: Any, X: Table) -> Table:

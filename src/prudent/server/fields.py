@@ -15,6 +15,7 @@ from prudent.server.refusal import RequestError, located
 from prudent.tables import Column, Schema
 from prudent.tables.frames import MAX_COLUMNS, match_column
 from prudent.tables.notes import gathering
+from prudent.tables.zones import UTC
 
 Record: TypeAlias = dict[str, Any]
 
@@ -165,6 +166,8 @@ def typed(name: str, column: Column | None, values: list[Any]) -> Any:
         result = column.typed(cells.infer_objects())
         for position in cells[pd.isna(result) & cells.notna()].drop_duplicates().index:
             column.typed(cells.iloc[[position]])
+        if column.zone and column.zone != UTC:
+            result = column.zoned(pd.Series(result, name=name))
         column.array(pd.Series(result, name=name))
     except PrudentError as error:
         raise located(error, [name]) from None

@@ -34,7 +34,7 @@ class Log:
     """
 
     def __init__(self, path: str | os.PathLike[str] | None, target: str) -> None:
-        self.path = None if path is None else as_path(path)
+        self.path = None if path is None else as_path(path, "log")
         self._lock, self._usage, self._counted = threading.Lock(), Usage(), 0
         if self.path:
             check_writable(self.path)

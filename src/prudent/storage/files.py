@@ -49,7 +49,7 @@ def load(path: str | os.PathLike[str]) -> Any:
     ModelFileError
         If the file is missing, cut short, altered, too large, or from a newer release.
     """
-    file = as_path(path)
+    file = as_path(path, "The model to load")
     try:
         return _rebuild(*read_archive(file))
     except StateError as error:

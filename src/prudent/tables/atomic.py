@@ -10,8 +10,14 @@ from pathlib import Path
 from prudent.errors import PrudentError
 
 
-def as_path(path: str | os.PathLike[str]) -> Path:
-    """The path with ~ expanded."""
+def as_path(path: str | os.PathLike[str], role: str = "The output") -> Path:
+    """The path with ~ expanded. `role` names the argument, should it be no path."""
+    if not isinstance(path, str | os.PathLike):
+        table = " Models and policies take a frame directly." * hasattr(path, "columns")
+        raise PrudentError(
+            f"{role} should be the path of a file, not {type(path).__name__}. Give it as text or "
+            f"a Path.{table}"
+        )
     return Path(os.path.expanduser(path))  # noqa: PTH111  (Path's own fails on ~$book.xlsx)
 
 

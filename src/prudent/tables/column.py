@@ -21,6 +21,7 @@ from prudent.tables.pictures import picture_paths
 from prudent.tables.words import CATEGORY_GAPS, cast_text, locate, may_hold, per_row, spell
 from prudent.tables.zones import (
     UTC,
+    dtype_zone,
     in_zone,
     is_fixed_offset,
     is_zone,
@@ -85,6 +86,7 @@ class Column:
             case "boolean":
                 return _booleans(cells)
             case "date":
+                self._check_plain_times(cells)
                 return (self.typed(cells) - _EPOCH) / np.timedelta64(1, "D")
             case "category":
                 return self._matcher.codes(cells)
@@ -116,7 +118,7 @@ class Column:
             case "text":
                 return (picture_paths if self.picture else _strings)(cells, gap=None)
 
-    def zoned(self, cells: pd.Series, spelling: Spelling) -> pd.arrays.DatetimeArray:
+    def zoned(self, cells: pd.Series, spelling: Spelling = _PLAIN) -> pd.arrays.DatetimeArray:
         """Dates with the column's zone attached, so that another schema can tell their instants."""
         times, offsets = self._timestamps(cells, spelling)
         local = True if offsets is None else np.isnat(offsets)
@@ -179,6 +181,18 @@ class Column:
         else:
             return
         note(f"{self.name} zone", f"Column {self.name!r} {problem}. {remedy}.")
+
+    def _check_plain_times(self, cells: pd.Series) -> None:
+        """Text is as someone wrote it, but a datetime with no zone may be `read_table`'s UTC."""
+        plain = cells.dtype.kind == "M" and dtype_zone(cells) is None and cells.notna().any()
+        if plain and self.zone and self.zone != UTC:
+            note(
+                f"{self.name} zone",
+                f"Column {self.name!r} has no time zone, so its times are taken to be in "
+                f"{self.zone}, as at fit. Confirm that with .dt.tz_localize({self.zone!r}). If "
+                "read_table put them in UTC, and a merge or a new frame has since lost its record "
+                "of that, use .dt.tz_localize('UTC').",
+            )
 
     def _with_fitted_format(self, spelling: Spelling) -> Spelling:
         # The order of day and month at fit resolves only what this table leaves ambiguous.

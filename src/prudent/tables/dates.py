@@ -68,6 +68,12 @@ def hours(cells: pa.Array) -> Floats:
     return np.where(timed & (values <= 24), values, np.nan)
 
 
+def clock_time(hours: float) -> str:
+    """Hours since midnight as 08:15, or as 08:15:30 where there are seconds."""
+    minutes, seconds = divmod(round(hours * 3600), 60)
+    return f"{minutes // 60:02}:{minutes % 60:02}" + f":{seconds:02}" * bool(seconds)
+
+
 def order_of(date_format: str | None) -> str | None:
     """Whether a format puts the day or the month first, if it starts with either."""
     return {"%d": DAY_FIRST, "%m": MONTH_FIRST}.get((date_format or "")[:2])

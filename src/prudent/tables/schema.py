@@ -4,8 +4,9 @@ from collections.abc import Iterable
 from dataclasses import dataclass, replace
 
 import pandas as pd
+import pyarrow as pa
 
-from prudent.errors import TableError, suggest
+from prudent.errors import TableError, suggest, warn
 from prudent.numerics.arrays import Labels, Table
 from prudent.tables.cells import Spelling
 from prudent.tables.column import Column
@@ -50,9 +51,25 @@ class Schema:
         by_name = {column.name: column for column in self.columns}
         return Schema(tuple(by_name[find_column(name, by_name)] for name in names))
 
+    def frame(self, data: Table) -> pd.DataFrame:
+        """As `as_frame`, where these columns settle whether a series is a row or a column."""
+        if isinstance(data, pd.Series):
+            column = len(self.columns) == 1 and match_column(str(data.name), self.names)
+            return as_frame(data, rows=not column)
+        if isinstance(data, pa.RecordBatch):
+            # Release 0.1.0 read a batch as a matrix, so its models know the columns by position.
+            places = [f"x{place}" for place in range(data.num_columns)]
+            if set(self.names) <= set(places) and set(places).isdisjoint(data.schema.names):
+                warn(
+                    "The model knows its columns only as x0, x1 and so on, so the batch's are "
+                    "matched by position. Fit it again to match them by name."
+                )
+                data = data.rename_columns(places)
+        return as_frame(data)
+
     def conform(self, data: Table) -> pd.DataFrame:
         """A copy of the frame with these columns named and typed as learnt, and the rest kept."""
-        frame = as_frame(data)
+        frame = self.frame(data)
         known = dict(zip(self.find(frame.columns.tolist()), self.columns, strict=True))
         columns = {n: known[n].typed(c) if n in known else c.array for n, c in frame.items()}
         names = {name: column.name for name, column in known.items()}
@@ -65,7 +82,7 @@ class Schema:
         column's zone, with NaN for a gap. Categories are positions in `levels`, -1 for a gap and
         -2 if unseen. Text is an object array of str, with "" for a gap.
         """
-        frame = as_frame(data)
+        frame = self.frame(data)
         # pandas would copy the attributes for every column, and only pictures need them.
         if frame.attrs and not any(column.picture for column in self.columns):
             frame = pd.DataFrame(frame, copy=False)

@@ -105,7 +105,7 @@ class Source:
     """
 
     def __init__(self, path: str | os.PathLike[str], reading: Reading | None = None) -> None:
-        self.path, self.reading = as_path(path), reading or Reading()
+        self.path, self.reading = as_path(path, "The table to read"), reading or Reading()
         self.name = "Standard input" if str(path) == "-" else str(path)
         try:
             self.reader = _open(self._on_disk(), self.name, self.reading)

@@ -8,14 +8,15 @@ import numpy as np
 import pandas as pd
 
 from prudent.data.scan import Scan, as_source
+from prudent.data.targets import check_row_order
 from prudent.decisions import prediction_table
 from prudent.distributions import Distribution
 from prudent.distributions.discrete import Discrete
 from prudent.errors import PrudentError, TableError, warn
-from prudent.models.predictive import inputs_for, predict_dist
+from prudent.models.predictive import frame_for, inputs_for, predict_dist
 from prudent.numerics.arrays import Floats, Table, row_blocks
 from prudent.outcomes import outcome_of_model
-from prudent.tables.frames import as_frame, find_column, match_column
+from prudent.tables.frames import find_column, match_column
 from prudent.totals.running import RunningTotal, Total
 from prudent.validation.scores import class_codes
 from prudent.validation.splits import per_row
@@ -49,7 +50,9 @@ def total(model: Any, X: Table, by: Any = None, *, label: Any = None, seed: int 
     seed : int
         Fixes the simulation.
     """
-    model, frame = getattr(model, "model", model), as_frame(X)
+    model = getattr(model, "model", model)
+    frame = frame_for(model, X)
+    check_row_order(frame, by=by)
     labels = outcome_of_model(model).labels
     if labels is None and label is not None:
         raise PrudentError("label is for counting a class, and this model predicts a number.")

@@ -21,7 +21,7 @@ from prudent.evaluation.verdict.eval_set import SAMPLE_ROWS, EvalSet, model_and_
 from prudent.evaluation.verdict.fresh_sets import FreshSets
 from prudent.evaluation.verdict.importance import with_importance
 from prudent.evaluation.verdict.result import Verdict
-from prudent.models.predictive import predict_dist_or_point
+from prudent.models.predictive import frame_for, predict_dist_or_point
 from prudent.numerics.arrays import Table
 from prudent.outcomes import outcome_of_model
 from prudent.runtime.cluster import map_in_order
@@ -79,8 +79,9 @@ def evaluate(
         Fixes the sample behind the curves of a long table, and the PIT at atoms.
     """
     fitted, costs = model_and_costs(model, costs)
+    frame = frame_for(fitted, X)
     data = Dataset.of(
-        as_frame(X),
+        frame,
         y,
         sample_weight,
         groups,
@@ -95,9 +96,7 @@ def evaluate(
             batch = data.take(slice(start, start + _BATCH_ROWS))
             yield replace(batch, unlabelled=0) if start else batch
 
-    return _verdict(
-        model, read, costs, Request.of(by, current, against, as_frame(X)), importance, seed
-    )
+    return _verdict(model, read, costs, Request.of(by, current, against, frame), importance, seed)
 
 
 def evaluate_batches(

@@ -1,7 +1,8 @@
 """Subgroup calibration: a search for the slice of rows where the model is most clearly off."""
 
 import dataclasses
-from collections.abc import Iterator
+from collections.abc import Callable, Collection, Iterator
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -11,6 +12,7 @@ from prudent.evaluation.verdict.eval_set import LEVEL, EvalSet
 from prudent.evaluation.verdict.parts import Segment
 from prudent.numerics.arrays import Floats, Ints
 from prudent.tables import Schema
+from prudent.tables.dates import clock_time
 from prudent.tables.frames import match_column
 from prudent.validation.estimates import Shares, miscalibrated
 
@@ -31,8 +33,9 @@ def worst_segment(cases: EvalSet, schema: Schema | None) -> Segment | None:
         schema = schema.select([n for n in schema.names if match_column(n, cases.data.columns)])
         cases = dataclasses.replace(cases, data=schema.conform(cases.data)[schema.names])
     events = _events(cases)
+    clocks = [column.name for column in schema.columns if column.time_of_day] if schema else []
     found: list[tuple[str, list[str], Shares]] = []
-    for cells, names in _slicings(cases):
+    for cells, names in _slicings(cases, clocks):
         sizes = np.bincount(cells)
         for event, (happened, forecast) in events.items():
             shares = cases.compare_shares(happened, forecast, cells, cases.weights, cases.blocks)
@@ -85,25 +88,30 @@ def _early_end(cases: EvalSet) -> dict[str, tuple[Floats, Floats]]:
     return {event: (cases.realised(lambda y: (y <= ends) * 1.0), cases.belief.cdf(ends))}
 
 
-def _slicings(cases: EvalSet) -> Iterator[tuple[Ints, list[str]]]:
+def _slicings(cases: EvalSet, clocks: Collection[str]) -> Iterator[tuple[Ints, list[str]]]:
+    """`clocks` are the columns that hold times of day."""
     if not cases.of_classes:
-        yield _by_range("the predicted median", pd.Series(cases.belief.median()), cases.weights)
+        medians = pd.Series(cases.belief.median())
+        yield _by_range("the predicted median", medians, cases.weights, _formatted)
     for name, values in cases.data.iloc[:, :_MAX_COLUMNS].items():
         codes, levels = pd.factorize(values)
+        spell = clock_time if name in clocks else _formatted
         ordered = values.dtype.kind in "iufM"
         if ordered and len(levels) > 8:
-            yield _by_range(str(name), values, cases.weights)
+            yield _by_range(str(name), values, cases.weights, spell)
         elif len(levels):
-            yield _by_level(str(name), codes, levels)
+            yield _by_level(str(name), codes, levels, spell)
 
 
-def _by_range(name: str, values: pd.Series, weights: Floats) -> tuple[Ints, list[str]]:
+def _by_range(
+    name: str, values: pd.Series, weights: Floats, spell: Callable[[Any], str]
+) -> tuple[Ints, list[str]]:
     ranks, distinct = pd.factorize(values, sort=True)
     known = ranks >= 0
     cells = np.zeros(len(values), dtype=np.intp)
     bins, edges = quantile_bins(ranks[known], weights[known], 4)
     cells[known] = bins + 1
-    ends = [_formatted(distinct[edge]) for edge in edges]
+    ends = [spell(distinct[edge]) for edge in edges]
     names = [f"{name} is missing"]
     for low, high in zip([None, *ends], [*ends, None], strict=True):
         sides = [f"over {low}"] * bool(low) + [f"at most {high}"] * bool(high)
@@ -111,12 +119,14 @@ def _by_range(name: str, values: pd.Series, weights: Floats) -> tuple[Ints, list
     return cells, names
 
 
-def _by_level(name: str, codes: Ints, levels: pd.Index) -> tuple[Ints, list[str]]:
+def _by_level(
+    name: str, codes: Ints, levels: pd.Index, spell: Callable[[Any], str]
+) -> tuple[Ints, list[str]]:
     commonest = np.argsort(-np.bincount(codes[codes >= 0]), kind="stable")[:_MAX_LEVELS]
     cell_of_level = np.ones(len(levels) + 1, dtype=np.intp)
     cell_of_level[commonest] = 2 + np.arange(len(commonest))
     cell_of_level[-1] = 0
-    states = ["missing", "one of its rarer values", *(_formatted(levels[at]) for at in commonest)]
+    states = ["missing", "one of its rarer values", *(spell(levels[at]) for at in commonest)]
     return cell_of_level[codes], [f"{name} is {state}" for state in states]
 
 
