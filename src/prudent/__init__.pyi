@@ -10,6 +10,7 @@ from . import server as server
 from . import streaming as streaming
 from . import tables as tables
 from . import validation as validation
+from .actions.model import ActionModel as ActionModel
 from .curves import fit_curve as fit_curve
 from .curves.orders import compare_orders as compare_orders
 from .curves.orders import compare_penalties as compare_penalties

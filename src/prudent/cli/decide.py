@@ -32,6 +32,8 @@ def decide(
     output: Output = None,
     base_rate: Rates | None = None,
     estimate_base_rate: Switch = False,
+    explore: Annotated[float | None, Parameter(metavar="SHARE")] = None,
+    seed: Annotated[int | None, Parameter(metavar="N")] = None,
     probabilities: File | None = None,
     quantiles: File | None = None,
     trained_base_rate: Rates | None = None,
@@ -48,6 +50,11 @@ def decide(
         A class's share of rows like these, if it has changed. Can be repeated.
     estimate_base_rate
         Estimate the classes' shares from the rows themselves.
+    explore
+        Give this share of the rows another action than their best, at random, and write each
+        row's propensity.
+    seed
+        Fixes the draw of --explore. By default each run differs.
     probabilities
         In place of MODEL and DATA, a table with anyone's probabilities in columns p_<label>.
     quantiles
@@ -82,6 +89,8 @@ def decide(
             output,
             base_rate=rates,
             estimate_base_rate=estimate_base_rate,
+            explore=explore,
+            seed=seed,
             verbatim=verbatim,
             n_jobs=jobs or -1,
         )

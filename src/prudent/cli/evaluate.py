@@ -45,6 +45,7 @@ def evaluate(
     weight: Weight = None,
     count: Cases = None,
     censored: Censored = None,
+    propensity: Column | None = None,
     time: Column | None = None,
     group: Column | None = None,
     seed: Seed = 0,
@@ -67,6 +68,8 @@ def evaluate(
         With --current or --against, write the rows that would be treated differently here.
     target
         The column of outcomes, if it is not named as it was at fit.
+    propensity
+        For a model fitted with --action: the column of each row's chance of the action it got.
     time
         A column that orders the rows. Intervals then allow for neighbours being alike.
     group
@@ -86,6 +89,7 @@ def evaluate(
 
     target = find_column(target or options.target_of(options.model_in(saved)), source.names)
     roles = {"weight": weight, "group": group, "time": time, "count": count, "censored": censored}
+    roles |= {"propensity": propensity}
     asked = {
         "by": by,
         "current": current,

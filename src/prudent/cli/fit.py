@@ -24,6 +24,7 @@ from prudent.cli.options import (
     Seed,
     Weight,
 )
+from prudent.errors import PrudentError
 
 Outcome = Literal[
     "auto", "class", "real", "positive", "count", "proportion", "zero-inflated", "ordered"
@@ -48,6 +49,8 @@ def fit(
     survived: Column | None = None,
     exposure: Column | None = None,
     count: Cases = None,
+    action: Column | None = None,
+    propensity: Column | None = None,
     ignore: Ignore = None,
     weight: Weight = None,
     time: Column | None = None,
@@ -82,6 +85,10 @@ def fit(
         start from there.
     exposure
         A column to which the mean is proportional, such as the years insured.
+    action
+        A column of what was done to each row, where that changes the outcome.
+    propensity
+        With --action, a column of the chance that each row had of the action that it got.
     time
         A column that orders the rows, so that the model is judged only on later ones.
     group
@@ -89,6 +96,8 @@ def fit(
     time_limit
         Seconds after which no further member is started.
     """
+    if importance and action:
+        raise PrudentError("--importance cannot be combined with --action. Leave it out.")
     options.check_outputs(data, costs, model=output, report=report)
     stated, source = options.read_costs(costs), reading.open(data)
 
@@ -104,7 +113,19 @@ def fit(
     from prudent.storage import save
 
     test = Condition(censored, "--censored") if censored else None
-    roles = Roles(target, tuple(ignore or ()), weight, group, time, count, survived, exposure, test)
+    roles = Roles(
+        target,
+        tuple(ignore or ()),
+        weight,
+        group,
+        time,
+        count,
+        survived,
+        exposure,
+        test,
+        action,
+        propensity,
+    )
     with connected(scheduler):
         training = train(
             source,

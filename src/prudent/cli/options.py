@@ -145,12 +145,13 @@ def read_costs(path: Path | None) -> "Costs | None":
 
 def load_predictor(path: Path, costs: Path | None = None) -> Any:
     """The model in a file, or its policy if it was saved with costs or is given some now."""
+    from prudent.actions.model import ActionModel
     from prudent.models.base import ClassifierModel, RegressorModel
     from prudent.policy.policy import Policy
     from prudent.storage import load
 
     stated, saved = read_costs(costs), load(path)
-    if not isinstance(saved, Policy | ClassifierModel | RegressorModel):
+    if not isinstance(saved, Policy | ClassifierModel | RegressorModel | ActionModel):
         raise PrudentError(
             f"{path} holds a {type(saved).__name__}, which predicts no distribution for a row. "
             "Use it from Python, or give a model that `prudent fit` wrote."

@@ -37,6 +37,8 @@ def _headline(facts: dict[str, Any]) -> str:
     headline = f"{'An' if facts['kind'][0] in 'AEIOU' else 'A'} {facts['kind']}"
     if facts["outcome"]:
         headline += f" that predicts {facts['target'] or 'its target'} as {facts['outcome']}"
+    if facts["actions"]:
+        headline += f" under each of the actions {', '.join(map(str, facts['actions']))}"
     if not (held_out := facts["held_out"]):
         return f"{headline}."
     score, baseline = (console.format_cell(held_out[key]) for key in ("score", "guess_score"))

@@ -7,7 +7,7 @@ from typing import Any, Self
 import numpy as np
 import pandas as pd
 
-from prudent.data.targets import as_censored, as_counts, as_target, check_row_order
+from prudent.data.targets import as_censored, as_counts, as_propensity, as_target, check_row_order
 from prudent.errors import PrudentError
 from prudent.numerics.arrays import Bools, Floats, Ints, Labels
 from prudent.outcomes import Outcome
@@ -26,6 +26,7 @@ _PER_ROW = (
     "entry",
     "counts",
     "folds",
+    "propensity",
 )
 
 
@@ -45,6 +46,7 @@ class Dataset:
     entry : the time after which each row could be observed, -inf for none; or None
     counts : how many cases each row stands for, or None. The weights include them.
     folds : each row's fold, where that is already settled; or None
+    propensity : each row's chance of the action that it got, or None
     unlabelled_inputs : the inputs of the rows that have no target, or None if there are none
     """
 
@@ -60,6 +62,7 @@ class Dataset:
     entry: Floats | None = None
     counts: Floats | None = None
     folds: Ints | None = None
+    propensity: Floats | None = None
     unlabelled_inputs: Any = None
 
     @classmethod
@@ -73,6 +76,7 @@ class Dataset:
         *,
         censored: Any = None,
         counts: Any = None,
+        propensity: Any = None,
         outcome: Outcome | None = None,
         several: bool = False,
         start: int = 0,
@@ -96,6 +100,7 @@ class Dataset:
             time=time,
             censored=censored,
             counts=counts,
+            propensity=propensity,
         )
         if outcome is None:
             target = as_target(y, count, several=several)
@@ -117,6 +122,7 @@ class Dataset:
             None if getattr(y, "name", None) is None else str(y.name),
             censored=censored,
             counts=counts,
+            propensity=None if propensity is None else as_propensity(propensity, inputs, known),
         )
         usable = known & (every.weights > 0)
         kept = every if usable.all() else every.take(np.flatnonzero(usable))

@@ -14,9 +14,15 @@ from prudent.tables.column import as_numbers
 from prudent.tables.frames import find_column
 
 # Each role that is one column, with the argument of `fit` and `Dataset.of` that takes its values.
-_ARGUMENTS = {"weight": "sample_weight", "group": "groups", "time": "time", "count": "counts"}
-# Time is evidence, by season and trend. The other two are needed to predict, so a model sees them.
-_SEEN = ("time", "survived", "exposure")
+_ARGUMENTS = {
+    "weight": "sample_weight",
+    "group": "groups",
+    "time": "time",
+    "count": "counts",
+    "propensity": "propensity",
+}
+# Time is evidence, by season and trend. The others a model sees, and sets apart by itself.
+_SEEN = ("time", "survived", "exposure", "action")
 
 
 class RowTest(Protocol):
@@ -40,6 +46,8 @@ class Roles:
     survived: str | None = None
     exposure: str | None = None
     censored: RowTest | None = None
+    action: str | None = None
+    propensity: str | None = None
 
     def among(self, names: Iterable[str]) -> Self:
         """These roles, checked, with each column spelt as the table spells it."""
@@ -67,7 +75,8 @@ class Roles:
         """The columns that a model is given."""
         names = list(names)
         hidden = {*self.ignore, *(self.needed(names) - {self.time})}
-        return [name for name in names if name not in hidden - {self.survived, self.exposure}]
+        hidden -= {self.survived, self.exposure, self.action}
+        return [name for name in names if name not in hidden]
 
     def arguments(self, frame: pd.DataFrame) -> dict[str, Any]:
         """What `fit` and `Dataset.of` take beside the inputs and the target."""

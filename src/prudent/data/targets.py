@@ -8,8 +8,10 @@ import pandas as pd
 from prudent.errors import PrudentError, TableError, warn
 from prudent.numerics.arrays import Bools, Floats, Ints, Labels
 from prudent.tables.column import as_numbers
+from prudent.tables.frames import find_column
 from prudent.tables.words import locate
 from prudent.validation.estimates import checked_weights
+from prudent.validation.splits import per_row
 
 MOST_CLASSES = 1000
 
@@ -43,6 +45,20 @@ def as_censored(cells: pd.Series, known: Bools) -> Bools:
         'a comparison, such as table["status"] == "alive".',
     )
     return cells.isin([1]).to_numpy()
+
+
+def as_propensity(given: Any, inputs: Any, known: Bools) -> Floats:
+    """Chances from one for each row, one for all, or the name of a column of the inputs."""
+    if isinstance(given, str):
+        given = inputs[find_column(given, inputs.columns)]
+    elif not np.ndim(given):
+        given = np.full(len(inputs), given)
+    cells = per_row(given, len(inputs), "propensity")
+    cells = given if isinstance(given, pd.Series) and given.name else cells.rename("propensity")
+    chances = as_numbers(cells)
+    rule = "a propensity is the chance of the action that the row got: above 0 and at most 1."
+    require(cells, ~known | ((chances > 0) & (chances <= 1)), rule)
+    return chances
 
 
 def require(cells: pd.Series, sound: Bools, rule: str) -> None:

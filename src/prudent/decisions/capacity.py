@@ -31,6 +31,8 @@ class Allocation:
     notes : list of str
     budget_price, budget_used : float or None
         What one more unit of the budget would save, and how much of it all the rows use.
+    propensities : ndarray of shape (rows,), or None
+        If the actions were drawn to explore, the chance that each row had of its own.
     """
 
     chosen: Labels
@@ -38,9 +40,11 @@ class Allocation:
     notes: list[str]
     budget_price: float | None = None
     budget_used: float | None = None
+    propensities: Floats | None = None
 
     def __getitem__(self, rows: slice) -> "Allocation":
-        return replace(self, chosen=self.chosen[rows])
+        chances = None if self.propensities is None else self.propensities[rows]
+        return replace(self, chosen=self.chosen[rows], propensities=chances)
 
 
 def allocate(batches: Callable[[], Iterable[Floats]], rows: int, costs: Costs) -> Allocation:

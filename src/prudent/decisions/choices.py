@@ -10,6 +10,7 @@ from prudent.decisions.base_rates import class_probabilities
 from prudent.decisions.costs import Costs, as_costs
 from prudent.decisions.expectation import Expectation, in_blocks
 from prudent.decisions.formula import OUTCOME, Formula
+from prudent.decisions.potential import Beliefs, Potential, action_places
 from prudent.decisions.risk import tail_means, worst_tail
 from prudent.decisions.rows import read_columns, require_finite
 from prudent.distributions import Distribution, as_distribution
@@ -18,54 +19,55 @@ from prudent.numerics.arrays import Floats, Table
 from prudent.outcomes import outcome_of
 
 
-def expected_costs(belief: Distribution, costs: Costs | None = None, data: Table = None) -> Floats:
+def expected_costs(belief: Beliefs, costs: Costs | None = None, data: Table = None) -> Floats:
     """The expected cost of each named action, without surcharges: shape (rows, actions)."""
-    belief = as_distribution(belief)
     costs = suited(costs, belief)
+    belief, by_action = _by_action(belief, costs)
     if costs.quantity:
         raise CostsError("These costs choose a quantity, so there is no list of actions to price.")
     columns = read_columns(costs.inputs, data, len(belief))
     result = np.zeros((len(costs.actions), len(belief)))
     if count := len(costs.classes):
         result[:count] = 1 - class_probabilities(belief, costs.classes)
-    for values, action in zip(result[count:], costs.named, strict=True):
+    for values, action, own in zip(result[count:], costs.named, by_action, strict=True):
         if isinstance(action.cost, dict):
-            chances = class_probabilities(belief, list(action.cost))
+            chances = class_probabilities(own, list(action.cost))
             with np.errstate(all="ignore"):
                 values += sum(map(np.multiply, chances, (f(columns) for f in action.formulas)))
         elif action.cost.uses(OUTCOME):
-            values += expected_value(action.cost, belief, columns)[0]
+            values += expected_value(action.cost, own, columns)[0]
         else:
             values += action.cost(columns)
         require_finite(values, f"The cost of {action.name!r}", data)
     return result.T
 
 
-def objectives(belief: Distribution, costs: Costs, data: Table = None) -> tuple[Floats, Floats]:
+def objectives(belief: Beliefs, costs: Costs, data: Table = None) -> tuple[Floats, Floats]:
     """Each action's expected cost, and what the choice minimises, which differs under `[risk]`."""
-    belief, costs = as_distribution(belief), as_costs(costs)
+    costs = as_costs(costs)
     expected = expected_costs(belief, costs, data)
     if not costs.risk:
         return expected, expected
     return expected, costs.risk.mix(expected, action_tails(belief, costs, data, expected))
 
 
-def action_tails(belief: Distribution, costs: Costs, data: Table, expected: Floats) -> Floats:
+def action_tails(belief: Beliefs, costs: Costs, data: Table, expected: Floats) -> Floats:
     """The CVaR of each action's cost, given its mean: both of shape (rows, actions)."""
     assert costs.risk
     tail = costs.risk.tail
     costs = suited(costs, belief)
+    belief, by_action = _by_action(belief, costs)
     columns, result = read_columns(costs.inputs, data, len(belief)), expected.T.copy()
     # Naming a class costs 1 with the probability that is its mean cost, and otherwise 0.
     count = len(costs.classes)
     result[:count] = np.minimum(result[:count] / tail, 1)
-    for values, action in zip(result[count:], costs.named, strict=True):
+    for values, action, own in zip(result[count:], costs.named, by_action, strict=True):
         if isinstance(action.cost, dict):
             each = np.array([np.broadcast_to(f(columns), len(belief)) for f in action.formulas]).T
-            chances = class_probabilities(belief, list(action.cost)).T
+            chances = class_probabilities(own, list(action.cost)).T
             values[:] = worst_tail(chances, each, each, tail)[1]
         elif action.cost.uses(OUTCOME):
-            values[:] = in_blocks(partial(tail_means, tail), action.cost, belief, columns, None)[0]
+            values[:] = in_blocks(partial(tail_means, tail), action.cost, own, columns, None)[0]
         require_finite(values, f"The tail of the cost of {action.name!r}", data)
     return result.T
 
@@ -96,9 +98,22 @@ def priced_objective(
     )
 
 
-def suited(costs: Any, belief: Distribution) -> Costs:
+def suited(costs: Any, belief: Beliefs) -> Costs:
     """The costs, checked against the belief and with defaults filled in."""
+    if isinstance(belief, Mapping):
+        first = Potential.of(belief).reference
+        action_places(costs, list(belief))
+        belief = first
     return as_costs(costs).for_outcome(outcome_of(as_distribution(belief)).labels)
+
+
+def _by_action(belief: Beliefs, costs: Costs) -> tuple[Distribution, list[Distribution]]:
+    """One of the beliefs, and that of each named action."""
+    if isinstance(belief, Mapping):
+        potential = Potential.of(belief)
+        return potential.reference, potential.of_costs(costs)
+    belief = as_distribution(belief)
+    return belief, [belief] * len(costs.named)
 
 
 def expected_value(

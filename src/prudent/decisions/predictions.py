@@ -1,17 +1,18 @@
 """A distribution for each row, summed up as the columns of a table."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 import pandas as pd
 
-from prudent.distributions import Distribution, as_distribution
+from prudent.decisions.potential import Beliefs, Potential
+from prudent.distributions import as_distribution
 from prudent.distributions.checks import finite, numbers
 from prudent.numerics.settings import check_share
 from prudent.outcomes import outcome_of
 
 
 def prediction_table(
-    belief: Distribution,
+    belief: Beliefs,
     interval: float = 0.9,
     quantiles: Sequence[float] = (),
     above: Sequence[float] = (),
@@ -19,11 +20,12 @@ def prediction_table(
     """One row for each distribution, ending with its `status`.
 
     Classes give `prediction` and `p_<label>`. Numbers give `mean`, `median`, `std`, `lower` and
-    `upper`, then `q_<level>` and `p_above_<value>`.
+    `upper`, then `q_<level>` and `p_above_<value>`. A belief for each action gives those columns
+    for each, as `mean_<action>`, and then `effect_<action>` against the first.
 
     Parameters
     ----------
-    belief : Distribution
+    belief : Distribution, or a mapping from action to Distribution
     interval : float
         The probability between `lower` and `upper`.
     quantiles : sequence of float
@@ -31,7 +33,6 @@ def prediction_table(
     above : sequence of float
         Values whose chance of being exceeded is wanted.
     """
-    belief = as_distribution(belief)
     check_share("interval", interval)
     quantiles, above = (
         finite(quantiles, "quantiles").ravel().tolist(),
@@ -39,5 +40,14 @@ def prediction_table(
     )
     for level in quantiles:
         check_share("A quantile's level", level)
+    if isinstance(belief, Mapping):
+        potential = Potential.of(belief)
+        columns = {
+            f"{name}_{action}": values
+            for action, own in potential.beliefs.items()
+            for name, values in outcome_of(own).columns(own, interval, quantiles, above).items()
+        }
+        return pd.DataFrame(columns | potential.effects() | {"status": potential.status()})
+    belief = as_distribution(belief)
     columns = outcome_of(belief).columns(belief, interval, quantiles, above)
     return pd.DataFrame({**columns, "status": belief.status.copy()}, copy=False)

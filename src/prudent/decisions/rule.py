@@ -1,5 +1,6 @@
 """The Bayes decision rule: each row's action with the least expected cost."""
 
+from collections.abc import Mapping
 from functools import partial
 from typing import Any
 
@@ -16,49 +17,64 @@ from prudent.decisions.choices import (
     suited,
 )
 from prudent.decisions.costs import Costs, class_order
+from prudent.decisions.exploring import check_exploration, explored
 from prudent.decisions.limits import small_call_warnings
+from prudent.decisions.potential import Beliefs, Potential, barred, under_actions
 from prudent.decisions.quantities import best_quantities, quantity_costs, tail_costs
 from prudent.decisions.rows import read_columns
 from prudent.decisions.tails import tail_status
 from prudent.distributions import Distribution, as_distribution
 from prudent.distributions.checks import check_kind
 from prudent.errors import CostsError, warn
-from prudent.numerics.arrays import Floats, Ints, Labels, Table
+from prudent.numerics.arrays import Bools, Floats, Labels, Table
 from prudent.outcomes import outcome_of
 from prudent.tables.frames import as_frame
 
 
 def decide(
-    belief: Distribution,
+    belief: Beliefs,
     costs: Costs | None = None,
     data: Table = None,
     *,
     allocation: Allocation | None = None,
+    explore: float | None = None,
+    random_state: int | None = None,
 ) -> pd.DataFrame:
     """The action or quantity with the least expected cost, for each row.
 
     Parameters
     ----------
     belief : Distribution, or a frozen SciPy distribution
-        One distribution for each row.
+        One distribution for each row. Where the action changes the outcome, a mapping from each
+        action to its own, as `ActionModel.predict_dists` gives.
     costs : Costs, or a dict or DataFrame that states them, optional
         By default the loss is zero-one for classes and squared for numbers.
     data : table, optional
         The rows, if formulas use their columns. The result takes its index.
     allocation : Allocation, optional
         These rows' part of what `allocate` chose for a longer table.
+    explore : float, optional
+        Draw the actions so that this share of the rows departs from its best one, on average and
+        within the limits. `propensity` is then each row's chance of the action that it got.
+    random_state : int, optional
+        Fixes that draw. Calls that share a seed are not independent.
 
     Returns
     -------
     DataFrame
         `action`, `expected_cost`, `runner_up`, `margin` and `cost_<action>`, or else `quantity`
         and `expected_cost`; `tail_cost` under `[risk]`; then the columns of `prediction_table`. A
-        negative margin marks a row that a limit kept from its cheapest action.
+        negative margin marks a row that a limit kept from its cheapest action. A mapping adds
+        `effect_<action>`, against its first action, and the summary is under the action chosen.
         ``attrs["slot_values"]`` says what one more slot of each limited action would save,
         ``attrs["budget_price"]`` the same of a budget, and ``attrs["notes"]`` has it in words.
     """
-    belief = as_distribution(belief)
-    costs, outcome = suited(costs, belief), outcome_of(belief)
+    potential = Potential.of(belief) if isinstance(belief, Mapping) else None
+    costs = suited(costs, belief)
+    belief = potential.reference if potential else as_distribution(belief)
+    outcome = outcome_of(belief)
+    if explore is not None:
+        check_exploration(costs, explore, random_state)
     frame = None if data is None else as_frame(data)
     check_kind("allocation", allocation, Allocation | None, "the result of allocate")
     if allocation and len(allocation.chosen) != len(belief):
@@ -66,10 +82,23 @@ def decide(
             f"The allocation has {len(allocation.chosen):,} rows but there are {len(belief):,} "
             "predictions. Pass these rows' part of it: allocation[start:stop]."
         )
-    choose = _choose_quantities if costs.quantity else _choose_actions
-    choice, allocation = choose(belief, costs, frame, allocation)
-    status = tail_status(belief, frame, partial(_priced_choice, costs, allocation))
-    choice |= outcome.columns(belief, 0.9, (), ()) | {"status": status}
+    if costs.quantity:
+        choice, allocation = _choose_quantities(belief, costs, frame, allocation)
+    else:
+        beliefs = potential.beliefs if potential else belief
+        unsupported = potential.unsupported(costs) if potential else None
+        tables = _action_tables(beliefs, costs, frame)
+        allocation = allocation or _best_actions(tables[1], unsupported, costs, frame)
+        if explore is not None:
+            table = allocation_table(tables[1], costs, frame)
+            allocation = explored(table, allocation, costs, explore, random_state)
+        choice = _action_columns(*tables, allocation, costs, outcome.labels)
+    if potential and allocation:
+        belief = under_actions(potential.of_costs(costs), allocation.chosen)
+        last = potential.effects() | {"status": potential.status()}
+    else:
+        last = {"status": tail_status(belief, frame, partial(_priced_choice, costs, allocation))}
+    choice |= outcome.columns(belief, 0.9, (), ()) | last
     result = pd.DataFrame(choice, index=None if frame is None else frame.index, copy=False)
     result.attrs["notes"] = list(allocation.notes) if allocation else []
     result.attrs["slot_values"] = dict(allocation.slot_values) if allocation else {}
@@ -113,29 +142,37 @@ def _choose_quantities(
     return choice | ({"tail_cost": tail} if costs.risk else {}), allocation
 
 
-def _choose_actions(
-    belief: Distribution, costs: Costs, frame: Table, allocation: Allocation | None
-) -> tuple[dict[str, Labels], Allocation | None]:
-    expected = objective = tails = expected_costs(belief, costs, frame)
-    if costs.risk:
-        tails = action_tails(belief, costs, frame, expected)
-        objective = costs.risk.mix(expected, tails)
-    if allocation is None and costs.coupled:
-        table = allocation_table(objective, costs, frame)
-        allocation = allocate(lambda: [table], len(belief), costs)
-        for sentence in small_call_warnings(costs, allocation.chosen):
-            warn(sentence)
-    surcharged = objective + costs.surcharges
-    chosen = allocation.chosen if allocation else cheapest(surcharged)
-    choice = _action_columns(expected, surcharged, chosen, costs, outcome_of(belief).labels)
-    if costs.risk:
-        choice["tail_cost"] = tails[np.arange(len(tails)), chosen]
-    return choice, allocation
+def _action_tables(belief: Beliefs, costs: Costs, frame: Table) -> tuple[Floats, Floats, Floats]:
+    """Each action's expected cost, the objective, and the mean of the cost's tail."""
+    expected = expected_costs(belief, costs, frame)
+    if not costs.risk:
+        return expected, expected, expected
+    tails = action_tails(belief, costs, frame, expected)
+    return expected, costs.risk.mix(expected, tails), tails
+
+
+def _best_actions(
+    objective: Floats, unsupported: Bools | None, costs: Costs, frame: Table
+) -> Allocation:
+    objective = barred(objective, unsupported)
+    if not costs.coupled:
+        return Allocation(cheapest(objective + costs.surcharges), {}, [])
+    table = allocation_table(objective, costs, frame)
+    allocation = allocate(lambda: [table], len(table), costs)
+    for sentence in small_call_warnings(costs, allocation.chosen):
+        warn(sentence)
+    return allocation
 
 
 def _action_columns(
-    expected: Floats, surcharged: Floats, chosen: Ints, costs: Costs, labels: Labels | None
+    expected: Floats,
+    objective: Floats,
+    tails: Floats,
+    allocation: Allocation,
+    costs: Costs,
+    labels: Labels | None,
 ) -> dict[str, Labels]:
+    chosen, surcharged = allocation.chosen, objective + costs.surcharges
     names = np.array(costs.actions, dtype=object)
     if costs.classes and labels is not None:
         # Classes come back as they were typed: 1, not "1".
@@ -153,4 +190,6 @@ def _action_columns(
         "runner_up": np.full(len(rows), None) if alone else names[second],
         "margin": np.full(len(rows), np.nan) if alone else surcharged[rows, second] - own,
         **{f"cost_{name}": values for name, values in zip(costs.actions, expected.T, strict=True)},
+        **({"tail_cost": tails[rows, chosen]} if costs.risk else {}),
+        **({} if allocation.propensities is None else {"propensity": allocation.propensities}),
     }

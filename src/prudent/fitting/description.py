@@ -14,13 +14,14 @@ def describe_model(saved: Any) -> dict[str, Any]:
     schema = getattr(model, "schema_", None)
     summary = model.summary_ if isinstance(model, Stack) else None
     readable = model.readable_ if summary else model
-    predicts = isinstance(model, ClassifierModel | RegressorModel)
+    predicts = isinstance(model, ClassifierModel | RegressorModel | Stack)
     linear = hasattr(readable, "coefficients") and len(getattr(readable, "posteriors_", ())) <= 1
     return {
         "kind": type(model).__name__,
         "target": getattr(model, "target_name_", None),
         "outcome": outcome_of_model(model).describe() if predicts else None,
         "classes": list(getattr(model, "classes_", ())),
+        "actions": list(getattr(model, "actions_", ())),
         "held_out": summary and asdict(summary),
         "notes": getattr(model, "notes_", []),
         "columns": [asdict(column) for column in schema.columns] if schema else [],

@@ -13,6 +13,7 @@ from prudent.decisions import Costs
 from prudent.decisions.formula import OUTCOME
 from prudent.decisions.rows import read_columns
 from prudent.errors import CostsError, PrudentError, TableError, suggest, warn
+from prudent.fitting.actions import action_model, sample_rows
 from prudent.fitting.passes import fit_batches, fit_rows, fits_in_memory
 from prudent.numerics.arrays import random_rows
 from prudent.outcomes import detect_outcome, outcome_of_model
@@ -75,7 +76,11 @@ def train(
         As for `Classifier` and `Regressor`.
     """
     roles = roles.among(source.names)
-    inputs = [n for n in roles.inputs(source.names) if n not in (roles.survived, roles.exposure)]
+    inputs = [
+        n
+        for n in roles.inputs(source.names)
+        if n not in (roles.survived, roles.exposure, roles.action)
+    ]
     if not inputs:
         raise TableError(f"{source.name} has no column left to predict {roles.target!r} from.")
     for test in costs.tests if costs else ():
@@ -86,22 +91,32 @@ def train(
             )
     needed = roles.needed(source.names) | _cost_columns(costs, source.names, roles)
     unread = [name for name in roles.ignore if name not in needed]
+    # The costs name an action as the file spells it, be that 10% or 007.
+    unread += [roles.action] if roles.action else []
     if whole := fits_in_memory(source):
         frame = source.read(ignore=unread).frame
     else:
-        cells = sample_table(Scan(source), _TYPING_ROWS, seed)
+        cells = sample_table(
+            Scan(source), sample_rows(source) if roles.action else _TYPING_ROWS, seed
+        )
         frame = source.converter(ignore=unread, sample=cells).frame(cells)
     rows, notes = roles.with_target(frame)
     priced, quantity = (costs.labels, bool(costs.quantity)) if costs else ((), False)
     asked = _asked(outcome, order, roles, rows[roles.target])
     kind, reason = detect_outcome(rows[roles.target], asked, priced, quantity)
-    if kind.labels is None:
+    model: Any
+    if roles.action or roles.propensity:
+        model = action_model(roles, rows, kind, outcome, costs, order=order, monotone=monotone, encode=encoders)
+    elif kind.labels is None:
         model = Regressor(outcome, survived=roles.survived, exposure=roles.exposure)
     else:
         model = Classifier(order=order)
     model.set_params(members=members, time_limit=time_limit, random_state=seed, n_jobs=n_jobs)
-    model.set_params(monotone=monotone, encoders=encoders)
-    if whole:
+    if not roles.action:
+        model.set_params(monotone=monotone, encoders=encoders)
+    if roles.action and not whole:
+        notes = [f"Read a random sample of {len(frame):,} of the table's rows."]
+    if whole or roles.action:
         # Mistakes in the costs should not wait for the fit. A sample may lack a rare class.
         if costs is not None:
             target = kind.training_target(rows[roles.target])

@@ -19,6 +19,7 @@ from prudent.decisions import (
 from prudent.decisions.base_rates import Rates
 from prudent.decisions.conditions import unseen_texts
 from prudent.decisions.costs import as_costs
+from prudent.decisions.potential import Beliefs, action_places
 from prudent.distributions import Distribution
 from prudent.distributions.checks import check_kind
 from prudent.errors import CostsError, PrudentError, suggest, warn
@@ -78,6 +79,8 @@ class Policy(Displayed):
             "calibration", calibration, Calibration | None, "the result of Calibration.learn"
         )
         costs = as_costs(costs)
+        if hasattr(model, "predict_dists"):
+            _check_actions(model, costs)
         self.model, self.costs = model, costs.for_outcome(getattr(model, "classes_", None))
         target = getattr(model, "target_name_", None)
         # A running row's target so far is its time survived.
@@ -106,6 +109,14 @@ class Policy(Displayed):
         """The belief that `decide` acts on, one distribution for each row."""
         return self._beliefs(data, base_rate)[0]
 
+    def beliefs(self, data: Table, base_rate: Rates | None = None) -> Beliefs:
+        """As `predict_dist`, but for an `ActionModel` it is a belief for each action."""
+        if not hasattr(self.model, "predict_dists"):
+            return self.predict_dist(data, base_rate)
+        if base_rate is not None:
+            raise PrudentError("An ActionModel takes no base rate, as each action has its own.")
+        return self.model.predict_dists(data)
+
     def estimate_base_rate(self, data: Table) -> BaseRateEstimate:
         """The classes' shares among these unlabelled rows, with intervals."""
         return estimate_base_rate(self.predict_dist(data), calibration=self.calibration)
@@ -116,6 +127,8 @@ class Policy(Displayed):
         base_rate: Rates | Literal["estimate"] | None = None,
         *,
         allocation: Allocation | None = None,
+        explore: float | None = None,
+        random_state: int | None = None,
     ) -> pd.DataFrame:
         """The least-cost action for each row, laid out as by `prudent.decide`.
 
@@ -130,6 +143,8 @@ class Policy(Displayed):
             The classes' shares among such rows, if they differ from those in training.
         allocation : Allocation, optional
             These rows' part of what `allocate` chose for a longer table.
+        explore, random_state
+            As for `prudent.decide`.
         """
         notes = []
         if isinstance(base_rate, str):
@@ -140,10 +155,14 @@ class Policy(Displayed):
                 )
             estimate = self.estimate_base_rate(data)
             base_rate, notes = estimate.rates, estimate.sentences()
-        belief, found = self._beliefs(data, base_rate)
         # A pipeline may take what is no table, such as a list of texts.
         frame = as_frame(data) if self.costs.columns or hasattr(data, "columns") else None
-        result = decide(belief, self.costs, frame, allocation=allocation)
+        choose = partial(decide, allocation=allocation, explore=explore, random_state=random_state)
+        if self.measurements:
+            belief, found = self._beliefs(data, base_rate)
+        result = choose(
+            belief if self.measurements else self.beliefs(data, base_rate), self.costs, frame
+        )
         result.attrs["notes"] = notes + result.attrs["notes"]
         if self.measurements:
             slot_values = result.attrs["slot_values"]
@@ -181,6 +200,15 @@ class Policy(Displayed):
         return belief if base_rate is None else shift_base_rate(belief, base_rate)
 
 
+def _check_actions(model: Any, costs: Costs) -> None:
+    action_places(costs, model.actions_.tolist())
+    if match_column(model.action, costs.columns):
+        raise CostsError(
+            f"The costs use the column {model.action!r}, which is the action still to be chosen. "
+            "Give each action its own cost."
+        )
+
+
 def _measurements(model: Any, given: Measurements | Table) -> Measurements:
     if isinstance(given, Measurements):
         return given
@@ -212,6 +240,10 @@ def _prices(costs: Costs, measurements: Measurements | None) -> dict[int, float]
 
 def _calibration(model: Any) -> Calibration | None:
     held_out = getattr(model, "held_out_", None)
-    if held_out is None or outcome_of(held_out.belief).labels is None:
+    if (
+        held_out is None
+        or hasattr(model, "predict_dists")
+        or outcome_of(held_out.belief).labels is None
+    ):
         return None
     return Calibration.learn(held_out.belief, held_out.outcome, held_out.weights)

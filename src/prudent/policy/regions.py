@@ -56,7 +56,8 @@ class Regions:
 def has_regions(model: Any) -> bool:
     """Whether this is a fitted prudent classifier on exactly two columns of numbers."""
     kinds = [column.kind for column in (getattr(model, "schema_", None) or Schema(())).columns]
-    return hasattr(model, "classes_") and kinds == ["number", "number"]
+    single = not hasattr(model, "predict_dists")
+    return single and hasattr(model, "classes_") and kinds == ["number", "number"]
 
 
 def decision_regions(

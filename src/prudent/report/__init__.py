@@ -1,5 +1,6 @@
 """Results as figures, and figures as one page. Nothing here computes a statistic."""
 
+from prudent.report.action_sections import plot_gain
 from prudent.report.calibration_figures import (
     plot_confusion,
     plot_coverage,
@@ -48,6 +49,7 @@ __all__ = [
     "plot_errors",
     "plot_evidence",
     "plot_fit",
+    "plot_gain",
     "plot_importance",
     "plot_information",
     "plot_loadings",

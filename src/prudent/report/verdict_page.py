@@ -10,6 +10,7 @@ from prudent.evaluation.verdict.wording import members, span
 from prudent.phrases import counted, number, percent
 from prudent.policy.regions import Regions
 from prudent.report import calibration_figures, cost_figures, model_figures
+from prudent.report.action_sections import effect_panels
 from prudent.report.page import Grid, Page, Panel, Section, Tile
 from prudent.report.review_sections import review_sections
 from prudent.report.survival_figure import plot_survival
@@ -28,6 +29,7 @@ def verdict_page(verdict: Verdict, regions: Regions | None) -> Page:
         warnings=verdict.warnings,
         sections=[
             Section("Where each action is taken", [_regions(regions)] if regions else []),
+            Section("What the actions do", list(effect_panels(verdict))),
             Section("What the decisions cost", list(_costs(verdict))),
             *review_sections(verdict),
             Section("Can the probabilities be trusted?", list(_calibration(verdict))),
@@ -76,7 +78,12 @@ def _costs(verdict: Verdict) -> Iterator[Panel]:
         grid=Grid(
             ("Rule", "Cost", "Saving", "95% interval"),
             [
-                (each.baseline, number(each.cost), number(each.saving.value), _range(each.saving))
+                (
+                    each.baseline + " (beyond the limits)" * (not each.attainable),
+                    number(each.cost),
+                    number(each.saving.value),
+                    _range(each.saving),
+                )
                 for each in costs.savings
             ],
         ),
@@ -100,12 +107,13 @@ def _costs(verdict: Verdict) -> Iterator[Panel]:
         cost_figures.plot_actions(verdict),
         _action_costs(costs),
     )
-    yield Panel(
-        "Cost against threshold",
-        f"{costs.threshold.rule} At a flat minimum, errors cost little. The grey line is the cost "
-        "of deciding each row by its own expected costs.",
-        cost_figures.plot_threshold(verdict),
-    )
+    if not verdict.effects:
+        yield Panel(
+            "Cost against threshold",
+            f"{costs.threshold.rule} At a flat minimum, errors cost little. The grey line is the "
+            "cost of deciding each row by its own expected costs.",
+            cost_figures.plot_threshold(verdict),
+        )
     if costs.sensitivity:
         yield Panel(
             "If the costs were different",

@@ -74,27 +74,29 @@ def learn_amounts(
 
     if not np.ptp(y):
         return AmountBlend(y[:1].copy(), None, None), CrossFitted(guess, guess, score, {}, [])
-    atoms, hurdle, chances = outcome.atoms(y), None, None
+    learnt = training.weights > 0
+    atoms, hurdle, chances = outcome.atoms(y[learnt]), None, None
     if ways := training.monotone:
         atoms = one_atom(atoms, y)
     free = ~np.isin(y, atoms)
-    specs = choose_members(members, training.coded, int(free.sum()), None)
+    seen = free & learnt
+    specs = choose_members(members, training.coded, int(seen.sum()), None)
     specs = obeying(specs, ways, classes=False)
     if len(atoms):
         places = np.where(free, len(atoms), np.searchsorted(atoms, y))
         # What raises the amount leads off an atom at the bottom, and onto one at the top.
         off = {name: way if atoms[0] == y.min() else -way for name, way in ways.items()}
-        hurdles = hurdle_members(members, training.coded, len(y), len(atoms) + 1)
+        hurdles = hurdle_members(members, training.coded, int(learnt.sum()), len(atoms) + 1)
         hurdle, chances, _ = learn_classes(
             obeying(hurdles, off, classes=True),
             replace(training.with_half_the_time(), target=places),
         )
     # A single member works in the target's own units, so that its rules or weights can be read.
     if len(specs) == 1:
-        warp = Warp.of("none", outcome.name, y[free])
+        warp = Warp.of("none", outcome.name, y[seen])
     else:
-        warp = Warp.choose(outcome.name, training.coded[free], y[free])
-    target = TargetTransform.of(outcome.name, warp, y[free], training.weights[free])
+        warp = Warp.choose(outcome.name, training.coded[seen], y[seen])
+    target = TargetTransform.of(outcome.name, warp, y[seen], training.weights[seen])
     amounts = replace(training, weights=training.weights * free)
     blend, quantiles, means = learn_numbers(specs, amounts, target, mixed=hurdle is not None)
     alone = {}

@@ -90,7 +90,7 @@ class Selection:
 
 
 def _only(coded: Coded, columns: Ints) -> Coded:
-    names, levels = (tuple(each[i] for i in columns) for each in (coded.names, coded.levels))
+    names, levels = tuple(coded.names[i] for i in columns), tuple(coded.levels[i] for i in columns)
     values = coded.values[:, columns]
     unseen = (values == UNSEEN) & np.array([bool(each) for each in levels])
     return Coded(np.where(unseen, np.nan, values), names, levels, coded.derived[columns])

@@ -19,6 +19,7 @@ class Stored:
 
 
 STORED = {
+    "ActionBlend": Stored("actions.blend.ActionBlend"),
     "AmountBlend": Stored("stack.amounts.AmountBlend"),
     "Background": Stored("stack.background.Background"),
     "Calibration": Stored("decisions.prevalence.Calibration"),
@@ -29,6 +30,7 @@ STORED = {
     "Column": Stored("tables.column.Column"),
     "ColumnMoments": Stored("models.column_moments.ColumnMoments"),
     "Components": Stored("models.unsupervised.components.Components"),
+    "Contrast": Stored("actions.contrasts.Contrast"),
     "CumulativeLogit": Stored("stack.ordinal.CumulativeLogit"),
     "DateCode": Stored("features.codes.DateCode"),
     "Ellipsoid": Stored("models.ellipsoids.Ellipsoid"),
@@ -71,6 +73,7 @@ STORED = {
     "Pool": Stored("stack.pool.LogPool"),
     "Posterior": Stored("numerics.posterior.Posterior"),
     "Pretrained": Stored("pretrained.encoder.Pretrained"),
+    "Propensities": Stored("actions.propensities.Propensities"),
     "QuantileCalibration": Stored(
         "stack.calibration.QuantileCalibration", placement="location_scale", form="shape"
     ),
@@ -82,6 +85,7 @@ STORED = {
     "Schema": Stored("tables.schema.Schema"),
     "Selection": Stored("stack.selection.Selection"),
     "SharedError": Stored("stack.shared_error.SharedError"),
+    "Shrinkage": Stored("actions.contrasts.Shrinkage"),
     "SplineBasis": Stored("features.splines.SplineBasis"),
     "StandardTerms": Stored("models.linear.generalised.StandardTerms"),
     "Statistics": Stored("models.linear.ridge_fits.Statistics"),

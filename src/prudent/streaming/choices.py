@@ -1,9 +1,10 @@
 """What must be settled over a whole table before any batch of it can be decided."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, replace
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
 from prudent.data import Spill
@@ -13,8 +14,11 @@ from prudent.decisions import Allocation, Costs, allocate, allocation_table, dec
 from prudent.decisions.base_rates import Rates, shift_base_rate
 from prudent.decisions.budget_quantities import BudgetRows, share_budget
 from prudent.decisions.choices import suited
+from prudent.decisions.exploring import check_exploration, explored
+from prudent.decisions.potential import Potential, barred
 from prudent.decisions.prevalence import estimate_base_rate
 from prudent.distributions import Distribution, as_distribution
+from prudent.numerics.arrays import Bools
 from prudent.outcomes import outcome_of
 from prudent.policy.policy import Policy
 from prudent.tables.notes import gathering
@@ -34,6 +38,8 @@ class Stated:
     def predict_dist(self, frame: pd.DataFrame, base_rate: Rates | None = None) -> Distribution:
         belief = as_distribution(self.believe(frame))
         return shift_base_rate(belief, base_rate) if base_rate else belief
+
+    beliefs = predict_dist
 
     def decide(
         self, frame: pd.DataFrame, base_rate: Rates | None, *, allocation: Allocation | None
@@ -60,17 +66,22 @@ class Decider:
             return self.policy.decide(frame, self.base_rate, allocation=allocation)
         return decide(belief, self.policy.costs, frame, allocation=allocation)
 
-    def price(self, cells: pd.DataFrame, _: Any) -> tuple[Any, Distribution | None]:
-        """What an allocation needs of a batch, and the belief if that spares the model a run."""
+    def price(self, cells: pd.DataFrame, _: Any) -> tuple[Any, Bools | None, Distribution | None]:
+        """What an allocation needs of a batch, its unsupported actions, and any belief to keep.
+
+        A kept belief spares the model a run.
+        """
         frame = self.typing(cells)
-        belief = self.policy.predict_dist(frame, self.base_rate)
+        belief = self.policy.beliefs(frame, self.base_rate)
         costs = suited(self.policy.costs, belief)
-        if costs.quantity:
-            return BudgetRows.of(belief, costs, frame), belief
+        if not isinstance(belief, Mapping) and costs.quantity:
+            return BudgetRows.of(belief, costs, frame), None, belief
+        table = allocation_table(objectives(belief, costs, frame)[1], costs, frame)
+        if isinstance(belief, Mapping):
+            return table, Potential.of(belief).unsupported(costs), None
         tested = isinstance(self.policy, Policy) and costs.tests
         # A distribution of numbers is much larger than the costs that it gives.
-        kept = None if tested or outcome_of(belief).labels is None else belief
-        return allocation_table(objectives(belief, costs, frame)[1], costs, frame), kept
+        return table, None, None if tested or outcome_of(belief).labels is None else belief
 
     def at_estimated_rate(self, scan: Scan) -> tuple["Decider", list[str]]:
         sample = sample_table(scan, max(10_000, _ESTIMATE_CELLS // len(scan.names)), seed=0)
@@ -85,22 +96,29 @@ class Priced:
 
     def __init__(self, scan: Scan, decider: Decider, spill: Spill[Any]) -> None:
         self._spill, rows = spill, 0
-        for expected, belief in scan.map(decider.price, "Pricing"):
-            spill.append((expected, belief))
+        for expected, unsupported, belief in scan.map(decider.price, "Pricing"):
+            spill.append((expected, unsupported, belief))
             rows += len(expected)
         # Stated beliefs show only now what the classes are.
         costs = decider.policy.costs if belief is None else suited(decider.policy.costs, belief)
+        self._costs = costs
         self.allocation = (
             share_budget(self._tables, rows, costs.budget)
             if costs.budget and costs.quantity
             else allocate(self._tables, rows, costs)
         )
 
+    def explore(self, share: float, seed: int | None) -> None:
+        """Draw the actions afresh, which holds every row's costs in memory."""
+        check_exploration(self._costs, share, seed)
+        table = np.concatenate([table for table, _, _ in self._spill])
+        self.allocation = explored(table, self.allocation, self._costs, share, seed)
+
     def _tables(self) -> Iterator[Any]:
-        return (table for table, _ in self._spill)
+        return (barred(table, unsupported) for table, unsupported, _ in self._spill)
 
     def batches(self) -> Iterator[tuple[Allocation, Distribution | None]]:
         """Each batch's part of the allocation, and its belief if that was kept."""
         start = 0
-        for expected, belief in self._spill:
+        for expected, _, belief in self._spill:
             yield self.allocation[start : (start := start + len(expected))], belief

@@ -13,6 +13,7 @@ from prudent.decisions import Allocation, Costs, prediction_table
 from prudent.decisions.base_rates import Rates
 from prudent.decisions.conditions import Condition
 from prudent.decisions.costs import as_costs
+from prudent.decisions.exploring import check_exploration
 from prudent.decisions.probabilities import (
     prefixed_columns,
     quantile_columns,
@@ -23,7 +24,7 @@ from prudent.distributions import Distribution
 from prudent.distributions.checks import check_kind
 from prudent.errors import PrudentError
 from prudent.models.predictive import predict_dist
-from prudent.outcomes import outcome_of_model
+from prudent.outcomes import Classes, outcome_of_model
 from prudent.policy.policy import Policy
 from prudent.streaming.choices import Decider, Priced, Stated
 from prudent.streaming.tally import Tally
@@ -81,6 +82,8 @@ def decide_file(
     *,
     base_rate: Rates | None = None,
     estimate_base_rate: bool = False,
+    explore: float | None = None,
+    seed: int | None = None,
     verbatim: bool = False,
     n_jobs: int | None = -1,
 ) -> Tally:
@@ -93,6 +96,8 @@ def decide_file(
         The classes' shares among these rows, if they differ from those in training.
     estimate_base_rate : bool
         Estimate them instead, which takes one more pass.
+    explore, seed
+        As `explore` and `random_state` of `prudent.decide`, over all the rows.
     source, output, verbatim, n_jobs
         As for `predict_file`.
     """
@@ -101,7 +106,7 @@ def decide_file(
     if (base_rate or estimate_base_rate) and outcome_of_model(policy.model).labels is None:
         raise PrudentError("A base rate is for classes, but this model predicts a number.")
     decider = Decider(_typing(scan, policy, policy.costs.columns), policy, base_rate)
-    return _decide(scan, decider, output, verbatim, estimate_base_rate)
+    return _decide(scan, decider, output, verbatim, estimate_base_rate, explore, seed)
 
 
 def decide_beliefs(
@@ -113,6 +118,8 @@ def decide_beliefs(
     columns: Collection[str],
     base_rate: Rates | None = None,
     estimate_base_rate: bool = False,
+    explore: float | None = None,
+    seed: int | None = None,
     verbatim: bool = False,
     n_jobs: int | None = -1,
 ) -> Tally:
@@ -121,7 +128,7 @@ def decide_beliefs(
     scan, costs = Scan(as_source(source), n_jobs), as_costs(costs)
     typing = _typing(scan, None, [*columns, *costs.columns])
     decider = Decider(typing, Stated(believe, costs), base_rate)
-    return _decide(scan, decider, output, verbatim, estimate_base_rate)
+    return _decide(scan, decider, output, verbatim, estimate_base_rate, explore, seed)
 
 
 def decide_probabilities(
@@ -159,8 +166,8 @@ def evaluate_file(
 ) -> "Verdict":
     """The `Verdict` on a model or policy, from a table with known outcomes in `target`.
 
-    `options` are those of `evaluate`, with `weight`, `group`, `time` and `count` given as column
-    names, and `censored` as a formula.
+    `options` are those of `evaluate`, with `weight`, `group`, `time`, `count` and `propensity`
+    given as column names, and `censored` as a formula.
     """
     from prudent.evaluation.review.files import columns_to_read
     from prudent.evaluation.verdict import evaluate_batches
@@ -181,6 +188,9 @@ def evaluate_file(
     formula = options.get("censored") or getattr(fitted, "censoring_", None)
     wanted += Condition(formula, "--censored").columns if formula else ()
     wanted += filter(None, [getattr(fitted, "count_name_", None)])
+    if hasattr(fitted, "actions_") and match_column(fitted.action, scan.names):
+        typed = [*typed, Classes(fitted.actions_).column(fitted.action)]
+    wanted += filter(None, [options.get("propensity") or getattr(fitted, "propensity_name_", None)])
     typing = _typing(scan, fitted, wanted, outcome, *typed)
     # A typed frame names the model's columns as they were named at fit.
     known = fitted.schema_.names if hasattr(fitted, "schema_") else []
@@ -228,8 +238,16 @@ def _with_share(
 
 
 def _decide(
-    scan: Scan, decider: Decider, output: Destination, verbatim: bool, estimate: bool
+    scan: Scan,
+    decider: Decider,
+    output: Destination,
+    verbatim: bool,
+    estimate: bool,
+    explore: float | None,
+    seed: int | None,
 ) -> Tally:
+    if explore is not None:
+        check_exploration(decider.policy.costs, explore, seed)
     if isinstance(decider.base_rate, str) and decider.base_rate == "estimate":
         # Left to the policy, each batch would get an estimate of its own.
         decider, estimate = replace(decider, base_rate=None), True
@@ -239,8 +257,10 @@ def _decide(
     with appending(scan.data, output, verbatim=verbatim) as writer, Spill[Any]() as spill:
         if estimate:
             decider, tally.notes = decider.at_estimated_rate(scan)
-        if decider.policy.costs.coupled:
+        if decider.policy.costs.coupled or explore:
             priced = Priced(scan, decider, spill)
+            if explore:
+                priced.explore(explore, seed)
             settled, tally.slot_values = priced.batches(), priced.allocation.slot_values
             tally.budget_price = priced.allocation.budget_price
             tally.notes += priced.allocation.notes
@@ -259,12 +279,13 @@ def _write(
 def _predictions(
     typing: Typing,
     model: Any,
-    table: Callable[[Distribution], pd.DataFrame],
+    table: Callable[[Any], pd.DataFrame],
     extra: Callable[[pd.DataFrame], pd.DataFrame] | None,
     cells: pd.DataFrame,
 ) -> pd.DataFrame:
     frame = typing(cells)
-    results = table(predict_dist(model, frame)).set_axis(cells.index)
+    each = getattr(model, "predict_dists", None)
+    results = table(each(frame) if each else predict_dist(model, frame)).set_axis(cells.index)
     for name, values in extra(frame).items() if extra else ():
         results.insert(results.shape[1] - 1, name, values.array)
     return results

@@ -8,6 +8,7 @@ from typing import Any
 import pandas as pd
 from numpy.typing import ArrayLike
 
+from prudent.actions.model import ActionModel
 from prudent.data import Dataset, Roles
 from prudent.data.sampling import reservoir_sample
 from prudent.decisions import Costs
@@ -16,6 +17,7 @@ from prudent.distributions import Distribution
 from prudent.errors import PrudentError
 from prudent.evaluation.review.request import Request
 from prudent.evaluation.review.reviewing import review
+from prudent.evaluation.verdict.action_log import fresh_log_verdict
 from prudent.evaluation.verdict.assembly import build_verdict
 from prudent.evaluation.verdict.eval_set import SAMPLE_ROWS, EvalSet, model_and_costs
 from prudent.evaluation.verdict.fresh_sets import FreshSets
@@ -41,6 +43,7 @@ def evaluate(
     time: ArrayLike | None = None,
     censored: ArrayLike | None = None,
     counts: ArrayLike | None = None,
+    propensity: Any = None,
     by: Any = None,
     current: Any = None,
     against: Any = None,
@@ -67,6 +70,9 @@ def evaluate(
         Where `y` is only a lower bound: a duration is more than it, and a count at least it.
     counts : array of shape (rows,), optional
         How many cases each row stands for. Unlike weights, they take up capacity limits.
+    propensity : array of shape (rows,), number or column name, optional
+        As for `ActionModel.fit`, whose action must be in X. By default the column used there, if
+        X has it; otherwise the propensities are learnt from these rows.
     by : column name, list of names, or array of shape (rows,), optional
         Also give the figures of each group. The model need not have seen the column.
     current : column name or array of shape (rows,), optional
@@ -88,6 +94,7 @@ def evaluate(
         time,
         censored=censored,
         counts=counts,
+        propensity=_propensity(fitted, propensity, as_frame(X)),
         outcome=outcome_of_model(fitted),
     )
 
@@ -110,6 +117,7 @@ def evaluate_batches(
     time: str | None = None,
     censored: str | None = None,
     count: str | None = None,
+    propensity: str | None = None,
     by: Any = None,
     current: str | None = None,
     against: Any = None,
@@ -119,8 +127,8 @@ def evaluate_batches(
     """As `evaluate`, for more rows than memory holds. Capacity limits hold over all of them.
 
     `read` is called at most three times, and gives the same batches afresh each time. `target`,
-    `weight`, `group`, `time` and `count` name their columns, and `censored` is a formula. The last
-    two default to those that the model was fitted with.
+    `weight`, `group`, `time`, `count` and `propensity` name their columns, and `censored` is a
+    formula. The last three default to those that the model was fitted with.
     """
     fitted, costs = model_and_costs(model, costs)
     outcome, survived = outcome_of_model(fitted), getattr(fitted, "survived", None)
@@ -133,6 +141,7 @@ def evaluate_batches(
         for frame in map(as_frame, read()):
             counts = count or (fitted_count and match_column(fitted_count, frame.columns))
             roles = Roles(target, (), weight, group, time, counts, censored=test)
+            roles = replace(roles, propensity=_propensity(fitted, propensity, frame))
             roles = roles.among(frame.columns)
             needed = survived and match_column(survived, frame.columns) == roles.target
             X, y = frame if needed else frame.drop(columns=roles.target), frame[roles.target]
@@ -154,6 +163,13 @@ def _verdict(
     importance: bool,
     seed: int,
 ) -> Verdict:
+    if isinstance(fitted := model_and_costs(model, costs)[0], ActionModel):
+        if request is not None:
+            raise PrudentError(
+                "by, current and against are not for an ActionModel. Its verdict compares with "
+                "what was done; to judge a group or another model, evaluate that on its own."
+            )
+        return fresh_log_verdict(fitted, read, costs, seed)
     # A policy is judged on the beliefs that it acts on, which allow for tests not yet bought.
     policy, predict, model = model, partial(_predict, model), model_and_costs(model, costs)[0]
     given = rows = size = unlabelled = 0
@@ -209,6 +225,13 @@ def _verdict(
         )
     verdict = replace(verdict, warnings=(*notes, *verdict.warnings), **asked._asdict())
     return with_importance(verdict, model, sample, seed, "the model") if importance else verdict
+
+
+def _propensity(model: Any, given: Any, frame: pd.DataFrame) -> Any:
+    if given is not None and not isinstance(model, ActionModel):
+        raise PrudentError("A propensity is for a model that was fitted with --action.")
+    name = getattr(model, "propensity_name_", None)
+    return given if given is not None or not name else match_column(name, frame.columns)
 
 
 def _predict(model: Any, batch: Dataset) -> Distribution:

@@ -6,8 +6,10 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from prudent.actions.model import ActionModel
 from prudent.decisions import Costs
 from prudent.errors import PrudentError
+from prudent.evaluation.verdict.action_log import with_held_out_effects
 from prudent.evaluation.verdict.assembly import build_verdict
 from prudent.evaluation.verdict.eval_set import SAMPLE_ROWS, EvalSet, model_and_costs
 from prudent.evaluation.verdict.importance import with_refitted_importance
@@ -25,13 +27,14 @@ def held_out_verdict(
 
     Parameters
     ----------
-    model : Classifier, Regressor or Policy
+    model : Classifier, Regressor, ActionModel or Policy
     X : table of shape (rows, columns)
         The rows that it was fitted on, with any columns that the costs use.
     costs : Costs, optional
         By default a policy's own.
     importance : bool
-        Also measure which columns matter, which takes one more fit on a sample.
+        Also measure which columns matter, which takes one more fit on a sample. An
+        `ActionModel` has no such measure.
     seed : int
     """
     model, costs = model_and_costs(model, costs)
@@ -71,7 +74,7 @@ def held_out_verdict(
         model,
         [cases],
         cases.sample(SAMPLE_ROWS, seed),
-        costs,
+        None if isinstance(model, ActionModel) else costs,
         rows=cases.size(),
         target=model.target_name_,
         fresh=False,
@@ -79,6 +82,8 @@ def held_out_verdict(
         seed=seed,
     )
     verdict = replace(verdict, warnings=(*model.notes_, *verdict.warnings))
+    if isinstance(model, ActionModel):
+        return with_held_out_effects(verdict, model, cases, costs, seed)
     return with_refitted_importance(verdict, model, cases, seed) if importance else verdict
 
 

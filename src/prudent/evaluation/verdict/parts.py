@@ -195,13 +195,15 @@ class Saving:
     """What a simpler rule would have cost, and the paired saving over it.
 
     `baseline` names the rule in words that follow "against", such as "always choosing 12".
-    It obeys the same capacity limits as the policy. `unobserved` is as in `CostChecks`.
+    It obeys the same capacity limits as the policy, unless it is not `attainable`. `unobserved` is
+    as in `CostChecks` or, for a log of actions, the share of rows whose cost is an extrapolation.
     """
 
     baseline: str
     cost: float
     saving: Estimate
     unobserved: float = 0.0
+    attainable: bool = True
 
 
 @dataclass(frozen=True)
@@ -307,5 +309,5 @@ class CostChecks:
 
     @property
     def headline(self) -> Saving:
-        """The smallest of the savings."""
-        return min(self.savings, key=lambda each: each.saving.value)
+        """The smallest of the savings over rules that keep the limits."""
+        return min(self.savings, key=lambda each: (not each.attainable, each.saving.value))

@@ -8,7 +8,8 @@ import numpy as np
 
 from prudent.evaluation.review.parts import Breakdown, Comparison
 from prudent.evaluation.review.wording import of_breakdown, of_comparison
-from prudent.evaluation.verdict import wording
+from prudent.evaluation.verdict import action_wording, wording
+from prudent.evaluation.verdict.effect_parts import EffectChecks
 from prudent.evaluation.verdict.parts import (
     Censoring,
     ClassChecks,
@@ -55,6 +56,8 @@ class Verdict(Displayed):
         None unless rows may be censored.
     groups, comparisons : tuples of Breakdown and of Comparison
         What `by`, and `current` and `against`, asked for.
+    effects : EffectChecks or None
+        None unless the actions change the outcome.
     """
 
     target: str | None
@@ -73,12 +76,17 @@ class Verdict(Displayed):
     censoring: Censoring | None = None
     groups: tuple[Breakdown, ...] = ()
     comparisons: tuple[Comparison, ...] = ()
+    effects: EffectChecks | None = None
 
     def sentences(self) -> list[str]:
         """The answer in plain words: cost, saving, skill, trust, members, then the `warnings`."""
         rows = counted(self.rows, "fresh row" if self.fresh else "held-out row")
+        if self.effects:
+            opening = list(action_wording.sentences(self.effects, self.costs, rows))
+        else:
+            opening = wording.costs(self.costs, rows) if self.costs else []
         return [
-            *(wording.costs(self.costs, rows) if self.costs else []),
+            *opening,
             wording.skill(self.scores[0], None if self.costs else rows),
             *(wording.probabilities(self.classes) if self.classes else []),
             *(wording.intervals(self.numbers) if self.numbers else []),

@@ -30,10 +30,10 @@ def costs(checks: CostChecks, rows: str) -> list[str]:
     return [
         f"On {rows}, the decisions cost {number(checks.realised.value)} a row"
         f"{proviso}; the model forecast {number(checks.forecast)}.",
-        f"{_saving(headline)} That is the best of the {len(checks.savings)} simpler rules tried.",
-        *(_saving(each) for each in checks.savings[:2] if each is not headline),
+        f"{against(headline)} That is the best of the {len(checks.savings)} simpler rules tried.",
+        *(against(each) for each in checks.savings[:2] if each is not headline),
         *([_risk(checks.risk)] if checks.risk else []),
-        *([_sensitivity(checks.sensitivity, proviso)] if checks.sensitivity else []),
+        *([sensitivity(checks.sensitivity, proviso)] if checks.sensitivity else []),
     ]
 
 
@@ -43,9 +43,9 @@ def _risk(found: RiskTradeOff) -> str:
     own, neutral = found.tail_costs
     return (
         f"Aversion to risk changes {percent(found.changed)} of the decisions. It gives up "
-        f"{number(found.given_up.value)} a row on average ({_interval(found.given_up)}). The worst "
+        f"{number(found.given_up.value)} a row on average ({interval(found.given_up)}). The worst "
         f"{100 * found.tail:g}% of rows cost {number(own)} each instead of {number(neutral)}, so "
-        f"in the tail it buys {number(found.bought.value)} ({_interval(found.bought)})."
+        f"in the tail it buys {number(found.bought.value)} ({interval(found.bought)})."
     )
 
 
@@ -85,7 +85,7 @@ def outliers(without: Score, count: int, furthest: float) -> str:
     )
 
 
-def _sensitivity(changes: Sequence[Sensitivity], proviso: str) -> str:
+def sensitivity(changes: Sequence[Sensitivity], proviso: str) -> str:
     savings = [change.saving for change in changes]
     quantities = [change.quantity for change in changes if change.quantity is not None]
     most = max(changes, key=lambda change: change.changed)
@@ -105,7 +105,7 @@ def _between(values: Sequence[float]) -> str:
     return f"between {number(min(values))} and {number(max(values))}"
 
 
-def _saving(saving: Saving) -> str:
+def against(saving: Saving) -> str:
     opening = f"Against {saving.baseline}, which costs {number(saving.cost)}, they"
     paired = saving.saving
     if paired.value == paired.standard_error == 0:
@@ -116,14 +116,14 @@ def _saving(saving: Saving) -> str:
             f"{_IF_RIGHT}; on the rows alone, the saving is {span(paired.lower, paired.upper)}."
         )
     if paired.lower > 0:
-        return f"{opening} save {number(paired.value)} a row ({_interval(paired)})."
+        return f"{opening} save {number(paired.value)} a row ({interval(paired)})."
     if paired.upper < 0:
         loss = Estimate(-paired.value, paired.standard_error, -paired.upper, -paired.lower)
-        return f"{opening} lose {number(loss.value)} a row ({_interval(loss)})."
-    return f"{opening} show no clear saving: {number(paired.value)} a row ({_interval(paired)})."
+        return f"{opening} lose {number(loss.value)} a row ({interval(loss)})."
+    return f"{opening} show no clear saving: {number(paired.value)} a row ({interval(paired)})."
 
 
-def _interval(estimate: Estimate) -> str:
+def interval(estimate: Estimate) -> str:
     if math.isinf(estimate.standard_error):
         return "too few rows for an interval"
     if math.isinf(estimate.upper - estimate.lower):

@@ -1,0 +1,130 @@
+"""Potential outcomes: a belief for each action, where the action changes the outcome."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any, TypeAlias
+
+import numpy as np
+import pandas as pd
+
+from prudent.decisions.costs import Costs, as_costs
+from prudent.distributions import Categorical, Distribution, as_distribution, concatenate
+from prudent.errors import CostsError, PrudentError, suggest
+from prudent.numerics.arrays import Bools, Floats, Ints, Labels
+from prudent.outcomes import outcome_of
+from prudent.phrases import listed
+from prudent.tables.labels import match_labels
+
+Beliefs: TypeAlias = Distribution | Mapping[Any, Distribution]
+"""One belief whatever is done, or one for each action by name."""
+
+UNSUPPORTED = "rows like this almost never got"
+_PENALTY = 1e6  # times a row's largest cost: only a floor or a limit can outweigh that
+
+
+@dataclass(frozen=True)
+class Potential:
+    """Checked beliefs by action. Effects are against the first."""
+
+    beliefs: dict[Any, Distribution]
+
+    @classmethod
+    def of(cls, given: Mapping[Any, Any]) -> "Potential":
+        beliefs = {action: as_distribution(belief) for action, belief in given.items()}
+        labels = (outcome_of(belief).labels for belief in beliefs.values())
+        kinds = {None if each is None else tuple(each.tolist()) for each in labels}
+        if len(kinds) != 1 or len({len(belief) for belief in beliefs.values()}) != 1:
+            raise PrudentError(
+                "A mapping of beliefs needs one for each action, all for the same rows, and all "
+                "of numbers or of the same classes."
+            )
+        return cls(beliefs)
+
+    @property
+    def reference(self) -> Distribution:
+        return next(iter(self.beliefs.values()))
+
+    def of_costs(self, costs: Costs) -> list[Distribution]:
+        """The belief of each of the costs' actions, in their order."""
+        every = list(self.beliefs.values())
+        return [every[place] for place in action_places(costs, list(self.beliefs))]
+
+    def unsupported(self, costs: Costs) -> Bools:
+        """Where a belief's status says that it is an extrapolation: (rows, actions)."""
+        found = (pd.factorize(belief.status) for belief in self.of_costs(costs))
+        flags = [np.array([UNSUPPORTED in s for s in texts], bool)[at] for at, texts in found]
+        return np.column_stack(flags)
+
+    def status(self) -> Labels:
+        """Each row's reasons under all the actions, each once."""
+        rows = pd.MultiIndex.from_arrays([belief.status for belief in self.beliefs.values()])
+        codes, found = rows.factorize()
+        reasons = ([r for s in each if s != "ok" for r in s.split("; ")] for each in found)
+        return np.array(["; ".join(dict.fromkeys(r)) or "ok" for r in reasons], object)[codes]
+
+    def effects(self) -> dict[str, Floats]:
+        """Each other action's effect on the mean, or on the chance of each class.
+
+        Of two classes the first is left out, as its effect is the other's negative.
+        """
+        reference, others = self.reference, list(self.beliefs.items())[1:]
+        if not isinstance(reference, Categorical):
+            return {f"effect_{action}": each.mean() - reference.mean() for action, each in others}
+        labels = list(enumerate(reference.labels))[len(reference.labels) == 2 :]
+        return {
+            f"effect_{action}_{label}": each.probabilities[:, at] - reference.probabilities[:, at]  # type: ignore[attr-defined]
+            for action, each in others
+            for at, label in labels
+        }
+
+
+def action_places(costs: Any, actions: Sequence[Any]) -> Ints:
+    """Where each of the costs' actions is among those that have a belief."""
+    costs, names = as_costs(costs), [str(action) for action in actions]
+    if "actions" not in costs.statement or costs.tests:
+        instead = "[tests] cannot go with them" if costs.tests else "the costs must price them"
+        raise CostsError(
+            f"The outcome depends on the actions {listed(list(map(repr, names)))}, and {instead}. "
+            f"Give costs with a section for each, such as [actions.{names[0]!r}]."
+        )
+    places = match_labels(costs.actions, actions)
+    if (places < 0).any():
+        name = costs.actions[int(places.argmin())]
+        raise CostsError(
+            f"The costs name the action {name!r}, which the log never shows, so its effect is "
+            f"unknown. Leave it out, or add rows that got it. {suggest(name, names)}"
+        )
+    if len(set(places)) < len(places):
+        twice = names[int(np.bincount(places).argmax())]
+        raise CostsError(f"The costs name the action {twice!r} twice. Remove one.")
+    return places
+
+
+def with_support(
+    actions: Sequence[Any], beliefs: Sequence[Distribution], unsupported: Bools
+) -> dict[Any, Distribution]:
+    """Beliefs by action, whose status tells a decision where they are `unsupported`."""
+    marked = {}
+    for action, belief, rows in zip(actions, beliefs, unsupported.T, strict=True):
+        status, reason = belief.status.copy(), f"{UNSUPPORTED} {str(action)!r}"
+        status[rows] = np.where(status[rows] == "ok", reason, status[rows] + f"; {reason}")
+        marked[action] = belief.with_status(status)
+    return marked
+
+
+def under_actions(beliefs: Sequence[Distribution], chosen: Ints) -> Distribution:
+    """Each row's belief under its own action."""
+    parts = concatenate(belief[chosen == place] for place, belief in enumerate(beliefs))
+    return parts[np.argsort(np.argsort(chosen, kind="stable"))]
+
+
+def barred(table: Floats, unsupported: Bools | None) -> Floats:
+    """A table of objectives, or an `allocation_table`, in which no unsupported action can win."""
+    if unsupported is None or not unsupported.any():
+        return table
+    count, table = unsupported.shape[1], table.copy()
+    sizes = np.abs(table[:, :count]).max(axis=1, keepdims=True)
+    # A row with no supported action is left to its least extrapolated cost.
+    avoidable = unsupported & ~unsupported.all(axis=1, keepdims=True)
+    table[:, :count] += _PENALTY * np.maximum(sizes, 1) * avoidable
+    return table
