@@ -70,7 +70,7 @@ class ActionModel(Stack):
     schema_ : the columns and their types
     """
 
-    monotone = None
+    monotone = encoders = None
 
     actions_: Annotated[Labels, Shape("actions")]
     labels_: Annotated[Labels, Shape("classes")] | None

@@ -106,7 +106,9 @@ def train(
     kind, reason = detect_outcome(rows[roles.target], asked, priced, quantity)
     model: Any
     if roles.action or roles.propensity:
-        model = action_model(roles, rows, kind, outcome, costs, order=order, monotone=monotone, encode=encoders)
+        model = action_model(
+            roles, rows, kind, outcome, costs, order=order, monotone=monotone, encode=encoders
+        )
     elif kind.labels is None:
         model = Regressor(outcome, survived=roles.survived, exposure=roles.exposure)
     else:
