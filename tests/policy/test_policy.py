@@ -170,3 +170,20 @@ def test_choosing_tests_by_penguin_beats_never_testing_and_the_best_single_test(
     spent = runpy.run_path(examples / "penguin_tests.py")["spent"].mean()
     assert len(spent) == 5
     assert spent["chosen by row"] < 0.85 * spent.drop("chosen by row").min()
+
+
+def test_a_series_of_numbers_is_decided_as_one_row():
+    rows = pd.DataFrame(np.random.default_rng(0).random((60, 2)), columns=["a", "b"]).rename(str)
+    model = prudent.models.BayesianLinearRegressor().fit(rows, rows["a"] + rows["b"] ** 2)
+    policy = prudent.Policy(model, {"quantity": {"under": "1 + b", "over": 1}})
+    assert policy.decide(rows.loc["7"]).equals(policy.decide(rows.loc[["7"]]))
+
+
+@pytest.mark.filterwarnings("error")
+def test_imputed_dates_keep_their_zone():
+    days, rng = pd.date_range("2023", periods=200, tz="Europe/Berlin"), np.random.default_rng(0)
+    rows = pd.DataFrame({"t": days, "x": rng.normal(size=200)})
+    sales = 50 * (days.day_of_week >= 5) + rng.normal(size=200)
+    model = prudent.models.BayesianLinearRegressor().fit(rows, sales)
+    policy = prudent.Policy(model, {"quantity": {"loss": "absolute"}, "tests": {"t": 0.1}})
+    assert policy.decide(rows[["x"]][:2])["next_test"].tolist() == ["t", "t"]

@@ -163,5 +163,6 @@ def _cells(column: Column, values: Floats) -> Labels:
         case "boolean":
             return values > 0
         case "date":
-            return np.rint(values * 86_400e3).astype("datetime64[ms]")
+            clock = np.rint(values * 86_400e3).astype("datetime64[ms]")
+            return column.zoned(pd.Series(clock)) if column.zone else clock
     return values

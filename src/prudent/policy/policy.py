@@ -24,7 +24,7 @@ from prudent.distributions import Distribution
 from prudent.distributions.checks import check_kind
 from prudent.errors import CostsError, PrudentError, suggest, warn
 from prudent.models.base import Model
-from prudent.models.predictive import inputs_for, predict_dist
+from prudent.models.predictive import frame_for, inputs_for, predict_dist
 from prudent.notebook import Displayed, Listing
 from prudent.numerics.arrays import Table
 from prudent.outcomes import outcome_of
@@ -32,7 +32,7 @@ from prudent.policy.held_out import HeldOutSample
 from prudent.policy.measurements import Measurements
 from prudent.policy.next_test import Imputations, impute, marginal_belief, next_tests
 from prudent.tables import Schema
-from prudent.tables.frames import as_frame, match_column
+from prudent.tables.frames import match_column
 
 
 @dataclass(init=False)
@@ -156,13 +156,14 @@ class Policy(Displayed):
             estimate = self.estimate_base_rate(data)
             base_rate, notes = estimate.rates, estimate.sentences()
         # A pipeline may take what is no table, such as a list of texts.
-        frame = as_frame(data) if self.costs.columns or hasattr(data, "columns") else None
+        tabular = self.costs.columns or hasattr(data, "columns")
+        frame = frame_for(self.model, data) if tabular else None
         choose = partial(decide, allocation=allocation, explore=explore, random_state=random_state)
         if self.measurements:
             belief, found = self._beliefs(data, base_rate)
-        result = choose(
-            belief if self.measurements else self.beliefs(data, base_rate), self.costs, frame
-        )
+            result = choose(belief, self.costs, frame)
+        else:
+            result = choose(self.beliefs(data, base_rate), self.costs, frame)
         result.attrs["notes"] = notes + result.attrs["notes"]
         if self.measurements:
             slot_values = result.attrs["slot_values"]
@@ -182,7 +183,7 @@ class Policy(Displayed):
         predict = partial(self._predict, base_rate)
         if not self.measurements:
             return predict(data), []
-        frame, names = as_frame(data), self.measurements.schema.names
+        frame, names = frame_for(self.model, data), self.measurements.schema.names
         # A measurement that no row has yet may be left out of the table altogether.
         absent = [p for p in self._prices if not match_column(names[p], frame.columns)]
         frame = frame.reindex(columns=[*frame.columns, *(names[p] for p in absent)])
