@@ -19,7 +19,7 @@ from prudent.stack.time_scale import TimeScale
 _BISECTIONS = 20
 _LEAF_EVENTS, _LEAST_LEAVES = 5, 10
 # The rows are many but the events few, so the members' weights are held nearer to equal.
-_WEIGHT_SD = 0.1
+_WEIGHT_SD = 0.2
 
 
 @dataclass(frozen=True)

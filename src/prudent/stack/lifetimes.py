@@ -26,6 +26,7 @@ from prudent.stack.time_scale import TimeScale
 from prudent.validation.survival import follow_up
 
 _SHARES = np.linspace(0.005, 0.995, 100)
+_LEADING_SHARE = 0.75  # from which the conditional model is worth all the members too
 _ROWS_FOR_MEMBER_SCORES = 500
 
 
@@ -36,7 +37,7 @@ class LifetimeBlend:
     Attributes
     ----------
     share : the conditional model's weight in the mixture
-    leader : the model that has all the members. The other has only the linear one.
+    leader : the model whose members are reported
     """
 
     support: Support
@@ -105,17 +106,16 @@ def learn_lifetimes(
     conditional = ScaledRows(
         training, spans, *TimeScale.conditional(spans, training, whole, booster)
     )
-    scales = {"marginal": marginal, "conditional": conditional}
-    fits = {name: rows.fit(["linear"]) for name, rows in scales.items()}
-    leader: Any = max(
-        fits, key=lambda name: weights[held] @ _log_likelihood(fits[name], spans[held])
-    )
-    if members != ["linear"]:
-        fits[leader] = scales[leader].fit(members)
-    first, second = (fit.curves for fit in fits.values())
-    share = _share_of_second(fits["marginal"], fits["conditional"], spans[held], weights[held])
+    main, other = marginal.fit(members), conditional.fit(["linear"])
+    share = _share_of_second(main, other, spans[held], weights[held])
+    leader: Literal["marginal", "conditional"] = "marginal"
+    first, second = main.curves, other.curves
+    if share > _LEADING_SHARE:
+        other = other if members == ["linear"] else conditional.fit(members)
+        share, leader = _share_of_second(main, other, spans[held], weights[held]), "conditional"
+        main, second = other, other.curves
     blend = LifetimeBlend(support, first.model, second.model, share, leader)
-    belief, main = blend.from_curves(first, second, entry[held]), fits[leader]
+    belief = blend.from_curves(first, second, entry[held])
 
     def guess_for(entry: Floats) -> Distribution:
         parts = []
