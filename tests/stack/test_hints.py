@@ -22,7 +22,11 @@ SALES, FLAG = np.minimum(RNG.poisson(10, 80), STOCK), RNG.integers(2, size=80)
         ({"stock": STOCK}, "sales", SALES, '--censored "sales >= stock"'),
         ({"death": FLAG}, "futime", DAYS, "'death' like a flag.*--censored"),
         ({"Status": np.where(FLAG, "active", "left")}, "Tenure", DAYS, "--censored"),
+        ({"censored": FLAG == 1}, "days", DAYS, "'censored == VALUE' .* 0 or 1 "),
+        ({"Attrition": np.where(FLAG, "Yes", "No")}, "YearsAtCompany", DAYS, '"No" or "Yes"'),
+        ({"is_active": FLAG}, "account_age", DAYS, "--censored"),
         ({"exposure": DAYS}, "claims", SALES, "--exposure exposure"),
+        ({"person years": DAYS}, "claims", SALES, "--exposure 'person years'"),
     ],
 )
 def test_the_option_is_named(columns, name, y, message):
@@ -30,6 +34,10 @@ def test_the_option_is_named(columns, name, y, message):
         Regressor(members=["linear"]).fit(
             pd.DataFrame({"x": X, **columns}), pd.Series(y, name=name)
         )
+
+
+def test_a_licence_is_no_flag_of_censoring():
+    assert not [*censoring_hints(pd.DataFrame({"license": FLAG}), DAYS, "travel_time")]
 
 
 def test_a_frequency_is_noticed_as_a_column_and_as_a_weight():

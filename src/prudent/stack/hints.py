@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator
+from shlex import quote
 
 import numpy as np
 import pandas as pd
@@ -14,11 +15,15 @@ _SAMPLE_ROWS = 20_000
 _CAPPED_SHARE, _CAPPED_ROWS, _COPY_SHARE = 0.05, 8, 0.97
 _FEW_VALUES = 20
 _DURATION = re.compile(
-    r"time|duration|tenure|surv|lifet|lifesp|follow|spell|^(t|day|week|month|year|hour)s?\d?$"
-    r"|^(day|week|month|year|hour|cycle)s[ _.](to|until|since|active|run|in|as)"
+    r"time|durat|tenure|surv|lifet|lifesp|follow|spell|^(t|day|week|month|year|hour)s?\d?$|^stop$"
+    r"|^(day|week|month|year|hour|cycle)s[ _.]?(to|until|since|active|run|in|as|at|sub|employ)"
+    r"|(account|customer|subscription)[ _.]?(age|length)"
 )
-_EVENT = re.compile(r"event|cens|death|dead|died|churn|fail|relaps|recur|cancel|default|^delta\d?$")
-_STATUS = re.compile(r"stat(us|e)?$|^active$|^observed$|^outcome$")
+_EVENT = re.compile(
+    r"event|^cens|censor|death|dead|died|churn|fail|relaps|recur|cancel|default|attrition"
+    r"|^(is[ _.]?|has[ _.]?)?(delta\d?|left|exited|ended|terminated|active|alive)$"
+)
+_STATUS = re.compile(r"stat(us|e)?$|^observed$|^outcome$")
 _STATES = re.compile(r"^[012](\.0)?$|true|false|alive|dead|died|cens|active|churn|cancel|fail|run")
 _EXPOSURE = re.compile(r"^expo(s|sure)?$|exposure|^p(erson)?[ _.]?(years|yrs)$|at[ _.]?risk$")
 _FREQUENCY = re.compile(r"^(freq(uency|uencies)?|counts?|n|cases|n[ _.]?(cases|obs))$")
@@ -41,9 +46,9 @@ def censoring_hints(columns: pd.DataFrame, y: Floats, target: str) -> Iterator[s
         elif is_duration and _is_event_flag(caseless(name), cells):
             yield (
                 f"{target!r} looks like a time, and {name!r} like a flag of whether it has ended. "
-                "If some rows are still running, name them with --censored, as in "
-                f'--censored "{_quoted(name)} == 0" (censored= in Python), or predictions will be '
-                "too short."
+                f"If some rows are still running, give --censored '{_bare(name)} == VALUE' with "
+                f"the value that marks them, {_values(cells)} (censored= in Python), or "
+                "predictions will be too short."
             )
 
 
@@ -53,7 +58,7 @@ def exposure_hints(columns: pd.DataFrame, y: Floats) -> Iterator[str]:
         if _EXPOSURE.search(caseless(name)) and _is_amount(cells) and cells.nunique() > 2:
             yield (
                 f"Column {name!r} is named like an exposure. If the mean outcome is proportional "
-                f"to it, give --exposure {name} (exposure= in Python)."
+                f"to it, give --exposure {quote(name)} (exposure= in Python)."
             )
 
 
@@ -77,8 +82,8 @@ def count_hints(
         ):
             yield (
                 f"Column {cells.name!r} is named like a frequency. If each row stands for that "
-                f"many cases, give --count {cells.name} (counts= in Python); otherwise these are "
-                f"only {len(cells):,} cases."
+                f"many cases, give --count {quote(str(cells.name))} (counts= in Python); otherwise "
+                f"these are only {len(cells):,} cases."
             )
 
 
@@ -112,5 +117,16 @@ def _is_amount(cells: pd.Series) -> bool:
     return cells.dtype.kind in "iuf" and bool((cells >= 0).all())
 
 
+def _values(cells: pd.Series) -> str:
+    """As a formula spells them. Which of them means running, only the user knows."""
+    values, numeric = cells.dropna().unique(), cells.dtype.kind in "biuf"
+    return " or ".join(sorted(f"{value:g}" if numeric else f'"{value}"' for value in values))
+
+
+def _bare(name: str) -> str:
+    return name if name.isidentifier() else f"`{name}`"
+
+
 def _quoted(name: str) -> str:
-    return name if name.isidentifier() else f"\\`{name}\\`"
+    """For use inside a shell's double quotes."""
+    return _bare(name).replace("`", "\\`")
