@@ -34,6 +34,24 @@ def test_the_mean_is_proportional_to_it(target, policies, tmp_path):
     assert prudent.held_out_verdict(fitted, policies).rows == 2000
 
 
+def test_an_amount_that_the_exposure_determines(policies):
+    table = policies[:300].assign(cost=3 * policies["years"])
+    assert_allclose(fit(table, "cost").predict(table), table["cost"], rtol=1e-3)
+
+
+def test_the_exposure_is_not_a_column_to_predict_from(policies):
+    model, claims = Regressor(members=["linear"], exposure="years"), policies["claims"]
+    with pytest.raises(PrudentError, match="add a constant column"):
+        model.fit(policies[["years"]], claims)
+    X = policies[["years"]].assign(one=1)
+    assert model.fit(X, claims).predict(X).sum() == pytest.approx(claims.sum(), rel=0.01)
+
+
+def test_counts_of_zero_are_named(policies):
+    with pytest.raises(PrudentError, match="a count of 0"):
+        fit(policies, "claims", counts=np.zeros(len(policies)))
+
+
 def test_the_linear_member_is_a_poisson_glm_with_an_offset(policies):
     years = policies["years"]
     peer = PoissonRegressor(alpha=0).fit(policies[["risk"]], policies["claims"] / years, years)

@@ -117,6 +117,8 @@ class Model(ModelDisplay, BaseEstimator):
         data = Dataset.of(table := as_table(X), y, sample_weight, **roles)
         if not len(data):
             as_weights(sample_weight, len(table))
+            if data.unlabelled < len(table):
+                raise PrudentError("Every row that has a target has a weight or a count of 0.")
             raise PrudentError("No row has a target: every value is missing (NaN).")
         left_out = f"Rows with no target, left out: {data.unlabelled:,}."
         self.notes_ = [left_out] if data.unlabelled else []

@@ -174,6 +174,11 @@ class Stack(Model):
             columns = list(table.values.T)
         else:
             visible = table.drop(columns=list(hidden)) if hidden else table
+            if not visible.shape[1]:
+                raise PrudentError(
+                    f"X has no column but {', '.join(map(repr, hidden))}, which is no evidence. "
+                    "For one answer that suits all rows, add a constant column."
+                )
             schema, pretrained = with_encoders(self.encoders, visible)
             kinds = 1 if classes is None else len(self.classes_)
             self.notes_ += encoding_notes(schema, pretrained, len(target) / kinds)

@@ -21,6 +21,7 @@ from prudent.stack.members import Member, TrainingSet
 from prudent.stack.summary import CrossFitted
 
 _LEAST_RATE = 1e-3  # of the overall one, as a member with no log link may predict 0 or less
+_LEAST_UNIT = 1e-4  # of the mean amount, for one that the exposure all but determines
 # Prior standard deviations: of one member's weight, and of their sum.
 _WEIGHT_SD, _SUM_SD = 0.3, 0.05
 _LOG_DISPERSION_LIMITS = (-7.0, 14.0)
@@ -108,7 +109,7 @@ def learn_rates(
     exposure, level = exposure / unit_exposure, float(np.average(y, weights=weights))
     # An amount is counted in units that make its variance about its mean: a quasi-Poisson fit.
     pearson = np.average((y - level * exposure) ** 2 / (level * exposure), weights=weights)
-    unit = 1.0 if outcome.whole else float(pearson) or level
+    unit = 1.0 if outcome.whole else max(float(pearson), _LEAST_UNIT * level)
     specs, overall = choose_members(members, training.coded, len(y), None), level / unit
     if "linear" in specs:
         specs["linear"] = MemberSpec(models.PoissonRegressor())
