@@ -10,6 +10,7 @@ from sklearn.frozen import FrozenEstimator
 from sklearn.utils.validation import check_is_fitted
 
 from prudent.errors import PrudentError
+from prudent.models.predictive import final_estimator
 from prudent.numerics.arrays import Ints
 
 Folds: TypeAlias = int | Iterable[tuple[Ints, Ints]] | Any
@@ -39,7 +40,7 @@ def check_fitted(model: Any, argument: str = "model") -> None:
 
 def is_censored(model: Any) -> bool:
     """Whether a model, or a policy's, is of outcomes that may be only lower bounds."""
-    fitted = getattr(model, "model", model)
+    fitted = final_estimator(getattr(model, "model", model))
     return any(getattr(fitted, name, None) is not None for name in ("last_observed_", "survived"))
 
 

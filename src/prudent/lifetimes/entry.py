@@ -4,14 +4,17 @@ import numpy as np
 
 from prudent.numerics.arrays import Bools, Floats
 
-# With more rows than this at or past their outcome, the column was recorded at the end.
-_MOST_LATE = 0.1
 _LEAST_OUTLASTING = 0.1  # or nearly every row would be spent on the oldest ages
 
 
-def is_delayed_entry(survived: Floats, y: Floats) -> bool:
-    """Whether the column says when each row was first watched, rather than last."""
-    return bool(np.mean((survived >= y) & (survived > 0)) <= _MOST_LATE)
+def is_delayed_entry(survived: Floats, y: Floats, censored: Bools | None) -> bool:
+    """Whether the column says when each row was first watched, rather than last.
+
+    If last, it has reached the outcome in most rows that have a value, or most censored ones.
+    """
+    stated = survived > 0
+    kinds = stated, stated & (True if censored is None else censored)
+    return not any(2 * (survived >= y)[rows].sum() > rows.sum() for rows in kinds)
 
 
 def as_entry(survived: Floats) -> Floats:

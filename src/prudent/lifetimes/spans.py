@@ -6,11 +6,14 @@ from typing import Any, Self
 import numpy as np
 
 from prudent.distributions import Distribution, QuantileTable, Rounded
+from prudent.distributions.affine import Affine
 from prudent.numerics.arrays import Bools, Floats
 
 # An interval this narrow, relative to its end, still has a probability with twelve good digits.
 _NARROWEST = 1e-4
 _LEAST_PROBABILITY = 1e-100
+# Fewer events may share a step by chance. Past so many steps, half of one is under 1%.
+_STEP_EVENTS, _MOST_STEPS = 20, 50
 
 
 @dataclass(frozen=True)
@@ -45,26 +48,34 @@ class Support:
 
     Attributes
     ----------
-    whole : whether they are whole numbers, of which k stands for the interval (k, k + 1]
+    whole : whether they are whole numbers of `step`, of which k stands for the interval (k, k + 1]
     zero : otherwise, the end of the interval that stands for 0; itself 0 if no event came at 0
     """
 
     whole: bool
     zero: float
+    step: float = 1.0
 
     @classmethod
     def of(cls, y: Floats, censored: Bools, whole: bool) -> Self:
+        """Events that come only in coarse steps, such as every 30 days, count those steps."""
+        events = y[~censored]
+        step = np.diff(np.unique(np.append(events, 0))).min(initial=np.inf)
+        coarse = len(events) >= _STEP_EVENTS and np.median(events) <= _MOST_STEPS * step < np.inf
+        if coarse and not (events % step).any():
+            return cls(True, 0.0, float(step))
         at_zero = not whole and ((y == 0) & ~censored).any()
         return cls(whole, float(y[y > 0].min(initial=y.max() or 1)) / 2 if at_zero else 0.0)
 
     def start(self, entry: Floats) -> Floats:
         """Where rows begin that are known to have lasted more than `entry`, which may be -inf."""
-        return np.maximum(np.floor(entry) + 1 if self.whole else entry, 0)
+        return np.maximum(np.floor(entry / self.step) + 1 if self.whole else entry, 0)
 
     def spans(self, y: Floats, censored: Bools, entry: Floats) -> Spans:
         start = self.start(entry)
         if self.whole:
-            return Spans(start, np.maximum(y, 0), y + 1, ~censored)
+            steps = np.floor(y / self.step)
+            return Spans(start, np.maximum(steps, 0), steps + 1, ~censored)
         upper = np.maximum(y, self.zero)
         values = np.unique(np.append(upper, 0))
         # Times are recorded to some step, such as a day.
@@ -74,10 +85,11 @@ class Support:
 
     def outcome(self, position: Floats) -> Floats:
         """The greatest outcome that is wholly at or before each position."""
-        return np.floor(position) - 1 if self.whole else position
+        return (np.floor(position) - 1) * self.step if self.whole else position
 
     def distribution(self, levels: Floats, remaining: Floats, start: Floats) -> Distribution:
-        """The outcome less `start`, from the quantiles (rows, levels) of the remaining span."""
+        """What is left after `start`, from the quantiles (rows, levels) of the remaining span."""
         if self.whole:
-            return Rounded(QuantileTable(levels, remaining - 0.5, -0.5))
+            steps = Rounded(QuantileTable(levels, remaining - 0.5, -0.5))
+            return steps if self.step == 1 else Affine(steps, 0, self.step)
         return QuantileTable(levels, remaining * (remaining + start[:, None] > self.zero), 0)

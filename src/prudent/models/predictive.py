@@ -52,13 +52,18 @@ def inputs_for(model: Any, X: Table) -> Table:
     return frame.to_numpy() if hasattr(model, "n_features_in_") else X
 
 
+def final_estimator(model: Any) -> Any:
+    """What a pipeline or a fitted search ends in; otherwise the model itself."""
+    while hasattr(model, "steps") or hasattr(model, "best_estimator_"):
+        model = model.steps[-1][1] if hasattr(model, "steps") else model.best_estimator_
+    return model
+
+
 def predict_dist_or_point(model: Any, X: Table) -> Distribution:
     """As `predict_dist`, but a regressor that gives only a point gets a point mass."""
     from sklearn.base import is_regressor
 
-    X, last = inputs_for(model, X), model
-    while hasattr(last, "steps") or hasattr(last, "best_estimator_"):
-        last = last.steps[-1][1] if hasattr(last, "steps") else last.best_estimator_
+    X, last = inputs_for(model, X), final_estimator(model)
     if not hasattr(last, "predict_dist") and is_regressor(last):
         return PointMass(model.predict(X))
     return predict_dist(model, X)

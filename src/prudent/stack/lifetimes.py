@@ -87,7 +87,8 @@ class LifetimeBlend:
     def from_hazard(self, hazard: CumulativeHazard, entry: Floats, last: Any) -> Distribution:
         start = self.support.start(entry)
         quantiles = remaining_quantiles(hazard, start, self.marginal.scale.parametric.unit)
-        return Lifetime(self.support.distribution(FINE_LEVELS, quantiles, start), start, last)
+        remaining = self.support.distribution(FINE_LEVELS, quantiles, start)
+        return Lifetime(remaining, start * self.support.step, last)
 
 
 def learn_lifetimes(
@@ -98,7 +99,7 @@ def learn_lifetimes(
     censored = np.zeros(len(data), dtype=bool) if data.censored is None else data.censored
     entry = np.full(len(data), -np.inf) if data.entry is None else data.entry
     support = Support.of(data.target, censored, whole)
-    spans = support.spans(data.target, censored, entry)
+    spans, whole = support.spans(data.target, censored, entry), support.whole
     members = counterparts(members)
     boosts = members is None or "boosting" in choose_members(members, training.coded, len(data), 2)
     booster = choose_members(["boosting"], training.coded, len(data), None) if boosts else {}

@@ -75,7 +75,7 @@ def more_than(data: Dataset, at_least: bool) -> Dataset:
 def with_delayed_entry(data: Dataset, name: str) -> Dataset:
     """If the column says when rows were first watched, the rows that outlast it, with `entry`."""
     survived = data.inputs[name].to_numpy()
-    if not len(data) or not is_delayed_entry(survived, data.target):
+    if not len(data) or not is_delayed_entry(survived, data.target, data.censored):
         return data
     entry = as_entry(survived)
     return replace(data, entry=entry).take(np.flatnonzero(data.target > entry))

@@ -48,6 +48,8 @@ def checked_outcome(model: Any, data: Dataset, detected: Number) -> Number:
             f"{stated[0]} cannot be combined with the outcome {model.outcome!r}, as it needs a "
             "count or an amount with no upper limit. Leave the outcome to be detected."
         )
+    if stated == ["censored"] and not np.any(data.censored):
+        return detected
     if stated == ["exposure"] and not detected.whole and (data.target == 0).any():
         return NUMBERS["zero-inflated"]
     return detected if detected.whole else NUMBERS["positive"]
@@ -140,6 +142,8 @@ def lifetime_notes(model: Any, blend: LifetimeBlend, data: Dataset) -> list[str]
                 "at least the count shown. If the target is a duration, which is more than that, "
                 "give --outcome positive"
             )
+        elif model.outcome == "auto" and model.survived is None and not (data.target % 1).any():
+            meaning += ". If the target is a count, which is at least that, give --outcome count"
         notes.append(f"Censored: {counted(int(cases), 'row')}, taken as {meaning}.")
     if data.entry is not None:
         notes.append(f"Each training row is taken as watched only from its {model.survived!r} on.")

@@ -16,6 +16,7 @@ from prudent.validation.estimates import Estimate, mean_estimate
 from prudent.validation.survival import FollowUp, kaplan_meier
 
 _GUESS_LEVELS = (np.arange(200) + 0.5) / 200
+_JUMP = 1e-6
 _GROUP_ROWS, _MOST_GROUPS = 60, 4
 _CURVE_POINTS = 100
 _LEAST_AT_RISK = 5  # with fewer, a Kaplan–Meier curve is noise
@@ -70,12 +71,16 @@ def kaplan_meier_guess(
 ) -> Callable[[Floats], Distribution]:
     """Gives the Kaplan–Meier distribution of these times, counted from any rows' origins."""
     curve = kaplan_meier(followed, ~censored, weights)
-    # What the curve never reaches goes past every horizon, where no score looks.
-    times = np.r_[curve.times, curve.times[-1] + np.ptp(curve.times) + 1]
-    knots = times[np.searchsorted(1 - curve.survival, _GUESS_LEVELS)]
-    return lambda origin: QuantileTable(
-        _GUESS_LEVELS, knots + (origin[:, None] if origin.any() else 0)
-    )
+    reached = 1 - curve.survival[-1]
+    # The levels are spent where the curve has any, however few rows ended.
+    levels = _GUESS_LEVELS * reached
+    knots = curve.times[np.searchsorted(1 - curve.survival, levels)]
+    if reached < 1:
+        # What the curve never reaches goes past every horizon, where no score looks.
+        levels = np.r_[levels, reached + (1 - reached) * np.array([0, _JUMP, 0.5])]
+        far = curve.times[-1] + np.ptp(curve.times) + np.abs(curve.times[-1]) * _JUMP
+        knots = np.r_[knots, knots[-1], far, far]
+    return lambda origin: QuantileTable(levels, knots + (origin[:, None] if origin.any() else 0))
 
 
 def check_censoring(cases: EvalSet, share: float) -> Censoring:

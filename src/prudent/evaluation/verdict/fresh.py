@@ -5,6 +5,7 @@ from dataclasses import replace
 from functools import partial
 from typing import Any
 
+import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
@@ -23,7 +24,7 @@ from prudent.evaluation.verdict.eval_set import SAMPLE_ROWS, EvalSet, model_and_
 from prudent.evaluation.verdict.fresh_sets import FreshSets
 from prudent.evaluation.verdict.importance import with_importance
 from prudent.evaluation.verdict.result import Verdict
-from prudent.models.predictive import frame_for, predict_dist_or_point
+from prudent.models.predictive import final_estimator, frame_for, predict_dist_or_point
 from prudent.numerics.arrays import Table
 from prudent.outcomes import outcome_of_model
 from prudent.runtime.cluster import map_in_order
@@ -174,7 +175,8 @@ def _verdict(
     policy, predict, model = model, partial(_predict, model), model_and_costs(model, costs)[0]
     given = rows = size = unlabelled = 0
 
-    as_observed = getattr(model, "as_observed", lambda batch: batch)
+    last = final_estimator(model)
+    as_observed = getattr(last, "as_observed", lambda batch: batch)
 
     def observed() -> Iterator[Dataset]:
         return map(as_observed, read())
@@ -191,7 +193,7 @@ def _verdict(
     if not rows:
         raise PrudentError("No row has both a known outcome and a weight above 0 to be judged by.")
     belief = predict(drawn)
-    sets = FreshSets(drawn, belief, len(drawn) == rows, lowered=hasattr(model, "as_observed"))
+    sets = FreshSets(drawn, belief, len(drawn) == rows, lowered=hasattr(last, "as_observed"))
     again = [drawn] if len(drawn) == rows else observed()
     asked = review(
         request, policy, costs, again, replace(drawn, unlabelled=unlabelled), sets.blocks
@@ -216,9 +218,9 @@ def _verdict(
     if rows < given:
         notes.append(
             f"Of {given:,} rows, only {rows:,} outlast the age from which they are predicted. "
-            f"Where {model.survived!r} is a row's final age, that age is drawn at random."
+            f"Where {last.survived!r} is a row's final age, that age is drawn at random."
         )
-    if drawn.censored is None and getattr(model, "last_observed_", None) is not None:
+    if not np.any(drawn.censored) and getattr(last, "last_observed_", None) is not None:
         notes.append(
             "The model was fitted on censored rows, but these outcomes were all taken as whole. "
             "If some are only lower bounds, give `censored`, or every figure here is wrong."
