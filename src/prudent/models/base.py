@@ -76,6 +76,7 @@ class Model(ModelDisplay, BaseEstimator):
         self.notes_ = []
         if not weights.all():
             table, weights = take(table, np.flatnonzero(weights)), weights[weights > 0]
+        self._check_scale(X, weights)
         return self._learn_columns(table, weights), weights
 
     def _learn_columns(self, table: pd.DataFrame | Coded, weights: Floats) -> Floats:
@@ -104,12 +105,15 @@ class Model(ModelDisplay, BaseEstimator):
     ) -> tuple[pd.DataFrame | Coded, Labels, Floats, Ints]:
         """The table, target, weights and positions of the rows with a target and a weight."""
         data = self._dataset(X, y, sample_weight, several=several)
+        self._check_scale(X, data.weights)
+        return data.inputs, data.target, data.weights, data.rows
+
+    def _check_scale(self, X: Table, weights: Floats) -> None:
         # A blend gives its members coded rows, and weights that it has scaled itself.
         scaled = self.relative_weights or isinstance(X, Coded)
-        if not scaled and (note := small_weights(data.weights)):
+        if not scaled and (note := small_weights(weights)):
             self.notes_.append(note)
             warn(note)
-        return data.inputs, data.target, data.weights, data.rows
 
     def _dataset(self, X: Table, y: Any, sample_weight: Any, **roles: Any) -> Dataset:
         """The rows to learn from. This starts the notes afresh."""

@@ -221,3 +221,21 @@ def test_mixture_reaches_the_best_known_fit_to_iris(seed, examples):
     X = prudent.read_table(examples / "iris.csv").drop(columns="Species")
     model = GaussianMixture(3, random_state=seed).fit(X)
     assert model.score_samples(X).sum() == pytest.approx(-180.2, abs=0.2)
+
+
+@pytest.mark.parametrize("model", [GaussianMixture(), PCA()])
+def test_weights_that_add_up_to_one_draw_a_warning_where_they_matter(model, blobs):
+    X = blobs[0][::4]
+    with pytest.warns(prudent.PrudentWarning, match="count as only 1"):
+        model.fit(X, sample_weight=np.full(len(X), 1 / len(X)))
+
+
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize("model", [KMeans(3), KernelDensity(), prudent.models.FactorAnalysis()])
+def test_the_scale_of_the_weights_does_not_matter_elsewhere(model, blobs):
+    X = blobs[0][::4]
+    answer = getattr(model, "score_samples", None) or model.distances
+    model.fit(X)
+    expected = answer(X)
+    model.fit(X, sample_weight=np.full(len(X), 1e-4))
+    assert_allclose(answer(X), expected, rtol=1e-6)

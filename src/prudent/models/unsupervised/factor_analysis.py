@@ -54,6 +54,7 @@ class FactorAnalysis(TransformerMixin, DensityModel):
     """
 
     randomised: ClassVar[bool] = True
+    relative_weights: ClassVar[bool] = True
 
     factors_: Factors
     level_shares_: Annotated[Floats, Shape("levels")]

@@ -1,6 +1,6 @@
 """Kernel density estimation over whole rows."""
 
-from typing import Annotated, Any, Self
+from typing import Annotated, Any, ClassVar, Self
 
 import numpy as np
 from scipy.optimize import minimize_scalar
@@ -31,6 +31,8 @@ class KernelDensity(DensityModel):
     ----------
     bandwidth_ : float
     """
+
+    relative_weights: ClassVar[bool] = True
 
     numbers_: Annotated[Floats, Shape("rows", "numbers")]
     levels_: Annotated[Ints, Shape("rows", "categories")]

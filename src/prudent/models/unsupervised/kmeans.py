@@ -37,6 +37,7 @@ class KMeans(ClusterMixin, Model):
     """
 
     randomised: ClassVar[bool] = True
+    relative_weights: ClassVar[bool] = True
 
     cluster_centers_: Annotated[Floats, Shape("clusters", "features")]
     scale_: Annotated[Floats, Shape("features")]
