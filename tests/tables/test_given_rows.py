@@ -54,3 +54,9 @@ def test_what_is_no_path_is_refused_by_name(model, tmp_path):
         streaming.decide_file(model, path, 3)
     with pytest.raises(PrudentError, match=r"The model to load .* not int"):
         prudent.load(3)
+
+
+def test_a_path_in_place_of_a_model_is_refused_by_name():
+    for call in prudent.total, prudent.total_file, lambda model, X: prudent.evaluate(model, X, Y):
+        with pytest.raises(PrudentError, match=r"prudent\.load opens a model file"):
+            call("model.prudent", X)

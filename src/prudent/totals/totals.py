@@ -13,6 +13,7 @@ from prudent.decisions import prediction_table
 from prudent.distributions import Distribution
 from prudent.distributions.discrete import Discrete
 from prudent.errors import PrudentError, TableError, warn
+from prudent.evaluation.arguments import check_fitted
 from prudent.models.predictive import frame_for, inputs_for, predict_dist
 from prudent.numerics.arrays import Floats, Table, row_blocks
 from prudent.outcomes import outcome_of_model
@@ -50,7 +51,7 @@ def total(model: Any, X: Table, by: Any = None, *, label: Any = None, seed: int 
     seed : int
         Fixes the simulation.
     """
-    model = getattr(model, "model", model)
+    check_fitted(model := getattr(model, "model", model))
     frame = frame_for(model, X)
     check_row_order(frame, by=by)
     labels = outcome_of_model(model).labels
@@ -85,7 +86,8 @@ def total_file(
     There is a row for each group and, for classes, each class. ``attrs["notes"]`` has the
     assumptions.
     """
-    model, scan = getattr(model, "model", model), Scan(as_source(source))
+    check_fitted(model := getattr(model, "model", model))
+    scan = Scan(as_source(source))
     by, schema = by and find_column(by, scan.names), model.schema_
     labels = outcome_of_model(model).labels
     # A column that the model does not use stays as it is written, so 007 is not 7.

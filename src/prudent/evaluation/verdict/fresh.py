@@ -16,6 +16,7 @@ from prudent.decisions import Costs
 from prudent.decisions.conditions import Condition
 from prudent.distributions import Distribution
 from prudent.errors import PrudentError
+from prudent.evaluation.arguments import check_fitted
 from prudent.evaluation.review.request import Request
 from prudent.evaluation.review.reviewing import review
 from prudent.evaluation.verdict.action_log import fresh_log_verdict
@@ -86,6 +87,7 @@ def evaluate(
         Fixes the sample behind the curves of a long table, and the PIT at atoms.
     """
     fitted, costs = model_and_costs(model, costs)
+    check_fitted(fitted)
     frame = frame_for(fitted, X)
     data = Dataset.of(
         frame,
