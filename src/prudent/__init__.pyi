@@ -2,6 +2,7 @@ from . import decisions as decisions
 from . import distributions as distributions
 from . import errors as errors
 from . import features as features
+from . import forecasting as forecasting
 from . import information as information
 from . import models as models
 from . import probability as probability
@@ -30,6 +31,7 @@ from .explanation.explaining import explain as explain
 from .exploration import explore as explore
 from .exploration import fill as fill
 from .fitting.passes import fit_in_passes as fit_in_passes
+from .forecasting.forecaster import Forecaster as Forecaster
 from .models.predictive import predict_dist as predict_dist
 from .monitoring import drift as drift
 from .policy.policy import Policy as Policy

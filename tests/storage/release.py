@@ -40,6 +40,11 @@ SMALL = {"trees": 8, "networks": 2, "width": 8}
 def example(name):
     """A fitted model of this kind, and rows to ask it about."""
     rng = np.random.default_rng(0)
+    if name == "Forecaster":
+        rows = pd.DataFrame({"week": np.arange(360) // 2, "item": ["a", "b"] * 180})
+        rows["price"] = rng.uniform(1, 2, 360).round(2)
+        model = prudent.Forecaster("week", "item", 3, "price")
+        return model.fit(rows[:-6], rng.poisson(9 / rows["price"][:-6])), rows[-6:]
     rows = pd.DataFrame(
         {
             "load": rng.normal(size=66).round(3),

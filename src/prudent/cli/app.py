@@ -21,6 +21,7 @@ from prudent.cli import (
     explain,
     explore,
     fit,
+    forecast,
     predict,
     serve,
     show,
@@ -32,7 +33,7 @@ USER_ERROR, SIGNALLED, INTERRUPTED, PIPE_CLOSED = 2, 128, 130, 141
 
 COMMANDS: tuple[Callable[..., None], ...] = (
     *(fit.fit, predict.predict, decide.decide, evaluate.evaluate, explain.explain),
-    *(drift.drift, serve.serve, show.show, curve.curve, explore.explore),
+    *(drift.drift, forecast.forecast, serve.serve, show.show, curve.curve, explore.explore),
 )
 
 app = App(

@@ -151,6 +151,11 @@ def load_predictor(path: Path, costs: Path | None = None) -> Any:
     from prudent.storage import load
 
     stated, saved = read_costs(costs), load(path)
+    if getattr(saved, "reads_history", False):
+        raise PrudentError(
+            f"{path} holds a Forecaster, which works from the history of its series and not row by "
+            f"row. Give it the latest rows with: prudent forecast DATA --load {path}"
+        )
     if not isinstance(saved, Policy | ClassifierModel | RegressorModel | ActionModel):
         raise PrudentError(
             f"{path} holds a {type(saved).__name__}, which predicts no distribution for a row. "

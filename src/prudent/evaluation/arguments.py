@@ -10,7 +10,7 @@ from sklearn.frozen import FrozenEstimator
 from sklearn.utils.validation import check_is_fitted
 
 from prudent.errors import PrudentError
-from prudent.models.predictive import final_estimator
+from prudent.models.predictive import final_estimator, refuse_forecaster
 from prudent.numerics.arrays import Ints
 
 Folds: TypeAlias = int | Iterable[tuple[Ints, Ints]] | Any
@@ -19,6 +19,7 @@ Folds: TypeAlias = int | Iterable[tuple[Ints, Ints]] | Any
 
 def check_estimator(model: Any, argument: str = "model") -> None:
     """It must be something that can be copied and fitted."""
+    refuse_forecaster(model)
     if isinstance(model, type) or not (hasattr(model, "fit") and hasattr(model, "get_params")):
         raise PrudentError(
             f"{argument} takes an estimator, such as prudent.Classifier() with its brackets or a "
@@ -28,6 +29,7 @@ def check_estimator(model: Any, argument: str = "model") -> None:
 
 def check_fitted(model: Any, argument: str = "model") -> None:
     """It must be something that can predict: a fitted estimator or a policy."""
+    refuse_forecaster(model)
     methods = ("predict_dist", "predict_proba", "predict")
     if isinstance(model, type) or not any(hasattr(model, name) for name in methods):
         raise PrudentError(

@@ -3,6 +3,7 @@
 from dataclasses import asdict
 from typing import Any
 
+from prudent.forecasting import Forecaster
 from prudent.models.base import ClassifierModel, RegressorModel
 from prudent.outcomes import outcome_of_model
 from prudent.stack.base import Stack
@@ -16,7 +17,7 @@ def describe_model(saved: Any) -> dict[str, Any]:
     readable = model.readable_ if summary else model
     predicts = isinstance(model, ClassifierModel | RegressorModel | Stack)
     linear = hasattr(readable, "coefficients") and len(getattr(readable, "posteriors_", ())) <= 1
-    return {
+    facts = {
         "kind": type(model).__name__,
         "target": getattr(model, "target_name_", None),
         "outcome": outcome_of_model(model).describe() if predicts else None,
@@ -30,6 +31,7 @@ def describe_model(saved: Any) -> dict[str, Any]:
         "rules": readable.rules().splitlines() if hasattr(readable, "rules") else [],
         "costs": saved.costs.describe() if hasattr(saved, "costs") else [],
     }
+    return facts | model.description() if isinstance(model, Forecaster) else facts
 
 
 def _members(summary: Any) -> list[dict[str, Any]]:

@@ -42,6 +42,16 @@ def frame_for(model: Any, X: Table) -> pd.DataFrame:
     return schema.frame(X) if schema else as_frame(X)
 
 
+def refuse_forecaster(model: Any) -> None:
+    """For whatever takes a model that answers each row by itself."""
+    if getattr(model, "reads_history", False):
+        raise PrudentError(
+            "A Forecaster works from the history of its series, not row by row, so it cannot be "
+            "used here. It has its own verdict, backtests and predict_total, and prudent.decide "
+            "takes its predict_dist."
+        )
+
+
 def inputs_for(model: Any, X: Table) -> Table:
     """Only the columns that a scikit-learn model was fitted on, as it refuses any others."""
     if not hasattr(X, "columns") or hasattr(model, "schema_"):

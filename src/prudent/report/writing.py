@@ -10,12 +10,14 @@ from prudent.errors import PrudentError
 from prudent.evaluation.verdict import Verdict
 from prudent.explanation.result import Explanation
 from prudent.exploration import Exploration
+from prudent.forecasting import Forecast, ForecastVerdict
 from prudent.monitoring import Drift
 from prudent.policy.regions import Regions
 from prudent.report.curve_page import curve_page
 from prudent.report.drift_page import drift_page
 from prudent.report.explanation_page import explanation_page
 from prudent.report.exploration_page import exploration_page
+from prudent.report.forecast_page import forecast_page
 from prudent.report.page import Page
 from prudent.report.verdict_page import verdict_page
 from prudent.tables.atomic import replacing
@@ -25,11 +27,13 @@ _PAGES: dict[type, Callable[[Any], Page]] = {
     Exploration: exploration_page,
     Explanation: explanation_page,
     Drift: drift_page,
+    Forecast: forecast_page,
+    ForecastVerdict: forecast_page,
 }
 
 
 def write_report(
-    result: Verdict | Curve | Exploration | Explanation | Drift,
+    result: Verdict | Curve | Exploration | Explanation | Drift | Forecast | ForecastVerdict,
     path: str | os.PathLike[str],
     *,
     title: str | None = None,
@@ -39,8 +43,8 @@ def write_report(
 
     Parameters
     ----------
-    result : Verdict, Curve, Exploration, Explanation or Drift
-        From `evaluate`, `fit_curve`, `explore`, `explain` or `drift`.
+    result : Verdict, Curve, Exploration, Explanation, Drift, Forecast or ForecastVerdict
+        From `evaluate`, `fit_curve`, `explore`, `explain`, `drift` or `prudent.forecasting`.
     path : str or path
         An earlier file there is replaced only once the new one is whole.
     title : str, optional

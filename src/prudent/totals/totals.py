@@ -14,7 +14,7 @@ from prudent.distributions import Distribution
 from prudent.distributions.discrete import Discrete
 from prudent.errors import PrudentError, TableError, warn
 from prudent.evaluation.arguments import check_fitted
-from prudent.models.predictive import frame_for, inputs_for, predict_dist
+from prudent.models.predictive import frame_for, inputs_for, predict_dist, refuse_forecaster
 from prudent.numerics.arrays import Floats, Table, row_blocks
 from prudent.outcomes import outcome_of_model
 from prudent.tables.frames import find_column, match_column
@@ -51,6 +51,7 @@ def total(model: Any, X: Table, by: Any = None, *, label: Any = None, seed: int 
     seed : int
         Fixes the simulation.
     """
+    refuse_forecaster(model)
     check_fitted(model := getattr(model, "model", model))
     frame = frame_for(model, X)
     check_row_order(frame, by=by)

@@ -12,6 +12,7 @@ from prudent.data.dataset import take
 from prudent.decisions import Costs
 from prudent.distributions import Categorical, Distribution
 from prudent.evaluation.verdict.pseudo_outcomes import PseudoOutcomes, compare_pseudo_shares
+from prudent.models.predictive import refuse_forecaster
 from prudent.numerics.arrays import Bools, Floats, Ints, Labels, random_rows
 from prudent.outcomes import outcome_of
 from prudent.policy.policy import Policy
@@ -31,6 +32,7 @@ QUANTILE_LEVELS = np.r_[0.02, np.arange(1, 10) / 10, 0.95, 0.98]
 
 def model_and_costs(model: Any, costs: Costs | None) -> tuple[Any, Costs | None]:
     """A policy's model and costs. Costs that are given replace its own."""
+    refuse_forecaster(model)
     if isinstance(model, Policy):
         return model.model, model.costs if costs is None else costs
     return model, costs

@@ -131,16 +131,16 @@ def interval(estimate: Estimate) -> str:
     return f"95% interval {number(estimate.lower)} to {number(estimate.upper)}"
 
 
-def skill(score: Score, rows: str | None) -> str:
+def skill(score: Score, rows: str | None, baseline: str = "guessing") -> str:
     opening = f"On {rows}, the model" if rows else "The model"
     figures = f"{score.name} {number(score.model.value)}"
     if score.guess is not None:
         figures += f" against {number(score.guess)}; lower is better"
     if score.gain and score.skill and score.gain.lower > 0:
-        return f"{opening} predicts {percent(score.skill)} better than guessing ({figures})."
+        return f"{opening} predicts {percent(score.skill)} better than {baseline} ({figures})."
     if score.gain and (score.gain.upper < 0 or score.gain.value == -math.inf):
-        return f"{opening} predicts worse than guessing ({figures})."
-    return f"{opening} is not clearly better than guessing ({figures})."
+        return f"{opening} predicts worse than {baseline} ({figures})."
+    return f"{opening} is not clearly better than {baseline} ({figures})."
 
 
 def probabilities(checks: ClassChecks) -> list[str]:

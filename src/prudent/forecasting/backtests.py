@@ -1,0 +1,168 @@
+"""Rolling backtests, which weigh the members and then judge their blend.
+
+The end of the history is cut into two stretches, and the members are fitted before each. A blend
+learnt on the first is judged on the second, so nothing that is judged saw past its origin. The
+final blend learns from both, and the final members from the whole history.
+"""
+
+from dataclasses import dataclass
+from functools import partial
+from typing import Annotated
+
+import numpy as np
+
+from prudent.errors import TableError
+from prudent.forecasting.blend import Blend, draw_above
+from prudent.forecasting.history import History, Rows
+from prudent.forecasting.members import MemberForecasts, Members, joined, learn_members
+from prudent.forecasting.naive import naive_forecasts
+from prudent.forecasting.pretrained import PRIOR_SHARE, Pretrained, pretrained_share
+from prudent.numerics.arrays import Bools, Floats, Ints, Shape, random_rows
+from prudent.numerics.levels import LEVELS
+
+LEAST_PERIODS = 6
+# A stretch is long enough for so many horizons and values, and for half of a longer season.
+_HORIZONS, _VALUES = 2.5, 200
+_STRETCH_ROWS, _LEAST_WINDOWS = 15_000, 200
+_JUDGED_ROWS, _LEAST_ORIGINS, _MOST_ORIGINS = 40_000, 4, 26
+_PRETRAINED_WINDOWS, _PRETRAINED_ORIGINS = 64, 6  # Each costs a pass through a large network.
+
+
+@dataclass(frozen=True)
+class Backtest:
+    """The judged windows, each one series from one origin.
+
+    Attributes
+    ----------
+    origins : by the calendar's numbers, the first period of each window
+    actual : NaN where unknown; where `censored`, a draw from the forecast above the bound
+    naive : as `naive_forecasts` gives
+    """
+
+    series: Annotated[Ints, Shape("windows")]
+    origins: Annotated[Ints, Shape("windows")]
+    actual: Annotated[Floats, Shape("windows", "steps")]
+    censored: Annotated[Bools, Shape("windows", "steps")]
+    quantiles: Annotated[Floats, Shape("windows", "steps", len(LEVELS))]
+    totals: Annotated[Floats, Shape("windows", len(LEVELS))]
+    naive: Annotated[Floats, Shape("windows", "steps", 3)]
+
+
+@dataclass(frozen=True)
+class Learnt:
+    """All that a fit finds. More history changes none of it."""
+
+    members: Members
+    blend: Blend
+    pretrained: Pretrained | None
+    pretrained_share: float
+    backtest: Backtest
+
+    @property
+    def weights(self) -> dict[str, float]:
+        """Each member's, heaviest first."""
+        share = self.pretrained_share
+        weights = {name: (1 - share) * weight for name, weight in self.blend.weights.items()}
+        weights |= {self.pretrained.name: share} if self.pretrained else {}
+        return dict(sorted(weights.items(), key=lambda pair: -pair[1]))
+
+
+def learn(
+    history: History,
+    start: int,
+    horizon: int,
+    pretrained: Pretrained | None,
+    seed: int,
+    n_jobs: int | None,
+) -> Learnt:
+    end, kind = history.periods, history.assumed.kind
+    length = _stretch(history, horizon)
+    cuts = end - 2 * length, end - length, end
+    fitted = learn_members([history.before(cut) for cut in cuts], horizon, seed, n_jobs)
+    rows = [_windows(history, cut, length, horizon, seed) for cut in cuts[:2]]
+    found = [
+        members.predict(history, own, n_jobs) for members, own in zip(fitted, rows, strict=False)
+    ]
+    earlier = _blend(history.before(cuts[1]), found[0], rows[0], horizon, seed)
+    both = Rows(*map(np.concatenate, zip(*rows, strict=True)))
+    blend = _blend(history, joined(found), both, horizon, seed)
+
+    steps = min(horizon, length)
+    judged = _judged(history, length, steps, bool(pretrained), seed)
+    forecasts = fitted[1].predict(history, judged, n_jobs)
+    quantiles, share = earlier.quantiles(forecasts, kind), 0.0
+    actual, bounds = (history.at(matrix, judged) for matrix in (history.values, history.bounds))
+    if (censored := ~np.isnan(bounds)).any():
+        rng = np.random.default_rng(seed)
+        actual[censored] = draw_above(quantiles[censored], bounds[censored], kind, rng)
+    if pretrained:
+        other = pretrained.quantiles(history, judged, steps)
+        share = pretrained_share(quantiles, other, actual, forecasts.unit, steps)
+        quantiles = earlier.quantiles(forecasts, kind, other, PRIOR_SHARE)
+    naive = np.concatenate(history.by_series(partial(naive_forecasts, steps), judged, n_jobs))
+    backtest = Backtest(
+        judged.series[::steps].copy(),
+        start + judged.origin[::steps],
+        actual.reshape(-1, steps),
+        censored.reshape(-1, steps),
+        quantiles.reshape(-1, steps, len(LEVELS)),
+        earlier.total(forecasts, quantiles, steps, kind),
+        naive.reshape(-1, steps, 3),
+    )
+    return Learnt(fitted[2], blend, pretrained, share, backtest)
+
+
+def check_length(periods: int) -> None:
+    if periods < LEAST_PERIODS:
+        raise TableError(
+            f"The history has {periods} whole periods, and backtests need {LEAST_PERIODS}. Give a "
+            "longer history, or a shorter frequency."
+        )
+
+
+def _stretch(history: History, horizon: int) -> int:
+    """A stretch's periods: at most a quarter of the history or, to hold a window, a third."""
+    counts = history.active.sum(axis=0)
+    usable = history.periods - int((counts > 0).argmax())
+    check_length(usable)
+    series = max(counts[-usable // 2 :].mean(), 1)
+    wanted = max(_HORIZONS * horizon, _VALUES / series, history.assumed.long_season / 2)
+    wanted = max(wanted, history.assumed.season)
+    return int(max(min(wanted, usable // 4), min(horizon, usable // 3)))
+
+
+def _windows(history: History, cut: int, length: int, horizon: int, seed: int) -> Rows:
+    """Windows from origins throughout a stretch."""
+    series, offsets = np.nonzero(history.active[:, cut - 1 : cut - 1 + length])
+    if not len(series):
+        raise TableError(
+            "No series has rows in the middle of the history, so it cannot be backtested. Leave "
+            "out the rows before the gap."
+        )
+    kept = random_rows(len(series), max(_STRETCH_ROWS // horizon, _LEAST_WINDOWS), seed)
+    return Rows.of_windows(series[kept], cut + offsets[kept], horizon)
+
+
+def _judged(history: History, length: int, steps: int, costly: bool, seed: int) -> Rows:
+    """The latest windows that do not overlap, for all the series or for a sample of them."""
+    windows = _PRETRAINED_WINDOWS if costly else max(_JUDGED_ROWS // steps, _LEAST_ORIGINS)
+    most = min(length // steps, _PRETRAINED_ORIGINS if costly else _MOST_ORIGINS)
+    count = min(max(windows // len(history.ids), _LEAST_ORIGINS), most)
+    origins = history.periods - steps * np.arange(count, 0, -1)
+    active = history.active[:, origins - 1]
+    if not active.any():
+        raise TableError(
+            "No series has rows just before the last horizon, so none can be backtested."
+        )
+    able = np.flatnonzero(active.any(axis=1))
+    able = able[random_rows(len(able), windows // count, seed)]
+    series, places = np.nonzero(active[able])
+    return Rows.of_windows(able[series], origins[places], steps)
+
+
+def _blend(history: History, found: MemberForecasts, rows: Rows, horizon: int, seed: int) -> Blend:
+    """From those of the rows' targets that lie within the history."""
+    y, bounds = (history.at(each, rows) for each in (history.values, history.bounds))
+    values = len(np.unique((rows.series * history.periods + rows.target)[~np.isnan(y)]))
+    shaped = y.reshape(-1, horizon), bounds.reshape(-1, horizon)
+    return Blend.learn(found, *shaped, values, history.assumed.kind, seed)

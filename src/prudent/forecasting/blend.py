@@ -1,0 +1,138 @@
+"""Weighs the members by backtests, and gives the quantiles of each step and of their total."""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+
+from prudent.forecasting.members import NAMES, MemberForecasts
+from prudent.forecasting.spread import Point, Spread
+from prudent.numerics.arrays import Bools, Floats
+from prudent.numerics.levels import LEVELS, SHARES
+from prudent.outcomes import Number
+from prudent.stack.location import Location
+
+STEADY_VALUES = 12
+"""A series that has had this many values, all the same, is forecast to keep that value."""
+
+_MOST_ERROR = 20.0  # In units.
+_MOST_EVIDENCE = 300.0  # In rows: series share their shocks, so more of them settle little.
+_IMPUTATIONS = 5
+_RATIO_FLOOR = 0.1
+
+
+@dataclass(frozen=True)
+class Blend:
+    """Rows come in windows: one series and origin, and every step up to the horizon.
+
+    Errors in successive steps are dependent, so the total has a `Spread` of its own.
+    """
+
+    location: Location
+    steps: Spread
+    totals: Spread
+
+    def __post_init__(self) -> None:
+        if len(self.location.weights) != len(NAMES):
+            raise ValueError("each member needs a weight")
+
+    @classmethod
+    def learn(
+        cls, found: MemberForecasts, y: Floats, bounds: Floats, values: int, kind: Number, seed: int
+    ) -> Self:
+        """`y` and `bounds` are (windows, steps), NaN where unknown, and cover `values` values.
+
+        Censored values are imputed by stochastic EM.
+        """
+        horizon, y, bounds = y.shape[1], y.flatten(), bounds.ravel()
+        y[_steady(found)] = np.nan
+        seen, rng = ~np.isnan(y), np.random.default_rng(seed)
+        censored, windows = seen & ~np.isnan(bounds), values / horizon
+        for _ in range(_IMPUTATIONS if censored.any() else 1):
+            location = _location(found, y, values)
+            point = _point(location, found)
+            steps = Spread.learn(point.take(seen), y[seen], kind, values, windows, seed)
+            if censored.any():
+                quantiles = steps.quantiles(point.take(censored), kind)
+                y[censored] = draw_above(quantiles, bounds[censored], kind, rng)
+        # A short history may hold no window as long as the horizon.
+        complete = np.logical_and.accumulate(seen.reshape(-1, horizon), axis=1)
+        length = max(int(complete.any(axis=0).sum()), 1)
+        rows = np.arange(len(y)).reshape(-1, horizon)[complete[:, length - 1], :length].ravel()
+        quantiles = steps.quantiles(point.take(rows), kind)
+        total = _total(quantiles, point.take(rows), found.alpha[rows], length, kind)
+        sums, windows = y[rows].reshape(-1, length).sum(axis=1), values / length
+        return cls(location, steps, Spread.learn(total, sums, kind, windows, windows, seed))
+
+    @property
+    def weights(self) -> dict[str, float]:
+        """Weight that goes to no member goes to the base, which is the mean of both smoothers."""
+        weights = self.location.weights.copy()
+        weights[2:4] += max(1 - weights.sum(), 0) / 2
+        return dict(zip(NAMES, weights.tolist(), strict=True))
+
+    def quantiles(
+        self, found: MemberForecasts, kind: Number, other: Floats | None = None, share: float = 0
+    ) -> Floats:
+        """At `LEVELS`: (rows, levels). `other` quantiles are averaged in with their `share`."""
+        quantiles, steady = self.steps.quantiles(_point(self.location, found), kind), _steady(found)
+        if other is not None:
+            quantiles += share * (other - quantiles)
+        quantiles[steady] = found.constant[steady, None]
+        return quantiles
+
+    def total(
+        self, found: MemberForecasts, quantiles: Floats, horizon: int, kind: Number
+    ) -> Floats:
+        """The quantiles (windows, levels) of the sum of steps that have these quantiles."""
+        total = _total(quantiles, _point(self.location, found), found.alpha, horizon, kind)
+        sums, steady = self.totals.quantiles(total, kind), _steady(found)[::horizon]
+        sums[steady] = horizon * found.constant[::horizon][steady, None]
+        return sums
+
+
+def draw_above(quantiles: Floats, bounds: Floats, kind: Number, rng: np.random.Generator) -> Floats:
+    """One draw from each row's distribution, given that it exceeds its bound."""
+    belief = kind.distribution(LEVELS, quantiles)
+    levels = 1 - belief.sf(bounds) * rng.random(len(bounds))
+    least = np.ceil(bounds) if kind.whole else bounds
+    return np.maximum(belief.ppf(np.minimum(levels, LEVELS[-1])), least)
+
+
+def _steady(found: MemberForecasts) -> Bools:
+    return ~np.isnan(found.constant) & (found.seen >= STEADY_VALUES)
+
+
+def _location(found: MemberForecasts, y: Floats, values: int) -> Location:
+    seen = ~np.isnan(y)
+    errors = np.clip((y - found.base) / found.unit, -_MOST_ERROR, _MOST_ERROR)[seen]
+    # A member that was too costly for every backtest has forecast nothing but the base.
+    used, weights = found.means[seen].any(axis=0), np.zeros(len(NAMES))
+    if used.any():
+        evidence = np.full(len(errors), min(values, _MOST_EVIDENCE) / len(errors))
+        weights[used] = Location.learn(found.means[seen][:, used], errors, evidence, 0.0).weights
+    return Location(weights, 0.0)
+
+
+def _point(location: Location, found: MemberForecasts) -> Point:
+    mean = found.base + found.unit * location(found.means)
+    size = (np.abs(mean) + found.unit) / (found.level + found.unit)
+    apart = found.means[:, :-1].std(axis=1) + _RATIO_FLOOR
+    return Point(
+        mean, found.unit, np.column_stack([found.sizes, np.log(size), np.log(apart)]), found.zeros
+    )
+
+
+def _total(quantiles: Floats, point: Point, alpha: Floats, steps: int, kind: Number) -> Point:
+    """The unit of a sum starts from the correlation that simple exponential smoothing implies."""
+    quantiles = np.maximum(quantiles, kind.bounds[0])
+    if kind.whole:
+        quantiles = np.rint(quantiles)
+    means = quantiles @ SHARES
+    sizes = np.sqrt((quantiles - means[:, None]) ** 2 @ SHARES) + _RATIO_FLOOR**2 * point.unit
+    later, gain = np.arange(steps), alpha[::steps, None]
+    together = np.linalg.norm(1 + later * gain, axis=1) / np.sqrt(1 + later * gain**2).sum(axis=1)
+    mean, size, unit = (each.reshape(-1, steps).sum(axis=1) for each in (means, sizes, point.unit))
+    ratios = np.column_stack([together, size / unit, (np.abs(mean) + size) / size])
+    zeros = point.zeros.reshape(-1, steps).prod(axis=1)
+    return Point(mean, np.hypot(together * size, 0.25 * kind.whole), np.log(ratios), zeros)

@@ -1,0 +1,88 @@
+"""Features of the columns that are known ahead: how the target's differ from the recent ones."""
+
+from dataclasses import dataclass
+from typing import Annotated, Self
+
+import numpy as np
+
+from prudent.forecasting.history import History, Rows
+from prudent.forecasting.past import Past, mean_of
+from prudent.numerics.arrays import Floats, Shape
+
+_KNOTS = (0.25, 0.5, 0.75, 0.92)  # Quantiles at which a number's effect may bend.
+_VALUES_TO_BEND, _MOST_BENT, _MOST_LEVELS = 12, 4, 10
+_SEASONS = 4
+
+
+@dataclass(frozen=True)
+class Basis:
+    """A known column as a linear spline, or as indicators of its commonest levels.
+
+    A positive column is taken in logarithms, so that prices of any size are alike. Values are
+    clipped to `low` and `high`.
+    """
+
+    knots: Annotated[Floats, Shape("knots")]
+    indicators: bool = False
+    logarithm: bool = False
+    low: float = -np.inf
+    high: float = np.inf
+
+    @classmethod
+    def learn(cls, values: Floats, categorical: bool, bends: bool) -> Self:
+        values = values[~np.isnan(values)]
+        distinct, counts = np.unique(values, return_counts=True)
+        if categorical or len(distinct) < 2:
+            return cls(distinct[np.argsort(-counts, kind="stable")][1 : _MOST_LEVELS + 1], True)
+        bends &= len(distinct) >= _VALUES_TO_BEND
+        knots = np.quantile(values, _KNOTS) if bends else np.empty(0)
+        low, high, logarithm = float(distinct[0]), float(distinct[-1]), bool(distinct[0] > 0)
+        # An effect is extrapolated only so far.
+        low, high = (low / 2, high * 2) if logarithm else (2 * low - high, 2 * high - low)
+        return cls(np.unique(knots), False, logarithm, low, high)
+
+    def expand(self, values: Floats) -> list[Floats]:
+        if self.indicators:
+            return [1.0 * (values == level) for level in self.knots]
+        transform = np.log if self.logarithm else np.positive
+        line = transform(np.clip(values, self.low, self.high))
+        return [line, *(np.maximum(line - transform(knot), 0) for knot in self.knots)]
+
+
+def learn_bases(history: History) -> tuple[Basis, ...]:
+    pairs = enumerate(zip(history.known, history.categorical, strict=True))
+    return tuple(Basis.learn(values, kind, place < _MOST_BENT) for place, (values, kind) in pairs)
+
+
+def known_features(
+    bases: tuple[Basis, ...], history: History, rows: Rows, window: int
+) -> tuple[list[Floats], list[Floats]]:
+    """Columns for the linear model, and columns for trees."""
+    linear: list[Floats] = []
+    trees: list[Floats] = []
+    for basis, values in zip(bases, history.known, strict=True):
+        trees += [values[rows.series, rows.target - back] for back in (0, 1)]
+        for place, matrix in enumerate(basis.expand(values)):
+            past, now = Past(matrix, rows), matrix[rows.series, rows.target]
+            usual = past.mean(_SEASONS * window)
+            others = [
+                matrix[rows.series, rows.target - 1],
+                past.at(rows.origin - 1),
+                past.mean(window),
+                mean_of(past.seasonal(history.assumed.season, _SEASONS)),
+            ]
+            linear += [now - usual, *(other - usual for other in others)]
+            if not place:
+                trees += [now - usual, now - others[1], now - others[2]]
+    return linear, trees
+
+
+def trading_day_features(history: History, rows: Rows) -> list[Floats]:
+    """How the weekdays, Saturdays and Sundays of a month differ from the same month's before."""
+    m, found = history.assumed.season, []
+    for days in history.trading_days:
+        past = Past(days[None], rows)
+        earlier = past.seasonal(m, _SEASONS)
+        last = past.at(rows.origin - 1) - past.at(rows.origin - 1 - m)
+        found += [days[rows.target] - earlier[0], days[rows.target] - mean_of(earlier), last]
+    return found

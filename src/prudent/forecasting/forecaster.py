@@ -1,0 +1,256 @@
+"""The model of many series."""
+
+from collections.abc import Iterator, Sequence
+from typing import Any, ClassVar, Literal, Self
+
+import numpy as np
+import pandas as pd
+from sklearn.base import BaseEstimator
+from sklearn.exceptions import NotFittedError
+
+from prudent.distributions import Distribution
+from prudent.errors import PrudentError, TableError
+from prudent.forecasting import backtests, intake
+from prudent.forecasting.assumptions import Assumptions
+from prudent.forecasting.backtests import Learnt
+from prudent.forecasting.frequency import Frequency
+from prudent.forecasting.future import Future, localised
+from prudent.forecasting.history import History, Rows
+from prudent.forecasting.judging import backtest_table, judge
+from prudent.forecasting.notes import describe
+from prudent.forecasting.panel import Panel
+from prudent.forecasting.prediction import Prediction
+from prudent.forecasting.pretrained import Pretrained
+from prudent.forecasting.verdict import ForecastVerdict
+from prudent.notebook import Displayed, Listing
+from prudent.numerics.arrays import Floats, Table
+from prudent.numerics.settings import Count, Seed, check_settings, check_whole
+from prudent.phrases import listed
+from prudent.runtime.threads import within_n_jobs
+from prudent.tables import Schema
+from prudent.tables.frames import as_frame
+
+MOST_STEPS, MOST_FORECASTS = 1000, 2_000_000
+
+
+class Forecaster(Displayed, BaseEstimator):
+    """A calibrated distribution for each series and step ahead, from a long table.
+
+    Parameters
+    ----------
+    time : str
+        The column of dates, or of period numbers.
+    series : str or list of str, optional
+        The columns that together name a series. Others that never change within one are used too.
+    horizon : int
+        How many periods ahead to forecast.
+    known : str or list of str, optional
+        Columns whose future values are known, such as a price or a holiday.
+    pretrained : str, optional
+        A Chronos model to add as a member, such as "amazon/chronos-2", or its folder.
+    frequency : {"auto", "hour", "day", "week", "month", "quarter", "year"}
+        Rows of one series and period are added together.
+    season : int, optional
+        The periods in a season, if not the calendar's.
+    gaps : {"auto", "zero", "unknown"}
+        What a period with no row means. `notes_` says which was assumed.
+    outcome : {"auto", "real", "positive", "count"}
+    random_state : int
+    n_jobs : int
+        Threads, or -1 for all cores. It does not change the result.
+
+    Attributes
+    ----------
+    outcome_ : the kind of number
+    weights_ : each member's weight
+    notes_ : sentences on how the table was read
+    """
+
+    reads_history: ClassVar[bool] = True
+
+    panel_: Panel
+    assumed_: Assumptions
+    learnt_: Learnt
+    horizon_: int
+    target_name_: str | None
+    censoring_: str | None
+    """The formula that picked out the censored rows, if `forecast_table` was given one."""
+    notes_: list[str]
+
+    def __init__(
+        self,
+        time: str,
+        series: str | list[str] | tuple[str, ...] | None = None,
+        horizon: int = 1,
+        known: str | list[str] | tuple[str, ...] | None = None,
+        pretrained: str | None = None,
+        *,
+        frequency: Frequency = "auto",
+        season: Count | None = None,
+        gaps: Literal["auto", "zero", "unknown"] = "auto",
+        outcome: Literal["auto", "real", "positive", "count"] = "auto",
+        random_state: Seed = 0,
+        n_jobs: int | None = -1,
+    ) -> None:
+        self.time = time
+        self.series = series
+        self.horizon = horizon
+        self.known = known
+        self.pretrained = pretrained
+        self.frequency = frequency
+        self.season = season
+        self.gaps = gaps
+        self.outcome = outcome
+        self.random_state = random_state
+        self.n_jobs = n_jobs
+
+    @within_n_jobs
+    def fit(self, X: Table, y: Any, *, censored: Any = None) -> Self:
+        """Learn from rows in any order. `censored` is true where `y` is only a lower bound."""
+        check_settings(self)
+        check_whole("horizon", self.horizon, 1, MOST_STEPS)
+        for argument in ["time", "pretrained"][: 1 + (self.pretrained is not None)]:
+            if not isinstance(value := getattr(self, argument), str):
+                raise PrudentError(f"{argument} must be one name, as text, not {value!r}.")
+        frame, target, mask = intake.checked_rows(X, y, censored)
+        name, horizon = getattr(y, "name", None), int(self.horizon)
+        roles = self.time, as_names(self.series, "series"), as_names(self.known, "known")
+        if name in (self.time, *roles[1], *roles[2]):
+            raise PrudentError(f"{name!r} is the target, so it can have no other role.")
+        frame = frame.drop(columns=[name] if name in frame.columns else [])
+        panel, unused = intake.empty_panel(frame, ~np.isnan(target), *roles, self.frequency)
+        panel, notes = intake.add_history(panel, frame, target, mask)
+        if len(panel.values) * horizon > MOST_FORECASTS:
+            raise PrudentError(
+                f"{len(panel.values):,} series for {horizon:,} steps are more than "
+                f"{MOST_FORECASTS:,} forecasts. Give a shorter horizon, or fewer series."
+            )
+        backtests.check_length(panel.values.shape[1])
+        assumed = Assumptions.learn(panel, self.outcome, self.gaps, self.season)
+        history = History.of(panel, assumed, panel.end, horizon)
+        pretrained = Pretrained.find(self.pretrained) if self.pretrained else None
+        seed = int(np.random.default_rng(self.random_state).integers(2**31))
+        self.learnt_ = backtests.learn(history, panel.start, horizon, pretrained, seed, self.n_jobs)
+        self.panel_, self.assumed_, self.horizon_, self.censoring_ = panel, assumed, horizon, None
+        self.target_name_ = None if name is None else str(name)
+        self.notes_ = describe(panel, history, [*notes, *unused])
+        return self
+
+    def update(self, X: Table, y: Any, *, censored: Any = None) -> Self:
+        """Take more history, with no refit. It replaces any of the same series and period."""
+        panel, notes = intake.add_history(self._fitted(), *intake.checked_rows(X, y, censored))
+        if self.assumed_.kind.whole and np.nanmax(panel.values % 1) > 0:
+            raise PrudentError(
+                "The model forecasts counts, and the new target has fractions. Mend them, or fit "
+                "again on all the rows."
+            )
+        self.panel_ = panel
+        self.notes_ = describe(panel, self._history(), notes)
+        return self
+
+    def future(self) -> pd.DataFrame:
+        """The series and times of the next `horizon` periods, for series that have not ended."""
+        panel, horizon = self._fitted(), self.horizon_
+        active = np.flatnonzero(self._history().active[:, -1])
+        rows = Rows.of_windows(active, np.full(len(active), panel.end), horizon)
+        return localised(panel.table(rows.series, rows.target), panel).reset_index(drop=True)
+
+    def predict(self, future: Table = None) -> Floats:
+        """The mean of each row's distribution."""
+        return self.predict_dist(future).mean()
+
+    def predict_dist(self, future: Table = None) -> Distribution:
+        """A distribution for each row of series, time and known columns; by default `future()`."""
+        return self.prediction(future).steps()
+
+    def predict_total(self, future: Table = None) -> Distribution:
+        """The distribution of each series' sum over the horizon, in order of first appearance."""
+        return self.prediction(future).totals()
+
+    def verdict(self, costs: Any = None, *, total: bool = False) -> ForecastVerdict:
+        """How the backtests at the fit did against the seasonal naive rule.
+
+        With `costs`, also what their decisions cost: for each step or, with `total`, for each sum.
+        """
+        self._fitted()
+        facts = self.target_name_, self.weights_, self.horizon_
+        return judge(self.learnt_.backtest, self.panel_, self._history(), costs, total, *facts)
+
+    def backtests(self) -> pd.DataFrame:
+        """The verdict's forecasts, each with its `origin`, `step`, `actual` and `naive` value."""
+        return backtest_table(self._fitted(), self.learnt_.backtest, self.assumed_.kind)
+
+    @property
+    def outcome_(self) -> str:
+        return self.assumed_.outcome
+
+    @property
+    def schema_(self) -> Schema:
+        """The time and the known columns, as `read_table` takes them."""
+        return Schema((self.panel_.time, *self.panel_.known_columns))
+
+    @property
+    def weights_(self) -> dict[str, float]:
+        return self.learnt_.weights
+
+    def description(self) -> dict[str, Any]:
+        """Its own parts of what `prudent show` prints."""
+        return {
+            "outcome": self.assumed_.kind.describe(),
+            "notes": [
+                f"The horizon is {self.horizon_}.",
+                *self.notes_,
+                *self.verdict().sentences(),
+            ],
+            "members": self._members(),
+        }
+
+    def check_state(self) -> None:
+        series = self.learnt_.backtest.series
+        if (
+            len(self.learnt_.members.bases) != len(self.panel_.known)
+            or not 0 < self.horizon_ <= MOST_STEPS
+        ):
+            raise ValueError("the members do not match the history")
+        if not (len(series) and series.min() >= 0 and series.max() < len(self.panel_.values)):
+            raise ValueError("the backtests do not match the history")
+
+    def _fitted(self) -> Panel:
+        if "panel_" not in vars(self):
+            raise NotFittedError("This Forecaster is not fitted yet. Call fit first.")
+        return self.panel_
+
+    def _history(self) -> History:
+        return History.of(self.panel_, self.assumed_, self.panel_.end, self.horizon_)
+
+    @within_n_jobs
+    def prediction(self, future: Table = None) -> Prediction:
+        """What `predict_dist` and `predict_total` share, for a caller that wants both."""
+        panel = self._fitted()
+        if future is None and panel.known_columns:
+            names = listed([repr(column.name) for column in panel.known_columns])
+            raise TableError(f"The forecasts need {names}. Add them to the rows of future().")
+        frame = self.future() if future is None else as_frame(future, rows=True)
+        return Prediction(
+            self.learnt_, Future.of(panel, self.assumed_, frame, self.horizon_), self.n_jobs
+        )
+
+    def _members(self) -> list[dict[str, Any]]:
+        return [{"name": name, "weight": weight} for name, weight in self.weights_.items()]
+
+    def _display(self) -> Iterator[str | Listing]:
+        fitted = "panel_" in vars(self)
+        yield f"{self!r}, {'fitted' if fitted else 'not fitted yet'}."
+        if fitted:
+            yield from self.notes_
+            yield Listing.of("Members", self._members(), bars="weight")
+
+    def _repr_mimebundle_(self, **options: Any) -> dict[str, str]:
+        return {"text/plain": repr(self), "text/html": self._repr_html_()}
+
+
+def as_names(given: Any, argument: str) -> Sequence[str]:
+    names = [given] if isinstance(given, str) else [] if given is None else given
+    if not (isinstance(names, list | tuple) and all(isinstance(name, str) for name in names)):
+        raise PrudentError(f"{argument} must be a column's name or a list of names, not {given!r}.")
+    return names

@@ -1,0 +1,99 @@
+"""The rows to be forecast: their place after the history, and their status."""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+import pandas as pd
+
+from prudent.data.targets import require
+from prudent.errors import TableError, warn
+from prudent.features.expansion import add_status
+from prudent.forecasting.assumptions import Assumptions
+from prudent.forecasting.blend import STEADY_VALUES
+from prudent.forecasting.history import History
+from prudent.forecasting.panel import Panel
+from prudent.forecasting.periods import HOUR
+from prudent.numerics.arrays import Ints, Labels
+from prudent.tables.frames import find_column
+from prudent.tables.labels import UNKNOWN
+
+
+@dataclass(frozen=True)
+class Future:
+    """`panel` and `history` include these rows' known columns, and any new series among them."""
+
+    panel: Panel
+    history: History
+    series: Ints
+    steps: Ints
+    horizon: int
+
+    @classmethod
+    def of(cls, panel: Panel, assumed: Assumptions, frame: pd.DataFrame, horizon: int) -> Self:
+        if not len(frame):
+            raise TableError("There are no rows to forecast. future() makes them.")
+        periods = panel.calendar.periods(panel.times_of(frame))
+        require(
+            frame[find_column(panel.time.name, frame.columns)],
+            (periods >= panel.end) & (periods < panel.end + horizon),
+            f"the forecasts run from {panel.words(panel.end)} to "
+            f"{panel.words(panel.end + horizon - 1)}. For later times, give the history since with "
+            "update, or fit a longer horizon.",
+        )
+        ahead, series = panel.with_series(frame, periods)
+        none = np.full(len(frame), np.nan)
+        ahead = ahead.with_rows(frame, series, periods, none, none > 0)[0]
+        for column, values in zip(panel.known_columns, ahead.known, strict=True):
+            given = column.array(frame[find_column(column.name, frame.columns)])
+            if (np.abs(given - values[series, periods - panel.start]) > 1e-9 * np.abs(given)).any():
+                warn(
+                    f"Rows of one series and {panel.calendar.noun} differ in {column.name!r}, and "
+                    "share one forecast. To compare plans, forecast each in its own call."
+                )
+        history = History.of(ahead, assumed, panel.end, horizon)
+        return cls(ahead, history, series, periods - panel.end + 1, horizon)
+
+    def status(self, backtested_steps: int) -> Labels:
+        values, status = self.history.values, np.full(len(self.steps), "ok", dtype=object)
+        seen = (~np.isnan(values)).sum(axis=1)
+        steady = (np.fmin.reduce(values, 1) == np.fmax.reduce(values, 1)) & (seen >= STEADY_VALUES)
+        short = (seen > 0) & (seen < max(self.history.assumed.season, STEADY_VALUES))
+        reasons = {
+            "new series, forecast from similar ones": seen == 0,
+            "short history": short,
+            "the series seems to have ended": (seen > 0) & ~self.history.active[:, -1],
+            "the series has never varied": steady,
+        }
+        for reason, found in reasons.items():
+            add_status(status, found[self.series], reason)
+        add_status(status, self.steps > backtested_steps, "further ahead than the backtests")
+        periods = self.history.periods
+        for column, known in zip(self.panel.known_columns, self.panel.known, strict=True):
+            past, given = known[:, :periods], known[self.series, periods + self.steps - 1]
+            low, high = (pick.reduce(past, axis=None) for pick in (np.fmin, np.fmax))
+            if column.kind == "category":
+                add_status(status, given == UNKNOWN, f"unseen category in {column.name}")
+                continue
+            flag = low == high and np.isnan(past[self.panel.listed[:, :periods]]).any()
+            add_status(status, np.isnan(given) & ~flag, f"{column.name} is missing")
+            outside = ((given < low) | (given > high)) & ~flag
+            add_status(status, outside, f"{column.name} outside the training range")
+        return status
+
+
+def localised(table: pd.DataFrame, panel: Panel) -> pd.DataFrame:
+    """The table with its times in their zone: no row for an hour skipped, two for one repeated."""
+    name, zone = panel.time.name, panel.time.zone
+    if not zone:
+        return table
+
+    def in_zone(summer: bool, skipped: str) -> pd.DataFrame:
+        times = table[name].dt.tz_localize(zone, np.full(len(table), summer), skipped)
+        return table.assign(**{name: times})
+
+    if panel.calendar.seconds > HOUR:
+        return in_zone(True, "shift_forward")
+    first, second = in_zone(True, "NaT"), in_zone(False, "NaT")
+    both = pd.concat([first, second[second[name] != first[name]]]).dropna(subset=name)
+    return both.sort_index(kind="stable")
