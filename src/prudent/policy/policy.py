@@ -24,7 +24,7 @@ from prudent.distributions import Distribution
 from prudent.distributions.checks import check_kind
 from prudent.errors import CostsError, PrudentError, suggest, warn
 from prudent.models.base import Model
-from prudent.models.predictive import frame_for, inputs_for, predict_dist
+from prudent.models.predictive import frame_for, inputs_for, predict_dist, refuse_forecaster
 from prudent.notebook import Displayed, Listing
 from prudent.numerics.arrays import Table
 from prudent.outcomes import outcome_of
@@ -71,6 +71,7 @@ class Policy(Displayed):
     ) -> None:
         from sklearn.utils.validation import check_is_fitted
 
+        refuse_forecaster(model)
         try:
             check_is_fitted(model)
         except (TypeError, ValueError):
