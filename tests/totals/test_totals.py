@@ -3,11 +3,15 @@ import pandas as pd
 import pytest
 from numpy.testing import assert_allclose
 from scipy import stats
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import FunctionTransformer
 
 import prudent
 from prudent import Classifier, PrudentError, PrudentWarning, Regressor
 from prudent.distributions import NegativeBinomial, Poisson
+from prudent.distributions.discrete import Discrete
 from prudent.totals.sums import independent_sums
+from prudent.totals.totals import total_file
 
 
 def shops(rows, rng):
@@ -25,11 +29,16 @@ def model():
     [
         (Poisson(np.full(5, 0.1)), stats.poisson(0.5)),
         (Poisson(np.full(400, 0.5)), stats.poisson(200)),
+        (Poisson(np.full(100, 0.02)), stats.poisson(2)),
+        (Discrete([0, 1], np.tile([0.99, 0.01], (200, 1))), stats.binom(200, 0.01)),
+        (NegativeBinomial(np.full(100, 0.02), 0.01), stats.nbinom(1, 1 / 3)),
         (NegativeBinomial(np.full(10, 3), 2), stats.nbinom(20, 0.4)),
     ],
 )
-def test_independent_sums_match_the_convolution(belief, exact):
-    (draws,) = independent_sums(belief, np.zeros(len(belief), int), 1, np.random.default_rng(0))
+@pytest.mark.parametrize("counted", [False, True])
+def test_independent_sums_match_the_convolution(belief, exact, counted):
+    cases = np.array([len(belief)]) if counted else np.ones(len(belief), int)
+    (draws,) = independent_sums(belief[: len(cases)], 0 * cases, 1, np.random.default_rng(0), cases)
     points = exact.ppf([0.05, 0.5, 0.95])
     assert_allclose((draws[:, None] <= points + 0.5).mean(axis=0), exact.cdf(points), atol=0.025)
 
@@ -73,6 +82,35 @@ def test_a_period_that_moves_all_rows_widens_the_total():
     total = prudent.total(Regressor(members=["linear"]).fit(X, y, time=week), X[:100])
     assert total.std()[0] > 50
     assert "err together" in total.notes[-1]
+
+
+def test_counted_rows_give_the_total_of_the_expanded_table(tmp_path):
+    table = pd.DataFrame(
+        {"deck": list("aabbc"), "lived": [1, 0, 1, 0, 0], "n": [140, 4, 90, 110, 0]}
+    )
+    model = Classifier(["linear"]).fit(table[["deck"]], table["lived"], counts=table["n"])
+    counted = prudent.total(model, table, by="deck")
+    expanded = prudent.total(model, table.loc[table.index.repeat(table["n"]), ["deck"]], by="deck")
+    assert counted.rows.tolist() == [144, 200, 0]
+    assert_allclose(counted.mean(), [*expanded.mean(), 0], rtol=0.01)
+    assert_allclose(counted.std()[:2], expanded.std(), rtol=0.1)
+    table.to_csv(tmp_path / "t.csv", index=False)
+    assert total_file(model, tmp_path / "t.csv")["rows"].tolist() == [344, 344]
+
+
+def test_a_pipeline_keeps_the_shared_error(model):
+    X, _ = shops(500, np.random.default_rng(1))
+    pipeline = make_pipeline(FunctionTransformer().fit(X), model)
+    assert prudent.total(pipeline, X).std() == prudent.total(model, X).std()
+
+
+def test_an_unseen_tail_widens_the_total():
+    rng = np.random.default_rng(0)
+    X, life = pd.DataFrame({"x": rng.normal(size=1500)}), rng.exponential(size=1500)
+    model = Regressor(members=["linear"]).fit(X, np.minimum(life, 0.5), censored=life > 0.5)
+    total = prudent.total(model, X)
+    assert total.std()[0] > 0.25 * total.mean()[0]
+    assert "last outcome seen" in total.notes[-1]
 
 
 def test_a_class_is_counted():

@@ -22,10 +22,8 @@ def predict_dist(model: Any, X: Table) -> Distribution:
     """
     if hasattr(model, "predict_dist"):
         return model.predict_dist(X)
-    if hasattr(model, "best_estimator_"):
-        return predict_dist(model.best_estimator_, X)
-    if hasattr(model, "steps"):
-        return predict_dist(model[-1], model[:-1].transform(X) if len(model) > 1 else X)
+    if (last := final_estimator(model)) is not model:
+        return predict_dist(last, final_inputs(model, X))
     if hasattr(model, "predict_proba"):
         return Categorical(model.predict_proba(X), model.classes_)
     if hasattr(model, "predict") and "return_std" in inspect.signature(model.predict).parameters:
@@ -67,6 +65,13 @@ def final_estimator(model: Any) -> Any:
     while hasattr(model, "steps") or hasattr(model, "best_estimator_"):
         model = model.steps[-1][1] if hasattr(model, "steps") else model.best_estimator_
     return model
+
+
+def final_inputs(model: Any, X: Table) -> Table:
+    """`X`, as it reaches the `final_estimator`."""
+    if hasattr(model, "steps"):
+        return final_inputs(model[-1], model[:-1].transform(X) if len(model) > 1 else X)
+    return final_inputs(model.best_estimator_, X) if hasattr(model, "best_estimator_") else X
 
 
 def predict_dist_or_point(model: Any, X: Table) -> Distribution:

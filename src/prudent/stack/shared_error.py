@@ -7,6 +7,7 @@ import numpy as np
 from scipy.linalg import solve_triangular
 
 from prudent.distributions import Distribution
+from prudent.distributions.lifetime import Lifetime
 from prudent.features.coded import Coded
 from prudent.numerics.arrays import Floats, Ints, Shape, row_blocks
 from prudent.outcomes import outcome_of
@@ -14,6 +15,7 @@ from prudent.stack.summary import HeldOut
 
 _BINS, _MOST_INDICATORS, _MOST_CLASSES = 4, 250, 50
 _PRIOR_ROWS = 4.0  # So a bin's bias is within about half a standard deviation, a priori.
+_TAIL_SD = 0.5  # of the part of a mean that lies past the last outcome seen, which no row checks
 _SCALE_FLOOR = 0.05  # of the mean variance, so that no nearly certain row rules the regression
 
 
@@ -83,12 +85,15 @@ class SharedError:
             size if held_out.time is None else np.inf,
         )
 
-    def terms(self, coded: Coded, variances: Floats, output: int) -> Floats:
+    def terms(self, coded: Coded, belief: Distribution, output: int) -> Floats:
         """For each row, what `shared_variance` needs summed; (rows, any)."""
-        scale = np.sqrt(variances + self.floor[output])
+        scale = np.sqrt(belief.var() + self.floor[output])
         design = _design(coded.values, self.columns, self.lows, self.highs) * scale[:, None]
         spread = design @ self.root * np.sqrt(self.variance[output])
-        shifts = np.column_stack([design @ self.bias[:, output], spread])
+        unseen = (
+            belief.partial_mean(belief.last_seen) if isinstance(belief, Lifetime) else 0 * scale
+        )
+        shifts = np.column_stack([design @ self.bias[:, output], _TAIL_SD * unseen, spread])
         return np.column_stack([np.ones(len(scale)), scale, scale**2, (shifts**2).sum(1), shifts])
 
     def shared_variance(self, sums: Floats, output: int) -> Floats:

@@ -24,7 +24,7 @@ class Total(Affine):
     Attributes
     ----------
     groups : each row's value of `by`, sorted; [None] without one
-    rows : how many rows each adds up
+    rows : how many rows, or counted cases, each adds up
     notes : sentences on what it assumes
     """
 
@@ -54,7 +54,7 @@ class RunningTotal:
         self._groups: dict[Any, _Group] = {}
         self._non_negative = self._whole = True
 
-    def add(self, belief: Distribution, by: pd.Series, terms: Floats) -> None:
+    def add(self, belief: Distribution, by: pd.Series, terms: Floats, cases: Ints) -> None:
         codes, labels = pd.factorize(by, use_na_sentinel=False)
         labels = [None if pd.isna(label) else label for label in labels]
         if len({*self._groups, *labels}) > MOST_GROUPS:
@@ -65,8 +65,8 @@ class RunningTotal:
         self._non_negative &= bool((ends[:, 0] >= 0).all())
         self._whole &= bool((ends[:, 1:] % 1 == 0).all())
         values = np.column_stack([np.ones(len(by)), belief.mean(), belief.status != "ok", terms])
-        sums = pd.DataFrame(values).groupby(codes).sum().to_numpy()
-        draws = independent_sums(belief, codes, len(labels), self._rng)
+        sums = pd.DataFrame(values * cases[:, None]).groupby(codes).sum().to_numpy()
+        draws = independent_sums(belief, codes, len(labels), self._rng, cases)
         for label, each, total in zip(labels, draws, sums, strict=True):
             group = self._groups.setdefault(label, _Group(np.zeros(DRAWS), np.zeros(len(total))))
             group.draws, group.sums = group.draws + each, group.sums + total
@@ -97,7 +97,7 @@ class RunningTotal:
         total = Total(
             Rounded(table) if self._whole else table, labels, rows[:, 0].astype(int), notes
         )
-        shares = (flagged / rows)[:, 0]
+        shares = (flagged / np.maximum(rows, 1))[:, 0]
         words = [
             f"{percent(s)} of its rows are flagged" if s > _FLAGGED_SHARE else "ok" for s in shares
         ]

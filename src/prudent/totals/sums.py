@@ -12,13 +12,12 @@ _MANY_ROWS, _MOST_SKEWNESS = 30, 0.5
 
 
 def independent_sums(
-    belief: Distribution, groups: Ints, count: int, rng: np.random.Generator
+    belief: Distribution, groups: Ints, count: int, rng: np.random.Generator, cases: Ints
 ) -> Floats:
-    """Shape (count, DRAWS). `groups` has each row's, from 0."""
-    large = np.flatnonzero(np.bincount(groups)[groups] >= _MANY_ROWS)
-    mean, variance, third = (
-        np.bincount(groups[large], moment, count) for moment in _central_moments(belief[large])
-    )
+    """Shape (count, DRAWS). `groups` has each row's, from 0, and a row stands for its `cases`."""
+    large = np.flatnonzero(np.bincount(groups, cases)[groups] >= _MANY_ROWS)
+    moments = _central_moments(belief[large]) * cases[large]
+    mean, variance, third = (np.bincount(groups[large], moment, count) for moment in moments)
     skewness = third / np.maximum(variance, 1e-100) ** 1.5
     smooth = (variance > 0) & (np.abs(skewness) <= _MOST_SKEWNESS)
     shape = 4 / np.maximum(skewness[smooth, None] ** 2, 1e-6)
@@ -26,7 +25,9 @@ def independent_sums(
     sums = np.zeros((count, DRAWS))
     spread = np.copysign(np.sqrt(variance), skewness)
     sums[smooth] = mean[smooth, None] + spread[smooth, None] * standard
-    rest = np.flatnonzero(~smooth[groups])
+    for row in np.flatnonzero(~smooth[groups] & (cases > _MANY_ROWS)):
+        sums[groups[row]] += _sum_of_copies(belief[[row]], cases[row], rng)
+    rest = np.repeat(np.arange(len(cases)), cases * (~smooth[groups] & (cases <= _MANY_ROWS)))
     for block in row_blocks(len(rest), DRAWS) if len(rest) else ():
         np.add.at(sums, groups[rest[block]], _draws(belief[rest[block]], rng).T)
     return sums
@@ -40,6 +41,16 @@ def _central_moments(belief: Distribution) -> Floats:
 
     blocks = row_blocks(len(belief), len(LEVELS)) if len(belief) else []
     return np.hstack([np.empty((3, 0)), *(block(belief[rows]) for rows in blocks)])
+
+
+def _sum_of_copies(row: Distribution, cases: int, rng: np.random.Generator) -> Floats:
+    """Shape (DRAWS,), from how many cases fall between its quantiles, each at that bin's mean."""
+    edges = np.unique(row.quantiles(LEVELS))[:, None]
+    above = row.sf(edges)
+    shares = np.maximum(-np.diff(np.r_[1, above[:, 0], 0]), 0)
+    parts = -np.diff(np.r_[row.mean(), (row.partial_mean(edges) + edges * above)[:, 0], 0])
+    means = np.divide(parts, shares, out=np.zeros(len(parts)), where=shares > 0)
+    return rng.multinomial(cases, shares / shares.sum(), DRAWS) @ means
 
 
 def _draws(belief: Distribution, rng: np.random.Generator) -> Floats:

@@ -8,14 +8,22 @@ import numpy as np
 import pandas as pd
 
 from prudent.data.scan import Scan, as_source
-from prudent.data.targets import check_row_order
+from prudent.data.targets import as_counts, check_row_order
 from prudent.decisions import prediction_table
 from prudent.distributions import Distribution
 from prudent.distributions.discrete import Discrete
+from prudent.distributions.lifetime import Lifetime
 from prudent.errors import PrudentError, TableError, warn
 from prudent.evaluation.arguments import check_fitted
-from prudent.models.predictive import frame_for, inputs_for, predict_dist, refuse_forecaster
-from prudent.numerics.arrays import Floats, Table, row_blocks
+from prudent.models.predictive import (
+    final_estimator,
+    final_inputs,
+    frame_for,
+    inputs_for,
+    predict_dist,
+    refuse_forecaster,
+)
+from prudent.numerics.arrays import Floats, Ints, Table, row_blocks
 from prudent.outcomes import outcome_of_model
 from prudent.tables.frames import find_column, match_column
 from prudent.totals.running import RunningTotal, Total
@@ -28,13 +36,17 @@ _INDEPENDENT = (
     "own error. A shock that moves many at once, such as a storm or a recession, is not in it."
 )
 _IN_BLOCKS = "Rows of one group or period are taken to err together as much as held-out ones did."
+_COUNTED = "Each row is added once for each of the cases that it stands for."
+_ON_TAIL = "What lies past the last outcome seen is taken to be known only to within half."
 _WHOLLY_SHARED = (
     "This model keeps no record of its held-out errors, so all its doubt is taken as shared by the "
     "rows, and none of its bias. A newly fitted Regressor or Classifier gives a better total."
 )
 
 
-def total(model: Any, X: Table, by: Any = None, *, label: Any = None, seed: int = 0) -> Total:
+def total(
+    model: Any, X: Table, by: Any = None, *, label: Any = None, counts: Any = None, seed: int = 0
+) -> Total:
     """The distribution of the sum of the rows' outcomes; with `by`, one row for each group.
 
     It includes the error that rows share because the model is uncertain, which in a large total
@@ -48,6 +60,8 @@ def total(model: Any, X: Table, by: Any = None, *, label: Any = None, seed: int 
         A column of X, which the model need not use, or each row's group.
     label : optional
         For classes, the one whose rows are counted. By default True, or 1, if that is one of two.
+    counts : array of shape (rows,), optional
+        How many cases each row stands for. By default, the column of counts at fit, if X has it.
     seed : int
         Fixes the simulation.
     """
@@ -68,8 +82,10 @@ def total(model: Any, X: Table, by: Any = None, *, label: Any = None, seed: int 
     by = per_row(np.full(len(frame), None) if by is None else by, len(frame), "by")
     if not len(frame):
         raise TableError("The table has no rows to add up.")
-    blocks = row_blocks(len(frame), 1, _BATCH_ROWS)
-    return _totals(model, ((frame.iloc[rows], by.iloc[rows]) for rows in blocks), [output], seed)[0]
+    check_row_order(frame, counts=counts)
+    cases, blocks = _cases(model, frame, counts), row_blocks(len(frame), 1, _BATCH_ROWS)
+    batches = ((frame.iloc[rows], by.iloc[rows], cases[rows]) for rows in blocks)
+    return _totals(model, batches, [output], seed)[0]
 
 
 def total_file(
@@ -92,14 +108,15 @@ def total_file(
     by, schema = by and find_column(by, scan.names), model.schema_
     labels = outcome_of_model(model).labels
     # A column that the model does not use stays as it is written, so 007 is not 7.
-    typed, known = scan.typing(schema, []), by and match_column(by, schema.names)
+    counted = filter(None, [_count_column(model, scan.names)])
+    typed, known = scan.typing(schema, list(counted)), by and match_column(by, schema.names)
 
     def typing(cells: pd.DataFrame) -> Any:
         frame = typed(cells)
         if by is None:
-            return frame, pd.Series(np.full(len(frame), None))
+            return frame, pd.Series(np.full(len(frame), None)), _cases(model, frame)
         is_number = known and frame[known].dtype.kind in "iufM"
-        return frame, frame[known] if is_number else cells[by]
+        return frame, frame[known] if is_number else cells[by], _cases(model, frame)
 
     outputs = range(1 if labels is None else len(labels))
     totals, parts = _totals(model, scan.frames(typing, "Adding up"), outputs, seed), []
@@ -115,7 +132,21 @@ def total_file(
     return result
 
 
+def _count_column(model: Any, names: Iterable[str]) -> str | None:
+    name = getattr(model, "count_name_", None)
+    return name and match_column(name, names)
+
+
+def _cases(model: Any, frame: pd.DataFrame, counts: Any = None) -> Ints:
+    if counts is None:
+        name = _count_column(model, frame.columns)
+        counts = frame[name] if name else np.ones(len(frame))
+    every = np.ones(len(frame), dtype=bool)
+    return as_counts(per_row(counts, len(frame), "counts"), every).astype(np.intp)
+
+
 def _totals(model: Any, batches: Iterable[Any], outputs: Sequence[int], seed: int) -> list[Total]:
+    whole, model = model, final_estimator(model)
     shared, counting = (
         getattr(model, "shared_error_", None),
         outcome_of_model(model).labels is not None,
@@ -128,20 +159,22 @@ def _totals(model: Any, batches: Iterable[Any], outputs: Sequence[int], seed: in
         RunningTotal(partial(shared.shared_variance, output=k) if shared else _wholly_shared, seed)
         for k in outputs
     ]
-    for frame, by in batches:
-        X = inputs_for(model, frame)
+    for frame, by, cases in batches:
+        X = final_inputs(whole, inputs_for(whole, frame))
         belief = predict_dist(model, X)
         coded = model._coded(X) if shared else None
         doubt = model.doubt(X) if not shared and hasattr(model, "doubt") else np.zeros(len(frame))
         for output, each in zip(outputs, running, strict=True):
             own = _indicator(belief, output) if counting else belief
             if shared:
-                terms = shared.terms(coded, own.var(), output)
+                terms = shared.terms(coded, own, output)
             else:
                 # A mutual information of I nats makes a chance vary by about 2 I p (1 - p).
                 variance = 2 * doubt * own.var() if counting else doubt
                 terms = np.column_stack([np.sqrt(variance), variance])
-            each.add(own, by, terms)
+            each.add(own, by, terms, cases)
+        notes += [_COUNTED] * bool((cases != 1).any() and _COUNTED not in notes)
+        notes += [_ON_TAIL] * (isinstance(belief, Lifetime) and _ON_TAIL not in notes)
     return [each.result(notes, one_each=counting) for each in running]
 
 
