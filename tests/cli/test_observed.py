@@ -35,6 +35,8 @@ def test_from_an_export_to_whom_to_call(run, write, examples):
     assert calls["status"].tolist() == ["active"] * 100
     assert (calls["plan"] == "monthly").mean() > 0.9
     assert run("evaluate", "m.prudent", export, "--json").json()["costs"]["realised"]["value"] > 25
+    active = (pd.read_csv(export)["status"] == "active").sum()
+    assert f"No drift was found in {active:,} rows" in run("drift", "m.prudent", export).out
 
 
 @pytest.mark.parametrize("cells", [10**6, 100])

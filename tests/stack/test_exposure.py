@@ -47,6 +47,14 @@ def test_the_exposure_is_not_a_column_to_predict_from(policies):
     assert model.fit(X, claims).predict(X).sum() == pytest.approx(claims.sum(), rel=0.01)
 
 
+def test_rows_without_exposure_are_no_drift(policies):
+    table = policies.assign(
+        years=policies["years"].mask(policies["claims"] + policies.index % 4 == 0, 0)
+    )
+    assert not prudent.drift(fit(table, "claims"), table).drifted
+    assert prudent.drift(fit(table, "claims"), table.assign(years=2 * table["years"])).drifted
+
+
 def test_counts_of_zero_are_named(policies):
     with pytest.raises(PrudentError, match="a count of 0"):
         fit(policies, "claims", counts=np.zeros(len(policies)))

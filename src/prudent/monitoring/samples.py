@@ -11,6 +11,7 @@ import pandas as pd
 from prudent.data import Dataset
 from prudent.data.sampling import reservoir_sample
 from prudent.data.scan import as_source
+from prudent.decisions.conditions import Condition
 from prudent.distributions import Distribution
 from prudent.errors import PrudentError, TableError
 from prudent.evaluation.conformal import Conformal
@@ -32,11 +33,14 @@ class Rows:
     @classmethod
     def sample(cls, model: Any, table: Any, schema: Schema | None, others: Collection[str]) -> Self:
         """A file is read for the schema's columns, and those `others` that it has."""
-        total = 0
+        total, fitted = 0, getattr(model, "model", model)
+        if formula := getattr(fitted, "final_ages_", None) and fitted.censoring_:
+            others = [*others, *Condition(formula, "censored").columns]
+        comparable = getattr(fitted, "like_reference", lambda frame: frame)
 
         def batches() -> Iterator[Dataset]:
             nonlocal total
-            for frame in _frames(table, schema, others):
+            for frame in map(comparable, _frames(table, schema, others)):
                 ones = np.ones(len(frame))
                 yield Dataset(frame, ones, ones, total + np.arange(len(frame)))
                 total += len(frame)

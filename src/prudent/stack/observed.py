@@ -96,8 +96,21 @@ def as_running(frame: pd.DataFrame, formula: Any, censored: Bools, *kept: Any) -
     names = {match_column(name, frame.columns) for name in Condition(formula, "censored").columns}
     names -= {None, *(match_column(name, frame.columns) for name in kept)}
     first = np.full(len(frame), censored.argmax())
-    running = {name: frame[name].iloc[first].set_axis(frame.index) for name in names}
+    running = {str(name): frame[name].iloc[first].set_axis(frame.index) for name in names}
     return frame.assign(**running) if censored.any() else frame
+
+
+def live_rows(frame: pd.DataFrame, exposure: str | None, formula: str | None) -> pd.DataFrame:
+    """Without the rows that have no exposure, or that the formula shows to have ended."""
+    if exposure:
+        return frame[given_values(frame, "exposure", exposure) > 0]
+    test = Condition(formula, "censored") if formula else None
+    names = [match_column(name, frame.columns) for name in test.columns] if test else [None]
+    if test is None or None in names:
+        return frame
+    kept = frame[names].isna().any(axis=1).to_numpy(copy=True)
+    kept[~kept] = test.mask(frame[~kept])
+    return frame[kept]
 
 
 def require_events(data: Dataset) -> None:

@@ -14,9 +14,7 @@ from prudent.outcomes import NUMBERS, Number
 from prudent.phrases import counted, number
 from prudent.stack import observed
 from prudent.stack.lifetimes import LifetimeBlend
-from prudent.stack.members import TrainingSet
 from prudent.stack.monotone import refuse_monotone
-from prudent.stack.summary import CrossFitted, HeldOut
 from prudent.validation.survival import kaplan_meier
 
 # Each becomes up to twelve rows, one for each period.
@@ -117,19 +115,6 @@ def evidence(data: Dataset, exposure: str | None) -> Floats:
     else:
         return ndtri((pd.DataFrame(y).rank().to_numpy() - 0.5) / len(y))
     return np.clip(residuals / (residuals.std() or 1), -_RESIDUAL_LIMIT, _RESIDUAL_LIMIT)[:, None]
-
-
-def at_landmarks(
-    data: Dataset, training: TrainingSet, found: CrossFitted, name: str
-) -> tuple[Dataset, HeldOut]:
-    """The held-out rows that outlast a landmark age, each predicted from that age."""
-    assert found.given_entry
-    data = observed.with_landmarks(data, name, training.seed).take(training.folds.held)
-    kept = np.flatnonzero(data.target > data.entry)
-    belief, guess = found.given_entry(np.asarray(data.entry))
-    blocks = training.folds.blocks
-    blocks = None if blocks is None else np.unique(blocks[kept], return_inverse=True)[1]
-    return data.take(kept), HeldOut.of(data.take(kept), belief[kept], guess[kept], blocks)
 
 
 def lifetime_notes(model: Any, blend: LifetimeBlend, data: Dataset) -> list[str]:

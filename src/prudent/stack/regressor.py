@@ -26,12 +26,12 @@ from prudent.stack.base import Stack, index_of
 from prudent.stack.cases import divide_counts
 from prudent.stack.class_blend import ClassBlend
 from prudent.stack.hints import censoring_hints, exposure_hints, ordered_hints
+from prudent.stack.landmarks import at_landmarks
 from prudent.stack.levels import LevelBlend, learn_levels
 from prudent.stack.lifetimes import LifetimeBlend, learn_lifetimes
 from prudent.stack.members import Member, TrainingSet
 from prudent.stack.number_blend import NumberBlend
 from prudent.stack.rates import RateBlend, learn_rates
-from prudent.stack.reference import Reference
 from prudent.stack.summary import CrossFitted
 from prudent.tables import Column, Schema
 
@@ -81,6 +81,8 @@ class Regressor(RegressorModel, Stack):
     blend_: NumberBlend | None
     """The amount off the atoms. None if the target never varied, or was reduced."""
     reduction_: LifetimeBlend | RateBlend | LevelBlend | None = None
+    final_ages_: bool = False
+    """Whether `survived` was recorded at each training row's end, and not at its entry."""
 
     def __init__(
         self,
@@ -145,9 +147,9 @@ class Regressor(RegressorModel, Stack):
         self._summarise(data, training, found, "CRPS", self._model.weights)
         if isinstance(self.reduction_, LifetimeBlend):
             self.notes_ += reductions.lifetime_notes(self, self.reduction_, data)
-        if self.survived is not None and data.entry is None:
-            data, self.held_out_ = reductions.at_landmarks(data, training, found, self.survived)
-            self.reference_ = Reference.of_fit(self.schema_, data, self.held_out_)
+        self.final_ages_ = self.survived is not None and data.entry is None
+        if self.final_ages_:
+            self.held_out_, self.reference_ = at_landmarks(self, data, training, found)
         return self
 
     @property
@@ -203,6 +205,12 @@ class Regressor(RegressorModel, Stack):
     def as_observed(self, data: Dataset) -> Dataset:
         """Fresh rows as a verdict needs them: censored means more than y, and `entry` is set."""
         return reductions.test_rows(self, data)
+
+    def like_reference(self, frame: pd.DataFrame) -> pd.DataFrame:
+        """The new rows that `reference_` stands for: those with an exposure, or still running."""
+        return observed.live_rows(
+            frame, self.exposure, self.censoring_ if self.final_ages_ else None
+        )
 
     def check_state(self) -> None:
         super().check_state()
