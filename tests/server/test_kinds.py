@@ -10,7 +10,7 @@ pytestmark = pytest.mark.slow
 
 RNG = np.random.default_rng(0)
 X = pd.DataFrame({"x": RNG.normal(size=300), "years": RNG.uniform(0.1, 2, 300)})
-LIFE = X["years"] + RNG.exponential(np.exp(X["x"]))
+LIFE = (X["years"] + RNG.exponential(np.exp(X["x"]))).rename("life")
 GRADE = np.digitize(X["x"] + RNG.normal(size=300), [-1, 1])
 LINEAR = {"members": ["linear"]}
 KINDS = {

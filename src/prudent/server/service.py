@@ -14,13 +14,12 @@ from prudent.explanation.background import background_for
 from prudent.explanation.explaining import explain
 from prudent.models.base import ClassifierModel, RegressorModel
 from prudent.numerics.arrays import Table
-from prudent.outcomes import outcome_of_model
 from prudent.policy.policy import Policy
 from prudent.server.deciding import Decider, records, slices
 from prudent.server.fields import Fields, Record, as_json, joined
 from prudent.server.jobs import OPTIONS, Job, checked_body
 from prudent.server.log import Log
-from prudent.server.outcomes import log_outcomes, read_outcomes
+from prudent.server.outcomes import log_outcomes, logged_name, read_outcomes
 from prudent.server.refusal import RequestError, located
 from prudent.server.schedule import Schedule
 from prudent.tables.frames import as_frame
@@ -81,7 +80,7 @@ class Service:
         )
         self.fields["predict"] = Fields(schema)
         self.background = None if background is None else background_for(model, background)
-        self.log = Log(log, self.target)
+        self.log = Log(log, logged_name(self.target, schema.names))
         try:
             self.decider = Decider(self.policy, self.log, schedule)
         except PrudentError:
@@ -206,6 +205,6 @@ class Service:
         return {"rows": answers, "notes": notes}
 
     def _outcomes(self, body: Record) -> Record:
-        outcome, inputs = outcome_of_model(self.model), self.fields["decide"].columns
-        facts = read_outcomes(body.get("rows"), self.target, outcome, inputs)
+        inputs = self.fields["decide"].columns
+        facts = read_outcomes(body.get("rows"), self.target, self.model, inputs)
         return {"rows": log_outcomes(self.log, facts, self.decider.clock()), "notes": []}

@@ -32,6 +32,9 @@ TABLES = (
     "CREATE INDEX outcomes_by_decision ON outcomes (decision)",
 )
 
+CENSORED = "censored"
+"""The fact that says, for a model with a time survived, whether an outcome is a lower bound."""
+
 _ROWS = """
     SELECT d.id, r.time, d.fields, d.answer,
         (SELECT fields FROM outcomes WHERE decision = d.id AND id <= ? ORDER BY id DESC LIMIT 1)
@@ -68,7 +71,7 @@ class LoggedDecisions:
     def __init__(self, path: Path, name: str) -> None:
         self.path, self.name = path.resolve(), name
         with self._database() as database:
-            target = logged_target(database, name)
+            self.target = target = logged_target(database, name)
             last = "SELECT (SELECT max(id) FROM outcomes), (SELECT max(id) FROM decisions)"
             self._last = database.execute(last).fetchone()
         given = Counter[str]()
