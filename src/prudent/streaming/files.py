@@ -27,6 +27,7 @@ from prudent.models.predictive import predict_dist
 from prudent.outcomes import Classes, outcome_of_model
 from prudent.policy.policy import Policy
 from prudent.streaming.choices import Decider, Priced, Stated
+from prudent.streaming.logged import as_logged
 from prudent.streaming.tally import Tally
 from prudent.tables import Column, Schema
 from prudent.tables.frames import as_frame, find_column, match_column
@@ -173,6 +174,7 @@ def evaluate_file(
     from prudent.evaluation.verdict import evaluate_batches
 
     scan, fitted = Scan(as_source(source)), _model_of(model)
+    target, options = as_logged(scan, fitted, target, options)
     target = find_column(target, scan.names)
     named = {
         key: find_column(options[key], scan.names)
