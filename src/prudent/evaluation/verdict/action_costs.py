@@ -27,6 +27,9 @@ AS_LOGGED = "what was actually done"
 _POINTS = 21
 _NEGLIGIBLE_SHARE = 0.01  # of rows whose cost is an extrapolation
 _COST_STRATA = 5
+# Each fold's actions follow the other folds' noise, so their errors are correlated. That is worst
+# where no action has an effect, and simulations then show a standard error 13% too small.
+_CROSS_FITTING_FACTOR = 1.15
 
 
 def check_logged_costs(
@@ -40,7 +43,7 @@ def check_logged_costs(
     checks = CostChecks(
         description=tuple(costs.describe()),
         forecast=mean(forecast),
-        realised=log.estimate(realised),
+        realised=_widened(log.estimate(realised), _CROSS_FITTING_FACTOR if log.folds[1:] else 1),
         surprise=log.estimate(realised - forecast),
         savings=savings,
         actions=tuple(_uses(priced)),
@@ -85,8 +88,15 @@ def _saving(priced: PricedLog, words: str, shares: Floats, rules: int) -> Saving
 
 def _simultaneous(found: Estimate, count: int) -> Estimate:
     """Bonferroni's interval. Where no action has an effect, some one rule would lose by chance."""
-    half = (found.upper - found.value) * float(ndtri(0.025 / count) / ndtri(0.025))
-    return replace(found, lower=found.value - half, upper=found.value + half)
+    wider = _widened(found, float(ndtri(0.025 / count) / ndtri(0.025)))
+    return replace(wider, standard_error=found.standard_error)
+
+
+def _widened(found: Estimate, factor: float) -> Estimate:
+    half = (found.upper - found.value) * factor
+    return Estimate(
+        found.value, found.standard_error * factor, found.value - half, found.value + half
+    )
 
 
 def _uses(priced: PricedLog) -> Iterator[ActionUse]:
