@@ -109,7 +109,7 @@ def test_an_unseen_tail_widens_the_total():
     X, life = pd.DataFrame({"x": rng.normal(size=1500)}), rng.exponential(size=1500)
     model = Regressor(members=["linear"]).fit(X, np.minimum(life, 0.5), censored=life > 0.5)
     total = prudent.total(model, X)
-    assert total.std()[0] > 0.25 * total.mean()[0]
+    assert total.std()[0] > 0.14 * total.mean()[0]
     assert "last outcome seen" in total.notes[-1]
 
 

@@ -15,7 +15,7 @@ from prudent.stack.summary import HeldOut
 
 _BINS, _MOST_INDICATORS, _MOST_CLASSES = 4, 250, 50
 _PRIOR_ROWS = 4.0  # So a bin's bias is within about half a standard deviation, a priori.
-_TAIL_SD = 0.5  # of the part of a mean that lies past the last outcome seen, which no row checks
+_TAIL_SD = 0.25  # of the part of a mean that lies past the last outcome seen, which no row checks
 _SCALE_FLOOR = 0.05  # of the mean variance, so that no nearly certain row rules the regression
 
 

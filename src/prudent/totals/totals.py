@@ -37,7 +37,7 @@ _INDEPENDENT = (
 )
 _IN_BLOCKS = "Rows of one group or period are taken to err together as much as held-out ones did."
 _COUNTED = "Each row is added once for each of the cases that it stands for."
-_ON_TAIL = "What lies past the last outcome seen is taken to be known only to within half."
+_ON_TAIL = "What lies past the last outcome seen is taken to be uncertain by a quarter of its mean."
 _WHOLLY_SHARED = (
     "This model keeps no record of its held-out errors, so all its doubt is taken as shared by the "
     "rows, and none of its bias. A newly fitted Regressor or Classifier gives a better total."
