@@ -45,6 +45,7 @@ def fit(
     order: Annotated[str | None, Parameter(metavar="A,B,C")] = None,
     monotone: Annotated[list[str] | None, Parameter(metavar="COL=WAY")] = None,
     encode: Encode = None,
+    unlabelled: options.Switch = False,
     censored: Censored = None,
     survived: Column | None = None,
     exposure: Column | None = None,
@@ -80,6 +81,8 @@ def fit(
         The classes from lowest to highest, so that neighbours share strength.
     monotone
         A column that may act one way only: up or down, or the class that a higher value favours.
+    unlabelled
+        Learn from the rows with no target too, as far as held-out rows show that they help.
     survived
         A column of how long each row has lasted so far, which may be the target. Predictions
         start from there.
@@ -135,6 +138,7 @@ def fit(
             order=None if order is None else next(csv.reader([order], skipinitialspace=True)),
             monotone=parse_monotone(monotone, source.names) if monotone else None,
             encoders=parse_encode(encode, source.names) if encode else None,
+            unlabelled=unlabelled,
             members=model,
             time_limit=time_limit,
             seed=seed,

@@ -84,8 +84,17 @@ class Grams:
         return hstack([parts[0] * _WORD_SHARE**0.5, parts[1] * (1 - _WORD_SHARE) ** 0.5], "csr")
 
 
+def word_counts(texts: Labels) -> tuple[Any, Labels]:
+    """A sparse matrix (texts, words), and the words."""
+    return _count(_folded(texts), _WORD.findall)
+
+
+def _folded(texts: Labels) -> list[str]:
+    return [unicodedata.normalize("NFKC", text[:MAX_CHARACTERS]).casefold() for text in texts]
+
+
 def _counts(texts: Labels) -> tuple[tuple[Any, Labels], tuple[Any, Labels]]:
-    folded = [unicodedata.normalize("NFKC", text[:MAX_CHARACTERS]).casefold() for text in texts]
+    folded = _folded(texts)
     # Each distinct token is cut into letters once, however often it occurs.
     tokens, distinct = _count(folded, str.split)
     letters, terms = _count(distinct, _letter_grams)

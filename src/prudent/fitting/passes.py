@@ -13,6 +13,7 @@ from prudent.data.scan import Scan
 from prudent.decisions.conditions import Condition
 from prudent.errors import PrudentError, warn
 from prudent.outcomes import Outcome
+from prudent.stack.self_training import MAX_UNLABELLED
 from prudent.tables import Source
 
 Fitted = TypeVar("Fitted")
@@ -79,10 +80,20 @@ def fit_in_passes(
     return model
 
 
-def fit_rows(model: Any, rows: pd.DataFrame, roles: Roles, outcome: Outcome | None = None) -> None:
+def fit_rows(
+    model: Any,
+    rows: pd.DataFrame,
+    roles: Roles,
+    outcome: Outcome | None = None,
+    unlabelled: pd.DataFrame | None = None,
+) -> None:
     """Fit a model to rows in memory that have a target, which `outcome` types if it is given."""
     y = rows[roles.target] if roles.target else None
     y = y if outcome is None else outcome.training_target(y)
+    if y is not None and unlabelled is not None and len(unlabelled):
+        # They go last, so that the other rows keep their positions. They need no weight.
+        rows = pd.concat([rows, unlabelled.assign(**{roles.weight: 1} if roles.weight else {})])
+        y = (y if y.dtype == "category" else y.astype(object)).reindex(rows.index)
     model.fit(rows[roles.inputs(rows.columns)], y, **roles.arguments(rows))
     if isinstance(roles.censored, Condition):
         model.censoring_ = roles.censored.formula.text
@@ -102,6 +113,11 @@ def fit_batches(
     """Do the work of `fit_in_passes`, and give the rows of the sample, with every column."""
     from sklearn.base import is_classifier
 
+    if getattr(model, "unlabelled", False):
+        raise PrudentError(
+            "unlabelled needs a table that fits in memory. Keep the labelled rows and a sample of "
+            f"{MAX_UNLABELLED:,} others, which is all that it would use."
+        )
     exact = hasattr(model, "fit_passes")
     if sample_rows is None:
         cells = _TYPING_SAMPLE_CELLS if exact else _FITTING_SAMPLE_CELLS

@@ -61,6 +61,7 @@ def train(
     order: list[str] | None = None,
     monotone: Mapping[str, Any] | None = None,
     encoders: Mapping[str, str] | None = None,
+    unlabelled: bool = False,
     members: list[str] | None = None,
     time_limit: float | None = None,
     seed: int = 0,
@@ -72,7 +73,7 @@ def train(
     ----------
     outcome : str
         "class", one of `Regressor`'s outcomes, or "auto".
-    order, monotone, encoders, members, time_limit, seed, n_jobs
+    order, monotone, encoders, unlabelled, members, time_limit, seed, n_jobs
         As for `Classifier` and `Regressor`.
     """
     roles = roles.among(source.names)
@@ -107,7 +108,15 @@ def train(
     model: Any
     if roles.action or roles.propensity:
         model = action_model(
-            roles, rows, kind, outcome, costs, order=order, monotone=monotone, encode=encoders
+            roles,
+            rows,
+            kind,
+            outcome,
+            costs,
+            order=order,
+            monotone=monotone,
+            encode=encoders,
+            unlabelled=unlabelled,
         )
     elif kind.labels is None:
         model = Regressor(outcome, survived=roles.survived, exposure=roles.exposure)
@@ -115,7 +124,7 @@ def train(
         model = Classifier(order=order)
     model.set_params(members=members, time_limit=time_limit, random_state=seed, n_jobs=n_jobs)
     if not roles.action:
-        model.set_params(monotone=monotone, encoders=encoders)
+        model.set_params(monotone=monotone, encoders=encoders, unlabelled=unlabelled)
     if roles.action and not whole:
         notes = [f"Read a random sample of {len(frame):,} of the table's rows."]
     if whole or roles.action:
@@ -124,9 +133,12 @@ def train(
             target = kind.training_target(rows[roles.target])
             costs.for_outcome(None if kind.labels is None else list(target.unique()))
             read_columns(costs.inputs, rows, len(rows))
-        fit_rows(model, rows, roles, kind)
-        if len(rows) < len(frame):
-            model.compare_unlabelled(rows, frame[frame[roles.target].isna()])
+        others = frame[frame[roles.target].isna()]
+        fit_rows(model, rows, roles, kind, others if unlabelled else None)
+        if unlabelled:
+            notes = []  # the model's notes say what became of them
+        elif len(others):
+            model.compare_unlabelled(rows, others)
     else:
         rows = fit_batches(model, Scan(source, n_jobs), roles, seed=seed, outcome=kind)
         notes = []  # the model's notes count what was left out

@@ -6,7 +6,7 @@ from collections.abc import Callable, Collection
 from dataclasses import replace
 from functools import partial
 from numbers import Integral, Real
-from typing import Annotated, Any, ClassVar
+from typing import Annotated, Any, ClassVar, TypeVar
 
 import numpy as np
 import pandas as pd
@@ -30,17 +30,22 @@ from prudent.stack.copies import Copies
 from prudent.stack.encoders import checked_encoders, encoding_notes, fault_warnings, with_encoders
 from prudent.stack.folds import Folds
 from prudent.stack.hints import count_hints
+from prudent.stack.labelling import varied_order
 from prudent.stack.members import Member, TrainingSet
 from prudent.stack.monotone import checked_ways, cost_note
 from prudent.stack.reference import Reference
-from prudent.stack.screening import identifiers, leaking_columns
+from prudent.stack.screening import identifiers, leaking_columns, pair_hints
 from prudent.stack.selection import LIKE_UNLABELLED, MAX_ROWS, Selection
+from prudent.stack.self_training import MAX_UNLABELLED
 from prudent.stack.shared_error import SharedError
 from prudent.stack.status import comparable, with_margins
 from prudent.stack.summary import CrossFitted, HeldOut, Summary
+from prudent.stack.unlabelled import checked_unlabelled, judge
 from prudent.tables import Schema
 from prudent.tables.pictures import content_keys
 from prudent.validation.estimates import mean_estimate
+
+T = TypeVar("T")
 
 _NOVELTY_ROWS = 5000
 # The rest of a time limit is for the tasks in flight and the calibration.
@@ -60,6 +65,7 @@ class Stack(Model):
     n_jobs: int | None
     monotone: Any
     encoders: Any
+    unlabelled: bool = False
 
     target_name_: str | None
     summary_: Summary
@@ -90,9 +96,13 @@ class Stack(Model):
         raise NotImplementedError
 
     def rank_for_labelling(self, X: Table) -> pd.Series:
-        """The rows, by index, from the one whose label would teach most, with that gain in nats."""
-        gains = self._gains(self.uncertainty(X)).rename("information")
-        return gains.sort_values(ascending=False, kind="stable")
+        """The rows, by index, from the one whose label would teach most, with that gain in nats.
+
+        A row's gain allows for the labels of the rows above it, so the first few are varied.
+        """
+        gains = self._gains(self.uncertainty(X))
+        order, left = varied_order(self._coded(X), gains.to_numpy())
+        return pd.Series(left, gains.index[order], name="information")
 
     def compare_unlabelled(self, labelled: Table, unlabelled: Table) -> None:
         """Warn if the rows without a target differ plainly, and from then on flag rows like them.
@@ -103,8 +113,14 @@ class Stack(Model):
         # The latest rows may have no outcome yet, and every new row is later still.
         ours, theirs = map(self._coded, samples)
         self.selection_ = Selection.learn(ours, theirs, self._seed(), self.expansion_.routine)
+        if self.unlabelled:
+            return
         if self.selection_:
             self._warn(self.selection_.warning)
+        self.notes_.append(
+            "--unlabelled (unlabelled=True in Python) learns from rows with no target too, "
+            "if they are like the others."
+        )
 
     @within_n_jobs
     def absorb(self, passes: Passes, *, unit_weight: float = 1.0) -> list[str]:
@@ -143,6 +159,8 @@ class Stack(Model):
         """The rows to learn from, with a warning if they look counted and nobody said so."""
         data = self._dataset(X, y, sample_weight, **roles)
         self.censoring_ = self.count_name_ = None
+        if self.unlabelled:
+            self.notes_ = []  # Such rows are not left out after all.
         if data.counts is not None:
             name = getattr(roles["counts"], "name", None)
             self.count_name_ = name if isinstance(name, str) else None
@@ -215,7 +233,27 @@ class Stack(Model):
         if data.unlabelled_inputs is not None:
             self.compare_unlabelled(table, data.unlabelled_inputs)
         self.background_ = Background.learn(table, self.schema_, target, weights, seed)
-        return TrainingSet(coded, target, weights, folds, seed, self.n_jobs, deadline, ways)
+        training = TrainingSet(coded, target, weights, folds, seed, self.n_jobs, deadline, ways)
+        if not self.unlabelled or (others := data.unlabelled_inputs) is None:
+            self.notes_ += ["Every row has a target, so none is unlabelled."] * self.unlabelled
+            return training
+        others = self._coded(take(others, random_rows(len(others), MAX_UNLABELLED, seed)))
+        return replace(
+            training, unlabelled=checked_unlabelled(coded, others, self.selection_, seed)
+        )
+
+    def _with_unlabelled(
+        self, learn: Callable[[TrainingSet], tuple[T, CrossFitted]], training: TrainingSet
+    ) -> tuple[T, CrossFitted]:
+        """What `learn` gives with any unlabelled rows if they help, and else without them."""
+        if training.unlabelled is None:
+            return learn(training)
+        plain = learn(replace(training.with_half_the_time(), unlabelled=None))
+        taught, folds = learn(training), training.folds
+        rows, weights = len(training.unlabelled.coded), training.weights[folds.held]
+        used, note = judge(taught[1], plain[1], rows, weights, folds.blocks)
+        self.notes_.append(note)
+        return taught if used else plain
 
     def _screened(
         self, frame: pd.DataFrame, schema: Schema, time: Any, target: Any, rows: Any
@@ -229,6 +267,7 @@ class Stack(Model):
             f"Set aside column {name!r}: it has a different value in each row, like an identifier."
             for name in aside
         ]
+        self.notes_ += pair_hints(schema, arrays)
         kept = [name for name in schema.names if name not in aside]
         return schema.select(kept) if aside else schema, [arrays[name] for name in kept]
 

@@ -47,6 +47,8 @@ class Classifier(ClassifierModel, Stack):
     encoders : dict, optional
         For each column of text or of pictures' paths, a pretrained encoder: "auto", a name on the
         Hugging Face hub, or a folder. It needs the `pretrained` extra.
+    unlabelled : bool
+        Whether rows with no target teach too, as far as held-out labelled rows show that they help.
 
     Attributes
     ----------
@@ -68,6 +70,7 @@ class Classifier(ClassifierModel, Stack):
         order: Sequence[Any] | None = None,
         monotone: Any = None,
         encoders: Any = None,
+        unlabelled: bool = False,
     ) -> None:
         self.members = members
         self.time_limit = time_limit
@@ -76,6 +79,7 @@ class Classifier(ClassifierModel, Stack):
         self.order = order
         self.monotone = monotone
         self.encoders = encoders
+        self.unlabelled = unlabelled
 
     @within_n_jobs
     @one_blas_thread()
@@ -104,9 +108,10 @@ class Classifier(ClassifierModel, Stack):
         training = self._prepare(data, codes, evidence)
         # Two classes need no order, and more cannot be monotone.
         ranks = None if training.monotone else ranks
-        self.blend_, found = self._learn(training.constrained(), ranks)
+        learn = partial(self._learn, ranks=ranks)
+        self.blend_, found = self._with_unlabelled(learn, training.constrained())
         if training.monotone:
-            free = self._learn(training.unconstrained(), ranks)[1]
+            free = learn(training.unconstrained())[1]
             self._note_cost(training, found, free, "log loss")
         if ranks is not None:
             named = _named(self.classes_[ranks.argsort()])

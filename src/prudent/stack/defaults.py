@@ -37,11 +37,13 @@ class MemberSpec:
     ----------
     by_default : whether it is worth its time on this table
     max_rows : it learns from a sample of this many
+    self_trained : whether it learns from the unlabelled rows too
     """
 
     model: Model
     by_default: bool = True
     max_rows: int | None = None
+    self_trained: bool = False
 
     @property
     def role(self) -> Role:

@@ -79,6 +79,8 @@ def measured(column: Column, values: Labels) -> tuple[Kind, Floats]:
         return "levels", values
     if column.kind == "boolean":
         return "levels", np.nan_to_num(values, nan=GAP)
+    if column.picture:  # Only whether there is one can be told from its path.
+        return "numbers", np.where(values == "", np.nan, 1.0)
     if column.kind == "text":
         return "numbers", np.array([len(text.split()) or np.nan for text in values], dtype=float)
     return "numbers", values

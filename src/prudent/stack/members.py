@@ -18,6 +18,7 @@ from prudent.runtime.parallel import run_tasks
 from prudent.stack.defaults import MemberSpec, Role, Specs
 from prudent.stack.folds import Folds, in_row_order
 from prudent.stack.monotone import Ways
+from prudent.stack.self_training import MAX_UNLABELLED, Unlabelled, students
 
 Predict: TypeAlias = Callable[[Model | None, Role, Coded], Floats]
 """A model's predictions for some rows, shaped (rows, k). For None, the baseline's."""
@@ -53,6 +54,7 @@ class TrainingSet:
     n_jobs: int | None
     deadline: float = np.inf
     monotone: Ways = field(default_factory=dict)
+    unlabelled: Unlabelled | None = None
 
     def with_half_the_time(self) -> "TrainingSet":
         return replace(self, deadline=(time.time() + self.deadline) / 2)
@@ -70,6 +72,7 @@ def fit_members(
 ) -> tuple[dict[str, Member], dict[str, Floats]]:
     """The members that finished in time, and their out-of-fold predictions (held-out rows, k)."""
     pairs, first = training.folds.pairs, next(iter(specs))
+    specs = specs | students(specs) if training.unlabelled else specs
     counts = {name: len(pairs) + _refitted_at_once(spec, training) for name, spec in specs.items()}
     tasks = [
         partial(_fit, spec, training, fold, needed=name == first)
@@ -131,6 +134,9 @@ def _fit(
     model = clone(spec.model)
     if "random_state" in model.get_params(deep=False):
         model.set_params(random_state=int(rng.integers(2**31)))
+    if spec.self_trained and training.unlabelled:
+        most = max((spec.max_rows or MAX_UNLABELLED + len(train)) - len(train), 1)
+        return training.unlabelled.fit(model, coded, y, weights, train, most)
     if not isinstance(model, EarlyStoppingModel):
         rows = slice(None) if len(train) == len(every) else train
         return model.fit(coded[rows], y[rows], weights[rows])

@@ -9,9 +9,9 @@ from prudent.features.expansion import Expansion
 from prudent.features.grams import Grams
 from prudent.models.scaling import Scaling
 from prudent.models.wide.bases import VectorBasis
-from prudent.numerics.arrays import Floats, Ints, row_blocks
+from prudent.numerics.arrays import Floats, Ints, random_rows, row_blocks
 
-_TERMS, _TOPICS = 2**15, 128
+_TERMS, _TOPICS, _TOPIC_ROWS = 2**15, 128, 10_000
 
 
 def embedded(coded: Coded, *, ordinary: bool = True) -> Floats:
@@ -48,8 +48,9 @@ def _topics(texts: Any) -> Floats:
     from sklearn.preprocessing import normalize
     from sklearn.utils.extmath import randomized_svd
 
-    matrix = Grams.learn(texts, _TERMS)[1]
+    grams, matrix = Grams.learn(texts[random_rows(len(texts), _TOPIC_ROWS, 0)], _TERMS)
     if not matrix.nnz:
         return np.zeros((len(texts), 1))
-    left, values, _ = randomized_svd(matrix, min(_TOPICS, *matrix.shape), n_iter=2, random_state=0)
-    return normalize(left * values)
+    topics = randomized_svd(matrix, min(_TOPICS, *matrix.shape), n_iter=2, random_state=0)[2].T
+    blocks = row_blocks(len(texts), 1, cells=_TOPIC_ROWS)
+    return normalize(np.vstack([grams(texts[block]) @ topics for block in blocks]))

@@ -126,6 +126,7 @@ def learn_numbers(
         logs = np.log(sizes + _LOG_OFFSET * np.median(sizes[weights > 0]) + 1e-12)
         inputs = _with_mean(training.coded[folds.held], mean)
         errors = replace(training, coded=inputs, target=logs, weights=weights, folds=folds.nested())
+        errors = replace(errors, unlabelled=None)
         booster = BoostingRegressor(leaves=8, leaf_rows=30, rate=0.1, most_rounds=150)
         fitted, feature = fit_members({"": MemberSpec(booster)}, errors, target.predict, None)
         if scale_model := fitted.get(""):

@@ -36,6 +36,11 @@ def checked_outcome(model: Any, data: Dataset, detected: Number) -> Number:
     refuse_monotone(model.monotone, dict.fromkeys(stated, True) | ordered)
     if not stated:
         return detected
+    if model.unlabelled:
+        raise PrudentError(
+            f"{stated[0]} cannot be combined with unlabelled, which guesses whole outcomes. Leave "
+            "one of them out."
+        )
     if "exposure" in stated[1:]:
         raise PrudentError(
             f"{stated[0]} cannot be combined with exposure. Model the rate, the outcome over its "

@@ -63,6 +63,8 @@ class Regressor(RegressorModel, Stack):
     encoders : dict, optional
         For each column of text or of pictures' paths, a pretrained encoder: "auto", a name on the
         Hugging Face hub, or a folder. It needs the `pretrained` extra.
+    unlabelled : bool
+        Whether rows with no target teach too, as far as held-out labelled rows show that they help.
 
     Attributes
     ----------
@@ -96,6 +98,7 @@ class Regressor(RegressorModel, Stack):
         exposure: str | None = None,
         monotone: Any = None,
         encoders: Any = None,
+        unlabelled: bool = False,
     ) -> None:
         self.outcome = outcome
         self.members = members
@@ -106,6 +109,7 @@ class Regressor(RegressorModel, Stack):
         self.exposure = exposure
         self.monotone = monotone
         self.encoders = encoders
+        self.unlabelled = unlabelled
 
     @within_n_jobs
     @one_blas_thread()
@@ -228,11 +232,14 @@ class Regressor(RegressorModel, Stack):
         elif self.survived is not None or data.censored is not None:
             self.reduction_, found = learn_lifetimes(self.members, training, data, outcome.whole)
         elif outcome.name == "ordered" and np.ptp(data.target):
-            self.reduction_, found = learn_levels(self.members, training)
+            self.reduction_, found = self._with_unlabelled(
+                partial(learn_levels, self.members), training
+            )
         else:
-            amounts, found = learn_amounts(self.members, training.constrained(), outcome)
+            learn = partial(learn_amounts, self.members, outcome=outcome)
+            amounts, found = self._with_unlabelled(learn, training.constrained())
             if training.monotone:
-                free = learn_amounts(self.members, training.unconstrained(), outcome)[1]
+                free = learn(training.unconstrained())[1]
                 self._note_cost(training, found, free, "CRPS")
             self.atoms_, self.hurdle_, self.blend_ = amounts.atoms, amounts.hurdle, amounts.blend
             self.notes_ += [] if self.blend_ else [CONSTANT_TARGET]

@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 
 from prudent.features.coded import Coded
+from prudent.models.wide.pairs import MIN_LEVELS
 from prudent.numerics.arrays import Floats, Labels
 from prudent.tables import Column, Schema
 from prudent.tables.frames import match_column
@@ -41,6 +42,23 @@ def identifiers(
         if not (np.array_equal(arrays[name], time) or match_column(name, named))
     ]
     return found if len(found) < len(schema.columns) else []
+
+
+def pair_hints(schema: Schema, arrays: dict[str, Labels]) -> list[str]:
+    """A note if two columns of whole numbers are named like identities, and their values recur."""
+    named = [
+        column.name
+        for column in schema.columns
+        if column.kind == "number" and _NAMED_AS_KEY.search(column.name)
+        if not (np.nan_to_num(values := arrays[column.name]) % 1).any()
+        if MIN_LEVELS <= len(pd.unique(values)) <= len(values) / 2
+    ]
+    if len(named) < 2:
+        return []
+    return [
+        f"Columns {named[0]!r} and {named[1]!r} are read as numbers. If they are identities, give "
+        "each as --category (the category dtype in Python), so that their pairs are modelled."
+    ]
 
 
 def identifies(column: Column, values: Labels, target: Any = None) -> bool:
