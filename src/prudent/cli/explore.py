@@ -22,6 +22,7 @@ def explore(
     ignore: Ignore = None,
     clusters: Count | None = None,
     fill: options.Switch = False,
+    encode: options.Encode = None,
     seed: Seed = 0,
     verbatim: options.Verbatim = False,
     json: Json = False,
@@ -46,6 +47,7 @@ def explore(
     source = reading.open(data)
 
     from prudent.exploration import explore_file
+    from prudent.stack.encoders import parse_encode
 
     result = explore_file(
         source,
@@ -56,6 +58,7 @@ def explore(
         seed=seed,
         verbatim=verbatim,
         fill=fill,
+        encoders=parse_encode(encode, source.names) if encode else None,
     )
     summaries.note_written(len(result.rows), output)
     summaries.write_page(result, report)

@@ -1,6 +1,6 @@
 """`explore`: column summaries, mutual information, clusters, principal components and outliers."""
 
-from collections.abc import Collection, Hashable
+from collections.abc import Collection, Hashable, Mapping
 from dataclasses import replace
 from functools import partial
 from itertools import combinations
@@ -11,13 +11,15 @@ import pandas as pd
 from prudent.errors import PrudentError, TableError
 from prudent.exploration import embedding, pairs, structure, traits
 from prudent.exploration.columns import Variable, some_of, summarise
+from prudent.exploration.components import leading_components
 from prudent.exploration.filling import INTERVAL, Gaps
 from prudent.exploration.result import MAX_ROWS, Cluster, Exploration, Link, UnusualRow
 from prudent.information import mutual_information
 from prudent.models import GaussianMixture, KMeans, Novelty
 from prudent.numerics.arrays import Floats, Ints, Table, random_rows
 from prudent.numerics.settings import check_seed, check_whole
-from prudent.tables import Schema, Source
+from prudent.stack.encoders import encoding_notes, with_encoders
+from prudent.tables import Source
 from prudent.tables.frames import as_frame, find_column
 from prudent.tables.writing import Destination, appending
 
@@ -27,18 +29,26 @@ _UNUSUAL_ROWS = 6
 
 
 def explore(
-    table: Table, target: str | None = None, *, clusters: int | None = None, seed: int = 0
+    table: Table,
+    target: str | None = None,
+    *,
+    clusters: int | None = None,
+    encoders: Mapping[str, str] | None = None,
+    seed: int = 0,
 ) -> Exploration:
     """Summarise a table's columns, and find its clusters, principal components and outliers.
 
     Parameters
     ----------
     table : frame or matrix of shape (rows, columns)
-        Columns that are constant, free text or identifiers are summarised and then left out.
+        Columns that are constant or identifiers are summarised and then left out. Free text and
+        encoded pictures enter by their first principal components.
     target : str, optional
         A column to rank the others against and to colour plots by. It does not affect the clusters.
     clusters : int, optional
         How many to find. By default BIC decides.
+    encoders : dict, optional
+        As for `Classifier`.
     seed : int
         Fixes the starts, and the sample of a long table that the models are fitted on.
     """
@@ -53,14 +63,21 @@ def explore(
     if frame.empty:
         raise TableError("The table is empty, so there is nothing to explore.")
     target = None if target is None else find_column(target, frame.columns)
-    schema = Schema.learn(frame)
+    schema, pretrained = with_encoders(encoders, frame)
     variables = list(map(Variable, schema.columns, schema.arrays(frame).values()))
     columns = tuple(map(summarise, variables))
     outcome = next((one for one in variables if one.name == target), None)
     excluded = {one.name: one.left_out for one in columns if one.left_out and one.name != target}
-    inputs = [one for one in variables if one is not outcome and one.name not in excluded]
+    inputs = []
+    for one in (one for one in variables if one is not outcome and one.name not in excluded):
+        inputs += (
+            leading_components(one, pretrained.get(one.name))
+            if one.column.kind == "text"
+            else [one]
+        )
     named = [f"{name} ({reason})" for name, reason in excluded.items()]
     notes = [f"Left out: {some_of(named)}."] if named else []
+    notes += encoding_notes(schema, pretrained, np.inf)
     if not inputs:
         raise TableError(" ".join(["No column is left to find structure in.", *notes]))
     at = random_rows(len(frame), MAX_ROWS, seed)
@@ -121,6 +138,7 @@ def explore_file(
     seed: int = 0,
     verbatim: bool = False,
     fill: bool = False,
+    encoders: Mapping[str, str] | None = None,
 ) -> Exploration:
     """`explore` a file without the columns in `ignore`, and write its `rows` to any `output`.
 
@@ -129,7 +147,7 @@ def explore_file(
     """
     batch = source.read(ignore=ignore)
     table = batch.frame.drop(columns=[find_column(name, source.names) for name in ignore])
-    found = explore(table, target, clusters=clusters, seed=seed)
+    found = explore(table, target, clusters=clusters, encoders=encoders, seed=seed)
     cells, results = batch.cells, found.rows
     if fill:
         gaps = Gaps.learn(table, INTERVAL, seed)

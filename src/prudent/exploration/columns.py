@@ -118,7 +118,7 @@ def summarise(variable: Variable) -> ColumnSummary:
         typical = ", ".join(f"{variable.formatted(one)} {percent(p)}" for one, p in shares.items())
     return ColumnSummary(
         name=column.name,
-        kind=column.kind,
+        kind="picture" if column.picture else column.kind,
         missing=1 - len(seen) / len(values),
         distinct=len(counts),
         typical=typical,
@@ -149,8 +149,6 @@ def is_identifier(column: Column, seen: Labels) -> bool:
 def _reason_to_exclude(column: Column, seen: Labels, distinct: int) -> str | None:
     if distinct < 2:
         return "one value" if distinct else "empty"
-    if column.kind == "text":
-        return "free text"
     if is_identifier(column, seen):
         return "an identifier" if distinct == len(seen) else "too many values"
     if column.kind == "number" and identifies(column, seen):

@@ -12,14 +12,22 @@ from prudent.report.canvas import WIDTH, as_svg
 
 
 @dataclass(frozen=True)
+class Thumbnail:
+    """A small JPEG in base 64, and its file's name."""
+
+    jpeg: str
+    name: str
+
+
+@dataclass(frozen=True)
 class Grid:
     """A table. The first `words` columns are aligned left, and the rest right as numbers.
 
-    A cell is text, or the heights from 0 to 1 of a sparkline histogram.
+    A cell is text, a thumbnail, or the heights from 0 to 1 of a sparkline histogram.
     """
 
     header: Sequence[str]
-    rows: Sequence[Sequence[str | Sequence[float]]]
+    rows: Sequence[Sequence[str | Thumbnail | Sequence[float]]]
     words: int = 1
 
 

@@ -11,6 +11,7 @@ from prudent.phrases import counted, number, percent
 from prudent.policy.regions import Regions
 from prudent.report import calibration_figures, cost_figures, model_figures
 from prudent.report.action_sections import effect_panels
+from prudent.report.mistake_panel import mistake_panels
 from prudent.report.page import Grid, Page, Panel, Section, Tile
 from prudent.report.review_sections import review_sections
 from prudent.report.survival_figure import plot_survival
@@ -34,6 +35,7 @@ def verdict_page(verdict: Verdict, regions: Regions | None) -> Page:
             *review_sections(verdict),
             Section("Can the probabilities be trusted?", list(_calibration(verdict))),
             Section("Telling the classes apart", list(_classes(verdict))),
+            Section("Where it went wrong", list(mistake_panels(verdict))),
             Section("Inside the model", list(_model(verdict))),
             Section("How it was judged", list(_method(verdict))),
         ],

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Mapping
 from dataclasses import is_dataclass
+from pathlib import PurePath
 from typing import Any
 
 import numpy as np
@@ -25,6 +26,8 @@ class NodeEncoder:
     def encode(self, value: Any, where: str) -> Any:
         if isinstance(value, np.bool_ | np.number | np.str_):
             value = value.item()
+        if isinstance(value, PurePath):
+            value = str(value)
         if isinstance(value, float) and not math.isfinite(value):
             return {"float": str(value)}
         if value is None or isinstance(value, bool | int | float | str):

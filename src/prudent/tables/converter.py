@@ -60,6 +60,9 @@ class BatchConverter:
         for name, series in cells.items():
             if name in known or name in ignored:
                 columns[name] = known.get(name)
+            elif name in wanted and name not in declared and names_pictures(series.array):
+                # A path's letter case and spaces matter, as a category's do not.
+                columns[name], pictures = None, True
             elif name in wanted:
                 try:
                     found = None if name in declared else infer_column(_native(series), spelling)
@@ -73,9 +76,6 @@ class BatchConverter:
                     columns[name] = None
                 if schema is None and columns[name] == Column(name, "number"):
                     warn_if_serial_dates(series)
-                if name not in declared and _holds_pictures(columns[name], series):
-                    # A path's letter case and spaces matter, as a category's do not.
-                    columns[name], pictures = None, True
             if column := columns.get(name):
                 spellings[name] = column.bound(series, spelling)
         categories = frozenset(declared - set(known))
@@ -105,12 +105,6 @@ class BatchConverter:
         if self.folder:
             frame.attrs[FOLDER] = self.folder
         return frame
-
-
-def _holds_pictures(column: Column | None, series: pd.Series) -> bool:
-    if column is None or column.kind not in ("category", "text"):
-        return False
-    return names_pictures(column.levels or series.dropna().array)
 
 
 def _native(series: pd.Series) -> pd.Series:

@@ -13,7 +13,7 @@ import pandas as pd
 
 from prudent.errors import TableError
 from prudent.numerics.arrays import Labels
-from prudent.tables.words import CATEGORY_GAPS, distinct, per_row
+from prudent.tables.words import CATEGORY_GAPS, GAPS, distinct, per_row
 
 FOLDER = "prudent.folder"
 """The key in a frame's `attrs` under which `read_table` leaves the folder of the table's file."""
@@ -32,9 +32,12 @@ class PictureError(TableError):
 
 
 def names_pictures(values: Sequence[Any] | Labels) -> bool:
-    """Whether most of a column's distinct values are the paths of pictures."""
-    sample = [str(each).strip().lower() for each in values[:: 1 + len(values) // _SAMPLE_CELLS]]
-    return 2 * sum(each.endswith(ENDINGS) for each in sample) > sum(map(bool, sample))
+    """Whether most of these values, gaps aside, are the paths of pictures."""
+    if getattr(values, "dtype", np.dtype(object)).kind not in "OU":
+        return False
+    some = np.asarray(values[:: 1 + len(values) // _SAMPLE_CELLS], dtype=object)
+    cells = [cell for each in some if (cell := str(each).strip().lower()) not in GAPS]
+    return 2 * sum(cell.endswith(ENDINGS) for cell in cells) > len(cells)
 
 
 def picture_paths(cells: pd.Series, gap: str | None) -> Labels:

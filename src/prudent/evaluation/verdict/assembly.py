@@ -14,6 +14,7 @@ from prudent.evaluation.verdict.censoring import check_censoring
 from prudent.evaluation.verdict.classes import check_classes
 from prudent.evaluation.verdict.diagnostics import verdict_warnings
 from prudent.evaluation.verdict.eval_set import EvalSet
+from prudent.evaluation.verdict.mistakes import costliest_mistakes
 from prudent.evaluation.verdict.numbers import check_numbers
 from prudent.evaluation.verdict.parts import MemberWeight
 from prudent.evaluation.verdict.result import Verdict
@@ -57,6 +58,7 @@ def build_verdict(
         censoring = check_censoring(sample, totals.means.estimate("censored").value)
     scores, outliers = totals.scores(), totals.outliers
     without = outliers.score_without(scores[0].name)
+    schema = getattr(model, "schema_", None)
     verdict = Verdict(
         target=target,
         rows=rows,
@@ -65,13 +67,14 @@ def build_verdict(
         scores=(*scores, without) if without else scores,
         classes=classes,
         numbers=numbers,
-        worst_segment=worst_segment(sample, getattr(model, "schema_", None)),
+        worst_segment=worst_segment(sample, schema),
         costs=cost_checks,
         members=_members(model),
         importance=(),
         importance_method="",
         warnings=(wording.outliers(without, outliers.count, outliers.furthest),) if without else (),
         censoring=censoring,
+        mistakes=costliest_mistakes(schema, sample, costs and costs.scaled(len(sample), rows)),
     )
     warnings = verdict_warnings(verdict, sample, totals.flagged, model)
     return replace(verdict, warnings=(*verdict.warnings, *warnings))

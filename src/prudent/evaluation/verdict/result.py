@@ -10,6 +10,7 @@ from prudent.evaluation.review.parts import Breakdown, Comparison
 from prudent.evaluation.review.wording import of_breakdown, of_comparison
 from prudent.evaluation.verdict import action_wording, wording
 from prudent.evaluation.verdict.effect_parts import EffectChecks
+from prudent.evaluation.verdict.mistakes import Mistake
 from prudent.evaluation.verdict.parts import (
     Censoring,
     ClassChecks,
@@ -58,6 +59,8 @@ class Verdict(Displayed):
         What `by`, and `current` and `against`, asked for.
     effects : EffectChecks or None
         None unless the actions change the outcome.
+    mistakes : tuple of Mistake
+        The costliest, if the model reads text or pictures.
     """
 
     target: str | None
@@ -76,6 +79,7 @@ class Verdict(Displayed):
     censoring: Censoring | None = None
     groups: tuple[Breakdown, ...] = ()
     comparisons: tuple[Comparison, ...] = ()
+    mistakes: tuple[Mistake, ...] = ()
     effects: EffectChecks | None = None
 
     def sentences(self) -> list[str]:

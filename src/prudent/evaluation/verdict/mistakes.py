@@ -1,0 +1,84 @@
+"""The costliest mistakes of a model that reads text or pictures, for a person to look at."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from prudent.decisions import Costs
+from prudent.evaluation.verdict.actions import ActionProblem
+from prudent.evaluation.verdict.eval_set import EvalSet
+from prudent.evaluation.verdict.quantities import QuantityProblem
+from prudent.numerics.arrays import Floats, Labels
+from prudent.tables import Schema
+
+_SHOWN, _QUOTED_CHARACTERS = 12, 300
+
+
+@dataclass(frozen=True)
+class Mistake:
+    """One row.
+
+    Attributes
+    ----------
+    row : its label in the table's index, which for a file is its line
+    texts, pictures : by column, the start of each text and the path of each picture
+    chosen : the action or quantity or, without costs, the likeliest class or the mean
+    loss : what that cost or, without costs, the row's log loss or CRPS
+    """
+
+    row: str
+    texts: dict[str, str]
+    pictures: dict[str, str]
+    outcome: Any
+    chosen: Any
+    loss: float
+
+
+def costliest_mistakes(
+    schema: Schema | None, cases: EvalSet, costs: Costs | None
+) -> tuple[Mistake, ...]:
+    """Costliest first; none if the model reads no text and no pictures."""
+    if not (
+        columns := [each for each in (schema.columns if schema else ()) if each.kind == "text"]
+    ):
+        return ()
+    chosen, losses, wrong = _losses(cases, costs)
+    if cases.follow_up is not None:
+        wrong &= ~cases.follow_up.censored
+    rows = np.flatnonzero(wrong)
+    # Where many mistakes cost the same, the most confident come first.
+    rows = rows[np.lexsort((-_losses(cases, None)[1][rows], -losses[rows]))][:_SHOWN]
+    cells = Schema(tuple(columns)).arrays(cases.data.iloc[rows])
+    return tuple(
+        Mistake(
+            str(cases.data.index[row]),
+            {each.name: _start(cells[each.name][at]) for each in columns if not each.picture},
+            {each.name: cells[each.name][at] for each in columns if each.picture},
+            cases.outcome[row],
+            chosen[row],
+            float(losses[row]),
+        )
+        for at, row in enumerate(rows)
+    )
+
+
+def _losses(cases: EvalSet, costs: Costs | None) -> tuple[Labels, Floats, Any]:
+    """What was chosen for each row, its loss, and whether another choice would have been better."""
+    everywhere = np.ones(len(cases), dtype=bool)
+    if costs is None and cases.of_classes:
+        probabilities = cases.classes.probabilities
+        best, right = probabilities.argmax(axis=1), probabilities[everywhere, cases.codes]
+        return cases.classes.labels[best], -np.log(right + 1e-300), best != cases.codes
+    if costs is None:
+        return cases.belief.mean(), cases.belief.crps(cases.outcome), everywhere
+    problem = (QuantityProblem if costs.quantity else ActionProblem)(cases, costs)
+    losses = problem.cost(problem.current, cases.outcome)
+    if costs.quantity:
+        return problem.current, losses, everywhere
+    least = costs.matrix(cases.outcome, cases.data).min(axis=1)
+    return np.array(costs.actions, dtype=object)[problem.current], losses, losses > least
+
+
+def _start(text: str) -> str:
+    return text if len(text) <= _QUOTED_CHARACTERS else f"{text[: _QUOTED_CHARACTERS - 1]}…"
