@@ -159,6 +159,7 @@ def test_running_out_of_memory_is_one_line(run, examples, write, monkeypatch):
     assert result.err.startswith("Error: The memory ran out")
 
 
+@pytest.mark.slow
 def test_a_closed_pipe_ends_quietly(credit, examples):
     reader, writer = os.pipe()
     os.close(reader)
@@ -169,6 +170,7 @@ def test_a_closed_pipe_ends_quietly(credit, examples):
 
 
 @pytest.mark.skipif(not Path("/dev/full").exists(), reason="needs /dev/full")
+@pytest.mark.slow
 def test_a_full_disk_is_one_line(credit):
     with Path("/dev/full").open("w") as full:
         done = subprocess.run(

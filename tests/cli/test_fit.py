@@ -32,6 +32,7 @@ def test_fit_says_what_it_did_and_saves_a_policy(fitted):
     assert prudent.load(path).costs.actions == ["approve", "decline", "review"]
 
 
+@pytest.mark.slow
 def test_the_default_blend_from_a_table_to_decisions(run, examples, write):
     iris, costs = examples / "iris.csv", examples / "iris.toml"
     printed = run("fit", iris, "--target", "species", "--costs", costs, "-o", "m", "--json").json()
@@ -97,6 +98,7 @@ def test_importance_names_the_column_that_matters(fit):
     assert [entry["column"] for entry in result.json()["importance"]] == ["x", "other"]
 
 
+@pytest.mark.slow
 def test_one_seed_gives_one_model_on_any_number_of_cores(fit):
     options = "--model", "forest", "--model", "boosting", "--seed"
     one, two, other = (

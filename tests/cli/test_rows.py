@@ -79,6 +79,7 @@ def test_anyones_quantiles(run, write):
     assert "above 0.9" in result.err
 
 
+@pytest.mark.slow
 def test_a_quantity_is_the_quantile_that_the_costs_call_for(run, bikes, examples):
     new = examples / "bikes-new.csv"
     options = "--quantile", 0.8, "--quantile", 0.25, "--interval", 0.5, "--above", -1

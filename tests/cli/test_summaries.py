@@ -22,6 +22,7 @@ def test_evaluate_scores_what_predict_writes(run, credit, examples, write):
     assert "'Status'" in run("evaluate", credit, renamed, code=2).err
 
 
+@pytest.mark.slow
 def test_evaluate_reads_back_the_costs_and_writes_a_page(run, bikes, examples, write):
     result = run(
         "evaluate", bikes, examples / "bikes-new.csv", "--time", "day", "--report", "p.html"
@@ -83,6 +84,7 @@ def test_curve_finds_the_cubic_and_warns_outside_the_data(run, textbook):
     assert "Gaussian process" in run(*given).out
 
 
+@pytest.mark.slow
 def test_curve_draws_decision_regions(run, examples, write):
     columns = "--x", "Petal.Length", "--x", "Petal.Width", "--y", "Species"
     costs = write("c.toml", "reject = 0.1")

@@ -67,6 +67,7 @@ def test_a_new_process_answers_identically(saved_kind):
     np.testing.assert_equal(found, [recorded(path)[1] for path in paths])
 
 
+@pytest.mark.slow
 def test_kinds_with_subclasses_inside_load_with_nothing_else_imported(saved_kind):
     kinds = ["Classifier", "Regressor", "Policy", "Conformal", "AdditiveRegressor"]
     assert in_new_process(LOAD_AFRESH, *map(saved_kind, kinds)) == kinds
