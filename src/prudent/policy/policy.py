@@ -159,6 +159,7 @@ class Policy(Displayed):
         # A pipeline may take what is no table, such as a list of texts.
         tabular = self.costs.columns or hasattr(data, "columns")
         frame = frame_for(self.model, data) if tabular else None
+        self.warn_if_counted(getattr(frame, "columns", ()))
         choose = partial(decide, allocation=allocation, explore=explore, random_state=random_state)
         if self.measurements:
             belief, found = self._beliefs(data, base_rate)
@@ -175,6 +176,15 @@ class Policy(Displayed):
             for name, values in {**tests, "perfect_information_value": most}.items():
                 result.insert(result.shape[1] - 1, name, values)
         return result
+
+    def warn_if_counted(self, names: Any) -> None:
+        """A row gets one action, so a limit cannot count the cases that it stands for."""
+        name = getattr(self.model, "count_name_", None)
+        if name and self.costs.coupled and match_column(name, names):
+            warn(
+                f"Limits and budgets count each row once here, whatever its {name!r}. To limit "
+                "cases, give a row for each."
+            )
 
     def _display(self) -> list[str | Listing]:
         model = self.model._display() if isinstance(self.model, Model) else [repr(self.model)]

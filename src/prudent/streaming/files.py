@@ -106,6 +106,7 @@ def decide_file(
     policy = policy if isinstance(policy, Policy) else Policy(policy)
     if (base_rate or estimate_base_rate) and outcome_of_model(policy.model).labels is None:
         raise PrudentError("A base rate is for classes, but this model predicts a number.")
+    policy.warn_if_counted(scan.names)
     decider = Decider(_typing(scan, policy, policy.costs.columns), policy, base_rate)
     return _decide(scan, decider, output, verbatim, estimate_base_rate, explore, seed)
 
