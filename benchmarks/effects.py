@@ -117,7 +117,7 @@ def email():
         print(f"  a random quarter, {words}: {chance.mean():.4f} (paired error {error:.4f})")
 
 
-def coverage(runs=100):
+def coverage(runs=60):
     """The truth is what the fitted policy costs on many fresh rows."""
     records = []
     for confounded in False, True:

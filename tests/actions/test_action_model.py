@@ -91,6 +91,9 @@ def test_an_action_that_such_rows_never_got_is_flagged_and_not_chosen(fit, simul
         assert (silent["action"] == "wait").mean() > 0.97
         assert silent["status"].str.contains("almost never got 'offer'").mean() > 0.97
         assert decided["status"][fresh["a"] < 0.7].str.contains("never").mean() < 0.02
+    forced = prudent.Policy(model, costs(min_share=0.9)).decide(fresh)
+    assert (forced["action"] == "offer").mean() == pytest.approx(0.9)
+    assert "only an action that rows like them almost never got" in forced.attrs["notes"][0]
     verdict = prudent.held_out_verdict(model, X, costs())
     assert verdict.effects.unsupported["offer"] == pytest.approx((X["a"] > 0.8).sum(), rel=0.1)
     assert "The log is silent on" in str(verdict)
@@ -150,6 +153,11 @@ def test_costs_must_name_logged_actions(model):
         prudent.Policy(model, {"actions": {"wait": {"cost": 0}, "phone": {"cost": 1}}})
     with pytest.raises(prudent.PrudentError, match="costs must price them"):
         prudent.Policy(model)
+
+
+def test_no_rows_get_no_decisions(model, costs, simulated):
+    policy, X = prudent.Policy(model, costs(max_share=0.5)), simulated(5)[0]
+    assert policy.decide(X[:0], explore=0.1).shape == (0, policy.decide(X, explore=0.1).shape[1])
 
 
 def test_a_saved_policy_decides_alike(model, costs, simulated, tmp_path):

@@ -36,6 +36,16 @@ def test_right_propensities_mend_a_wrong_model(model, simulated, costs):
     assert effect.lower < 1 < effect.upper < 1.25
 
 
+@pytest.mark.filterwarnings("ignore:Column 'b' looks measured after")
+def test_a_log_of_one_fixed_rule_claims_no_effect(fit, simulated, costs):
+    X, y, _ = simulated(800, effect=lambda X: 0, chance=lambda X: X["b"] > 0)
+    # No row shows that this step is not the offer's doing.
+    verdict = prudent.held_out_verdict(fit(X, y + 0.7 * (X["b"] > 0)), X, costs(0))
+    assert verdict.effects.unsupported_rows > 750
+    assert not verdict.effects.averages[0].effect.excludes_zero
+    assert not any(each.saving.excludes_zero for each in verdict.costs.savings)
+
+
 def test_rules_beyond_the_limits_are_shown_but_are_no_headline(model, simulated, costs):
     found = prudent.held_out_verdict(model, simulated()[0], costs(-2, max_share=0.1)).costs
     assert found.actions[1].share == pytest.approx(0.1)

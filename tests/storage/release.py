@@ -58,6 +58,10 @@ def example(name):
     rows.loc[[3, 61], "heat"] = np.nan
     number = np.exp(1 + signal / 2).round().rename("faults")
     label = pd.Series(np.where(signal > 0.3, "worn", "sound"), name="state")
+    if name == "ActionModel":
+        rows["oil"] = rng.choice(["none", "light"], 66)
+        model = prudent.ActionModel("oil", members=["linear"])
+        return model.fit(rows[:60], number[:60]), rows[60:]
     if name == "PolynomialRegressor":
         rows = rows[["load"]]
     return _fitted(public_class(name), rows[:60], number[:60], label[:60]), rows[60:]
@@ -147,6 +151,8 @@ def answers(model, rows):
         return model.predict(rows).to_dict("list")
     if isinstance(model, prudent.probability.JointTable):
         return {"worn": [model.given(make=make).probability(state="worn") for make in rows["make"]]}
+    if hasattr(model, "predict_dists"):
+        return prudent.decisions.prediction_table(model.predict_dists(rows)).to_dict("list")
     if hasattr(model, "predict_dist"):
         belief = model.predict_dist() if isinstance(model, Conjugate) else model.predict_dist(rows)
         return prudent.decisions.prediction_table(belief).to_dict("list")

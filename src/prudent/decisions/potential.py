@@ -1,18 +1,19 @@
 """Potential outcomes: a belief for each action, where the action changes the outcome."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, TypeAlias
 
 import numpy as np
 import pandas as pd
 
+from prudent.decisions.capacity import Allocation
 from prudent.decisions.costs import Costs, as_costs
 from prudent.distributions import Categorical, Distribution, as_distribution, concatenate
 from prudent.errors import CostsError, PrudentError, suggest
 from prudent.numerics.arrays import Bools, Floats, Ints, Labels
 from prudent.outcomes import outcome_of
-from prudent.phrases import listed
+from prudent.phrases import counted, listed
 from prudent.tables.labels import match_labels
 
 Beliefs: TypeAlias = Distribution | Mapping[Any, Distribution]
@@ -116,6 +117,20 @@ def under_actions(beliefs: Sequence[Distribution], chosen: Ints) -> Distribution
     """Each row's belief under its own action."""
     parts = concatenate(belief[chosen == place] for place, belief in enumerate(beliefs))
     return parts[np.argsort(np.argsort(chosen, kind="stable"))]
+
+
+def without_penalties(allocation: Allocation, unsupported: Bools | None) -> Allocation:
+    """Where limits force unsupported actions, slot values only show the penalty of `barred`."""
+    if unsupported is None:
+        return allocation
+    forced = unsupported[np.arange(len(unsupported)), allocation.chosen] & ~unsupported.all(axis=1)
+    if not forced.any():
+        return allocation
+    note = (
+        f"The limits and floors leave {counted(int(forced.sum()), 'row')} only an action that rows "
+        "like them almost never got, so their expected costs are extrapolations."
+    )
+    return replace(allocation, slot_values={}, budget_price=None, notes=[note])
 
 
 def barred(table: Floats, unsupported: Bools | None) -> Floats:

@@ -19,7 +19,7 @@ from prudent.decisions.choices import (
 from prudent.decisions.costs import Costs, class_order
 from prudent.decisions.exploring import check_exploration, explored
 from prudent.decisions.limits import small_call_warnings
-from prudent.decisions.potential import Beliefs, Potential, barred, under_actions
+from prudent.decisions.potential import Beliefs, Potential, barred, under_actions, without_penalties
 from prudent.decisions.quantities import best_quantities, quantity_costs, tail_costs
 from prudent.decisions.rows import read_columns
 from prudent.decisions.tails import tail_status
@@ -161,7 +161,7 @@ def _best_actions(
     allocation = allocate(lambda: [table], len(table), costs)
     for sentence in small_call_warnings(costs, allocation.chosen):
         warn(sentence)
-    return allocation
+    return without_penalties(allocation, unsupported)
 
 
 def _action_columns(

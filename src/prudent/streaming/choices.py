@@ -15,7 +15,7 @@ from prudent.decisions.base_rates import Rates, shift_base_rate
 from prudent.decisions.budget_quantities import BudgetRows, share_budget
 from prudent.decisions.choices import suited
 from prudent.decisions.exploring import check_exploration, explored
-from prudent.decisions.potential import Potential, barred
+from prudent.decisions.potential import Potential, barred, without_penalties
 from prudent.decisions.prevalence import estimate_base_rate
 from prudent.distributions import Distribution, as_distribution
 from prudent.numerics.arrays import Bools
@@ -95,10 +95,11 @@ class Priced:
     """Every batch's expected costs, kept in a spill, and their allocation."""
 
     def __init__(self, scan: Scan, decider: Decider, spill: Spill[Any]) -> None:
-        self._spill, rows = spill, 0
+        self._spill, rows, masks = spill, 0, []
         for expected, unsupported, belief in scan.map(decider.price, "Pricing"):
             spill.append((expected, unsupported, belief))
             rows += len(expected)
+            masks += [] if unsupported is None else [unsupported]
         # Stated beliefs show only now what the classes are.
         costs = decider.policy.costs if belief is None else suited(decider.policy.costs, belief)
         self._costs = costs
@@ -107,6 +108,8 @@ class Priced:
             if costs.budget and costs.quantity
             else allocate(self._tables, rows, costs)
         )
+        if masks:
+            self.allocation = without_penalties(self.allocation, np.concatenate(masks))
 
     def explore(self, share: float, seed: int | None) -> None:
         """Draw the actions afresh, which holds every row's costs in memory."""

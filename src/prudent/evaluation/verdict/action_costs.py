@@ -1,7 +1,6 @@
 """What a policy would have cost on a log, against what was done and each action for everybody."""
 
 from collections.abc import Iterator
-from dataclasses import replace
 
 import numpy as np
 import pandas as pd
@@ -11,7 +10,7 @@ from prudent.decisions import Costs
 from prudent.decisions.potential import barred
 from prudent.evaluation.verdict.confounding import erasing_odds_ratio
 from prudent.evaluation.verdict.constant_mix import constant_mix, mix_in_words
-from prudent.evaluation.verdict.doubly_robust import PricedLog
+from prudent.evaluation.verdict.doubly_robust import PricedLog, widened
 from prudent.evaluation.verdict.effect_parts import GainCurve, HiddenCause
 from prudent.evaluation.verdict.parts import (
     ActionUse,
@@ -21,7 +20,6 @@ from prudent.evaluation.verdict.parts import (
     ThresholdCurve,
 )
 from prudent.numerics.arrays import Floats
-from prudent.validation.estimates import Estimate
 
 AS_LOGGED = "what was actually done"
 _POINTS = 21
@@ -40,10 +38,11 @@ def check_logged_costs(
     rules = dict(_rules(priced))
     savings = tuple(_saving(priced, *rule, len(rules)) for rule in rules.items())
     gain, threshold = _gain_curves(priced)
+    factor = _CROSS_FITTING_FACTOR if len(log.folds) > 1 else 1
     checks = CostChecks(
         description=tuple(costs.describe()),
         forecast=mean(forecast),
-        realised=_widened(log.estimate(realised), _CROSS_FITTING_FACTOR if log.folds[1:] else 1),
+        realised=widened(log.estimate(realised), factor, priced.doubt(priced.shares)),
         surprise=log.estimate(realised - forecast),
         savings=savings,
         actions=tuple(_uses(priced)),
@@ -76,26 +75,16 @@ def _saving(priced: PricedLog, words: str, shares: Floats, rules: int) -> Saving
     cases, logged = priced.log.cases, words == AS_LOGGED
     cost = (shares * (priced.paid if logged else priced.scores)).sum(axis=1)
     silent = 0.0 if logged else cases.mean((shares * priced.silent).sum(axis=1))
+    doubt = priced.doubt(priced.shares if logged else priced.shares - shares)
+    # Bonferroni's correction: where no action has an effect, some one rule would lose by chance.
+    factor = float(ndtri(0.025 / rules) / ndtri(0.025))
     return Saving(
         words,
         cases.mean(cost),
-        _simultaneous(priced.log.estimate(cost - priced.of(priced.scores)), rules),
+        widened(priced.log.estimate(cost - priced.of(priced.scores)), factor, doubt),
         silent if silent > _NEGLIGIBLE_SHARE else 0.0,
         attainable=words == mix_in_words(_best_mix(priced), priced.costs)
         or priced.within_limits(shares),
-    )
-
-
-def _simultaneous(found: Estimate, count: int) -> Estimate:
-    """Bonferroni's interval. Where no action has an effect, some one rule would lose by chance."""
-    wider = _widened(found, float(ndtri(0.025 / count) / ndtri(0.025)))
-    return replace(wider, standard_error=found.standard_error)
-
-
-def _widened(found: Estimate, factor: float) -> Estimate:
-    half = (found.upper - found.value) * factor
-    return Estimate(
-        found.value, found.standard_error * factor, found.value - half, found.value + half
     )
 
 
@@ -166,9 +155,8 @@ def _gain_curves(priced: PricedLog) -> tuple[GainCurve | None, ThresholdCurve]:
 def _hidden_cause(priced: PricedLog, saving: Saving, shares: Floats) -> HiddenCause:
     """Each logged row stands for the (1 − e) / e like rows that did not get its action."""
     weights, chance = priced.log.cases.weights, priced.log.assignment.propensity
-    policy = np.eye(len(priced.places))[priced.chosen]
     # What was done was seen, so no hidden cause can move its cost.
-    excess = policy if saving.baseline == AS_LOGGED else policy - shares
+    excess = priced.shares if saving.baseline == AS_LOGGED else priced.shares - shares
     signed = priced.of(excess, priced.taken) * (priced.taken >= 0)
     expected = priced.of(priced.expected, priced.taken)
     residuals = np.sign(signed) * (priced.of(priced.paid, priced.taken) - expected)

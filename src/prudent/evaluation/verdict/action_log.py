@@ -16,7 +16,7 @@ from prudent.errors import PrudentError
 from prudent.evaluation.verdict import action_wording
 from prudent.evaluation.verdict.action_costs import check_logged_costs
 from prudent.evaluation.verdict.assembly import build_verdict
-from prudent.evaluation.verdict.doubly_robust import ActionLog, PricedLog
+from prudent.evaluation.verdict.doubly_robust import ActionLog, PricedLog, widened
 from prudent.evaluation.verdict.effect_parts import AverageEffect, EffectChecks
 from prudent.evaluation.verdict.eval_set import SAMPLE_ROWS, EvalSet
 from prudent.evaluation.verdict.fresh_sets import FreshSets
@@ -26,7 +26,8 @@ from prudent.numerics.arrays import Ints
 _MAX_ROWS = 200_000  # each has a distribution for each action
 _METHOD = (
     "Scores and calibration are those of the action taken. Effects and costs are doubly robust: "
-    "a forecast, plus its error over the propensity where the row got that action."
+    "a forecast, plus its error over the propensity where the row got that action. Where the log "
+    "is silent, intervals allow for forecasts that are all off by one standard deviation."
 )
 _COSTS_METHOD = (
     "The savings' intervals hold all together. The best constant choice is the best in hindsight, "
@@ -113,12 +114,15 @@ def _average_effects(log: ActionLog) -> Iterator[AverageEffect]:
     beliefs, y = list(log.beliefs.values()), log.cases.outcome
     labels = beliefs[0].labels.tolist() if isinstance(beliefs[0], Categorical) else [None]
     for label in labels[len(labels) == 2 :]:
-        forecast = [each.mean() if label is None else each.mass(label) for each in beliefs]
+        forecast = np.column_stack([b.mean() if label is None else b.mass(label) for b in beliefs])
         observed = (y if label is None else y == label)[:, None]
-        scores = log.scores(np.column_stack(forecast), observed, np.arange(len(beliefs)))
-        for action, own in list(zip(log.beliefs, scores.T, strict=True))[1:]:
+        scores = log.scores(forecast, observed, np.arange(len(beliefs)))
+        noise = log.noise((observed - forecast)[np.arange(len(y)), log.assignment.taken])
+        for code, action in list(enumerate(log.beliefs))[1:]:
             named = None if label is None else str(label)
-            yield AverageEffect(str(action), named, log.estimate(own - scores[:, 0]))
+            silent = log.cases.mean(log.assignment.unsupported[:, [0, code]].sum(axis=1))
+            effect = log.estimate(scores[:, code] - scores[:, 0])
+            yield AverageEffect(str(action), named, widened(effect, bias=silent * noise))
 
 
 def _shuffled(folds: Ints, seed: int) -> list[Ints]:

@@ -79,7 +79,4 @@ def _average(found: AverageEffect, checks: EffectChecks) -> str:
 
 
 def _extrapolation(share: float) -> str:
-    return (
-        f" For {percent(share)} of the rows that rule's cost is an extrapolation, which the "
-        "interval does not allow for."
-    ) * bool(share)
+    return f" For {percent(share)} of the rows, that rule's cost is an extrapolation." * bool(share)

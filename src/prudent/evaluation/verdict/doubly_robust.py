@@ -4,7 +4,7 @@ A row's score for an action is its forecast, plus, if the row got that action, t
 over its propensity. The scores' mean is right if either the forecasts or the propensities are.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
@@ -19,6 +19,12 @@ from prudent.distributions import Distribution
 from prudent.evaluation.verdict.eval_set import EvalSet
 from prudent.numerics.arrays import Bools, Floats, Ints, Labels
 from prudent.validation.estimates import Estimate, mean_estimate
+
+
+def widened(found: Estimate, factor: float = 1.0, bias: float = 0.0) -> Estimate:
+    """With an interval `factor` times as wide, which also allows for a `bias` either way."""
+    half = (found.upper - found.value) * factor + bias
+    return replace(found, lower=found.value - half, upper=found.value + half)
 
 
 @dataclass(frozen=True)
@@ -41,6 +47,10 @@ class ActionLog:
 
     def estimate(self, values: Floats) -> Estimate:
         return mean_estimate(values, self.cases.weights, self.cases.blocks)
+
+    def noise(self, errors: Floats) -> float:
+        """How far off an extrapolation is allowed to be: as far as one row's outcome usually is."""
+        return float(np.sqrt(self.cases.mean(errors**2)))
 
 
 class PricedLog:
@@ -78,6 +88,17 @@ class PricedLog:
     def silent(self) -> Bools:
         """Where this log cannot check a forecast. A later log may be silent elsewhere."""
         return self.log.assignment.unsupported[:, self.places]
+
+    def doubt(self, shares: Floats) -> float:
+        """The possible bias, where the log is silent, of the scores weighted by these shares."""
+        errors = self.of(self.paid - self.expected, self.taken) * (self.taken >= 0)
+        silent = (np.abs(shares) * self.silent).sum(axis=1)
+        return self.log.cases.mean(silent) * self.log.noise(errors)
+
+    @cached_property
+    def shares(self) -> Floats:
+        """The policy's actions, as a chance of each."""
+        return np.eye(len(self.places))[self.chosen]
 
     def of(self, table: Labels, chosen: Ints | None = None) -> Labels:
         """Each row's entry for an action, by default the policy's."""

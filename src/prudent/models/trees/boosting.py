@@ -121,7 +121,8 @@ class Boosting(EarlyStoppingModel):
 
     def _outputs(self, X: Floats) -> Floats:
         def totals(leaves: Ints) -> Floats:
-            by_round = self.values_[leaves].reshape(-1, self._trees_per_round(), leaves.shape[1])
+            (trees, rows), each = leaves.shape, self._trees_per_round()
+            by_round = self.values_[leaves].reshape(trees // each, each, rows)
             return by_round.sum(axis=0).T
 
         return self.trees_.over_leaves(X, totals)
