@@ -53,6 +53,12 @@ def test_an_ignored_limit_is_still_noticed(fit):
     assert '--censored "sales >= stock"' in fit("--ignore", "stock").err
 
 
+def test_a_limit_says_that_it_counts_rows(fit, run, write):
+    costs = '[actions.a]\ncost = "outcome"\n[actions.b]\ncost = 1\nmax_count = 5\n'
+    fit("--count", "stock", "--costs", write("c.toml", costs))
+    assert "whatever its 'stock'" in run("decide", "m.prudent", "t.csv").err
+
+
 def test_a_mistyped_text_is_named(fit):
     assert "Did you mean 'a'" in fit("--censored", 'zone == "aa"').err
 
