@@ -3,6 +3,7 @@
 import numpy as np
 import pandas as pd
 import pytest
+from sklearn.datasets import make_moons
 
 import prudent
 from prudent import Classifier, Regressor
@@ -77,7 +78,7 @@ def test_explore_finds_clusters_in_text():
 
 def test_labels_spread_to_neighbours_and_not_across_a_gap():
     points = np.r_[0, 100, np.linspace(0, 1, 15), np.linspace(100, 101, 15)][:, None]
-    spread = spread_labels(points, np.eye(2), np.full((30, 2), 0.5))
+    spread = spread_labels(points, np.eye(2), np.full((30, 2), 0.5), 5)
     moved = 0.5 * (1 - (14 / 15) ** 5)
     np.testing.assert_allclose(spread[:, 0], np.repeat([0.5 + moved, 0.5 - moved], 15))
 
@@ -114,6 +115,21 @@ def test_unlabelled_rows_that_differ_plainly_are_refused():
     X = pd.DataFrame({"score": np.linspace(0, 1, 400)})
     with pytest.raises(prudent.PrudentError, match=r"differ plainly .* 'score'"):
         Classifier(["linear"], unlabelled=True).fit(X, np.where(X["score"] < 0.5, y, np.nan))
+
+
+@pytest.mark.slow
+def test_labels_follow_a_curved_cluster():
+    X, y = make_moons(1000, noise=0.1, random_state=0)
+    given = np.where(np.arange(700) < 40, y[:700], np.nan)
+    models = (Classifier(["gp"], unlabelled=flag).fit(X[:700], given) for flag in (False, True))
+    plain, taught = (-each.predict_dist(X[700:]).log_prob(y[700:]).mean() for each in models)
+    assert taught < 0.6 * plain
+
+
+@pytest.mark.slow
+def test_counted_rows_of_text_are_still_text():
+    X, y = messages(60, 3)
+    assert Classifier(["words"]).fit(X, y, counts=np.full(60, 50)).score(X, y) == 1
 
 
 def test_a_batch_for_labelling_holds_no_copies():

@@ -17,7 +17,10 @@ def show(model: ModelFile, /, *, json: Json = False) -> None:
         console.print_json(facts)
         return
     console.print_text(_headline(facts), *facts["notes"])
-    columns = [[col["name"], col["kind"], first_levels(col["levels"])] for col in facts["columns"]]
+    columns = [
+        [col["name"], "picture" if col["picture"] else col["kind"], first_levels(col["levels"])]
+        for col in facts["columns"]
+    ]
     if columns:
         console.print_text("", "Columns:")
         console.print_table(["name", "type", "values"], columns)

@@ -197,7 +197,7 @@ class Stack(Model):
                     f"X has no column but {', '.join(map(repr, hidden))}, which is no evidence. "
                     "For one answer that suits all rows, add a constant column."
                 )
-            schema, pretrained = with_encoders(self.encoders, visible)
+            schema, pretrained = with_encoders(self.encoders, visible.iloc[once])
             kinds = 1 if classes is None else len(self.classes_)
             self.notes_ += encoding_notes(schema, pretrained, len(target) / kinds)
             schema, columns = self._screened(visible, schema, time, target, once)

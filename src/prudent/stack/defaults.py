@@ -37,13 +37,13 @@ class MemberSpec:
     ----------
     by_default : whether it is worth its time on this table
     max_rows : it learns from a sample of this many
-    self_trained : whether it learns from the unlabelled rows too
+    spreading : if it learns from unlabelled rows too, for how many rounds labels spread to them
     """
 
     model: Model
     by_default: bool = True
     max_rows: int | None = None
-    self_trained: bool = False
+    spreading: int = 0
 
     @property
     def role(self) -> Role:

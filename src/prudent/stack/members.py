@@ -18,7 +18,7 @@ from prudent.runtime.parallel import run_tasks
 from prudent.stack.defaults import MemberSpec, Role, Specs
 from prudent.stack.folds import Folds, in_row_order
 from prudent.stack.monotone import Ways
-from prudent.stack.self_training import MAX_UNLABELLED, Unlabelled, students
+from prudent.stack.self_training import Unlabelled, students
 
 Predict: TypeAlias = Callable[[Model | None, Role, Coded], Floats]
 """A model's predictions for some rows, shaped (rows, k). For None, the baseline's."""
@@ -134,9 +134,8 @@ def _fit(
     model = clone(spec.model)
     if "random_state" in model.get_params(deep=False):
         model.set_params(random_state=int(rng.integers(2**31)))
-    if spec.self_trained and training.unlabelled:
-        most = max((spec.max_rows or MAX_UNLABELLED + len(train)) - len(train), 1)
-        return training.unlabelled.fit(model, coded, y, weights, train, most)
+    if spec.spreading and training.unlabelled:
+        return training.unlabelled.fit(spec, model, coded, y, weights, train)
     if not isinstance(model, EarlyStoppingModel):
         rows = slice(None) if len(train) == len(every) else train
         return model.fit(coded[rows], y[rows], weights[rows])
