@@ -166,12 +166,12 @@ def load_network(folder: Path, medium: Medium, name: str) -> Network:
 
 @lru_cache(maxsize=4)
 def _load(folder: Path, medium: Medium, stamps: tuple[tuple[int, int], ...]) -> Network:
-    with _quiet():
+    with quiet():
         return (TextNetwork if medium == "text" else PictureNetwork)(folder, medium)
 
 
 @contextmanager
-def _quiet() -> Iterator[None]:
+def quiet() -> Iterator[None]:
     """transformers would print a bar, and a table of the heads that an encoder does not need."""
     from transformers.utils import logging
 
