@@ -21,6 +21,12 @@ def sample_rows(source: Source) -> int:
     return min(_SAMPLE_ROWS, _SAMPLE_CELLS // len(source.names))
 
 
+def with_numbered_actions(frame: pd.DataFrame, name: str) -> pd.DataFrame:
+    """Actions written as plain whole numbers become numbers, as a target's classes do."""
+    plain = frame[name].astype(str).str.fullmatch(r"0|-?[1-9][0-9]{0,8}", na=False).all()
+    return frame.assign(**{name: frame[name].astype(int)}) if plain else frame
+
+
 def action_model(
     roles: Roles,
     rows: pd.DataFrame,

@@ -13,7 +13,7 @@ from prudent.decisions import Costs
 from prudent.decisions.formula import OUTCOME
 from prudent.decisions.rows import read_columns
 from prudent.errors import CostsError, PrudentError, TableError, suggest, warn
-from prudent.fitting.actions import action_model, sample_rows
+from prudent.fitting.actions import action_model, sample_rows, with_numbered_actions
 from prudent.fitting.passes import fit_batches, fit_rows, fits_in_memory
 from prudent.numerics.arrays import random_rows
 from prudent.outcomes import detect_outcome, outcome_of_model
@@ -101,6 +101,7 @@ def train(
             Scan(source), sample_rows(source) if roles.action else _TYPING_ROWS, seed
         )
         frame = source.converter(ignore=unread, sample=cells).frame(cells)
+    frame = with_numbered_actions(frame, roles.action) if roles.action else frame
     rows, notes = roles.with_target(frame)
     priced, quantity = (costs.labels, bool(costs.quantity)) if costs else ((), False)
     asked = _asked(outcome, order, roles, rows[roles.target])
