@@ -46,6 +46,13 @@ def test_a_log_of_one_fixed_rule_claims_no_effect(fit, simulated, costs):
     assert not any(each.saving.excludes_zero for each in verdict.costs.savings)
 
 
+def test_members_too_rigid_for_a_confounder_do_not_bias_the_verdict(fit, simulated):
+    X, y, _ = simulated(3000, effect=lambda X: 0, chance=lambda X: 0.15 + 0.7 * (X["a"].abs() > 1))
+    verdict = prudent.held_out_verdict(fit(X, y + 3 * X["a"] ** 2), X)
+    effect = verdict.effects.averages[0].effect
+    assert -0.25 < effect.lower < 0 < effect.upper < 0.25
+
+
 def test_rules_beyond_the_limits_are_shown_but_are_no_headline(model, simulated, costs):
     found = prudent.held_out_verdict(model, simulated()[0], costs(-2, max_share=0.1)).costs
     assert found.actions[1].share == pytest.approx(0.1)

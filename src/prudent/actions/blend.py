@@ -7,7 +7,8 @@ import numpy as np
 
 from prudent.actions.contrasts import Contrast, contrast_members, learn_contrast
 from prudent.actions.folds import among_held
-from prudent.actions.moments import moments_of, with_moments
+from prudent.actions.misfit import misfit
+from prudent.actions.moments import moments_of, observed_moments, with_moments
 from prudent.actions.outcomes import learn_outcomes, with_action
 from prudent.actions.propensities import Assignment, Propensities, learn_propensities
 from prudent.distributions import Categorical, Distribution
@@ -86,7 +87,7 @@ def learn_actions(
         taken[held], chances[held], propensities.cutoffs, None if given is None else given[held]
     )
     moments = np.array([moments_of(belief) for belief in beliefs])
-    observed = _observed(training.target[held], outcomes)
+    observed = _observed(training.target[held], outcomes, beliefs[0])
     own = log.taken, np.arange(len(held))
     errors, scales = observed - moments[own], _scales(moments, log.chances, beliefs[0])
     nested = replace(
@@ -95,7 +96,10 @@ def learn_actions(
         weights=training.weights[held],
         folds=among_held(training.folds),
     )
-    contrasts, effects = _learn_contrasts(members, nested, log, moments, errors, scales, classes)
+    missed = np.zeros(errors.shape)
+    missed[:, int(classes) :] = misfit(nested, errors[:, int(classes) :])
+    log, left = replace(log, misfit=missed), errors - missed
+    contrasts, effects = _learn_contrasts(members, nested, log, moments, left, scales, classes)
     wanted = _wanted(moments, effects, log.chances, classes)
     before, after = (
         np.bincount(log.taken, nested.weights * np.abs(each[:, -1]), len(beliefs)) + 1e-300
@@ -134,12 +138,12 @@ def _learn_contrasts(
     return contrasts, effects
 
 
-def _observed(y: Any, blend: AmountBlend | ClassBlend) -> Floats:
-    """What each moment is the mean of. The outliers that the blend clipped are clipped here."""
+def _observed(y: Any, blend: AmountBlend | ClassBlend, belief: Any) -> Floats:
+    """The observed moments of class codes or numbers, with the blend's outliers clipped."""
     if isinstance(blend, ClassBlend):
-        return (y[:, None] == np.arange(len(blend.singletons))).astype(float)
+        return observed_moments(belief, belief.labels[y])
     kept = y[~np.isin(y, blend.outliers(y))]
-    return np.column_stack([y[:, None] == blend.atoms, np.clip(y, kept.min(), kept.max())])
+    return observed_moments(belief, np.clip(y, kept.min(), kept.max()))
 
 
 def _scales(moments: Floats, chances: Floats, belief: Distribution) -> Floats:

@@ -10,7 +10,9 @@ from scipy.special import ndtri
 from prudent.actions import log as logs
 from prudent.actions.blend import ActionBlend, learn_actions
 from prudent.actions.folds import every_fold
-from prudent.actions.propensities import MIN_ROWS, Assignment, fresh_assignment
+from prudent.actions.misfit import misfit
+from prudent.actions.moments import moments_of, observed_moments
+from prudent.actions.propensities import Assignment, fresh_assignment
 from prudent.data import Dataset
 from prudent.data.targets import as_classes, numeric_target
 from prudent.decisions.potential import under_actions, with_support
@@ -183,7 +185,9 @@ class ActionModel(Stack):
         self.predict_dist(X)
 
     @within_n_jobs
-    def assignment(self, data: Dataset, seed: int = 0) -> tuple[Assignment, list[str]]:
+    def assignment(
+        self, data: Dataset, beliefs: dict[Any, Distribution], seed: int
+    ) -> tuple[Assignment, list[str]]:
         """How the rows of a later log came by their actions, learnt from them, and any warnings."""
         if (column := match_column(self.action, data.inputs.columns)) is None:
             raise PrudentError(
@@ -191,12 +195,13 @@ class ActionModel(Stack):
                 "which says what was done to each row."
             )
         taken = logs.action_codes(data.inputs[column], self.actions_)
-        if len(data) < 2 * MIN_ROWS:
-            raise PrudentError(f"A log needs {2 * MIN_ROWS} rows to be judged by, not {len(data)}.")
         folds = every_fold(Folds.make(len(taken), taken, data.groups, None, None, seed), data)
         weights = data.weights / data.weights.mean()
         training = TrainingSet(self._coded(data.inputs), taken, weights, folds, seed, self.n_jobs)
         found = fresh_assignment(self.members, training, len(self.actions_), data.propensity)
+        belief = under_actions(list(beliefs.values()), taken)
+        errors = observed_moments(belief, data.target) - moments_of(belief)
+        found = replace(found, misfit=misfit(training, errors[:, self.labels_ is not None :]))
         return found, list(logs.propensity_warnings(self.actions_, taken, data.propensity))
 
     @property

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from prudent.distributions import Categorical, Distribution, Mixture, QuantileTable, Rounded
-from prudent.numerics.arrays import Floats
+from prudent.numerics.arrays import Floats, Labels
 
 # An added effect could take a chance or an amount below 0, so it keeps this part of what it was.
 _LEAST_KEPT = 0.05
@@ -23,6 +23,14 @@ def moments_of(belief: Distribution) -> Floats:
         return belief.probabilities
     atoms = belief.weights[:, :-1] if isinstance(belief, Mixture) else np.empty((len(belief), 0))
     return np.column_stack([atoms, belief.mean()])
+
+
+def observed_moments(belief: Distribution, y: Labels) -> Floats:
+    """What each moment is the mean of: (rows, moments)."""
+    if isinstance(belief, Categorical):
+        return (y[:, None] == belief.labels).astype(float)
+    atoms = belief.components[:-1] if isinstance(belief, Mixture) else ()
+    return np.column_stack([*(y == atom.mean() for atom in atoms), y])
 
 
 def with_moments(belief: Distribution, wanted: Floats, narrowing: float) -> Distribution:

@@ -49,12 +49,14 @@ class Assignment:
     chances : (rows, actions) learnt out of fold
     cutoffs : (actions,) as in `Propensities`
     given : (rows,) the stated chance of the action taken, or None
+    misfit : (rows, any) control variates for the outcome's errors; see `misfit`
     """
 
     taken: Ints
     chances: Floats
     cutoffs: Floats
     given: Floats | None
+    misfit: Floats | None = None
 
     @property
     def unsupported(self) -> Bools:

@@ -38,11 +38,12 @@ def check_logged_costs(
     rules = dict(_rules(priced))
     savings = tuple(_saving(priced, *rule, len(rules)) for rule in rules.items())
     gain, threshold = _gain_curves(priced)
-    factor = _CROSS_FITTING_FACTOR if len(log.folds) > 1 else 1
     checks = CostChecks(
         description=tuple(costs.describe()),
         forecast=mean(forecast),
-        realised=widened(log.estimate(realised), factor, priced.doubt(priced.shares)),
+        realised=widened(
+            log.estimate(realised), _cross_fitting(priced), priced.doubt(priced.shares)
+        ),
         surprise=log.estimate(realised - forecast),
         savings=savings,
         actions=tuple(_uses(priced)),
@@ -55,6 +56,10 @@ def check_logged_costs(
     if log.assignment.given is not None or not clear:
         return checks, gain, None
     return checks, gain, _hidden_cause(priced, clear[0], rules[clear[0].baseline])
+
+
+def _cross_fitting(priced: PricedLog) -> float:
+    return _CROSS_FITTING_FACTOR if len(priced.log.folds) > 1 else 1.0
 
 
 def _rules(priced: PricedLog) -> Iterator[tuple[str, Floats]]:
@@ -77,7 +82,7 @@ def _saving(priced: PricedLog, words: str, shares: Floats, rules: int) -> Saving
     silent = 0.0 if logged else cases.mean((shares * priced.silent).sum(axis=1))
     doubt = priced.doubt(priced.shares if logged else priced.shares - shares)
     # Bonferroni's correction: where no action has an effect, some one rule would lose by chance.
-    factor = float(ndtri(0.025 / rules) / ndtri(0.025))
+    factor = float(ndtri(0.025 / rules) / ndtri(0.025)) * _cross_fitting(priced)
     return Saving(
         words,
         cases.mean(cost),

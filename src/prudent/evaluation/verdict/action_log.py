@@ -23,6 +23,7 @@ from prudent.evaluation.verdict.fresh_sets import FreshSets
 from prudent.evaluation.verdict.result import Verdict
 from prudent.numerics.arrays import Ints
 
+_MIN_ROWS = 20
 _MAX_ROWS = 200_000  # each has a distribution for each action
 _METHOD = (
     "Scores and calibration are those of the action taken. Effects and costs are doubly robust: "
@@ -49,14 +50,14 @@ def fresh_log_verdict(
     data = reservoir_sample(counted(), _MAX_ROWS, seed)
     if data.censored is not None or data.counts is not None:
         raise PrudentError("An ActionModel is not judged on censored or counted rows.")
-    assignment, warnings = model.assignment(data, seed)
+    if len(data) < _MIN_ROWS:
+        raise PrudentError(f"A log needs {_MIN_ROWS} rows to be judged by, not {len(data)}.")
     beliefs = model.predict_dists(data.inputs)
+    assignment, warnings = model.assignment(data, beliefs, seed)
     belief = under_actions(list(beliefs.values()), assignment.taken)
     sets = FreshSets(data, belief, whole=True, lowered=False)
     cases = sets.of(data, belief)
-    split = (
-        f"The rows were given as fresh, and only their propensities were fitted. {sets.guessing}"
-    )
+    split = f"The rows were given as fresh, and the model was not fitted to them. {sets.guessing}"
     if len(data) < rows:
         split += f" They are a random {len(data):,} of {rows:,}, with their share of any limits."
     verdict = build_verdict(

@@ -20,6 +20,8 @@ from prudent.evaluation.verdict.eval_set import EvalSet
 from prudent.numerics.arrays import Bools, Floats, Ints, Labels
 from prudent.validation.estimates import Estimate, mean_estimate
 
+_ROWS_FOR_SLOPES = 30
+
 
 def widened(found: Estimate, factor: float = 1.0, bias: float = 0.0) -> Estimate:
     """With an interval `factor` times as wide, which also allows for a `bias` either way."""
@@ -43,6 +45,12 @@ class ActionLog:
     def scores(self, forecast: Floats, observed: Floats, places: Ints) -> Floats:
         """For the actions at `places`; `forecast` and the result are (rows, places)."""
         got = self.assignment.taken[:, None] == places
+        if (missed := self.assignment.misfit) is not None and missed.any():
+            # A cost may rise or fall with the outcome, and at its own rate under each action.
+            pairs = zip(got.T, (observed - forecast).T, strict=True)
+            slopes = [np.linalg.lstsq(missed[rows], errors[rows])[0] for rows, errors in pairs]
+            enough = got.sum(axis=0) >= _ROWS_FOR_SLOPES
+            forecast = forecast + missed @ np.transpose(slopes) * enough
         return forecast + got * (observed - forecast) / self.assignment.propensity[:, None]
 
     def estimate(self, values: Floats) -> Estimate:
