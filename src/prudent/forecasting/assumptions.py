@@ -65,7 +65,7 @@ class Assumptions:
         if absent := int(_absent(panel).sum()):
             other = "unknown" if self.gaps == "zero" else "zero"
             notes.append(
-                f"Where a series has no row for a {noun} ({counted(absent, 'time')}), its value "
+                f"Where a series has no row for some {noun} ({counted(absent, 'time')}), its value "
                 f"is taken as {self.gaps}. If that is wrong, set gaps to {other!r}."
             )
         if self.outcome != "real" and (negative := int((panel.values < 0).sum())):

@@ -21,8 +21,8 @@ from prudent.numerics.arrays import Bools, Floats, Ints, Shape, random_rows
 from prudent.numerics.levels import LEVELS
 
 LEAST_PERIODS = 6
-# A stretch is long enough for so many horizons and values, and for half of a longer season.
-_HORIZONS, _VALUES = 2.5, 200
+# A stretch has room for so many horizons and values, two seasons, and a week or half a year.
+_HORIZONS, _VALUES = 4, 200
 _STRETCH_ROWS, _LEAST_WINDOWS = 15_000, 200
 _JUDGED_ROWS, _LEAST_ORIGINS, _MOST_ORIGINS = 40_000, 4, 26
 _PRETRAINED_WINDOWS, _PRETRAINED_ORIGINS = 64, 6  # Each costs a pass through a large network.
@@ -126,8 +126,8 @@ def _stretch(history: History, horizon: int) -> int:
     usable = history.periods - int((counts > 0).argmax())
     check_length(usable)
     series = max(counts[-usable // 2 :].mean(), 1)
-    wanted = max(_HORIZONS * horizon, _VALUES / series, history.assumed.long_season / 2)
-    wanted = max(wanted, history.assumed.season)
+    wanted = max(_HORIZONS * horizon, _VALUES / series, 2 * history.assumed.season)
+    wanted = max(wanted, history.assumed.long_season / (1 if history.year_before is None else 2))
     return int(max(min(wanted, usable // 4), min(horizon, usable // 3)))
 
 

@@ -16,7 +16,7 @@ STEADY_VALUES = 12
 """A series that has had this many values, all the same, is forecast to keep that value."""
 
 _MOST_ERROR = 20.0  # In units.
-_MOST_EVIDENCE = 300.0  # In rows: series share their shocks, so more of them settle little.
+_MOST_EVIDENCE = 100.0  # In rows: series share their shocks, so more of them settle little.
 _IMPUTATIONS = 5
 _RATIO_FLOOR = 0.1
 
@@ -62,7 +62,7 @@ class Blend:
         quantiles = steps.quantiles(point.take(rows), kind)
         total = _total(quantiles, point.take(rows), found.alpha[rows], length, kind)
         sums, windows = y[rows].reshape(-1, length).sum(axis=1), values / length
-        return cls(location, steps, Spread.learn(total, sums, kind, windows, windows, seed))
+        return cls(location, steps, Spread.learn(total, sums, kind, windows, windows, seed, True))
 
     @property
     def weights(self) -> dict[str, float]:

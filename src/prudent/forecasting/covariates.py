@@ -1,5 +1,6 @@
 """Features of the columns that are known ahead: how the target's differ from the recent ones."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Annotated, Self
 
@@ -11,7 +12,9 @@ from prudent.numerics.arrays import Floats, Shape
 
 _KNOTS = (0.25, 0.5, 0.75, 0.92)  # Quantiles at which a number's effect may bend.
 _VALUES_TO_BEND, _MOST_BENT, _MOST_LEVELS = 12, 4, 10
-_SEASONS = 4
+
+SPANS = (4, 13, 52)
+"""The seasons over which the target is averaged, and so the known columns too."""
 
 
 @dataclass(frozen=True)
@@ -55,21 +58,31 @@ def learn_bases(history: History) -> tuple[Basis, ...]:
 
 
 def known_features(
-    bases: tuple[Basis, ...], history: History, rows: Rows, window: int
+    bases: tuple[Basis, ...],
+    history: History,
+    rows: Rows,
+    window: int,
+    smoothed: Callable[[Floats], Floats],
 ) -> tuple[list[Floats], list[Floats]]:
-    """Columns for the linear model, and columns for trees."""
+    """Columns for the linear model, and columns for trees.
+
+    Each average of the target's past has its counterpart here, so that a linear model can take the
+    known columns' effect out of it. `smoothed` gives that of exponential smoothing.
+    """
     linear: list[Floats] = []
     trees: list[Floats] = []
     for basis, values in zip(bases, history.known, strict=True):
         trees += [values[rows.series, rows.target - back] for back in (0, 1)]
         for place, matrix in enumerate(basis.expand(values)):
             past, now = Past(matrix, rows), matrix[rows.series, rows.target]
-            usual = past.mean(_SEASONS * window)
+            usual = past.mean(SPANS[0] * window)
             others = [
                 matrix[rows.series, rows.target - 1],
                 past.at(rows.origin - 1),
                 past.mean(window),
-                mean_of(past.seasonal(history.assumed.season, _SEASONS)),
+                smoothed(matrix),
+                *(past.mean(span * window) for span in SPANS[1:]),
+                *(mean_of(past.seasonal(history.assumed.season, span)) for span in SPANS[:2]),
             ]
             linear += [now - usual, *(other - usual for other in others)]
             if not place:
@@ -82,7 +95,7 @@ def trading_day_features(history: History, rows: Rows) -> list[Floats]:
     m, found = history.assumed.season, []
     for days in history.trading_days:
         past = Past(days[None], rows)
-        earlier = past.seasonal(m, _SEASONS)
+        earlier = past.seasonal(m, SPANS[0])
         last = past.at(rows.origin - 1) - past.at(rows.origin - 1 - m)
         found += [days[rows.target] - earlier[0], days[rows.target] - mean_of(earlier), last]
     return found

@@ -5,10 +5,11 @@ any size can share one model.
 """
 
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 
-from prudent.forecasting.covariates import Basis, known_features, trading_day_features
+from prudent.forecasting.covariates import SPANS, Basis, known_features, trading_day_features
 from prudent.forecasting.history import History, Rows
 from prudent.forecasting.past import Past, mean_of
 from prudent.forecasting.smoothing import Smoothing
@@ -18,8 +19,8 @@ LIMIT = 20.0
 """In units. Anything further from the base is clipped, as it would otherwise rule a fit."""
 
 _SEASONS, _MANY_SEASONS = 4, 8
-_LEAST_WINDOW, _ZEROS_WINDOW = 4, 28
-_MOST_GROWTH = 3.0
+_LEAST_WINDOW, _LEAST_MEMORY = 4, 28
+_MOST_GROWTH, _LEAST_USUAL = 3.0, 0.2
 _RATIO_FLOOR = 0.1  # It keeps the logarithm of a tiny error from being an outlier.
 
 
@@ -62,6 +63,9 @@ def features(
     seen = past.count(history.periods)
     smoothed = smoothing.predict(history, rows, np.maximum(seen, 1))
     unit = smoothed.error * np.sqrt(1 + (rows.step - 1) * smoothed.alpha**2)
+    # Recent errors alone are a noisy unit, so they are averaged with a long-run one.
+    usual = np.nan_to_num(_usual_change(history, rows))
+    unit = np.sqrt(unit * (usual + _LEAST_USUAL * unit))
     zeros = _zero_share(history, rows)
     level, common = past.mean(window), Past(history.common[None], rows)
     profile = mean_of(common.seasonal(m, _MANY_SEASONS), trimmed=True)
@@ -86,7 +90,8 @@ def features(
     latest = [past.at(origin - back) - past.at(origin - back - m) for back in (1, 2, 3)]
     guesses = [
         *(plain, borrowed, past.last(), past.mean(3), level),
-        *(past.mean(count * window) for count in (4, 13)),
+        *(past.mean(count * window) for count in SPANS),
+        mean_of(past.seasonal(m, SPANS[1])),
         *(*repeats[:3], mean_of(repeats[:_SEASONS], trimmed=True), mean_of(repeats, trimmed=True)),
         *(*shifted[:2], mean_of(shifted[:_SEASONS], trimmed=True), mean_of(shifted)),
         *(scaled[0], mean_of(scaled, trimmed=True), repeats[0] + mean_of(latest)),
@@ -104,12 +109,16 @@ def features(
 
     # A known column's effect is taken to be in proportion to the series' level, where it has one.
     reach = np.ones(len(unit)) if history.assumed.outcome == "real" else (size + base) / 2 / unit
-    effects, known = known_features(bases, history, rows, window)
+    effects, known = known_features(
+        bases, history, rows, window, partial(smoothing.follow, history, rows)
+    )
     effects = [each * reach for each in (*effects, *trading_day_features(history, rows))]
     spread = np.sqrt(mean_of([(each - base) ** 2 for each in shifted[:_SEASONS]]))
-    ratios = smoothed.recent_error, smoothed.phase_error, spread * smoothed.error / unit
+    ratios = smoothed.recent_error, smoothed.phase_error, spread * smoothed.error / unit, usual
     sizes = [np.log(np.nan_to_num(each / smoothed.error, nan=1) + _RATIO_FLOOR) for each in ratios]
-    sizes += [np.log(rows.step), np.log(unit / smoothed.error), 1 / np.sqrt(np.maximum(seen, 1))]
+    # Once a series is mature its age is only the date, whose effect a backtest cannot extrapolate.
+    youth = 1 / np.sqrt(np.clip(seen, 1, max(3 * m, _LEAST_MEMORY)))
+    sizes += [np.log(rows.step), np.log(unit / smoothed.error), youth]
     traits = [
         *(rows.target % m, *history.positions[rows.target].T, *history.fixed[rows.series].T),
         *(size / unit, (base + unit) / (size + unit), zeros, smoothed.alpha, *sizes, *known),
@@ -138,13 +147,21 @@ def features(
     )
 
 
+def _usual_change(history: History, rows: Rows) -> Floats:
+    """The mean size of the change over one season, in the long run."""
+    m, values = history.assumed.season, history.values
+    changes = np.full(values.shape, np.nan)
+    changes[:, m:] = np.abs(values[:, m:] - values[:, :-m])
+    return Past(changes, rows).mean(max(history.assumed.long_season, _SEASONS * m, _LEAST_MEMORY))
+
+
 def _zero_share(history: History, rows: Rows) -> Floats:
     """The mean of the recent share and of that at the target's point of the season."""
     if history.assumed.outcome == "real":
         return np.zeros(len(rows.step))
     m, values = history.assumed.season, history.values
     past = Past(np.where(np.isnan(values), np.nan, values == 0), rows)
-    shares = past.mean(max(2 * m, _ZEROS_WINDOW)), mean_of(past.seasonal(m, _SEASONS))
+    shares = past.mean(max(2 * m, _LEAST_MEMORY)), mean_of(past.seasonal(m, _SEASONS))
     return np.nan_to_num(mean_of(shares))
 
 

@@ -21,7 +21,7 @@ NAMES = ("linear", "boosting", "smoothing", "robust smoothing", "seasonal naive"
 
 # Training rows: so many for each value, up to a limit that grows slowly with the panel.
 _REPEATS, _ROWS, _VALUES_PER_MORE_ROW, _MOST_ROWS = 8, 30_000, 20, 250_000
-_OLDEST_WEIGHT = 0.3  # Against 1 for the latest row.
+_OLDEST_WEIGHT = 0.2  # Against 1 for the latest row.
 
 
 @dataclass(frozen=True)

@@ -22,9 +22,10 @@ _HUBER_IF_SPARSE, _SPARSE = 8.0, 0.1  # Sales after a run of zeros are no outlie
 _REWEIGHTINGS, _CENSORED_REWEIGHTINGS = 2, 6
 _LOG_OFFSET = 0.3  # Times the median error: it keeps the log of a tiny error from being an outlier.
 _LEAF_TARGETS = 6
-_MEAN = {"objective": "huber", "num_leaves": 31, "learning_rate": 0.1}
+_MEAN = {"objective": "huber", "learning_rate": 0.1}
 _SIZE = {"objective": "l2", "num_leaves": 15, "learning_rate": 0.12}
-_MEAN_ROUNDS, _SIZE_ROUNDS = 120, 40
+_TARGETS_PER_LEAF, _LEAVES = 150, (8, 31)
+_MEAN_LEAVES, _MOST_ROUNDS, _SIZE_ROUNDS = 3700, 300, 40  # Smaller trees take more rounds.
 
 
 @dataclass(frozen=True)
@@ -81,15 +82,17 @@ class Pooled:
             limits = np.where(sparse, _HUBER_IF_SPARSE, _HUBER * typical)
             robust = weights / np.maximum(np.abs(y - fitted) / limits, 1)
             linear = BayesianLinearRegressor().fit(design, y, robust / robust.mean() / repeats)
-            fitted = linear.predict(design)
+            fitted = np.clip(linear.predict(design), -LIMIT, LIMIT)
             if censored.any() and spread:
                 y[censored], spread = _tobit_step(y, bounds, fitted, spread)
         if targets < _LEAST_FOR_TREES:
             return cls(linear)
         X = _columns(found)
         shared = {"min_data_in_leaf": max(20, int(_LEAF_TARGETS * repeats)), "seed": seed}
-        limit = {"alpha": float(np.exp(np.log(limits).mean()))}
-        boosting = Booster.learn(X, y, weights, _MEAN | shared | limit, _MEAN_ROUNDS)
+        leaves = int(np.clip(targets // _TARGETS_PER_LEAF, *_LEAVES))
+        own = {"alpha": float(np.exp(np.log(limits).mean())), "num_leaves": leaves}
+        rounds = min(_MEAN_LEAVES // leaves, _MOST_ROUNDS)
+        boosting = Booster.learn(X, y, weights, _MEAN | shared | own, rounds)
         # The linear model overfits so little that its errors in training are fair.
         sizes = np.log(np.abs(y - fitted) + _LOG_OFFSET * typical)
         shared["min_data_in_leaf"] *= 2

@@ -78,10 +78,13 @@ def _pipeline(folder: Path, name: str) -> Any:
     import torch
     from chronos import BaseChronosPipeline
 
+    from prudent.pretrained.networks import _quiet
+
     try:
-        pipeline = BaseChronosPipeline.from_pretrained(
-            str(folder), use_safetensors=True, trust_remote_code=False, local_files_only=True
-        )
+        with _quiet():
+            pipeline = BaseChronosPipeline.from_pretrained(
+                str(folder), use_safetensors=True, trust_remote_code=False, local_files_only=True
+            )
         if not hasattr(pipeline, "quantiles"):
             raise ValueError("it gives samples, not quantiles")
     except (ValueError, OSError, AttributeError) as error:

@@ -89,6 +89,12 @@ class Smoothing:
         plain = np.maximum(plain, kind.bounds[0])
         return Smoothed(plain, robust, error, recent, phase, last, parameters[rows.series, 0, 0])
 
+    def follow(self, history: History, rows: Rows, matrix: Floats) -> Floats:
+        """The plain smoother's forecasts of another matrix, seen only where the target was."""
+        parameters = self.parameters[np.minimum(history.ids, len(self.parameters) - 1), 0]
+        seen = np.where(np.isnan(history.values), np.nan, matrix[:, : history.periods])
+        return _filter(seen, history, parameters, False, rows)[:, 0]
+
 
 def _logarithms(history: History) -> tuple[Floats, Floats | None]:
     """The values for the robust smoother and, if those are logarithms, each series' offset."""

@@ -7,7 +7,7 @@ import numpy as np
 
 from prudent.forecasting.counts import SmallCounts
 from prudent.numerics.arrays import Bools, Floats, Ints, Shape, random_rows
-from prudent.numerics.levels import LEVELS, SHARES, student_quantiles
+from prudent.numerics.levels import LEVELS, MEDIAN, SHARES, student_quantiles
 from prudent.outcomes import Number
 from prudent.stack.location import Scale
 from prudent.stack.shape import error_quantiles
@@ -17,6 +17,7 @@ _NEAR_ZERO, _ZERO_SHARES, _GROUPS = 5.0, (0.05, 0.3, 0.6, 0.85), 6
 _LEAST_GROUP_ROWS = 100
 _SMALL_COUNT, _LEAST_COUNT_ROWS, _MOST_COUNT_ROWS = 20.0, 20, 10_000
 _MOST_SIZE, _MOST_ERROR, _MIN_SCALE = 20.0, 100.0, 0.01  # In units.
+_KEPT_BIAS = 0.2
 _MIXES = np.linspace(0, 1, 5)
 
 
@@ -46,9 +47,19 @@ class Spread:
 
     @classmethod
     def learn(
-        cls, point: Point, y: Floats, kind: Number, values: float, windows: float, seed: int
+        cls,
+        point: Point,
+        y: Floats,
+        kind: Number,
+        values: float,
+        windows: float,
+        seed: int,
+        of_means: bool = False,
     ) -> Self:
-        """The rows overlap: they hold as much as `values` values, in `windows` separate windows."""
+        """The rows overlap: they hold as much as `values` values, in `windows` separate windows.
+
+        The points are medians unless they are `of_means`.
+        """
         if not len(y):
             slopes = np.zeros(point.sizes.shape[1])
             flat = Scale(slopes, slopes, slopes, slopes, 2.0)
@@ -67,9 +78,9 @@ class Spread:
                 # An error low enough to give a zero in nearly any row of the group.
                 own[zero] += np.quantile(own[zero], 0.05) - own[zero].mean()
             shapes[group] = error_quantiles(own, np.ones(len(own)))
-        # Few windows understate both the size of the errors and their bias.
-        centres = shapes @ SHARES * (1 / (1 + windows))
-        found = cls(scale, (shapes - centres[:, None]) * (1 + 1 / max(windows, 1)))
+        # The backtests' bias is mostly that of their time, and few of them understate the spread.
+        shapes[0] -= (1 - _KEPT_BIAS) * (shapes[0] @ SHARES if of_means else shapes[0, MEDIAN])
+        found = cls(scale, shapes * (1 + 1 / max(windows, 1)))
         small = np.flatnonzero(kind.whole & (point.mean < _SMALL_COUNT))
         if len(small) < _LEAST_COUNT_ROWS:
             return found
