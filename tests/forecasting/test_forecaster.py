@@ -131,7 +131,7 @@ def test_stock_outs_do_not_lower_the_forecast_of_demand(sales):
     sold = past.assign(units=np.minimum(past["units"], stock))
     model = fit(sold, censored=sold["units"] >= stock)
     assert sold["units"].mean() < 0.9 * past["units"].mean()
-    assert model.predict(ahead).mean() == pytest.approx(ahead["mean"].mean(), rel=0.04)
+    assert model.predict(ahead).mean() == pytest.approx(fit(past).predict(ahead).mean(), rel=0.04)
     assert "censoring hides" in model.verdict().warnings[-1]
 
 

@@ -16,7 +16,7 @@ _DECOMPOSED_SEASONS = 5
 _TREND_PRIOR = 8  # In periods: the first changes of level are mostly noise.
 _CLIP = 3.0  # In mean absolute errors: a robust filter takes no more of one error.
 _LONG_MEMORY, _SHORT_MEMORY, _PHASE_GAIN = 28, 6, 0.3
-_CENSORED_LEVEL_GAIN, _CENSORED_SLOW_GAIN = 0.08, 0.04
+_CENSORED_LEVEL_GAIN, _CENSORED_SLOW_GAIN = 0.06, 0.04
 _MOST_TERMS = 100_000
 
 
@@ -155,9 +155,9 @@ def fill_censored(values: Floats, bounds: Floats, m: int) -> Floats:
                 error, square = mills * math.sqrt(variance), variance * (1 + z * mills)
                 filled[series, t] = mean + error
             level += max(_CENSORED_LEVEL_GAIN, 1 / n) * error
-            variance += max(_CENSORED_SLOW_GAIN, 1 / max(n - 1, 1)) * (square - variance)
-            if 1 < m < n:
-                seasonal[t % m] += max(2 * _CENSORED_SLOW_GAIN, m / (n + m)) * error
+            variance += max(_CENSORED_SLOW_GAIN, 2 / max(n, 2)) * (square - variance)
+            if m > 1 and n > 1:
+                seasonal[t % m] += max(_CENSORED_SLOW_GAIN, m / (n + m)) * error
     return filled
 
 

@@ -20,6 +20,7 @@ _LEAST_FOR_TREES = 300
 _HUBER = 1.5  # In median absolute errors.
 _HUBER_IF_SPARSE, _SPARSE = 8.0, 0.1  # Sales after a run of zeros are no outliers.
 _REWEIGHTINGS, _CENSORED_REWEIGHTINGS = 2, 6
+_MOST_DEVIATIONS = 2.5  # A few wild errors must not inflate every imputed value.
 _LOG_OFFSET = 0.3  # Times the median error: it keeps the log of a tiny error from being an outlier.
 _LEAF_TARGETS = 6
 _MEAN = {"objective": "huber", "learning_rate": 0.1}
@@ -75,7 +76,9 @@ class Pooled:
             return cls()
         y, bounds = (np.clip((v - found.base) / found.unit, -LIMIT, LIMIT) for v in (y, bounds))
         design, repeats, censored = _design(found), len(y) / targets, ~np.isnan(bounds)
-        sparse, spread = found.zeros > _SPARSE, y.std()
+        # Imputed values have small errors, so discounting large ones would favour them.
+        sparse = (found.zeros > _SPARSE) | (censored.mean() > _SPARSE)
+        spread = float(np.median(np.abs(y)) / special.ndtri(0.75))
         fitted: Floats = np.zeros(len(y))
         for _ in range(_CENSORED_REWEIGHTINGS if censored.any() else _REWEIGHTINGS):
             typical = max(np.median(np.abs(y - fitted)), 0.1)
@@ -124,5 +127,6 @@ def _tobit_step(y: Floats, bounds: Floats, fitted: Floats, spread: float) -> tup
     censored = ~np.isnan(bounds)
     z = (bounds - fitted)[censored] / spread
     mills = np.sqrt(2 / np.pi) / special.erfcx(z / np.sqrt(2))
-    squares = np.sum((y - fitted)[~censored] ** 2) + spread**2 * np.sum(1 + z * mills)
+    squares = np.sum(np.minimum(np.abs(y - fitted)[~censored], _MOST_DEVIATIONS * spread) ** 2)
+    squares += spread**2 * np.sum(np.minimum(1 + z * mills, _MOST_DEVIATIONS**2))
     return fitted[censored] + spread * mills, float(np.sqrt(squares / len(y)))

@@ -80,7 +80,8 @@ def forecast_table(
     costs = None if costs is None else as_costs(costs).for_outcome(None)
     y, mask = frame[roles.target], roles.arguments(frame).get("censored")
     keys = tuple(find_column(name, frame.columns) for name in as_names(model.series, "series"))
-    priced = {find_column(name, frame.columns) for name in costs.columns} if costs else set()
+    present = {*frame.columns, *(model.panel_.attributes if fitted else ())}
+    priced = {find_column(name, present) for name in costs.columns} if costs else set()
     if roles.target in priced:
         raise CostsError(f"The costs use the target {roles.target!r}. Write outcome in its place.")
     if clash := sorted(priced.intersection(roles.ignore)):

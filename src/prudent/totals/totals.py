@@ -21,7 +21,6 @@ from prudent.models.predictive import (
     frame_for,
     inputs_for,
     predict_dist,
-    refuse_forecaster,
 )
 from prudent.numerics.arrays import Floats, Ints, Table, row_blocks
 from prudent.outcomes import outcome_of_model
@@ -65,7 +64,6 @@ def total(
     seed : int
         Fixes the simulation.
     """
-    refuse_forecaster(model)
     check_fitted(model := getattr(model, "model", model))
     frame = frame_for(model, X)
     check_row_order(frame, by=by)
