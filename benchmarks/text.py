@@ -49,7 +49,7 @@ def scored(model, X, y):
 
 
 def tuned_logistic():
-    penalties = {"C": [3, 10, 30, 100, 300, 1000]}
+    penalties = {"C": [10, 30, 100, 300, 1000, 3000]}
     return GridSearchCV(LogisticRegression(max_iter=1000), penalties, scoring="neg_log_loss", cv=3)
 
 
