@@ -78,10 +78,10 @@ def _pipeline(folder: Path, name: str) -> Any:
     import torch
     from chronos import BaseChronosPipeline
 
-    from prudent.pretrained.networks import _quiet
+    from prudent.pretrained.networks import quiet
 
     try:
-        with _quiet():
+        with quiet():
             pipeline = BaseChronosPipeline.from_pretrained(
                 str(folder), use_safetensors=True, trust_remote_code=False, local_files_only=True
             )
