@@ -75,10 +75,9 @@ class Assumptions:
             )
         if censored := int(panel.censored.sum()):
             notes.append(f"Censored values, taken as lower bounds: {censored:,}.")
-        if (usual := panel.calendar.seasons[0]) > self.season == 1:
-            notes.append(
-                f"No season of {counted(usual, noun)} is used: that needs half as many again."
-            )
+        usual = panel.calendar.seasons[0]
+        if self.season == 1 and 2 * usual > panel.values.shape[1]:
+            notes.append(f"The history is too short for a season of {counted(usual, noun)}.")
         return notes
 
 

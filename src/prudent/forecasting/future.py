@@ -33,7 +33,7 @@ class Future:
     def of(cls, panel: Panel, assumed: Assumptions, frame: pd.DataFrame, horizon: int) -> Self:
         if not len(frame):
             raise TableError("There are no rows to forecast. future() makes them.")
-        periods = panel.calendar.periods(panel.times_of(frame))
+        periods = panel.calendar.periods(times := panel.times_of(frame))
         require(
             frame[find_column(panel.time.name, frame.columns)],
             (periods >= panel.end) & (periods < panel.end + horizon),
@@ -44,9 +44,12 @@ class Future:
         ahead, series = panel.with_series(frame, periods)
         none = np.full(len(frame), np.nan)
         ahead = ahead.with_rows(frame, series, periods, none, none > 0)[0]
+        # The days of one week may differ, and are averaged as those of the history were.
+        finer = len(np.unique(times)) > len(np.unique(periods))
         for column, values in zip(panel.known_columns, ahead.known, strict=True):
             given = column.array(frame[find_column(column.name, frame.columns)])
-            if (np.abs(given - values[series, periods - panel.start]) > 1e-9 * np.abs(given)).any():
+            mean = values[series, periods - panel.start]
+            if not finer and (np.abs(given - mean) > 1e-9 * np.abs(given)).any():
                 warn(
                     f"Rows of one series and {panel.calendar.noun} differ in {column.name!r}, and "
                     "share one forecast. To compare plans, forecast each in its own call."

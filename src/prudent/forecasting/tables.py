@@ -80,6 +80,8 @@ def forecast_table(
     costs = None if costs is None else as_costs(costs).for_outcome(None)
     y, mask = frame[roles.target], roles.arguments(frame).get("censored")
     keys = tuple(find_column(name, frame.columns) for name in as_names(model.series, "series"))
+    if roles.target in (model.time, *keys, *as_names(model.known, "known")):
+        raise PrudentError(f"{roles.target!r} is the target, so it can have no other role.")
     present = {*frame.columns, *(model.panel_.attributes if fitted else ())}
     priced = {find_column(name, present) for name in costs.columns} if costs else set()
     if roles.target in priced:

@@ -21,6 +21,9 @@ def plot_fan(fan: Fan, target: str | None = None) -> Figure:
         ):
             if band is not None:
                 entries.append((_draw_band(axes, band, shade), name))
+        if fan.times.dtype.kind == "M":
+            locator: Any = axes.xaxis.get_major_locator()
+            locator.minticks, locator.maxticks = 3, dict.fromkeys(locator.maxticks, 6)
         add_legend(figure, entries)
     return figure
 
