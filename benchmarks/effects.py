@@ -19,7 +19,7 @@ from scipy.stats import gmean
 
 import prudent
 
-EMAIL = Path(__file__).parents[2] / "shared" / "tables" / "email-experiment.parquet"
+EMAIL = Path(__file__).resolve().parents[2] / "shared" / "tables" / "email-experiment.parquet"
 ROWS, FRESH_ROWS, SEEDS = 2000, 5000, 3
 
 
@@ -117,7 +117,7 @@ def email():
         print(f"  a random quarter, {words}: {chance.mean():.4f} (paired error {error:.4f})")
 
 
-def coverage(runs=60):
+def coverage(runs=50):
     """The truth is what the fitted policy costs on many fresh rows."""
     records = []
     for confounded in False, True:

@@ -26,8 +26,9 @@ _POINTS = 21
 _NEGLIGIBLE_SHARE = 0.01  # of rows whose cost is an extrapolation
 _COST_STRATA = 5
 # Each fold's actions follow the other folds' noise, so their errors are correlated. That is worst
-# where no action has an effect, and simulations then show a standard error 13% too small.
-_CROSS_FITTING_FACTOR = 1.15
+# where no action has an effect, and simulations then show a standard error up to 18% too small.
+# The savings need less, as their intervals are also widened to hold together.
+_COST_FACTOR, _SAVING_FACTOR = 1.25, 1.15
 
 
 def check_logged_costs(
@@ -42,7 +43,9 @@ def check_logged_costs(
         description=tuple(costs.describe()),
         forecast=mean(forecast),
         realised=widened(
-            log.estimate(realised), _cross_fitting(priced), priced.doubt(priced.shares)
+            log.estimate(realised),
+            _cross_fitting(priced, _COST_FACTOR),
+            priced.doubt(priced.shares),
         ),
         surprise=log.estimate(realised - forecast),
         savings=savings,
@@ -58,8 +61,8 @@ def check_logged_costs(
     return checks, gain, _hidden_cause(priced, clear[0], rules[clear[0].baseline])
 
 
-def _cross_fitting(priced: PricedLog) -> float:
-    return _CROSS_FITTING_FACTOR if len(priced.log.folds) > 1 else 1.0
+def _cross_fitting(priced: PricedLog, factor: float) -> float:
+    return factor if len(priced.log.folds) > 1 else 1.0
 
 
 def _rules(priced: PricedLog) -> Iterator[tuple[str, Floats]]:
@@ -82,7 +85,7 @@ def _saving(priced: PricedLog, words: str, shares: Floats, rules: int) -> Saving
     silent = 0.0 if logged else cases.mean((shares * priced.silent).sum(axis=1))
     doubt = priced.doubt(priced.shares if logged else priced.shares - shares)
     # Bonferroni's correction: where no action has an effect, some one rule would lose by chance.
-    factor = float(ndtri(0.025 / rules) / ndtri(0.025)) * _cross_fitting(priced)
+    factor = float(ndtri(0.025 / rules) / ndtri(0.025)) * _cross_fitting(priced, _SAVING_FACTOR)
     return Saving(
         words,
         cases.mean(cost),
