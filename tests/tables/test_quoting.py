@@ -5,7 +5,7 @@ import io
 
 import pandas as pd
 import pytest
-from hypothesis import HealthCheck, given, settings
+from hypothesis import HealthCheck, example, given, settings
 from hypothesis import strategies as st
 
 from prudent.tables import Reading, Source
@@ -59,6 +59,7 @@ def test_tabs_win_a_tie_with_commas(read):
     st.sampled_from([csv.QUOTE_MINIMAL, csv.QUOTE_ALL]),
     st.integers(1, 3),
 )
+@example(rows=[["", ""], ["", ""], ["", ";;;;"], ["\\", "\r"]], quoting=csv.QUOTE_ALL, size=2)
 @settings(
     max_examples=60, derandomize=True, suppress_health_check=[HealthCheck.function_scoped_fixture]
 )

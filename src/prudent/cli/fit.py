@@ -97,7 +97,7 @@ def fit(
     group
         A column whose groups are held out whole, so that the model is judged on new groups.
     time_limit
-        Seconds after which no further member is started.
+        Seconds. Members stop early or are left out to meet it.
     """
     if importance and action:
         raise PrudentError("--importance cannot be combined with --action. Leave it out.")

@@ -63,7 +63,7 @@ Ignore: TypeAlias = Annotated[
     Columns | None, Parameter(help="A column to leave out. Can be repeated.")
 ]
 Weight: TypeAlias = Annotated[
-    Column | None, Parameter(help="A column that counts how often each row occurs.")
+    Column | None, Parameter(help="A column of how much each row matters.")
 ]
 Cases: TypeAlias = Annotated[
     Column | None, Parameter(help="A column of how many cases each row stands for.")

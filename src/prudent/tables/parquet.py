@@ -88,7 +88,7 @@ def _files(folder: Path) -> list[Path]:
     if not files:
         raise TableError(f"{folder} is a folder with no .parquet files in it. Name a file.")
     # part.10 follows part.9.
-    return sorted(files, key=lambda file: re.sub(r"\d+", lambda n: n[0].zfill(20), str(file)))
+    return sorted(files, key=lambda f: (re.sub(r"\d+", lambda n: n[0].zfill(20), str(f)), f))
 
 
 def _partitions(folder: Path, files: list[Path]) -> list[dict[str, Any]]:

@@ -8,6 +8,7 @@ import pyarrow.compute as pc
 from pyarrow import csv
 
 _LINE = re.compile(r"[^\r\n]*(?:\r\n?|\n)")
+_OPEN_CHARACTERS = 10_000  # A longer open cell is likelier a \" that was not understood.
 
 
 def parse(
@@ -76,6 +77,10 @@ def _as_rfc_4180(text: str, separator: str, last: bool) -> str:
     if pc.match_substring_regex(pa.scalar(text.encode(), pa.large_binary()), whole).as_py():
         return text
     standard = rf"(?<![^\r\n])(?:{cell}(?:[{separator}]{cell})*+[\r\n])++"
+    if not last:
+        # A row that keeps to the standard as far as this batch goes may go on doing so.
+        begun = rf'(?:{cell}[{separator}])*+"(?:[^"]|""){{0,{_OPEN_CHARACTERS}}}+\Z'
+        standard += rf"|(?<![^\r\n]){begun}"
     close = rf'"(?= *[{ends}])' + ("" if last else r"|\Z")
     loose = rf'(?<![^{ends}]) *+("(?:[^"\\]++|\\.|"")*+(?:{close}))'
 
