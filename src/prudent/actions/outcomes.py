@@ -19,10 +19,8 @@ from prudent.validation.scores import log_score
 
 
 def with_action(coded: Coded, codes: Ints | int, actions: int) -> Coded:
-    values = np.column_stack([coded.values, np.broadcast_to(codes, len(coded))])
-    levels = (*coded.levels, tuple(map(str, range(actions))))
-    names, derived = (*coded.names, "action"), np.append(coded.derived, False)
-    return replace(coded, values=values, names=names, levels=levels, derived=derived)
+    levels = tuple(map(str, range(actions)))
+    return coded.with_column("action", np.broadcast_to(codes, len(coded)), levels)
 
 
 def learn_outcomes(

@@ -10,6 +10,7 @@ import pandas as pd
 from prudent.decisions.capacity import Allocation
 from prudent.decisions.costs import Costs, as_costs
 from prudent.distributions import Categorical, Distribution, as_distribution, concatenate
+from prudent.distributions.rows import add_status
 from prudent.errors import CostsError, PrudentError, suggest
 from prudent.numerics.arrays import Bools, Floats, Ints, Labels
 from prudent.outcomes import outcome_of
@@ -107,8 +108,8 @@ def with_support(
     """Beliefs by action, whose status tells a decision where they are `unsupported`."""
     marked = {}
     for action, belief, rows in zip(actions, beliefs, unsupported.T, strict=True):
-        status, reason = belief.status.copy(), f"{UNSUPPORTED} {str(action)!r}"
-        status[rows] = np.where(status[rows] == "ok", reason, status[rows] + f"; {reason}")
+        status = belief.status.copy()
+        add_status(status, rows, f"{UNSUPPORTED} {str(action)!r}")
         marked[action] = belief.with_status(status)
     return marked
 

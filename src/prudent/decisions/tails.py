@@ -7,6 +7,7 @@ import numpy as np
 
 from prudent.distributions import Distribution
 from prudent.distributions.lifetime import Lifetime
+from prudent.distributions.rows import add_status
 from prudent.numerics.arrays import Floats, Labels
 
 ON_TAIL = "rests on the tail past the last outcome seen"
@@ -29,5 +30,5 @@ def tail_status(belief: Distribution, frame: Any, choose: Callable[[Any, Any], F
     own, *others = (choose(each, cells) for each in (some, *some.other_tails()))
     tolerance = _TOLERANCE * np.abs(own) * (own.dtype.kind == "f")
     rows = rows[(np.abs(others - own) > tolerance).any(axis=0)]
-    status[rows] = np.where(status[rows] == "ok", ON_TAIL, status[rows] + f"; {ON_TAIL}")
+    add_status(status, rows, ON_TAIL)
     return status

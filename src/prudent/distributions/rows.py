@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike
 
 from prudent.distributions.checks import common_length
 from prudent.errors import PrudentError
-from prudent.numerics.arrays import Floats, Labels, row_blocks
+from prudent.numerics.arrays import Bools, Floats, Ints, Labels, row_blocks
 from prudent.phrases import counted
 
 _OK = np.array("ok", dtype=object)
@@ -130,3 +130,8 @@ class Rows:
             for block in blocks
         ]
         return np.concatenate(results, axis=-1)
+
+
+def add_status(status: Labels, rows: Bools | Ints, reason: str) -> None:
+    """Give these rows one more reason for a look, in place."""
+    status[rows] = np.where(status[rows] == "ok", reason, status[rows] + f"; {reason}")

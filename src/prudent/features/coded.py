@@ -67,6 +67,16 @@ class Coded:
         }
         return replace(self, values=np.vstack([self.values, other.values]), **whole)
 
+    def with_column(self, name: str, values: Labels, levels: tuple[str, ...] = ()) -> Self:
+        """With one more input: a number or, given `levels`, a category's codes."""
+        return replace(
+            self,
+            values=np.column_stack([self.values, values]),
+            names=(*self.names, name),
+            levels=(*self.levels, levels),
+            derived=np.append(self.derived, False),
+        )
+
     def summaries(self) -> Bools:
         """Which columns summarise a text or a picture."""
         starts = tuple(f"{name} (" for name in self.texts | self.vectors)

@@ -6,6 +6,7 @@ from typing import Annotated, Literal, Self, TypeAlias
 
 import numpy as np
 
+from prudent.distributions.rows import add_status
 from prudent.errors import TableError
 from prudent.features.coded import UNSEEN, Coded
 from prudent.numerics.arrays import Bools, Floats, Ints, Labels, Shape, row_blocks
@@ -95,10 +96,6 @@ class Expansion:
     @cached_property
     def _keeps_columns(self) -> bool:
         return len(self.sources) == len(self.levels) and bool((self.matches == _NUMBER).all())
-
-
-def add_status(status: Labels, rows: Bools, reason: str) -> None:
-    status[rows] = np.where(status[rows] == "ok", reason, status[rows] + f"; {reason}")
 
 
 def _plan(

@@ -7,8 +7,8 @@ import numpy as np
 import pandas as pd
 
 from prudent.data.targets import require
+from prudent.distributions.rows import add_status
 from prudent.errors import TableError, warn
-from prudent.features.expansion import add_status
 from prudent.forecasting.assumptions import Assumptions
 from prudent.forecasting.blend import STEADY_VALUES
 from prudent.forecasting.history import History

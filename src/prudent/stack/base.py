@@ -13,9 +13,10 @@ import pandas as pd
 
 from prudent.data import Dataset
 from prudent.data.dataset import take
+from prudent.distributions.rows import add_status
 from prudent.errors import PrudentError, warn
 from prudent.features.coded import Coded
-from prudent.features.expansion import Expansion, Layout, add_status
+from prudent.features.expansion import Expansion, Layout
 from prudent.features.target_encoding import Supervision
 from prudent.models.base import Model
 from prudent.models.passes import Mapped, Passes, TrainingBatch

@@ -148,14 +148,6 @@ def _for_rare_events(specs: Specs, rows: TrainingSet) -> Specs:
 
 def _person_periods(coded: Coded, count: int, scale: TimeScale, location: Floats) -> Coded:
     """Each row once for each period, with the period, and any location of its own, as columns."""
-    more: dict[str, Any] = {"period": np.tile(np.arange(count), len(coded))}
-    if scale.regression:
-        more["location"] = location.repeat(count)
-    repeated = coded[np.arange(len(coded)).repeat(count)]
-    return replace(
-        repeated,
-        values=np.column_stack([repeated.values, *more.values()]),
-        names=(*coded.names, *more),
-        levels=(*coded.levels, *[()] * len(more)),
-        derived=np.append(coded.derived, [False] * len(more)),
-    )
+    rows = coded[np.arange(len(coded)).repeat(count)]
+    rows = rows.with_column("period", np.tile(np.arange(count), len(coded)))
+    return rows.with_column("location", location.repeat(count)) if scale.regression else rows

@@ -192,6 +192,4 @@ def _with_mean(belief: Distribution, mean: Floats) -> Distribution:
 
 
 def _with_exposure(coded: Coded, exposure: Floats) -> Coded:
-    values, derived = np.column_stack([coded.values, np.log(exposure)]), [*coded.derived, False]
-    names, levels = (*coded.names, "log exposure"), (*coded.levels, ())
-    return replace(coded, values=values, names=names, levels=levels, derived=np.array(derived))
+    return coded.with_column("log exposure", np.log(exposure))

@@ -11,8 +11,8 @@ import pandas as pd
 from prudent.data import Dataset
 from prudent.data.targets import numeric_target
 from prudent.distributions import Distribution, concatenate
+from prudent.distributions.rows import add_status
 from prudent.features.coded import Coded
-from prudent.features.expansion import add_status
 from prudent.models.base import RegressorModel
 from prudent.models.notes import CONSTANT_TARGET
 from prudent.numerics.arrays import Floats, Shape, Table, row_blocks
@@ -174,7 +174,7 @@ class Regressor(RegressorModel, Stack):
     @within_n_jobs
     def predict(self, X: Table) -> Floats:
         """The mean of each row's distribution."""
-        return np.concatenate(self._by_blocks(X, lambda *rows: self._model.belief(*rows).mean()))
+        return self._by_blocks(X, lambda *rows: self._model.belief(*rows).mean())
 
     @within_n_jobs
     def predict_dist(self, X: Table) -> Distribution:
@@ -197,8 +197,11 @@ class Regressor(RegressorModel, Stack):
         grows outside the training range. More rows like this one would shrink it; only better
         columns would shrink the noise.
         """
-        total = np.concatenate(self._by_blocks(X, lambda *rows: self._model.belief(*rows).std()))
-        share = np.concatenate(self._by_blocks(X, self._model.epistemic_share))
+
+        def spread_and_share(*rows: Any) -> Floats:
+            return np.array([self._model.belief(*rows).std(), self._model.epistemic_share(*rows)])
+
+        total, share = self._by_blocks(X, spread_and_share)
         parts = {"noise": total * np.sqrt(1 - share), "limited_data": total * np.sqrt(share)}
         return pd.DataFrame(parts | {"total": total}, index_of(X))
 
@@ -264,13 +267,14 @@ class Regressor(RegressorModel, Stack):
         given = reductions.given_column(self)
         return observed.given_values(X, *given) if given else None
 
-    def _by_blocks(self, X: Table, function: Callable[[Coded, Any], Floats]) -> list[Floats]:
+    def _by_blocks(self, X: Table, function: Callable[[Coded, Any], Floats]) -> Floats:
+        """The function's results, whose last axis is the rows."""
         coded, given = self._coded(X), self._given(X)
         tasks = [
             partial(function, coded[rows], None if given is None else given[rows])
             for rows in row_blocks(len(coded), 1, cells=_BLOCK_ROWS)
         ]
-        return run_tasks(tasks, self.n_jobs) if tasks[1:] else [tasks[0]()]
+        return np.hstack(run_tasks(tasks, self.n_jobs)) if tasks[1:] else tasks[0]()
 
     def _gains(self, uncertainty: pd.DataFrame) -> pd.Series:
         return np.log(uncertainty["total"] / uncertainty["noise"]).fillna(0)
