@@ -1,6 +1,6 @@
 """A dataset too long for memory, which is read in batches again and again."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from contextlib import nullcontext
 from dataclasses import dataclass
 from functools import partial
@@ -9,8 +9,9 @@ from typing import Any, TypeVar
 import numpy as np
 import pandas as pd
 
+from prudent.data.dataset import Dataset
 from prudent.data.roles import Roles
-from prudent.data.sampling import sample_table
+from prudent.data.sampling import is_drawn, sample_with_levels
 from prudent.data.scan import Scan, Typing
 from prudent.data.targets import as_counts
 from prudent.numerics.arrays import Ints, Table
@@ -52,7 +53,8 @@ class BatchedDataset:
     ) -> None:
         inputs, target = roles.inputs(scan.names), roles.target
         shown = inputs * every_level + ([target] if target and every_class else [])
-        cells = sample_table(scan, sample_rows, seed, shown, roles)
+        drawn = sample_with_levels(scan, sample_rows, seed, shown, roles)
+        cells, self._drawn, self._seed = drawn.inputs, drawn.rows, seed
         typing: Typing = as_frame
         frame = cells
         if isinstance(scan.data, Source):
@@ -86,6 +88,17 @@ class BatchedDataset:
         self.rows, self.unlabelled = labelled, (self._scan.rows or 0) - labelled
         return total
 
+    def unsampled(self, function: Callable[[Dataset], Summary], most: int) -> Iterator[Summary]:
+        """A picklable function of each batch's rows that count and are not in the sample.
+
+        With the sample they are at most about `most` rows, drawn at random.
+        """
+        self.passes += 1
+        share = most / (self._scan.rows or most)
+        work = partial(self._split.unsampled, function, self._drawn, share, self._seed)
+        for results in self._scan.map(work, f"Pass {self.passes}"):
+            yield from results
+
 
 @dataclass(frozen=True)
 class _Splitter:
@@ -109,3 +122,22 @@ class _Splitter:
     ) -> tuple[Summary | None, int]:
         frame = self.roles.labelled(self.typing(cells))
         return summarise(*self(frame)) if len(frame) else None, len(frame)
+
+    def unsampled(
+        self,
+        function: Callable[[Dataset], Summary],
+        sampled: Ints,
+        share: float,
+        seed: int,
+        cells: pd.DataFrame,
+        ids: Ints,
+    ) -> list[Summary]:
+        """One result, or none if no row is left. The ids of the `sampled` rows are sorted."""
+        wanted = is_drawn(ids, share, seed) & (sampled[sampled[:-1].searchsorted(ids)] != ids)
+        frame = self.roles.labelled(self.typing(cells)[wanted])
+        if not len(frame):
+            return []
+        rows = Dataset.of(
+            frame[self.inputs], frame[self.roles.target], **self.roles.arguments(frame)
+        )
+        return [function(rows)] if len(rows) else []

@@ -30,10 +30,15 @@ def reservoir_sample(batches: Iterable[Dataset], size: int, seed: int) -> Datase
     return _lowest_keys(Dataset.concatenate(pool), size, seed)
 
 
-def sample_table(
+def sample_table(scan: Scan, size: int, seed: int) -> pd.DataFrame:
+    """The cells of `size` random rows, in the table's order."""
+    return sample_with_levels(scan, size, seed).inputs
+
+
+def sample_with_levels(
     scan: Scan, size: int, seed: int, levels_of: Collection[str] = (), roles: Roles | None = None
-) -> pd.DataFrame:
-    """The cells of `size` random rows, in the table's order, and of some more.
+) -> Dataset:
+    """The rows of `sample_table` and some more, with their cells as the inputs.
 
     The others show each level and a gap of every column in `levels_of`, in rows that have the
     target and the weight of `roles`. Only in the target are numbers levels too.
@@ -42,8 +47,8 @@ def sample_table(
     target, weight = (roles.target, roles.weight) if roles else (None, None)
     finder = _LevelFinder([places[n] for n in levels_of], places.get(target), places.get(weight))
     # Knowing the length spares workers from sending back rows that cannot be drawn.
-    share = min(1, (1.1 * size + 1000) / scan.rows) if scan.rows else 1
-    candidates = partial(_candidates, finder, seed, size, int(share * (2**64 - 2**12)))
+    share = (1.1 * size + 1000) / scan.rows if scan.rows else 1
+    candidates = partial(_candidates, finder, seed, size, _key_limit(share))
     examples: list[Dataset] = []
     known: dict[int, set[object]] = {place: set() for place in finder.places}
 
@@ -55,7 +60,16 @@ def sample_table(
             yield drawn
 
     both = Dataset.concatenate([reservoir_sample(batches(), size, seed), *examples])
-    return both.inputs.iloc[np.unique(both.rows, return_index=True)[1]]
+    return both.take(np.unique(both.rows, return_index=True)[1])
+
+
+def is_drawn(ids: Ints, share: float, seed: int) -> Bools:
+    """Which rows are in a sample of about this share. It includes any smaller one of that seed."""
+    return _random_keys(ids, seed) <= np.uint64(_key_limit(share))
+
+
+def _key_limit(share: float) -> int:
+    return min(int(share * 2**64), _LARGEST_KEY)
 
 
 def _lowest_keys(rows: Dataset, size: int, seed: int, limit: int = _LARGEST_KEY) -> Dataset:

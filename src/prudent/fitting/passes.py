@@ -12,8 +12,13 @@ from prudent.data.batches import BatchedDataset
 from prudent.data.scan import Scan
 from prudent.decisions.conditions import Condition
 from prudent.errors import PrudentError, warn
+from prudent.numerics.settings import check_whole
 from prudent.outcomes import Outcome
+from prudent.stack.base import Stack
+from prudent.stack.defaults import counterparts
+from prudent.stack.long_boosting import LONG_BOOSTING
 from prudent.stack.self_training import MAX_UNLABELLED
+from prudent.stack.unsampled import MIN_SAMPLE_ROWS, LongTable
 from prudent.tables import Source
 
 Fitted = TypeVar("Fitted")
@@ -36,14 +41,15 @@ def fit_in_passes(
     censored: str | None = None,
     ignore: Collection[str] = (),
     sample_rows: int | None = None,
+    boosting_rows: int | None = None,
     seed: int = 0,
     n_jobs: int | None = -1,
 ) -> Fitted:
     """Fit a model in bounded memory, and return it.
 
     A model that has `fit_passes` learns from every row. `Regressor` and `Classifier` are fitted to
-    a sample, and then refit what members they can to every row. Any other model sees only the
-    sample. `notes_` says which happened.
+    a sample, with one booster that learns from the other rows too, and then refit what members they
+    can to every row. Any other model sees only the sample. `notes_` says which happened.
 
     Parameters
     ----------
@@ -63,6 +69,8 @@ def fit_in_passes(
     sample_rows : int, optional
         The size of the sample, which also settles the columns' types. By default it has
         2 million cells for a model that learns from every row, and 20 million for the others.
+    boosting_rows : int, optional
+        The most rows for that booster. By default, those that fit in 4 GB once binned.
     seed : int
         Chooses the sample.
     n_jobs : int
@@ -76,7 +84,7 @@ def fit_in_passes(
     test = Condition(censored, "censored") if censored else None
     ignored = tuple(set(ignore) - {target})
     roles = Roles(target, ignored, weight, group, time, count, **given, censored=test)
-    fit_batches(model, scan, roles.among(scan.names), sample_rows, seed)
+    fit_batches(model, scan, roles.among(scan.names), sample_rows, seed, None, boosting_rows)
     return model
 
 
@@ -109,6 +117,7 @@ def fit_batches(
     sample_rows: int | None = None,
     seed: int = 0,
     outcome: Outcome | None = None,
+    boosting_rows: int | None = None,
 ) -> pd.DataFrame:
     """Do the work of `fit_in_passes`, and give the rows of the sample, with every column."""
     from sklearn.base import is_classifier
@@ -124,15 +133,23 @@ def fit_batches(
         sample_rows = max(1000, cells // len(scan.names))
     if sample_rows < 1:
         raise PrudentError(f"A sample needs at least one row, not {sample_rows}.")
+    if boosting_rows is not None:
+        check_whole("boosting_rows", boosting_rows, least=0)
     data = BatchedDataset(
         scan, roles, sample_rows, seed, every_level=exact, every_class=is_classifier(model)
     )
     if exact:
         model.fit_passes(data)
         notes = [f"Fitted to all {data.rows:,} rows, in {data.passes} passes."]
-    else:
+    elif data.sampled == data.rows:
         fit_rows(model, data.sample, roles, outcome)
-        notes = _refit_members(model, data)
+        notes, data.unlabelled = [], data.rows - len(data.sample)
+    else:
+        notes = [f"Fitted to a random sample of {data.sampled:,} of the {data.rows:,} rows."]
+        if isinstance(model, Stack):
+            notes[0] += _fit_blend(model, data, roles, outcome, boosting_rows)
+        else:
+            fit_rows(model, data.sample, roles, outcome)
     if data.unlabelled:
         notes.append(f"{data.unlabelled:,} rows have no {roles.target!r} and were left out.")
     if hasattr(model, "notes_"):
@@ -150,19 +167,32 @@ def fits_in_memory(source: Source) -> bool:
     return all(cells <= IN_MEMORY_CELLS for cells in so_far)
 
 
-def _refit_members(model: Any, data: BatchedDataset) -> list[str]:
-    """After a fit to the sample, refit what can learn from every row. Returns a note on it."""
-    if data.sampled == data.rows:
-        data.unlabelled = data.rows - len(data.sample)
-        return []
-    note = f"Fitted to a random sample of {data.sampled:,} of the {data.rows:,} rows."
-    if (
-        refitted := model.absorb(data, unit_weight=data.unit_weight)
-        if hasattr(model, "absorb")
-        else []
-    ):
-        note += (
-            f" Then {', '.join(refitted)} learnt from every row, in passes; the other members, "
-            "the blend and its held-out score rest on the sample."
-        )
-    return [note]
+def _fit_blend(
+    model: Stack, data: BatchedDataset, roles: Roles, outcome: Outcome | None, most: int | None
+) -> str:
+    """Fit to the sample and, as far as the members can, to the other rows; say which did."""
+    long, note = LongTable(data, most), ""
+    model._long_table = long if _can_boost(model, data, roles, most) else None
+    try:
+        fit_rows(model, data.sample, roles, outcome)
+    finally:
+        del model._long_table
+    if long.learnt and long.most_rows:
+        drawn = "all" if long.most_rows >= data.rows else f"about {long.most_rows:,}"
+        note = f" The member {LONG_BOOSTING} learnt from {drawn} of them, less those held out."
+    elif long.obstacle:
+        note = f" Boosting left out the others, as {long.obstacle}."
+    if refitted := model.absorb(data, unit_weight=data.unit_weight):
+        note += f" Once the blend was scored, {', '.join(refitted)} learnt from every row."
+    return note
+
+
+def _can_boost(model: Stack, data: BatchedDataset, roles: Roles, most: int | None) -> bool:
+    """Whether a booster could learn from the unsampled rows, as they are and in good time."""
+    reduced = roles.censored or roles.survived or roles.exposure
+    return (
+        "boosting" in (counterparts(model.members) or ["boosting"])
+        and not (reduced or model.encoders)
+        and len(data.sample) >= MIN_SAMPLE_ROWS
+        and (most is None or most > data.sampled)
+    )

@@ -1,7 +1,7 @@
 """Fitting to rows that come in batches: from memory, from files or from a cluster."""
 
 import copy
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import partial, reduce
 from operator import add
@@ -57,6 +57,15 @@ class Mapped:
 
     def total(self, summarise: Callable[[Any, Any, Any], Summary]) -> Summary:
         return self.passes.total(partial(_after, self.change, summarise))
+
+
+@dataclass(frozen=True)
+class StreamedRows:
+    """Rows whose inputs come once, block by block, and whose targets and weights are at hand."""
+
+    blocks: Iterator[Any]
+    y: Any
+    weights: Floats
 
 
 def encoded(model: Model, passes: Passes) -> Passes:
