@@ -12,6 +12,9 @@ from prudent.numerics.posterior import Posterior, positive_noise
 RANK_TOLERANCE = 1e-12
 _INTERPOLATED = 1e-10
 """A row whose leverage is this close to 1 is fitted whatever its target."""
+# Leverage is found in single precision if it is below this, the singular values are within this
+# ratio, and the columns' units are within so many powers of ten.
+_SMALL_LEVERAGE, _SINGLE_CONDITION, _SINGLE_DECADES = 0.05, 300, 20
 
 
 @dataclass(frozen=True)
@@ -41,26 +44,26 @@ class RidgePath:
         """The mean square of the target about `level`."""
         return float(self.unexplained + self.projection @ self.projection) / self.count
 
-    def _variances(self, penalties: Floats) -> Floats:
+    def variances(self, penalties: Floats) -> Floats:
         """(directions, penalties); 0 along a direction that neither data nor prior informs."""
         precision = self.singular[:, None] ** 2 + penalties
         return np.divide(1, precision, out=np.zeros_like(precision), where=precision > 0)
 
     def weights(self, penalties: Floats) -> Floats:
-        along = (self.singular * self.projection)[:, None] * self._variances(penalties)
+        along = (self.singular * self.projection)[:, None] * self.variances(penalties)
         weights = self.directions @ along
         weights[0] += self.level
         return weights
 
     def parameters(self, penalties: Floats) -> Floats:
         """The effective number of weights, the constant included."""
-        return self.singular**2 @ self._variances(penalties) + self.free_constant
+        return self.singular**2 @ self.variances(penalties) + self.free_constant
 
     def squared_error(self, penalties: Floats) -> Floats:
-        return self.unexplained + self.projection**2 @ (penalties * self._variances(penalties)) ** 2
+        return self.unexplained + self.projection**2 @ (penalties * self.variances(penalties)) ** 2
 
     def penalised_error(self, penalties: Floats) -> Floats:
-        return self.unexplained + self.projection**2 @ (penalties * self._variances(penalties))
+        return self.unexplained + self.projection**2 @ (penalties * self.variances(penalties))
 
     @property
     def least_variance(self) -> float:
@@ -84,22 +87,16 @@ class RidgePath:
 
     def posterior(self, penalty: float, noise: float, df: float | None) -> Posterior:
         penalties = np.array([penalty])
-        root = self.directions * np.sqrt(self._variances(penalties)[:, 0])
+        root = self.directions * np.sqrt(self.variances(penalties)[:, 0])
         if self.free_constant:
             root = np.column_stack([root, np.eye(len(root), 1) / np.sqrt(self.count)])
         weights = self.weights(penalties)[:, 0]
         return Posterior(self.origin, weights, root, positive_noise(noise, weights[0]), df)
 
-    def left_out_error(self, X: Floats, y: Floats, weights: Floats, penalties: Floats) -> Floats:
-        """The weighted sum of the training rows' squared leave-one-out residuals."""
-        terms = np.empty((len(X), X.shape[1] + 1))
-        terms[:, 0] = 1
-        np.subtract(X, self.origin, out=terms[:, 1:])
-        along = terms @ self.directions
-        leverage = np.square(along, out=along) @ self._variances(penalties)
-        leverage += self.free_constant / self.count
-        residuals = left_out(y[:, None] - terms @ self.weights(penalties), leverage, weights)
-        return weights @ np.square(residuals, out=residuals)
+    def generalised_error(self, penalties: Floats) -> Floats:
+        """Generalised cross-validation: the leave-one-out error if all leverages were equal."""
+        kept = np.maximum(1 - self.parameters(penalties) / self.count, _INTERPOLATED)
+        return self.squared_error(penalties) / kept**2
 
     def penalty_range(self) -> tuple[float, float]:
         """Penalties from one that changes nothing to one that shrinks everything."""
@@ -107,6 +104,53 @@ class RidgePath:
         if not len(positive):
             return 1e-12, 1e4
         return float(positive.min()) ** 2 * 1e-12, float(positive.max()) ** 2 * 1e4
+
+
+class LeftOutError:
+    """The weighted sum of training rows' squared leave-one-out residuals, at each penalty."""
+
+    def __init__(self, path: RidgePath, penalties: Floats) -> None:
+        self.path, self.fits = path, path.weights(penalties)
+        self.variances = path.variances(penalties)
+        self.single = _single_precision(path, penalties)
+
+    def __call__(self, X: Floats, y: Floats, weights: Floats) -> Floats:
+        offsets = X - self.path.origin
+        leverage = self._leverage(offsets) + self.path.free_constant / self.path.count
+        residuals = left_out(
+            (y[:, None] - self.fits[0]) - offsets @ self.fits[1:], leverage, weights
+        )
+        return weights @ np.square(residuals, out=residuals)
+
+    def _leverage(self, offsets: Floats) -> Floats:
+        if self.single is not None:
+            sums = _weighted_squares(offsets.astype(np.float32), *self.single).astype(float)
+            if sums[:, 0].max(initial=0) < _SMALL_LEVERAGE:
+                return sums[:, :1] - sums[:, 1:]
+        return _weighted_squares(offsets, self.path.directions, self.variances)
+
+
+def _weighted_squares(offsets: Floats, directions: Floats, weights: Floats) -> Floats:
+    along = offsets @ directions[1:]
+    along += directions[0]
+    return np.square(along, out=along) @ weights
+
+
+def _single_precision(path: RidgePath, penalties: Floats) -> tuple[Floats, Floats] | None:
+    """Whitening directions, and weights that give the unpenalised leverage and each fall from it.
+
+    Leverage is most of the work, and where it is tiny its last digits do not reach the error.
+    """
+    singular = path.singular
+    if len(singular) > _SMALL_LEVERAGE / 10 * path.count or not len(singular):
+        return None
+    if singular.min() <= singular.max() / _SINGLE_CONDITION:
+        return None
+    whitening = path.directions / singular
+    if np.ptp(np.log10(np.append(np.abs(whitening[1:]).max(axis=1), 1))) > _SINGLE_DECADES:
+        return None
+    falls = np.column_stack([np.ones(len(singular)), penalties * path.variances(penalties)])
+    return whitening.astype(np.float32), falls.astype(np.float32)
 
 
 def left_out(residuals: Floats, leverage: Floats, weights: Floats) -> Floats:

@@ -7,6 +7,8 @@ import numpy as np
 from prudent.numerics.arrays import Bools, Floats, Ints
 
 _MAGNITUDE = np.int64(2**63 - 1)
+# Logarithmic offsets from a guess: some to refine it, and a few to notice a better valley.
+_NEAR, _FAR = np.linspace(-0.4, 0.4, 9), (-8, -2, 2)
 
 
 def first_integer(holds: Callable[[Ints], Bools], low: Ints, high: Ints) -> Ints:
@@ -59,11 +61,22 @@ def least_on_log_grid(
         best = len(grid) - 1 - int(np.argmin(values[::-1]))
         if remaining:
             grid = np.linspace(grid[max(best - 1, 0)], grid[min(best + 1, len(grid) - 1)], 17)
-    if best in (0, len(grid) - 1):
-        return float(np.exp(grid[best]))
+    return float(np.exp(grid[best])) if best in (0, len(grid) - 1) else _vertex(grid, values, best)
+
+
+def least_near(loss: Callable[[Floats], Floats], guess: float) -> float | None:
+    """Where the loss is least, from one call; None unless that is close to the guess."""
+    grid = np.log(guess) + np.array([*_FAR[:-1], *_NEAR, _FAR[-1]])
+    values = np.nan_to_num(loss(np.exp(grid)), nan=np.inf, posinf=np.inf)
+    best = int(np.argmin(values))
+    return _vertex(grid, values, best) if len(_FAR) <= best < len(grid) - 2 else None
+
+
+def _vertex(grid: Floats, values: Floats, best: int) -> float:
+    """Of the parabola through the best point and its neighbours, which are evenly spaced."""
     before, after = values[[best - 1, best + 1]] - values[best]
     step = (before - after) / (before + after) / 2 if 0 < before + after < np.inf else 0.0
-    return float(np.exp(grid[best] + step * (grid[1] - grid[0])))
+    return float(np.exp(grid[best] + step * (grid[best + 1] - grid[best])))
 
 
 def _flip_negatives(bits: Ints) -> Ints:

@@ -9,7 +9,7 @@ from numpy.testing import assert_allclose
 from scipy import optimize, stats
 from sklearn import linear_model
 
-from prudent import PrudentError, models
+from prudent import PrudentError, compare_penalties, models
 from prudent.features import PolynomialBasis
 
 
@@ -100,6 +100,21 @@ def test_loo_picks_the_penalty_that_ridge_cv_does(data):
     peer = linear_model.RidgeCV(np.geomspace(0.1, 100, 600)).fit(X, y)
     model = models.BayesianLinearRegressor(select="loo").fit(*data)
     assert model.penalty_ == pytest.approx(peer.alpha_, rel=0.02)
+
+
+@pytest.mark.parametrize(("effect", "outlier"), [(0.05, 1), (3, 1), (0.05, 300)])
+def test_loo_on_a_long_table_agrees_with_ridge_cv(rng, effect, outlier):
+    """Here one pass does, in single precision, unless a row has a large leverage."""
+    X = rng.normal(size=(3000, 4))
+    X[0, 0] *= outlier
+    X = standardised(X)
+    y = effect * X.sum(axis=1) + rng.normal(size=len(X)) * (1 + np.abs(X[:, 1]))
+    penalty = models.BayesianLinearRegressor(select="loo").fit(X, y).penalty_
+    grid = penalty * np.geomspace(0.01, 100, 201)
+    peer = linear_model.RidgeCV(grid).fit(X, y)
+    assert penalty == pytest.approx(peer.alpha_, rel=0.03)
+    errors = compare_penalties(X, y, grid)["loo_rms"]
+    assert errors.min() ** 2 == pytest.approx(-peer.best_score_, rel=1e-8)
 
 
 def test_leave_one_out_drops_one_copy_and_passes_over_gaps(data):

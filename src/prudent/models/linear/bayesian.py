@@ -35,7 +35,7 @@ class BayesianLinearRegressor(RidgeModel):
         One over the noise variance. By default it is inferred.
     select
         Tune the prior for the most ``"evidence"``, or the least squared error by exact
-        leave-one-out (``"loo"``), which takes two more passes over the rows.
+        leave-one-out (``"loo"``), which takes one or two more passes over the rows.
     penalise_constant
         Whether the constant has the same prior as the weights. By default it has a flat one.
     basis

@@ -9,9 +9,12 @@ import numpy as np
 from prudent.numerics.arrays import Floats
 from prudent.numerics.posterior import Posterior
 from prudent.numerics.ridge import RidgePath
-from prudent.numerics.search import least_on_log_grid
+from prudent.numerics.search import least_near, least_on_log_grid
 
 Loss: TypeAlias = Callable[[Floats], Floats]
+
+# With this many rows for each weight, generalised cross-validation is a good first guess.
+_ROWS_FOR_GUESS = 100
 
 
 @dataclass(frozen=True)
@@ -90,7 +93,7 @@ def bayesian_fit(
         bounds = prior_precision * low, prior_precision * high
         penalty = least_on_log_grid(negative_evidence, *bounds, 3)
     elif loss is not None:
-        penalty = least_on_log_grid(loss, max(low, 1e-16 * high), high)
+        penalty = _least_left_out(path, loss, max(low, 1e-16 * high), high)
     else:
         penalty = least_on_log_grid(negative_evidence, low, high, 3)
     at = np.array([penalty])
@@ -101,3 +104,12 @@ def bayesian_fit(
         conjugate = prior_precision is None
         df = max(path.observations if conjugate else path.count - statistics.parameters, 1.0)
     return path.posterior(penalty, float(np.sqrt(variance(at)[0])), df), statistics
+
+
+def _least_left_out(path: RidgePath, loss: Loss, low: float, high: float) -> float:
+    """Each call of `loss` is a pass over the rows. A search takes two, and a good guess one."""
+    if path.count >= _ROWS_FOR_GUESS * len(path.singular):
+        guess = least_on_log_grid(path.generalised_error, low, high, 3)
+        if (penalty := least_near(loss, guess)) is not None:
+            return penalty
+    return least_on_log_grid(loss, low, high)

@@ -22,7 +22,7 @@ from prudent.numerics.arrays import Floats, Table, row_blocks
 from prudent.numerics.factor import Factor
 from prudent.numerics.moments import Moments
 from prudent.numerics.posterior import Posterior, positive_noise
-from prudent.numerics.ridge import RidgePath, left_out, ridge_paths
+from prudent.numerics.ridge import LeftOutError, RidgePath, left_out, ridge_paths
 from prudent.numerics.sums import sum_over_rows
 
 Summary = TypeVar("Summary", Factor, Moments)
@@ -173,13 +173,13 @@ def left_out_error(
 ) -> Floats:
     """One target's squared leave-one-out error at each penalty, summed over these rows."""
     y, width = y[:, target] if y.ndim == 2 else y, len(path.origin)
+    of_rows = LeftOutError(path, penalties)
 
     def error(share: slice) -> Floats:
         inputs, targets, own = X[share], y[share], weights[share]
         total = np.zeros(len(penalties))
-        for rows in row_blocks(len(inputs), width, 2**16 + 4 * width**2):
-            terms = expand(basis, inputs[rows])
-            total += path.left_out_error(terms, targets[rows], own[rows], penalties)
+        for rows in row_blocks(len(inputs), width, 2**15 + 2 * width**2):
+            total += of_rows(expand(basis, inputs[rows]), targets[rows], own[rows])
         return total
 
     return sum_over_rows(error, len(X), width)
