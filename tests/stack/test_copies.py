@@ -6,6 +6,7 @@ import pytest
 
 from prudent import Classifier
 from prudent.stack.copies import Copies
+from prudent.stack.similarity import Similarity
 
 
 def stacked(cases=150, times=3, columns=5, rounded=lambda X: X):
@@ -86,3 +87,9 @@ def test_no_skill_is_claimed_on_stacked_noise(label):
     assert summary.guess_score - summary.score < 2 * summary.standard_error
     assert "near-copies kept together" in summary.split
     assert "--group" in model.notes_[0]
+
+
+def test_one_row_against_all_agrees_with_the_pairs():
+    columns = [*noise((40, 200)), *(noise((15, 200)) > 0.5).astype(int)]
+    similarity, rows = Similarity.of(columns, np.arange(200)), np.arange(1, 200)
+    assert similarity.to_all(0)[1:] == pytest.approx(similarity(0 * rows, rows), rel=1e-4)

@@ -134,8 +134,10 @@ def _design_matrix(values: Floats, sources: Ints, matches: Ints) -> Floats:
 
 
 def _means(matrix: Floats, weights: Floats) -> Floats:
-    known = ~np.isnan(matrix)
     # Not by BLAS, whose threads would go on spinning through the fit that follows.
+    if not np.isnan(sums := np.einsum("r,rc->c", weights, matrix)).any():
+        return sums / max(weights.sum(), 1e-300)
+    known = ~np.isnan(matrix)
     sums = np.einsum("r,rc->c", weights, np.where(known, matrix, 0))
     return sums / np.maximum(np.einsum("r,rc->c", weights, known), 1e-300)
 

@@ -10,6 +10,8 @@ from prudent.numerics.moments import Moments
 from prudent.numerics.posterior import Posterior, positive_noise
 
 _STEPS = 16
+_MANY_TERMS = 400
+"""Past this, half the steps are taken: each is costly, and the later ones predict no better."""
 _TOLERANCE = 1e-3
 """A change in every group's effective number of weights that is too small to matter."""
 _CONDITION = 1e8
@@ -47,12 +49,13 @@ def smooth(moments: Moments, groups: Ints, families: Ints, rows: float | None = 
     condition = _CONDITION if observations > len(groups) else _CONDITION / 100
     ceiling = condition / (sizes + 1e-6 * moments.count)
     before = np.full(len(families), np.inf)
-    for step in range(_STEPS):
+    steps = _STEPS if len(groups) <= _MANY_TERMS else _STEPS // 2
+    for step in range(steps):
         prior = np.minimum(variances, ceiling)[groups]
         weights, root, error = _solve(moments.scatter, prior)
         parameters = np.maximum(1 - np.einsum("ij,ij->i", root, root) / prior, 0)
         effective = np.bincount(groups, parameters, len(families)).astype(float)
-        if step == _STEPS - 1 or error <= 0 or (np.abs(effective - before) < _TOLERANCE).all():
+        if step == steps - 1 or error <= 0 or (np.abs(effective - before) < _TOLERANCE).all():
             break
         squares = np.bincount(groups, weights**2, len(families)) * observations / error
         variances = _update(np.minimum(variances, ceiling), squares, effective, families)

@@ -1,6 +1,7 @@
 """A mass-based similarity of rows, and single-linkage clusters under it."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
@@ -11,6 +12,7 @@ from prudent.numerics.arrays import Bools, Floats, Ints, Labels
 _CELLS, _COLUMNS = 20_000_000, (12, 64)  # Cells kept, and the least and most columns.
 _SAMPLE_ROWS = 2000
 _PASSES, _WINDOW = 8, 3  # Sorts of the rows, and how many rows on each is compared with.
+_FLOAT_DIGITS = 37  # Single precision reaches down to 1e-37.
 _BIN_SHIFTS = 8  # A bin is this many typical shifts wide, so that it seldom parts two copies.
 
 
@@ -58,9 +60,28 @@ class Similarity:
 
     def to_all(self, row: int) -> Floats:
         """Between one row and each other row. Its own place holds the least possible value."""
-        similarities = self(row, slice(None))
+        similarities = np.zeros(self.below.shape[1], dtype=np.float32)
+        for ordered, below, through in self._blocks:
+            if ordered:
+                share = np.maximum(through, through[:, row, None])
+                share -= np.minimum(below, below[:, row, None])
+                similarities -= np.log(share.prod(axis=0))
+            else:
+                same = (below == below[:, row, None]).astype(np.float32)
+                similarities -= np.log(through[:, row] - below[:, row]) @ same
         similarities[row] = 0
         return similarities
+
+    @cached_property
+    def _blocks(self) -> list[tuple[bool, Floats, Floats]]:
+        """Columns of one kind, few enough for the product of their shares not to underflow."""
+        most = int(_FLOAT_DIGITS / np.log10(self.below.shape[1] + 1))
+        kinds = {kind: np.flatnonzero(self.ordered == kind) for kind in (True, False)}
+        return [
+            (kind, self.below[some], self.through[some])
+            for kind, columns in kinds.items()
+            for some in (columns[start : start + most] for start in range(0, len(columns), most))
+        ]
 
     def relative(self, first: Ints, second: Ints) -> Floats:
         """As a share of the rows' similarities to themselves, which rare values make larger."""

@@ -101,7 +101,8 @@ def infer_kind(cells: Cells, spelling: Spelling) -> Kind:
         return "date"
     if _mostly(cells, cells.number_strings.readable | cells.stored_numbers):
         return "category" if has_codes(cells.text) else "number"
-    if _mostly(cells, cells.date_strings.readable):
+    # A date has two digits in a row, which is far quicker to rule out than each of its forms.
+    if matches(cells.text, r"\d\d").any() and _mostly(cells, cells.date_strings.readable):
         return "date"
     return "text" if _is_prose(cells) else "category"
 
