@@ -95,9 +95,15 @@ class Coded:
         names, levels = tuple(self.names[i] for i in kept), tuple(self.levels[i] for i in kept)
         return Coded(self.values[:, kept], names, levels, self.derived[kept])
 
-    def by_blocks(self, function: Callable[[Self], Floats], n_jobs: int | None = -1) -> Floats:
-        """The function's results for all the rows, computed in blocks that bound its memory."""
+    def by_blocks(self, function: Callable[..., Floats], *per_row: Labels | None) -> Floats:
+        """The function's results for all the rows, computed in blocks that bound its memory.
+
+        It is given each block, and that block's part of each of `per_row`.
+        """
         if len(self) <= _BLOCK_ROWS:
-            return function(self)
-        blocks = row_blocks(len(self), 1, cells=_BLOCK_ROWS)
-        return np.concatenate(run_tasks([partial(function, self[rows]) for rows in blocks], n_jobs))
+            return function(self, *per_row)
+        tasks = [
+            partial(function, self[rows], *(x if x is None else x[rows] for x in per_row))
+            for rows in row_blocks(len(self), 1, cells=_BLOCK_ROWS)
+        ]
+        return np.concatenate(run_tasks(tasks))

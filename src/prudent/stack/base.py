@@ -24,6 +24,7 @@ from prudent.models.unsupervised.novelty import NOVEL, Novelty
 from prudent.models.wide.linear import WideModel
 from prudent.models.wide.pairs import PairModel
 from prudent.numerics.arrays import Floats, Labels, Table, Unsaved, random_rows
+from prudent.pretrained.encoder import Pretrained
 from prudent.runtime.threads import within_n_jobs
 from prudent.stack.background import Background
 from prudent.stack.cases import counted_folds
@@ -37,7 +38,7 @@ from prudent.stack.monotone import checked_ways, cost_note
 from prudent.stack.reference import Reference
 from prudent.stack.screening import identifiers, leaking_columns, pair_hints
 from prudent.stack.selection import LIKE_UNLABELLED, MAX_ROWS, Selection
-from prudent.stack.self_training import MAX_UNLABELLED
+from prudent.stack.self_training import MAX_UNLABELLED, Unlabelled
 from prudent.stack.shared_error import SharedError
 from prudent.stack.status import comparable, with_margins
 from prudent.stack.summary import CrossFitted, HeldOut, Summary
@@ -96,13 +97,15 @@ class Stack(Model):
     def uncertainty(self, X: Table) -> pd.DataFrame:
         raise NotImplementedError
 
+    @within_n_jobs
     def rank_for_labelling(self, X: Table) -> pd.Series:
         """The rows, by index, from the one whose label would teach most, with that gain in nats.
 
         A row's gain allows for the labels of the rows above it, so the first few are varied.
         """
-        gains = self._gains(self.uncertainty(X))
-        order, left = varied_order(self._coded(X), gains.to_numpy())
+        coded = self._coded(X)
+        gains = self._gains(X, coded)
+        order, left = varied_order(coded, gains.to_numpy())
         return pd.Series(left, gains.index[order], name="information")
 
     def compare_unlabelled(self, labelled: Table, unlabelled: Table) -> None:
@@ -153,8 +156,9 @@ class Stack(Model):
         """A picklable function from outcomes to the members' target and which rows count."""
         raise NotImplementedError
 
-    def _gains(self, uncertainty: pd.DataFrame) -> pd.Series:
-        raise NotImplementedError
+    def _gains(self, X: Table, coded: Coded) -> pd.Series:
+        """What each row's label would teach, in nats. `coded` is `X`, encoded."""
+        return pd.Series(self.doubt(coded), index_of(X))
 
     def _cases(self, X: Table, y: Any, sample_weight: Any, **roles: Any) -> Dataset:
         """The rows to learn from, with a warning if they look counted and nobody said so."""
@@ -178,70 +182,88 @@ class Stack(Model):
 
         `evidence` is for target encoding, and the `hidden` columns are no evidence.
         """
-        table, groups, time = data.inputs, data.groups, data.time
         self.target_name_ = data.name
         deadline, seed = self._deadline(), self._seed()
-        classes = target if target.dtype.kind == "i" else None
         # Weights say how much rows count against each other; how much is known, the folds say.
         weights = data.weights / data.weights.mean()
         weights *= 1 if data.counts is None else data.counts.mean()
-        # The parts of a counted row would hide that a column differs in every row.
-        once: Any = slice(None) if data.counts is None else np.unique(data.rows, True)[1]
         self.encoder_ = self.examples_ = None
-        if isinstance(table, Coded):
+        if isinstance(coded := data.inputs, Coded):
             checked_encoders(self.encoders, [])
-            columns = list(table.values.T)
+            folds = self._split(data, list(coded.values.T), target, seed)
+            self.n_features_in_ = len(coded.names)
         else:
-            visible = table.drop(columns=list(hidden)) if hidden else table
-            if not visible.shape[1]:
-                raise PrudentError(
-                    f"X has no column but {', '.join(map(repr, hidden))}, which is no evidence. "
-                    "For one answer that suits all rows, add a constant column."
-                )
-            schema, pretrained = with_encoders(self.encoders, visible.iloc[once])
-            kinds = 1 if classes is None else len(self.classes_)
-            self.notes_ += encoding_notes(schema, pretrained, len(target) / kinds)
-            schema, columns = self._screened(visible, schema, time, target, once)
+            schema, pretrained = self._typed(data, target, hidden)
+            schema, columns = self._screened(data, schema, target)
+            folds = self._split(data, columns, target, seed)
+            del columns
+            supervision = Supervision(evidence, weights, folds.encoding)
+            coded = self._learn_frame(data.inputs, schema, supervision, pretrained)
+            for warning in fault_warnings(coded, data.inputs):
+                self._warn(warning)
+        labels = self.classes_ if _is_classes(target) else None
+        ways = checked_ways(self.monotone, coded, self.encoder_ and self.encoder_.schema, labels)
+        self._warn_of_leaks(coded[_once(data)], target[_once(data)])
+        training = TrainingSet(coded, target, weights, folds, seed, self.n_jobs, deadline, ways)
+        self._learn_ordinary_rows(data, training)
+        return replace(training, unlabelled=self._unlabelled_rows(data, training))
+
+    def _typed(
+        self, data: Dataset, target: Any, hidden: Collection[str]
+    ) -> tuple[Schema, dict[str, Pretrained]]:
+        """The types of the columns that are not hidden, and any pretrained encoders of them."""
+        visible = data.inputs.drop(columns=list(hidden)) if hidden else data.inputs
+        if not visible.shape[1]:
+            raise PrudentError(
+                f"X has no column but {', '.join(map(repr, hidden))}, which is no evidence. "
+                "For one answer that suits all rows, add a constant column."
+            )
+        schema, pretrained = with_encoders(self.encoders, visible.iloc[_once(data)])
+        kinds = len(self.classes_) if _is_classes(target) else 1
+        self.notes_ += encoding_notes(schema, pretrained, len(target) / kinds)
+        return schema, pretrained
+
+    def _split(self, data: Dataset, columns: list[Labels], target: Any, seed: int) -> Folds:
+        """The folds, which keep the copies of one case together."""
+        groups, time = data.groups, data.time
         copies = Copies.find(columns, target, seed) if groups is None and time is None else Copies()
         self.notes_ += [copies.note] if copies.note else []
-        strata: Any = data.censored if classes is None else classes
-        if data.folds is None or copies.groups is not None:
-            folds = Folds.make(len(target), strata, groups, time, copies.groups, seed, copies.name)
-        else:
-            folds = counted_folds(data.folds)
-        del columns
-        if isinstance(table, Coded):
-            coded, self.n_features_in_ = table, len(table.names)
-        else:
-            supervision = Supervision(evidence, weights, folds.encoding)
-            coded = self._learn_frame(table, schema, supervision, pretrained)
-            for warning in fault_warnings(coded, table):
-                self._warn(warning)
-        expansion = Expansion.learn(coded, weights, self.layout)
-        self.expansion_ = with_margins(expansion, coded, folds, time)
-        labels = None if classes is None else self.classes_
-        ways = checked_ways(self.monotone, coded, self.encoder_ and self.encoder_.schema, labels)
-        for name in leaking_columns(coded[once], target[once], classes=classes is not None):
+        if data.folds is not None and copies.groups is None:
+            return counted_folds(data.folds)
+        strata: Any = target if _is_classes(target) else data.censored
+        return Folds.make(len(target), strata, groups, time, copies.groups, seed, copies.name)
+
+    def _warn_of_leaks(self, coded: Coded, target: Any) -> None:
+        for name in leaking_columns(coded, target, classes=_is_classes(target)):
             self._warn(
                 f"Column {name!r} alone almost determines the target. If it is not known when "
                 "deciding, leave it out, or every score here is too good."
             )
+
+    def _learn_ordinary_rows(self, data: Dataset, training: TrainingSet) -> None:
+        """What a new row is compared with: ranges and densities for its status, and a sample."""
+        coded, target, seed = training.coded, training.target, training.seed
+        expansion = Expansion.learn(coded, training.weights, self.layout)
+        self.expansion_ = with_margins(expansion, coded, training.folds, data.time)
         rows = random_rows(len(target), _NOVELTY_ROWS, seed)
         self.novelty_ = Novelty(random_state=seed).fit(
-            comparable(self.expansion_, coded[rows]), None if classes is None else classes[rows]
+            comparable(self.expansion_, coded[rows]), target[rows] if _is_classes(target) else None
         )
-        self.selection_ = None
-        if data.unlabelled_inputs is not None:
-            self.compare_unlabelled(table, data.unlabelled_inputs)
-        self.background_ = Background.learn(table, self.schema_, target, weights, seed)
-        training = TrainingSet(coded, target, weights, folds, seed, self.n_jobs, deadline, ways)
-        if not self.unlabelled or (others := data.unlabelled_inputs) is None:
+        self.background_ = Background.learn(
+            data.inputs, self.schema_, target, training.weights, seed
+        )
+
+    def _unlabelled_rows(self, data: Dataset, training: TrainingSet) -> Unlabelled | None:
+        """Compare any rows that have no target with the others; give them if they are to teach."""
+        self.selection_, seed = None, training.seed
+        if (others := data.unlabelled_inputs) is None:
             self.notes_ += ["Every row has a target, so none is unlabelled."] * self.unlabelled
-            return training
+            return None
+        self.compare_unlabelled(data.inputs, others)
+        if not self.unlabelled:
+            return None
         others = self._coded(take(others, random_rows(len(others), MAX_UNLABELLED, seed)))
-        return replace(
-            training, unlabelled=checked_unlabelled(coded, others, self.selection_, seed)
-        )
+        return checked_unlabelled(training.coded, others, self.selection_, seed)
 
     def _with_unlabelled(
         self, learn: Callable[[TrainingSet], tuple[T, CrossFitted]], training: TrainingSet
@@ -256,14 +278,13 @@ class Stack(Model):
         self.notes_.append(note)
         return taught if used else plain
 
-    def _screened(
-        self, frame: pd.DataFrame, schema: Schema, time: Any, target: Any, rows: Any
-    ) -> tuple[Schema, list[Labels]]:
-        arrays = schema.arrays(frame)
+    def _screened(self, data: Dataset, schema: Schema, target: Any) -> tuple[Schema, list[Labels]]:
+        """The schema without identifiers, and its columns."""
+        arrays, rows = schema.arrays(data.inputs), _once(data)
         # One picture under two names is still one case.
         arrays |= {c.name: content_keys(arrays[c.name]) for c in schema.columns if c.picture}
         some = {name: values[rows] for name, values in arrays.items()}
-        aside = identifiers(schema, some, take(time, rows), target[rows], self.monotone)
+        aside = identifiers(schema, some, take(data.time, rows), target[rows], self.monotone)
         self.notes_ += [
             f"Set aside column {name!r}: it has a different value in each row, like an identifier."
             for name in aside
@@ -339,6 +360,15 @@ class Stack(Model):
 
 def index_of(X: Table) -> pd.Index | None:
     return X.index if isinstance(X, pd.DataFrame) else None
+
+
+def _is_classes(target: Labels) -> bool:
+    return target.dtype.kind == "i"
+
+
+def _once(data: Dataset) -> Any:
+    """One part of each counted row. The others would hide that a column differs in every row."""
+    return slice(None) if data.counts is None else np.unique(data.rows, True)[1]
 
 
 def _encoded(

@@ -205,9 +205,6 @@ class Classifier(ClassifierModel, Stack):
             belief, guess, lambda each: losses(each.probabilities), alone, tried
         )
 
-    def _gains(self, uncertainty: pd.DataFrame) -> pd.Series:
-        return uncertainty["limited_data"]
-
     def _labelled(self, probabilities: Floats) -> Categorical:
         return Categorical(probabilities, self.classes_, self.base_rate_)
 

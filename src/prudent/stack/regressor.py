@@ -18,7 +18,6 @@ from prudent.models.notes import CONSTANT_TARGET
 from prudent.numerics.arrays import Floats, Shape, Table, row_blocks
 from prudent.numerics.levels import LEVELS
 from prudent.outcomes import Number, number_outcome
-from prudent.runtime.parallel import run_tasks
 from prudent.runtime.threads import one_blas_thread, within_n_jobs
 from prudent.stack import observed, reductions
 from prudent.stack.amounts import AmountBlend, learn_amounts
@@ -34,8 +33,6 @@ from prudent.stack.number_blend import NumberBlend
 from prudent.stack.rates import RateBlend, learn_rates
 from prudent.stack.summary import CrossFitted
 from prudent.tables import Column, Schema
-
-_BLOCK_ROWS = 8192
 
 
 class Regressor(RegressorModel, Stack):
@@ -174,7 +171,9 @@ class Regressor(RegressorModel, Stack):
     @within_n_jobs
     def predict(self, X: Table) -> Floats:
         """The mean of each row's distribution."""
-        return self._by_blocks(X, lambda *rows: self._model.belief(*rows).mean())
+        return self._coded(X).by_blocks(
+            lambda *rows: self._model.belief(*rows).mean(), self._given(X)
+        )
 
     @within_n_jobs
     def predict_dist(self, X: Table) -> Distribution:
@@ -197,13 +196,7 @@ class Regressor(RegressorModel, Stack):
         grows outside the training range. More rows like this one would shrink it; only better
         columns would shrink the noise.
         """
-
-        def spread_and_share(*rows: Any) -> Floats:
-            return np.array([self._model.belief(*rows).std(), self._model.epistemic_share(*rows)])
-
-        total, share = self._by_blocks(X, spread_and_share)
-        parts = {"noise": total * np.sqrt(1 - share), "limited_data": total * np.sqrt(share)}
-        return pd.DataFrame(parts | {"total": total}, index_of(X))
+        return self._uncertainty(X, self._coded(X))
 
     def doubt(self, X: Table) -> Floats:
         """The variance that comes from limited data: the square of that part of `uncertainty`."""
@@ -267,16 +260,16 @@ class Regressor(RegressorModel, Stack):
         given = reductions.given_column(self)
         return observed.given_values(X, *given) if given else None
 
-    def _by_blocks(self, X: Table, function: Callable[[Coded, Any], Floats]) -> Floats:
-        """The function's results, whose last axis is the rows."""
-        coded, given = self._coded(X), self._given(X)
-        tasks = [
-            partial(function, coded[rows], None if given is None else given[rows])
-            for rows in row_blocks(len(coded), 1, cells=_BLOCK_ROWS)
-        ]
-        return np.hstack(run_tasks(tasks, self.n_jobs)) if tasks[1:] else tasks[0]()
+    def _uncertainty(self, X: Table, coded: Coded) -> pd.DataFrame:
+        def spread_and_share(*rows: Any) -> Floats:
+            return np.c_[self._model.belief(*rows).std(), self._model.epistemic_share(*rows)]
 
-    def _gains(self, uncertainty: pd.DataFrame) -> pd.Series:
+        total, share = coded.by_blocks(spread_and_share, self._given(X)).T
+        parts = {"noise": total * np.sqrt(1 - share), "limited_data": total * np.sqrt(share)}
+        return pd.DataFrame(parts | {"total": total}, index_of(X))
+
+    def _gains(self, X: Table, coded: Coded) -> pd.Series:
+        uncertainty = self._uncertainty(X, coded)
         return np.log(uncertainty["total"] / uncertainty["noise"]).fillna(0)
 
     def _is_reduced(self) -> bool:
