@@ -3,6 +3,7 @@
 import io
 import sys
 import tempfile
+import zipfile
 from decimal import Decimal
 
 import numpy as np
@@ -158,3 +159,14 @@ def test_a_named_series_is_a_column_unless_rows_are_expected():
     assert as_frame(series, rows=True).shape == (1, 2)
     with pytest.raises(TableError, match="a list of one length"):
         as_frame({"a": [1, 2], "b": [1]})
+
+
+def test_an_open_document_sheet_is_read(tmp_path):
+    cell = '<table:table-cell office:value-type="string"><text:p>{}</text:p></table:table-cell>'
+    row = f"<table:table-row>{cell * 2}</table:table-row>"
+    sheet = f'<table:table table:name="S">{(row * 3).format(*"ab1x2y")}</table:table>'
+    with zipfile.ZipFile(tmp_path / "a.ods", "w") as book:
+        book.writestr("mimetype", "application/vnd.oasis.opendocument.spreadsheet")
+        book.writestr("META-INF/manifest.xml", "<manifest:manifest/>")
+        book.writestr("content.xml", f"<office:document-content>{sheet}</office:document-content>")
+    assert read_table(tmp_path / "a.ods").to_dict("list") == {"a": [1, 2], "b": ["x", "y"]}

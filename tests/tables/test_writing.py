@@ -80,7 +80,8 @@ def test_formulas_stay_text(saved, tmp_path):
     append(path, tmp_path / "out.csv", verbatim=True, p=-1)
     assert (tmp_path / "out.csv").read_text() == guarded.replace("'", "")
     append(path, tmp_path / "out.xlsx", p=-1)
-    rows = CalamineWorkbook.from_path(tmp_path / "out.xlsx").get_sheet_by_index(0).to_python()
+    book = CalamineWorkbook.from_path(tmp_path / "out.xlsx")
+    rows = book.get_sheet_by_index(0, load_merged_cells=False).to_python()
     assert [row[0] for row in rows] == ["=a", "=1+1", "@x", "-2+3"]
 
 

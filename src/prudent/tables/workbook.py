@@ -30,7 +30,7 @@ class Sheet:
         lines = np.array([line for line in rows if line >= header])
         grid = np.array([rows[line] for line in lines], dtype=object)
         # A cell merged downwards applies to all its rows, but calamine fills only the first.
-        for (top, left), (bottom, _) in sheet.merged_cell_ranges or ():
+        for (top, left), (bottom, _) in _merged_ranges(sheet):
             if top > header and top in rows and left < grid.shape[1]:
                 grid[slice(*np.searchsorted(lines, [top, bottom + 1])), left] = rows[top][left]
         filled = np.frompyfunc(lambda cell: bool(str(cell).strip()), 1, 1)(grid).astype(bool)
@@ -56,11 +56,19 @@ class Sheet:
 
 def _load(path: Path, name: str, wanted: str | None) -> tuple[Any, dict[int, list[Any]]]:
     """The sheet, and its rows that hold something, by their position from the top."""
-    from python_calamine import CalamineError, CalamineWorkbook, PasswordError
+    from python_calamine import (
+        CalamineError,
+        CalamineWorkbook,
+        MergedCellsNotSupported,
+        PasswordError,
+    )
 
     def open_sheet(title: str) -> Any:
         check_extent(path, name, title)
-        return book.get_sheet_by_name(title)
+        try:
+            return book.get_sheet_by_name(title, load_merged_cells=True)
+        except MergedCellsNotSupported:  # in .ods
+            return book.get_sheet_by_name(title, load_merged_cells=False)
 
     try:
         with path.open("rb") as file:
@@ -85,6 +93,15 @@ def _load(path: Path, name: str, wanted: str | None) -> tuple[Any, dict[int, lis
         raise TableError(
             f"Cannot read {name} as a workbook ({error}). Save it again as .xlsx; {hint}."
         ) from error
+
+
+def _merged_ranges(sheet: Any) -> list[Any]:
+    from python_calamine import MergedCellsNotSupported
+
+    try:
+        return list(sheet.merged_cell_ranges)
+    except MergedCellsNotSupported:
+        return []
 
 
 def _whole(cell: Any) -> Any:
