@@ -202,3 +202,18 @@ def test_dask_partitions(policy, new):
     assert_frame_equal(decided, policy.decide(rows), check_dtype=False)
     predicted = streaming.predict_partitions(policy, parts).compute(scheduler="sync")
     assert_frame_equal(predicted, decided[predicted.columns])
+
+
+@pytest.mark.filterwarnings("ignore:Column 'y' has percent")
+@pytest.mark.parametrize(
+    ("low", "high"), [("1", "1,000"), ("5%", "10%"), ("$5", "$10"), ("1.0", "1000.0")]
+)
+def test_classes_written_as_numbers_are_evaluated_as_they_were_fitted(tmp_path, low, high):
+    x = np.linspace(-2, 2, 80)
+    y = np.where(x + np.cos(40 * x) > 0, high, low)
+    pd.DataFrame({"x": x, "y": [*y[:-1], "n/a"]}).to_csv(tmp_path / "in.csv", index=False)
+    rows = prudent.read_table(tmp_path / "in.csv").dropna()
+    labels = rows["y"].map("{:g}".format)
+    model = LogisticClassifier().fit(rows[["x"]], labels)
+    found = streaming.evaluate_file(model, tmp_path / "in.csv", "y")
+    assert found.sentences()[0] == prudent.evaluate(model, rows[["x"]], labels).sentences()[0]

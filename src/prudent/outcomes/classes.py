@@ -10,7 +10,7 @@ from prudent.distributions import Categorical, Distribution
 from prudent.errors import PrudentError, TableError, suggest
 from prudent.numerics.arrays import Bools, Floats, Ints, Labels
 from prudent.outcomes.base import MARGINAL, Outcome
-from prudent.tables import Column
+from prudent.tables.column import Column, LabelColumn
 from prudent.tables.labels import match_labels
 from prudent.tables.words import spell
 from prudent.validation.scores import brier, class_codes, log_score
@@ -37,7 +37,7 @@ class Classes(Outcome):
         return len(self.labels)
 
     def column(self, name: str) -> Column:
-        return Column(name, "category", tuple(map(spell, self.labels)))
+        return LabelColumn(name, "category", tuple(map(spell, self.labels)))
 
     def training_target(self, cells: pd.Series) -> pd.Series:
         if cells.nunique() < 2:

@@ -203,6 +203,19 @@ class Column:
         return spelling
 
 
+class LabelColumn(Column):
+    """A target's classes. If those are numbers, cells such as 1,000 or 10% are read as at fit."""
+
+    def typed(self, cells: pd.Series, spelling: Spelling = _PLAIN) -> Labels:
+        if all(_SIMPLE.fullmatch(level) and spell(float(level)) == level for level in self.levels):
+            written = Cells(cells)
+            numbers = written.number_strings.readable
+            if not set(written.uniques[numbers]) <= set(self.levels):
+                rows = per_row(numbers, written.codes, False)
+                cells = cells.astype(object).mask(rows, as_numbers(cells.where(rows), spelling))
+        return super().typed(cells, spelling)
+
+
 def as_numbers(cells: pd.Series, spelling: Spelling = _PLAIN) -> Floats:
     """A column as float64 with NaN for a gap, whether it holds numbers or text such as '1,5 €'."""
     if cells.dtype.kind in "iufb":
