@@ -14,7 +14,7 @@ import prudent
 from prudent.cli import main
 from prudent.pretrained import hub
 from prudent.pretrained.encoder import ENGLISH, MULTILINGUAL, Pretrained, default_encoder
-from prudent.pretrained.networks import Network
+from prudent.pretrained.networks import EncoderNetwork
 
 pytestmark = [
     pytest.mark.slow,
@@ -35,9 +35,9 @@ def own_cache(tmp_path, monkeypatch):
 @pytest.fixture
 def encoded(monkeypatch):
     """Every input that a network is run on."""
-    inputs, run = [], Network.__call__
+    inputs, run = [], EncoderNetwork.__call__
     monkeypatch.setattr(
-        Network, "__call__", lambda own, batch: inputs.extend(batch) or run(own, batch)
+        EncoderNetwork, "__call__", lambda own, batch: inputs.extend(batch) or run(own, batch)
     )
     return inputs
 

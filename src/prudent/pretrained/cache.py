@@ -13,10 +13,19 @@ from prudent.numerics.arrays import Floats
 CACHE = "PRUDENT_CACHE"
 """The environment variable that names the cache's folder. Set but empty, it turns the cache off."""
 
+MAX_BYTES = 2**31
+"""Room for about a million vectors of the default text encoder. The oldest are evicted first."""
+
+_EVICTED_SHARE = 0.1  # enough that eviction is rare
+_USED_BYTES = """
+    SELECT (page_count - freelist_count) * page_size
+    FROM pragma_page_count, pragma_freelist_count, pragma_page_size
+"""
+_EVICT = "DELETE FROM vectors WHERE rowid <= (SELECT min(rowid) + ? * count(*) FROM vectors)"
 _KEYS_IN_QUERY = 500  # SQLite's oldest limit is 999.
 
 
-def recall(keys: Sequence[bytes], width: int) -> dict[bytes, Floats]:
+def read(keys: Sequence[bytes], width: int) -> dict[bytes, Floats]:
     """The vectors that the cache holds for these keys."""
     found = {}
     with suppress(OSError, sqlite3.Error), _opened() as database:
@@ -29,10 +38,13 @@ def recall(keys: Sequence[bytes], width: int) -> dict[bytes, Floats]:
     return found
 
 
-def remember(vectors: Mapping[bytes, Floats]) -> None:
+def write(vectors: Mapping[bytes, Floats]) -> None:
     """A cache that cannot be written costs only time, so that is no error."""
     rows = [(key, vector.astype("<f4").tobytes()) for key, vector in vectors.items()]
     with suppress(OSError, sqlite3.Error), _opened() as database:
+        # SQLite reuses the freed pages, so the file stops growing.
+        if database.execute(_USED_BYTES).fetchone()[0] > MAX_BYTES:
+            database.execute(_EVICT, [_EVICTED_SHARE])
         database.executemany("INSERT OR REPLACE INTO vectors VALUES (?, ?)", rows)
 
 

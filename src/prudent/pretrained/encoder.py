@@ -13,7 +13,7 @@ import pandas as pd
 from prudent.errors import PrudentError
 from prudent.numerics.arrays import Floats, Labels, Shape
 from prudent.pretrained import cache, hub
-from prudent.pretrained.networks import Medium, Network, PictureNetwork, load_network
+from prudent.pretrained.networks import EncoderNetwork, Medium, PictureNetwork, load_network
 from prudent.runtime.progress import progress
 from prudent.tables.pictures import PictureError, open_picture, picture_bytes
 
@@ -61,7 +61,7 @@ class Pretrained:
         return {name: part for name, part in vars(self).items() if name != "network"}
 
     @cached_property
-    def network(self) -> Network:
+    def network(self) -> EncoderNetwork:
         """The encoder on this machine, once the probe has shown it to be the same."""
         hub.require_extra(f"This model's encoder, {self.name},")
         folder = hub.find_again(self.name, self.revision)
@@ -85,7 +85,7 @@ class Pretrained:
                 keys[place] = self._key(distinct[place])
             except PictureError as error:
                 faults[place] = str(error)
-        known = cache.recall(list(keys.values()), len(self.probe)) if keys else {}
+        known = cache.read(list(keys.values()), len(self.probe)) if keys else {}
         # Texts of like length need little padding.
         new = sorted((p for p in keys if keys[p] not in known), key=lambda p: len(distinct[p]))
         if new:
@@ -94,7 +94,7 @@ class Pretrained:
                 for batch in (new[start : start + size] for start in range(0, len(new), size)):
                     made, faults[batch] = self._run(distinct[batch])
                     fresh = dict(zip((keys[p] for p in batch if not faults[p]), made, strict=True))
-                    cache.remember(fresh)
+                    cache.write(fresh)
                     known |= fresh
                     advance(len(batch))
         for place, key in keys.items():

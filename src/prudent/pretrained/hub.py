@@ -9,7 +9,7 @@ from pathlib import Path
 from prudent.errors import PrudentError
 
 DOWNLOAD, ENCODERS = "PRUDENT_DOWNLOAD", "PRUDENT_ENCODERS"
-"""Environment variables: leave to fetch what a model file names, and a folder of encoders."""
+"""Environment variables: permission to fetch what a model file names, and a folder of encoders."""
 
 WEIGHTS, _SHARDS = "model.safetensors", "model.safetensors.index.json"
 # Nothing else is ever fetched, so no code and no pickle.
@@ -44,7 +44,7 @@ def find_for_fit(name: str) -> tuple[Path, str | None]:
 
 
 def find_again(name: str, revision: str | None) -> Path:
-    """The folder of the pretrained model that a model file names. It downloads only with leave."""
+    """The folder of the pretrained model that a model file names, downloaded if permitted."""
     short = re.split(r"[/\\]", name)[-1]
     if (own := os.environ.get(ENCODERS)) and (folder := Path(own, short)).is_dir():
         return _checked(folder, name)

@@ -26,7 +26,7 @@ _PROBE_TEXT = "Is this the same encoder? Größe, número 42, 同じ."
 _running = threading.Lock()
 
 
-class Network:
+class EncoderNetwork:
     """A loaded encoder.
 
     Attributes
@@ -85,7 +85,7 @@ class Network:
         return json.loads(file.read_bytes()) if file.is_file() else {}
 
 
-class TextNetwork(Network):
+class TextNetwork(EncoderNetwork):
     """The mean of the tokens' states, or the first token's if the model was trained so."""
 
     batch_size = 64
@@ -119,7 +119,7 @@ class TextNetwork(Network):
         return states[:, 0] if self.first else (states * mask[:, :, None]).sum(dim=1)
 
 
-class PictureNetwork(Network):
+class PictureNetwork(EncoderNetwork):
     """The class token beside the mean patch, or a convolutional network's mean feature.
 
     The whole picture is resized, with no crop, since a fault may lie at its edge.
@@ -151,7 +151,7 @@ class PictureNetwork(Network):
         return torch.cat([states[:, 0], states[:, 1:].mean(dim=1)], dim=1)
 
 
-def load_network(folder: Path, medium: Medium, name: str) -> Network:
+def load_network(folder: Path, medium: Medium, name: str) -> EncoderNetwork:
     """The network in a folder, which stays loaded until its files change."""
     files = [(folder / file).stat() for file in _files(folder)]
     try:
@@ -165,7 +165,7 @@ def load_network(folder: Path, medium: Medium, name: str) -> Network:
 
 
 @lru_cache(maxsize=4)
-def _load(folder: Path, medium: Medium, stamps: tuple[tuple[int, int], ...]) -> Network:
+def _load(folder: Path, medium: Medium, stamps: tuple[tuple[int, int], ...]) -> EncoderNetwork:
     with quiet():
         return (TextNetwork if medium == "text" else PictureNetwork)(folder, medium)
 
