@@ -20,6 +20,7 @@ from prudent.cli.options import (
     Seed,
     Verbatim,
 )
+from prudent.errors import PrudentError
 
 _SHOWN_ROWS = 20
 
@@ -54,6 +55,8 @@ def explain(
     permutations
         Four times as many halve the error of the contributions, and take four times as long.
     """
+    if json and str(output) == "-":
+        raise PrudentError("--json prints the explanation, so give the rows a file with -o.")
     options.check_outputs(model, data, costs, background, table=output, report=report)
     saved, source = options.load_predictor(model, costs), reading.open(data)
 

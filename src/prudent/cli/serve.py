@@ -37,16 +37,19 @@ def serve(
     background
         A table of typical rows to explain against, in place of those that the model keeps.
     """
+    saved = options.load_predictor(model, costs)
+
     from prudent import server
-    from prudent.tables import read_table
+    from prudent.explanation.files import read_background
+    from prudent.tables import Source
 
     server.serve(
-        options.load_predictor(model, costs),
+        saved,
         host=host,
         port=port,
         log=log,
         period=period,
         expect=expect,
-        background=background and read_table(background),
+        background=background and read_background(saved, Source(background)),
         ready=lambda url: console.note(f"Serving {model} at {url} until Ctrl-C."),
     )

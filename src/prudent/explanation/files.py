@@ -28,7 +28,7 @@ def explain_file(
     for batch in _batches(model, source):
         frames.append(batch.frame)
         check_length(rows := rows + len(batch.frame))
-    reference = None if background is None else _sample(model, background)
+    reference = None if background is None else read_background(model, background)
     return explain(model, pd.concat(frames), background=reference, **options)
 
 
@@ -40,7 +40,7 @@ def write_explanation(
         writer.write(pd.concat(source.chunks()), explanation.to_frame())
 
 
-def _sample(model: Any, source: Source) -> pd.DataFrame:
+def read_background(model: Any, source: Source) -> pd.DataFrame:
     """Rows from all over the file, which may be long and sorted."""
     try:
         frames = (batch.frame for batch in _batches(model, source))

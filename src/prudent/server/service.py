@@ -58,6 +58,8 @@ class Service:
     ) -> None:
         self.saved, self.model = model, model.model if isinstance(model, Policy) else model
         schedule = Schedule.of(period, expect)
+        if hasattr(self.model, "predict_dists"):
+            raise PrudentError("serve cannot take a model fitted with --action. Use decide.")
         if not isinstance(self.model, ClassifierModel | RegressorModel):
             raise PrudentError(
                 "serve takes a Policy or one of prudent's models of a class or a number, not a "

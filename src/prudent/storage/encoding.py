@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from prudent.errors import ModelFileError
+from prudent.storage.archive import ELEMENT_TYPES
 from prudent.storage.kinds import is_ours, saved_parts
 from prudent.storage.names import renamed_fields, stored_name
 
@@ -58,7 +59,7 @@ class NodeEncoder:
         if array.dtype.kind in "OU" and array.ndim == 1:
             tag = "text" if array.dtype.kind == "U" else "labels"
             return {tag: self.encode(array.tolist(), where)}
-        if array.dtype.kind not in "biuf":
+        if array.dtype.str[1:] not in ELEMENT_TYPES:
             raise ModelFileError(f"Cannot save an array of {array.dtype} (at {where}).")
         name = self._names.setdefault(id(array), f"{len(self._names)}.npy")
         self.arrays[name] = array
