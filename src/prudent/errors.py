@@ -42,11 +42,13 @@ def warn(message: str) -> None:
     warnings.warn(message, PrudentWarning, stacklevel=3)
 
 
-def suggest(name: object, known: Iterable[object]) -> str:
-    """A sentence to end an error with: the nearest known name, or else the choices."""
+def suggest(name: object, known: Iterable[object], otherwise: str | None = None) -> str:
+    """A sentence to end an error with: the nearest known name, else `otherwise` or the choices."""
     by_folded = {str(option).casefold(): str(option) for option in known}
     if nearest := difflib.get_close_matches(str(name).casefold(), by_folded, n=1):
         return f"Did you mean {by_folded[nearest[0]]!r}?"
+    if otherwise is not None:
+        return otherwise
     shown = ", ".join(repr(option) for option in list(by_folded.values())[:12])
     more = f" and {len(by_folded) - 12} more" if len(by_folded) > 12 else ""
     return f"The choices are {shown}{more}." if shown else "There are none to choose from."

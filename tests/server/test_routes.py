@@ -171,7 +171,7 @@ def test_requests_that_wait_are_answered_together():
 
     async def ask():
         batcher = Batcher(answer)
-        asked = [asyncio.create_task(batcher.ask(number)) for number in range(9)]
+        asked = [asyncio.create_task(batcher.submit(number)) for number in range(9)]
         await asyncio.sleep(0)
         busy.set()
         return await asyncio.gather(*asked)

@@ -34,10 +34,8 @@ def background_for(model: Any, given: Table = None) -> pd.DataFrame:
 
 def schema_for(fitted: Any, costs: Costs | None, present: list[str]) -> Schema | None:
     """The model's columns, less the measurements that can be bought and are not in the table."""
-    if (schema := getattr(fitted, "schema_", None)) is None:
-        return None
-    optional = {match_column(name, schema.names) for name in (costs.tests if costs else ())}
-    return schema.select([n for n in schema.names if n not in optional or match_column(n, present)])
+    schema: Schema | None = getattr(fitted, "schema_", None)
+    return schema and schema.without_absent(costs.tests if costs else (), present)
 
 
 def aligned(

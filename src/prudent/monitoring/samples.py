@@ -23,7 +23,7 @@ from prudent.tables.frames import as_frame, find_column, match_column
 
 
 @dataclass(frozen=True)
-class Rows:
+class SampledRows:
     """Up to `MAX_ROWS` random rows of a table's `total`, with a model's belief about each."""
 
     frame: pd.DataFrame
@@ -59,8 +59,8 @@ class Samples:
 
     model: Any
     schema: Schema
-    new: Rows
-    old: Rows | None
+    new: SampledRows
+    old: SampledRows | None
     reference: Reference
 
     @classmethod
@@ -77,12 +77,12 @@ class Samples:
         if schema and tests:  # only some rows have these, by the policy's own choice
             schema = schema.select(name for name in schema.names if not match_column(name, tests))
         others = [*others, *priced, *tests, *(stored.time_columns if stored else ())]
-        new = Rows.sample(predictor, rows, schema, others)
+        new = SampledRows.sample(predictor, rows, schema, others)
         if stored and reference is None:
             if schema is None:  # the columns of an array are known by position
                 new = replace(new, frame=as_frame(new.frame.to_numpy(float)))
             return cls(model, schema or number_schema(new.frame), new, None, stored)
-        old = Rows.sample(predictor, reference, schema, others)
+        old = SampledRows.sample(predictor, reference, schema, others)
         if schema is None:
             names = getattr(model, "feature_names_in_", old.frame.columns)
             schema = Schema.learn(old.frame).select(names)
@@ -115,7 +115,9 @@ def _stored_reference(model: Any, *, needed: bool) -> Reference | None:
     return stored
 
 
-def _reference(old: Rows, schema: Schema, time: str | None, stored: Reference | None) -> Reference:
+def _reference(
+    old: SampledRows, schema: Schema, time: str | None, stored: Reference | None
+) -> Reference:
     rows, times = np.arange(len(old.frame)), None
     if time is not None:
         times = old.frame[[find_column(time, old.frame.columns)]]
@@ -133,7 +135,7 @@ def _reference(old: Rows, schema: Schema, time: str | None, stored: Reference | 
     return replace(stored, columns=columns, predictions=predictions)
 
 
-def _shared(names: list[str], *tables: Rows) -> list[str]:
+def _shared(names: list[str], *tables: SampledRows) -> list[str]:
     """Those of the names that all the tables have, as the first spells them."""
     present = [n for n in names if all(match_column(n, rows.frame.columns) for rows in tables)]
     return [find_column(name, tables[0].frame.columns) for name in present]

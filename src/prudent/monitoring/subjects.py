@@ -11,7 +11,7 @@ import pandas as pd
 from prudent.decisions import Costs, decide
 from prudent.distributions import Distribution
 from prudent.exploration.columns import Variable
-from prudent.monitoring.samples import Rows, Samples
+from prudent.monitoring.samples import SampledRows, Samples
 from prudent.numerics.arrays import Bools, Floats, Labels
 from prudent.outcomes import outcome_of
 from prudent.phrases import listed
@@ -60,7 +60,7 @@ def novelty(samples: Samples) -> Subject:
     """Rows that break the relations between columns, which no single column need show."""
     model = samples.model
 
-    def unusual(rows: Rows) -> Floats:
+    def unusual(rows: SampledRows) -> Floats:
         coded = comparable(model.expansion_, model._coded(rows.frame))
         return (model.novelty_.p_value(coded) <= _UNUSUAL).astype(float)
 

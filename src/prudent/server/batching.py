@@ -18,7 +18,7 @@ class Batcher:
         self._waiting: queue.SimpleQueue[tuple[Any, Future[Any]]] = queue.SimpleQueue()
         self._thread = ThreadPoolExecutor(1)
 
-    async def ask(self, request: Any) -> Any:
+    async def submit(self, request: Any) -> Any:
         reply: Future[Any] = Future()
         self._waiting.put((request, reply))
         self._thread.submit(self._drain)

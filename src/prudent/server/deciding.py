@@ -4,7 +4,6 @@ import math
 import time
 from collections.abc import Sequence
 from itertools import accumulate
-from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -43,7 +42,7 @@ class Decider:
             if expected is not None:
                 taking = [job.recorded and not old for job, old in zip(jobs, earlier, strict=True)]
                 allocation = self._allocate(expected, parts, taking, usage, now)
-            rows = records(self._decide(frame, belief, first, allocation))
+            rows = self._decide(frame, belief, first, allocation)
             return [
                 old or self._recorded(job, rows[part], now)
                 for job, part, old in zip(jobs, parts, earlier, strict=True)
@@ -77,14 +76,15 @@ class Decider:
 
     def _decide(
         self, frame: pd.DataFrame, belief: Distribution, job: Job, allocation: Allocation | None
-    ) -> dict[str, Any]:
+    ) -> list[Record]:
         if self.policy.costs.tests:
             result = self.policy.decide(frame, job.base_rate, allocation=allocation)
         else:
             result = decide(belief, self.policy.costs, frame, allocation=allocation)
-        result.attrs = {}  # pandas would copy them for every column
-        summaries = prediction_table(belief, **job.summaries) if job.summaries else {}
-        return dict(result.items()) | dict(summaries.items())
+        if not job.summaries:
+            return records(result)
+        summaries = records(prediction_table(belief, **job.summaries))
+        return [row | more for row, more in zip(records(result), summaries, strict=True)]
 
     def _recorded(self, job: Job, answers: list[Record], now: float) -> Record:
         if job.recorded:
@@ -102,10 +102,10 @@ def slices(jobs: Sequence[Job]) -> list[slice]:
     return [slice(end - len(job.rows), end) for job, end in zip(jobs, ends, strict=True)]
 
 
-def records(columns: dict[str, pd.Series] | pd.DataFrame) -> list[Record]:
+def records(results: pd.DataFrame) -> list[Record]:
     """Result columns as rows that JSON can hold."""
-    cells = zip(*(plain(values.tolist()) for _, values in columns.items()), strict=True)
-    return [dict(zip(columns, row, strict=True)) for row in cells]
+    names, cells = results.columns.tolist(), plain(results.to_numpy(dtype=object))
+    return [dict(zip(names, row, strict=True)) for row in cells]
 
 
 def _limits(policy: Policy, schedule: Schedule | None, kept: bool) -> Limits | None:

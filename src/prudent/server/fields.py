@@ -26,7 +26,7 @@ _NUMERIC = {int, float, type(None)}
 
 
 @dataclass(frozen=True)
-class Rows:
+class RequestRows:
     """A request's rows: as records to log, and as typed columns of shape (rows,)."""
 
     records: list[Record]
@@ -44,7 +44,7 @@ class Rows:
         return tuple((name, cells.dtype) for name, cells in self.columns.items())
 
 
-def joined(parts: list[Rows]) -> pd.DataFrame:
+def joined(parts: list[RequestRows]) -> pd.DataFrame:
     """One frame of rows that share a layout."""
     if len(parts) == 1:
         return pd.DataFrame(parts[0].columns, copy=False)
@@ -73,7 +73,7 @@ class Fields:
         self.columns |= {name: None for name in priced if not match_column(name, schema.names)}
         self.optional = {match_column(name, schema.names) for name in optional}
 
-    def read(self, rows: Any, most: int = MAX_ROWS) -> Rows:
+    def read(self, rows: Any, most: int = MAX_ROWS) -> RequestRows:
         """Raises a `RequestError` at the first field that is missing or cannot be read."""
         records = [self._named(row, at) for at, row in enumerate(checked_rows(rows, most))]
         columns = {}
@@ -87,7 +87,7 @@ class Fields:
                 for record, value in zip(records, cells.tolist(), strict=True):
                     if isinstance(record.get(name), str):
                         record[name] = None if math.isnan(value) else value
-        return Rows(records, columns, list(notes.values()))
+        return RequestRows(records, columns, list(notes.values()))
 
     def _named(self, row: Record, position: int) -> Record:
         """The row with its fields spelt as at fit."""
@@ -96,10 +96,9 @@ class Fields:
             if found := match_column(name, spare):
                 row[name] = row.pop(found)
             elif name not in self.optional:
-                hint = suggest(name, spare)
+                hint = suggest(name, spare, "").replace("Did you mean", " Is it misspelt as")
                 raise RequestError(
-                    f"Row {position} lacks the field {name!r}. Add it, as null for a gap."
-                    + f" {hint.replace('Did you mean', 'Is it misspelt as')}" * ("Did" in hint[:3]),
+                    f"Row {position} lacks the field {name!r}. Add it, as null for a gap.{hint}",
                     *("rows", position, name),
                 )
         return row

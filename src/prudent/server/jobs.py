@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from prudent.errors import suggest
-from prudent.server.fields import Fields, Record, Rows, checked_rows
+from prudent.server.fields import Fields, Record, RequestRows, checked_rows
 from prudent.server.refusal import RequestError
 
 SUMMARIES = ("interval", "quantiles", "above")
@@ -25,7 +25,7 @@ class Job:
     """`summaries` are the arguments of `prediction_table`, and `base_rate` the classes' shares."""
 
     route: str
-    rows: Rows
+    rows: RequestRows
     summaries: dict[str, Any]
     base_rate: dict[str, float] | None
     key: str | None

@@ -61,9 +61,9 @@ def build_app(service: Service, token: str | None) -> FastAPI:
     # Explanations and files take far longer, so they have a thread that decisions never wait for.
     quick, slow = Batcher(service.answer), ThreadPoolExecutor(1)
 
-    async def ask(route: str, body: Any) -> Any:
+    async def answer(route: str, body: Any) -> Any:
         if route != "explain":
-            return await quick.ask((route, body))
+            return await quick.submit((route, body))
         [reply] = await asyncio.wrap_future(slow.submit(service.answer, [(route, body)]))
         if isinstance(reply, Exception):
             raise reply
@@ -76,7 +76,7 @@ def build_app(service: Service, token: str | None) -> FastAPI:
             summary=_SUMMARIES[route],
             openapi_extra=schema,
             dependencies=secured,
-        )(_json_route(route, ask))
+        )(_json_route(route, answer))
 
     @app.post("/read", operation_id="read", dependencies=secured)
     async def read(request: Request) -> Response:
@@ -102,7 +102,7 @@ def build_app(service: Service, token: str | None) -> FastAPI:
     return app
 
 
-def _json_route(route: str, ask: Callable[[str, Any], Awaitable[Any]]) -> _Endpoint:
+def _json_route(route: str, answer: Callable[[str, Any], Awaitable[Any]]) -> _Endpoint:
     async def endpoint(request: Request) -> Response:
         content = await body_of(request)
         try:
@@ -117,7 +117,7 @@ def _json_route(route: str, ask: Callable[[str, Any], Awaitable[Any]]) -> _Endpo
             if body.get("key") not in (None, key):
                 raise RequestError('Idempotency-Key and "key" differ. Give one of them.', "key")
             body["key"] = key
-        return _reply(await ask(route, body))
+        return _reply(await answer(route, body))
 
     return endpoint
 

@@ -7,7 +7,7 @@ from pathlib import Path
 from prudent.errors import PrudentError
 from prudent.server.fields import MAX_ROWS, Fields, Record, as_json
 from prudent.server.refusal import RequestError
-from prudent.tables import Schema, Source
+from prudent.tables import Source
 from prudent.tables.frames import match_column
 from prudent.tables.notes import gathering
 
@@ -23,8 +23,8 @@ def read_upload(content: bytes, fields: Fields) -> Record:
             raise
         except PrudentError as error:
             raise RequestError(str(error).replace(str(path), "The file")) from None
-        said = [note.replace(str(path), "The file") for note in notes.values()]
-    return {"rows": as_json(rows), "notes": said}
+        reworded = [note.replace(str(path), "The file") for note in notes.values()]
+    return {"rows": as_json(rows), "notes": reworded}
 
 
 def _rows(source: Source, fields: Fields) -> list[Record]:
@@ -35,7 +35,6 @@ def _rows(source: Source, fields: Fields) -> list[Record]:
                 f"The file has over {MAX_ROWS:,} rows. Use `prudent decide` for it.",
                 status=HTTPStatus.REQUEST_ENTITY_TOO_LARGE,
             )
-    found = {name: match_column(name, source.names) for name in fields.columns}
-    needed = [c for c in fields.schema.columns if found[c.name] or c.name not in fields.optional]
-    others = [name for name in source.names if name not in found.values()]
-    return source.read(Schema(tuple(needed)), ignore=others).frame.to_dict("records")
+    found = {match_column(name, source.names) for name in fields.columns}
+    schema = fields.schema.without_absent(filter(None, fields.optional), source.names)
+    return source.read(schema, ignore=set(source.names) - found).frame.to_dict("records")

@@ -28,7 +28,7 @@ _ESTIMATE_CELLS = 3_000_000
 
 
 @dataclass(frozen=True)
-class Stated:
+class StatedPolicy:
     """Stands for a `Policy` where the table itself states the beliefs."""
 
     believe: Callable[[pd.DataFrame], Distribution]
@@ -48,11 +48,11 @@ class Stated:
 
 
 @dataclass(frozen=True)
-class Decider:
+class BatchDecider:
     """Decides one batch of cells. It is sent to the workers whole."""
 
     typing: Typing
-    policy: Policy | Stated
+    policy: Policy | StatedPolicy
     base_rate: Rates | None = None
 
     def __call__(
@@ -83,7 +83,7 @@ class Decider:
         # A distribution of numbers is much larger than the costs that it gives.
         return table, None, None if tested or outcome_of(belief).labels is None else belief
 
-    def at_estimated_rate(self, scan: Scan) -> tuple["Decider", list[str]]:
+    def at_estimated_rate(self, scan: Scan) -> tuple["BatchDecider", list[str]]:
         sample = sample_table(scan, max(10_000, _ESTIMATE_CELLS // len(scan.names)), seed=0)
         with gathering():  # the whole pass will give these notes
             belief = self.policy.predict_dist(self.typing(sample))
@@ -91,10 +91,10 @@ class Decider:
         return replace(self, base_rate=estimate.rates), estimate.sentences()
 
 
-class Priced:
+class PricedBatches:
     """Every batch's expected costs, kept in a spill, and their allocation."""
 
-    def __init__(self, scan: Scan, decider: Decider, spill: Spill[Any]) -> None:
+    def __init__(self, scan: Scan, decider: BatchDecider, spill: Spill[Any]) -> None:
         self._spill, rows, masks = spill, 0, []
         for expected, unsupported, belief in scan.map(decider.price, "Pricing"):
             spill.append((expected, unsupported, belief))

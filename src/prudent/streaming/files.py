@@ -26,7 +26,7 @@ from prudent.errors import PrudentError
 from prudent.models.predictive import predict_dist
 from prudent.outcomes import Classes, outcome_of_model
 from prudent.policy.policy import Policy
-from prudent.streaming.choices import Decider, Priced, Stated
+from prudent.streaming.choices import BatchDecider, PricedBatches, StatedPolicy
 from prudent.streaming.logged import as_logged
 from prudent.streaming.tally import Tally
 from prudent.tables import Column, Schema
@@ -107,7 +107,7 @@ def decide_file(
     if (base_rate or estimate_base_rate) and outcome_of_model(policy.model).labels is None:
         raise PrudentError("A base rate is for classes, but this model predicts a number.")
     policy.warn_if_counted(scan.names)
-    decider = Decider(_typing(scan, policy, policy.costs.columns), policy, base_rate)
+    decider = BatchDecider(_typing(scan, policy, policy.costs.columns), policy, base_rate)
     return _decide(scan, decider, output, verbatim, estimate_base_rate, explore, seed)
 
 
@@ -129,7 +129,7 @@ def decide_beliefs(
     check_kind("believe", believe, Callable, "a function of a batch of rows")
     scan, costs = Scan(as_source(source), n_jobs), as_costs(costs)
     typing = _typing(scan, None, [*columns, *costs.columns])
-    decider = Decider(typing, Stated(believe, costs), base_rate)
+    decider = BatchDecider(typing, StatedPolicy(believe, costs), base_rate)
     return _decide(scan, decider, output, verbatim, estimate_base_rate, explore, seed)
 
 
@@ -225,24 +225,24 @@ def decide_partitions(policy: Policy, data: Any, *, base_rate: Rates | None = No
     policy = policy if isinstance(policy, Policy) else Policy(policy)
     if isinstance(base_rate, str):
         raise PrudentError("Give base_rate by label. Policy.estimate_base_rate estimates it.")
-    decider = Decider(as_frame, policy, base_rate)
+    decider = BatchDecider(as_frame, policy, base_rate)
     if policy.costs.coupled:
         with Spill[Any]() as spill:
-            allocation = Priced(scan, decider, spill).allocation
+            allocation = PricedBatches(scan, decider, spill).allocation
         # The result's columns are found from the first row, which alone might break a floor.
         return scan.lazily(partial(_with_share, decider, allocation[:1]), allocation)
     return scan.lazily(decider, None)
 
 
 def _with_share(
-    decider: Decider, first: Allocation, cells: pd.DataFrame, share: Allocation | None = None
+    decider: BatchDecider, first: Allocation, cells: pd.DataFrame, share: Allocation | None = None
 ) -> pd.DataFrame:
     return decider(cells, share or first)
 
 
 def _decide(
     scan: Scan,
-    decider: Decider,
+    decider: BatchDecider,
     output: Destination,
     verbatim: bool,
     estimate: bool,
@@ -261,7 +261,7 @@ def _decide(
         if estimate:
             decider, tally.notes = decider.at_estimated_rate(scan)
         if decider.policy.costs.coupled or explore:
-            priced = Priced(scan, decider, spill)
+            priced = PricedBatches(scan, decider, spill)
             if explore:
                 priced.explore(explore, seed)
             settled, tally.slot_values = priced.batches(), priced.allocation.slot_values
@@ -305,8 +305,7 @@ def _typing(scan: Scan, model: Any, wanted: Collection[str], *extra: Column) -> 
         return scan.typing(Schema(extra), None)
     # A measurement that can be bought need not be in the table.
     optional = model.costs.tests if isinstance(model, Policy) else ()
-    absent = {match_column(n, schema.names) for n in optional if not match_column(n, scan.names)}
-    columns = [column for column in schema.columns if column.name not in absent]
+    columns = schema.without_absent(optional, scan.names).columns
     present = [found for name in wanted if (found := match_column(name, scan.names))]
     # The target may be a column of the model's too, as a time survived.
     more = [column for column in extra if not match_column(column.name, schema.names)]

@@ -13,7 +13,7 @@ from typing import Any
 import pandas as pd
 
 from prudent.errors import TableError
-from prudent.tables.frames import MAX_COLUMNS
+from prudent.tables.frames import MAX_COLUMNS, appended_names
 from prudent.tables.words import spell
 
 SQLITE = b"SQLite format 3\0"
@@ -87,11 +87,7 @@ class LoggedDecisions:
         kept = dict(given.most_common(MAX_COLUMNS - len(added) - 1))
         self._given = [name for name in given if name in kept] + [target] * (target not in kept)
         self._added = list(added)
-        self.headers = list(self._given)
-        for column in self._added:
-            while column in self.headers:
-                column = f"prudent_{column}"
-            self.headers.append(column)
+        self.headers = [*self._given, *appended_names(self._given, self._added)]
 
     def chunks(self, rows: int) -> Iterator[pd.DataFrame]:
         records = self._records()

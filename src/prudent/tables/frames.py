@@ -89,6 +89,16 @@ def match_column(name: str, present: Iterable[str]) -> str | None:
     return alike[0] if alike else None
 
 
+def appended_names(present: list[str], wanted: list[str]) -> list[str]:
+    """The wanted names, with the prefix prudent_ on any that is already present."""
+    names = []
+    for name in wanted:
+        while name in present:
+            name = f"prudent_{name}"
+        names.append(name)
+    return names
+
+
 def _is_row(series: pd.Series) -> bool:
     """Whether a series is indexed by columns' names, like `frame.iloc[0]`, rather than a column."""
     if not has_names(series):

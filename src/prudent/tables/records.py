@@ -11,7 +11,7 @@ from prudent.errors import TableError
 from prudent.tables.text import TextFile
 
 
-class Records:
+class JsonLines:
     """Values keep the types that JSON gives them, and a key that a row lacks is a gap."""
 
     separator = None

@@ -1,6 +1,6 @@
 """Column types, learnt once and then enforced by name."""
 
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from dataclasses import dataclass, replace
 
 import pandas as pd
@@ -50,6 +50,11 @@ class Schema:
         """The named columns, in the order given."""
         by_name = {column.name: column for column in self.columns}
         return Schema(tuple(by_name[find_column(name, by_name)] for name in names))
+
+    def without_absent(self, optional: Iterable[str], present: Collection[str]) -> "Schema":
+        """These columns, less those of the `optional` ones that a table does not have."""
+        absent = {match_column(n, self.names) for n in optional if not match_column(n, present)}
+        return Schema(tuple(column for column in self.columns if column.name not in absent))
 
     def frame(self, data: Table) -> pd.DataFrame:
         """As `as_frame`, where these columns settle whether a series is a row or a column."""

@@ -26,14 +26,14 @@ from prudent.tables.frames import check_names
 from prudent.tables.options import Dialect, Reading
 from prudent.tables.parquet import Parquet
 from prudent.tables.picture_folder import PictureFolder, holds_pictures
-from prudent.tables.records import Records
+from prudent.tables.records import JsonLines
 from prudent.tables.schema import Schema
 from prudent.tables.text import TextFile
 from prudent.tables.words import spell
 from prudent.tables.workbook import Sheet
 from prudent.tables.zones import without_zones
 
-Reader: TypeAlias = Delimited | LoggedDecisions | Parquet | PictureFolder | Records | Sheet
+Reader: TypeAlias = Delimited | LoggedDecisions | Parquet | PictureFolder | JsonLines | Sheet
 
 _BATCH_CELLS = 2**19
 _WITHOUT_TOTALS = (LoggedDecisions, Parquet, PictureFolder)
@@ -75,7 +75,8 @@ def read_table(
         If the file cannot be read in just one way. The message names the cell and the remedy.
     """
     reading = Reading(sheet, decimal, date_format, skip, encoding, separator, category=category)
-    frame = Source(path, reading).read(schema, ignore=ignore).frame
+    ignored = [ignore] if isinstance(ignore, str) else ignore
+    frame = Source(path, reading).read(schema, ignore=ignored).frame
     return without_zones(frame.reset_index(drop=True))
 
 
@@ -207,7 +208,8 @@ class Source:
         return Spelling(
             self.reading.decimal,
             self.reading.date_format,
-            point_by_default=commas or isinstance(self.reader, LoggedDecisions | Parquet | Records),
+            point_by_default=commas
+            or isinstance(self.reader, LoggedDecisions | Parquet | JsonLines),
         )
 
     @cached_property
@@ -222,8 +224,7 @@ class Source:
         piped = str(self.path) == "-"
         if not piped and not self.path.exists():
             beside = [file.name for file in self.path.parent.glob("*")]
-            hint = suggest(self.path.name, beside)
-            hint = hint if hint.startswith("Did") else "Check the path."
+            hint = suggest(self.path.name, beside, "Check the path.")
             raise TableError(f"There is no file {self.name}. {hint}")
         if not piped and (self.path.is_file() or self.path.is_dir()):
             return self.path
@@ -261,5 +262,5 @@ def _open(path: Path, name: str, reading: Reading) -> Reader:
     with text.open() as lines:
         opening = "".join(lines.read(200).split())
     if opening.startswith(('{"', '[{"')) or {".jsonl", ".ndjson"} & set(path.suffixes[-2:]):
-        return Records(text)
+        return JsonLines(text)
     return Delimited(text, reading)

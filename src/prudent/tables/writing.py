@@ -17,7 +17,7 @@ from prudent.errors import TableError, warn
 from prudent.numerics.arrays import Table
 from prudent.phrases import counted
 from prudent.tables.atomic import as_path, check_writable, refuse_overwriting, replacing
-from prudent.tables.frames import as_frame
+from prudent.tables.frames import appended_names, as_frame
 from prudent.tables.options import Dialect
 from prudent.tables.parquet import Parquet
 from prudent.tables.sinks import DelimitedSink, ParquetSink, RecordsSink, Sink, WorkbookSink
@@ -91,16 +91,6 @@ def appending(source: Source, path: Destination, *, verbatim: bool = False) -> I
         dialect = replace(dialect, separator=";" if dialect.decimal == "," else ",")
     with _sink(path, dialect, verbatim) as sink:
         yield Appender(source, sink, on_screen(path))
-
-
-def appended_names(present: list[str], wanted: list[str]) -> list[str]:
-    """The wanted names, with the prefix prudent_ on any that is already present."""
-    names = []
-    for name in wanted:
-        while name in present:
-            name = f"prudent_{name}"
-        names.append(name)
-    return names
 
 
 def _result_column(series: pd.Series) -> pa.Array:
