@@ -89,8 +89,9 @@ def test_a_release_keeps_a_file_of_each_kind_that_it_could_save(folder):
 def test_models_of_earlier_releases_predict_as_they_did(path):
     rows, expected = recorded(path)
     found, compared = answers(prudent.load(path), rows), slice(None)
-    if "next_test" in expected and Version(sklearn.__version__) >= Version("1.10"):
-        # A missing test is imputed by a forest grown on loading, whose draws that version changed.
+    redrawn = path.parent.name == "0.1.0" and Version(sklearn.__version__) >= Version("1.10")
+    if redrawn and "next_test" in expected:
+        # That release imputes by scikit-learn's forest, which now draws a gap's side before a cut.
         compared = rows["heat"].notna().to_numpy()
     for name, values in expected.items():
         now, then = pd.Series(found[name])[compared], pd.Series(values)[compared]

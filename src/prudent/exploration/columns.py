@@ -10,6 +10,7 @@ from prudent.numerics.arrays import Bools, Floats, Ints, Labels
 from prudent.phrases import listed, number, percent
 from prudent.stack.screening import identifies
 from prudent.tables import Column
+from prudent.tables.dates import clock_time, from_days
 
 _NAMED = 8  # columns in one sentence
 _BARS = 16  # of a histogram that fits in a table's cell
@@ -47,7 +48,7 @@ class Variable:
             case "category":
                 return pd.Series(pd.Categorical.from_codes(self.values, self.column.levels))
             case "date":
-                return pd.Series((self.values * 86_400_000).round().astype("datetime64[ms]"))
+                return pd.Series(from_days(self.values))
             case "boolean":
                 return pd.Series(self.values, dtype="boolean")
         return pd.Series(self.values)
@@ -61,7 +62,7 @@ class Variable:
             case "boolean":
                 return "true" if value else "false"
             case "number" if self.column.time_of_day:
-                return "{:02}:{:02}".format(*divmod(round(value * 60), 60))
+                return clock_time(round(value * 60) / 60)
             case "date":
                 moment = str(np.datetime64(round(value * 1440), "m"))
                 return moment.replace("T", " ").removesuffix(" 00:00")

@@ -10,8 +10,9 @@ import pandas as pd
 from prudent.errors import CostsError
 from prudent.models.base import MOST_EXAMPLES
 from prudent.numerics.arrays import Bools, Floats, Ints, Labels, Shape, Table
-from prudent.policy.proximity import Proximity
+from prudent.policy.proximity import Proximity, forest_proximity, released_proximity
 from prudent.tables import Column, Schema
+from prudent.tables.dates import from_days
 from prudent.tables.frames import as_frame
 from prudent.tables.labels import GAP
 
@@ -19,9 +20,6 @@ _DONORS = 96
 _MIN_DONORS = 5
 _COMMON_LEVELS = 20  # of a category, as one-hot columns of the forest
 _INFORMATIVE_GAPS = 20
-# The least rows in a leaf, over the root of their number, by version. Larger leaves mix classes
-# that the known columns tell apart.
-_LEAF = {1: 0.7, 2: 0.45}
 
 
 @dataclass(frozen=True)
@@ -110,9 +108,8 @@ class Measurements:
         examples = examples[_z_order(self.values[examples][:, missing])]
         rows = self.values[examples]
         targets = np.column_stack([_target(self.schema.columns[p], rows[:, p]) for p in missing])
-        least = _MIN_DONORS if self.version == 1 else 2
-        leaf = max(least, round(len(rows) ** 0.5 * _LEAF[self.version]))
-        return examples, Proximity(self._inputs(rows, missing), targets, leaf, self.version > 1)
+        grow = released_proximity if self.version == 1 else forest_proximity
+        return examples, grow(self._inputs(rows, missing), targets)
 
 
 def _z_order(values: Floats) -> Ints:
@@ -163,6 +160,6 @@ def _cells(column: Column, values: Floats) -> Labels:
         case "boolean":
             return values > 0
         case "date":
-            clock = np.rint(values * 86_400e3).astype("datetime64[ms]")
+            clock = from_days(values)
             return column.zoned(pd.Series(clock)) if column.zone else clock
     return values

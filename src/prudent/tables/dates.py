@@ -68,6 +68,11 @@ def hours(cells: pa.Array) -> Floats:
     return np.where(timed & (values <= 24), values, np.nan)
 
 
+def from_days(days: Floats) -> Labels:
+    """Days since 1970 as timestamps. A float holds a day of this era to under a millisecond."""
+    return np.rint(days * 86_400_000).astype("datetime64[ms]")
+
+
 def clock_time(hours: float) -> str:
     """Hours since midnight as 08:15, or as 08:15:30 where there are seconds."""
     minutes, seconds = divmod(round(hours * 3600), 60)
