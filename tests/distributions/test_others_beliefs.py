@@ -123,3 +123,14 @@ def test_quantiles_are_read_by_level_and_sorted_where_they_cross():
     ]:
         with pytest.raises(PrudentError, match=message):
             read_quantiles(columns)
+
+
+@pytest.mark.skipif(not hasattr(stats, "Normal"), reason="needs SciPy 1.15")
+def test_of_scipys_random_variables_the_gaussian_is_read_and_others_are_shown_the_way():
+    order = {"quantity": {"under": 4, "over": 1}}
+    choices = decide(stats.Normal(mu=[10, 20], sigma=2), order)
+    assert choices["quantity"].tolist() == pytest.approx(stats.norm([10, 20], 2).ppf(0.8))
+    assert as_distribution(stats.Normal()).std() == 1
+    for other in stats.Uniform(a=0, b=1), stats.exp(stats.Normal()):
+        with pytest.raises(PrudentError, match="only Normal"):
+            decide(other, order)

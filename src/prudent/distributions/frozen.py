@@ -39,6 +39,8 @@ def as_distribution(belief: Any) -> Distribution:
         return belief
     from scipy import stats
 
+    if hasattr(belief, "icdf") and type(belief).__module__.startswith("scipy."):
+        return _random_variable(belief, stats.Normal)
     if isinstance(belief, stats.rv_histogram) or hasattr(belief, "xk"):
         belief = belief()
     family = getattr(belief, "dist", belief)
@@ -64,6 +66,17 @@ def as_distribution(belief: Any) -> Distribution:
             "loc and a tail that falls faster than a power. Give its quantiles as a QuantileTable."
         )
     return (SciPyDiscrete if discrete else SciPyContinuous)(family, parameters)
+
+
+def _random_variable(variable: Any, normal: type[Any]) -> Normal:
+    """SciPy's newer classes give no way to select rows, so only the Gaussian's are read."""
+    if not isinstance(variable, normal):
+        raise PrudentError(
+            f"Of SciPy's random variables only Normal can be used, not {type(variable).__name__}. "
+            "Give the frozen form, such as scipy.stats.gamma(2, scale=3), or give its quantiles "
+            "as QuantileTable(levels, X.icdf(levels[:, None]).T)."
+        )
+    return Normal(variable.mean(), variable.standard_deviation())
 
 
 def _parameters(frozen: Any) -> dict[str, Floats]:
