@@ -12,6 +12,9 @@ from sklearn.pipeline import make_pipeline
 import prudent
 from prudent import Costs, Policy, PrudentError
 from prudent.decisions import shift_base_rate
+from prudent.decisions.tails import ON_TAIL
+from prudent.distributions import Normal
+from prudent.distributions.lifetime import Lifetime
 from prudent.errors import CostsError
 from prudent.models import BayesianLinearRegressor, GaussianClassifier, LogisticClassifier
 
@@ -187,3 +190,19 @@ def test_imputed_dates_keep_their_zone():
     model = prudent.models.BayesianLinearRegressor().fit(rows, sales)
     policy = prudent.Policy(model, {"quantity": {"loss": "absolute"}, "tests": {"t": 0.1}})
     assert policy.decide(rows[["x"]][:2])["next_test"].tolist() == ["t", "t"]
+
+
+class ShortFollowUp(LinearRegression):
+    """Lifetimes of about 10, of which none was seen past 11."""
+
+    def predict_dist(self, X):
+        return Lifetime(Normal(self.predict(X), 1), 0, 11)
+
+
+def test_offering_a_test_keeps_the_flag_on_a_choice_that_rests_on_the_tail():
+    X = bearings(100)[0]
+    fitted, rows = ShortFollowUp().fit(X, 10 + X["hum"] / 10), {"reading": 0, "hum": [None, 0]}
+    for level, status in (0.5, "ok"), (0.99, ON_TAIL):
+        costs = {"quantity": {"loss": "pinball", "level": level}, "tests": {"hum": 1}}
+        choices = Policy(fitted, costs, measurements=X).decide(pd.DataFrame(rows, dtype=float))
+        assert list(choices["status"]) == [status, status]

@@ -61,3 +61,12 @@ def test_three_columns_are_refused(fitted):
     X = X.assign(c=X["a"] ** 2)
     with pytest.raises(prudent.PrudentError, match="exactly two columns"):
         prudent.decision_regions(prudent.models.LogisticClassifier().fit(X, y), X, y)
+
+
+def test_a_cost_follows_the_grid_in_whatever_case_it_names_the_column(fitted):
+    model, X, y = fitted
+    costs = {"actions": {"act": {"cost": {"yes": 0, "no": "B - 9"}}, "wait": {"cost": 0.5}}}
+    regions = prudent.decision_regions(model, X, y, costs, steps=30)
+    acting = (1 - chance_of_yes(model, regions)) * (regions.y[:, None] - 9)
+    assert (regions.chosen == (acting > 0.5)).all()
+    assert not regions.notes

@@ -11,6 +11,7 @@ from prudent.decisions.choices import expected_value, priced_objective
 from prudent.decisions.quantities import best_quantities
 from prudent.decisions.rows import read_columns
 from prudent.distributions import Categorical, Distribution, Mixture, concatenate
+from prudent.distributions.lifetime import Lifetime
 from prudent.models.base import MOST_EXAMPLES
 from prudent.numerics.arrays import Bools, Floats, Ints, Labels, row_blocks
 from prudent.policy.measurements import Measurements
@@ -48,7 +49,11 @@ class Imputations:
             return Categorical(mean, belief.labels, belief.base_rate).with_status(status)
         picks = _at_quantiles(belief.mean().reshape(shape), self.weights, _COMPONENTS)
         even = np.full(_COMPONENTS, 1 / _COMPONENTS)
-        return Mixture(even, [belief[pick] for pick in picks.T]).with_status(status)
+        mixed: Distribution = Mixture(even, [belief[pick] for pick in picks.T])
+        if isinstance(belief, Lifetime):  # so that a choice which rests on the tail is flagged
+            known = np.maximum(belief.last_seen, belief.shift)
+            mixed = Lifetime(mixed, 0, np.median(known[picks], axis=1))
+        return mixed.with_status(status)
 
     def agreeing_with(self, marginal: Distribution) -> "Imputations":
         """The donors reweighted by EM, so that class probabilities average to `marginal`'s.

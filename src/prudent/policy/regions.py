@@ -16,7 +16,7 @@ from prudent.numerics.arrays import Floats, Ints, Table, random_rows
 from prudent.numerics.settings import check_seed, check_whole
 from prudent.tables import Schema
 from prudent.tables.column import as_numbers
-from prudent.tables.frames import as_frame, find_column
+from prudent.tables.frames import as_frame, find_column, match_column
 from prudent.tables.labels import match_labels
 
 _MAX_POINTS = 2000
@@ -107,7 +107,7 @@ def decision_regions(
     costs = as_costs(costs).for_outcome(model.classes_)
     compared = {step.value for step in costs.inputs if step.text is not None}
     typical, notes = dict[str, Any](), []
-    for name in (name for name in costs.columns if name not in grid):
+    for name in (name for name in costs.columns if not match_column(name, grid.columns)):
         cells = frame[find_column(name, frame.columns)]
         if name in compared:
             typical[name] = cells.mode()[0]
