@@ -114,3 +114,12 @@ def test_the_command_takes_an_order(textbook, capsys):
     assert main([*given, "--order", "0"]) == 0
     found = json.loads(capsys.readouterr().out)
     assert (found["choice"], found["order"]) == ("polynomial", 0)
+
+
+@pytest.mark.slow
+@pytest.mark.filterwarnings("error")
+def test_dates_with_a_zone_have_residuals_without_a_warning():
+    days = pd.Series(pd.date_range("2023", periods=12, tz="America/Denver"))
+    y = np.arange(12) + np.random.default_rng(0).normal(0, 0.1, 12)
+    curve = prudent.fit_curve(days, y, order=1, n_jobs=1)
+    assert_allclose(curve.residuals, y - curve.predict(days)["mean"], atol=1e-9)

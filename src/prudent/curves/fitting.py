@@ -20,7 +20,7 @@ from prudent.models.linear.polynomial import PolynomialRegressor
 from prudent.models.linear.varying_noise import VaryingNoiseRegressor
 from prudent.models.notes import INTERPOLATING
 from prudent.numerics.arrays import Floats, Ints, Table
-from prudent.numerics.settings import check_share, check_whole
+from prudent.numerics.settings import check_seed, check_share, check_whole
 from prudent.runtime.parallel import run_tasks
 from prudent.validation import log_score, make_folds, mean_estimate
 
@@ -62,6 +62,7 @@ def fit_curve(
     """
     check_whole("max_order", max_order, 1)
     check_share("interval", interval)
+    check_seed("seed", seed)
     points = _checked(Points.of(x, y))
     # Three rows to spare leave the noise a finite variance.
     max_order = min(max_order, len(np.unique(points.x)) - 1, len(points.x) - 4)

@@ -1,6 +1,6 @@
 """A fitted curve, with all that is needed to describe it, draw it and predict from it."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -13,6 +13,7 @@ from prudent.numerics.arrays import Floats, Labels, Table
 from prudent.numerics.settings import check_share
 from prudent.phrases import number
 from prudent.tables import Column
+from prudent.tables.dates import from_days
 
 
 @dataclass(frozen=True)
@@ -70,7 +71,9 @@ class Curve(Displayed):
     @property
     def residuals(self) -> Floats:
         """Each point's y, less the curve."""
-        return self.y - self.model.predict(self.x_column.array(pd.Series(self.x))[:, None])
+        # Dates in `x` are clock times already, so the lack of a zone is worth no warning.
+        x = replace(self.x_column, zone=None).array(pd.Series(self.x))
+        return self.y - self.model.predict(x[:, None])
 
     def predict(self, at: Table, interval: float | None = None) -> pd.DataFrame:
         """`x`, `mean`, `lower`, `upper` and `status` at these values. Warns outside the data."""
@@ -154,10 +157,7 @@ def band_at(model: Any, column: Column, x: Floats, interval: float) -> pd.DataFr
 
 
 def as_given(column: Column, x: Floats) -> Labels:
-    """Turns days back into dates. A float holds a day of this era to under a millisecond."""
-    if column.kind != "date":
-        return x
-    return np.round(x * 86_400_000).astype(np.int64).astype("datetime64[ms]")
+    return from_days(x) if column.kind == "date" else x
 
 
 def _records(table: pd.DataFrame) -> list[dict[str, Any]]:
