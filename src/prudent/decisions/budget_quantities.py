@@ -73,6 +73,15 @@ class BudgetRows:
         return best[0], self.use(columns, quantity=best)[0]
 
 
+def priced_quantities(belief: Distribution, costs: Costs, frame: Table, price: float) -> Floats:
+    """Each row's own best quantity, when it pays this price for what it uses of any budget."""
+    assert costs.quantity
+    if price:
+        return BudgetRows.of(belief, costs, frame).at_price(price, np.full(len(belief), np.nan))[0]
+    columns = read_columns(costs.inputs, frame, len(belief))
+    return best_quantities(belief, costs.quantity, columns, frame)[0]
+
+
 def share_budget(
     batches: Callable[[], Iterable[BudgetRows]], rows: int, budget: Budget
 ) -> Allocation:

@@ -44,11 +44,16 @@ def expected_costs(belief: Beliefs, costs: Costs | None = None, data: Table = No
 
 def objectives(belief: Beliefs, costs: Costs, data: Table = None) -> tuple[Floats, Floats]:
     """Each action's expected cost, and what the choice minimises, which differs under `[risk]`."""
-    costs = as_costs(costs)
+    return action_tables(belief, as_costs(costs), data)[:2]
+
+
+def action_tables(belief: Beliefs, costs: Costs, data: Table) -> tuple[Floats, Floats, Floats]:
+    """Each action's expected cost, the objective, and the mean of the cost's tail."""
     expected = expected_costs(belief, costs, data)
     if not costs.risk:
-        return expected, expected
-    return expected, costs.risk.mix(expected, action_tails(belief, costs, data, expected))
+        return expected, expected, expected
+    tails = action_tails(belief, costs, data, expected)
+    return expected, costs.risk.mix(expected, tails), tails
 
 
 def action_tails(belief: Beliefs, costs: Costs, data: Table, expected: Floats) -> Floats:
@@ -88,10 +93,8 @@ def priced_objective(
     belief: Distribution, costs: Costs, data: Table, slot_values: Mapping[str, float], price: float
 ) -> Floats:
     """The objective with surcharges, slot values and a budget's price: shape (rows, actions)."""
-    table, count = (
-        allocation_table(objectives(belief, costs, data)[1], costs, data),
-        len(costs.actions),
-    )
+    table = allocation_table(objectives(belief, costs, data)[1], costs, data)
+    count = len(costs.actions)
     scarcity = [slot_values.get(action, 0.0) for action in costs.actions]
     return (
         table[:, :count] + costs.surcharges + scarcity + (price * table[:, count:] if price else 0)

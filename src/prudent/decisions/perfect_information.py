@@ -20,7 +20,7 @@ def perfect_information_value(
     """How much each row's expected cost would fall if its outcome were known, shape (rows,).
 
     No test is worth more. Limits, surcharges, risk and a budget are left out. The arguments are
-    those of `decide`.
+    those of `decide`, with one belief for all the actions.
     """
     belief = as_distribution(belief)
     costs = suited(costs, belief)

@@ -7,12 +7,11 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from prudent.decisions.budget_quantities import BudgetRows, share_budget
+from prudent.decisions.budget_quantities import BudgetRows, priced_quantities, share_budget
 from prudent.decisions.capacity import Allocation, allocate, cheapest
 from prudent.decisions.choices import (
-    action_tails,
+    action_tables,
     allocation_table,
-    expected_costs,
     priced_objective,
     suited,
 )
@@ -87,7 +86,7 @@ def decide(
     else:
         beliefs = potential.beliefs if potential else belief
         unsupported = potential.unsupported(costs) if potential else None
-        tables = _action_tables(beliefs, costs, frame)
+        tables = action_tables(beliefs, costs, frame)
         allocation = allocation or _best_actions(tables[1], unsupported, costs, frame)
         if explore is not None:
             table = allocation_table(tables[1], costs, frame)
@@ -116,11 +115,8 @@ def _priced_choice(
     """Each row's own best quantity or action, when it pays for any slot or budget that it uses."""
     slots = allocation.slot_values if allocation else {}
     price = (allocation and allocation.budget_price) or 0.0
-    if costs.quantity and costs.budget:
-        return BudgetRows.of(belief, costs, frame).at_price(price, np.full(len(belief), np.nan))[0]
     if costs.quantity:
-        columns = read_columns(costs.inputs, frame, len(belief))
-        return best_quantities(belief, costs.quantity, columns, frame)[0]
+        return priced_quantities(belief, costs, frame, price)
     return cheapest(priced_objective(belief, costs, frame, slots, price))
 
 
@@ -140,15 +136,6 @@ def _choose_quantities(
         tail = tail_costs(belief, costs.quantity, columns, best) if costs.risk else cost
     choice = {"quantity": best, "expected_cost": cost}
     return choice | ({"tail_cost": tail} if costs.risk else {}), allocation
-
-
-def _action_tables(belief: Beliefs, costs: Costs, frame: Table) -> tuple[Floats, Floats, Floats]:
-    """Each action's expected cost, the objective, and the mean of the cost's tail."""
-    expected = expected_costs(belief, costs, frame)
-    if not costs.risk:
-        return expected, expected, expected
-    tails = action_tails(belief, costs, frame, expected)
-    return expected, costs.risk.mix(expected, tails), tails
 
 
 def _best_actions(

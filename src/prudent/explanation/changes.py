@@ -53,7 +53,7 @@ class _Change:
 def smallest_changes(
     output: Output, hybrids: Hybrids, names: list[str], statuses: Labels
 ) -> pd.DataFrame:
-    """A line for each changed cell, with the `row`'s position; none for a row that stays put."""
+    """A line for each changed cell, with the `row`'s position; none if none was found."""
     lines, rows = [], hybrids.rows
     if names:
         columns = [_Column(hybrids, hybrids.names.index(name)) for name in names]

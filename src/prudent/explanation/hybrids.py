@@ -32,7 +32,7 @@ class Hybrids:
         self.row_codes, self.background_codes = np.split(np.column_stack(codes), [len(rows)])
 
     def frame(self, rows: Ints, sources: Ints) -> pd.DataFrame:
-        """Hybrids of `rows` (hybrids,). `sources` (hybrids, columns) say whence each cell comes."""
+        """Hybrids of `rows` (hybrids,). `sources` (hybrids, columns) give each cell's source."""
         places = np.where(sources == OWN, rows[:, None], sources + len(self.rows))
         columns = {name: cells.take(rows) for name, cells in self._others.items()}
         for name, place in zip(self.names, places.T, strict=True):

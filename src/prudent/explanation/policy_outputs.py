@@ -6,10 +6,8 @@ import numpy as np
 import pandas as pd
 
 from prudent.decisions import Costs
-from prudent.decisions.budget_quantities import BudgetRows
+from prudent.decisions.budget_quantities import priced_quantities
 from prudent.decisions.choices import objectives
-from prudent.decisions.quantities import best_quantities
-from prudent.decisions.rows import read_columns
 from prudent.errors import PrudentError, suggest
 from prudent.explanation.outputs import NO_CHOICE, Output, lead_over_others
 from prudent.numerics.arrays import Floats, Ints, Labels
@@ -83,7 +81,8 @@ class Quantity(Output):
     def __init__(self, policy: Policy, rows: pd.DataFrame) -> None:
         super().__init__(policy)
         decided, costs = policy.decide(rows), policy.costs
-        self.values, self._price = decided["quantity"].to_numpy(), decided.attrs.get("budget_price")
+        self.values = decided["quantity"].to_numpy()
+        self._price = decided.attrs.get("budget_price") or 0.0
         assert costs.quantity
         if self._price:
             self.notes = [_TOGETHER, "Each row is explained at the price that the budget set."]
@@ -91,12 +90,7 @@ class Quantity(Output):
             self.unchangeable = _UNDER_BUDGET if costs.budget else NO_CHOICE
 
     def __call__(self, hybrids: pd.DataFrame, rows: Ints, cost_data: pd.DataFrame) -> Floats:
-        costs, belief = self.model.costs, self._belief(hybrids)
-        if self._price:
-            unsettled = np.full(len(rows), np.nan)
-            return BudgetRows.of(belief, costs, cost_data).at_price(self._price, unsettled)[0]
-        columns = read_columns(costs.inputs, cost_data, len(hybrids))
-        return best_quantities(belief, costs.quantity, columns, cost_data)[0]
+        return priced_quantities(self._belief(hybrids), self.model.costs, cost_data, self._price)
 
     def leads(self, hybrids: pd.DataFrame, row: int) -> tuple[Floats, Labels]:
         chosen = self(hybrids, np.full(len(hybrids), row), hybrids)

@@ -153,7 +153,9 @@ def explore_file(
         gaps = Gaps.learn(table, INTERVAL, seed)
         found = replace(found, filled=gaps.filled(table))
         cells = gaps.put_into(cells.set_axis(source.names, axis=1))
-        results = pd.concat([gaps.doubts(table).set_axis(results.index), results], axis=1)
+        results = pd.concat(
+            [gaps.confidence_columns(table).set_axis(results.index), results], axis=1
+        )
     if output is not None:
         with appending(source, output, verbatim=verbatim) as writer:
             writer.write(cells, results)

@@ -18,10 +18,8 @@ def loadings(inputs: list[Variable], at: Ints, scores: Floats) -> pd.DataFrame:
     numbers = [one for one in inputs if one.column.kind != "category"]
     values = pd.DataFrame({one.name: one.values[at] for one in numbers}, range(len(at)))
     # A gap stands at its column's mean, as it does for the components.
-    columns, components = (
-        standardised(values.fillna(values.mean()).to_numpy()),
-        standardised(scores),
-    )
+    columns = standardised(values.fillna(values.mean()).to_numpy())
+    components = standardised(scores)
     names = [f"pc{place + 1}" for place in range(scores.shape[1])]
     return pd.DataFrame(columns.T @ components / max(len(at) - 1, 1), values.columns, names)
 

@@ -74,12 +74,12 @@ class Gaps:
             filled.iloc[np.flatnonzero(variable.gaps()), place] = values
         return filled
 
-    def doubts(self, frame: pd.DataFrame) -> pd.DataFrame:
+    def confidence_columns(self, frame: pd.DataFrame) -> pd.DataFrame:
         """For each filled column, its cells' intervals or probabilities, and gaps elsewhere."""
         columns = {}
         for variable in self._filled():
             rows = np.flatnonzero(variable.gaps())
-            for name, values in self._doubt(variable, frame[variable.name]).items():
+            for name, values in self._confidence(variable, frame[variable.name]).items():
                 columns[f"{variable.name}_{name}"] = pd.Series(values, rows)
         return pd.DataFrame(columns, pd.RangeIndex(len(frame)))
 
@@ -93,7 +93,7 @@ class Gaps:
             fields = {"row": frame.index[rows].to_flat_index(), "column": [name] * len(rows)}
             if variable.name in self.imputed:
                 fields["value"] = result[variable.name].iloc[rows].to_numpy(object)
-                fields |= self._doubt(variable, frame[variable.name])
+                fields |= self._confidence(variable, frame[variable.name])
             else:
                 left.append(f"{name} ({_obstacle(variable)})")
             cells.append(
@@ -115,16 +115,16 @@ class Gaps:
     def _filled(self) -> list[Variable]:
         return [one for one in self.variables if one.name in self.imputed]
 
-    def _doubt(self, variable: Variable, cells: pd.Series) -> dict[str, Any]:
-        if (doubt := self.imputed[variable.name].doubt).ndim == 1:
-            return {"probability": doubt}
+    def _confidence(self, variable: Variable, cells: pd.Series) -> dict[str, Any]:
+        if (confidence := self.imputed[variable.name].confidence).ndim == 1:
+            return {"probability": confidence}
         if variable.column.kind == "number" and not (
             variable.column.time_of_day or cells.dtype.kind == "m"
         ):
-            return {"lower": doubt[:, 0], "upper": doubt[:, 1]}
+            return {"lower": confidence[:, 0], "upper": confidence[:, 1]}
         return {
-            "lower": as_cells(cells, variable, doubt[:, 0]),
-            "upper": as_cells(cells, variable, doubt[:, 1]),
+            "lower": as_cells(cells, variable, confidence[:, 0]),
+            "upper": as_cells(cells, variable, confidence[:, 1]),
         }
 
 
@@ -154,8 +154,8 @@ def _coded(variable: Variable, levels: Labels) -> Floats:
 def _decoded(variable: Variable, levels: Labels, found: Imputed) -> Imputed:
     if len(levels):
         return Imputed(
-            levels[found.values.astype(int)], found.doubt, found.error, found.guess_error
+            levels[found.values.astype(int)], found.confidence, found.error, found.guess_error
         )
-    values = rounded(variable, np.c_[found.values, found.doubt])
+    values = rounded(variable, np.c_[found.values, found.confidence])
     ends = np.c_[values.min(axis=1), values.max(axis=1)]
     return Imputed(values[:, 0], ends, found.error, found.guess_error)

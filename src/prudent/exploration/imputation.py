@@ -32,13 +32,13 @@ class Imputed:
     Attributes
     ----------
     values : (gaps,) the conditional mean, or the most probable level
-    doubt : the interval's ends (gaps, 2), or each value's probability (gaps,)
+    confidence : the interval's ends (gaps, 2), or each value's probability (gaps,)
     error, guess_error : on the hidden cells, of the blend and of ignoring the other columns. They
         are root mean squared errors or shares of wrong levels, and NaN if no cell could be hidden.
     """
 
     values: Floats
-    doubt: Floats
+    confidence: Floats
     error: float
     guess_error: float
 
@@ -54,10 +54,8 @@ def impute(values: Floats, counts: Ints, interval: float, seed: int) -> dict[int
     ]
     weights = blend_weights(targets)
     found: list[list[tuple[Floats, Floats]]] = [[] for _ in targets]
-    incomplete, imputers = (
-        np.flatnonzero(gaps.any(axis=1)),
-        [one for each in rounds for one in each],
-    )
+    incomplete = np.flatnonzero(gaps.any(axis=1))
+    imputers = [one for each in rounds for one in each]
     width = (len(parts.numbers) + int(parts.level_counts.sum())) * len(imputers)
     for rows in (incomplete[block] for block in row_blocks(len(incomplete), width, 2**22)):
         moments = _moments(imputers, *parts.split(values[rows]))

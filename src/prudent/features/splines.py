@@ -173,7 +173,7 @@ def _bends(values: Floats, most: int) -> tuple[Floats, Floats]:
     mixing /= np.sqrt(span)[:, None]
     knots = np.pad(knots, (0, most - len(knots)), mode="edge")
     pieces = _pieces(values[None], knots[None])[0]
-    # The values are standardised, so this removes each bend's best linear line.
+    # The values are standardised, so this removes each bend's least-squares line.
     mixing[:, -2:] -= mixing @ pieces @ pieces[-2:].T / len(values)
     if len(inner):
         mixing /= np.linalg.norm(mixing @ pieces) / np.sqrt(len(values))

@@ -62,11 +62,8 @@ class BetaBinomial(Conjugate):
 
     def predict_dist(self, trials: int = 1) -> Categorical:
         """The posterior predictive (beta-binomial) of the successes in this many more trials."""
-        post, successes = (
-            self.posterior,
-            np.arange(int(single(counts(trials, "trials"), "trials")) + 1),
-        )
-        failures = successes[::-1]
+        successes = np.arange(int(single(counts(trials, "trials"), "trials")) + 1)
+        post, failures = self.posterior, successes[::-1]
         after = betaln(post.alpha + successes, post.beta + failures) - betaln(post.alpha, post.beta)
         return Categorical(np.exp(_log_choose(successes, failures) + after), successes)
 
