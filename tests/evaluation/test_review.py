@@ -8,7 +8,7 @@ from sklearn.linear_model import LinearRegression, LogisticRegression
 
 from prudent import Costs, Policy, PrudentError, decide, evaluate
 from prudent.distributions import Normal
-from prudent.evaluation.review.partition import Measure, Partition, Rows, clearest
+from prudent.evaluation.review.partition import Measure, Partition, RowWeights, clearest
 from prudent.evaluation.verdict import evaluate_batches, fresh
 
 
@@ -69,7 +69,7 @@ def test_a_group_that_the_model_wrongs_is_named(lender, loans, credit_costs):
 def test_groups_that_are_alike_are_rarely_called_different(clustered):
     rng, alarms = np.random.default_rng(0), 0
     blocks = np.arange(600) // 10
-    rows = Rows(np.ones(600), np.ones(600), blocks if clustered else None)
+    rows = RowWeights(np.ones(600), np.ones(600), blocks if clustered else None)
     cells = pd.Series(np.searchsorted([20, 60, 300], np.arange(600), side="right"))
     partition = Partition.of(cells, rows, 30)
     for _ in range(200):
@@ -80,7 +80,7 @@ def test_groups_that_are_alike_are_rarely_called_different(clustered):
 
 
 def test_numbers_make_quarters_and_gaps_and_rare_values_make_groups():
-    rows = Rows(np.ones(401), np.ones(401), None)
+    rows = RowWeights(np.ones(401), np.ones(401), None)
     ages = Partition.of(pd.Series([*range(400), None]), rows, 30)
     assert ages.names == ["0 to 99", "100 to 199", "200 to 299", "300 to 399", "(missing)"]
     assert list(np.bincount(ages.cells)) == [100, 100, 100, 100, 1]

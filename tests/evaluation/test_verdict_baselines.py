@@ -160,3 +160,17 @@ def test_a_billion_counted_cases_keep_to_the_limit(lender, loans, credit_costs):
     assert counted.costs.actions[2].share == pytest.approx(0.1)
     assert counted.costs.realised.value == pytest.approx(few.costs.realised.value)
     assert counted.scores[0].model.standard_error < few.scores[0].model.standard_error / 900
+
+
+def test_rows_that_happen_to_lack_a_rare_loss_show_no_clear_saving(lender):
+    costs = {"actions": {"lend": {"cost": {"bad": 45, "good": 0}}, "refuse": {"cost": 1}}}
+    X = pd.DataFrame({"risk": np.tile([0.02, 0.9], 30)})
+    found = evaluate(lender, X, np.where(X["risk"] < 0.5, "good", "bad"), costs).costs
+    # None of the 30 loans went bad, as happens more often than not. The true saving is 0.05.
+    saving = found.savings[0].saving
+    assert (found.savings[0].baseline, saving.value) == ("always choosing 'refuse'", 0.5)
+    error = np.sqrt((0.5 * 0.98 + 0.01 * 44**2 - 0.05**2) / 60)
+    assert saving.value - saving.lower == pytest.approx(1.96 * error, rel=1e-4)
+    assert saving.upper < 0.75
+    assert found.realised.lower > 0.25
+    assert found.realised.upper > found.forecast == pytest.approx(0.95)

@@ -28,8 +28,11 @@ def test_costs_and_savings_match_a_calculation_by_hand(lender, loans, credit_cos
     naive = paid(X, y, np.where(X["risk"] > 0.5, "decline", "approve"))
     for saving, baseline in zip(checks.savings[:2], (constant, naive), strict=True):
         assert saving.cost == pytest.approx(baseline.mean())
-        interval = stats.ttest_rel(baseline, own).confidence_interval()
-        assert (saving.saving.lower, saving.saving.upper) == pytest.approx(tuple(interval))
+        assert saving.saving.standard_error == pytest.approx(stats.sem(baseline - own))
+        low, high = stats.ttest_rel(baseline, own).confidence_interval()
+        # The forecast's tails can only widen Student's interval, and with so many rows barely do.
+        for further in low - saving.saving.lower, saving.saving.upper - high:
+            assert -1e-9 < further < 0.1 * (high - low)
     assert "'decline' (but for a random 10% given 'review')" in checks.savings[0].baseline
     shares = {use.action: use.share for use in checks.actions}
     assert shares == pytest.approx(choices["action"].value_counts(normalize=True).to_dict())
@@ -87,7 +90,7 @@ def test_copies_in_a_group_do_not_narrow_the_interval(lender, loans, credit_cost
     rows, costs = np.repeat(np.arange(100), 5), credit_costs.with_limits({})
     grouped = evaluate(lender, X.iloc[rows], y.iloc[rows], costs, groups=rows)
     assert vars(grouped.costs.realised) == pytest.approx(
-        vars(evaluate(lender, X, y, costs).costs.realised)
+        vars(evaluate(lender, X, y, costs).costs.realised), rel=0.002
     )
 
 

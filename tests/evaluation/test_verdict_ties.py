@@ -6,7 +6,7 @@ import pytest
 
 import prudent
 from prudent.decisions import Costs, allocate
-from prudent.evaluation.verdict import ties
+from prudent.evaluation import ties
 from prudent.models import BayesianLinearRegressor, LogisticClassifier
 
 ROWS = 2000
@@ -25,6 +25,13 @@ def test_a_table_sorted_by_outcome_costs_what_any_order_would(costs, labels):
     # A fifth are audited, and half of the others are bad. In the table's order it is 3.2 or 5.2.
     assert verdict.costs.realised.value == pytest.approx(0.2 + 0.8 * 5, abs=0.2)
     assert verdict.comparisons[0].cost.value == pytest.approx(verdict.costs.realised.value)
+
+
+@pytest.mark.parametrize("labels", [["bad", "good"], ["good", "bad"]])
+def test_a_scorer_does_not_reward_the_order_of_the_rows(labels):
+    X, y = pd.DataFrame({"shop": np.tile(["a", "b"], ROWS // 2)}), np.repeat(labels, ROWS // 2)
+    cost = -prudent.scorer(AUDITS)(LogisticClassifier().fit(X, y), X, y)
+    assert cost == pytest.approx(0.2 + 0.8 * 5, abs=0.2)
 
 
 def test_a_budget_for_quantities_does_not_go_to_the_first_rows():

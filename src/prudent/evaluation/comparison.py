@@ -13,7 +13,7 @@ from prudent.data.dataset import take
 from prudent.errors import PrudentError, warn
 from prudent.evaluation.arguments import Folds, check_estimator, forgets_a_fit, refuse_censored
 from prudent.evaluation.refitting import Trials
-from prudent.evaluation.scorers import Score, as_score, default_score, score_name
+from prudent.evaluation.scorers import Scoring, as_score, default_score, score_name
 from prudent.numerics.arrays import Floats, Ints, Table
 from prudent.numerics.settings import check_positive, check_seed
 from prudent.phrases import listed
@@ -26,7 +26,7 @@ def compare(
     models: Mapping[str, Any] | Sequence[Any],
     X: Table,
     y: ArrayLike,
-    score: Score | None = None,
+    score: Scoring | None = None,
     *,
     folds: Folds = 5,
     sample_weight: ArrayLike | None = None,
@@ -111,7 +111,7 @@ def learning_curve(
     model: Any,
     X: Table,
     y: ArrayLike,
-    score: Score | None = None,
+    score: Scoring | None = None,
     *,
     sizes: Sequence[float] = (0.1, 0.2, 0.4, 0.7, 1.0),
     folds: Folds = 5,
@@ -179,7 +179,7 @@ def _training_subset(train: Ints, place: Ints, size: float, labels: Ints | None)
 
 
 def _train_and_test_loss(
-    trials: Trials, model: Any, score: Score | None, train: Ints, test: Ints
+    trials: Trials, model: Any, score: Scoring | None, train: Ints, test: Ints
 ) -> tuple[int, float, Floats]:
     fitted = trials.fitted(model, train)
     held_out = trials.belief(fitted, test)

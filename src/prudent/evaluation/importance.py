@@ -17,7 +17,7 @@ from prudent.evaluation.arguments import (
     refuse_censored,
 )
 from prudent.evaluation.refitting import Trials
-from prudent.evaluation.scorers import Score, as_score, default_score, score_name
+from prudent.evaluation.scorers import Scoring, as_score, default_score, score_name
 from prudent.numerics.arrays import Table
 from prudent.numerics.settings import check_choice, check_seed, check_whole
 from prudent.runtime.parallel import run_tasks
@@ -29,7 +29,7 @@ def importance(
     model: Any,
     X: Table,
     y: ArrayLike,
-    score: Score | None = None,
+    score: Scoring | None = None,
     *,
     method: Literal["refit", "shuffle"] = "refit",
     columns: Sequence[str | Sequence[str]] | None = None,
@@ -114,12 +114,12 @@ def _as_list(names: Any) -> list[Any]:
 def _by_shuffling(
     trials: Trials,
     model: Any,
-    score: Score | None,
+    score: Scoring | None,
     sets: list[list[str]],
     repeats: int,
     seed: int | None,
     n_jobs: int | None,
-) -> tuple[Score, list[Estimate]]:
+) -> tuple[Scoring, list[Estimate]]:
     rows = np.arange(len(trials.frame))
     belief = trials.belief(model, rows)
     chosen = default_score(belief) if score is None else score

@@ -20,7 +20,7 @@ from prudent.data.targets import check_row_order
 from prudent.distributions import Distribution
 from prudent.errors import PrudentError, warn
 from prudent.evaluation.arguments import Folds, stated_folds
-from prudent.evaluation.scorers import Score, default_score, row_losses
+from prudent.evaluation.scorers import Scoring, default_score, row_losses
 from prudent.models.predictive import predict_dist_or_point
 from prudent.numerics.arrays import Floats, Ints, Table
 from prudent.numerics.settings import check_whole
@@ -118,9 +118,9 @@ class Trials:
         self,
         candidates: Sequence[tuple[Any, Sequence[str]]],
         splits: list[tuple[Ints, Ints]],
-        score: Score | None,
+        score: Scoring | None,
         n_jobs: int | None,
-    ) -> tuple[Score, list[Floats], Ints]:
+    ) -> tuple[Scoring, list[Floats], Ints]:
         """The score, each candidate's held-out losses, and the rows that those belong to.
 
         A candidate is a model and the columns that it must do without.
@@ -146,7 +146,7 @@ class Trials:
     def belief(self, model: Any, rows: Ints) -> Distribution:
         return predict_dist_or_point(model, self.frame.iloc[rows])
 
-    def losses(self, score: Score, belief: Distribution, rows: Ints) -> Floats:
+    def losses(self, score: Scoring, belief: Distribution, rows: Ints) -> Floats:
         return row_losses(score, belief, self.frame.iloc[rows], self.outcome.iloc[rows])
 
     def estimate(self, values: Floats, rows: Ints) -> Estimate:

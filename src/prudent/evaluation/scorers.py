@@ -8,12 +8,13 @@ import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.utils.metadata_routing import MetadataRequest
 
-from prudent.decisions import Costs, decide
+from prudent.decisions import Costs
 from prudent.decisions.choices import suited
 from prudent.decisions.costs import as_costs
 from prudent.distributions import Categorical, Distribution, PointMass
 from prudent.errors import PrudentError, suggest
 from prudent.evaluation.arguments import refuse_censored
+from prudent.evaluation.ties import choose
 from prudent.models.predictive import predict_dist_or_point
 from prudent.numerics.arrays import Floats, Table
 from prudent.outcomes import outcome_of
@@ -22,7 +23,7 @@ from prudent.validation import brier, crps, log_score
 from prudent.validation.estimates import mean_estimate
 from prudent.validation.scores import class_codes, numeric_outcome
 
-Score: TypeAlias = str | Costs | Callable[[Distribution, Any], Floats]
+Scoring: TypeAlias = str | Costs | Callable[[Distribution, Any], Floats]
 """A score's name, costs, or a function of a distribution and outcomes giving each row's loss."""
 
 
@@ -50,7 +51,7 @@ _BY_NAME: dict[str, Callable[[Distribution, Any], Floats]] = {
 }
 
 
-def as_score(score: Any) -> Score | None:
+def as_score(score: Any) -> Scoring | None:
     """The score, checked before any fit. Anything but a name or a function is read as costs."""
     if isinstance(score, str) and score not in _BY_NAME:
         raise PrudentError(f"There is no score called {score!r}. {suggest(score, _BY_NAME)}")
@@ -63,18 +64,17 @@ def default_score(*beliefs: Distribution) -> str:
     return "squared_error" if points else outcome_of(beliefs[0]).main_score
 
 
-def score_name(score: Score) -> str:
+def score_name(score: Scoring) -> str:
     if isinstance(score, str):
         return score
     return "cost" if isinstance(score, Costs) else getattr(score, "__name__", "score")
 
 
-def row_losses(score: Score, belief: Distribution, X: Table, y: ArrayLike) -> Floats:
+def row_losses(score: Scoring, belief: Distribution, X: Table, y: ArrayLike) -> Floats:
     """Each row's loss. Under costs it is the realised cost of the least-cost action."""
     if isinstance(score, Costs):
         score, data = suited(score, belief), as_frame(X) if score.columns else None
-        choices = decide(belief, score, data)
-        return score.realised(choices["action" if score.actions else "quantity"], y, data)
+        return score.realised(choose(belief, score, data), y, data)
     if isinstance(score, str):
         return _BY_NAME[score](belief, y)
     if getattr(score, "__module__", "").startswith("sklearn.") or not np.ndim(
@@ -91,7 +91,7 @@ def row_losses(score: Score, belief: Distribution, X: Table, y: ArrayLike) -> Fl
 class _Scorer:
     """scikit-learn's scorer protocol. It takes weights whenever a search has them."""
 
-    score: Score | None
+    score: Scoring | None
     weight_request: bool | str | None = True
 
     def __call__(
@@ -118,7 +118,7 @@ class _Scorer:
         return True
 
 
-def scorer(score: Score | None = None) -> Callable[..., float]:
+def scorer(score: Scoring | None = None) -> Callable[..., float]:
     """A `scoring` argument for `GridSearchCV`, `cross_val_score` and the like.
 
     Parameters

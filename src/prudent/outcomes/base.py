@@ -29,6 +29,15 @@ class Outcome(ABC):
     main_score: ClassVar[str]
     point_name: ClassVar[str]
 
+    @property
+    def loss_name(self) -> str:
+        """The main score, as a verdict names it."""
+        return next(iter(self.scores))
+
+    def loss(self, belief: Distribution, y: Any) -> Floats:
+        """Each row's main score."""
+        return self.scores[self.loss_name](belief, y)
+
     @abstractmethod
     def describe(self) -> str:
         """In words, such as "2 classes (bad, good)" or "a count"."""

@@ -18,6 +18,9 @@ GAPS = 0.002, 0.05
 """The smallest calibration gap that matters, for the rarest events and for common ones."""
 
 _TAIL = 0.025
+Z_95 = float(special.ndtri(1 - _TAIL))
+"""The half-width of a Gaussian 95% interval, in standard errors."""
+
 # The tests of calibration reject far into the tail, where Student's t and the normal differ most.
 _TEST_LEVEL = 0.999
 

@@ -6,7 +6,7 @@ import numpy as np
 
 from prudent.evaluation.review.partition import Measure, Partition, clearest
 from prudent.evaluation.review.parts import Breakdown, EventCheck, Group
-from prudent.evaluation.review.records import Records
+from prudent.evaluation.review.records import RowResults
 from prudent.numerics.arrays import Floats
 from prudent.validation.estimates import Estimate, compare_shares, miscalibrated
 
@@ -15,7 +15,7 @@ _MOST_ACTIONS = 12
 
 def breakdown(
     partition: Partition,
-    records: Records,
+    records: RowResults,
     changed: Mapping[str, Measure],
     saving: Mapping[str, Measure],
 ) -> Breakdown:
@@ -78,7 +78,7 @@ def breakdown(
     return Breakdown(partition.column, groups, tuple(filter(None, contrasts)))
 
 
-def _actions(records: Records) -> dict[str, Measure]:
+def _actions(records: RowResults) -> dict[str, Measure]:
     """Whether each row got each of the commonest actions, in the order of the costs."""
     if not (names := records.costs.actions):
         return {}
@@ -91,7 +91,7 @@ def _actions(records: Records) -> dict[str, Measure]:
     }
 
 
-def _single_measures(records: Records) -> dict[str, Measure]:
+def _single_measures(records: RowResults) -> dict[str, Measure]:
     """By the field of `Group` that each one fills."""
     measures = {"score": Measure("the score", records.score)}
     if records.stated:
@@ -107,14 +107,14 @@ def _single_measures(records: Records) -> dict[str, Measure]:
     }
 
 
-def _class_masks(records: Records) -> dict[str, Floats]:
+def _class_masks(records: RowResults) -> dict[str, Floats]:
     """1 in the rows of each class, and NaN in the others."""
     return {
         str(label): np.where(records.outcome == label, 1.0, np.nan) for label in records.classes
     }
 
 
-def _calibration(partition: Partition, records: Records) -> list[list[EventCheck]]:
+def _calibration(partition: Partition, records: RowResults) -> list[list[EventCheck]]:
     """For each event, its check in each group."""
     rows, checks = partition.rows, []
     for event, (happened, forecast) in records.events.items():

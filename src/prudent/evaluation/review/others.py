@@ -11,7 +11,7 @@ from prudent.errors import PrudentError, suggest
 from prudent.evaluation.review.pairing import Pairing
 from prudent.evaluation.review.parts import ScoreGain
 from prudent.evaluation.review.predictions import Predictions
-from prudent.evaluation.review.records import Records
+from prudent.evaluation.review.records import RowResults
 from prudent.outcomes import outcome_of_model
 from prudent.phrases import counted, listed
 from prudent.policy.policy import Policy
@@ -82,11 +82,11 @@ class OtherModel:
         except PrudentError as error:
             raise type(error)(f"For the model given as against: {error}") from None
 
-    def paired_with(self, records: Records) -> Pairing:
+    def paired_with(self, records: RowResults) -> Pairing:
         scores, mean = self._predictions.figures()["score"].to_numpy(), records.rows.mean
         with np.errstate(invalid="ignore"):
             figures = mean(records.score).value, mean(scores).value, mean(scores - records.score)
-        score = ScoreGain(next(iter(self._outcome.scores)), *figures)
+        score = ScoreGain(self._outcome.loss_name, *figures)
         chosen = self._predictions.chosen(records.data)
         return Pairing("against", "the other model", records, chosen, tuple(self._notes), score)
 

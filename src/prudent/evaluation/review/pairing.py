@@ -8,8 +8,8 @@ import numpy as np
 import pandas as pd
 
 from prudent.evaluation.review.partition import Measure, Partition, clearest
-from prudent.evaluation.review.parts import Comparison, Contrast, ScoreGain, Switch
-from prudent.evaluation.review.records import Records
+from prudent.evaluation.review.parts import Comparison, GroupContrast, ScoreGain, Switch
+from prudent.evaluation.review.records import RowResults
 from prudent.numerics.arrays import Bools, Floats, Ints
 from prudent.phrases import counted
 
@@ -25,7 +25,7 @@ class Pairing:
 
     kind: str
     name: str
-    records: Records
+    records: RowResults
     other: pd.Series
     notes: tuple[str, ...]
     score: ScoreGain | None = None
@@ -95,7 +95,7 @@ class Pairing:
             rows = self.records.rows[at]
             yield Switch(names[old], names[new], rows.size, rows.mean(self.saving.values[at]))
 
-    def _most_changed(self, sample: pd.DataFrame, sampled: Ints) -> Contrast | None:
+    def _most_changed(self, sample: pd.DataFrame, sampled: Ints) -> GroupContrast | None:
         measure = self.changed
         if self.records.costs.quantity:
             measure = Measure(

@@ -11,7 +11,7 @@ import pandas as pd
 from scipy.special import stdtr
 
 from prudent.data.dataset import Dataset, take
-from prudent.evaluation.review.parts import Contrast
+from prudent.evaluation.review.parts import GroupContrast
 from prudent.numerics.arrays import Bools, Floats, Ints
 from prudent.validation.estimates import Estimate, mean_estimate, share_estimates
 
@@ -30,7 +30,7 @@ class Measure(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Rows:
+class RowWeights:
     """What any mean over the rows needs. `cases` are the rows' counts, or ones."""
 
     weights: Floats
@@ -65,10 +65,10 @@ class Partition:
     column: str
     names: list[str]
     cells: Ints
-    rows: Rows
+    rows: RowWeights
 
     @classmethod
-    def of(cls, values: pd.Series, rows: Rows, most_values: int) -> Self:
+    def of(cls, values: pd.Series, rows: RowWeights, most_values: int) -> Self:
         """A group for each value, or each quarter of over `most_values` numbers or dates."""
         codes, levels = pd.factorize(values, sort=True)
         sizes = np.bincount(codes[codes >= 0], rows.weights[codes >= 0], len(levels))
@@ -103,7 +103,7 @@ class Partition:
             if len(rows)
         }
 
-    def contrasts(self, measure: Measure) -> Iterable[tuple[float, Contrast]]:
+    def contrasts(self, measure: Measure) -> Iterable[tuple[float, GroupContrast]]:
         """The groups that differ most from the rest, each with its two-sided p-value."""
         known = np.isfinite(measure.values)
         rows, cells, values = self.rows[known], self.cells[known], measure.values[known]
@@ -123,10 +123,10 @@ class Partition:
             parts = cells == at, cells != at
             means = (float(np.average(values[part], weights=rows.weights[part])) for part in parts)
             names = self.column, self.names[at], float(shares[at]), measure.name
-            yield float(p_value), Contrast(*names, measure.is_share, *means)
+            yield float(p_value), GroupContrast(*names, measure.is_share, *means)
 
 
-def clearest(found: Iterable[tuple[float, Contrast]], tests: int) -> Contrast | None:
+def clearest(found: Iterable[tuple[float, GroupContrast]], tests: int) -> GroupContrast | None:
     """The clearest significant one after Bonferroni, preferring a minority that is higher."""
     clear = [(p, contrast) for p, contrast in found if p * tests < _FALSE_ALARM_RATE]
     ranks = [(each.inside < each.outside, each.share_of_rows > 0.5, p) for p, each in clear]

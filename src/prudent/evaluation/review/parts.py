@@ -8,7 +8,7 @@ from prudent.validation.estimates import Estimate
 
 
 @dataclass(frozen=True)
-class Contrast:
+class GroupContrast:
     """A group whose mean differs from the other rows' by more than chance explains."""
 
     column: str
@@ -68,7 +68,7 @@ class Breakdown:
 
     column: str
     groups: tuple[Group, ...]
-    contrasts: tuple[Contrast, ...]
+    contrasts: tuple[GroupContrast, ...]
 
 
 @dataclass(frozen=True)
@@ -118,7 +118,7 @@ class Comparison:
     score: ScoreGain | None
     changed: Estimate
     switches: tuple[Switch, ...]
-    most_changed: Contrast | None
+    most_changed: GroupContrast | None
     first_changed: tuple[int | str, ...]
     notes: tuple[str, ...]
     changes: InitVar[pd.DataFrame]

@@ -6,15 +6,14 @@ import numpy as np
 import pandas as pd
 
 from prudent.data import Dataset
-from prudent.decisions import Costs, decide
+from prudent.decisions import Costs
 from prudent.distributions import Categorical, Distribution, PointMass, concatenate
-from prudent.evaluation.verdict.ties import decide_shuffled
+from prudent.evaluation.ties import choose
+from prudent.evaluation.verdict.eval_set import LEVEL, interval_probability
 from prudent.models.predictive import predict_dist_or_point
 from prudent.numerics.arrays import Floats, Labels
 from prudent.outcomes import outcome_of
 from prudent.validation.scores import class_codes
-
-_LEVEL = 0.9
 
 
 class Predictions:
@@ -29,8 +28,7 @@ class Predictions:
 
     def add(self, batch: Dataset) -> None:
         belief = predict_dist_or_point(self._model, batch.inputs)
-        outcome = outcome_of(belief)
-        score = next(iter(outcome.scores.values()))(belief, batch.target)
+        score = outcome_of(belief).loss(belief, batch.target)
         if isinstance(belief, Categorical):
             error, events = _of_classes(belief, batch.target, self._classes)
         else:
@@ -40,7 +38,7 @@ class Predictions:
         if self._costs.coupled:
             self._waiting.append(belief)
         else:
-            self._chosen.append(self._decided(belief, batch.inputs))
+            self._chosen.append(choose(belief, self._costs, batch.inputs))
 
     def figures(self) -> pd.DataFrame:
         """The `score`, and the `error`: 1 for a wrong class, or the outcome less the mean."""
@@ -55,12 +53,8 @@ class Predictions:
     def chosen(self, data: pd.DataFrame) -> pd.Series:
         """Each row's action or quantity, with limits held over all the rows of `data`."""
         if self._waiting:
-            return self._decided(concatenate(self._waiting), data)
+            return choose(concatenate(self._waiting), self._costs, data)
         return pd.concat(self._chosen)
-
-    def _decided(self, belief: Distribution, data: pd.DataFrame) -> pd.Series:
-        choices = (decide_shuffled if self._costs.coupled else decide)(belief, self._costs, data)
-        return choices["quantity" if self._costs.quantity else "action"]
 
 
 _Events = dict[tuple[str, str], Floats]
@@ -79,10 +73,10 @@ def _of_classes(belief: Categorical, y: Labels, shown: Labels) -> tuple[Floats, 
 def _of_numbers(belief: Distribution, y: Floats) -> tuple[Floats, _Events]:
     if isinstance(belief, PointMass):
         return y - belief.mean(), {}
-    (lower, upper), median = belief.interval(_LEVEL), belief.median()
-    nominal = belief.cdf(upper) - belief.cdf(lower) + belief.mass(lower)
+    (lower, upper), median = belief.interval(LEVEL), belief.median()
+    nominal = interval_probability(belief, lower, upper)
     return y - belief.mean(), {
-        **_event(f"{_LEVEL:.0%} interval holds", (lower <= y) & (y <= upper), nominal),
+        **_event(f"{LEVEL:.0%} interval holds", (lower <= y) & (y <= upper), nominal),
         **_event("outcome is over the median", y > median, belief.sf(median)),
     }
 

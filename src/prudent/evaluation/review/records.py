@@ -8,14 +8,14 @@ import pandas as pd
 
 from prudent.data import Dataset
 from prudent.decisions import Costs
-from prudent.evaluation.review.partition import Rows
+from prudent.evaluation.review.partition import RowWeights
 from prudent.evaluation.review.predictions import Predictions
 from prudent.numerics.arrays import Floats, Labels
 from prudent.tables.labels import match_labels
 
 
 @dataclass(frozen=True)
-class Records:
+class RowResults:
     """One entry for each row.
 
     Attributes
@@ -27,7 +27,7 @@ class Records:
     score, error, events : as `Predictions` gives them
     """
 
-    rows: Rows
+    rows: RowWeights
     costs: Costs
     stated: bool
     data: pd.DataFrame
@@ -43,7 +43,7 @@ class Records:
     def of(
         cls,
         data: Dataset,
-        rows: Rows,
+        rows: RowWeights,
         model: Predictions,
         costs: Costs,
         stated: bool,

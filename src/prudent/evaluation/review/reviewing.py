@@ -15,10 +15,10 @@ from prudent.evaluation.arguments import is_censored
 from prudent.evaluation.review.groups import breakdown
 from prudent.evaluation.review.others import OtherModel, current_notes, decisions_made
 from prudent.evaluation.review.pairing import Pairing
-from prudent.evaluation.review.partition import Partition, Rows
+from prudent.evaluation.review.partition import Partition, RowWeights
 from prudent.evaluation.review.parts import Breakdown, Comparison
 from prudent.evaluation.review.predictions import Predictions
-from prudent.evaluation.review.records import Records
+from prudent.evaluation.review.records import RowResults
 from prudent.evaluation.review.request import Request
 from prudent.numerics.arrays import Ints, Labels
 from prudent.outcomes import outcome_of_model
@@ -70,7 +70,7 @@ def review(
         parts.append(replace(batch, inputs=batch.inputs[priced], groups=None, time=None))
         blocks.append(blocks_of(batch))
     every = Dataset.concatenate(parts)
-    records = Records.of(every, Rows.of(every, blocks), ours, costs, stated, classes)
+    records = RowResults.of(every, RowWeights.of(every, blocks), ours, costs, stated, classes)
     pairings = []
     if made:
         current = pd.concat(made)

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Iterator
 
-from prudent.evaluation.review.parts import Breakdown, Comparison, Contrast, ScoreGain
+from prudent.evaluation.review.parts import Breakdown, Comparison, GroupContrast, ScoreGain
 from prudent.phrases import counted, listed, number, percent
 from prudent.validation.estimates import GAPS, Estimate
 
@@ -82,7 +82,7 @@ def _differences(comparison: Comparison) -> str:
     )
 
 
-def _contrast(contrast: Contrast) -> str:
+def _contrast(contrast: GroupContrast) -> str:
     shown = percent if contrast.is_share else number
     return (
         f"Where {contrast.column} is {contrast.group}, {contrast.measure} is "

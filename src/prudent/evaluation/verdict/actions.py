@@ -1,7 +1,7 @@
 """The realised cost of named actions, against baseline rules under the same limits."""
 
 from collections.abc import Callable, Iterable, Iterator
-from functools import partial
+from functools import cached_property, partial
 from typing import NamedTuple
 
 import numpy as np
@@ -14,12 +14,12 @@ from prudent.decisions.choices import action_tails, allocation_table, objectives
 from prudent.decisions.formula import Formula
 from prudent.distributions import Distribution
 from prudent.distributions.base import weighted
+from prudent.evaluation.ties import allocate_shuffled
 from prudent.evaluation.verdict.constant_mix import constant_mix, mix_in_words
 from prudent.evaluation.verdict.eval_set import EvalSet
 from prudent.evaluation.verdict.parts import ActionUse, CostChecks, Sensitivity
 from prudent.evaluation.verdict.problem import Problem
 from prudent.evaluation.verdict.thresholds import threshold_curve
-from prudent.evaluation.verdict.ties import allocate_shuffled
 from prudent.evaluation.verdict.totals import RunningMeans, cost_checks, cost_columns, net
 from prudent.numerics.arrays import Floats, Ints, Labels
 from prudent.outcomes import outcome_of
@@ -56,15 +56,21 @@ class ActionProblem(Problem):
         return _chosen_cost(action_tails(*rows, expected_costs(*rows)), chosen)
 
     def cost(self, chosen: Labels, outcome: Labels) -> Floats:
+        return _chosen_cost(self._table(outcome), chosen)
+
+    def possible(self, chosen: Labels) -> Floats:
+        return np.array([_chosen_cost(table, chosen) for table in self._possible_tables])
+
+    @cached_property
+    def _possible_tables(self) -> list[Floats]:
+        return list(map(self._table, self.cases.scenarios.outcomes))
+
+    def _table(self, outcome: Labels) -> Floats:
         if self.cases.of_classes:
-            table = self.costs.matrix(outcome, self.cases.data)
-        else:
-            # Unlike `Costs.matrix`, this lets a cost overflow at the far outcomes that bound it.
-            values = (each(self.columns, outcome=outcome) for each in self._formulas)
-            table = np.column_stack([np.broadcast_to(each, len(outcome)) for each in values])
-        return (
-            weighted(chosen, table).sum(axis=1) if chosen.ndim > 1 else _chosen_cost(table, chosen)
-        )
+            return self.costs.matrix(outcome, self.cases.data)
+        # Unlike `Costs.matrix`, this lets a cost overflow at the far outcomes that bound it.
+        values = (each(self.columns, outcome=outcome) for each in self._formulas)
+        return np.column_stack([np.broadcast_to(each, len(outcome)) for each in values])
 
     @property
     def _formulas(self) -> list[Formula]:
@@ -135,7 +141,9 @@ def _equal_parts(tables: Iterable[_ActionCosts], parts: int, size: int) -> Itera
         yield _ActionCosts(*(take(values, rows) for values in each))
 
 
-def _chosen_cost(table: Floats, chosen: Ints) -> Floats:
+def _chosen_cost(table: Floats, chosen: Labels) -> Floats:
+    if chosen.ndim > 1:
+        return weighted(chosen, table).sum(axis=1)
     return table[np.arange(len(table)), chosen]
 
 

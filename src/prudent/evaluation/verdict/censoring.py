@@ -12,7 +12,7 @@ from prudent.evaluation.verdict.eval_set import EvalSet
 from prudent.evaluation.verdict.parts import Censoring, SurvivalCurve
 from prudent.evaluation.verdict.pseudo_outcomes import UNOBSERVED_SHARE
 from prudent.numerics.arrays import Bools, Floats
-from prudent.validation.estimates import Estimate, mean_estimate
+from prudent.validation.estimates import Z_95, Estimate, mean_estimate
 from prudent.validation.survival import FollowUp, kaplan_meier
 
 _GUESS_LEVELS = (np.arange(200) + 0.5) / 200
@@ -20,7 +20,6 @@ _JUMP = 1e-6
 _GROUP_ROWS, _MOST_GROUPS = 60, 4
 _CURVE_POINTS = 100
 _LEAST_AT_RISK = 5  # with fewer, a Kaplan–Meier curve is noise
-_Z = 1.96
 
 
 class Bounded(NamedTuple):
@@ -112,6 +111,6 @@ def _survival(rows: FollowUp, weights: Floats) -> SurvivalCurve:
     at_risk = weights * (followed > np.r_[-np.inf, times[:-1]][:, None])
     predicted = np.cumprod(np.average(chances, axis=1, weights=at_risk), dtype=float)
     at = np.searchsorted(curve.times, times)
-    observed, reach = curve.survival[at], _Z * np.sqrt(curve.variance[at])
+    observed, reach = curve.survival[at], Z_95 * np.sqrt(curve.variance[at])
     lower, upper = np.clip([observed - reach, observed + reach], 0, 1)
     return SurvivalCurve(float(weights.sum()), times, predicted, observed, lower, upper)

@@ -6,11 +6,11 @@ from prudent.decisions import reject_curve
 from prudent.evaluation.verdict.eval_set import EvalSet
 from prudent.evaluation.verdict.parts import ClassChecks, Ranking, Rejection, Reliability
 from prudent.numerics.arrays import Floats, Ints
-from prudent.validation.estimates import GAPS, Shares, compare_shares, miscalibrated
+from prudent.validation.estimates import GAPS, Z_95, Shares, compare_shares, miscalibrated
 
 _POINTS = 200
 _CLASSES = 12
-_ONE_SIDED = 1.645 / 1.96  # the reach of a one-sided 95% limit, over that of an interval
+_ONE_SIDED = 1.645 / Z_95  # the reach of a one-sided 95% limit, over that of an interval
 _ROWS_PER_BIN = 6  # in units of √rows, so that both the bins and their precision grow
 
 

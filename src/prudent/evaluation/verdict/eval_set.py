@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass, fields, replace
 from functools import cached_property
-from typing import Any, cast
+from typing import Any, NamedTuple, cast
 
 import numpy as np
 import pandas as pd
@@ -29,6 +29,9 @@ SAMPLE_ROWS = 20_000
 QUANTILE_LEVELS = np.r_[0.02, np.arange(1, 10) / 10, 0.95, 0.98]
 """The thresholds tried on a numeric outcome."""
 
+# Enough outcomes in all to show a rare cost, and two a row to show its variance.
+_SIMULATED_ROWS, _FEWEST_DRAWS, _MOST_DRAWS = 20_000, 2, 40
+
 
 def model_and_costs(model: Any, costs: Costs | None) -> tuple[Any, Costs | None]:
     """A policy's model and costs. Costs that are given replace its own."""
@@ -36,6 +39,27 @@ def model_and_costs(model: Any, costs: Costs | None) -> tuple[Any, Costs | None]
     if isinstance(model, Policy):
         return model.model, model.costs if costs is None else costs
     return model, costs
+
+
+def interval_probability(belief: Distribution, lower: Floats, upper: Floats) -> Floats:
+    """It exceeds the interval's level where an end lies on an atom."""
+    return belief.cdf(upper) - belief.cdf(lower) + belief.mass(lower)
+
+
+class Scenarios(NamedTuple):
+    """Each row's possible outcomes, shaped (points, rows): with their `chances`, or else drawn."""
+
+    outcomes: Labels
+    chances: Floats | None = None
+
+    def expect(self, values: Floats) -> Floats:
+        """Each row's forecast mean of a function that has these values at the `outcomes`."""
+        return np.average(values, axis=0, weights=self.chances)
+
+    def variance(self, values: Floats) -> Floats:
+        if self.chances is None:
+            return values.var(axis=0, ddof=1)
+        return self.expect((values - self.expect(values)) ** 2)
 
 
 @dataclass(frozen=True)
@@ -96,6 +120,14 @@ class EvalSet:
         """The outcomes, with each censored one drawn from its forecast."""
         return self.outcome if self.follow_up is None else self.pseudo.completed
 
+    @cached_property
+    def scenarios(self) -> Scenarios:
+        draws = int(np.clip(_SIMULATED_ROWS // len(self), _FEWEST_DRAWS, _MOST_DRAWS))
+        if self.of_classes and len(labels := self.classes.labels) <= draws:
+            return Scenarios(np.repeat(labels[:, None], len(self), 1), self.classes.probabilities.T)
+        # A stream of its own, or it would repeat the draws of data simulated with the same seed.
+        return Scenarios(self.belief.sample(draws, np.random.default_rng(0).spawn(1)[0]))
+
     @property
     def has_entry(self) -> bool:
         return self.follow_up is not None and bool(self.follow_up.origin.any())
@@ -126,7 +158,7 @@ class EvalSet:
     def interval(self) -> tuple[Floats, Floats, Floats]:
         """For numbers: whether the interval covers the outcome, its probability, and its width."""
         lower, upper = self.interval_ends
-        nominal = self.belief.cdf(upper) - self.belief.cdf(lower) + self.belief.mass(lower)
+        nominal = interval_probability(self.belief, lower, upper)
         return self.realised(self.covers), np.clip(nominal, LEVEL, 1), upper - lower
 
     @cached_property

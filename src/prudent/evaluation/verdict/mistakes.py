@@ -10,6 +10,7 @@ from prudent.evaluation.verdict.actions import ActionProblem
 from prudent.evaluation.verdict.eval_set import EvalSet
 from prudent.evaluation.verdict.quantities import QuantityProblem
 from prudent.numerics.arrays import Floats, Labels
+from prudent.outcomes import outcome_of
 from prudent.tables import Schema
 
 _SHOWN, _QUOTED_CHARACTERS = 12, 300
@@ -39,9 +40,8 @@ def costliest_mistakes(
     schema: Schema | None, cases: EvalSet, costs: Costs | None
 ) -> tuple[Mistake, ...]:
     """Costliest first; none if the model reads no text and no pictures."""
-    if not (
-        columns := [each for each in (schema.columns if schema else ()) if each.kind == "text"]
-    ):
+    columns = [each for each in (schema.columns if schema else ()) if each.kind == "text"]
+    if not columns:
         return ()
     chosen, losses, wrong = _losses(cases, costs)
     if cases.follow_up is not None:
@@ -65,17 +65,13 @@ def costliest_mistakes(
 
 def _losses(cases: EvalSet, costs: Costs | None) -> tuple[Labels, Floats, Any]:
     """What was chosen for each row, its loss, and whether another choice would have been better."""
-    everywhere = np.ones(len(cases), dtype=bool)
-    if costs is None and cases.of_classes:
-        probabilities = cases.classes.probabilities
-        best, right = probabilities.argmax(axis=1), probabilities[everywhere, cases.codes]
-        return cases.classes.labels[best], -np.log(right + 1e-300), best != cases.codes
     if costs is None:
-        return cases.belief.mean(), cases.belief.crps(cases.outcome), everywhere
+        point = (kind := outcome_of(cases.belief)).point(cases.belief)
+        return point, kind.loss(cases.belief, cases.outcome), point != cases.outcome
     problem = (QuantityProblem if costs.quantity else ActionProblem)(cases, costs)
     losses = problem.cost(problem.current, cases.outcome)
     if costs.quantity:
-        return problem.current, losses, everywhere
+        return problem.current, losses, np.ones(len(cases), dtype=bool)
     least = costs.matrix(cases.outcome, cases.data).min(axis=1)
     return np.array(costs.actions, dtype=object)[problem.current], losses, losses > least
 

@@ -57,6 +57,10 @@ class Problem(ABC):
     def realised(self, chosen: Labels) -> Floats:
         return self.cases.realised(partial(self.cost, chosen))
 
+    def possible(self, chosen: Labels) -> Floats:
+        """What the choice would cost in each of the rows' scenarios: (points, rows)."""
+        return np.array([self.cost(chosen, each) for each in self.cases.scenarios.outcomes])
+
     def _kinks_of(self, formula: Formula, **variables: Floats) -> Floats:
         grid = self.cases.belief.quantiles(_GRID_LEVELS).T
         scale = np.where(grid[-1] > grid[0], grid[-1] - grid[0], 1.0)

@@ -11,12 +11,11 @@ from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
-from scipy import special
 
 from prudent.distributions import Distribution
 from prudent.distributions.base import ignore_float_errors
 from prudent.numerics.arrays import Floats, Ints
-from prudent.validation.estimates import Shares, compare_shares, mean_estimate
+from prudent.validation.estimates import Z_95, Shares, compare_shares, mean_estimate
 from prudent.validation.survival import LAST_LEVEL, FollowUp
 
 UNOBSERVED_SHARE = 0.01
@@ -123,7 +122,7 @@ def compare_pseudo_shares(
         trials = size if np.isfinite(gap.standard_error) else min(size, 1)
         if 0 < gap.standard_error < np.inf:
             # Student's factor is applied twice, as the tests reject far into the tail.
-            student = (gap.upper - gap.value) / gap.standard_error / special.ndtri(0.975)
+            student = (gap.upper - gap.value) / gap.standard_error / Z_95
             variance = (gap.standard_error * student**2) ** 2
             trials = min(size, max(expected * (1 - expected) / variance, 1))
         figures.append((np.clip(expected + gap.value, 0, 1), expected, trials, size))

@@ -9,7 +9,7 @@ from scipy.stats import rankdata
 
 from prudent.distributions import Categorical, Distribution, PointMass, QuantileTable
 from prudent.evaluation.verdict.eval_set import EvalSet
-from prudent.evaluation.verdict.history import Earlier, History
+from prudent.evaluation.verdict.lags import Earlier, LaggedOutcomes
 from prudent.numerics.arrays import Bools, Floats, Ints, Labels
 
 _FOLDS = 5
@@ -29,8 +29,8 @@ class Rule(NamedTuple):
 class SimpleRules:
     """Cross-fitted rules: the overall rates, one category's, and earlier values of the outcome."""
 
-    def __init__(self, cases: EvalSet, history: History, seed: int) -> None:
-        self.cases, self.history, self.every = cases, history, np.arange(len(cases))
+    def __init__(self, cases: EvalSet, lagged: LaggedOutcomes, seed: int) -> None:
+        self.cases, self.lagged, self.every = cases, lagged, np.arange(len(cases))
         self.splits = list(_splits(cases, seed))
         rows = cases.follow_up
         self.origin = np.zeros(len(cases)) if rows is None else rows.origin
@@ -44,16 +44,16 @@ class SimpleRules:
             cells = [np.zeros(len(self.y), dtype=np.intp)] * len(self.splits)
             words = "rates" if self.cases.of_classes else "spread of outcomes"
             yield Rule(f"acting on the overall {words} alone", self.every, self._look_up(cells))
-        if self.history.codes:
+        if self.lagged.codes:
             yield self._strongest_category()
-        families = self.history.earlier()
+        families = self.lagged.earlier()
         for family in families:
             yield from self._earlier(family, margin=False)
         if families and not self.cases.of_classes:
             yield from self._earlier([each for family in families for each in family], margin=True)
 
     def _strongest_category(self) -> Rule:
-        codes, names = self.history.codes, []
+        codes, names = self.lagged.codes, []
         for train, _ in self.splits:
             y = self.y[train] if self.cases.of_classes else rankdata(self.y[train])
             errors = {name: self._error(cells[train], y, train) for name, cells in codes.items()}

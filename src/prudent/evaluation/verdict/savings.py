@@ -9,21 +9,22 @@ import numpy as np
 from scipy import special
 
 from prudent.decisions import Costs
+from prudent.distributions.base import ignore_float_errors
 from prudent.errors import CostsError
 from prudent.evaluation.verdict.actions import ActionProblem
 from prudent.evaluation.verdict.censoring import Bounded, bounded
 from prudent.evaluation.verdict.eval_set import EvalSet
-from prudent.evaluation.verdict.history import History
+from prudent.evaluation.verdict.lags import LaggedOutcomes
 from prudent.evaluation.verdict.parts import CostChecks, Saving
 from prudent.evaluation.verdict.problem import Problem
 from prudent.evaluation.verdict.quantities import QuantityProblem
 from prudent.evaluation.verdict.risk import risk_trade_off
 from prudent.evaluation.verdict.rules import Rule, SimpleRules
-from prudent.numerics.arrays import Labels
-from prudent.validation.estimates import FALSE_ALARM_RATE, Estimate
+from prudent.evaluation.verdict.tails import allowing_for_tails
+from prudent.numerics.arrays import Floats, Labels
+from prudent.validation.estimates import FALSE_ALARM_RATE, Z_95, Estimate
 
 _COST_GAP = 0.1  # the share of the forecast cost by which it must be wrong to matter
-_SIMULATED_ROWS, _FEWEST_DRAWS, _MOST_DRAWS = 20_000, 2, 40
 
 
 def check_costs(
@@ -36,39 +37,54 @@ def check_costs(
 ) -> CostChecks:
     """The batches hold `rows` cases. Simpler rules may read the `columns`."""
     kind = QuantityProblem if costs.quantity else ActionProblem
-    problem, history = kind(sample, costs.scaled(len(sample), rows)), History(sample, columns)
-    checks, baselines = problem.check(map(history.add, batches), costs)
-    savings = []
+    problem, lagged = kind(sample, costs.scaled(len(sample), rows)), LaggedOutcomes(sample, columns)
+    checks, baselines = problem.check(map(lagged.add, batches), costs)
+    savings, size = [], rows * sample.weights.mean()
     for each, chosen in zip(checks.savings, baselines, strict=True):
-        found = _saving(problem, chosen, problem.current, each.saving)
+        found = _saving(problem, chosen, problem.current, size, each.saving)
         savings.append(replace(each, saving=found.estimate, unobserved=found.unobserved))
     overall = bool(costs.columns) or (not sample.of_classes and sample.has_entry)
-    for rule in SimpleRules(sample, history, seed).all(overall):
+    for rule in SimpleRules(sample, lagged, seed).all(overall):
         # A rule may have no answer: its rows alone may overspend, or its belief be out of range.
         with suppress(CostsError):
             savings.append(_against_rule(problem, rule))
     cost, kinks = partial(problem.cost, problem.current), partial(problem.kinks, problem.current)
     realised = bounded(sample, cost, kinks, checks.realised)
+    observed, possible = cost(sample.completed), problem.possible(problem.current)
     return replace(
         checks,
-        realised=realised.estimate,
+        realised=allowing_for_tails(realised.estimate, observed, possible, sample, size),
         unobserved=realised.unobserved,
         bounds=realised.bounds,
         savings=tuple(savings),
         risk=risk_trade_off(problem) if costs.risk else None,
-        surprising=_surprising(problem, checks, rows, seed),
+        surprising=_surprising(checks, possible, sample, size),
     )
 
 
+@ignore_float_errors
 def _saving(
-    problem: Problem, baseline: Labels, chosen: Labels, estimate: Estimate | None = None
+    problem: Problem,
+    baseline: Labels,
+    chosen: Labels,
+    size: float,
+    estimate: Estimate | None = None,
 ) -> Bounded:
     """A difference of two costs is often known, or bounded, where neither cost is."""
-    return bounded(
+
+    def saving(outcome: Labels) -> Floats:
+        return problem.cost(baseline, outcome) - problem.cost(chosen, outcome)
+
+    found = bounded(
         problem.cases,
-        lambda outcome: problem.cost(baseline, outcome) - problem.cost(chosen, outcome),
+        saving,
         lambda: np.concatenate([problem.kinks(baseline), problem.kinks(chosen)]),
         estimate,
+    )
+    observed = saving(problem.cases.completed)
+    possible = problem.possible(baseline) - problem.possible(chosen)
+    return found._replace(
+        estimate=allowing_for_tails(found.estimate, observed, possible, problem.cases, size)
     )
 
 
@@ -78,23 +94,19 @@ def _against_rule(whole: Problem, rule: Rule) -> Saving:
     problem = whole if len(rows) == len(cases) else type(whole)(cases[rows], costs)
     current = problem.current if costs.coupled else whole.current[rows]
     chosen = type(whole)(problem.cases, costs.without("risk")).choose(rule.belief)
-    found = _saving(problem, chosen, current)
+    found = _saving(problem, chosen, current, problem.cases.weights.sum())
     cost = problem.cases.mean(problem.realised(chosen))
     return Saving(rule.words, cost, found.estimate, found.unobserved)
 
 
-def _surprising(problem: Problem, checks: CostChecks, rows: int, seed: int) -> bool:
+def _surprising(checks: CostChecks, possible: Floats, cases: EvalSet, size: float) -> bool:
     """Whether the gap between realised and forecast cost matters, and is more than chance.
 
-    Rows that happen to lack a rare, large cost understate the spread, so the gap must also be
-    unlikely under the spread that the model itself forecasts.
+    The gap must be unlikely both by the rows' own spread and by that of the `possible` costs.
     """
-    cases, gap = problem.cases, checks.surprise
+    gap = checks.surprise
     if abs(gap.value) <= _COST_GAP * abs(checks.forecast) or not gap.excludes_zero:
         return False
-    draws = int(np.clip(_SIMULATED_ROWS // len(cases), _FEWEST_DRAWS, _MOST_DRAWS))
-    outcomes = cases.belief.sample(draws, np.random.default_rng(seed).spawn(1)[0])
-    spread = np.var([problem.cost(problem.current, each) for each in outcomes], axis=0, ddof=1)
-    forecast_error = np.sqrt(cases.mean(spread) / (rows * cases.weights.mean()))
-    error = max(forecast_error, (gap.upper - gap.value) / special.ndtri(0.975))
+    forecast_error = np.sqrt(cases.mean(cases.scenarios.variance(possible)) / size)
+    error = max(forecast_error, (gap.upper - gap.value) / Z_95)
     return bool(abs(gap.value) > special.ndtri(1 - FALSE_ALARM_RATE / 2) * error)

@@ -10,6 +10,7 @@ import numpy as np
 import pandas as pd
 
 from prudent.data import Spill
+from prudent.data.dataset import take
 from prudent.decisions import Costs, allocate, decide
 from prudent.distributions import Distribution
 from prudent.numerics.arrays import Floats, Ints
@@ -17,10 +18,16 @@ from prudent.numerics.arrays import Floats, Ints
 _SHUFFLED_ROWS = 2_000_000  # held at once: 16 MB for each action
 
 
-def decide_shuffled(belief: Distribution, costs: Costs, data: pd.DataFrame) -> pd.DataFrame:
+def choose(belief: Distribution, costs: Costs, data: pd.DataFrame | None) -> pd.Series:
+    """Each row's action or quantity."""
+    choices = (decide_shuffled if costs.coupled else decide)(belief, costs, data)
+    return choices["quantity" if costs.quantity else "action"]
+
+
+def decide_shuffled(belief: Distribution, costs: Costs, data: pd.DataFrame | None) -> pd.DataFrame:
     """As `decide`, with the same choices as `allocate_shuffled`."""
     order = _order(len(belief))
-    return decide(belief[order], costs, data.iloc[order]).iloc[np.argsort(order)]
+    return decide(belief[order], costs, take(data, order)).iloc[np.argsort(order)]
 
 
 def allocate_shuffled(batches: Callable[[], Iterable[Floats]], rows: int, costs: Costs) -> Ints:

@@ -35,7 +35,7 @@ class _Lag(NamedTuple):
     length: float
 
 
-class History:
+class LaggedOutcomes:
     """Reads every batch, as the period before a sampled row is seldom in the sample.
 
     `codes` holds, for each of the `columns` that is a category, the sample's codes from 0.
