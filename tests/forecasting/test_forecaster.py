@@ -160,7 +160,7 @@ def test_a_short_history_gives_finite_forecasts_that_say_so(sales, days, horizon
     assert (np.diff(belief.quantiles(LEVELS)) > 0).all()
     assert 5 < model.predict_total().median()[0] / horizon < 50
     assert ("further ahead" in belief.status[-1]) == (horizon > days // 3)
-    assert model.verdict(COSTS, total=True).sentences()
+    assert "backtests from only 1 origin" in str(model.verdict(COSTS, total=True))
 
 
 @pytest.mark.parametrize("size", [1e-9, 1e12])

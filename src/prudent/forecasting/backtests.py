@@ -21,10 +21,11 @@ from prudent.numerics.arrays import Bools, Floats, Ints, Shape, random_rows
 from prudent.numerics.levels import LEVELS
 
 LEAST_PERIODS = 6
+LEAST_ORIGINS = 4  # With fewer, a shock that all series share hardly shows in a standard error.
 # A stretch has room for so many horizons and values, two seasons, and a week or half a year.
 _HORIZONS, _VALUES = 4, 200
 _STRETCH_ROWS, _LEAST_WINDOWS = 15_000, 200
-_JUDGED_ROWS, _LEAST_ORIGINS, _MOST_ORIGINS = 40_000, 4, 26
+_JUDGED_ROWS, _MOST_ORIGINS = 40_000, 26
 _PRETRAINED_WINDOWS, _PRETRAINED_ORIGINS = 64, 6  # Each costs a pass through a large network.
 
 
@@ -145,9 +146,9 @@ def _windows(history: History, cut: int, length: int, horizon: int, seed: int) -
 
 def _judged(history: History, length: int, steps: int, costly: bool, seed: int) -> Rows:
     """The latest windows that do not overlap, for all the series or for a sample of them."""
-    windows = _PRETRAINED_WINDOWS if costly else max(_JUDGED_ROWS // steps, _LEAST_ORIGINS)
+    windows = _PRETRAINED_WINDOWS if costly else max(_JUDGED_ROWS // steps, LEAST_ORIGINS)
     most = min(length // steps, _PRETRAINED_ORIGINS if costly else _MOST_ORIGINS)
-    count = min(max(windows // len(history.ids), _LEAST_ORIGINS), most)
+    count = min(max(windows // len(history.ids), LEAST_ORIGINS), most)
     origins = history.periods - steps * np.arange(count, 0, -1)
     active = history.active[:, origins - 1]
     if not active.any():

@@ -7,7 +7,7 @@ from typing import Annotated, Self
 import numpy as np
 
 from prudent.forecasting.history import History, Rows
-from prudent.forecasting.past import Past, mean_of
+from prudent.forecasting.past import Past, nan_mean
 from prudent.numerics.arrays import Floats, Shape
 
 _KNOTS = (0.25, 0.5, 0.75, 0.92)  # Quantiles at which a number's effect may bend.
@@ -82,7 +82,7 @@ def known_features(
                 past.mean(window),
                 smoothed(matrix),
                 *(past.mean(span * window) for span in SPANS[1:]),
-                *(mean_of(past.seasonal(history.assumed.season, span)) for span in SPANS[:2]),
+                *(nan_mean(past.seasonal(history.assumed.season, span)) for span in SPANS[:2]),
             ]
             linear += [now - usual, *(other - usual for other in others)]
             if not place:
@@ -97,5 +97,5 @@ def trading_day_features(history: History, rows: Rows) -> list[Floats]:
         past = Past(days[None], rows)
         earlier = past.seasonal(m, SPANS[0])
         last = past.at(rows.origin - 1) - past.at(rows.origin - 1 - m)
-        found += [days[rows.target] - earlier[0], days[rows.target] - mean_of(earlier), last]
+        found += [days[rows.target] - earlier[0], days[rows.target] - nan_mean(earlier), last]
     return found

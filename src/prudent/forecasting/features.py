@@ -11,12 +11,12 @@ import numpy as np
 
 from prudent.forecasting.covariates import SPANS, Basis, known_features, trading_day_features
 from prudent.forecasting.history import History, Rows
-from prudent.forecasting.past import Past, mean_of
+from prudent.forecasting.past import Past, nan_mean
 from prudent.forecasting.smoothing import Smoothing
 from prudent.numerics.arrays import Floats, Ints
 
 LIMIT = 20.0
-"""In units. Anything further from the base is clipped, as it would otherwise rule a fit."""
+"""In units. Anything further from the base is clipped, as it would dominate a fit."""
 
 _SEASONS, _MANY_SEASONS = 4, 8
 _LEAST_WINDOW, _LEAST_MEMORY = 4, 28
@@ -68,7 +68,7 @@ def features(
     unit = np.sqrt(unit * (usual + _LEAST_USUAL * unit))
     zeros = _zero_share(history, rows)
     level, common = past.mean(window), Past(history.common[None], rows)
-    profile = mean_of(common.seasonal(m, _MANY_SEASONS), trimmed=True)
+    profile = nan_mean(common.seasonal(m, _MANY_SEASONS), trimmed=True)
     alike = Past(np.where(np.isnan(values), np.nan, history.common), rows).mean(window)
     borrowed = level * profile / np.where(alike > 0, alike, np.nan)
     # Logarithms give a median, which is far below the mean of a series that is often zero.
@@ -91,10 +91,14 @@ def features(
     guesses = [
         *(plain, borrowed, past.last(), past.mean(3), level),
         *(past.mean(count * window) for count in SPANS),
-        mean_of(past.seasonal(m, SPANS[1])),
-        *(*repeats[:3], mean_of(repeats[:_SEASONS], trimmed=True), mean_of(repeats, trimmed=True)),
-        *(*shifted[:2], mean_of(shifted[:_SEASONS], trimmed=True), mean_of(shifted)),
-        *(scaled[0], mean_of(scaled, trimmed=True), repeats[0] + mean_of(latest)),
+        nan_mean(past.seasonal(m, SPANS[1])),
+        *(
+            *repeats[:3],
+            nan_mean(repeats[:_SEASONS], trimmed=True),
+            nan_mean(repeats, trimmed=True),
+        ),
+        *(*shifted[:2], nan_mean(shifted[:_SEASONS], trimmed=True), nan_mean(shifted)),
+        *(scaled[0], nan_mean(scaled, trimmed=True), repeats[0] + nan_mean(latest)),
     ]
     size = np.nan_to_num(Past(np.abs(values), rows).mean(_SEASONS * window))
     yearly, yearly_guesses = _longer_season(history, past, common, size, window)
@@ -113,7 +117,7 @@ def features(
         bases, history, rows, window, partial(smoothing.follow, history, rows)
     )
     effects = [each * reach for each in (*effects, *trading_day_features(history, rows))]
-    spread = np.sqrt(mean_of([(each - base) ** 2 for each in shifted[:_SEASONS]]))
+    spread = np.sqrt(nan_mean([(each - base) ** 2 for each in shifted[:_SEASONS]]))
     ratios = smoothed.recent_error, smoothed.phase_error, spread * smoothed.error / unit, usual
     sizes = [np.log(np.nan_to_num(each / smoothed.error, nan=1) + _RATIO_FLOOR) for each in ratios]
     # Once a series is mature its age is only the date, whose effect a backtest cannot extrapolate.
@@ -161,8 +165,8 @@ def _zero_share(history: History, rows: Rows) -> Floats:
         return np.zeros(len(rows.step))
     m, values = history.assumed.season, history.values
     past = Past(np.where(np.isnan(values), np.nan, values == 0), rows)
-    shares = past.mean(max(2 * m, _LEAST_MEMORY)), mean_of(past.seasonal(m, _SEASONS))
-    return np.nan_to_num(mean_of(shares))
+    shares = past.mean(max(2 * m, _LEAST_MEMORY)), nan_mean(past.seasonal(m, _SEASONS))
+    return np.nan_to_num(nan_mean(shares))
 
 
 def _longer_season(
@@ -175,7 +179,7 @@ def _longer_season(
 
     def anomaly(source: Past, lag: Ints) -> Floats:
         around = [source.at(rows.target - lag + k * m) for k in (-2, -1, 1, 2)]
-        return source.at(rows.target - lag) - mean_of(around, trimmed=True)
+        return source.at(rows.target - lag) - nan_mean(around, trimmed=True)
 
     def movement(lag: Ints, length: int) -> Floats:
         then = past.mean(length, rows.target - lag + (length + 1) // 2)
@@ -186,8 +190,12 @@ def _longer_season(
         # Christmas keeps its date, and Thanksgiving its weekday.
         lag = history.year_before[rows.target]
         groups.append([lag, lag + history.year_before[np.maximum(rows.target - lag, 0)]])
-    movements = [mean_of([movement(lag, k * window) for lag in groups[0]]) for k in (1, 3)]
+    movements = [nan_mean([movement(lag, k * window) for lag in groups[0]]) for k in (1, 3)]
     for lags in groups:
         own = [anomaly(past, lag) for lag in lags]
-        movements += [own[0], mean_of(own[1:]), size * mean_of([anomaly(common, k) for k in lags])]
-    return movements, [mean_of([past.at(rows.target - lag) for lag in lags]) for lags in groups]
+        movements += [
+            own[0],
+            nan_mean(own[1:]),
+            size * nan_mean([anomaly(common, k) for k in lags]),
+        ]
+    return movements, [nan_mean([past.at(rows.target - lag) for lag in lags]) for lags in groups]

@@ -23,6 +23,7 @@ _REGULAR = 0.8  # Of the intervals between a series' rows: holidays move the res
 # Readings fill their grid, and sales stamped to the minute do not.
 _FILLED, _FILLED_IF_FINE, _FINE = 0.2, 0.9, 900
 _DAYS_TO_SEE_CLOSURE = 15
+_YEARS, _MOST_WEEKS = (1900, 2200), 53
 _WHOLE_QUANTILE, _WHOLE_MARGIN = 0.95, 0.02  # Of earlier periods' idle time, and of a period.
 _LONGEST_SEASON, _SEASON_SERIES, _SEASON_CORRELATION = 400, 200, 0.2
 
@@ -74,6 +75,11 @@ def find_season(values: Floats) -> int:
 
 
 def _of_numbers(distinct: Floats, name: str) -> Calendar:
+    if _names_parts_of_years(distinct):
+        raise TableError(
+            f"Column {name!r} holds numbers such as {distinct[-1]:g}, which look like a year and "
+            "its quarter, month or week. Write them as dates, such as 2024Q1 or 2024-03."
+        )
     if (distinct % 1).any():
         span = distinct[-1] - distinct[0]
         step = span / np.rint(np.diff(distinct) / np.median(np.diff(distinct))).sum()
@@ -81,12 +87,22 @@ def _of_numbers(distinct: Floats, name: str) -> Calendar:
         step = np.gcd.reduce(np.diff(distinct).astype(np.int64))
         for digits, written in (6, "%Y%m"), (8, "%Y%m%d"):
             years, last = distinct // 10 ** (digits - 4), distinct % 100
-            if ((years >= 1900) & (years < 2200) & (last >= 1) & (last <= 53)).all():
+            if (
+                (years >= _YEARS[0]) & (years < _YEARS[1]) & (last >= 1) & (last <= _MOST_WEEKS)
+            ).all():
                 raise TableError(
                     f"Column {name!r} holds numbers such as {distinct[-1]:.0f}, which look like "
                     f"dates. Write them as dates, or give a date format: --date-format {written}."
                 )
     return Calendar("number", float(step), float(distinct[0]))
+
+
+def _names_parts_of_years(distinct: Floats) -> bool:
+    """Whether times are like 20241, 2024.1 or 2024.12, which would leave a gap in every year."""
+    years, parts = np.divmod(distinct / 10 if distinct[0] > _YEARS[1] else distinct, 1)
+    within = _YEARS[0] <= years[0] and years[-1] < _YEARS[1]
+    hundredths = np.rint(100 * parts)
+    return bool(within and 1 <= hundredths.min() < hundredths.max() <= _MOST_WEEKS)
 
 
 def _of_dates(distinct: Floats, intervals: Floats) -> Calendar:

@@ -12,12 +12,12 @@ from prudent.decisions.costs import as_costs
 from prudent.distributions import Distribution
 from prudent.errors import CostsError, PrudentWarning
 from prudent.evaluation.verdict.parts import MemberWeight, Saving, Score
-from prudent.forecasting.backtests import Backtest
+from prudent.forecasting.backtests import LEAST_ORIGINS, Backtest
 from prudent.forecasting.fans import draw_fans
 from prudent.forecasting.history import History, Rows
 from prudent.forecasting.panel import Panel
-from prudent.forecasting.past import mean_of
-from prudent.forecasting.verdict import LEVEL, RULE, DecisionCosts, ForecastVerdict, Step
+from prudent.forecasting.past import nan_mean
+from prudent.forecasting.verdict import LEVEL, RULE, DecisionCosts, ForecastVerdict, StepScore
 from prudent.numerics.arrays import Floats, Ints
 from prudent.numerics.levels import LEVELS
 from prudent.outcomes import Number
@@ -47,8 +47,8 @@ class _Cases:
         self.quantiles, self.rule = quantiles, (centre, deviation)
         own, rule = self.beliefs(self.known)
         season, values = history.assumed.season, history.values
-        changes = np.nan_to_num(mean_of(np.abs(values[:, season:] - values[:, :-season]).T))
-        steps = np.nan_to_num(mean_of(np.abs(np.diff(values)).T))
+        changes = np.nan_to_num(nan_mean(np.abs(values[:, season:] - values[:, :-season]).T))
+        steps = np.nan_to_num(nan_mean(np.abs(np.diff(values)).T))
         scale = np.where(changes > 0, changes, steps)[self.series]
         scale = np.where(scale > 0, scale, np.inf) * (backtest.actual.shape[1] if total else 1)
         self.score, self.naive = own.crps(self.y) / scale, rule.crps(self.y) / scale
@@ -103,14 +103,20 @@ def judge(
     widest = max(shares, key=lambda each: each.upper[0] - each.lower[0])
     covered = widest.observed[0], cases.estimate(cases.inside).standard_error
     if costs is not None:
+        costs = as_costs(costs).for_outcome(None)
         try:
-            priced = _price(as_costs(costs), cases, backtest, panel, history)
-        except _UnknownCosts as problem:
+            priced = _price(costs, cases, backtest, panel, history)
+        except CostsError as problem:
             notes.append(f"The decisions could not be backtested: {problem}")
     if (length := backtest.actual.shape[1]) < horizon:
         notes.append(
             f"The history is so short that the backtests reach only {counted(length, 'step')} "
             f"ahead, of the {horizon} forecast."
+        )
+    if (origins := len(np.unique(cases.origins))) < LEAST_ORIGINS:
+        notes.append(
+            f"The history has room for backtests from only {counted(origins, 'origin')}, so the "
+            "intervals of these figures may be too narrow: another time could go otherwise."
         )
     if backtest.censored.any():
         notes.append(
@@ -125,7 +131,7 @@ def judge(
         total,
         len(cases.y),
         len(np.unique(cases.series)),
-        len(np.unique(cases.origins)),
+        origins,
         Score.of("scaled CRPS", cases.estimate(cases.score), float(cases.naive.mean()), gain),
         Estimate(*map(float, (*covered, widest.lower[0], widest.upper[0]))),
         not estimates.miscalibrated(widest, 1)[0],
@@ -152,17 +158,13 @@ def backtest_table(panel: Panel, backtest: Backtest, kind: Number) -> pd.DataFra
     )
 
 
-class _UnknownCosts(Exception):
-    """The costs are sound, but cannot be worked out for the past."""
-
-
-def _by_step(cases: _Cases) -> tuple[Step, ...]:
+def _by_step(cases: _Cases) -> tuple[StepScore, ...]:
     many = len(np.unique(cases.origins)) >= _LEAST_BLOCKS
     blocks = pd.factorize(cases.origins if many else cases.series)[0]
     covered = estimates.share_estimates(cases.inside, cases.steps, np.ones(len(cases.y)), blocks)
     means = pd.DataFrame({"own": cases.score, "naive": cases.naive}).groupby(cases.steps).mean()
     return tuple(
-        Step(step + 1, own, naive, covered[step]) for step, own, naive in means.itertuples()
+        StepScore(step + 1, own, naive, covered[step]) for step, own, naive in means.itertuples()
     )
 
 
@@ -170,12 +172,12 @@ def _price(
     costs: Costs, cases: _Cases, backtest: Backtest, panel: Panel, history: History
 ) -> DecisionCosts:
     """Each origin's rows are decided together, with their share of any budget or limit."""
-    costs, steps = costs.for_outcome(None), cases.known.shape[1]
+    steps = cases.known.shape[1]
     rows = Rows.of_windows(backtest.series, backtest.origins, steps)
     table = panel.table(rows.series, rows.target, history.known)
     for name in costs.columns:
         if (found := match_column(name, table.columns)) is None or table[found].isna().any():
-            raise _UnknownCosts(f"the costs use {name!r}, whose past values the model lacks.")
+            raise CostsError(f"the costs use {name!r}, whose past values the model lacks.")
     spent, expected = np.zeros((2, *cases.known.shape)), np.zeros(cases.known.shape)
     outcomes = np.zeros(cases.known.shape)
     outcomes[cases.known] = cases.y
@@ -185,11 +187,8 @@ def _price(
         share = costs.scaled(int(own.sum()) * steps, max(active, int(own.sum())) * steps)
         data = table[np.repeat(own, steps)]
         for cost, belief in zip(spent[::-1], cases.beliefs(own)[::-1], strict=True):
-            try:
-                with warnings.catch_warnings(action="ignore", category=PrudentWarning):
-                    chosen = decide(belief, share, data)
-            except CostsError as error:
-                raise _UnknownCosts(str(error)) from None
+            with warnings.catch_warnings(action="ignore", category=PrudentWarning):
+                chosen = decide(belief, share, data)
             choice = chosen["quantity" if costs.quantity else "action"]
             cost[own] = share.realised(choice, outcomes[own].ravel(), data).reshape(-1, steps)
         expected[own] = chosen["expected_cost"].to_numpy().reshape(-1, steps)

@@ -3,7 +3,7 @@
 import numpy as np
 
 from prudent.forecasting.history import History, Rows
-from prudent.forecasting.past import Past, mean_of
+from prudent.forecasting.past import Past, nan_mean
 from prudent.numerics.arrays import Floats
 
 _ORIGINS = 48  # How many earlier forecasts measure its error.
@@ -17,8 +17,8 @@ def naive_forecasts(horizon: int, history: History, rows: Rows) -> Floats:
         earlier = Rows(rows.series, rows.origin - back, rows.step)
         forecast = Past(history.values, earlier).seasonal(season, 1)[0]
         errors.append(past.at(earlier.target) - forecast)
-    squares = mean_of(np.square(errors)).reshape(-1, horizon)
-    sums = mean_of(np.reshape(errors, (_ORIGINS, -1, horizon)).sum(axis=2) ** 2)
+    squares = nan_mean(np.square(errors)).reshape(-1, horizon)
+    sums = nan_mean(np.reshape(errors, (_ORIGINS, -1, horizon)).sum(axis=2) ** 2)
     # Where the rule has made no forecast yet, the series' own variance stands in for its error.
     variance = Past(history.values**2, rows).mean(history.periods) - past.mean(history.periods) ** 2
     deviations = np.sqrt(np.where(np.isnan(squares.ravel()), 2 * variance.clip(0), squares.ravel()))

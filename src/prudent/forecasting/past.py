@@ -60,7 +60,7 @@ class Past:
         return sums[self._series, stop] - sums[self._series, start]
 
 
-def mean_of(columns: Sequence[Floats] | Floats, *, trimmed: bool = False) -> Floats:
+def nan_mean(columns: Sequence[Floats] | Floats, *, trimmed: bool = False) -> Floats:
     """Each row's mean over the columns that are not NaN; `trimmed` of its least and greatest."""
     stacked = np.array(columns)
     total, count = np.nansum(stacked, axis=0), (~np.isnan(stacked)).sum(axis=0)

@@ -17,7 +17,7 @@ RULE = "the seasonal naive rule"
 
 
 @dataclass(frozen=True)
-class Step:
+class StepScore:
     """One step ahead: the score, the naive rule's, and the share that the interval `covered`."""
 
     step: int
@@ -78,7 +78,7 @@ class ForecastVerdict(Displayed):
     score: Score
     covered: Estimate
     sound: bool
-    steps: tuple[Step, ...]
+    steps: tuple[StepScore, ...]
     costs: DecisionCosts | None
     members: tuple[MemberWeight, ...]
     warnings: tuple[str, ...]
