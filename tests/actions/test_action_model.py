@@ -96,7 +96,7 @@ def test_an_action_that_such_rows_never_got_is_flagged_and_not_chosen(fit, simul
     assert "only an action that rows like them almost never got" in forced.attrs["notes"][0]
     verdict = prudent.held_out_verdict(model, X, costs())
     assert verdict.effects.unsupported["offer"] == pytest.approx((X["a"] > 0.8).sum(), rel=0.1)
-    assert "The log is silent on" in str(verdict)
+    assert "The log lacks overlap for" in str(verdict)
 
 
 def test_a_rare_random_action_is_supported(fit, simulated):

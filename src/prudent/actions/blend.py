@@ -20,7 +20,7 @@ from prudent.stack.class_blend import ClassBlend
 from prudent.stack.members import TrainingSet
 from prudent.stack.summary import CrossFitted
 
-_MAX_REWEIGHTING = 20.0  # so that no one row with a tiny stated propensity rules the fit
+_MAX_REWEIGHTING = 20.0  # so that no row with a tiny stated propensity dominates the fit
 _LEAST_RESIDUAL = 0.01  # of the action, as the pseudo-outcome divides by it
 _MAX_FLEXIBLE_CONTRASTS = 8  # beyond this many, each has only its first member, to bound the time
 

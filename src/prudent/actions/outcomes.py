@@ -1,6 +1,7 @@
 """The S-learner: the blend of the outcome, with the action as one more column."""
 
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -48,10 +49,9 @@ def learn_outcomes(
     else:
         blend, found = _learn_classes(members, copies, rows, outcome)
     beliefs = [found.belief[code * len(held) : (code + 1) * len(held)] for code in range(actions)]
-    rule = next(iter(outcome.scores.values()))
     happened = y[held] if outcome.labels is None else outcome.labels[y[held]]
     guess = found.guess[: len(held)]
-    return blend, beliefs, replace(found, guess=guess, score=lambda each: rule(each, happened))
+    return blend, beliefs, replace(found, guess=guess, score=partial(outcome.loss, y=happened))
 
 
 def _learn_classes(

@@ -13,6 +13,7 @@ from prudent.report.calibration_figures import (
 from prudent.report.cost_figures import plot_actions, plot_sensitivity, plot_threshold
 from prudent.report.curve_figures import plot_curve, plot_draws, plot_errors, plot_evidence
 from prudent.report.distribution_figure import plot_distribution
+from prudent.report.drift_page import plot_shift
 from prudent.report.explanation_figures import plot_contributions
 from prudent.report.exploration_figures import (
     plot_cluster_count,
@@ -24,6 +25,7 @@ from prudent.report.exploration_figures import (
     plot_variance,
 )
 from prudent.report.fit_figures import plot_fit, plot_residuals, plot_surface
+from prudent.report.forecast_figures import plot_fan, plot_step_coverage, plot_step_scores
 from prudent.report.model_figures import (
     plot_dependence,
     plot_importance,
@@ -48,6 +50,7 @@ __all__ = [
     "plot_embedding",
     "plot_errors",
     "plot_evidence",
+    "plot_fan",
     "plot_fit",
     "plot_gain",
     "plot_importance",
@@ -63,6 +66,9 @@ __all__ = [
     "plot_residuals",
     "plot_roc",
     "plot_sensitivity",
+    "plot_shift",
+    "plot_step_coverage",
+    "plot_step_scores",
     "plot_surface",
     "plot_survival",
     "plot_threshold",

@@ -54,7 +54,7 @@ def effect_panels(verdict: Verdict) -> Iterator[Panel]:
     )
     if found.unsupported_rows:
         yield Panel(
-            "Where the log is silent",
+            "Where the log lacks overlap",
             "Rows like these almost never got the action, so its effect on them is unknown.",
             grid=Grid(("Action", "Rows"), [(a, f"{n:,}") for a, n in found.unsupported.items()]),
         )

@@ -5,8 +5,8 @@ from collections.abc import Sequence
 from prudent.forecasting import Forecast, ForecastVerdict
 from prudent.forecasting.verdict import LEVEL, Fan
 from prudent.phrases import number, percent
-from prudent.report.canvas import share_bars
 from prudent.report.forecast_figures import plot_fan, plot_step_coverage, plot_step_scores
+from prudent.report.model_figures import plot_members
 from prudent.report.page import Page, Panel, Section, Tile
 
 
@@ -29,11 +29,10 @@ def forecast_page(found: Forecast | ForecastVerdict) -> Page:
         how = f"The median, in its 80% and 95% intervals. The backtest is the series' {which}."
         return [Panel(fan.name, how, plot_fan(fan, verdict.target)) for fan in chosen]
 
-    weights = {member.name: member.weight for member in verdict.members}
     backtests = [
         Panel("Score by step", "Lower is better.", plot_step_scores(verdict)),
         Panel("Coverage by step", "It should lie on the dashed line.", plot_step_coverage(verdict)),
-        Panel("Members", "Their weights, learnt from backtests.", share_bars(weights, "Weight")),
+        Panel("Members", "Their weights, learnt from backtests.", plot_members(verdict)),
     ]
     return Page(
         kind="forecasting",

@@ -17,7 +17,9 @@ def mistake_panels(verdict: Verdict) -> Iterator[Panel]:
     if not verdict.mistakes:
         return
     first = verdict.mistakes[0]
-    judged = ("Decided", "Cost") if verdict.costs else ("Predicted", verdict.scores[0].name)
+    # A log shows no cost for the actions that were not taken, so its mistakes are of prediction.
+    priced = verdict.costs and not verdict.effects
+    judged = ("Decided", "Cost") if priced else ("Predicted", verdict.scores[0].name)
     header = ("Row", *first.pictures, *first.texts, "Outcome", *judged)
     rows = [
         (

@@ -57,8 +57,8 @@ def write_report(
         page = verdict_page(result, regions)
     elif draw is None:
         raise PrudentError(
-            "A report is made from the result of evaluate, fit_curve, explore, explain or drift, "
-            f"not from a {type(result).__name__}."
+            "A report is made from the result of evaluate, fit_curve, explore, explain, drift or "
+            f"a forecast, not from a {type(result).__name__}."
         )
     elif regions is not None:
         raise PrudentError("Regions go on a verdict's page. To draw them alone, use plot_regions.")

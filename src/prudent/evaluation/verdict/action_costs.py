@@ -45,7 +45,7 @@ def check_logged_costs(
         realised=widened(
             log.estimate(realised),
             _cross_fitting(priced, _COST_FACTOR),
-            priced.doubt(priced.shares),
+            priced.bias(priced.shares),
         ),
         surprise=log.estimate(realised - forecast),
         savings=savings,
@@ -82,15 +82,15 @@ def _best_mix(priced: PricedLog) -> Floats:
 def _saving(priced: PricedLog, words: str, shares: Floats, rules: int) -> Saving:
     cases, logged = priced.log.cases, words == AS_LOGGED
     cost = (shares * (priced.paid if logged else priced.scores)).sum(axis=1)
-    silent = 0.0 if logged else cases.mean((shares * priced.silent).sum(axis=1))
-    doubt = priced.doubt(priced.shares if logged else priced.shares - shares)
+    unseen = 0.0 if logged else cases.mean((shares * priced.unsupported).sum(axis=1))
+    bias = priced.bias(priced.shares if logged else priced.shares - shares)
     # Bonferroni's correction: where no action has an effect, some one rule would lose by chance.
     factor = float(ndtri(0.025 / rules) / ndtri(0.025)) * _cross_fitting(priced, _SAVING_FACTOR)
     return Saving(
         words,
         cases.mean(cost),
-        widened(priced.log.estimate(cost - priced.of(priced.scores)), factor, doubt),
-        silent if silent > _NEGLIGIBLE_SHARE else 0.0,
+        widened(priced.log.estimate(cost - priced.of(priced.scores)), factor, bias),
+        unseen if unseen > _NEGLIGIBLE_SHARE else 0.0,
         attainable=words == mix_in_words(_best_mix(priced), priced.costs)
         or priced.within_limits(shares),
     )

@@ -11,7 +11,6 @@ from prudent.data.sampling import reservoir_sample
 from prudent.decisions import Costs
 from prudent.decisions.choices import suited
 from prudent.decisions.potential import under_actions
-from prudent.distributions import Categorical
 from prudent.errors import PrudentError
 from prudent.evaluation.verdict import action_wording
 from prudent.evaluation.verdict.action_costs import check_logged_costs
@@ -28,7 +27,7 @@ _MAX_ROWS = 200_000  # each has a distribution for each action
 _METHOD = (
     "Scores and calibration are those of the action taken. Effects and costs are doubly robust: "
     "a forecast, plus its error over the propensity where the row got that action. Where the log "
-    "is silent, intervals allow for forecasts that are all off by one standard deviation."
+    "lacks overlap, intervals allow for forecasts that are all off by one standard deviation."
 )
 _COSTS_METHOD = (
     "The savings' intervals hold all together. The best constant choice is the best in hindsight, "
@@ -71,9 +70,8 @@ def fresh_log_verdict(
         split=split,
         seed=seed,
     )
-    warnings += [f"{unlabelled:,} of the rows had no outcome, and were left out."] * bool(
-        unlabelled
-    )
+    if unlabelled:
+        warnings.append(f"{unlabelled:,} of the rows had no outcome, and were left out.")
     costs = None if costs is None else suited(costs, beliefs).scaled(len(data), rows)
     log = ActionLog(cases, beliefs, assignment, _shuffled(np.zeros(len(data), np.intp), seed))
     return _with_effects(replace(verdict, warnings=(*warnings, *verdict.warnings)), log, costs)
@@ -103,7 +101,7 @@ def _with_effects(verdict: Verdict, log: ActionLog, costs: Costs | None) -> Verd
     if costs is not None:
         priced = PricedLog(log, suited(costs, log.beliefs))
         checks, gain, hidden = check_logged_costs(priced)
-        extrapolated = int(priced.of(priced.silent).sum())
+        extrapolated = int(priced.of(priced.unsupported).sum())
         effects = replace(effects, extrapolated=extrapolated, gain=gain, hidden_cause=hidden)
         unpriced = [names[code] for code in np.unique(log.assignment.taken[priced.taken < 0])]
         split += f" {_COSTS_METHOD}"
@@ -113,7 +111,7 @@ def _with_effects(verdict: Verdict, log: ActionLog, costs: Costs | None) -> Verd
 
 def _average_effects(log: ActionLog) -> Iterator[AverageEffect]:
     beliefs, y = list(log.beliefs.values()), log.cases.outcome
-    labels = beliefs[0].labels.tolist() if isinstance(beliefs[0], Categorical) else [None]
+    labels = log.cases.classes.labels.tolist() if log.cases.of_classes else [None]
     for label in labels[len(labels) == 2 :]:
         forecast = np.column_stack([b.mean() if label is None else b.mass(label) for b in beliefs])
         observed = (y if label is None else y == label)[:, None]
@@ -121,9 +119,9 @@ def _average_effects(log: ActionLog) -> Iterator[AverageEffect]:
         noise = log.noise((observed - forecast)[np.arange(len(y)), log.assignment.taken])
         for code, action in list(enumerate(log.beliefs))[1:]:
             named = None if label is None else str(label)
-            silent = log.cases.mean(log.assignment.unsupported[:, [0, code]].sum(axis=1))
+            share = log.cases.mean(log.assignment.unsupported[:, [0, code]].sum(axis=1))
             effect = log.estimate(scores[:, code] - scores[:, 0])
-            yield AverageEffect(str(action), named, widened(effect, bias=silent * noise))
+            yield AverageEffect(str(action), named, widened(effect, bias=share * noise))
 
 
 def _shuffled(folds: Ints, seed: int) -> list[Ints]:

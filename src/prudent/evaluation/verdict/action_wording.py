@@ -28,7 +28,7 @@ def sentences(found: EffectChecks, checks: CostChecks | None, rows: str) -> Iter
         return
     assumption = (
         "No propensities were given, so all this assumes no hidden confounding: that nothing "
-        "outside the columns swayed both the action and the outcome."
+        "outside the columns affected both the action and the outcome."
     )
     if hidden := found.hidden_cause:
         factor = "more than " * (hidden.odds_ratio >= MAX_ODDS_RATIO) + number(hidden.odds_ratio)
@@ -51,8 +51,8 @@ def warnings(found: EffectChecks, rows: int, unpriced: list[str]) -> Iterator[st
             else "Such an action is not chosen, and status says so."
         )
         yield (
-            f"The log is silent on {found.unsupported_rows:,} of {counted(rows, 'row')}: rows like "
-            f"them almost never got some action ({listed(each)}). {chosen} `decide --explore` "
+            f"The log lacks overlap for {found.unsupported_rows:,} of {counted(rows, 'row')}: rows "
+            f"like them almost never got some action ({listed(each)}). {chosen} `decide --explore` "
             "would fill the gap."
         )
     if unpriced:
@@ -70,11 +70,11 @@ def _saving(saving: Saving) -> str:
 
 def _average(found: AverageEffect, checks: EffectChecks) -> str:
     what = "the mean" if found.label is None else f"the chance of {found.label!r}"
-    silent = checks.unsupported[found.action] + checks.unsupported[checks.reference]
+    rows = checks.unsupported[found.action] + checks.unsupported[checks.reference]
     return (
         f"On average, {found.action!r} in place of {checks.reference!r} changes {what} by "
         f"{'+' * (found.effect.value > 0)}{number(found.effect.value)} "
-        f"({wording.interval(found.effect)})" + ", partly by extrapolation" * bool(silent) + "."
+        f"({wording.interval(found.effect)})" + ", partly by extrapolation" * bool(rows) + "."
     )
 
 

@@ -93,15 +93,15 @@ class PricedLog:
         return pd.Index(self.places).get_indexer(self.log.assignment.taken)
 
     @property
-    def silent(self) -> Bools:
-        """Where this log cannot check a forecast. A later log may be silent elsewhere."""
+    def unsupported(self) -> Bools:
+        """Where this log cannot check a forecast. `barred` is where the training log could not."""
         return self.log.assignment.unsupported[:, self.places]
 
-    def doubt(self, shares: Floats) -> float:
-        """The possible bias, where the log is silent, of the scores weighted by these shares."""
+    def bias(self, shares: Floats) -> float:
+        """The possible bias, from unsupported actions, of the scores weighted by these shares."""
         errors = self.of(self.paid - self.expected, self.taken) * (self.taken >= 0)
-        silent = (np.abs(shares) * self.silent).sum(axis=1)
-        return self.log.cases.mean(silent) * self.log.noise(errors)
+        extrapolated = (np.abs(shares) * self.unsupported).sum(axis=1)
+        return self.log.cases.mean(extrapolated) * self.log.noise(errors)
 
     @cached_property
     def shares(self) -> Floats:
