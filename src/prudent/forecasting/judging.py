@@ -115,8 +115,8 @@ def judge(
         )
     if (origins := len(np.unique(cases.origins))) < LEAST_ORIGINS:
         notes.append(
-            f"The history has room for backtests from only {counted(origins, 'origin')}, so the "
-            "intervals of these figures may be too narrow: another time could go otherwise."
+            f"The history has room for backtests from only {counted(origins, 'origin')}, so "
+            "these figures and their intervals are rough."
         )
     if backtest.censored.any():
         notes.append(
