@@ -1,6 +1,8 @@
 """Times decisions on many rows, against plain NumPy or SciPy doing a like job.
 
 python benchmarks/decisions.py [--scale 0.1] [CASE ...]
+
+Seconds are by the clock, on all cores. Ratios are of processor time, as the peers use one core.
 """
 
 import argparse
@@ -27,9 +29,10 @@ LOSSES = {
 
 
 def timed(function):
-    start = time.perf_counter()
+    """The result, the seconds by the clock, and the seconds of processor time."""
+    start, used = time.perf_counter(), time.process_time()
     result = function()
-    return result, time.perf_counter() - start
+    return result, time.perf_counter() - start, time.process_time() - used
 
 
 def classes(rows, limits, seed=0):
@@ -49,9 +52,9 @@ def classes(rows, limits, seed=0):
 
 def limited(limits, scale):
     belief, costs, data = classes(int(1e6 * scale), limits)
-    _, seconds = timed(lambda: decide(belief, costs, data))
-    _, peer = timed(lambda: np.argsort(expected_costs(belief, costs, data), axis=0))
-    return len(belief), seconds, f"{seconds / peer:.1f} x pricing and sorting every action"
+    _, seconds, own = timed(lambda: decide(belief, costs, data))
+    *_, peer = timed(lambda: np.argsort(expected_costs(belief, costs, data), axis=0))
+    return len(belief), seconds, f"{own / peer:.1f} x pricing and sorting every action"
 
 
 def against_highs(scale):
@@ -60,13 +63,13 @@ def against_highs(scale):
 
     belief, costs, data = classes(int(5e3 * scale), limits=3)
     rows, table = len(belief), expected_costs(belief, costs, data)
-    result, seconds = timed(lambda: decide(belief, costs, data))
+    result, seconds, own = timed(lambda: decide(belief, costs, data))
     taken = sparse.kron(np.ones((1, rows)), np.eye(4)[:3])
     one_each = sparse.kron(sparse.eye(rows), np.ones((1, 4)))
     slots = list(costs.limits(rows).values())
-    exact, peer = timed(lambda: linprog(table.ravel(), taken, slots, one_each, np.ones(rows)))
+    exact, _, peer = timed(lambda: linprog(table.ravel(), taken, slots, one_each, np.ones(rows)))
     excess = result["expected_cost"].sum() / exact.fun - 1
-    return rows, seconds, f"{seconds / peer:.3f} x HiGHS, total cost off by {excess:.0e}"
+    return rows, seconds, f"{own / peer:.3f} x HiGHS, total cost off by {excess:.0e}"
 
 
 def in_passes(scale):
@@ -76,9 +79,9 @@ def in_passes(scale):
             belief, costs, data = classes(100_000, limits=2, seed=seed)
             np.save(path, expected_costs(belief, costs, data))
         rows = 100_000 * len(paths)
-        _, seconds = timed(lambda: allocate(lambda: map(np.load, paths), rows, costs))
-        _, peer = timed(lambda: [np.load(path).argmin(axis=1).sum() for path in paths])
-    return rows, seconds, f"{seconds / peer:.0f} x one pass with no limits"
+        _, seconds, own = timed(lambda: allocate(lambda: map(np.load, paths), rows, costs))
+        *_, peer = timed(lambda: [np.load(path).argmin(axis=1).sum() for path in paths])
+    return rows, seconds, f"{own / peer:.0f} x one pass with no limits"
 
 
 def any_loss(kind, loss, scale):
@@ -96,7 +99,7 @@ def any_loss(kind, loss, scale):
         with_zeros = Mixture([0.3, 0.7], [PointMass(0), table])
         belief = {"real": table, "count": Rounded(table), "many zeros": with_zeros}[kind]
     costs = Costs({"quantity": {"cost": LOSSES[loss]}})
-    _, seconds = timed(lambda: decide(belief, costs))
+    _, seconds, own = timed(lambda: decide(belief, costs))
 
     def locally(outcomes):
         def mean_loss(quantity):
@@ -104,14 +107,18 @@ def any_loss(kind, loss, scale):
 
         return minimize_scalar(mean_loss, bounds=(outcomes.min(), outcomes.max()))
 
-    _, peer = timed(lambda: [locally(draws) for draws in belief[:100].sample(1000, rng).T])
-    return rows, seconds, f"{seconds / (peer * rows / 100):.2f} x a local search on 1,000 draws"
+    def search(rows):
+        return [locally(draws) for draws in belief[:rows].sample(1000, rng).T]
+
+    search(1)  # The peer's time is scaled up from 100 rows, and what it pays once must not be.
+    *_, peer = timed(lambda: search(100))
+    return rows, seconds, f"{own / (peer * rows / 100):.2f} x a local search on 1,000 draws"
 
 
 def one_row(scale):
     belief, costs, data = classes(1, limits=1)
-    seconds = min(timed(lambda: decide(belief, costs, data))[1] for _ in range(100))
-    return 1, seconds, "the best of 100"
+    seconds = np.median([timed(lambda: decide(belief, costs, data))[1] for _ in range(100)])
+    return 1, seconds, "the median of 100"
 
 
 CASES = {

@@ -1,15 +1,15 @@
 """The time that `explain` takes against shap's permutation explainer, at equal error.
 
-    python benchmarks/explain.py [--rows N] [--linear] [--cpu]
+    python benchmarks/explain.py [--rows N] [--linear]
 
 Both explain the same blend against the same background rows. The error is the root mean square
 difference from a long run of `explain`, whose own error is taken out. shap's error falls as the
 square root of its permutations, which gives the time that it would need to equal prudent's; it is
-then run with that many, up to a limit, and the rest of the way is scaled by the same law.
+then run with that many, up to a limit, and the rest of the way is scaled by the same law. Each
+is timed on one core, after a first run.
 """
 
 import argparse
-import sys
 import time
 from pathlib import Path
 from unittest import mock
@@ -21,14 +21,13 @@ import shap
 import prudent
 
 EXAMPLES = Path(__file__).parents[1] / "examples"
-CLOCK = time.process_time if "--cpu" in sys.argv else time.perf_counter
 REFERENCE_PERMUTATIONS, MOST_SHAP_PERMUTATIONS = 16, 12
 
 
 def ours(model, rows, **options):
-    start = CLOCK()
+    start = time.process_time()
     result = prudent.explain(model, rows, **options)
-    return result, CLOCK() - start
+    return result, time.process_time() - start
 
 
 def theirs(model, result, permutations):
@@ -53,11 +52,11 @@ def theirs(model, result, permutations):
     explainer = shap.PermutationExplainer(function, shap.maskers.Independent(background), seed=0)
     one = 2 * codes.shape[1] + 1
     explainer(rows[:1], max_evals=one, silent=True)  # Numba compiles here
-    start, predicted = CLOCK(), 0
+    start, predicted = time.process_time(), 0
     found = explainer(
         rows, max_evals=permutations * one, batch_size=one * permutations, silent=True
     )
-    seconds, signs = CLOCK() - start, 1
+    seconds, signs = time.process_time() - start, 1
     if result.kind != "mean":
         signs = np.where(result.choices[["prediction"]] == model.classes_[0], 1, -1)
     return signs * found.values, seconds, predicted / len(rows)
@@ -99,7 +98,6 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--rows", type=int, default=4)
     parser.add_argument("--linear", action="store_true", help="one quick member, to try the script")
-    parser.add_argument("--cpu", action="store_true", help="processor time, for a busy machine")
     given, lines = parser.parse_args(), []
     for name, target, kind in (
         ("credit", "Status", prudent.Classifier),
@@ -108,7 +106,7 @@ def main():
         table = prudent.read_table(EXAMPLES / f"{name}.csv")
         table = table.sample(min(len(table), 2000), random_state=0)
         model = kind(members=["linear"] if given.linear else None)
-        model.fit(table.drop(columns=target), table[target])
+        model.fit(table.drop(columns=target), table[target]).set_params(n_jobs=1)
         new = prudent.read_table(EXAMPLES / f"{name}-new.csv", model.schema_)
         lines.append(measure(name, model, new.sample(given.rows, random_state=0)))
     print(pd.DataFrame(lines).set_index("table").T.to_string(float_format="{:.3g}".format))

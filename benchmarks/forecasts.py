@@ -21,6 +21,7 @@ import tempfile
 import time
 import warnings
 from functools import partial
+from importlib import import_module
 from pathlib import Path
 
 import numpy as np
@@ -192,5 +193,9 @@ if __name__ == "__main__":
     else:
         from threadpoolctl import threadpool_limits
 
+        # No method is timed on its imports, and the limit reaches only the libraries loaded.
+        peers = [] if options.no_peers else ["statsforecast.models", "mlforecast"]
+        for module in "prudent.forecasting.forecaster", "lightgbm", "numba", *peers:
+            import_module(module)
         with threadpool_limits(1):
             compare(options)
