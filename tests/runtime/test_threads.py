@@ -9,6 +9,7 @@ import pytest
 from threadpoolctl import threadpool_info, threadpool_limits
 
 import prudent
+from prudent.runtime.cluster import map_in_order
 from prudent.runtime.parallel import run_tasks
 from prudent.runtime.threads import limited_to, one_blas_thread, thread_count
 
@@ -21,6 +22,8 @@ def threads_of(user_api):
 def four_cores(monkeypatch):
     monkeypatch.setattr("joblib.effective_n_jobs", lambda n: 5 + n if n < 0 else n)
     prudent.models.KMeans()  # loads SciPy's BLAS and scikit-learn's OpenMP
+    with one_blas_thread():
+        importlib.import_module("lightgbm")  # whose OpenMP is loaded after the pools were found
     # Not as a block, within which threadpoolctl ignores the limits of other threads.
     limits = threadpool_limits(2)
     yield
@@ -73,8 +76,8 @@ def test_trees_are_walked_where_no_cache_can_be_written(tmp_path, monkeypatch):
     for name in ("HOME", "XDG_CACHE_HOME"):
         monkeypatch.setenv(name, str(tmp_path / "__pycache__"))
     monkeypatch.setattr("numba.config.CACHE_DIR", "")
-    copy = shutil.copy(Path(prudent.__file__).parent / "numerics" / "tree_walk.py", tmp_path)
-    spec = importlib.util.spec_from_file_location("read_only_walk", copy)
+    source = shutil.copy(Path(prudent.__file__).parent / "numerics" / "tree_walk.py", tmp_path)
+    spec = importlib.util.spec_from_file_location("read_only_walk", source)
     spec.loader.exec_module(module := importlib.util.module_from_spec(spec))
     X = np.arange(6.0)[:, None]
     trees = prudent.models.TreeClassifier().fit(X, list("aaabbb")).tree_
@@ -93,3 +96,21 @@ def test_a_blend_on_one_job_starts_no_thread(four_cores, monkeypatch):
     monkeypatch.setattr(threading.Thread, "start", lambda thread: pytest.fail("started a thread"))
     model = prudent.Regressor(members=["linear", "tree"], n_jobs=1)
     assert len(model.fit(X, X[:, 0] + np.sin(99 * X[:, 1])).predict_dist(X)) == 10_000
+
+
+def test_a_policy_keeps_to_its_models_one_job(four_cores, monkeypatch):
+    X = np.random.default_rng(0).normal(size=(200, 2))
+    model = prudent.Regressor(members=["linear"], n_jobs=1).fit(X, X[:, 0] + np.sin(99 * X[:, 1]))
+    policy = prudent.Policy(
+        model, prudent.Costs({"actions": {"go": {"cost": "outcome > 0"}, "stay": {"cost": 0.5}}})
+    )
+    monkeypatch.setattr(threading.Thread, "start", lambda thread: pytest.fail("started a thread"))
+    assert set(policy.decide(np.tile(X, (11, 1)))["action"]) == {"go", "stay"}
+
+
+@pytest.mark.parametrize(
+    ("n_jobs", "tasks", "share"), [(1, 1, 1), (-1, 1, 4), (-1, 2, 2), (3, 9, 1), (-1, 0, None)]
+)
+def test_few_batches_share_out_the_cores(four_cores, n_jobs, tasks, share):
+    results = map_in_order(lambda _: thread_count(-1), zip(range(tasks)), n_jobs)
+    assert list(results) == [((task,), share) for task in range(tasks)]

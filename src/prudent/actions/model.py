@@ -1,6 +1,7 @@
 """The default model of an outcome that depends on the action taken."""
 
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Annotated, Any, NoReturn, Self
 
 import numpy as np
@@ -30,6 +31,7 @@ from prudent.numerics.arrays import (
 )
 from prudent.numerics.levels import LEVELS
 from prudent.outcomes import Classes, Outcome, detect_outcome, number_outcome
+from prudent.runtime.parallel import run_tasks
 from prudent.runtime.threads import one_blas_thread, within_n_jobs
 from prudent.stack.base import Stack
 from prudent.stack.class_blend import ClassBlend
@@ -162,10 +164,11 @@ class ActionModel(Stack):
         """
         coded = self._coded(X)
         chances = self.blend_.propensities(coded)
-        blocks = [
-            self.blend_.beliefs(coded[rows], chances[rows], self.labels_)
+        tasks = [
+            partial(self.blend_.beliefs, coded[rows], chances[rows], self.labels_)
             for rows in row_blocks(len(coded), len(LEVELS), cells=2**20)
         ]
+        blocks = run_tasks(tasks) if tasks[1:] else [tasks[0]()]
         status = self._status(coded)
         beliefs = [concatenate(parts).with_status(status) for parts in zip(*blocks, strict=True)]
         unsupported = chances < self.blend_.propensities.cutoffs

@@ -18,6 +18,7 @@ from prudent.cli.options import (
     Switch,
     Verbatim,
 )
+from prudent.cli.start_up import import_scikit_learn
 from prudent.errors import PrudentError
 
 Rates: TypeAlias = Annotated[list[str], Parameter(metavar="LABEL=P")]
@@ -65,10 +66,12 @@ def decide(
     rates = _shares(base_rate, "--base-rate")
     trained = _shares(trained_base_rate, "--trained-base-rate")
     options.check_outputs(model, data, costs, probabilities, quantiles, table=output)
+    import_scikit_learn()
 
     from prudent.runtime.cluster import connected
     from prudent.streaming import decide_file, decide_probabilities, decide_quantiles
 
+    saved = None
     if probabilities and not (model or quantiles):
         stated = options.read_costs(costs)
         run = partial(decide_probabilities, reading.open(probabilities), stated, trained=trained)
@@ -79,12 +82,13 @@ def decide(
     elif model and data and not (probabilities or quantiles):
         if trained:
             raise PrudentError("A model knows its own base rate: leave out --trained-base-rate.")
-        run = partial(decide_file, options.load_predictor(model, costs), reading.open(data))
+        saved = options.load_predictor(model, costs)
+        run = partial(decide_file, saved, reading.open(data))
     else:
         raise PrudentError(
             "Give either MODEL and DATA, --probabilities DATA or --quantiles DATA. See --help."
         )
-    with connected(scheduler), console.hiding_progress(output):
+    with connected(scheduler), options.using_cores(jobs, saved), console.hiding_progress(output):
         tally = run(
             output,
             base_rate=rates,
@@ -92,7 +96,6 @@ def decide(
             explore=explore,
             seed=seed,
             verbatim=verbatim,
-            n_jobs=jobs or -1,
         )
     summaries.note_tally(tally, output)
 

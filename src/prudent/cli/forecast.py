@@ -120,7 +120,7 @@ def forecast(
             raise PrudentError(
                 f"--{name} was settled at the fit. Leave it out, or leave out --load."
             )
-    with connected(scheduler):
+    with connected(scheduler), options.using_cores(jobs):
         found = forecast_table(
             model.set_params(n_jobs=jobs or -1),
             source.read(model.schema_ if load else None, ignore=ignore or ()).frame,

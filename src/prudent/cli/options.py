@@ -1,12 +1,15 @@
 """The arguments that several commands share, and the checks on them."""
 
 import os
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, Literal, TypeAlias
 
 from cyclopts import Group, Parameter, validators
 
+from prudent.cli.start_up import import_scikit_learn
 from prudent.errors import PrudentError
 
 if TYPE_CHECKING:
@@ -145,8 +148,9 @@ def read_costs(path: Path | None) -> "Costs | None":
 
 def load_predictor(path: Path, costs: Path | None = None) -> Any:
     """The model in a file, or its policy if it was saved with costs or is given some now."""
-    from prudent.actions.model import ActionModel
-    from prudent.models.base import ClassifierModel, RegressorModel
+    import_scikit_learn()
+
+    from prudent.models.base import Model
     from prudent.policy.policy import Policy
     from prudent.storage import load
 
@@ -156,7 +160,7 @@ def load_predictor(path: Path, costs: Path | None = None) -> Any:
             f"{path} holds a Forecaster, which works from the history of its series and not row by "
             f"row. Give it the latest rows with: prudent forecast DATA --load {path}"
         )
-    if not isinstance(saved, Policy | ClassifierModel | RegressorModel | ActionModel):
+    if not (isinstance(saved, Policy | Model) and hasattr(saved, "predict_dist")):
         raise PrudentError(
             f"{path} holds a {type(saved).__name__}, which predicts no distribution for a row. "
             "Use it from Python, or give a model that `prudent fit` wrote."
@@ -173,6 +177,17 @@ def load_predictor(path: Path, costs: Path | None = None) -> Any:
 
 def model_in(saved: Any) -> Any:
     return getattr(saved, "model", saved)
+
+
+@contextmanager
+def using_cores(jobs: int | None, saved: Any = None) -> Iterator[None]:
+    """Holds all of a command's work to `--jobs`, in place of the `n_jobs` saved with its model."""
+    from prudent.runtime.threads import limited_to
+
+    if hasattr(model := model_in(saved), "n_jobs"):
+        model.n_jobs = -1
+    with limited_to(jobs or -1):
+        yield
 
 
 def target_of(model: Any) -> str:

@@ -75,12 +75,11 @@ def predict(
         raise PrudentError(f"--uncertainty needs a model that `prudent fit` wrote, not {model}.")
 
     if total:
-        from prudent.runtime.threads import limited_to
         from prudent.tables import write_table
         from prudent.tables.terminal import for_reading, on_screen
         from prudent.totals.totals import total_file
 
-        with limited_to(jobs or -1):
+        with options.using_cores(jobs, fitted):
             table = total_file(
                 fitted, source, by, interval=interval, quantiles=quantile or (), above=above or ()
             )
@@ -96,10 +95,11 @@ def predict(
     sets = None
     if conformal:
         known, target = reading.open(conformal), options.target_of(fitted)
-        sets, notes = conformal_from_file(fitted, known, target, interval, conformal_by)
+        with options.using_cores(jobs, fitted):
+            sets, notes = conformal_from_file(fitted, known, target, interval, conformal_by)
         console.note(*notes)
     extra = partial(extra_columns, sets, fitted if uncertainty else None)
-    with connected(scheduler), console.hiding_progress(output):
+    with connected(scheduler), options.using_cores(jobs, fitted), console.hiding_progress(output):
         tally = predict_file(
             fitted,
             source,
@@ -110,7 +110,6 @@ def predict(
             extra=extra if sets or uncertainty else None,
             columns=[conformal_by] if conformal_by else [],
             verbatim=verbatim,
-            n_jobs=jobs or -1,
         )
     summaries.note_tally(tally, output)
     if sets:

@@ -1,15 +1,19 @@
-"""Partitions distributions into intervals of known probability and mean. Compiled by Numba."""
+"""Partitions distributions into intervals of known probability and mean."""
 
-import numba
+from collections.abc import Callable
+from functools import cache
+
 import numpy as np
 
 from prudent.numerics.arrays import Floats
-from prudent.numerics.compiled import compiled
+from prudent.numerics.compiled import BreakEven, compiled
 
 EDGE, BELOW, ABOVE, EXCESS = range(4)
 
+_CELL_SECONDS = 2.5e-6  # The interpreter's time for one cell.
+_break_even = BreakEven()
 
-@compiled(error_model="numpy")
+
 def cut(first: Floats, second: Floats, mean: Floats, scale: Floats) -> Floats:
     """Merge two sorted sets of edges, and describe the cells between and beyond them.
 
@@ -24,6 +28,24 @@ def cut(first: Floats, second: Floats, mean: Floats, scale: Floats) -> Floats:
     ndarray of shape (3, rows, cells)
         Each cell's probability, and the two-point Gauss–Legendre nodes about its mean.
     """
+    cells = len(first) * (first.shape[1] + second.shape[1] + 1)
+    if not _break_even.reached(cells * _CELL_SECONDS):
+        with np.errstate(all="ignore"):
+            return _cut(first, second, mean, scale)
+    # One memory layout means one compilation.
+    return _compiled_cut()(*map(np.ascontiguousarray, (first, second, mean, scale)))
+
+
+@cache
+def _compiled_cut() -> Callable[..., Floats]:
+    from numba.extending import register_jitable
+
+    for helper in _edge, _centre:
+        register_jitable(inline="always")(helper)
+    return compiled(error_model="numpy")(_cut)
+
+
+def _cut(first: Floats, second: Floats, mean: Floats, scale: Floats) -> Floats:
     rows, count = len(first), first.shape[1] + second.shape[1]
     cells = np.empty((3, rows, count + 1))
     for row in range(rows):
@@ -60,12 +82,10 @@ def cut(first: Floats, second: Floats, mean: Floats, scale: Floats) -> Floats:
     return cells
 
 
-@numba.njit(inline="always")
 def _edge(cuts: Floats, row: int, i: int) -> tuple[float, float, float, float]:
     return cuts[row, i, EDGE], cuts[row, i, BELOW], cuts[row, i, ABOVE], cuts[row, i, EXCESS]
 
 
-@numba.njit(inline="always")
 def _centre(left: float, right: float, offset: float) -> float:
     width = right - left
     if not 0 < offset <= 1.001 * width:  # unknown, or lost in rounding

@@ -12,6 +12,7 @@ import numpy as np
 from scipy.special import ndtr
 
 from prudent.decisions.breakpoints import breakpoints
+from prudent.decisions.cells import cut
 from prudent.decisions.formula import CONSTANT, NONLINEAR, OUTCOME, QUANTITY, Formula
 from prudent.distributions import Distribution, Mixture
 from prudent.distributions.lattice import Lattice
@@ -171,12 +172,7 @@ class Expectation:
         return np.stack([edges, below, above, excess - (edges - points) * above]).T
 
     def _cut(self, tails: Floats, more: Floats | None) -> Floats:
-        from prudent.decisions.cells import cut
-
-        more = tails[:, :0] if more is None else more
-        # One memory layout means one compilation.
-        first, second = np.ascontiguousarray(tails), np.ascontiguousarray(more)
-        return cut(first, second, self._mean, self.scale)
+        return cut(tails, tails[:, :0] if more is None else more, self._mean, self.scale)
 
     def _total(
         self, formula: Formula, variables: Mapping[str, Floats], mass: Floats, points: Floats

@@ -20,6 +20,7 @@ from prudent.models.predictive import frame_for, predict_dist_or_point
 from prudent.numerics.arrays import Floats, Ints, Labels, Table, random_rows
 from prudent.numerics.settings import check_seed, check_whole
 from prudent.policy.policy import Policy
+from prudent.runtime.threads import within_n_jobs
 from prudent.stack.background import BACKGROUND_ROWS, MAX_COLUMNS
 from prudent.tables.dates import clock_time
 from prudent.tables.frames import match_column
@@ -29,6 +30,7 @@ from prudent.tables.notes import gathering
 MAX_ROWS, MAX_CHANGEABLE = 100_000, 30
 
 
+@within_n_jobs
 def explain(
     model: Any,
     rows: Table,

@@ -14,6 +14,7 @@ from prudent.numerics.arrays import Table
 from prudent.numerics.settings import check_positive
 from prudent.phrases import counted, listed
 from prudent.policy.policy import Policy
+from prudent.runtime.threads import within_n_jobs
 from prudent.tables.frames import find_column
 
 LEVEL = 0.05
@@ -22,6 +23,7 @@ LEVEL = 0.05
 _FEW_ROWS = 100  # below this, even a shift of half a standard deviation is often missed
 
 
+@within_n_jobs
 def drift(
     model: Any,
     rows: Table,

@@ -7,10 +7,11 @@ from typing import Annotated, Self
 import numpy as np
 
 from prudent.numerics.arrays import Bools, Floats, Ints, Shape, row_blocks
+from prudent.numerics.compiled import BreakEven
 from prudent.runtime.parallel import run_tasks
 
-# Below this many (row, tree) pairs NumPy is done before Numba would have loaded.
-_COMPILED_FROM = 100_000
+_WALK_SECONDS = 2.5e-7  # NumPy's time for one row in one tree.
+_break_even = BreakEven()
 
 
 @dataclass(frozen=True)
@@ -66,7 +67,7 @@ class Trees:
         """The node (trees, rows) at which each row ends in each tree."""
         if X.shape[1] != self.features:
             raise ValueError(f"the trees take {self.features} columns, not {X.shape[1]}")
-        if len(X) * len(self.roots) < _COMPILED_FROM:
+        if not _break_even.reached(len(X) * len(self.roots) * _WALK_SECONDS):
             return self._walk(X)
         from prudent.numerics.tree_walk import walk
 

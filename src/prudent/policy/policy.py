@@ -31,6 +31,7 @@ from prudent.outcomes import outcome_of
 from prudent.policy.held_out import HeldOutSample
 from prudent.policy.measurements import Measurements
 from prudent.policy.next_test import Imputations, impute, marginal_belief, next_tests
+from prudent.runtime.threads import within_n_jobs
 from prudent.tables import Schema
 from prudent.tables.frames import match_column
 
@@ -122,6 +123,7 @@ class Policy(Displayed):
         """The classes' shares among these unlabelled rows, with intervals."""
         return estimate_base_rate(self.predict_dist(data), calibration=self.calibration)
 
+    @within_n_jobs
     def decide(
         self,
         data: Table,

@@ -7,12 +7,13 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
 from contextvars import ContextVar
 from functools import partial
+from itertools import chain, islice
 from pathlib import Path
 from typing import Any, TypeAlias, TypeVar
 
 from prudent.errors import ClusterError
 from prudent.runtime.parallel import POLL_SECONDS, Remote, on_one_core, remote
-from prudent.runtime.threads import one_blas_thread, thread_count
+from prudent.runtime.threads import limited_to, one_blas_thread, thread_count
 
 T = TypeVar("T")
 Arguments: TypeAlias = tuple[Any, ...]
@@ -104,8 +105,14 @@ def map_in_order(
     Only a few are in flight, and they run while the caller reads more arguments or deals with a
     result. An argument may be a Dask delayed value, which is computed where it is needed.
     """
-    client = _client.get()
-    runner = _threads(function, n_jobs) if client is None else _workers(function, client)
+    if (client := _client.get()) is None:
+        cores, rest = thread_count(n_jobs), iter(arguments)
+        # Reading ahead shows whether there are too few tasks to keep every core busy.
+        ahead = list(islice(rest, min(cores, _MOST_THREADS)))
+        runner, arguments = _threads(function, max(len(ahead), 1), cores), chain(iter(ahead), rest)
+        del ahead  # or these batches would be held to the end
+    else:
+        runner = _workers(function, client)
     pending: deque[tuple[Arguments, Any]] = deque()
     with runner as (submit, window):
         try:
@@ -135,12 +142,13 @@ def _result(future: Any) -> Any:
 
 
 @contextmanager
-def _threads(function: Callable[..., Any], n_jobs: int | None) -> Iterator[_Runner]:
+def _threads(function: Callable[..., Any], threads: int, cores: int) -> Iterator[_Runner]:
     def call(*arguments: Any) -> Any:
         given = [one.compute(scheduler="sync") if _is_delayed(one) else one for one in arguments]
-        return _on_one_core(function, *given)
+        # A task can spread its blocks of rows over its share of the cores.
+        with one_blas_thread(), limited_to(cores // threads):
+            return function(*given)
 
-    threads = min(thread_count(n_jobs), _MOST_THREADS)
     with one_blas_thread(), ThreadPoolExecutor(threads) as pool:
         # The caller's thread reads and writes, so with one job it must wait for each result.
         yield partial(pool.submit, call), threads if threads > 1 else 0

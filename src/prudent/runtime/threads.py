@@ -40,12 +40,15 @@ def limited_to(n_jobs: int | None) -> Iterator[None]:
 
 
 def within_n_jobs(method: Method) -> Method:
-    """Runs an estimator's method `limited_to` its `n_jobs`."""
+    """Runs a function `limited_to` the `n_jobs` of its first argument, a model or a policy."""
 
     @wraps(method)
-    def limited(self: Any, *arguments: Any, **options: Any) -> Any:
-        with limited_to(self.n_jobs):
-            return method(self, *arguments, **options)
+    def limited(model: Any, *arguments: Any, **options: Any) -> Any:
+        fitted = getattr(model, "model", model)
+        # Other libraries give n_jobs other meanings, and see to it themselves.
+        n_jobs = getattr(fitted, "n_jobs", -1) if hasattr(fitted, "predict_dist") else -1
+        with limited_to(n_jobs):
+            return method(model, *arguments, **options)
 
     return cast(Method, limited)
 
@@ -76,12 +79,14 @@ class _Pools(NamedTuple):
 
 
 def _pools() -> _Pools:
-    # Only loaded libraries are found, and OpenMP is loaded with scikit-learn.
-    return _find_pools("sklearn" in sys.modules)
+    # Only loaded libraries are found, and each of these loads an OpenMP of its own before it
+    # sets `__all__`. Another thread may be midway through the import.
+    packages = map(sys.modules.get, ("sklearn", "lightgbm"))
+    return _find_pools(*(hasattr(package, "__all__") for package in packages))
 
 
 @cache
-def _find_pools(with_sklearn: bool) -> _Pools:
+def _find_pools(*loaded: bool) -> _Pools:
     import scipy.linalg  # noqa: F401  (SciPy has a BLAS of its own)
     from threadpoolctl import ThreadpoolController
 

@@ -24,6 +24,7 @@ from prudent.models.predictive import (
 )
 from prudent.numerics.arrays import Floats, Ints, Table, row_blocks
 from prudent.outcomes import outcome_of_model
+from prudent.runtime.threads import within_n_jobs
 from prudent.tables.frames import find_column, match_column
 from prudent.totals.running import RunningTotal, Total
 from prudent.validation.scores import class_codes
@@ -143,6 +144,7 @@ def _cases(model: Any, frame: pd.DataFrame, counts: Any = None) -> Ints:
     return as_counts(per_row(counts, len(frame), "counts"), every).astype(np.intp)
 
 
+@within_n_jobs
 def _totals(model: Any, batches: Iterable[Any], outputs: Sequence[int], seed: int) -> list[Total]:
     whole, model = model, final_estimator(model)
     shared, counting = (

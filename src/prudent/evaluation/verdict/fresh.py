@@ -29,6 +29,7 @@ from prudent.models.predictive import final_estimator, frame_for, predict_dist_o
 from prudent.numerics.arrays import Table
 from prudent.outcomes import outcome_of_model
 from prudent.runtime.cluster import map_in_order
+from prudent.runtime.threads import within_n_jobs
 from prudent.tables.frames import as_frame, match_column
 
 _BATCH_ROWS = 50_000
@@ -158,6 +159,7 @@ def evaluate_batches(
     return _verdict(model, batches, costs, Request.of(by, current, against), importance, seed)
 
 
+@within_n_jobs
 def _verdict(
     model: Any,
     read: Callable[[], Iterable[Dataset]],

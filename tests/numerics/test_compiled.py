@@ -1,0 +1,51 @@
+"""Numba is loaded only for work that repays it, and changes no answer."""
+
+import numpy as np
+import pytest
+
+import prudent
+from prudent.distributions import Mixture, Normal, PointMass, Poisson
+from prudent.numerics.compiled import BreakEven
+
+
+def with_and_without_numba(work, monkeypatch):
+    for compiling in True, False:
+        monkeypatch.setattr(BreakEven, "reached", lambda *_, answer=compiling: answer)
+        yield work()
+
+
+def test_long_calls_add_up_and_single_rows_never_do():
+    break_even = BreakEven()
+    assert not any(break_even.reached(5e-4) for _ in range(10_000))
+    answers = [break_even.reached(seconds) for seconds in (0.2, 0.2, 0.2, 5e-4)]
+    assert answers == [False, False, True, True]
+
+
+@pytest.mark.slow
+def test_trees_reach_the_same_leaves(monkeypatch):
+    rng = np.random.default_rng(0)
+    X = np.where(rng.random((300, 3)) < 0.2, np.nan, rng.normal(size=(300, 3)))
+    model = prudent.models.TreeClassifier().fit(X, ~(X[:, 0] < 0) ^ (X[:, 1] > 1))
+    trees = model.tree_
+    inputs = np.tile(X, trees.features)[:, : trees.features]
+    compiled, plain = with_and_without_numba(lambda: trees.leaves(inputs), monkeypatch)
+    assert len(np.unique(plain)) > 2
+    np.testing.assert_array_equal(compiled, plain)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("cost", ["outcome > 3", "max(outcome - 900, 0)", "abs(outcome) ** 0.5"])
+def test_expected_costs_are_the_same(cost, monkeypatch):
+    normal = Normal([0.0, 3.0, 1e6], [1.0, 1e-9, 2.0])
+    beliefs = (
+        normal,
+        Poisson([0.1, 40]),
+        PointMass([3.0]),
+        Mixture([0.3, 0.7], [PointMass(0), normal]),
+    )
+    costs = prudent.Costs({"actions": {"act": {"cost": cost}, "wait": {"cost": 1}}})
+    compiled, plain = with_and_without_numba(
+        lambda: np.hstack([prudent.decide(each, costs)["cost_act"] for each in beliefs]),
+        monkeypatch,
+    )
+    np.testing.assert_allclose(compiled, plain, rtol=1e-14)
