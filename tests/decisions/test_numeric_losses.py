@@ -6,6 +6,7 @@ from scipy import integrate, stats
 from prudent.decisions import Costs, decide, expected_costs, perfect_information_value
 from prudent.distributions import (
     Categorical,
+    Discrete,
     Mixture,
     NegativeBinomial,
     Normal,
@@ -195,3 +196,10 @@ def test_the_value_of_perfect_information():
     # Never going below zero costs max(-y, 0) even to one who knows y.
     floored = {"quantity": {"loss": "absolute", "min": 0}}
     assert worth(Normal(0, 1), floored) == pytest.approx(stats.norm.pdf(0), rel=1e-3)
+
+
+def test_a_curved_loss_is_summed_exactly_over_a_few_values():
+    values = np.array([1, 2, 5, 10, 50, 100.0])
+    chances = np.random.default_rng(0).dirichlet(np.full(6, 0.6), 60)
+    found = expected_costs(Discrete(values, chances), {"actions": {"a": {"cost": "exp(-outcome)"}}})
+    assert found[:, 0] == pytest.approx(chances @ np.exp(-values), rel=1e-6)

@@ -14,7 +14,7 @@ from scipy.special import ndtr
 from prudent.decisions.breakpoints import breakpoints
 from prudent.decisions.cells import cut
 from prudent.decisions.formula import CONSTANT, NONLINEAR, OUTCOME, QUANTITY, Formula
-from prudent.distributions import Distribution, Mixture
+from prudent.distributions import Discrete, Distribution, Mixture
 from prudent.distributions.lattice import Lattice
 from prudent.numerics.arrays import Floats, Ints, row_blocks
 from prudent.runtime.parallel import run_tasks
@@ -26,6 +26,7 @@ _GRADED_IN_SEARCH = np.outer([-1, 1], 4.0 ** np.arange(-4, 1)).reshape(-1, 1, 1)
 _NEAR = np.r_[0, np.outer([-1, 1], 2.0 ** np.arange(-7, -1)).ravel()].reshape(-1, 1, 1)
 _NEAR_COUNTS = np.arange(-3.0, 4).reshape(-1, 1, 1)
 _QUANTILES = 27
+_MOST_ATOMS = 100  # with more, the quantiles follow a curve closely enough, and cost less
 # Blocks of this width keep a row's hundred or so points in the processor's cache.
 BLOCK_WIDTH = 256
 _NEGLIGIBLE = 1e-12  # a probability below which an undefined cost is ignored
@@ -128,7 +129,7 @@ class Expectation:
         components = _components(self.belief)[1]
         count = max(_QUANTILES // len(components), 7) | 1
         levels = ndtr(np.sinh(np.linspace(-1.5, 1.5, count)) * 6 / np.sinh(1.5))
-        return np.sort(np.hstack([part.quantiles(levels) for part in components]))
+        return np.sort(np.hstack([_points(part, levels) for part in components]))
 
     @cached_property
     def _mean(self) -> Floats:
@@ -204,6 +205,13 @@ def in_blocks(
         return np.empty((1 if quantities is None else len(quantities), 0))
     blocks = row_blocks(len(belief), BLOCK_WIDTH)
     return np.hstack(run_tasks([partial(over, block) for block in blocks]))
+
+
+def _points(belief: Distribution, levels: Floats) -> Floats:
+    """The quantiles, or all of a few atoms, which are then summed exactly: (rows, points)."""
+    if isinstance(belief, Discrete) and len(belief.values) <= _MOST_ATOMS:
+        return np.tile(belief.values, (len(belief), 1))
+    return belief.quantiles(levels)
 
 
 def _components(belief: Distribution) -> tuple[Floats, list[Distribution]]:
