@@ -133,7 +133,7 @@ def test_a_model_without_held_out_errors_shares_all_its_doubt():
 
 def test_a_saved_model_totals_a_file_in_batches(model, tmp_path):
     X, _ = shops(900, np.random.default_rng(6))
-    X.assign(code=np.tile(["007", "7"], 450)).to_csv(tmp_path / "x.csv", index=False)
+    X.assign(**{"code ": np.tile(["007", "7"], 450)}).to_csv(tmp_path / "x.csv", index=False)
     prudent.save(model, tmp_path / "m.prudent")
     source = prudent.tables.Source(tmp_path / "x.csv")
     source.batch_rows = 200

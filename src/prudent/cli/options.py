@@ -219,6 +219,6 @@ def check_outputs(
     if len({path.resolve() for path in outputs}) < len(outputs):
         raise PrudentError(f"Two outputs are both {outputs[0]}. Give each its own name.")
     # A slip of tab completion should not replace someone's table with a model or a page.
-    for flag, given, example in ("-o", model, "model.prudent"), ("--report", report, "page.html"):
+    for what, given, example in ("model", model, "model.prudent"), ("report", report, "page.html"):
         if given and (str(given) == "-" or given.suffix.lower() in _INPUT_ENDINGS):
-            raise PrudentError(f"{flag} takes a file name such as {example}, not {given}.")
+            raise PrudentError(f"The {what} needs a file name such as {example}, not {given}.")

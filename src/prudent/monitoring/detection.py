@@ -15,7 +15,7 @@ from prudent.numerics.settings import check_positive
 from prudent.phrases import counted, listed
 from prudent.policy.policy import Policy
 from prudent.runtime.threads import within_n_jobs
-from prudent.tables.frames import find_column
+from prudent.tables.frames import find_column, match_column
 
 LEVEL = 0.05
 """The chance of any false alarm."""
@@ -57,7 +57,10 @@ def drift(
     ignored = [*([ignore] if isinstance(ignore, str) else ignore), *filter(None, [time])]
     samples = Samples.read(model, rows, reference, time, ignored)
     new, known, fitted = samples.new, samples.reference, samples.model
-    ignored = [find_column(name, [*samples.schema.names, *new.frame.columns]) for name in ignored]
+    ignored = [
+        match_column(name, samples.schema.names) or find_column(name, new.frame.columns)
+        for name in ignored
+    ]
     uncounted = {*known.time_columns, *ignored}
     skipped = [name for name in samples.schema.names if name in uncounted]
     skipped += model.costs.tests if isinstance(model, Policy) else []

@@ -115,7 +115,8 @@ def total_file(
         if by is None:
             return frame, pd.Series(np.full(len(frame), None)), _cases(model, frame)
         is_number = known and frame[known].dtype.kind in "iufM"
-        return frame, frame[known] if is_number else cells[by], _cases(model, frame)
+        groups = frame[known] if is_number else cells.iloc[:, scan.names.index(by)]
+        return frame, groups, _cases(model, frame)
 
     outputs = range(1 if labels is None else len(labels))
     totals, parts = _totals(model, scan.frames(typing, "Adding up"), outputs, seed), []
