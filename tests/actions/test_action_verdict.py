@@ -30,6 +30,13 @@ def test_a_fresh_log_shows_what_each_rule_truly_costs(model, simulated, costs, g
     assert json.loads(json.dumps(verdict.to_dict()))["effects"]["reference"] == "wait"
 
 
+def test_propensities_computed_from_a_column_do_not_hide_that_column(fit, simulated):
+    X, y, _ = simulated(200)
+    chances = 1 / (1 + np.exp(0.4 - X["b"]))
+    model = fit(X, y, propensity=chances.where(X["offer"] == "offer", 1 - chances))
+    assert (model.schema_.names, model.propensity_name_) == (["a", "b", "c"], None)
+
+
 def test_right_propensities_mend_a_wrong_model(model, simulated, costs):
     X, y, chances = simulated(6000, seed=5, effect=lambda X: 1 - X["a"])
     effect = prudent.evaluate(model, X, y, propensity=chances).effects.averages[0].effect

@@ -38,6 +38,7 @@ from prudent.stack.class_blend import ClassBlend
 from prudent.stack.folds import Folds
 from prudent.stack.members import Member, TrainingSet
 from prudent.tables.frames import find_column, has_names, match_column
+from prudent.tables.origin import source_column
 
 # A row is entered once for each action, and each entry's 81 quantiles are held several times over.
 _MAX_ENTRIES = 600_000
@@ -121,14 +122,13 @@ class ActionModel(Stack):
             As for `Regressor.fit`.
         propensity : array of shape (rows,), number or column name, optional
             The chance that each row had of the action that it got. By default it is learnt, which
-            assumes that the columns hold all that swayed both the action and the outcome.
+            assumes that the columns hold all that affected both the action and the outcome.
         """
         if not has_names(X):
             raise PrudentError(f"X must be a frame with the column {self.action!r}, the action.")
         data = self._dataset(X, y, sample_weight, groups=groups, time=time, propensity=propensity)
         column = find_column(self.action, data.inputs.columns)
-        name = getattr(propensity, "name", propensity)
-        self.propensity_name_ = name if isinstance(name, str) else None
+        self.propensity_name_ = source_column(propensity, X)
         self.actions_, taken = logs.learn_actions_of(data.inputs[column])
         if len(data) > (most := _MAX_ENTRIES // len(self.actions_)):
             self.notes_.append(f"Fitted to a random sample of {most:,} of {len(data):,} rows.")
@@ -147,7 +147,7 @@ class ActionModel(Stack):
         blend = self.blend_.outcomes
         shares = blend.pool.weights if isinstance(blend, ClassBlend) else blend.weights
         known = target if self.labels_ is None else self.labels_[target]
-        metric = next(iter(outcome.scores))
+        metric = outcome.loss_name
         self._summarise(replace(data, target=known), training, found, metric, shares)
         folds = np.empty(len(assignment.taken), dtype=np.intp)
         for fold, (_, test) in enumerate(training.folds.blending):

@@ -44,6 +44,7 @@ from prudent.stack.status import comparable, with_margins
 from prudent.stack.summary import CrossFitted, HeldOut, Summary
 from prudent.stack.unlabelled import checked_unlabelled, judge
 from prudent.tables import Schema
+from prudent.tables.origin import source_column
 from prudent.tables.pictures import content_keys
 from prudent.validation.estimates import mean_estimate
 
@@ -167,8 +168,7 @@ class Stack(Model):
         if self.unlabelled:
             self.notes_ = []  # Such rows are not left out after all.
         if data.counts is not None:
-            name = getattr(roles["counts"], "name", None)
-            self.count_name_ = name if isinstance(name, str) else None
+            self.count_name_ = source_column(roles["counts"], X)
         elif isinstance(data.inputs, pd.DataFrame):
             weights = sample_weight if isinstance(sample_weight, pd.Series) else None
             for hint in count_hints(data.inputs, pd.Series(data.target), weights):
