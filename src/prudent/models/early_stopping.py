@@ -2,13 +2,14 @@
 
 import time
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Annotated, Any, Self
 
 import numpy as np
 
 from prudent.features.coded import Coded
 from prudent.models.base import ClassifierModel, Model
+from prudent.models.passes import StreamedRows
 from prudent.numerics.arrays import Bools, Floats, Unsaved
 from prudent.validation import make_folds
 
@@ -17,12 +18,13 @@ from prudent.validation import make_folds
 class Validation:
     """When training stops: after `rounds`, or else when the loss on `rows` (a mask) stops falling.
 
-    It stops sooner at the clock time `deadline`.
+    It stops sooner at the clock time `deadline`. A booster also trains on the coded rows of `more`.
     """
 
     rows: Bools
     deadline: float = np.inf
     rounds: int | None = None
+    more: StreamedRows | None = None
 
     def is_late(self) -> bool:
         return time.time() > self.deadline
@@ -42,7 +44,7 @@ class EarlyStoppingModel(Model):
         if isinstance(self, ClassifierModel):
             target = self._learn_classes(target, weights)
         matrix = self._learn_columns(table, weights)
-        self._train(matrix, target, weights, Validation(watch.rows[rows], watch.deadline, rounds))
+        self._train(matrix, target, weights, replace(watch, rows=watch.rows[rows], rounds=rounds))
         return self
 
     def stop_at(self, rounds: int) -> None:

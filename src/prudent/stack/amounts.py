@@ -1,13 +1,14 @@
 """The model of a fully observed number: a hurdle for its atoms, and a blend for the rest."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
+from functools import partial
 from typing import Annotated, Any
 
 import numpy as np
 
 from prudent.distributions import Distribution, Mixture, PointMass, QuantileTable
 from prudent.features.coded import Coded
-from prudent.numerics.arrays import Floats, Shape
+from prudent.numerics.arrays import Floats, Ints, Shape
 from prudent.numerics.levels import LEVELS
 from prudent.outcomes import Number
 from prudent.stack.class_blend import ClassBlend, learn_classes
@@ -83,13 +84,12 @@ def learn_amounts(
     specs = choose_members(members, training.coded, int(seen.sum()), None)
     specs = obeying(specs, ways, classes=False)
     if len(atoms):
-        places = np.where(free, len(atoms), np.searchsorted(atoms, y))
         # What raises the amount leads off an atom at the bottom, and onto one at the top.
         off = {name: way if atoms[0] == y.min() else -way for name, way in ways.items()}
         hurdles = hurdle_members(members, training.coded, int(learnt.sum()), len(atoms) + 1)
         hurdle, chances, _ = learn_classes(
             obeying(hurdles, off, classes=True),
-            replace(training.with_half_the_time(), target=places),
+            training.with_half_the_time().mapped(partial(_atom_codes, atoms)),
         )
     # A single member works in the target's own units, so that its rules or weights can be read.
     if len(specs) == 1:
@@ -97,7 +97,7 @@ def learn_amounts(
     else:
         warp = Warp.choose(outcome.name, training.coded[seen], y[seen])
     target = TargetTransform.of(outcome.name, warp, y[seen], training.weights[seen])
-    amounts = replace(training, weights=training.weights * free)
+    amounts = training.counting(lambda y: ~np.isin(y, atoms))
     blend, quantiles, means = learn_numbers(specs, amounts, target, mixed=hurdle is not None)
     alone = {}
     for name, mean in means.items():
@@ -116,6 +116,10 @@ def marginal_guess(training: TrainingSet) -> Distribution:
             training.target[train], LEVELS, weights=training.weights[train], method="inverted_cdf"
         )
     return QuantileTable(LEVELS, values)
+
+
+def _atom_codes(atoms: Floats, y: Floats) -> Ints:
+    return np.where(np.isin(y, atoms), np.searchsorted(atoms, y), len(atoms))
 
 
 def _with_atoms(atoms: Floats, amount: Distribution, chances: Floats | None) -> Distribution:

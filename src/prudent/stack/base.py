@@ -43,6 +43,7 @@ from prudent.stack.shared_error import SharedError
 from prudent.stack.status import comparable, with_margins
 from prudent.stack.summary import CrossFitted, HeldOut, Summary
 from prudent.stack.unlabelled import checked_unlabelled, judge
+from prudent.stack.unsampled import NEAR_COPIES, LongTable, without_held_out
 from prudent.tables import Schema
 from prudent.tables.origin import source_column
 from prudent.tables.pictures import content_keys
@@ -82,6 +83,8 @@ class Stack(Model):
     """The formula that picked out the censored rows, if the command line was given one."""
     count_name_: str | None = None
     held_out_: Annotated[HeldOut | None, Unsaved]
+    _long_table: Annotated[LongTable | None, Unsaved] = None
+    """Set by `fit_in_passes` while this is fitted to a sample of that table."""
 
     @property
     def members_(self) -> dict[str, Member]:
@@ -187,7 +190,8 @@ class Stack(Model):
         # Weights say how much rows count against each other; how much is known, the folds say.
         weights = data.weights / data.weights.mean()
         weights *= 1 if data.counts is None else data.counts.mean()
-        self.encoder_ = self.examples_ = None
+        labels = self.classes_ if _is_classes(target) else None
+        self.encoder_ = self.examples_ = unsampled = None
         if isinstance(coded := data.inputs, Coded):
             checked_encoders(self.encoders, [])
             folds = self._split(data, list(coded.values.T), target, seed)
@@ -198,15 +202,20 @@ class Stack(Model):
             folds = self._split(data, columns, target, seed)
             del columns
             supervision = Supervision(evidence, weights, folds.encoding)
+            if (long := self._long_table) and not long.obstacle:
+                folds = folds.one_set()
+                supervision = without_held_out(supervision, folds)
             coded = self._learn_frame(data.inputs, schema, supervision, pretrained)
+            if long and not long.obstacle and self.encoder_:
+                unsampled = long.unsampled(data, self.encoder_, folds, weights, labels)
             for warning in fault_warnings(coded, data.inputs):
                 self._warn(warning)
-        labels = self.classes_ if _is_classes(target) else None
         ways = checked_ways(self.monotone, coded, self.encoder_ and self.encoder_.schema, labels)
         self._warn_of_leaks(coded[_once(data)], target[_once(data)])
         training = TrainingSet(coded, target, weights, folds, seed, self.n_jobs, deadline, ways)
         self._learn_ordinary_rows(data, training)
-        return replace(training, unlabelled=self._unlabelled_rows(data, training))
+        unlabelled = self._unlabelled_rows(data, training)
+        return replace(training, unlabelled=unlabelled, unsampled=unsampled)
 
     def _typed(
         self, data: Dataset, target: Any, hidden: Collection[str]
@@ -228,6 +237,8 @@ class Stack(Model):
         groups, time = data.groups, data.time
         copies = Copies.find(columns, target, seed) if groups is None and time is None else Copies()
         self.notes_ += [copies.note] if copies.note else []
+        if copies.note and self._long_table:
+            self._long_table.obstacle = NEAR_COPIES
         if data.folds is not None and copies.groups is None:
             return counted_folds(data.folds)
         strata: Any = target if _is_classes(target) else data.censored

@@ -12,7 +12,8 @@ from prudent.features.coded import Coded
 from prudent.numerics.arrays import Bools, Floats, Ints, Shape
 from prudent.stack.defaults import Role, Specs
 from prudent.stack.folds import cross_fit
-from prudent.stack.members import Member, TrainingSet, fit_members
+from prudent.stack.long_boosting import fit_with_long_boosting
+from prudent.stack.members import Member, TrainingSet
 from prudent.stack.pool import WEIGHT_SD, LogPool
 
 
@@ -54,8 +55,8 @@ def learn_classes(
     y, held = training.target, training.folds.held
     singletons = np.bincount(y) == 1
     base_rate = _smoothed_rate(y, training.weights, len(singletons))
-    training = replace(training, weights=training.weights * ~singletons[y])
-    members, predictions = fit_members(specs, training, partial(_predict, base_rate))
+    training = training.counting(lambda codes: ~singletons[codes])
+    members, predictions = fit_with_long_boosting(specs, training, partial(_predict, base_rate))
     stacked = np.reshape(list(predictions.values()), (len(members), len(held), len(singletons)))
     y, weights = y[held], training.weights[held]
     pool, pooled = cross_fit(

@@ -1,7 +1,7 @@
 """The cross-validation of a blend: which rows are held out, and from what."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any, Self, TypeAlias, TypeVar
 
@@ -75,6 +75,19 @@ class Folds:
             blocks = np.unique(blocks[held], return_inverse=True)[1]
         blending = _blending_folds(pairs, held, blocks)
         return cls(whole, pairs, held, blending, blocks, time is not None, words)
+
+    def one_set(self) -> "Folds":
+        """With only the last fold held out."""
+        if len(self.pairs) == 1:
+            return self
+        pairs, held, blocks = self.pairs[-1:], self.pairs[-1][1], self.blocks
+        if blocks is not None:
+            blocks = np.unique(blocks[np.searchsorted(self.held, held)], return_inverse=True)[1]
+        words = f"one set of {len(held):,} rows held out, {self.description.partition(', ')[2]}"
+        blending = _blending_folds(pairs, held, blocks)
+        return replace(
+            self, pairs=pairs, held=held, blending=blending, blocks=blocks, description=words
+        )
 
     def nested(self) -> "Folds":
         """The folds for a model of the held-out rows alone."""

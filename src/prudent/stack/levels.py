@@ -1,6 +1,6 @@
 """The model of a number that takes only the values seen, such as a rating."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Annotated, Any
 
 import numpy as np
@@ -37,8 +37,10 @@ class LevelBlend:
 
 
 def learn_levels(members: Any, training: TrainingSet) -> tuple[LevelBlend, CrossFitted]:
-    values, codes = np.unique(training.target, return_inverse=True)
-    classes, held = replace(training, target=codes), training.folds.held
+    values, held = np.unique(training.target), training.folds.held
+    # An unsampled row may have a value that the sample lacks.
+    classes = training.counting(lambda y: np.isin(y, values))
+    classes = classes.mapped(lambda y: np.searchsorted(values[:-1], y))
     ordinal, pooled, alone, tried = learn_ordinal(
         classes, np.arange(len(values)), regressors=members
     )

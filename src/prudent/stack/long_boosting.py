@@ -35,8 +35,8 @@ def fit_with_long_boosting(
     Both stay, as the second may have too little time. It is fitted here and never on a cluster.
     """
     boosters = [name for name, spec in specs.items() if isinstance(spec.model, Boosting)]
-    is_long = training.unsampled or np.count_nonzero(training.weights) >= _LONG_FROM
-    if is_long := is_long and len(training.folds.pairs) == 1:
+    many = training.unsampled or np.count_nonzero(training.weights) >= _LONG_FROM
+    if is_long := bool(many) and len(training.folds.pairs) == 1:
         specs = specs | {name: replace(specs[name], max_rows=_SAMPLE_ROWS) for name in boosters}
     members, outputs = fit_members(specs, replace(training, unsampled=None), predict)
     if not (is_long and boosters and boosters[0] in members):

@@ -13,12 +13,13 @@ from prudent.features.coded import Coded
 from prudent.models.base import Model
 from prudent.models.early_stopping import EarlyStoppingModel, Validation, best_rounds
 from prudent.models.trees.forest import Forest
-from prudent.numerics.arrays import Floats
+from prudent.numerics.arrays import Bools, Floats
 from prudent.runtime.parallel import run_tasks
 from prudent.stack.defaults import MemberSpec, Role, Specs
 from prudent.stack.folds import Folds, in_row_order
 from prudent.stack.monotone import Ways
 from prudent.stack.self_training import Unlabelled, students
+from prudent.stack.unsampled import Unsampled
 
 Predict: TypeAlias = Callable[[Model | None, Role, Coded], Floats]
 """A model's predictions for some rows, shaped (rows, k). For None, the baseline's."""
@@ -55,6 +56,17 @@ class TrainingSet:
     deadline: float = np.inf
     monotone: Ways = field(default_factory=dict)
     unlabelled: Unlabelled | None = None
+    unsampled: Unsampled | None = None
+
+    def mapped(self, function: Callable[[Any], Any]) -> "TrainingSet":
+        """With this function of each target, for the unsampled rows too."""
+        others = self.unsampled and self.unsampled.changed(lambda y, w: (function(y), w))
+        return replace(self, target=function(self.target), unsampled=others)
+
+    def counting(self, test: Callable[[Any], Bools]) -> "TrainingSet":
+        """With no weight for a row whose target fails this test."""
+        others = self.unsampled and self.unsampled.changed(lambda y, w: (y, w * test(y)))
+        return replace(self, weights=self.weights * test(self.target), unsampled=others)
 
     def with_half_the_time(self) -> "TrainingSet":
         return replace(self, deadline=(time.time() + self.deadline) / 2)

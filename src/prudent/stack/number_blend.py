@@ -21,6 +21,7 @@ from prudent.stack.calibration import (
 )
 from prudent.stack.defaults import MemberSpec, Specs
 from prudent.stack.extrapolation import Extrapolation, widened
+from prudent.stack.long_boosting import fit_with_long_boosting
 from prudent.stack.members import Member, TrainingSet, fit_members
 from prudent.stack.shape import error_quantiles
 from prudent.stack.target import TargetTransform
@@ -113,7 +114,7 @@ def learn_numbers(
     """
     folds, y, ways = training.folds, training.target, training.monotone
     rising: Rising = None if not ways else "every level" if mixed else "median"
-    members, outputs = fit_members(specs, replace(training, target=target(y)), target.predict)
+    members, outputs = fit_with_long_boosting(specs, training.mapped(target), target.predict)
     predictions = _gathered(list(outputs.values()), len(folds.held))
     weights = training.weights[folds.held]
     # Held-out rows that are all zeros leave no amount to calibrate on, but a blend needs a scale.
@@ -126,7 +127,7 @@ def learn_numbers(
         logs = np.log(sizes + _LOG_OFFSET * np.median(sizes[weights > 0]) + 1e-12)
         inputs = _with_mean(training.coded[folds.held], mean)
         errors = replace(training, coded=inputs, target=logs, weights=weights, folds=folds.nested())
-        errors = replace(errors, unlabelled=None)
+        errors = replace(errors, unlabelled=None, unsampled=None)
         booster = BoostingRegressor(leaves=8, leaf_rows=30, rate=0.1, most_rounds=150)
         fitted, feature = fit_members({"": MemberSpec(booster)}, errors, target.predict, None)
         if scale_model := fitted.get(""):

@@ -1,6 +1,6 @@
 """Ordered classes: the blends of classifiers and of regressors, pooled with a cumulative logit."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Annotated, Any, Self
 
 import numpy as np
@@ -117,7 +117,8 @@ def learn_ordinal(
     nominal, as_classes, alone = learn_classes(classifiers, training.with_half_the_time())
     places = levels.astype(float)
     target = TargetTransform.of("count", Warp.of("none", "count", places), places, weights)
-    numeric, quantiles, means = learn_numbers(regressors, replace(training, target=places), target)
+    as_numbers = training.mapped(lambda codes: ranks[codes].astype(float))
+    numeric, quantiles, means = learn_numbers(regressors, as_numbers, target)
     masses, score = _masses_and_score(target.belief(quantiles), numeric, count)
     codes, levels, weights = codes[held], levels[held], weights[held]
     link, linked = cross_fit(

@@ -60,11 +60,6 @@ class LongTable:
     learnt: bool = False
     obstacle: str | None = None
 
-    def admits(self, copies: Copies) -> bool:
-        """Whether held-out rows can be kept from the booster, given the sample's copies."""
-        self.obstacle = NEAR_COPIES if copies.note else None
-        return not copies.note
-
     def unsampled(
         self,
         sample: Dataset,
@@ -125,7 +120,8 @@ class Unsampled:
         next(batches, None)  # This ends the pass.
 
     def _survey(self, deadline: float) -> list["_Batch"]:
-        batches, boxed = [], []
+        batches: list[_Batch] = []
+        boxed: list[list[Labels]] = []
         for batch, inside in self._pass(self.reader, deadline):
             batches.append(batch)
             if sum(len(columns[0]) for columns in boxed) < 2 * _BOX_ROWS:

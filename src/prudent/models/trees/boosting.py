@@ -1,5 +1,6 @@
 """Gradient-boosted trees, stopped early."""
 
+from dataclasses import replace
 from functools import partial
 from typing import Annotated, Any, ClassVar
 
@@ -11,6 +12,7 @@ from prudent.features.expansion import Layout
 from prudent.models.base import ClassifierModel, RegressorModel
 from prudent.models.early_stopping import EarlyStoppingModel, Validation
 from prudent.models.monotone import Monotone, column_signs
+from prudent.models.passes import StreamedRows
 from prudent.models.trees.lightgbm_fits import boost
 from prudent.numerics.arrays import Floats, Ints, Shape
 from prudent.numerics.posterior import positive_noise
@@ -84,7 +86,7 @@ class Boosting(EarlyStoppingModel):
             raise ValueError("every node of a boosted tree needs a value")
 
     def _train(self, X: Floats, y: Any, weights: Floats, validation: Validation) -> None:
-        small = len(X) < 50_000
+        small = len(X) < 50_000 and not validation.more
         settings = self._objective() | {
             "num_leaves": self.leaves,
             "min_data_in_leaf": int(np.clip(len(X) // 20, 1, self.leaf_rows)),
@@ -107,7 +109,12 @@ class Boosting(EarlyStoppingModel):
             # Only this method bounds whole subtrees, and so holds wherever a gap is sent.
             settings |= {"monotone_constraints": signs.tolist(), "mc_method": "basic"}
         # The penalty and the least curvature in a leaf are in units of one row's weight.
-        weights = weights / min(weights.mean(), 1.0)
+        unit = min(float(weights.mean()), 1.0)
+        weights = weights / unit
+        if more := validation.more:
+            blocks = map(self.expansion_.expand, more.blocks)
+            more = StreamedRows(blocks, self._labels(more.y), more.weights / unit)
+            validation = replace(validation, more=more)
         patience = int(2 / self.rate)
         self.trees_, self.values_, self.losses_ = boost(
             settings, X, y, weights, validation, validation.rounds or self.most_rounds, patience
@@ -115,6 +122,10 @@ class Boosting(EarlyStoppingModel):
 
     def _objective(self) -> dict[str, Any]:
         return {"objective": "l2"}
+
+    def _labels(self, y: Any) -> Any:
+        """Targets as LightGBM gets them."""
+        raise NotImplementedError
 
     def _trees_per_round(self) -> int:
         return self._objective().get("num_class", 1)
@@ -148,8 +159,10 @@ class BoostingRegressor(RegressorModel, Boosting):
         # LightGBM holds targets as float32, and its thresholds on gain assume a unit scale.
         self.centre_ = float(y.mean())
         self.noise_ = self.unit_ = positive_noise(y.std(), self.centre_)
-        standard = (y - self.centre_) / self.unit_
-        super()._train(X, standard, weights, validation)
+        super()._train(X, self._labels(y), weights, validation)
+
+    def _labels(self, y: Floats) -> Floats:
+        return (y - self.centre_) / self.unit_
 
     def _mean(self, X: Floats) -> Floats:
         return self.centre_ + self.unit_ * self._outputs(X)[:, 0]
@@ -163,6 +176,9 @@ class BoostingClassifier(ClassifierModel, Boosting):
 
     def _fit(self, X: Floats, y: Ints, weights: Floats) -> None:
         self._fit_own_split(X, y, weights)
+
+    def _labels(self, y: Ints) -> Ints:
+        return np.searchsorted(self.classes_, y)
 
     def _objective(self) -> dict[str, Any]:
         if len(self.classes_) > 2:

@@ -30,7 +30,13 @@ def boost(
         )
 
     validating = bool(validation.rows.any())
-    training = dataset(~validation.rows if validating else slice(None))
+    rows = ~validation.rows if validating else slice(None)
+    if validation.more:
+        from prudent.models.trees.binning import binned
+
+        training = binned(settings, X[rows], y[rows], weights[rows], validation.more)
+    else:
+        training = dataset(rows)
     booster = lightgbm.Booster(settings, training)
     if validating:
         booster.add_valid(dataset(validation.rows, training), "validation")
