@@ -87,7 +87,7 @@ def evaluate(
     from prudent.streaming.regions import regions_of_file
     from prudent.tables.frames import find_column
 
-    target = find_column(target or options.target_of(options.model_in(saved)), source.names)
+    target = find_column(target or options.target_of(saved), source.names)
     roles = {"weight": weight, "group": group, "time": time, "count": count, "censored": censored}
     roles |= {"propensity": propensity}
     asked = {

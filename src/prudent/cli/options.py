@@ -151,7 +151,7 @@ def load_predictor(path: Path, costs: Path | None = None) -> Any:
     import_scikit_learn()
 
     from prudent.models.base import Model
-    from prudent.policy.policy import Policy
+    from prudent.policy.policy import Policy, model_of
     from prudent.storage import load
 
     stated, saved = read_costs(costs), load(path)
@@ -165,7 +165,7 @@ def load_predictor(path: Path, costs: Path | None = None) -> Any:
             f"{path} holds a {type(saved).__name__}, which predicts no distribution for a row. "
             "Use it from Python, or give a model that `prudent fit` wrote."
         )
-    if model_in(saved).schema_ is None:
+    if model_of(saved).schema_ is None:
         raise PrudentError(
             f"{path} was fitted on an array, so a table's columns cannot be matched to it by "
             "name. Fit it on a frame, or use it from Python."
@@ -175,23 +175,22 @@ def load_predictor(path: Path, costs: Path | None = None) -> Any:
     return saved.with_costs(stated) if isinstance(saved, Policy) else Policy(saved, stated)
 
 
-def model_in(saved: Any) -> Any:
-    return getattr(saved, "model", saved)
-
-
 @contextmanager
 def using_cores(jobs: int | None, saved: Any = None) -> Iterator[None]:
     """Holds all of a command's work to `--jobs`, in place of the `n_jobs` saved with its model."""
+    from prudent.policy.policy import model_of
     from prudent.runtime.threads import limited_to
 
-    if hasattr(model := model_in(saved), "n_jobs"):
+    if hasattr(model := model_of(saved), "n_jobs"):
         model.n_jobs = -1
     with limited_to(jobs or -1):
         yield
 
 
-def target_of(model: Any) -> str:
-    name: str | None = getattr(model, "target_name_", None)
+def target_of(saved: Any) -> str:
+    from prudent.policy.policy import model_of
+
+    name: str | None = getattr(model_of(saved), "target_name_", None)
     if name is None:
         raise PrudentError(
             "The model does not know what its target is called. Fit it on a named column, or give "

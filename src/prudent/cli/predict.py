@@ -69,8 +69,11 @@ def predict(
     if conformal_by and not conformal:
         raise PrudentError("--conformal-by needs --conformal FILE, with rows to calibrate on.")
     options.check_outputs(model, data, conformal, table=output)
-    fitted = options.model_in(options.load_predictor(model))
-    source = reading.open(data)
+    saved, source = options.load_predictor(model), reading.open(data)
+
+    from prudent.policy.policy import model_of
+
+    fitted = model_of(saved)
     if uncertainty and not hasattr(fitted, "uncertainty"):
         raise PrudentError(f"--uncertainty needs a model that `prudent fit` wrote, not {model}.")
 

@@ -12,6 +12,7 @@ from sklearn.utils.validation import check_is_fitted
 from prudent.errors import PrudentError
 from prudent.models.predictive import final_estimator, refuse_forecaster
 from prudent.numerics.arrays import Ints
+from prudent.policy.policy import model_of
 
 Folds: TypeAlias = int | Iterable[tuple[Ints, Ints]] | Any
 """How many folds to make, their (train, test) positions, or one of scikit-learn's splitters."""
@@ -42,7 +43,7 @@ def check_fitted(model: Any, argument: str = "model") -> None:
 
 def is_censored(model: Any) -> bool:
     """Whether a model, or a policy's, is of outcomes that may be only lower bounds."""
-    fitted = final_estimator(getattr(model, "model", model))
+    fitted = final_estimator(model_of(model))
     return any(getattr(fitted, name, None) is not None for name in ("last_observed_", "survived"))
 
 

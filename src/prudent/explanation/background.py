@@ -9,7 +9,7 @@ from prudent.decisions import Costs
 from prudent.errors import PrudentError, TableError
 from prudent.models.base import MOST_EXAMPLES
 from prudent.numerics.arrays import Table, random_rows
-from prudent.policy.policy import Policy
+from prudent.policy.policy import model_of
 from prudent.tables import Schema
 from prudent.tables.frames import as_frame, find_column, match_column
 
@@ -21,7 +21,7 @@ def background_for(model: Any, given: Table = None) -> pd.DataFrame:
         if not len(frame):
             raise PrudentError("background has no rows. Give some of the training rows.")
         return frame.iloc[random_rows(len(frame), MOST_EXAMPLES, 0)]
-    fitted = model.model if isinstance(model, Policy) else model
+    fitted = model_of(model)
     if (stored := getattr(fitted, "background_", None)) is not None:
         return stored.frame()
     if (examples := getattr(fitted, "examples_", None)) is not None:

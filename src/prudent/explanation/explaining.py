@@ -19,7 +19,7 @@ from prudent.explanation.shapley import Shapley, shapley_values
 from prudent.models.predictive import frame_for, predict_dist_or_point
 from prudent.numerics.arrays import Floats, Ints, Labels, Table, random_rows
 from prudent.numerics.settings import check_seed, check_whole
-from prudent.policy.policy import Policy
+from prudent.policy.policy import Policy, costs_of, model_of
 from prudent.runtime.threads import within_n_jobs
 from prudent.stack.background import BACKGROUND_ROWS, MAX_COLUMNS
 from prudent.tables.dates import clock_time
@@ -65,7 +65,7 @@ def explain(
         tried both ways for each background row. Four times as many halve the error.
     seed : int, optional
     """
-    fitted, costs = (model.model, model.costs) if isinstance(model, Policy) else (model, None)
+    fitted, costs = model_of(model), costs_of(model)
     check_fitted(fitted)
     check_whole("permutations", permutations, 1)
     check_seed("seed", seed)

@@ -13,7 +13,7 @@ from prudent.explanation.background import schema_for
 from prudent.explanation.explaining import check_length, explain
 from prudent.explanation.result import Explanation
 from prudent.models.base import MOST_EXAMPLES
-from prudent.policy.policy import Policy
+from prudent.policy.policy import costs_of, model_of
 from prudent.tables import Batch, Source
 from prudent.tables.frames import match_column
 from prudent.tables.writing import Destination, appending
@@ -57,7 +57,7 @@ def _numbered(frames: Iterable[pd.DataFrame]) -> Iterator[Dataset]:
 
 
 def _batches(model: Any, source: Source) -> Iterator[Batch]:
-    fitted, costs = (model.model, model.costs) if isinstance(model, Policy) else (model, None)
+    fitted, costs = model_of(model), costs_of(model)
     schema = schema_for(fitted, costs, source.names)
     wanted = [match_column(name, source.names) for name in (costs.columns if costs else ())]
     return source.batches(schema, only=None if schema is None else list(filter(None, wanted)))

@@ -16,7 +16,7 @@ from prudent.distributions import Distribution
 from prudent.errors import PrudentError, TableError
 from prudent.evaluation.conformal import Conformal
 from prudent.models.predictive import predict_dist_or_point
-from prudent.policy.policy import Policy
+from prudent.policy.policy import Policy, model_of
 from prudent.stack.reference import MAX_ROWS, Reference, number_schema
 from prudent.tables import Schema, Source
 from prudent.tables.frames import as_frame, find_column, match_column
@@ -33,7 +33,7 @@ class SampledRows:
     @classmethod
     def sample(cls, model: Any, table: Any, schema: Schema | None, others: Collection[str]) -> Self:
         """A file is read for the schema's columns, and those `others` that it has."""
-        total, fitted = 0, getattr(model, "model", model)
+        total, fitted = 0, model_of(model)
         if formula := getattr(fitted, "final_ages_", None) and fitted.censoring_:
             others = [*others, *Condition(formula, "censored").columns]
         comparable = getattr(fitted, "like_reference", lambda frame: frame)

@@ -214,6 +214,15 @@ class Policy(Displayed):
         return belief if base_rate is None else shift_base_rate(belief, base_rate)
 
 
+def model_of(predictor: Any) -> Any:
+    """A policy's model; anything else as it is."""
+    return predictor.model if isinstance(predictor, Policy) else predictor
+
+
+def costs_of(predictor: Any) -> Costs | None:
+    return predictor.costs if isinstance(predictor, Policy) else None
+
+
 def _check_actions(model: Any, costs: Costs) -> None:
     action_places(costs, model.actions_.tolist())
     if match_column(model.action, costs.columns):

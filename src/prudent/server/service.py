@@ -14,7 +14,7 @@ from prudent.explanation.background import background_for
 from prudent.explanation.explaining import explain
 from prudent.models.base import ClassifierModel, RegressorModel
 from prudent.numerics.arrays import Table
-from prudent.policy.policy import Policy
+from prudent.policy.policy import Policy, model_of
 from prudent.server.deciding import Decider, records, slices
 from prudent.server.fields import Fields, Record, as_json, joined
 from prudent.server.jobs import OPTIONS, Job, checked_body
@@ -56,7 +56,7 @@ class Service:
         expect: int | None = None,
         background: Table = None,
     ) -> None:
-        self.saved, self.model = model, model.model if isinstance(model, Policy) else model
+        self.saved, self.model = model, model_of(model)
         schedule = Schedule.of(period, expect)
         if hasattr(self.model, "predict_dists"):
             raise PrudentError("serve cannot take a model fitted with --action. Use decide.")

@@ -25,7 +25,7 @@ from prudent.distributions.checks import check_kind
 from prudent.errors import PrudentError
 from prudent.models.predictive import predict_dist
 from prudent.outcomes import Classes, outcome_of_model
-from prudent.policy.policy import Policy
+from prudent.policy.policy import Policy, model_of
 from prudent.streaming.choices import BatchDecider, PricedBatches, StatedPolicy
 from prudent.streaming.logged import as_logged
 from prudent.streaming.tally import Tally
@@ -69,7 +69,7 @@ def predict_file(
         How many batches to work on at once, up to four.
     """
     check_kind("extra", extra, Callable | None, "a function of a batch of rows")
-    scan, model = Scan(as_source(source), n_jobs), _model_of(model)
+    scan, model = Scan(as_source(source), n_jobs), model_of(model)
     table = partial(prediction_table, interval=interval, quantiles=quantiles, above=above)
     predict = partial(_predictions, _typing(scan, model, columns), model, table, extra)
     with appending(scan.data, output, verbatim=verbatim) as writer:
@@ -174,7 +174,7 @@ def evaluate_file(
     from prudent.evaluation.review.files import columns_to_read
     from prudent.evaluation.verdict import evaluate_batches
 
-    scan, fitted = Scan(as_source(source)), _model_of(model)
+    scan, fitted = Scan(as_source(source)), model_of(model)
     target, options = as_logged(scan, fitted, target, options)
     target = find_column(target, scan.names)
     named = {
@@ -213,7 +213,7 @@ def predict_partitions(
 ) -> Any:
     """A lazy Dask DataFrame of `prediction_table`'s columns, indexed like `data`."""
     table = partial(prediction_table, interval=interval, quantiles=quantiles, above=above)
-    return Scan(data).lazily(partial(_predictions, as_frame, _model_of(model), table, None), None)
+    return Scan(data).lazily(partial(_predictions, as_frame, model_of(model), table, None), None)
 
 
 def decide_partitions(policy: Policy, data: Any, *, base_rate: Rates | None = None) -> Any:
@@ -294,13 +294,9 @@ def _predictions(
     return results
 
 
-def _model_of(model: Any) -> Any:
-    return model.model if isinstance(model, Policy) else model
-
-
 def _typing(scan: Scan, model: Any, wanted: Collection[str], *extra: Column) -> Typing:
     """Types the model's columns and the wanted ones. An absent one is reported where used."""
-    schema = Schema(()) if model is None else getattr(_model_of(model), "schema_", None)
+    schema = Schema(()) if model is None else getattr(model_of(model), "schema_", None)
     if schema is None:
         return scan.typing(Schema(extra), None)
     # A measurement that can be bought need not be in the table.

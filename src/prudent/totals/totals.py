@@ -24,6 +24,7 @@ from prudent.models.predictive import (
 )
 from prudent.numerics.arrays import Floats, Ints, Table, row_blocks
 from prudent.outcomes import outcome_of_model
+from prudent.policy.policy import model_of
 from prudent.runtime.threads import within_n_jobs
 from prudent.tables.frames import find_column, match_column
 from prudent.totals.running import RunningTotal, Total
@@ -65,7 +66,7 @@ def total(
     seed : int
         Fixes the simulation.
     """
-    check_fitted(model := getattr(model, "model", model))
+    check_fitted(model := model_of(model))
     frame = frame_for(model, X)
     check_row_order(frame, by=by)
     labels = outcome_of_model(model).labels
@@ -102,7 +103,7 @@ def total_file(
     There is a row for each group and, for classes, each class. ``attrs["notes"]`` has the
     assumptions.
     """
-    check_fitted(model := getattr(model, "model", model))
+    check_fitted(model := model_of(model))
     scan = Scan(as_source(source))
     by, schema = by and find_column(by, scan.names), model.schema_
     labels = outcome_of_model(model).labels

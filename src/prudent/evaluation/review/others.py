@@ -14,7 +14,7 @@ from prudent.evaluation.review.predictions import Predictions
 from prudent.evaluation.review.records import RowResults
 from prudent.outcomes import outcome_of_model
 from prudent.phrases import counted, listed
-from prudent.policy.policy import Policy
+from prudent.policy.policy import Policy, model_of
 from prudent.tables.column import as_numbers
 from prudent.tables.labels import UNKNOWN, match_labels
 from prudent.tables.words import locate
@@ -52,7 +52,7 @@ class OtherModel:
     """It decides by its own costs if both sides have some, and else by the first model's."""
 
     def __init__(self, model: Any, first: Any, costs: Costs, stated: bool) -> None:
-        self.fitted = model.model if isinstance(model, Policy) else model
+        self.fitted = model_of(model)
         self.costs = model.costs if stated and isinstance(model, Policy) else costs
         ours, self._outcome = outcome_of_model(first), outcome_of_model(self.fitted)
         if not _same_labels(ours.labels, self._outcome.labels):

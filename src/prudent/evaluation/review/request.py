@@ -11,6 +11,7 @@ from prudent.data.targets import check_row_order
 from prudent.errors import PrudentError, TableError, suggest
 from prudent.evaluation.arguments import check_fitted
 from prudent.numerics.arrays import Table
+from prudent.policy.policy import model_of
 from prudent.tables.frames import match_column
 from prudent.validation.splits import per_row
 
@@ -60,7 +61,7 @@ class Request:
     def of(cls, by: Any, current: Any, against: Any, X: Table = None) -> Self | None:
         """None if nothing was asked for. Without `X`, columns can only be named."""
         if against is not None:
-            check_fitted(getattr(against, "model", against), "against")
+            check_fitted(model_of(against), "against")
         stated = by if isinstance(by, list | tuple) else [by] * (by is not None)
         columns = {(each := Values.of("by", one, X)).name: each for one in stated}
         made = None if current is None else Values.of("current", current, X)

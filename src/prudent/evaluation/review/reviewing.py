@@ -22,7 +22,7 @@ from prudent.evaluation.review.records import RowResults
 from prudent.evaluation.review.request import Request
 from prudent.numerics.arrays import Ints, Labels
 from prudent.outcomes import outcome_of_model
-from prudent.policy.policy import Policy
+from prudent.policy.policy import model_of
 from prudent.tables.frames import match_column
 
 _MOST_CLASSES = 12
@@ -48,7 +48,7 @@ def review(
     """`costs` are those in force. `sample` is drawn from the batches, and counts all unlabelled."""
     if request is None:
         return Review()
-    fitted, stated = model.model if isinstance(model, Policy) else model, costs is not None
+    fitted, stated = model_of(model), costs is not None
     labels = outcome_of_model(fitted).labels
     costs = as_costs(costs).for_outcome(labels)
     classes = np.empty(0) if labels is None else _commonest(sample.target)
