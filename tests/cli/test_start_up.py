@@ -49,10 +49,10 @@ def test_a_small_decision_loads_nothing_heavy(name, target, costs, examples, wri
 @pytest.mark.slow
 def test_scikit_learn_still_finds_scipy_stats():
     code = """
-import gc, sys
+import sys
 from prudent.cli.start_up import _Deferred, import_scikit_learn
 import_scikit_learn()
-assert gc.isenabled() and "scipy.stats" not in sys.modules
+assert "scipy.stats" not in sys.modules
 from sklearn.impute import SimpleImputer
 print(SimpleImputer(strategy="most_frequent").fit([[7], [7], [2]]).statistics_)
 sys.modules["colorsys"] = _Deferred("colorsys")

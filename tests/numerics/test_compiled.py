@@ -1,5 +1,8 @@
 """Numba is loaded only for work that repays it, and changes no answer."""
 
+import subprocess
+import sys
+
 import numpy as np
 import pytest
 
@@ -49,3 +52,17 @@ def test_expected_costs_are_the_same(cost, monkeypatch):
         monkeypatch,
     )
     np.testing.assert_allclose(compiled, plain, rtol=1e-14)
+
+
+@pytest.mark.slow
+def test_numba_loads_while_another_thread_is_importing_it():
+    code = """
+import sys, time
+from concurrent.futures import ThreadPoolExecutor
+from prudent.decisions.cells import _compiled_cut
+other = ThreadPoolExecutor().submit(__import__, "numba")
+while "numba" not in sys.modules and not other.done():
+    time.sleep(0)
+print(_compiled_cut().py_func.__name__, other.result().__name__)
+"""
+    assert subprocess.check_output([sys.executable, "-c", code]).split() == [b"_cut", b"numba"]

@@ -26,7 +26,6 @@ from prudent.cli import (
     serve,
     show,
 )
-from prudent.cli.start_up import importing_numpy
 from prudent.errors import PrudentError
 
 # Exit codes. A shell reports a process that a signal has ended as 128 plus the signal's number.
@@ -63,8 +62,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
     given = sys.argv[1:] if arguments is None else arguments
     tokens = ["./-" if token == "-" else token for token in given]
     try:
-        with importing_numpy():
-            command, bound, _ = app.parse_args(tokens, print_error=False, exit_on_error=False)
+        command, bound, _ = app.parse_args(tokens, print_error=False, exit_on_error=False)
         with console.reporting(), ExitStack() as restore:
             _exit_on_signals(restore)
             command(*bound.args, **bound.kwargs)

@@ -1,17 +1,11 @@
-"""Quicker imports of the large libraries. They alter the process, so only commands use them."""
+"""A quicker import of scikit-learn. It alters `sys.modules`, so only commands use it."""
 
-import gc
-import os
 import sys
-from collections.abc import Iterator
-from contextlib import AbstractContextManager, contextmanager, nullcontext
 from importlib import import_module
 from types import ModuleType
 from typing import Any
 
 _STATS = "scipy.stats"
-# By default OpenBLAS spins on every core for a tenth of a second as it loads, whatever --jobs is.
-_SPIN_CYCLES_LOG2 = "20"
 
 
 class _Deferred(ModuleType):
@@ -36,26 +30,6 @@ def import_scikit_learn() -> None:
         return
     sys.modules.setdefault(_STATS, deferred := _Deferred(_STATS))
     try:
-        with _uncollected():
-            import_module("sklearn")
+        import_module("sklearn")
     finally:
         deferred.withdraw()
-
-
-def importing_numpy() -> AbstractContextManager[None]:
-    """For a block that may be the first to import NumPy and pandas."""
-    if "numpy" in sys.modules:
-        return nullcontext()
-    os.environ.setdefault("OPENBLAS_THREAD_TIMEOUT", _SPIN_CYCLES_LOG2)
-    return _uncollected()
-
-
-@contextmanager
-def _uncollected() -> Iterator[None]:
-    """Imports make many objects and little garbage, so the collector need never look at them."""
-    gc.disable()
-    try:
-        yield
-    finally:
-        gc.freeze()
-        gc.enable()

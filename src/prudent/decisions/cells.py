@@ -38,6 +38,8 @@ def cut(first: Floats, second: Floats, mean: Floats, scale: Floats) -> Floats:
 
 @cache
 def _compiled_cut() -> Callable[..., Floats]:
+    # Importing numba.extending first fails if another thread is midway through importing Numba.
+    import numba  # noqa: F401
     from numba.extending import register_jitable
 
     for helper in _edge, _centre:
