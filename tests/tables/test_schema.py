@@ -146,6 +146,26 @@ def test_labels_match_whatever_their_type():
     assert match_labels(["none", "NA"], ["None", "some"]).tolist() == [0, -1]
 
 
+@pytest.mark.parametrize(
+    ("value", "labels", "position"),
+    [
+        ("1,000", [0, 1], -2),
+        ("1,000", [1, 1000], -2),
+        ("1.000", [1, 1000], -2),
+        ("1,500", [1.5, 1500], -2),
+        (1, ["1,000", "2,000"], -2),
+        ("1,000", [500, 1000], 1),
+        (2000, ["1,000", "2,000"], 1),
+        ("1,000", ["1", "1,000"], 1),
+        ("1.000", [0, 1], 1),
+        ("1,00", [1000, 1], 1),
+        ("1,250", [1, 1.25], 1),
+    ],
+)
+def test_a_thousands_mark_is_not_taken_for_a_decimal_mark(value, labels, position):
+    assert match_labels([value], labels).tolist() == [position]
+
+
 @pytest.mark.slow
 def test_importing_loads_no_file_readers():
     readers = {"chardet", "xlsxwriter", "python_calamine"}

@@ -15,13 +15,15 @@ from prudent.tables.words import GAPS, caseless, distinct, per_row, spell
 GAP, UNKNOWN = -1, -2
 
 _PLAIN_NUMBER = re.compile(r"[+-]?[0-9]{1,18}([.,][0-9]{1,18})?")
+_EITHER_MARK = re.compile(r"[+-]?[1-9][0-9]{0,2}[.,][0-9]{3}")
 
 
 def match_labels(values: Any, labels: Sequence[Any] | Labels) -> Ints:
     """Each value's position in `labels`: -1 for a gap, -2 for a value that is not among them.
 
     An exact match comes first. Failing that, letter case and stray spaces are ignored, and so
-    is the type: 1, 1.0 and "1" are one label, as are True and "true".
+    is the type: 1, 1.0 and "1" are one label, as are True and "true". "1,000" is never 1,
+    and text whose mark could make it either of two labels is neither.
 
     Parameters
     ----------
@@ -54,7 +56,7 @@ class Matcher:
             return self._exact[value]
         for form, table in zip(_FORMS, self._by_form, strict=True):
             if (position := table.get(form(value), UNKNOWN)) != UNKNOWN:
-                return position
+                return UNKNOWN if form is _canonical and _fits_two(value, table) else position
         # Models of 0.1.0 hold text that Parquet stored as binary under labels such as b'Paris'.
         binary = str(spell(value).encode(errors="replace"))
         return self._exact.get(binary, GAP if caseless(value) in GAPS else UNKNOWN)
@@ -71,10 +73,27 @@ class Matcher:
 
 
 def _canonical(value: Any) -> str:
-    word = caseless(value).removesuffix(".").strip('"')
+    word = _bare(value)
+    # With a comma, these are whole thousands far more often than a whole number with decimals.
+    if word.endswith(",000") and _EITHER_MARK.fullmatch(word):
+        return _number(word, mark="")
     if _PLAIN_NUMBER.fullmatch(word):
-        return format(Decimal(word.replace(",", ".")).normalize(), "f")
+        return _number(word, mark=".")
     return {"true": "1", "false": "0"}.get(word, word)
+
+
+def _fits_two(value: Any, table: dict[str, int]) -> bool:
+    """Whether it is one label with a decimal mark, and another with a thousands mark."""
+    either = isinstance(value, str) and _EITHER_MARK.fullmatch(word := _bare(value))
+    return bool(either) and all(_number(word, mark) in table for mark in ("", "."))
+
+
+def _bare(value: Any) -> str:
+    return caseless(value).removesuffix(".").strip('"')
+
+
+def _number(word: str, mark: str) -> str:
+    return format(Decimal(re.sub("[.,]", mark, word)).normalize(), "f")
 
 
 _FORMS = (spell, caseless, _canonical)
