@@ -62,7 +62,7 @@ print(rgb_to_hsv(0, 0, 3)[2])
     assert re.findall(r"\d", python(code)) == ["7", "3"]
 
 
-@pytest.mark.parametrize("command", ["predict", "decide"])
+@pytest.mark.parametrize("command", ["predict", "decide", "evaluate", "drift"])
 @pytest.mark.parametrize(("flags", "cores"), [([], 4), (["--jobs", 1], 1), (["--jobs", 3], 3)])
 def test_jobs_replaces_the_number_saved_with_the_model(
     command, flags, cores, run, credit, examples, write, monkeypatch

@@ -82,14 +82,15 @@ def test_the_stack_sends_its_folds_to_the_workers(client, table):
     assert_allclose(found.predict(X), local.predict(X), atol=1e-9)
 
 
-def test_the_command_line_takes_a_scheduler(client, policy, folder, tmp_path):
+@pytest.mark.parametrize(("command", "least"), [("decide", 24), ("predict --total", 12)])
+def test_the_command_line_takes_a_scheduler(command, least, client, policy, folder, tmp_path):
     prudent.save(policy, tmp_path / "policy.prudent")
-    decide = ["decide", str(tmp_path / "policy.prudent"), str(folder), "-o"]
-    assert main([*decide, str(tmp_path / "local.csv")]) == 0
+    words = [*command.split(), str(tmp_path / "policy.prudent"), str(folder), "-o"]
+    assert main([*words, str(tmp_path / "local.csv")]) == 0
     with get_task_stream(client) as tasks:
         remote = [str(tmp_path / "cluster.csv"), "--scheduler", client.scheduler.address]
-        assert main([*decide, *remote]) == 0
-    assert len(tasks.data) >= 24
+        assert main([*words, *remote]) == 0
+    assert len(tasks.data) >= least
     assert (tmp_path / "cluster.csv").read_text() == (tmp_path / "local.csv").read_text()
 
 

@@ -114,3 +114,15 @@ def test_a_policy_keeps_to_its_models_one_job(four_cores, monkeypatch):
 def test_few_batches_share_out_the_cores(four_cores, n_jobs, tasks, share):
     results = map_in_order(lambda _: thread_count(-1), zip(range(tasks)), n_jobs)
     assert list(results) == [((task,), share) for task in range(tasks)]
+
+
+@pytest.mark.parametrize("job", ["predict_file", "decide_file"])
+@pytest.mark.parametrize(("given", "cores"), [({}, 3), ({"n_jobs": 2}, 2)])
+def test_a_file_is_scored_on_its_models_cores(four_cores, job, given, cores, tmp_path, monkeypatch):
+    (tmp_path / "in.csv").write_text("x,y\n" + "".join(f"{i},{i % 7 - i}\n" for i in range(40)))
+    rows, seen = prudent.read_table(tmp_path / "in.csv"), []
+    model = prudent.Regressor(members=["linear"], n_jobs=3).fit(rows[["x"]], rows["y"])
+    real = model.predict_dist
+    monkeypatch.setattr(model, "predict_dist", lambda X: seen.append(thread_count(-1)) or real(X))
+    getattr(prudent.streaming, job)(model, tmp_path / "in.csv", tmp_path / "out.csv", **given)
+    assert seen[-1] == cores

@@ -5,7 +5,7 @@ from typing import Annotated
 from cyclopts import Parameter, validators
 
 from prudent.cli import console, options, summaries
-from prudent.cli.options import Column, Data, File, Ignore, Json, ModelFile, Reading, Report
+from prudent.cli.options import Column, Data, File, Ignore, Jobs, Json, ModelFile, Reading, Report
 
 DRIFTED = 3
 """The exit code when there is drift."""
@@ -25,6 +25,7 @@ def drift(
     time: Column | None = None,
     ignore: Ignore = None,
     tolerance: Tolerance = 0.15,
+    jobs: Jobs = None,
     json: Json = False,
     reading: Reading = options.AS_FOUND,
 ) -> None:
@@ -44,14 +45,15 @@ def drift(
 
     from prudent import monitoring
 
-    found = monitoring.drift(
-        saved,
-        source,
-        reference=reading.open(reference) if reference else None,
-        time=time,
-        ignore=ignore or (),
-        tolerance=tolerance,
-    )
+    with options.using_cores(jobs, saved):
+        found = monitoring.drift(
+            saved,
+            source,
+            reference=reading.open(reference) if reference else None,
+            time=time,
+            ignore=ignore or (),
+            tolerance=tolerance,
+        )
     summaries.write_page(found, report)
     if json:
         console.print_json(found.to_dict())

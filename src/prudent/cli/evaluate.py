@@ -13,6 +13,7 @@ from prudent.cli.options import (
     Data,
     File,
     Importance,
+    Jobs,
     Json,
     ModelFile,
     OtherCosts,
@@ -50,6 +51,7 @@ def evaluate(
     group: Column | None = None,
     seed: Seed = 0,
     scheduler: Scheduler = None,
+    jobs: Jobs = None,
     json: Json = False,
     verbatim: Verbatim = False,
     reading: Reading = options.AS_FOUND,
@@ -96,9 +98,9 @@ def evaluate(
         "against": other,
         "importance": importance or bool(report),
     }
-    with connected(scheduler):
+    with connected(scheduler), options.using_cores(jobs, saved):
         verdict = evaluate_file(saved, source, target, None, **roles, **asked, seed=seed)
-    regions = regions_of_file(saved, source, target, seed) if report else None
+        regions = regions_of_file(saved, source, target, seed) if report else None
     summaries.write_page(verdict, report, regions=regions)
     if output:
         written = write_changes(verdict.comparisons, source, output, verbatim=verbatim)

@@ -11,6 +11,7 @@ from prudent.cli.options import (
     Count,
     Data,
     File,
+    Jobs,
     Json,
     ModelFile,
     OtherCosts,
@@ -38,6 +39,7 @@ def explain(
     background: File | None = None,
     permutations: Count = 2,
     seed: Seed = 0,
+    jobs: Jobs = None,
     json: Json = False,
     verbatim: Verbatim = False,
     reading: Reading = options.AS_FOUND,
@@ -62,15 +64,16 @@ def explain(
 
     from prudent.explanation.files import explain_file, write_explanation
 
-    explanation = explain_file(
-        saved,
-        source,
-        background=reading.open(background) if background else None,
-        changeable=changeable or (),
-        versus=versus,
-        permutations=permutations,
-        seed=seed,
-    )
+    with options.using_cores(jobs, saved):
+        explanation = explain_file(
+            saved,
+            source,
+            background=reading.open(background) if background else None,
+            changeable=changeable or (),
+            versus=versus,
+            permutations=permutations,
+            seed=seed,
+        )
     summaries.write_page(explanation, report)
     if output or not (json or sys.stdout.isatty()):
         write_explanation(explanation, source, output, verbatim=verbatim)

@@ -72,6 +72,7 @@ def predict(
     saved, source = options.load_predictor(model), reading.open(data)
 
     from prudent.policy.policy import model_of
+    from prudent.runtime.cluster import connected
 
     fitted = model_of(saved)
     if uncertainty and not hasattr(fitted, "uncertainty"):
@@ -82,7 +83,7 @@ def predict(
         from prudent.tables.terminal import for_reading, on_screen
         from prudent.totals.totals import total_file
 
-        with options.using_cores(jobs, fitted):
+        with connected(scheduler), options.using_cores(jobs, fitted):
             table = total_file(
                 fitted, source, by, interval=interval, quantiles=quantile or (), above=above or ()
             )
@@ -91,7 +92,6 @@ def predict(
         console.note(*table.attrs["notes"])
         return
 
-    from prudent.runtime.cluster import connected
     from prudent.streaming import predict_file
     from prudent.streaming.extras import conformal_from_file, extra_columns
 

@@ -39,15 +39,19 @@ def limited_to(n_jobs: int | None) -> Iterator[None]:
         yield
 
 
+def n_jobs_of(predictor: Any) -> int | None:
+    """The `n_jobs` of a model, or of a policy's."""
+    model = predictor if hasattr(predictor, "n_jobs") else getattr(predictor, "model", None)
+    # Other libraries give n_jobs other meanings, and see to it themselves.
+    return getattr(model, "n_jobs", -1) if hasattr(model, "predict_dist") else -1
+
+
 def within_n_jobs(method: Method) -> Method:
     """Runs a function `limited_to` the `n_jobs` of its first argument, a model or a policy."""
 
     @wraps(method)
     def limited(model: Any, *arguments: Any, **options: Any) -> Any:
-        fitted = getattr(model, "model", model)
-        # Other libraries give n_jobs other meanings, and see to it themselves.
-        n_jobs = getattr(fitted, "n_jobs", -1) if hasattr(fitted, "predict_dist") else -1
-        with limited_to(n_jobs):
+        with limited_to(n_jobs_of(model)):
             return method(model, *arguments, **options)
 
     return cast(Method, limited)

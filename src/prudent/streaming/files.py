@@ -26,6 +26,7 @@ from prudent.errors import PrudentError
 from prudent.models.predictive import predict_dist
 from prudent.outcomes import Classes, outcome_of_model
 from prudent.policy.policy import Policy, model_of
+from prudent.runtime.threads import n_jobs_of
 from prudent.streaming.choices import BatchDecider, PricedBatches, StatedPolicy
 from prudent.streaming.logged import as_logged
 from prudent.streaming.tally import Tally
@@ -66,10 +67,10 @@ def predict_file(
     columns : collection of str
         The columns that `extra` needs beside the model's.
     n_jobs : int
-        How many batches to work on at once, up to four.
+        How many batches to work on at once, up to four. By default, the model's `n_jobs`.
     """
     check_kind("extra", extra, Callable | None, "a function of a batch of rows")
-    scan, model = Scan(as_source(source), n_jobs), model_of(model)
+    scan, model = _scan(source, n_jobs, model), model_of(model)
     table = partial(prediction_table, interval=interval, quantiles=quantiles, above=above)
     predict = partial(_predictions, _typing(scan, model, columns), model, table, extra)
     with appending(scan.data, output, verbatim=verbatim) as writer:
@@ -102,7 +103,7 @@ def decide_file(
     source, output, verbatim, n_jobs
         As for `predict_file`.
     """
-    scan = Scan(as_source(source), n_jobs)
+    scan = _scan(source, n_jobs, policy)
     policy = policy if isinstance(policy, Policy) else Policy(policy)
     if (base_rate or estimate_base_rate) and outcome_of_model(policy.model).labels is None:
         raise PrudentError("A base rate is for classes, but this model predicts a number.")
@@ -292,6 +293,10 @@ def _predictions(
     for name, values in extra(frame).items() if extra else ():
         results.insert(results.shape[1] - 1, name, values.array)
     return results
+
+
+def _scan(source: Any, n_jobs: int | None, model: Any) -> Scan:
+    return Scan(as_source(source), n_jobs_of(model) if n_jobs == -1 else n_jobs)
 
 
 def _typing(scan: Scan, model: Any, wanted: Collection[str], *extra: Column) -> Typing:

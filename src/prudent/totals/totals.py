@@ -25,6 +25,7 @@ from prudent.models.predictive import (
 from prudent.numerics.arrays import Floats, Ints, Table, row_blocks
 from prudent.outcomes import outcome_of_model
 from prudent.policy.policy import model_of
+from prudent.runtime.cluster import map_in_order
 from prudent.runtime.threads import within_n_jobs
 from prudent.tables.frames import find_column, match_column
 from prudent.totals.running import RunningTotal, Total
@@ -161,11 +162,7 @@ def _totals(model: Any, batches: Iterable[Any], outputs: Sequence[int], seed: in
         RunningTotal(partial(shared.shared_variance, output=k) if shared else _wholly_shared, seed)
         for k in outputs
     ]
-    for frame, by, cases in batches:
-        X = final_inputs(whole, inputs_for(whole, frame))
-        belief = predict_dist(model, X)
-        coded = model._coded(X) if shared else None
-        doubt = model.doubt(X) if not shared and hasattr(model, "doubt") else np.zeros(len(frame))
+    for (_, by, cases), (belief, coded, doubt) in map_in_order(partial(_predicted, whole), batches):
         for output, each in zip(outputs, running, strict=True):
             own = _indicator(belief, output) if counting else belief
             if shared:
@@ -178,6 +175,15 @@ def _totals(model: Any, batches: Iterable[Any], outputs: Sequence[int], seed: in
         notes += [_COUNTED] * bool((cases != 1).any() and _COUNTED not in notes)
         notes += [_ON_TAIL] * (isinstance(belief, Lifetime) and _ON_TAIL not in notes)
     return [each.result(notes, one_each=counting) for each in running]
+
+
+def _predicted(whole: Any, frame: pd.DataFrame, *_: Any) -> tuple[Distribution, Any, Floats]:
+    """A batch's beliefs, and what the shared error needs: its coded rows, or else their doubt."""
+    model, X = final_estimator(whole), final_inputs(whole, inputs_for(whole, frame))
+    belief, no_doubt = predict_dist(model, X), np.zeros(len(frame))
+    if getattr(model, "shared_error_", None):
+        return belief, model._coded(X), no_doubt
+    return belief, None, model.doubt(X) if hasattr(model, "doubt") else no_doubt
 
 
 def _indicator(belief: Any, output: int) -> Distribution:
