@@ -32,9 +32,9 @@ class Trees:
     def __post_init__(self) -> None:
         # The compiled walk checks no index, and ends only because children follow their parents.
         nodes = len(self.feature)
-        own = np.arange(nodes)[:, None]
-        onward = (self.children > own) & (self.children < nodes)
-        if not (onward.all(axis=1) | (self.children == own).all(axis=1)).all():
+        own, (left, right) = np.arange(nodes), self.children.T
+        onward = (np.minimum(left, right) > own) & (np.maximum(left, right) < nodes)
+        if not (onward | ((left == own) & (right == own))).all():
             raise ValueError("a tree node must be a leaf or point to two later nodes")
         if ((self.roots < 0) | (self.roots >= nodes)).any():
             raise ValueError("a tree's root must be one of the nodes")

@@ -1,7 +1,7 @@
 """Forests of extremely randomised trees, whose leaves keep their outcomes."""
 
 from functools import cached_property, partial
-from typing import Annotated, Any, ClassVar
+from typing import Annotated, ClassVar
 
 import numpy as np
 
@@ -9,7 +9,7 @@ from prudent.distributions import Distribution, QuantileTable
 from prudent.models.base import ClassifierModel, Model, RegressorModel
 from prudent.models.monotone import Monotone, column_signs
 from prudent.models.trees.leaves import LeafShares, binned_quantiles, target_bins
-from prudent.models.trees.sklearn_fits import Ranked
+from prudent.models.trees.ranks import Ranked
 from prudent.numerics.arrays import Floats, Ints, Shape
 from prudent.numerics.levels import LEVELS, student_quantiles
 from prudent.numerics.posterior import positive_noise
@@ -60,39 +60,30 @@ class Forest(Model):
             raise ValueError("every leaf of a forest needs its outcomes")
 
     def _grow(
-        self,
-        tree_class: Any,
-        X: Floats,
-        y: Any,
-        weights: Floats,
-        bins: Ints,
-        signs: Ints | None = None,
+        self, X: Floats, target: Floats, weights: Floats, bins: Ints, classes: int, signs: Ints
     ) -> None:
-        ranked = Ranked.of(X)
-        leaf_rows = max(self.leaf_rows, 1 + len(X) * self.trees // _MOST_LEAVES)
+        """Splits on `target`, which holds codes if there are `classes`; leaves count `bins`."""
+        from prudent.models.trees.extra_trees import grow
 
-        def grow(seed: int) -> tuple[Trees, Any]:
-            tree = tree_class(
-                min_samples_leaf=leaf_rows,
-                max_features=float(self.column_share),
-                random_state=seed,
-                monotonic_cst=signs,
-            )
-            tree.fit(ranked.ranks, y, sample_weight=weights, check_input=False)
-            if signs is None:
-                return ranked.copy_tree(tree.tree_), tree.apply(ranked.ranks, check_input=False)
-            return ranked.copy_tree(tree.tree_), tree.tree_.value[:, 0]
-
-        seeds = np.random.default_rng(self.random_state).integers(2**31, size=self.trees)
-        trees, found = zip(*run_tasks([partial(grow, seed) for seed in seeds]), strict=True)
-        self.trees_ = Trees.joined(trees)
-        if signs is None:
-            reached = np.array(found, dtype=np.int32) + self.trees_.roots[:, None]
-            nodes = len(self.trees_.feature)
-            self.shares_ = LeafShares.count(reached, nodes, bins, int(bins.max()) + 1, weights)
+        ranked, weights = Ranked.of(X), weights / weights.mean()
+        leaf_rows = int(max(min(self.leaf_rows, len(X)), 1 + len(X) * self.trees // _MOST_LEAVES))
+        tries = max(1, int(self.column_share * X.shape[1]))
+        settings = classes, signs.astype(np.int32), tries, leaf_rows
+        seeds = np.random.default_rng(self.random_state).integers(2**63, size=self.trees)
+        tasks = [partial(grow, ranked.ranks.T, target, weights, *settings, seed) for seed in seeds]
+        grown = run_tasks(tasks)
+        sizes = [len(feature) for feature, *_ in grown]
+        feature, rank, left, mean, reached = map(np.concatenate, zip(*grown, strict=True))
+        roots = np.cumsum([0, *sizes[:-1]], dtype=np.int32)
+        left += np.repeat(roots, sizes)
+        leaf = left == np.arange(len(left))
+        self.trees_ = ranked.trees(roots, feature, rank, np.column_stack([left, left + ~leaf]))
+        if signs.any():
+            # The rows' own shares need not be monotone; the means are clipped to be.
+            self.shares_ = LeafShares.of(np.column_stack([1 - mean, mean]) * leaf[:, None])
         else:
-            # The rows' own shares need not be monotone; scikit-learn's are clipped to be.
-            self.shares_ = LeafShares.of(np.concatenate(found) * self.trees_.is_leaf()[:, None])
+            reached = reached.reshape(self.trees, -1) + roots[:, None]
+            self.shares_ = LeafShares.count(reached, len(leaf), bins, int(bins.max()) + 1, weights)
         self._leaf_means = self.shares_.means(self._bin_values())
 
     def _bin_values(self) -> Floats:
@@ -116,13 +107,11 @@ class ForestRegressor(RegressorModel, Forest):
     values_: Annotated[Floats, Shape("bins")]
 
     def _fit(self, X: Floats, y: Floats, weights: Floats) -> None:
-        from sklearn.tree import ExtraTreeRegressor
-
         self.values_, bins = target_bins(y)
         # Splits on ranks respond to the whole distribution, and are robust to outliers.
         counts = np.bincount(bins)
         ranks = (np.cumsum(counts) - counts / 2)[bins] / len(y)
-        self._grow(ExtraTreeRegressor, X, ranks, weights, bins)
+        self._grow(X, ranks, weights, bins, 0, np.zeros(X.shape[1], dtype=int))
 
     def _mean(self, X: Floats) -> Floats:
         offsets = self.trees_.over_leaves(X, lambda leaves: self._leaf_means[leaves].mean(axis=0))
@@ -163,10 +152,9 @@ class ForestClassifier(ClassifierModel, Forest):
         self.monotone = monotone
 
     def _fit(self, X: Floats, y: Ints, weights: Floats) -> None:
-        from sklearn.tree import ExtraTreeClassifier
-
-        signs = column_signs(self)
-        self._grow(ExtraTreeClassifier, X, y, weights, y, signs if signs.any() else None)
+        # For two classes, Gini's impurity is the squared error of their codes.
+        classes = len(self.classes_) if len(self.classes_) > 2 else 0
+        self._grow(X, y.astype(float), weights, y, classes, column_signs(self))
 
     def _probabilities(self, X: Floats) -> Floats:
         votes = self.trees_.over_leaves(X, lambda leaves: self._leaf_means[leaves].sum(axis=0))

@@ -8,7 +8,7 @@ import numpy as np
 from prudent.distributions import Distribution, StudentT
 from prudent.models.base import ClassifierModel, Model, RegressorModel
 from prudent.models.monotone import Monotone, column_signs
-from prudent.models.trees.sklearn_fits import Ranked
+from prudent.models.trees.ranks import Ranked
 from prudent.numerics.arrays import Floats, Ints, Shape
 from prudent.numerics.posterior import positive_noise
 from prudent.numerics.settings import Count, NonNegative

@@ -1,11 +1,11 @@
-"""Grows trees with scikit-learn, and copies them into our own arrays."""
+"""The ranks on which trees are grown, and the way back to the columns' own units."""
 
 from dataclasses import dataclass
 from typing import Any, Self
 
 import numpy as np
 
-from prudent.numerics.arrays import Floats
+from prudent.numerics.arrays import Floats, Ints
 from prudent.numerics.trees import Trees
 
 
@@ -13,16 +13,16 @@ from prudent.numerics.trees import Trees
 class Ranked:
     """Columns as ranks among their distinct values.
 
-    scikit-learn grows on float32, which would merge large values that lie close together. Ranks
-    also spread random thresholds evenly over a skewed column.
+    Ranks spread random thresholds evenly over a skewed column. They also keep apart large values
+    that scikit-learn's float32 would merge.
     """
 
-    ranks: Floats
+    ranks: Ints
     values: list[Floats]
 
     @classmethod
     def of(cls, X: Floats) -> Self:
-        ranks, values = np.empty(X.shape, dtype=np.float32, order="F"), []
+        ranks, values = np.empty(X.shape, dtype=np.int32, order="F"), []
         for index, column in enumerate(X.T):
             distinct, ranks[:, index] = np.unique(column, return_inverse=True)
             values.append(distinct)
@@ -35,12 +35,17 @@ class Ranked:
         children[leaf] = np.flatnonzero(leaf)[:, None]
         feature = np.where(leaf, 0, tree.feature).astype(np.int32)
         rank = np.where(leaf, 0, tree.threshold)
+        return self.trees(np.zeros(1, dtype=np.int32), feature, rank, children)
+
+    def trees(self, roots: Ints, feature: Ints, rank: Floats, children: Ints) -> Trees:
+        """Trees that split at each node's `rank`, with thresholds in the columns' own units."""
         starts = np.cumsum([0, *map(len, self.values)])
         ordered = np.concatenate(self.values)
-        position = starts[feature] + rank.astype(int)
+        whole = rank.astype(int)
+        position = starts[feature] + whole
         below, above = ordered[position], ordered[np.minimum(position + 1, len(ordered) - 1)]
-        threshold = below + (rank % 1) * (above - below)
+        threshold = below + (rank - whole) * (above - below)
         # Rounding must not carry a threshold up to the value that belongs on its right.
         threshold = np.where(threshold < above, threshold, below)
-        roots, gaps_right = np.zeros(1, dtype=np.int32), np.zeros(len(leaf), dtype=bool)
+        gaps_right = np.zeros(len(feature), dtype=bool)
         return Trees(len(self.values), roots, feature, threshold, gaps_right, children)
