@@ -174,6 +174,13 @@ def test_boosting_rows_can_keep_the_booster_to_the_sample():
         fitted(quick(), waves(10), boosting_rows=-1)
 
 
+def test_a_model_of_actions_keeps_to_the_sample():
+    table = waves(2000).assign(offer=np.random.default_rng(1).choice(["yes", "no"], 2000))
+    model = fitted(prudent.ActionModel("offer", members=quick().members, n_jobs=1), table)
+    assert model.notes_[-1] == "Fitted to a random sample of 1,000 of the 2,000 rows."
+    assert len(model.held_out_.rows) == SAMPLE
+
+
 def test_a_time_limit_leaves_the_booster_of_the_sample():
     model = fitted(quick(time_limit=1e-6), waves(2000))
     assert list(model.members_) == ["BoostingRegressor"]
@@ -233,3 +240,19 @@ def test_in_memory_too_the_booster_gets_every_row_in_blocks(fits, monkeypatch):
     ((trained, _, held),) = fits
     assert_array_equal(np.sort(np.append(trained["a"], held["a"])), np.sort(table["a"]))
     assert LONG in model.summary_.weights
+
+
+def test_only_the_booster_that_is_fitted_again_is_kept_to_a_sample(monkeypatch):
+    monkeypatch.setattr("prudent.stack.folds._ONE_FOLD_FROM", 1000)
+    monkeypatch.setattr(long_boosting, "_LONG_FROM", 2000)
+    monkeypatch.setattr(long_boosting, "_SAMPLE_ROWS", 500)
+    trained, fit_rounds = {}, models.BoostingRegressor.fit_rounds
+
+    def spy(self, X, y, weights, watch, rounds=None):
+        trained.setdefault(self.leaves, []).append(np.sum(~watch.rows))
+        return fit_rounds(self, X, y, weights, watch, rounds)
+
+    monkeypatch.setattr(models.BoostingRegressor, "fit_rounds", spy)
+    members, table = [models.BoostingRegressor(n, most_rounds=3) for n in (4, 5)], waves(3000)
+    prudent.Regressor(members=members, n_jobs=1).fit(table.drop(columns="y"), table["y"])
+    assert (trained[4], trained[5]) == ([500, 2400], [2400])

@@ -12,6 +12,7 @@ from prudent.data.batches import BatchedDataset
 from prudent.data.scan import Scan
 from prudent.decisions.conditions import Condition
 from prudent.errors import PrudentError, warn
+from prudent.models.base import ClassifierModel, RegressorModel
 from prudent.numerics.settings import check_whole
 from prudent.outcomes import Outcome
 from prudent.stack.base import Stack
@@ -191,7 +192,8 @@ def _can_boost(model: Stack, data: BatchedDataset, roles: Roles, most: int | Non
     """Whether a booster could learn from the unsampled rows, as they are and in good time."""
     reduced = roles.censored or roles.survived or roles.exposure
     return (
-        "boosting" in (counterparts(model.members) or ["boosting"])
+        isinstance(model, ClassifierModel | RegressorModel)  # An ActionModel fits to residuals.
+        and "boosting" in (counterparts(model.members) or ["boosting"])
         and not (reduced or model.encoders)
         and len(data.sample) >= MIN_SAMPLE_ROWS
         and (most is None or most > data.sampled)

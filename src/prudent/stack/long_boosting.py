@@ -23,7 +23,7 @@ LONG_BOOSTING = "long-boosting"
 # From so many rows in memory, the usual booster, which copies its rows, gets only a sample.
 _LONG_FROM, _SAMPLE_ROWS = 2_000_000, 1_000_000
 _ROWS_FOR_BINS = 200_000  # As many as LightGBM looks at.
-# Trees get √rows / this many leaves. Their time grows only with the logarithm of that.
+# Trees get √rows / this many leaves, as the usual booster's do up to its limit.
 _ROOT_ROWS_A_LEAF = 2.5
 
 
@@ -34,15 +34,17 @@ def fit_with_long_boosting(
 
     Both stay, as the second may have too little time. It is fitted here and never on a cluster.
     """
-    boosters = [name for name, spec in specs.items() if isinstance(spec.model, Boosting)]
+    name = next((name for name, spec in specs.items() if isinstance(spec.model, Boosting)), None)
     many = training.unsampled or np.count_nonzero(training.weights) >= _LONG_FROM
-    if is_long := bool(many) and len(training.folds.pairs) == 1:
-        specs = specs | {name: replace(specs[name], max_rows=_SAMPLE_ROWS) for name in boosters}
-    members, outputs = fit_members(specs, replace(training, unsampled=None), predict)
-    if not (is_long and boosters and boosters[0] in members):
+    in_memory = replace(training, unsampled=None)
+    if not (name and many and len(training.folds.pairs) == 1):
+        return fit_members(specs, in_memory, predict)
+    specs = specs | {name: replace(specs[name], max_rows=_SAMPLE_ROWS)}
+    members, outputs = fit_members(specs, in_memory, predict)
+    if name not in members:
         return members, outputs
     try:
-        fits = _fits(specs[boosters[0]].model, training, resize=boosters[0] == "boosting")
+        fits = _fits(specs[name].model, training, resize=name == "boosting")
     except UnusableRowsError as error:
         if training.unsampled:
             training.unsampled.table.obstacle = str(error)

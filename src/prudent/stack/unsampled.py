@@ -70,7 +70,8 @@ class LongTable:
     ) -> "Unsampled":
         """`weights` are the sample's as the members get them, and `folds` hold one set out."""
         if self.most_rows is None:
-            self.most_rows = _rows_that_fit(encoder.layout, 1 if classes is None else len(classes))
+            fitting = _rows_that_fit(encoder.layout, 1 if classes is None else len(classes))
+            self.most_rows = max(fitting, self.batches.sampled)
         arrays = encoder.schema.arrays(sample.inputs)
         reader = _Reader(
             encoder.schema,

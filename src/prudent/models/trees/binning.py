@@ -1,6 +1,6 @@
 """Bins rows for LightGBM block by block, so that only a byte a cell is ever in memory."""
 
-from itertools import chain
+from itertools import chain, cycle
 from typing import Any
 
 import lightgbm
@@ -24,7 +24,7 @@ class _Rows(lightgbm.Sequence):
     """LightGBM asks for single rows to choose its bins, and then for every slice in order."""
 
     def __init__(self, first: Floats, more: StreamedRows, rows: int) -> None:
-        self._first, self._rows = first, rows
+        self._singles, self._rows = cycle(first), rows
         self._blocks, self._pending = chain([first], more.blocks), first[:0]
 
     def __len__(self) -> int:
@@ -32,7 +32,7 @@ class _Rows(lightgbm.Sequence):
 
     def __getitem__(self, at: Any) -> Any:
         if not isinstance(at, slice):
-            return self._first[int(at) * len(self._first) // self._rows]
+            return next(self._singles)
         count = at.stop - at.start
         while len(self._pending) < count:
             self._pending = np.vstack([self._pending, next(self._blocks)])

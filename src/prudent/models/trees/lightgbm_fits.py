@@ -34,7 +34,10 @@ def boost(
     if validation.more:
         from prudent.models.trees.binning import binned
 
-        training = binned(settings, X[rows], y[rows], weights[rows], validation.more)
+        first = X[rows]
+        # By default the bins rest on a copy of 200,000 rows, which on a wide table is gigabytes.
+        settings = settings | {"bin_construct_sample_cnt": len(first)}
+        training = binned(settings, first, y[rows], weights[rows], validation.more)
     else:
         training = dataset(rows)
     booster = lightgbm.Booster(settings, training)
