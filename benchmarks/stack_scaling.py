@@ -15,20 +15,24 @@ from scoring import LEVELS, crps
 from streaming import measured
 
 TEST_ROWS = 50_000
+NOISE, THRESHOLD = 0.5, 1.2  # The logistic noise's scale, and where the classes part.
 
 
-def table(rows, job, seed):
-    rng = np.random.default_rng(seed)
-    X = rng.normal(size=(rows, 20))
-    signal = (
+def signal(X):
+    return (
         np.sin(X[:, 0] * X[:, 1])
         + 0.5 * X[:, 2] ** 2
         + (X[:, 3] > 0.5) * X[:, 4]
         + 0.6 * np.abs(X[:, 5] - X[:, 6])
         + X[:, 7:12] @ [0.5, -0.4, 0.3, -0.2, 0.1]
     )
-    y = signal + 0.5 * rng.logistic(size=rows)
-    return X, y if job == "numbers" else (y > 1.2).astype(int)
+
+
+def table(rows, job, seed):
+    rng = np.random.default_rng(seed)
+    X = rng.normal(size=(rows, 20))
+    y = signal(X) + NOISE * rng.logistic(size=rows)
+    return X, y if job == "numbers" else (y > THRESHOLD).astype(int)
 
 
 def fit_prudent(job, X, y):
@@ -40,13 +44,13 @@ def fit_prudent(job, X, y):
     return lambda X: model.predict_dist(X).quantiles(LEVELS)
 
 
-def fit_lightgbm(job, X, y):
+def fit_lightgbm(job, X, y, n_jobs=None):
     from lightgbm import LGBMClassifier, LGBMRegressor
 
     if job == "classes":
-        return LGBMClassifier(verbose=-1).fit(X, y).predict_proba
+        return LGBMClassifier(verbose=-1, n_jobs=n_jobs).fit(X, y).predict_proba
     kept = len(y) // 10
-    model = LGBMRegressor(verbose=-1).fit(X[kept:], y[kept:])
+    model = LGBMRegressor(verbose=-1, n_jobs=n_jobs).fit(X[kept:], y[kept:])
     residuals = np.quantile(y[:kept] - model.predict(X[:kept]), LEVELS)
     return lambda X: model.predict(X)[:, None] + residuals
 
