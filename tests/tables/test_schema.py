@@ -128,8 +128,8 @@ def test_bad_cells_are_named():
         Schema.learn(pd.DataFrame({"a": ["caf\udce9", "x"]}, dtype=object))
     with pytest.raises(TableError, match="Columns 1 and 2 share the name 'a'"):
         as_frame(pd.DataFrame([[1, 2]], columns=["a", "a"]))
-    with pytest.raises(TableError, match="limit is 20,000"):
-        as_frame(np.zeros((1, 20_001)))
+    with pytest.raises(TableError, match="limit is 50,000"):
+        as_frame(np.zeros((1, 50_001)))
 
 
 @pytest.mark.parametrize("make", [pl.DataFrame, pl.LazyFrame, pa.table, dict])

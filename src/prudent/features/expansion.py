@@ -51,7 +51,10 @@ class Expansion:
     def learn(cls, coded: Coded, weights: Floats, layout: Layout) -> Self:
         low, high, gappy = _extremes(coded)
         levels = np.array([len(names) for names in coded.levels])
-        plans = [_plan(coded, source, weights, layout, gaps) for source, gaps in enumerate(gappy)]
+        plans = [
+            _plan(coded, source, weights, layout, gaps)
+            for source, gaps in enumerate(gappy.tolist())
+        ]
         sources = np.repeat(np.arange(len(plans)), [len(plan) for plan in plans])
         matches = np.array([match for plan in plans for _, match in plan])
         # Means that fill training rows must be exact; others fill only a new row's odd gap.

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from prudent.features.coded import Coded
-from prudent.numerics.arrays import Floats, Ints, Shape
+from prudent.numerics.arrays import Floats, Ints, Shape, row_blocks
 from prudent.numerics.levels import LOGITS, MEDIAN, student_quantiles
 
 _SAMPLE_ROWS = 5000
@@ -39,9 +39,10 @@ class Extrapolation:
         is_number = np.array([not levels for levels in coded.levels])
         some = slice(None, None, 1 + len(y) // _SAMPLE_ROWS)
         effect = np.zeros(len(low))
-        for column in np.flatnonzero(is_number & ~coded.derived & (high > low)):
-            share = _explained_share(coded.values[some, column], y[some])
-            effect[column] = y.std() * np.sqrt(max(share, _MIN_SHARE))
+        ranged = np.flatnonzero(is_number & ~coded.derived & (high > low))
+        for block in row_blocks(len(ranged), len(y[some])):
+            shares = _explained_shares(coded.values[some, ranged[block]], y[some])
+            effect[ranged[block]] = y.std() * np.sqrt(np.maximum(shares, _MIN_SHARE))
         if one_sided is not None:
             # What a gap may hide varies with the other columns, in no one direction.
             return cls(low, high, effect, None, one_sided)
@@ -111,10 +112,14 @@ def _range(coded: Coded) -> tuple[Floats, Floats]:
     return low, high
 
 
-def _explained_share(values: Floats, y: Floats) -> float:
-    """The correlation ratio (η²) over quantile bins of the column, less what chance gives."""
-    count = int(np.clip(len(y) // 5, 2, 10))
-    bins = np.ceil(pd.Series(values).rank(pct=True, na_option="top") * count).to_numpy(int)
-    sizes, sums = np.bincount(bins), np.bincount(bins, y - y.mean())
-    between = (sums**2 / np.maximum(sizes, 1)).sum() / (len(y) * y.var() or np.inf)
-    return float(between - (np.count_nonzero(sizes) - 1) / len(y))
+def _explained_shares(values: Floats, y: Floats) -> Floats:
+    """The correlation ratio (η²) over quantile bins of each column, less what chance gives."""
+    count, (rows, columns) = int(np.clip(len(y) // 5, 2, 10)), values.shape
+    ranks = pd.DataFrame(values).rank(pct=True, na_option="top").to_numpy()
+    bins = ((np.ceil(ranks * count).astype(int) - 1) * columns + np.arange(columns)).ravel()
+    sizes, sums = (
+        np.bincount(bins, each, count * columns).reshape(count, columns)
+        for each in (None, np.repeat(y - y.mean(), columns))
+    )
+    between = (sums**2 / np.maximum(sizes, 1)).sum(axis=0) / (rows * y.var() or np.inf)
+    return between - (np.count_nonzero(sizes, axis=0) - 1) / rows

@@ -106,15 +106,15 @@ def _quantile_cuts(values: Floats) -> Floats:
     quantiles = values[(_QUANTILES * len(values)).astype(int)]
     after = np.searchsorted(values, quantiles, "right")
     # A value that many rows share gets a cut on each side.
-    shared = np.searchsorted(values, quantiles[:-1][np.diff(quantiles) == 0])
-    places = np.unique(np.r_[after, shared])
+    shared = np.searchsorted(values, quantiles[:-1][quantiles[1:] == quantiles[:-1]])
+    places = np.unique(np.concatenate([after, shared]))
     places = places[(places > 0) & (places < len(values))]
     low, high = values[[0, -1]] + np.abs(values[[0, -1]]) * [-_ROUNDING, _ROUNDING]
-    return np.r_[low, values[places - 1] / 2 + values[places] / 2, high]
+    return np.concatenate([[low], values[places - 1] / 2 + values[places] / 2, [high]])
 
 
 def _events(kind: Kind, cuts: tuple[float, ...], values: Floats | Distribution) -> Floats:
-    lower, upper = np.split(np.array(cuts), [len(cuts) // 2])
+    lower, upper = np.array(cuts[: len(cuts) // 2]), np.array(cuts[len(cuts) // 2 :])
     if isinstance(values, Distribution):
         if outcome_of(values).labels is not None:
             return values.probabilities  # type: ignore[attr-defined]

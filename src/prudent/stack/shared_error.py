@@ -14,6 +14,7 @@ from prudent.outcomes import outcome_of
 from prudent.stack.summary import HeldOut
 
 _BINS, _MOST_INDICATORS, _MOST_CLASSES = 4, 250, 50
+_MOST_COLUMNS = 1000  # Those searched for the fullest bins, of which only a few can be kept.
 _PRIOR_ROWS = 4.0  # So a bin's bias is within about half a standard deviation, a priori.
 _TAIL_SD = 0.25  # of the part of a mean that lies past the last outcome seen, which no row checks
 _SCALE_FLOOR = 0.05  # of the mean variance, so that no nearly certain row rules the regression
@@ -112,8 +113,8 @@ def _expected_excess(belief: Distribution, held_out: HeldOut) -> Floats:
 
 def _bins(coded: Coded) -> tuple[Ints, Floats, Floats]:
     """Each level of a category and each quartile of a number; the fullest, if there are many."""
-    found = []
-    for column in np.flatnonzero(~coded.derived):
+    found, inputs = [], np.flatnonzero(~coded.derived)
+    for column in inputs[:: 1 + len(inputs) // _MOST_COLUMNS]:
         values = coded.values[:, column]
         values = values[~np.isnan(values)]
         lows, sizes = np.unique(values, return_counts=True)

@@ -2,6 +2,7 @@
 
 import inspect
 from collections.abc import Hashable, Iterable, Mapping
+from functools import cache
 from typing import Any, Literal, get_args
 
 import numpy as np
@@ -70,6 +71,9 @@ class NodeDecoder:
         allowed = [
             _any_of(hints[place % len(hints)] for hints in fitting) for place in range(places)
         ]
+        # A wide model has a million numbers and names in such lists.
+        if places == 1 and set(map(type, nodes)) <= {o.origin for o in allowed[0]} & {float, str}:
+            return nodes
         return [
             self.decode(node, allowed[index % places], f"{where}[{index}]", axes)
             for index, node in enumerate(nodes)
@@ -111,13 +115,19 @@ class NodeDecoder:
             raise StateError(where, f"has a part {unknown[0][:60]!r} that no {name} has")
         axes: Axes = {}
         values = {
-            part: self.decode(node, options_of(hints[part]), f"{where}.{part}", axes)
+            part: self.decode(node, _options_for(kind, part), f"{where}.{part}", axes)
             for part, node in state.items()
         }
         try:
             return _build(kind, values)
         except Exception as error:  # whatever the constructor trips on, the state is at fault
             raise StateError(where, f"is not a sound {name}: {error}") from error
+
+
+@cache
+def _options_for(kind: type, part: str) -> list[Option]:
+    parts = saved_parts(kind)
+    return options_of((parts.parameters | parts.attributes)[part])
 
 
 def _build(kind: type, values: dict[str, Any]) -> Any:

@@ -25,6 +25,8 @@ class NodeEncoder:
         self._names: dict[int, str] = {}
 
     def encode(self, value: Any, where: str) -> Any:
+        if type(value) is str or (type(value) is float and math.isfinite(value)):
+            return value
         if isinstance(value, np.bool_ | np.number | np.str_):
             value = value.item()
         if isinstance(value, PurePath):

@@ -43,7 +43,7 @@ class BatchConverter:
         category: Collection[str],
         folder: str,
     ) -> "BatchConverter":
-        names = list(cells.columns)
+        names = cells.columns
         known = dict(zip(schema.find(names), schema.columns, strict=True)) if schema else {}
         wanted = set(names) if only is None else {find_column(name, names) for name in only}
         ignored = {find_column(name, names) for name in ignore}

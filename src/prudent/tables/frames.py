@@ -1,7 +1,7 @@
 """Takes any library's frame as a pandas one, and finds its columns by name."""
 
 from collections import Counter
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping, Set
 from typing import Any
 
 import numpy as np
@@ -14,7 +14,7 @@ from prudent.numerics.arrays import Table
 from prudent.tables.words import caseless
 from prudent.tables.zones import ZONES, with_zones
 
-MAX_COLUMNS = 20_000
+MAX_COLUMNS = 50_000
 
 
 def as_frame(data: Table, *, rows: bool = False) -> pd.DataFrame:
@@ -70,7 +70,7 @@ def check_names(names: list[str]) -> None:
 
 def find_column(name: str, present: Iterable[str]) -> str:
     """The name among `present` that stands for `name`, whatever its case and stray spaces."""
-    present = list(present)
+    present = _searchable(present)
     found = match_column(name, present)
     if found is None:
         raise TableError(f"The table has no column {name!r}. {suggest(name, present)}")
@@ -79,7 +79,7 @@ def find_column(name: str, present: Iterable[str]) -> str:
 
 def match_column(name: str, present: Iterable[str]) -> str | None:
     """As `find_column`, but None if there is no such column."""
-    present = list(present)
+    present = _searchable(present)
     if name in present:
         return name
     wanted = caseless(name)
@@ -87,6 +87,11 @@ def match_column(name: str, present: Iterable[str]) -> str | None:
     if len(alike) > 1:
         raise TableError(f"Both {alike[0]!r} and {alike[1]!r} could be {name!r}. Rename one.")
     return alike[0] if alike else None
+
+
+def _searchable(names: Iterable[str]) -> Collection[str]:
+    """A copy for each name sought would take a time of the square of a table's width."""
+    return names if isinstance(names, Mapping | Set | list | pd.Index) else list(names)
 
 
 def appended_names(present: list[str], wanted: list[str]) -> list[str]:

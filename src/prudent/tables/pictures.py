@@ -36,6 +36,10 @@ def names_pictures(values: Sequence[Any] | Labels) -> bool:
     if getattr(values, "dtype", np.dtype(object)).kind not in "OU":
         return False
     some = np.asarray(values[:: 1 + len(values) // _SAMPLE_CELLS], dtype=object)
+    # One search rules out nearly every column, of which there may be thousands.
+    joined = " ".join(map(str, some)).lower()
+    if not any(ending in joined for ending in ENDINGS):
+        return False
     cells = [cell for each in some if (cell := str(each).strip().lower()) not in GAPS]
     return 2 * sum(cell.endswith(ENDINGS) for cell in cells) > len(cells)
 

@@ -14,7 +14,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from prudent.errors import TableError
-from prudent.tables.numbers import NumberStrings
+from prudent.tables.numbers import NumberStrings, plain_numbers
 from prudent.tables.options import Dialect
 from prudent.tables.stored import as_text, to_python
 from prudent.tables.words import is_text, matches, may_hold
@@ -73,7 +73,7 @@ class DelimitedSink(Sink):
         return pc.if_else(pc.match_substring_regex(text, f"[{special}]"), quoted, text)
 
     def _escape_formulas(self, text: pa.Array) -> pa.Array:
-        if not may_hold(text, "=+-@"):
+        if not may_hold(text, "=+-@") or plain_numbers(text) is not None:
             return text
         risky = matches(text, r"^\s*[=+\-@]")
         risky[risky] = ~NumberStrings(text.filter(risky)).readable

@@ -16,7 +16,16 @@ from prudent.tables.column import Column, Kind
 from prudent.tables.dates import hours
 from prudent.tables.notes import gathering
 from prudent.tables.numbers import arrow_text, has_codes, plain_numbers
-from prudent.tables.words import CATEGORY_GAPS, GAPS, UNSPACED, caseless, cast_text, matches, spell
+from prudent.tables.words import (
+    CATEGORY_GAPS,
+    GAPS,
+    SHORT,
+    UNSPACED,
+    caseless,
+    cast_text,
+    matches,
+    spell,
+)
 from prudent.tables.zones import UTC, dtype_zone, find_zone, is_zone, stored_times
 
 _TRUE_OR_FALSE = {"true", "false", "wahr", "falsch", "vrai", "faux"}
@@ -86,9 +95,11 @@ def _plain_kind(series: pd.Series, spelling: Spelling) -> Kind | None:
     """The fast path, for text that is all plain numbers or all ISO 8601 dates."""
     text = None if spelling.date_format else arrow_text(series)
     if text is not None and plain_numbers(text) is not None:
-        # Most cells are ruled out faster than a regular expression could read them.
-        suspects = pc.or_(pc.starts_with(text, "0"), pc.greater(pc.binary_length(text), 16))
-        return None if has_codes(text.filter(suspects)) else "number"
+        if len(text) > SHORT:
+            # Most cells are ruled out faster than a regular expression could read them.
+            long = pc.greater(pc.binary_length(text), 16)
+            text = text.filter(pc.or_(pc.starts_with(text, "0"), long))
+        return None if has_codes(text) else "number"
     return None if cast_text(text, pa.timestamp("us")) is None else "date"
 
 

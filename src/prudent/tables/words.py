@@ -30,7 +30,10 @@ GAPS = frozenset(
 UNSPACED = r"\u0e00-\u0eff\u0f00-\u109f\u1780-\u17ff\u3040-\u30ff\u3400-\u9fff"
 """The letters of scripts that put no space between words, for a class in a regular expression."""
 
-_PLAIN_GAPS, _NULL = pa.array(["", "NA"]), pa.scalar(None)
+SHORT = 2000
+"""For a column of up to this many cells, a call to Arrow costs more than its work on them."""
+
+_PLAIN_GAPS, _NULL = pc.SetLookupOptions(pa.array(["", "NA"])), pa.scalar(None)
 
 
 def spell(value: Any) -> str:
@@ -59,9 +62,11 @@ def cast_text(text: Any, to: pa.DataType) -> Labels | None:
         return None
     try:
         # Arrow takes as long to fail as to succeed, so a few cells go first.
-        for part in (text[:50], text) if len(text) > 2000 else (text,):
-            gaps = pc.is_in(part, _PLAIN_GAPS)
-            values = (pc.if_else(gaps, _NULL, part) if pc.any(gaps).as_py() else part).cast(to)
+        for part in (text[:50], text) if len(text) > SHORT else (text,):
+            gaps = pc.call_function("is_in", [part], _PLAIN_GAPS)
+            if len(part) <= SHORT or pc.any(gaps).as_py():
+                part = pc.call_function("if_else", [gaps, _NULL, part])
+            values = part.cast(to)
     except pa.ArrowInvalid:
         return None
     return values.to_numpy(zero_copy_only=False).copy()

@@ -30,8 +30,10 @@ def worst_segment(cases: EvalSet, schema: Schema | None) -> Segment | None:
     """
     if schema is not None:
         # A policy lets a table leave out the measurements that can be bought.
-        schema = schema.select([n for n in schema.names if match_column(n, cases.data.columns)])
-        cases = dataclasses.replace(cases, data=schema.conform(cases.data)[schema.names])
+        present = [name for name in schema.names if match_column(name, cases.data.columns)]
+        schema = schema.select(present[:_MAX_COLUMNS])
+        data = cases.data[schema.find(cases.data.columns)]
+        cases = dataclasses.replace(cases, data=schema.conform(data))
     events = _events(cases)
     clocks = [column.name for column in schema.columns if column.time_of_day] if schema else []
     found: list[tuple[str, list[str], Shares]] = []
