@@ -20,7 +20,7 @@ from prudent.stack.folds import cross_fit
 from prudent.stack.means import fit_means, mean_of, member_means
 from prudent.stack.members import Member, TrainingSet
 
-_SMOOTH = ("linear", "splines", "gp")
+_SMOOTH = ("linear", "splines", "gp", "ridge", "sparse")
 _MIN_ROWS_FOR_TREES = 200
 # The prior on the stacking weights: a chance that every row has the same effect; else a total
 # that may pass 1, as each candidate is already shrunk, shared out by a sparse Dirichlet law.

@@ -12,6 +12,7 @@ from prudent.actions.contrasts import contrast_members
 from prudent.numerics.arrays import Floats
 from prudent.stack.means import fit_means, mean_of
 from prudent.stack.members import TrainingSet
+from prudent.stack.size import Size
 
 _MAX_MOMENTS = 4  # each takes two more fits on every fold
 
@@ -20,7 +21,8 @@ def misfit(training: TrainingSet, errors: Floats) -> Floats:
     """Out-of-fold predictions of `errors` (rows, moments); 0 where they predict nothing."""
     from scipy.optimize import nnls
 
-    specs = contrast_members(["splines", "boosting"], training.coded, len(errors))
+    named = None if Size.of(training.coded).is_wide else ["splines", "boosting"]
+    specs = contrast_members(named, training.coded, len(errors))
     found, roots = np.zeros(errors.shape), np.sqrt(training.weights)
     for at in range(errors.shape[1])[-_MAX_MOMENTS:]:
         means = fit_means(specs, replace(training, target=errors[:, at]), mean_of)[1]

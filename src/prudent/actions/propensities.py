@@ -15,7 +15,7 @@ from prudent.stack.members import TrainingSet
 MIN_ROWS = 10
 """An action with fewer rows than this is supported nowhere."""
 
-_USUAL = ("linear", "splines", "gp")
+_USUAL = ("linear", "splines", "gp", "softmax", "sparse")
 # "Almost never" is a chance that would give the whole log this many rows, kept within limits,
 _FEW_ROWS, _CHANCE_LIMITS = 30, (0.003, 0.02)
 # and is at most this part of the action's own share, so that a rare random action is supported.

@@ -91,9 +91,13 @@ class Coded:
         """Without the derived columns, unless there are no others."""
         if not self.derived.any() or self.derived.all():
             return self
-        kept = np.flatnonzero(~self.derived)
-        names, levels = tuple(self.names[i] for i in kept), tuple(self.levels[i] for i in kept)
-        return Coded(self.values[:, kept], names, levels, self.derived[kept])
+        return self.select(np.flatnonzero(~self.derived))
+
+    def select(self, columns: Ints) -> "Coded":
+        """These columns, each as an input in its own right."""
+        names = tuple(self.names[i] for i in columns)
+        levels = tuple(self.levels[i] for i in columns)
+        return Coded(self.values[:, columns], names, levels, np.zeros(len(columns), dtype=bool))
 
     def by_blocks(self, function: Callable[..., Floats], *per_row: Labels | None) -> Floats:
         """The function's results for all the rows, computed in blocks that bound its memory.

@@ -24,6 +24,8 @@ from prudent.tables import Schema
 from prudent.tables.frames import as_frame, has_names
 
 MOST_EXAMPLES = 2000
+MAX_PAIRED_COLUMNS = 5000
+"""A square matrix of this side takes 200 MB, and minutes to decompose."""
 
 
 class Model(ModelDisplay, BaseEstimator):
@@ -41,6 +43,8 @@ class Model(ModelDisplay, BaseEstimator):
     randomised: ClassVar[bool] = False
     relative_weights: ClassVar[bool] = False
     """Whether scaling all the weights down changes nothing."""
+    pairs_columns: ClassVar[bool] = False
+    """Whether it forms a matrix with an entry for each pair of columns."""
 
     encoder_: Encoder | None
     expansion_: Expansion
@@ -86,6 +90,12 @@ class Model(ModelDisplay, BaseEstimator):
         else:
             coded = self._learn_frame(table, Schema.learn(table))
         self.expansion_ = Expansion.learn(coded, weights, self.layout)
+        if self.pairs_columns and (width := len(self.expansion_.names)) > MAX_PAIRED_COLUMNS:
+            raise TableError(
+                f"The table has {width:,} columns, counting each level of a category, and the "
+                f"limit for {type(self).__name__} is {MAX_PAIRED_COLUMNS:,}. Use the usual members "
+                "of Regressor or Classifier, or 'ridge' or 'sparse', which take wider tables."
+            )
         return self.expansion_.expand(coded, trained_on=True)
 
     def _learn_frame(

@@ -21,8 +21,9 @@ from prudent.features.target_encoding import Supervision
 from prudent.models.base import Model
 from prudent.models.passes import Mapped, Passes, TrainingBatch
 from prudent.models.unsupervised.novelty import NOVEL, Novelty
-from prudent.models.wide.linear import WideModel
 from prudent.models.wide.pairs import PairModel
+from prudent.models.wide.scores import ScoreModel
+from prudent.models.wide.screened import Screened
 from prudent.numerics.arrays import Floats, Labels, Table, Unsaved, random_rows
 from prudent.pretrained.encoder import Pretrained
 from prudent.runtime.threads import within_n_jobs
@@ -40,6 +41,7 @@ from prudent.stack.screening import identifiers, leaking_columns, pair_hints
 from prudent.stack.selection import LIKE_UNLABELLED, MAX_ROWS, Selection
 from prudent.stack.self_training import MAX_UNLABELLED, Unlabelled
 from prudent.stack.shared_error import SharedError
+from prudent.stack.size import Size
 from prudent.stack.status import comparable, with_margins
 from prudent.stack.summary import CrossFitted, HeldOut, Summary
 from prudent.stack.unlabelled import checked_unlabelled, judge
@@ -95,7 +97,7 @@ class Stack(Model):
     def readable_(self) -> Model | None:
         """The only member's model, if it is a single one: a tree with its rules, for instance."""
         models = [model for member in self.members_.values() for model in member.models]
-        alone = len(models) == 1 and not isinstance(models[0], WideModel | PairModel)
+        alone = len(models) == 1 and not isinstance(models[0], ScoreModel | PairModel | Screened)
         return copy.copy(models[0]) if alone and not self._is_reduced() else None
 
     def uncertainty(self, X: Table) -> pd.DataFrame:
@@ -194,6 +196,7 @@ class Stack(Model):
         self.encoder_ = self.examples_ = unsampled = None
         if isinstance(coded := data.inputs, Coded):
             checked_encoders(self.encoders, [])
+            Size.of(coded).check()
             folds = self._split(data, list(coded.values.T), target, seed)
             self.n_features_in_ = len(coded.names)
         else:
@@ -206,6 +209,7 @@ class Stack(Model):
                 folds = folds.one_set()
                 supervision = without_held_out(supervision, folds)
             coded = self._learn_frame(data.inputs, schema, supervision, pretrained)
+            Size.of(coded).check()
             if long and not long.obstacle and self.encoder_:
                 unsampled = long.unsampled(data, self.encoder_, folds, weights, labels)
             for warning in fault_warnings(coded, data.inputs):

@@ -14,6 +14,7 @@ from prudent.features.expansion import MOST_INDICATORS
 from prudent.models.base import ClassifierModel, Model, RegressorModel
 from prudent.stack.adapters import ClassifierAdapter, RegressorAdapter
 from prudent.stack.shapes import NEEDS, wide_members
+from prudent.stack.size import Size, sized_members
 
 Role: TypeAlias = Literal["mean", "spread", "shape"]
 """What is used of a regressor: its mean, its standard deviation too, or also its quantiles."""
@@ -108,7 +109,10 @@ def _with_wide(usual: Specs, coded: Coded, classes: int | None) -> Specs:
         # Summaries say little of so many classes, so trees serve only for the other columns.
         worth = () if coded.summaries().all() else ("forest", "boosting")
         usual = {n: s if n in worth else replace(s, by_default=False) for n, s in usual.items()}
-    return wide | usual
+    size = Size.of(coded, classes)
+    sized = {each[0]: MemberSpec(*each[1:]) for each in sized_members(coded, size)}
+    usual = {n: s if size.affords(n) else replace(s, by_default=False) for n, s in usual.items()}
+    return wide | sized | {name: spec for name, spec in usual.items() if name not in sized}
 
 
 def _for_numbers(rows: int, width: int, numeric: int) -> Specs:

@@ -21,6 +21,7 @@ from prudent.numerics.arrays import Floats, random_rows, row_blocks
 from prudent.stack.defaults import choose_members, counterparts
 from prudent.stack.hazards import Curves, HazardFit, HazardModel, ScaledRows
 from prudent.stack.members import Member, TrainingSet
+from prudent.stack.size import Size
 from prudent.stack.summary import CrossFitted
 from prudent.stack.time_scale import TimeScale
 from prudent.validation.survival import follow_up
@@ -101,18 +102,21 @@ def learn_lifetimes(
     support = Support.of(data.target, censored, whole)
     spans, whole = support.spans(data.target, censored, entry), support.whole
     members = counterparts(members)
-    boosts = members is None or "boosting" in choose_members(members, training.coded, len(data), 2)
+    wide = Size.of(training.coded).is_wide
+    usual = members is None and not wide
+    boosts = usual or "boosting" in choose_members(members, training.coded, len(data), 2)
     booster = choose_members(["boosting"], training.coded, len(data), None) if boosts else {}
     marginal = ScaledRows(training, spans, *TimeScale.marginal(spans, weights, whole))
     conditional = ScaledRows(
         training, spans, *TimeScale.conditional(spans, training, whole, booster)
     )
-    main, other = marginal.fit(members), conditional.fit(["linear"])
+    linear = ["softmax" if wide else "linear"]
+    main, other = marginal.fit(members), conditional.fit(linear)
     share = _share_of_second(main, other, spans[held], weights[held])
     leader: Literal["marginal", "conditional"] = "marginal"
     first, second = main.curves, other.curves
     if share > _LEADING_SHARE:
-        other = other if members == ["linear"] else conditional.fit(members)
+        other = other if members == linear else conditional.fit(members)
         share, leader = _share_of_second(main, other, spans[held], weights[held]), "conditional"
         main, second = other, other.curves
     blend = LifetimeBlend(support, first.model, second.model, share, leader)

@@ -1,6 +1,6 @@
 """Selective labels: whether the rows without a target differ plainly from those with one."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Annotated, Self
 
 import numpy as np
@@ -12,9 +12,10 @@ from prudent.models.linear.logistic import LogisticClassifier
 from prudent.models.trees.boosting import BoostingClassifier
 from prudent.numerics.arrays import Bools, Floats, Ints, Shape, random_rows
 from prudent.stack.class_blend import ClassBlend, learn_classes
-from prudent.stack.defaults import MemberSpec
+from prudent.stack.defaults import MemberSpec, choose_members
 from prudent.stack.folds import Folds
 from prudent.stack.members import TrainingSet
+from prudent.stack.size import Size
 from prudent.validation.estimates import FALSE_ALARM_RATE
 from prudent.validation.ranks import separation
 
@@ -66,6 +67,8 @@ class Selection:
             "linear": MemberSpec(LogisticClassifier()),
             "boosting": MemberSpec(BoostingClassifier(leaves=6, rate=0.2, most_rounds=60)),
         }
+        if not Size.of(coded, 2).affords("linear"):
+            specs = choose_members(["softmax", "sparse"], coded, len(kinds), 2)
         blend, chances, _ = learn_classes(specs, TrainingSet(coded, kinds, weights, folds, seed, 1))
         auc, z = separation(chances[:, 1], kinds == 1)
         if auc < _PLAIN_AUC or z < ndtri(1 - FALSE_ALARM_RATE):
@@ -90,10 +93,9 @@ class Selection:
 
 
 def _only(coded: Coded, columns: Ints) -> Coded:
-    names, levels = tuple(coded.names[i] for i in columns), tuple(coded.levels[i] for i in columns)
-    values = coded.values[:, columns]
-    unseen = (values == UNSEEN) & np.array([bool(each) for each in levels])
-    return Coded(np.where(unseen, np.nan, values), names, levels, coded.derived[columns])
+    some = coded.select(columns)
+    unseen = (some.values == UNSEEN) & np.array([bool(each) for each in some.levels])
+    return replace(some, values=np.where(unseen, np.nan, some.values))
 
 
 def _alone(values: Floats, category: bool, kinds: Ints) -> float:

@@ -9,12 +9,14 @@ from prudent.features.grams import MAX_CHARACTERS
 from prudent.models.base import Model
 from prudent.models.wide.linear import WideClassifier, WideRegressor
 from prudent.models.wide.pairs import MIN_LEVELS, PairClassifier, PairRegressor, find_pair
+from prudent.stack import size
 
 NEEDS = {
     "words": "a column of free text",
     "vectors": "a column in encoders (--encode)",
     "vector-kernel": "a column in encoders (--encode)",
     "pairs": f"two crossed categories of {MIN_LEVELS} levels or more (--category, for numbers)",
+    **size.NEEDS,
 }
 
 _MAX_CHARACTERS, _MAX_SCORES, _MAX_ROWS = 10_000_000, 5_000_000, 200_000

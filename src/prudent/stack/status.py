@@ -42,7 +42,8 @@ def with_margins(expansion: Expansion, coded: Coded, folds: Folds, time: Any) ->
             margins[:, column] = np.maximum(margins[:, column], ahead)
             routine[column] = any(ahead)
     low, high = expansion.low - margins[0], expansion.high + margins[1]
-    return replace(expansion, low=low, high=high, routine=routine)
+    gappy = expansion.gappy | _gaps_are_routine(coded)
+    return replace(expansion, low=low, high=high, gappy=gappy, routine=routine)
 
 
 def comparable(expansion: Expansion, coded: Coded) -> Coded:
@@ -84,6 +85,13 @@ def _advance(values: Floats, order: Any, pairs: Pairs) -> float:
     if not step and np.mean([np.mean(each > 0) for each in beyond]) < _TRENDING_SHARE:
         return 0.0
     return float(_UNEVEN_PERIODS * np.fmax.reduce(np.concatenate([[step], *beyond])))
+
+
+def _gaps_are_routine(coded: Coded) -> bool:
+    """Whether rows often have a gap where no other row has one, as among thousands of columns."""
+    gaps = np.isnan(coded.values)
+    alone = gaps[:, (gaps.sum(axis=0) == 1) & ~coded.derived].any(axis=1)
+    return bool(alone.sum() >= max(_ROUTINE_SHARE * len(coded), _MIN_NEW_ROWS))
 
 
 def _open_categories(coded: Coded, pairs: Pairs) -> Bools:

@@ -46,6 +46,7 @@ class GaussianClassifier(GenerativeModel):
     """
 
     member_name: ClassVar[str] = "gaussian"
+    pairs_columns = True
 
     moments_: ClassMoments
     ellipsoids_: list[Ellipsoid]

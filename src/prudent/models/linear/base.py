@@ -24,6 +24,8 @@ from prudent.numerics.sketch import Sketch
 class LinearModel(RegressorModel):
     """Subclasses choose the basis, and set `posteriors_`: one for each target."""
 
+    pairs_columns = True
+
     basis_: Basis | None
     posteriors_: list[Posterior]
 

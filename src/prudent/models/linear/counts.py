@@ -26,6 +26,8 @@ _LOG_LIMIT = 25.0
 class CountModel(FitsInPasses, RegressorModel):
     """A log-linear model, Poisson unless overridden. The terms' weights lead the posterior."""
 
+    pairs_columns = True
+
     terms_: StandardTerms
     level_: float
     posterior_: LaplacePosterior

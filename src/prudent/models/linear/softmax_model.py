@@ -16,6 +16,8 @@ from prudent.numerics.arrays import Floats, Ints, row_blocks
 class SoftmaxModel(ClassifierModel):
     """Softmax regression on terms that a subclass makes in `_design`, the constant first."""
 
+    pairs_columns = True
+
     posterior_: LaplacePosterior
     stretch_: float
     averaged_: LaplacePosterior | None = None

@@ -3,22 +3,18 @@
 from typing import Annotated, Any, Literal, NamedTuple, TypeAlias
 
 import numpy as np
-from scipy.special import entr
 
 from prudent.features.coded import Coded
-from prudent.models.base import ClassifierModel, Model, RegressorModel
 from prudent.models.scaling import Scaling
 from prudent.models.wide.bases import RadialBasis, VectorBasis, WordBasis
-from prudent.models.wide.dual import Gaussian, Likelihood, Softmax, solve_dual
-from prudent.models.wide.tuning import TUNING_ROWS, Tuned, tune
+from prudent.models.wide.dual import Likelihood, solve_dual
+from prudent.models.wide.scores import ScoreClassifier, ScoreModel, ScoreRegressor
+from prudent.models.wide.tuning import TUNING_ROWS, tune
 from prudent.numerics.arrays import Floats, Ints, Shape, Table, random_rows
 
 Reads: TypeAlias = Literal["words", "vectors", "vector-kernel"]
 
 _BASES: dict[str, Any] = {"words": WordBasis, "vectors": VectorBasis, "vector-kernel": RadialBasis}
-# Where the search for the prior variance of a row's score starts: in units of the noise for a
-# number, and in log odds for classes.
-_START_FOR_NUMBERS, _START_FOR_CLASSES = 1.0, 8.0
 
 
 class Rows(NamedTuple):
@@ -26,7 +22,7 @@ class Rows(NamedTuple):
     matrix: Floats
 
 
-class WideModel(Model):
+class WideModel(ScoreModel):
     """A Gaussian prior on the wide features' weights, whose variance is cross-validated.
 
     The table's ordinary columns enter beside them, so that their effects add.
@@ -56,7 +52,7 @@ class WideModel(Model):
 
     def _fit_scores(
         self, rows: Rows, likelihood: Likelihood, targets: Floats, weights: Floats, start: float
-    ) -> Tuned:
+    ) -> float:
         targets, count = targets.astype(np.float32), len(targets)
         basis, design = _BASES[self.reads].learn(rows.coded, targets.shape[1])
         self.ordinary_ = np.flatnonzero(~rows.coded.summaries()[self.expansion_.sources])
@@ -90,12 +86,9 @@ class WideModel(Model):
         self.weights_, slopes = wide_weights(alpha), fixed.T @ alpha
         self.slopes_ = shrinkage * slopes[:-1]
         self.intercept_ = slopes[-1] - (design @ self.weights_).mean(axis=0)
-        means = likelihood.mean(tuned.held_out)
-        curvature = np.mean(means * (1 - means)) if means.shape[1] > 1 else 1
-        prior = variance * tuned.sharpness**2
-        information = curvature * (weights.astype(np.float32) @ basis.squares(design))
-        self.variances_ = prior / (1 + prior * information)
-        return tuned
+        squares = weights.astype(np.float32) @ basis.squares(design)
+        self.variances_ = tuned.variances(likelihood, squares / spread) / spread
+        return float(tuned.loss / (weights.mean() * len(some)))
 
     def _standard(self, rows: Rows) -> Floats:
         return self.scaling_(rows.matrix[:, self.ordinary_])
@@ -108,39 +101,9 @@ class WideModel(Model):
         return (self.basis_.squares(self.basis_(rows.coded)) @ self.variances_).astype(float)
 
 
-class WideRegressor(WideModel, RegressorModel):
-    centre_: float
-    spread_: float
-    noise_: float
-
-    def _fit(self, X: Any, y: Floats, weights: Floats) -> None:
-        self.centre_, self.spread_ = float(np.average(y, weights=weights)), float(y.std()) or 1.0
-        targets = (y[:, None] - self.centre_) / self.spread_
-        tuned = self._fit_scores(X, Gaussian(), targets, weights, _START_FOR_NUMBERS)
-        self.noise_ = 2 * tuned.loss / (weights.mean() * len(tuned.held_out)) * self.spread_**2
-
-    def _mean(self, X: Any) -> Floats:
-        return self.centre_ + self.spread_ * self._scores(X)[:, 0]
-
-    def _doubt(self, X: Any) -> Floats:
-        return self.noise_ * self._score_variance(X)
+class WideRegressor(WideModel, ScoreRegressor):
+    pass
 
 
-class WideClassifier(WideModel, ClassifierModel):
-    def _fit(self, X: Any, y: Ints, weights: Floats) -> None:
-        targets = y[:, None] == np.arange(len(self.classes_))
-        self._fit_scores(X, self._likelihood, targets, weights, _START_FOR_CLASSES)
-
-    def _probabilities(self, X: Any) -> Floats:
-        return self._likelihood.mean(self._scores(X))
-
-    def _doubt(self, X: Any) -> Floats:
-        """The mutual information to second order, which can near the entropy but never pass it."""
-        probabilities = self._probabilities(X)
-        entropy = entr(probabilities).sum(axis=1) + 1e-300
-        information = self._score_variance(X) * (1 - (probabilities**2).sum(axis=1)) / 2
-        return entropy * information / (entropy + information)
-
-    @property
-    def _likelihood(self) -> Softmax:
-        return Softmax(np.log(self.base_rate_).astype(np.float32))
+class WideClassifier(WideModel, ScoreClassifier):
+    pass
