@@ -6,6 +6,7 @@ import pytest
 from scipy.special import expit
 
 import prudent
+from prudent.actions.log import learn_actions_of
 from prudent.actions.moments import moments_of, with_moments
 from prudent.decisions import prediction_table
 from prudent.numerics.levels import LEVELS
@@ -183,3 +184,10 @@ def test_a_long_log_is_held_out_in_every_fold(fit, simulated, monkeypatch):
     monkeypatch.setattr("prudent.stack.folds._ONE_FOLD_FROM", 500)
     model = fit(*simulated(600)[:2])
     assert (len(model.held_out_.rows), model.summary_.split) == (600, "5 folds, at random")
+
+
+def test_spellings_of_one_action_are_one_action():
+    cells = pd.Series(["call"] * 30 + ["Call", "call.", " call\0"] + ["wait"] * 30, name="offer")
+    actions, taken = learn_actions_of(cells)
+    assert actions.tolist() == ["call", "wait"]
+    assert np.bincount(taken).tolist() == [33, 30]

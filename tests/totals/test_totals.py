@@ -142,3 +142,22 @@ def test_a_saved_model_totals_a_file_in_batches(model, tmp_path):
     assert table["code"].tolist() == ["007", "7"]
     assert_allclose(table["mean"], expected.mean(), atol=0.5)
     assert_allclose(table["std"], expected.std(), rtol=0.05)
+
+
+@pytest.mark.parametrize(("column", "names"), [("region", ["n", "Zoo"]), ("unused", ["N", "Zoo"])])
+def test_spellings_of_one_word_are_one_group(model, tmp_path, column, names):
+    X, _ = shops(8, np.random.default_rng(6))
+    X[column] = ["N", "Zoo", " n", "n.", "n\u00a0", "zoo ", "n\0", ""]
+    X.to_csv(tmp_path / "x.csv", index=False)
+    source = prudent.tables.Source(tmp_path / "x.csv")
+    source.batch_rows = 3
+    rows = total_file(model, source, column).fillna({column: "gap"}).set_index(column)["rows"]
+    assert rows.to_dict() == {names[0]: 5, names[1]: 2, "gap": 1}
+
+
+def test_a_repeated_row_is_not_spoken_of_as_a_group():
+    X, y = shops(200, np.random.default_rng(0))
+    twice = np.r_[0, :200]
+    model = Regressor(members=["linear"]).fit(X.iloc[twice], y.iloc[twice])
+    assert model.shared_error_.block_rows > 1
+    assert not any("one group" in note for note in prudent.total(model, X).notes)

@@ -15,7 +15,7 @@ from prudent.features.coded import Coded
 from prudent.numerics.arrays import Bools, Floats, Ints, Labels
 from prudent.phrases import counted
 from prudent.tables.labels import GAP, match_labels
-from prudent.tables.words import CATEGORY_GAPS, caseless, spell
+from prudent.tables.words import CATEGORY_GAPS, caseless, category_key, spell
 from prudent.validation.estimates import FALSE_ALARM_RATE, mean_estimate
 from prudent.validation.ranks import separation
 
@@ -47,9 +47,9 @@ def learn_actions_of(cells: pd.Series) -> tuple[Labels, Ints]:
         found = found.astype(np.int64)
     elif found.dtype.kind not in "iufb":
         found = found.map(spell).astype(object)
-    # Spellings that differ only in case or spaces are one action, under the commonest of them.
+    # Spellings of one category are one action, under the commonest of them.
     counts = found.value_counts().sort_index().sort_values(ascending=False, kind="stable")
-    keys = [caseless(label) for label in counts.index]
+    keys = [category_key(label) for label in counts.index]
     totals = counts.groupby(keys, sort=False).sum().sort_values(ascending=False, kind="stable")
     if len(totals) > MAX_ACTIONS:
         raise PrudentError(

@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 
 from prudent.numerics.arrays import Ints, Labels
-from prudent.tables.words import GAPS, caseless, distinct, per_row, spell
+from prudent.tables.words import GAPS, caseless, category_key, distinct, per_row, spell
 
 GAP, UNKNOWN = -1, -2
 
@@ -89,7 +89,7 @@ def _fits_two(value: Any, table: dict[str, int]) -> bool:
 
 
 def _bare(value: Any) -> str:
-    return caseless(value).removesuffix(".").strip('"')
+    return category_key(value).strip('"')
 
 
 def _number(word: str, mark: str) -> str:

@@ -23,6 +23,7 @@ from prudent.tables.words import (
     UNSPACED,
     caseless,
     cast_text,
+    category_key,
     matches,
     spell,
 )
@@ -177,7 +178,7 @@ def _levels(cells: Cells) -> tuple[str, ...]:
     spellings: defaultdict[str, Counter[str]] = defaultdict(Counter)
     for word, count in zip(words, cells.counts.tolist(), strict=True):
         if word not in gaps:
-            spellings[caseless(word).removesuffix(".")][word] += count
+            spellings[category_key(word)][word] += count
     if merged := [sorted(seen) for seen in spellings.values() if len(seen) > 1]:
         warn(
             f"Column {cells.series.name!r}: spellings that differ only in letter case or a final "

@@ -41,7 +41,9 @@ def spell(value: Any) -> str:
     if isinstance(value, bytes):
         value = value.decode(errors="backslashreplace")
     if isinstance(value, str):
-        return " ".join(unicodedata.normalize("NFC", value).replace("\u200b", "").split())
+        # Fixed-width exports pad with NUL, which NumPy drops from text and pandas keeps.
+        text = unicodedata.normalize("NFC", value).replace("\u200b", "").replace("\0", " ")
+        return " ".join(text.split())
     if isinstance(value, float | np.floating) and value.is_integer() and abs(float(value)) < 1e16:
         return str(int(value))
     return str(value)
@@ -50,6 +52,11 @@ def spell(value: Any) -> str:
 def caseless(value: Any) -> str:
     """Unicode caseless matching: two spellings of one word have the same key."""
     return unicodedata.normalize("NFKC", spell(value)).casefold()
+
+
+def category_key(value: Any) -> str:
+    """What spellings of one category share: all but letter case, spacing and a final point."""
+    return caseless(value).removesuffix(".")
 
 
 def is_text(array: pa.Array) -> bool:

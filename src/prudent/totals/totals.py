@@ -28,11 +28,13 @@ from prudent.policy.policy import model_of
 from prudent.runtime.cluster import map_in_order
 from prudent.runtime.threads import within_n_jobs
 from prudent.tables.frames import find_column, match_column
+from prudent.tables.words import category_key, distinct, spell
 from prudent.totals.running import RunningTotal, Total
 from prudent.validation.scores import class_codes
 from prudent.validation.splits import per_row
 
 _BATCH_ROWS = 20_000
+_NOTABLE_BLOCK_ROWS = 1.1  # a few repeated rows are held out together too, but are no grouping
 _INDEPENDENT = (
     "The total takes the rows to be like the training rows, and independent but for the model's "
     "own error. A shock that moves many at once, such as a storm or a recession, is not in it."
@@ -108,16 +110,27 @@ def total_file(
     scan = Scan(as_source(source))
     by, schema = by and find_column(by, scan.names), model.schema_
     labels = outcome_of_model(model).labels
-    # A column that the model does not use stays as it is written, so 007 is not 7.
     counted = filter(None, [_count_column(model, scan.names)])
     typed, known = scan.typing(schema, list(counted)), by and match_column(by, schema.names)
+    levels = {level for column in schema.columns if column.name == known for level in column.levels}
+    spellings: dict[str, str] = {}
+
+    def group_of(value: Any) -> Any:
+        """Spellings of one word are one group, under the first of them."""
+        if not isinstance(value, str) or value in levels:
+            return value
+        return spellings.setdefault(category_key(value), spell(value)) or None
 
     def typing(cells: pd.DataFrame) -> Any:
         frame = typed(cells)
         if by is None:
             return frame, pd.Series(np.full(len(frame), None)), _cases(model, frame)
-        is_number = known and frame[known].dtype.kind in "iufM"
-        groups = frame[known] if is_number else cells.iloc[:, scan.names.index(by)]
+        # A column that the model does not use is not typed, so 007 is not 7.
+        groups = frame[known] if known else cells.iloc[:, scan.names.index(by)]
+        if groups.dtype.kind in "OU":
+            codes, values = distinct(groups)
+            named = np.array([*map(group_of, values), None], dtype=object)
+            groups = pd.Series(named[codes])
         return frame, groups, _cases(model, frame)
 
     outputs = range(1 if labels is None else len(labels))
@@ -154,7 +167,7 @@ def _totals(model: Any, batches: Iterable[Any], outputs: Sequence[int], seed: in
         getattr(model, "shared_error_", None),
         outcome_of_model(model).labels is not None,
     )
-    notes = [_INDEPENDENT, *[_IN_BLOCKS] * bool(shared and shared.block_rows > 1)]
+    notes = [_INDEPENDENT, *[_IN_BLOCKS] * bool(shared and shared.block_rows > _NOTABLE_BLOCK_ROWS)]
     if shared is None:
         notes.append(_WHOLLY_SHARED)
         warn(_WHOLLY_SHARED)
