@@ -75,7 +75,7 @@ def fit_peer(X, y):
 
     # The weights lie in the span of the rows, so this rotation changes only the time.
     axes = np.linalg.svd(standard(X), full_matrices=False).Vh.T
-    grid, folds = {"C": np.geomspace(1e-5, 1e3, 9)}, StratifiedKFold(3)
+    grid, folds = {"C": np.geomspace(1e-4, 1e2, 7)}, StratifiedKFold(3)
     search = GridSearchCV(LogisticRegression(max_iter=200), grid, scoring=held_out, cv=folds)
     search.fit(standard(X) @ axes, y)
     return lambda X: search.predict_proba(standard(X) @ axes)

@@ -15,6 +15,7 @@ _SAMPLE_ROWS = 5000
 # A column that explains nothing alone may still matter with others, or further out.
 _MIN_SHARE = 0.01
 _FILL_LEVELS = (np.arange(5) + 0.5) / 5
+_MANY_COLUMNS, _USUAL_SHARE = 100, 0.95  # From here, so many rows count as inside every range.
 _ERROR_FREEDOM = 20  # The added error is a Student-t with tails a little heavier than normal.
 
 
@@ -25,6 +26,7 @@ class Extrapolation:
     `effect` is that movement as a standard deviation, and 0 for a column with no range.
     `fills` are typical values of the columns that had no gap. `one_sided` is 1 or -1 for a column
     that must raise or lower every quantile, and so can widen only one half of them at each end.
+    `slack` is the share of a range by which a row may fall outside before it is widened at all.
     """
 
     low: Annotated[Floats, Shape("coded")]
@@ -32,6 +34,7 @@ class Extrapolation:
     effect: Annotated[Floats, Shape("coded")]
     fills: Annotated[Floats, Shape("fills", "coded")] | None = None
     one_sided: Annotated[Ints, Shape("coded")] | None = None
+    slack: float = 0.0
 
     @classmethod
     def learn(cls, coded: Coded, y: Floats, one_sided: Ints | None = None) -> Self:
@@ -43,12 +46,14 @@ class Extrapolation:
         for block in row_blocks(len(ranged), len(y[some])):
             shares = _explained_shares(coded.values[some, ranged[block]], y[some])
             effect[ranged[block]] = y.std() * np.sqrt(np.maximum(shares, _MIN_SHARE))
+        many = len(ranged) > max(_MANY_COLUMNS, len(y) / 2)
+        slack = _usual_excess(coded.values[some, ranged]) if many else 0.0
         if one_sided is not None:
             # What a gap may hide varies with the other columns, in no one direction.
-            return cls(low, high, effect, None, one_sided)
+            return cls(low, high, effect, None, one_sided, slack)
         fills = np.quantile(coded.values[some], _FILL_LEVELS, axis=0, method="inverted_cdf")
         fills[:, np.isnan(coded.values.sum(axis=0))] = np.nan
-        return cls(low, high, effect, np.random.default_rng(0).permuted(fills, axis=0))
+        return cls(low, high, effect, np.random.default_rng(0).permuted(fills, axis=0), None, slack)
 
     def within(self, coded: Coded) -> Self:
         """As if only these rows had been seen."""
@@ -89,7 +94,7 @@ class Extrapolation:
         below, above = low - values, values - high
         if ends is not None:
             below, above = below * (ends[used] <= 0), above * (ends[used] >= 0)
-        ranges = np.fmax(np.fmax(below, above) / (high - low), 0).clip(max=1e6)
+        ranges = np.fmax(np.fmax(below, above) / (high - low) - self.slack, 0).clip(max=1e6)
         # Quadratic at the edge, so that a small step outside adds little, and linear far out.
         return np.max(2 * self.effect[used] * ranges**2 / (ranges + 0.5), axis=1, initial=0)
 
@@ -110,6 +115,21 @@ def _range(coded: Coded) -> tuple[Floats, Floats]:
         np.nan_to_num(end.reduce(coded.values, initial=np.nan)) for end in (np.fmin, np.fmax)
     )
     return low, high
+
+
+def _usual_excess(values: Floats) -> float:
+    """How far nearly every row stays from the others' ranges, as a share of them.
+
+    Among many columns each row is outside some range, so held-out errors already allow for that.
+    """
+    worst = np.zeros(len(values))
+    for way in (-1, 1):
+        ends = np.where(np.isnan(values), -np.inf, way * values)
+        second, first = np.partition(ends, -2, axis=0)[-2:]
+        spans = second - np.fmin.reduce(way * values)
+        varied = spans > 0
+        np.maximum.at(worst, ends.argmax(axis=0)[varied], (first - second)[varied] / spans[varied])
+    return float(np.quantile(worst, _USUAL_SHARE))
 
 
 def _explained_shares(values: Floats, y: Floats) -> Floats:

@@ -109,3 +109,10 @@ def test_screening_keeps_a_category_and_a_column_that_acts_by_its_size(rng):
 def test_a_model_that_pairs_columns_refuses_too_many(rng, kind):
     with pytest.raises(TableError, match=f"5,001 columns.*limit for {kind} is 5,000"):
         getattr(models, kind)().fit(rng.normal(size=(6, 5001)), np.arange(6) % 2)
+
+
+def test_the_sparse_fit_is_a_ridge_where_no_column_stands_out(rng):
+    X = rng.normal(size=(400, 300))
+    y = X @ rng.choice([-1, 1], 300)
+    sparse, ridge = (ColumnRegressor(m).fit(X[:150], y[:150]) for m in ("sparse", "ridge"))
+    assert sparse.score(X[150:], y[150:]) > 0.8 * ridge.score(X[150:], y[150:]) > 0.2

@@ -4,12 +4,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from prudent.models.wide.ridge import LeastSquares, no_fit
+from prudent.models.wide.ridge import LeastSquares, fit_ridge, no_fit
 from prudent.numerics.arrays import Floats
 
 _MAX_EFFECTS, _ROWS_FOR_EFFECT = 60, 5
 _MAX_SWEEPS, _PRIOR_STEPS = 12, 3
 _TOLERANCE = 0.003  # A sweep that lowers the noise variance by a smaller share is the last.
+_MAX_RIDGE_SIDE = 1000  # With more rows, the blend can weigh this fit against a ridge by itself.
 _LEAST_NOISE = 1e-6
 
 
@@ -60,15 +61,21 @@ def fit_sparse(design: Floats, targets: Floats, shares: Floats) -> LeastSquares:
             pass
         if noise() > (1 - _TOLERANCE) * before:
             break
+    # Many small effects may remain. Without them a dense signal would leave this fit a constant.
+    small = min(design.shape) <= _MAX_RIDGE_SIDE
+    left = residuals.astype(float)
+    rest = fit_ridge(design, left, shares) if small and left.any() else no_fit(design, left)
     if not effects:
-        return no_fit(design, targets)
+        return rest
     weights = np.sum([each.weights for each in effects], axis=0)
     variances = sum(each.squares - (each.weights**2).sum(axis=1) for each in effects)
     # A new row's error has the weights' errors too, which the training rows' residuals lack.
     unsure = sum(each.variance for each in effects) / targets.shape[1]
-    errors = residuals.T.astype(float) @ residuals + 2 * unsure * np.eye(targets.shape[1])
+    errors = rest.errors + 2 * unsure * np.eye(targets.shape[1])
     variances = np.maximum(variances, 0) / targets.shape[1] / noise() / lengths**2
-    return LeastSquares(weights / lengths[:, None], variances, errors)
+    return LeastSquares(
+        weights / lengths[:, None] + rest.weights, variances + rest.variances, errors
+    )
 
 
 def _single_effect(unit: Floats, residuals: Floats, noise: float) -> _Effect | None:
