@@ -2,12 +2,16 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose
 from scipy import stats
+from scipy.special import expit
 
+from prudent.features.coded import Coded
+from prudent.lifetimes.attenuation import Attenuation
 from prudent.lifetimes.entry import draw_landmarks
 from prudent.lifetimes.inversion import FINE_LEVELS, remaining_quantiles, spliced
 from prudent.lifetimes.parametric import Parametric
 from prudent.lifetimes.periods import Periods
 from prudent.lifetimes.spans import Spans, Support
+from prudent.lifetimes.unskewing import Unskewing
 
 NO_ENTRY = np.full(2000, -np.inf)
 
@@ -71,3 +75,27 @@ def test_rows_that_outlast_their_landmarks_have_the_ages_of_the_running_ones():
     kept = y > landmarks
     assert np.median(landmarks[kept]) == pytest.approx(np.median(y[censored]), rel=0.2)
     assert np.mean((times - landmarks)[kept]) == pytest.approx(1, abs=0.04)
+
+
+def test_unskewing_evens_a_long_tail_and_keeps_order_gaps_and_flags():
+    rng = np.random.default_rng(0)
+    coded = Coded.of_numbers(np.c_[rng.lognormal(0, 1, 2000), rng.integers(2, size=2000)])
+    coded = coded.with_column("kind", rng.integers(4, size=2000), tuple("abcd"))
+    unskewing = Unskewing.learn(coded)
+    assert stats.skew(unskewing(coded).values[:, 0]) < stats.skew(coded.values[:, 0]) / 2
+    assert_allclose(unskewing(coded).values[:, 1:], coded.values[:, 1:])
+    new = coded[np.arange(7)]
+    new.values[:, 0] = -9, -1, 1, 1.001, 500, 900, np.nan
+    *known, gap = unskewing(new).values[:, 0]
+    assert (np.diff(known) > 0).all()
+    assert np.isnan(gap)
+
+
+@pytest.mark.parametrize("change", [0, -0.8])
+def test_attenuation_finds_how_an_effect_fades(change):
+    rng = np.random.default_rng(0)
+    effect, slopes = rng.normal(size=(8000, 1)), 1 + change * (np.arange(8) - 3.5) / 8
+    truth, chances = expit(effect * slopes - 1), expit(effect * np.ones(8) - 1)
+    attenuation = Attenuation.learn(chances, rng.random(truth.shape) < truth, np.ones(truth.shape))
+    assert_allclose(attenuation.slopes, slopes, atol=0.05)
+    assert_allclose(attenuation(chances), truth, atol=0.025)

@@ -7,19 +7,22 @@ from typing import Any
 import numpy as np
 
 from prudent.features.coded import Coded
+from prudent.lifetimes.attenuation import Attenuation
 from prudent.lifetimes.inversion import CumulativeHazard
 from prudent.lifetimes.periods import Periods, draw_exits
 from prudent.lifetimes.spans import Spans
+from prudent.lifetimes.unskewing import Unskewing
 from prudent.numerics.arrays import Floats, Ints
 from prudent.stack.class_blend import ClassBlend, learn_classes
 from prudent.stack.defaults import Specs, choose_members
+from prudent.stack.folds import cross_fit
 from prudent.stack.members import TrainingSet
 from prudent.stack.time_scale import TimeScale
 
 _BISECTIONS = 20
 _LEAF_EVENTS, _LEAST_LEAVES = 5, 10
-# The rows are many but the events few, so the members' weights are held nearer to equal.
-_WEIGHT_SD = 0.2
+# On few events, trees fall further behind the smooth members than usual, so weights differ more.
+_WEIGHT_SD = 0.4
 
 
 @dataclass(frozen=True)
@@ -28,13 +31,16 @@ class HazardModel:
 
     scale: TimeScale
     periods: Periods
+    unskewing: Unskewing
     blend: ClassBlend
+    attenuation: Attenuation
     reach: float
 
     def curves(self, coded: Coded) -> "Curves":
         location = self.scale.location(coded)
         chances = self.blend.probabilities(self._rows(coded, location))[:, 1]
-        return Curves(self, location, chances.reshape(len(coded), self.periods.count))
+        chances = chances.reshape(len(coded), self.periods.count)
+        return Curves(self, location, self.attenuation(chances))
 
     def doubt(self, coded: Coded) -> Floats:
         """The mutual information of the period with the parameters, by the chain rule."""
@@ -44,7 +50,7 @@ class HazardModel:
         return (reached * each).sum(axis=1)
 
     def _rows(self, coded: Coded, location: Floats) -> Coded:
-        return _person_periods(coded, self.periods.count, self.scale, location)
+        return _person_periods(self.unskewing(coded), self.periods.count, self.scale, location)
 
 
 @dataclass(frozen=True)
@@ -107,6 +113,7 @@ class ScaledRows:
         training, folds = self.training, self.training.folds
         periods = Periods.learn(self.scaled, self.exits, training.weights)
         count, (ended, shares) = periods.count, periods.rows(self.scaled, self.exits)
+        weights, unskewing = shares * training.weights[:, None], Unskewing.learn(training.coded)
 
         def expanded(cases: Ints) -> Ints:
             return (cases[:, None] * count + np.arange(count)).ravel()
@@ -114,9 +121,9 @@ class ScaledRows:
         # A period that a case never entered has no weight, but is predicted all the same.
         rows = replace(
             training,
-            coded=_person_periods(training.coded, count, self.scale, self.location),
+            coded=_person_periods(unskewing(training.coded), count, self.scale, self.location),
             target=ended.ravel().astype(np.intp),
-            weights=(shares * training.weights[:, None]).ravel(),
+            weights=weights.ravel(),
             folds=replace(
                 folds,
                 pairs=[(expanded(train), expanded(test)) for train, test in folds.pairs],
@@ -128,13 +135,21 @@ class ScaledRows:
         if members is None:
             specs = _for_rare_events(specs, rows)
         blend, cross_fitted, alone = learn_classes(specs, rows, _WEIGHT_SD)
-        model = HazardModel(self.scale, periods, blend, float(self.scaled.upper.max()))
+        pooled, held = cross_fitted[:, 1].reshape(-1, count), folds.held
+        attenuation, attenuated = cross_fit(
+            lambda some: Attenuation.learn(pooled[some], ended[held[some]], weights[held[some]]),
+            lambda fit, some: fit(pooled[some]),
+            folds.blending,
+            training.n_jobs,
+        )
+        reach = float(self.scaled.upper.max())
+        model = HazardModel(self.scale, periods, unskewing, blend, attenuation, reach)
 
         def curves(chances: Floats) -> Curves:
-            return Curves(model, self.location[folds.held], chances[:, 1].reshape(-1, count))
+            return Curves(model, self.location[folds.held], chances.reshape(-1, count))
 
-        by_member = {name: curves(each) for name, each in alone.items()}
-        return HazardFit(curves(cross_fitted), by_member, list(specs))
+        by_member = {name: curves(each[:, 1]) for name, each in alone.items()}
+        return HazardFit(curves(attenuated), by_member, list(specs))
 
 
 def _for_rare_events(specs: Specs, rows: TrainingSet) -> Specs:

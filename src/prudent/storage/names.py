@@ -21,6 +21,7 @@ class Stored:
 STORED = {
     "ActionBlend": Stored("actions.blend.ActionBlend"),
     "AmountBlend": Stored("stack.amounts.AmountBlend"),
+    "Attenuation": Stored("lifetimes.attenuation.Attenuation"),
     "Background": Stored("stack.background.Background"),
     "Calibration": Stored("decisions.prevalence.Calibration"),
     "CategoryCode": Stored("features.codes.CategoryCode"),
@@ -115,6 +116,7 @@ STORED = {
     "TextCode": Stored("features.text.TextCode"),
     "TimeScale": Stored("stack.time_scale.TimeScale"),
     "Trees": Stored("numerics.trees.Trees"),
+    "Unskewing": Stored("lifetimes.unskewing.Unskewing"),
     "VectorBasis": Stored("models.wide.bases.VectorBasis"),
     "VectorCode": Stored("features.vectors.VectorCode"),
     "Warp": Stored("stack.warp.Warp"),
