@@ -90,7 +90,7 @@ def test_running_rows_are_judged_from_ages_drawn_at_random():
     costs = Costs({"actions": {"wait": {"cost": "outcome < tenure + 90"}, "call": {"cost": 1}}})
     verdict = evaluate(model, X, X["tenure"], costs, censored=hidden > stop)
     assert verdict.costs.realised.lower < 1 - np.exp(-90 / 500) < verdict.costs.realised.upper
-    assert verdict.warnings[0].startswith(f"Of 3,000 rows, only {verdict.rows:,} outlast")
+    assert verdict.warnings[0].startswith(f"The 3,000 rows gave {(hidden > stop).sum():,} pred")
 
 
 @pytest.mark.slow

@@ -62,6 +62,9 @@ def test_the_verdict_prices_rows_at_landmarks_as_the_truth_does(model, machines)
     stopped = prudent.decide(held.belief, costs, rows)["action"] == "stop"
     truth = np.where(stopped, 30, 100 * (rows["life"] < rows["age"] + 30)).mean()
     assert verdict.costs.realised.lower < truth < verdict.costs.realised.upper
+    # A limit then holds over as many rows as `decide` will see running.
+    assert verdict.rows == machines["running"].sum()
+    assert len(np.unique(held.blocks)) == len(np.unique(held.rows)) < verdict.rows
 
 
 def test_only_a_decision_that_rests_on_the_tail_is_flagged(model, machines):
@@ -127,8 +130,20 @@ def test_it_goes_with_the_other_roles(role, machines):
 
 def test_the_flag_itself_is_no_evidence(machines):
     rows = machines[:300]
-    fitted = linear().fit(rows[["load", "running"]], rows["age"], censored=rows["running"])
-    assert fitted.schema_.names == ["load"]
+    cause = np.where(rows["running"] | (rows["load"] > 1), None, np.resize(list("pqrst"), 300))
+    X = rows[["load", "running"]].assign(
+        cause=cause, due=rows["scale"].where(rows["running"]), gappy=rows["scale"][::2]
+    )
+    fitted = linear().fit(X, rows["age"], censored=rows["running"])
+    assert fitted.schema_.names == ["load", "gappy"]
+
+
+def test_a_column_that_accrues_draws_a_warning_and_a_strong_cause_does_not(machines):
+    rows = machines[:300]
+    X = rows[["scale"]].assign(paid=rows["age"] * np.resize([20, 35, 50], 300))
+    with pytest.warns(PrudentWarning, match="'paid' rises with the time.*--ignore paid") as caught:
+        linear(survived="age").fit(X, rows["age"], censored=rows["running"])
+    assert len(caught) == 1
 
 
 @pytest.mark.slow

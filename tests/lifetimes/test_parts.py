@@ -71,10 +71,11 @@ def test_rows_that_outlast_their_landmarks_have_the_ages_of_the_running_ones():
     rng = np.random.default_rng(0)
     times, limits = rng.exponential(size=20_000), rng.uniform(0, 2, 20_000)
     y, censored = np.minimum(times, limits), limits < times
-    landmarks = draw_landmarks(y, censored, 0)
-    kept = y > landmarks
-    assert np.median(landmarks[kept]) == pytest.approx(np.median(y[censored]), rel=0.2)
-    assert np.mean((times - landmarks)[kept]) == pytest.approx(1, abs=0.04)
+    rows, landmarks = draw_landmarks(y, censored, 0)
+    assert len(rows) == censored.sum()
+    assert (y[rows] > landmarks).all()
+    assert np.median(landmarks) == pytest.approx(np.median(y[censored]), rel=0.2)
+    assert np.mean(times[rows] - landmarks) == pytest.approx(1, abs=0.04)
 
 
 def test_unskewing_evens_a_long_tail_and_keeps_order_gaps_and_flags():

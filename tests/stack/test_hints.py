@@ -40,6 +40,21 @@ def test_a_licence_is_no_flag_of_censoring():
     assert not [*censoring_hints(pd.DataFrame({"license": FLAG}), DAYS, "travel_time")]
 
 
+@pytest.mark.parametrize(
+    ("target", "other", "y", "warns"),
+    [
+        ("y", "x3", SALES, True),
+        ("units_sold", "units_baked", SALES, True),
+        ("claim", "claim_limit", SALES, True),
+        ("hits86", "hits", SALES, False),
+        ("income", "total", SALES, False),
+        ("y", "x3", STOCK * FLAG, False),
+    ],
+)
+def test_a_part_of_a_whole_is_not_taken_for_capped(target, other, y, warns):
+    assert bool([*censoring_hints(pd.DataFrame({other: STOCK}), y, target)]) == warns
+
+
 def test_a_frequency_is_noticed_as_a_column_and_as_a_weight():
     table = pd.DataFrame({"a": list("xxyy"), "y": list("pqpq"), "Freq": [30, 4, 9, 50]})
     for columns, weights in (["a", "Freq"], None), (["a"], table["Freq"]):

@@ -1,19 +1,28 @@
-"""Notices when a table looks censored, exposed or counted, and nobody said so."""
+"""Notices when a table looks censored, exposed or counted, or a column tells of the follow-up."""
 
 import re
 from collections.abc import Iterator
+from difflib import SequenceMatcher
 from shlex import quote
 
 import numpy as np
 import pandas as pd
 
-from prudent.numerics.arrays import Floats, random_rows
+from prudent.numerics.arrays import Bools, Floats, random_rows
 from prudent.tables.words import caseless
 
 _SAMPLE_ROWS = 20_000
 # A cap is reached in at least this share of the rows, and this many, but not in nearly all.
 _CAPPED_SHARE, _CAPPED_ROWS, _COPY_SHARE = 0.05, 8, 0.97
 _FEW_VALUES = 20
+_STOCKED = re.compile(
+    r"stock|invent|cap|limit|ceil|quota|suppl|avail|hand|seats|rooms|beds|insured|follow"
+    r"|sales|sold|demand|book|order"
+)
+_WHOLE = re.compile(r"^(tot|all|high|max)|(total|high|max)$")
+_STEM_LETTERS = 3
+# On public tables, columns that accrue reach a rank correlation of 0.8, and others under 0.6.
+_ACCRUING_CORRELATION, _ACCRUING_ROWS = 0.7, 20
 _DURATION = re.compile(
     r"time|durat|tenure|surv|lifet|lifesp|follow|spell|^(t|day|week|month|year|hour)s?\d?$|^stop$"
     r"|^(day|week|month|year|hour|cycle)s[ _.]?(to|until|since|active|run|in|as|at|sub|employ)"
@@ -34,9 +43,10 @@ def censoring_hints(columns: pd.DataFrame, y: Floats, target: str) -> Iterator[s
         return
     rows = random_rows(len(y), _SAMPLE_ROWS, 0)
     columns, y = columns.iloc[rows], y[rows]
-    is_duration = _DURATION.search(caseless(target)) and len(np.unique(y)) > _FEW_VALUES / 2
+    is_duration = is_named_as_duration(target) and len(np.unique(y)) > _FEW_VALUES / 2
     for name, cells in columns.items():
-        if cells.dtype.kind in "iuf" and (share := _share_capped(y, cells)):
+        may_cap = cells.dtype.kind in "iuf" and not _named_as_part(target, name)
+        if may_cap and (share := _share_capped(y, cells)):
             formula = f"{_quoted(target)} >= {_quoted(name)}"
             yield (
                 f"{target!r} equals {name!r} in {share:.0%} of the rows and never passes it. If "
@@ -50,6 +60,30 @@ def censoring_hints(columns: pd.DataFrame, y: Floats, target: str) -> Iterator[s
                 f"the value that marks them, {_values(cells)} (censored= in Python), or "
                 "predictions will be too short."
             )
+
+
+def accrual_hints(columns: pd.DataFrame, y: Floats, censored: Bools) -> Iterator[str]:
+    """For columns that grow while a row is watched, as the total paid so far does.
+
+    A cause of long life tells of when rows end, but far less of how long the others have run.
+    """
+    rows = random_rows(len(y), _SAMPLE_ROWS, 0)
+    for name, cells in columns.iloc[rows].select_dtypes("number").items():
+        pairs = pd.DataFrame({"x": cells.to_numpy(float, na_value=np.nan), "y": y[rows]})
+        if all(
+            pairs[kind].corr("spearman", _ACCRUING_ROWS).to_numpy()[0, 1] >= _ACCRUING_CORRELATION
+            for kind in (censored[rows], ~censored[rows])
+        ):
+            yield (
+                f"Column {name!r} rises with the time lasted, even among running rows. If it grows "
+                "as a row ages, as a total paid does, it gives the outcome away, and both the "
+                f"predictions and the verdict are wrong: give --ignore {quote(name)}, or its value "
+                "at the start."
+            )
+
+
+def is_named_as_duration(target: str) -> bool:
+    return bool(_DURATION.search(caseless(target)))
 
 
 def exposure_hints(columns: pd.DataFrame, y: Floats) -> Iterator[str]:
@@ -96,6 +130,15 @@ def ordered_hints(y: Floats) -> Iterator[str]:
         )
 
 
+def _named_as_part(target: str, other: str) -> bool:
+    """Whether the names are of a part and its total, or of one thing measured twice."""
+    target, other = caseless(target), caseless(other)
+    if _STOCKED.search(f"{target} {other}") or _DURATION.search(target):
+        return False
+    stem = SequenceMatcher(None, target, other).find_longest_match().size
+    return stem >= _STEM_LETTERS or bool(_WHOLE.search(other))
+
+
 def _share_capped(y: Floats, cells: pd.Series) -> float:
     """How often the target reaches a column that it never passes; 0 unless that is telling."""
     limit = cells.to_numpy(dtype=float, na_value=np.nan)
@@ -103,6 +146,8 @@ def _share_capped(y: Floats, cells: pd.Series) -> float:
     reached = (y == limit) & (y > max(y.min(), 1 if (y % 1 == 0).all() else 0))
     share = float(reached.mean())
     often = reached.sum() >= _CAPPED_ROWS and _CAPPED_SHARE <= share <= _COPY_SHARE
+    # A column times a flag is either that column or 0.
+    often = often and len(np.unique(y[y < limit])) > 1
     return share if often and not (y > limit).any() and np.mean(y == limit) <= _COPY_SHARE else 0
 
 

@@ -6,10 +6,11 @@ from typing import Any
 import numpy as np
 
 from prudent.data import Dataset
-from prudent.lifetimes.entry import as_entry
-from prudent.numerics.arrays import Bools, Floats
+from prudent.data.dataset import take
+from prudent.lifetimes.entry import as_entry, draw_landmarks
+from prudent.numerics.arrays import Floats, Ints
 from prudent.stack.members import TrainingSet
-from prudent.stack.observed import with_landmarks
+from prudent.stack.observed import entered_at
 from prudent.stack.reference import Reference
 from prudent.stack.summary import CrossFitted, HeldOut
 
@@ -21,21 +22,23 @@ def at_landmarks(
 
     New rows are running ones, so the reference is of the running rows, at their own ages.
     """
-    held, blocks = training.folds.held, training.folds.blocks
+    held, blocks = data.take(training.folds.held), training.folds.blocks
+    censored = np.zeros(len(held), dtype=bool) if held.censored is None else held.censored
 
-    def predicted(rows: Dataset, entry: Floats, kept: Bools) -> HeldOut:
+    def predicted(places: Ints, entry: Floats) -> tuple[Dataset, HeldOut]:
         assert found.given_entry
-        belief, guess = (each[np.flatnonzero(kept)] for each in found.given_entry(entry))
-        own = None if blocks is None else np.unique(blocks[kept], return_inverse=True)[1]
-        return HeldOut.of(rows.take(np.flatnonzero(kept)), belief, guess, own)
+        rows, own = entered_at(held.take(places), model.survived, entry), take(blocks, places)
+        if own is None and not np.diff(places).all():
+            own = places  # the landmarks of one row share its outcome
+        own = None if own is None else np.unique(own, return_inverse=True)[1]
+        return rows, HeldOut.of(rows, *found.given_entry(places, entry), own)
 
-    rows = with_landmarks(data, model.survived, training.seed).take(held)
-    outlasts = rows.target > rows.entry
-    held_out = predicted(rows, np.asarray(rows.entry), outlasts)
-    reference = Reference.of_fit(model.schema_, rows.take(np.flatnonzero(outlasts)), held_out)
-    if reference is None or data.censored is None or not data.censored[held].any():
+    rows, held_out = predicted(*draw_landmarks(held.target, censored, training.seed))
+    reference = Reference.of_fit(model.schema_, rows, held_out)
+    if reference is None or not censored.any():
         return held_out, reference
-    ages = as_entry(data.inputs[model.survived].to_numpy()[held])
-    now = predicted(data.take(held), ages, data.censored[held])
-    running = Reference.of_fit(model.schema_, data.take(np.flatnonzero(data.censored)), now)
-    return held_out, running and replace(running, held_out_rows=reference.held_out_rows)
+    ages = as_entry(held.inputs[model.survived].to_numpy()[censored])
+    now = predicted(np.flatnonzero(censored), ages)[1]
+    running = data.take(np.flatnonzero(np.asarray(data.censored)))
+    live = Reference.of_fit(model.schema_, running, now)
+    return held_out, live and replace(live, held_out_rows=reference.held_out_rows)

@@ -17,7 +17,7 @@ from prudent.features.coded import Coded
 from prudent.lifetimes.entry import as_entry
 from prudent.lifetimes.inversion import FINE_LEVELS, CumulativeHazard, remaining_quantiles, spliced
 from prudent.lifetimes.spans import Spans, Support
-from prudent.numerics.arrays import Floats, random_rows, row_blocks
+from prudent.numerics.arrays import Floats, Ints, random_rows, row_blocks
 from prudent.stack.defaults import choose_members, counterparts
 from prudent.stack.hazards import Curves, HazardFit, HazardModel, ScaledRows
 from prudent.stack.members import Member, TrainingSet
@@ -122,13 +122,15 @@ def learn_lifetimes(
     blend = LifetimeBlend(support, first.model, second.model, share, leader)
     belief = blend.from_curves(first, second, entry[held])
 
-    def guess_for(entry: Floats) -> Distribution:
-        parts = []
+    def guess_for(places: Ints, entry: Floats) -> Distribution:
+        parts, order = [], []
         for train, test in training.folds.pairs:
-            times, rows = np.unique(entry[np.searchsorted(held, test)], return_inverse=True)
-            parts.append(blend.from_hazard(marginal.baseline(train), times, blend.last_seen)[rows])
-        tests = np.concatenate([test for _, test in training.folds.pairs])
-        return concatenate(parts)[np.argsort(tests)]
+            if len(own := np.flatnonzero(np.isin(held[places], test))):
+                times, rows = np.unique(entry[own], return_inverse=True)
+                baseline = marginal.baseline(train)
+                parts.append(blend.from_hazard(baseline, times, blend.last_seen)[rows])
+                order.append(own)
+        return concatenate(parts)[np.argsort(np.concatenate(order))]
 
     followed = follow_up(
         belief,
@@ -145,10 +147,10 @@ def learn_lifetimes(
         difference = np.average(own - scores[some], weights=weights[held[some]])
         alone[name] = float(np.average(scores, weights=weights[held]) + difference)
 
-    def given_entry(entry: Floats) -> tuple[Distribution, Distribution]:
-        return blend.from_curves(first, second, entry), guess_for(entry)
+    def given_entry(places: Ints, entry: Floats) -> tuple[Distribution, Distribution]:
+        return blend.from_curves(first[places], second[places], entry), guess_for(places, entry)
 
-    guess = guess_for(entry[held])
+    guess = guess_for(np.arange(len(held)), entry[held])
     return blend, CrossFitted(belief, guess, followed.crps, alone, main.tried, given_entry)
 
 

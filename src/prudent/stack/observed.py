@@ -20,6 +20,7 @@ _RULES = {
     "exposure": "an exposure must be a number, 0 or more.",
 }
 _LEAST_EVENTS = 2
+_LEAST_FILLED = 10  # with fewer, a column's gaps may match the censoring by chance
 
 
 def given_values(X: Any, role: str, name: str) -> Floats:
@@ -82,9 +83,18 @@ def with_delayed_entry(data: Dataset, name: str) -> Dataset:
 
 
 def with_landmarks(data: Dataset, name: str, seed: int) -> Dataset:
-    """Each row with a landmark age as its `entry`, and as its time survived."""
+    """The rows that outlast landmark ages, with each as their `entry` and their time survived.
+
+    A row that recurs is a group, unless the rows have groups or periods already.
+    """
     censored = np.zeros(len(data), dtype=bool) if data.censored is None else data.censored
-    entry = draw_landmarks(data.target, censored, seed)
+    rows, entry = draw_landmarks(data.target, censored, seed)
+    if data.groups is None and data.time is None:
+        data = replace(data, groups=pd.Series(data.rows))
+    return entered_at(data.take(rows), name, entry)
+
+
+def entered_at(data: Dataset, name: str, entry: Floats) -> Dataset:
     return replace(data, inputs=data.inputs.assign(**{name: np.maximum(entry, 0)}), entry=entry)
 
 
@@ -126,7 +136,7 @@ def require_events(data: Dataset) -> None:
 
 
 def censoring_flags(data: Dataset) -> list[str]:
-    """The input columns that only say whether a row is censored, which no new row can know."""
+    """The input columns that give away whether a row is censored, which no new row can know."""
     if data.censored is None or not isinstance(data.inputs, pd.DataFrame):
         return []
     few = data.inputs.loc[:, data.inputs.head(1000).nunique() <= 3]
@@ -135,4 +145,16 @@ def censoring_flags(data: Dataset) -> list[str]:
         codes = pd.factorize(cells, use_na_sentinel=False)[0]
         if len(np.unique(2 * codes + data.censored)) == codes.max() + 1 < len(codes) / 5:
             flags.append(name)
+    flags += [
+        name
+        for name, cells in data.inputs.items()
+        if name not in flags and _filled_on_one_side(cells.notna().to_numpy(), data.censored)
+    ]
     return flags if data.censored.any() and len(flags) < data.inputs.shape[1] else []
+
+
+def _filled_on_one_side(filled: Bools, censored: Bools) -> bool:
+    """As a reason for leaving is, in most ended rows and no others; or the next bill's date."""
+    side = censored == censored[filled.argmax()]
+    enough = min(filled.sum(), (~side).sum()) >= _LEAST_FILLED and 2 * filled.sum() >= side.sum()
+    return bool(enough and not filled[~side].any())

@@ -75,8 +75,9 @@ def training_rows(model: Any, data: Dataset) -> tuple[Dataset, list[str], list[s
     if model.survived is None and not np.any(data.censored):
         return replace(data, censored=None), hidden, ["No row is censored."]
     for name in observed.censoring_flags(data):
-        hidden += [name] * (name not in hidden)
-        notes.append(f"Set aside column {name!r}: it only says which rows are censored.")
+        if name not in hidden:
+            hidden.append(name)
+            notes.append(f"Set aside column {name!r}: it gives away which rows are censored.")
     data = observed.more_than(data, _at_least(model))
     if model.survived is not None:
         data = observed.with_delayed_entry(data, model.survived)
@@ -101,8 +102,8 @@ def test_rows(model: Any, data: Dataset) -> Dataset:
         data = replace(data, inputs=frame)
     data = observed.with_delayed_entry(data, model.survived)
     if data.entry is None:
-        data = observed.with_landmarks(data, model.survived, int(data.rows[0]))
-    return data.take(np.flatnonzero(data.target > data.entry))
+        return observed.with_landmarks(data, model.survived, int(data.rows[0]))
+    return data
 
 
 def evidence(data: Dataset, exposure: str | None) -> Floats:
@@ -140,7 +141,7 @@ def lifetime_notes(model: Any, blend: LifetimeBlend, data: Dataset) -> list[str]
     elif model.survived is not None:
         notes.append(
             f"Column {model.survived!r} is a training row's final age, so the verdict predicts "
-            "each row from an age drawn at random, and counts those that lasted so long."
+            "rows from earlier ages drawn at random, as if they were running then. A row may recur."
         )
     return [
         *notes,

@@ -24,7 +24,13 @@ from prudent.stack.amounts import AmountBlend, learn_amounts
 from prudent.stack.base import Stack, index_of
 from prudent.stack.cases import divide_counts
 from prudent.stack.class_blend import ClassBlend
-from prudent.stack.hints import censoring_hints, exposure_hints, ordered_hints
+from prudent.stack.hints import (
+    accrual_hints,
+    censoring_hints,
+    exposure_hints,
+    is_named_as_duration,
+    ordered_hints,
+)
 from prudent.stack.landmarks import at_landmarks
 from prudent.stack.levels import LevelBlend, learn_levels
 from prudent.stack.lifetimes import LifetimeBlend, learn_lifetimes
@@ -141,6 +147,7 @@ class Regressor(RegressorModel, Stack):
         self._hint(data, outcome)
         data, hidden, notes = reductions.training_rows(self, data)
         self.notes_ += notes
+        self._warn_of_accrual(data, hidden)
         data = divide_counts(data, self._seed())
         evidence = reductions.evidence(data, self.exposure)
         training = self._prepare(data, data.target, evidence, hidden)
@@ -254,6 +261,13 @@ class Regressor(RegressorModel, Stack):
         if isinstance(frame := data.inputs, pd.DataFrame):
             hints = censoring_hints(frame, data.target, data.name or "y")
             for hint in (*hints, *exposure_hints(frame, data.target)):
+                self._warn(hint)
+
+    def _warn_of_accrual(self, data: Dataset, hidden: list[str]) -> None:
+        """Only for durations, as a stock rightly follows whatever predicts demand."""
+        lasts = self.survived is not None or is_named_as_duration(data.name or "")
+        if lasts and data.censored is not None and isinstance(data.inputs, pd.DataFrame):
+            for hint in accrual_hints(data.inputs.drop(columns=hidden), data.target, data.censored):
                 self._warn(hint)
 
     def _given(self, X: Table) -> Floats | None:

@@ -78,7 +78,7 @@ class CrossFitted:
     score : each row's score under a distribution of the held-out rows
     member_scores : each member's mean score alone
     tried : the members that were asked for
-    given_entry : for lifetimes, the belief and the guess if the rows pass these times
+    given_entry : for lifetimes, the belief and the guess for some held-out rows, from these times
     """
 
     belief: Distribution
@@ -86,4 +86,4 @@ class CrossFitted:
     score: Callable[[Any], Floats]
     member_scores: dict[str, float]
     tried: list[str]
-    given_entry: Callable[[Floats], tuple[Distribution, Distribution]] | None = None
+    given_entry: Callable[[Ints, Floats], tuple[Distribution, Distribution]] | None = None

@@ -219,10 +219,10 @@ def _verdict(
         seed=seed,
     )
     notes = [f"{unlabelled:,} of the rows had no outcome, and were left out."] * bool(unlabelled)
-    if rows < given:
+    if rows != given or getattr(last, "final_ages_", False):
         notes.append(
-            f"Of {given:,} rows, only {rows:,} outlast the age from which they are predicted. "
-            f"Where {last.survived!r} is a row's final age, that age is drawn at random."
+            f"The {given:,} rows gave {rows:,} predictions, each from an age that its row "
+            f"outlasted. Where {last.survived!r} is a row's final age, those are drawn at random."
         )
     if not np.any(drawn.censored) and getattr(last, "last_observed_", None) is not None:
         notes.append(
