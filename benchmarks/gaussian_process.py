@@ -1,7 +1,8 @@
 """Time GaussianProcessRegressor against scikit-learn's, each tuning a length scale per column.
 
-Both tune on, and condition on, all the rows. Both fitted kernels are then scored by scikit-learn's
-own log marginal likelihood on the same standardised rows.
+Both tune on, and condition on, all the rows, with one BLAS thread. Both are warmed up on the same
+few rows and then take turns; each one's least CPU time counts. Both fitted kernels are scored by
+scikit-learn's own log marginal likelihood, which shows whether either stopped early.
 """
 
 import argparse
@@ -13,6 +14,7 @@ import numpy as np
 import pandas as pd
 from sklearn import gaussian_process as peer
 from sklearn.exceptions import ConvergenceWarning
+from threadpoolctl import threadpool_limits
 
 from prudent.models import GaussianProcessRegressor
 
@@ -20,15 +22,16 @@ CONCRETE = Path(__file__).parents[2] / "shared" / "uci" / "concrete.parquet"
 
 
 def timed(model, X, y):
-    start = time.perf_counter()
+    start = time.process_time()
     model.fit(X, y)
-    return time.perf_counter() - start
+    return time.process_time() - start
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--table", type=Path, default=CONCRETE, help="Parquet, the target last")
     parser.add_argument("--scale", type=float, default=1.0, help="share of the rows to use")
+    parser.add_argument("--repeats", type=int, default=2)
     options = parser.parse_args()
     warnings.simplefilter("ignore", ConvergenceWarning)
 
@@ -42,8 +45,11 @@ def main():
     kernel = 1.0 * kernels.Matern(np.ones(X.shape[1]), nu=2.5) + kernels.WhiteKernel(0.1)
     theirs = peer.GaussianProcessRegressor(kernel)
     ours = GaussianProcessRegressor(tuning_rows=len(X), exact_rows=len(X))
-    ours.fit(X[:20], y[:20])  # imports are no part of the timing
-    our_time, their_time = (min(timed(each, X, y) for _ in range(2)) for each in (ours, theirs))
+    with threadpool_limits(1):
+        for each in (ours, theirs):
+            each.fit(X[:20], y[:20])
+        times = [[timed(each, X, y) for each in (ours, theirs)] for _ in range(options.repeats)]
+    our_time, their_time = np.min(times, axis=0)
 
     found = ours.kernel_
     our_evidence = theirs.log_marginal_likelihood(
@@ -54,7 +60,7 @@ def main():
     print(
         f"scikit-learn  {their_time:6.2f} s   log evidence {theirs.log_marginal_likelihood():.2f}"
     )
-    print(f"{their_time / our_time:.1f}× faster (target 4×, with evidence as good)")
+    print(f"{their_time / our_time:.1f}× as fast")
 
 
 if __name__ == "__main__":

@@ -1,13 +1,19 @@
+from dataclasses import replace
+
 import numpy as np
+import pandas as pd
 import pytest
 from numpy.testing import assert_allclose
 from scipy.optimize import approx_fprime
+from scipy.stats import yeojohnson
 from sklearn import gaussian_process as peer
 
+import prudent
 from prudent.errors import PrudentError
 from prudent.models import GaussianProcessRegressor
+from prudent.models.kernel.evidence import Evidence, Inputs
 from prudent.models.kernel.gaussian_process import Kernel
-from prudent.models.kernel.gaussian_process_tuning import Evidence
+from prudent.models.kernel.warping import yeo_johnson
 
 X_T, Y_T = np.arange(5.0)[:, None], np.array([1.0, 3, 2, 5, 4])
 PROBE = np.array([[-1.0], [0.5], [2.0], [6.0]])
@@ -33,28 +39,84 @@ def test_posterior_and_evidence_equal_scikit_learns():
     assert model.log_evidence_ == pytest.approx(other.log_marginal_likelihood_value_)
 
 
+def tied_and_warped(rows):
+    """Two of four columns share a length scale, and two have powers."""
+    X, y = wavy(rows, 4)
+    parameters = np.array([0.1, 0.5, 1, 0.0, 1.6, -2])
+    return Inputs(X, np.array([0, 1, 1, 2]), np.array([0, 3])), y, parameters
+
+
+def test_the_warp_is_scipys():
+    x, powers = np.linspace(-5, 5, 21), np.array([-3, 0, 0.5, 1, 2, 5])
+    expected = np.column_stack([yeojohnson(x, power) for power in powers])
+    assert_allclose(yeo_johnson(np.tile(x[:, None], 6), powers), expected)
+
+
 def test_gradient_equals_finite_differences():
-    X, y = wavy(110)
-    weights, at = np.random.default_rng(0).uniform(0.5, 2, 110), np.array([0.1, 0.5, 1, -2])
-    numeric = approx_fprime(at, lambda p: Evidence(X, y, weights, p).value, 1e-7)
-    assert_allclose(Evidence(X, y, weights, at).gradient(), numeric, rtol=1e-4)
+    inputs, y, at = tied_and_warped(110)
+    weights = np.random.default_rng(0).uniform(0.5, 2, 110)
+    numeric = approx_fprime(at, lambda p: Evidence(inputs, y, weights, p).value, 1e-7)
+    assert_allclose(Evidence(inputs, y, weights, at).derivatives()[0], numeric, rtol=1e-4)
 
 
 def test_information_is_the_textbook_quadratic_form():
-    (X, y), at = wavy(90), np.array([0.1, 0.5, 1, -2])
+    inputs, y, at = tied_and_warped(90)
 
     def covariance(p):
-        return np.exp(p[4]) * (
-            peer.kernels.Matern(np.exp(p[:3]), nu=2.5)(X) + np.exp(p[3]) * np.eye(90)
-        )
+        pairs = zip(inputs.standard.T, [p[3], 1, 1, p[4]], strict=True)
+        X = np.column_stack([yeojohnson(x, power) for x, power in pairs])
+        correlations = peer.kernels.Matern(np.exp(p[[0, 1, 1, 2]]), nu=2.5)(X)
+        return np.exp(p[6]) * (correlations + np.exp(p[5]) * np.eye(90))
 
-    evidence = Evidence(X, y, np.ones(90), at)
+    evidence = Evidence(inputs, y, np.ones(90), at)
     whole = np.append(at, np.log(evidence.variance))
     dual = np.linalg.solve(covariance(whole), y)
-    moved = approx_fprime(whole, lambda p: covariance(p) @ dual)
+    moved = approx_fprime(whole, lambda p: covariance(p) @ dual, 1e-6)
     full = moved.T @ np.linalg.solve(covariance(whole), moved) / 2
     # With the signal variance at its best, what is left is a Schur complement.
-    assert_allclose(np.linalg.inv(evidence.information()), np.linalg.inv(full)[:4, :4], rtol=1e-4)
+    expected = np.linalg.inv(np.linalg.inv(full)[:6, :6])
+    assert_allclose(evidence.derivatives()[1], expected, rtol=1e-4, atol=1e-4)
+
+
+@pytest.mark.parametrize(
+    ("length", "ratio", "dtype"), [(0, -5, np.float32), (0, -12, float), (-4, -5, float)]
+)
+def test_single_precision_serves_only_where_it_agrees_with_double(length, ratio, dtype):
+    inputs, y, at = tied_and_warped(300)
+    at[0], at[-1] = length, ratio
+    exact, quick = (Evidence(inputs, y, np.ones(300), at, exact=each) for each in (True, False))
+    assert quick.points.dtype == dtype
+    assert quick.value == pytest.approx(exact.value, abs=0.01)
+    assert_allclose(quick.derivatives()[0], exact.derivatives()[0], atol=0.02)
+
+
+def test_a_warp_follows_a_function_that_is_quick_at_one_end(tmp_path):
+    rng = np.random.default_rng(0)
+    X = rng.lognormal(size=(400, 2))
+    truth = np.sin(3 * np.log(X[:, 0] + 0.3))
+    y = truth[:100] + 0.1 * rng.normal(size=100)
+    plain, warped = (GaussianProcessRegressor(warp=each).fit(X[:100], y) for each in (False, True))
+    errors = [np.abs(each.predict(X[100:]) - truth[100:]).mean() for each in (plain, warped)]
+    assert errors[1] < 0.85 * errors[0]
+    assert plain.kernel_.powers is None
+    assert warped.kernel_.powers[0] < 0
+    again = GaussianProcessRegressor(warped.kernel_, tune=False).fit(X[:100], y)
+    assert_allclose(again.predict(X), warped.predict(X))
+    assert again.log_evidence_ == pytest.approx(warped.log_evidence_)
+    prudent.save(warped, tmp_path / "model.prudent")
+    assert_allclose(prudent.load(tmp_path / "model.prudent").predict(X), warped.predict(X))
+    with pytest.raises(PrudentError, match="powers"):
+        replace(warped.kernel_, powers=np.ones(3))
+
+
+def test_a_categorys_levels_share_a_length_scale():
+    X, y = wavy(120)
+    shops = np.array(list("abc"))[np.arange(120) % 3]
+    table = pd.DataFrame({"x": X[:, 0], "shop": shops, "z": X[:, 1]})
+    kernel = GaussianProcessRegressor(warp=True).fit(table, y + (shops == "a")).kernel_
+    assert len(kernel.length_scales) == 5
+    assert len(set(kernel.length_scales)) == 3
+    assert (kernel.powers == 1).tolist() == [False, True, True, True, False]
 
 
 def test_finds_the_noise_and_the_columns_that_matter():
@@ -111,11 +173,26 @@ def test_inducing_points_come_close_to_the_exact_posterior(noise):
     (X, y), (new, _) = wavy(900, 2, noise), wavy(200, 2, seed=1)
     exact = GaussianProcessRegressor(tuning_rows=150).fit(X, y)
     sparse = GaussianProcessRegressor(exact.kernel_, tune=False, exact_rows=200, inducing_rows=150)
-    sparse.fit(X, y)
+    sparse.set_params(exact_mean_rows=200).fit(X, y)
     assert len(sparse.points_) <= 150
     assert_allclose(sparse.predict(new), exact.predict(new), atol=0.04)
     if noise:
         assert_allclose(sparse.predict_dist(new).std(), exact.predict_dist(new).std(), rtol=0.08)
+
+
+def test_conjugate_gradients_recover_a_mean_that_inducing_points_miss(tmp_path):
+    (X, y), (new, _) = wavy(500, 4), wavy(200, 4, seed=1)
+    kernel = Kernel(np.full(4, 1.5), signal=1.0, noise=0.1)
+    exact, coarse, refined = (
+        GaussianProcessRegressor(kernel, tune=False, inducing_rows=60, **rows).fit(X, y)
+        for rows in ({}, {"exact_rows": 100, "exact_mean_rows": 100}, {"exact_rows": 100})
+    )
+    assert np.abs(coarse.predict(new) - exact.predict(new)).mean() > 0.2
+    assert_allclose(refined.predict(new), exact.predict(new), atol=0.04)
+    assert_allclose(refined.doubt(new), coarse.doubt(new))
+    prudent.save(refined, tmp_path / "model.prudent")
+    loaded = prudent.load(tmp_path / "model.prudent")
+    assert_allclose(loaded.predict_dist(new).ppf(0.9), refined.predict_dist(new).ppf(0.9))
 
 
 def test_a_given_kernel_is_kept_or_improved():

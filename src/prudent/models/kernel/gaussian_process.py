@@ -5,31 +5,46 @@ from functools import cached_property
 from typing import Annotated, Any, ClassVar
 
 import numpy as np
-from scipy.linalg import blas, cho_solve, lapack, solve_triangular
+from scipy.linalg import cho_solve, solve_triangular
 
 from prudent.distributions import Distribution, Normal
 from prudent.errors import PrudentError
 from prudent.models.base import RegressorModel
-from prudent.models.kernel.gaussian_process_tuning import Evidence, initial_parameters, tune
-from prudent.models.kernel.matern import JITTER, matern, noisy_cholesky, pivoted_cholesky
+from prudent.models.kernel.evidence import Evidence, Inputs
+from prudent.models.kernel.gaussian_process_tuning import initial_parameters, tune
+from prudent.models.kernel.matern import lower_matern, matern, noisy_cholesky
+from prudent.models.kernel.sparse_posterior import sparse_posterior
+from prudent.models.kernel.warping import yeo_johnson
 from prudent.models.scaling import Scaling
 from prudent.numerics.arrays import Floats, Shape, Table, row_blocks
 from prudent.numerics.posterior import positive_noise
-from prudent.numerics.settings import Seed, Several
+from prudent.numerics.settings import NonNegative, Seed, Several
 from prudent.runtime.parallel import one_blas_thread
+
+_ROWS_PER_POWER = 5  # With fewer rows for each numeric column, the powers would follow noise.
 
 
 @dataclass(frozen=True)
 class Kernel:
-    """Length scales in their columns' units, and standard deviations in the target's."""
+    """Length scales in their columns' units, and standard deviations in the target's.
+
+    With `powers`, each standardised column first takes that Yeo-Johnson transformation, and its
+    length scale holds at its mean.
+    """
 
     length_scales: Annotated[Floats, Shape("features")]
     signal: float
     noise: float
+    powers: Annotated[Floats, Shape("features")] | None = None
 
     def __post_init__(self) -> None:
         if not (np.all(self.length_scales > 0) and self.signal > 0 and self.noise > 0):
             raise PrudentError("A kernel's length scales, signal and noise must be positive.")
+        if self.powers is not None and (
+            np.shape(self.powers) != np.shape(self.length_scales)
+            or not np.isfinite(self.powers).all()
+        ):
+            raise PrudentError("A kernel's powers must be one number for each length scale.")
 
 
 class GaussianProcessRegressor(RegressorModel):
@@ -49,14 +64,23 @@ class GaussianProcessRegressor(RegressorModel):
     exact_rows : int
         Up to this many rows the posterior is exact.
     inducing_rows : int
-        Past `exact_rows`, a sparse approximation (FITC) uses this many inducing points.
+        Past `exact_rows`, a sparse approximation (FITC) uses at most this many inducing points.
     random_state : int
         Seeds the samples of rows.
+    warp : bool
+        Whether to tune a Yeo-Johnson power for each numeric column too, so that the function may
+        vary faster at one end of it.
+    exact_mean_rows : int
+        Up to this many rows, where the inducing points are too few to follow the function, its
+        mean is found from every row by conjugate gradients. Memory grows as the square of this.
+        The variance is still the inducing points', so it errs on the wide side.
+    tolerance : float
+        Tuning stops when a step would gain less evidence than this, in nats a row.
 
     Attributes
     ----------
     kernel_ : Kernel
-        A short length scale marks a column that matters.
+        A short length scale marks a column that matters. A category's levels share theirs.
     log_evidence_ : float
         The log marginal likelihood of the tuning rows, in the target's units.
     """
@@ -71,7 +95,8 @@ class GaussianProcessRegressor(RegressorModel):
     scaling_: Scaling
     points_: Annotated[Floats, Shape("points", "features")]
     dual_: Annotated[Floats, Shape("points")]
-    point_noise_: Annotated[Floats, Shape("points")]
+    point_noise_: Annotated[Floats, Shape("inducing")]
+    """The noise of the first of the points, from which the variance is worked out."""
 
     def __init__(
         self,
@@ -81,6 +106,10 @@ class GaussianProcessRegressor(RegressorModel):
         exact_rows: Several = 2000,
         inducing_rows: Several = 1000,
         random_state: Seed = 0,
+        *,
+        warp: bool = False,
+        exact_mean_rows: Several = 8000,
+        tolerance: NonNegative = 1e-5,
     ) -> None:
         self.kernel = kernel
         self.tune = tune
@@ -88,6 +117,9 @@ class GaussianProcessRegressor(RegressorModel):
         self.exact_rows = exact_rows
         self.inducing_rows = inducing_rows
         self.random_state = random_state
+        self.warp = warp
+        self.exact_mean_rows = exact_mean_rows
+        self.tolerance = tolerance
 
     def _fit(self, X: Floats, y: Floats, weights: Floats) -> None:
         self._check_kernel(X.shape[1])
@@ -102,8 +134,8 @@ class GaussianProcessRegressor(RegressorModel):
         points = self._to_points(X)
         noise = (self.kernel_.noise / self.kernel_.signal) ** 2 / weights
         if len(points) > self.exact_rows:
-            self.points_, self.dual_, self.point_noise_ = _sparse_posterior(
-                points, y, noise, self.inducing_rows
+            self.points_, self.dual_, self.point_noise_ = sparse_posterior(
+                points, y, noise, self.inducing_rows, refine=len(y) <= self.exact_mean_rows
             )
         else:
             self.points_, self.point_noise_ = points, noise
@@ -122,39 +154,57 @@ class GaussianProcessRegressor(RegressorModel):
                 f"makes {columns} columns. Give one for each, or leave the kernel out."
             )
 
-    def _fit_kernel(self, points: Floats, y: Floats, weights: Floats) -> None:
-        given, scale = self.kernel, self.scaling_.scale
-        start = None
+    def _fit_kernel(self, standard: Floats, y: Floats, weights: Floats) -> None:
+        given, scale, start = self.kernel, self.scaling_.scale, None
+        columns = np.arange(len(scale))
+        inputs = self._tied(standard) if self.tune else Inputs(standard, columns, columns)
         if given is not None:
+            powers = np.ones(len(scale)) if given.powers is None else np.asarray(given.powers)
             ratio = (given.noise / given.signal) ** 2
-            start = np.log(np.append(given.length_scales / scale, ratio))
+            start = inputs.packed(given.length_scales / scale, powers, ratio)
             if not self.tune:
                 self.kernel_ = given
-                self.log_evidence_ = Evidence(points, y, weights, start, given.signal**2).value
+                self.log_evidence_ = Evidence(inputs, y, weights, start, given.signal**2).value
                 return
         size = float(np.abs(y).max())
         if size:
-            parameters = tune(points, y / size, weights, start)
-            evidence = Evidence(points, y / size, weights, parameters)
+            parameters = tune(inputs, y / size, weights, start, self.tolerance)
+            evidence = Evidence(inputs, y / size, weights, parameters)
             self.log_evidence_ = float(evidence.value - len(y) * np.log(size))
-            signal = size * np.sqrt(evidence.variance)
+            signal = float(size * np.sqrt(evidence.variance))
         else:
-            parameters, signal = initial_parameters(points), positive_noise(0.0, self.level_)
-            self.log_evidence_ = Evidence(points, y, weights, parameters, signal**2).value
-        noise = signal * np.exp(parameters[-1] / 2)
-        self.kernel_ = Kernel(np.exp(parameters[:-1]) * scale, float(signal), float(noise))
+            parameters, signal = initial_parameters(inputs), positive_noise(0.0, self.level_)
+            self.log_evidence_ = Evidence(inputs, y, weights, parameters, signal**2).value
+        lengths, powers, ratio = inputs.unpacked(parameters)
+        noise = signal * ratio**0.5
+        self.kernel_ = Kernel(lengths * scale, signal, noise, powers if self.warp else None)
+
+    def _tied(self, standard: Floats) -> Inputs:
+        """A category's indicators share a length scale. Columns of two values need no warp."""
+        expansion = self.expansion_
+        same = (np.diff(expansion.sources) == 0) & (expansion.levels[expansion.sources[1:]] > 0)
+        between = ((standard > standard.min(axis=0)) & (standard < standard.max(axis=0))).any(0)
+        warped = np.flatnonzero(between & (expansion.levels[expansion.sources] == 0))
+        if not self.warp or len(standard) < _ROWS_PER_POWER * len(warped):
+            warped = warped[:0]
+        return Inputs(standard, np.cumsum(np.append(0, ~same)), warped)
 
     def _to_points(self, X: Floats) -> Floats:
         """Rows as points whose unit is one length scale."""
-        return self.scaling_(X) * (self.scaling_.scale / self.kernel_.length_scales)
+        standard, powers = self.scaling_(X), self.kernel_.powers
+        if powers is not None:
+            standard = yeo_johnson(standard, np.asarray(powers))
+        return standard * (self.scaling_.scale / self.kernel_.length_scales)
 
     @cached_property
     def _root(self) -> Floats:
-        """The upper Cholesky factor of the points' correlations plus their noise."""
-        return noisy_cholesky(matern(self.points_, self.points_), self.point_noise_).T
+        """The upper Cholesky factor of the inducing points' correlations plus their noise."""
+        inducing = self.points_[: len(self.point_noise_)]
+        return noisy_cholesky(lower_matern(inducing), self.point_noise_).T
 
     def _whiten(self, correlations: Floats) -> Floats:
-        return solve_triangular(self._root, correlations.T, trans="T", check_finite=False).T
+        inducing = correlations[:, : len(self.point_noise_)]
+        return solve_triangular(self._root, inducing.T, trans="T", check_finite=False).T
 
     def _mean(self, X: Floats) -> Floats:
         points, blocks = self._to_points(X), row_blocks(len(X), len(self.points_))
@@ -183,6 +233,8 @@ class GaussianProcessRegressor(RegressorModel):
         widths = {len(self.kernel_.length_scales), len(self.scaling_.scale), self.points_.shape[1]}
         if widths != {len(self.expansion_.names)} or (self.point_noise_ < 0).any():
             raise ValueError("the kernel and its points do not match the columns")
+        if len(self.point_noise_) > len(self.points_):
+            raise ValueError("the inducing points must be among the points")
 
     def sample_means(self, X: Table, n: int = 1, rng: Any = None) -> Floats:
         """`n` functions drawn from the posterior, without noise, shaped (n, rows)."""
@@ -202,28 +254,3 @@ def _distinct_rows(
     rows, positions = np.unique(np.column_stack([X, y]), axis=0, return_inverse=True)
     order, totals = rng.permutation(len(rows)), np.bincount(positions.ravel(), weights)
     return rows[order, :-1], rows[order, -1], totals[order] / totals.mean()
-
-
-def _sparse_posterior(
-    points: Floats, y: Floats, noise: Floats, count: int
-) -> tuple[Floats, Floats, Floats]:
-    """Inducing points, their dual weights, and the noise with which each is known.
-
-    The mean is that of the FITC approximation. For the variance, each row is counted as a
-    measurement at its nearest inducing point, which spares the model a square matrix.
-    """
-    tolerance = max(noise.mean() * 1e-4, JITTER)
-    chosen, factor = pivoted_cholesky(points[: count * 3 // 2], count, tolerance)
-    inducing, whiten = points[chosen], lapack.dtrtri(factor, lower=True)[0]
-    gram, projection, precision = np.eye(len(chosen)), np.zeros(len(chosen)), np.zeros(len(chosen))
-    for rows in row_blocks(len(points), len(chosen), 2**21):
-        correlations = matern(points[rows], inducing)
-        nearest = correlations.argmax(axis=1)
-        features = blas.dtrmm(1, whiten, correlations.T, lower=True, overwrite_b=True).T
-        variance = JITTER + noise[rows] + np.maximum(1 - np.vecdot(features, features), 0)
-        precision += np.bincount(nearest, 1 / variance, len(chosen))
-        projection += (y[rows] / variance) @ features
-        features /= np.sqrt(variance)[:, None]
-        gram += features.T @ features
-    dual = whiten.T @ np.linalg.solve(gram, projection)
-    return inducing, dual, 1 / np.maximum(precision, 1 / noise[chosen])

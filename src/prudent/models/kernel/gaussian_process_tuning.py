@@ -1,137 +1,94 @@
-"""Type II maximum likelihood for a Gaussian process's length scales and noise.
+"""Tunes a Gaussian process's kernel, by maximising the evidence under a weak prior."""
 
-The parameters are the logs of the length scales and, last, of the ratio of noise variance to signal
-variance. The best signal variance has a closed form, so it is not searched for.
-"""
+from dataclasses import replace
 
 import numpy as np
 
-from prudent.models.kernel.matern import matern, noisy_cholesky
-from prudent.numerics.arrays import Floats
-from prudent.numerics.triangles import invert_lower, strips
+from prudent.models.kernel.evidence import Evidence, Inputs
+from prudent.numerics.arrays import Bools, Floats
 
 _LENGTH_BOUNDS = (np.log(1e-2), np.log(1e4))
+_POWER_BOUNDS = (-3.0, 5.0)
 _RATIO_BOUNDS = (np.log(1e-14), np.log(1e3))
 # Prior standard deviations: of the typical log length scale, and of the log noise ratio.
 _COMMON_SPREAD, _RATIO_SPREAD = 2.0, 3.0
 _MAX_STEPS, _MAX_RADIUS = 40, 2.0
-_MIN_GAIN = 0.01
-"""The search stops when a step's predicted gain is below this many nats."""
+# From this many rows, a third of them gives a starting point, at a tenth of the cost. A start need
+# not be precise, so its tolerance is this many times as wide.
+_TWO_STAGE_ROWS, _FIRST_STAGE_SLACK = 300, 7
+# A power's prior has this standard deviation. Its mean falls from 1 with the column's skewness, as
+# the power that would make the column symmetric does.
+_POWER_SPREAD, _POWER_PER_SKEW, _MAX_SKEW = 0.5, 0.4, 2.0
 
 
-class Evidence:
-    """The log marginal likelihood of some rows, as `value`, with its derivatives.
-
-    The signal `variance` is the best one unless it is given. The work goes by strips of a lower
-    triangle, which halves it.
-    """
-
-    def __init__(
-        self,
-        points: Floats,
-        target: Floats,
-        weights: Floats,
-        parameters: Floats,
-        variance: float | None = None,
-    ) -> None:
-        rows = len(points)
-        self.scaled, self.noise = points / np.exp(parameters[:-1]), np.exp(parameters[-1]) / weights
-        self.strips = strips(rows)
-        self.slopes = [np.empty((strip.stop - strip.start, strip.stop)) for strip in self.strips]
-        matrix = np.empty((rows, rows))
-        for strip, slope in zip(self.strips, self.slopes, strict=True):
-            upto = slice(strip.stop)
-            matrix[strip, upto] = matern(self.scaled[strip], self.scaled[upto], slope)
-            slope[:, strip] = np.tril(slope[:, strip], -1)
-        self.whitening = invert_lower(noisy_cholesky(matrix, self.noise))
-        self.whitened = self.whitening @ target
-        quadratic = float(self.whitened @ self.whitened)
-        self.dual, self.variance = self.whitened @ self.whitening, variance or quadratic / rows
-        volume = rows * np.log(2 * np.pi * self.variance) / 2
-        volume -= np.log(self.whitening.diagonal()).sum()
-        self.value = float(-quadratic / self.variance / 2 - volume)
-
-    def gradient(self) -> Floats:
-        squares, gradient = self.scaled**2, np.zeros(self.scaled.shape[1] + 1)
-        for strip, slope in zip(self.strips, self.slopes, strict=True):
-            upto, below = slice(strip.stop), self.whitening[strip.start :]
-            # The derivative by any parameter is -tr(W ∂K) / 2, with W = K⁻¹ - ααᵀ / variance.
-            W = below[:, strip].T @ below[:, upto]
-            W -= np.outer(self.dual[strip] / self.variance, self.dual[upto])
-            gradient[-1] -= W[:, strip].diagonal() @ self.noise[strip] / 2
-            W *= slope
-            # Σ Wᵢⱼ (aᵢ - aⱼ)² as products, so that no (rows, rows, columns) array is made.
-            gradient[:-1] += 2 * np.einsum("ij,ij->j", self.scaled[strip], W @ self.scaled[upto])
-            gradient[:-1] -= W.sum(axis=1) @ squares[strip] + W.sum(axis=0) @ squares[upto]
-        return gradient
-
-    def information(self) -> Floats:
-        """The average of the observed and the expected negative Hessian, which needs no traces."""
-        scaled = self.scaled
-        terms = self.dual[:, None] * np.column_stack([scaled, scaled**2, np.ones(len(scaled))])
-        sums = np.zeros_like(terms)
-        for strip, slope in zip(self.strips, self.slopes, strict=True):
-            sums[strip] += slope @ terms[: strip.stop]
-            sums[: strip.stop] += slope.T @ terms[strip]
-        first, second = np.hsplit(sums[:, :-1], 2)
-        # Each parameter's ∂K α, less what a change of signal variance would absorb.
-        by_length = scaled * (scaled * sums[:, -1:] - 2 * first) + second
-        moved = self.whitening @ np.column_stack([by_length, self.noise * self.dual])
-        moved -= np.outer(self.whitened, self.whitened @ moved / (self.whitened @ self.whitened))
-        return moved.T @ moved / (2 * self.variance)
-
-
-def initial_parameters(points: Floats) -> Floats:
+def initial_parameters(inputs: Inputs) -> Floats:
     """Parameters under which typical points lie about one length scale apart."""
-    length = np.sqrt(max(2 * points.var(axis=0).sum(), 1.0))
-    return np.log(np.append(np.full(points.shape[1], length), 0.1))
+    standard = inputs.standard
+    length = np.sqrt(max(2 * standard.var(axis=0).sum(), 1.0))
+    skews = np.clip((standard**2 * standard).mean(axis=0), -_MAX_SKEW, _MAX_SKEW)
+    return inputs.packed(np.full(len(skews), length), 1 - _POWER_PER_SKEW * skews, 0.1)
 
 
-def tune(points: Floats, target: Floats, weights: Floats, start: Floats | None = None) -> Floats:
-    """The most probable parameters, given standardised rows in random order."""
-    rows = len(points)
-    parameters = initial_parameters(points) if start is None else start.copy()
-    # Columns that never vary would only dilute the prior.
-    varying = np.ptp(points, axis=0) > 0
+def tune(
+    inputs: Inputs, target: Floats, weights: Floats, start: Floats | None, tolerance: float
+) -> Floats:
+    """The most probable parameters, given shuffled rows and a target that is not all zero.
+
+    A step is the last when it is predicted to gain less than `tolerance`, in nats a row.
+    """
+    rows, centre = len(target), initial_parameters(inputs)
+    parameters = centre if start is None else start
+    varying = inputs.by_group(np.ptp(inputs.standard, axis=0)) > 0
     if not varying.any():
         return np.append(parameters[:-1], np.log(rows))
-    prior, free = _prior_precision(rows, int(varying.sum())), np.append(varying, True)
-    # A third of the rows, at a tenth of the cost, gives a starting point.
-    for size in [rows // 3, rows] if rows >= 300 else [rows]:
+    prior = _prior_precision(rows, varying, len(inputs.warped))
+    stages = [(rows // 3, _FIRST_STAGE_SLACK * tolerance)] if rows >= _TWO_STAGE_ROWS else []
+    for size, per_row in [*stages, (rows, tolerance)]:
         if target[:size].any():
-            sample = points[:size, varying], target[:size], weights[:size]
-            parameters[free] = _maximise(*sample, parameters[free], prior)
+            sample = replace(inputs, standard=inputs.standard[:size]), target[:size], weights[:size]
+            parameters = _maximise(*sample, parameters, centre, prior, per_row * size)
     return parameters
 
 
-def _prior_precision(rows: int, columns: int) -> Floats:
+def _prior_precision(rows: int, varying: Bools, powers: int) -> Floats:
     """A Gaussian prior that holds the log length scales closer together the fewer the rows."""
-    spread = np.clip(0.35 * np.sqrt(rows / columns), 0.15, 2.5)
-    precision = np.diag(np.append(np.full(columns, spread**-2), _RATIO_SPREAD**-2))
-    precision[:-1, :-1] += (_COMMON_SPREAD**-2 - spread**-2) / columns
+    lengths = np.flatnonzero(varying)
+    spread = np.clip(0.35 * np.sqrt(rows / len(lengths)), 0.15, 2.5)
+    spreads = np.repeat([spread, _POWER_SPREAD, _RATIO_SPREAD], [len(varying), powers, 1])
+    precision = np.diag(spreads**-2)
+    precision[np.ix_(lengths, lengths)] += (_COMMON_SPREAD**-2 - spread**-2) / len(lengths)
     return precision
 
 
-def _maximise(points: Floats, target: Floats, weights: Floats, at: Floats, prior: Floats) -> Floats:
+def _maximise(
+    inputs: Inputs,
+    target: Floats,
+    weights: Floats,
+    at: Floats,
+    centre: Floats,
+    prior: Floats,
+    min_gain: float,
+) -> Floats:
     """A trust-region Newton method on the average information."""
-    centre = initial_parameters(points)
-    low, high = np.array([_LENGTH_BOUNDS] * points.shape[1] + [_RATIO_BOUNDS]).T
+    counts = len(inputs.starts), len(inputs.warped), 1
+    low, high = np.repeat([_LENGTH_BOUNDS, _POWER_BOUNDS, _RATIO_BOUNDS], counts, axis=0).T
     best = at = np.clip(at, low, high)
     best_value, radius, slope = -np.inf, _MAX_RADIUS, np.zeros(len(at))
     for _ in range(_MAX_STEPS):
-        evidence = Evidence(points, target, weights, at)
+        evidence = Evidence(inputs, target, weights, at, exact=False)
         prior_gradient = prior @ (centre - at)
         if (value := evidence.value + float(prior_gradient @ (at - centre)) / 2) > best_value:
-            before, slope = slope, evidence.gradient() + prior_gradient
-            curvature = _bfgs_update(evidence.information() + prior, at - best, before - slope)
+            gradient, information = evidence.derivatives()
+            before, slope = slope, gradient + prior_gradient
+            curvature = _bfgs_update(information + prior, at - best, before - slope)
             best, best_value, radius = at, value, min(2 * radius, _MAX_RADIUS)
         else:
             radius = np.abs(at - best).max() / 3
         free, step = np.where(slope > 0, best < high, best > low), np.zeros(len(best))
         step[free] = _step(slope[free], curvature[np.ix_(free, free)], radius)
-        if step @ slope - step @ curvature @ step / 2 < _MIN_GAIN:
-            break
         at = np.clip(best + step, low, high)
+        if step @ slope - step @ curvature @ step / 2 < min_gain:
+            return at
     return best
 
 

@@ -1,19 +1,24 @@
 """The Matérn 5/2 kernel, and the choice of inducing points."""
 
 import contextlib
+from collections.abc import Sequence
 
 import numpy as np
 from scipy.linalg.lapack import dpstrf
 
 from prudent.errors import PrudentError
 from prudent.numerics.arrays import Floats, Ints, row_blocks
-from prudent.numerics.triangles import cholesky_lower
+from prudent.numerics.triangles import cholesky_lower, strips
 
 JITTER = 1e-11
 """The least noise variance, as a share of the signal's, that rounding allows."""
 
 _CACHE_CELLS = 2**15
 """Kernel values are worked out this many at a time, which keeps the temporaries in cache."""
+
+# Single precision disturbs a matrix of correlations by about 1e-4, and by more for points whose
+# squared distance from the origin passes `_NEAR_SQUARED`. On few rows it saves no time.
+_SINGLE_NOISE, _NEAR_SQUARED, _SINGLE_ROWS = 1e-3, 30, 128
 
 
 def matern(left: Floats, right: Floats, slope: Floats | None = None) -> Floats:
@@ -25,15 +30,42 @@ def matern(left: Floats, right: Floats, slope: Floats | None = None) -> Floats:
     slope : array of shape (rows, others), optional
         Filled with -2 times each correlation's derivative by the squared distance.
     """
-    # Two more columns make one product give 5 (|a|² + |b|² - 2 a·b).
-    result = (
-        np.column_stack([-10 * left, 5 * np.vecdot(left, left), np.ones(len(left))])
-        @ np.column_stack([right, np.ones(len(right)), 5 * np.vecdot(right, right)]).T
+    left, right = _extended(left, right)
+    return _correlations(left @ right.T, slope)
+
+
+def lower_matern(points: Floats, slopes: Sequence[Floats] | None = None) -> Floats:
+    """Correlations among points, set only in and near the lower triangle; `slopes` by strips."""
+    matrix = np.empty((len(points), len(points)), points.dtype)
+    left, right = _extended(points, points)
+    for index, strip in enumerate(strips(len(points))):
+        slope = slopes[index] if slopes else None
+        matrix[strip, : strip.stop] = _correlations(left[strip] @ right[: strip.stop].T, slope)
+    return matrix
+
+
+def least_precision(points: Floats, noise: Floats) -> type[np.floating]:
+    """Single precision, which is twice as quick, where its rounding is far below the noise."""
+    rounding = max(1, np.vecdot(points, points).max() / _NEAR_SQUARED)
+    enough = len(points) >= _SINGLE_ROWS and noise.min() > _SINGLE_NOISE * rounding
+    return np.float32 if enough else np.float64
+
+
+def _extended(left: Floats, right: Floats) -> tuple[Floats, Floats]:
+    """With two more columns each, so that one product gives 5 (|a|² + |b|² - 2 a·b)."""
+    return (
+        np.column_stack([-10 * left, 5 * np.vecdot(left, left), np.ones(len(left), left.dtype)]),
+        np.column_stack([right, np.ones(len(right), right.dtype), 5 * np.vecdot(right, right)]),
     )
-    for rows in row_blocks(len(left), len(right), _CACHE_CELLS):
+
+
+def _correlations(result: Floats, slope: Floats | None) -> Floats:
+    """Turns five times the squared distances into correlations, in their place."""
+    # The cap keeps products of correlations from the slow path of numbers too small to matter.
+    cap = 1e4 if result.dtype == np.float64 else 600
+    for rows in row_blocks(len(result), result.shape[1], _CACHE_CELLS):
         block = result[rows]
-        # The cap keeps exp from the slow path of numbers too small to matter.
-        np.clip(block, 0, 1e4, out=block)
+        block.clip(0, cap, out=block)
         distance = np.sqrt(block)
         decay = np.exp(-distance)
         distance += 1
