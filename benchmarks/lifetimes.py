@@ -2,7 +2,7 @@
 
     python benchmarks/lifetimes.py [--development]
 
-Settings were chosen on the development tables, which the published figures leave out.
+Settings were chosen on the development tables and others, which the published figures leave out.
 """
 
 import sys
@@ -39,6 +39,12 @@ DEVELOPMENT = {
     "asaur/pharmacoSmoking": ("ttr", "relapse == 1", "relapse id"),
     "MASS/Melanoma": ("time", "status == 1", "status"),
     "survival/veteran": ("time", "status == 1", "status"),
+    "survival/cancer": ("time", "status == 2", "status inst"),
+    "survival/mgus": ("futime", "death == 1", "death id pcdx pctime"),
+    "survival/transplant": ("futime", "event == 'ltx'", "event"),
+    "KMsurv/kidtran": ("time", "delta == 1", "delta obs"),
+    "wooldridge/recid": ("durat", "cens == 0", "cens follow ldurat"),
+    "Ecdat/Unemployment": ("duration", "spell == 1", "spell"),
 }
 PEERS = {
     "Cox": lambda: CoxPHSurvivalAnalysis(alpha=1.0),
