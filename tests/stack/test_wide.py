@@ -121,3 +121,12 @@ def test_a_row_is_widened_only_when_further_out_than_rows_usually_are(regressor,
     new, extrapolation = table[2], regressor.blend_.extrapolation
     assert np.mean(extrapolation(regressor._coded(new)) > 0) < 0.15
     assert (extrapolation(regressor._coded(new.assign(x3=12.0))) > 0).all()
+
+
+def test_a_wide_frame_is_read_as_its_columns_are(regressor, table):
+    new = table[2][:5].assign(x1=np.arange(5), x2="1.5")
+    found = regressor.schema_.arrays(new)
+    for column in regressor.schema_.columns:
+        assert_array_equal(found[column.name], column.array(new[column.name]))
+    with pytest.raises(TableError, match="'x4', row 80: the value is infinite"):
+        regressor.predict(new.assign(x4=np.inf))

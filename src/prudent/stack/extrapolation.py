@@ -65,9 +65,9 @@ class Extrapolation:
         extra = np.zeros(len(coded))
         if self.fills is None:
             return extra
-        rows = np.flatnonzero((np.isnan(coded.values) & ~np.isnan(self.fills[0])).any(axis=1))
-        if len(rows):
-            values = coded.values[rows]
+        gappy = np.flatnonzero((np.isnan(coded.values) & ~np.isnan(self.fills[0])).any(axis=1))
+        for block in row_blocks(len(gappy), len(coded.names)) if len(gappy) else ():
+            values = coded.values[rows := gappy[block]]
             versions = np.vstack(
                 [values, *(np.where(np.isnan(values), x, values) for x in self.fills)]
             )

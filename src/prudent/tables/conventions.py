@@ -89,5 +89,6 @@ def _strongest(votes: list[_Vote], used: Collection[str]) -> _Vote | None:
     """The vote with the most cells, if all agree. An unused column's cells count for nothing."""
     if len({vote.choice for vote in votes}) != 1:
         return None
+    used = set(used)
     counted = (vote if vote.column in used else replace(vote, cells=0) for vote in votes)
     return max(counted, key=lambda vote: vote.cells)

@@ -2,7 +2,9 @@
 
 from collections.abc import Collection, Iterable
 from dataclasses import dataclass, replace
+from itertools import compress
 
+import numpy as np
 import pandas as pd
 import pyarrow as pa
 
@@ -15,6 +17,8 @@ from prudent.tables.type_inference import infer_column
 
 DATE_FORMATS = "prudent.date_formats"
 """The key in a frame's `attrs` under which `read_table` leaves how its dates were written."""
+
+_WIDE = 100  # With more columns than this, and than rows, a series for each is most of the cost.
 
 
 @dataclass(frozen=True)
@@ -91,9 +95,11 @@ class Schema:
         # pandas would copy the attributes for every column, and only pictures need them.
         if frame.attrs and not any(column.picture for column in self.columns):
             frame = pd.DataFrame(frame, copy=False)
+        columns = dict(zip(self.find(frame.columns.tolist()), self.columns, strict=True))
+        ready = _floats_at_once(frame, columns) if len(columns) > max(len(frame), _WIDE) else {}
         return {
-            column.name: column.array(frame[name])
-            for name, column in zip(self.find(frame.columns.tolist()), self.columns, strict=True)
+            column.name: ready[name] if name in ready else column.array(frame[name])
+            for name, column in columns.items()
         }
 
     def find(self, present: Iterable[str]) -> list[str]:
@@ -115,3 +121,11 @@ class Schema:
                 f"was fitted with. Add or rename {'them' if missing[1:] else 'it'}. {hint}".strip()
             )
         return [str(name) for name in found]
+
+
+def _floats_at_once(frame: pd.DataFrame, columns: dict[str, Column]) -> dict[str, Labels]:
+    """The columns of numbers that need neither converting nor refusing, by their names."""
+    plain = [name for name, c in columns.items() if c.kind == "number" and not c.time_of_day]
+    floats = frame.columns[frame.columns.isin(plain) & (frame.dtypes == np.float64)]
+    values = np.ascontiguousarray(frame[floats].to_numpy().T)
+    return dict(compress(zip(floats, values, strict=True), ~np.isinf(values).any(axis=1)))
