@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence, Set
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any, Literal, TypeAlias
 
 import numpy as np
@@ -22,12 +23,15 @@ Role: TypeAlias = Literal["mean", "spread", "shape"]
 _ROLES: dict[str, Role] = {"mean": "mean", "spread": "spread", "quantiles": "shape"}
 _FOR_BOTH_OUTCOMES = (
     *("linear", "splines", "gp", "tree", "forest"),
-    *("boosting", "smooth-boosting", "network", "neighbours"),
+    *("boosting", "smooth-boosting", "network", "piecewise-network", "neighbours"),
     *NEEDS,
 )
 CLASSES_IN_EVIDENCE = 8
 """Text and many-levelled categories are encoded by what they say of this many commonest classes."""
+_GP_TOLERANCE = 7e-4  # Nats a row. Closer tuning takes longer, and the blend scores no better.
 _FOREST_ROWS, _FOREST_BUDGET = 60_000, 1_800_000  # The second bounds rows × trees.
+_SHARP_ROWS = 170  # With fewer, boosting for classes does better with random splits alone.
+_BINS, _MAX_PIECEWISE_INPUTS, _MAX_PIECEWISE_CELLS = 8, 1000, 50_000_000
 
 
 @dataclass(frozen=True)
@@ -121,15 +125,17 @@ def _for_numbers(rows: int, width: int, numeric: int) -> Specs:
     column_share = min(0.5, 1.5 / max(width, 1) ** 0.5)
     forest = models.ForestRegressor(_trees(rows), 1 if rows >= 200 else 2, column_share)
     splines = numeric > 0 and rows >= 20 + 2 * numeric and width + 12 * numeric <= 1200
-    gp = models.GaussianProcessRegressor()
     return {
         "linear": MemberSpec(models.BayesianLinearRegressor()),
         "boosting": MemberSpec(models.BoostingRegressor(**boosting), rows >= 40),
         "forest": MemberSpec(forest, rows >= 15, _FOREST_ROWS),
         "splines": MemberSpec(models.AdditiveRegressor(), splines),
-        "gp": MemberSpec(gp, rows <= 20_000 and width <= 500),
+        "gp": MemberSpec(_gaussian_process(rows), rows <= 20_000 and width <= 500),
         "smooth-boosting": MemberSpec(models.BoostingRegressor(**smooth), 100 <= rows < 100_000),
         "network": MemberSpec(models.NetworkRegressor(networks=2), rows >= 80, 400_000),
+        "piecewise-network": _piecewise(
+            models.NetworkRegressor(2, sparsity=0.05, bins=_BINS), 150, rows, width, numeric
+        ),
         "neighbours": MemberSpec(models.NeighboursRegressor(), False, max_rows=50_000),
     }
 
@@ -140,22 +146,46 @@ def _for_classes(rows: int, width: int, numeric: int, classes: int) -> Specs:
     logits = classes - 1
     forest = models.ForestClassifier(_trees(rows), 1, 0.35)
     splines = numeric > 0 and rows >= 100 and logits * (width + 8 * numeric) <= 400
-    kernel = models.KernelClassifier(200 if logits == 1 else 100)
+    kernel = models.KernelClassifier(100 if logits == 1 else 64)
     network = models.NetworkClassifier(1, sparsity=0.2)
+    gaussian = partial(models.GaussianClassifier, heavy_tails=True)
+    quadratic = 0 < numeric <= 50 and width <= 300 and 10 * classes <= rows < 5000
+    smooths = 40 <= rows < 100_000 and logits * rows <= max(rows, 5000) and classes <= 30
     return {
         "linear": MemberSpec(models.LogisticClassifier()),
-        "gaussian": MemberSpec(models.GaussianClassifier(), width <= 300, max_rows=200_000),
-        "boosting": MemberSpec(models.BoostingClassifier(**boosting), rows >= 40 and classes <= 30),
+        "gaussian": MemberSpec(gaussian(), width <= 300, max_rows=200_000),
+        "quadratic": MemberSpec(gaussian("per-class"), quadratic, max_rows=200_000),
+        "boosting": MemberSpec(
+            models.BoostingClassifier(**boosting), rows >= _SHARP_ROWS and classes <= 30
+        ),
         "forest": MemberSpec(forest, rows >= 15, max_rows=_FOREST_ROWS),
         "splines": MemberSpec(models.AdditiveClassifier(), splines, max_rows=50_000),
         "gp": MemberSpec(kernel, 30 <= rows <= 20_000 and logits <= 10),
-        "smooth-boosting": MemberSpec(
-            models.BoostingClassifier(**smooth),
-            100 <= rows < 100_000 and logits * rows <= max(rows, 5000),
+        "smooth-boosting": MemberSpec(models.BoostingClassifier(**smooth), smooths),
+        "network": MemberSpec(network, rows >= 60, max_rows=400_000),
+        "piecewise-network": _piecewise(
+            models.NetworkClassifier(1, sparsity=0.25, bins=_BINS), 500, rows, width, numeric
         ),
-        "network": MemberSpec(network, rows >= 100, max_rows=400_000),
         "neighbours": MemberSpec(models.NeighboursClassifier(), False, max_rows=50_000),
     }
+
+
+def _piecewise(network: Model, least_rows: int, rows: int, width: int, numeric: int) -> MemberSpec:
+    """Beside the plain network, which stays the better where the truth is smooth."""
+    inputs = max(width + _BINS * numeric, 1)
+    worth = least_rows <= rows < 100_000 and numeric > 0 and inputs <= _MAX_PIECEWISE_INPUTS
+    return MemberSpec(network, worth, _MAX_PIECEWISE_CELLS // inputs)
+
+
+def _gaussian_process(rows: int) -> Model:
+    """The folds approximate as the final fit does, or their score would flatter it."""
+    model = models.GaussianProcessRegressor(
+        tuning_rows=int(np.clip(rows // 4, 700, 1400)), warp=True, tolerance=_GP_TOLERANCE
+    )
+    for limit in ("exact_rows", "exact_mean_rows"):
+        if rows > getattr(model, limit):
+            model.set_params(**{limit: model.inducing_rows})
+    return model
 
 
 def _trees(rows: int) -> int:

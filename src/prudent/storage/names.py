@@ -85,6 +85,7 @@ STORED = {
     "Parametric": Stored("lifetimes.parametric.Parametric"),
     "Parts": Stored("models.unsupervised.base.MixedColumns"),
     "Periods": Stored("lifetimes.periods.Periods"),
+    "PiecewiseLinear": Stored("models.neural.piecewise.PiecewiseLinear"),
     "Placement": Stored("stack.calibration.LocationScale", least="min_scale"),
     "PolynomialBasis": Stored("features.bases.PolynomialBasis"),
     "Pool": Stored("stack.pool.LogPool"),

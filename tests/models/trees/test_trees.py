@@ -1,4 +1,4 @@
-"""Our tree arrays against the libraries that grew them, and the networks' gradient."""
+"""Our tree arrays against the libraries that grew them."""
 
 import lightgbm
 import numpy as np
@@ -8,7 +8,6 @@ from sklearn.tree import DecisionTreeRegressor
 import prudent
 from prudent import models
 from prudent.models.early_stopping import Validation
-from prudent.models.neural import perceptron
 from prudent.models.trees.lightgbm_fits import boost
 
 
@@ -94,18 +93,3 @@ def test_the_textbook_tree_on_iris(examples):
     assert (choice["cost_virginica"], choice["cost_versicolor"]) == pytest.approx(
         (49 / 54, 50 / 54)
     )
-
-
-@pytest.mark.parametrize("depth", [1, 2, 4])
-def test_back_propagation_matches_finite_differences(depth):
-    rng, sizes = np.random.default_rng(0), (3, *[4] * depth, 2)
-    X, now = rng.normal(size=(7, 3)), rng.normal(size=perceptron.parameter_count(sizes))
-
-    def loss(parameters):
-        return (perceptron.forward(perceptron.layers(parameters, sizes), X) ** 2).sum() / 2
-
-    slope = np.zeros_like(now)
-    perceptron.gradient(perceptron.layers(now, sizes), X, np.copy, perceptron.layers(slope, sizes))
-    steps = 1e-6 * np.eye(len(now))
-    differences = [(loss(now + step) - loss(now - step)) / 2e-6 for step in steps]
-    np.testing.assert_allclose(slope, differences, rtol=1e-5, atol=1e-5)

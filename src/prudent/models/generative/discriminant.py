@@ -12,7 +12,7 @@ from prudent.models.passes import Passes
 from prudent.numerics.arrays import Bools, Floats, Ints
 from prudent.numerics.moments import Moments
 
-_MAX_EM_STEPS = 50
+_MAX_EM_STEPS, _HEAVY_TAILS_DF = 50, 15.0
 _LEAST_VARIANCE = 1e-9
 """As a share of the column's variance: it keeps the density of a class with no spread finite."""
 
@@ -38,6 +38,9 @@ class GaussianClassifier(GenerativeModel):
         Whether to shrink the shared covariance towards its diagonal, and each class's towards the
         shared one, by empirical Bayes. Each class's predictive density is then a Student-t.
         Without it, the fit is plain maximum likelihood.
+    heavy_tails
+        Whether each class's density is a Student-t of at most 15 degrees of freedom, with the same
+        covariance, so that a row far from every class is not given to one of them for certain.
 
     Attributes
     ----------
@@ -52,10 +55,15 @@ class GaussianClassifier(GenerativeModel):
     ellipsoids_: list[Ellipsoid]
 
     def __init__(
-        self, covariance: Literal["shared", "per-class"] = "shared", shrink: bool = True
+        self,
+        covariance: Literal["shared", "per-class"] = "shared",
+        shrink: bool = True,
+        *,
+        heavy_tails: bool = False,
     ) -> None:
         self.covariance = covariance
         self.shrink = shrink
+        self.heavy_tails = heavy_tails
 
     @property
     def means_(self) -> Floats:
@@ -114,11 +122,12 @@ class GaussianClassifier(GenerativeModel):
             self.moments_.each, self._covariances(), strict=True
         ):
             mean = (moments.origin - self.origin_ + moments.shift)[varying] / self.scale_[varying]
-            if rows is None:
-                result.append(Ellipsoid(mean, covariance, None))
-            else:
-                widening = rows / (rows + 2) * (1 + 1 / max(moments.count, 1))
-                result.append(Ellipsoid(mean, covariance * widening, float(rows + 2)))
+            df = _HEAVY_TAILS_DF if self.heavy_tails else np.inf
+            if rows is not None:
+                df, covariance = min(df, rows + 2), covariance * (1 + 1 / max(moments.count, 1))
+            result.append(
+                Ellipsoid(mean, covariance * (1 - 2 / df), None if np.isinf(df) else float(df))
+            )
         return result
 
     def _log_densities(self, standard: Floats) -> Floats:

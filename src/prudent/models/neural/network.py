@@ -8,13 +8,14 @@ from scipy.special import log_softmax, softmax
 from prudent.distributions import Distribution, Normal
 from prudent.models.base import ClassifierModel, RegressorModel
 from prudent.models.early_stopping import EarlyStoppingModel, Validation
-from prudent.models.neural.perceptron import adam, forward, layers, parameter_count
+from prudent.models.neural.perceptron import forward, layers, parameter_count
+from prudent.models.neural.piecewise import PiecewiseLinear
 from prudent.models.scaling import Scaling
 from prudent.numerics.arrays import Floats, Ints, Shape, Unsaved, row_blocks
 from prudent.numerics.posterior import positive_noise
 from prudent.numerics.settings import Count, NonNegative, Seed
 
-_PATIENCE = 6
+_PATIENCE, _LEAST_GAIN = 6, 0.002  # In rounds, and as a share of the validation loss.
 _MAX_VALIDATION_ROWS = 4000
 
 
@@ -34,6 +35,8 @@ class Network(EarlyStoppingModel):
     random_state : int
     depth : int
         The number of hidden layers.
+    bins : int
+        Above 1, each numeric column is also given as so many piecewise-linear inputs.
     """
 
     member_name: ClassVar[str] = "network"
@@ -41,6 +44,7 @@ class Network(EarlyStoppingModel):
     relative_weights: ClassVar[bool] = True
 
     scaling_: Scaling
+    piecewise_: PiecewiseLinear | None = None
     sizes_: tuple[int, ...]
     parameters_: Annotated[Floats, Shape("networks", "parameters")]
     history_: Annotated[list[Floats] | None, Unsaved]
@@ -54,6 +58,7 @@ class Network(EarlyStoppingModel):
         random_state: Seed = 0,
         *,
         depth: Count = 2,
+        bins: Count = 1,
     ) -> None:
         self.networks = networks
         self.width = width
@@ -61,6 +66,7 @@ class Network(EarlyStoppingModel):
         self.most_rounds = most_rounds
         self.random_state = random_state
         self.depth = depth
+        self.bins = bins
 
     def stop_at(self, rounds: int) -> None:
         if self.history_:
@@ -70,42 +76,58 @@ class Network(EarlyStoppingModel):
         super().check_state()
         if self.parameters_.shape[1] != parameter_count(self.sizes_):
             raise ValueError("a network's parameters must fill its layers")
+        columns = len(self.scaling_.centre)
+        sources = self.piecewise_.columns if self.piecewise_ else np.zeros(0)
+        if self.sizes_[0] != columns + len(sources) or (sources >= columns).any():
+            raise ValueError("a network's inputs must match the columns")
 
     def _train(self, X: Floats, y: Any, weights: Floats, validation: Validation) -> None:
-        outputs = len(self.classes_) if isinstance(self, ClassifierModel) else 2
-        self.scaling_ = Scaling.of(X, weights)
-        self.sizes_ = (X.shape[1], *[self.width] * self.depth, outputs)
-        train, held_out = ~validation.rows, np.flatnonzero(validation.rows)
+        from prudent.models.neural.training import adam
+
+        classes, rng = isinstance(self, ClassifierModel), np.random.default_rng(self.random_state)
+        self.scaling_, self.piecewise_ = Scaling.of(X, weights), None
+        if self.bins > 1:
+            self.piecewise_ = PiecewiseLinear.learn(self.scaling_(X), self.bins, rng)
+        train, held_out = np.flatnonzero(~validation.rows), np.flatnonzero(validation.rows)
         held_out = held_out[:: 1 + len(held_out) // _MAX_VALIDATION_ROWS]
-        inputs, targets = self.scaling_(X).astype(np.float32)[train], y[train]
-        shares = (weights[train] / weights.mean()).astype(np.float32)[:, None]
-
-        def loss_gradient(outputs: Floats, rows: Ints) -> Floats:
-            return self._loss_gradient(outputs, targets[rows]) * shares[rows]
-
-        streams = np.random.default_rng(self.random_state).spawn(self.networks)
-        runs = [adam(inputs, loss_gradient, self.sizes_, self.sparsity, rng) for rng in streams]
-        self.history_, losses = [], []
+        inputs, watched = self._single_precision(X, train), self._single_precision(X, held_out)
+        outputs = len(self.classes_) if classes else 2
+        self.sizes_ = (inputs.shape[1], *[self.width] * self.depth, outputs)
+        targets, shares = (each[train].astype(np.float32) for each in (y, weights / weights.mean()))
+        runs = [
+            adam(inputs, targets, shares, self.sizes_, self.sparsity, stream, classes=classes)
+            for stream in rng.spawn(self.networks)
+        ]
+        self.history_, losses, best = [], [], 0
         for done in range(validation.rounds or self.most_rounds):
             self.parameters_ = np.array([next(run) for run in runs])
             self.history_.append(self.parameters_)
-            losses.append(weights[held_out] @ self._loss(self._outputs(X[held_out]), y[held_out]))
-            best = int(np.argmin(losses)) if len(held_out) else done
+            found = [forward(layers(flat, self.sizes_), watched) for flat in self.parameters_]
+            losses.append(weights[held_out] @ self._loss(np.array(found, float), y[held_out]))
+            if not len(held_out) or losses[-1] < (1 - _LEAST_GAIN) * losses[best]:
+                best = done
             if done - best >= _PATIENCE + best // 4 or validation.is_late():
                 break
         self.losses_ = np.array(losses)
+
+    def _encoded(self, X: Floats) -> Floats:
+        standard = self.scaling_(X)
+        return np.hstack([standard, self.piecewise_(standard)]) if self.piecewise_ else standard
+
+    def _single_precision(self, X: Floats, rows: Ints) -> Floats:
+        inputs = np.empty((len(rows), self._encoded(X[:1]).shape[1]), dtype=np.float32)
+        for block in row_blocks(*inputs.shape):
+            inputs[block] = self._encoded(X[rows[block]])
+        return inputs
 
     def _outputs(self, X: Floats) -> Floats:
         """(networks, rows, outputs), in double precision so that batching cannot change them."""
         networks = [layers(flat.astype(float), self.sizes_) for flat in self.parameters_]
         outputs = np.empty((len(networks), len(X), self.sizes_[-1]))
         for block in row_blocks(len(X), max(self.sizes_), cells=2**15):
-            inputs = self.scaling_(X[block])
+            inputs = self._encoded(X[block])
             outputs[:, block] = [forward(matrices, inputs) for matrices in networks]
         return outputs
-
-    def _loss_gradient(self, outputs: Floats, y: Any) -> Floats:
-        raise NotImplementedError
 
     def _loss(self, outputs: Floats, y: Any) -> Floats:
         raise NotImplementedError
@@ -132,12 +154,6 @@ class NetworkRegressor(RegressorModel, Network):
         standard = ((y - self.centre_) / self.unit_).astype(np.float32)
         super()._train(X, standard, weights, validation)
 
-    def _loss_gradient(self, outputs: Floats, y: Any) -> Floats:
-        # The Gaussian likelihood's gradient times the spread, so that noisy rows still count.
-        spread = _spread(outputs[:, 1])
-        error = np.clip((outputs[:, 0] - y) / spread, -5, 5)
-        return np.column_stack([error, spread * (1 - error**2)])
-
     def _loss(self, outputs: Floats, y: Any) -> Floats:
         return (outputs[..., 0].mean(axis=0) - y) ** 2
 
@@ -151,11 +167,6 @@ class NetworkClassifier(ClassifierModel, Network):
 
     def _fit(self, X: Floats, y: Ints, weights: Floats) -> None:
         self._fit_own_split(X, y, weights)
-
-    def _loss_gradient(self, outputs: Floats, y: Any) -> Floats:
-        error = softmax(outputs, axis=1)
-        error[np.arange(len(y)), y] -= 1
-        return error
 
     def _loss(self, outputs: Floats, y: Any) -> Floats:
         return -log_softmax(outputs, axis=2)[:, np.arange(len(y)), y].mean(axis=0)
