@@ -178,7 +178,7 @@ def left_out_error(
     def error(share: slice) -> Floats:
         inputs, targets, own = X[share], y[share], weights[share]
         total = np.zeros(len(penalties))
-        for rows in row_blocks(len(inputs), width, 2**15 + 2 * width**2):
+        for rows in row_blocks(len(inputs), width, 2**17 + 2 * width**2):
             total += of_rows(expand(basis, inputs[rows]), targets[rows], own[rows])
         return total
 
