@@ -5,11 +5,12 @@ from dataclasses import dataclass
 from typing import Any, Protocol
 
 import numpy as np
-from scipy.special import log_softmax, softmax
+from scipy.special import log_softmax
 
 from prudent.numerics.arrays import Floats
 
 _MAX_STEPS, _MAX_LINE_STEPS = 150, 6
+_LEAST_LOG_ODDS = -35.0  # Smaller chances lead to subnormal numbers, which are very slow.
 _TOLERANCE = 3e-3  # Of the first gradient's length. Held-out scores settle long before.
 
 
@@ -42,7 +43,10 @@ class Softmax:
     log_rates: Floats
 
     def mean(self, scores: Floats) -> Floats:
-        return softmax(scores + self.log_rates, axis=1)
+        odds = scores + self.log_rates
+        odds -= odds.max(axis=1, keepdims=True)
+        np.exp(np.maximum(odds, _LEAST_LOG_ODDS, out=odds), out=odds)
+        return np.divide(odds, odds.sum(axis=1, keepdims=True), out=odds)
 
     def variance(self, mean: Floats, direction: Floats) -> Floats:
         weighted = mean * direction
