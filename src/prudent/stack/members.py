@@ -1,5 +1,6 @@
 """The first level of stacking: members fitted fold by fold, and their out-of-fold predictions."""
 
+import copy
 import time
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
@@ -95,9 +96,12 @@ def fit_members(
     members, tasks = {}, []
     for name, spec in specs.items():
         fits = [next(results) for _ in range(counts[name])]
-        if "late" not in fits and (kept := _final_models(spec, training, fits)):
+        if "late" in fits:
+            continue
+        scored = [_stopped_by_others(model, fits) for model in fits]
+        if kept := _final_models(spec, training, fits):
             members[name] = Member(kept, spec.role)
-            for model, (_, test) in zip(fits, pairs, strict=False):
+            for model, (_, test) in zip(scored, pairs, strict=False):
                 tasks.append(partial(predict, model, spec.role, training.coded[test]))
     results = iter(run_tasks(tasks, training.n_jobs))
     return members, {name: in_row_order([next(results) for _ in pairs], pairs) for name in members}
@@ -113,6 +117,16 @@ def _is_bagged(spec: MemberSpec, training: TrainingSet) -> bool:
 def _refitted_at_once(spec: MemberSpec, training: TrainingSet) -> bool:
     """Whether a fit on all the rows is wanted that need not wait for the number of rounds."""
     return not (_is_bagged(spec, training) or isinstance(spec.model, EarlyStoppingModel))
+
+
+def _stopped_by_others(model: Model | None, fits: list[Any]) -> Model | None:
+    """A fold's model, at the round that the other folds prefer. Its own would flatter its score."""
+    others = [each for each in fits if each is not None and each is not model]
+    if not (isinstance(model, EarlyStoppingModel) and others):
+        return model
+    stopped = copy.copy(model)
+    stopped.stop_at(best_rounds(others))
+    return stopped
 
 
 def _final_models(spec: MemberSpec, training: TrainingSet, fits: list[Any]) -> list[Model]:

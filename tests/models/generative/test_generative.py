@@ -16,6 +16,7 @@ KINDS = {
     "shared": GaussianClassifier,
     "per-class": partial(GaussianClassifier, "per-class"),
     "likeliest": partial(GaussianClassifier, "per-class", shrink=False),
+    "heavy": partial(GaussianClassifier, "per-class", heavy_tails=True),
 }
 every_kind = pytest.mark.parametrize("kind", KINDS.values(), ids=KINDS)
 
