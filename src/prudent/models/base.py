@@ -26,6 +26,7 @@ from prudent.tables.frames import as_frame, has_names
 MOST_EXAMPLES = 2000
 MAX_PAIRED_COLUMNS = 5000
 """A square matrix of this side takes 200 MB, and minutes to decompose."""
+_REFUSED_PAIRED_COLUMNS = 50_000  # Each matrix would take 20 GB, and a fit holds several.
 
 
 class Model(ModelDisplay, BaseEstimator):
@@ -90,13 +91,19 @@ class Model(ModelDisplay, BaseEstimator):
         else:
             coded = self._learn_frame(table, Schema.learn(table))
         self.expansion_ = Expansion.learn(coded, weights, self.layout)
-        if self.pairs_columns and (width := len(self.expansion_.names)) > MAX_PAIRED_COLUMNS:
-            raise TableError(
-                f"The table has {width:,} columns, counting each level of a category, and the "
-                f"limit for {type(self).__name__} is {MAX_PAIRED_COLUMNS:,}. Use the usual members "
-                "of Regressor or Classifier, or 'ridge' or 'sparse', which take wider tables."
-            )
+        if self.pairs_columns:
+            self._check_width(len(self.expansion_.names))
         return self.expansion_.expand(coded, trained_on=True)
+
+    def _check_width(self, width: int) -> None:
+        name = type(self).__name__
+        size = f"The table has {width:,} columns, counting each level of a category"
+        way_out = "The usual members of Regressor and Classifier suit wide tables."
+        if width > _REFUSED_PAIRED_COLUMNS:
+            limit = f"the limit for {name} is {_REFUSED_PAIRED_COLUMNS:,}"
+            raise TableError(f"{size}, and {limit}. {way_out}")
+        if width > MAX_PAIRED_COLUMNS:
+            warn(f"{size}, so {name} will be slow and may run out of memory. {way_out}")
 
     def _learn_frame(
         self,

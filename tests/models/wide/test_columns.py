@@ -107,8 +107,16 @@ def test_screening_keeps_a_category_and_a_column_that_acts_by_its_size(rng):
     ["BayesianLinearRegressor", "PoissonRegressor", "LogisticClassifier", "GaussianClassifier"],
 )
 def test_a_model_that_pairs_columns_refuses_too_many(rng, kind):
-    with pytest.raises(TableError, match=f"5,001 columns.*limit for {kind} is 5,000"):
-        getattr(models, kind)().fit(rng.normal(size=(6, 5001)), np.arange(6) % 2)
+    with pytest.raises(TableError, match=f"50,001 columns.*limit for {kind} is 50,000"):
+        getattr(models, kind)().fit(rng.normal(size=(6, 50_001)), np.arange(6) % 2)
+
+
+def test_a_model_that_pairs_many_columns_warns_and_goes_on(rng, monkeypatch):
+    monkeypatch.setattr("prudent.models.base.MAX_PAIRED_COLUMNS", 5)
+    X = rng.normal(size=(40, 6))
+    with pytest.warns(UserWarning, match="6 columns.*will be slow"):
+        model = models.BayesianLinearRegressor().fit(X, X[:, 0])
+    assert model.score(X, X[:, 0]) > 0.99
 
 
 def test_the_sparse_fit_is_a_ridge_where_no_column_stands_out(rng):
