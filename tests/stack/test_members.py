@@ -11,7 +11,7 @@ from sklearn.svm import SVR
 
 import prudent
 from prudent import Classifier, PrudentError, Regressor
-from prudent.stack import folds
+from prudent.stack import folds, members
 
 SHARED = ["linear", "splines", "gp", "tree", "forest", "boosting", "network", "neighbours"]
 
@@ -26,7 +26,7 @@ def table():
     return X, y
 
 
-@pytest.mark.parametrize("name", [*SHARED, "smooth-boosting"])
+@pytest.mark.parametrize("name", [*SHARED, "smooth-boosting", "piecewise-network"])
 def test_each_member_of_numbers_works_alone(table, name):
     X, y = table
     model = Regressor(members=[name]).fit(X[:200], y[:200])
@@ -34,7 +34,7 @@ def test_each_member_of_numbers_works_alone(table, name):
     assert model.predict_dist(X[200:]).crps(y[200:]).mean() < 0.5 * model.summary_.guess_score
 
 
-@pytest.mark.parametrize("name", [*SHARED, "gaussian", "naive-bayes"])
+@pytest.mark.parametrize("name", [*SHARED, "gaussian", "quadratic", "naive-bayes"])
 def test_each_member_of_classes_works_alone(table, name):
     X, y = table
     model = Classifier(members=[name]).fit(X[:200], y[:200] > 0)
@@ -58,6 +58,21 @@ def test_a_users_own_estimators_are_members_but_cannot_be_saved(table, tmp_path)
         Classifier(members=[HistGradientBoostingClassifier(max_iter=10)]).fit(X, y > 0).summary_
     )
     assert summary.score < 0.6 * summary.guess_score
+
+
+def test_a_booster_of_numbers_is_fitted_again_to_every_row(table):
+    X, y = table
+    fits = Regressor(members=["boosting"]).fit(X, y).members_["boosting"].models
+    assert [fit.centre_ for fit in fits] == pytest.approx([y.mean()] * 3)
+
+
+def test_a_fold_is_scored_at_the_round_that_the_others_prefer(table):
+    X, y = table
+    fits = [prudent.models.BoostingRegressor(most_rounds=9).fit(X, y) for _ in range(3)]
+    for fit, best in zip(fits, (9, 2, 2), strict=True):
+        fit.losses_ = 100.0 ** (best == 9) * np.abs(np.arange(1, 10) - best)
+    assert len(members._stopped_by_others(fits[0], fits).trees_.roots) == 2
+    assert len(fits[0].trees_.roots) == 9
 
 
 @pytest.mark.slow

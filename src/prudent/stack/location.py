@@ -7,7 +7,7 @@ import numpy as np
 
 from prudent.numerics.arrays import Floats, Shape
 
-_PRIOR_ROWS = 16.0  # The strength of the prior on the weights, in rows.
+_PRIOR_ROWS = 40.0  # The strength of the prior on the weights, in rows.
 _PRIOR_POWER = 6  # A member whose errors are 12% larger gets half the prior weight.
 _REWEIGHTINGS = 3
 # The ridge penalty on the scale's slopes has a second part, divided by the number of rows, so

@@ -1,6 +1,7 @@
 """The first level of stacking: members fitted fold by fold, and their out-of-fold predictions."""
 
 import copy
+import math
 import time
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
@@ -11,7 +12,7 @@ import numpy as np
 from sklearn.base import clone
 
 from prudent.features.coded import Coded
-from prudent.models.base import Model
+from prudent.models.base import Model, RegressorModel
 from prudent.models.early_stopping import EarlyStoppingModel, Validation, best_rounds
 from prudent.models.trees.forest import Forest
 from prudent.numerics.arrays import Bools, Floats
@@ -24,14 +25,17 @@ from prudent.stack.unsampled import Unsampled
 
 Predict: TypeAlias = Callable[[Model | None, Role, Coded], Floats]
 """A model's predictions for some rows, shaped (rows, k). For None, the baseline's."""
+Fits: TypeAlias = dict[str, list[Any]]
 
-_MAX_ROWS_FOR_FIVE_FORESTS = 5000  # Beyond this they would make a model file too large.
+_REFITS = 3  # Of a randomised member, whose average is better than any one of them.
+_MORE_ROUNDS = 1.2  # All the rows support more rounds than a fold's four fifths.
+_MAX_ROWS_FOR_SEVERAL_FORESTS = 5000  # Beyond this they would make a model file too large.
 _ROUNDS_WITHOUT_VALIDATION = 10  # With no rows to stop on, only a few can be justified.
 
 
 @dataclass(frozen=True)
 class Member:
-    """One kind of model: a single fit on all the rows, or the folds' fits, bagged."""
+    """One kind of model: the average of some fits to all the rows, or of the folds' fits."""
 
     models: list[Model]
     role: Role
@@ -86,37 +90,48 @@ def fit_members(
     """The members that finished in time, and their out-of-fold predictions (held-out rows, k)."""
     pairs, first = training.folds.pairs, next(iter(specs))
     specs = specs | students(specs) if training.unlabelled else specs
-    counts = {name: len(pairs) + _refitted_at_once(spec, training) for name, spec in specs.items()}
-    tasks = [
-        partial(_fit, spec, training, fold, needed=name == first)
+    tasks = {
+        name: [
+            partial(_fit, spec, training, fold, needed=name == first)
+            for fold in range(len(pairs) + (0 if _stops_early(spec) else _refits(spec, training)))
+        ]
         for name, spec in specs.items()
-        for fold in range(counts[name])
+    }
+    fits = {name: own for name, own in _run(tasks, training, label).items() if "late" not in own}
+    scored = {name: [_stopped_by_others(fit, own) for fit in own] for name, own in fits.items()}
+    members = {
+        name: Member(models, specs[name].role)
+        for name, models in _final_models(specs, training, fits, label).items()
+        if models
+    }
+    predictions = [
+        partial(predict, model, member.role, training.coded[test])
+        for name, member in members.items()
+        for model, (_, test) in zip(scored[name], pairs, strict=False)
     ]
-    results = iter(run_tasks(tasks, training.n_jobs, label=label, portable=True))
-    members, tasks = {}, []
-    for name, spec in specs.items():
-        fits = [next(results) for _ in range(counts[name])]
-        if "late" in fits:
-            continue
-        scored = [_stopped_by_others(model, fits) for model in fits]
-        if kept := _final_models(spec, training, fits):
-            members[name] = Member(kept, spec.role)
-            for model, (_, test) in zip(scored, pairs, strict=False):
-                tasks.append(partial(predict, model, spec.role, training.coded[test]))
-    results = iter(run_tasks(tasks, training.n_jobs))
+    results = iter(run_tasks(predictions, training.n_jobs))
     return members, {name: in_row_order([next(results) for _ in pairs], pairs) for name in members}
 
 
-def _is_bagged(spec: MemberSpec, training: TrainingSet) -> bool:
-    """Averaging the folds' noisy fits beats one more fit, unless they lack the latest rows."""
-    if isinstance(spec.model, Forest) and len(training.weights) > _MAX_ROWS_FOR_FIVE_FORESTS:
-        return False
-    return isinstance(spec.model, Forest | EarlyStoppingModel) and not training.folds.forward
+def _run(tasks: dict[str, list[Any]], training: TrainingSet, label: str | None) -> Fits:
+    flat = [task for own in tasks.values() for task in own]
+    results = iter(run_tasks(flat, training.n_jobs, label=label if flat else None, portable=True))
+    return {name: [next(results) for _ in own] for name, own in tasks.items()}
 
 
-def _refitted_at_once(spec: MemberSpec, training: TrainingSet) -> bool:
-    """Whether a fit on all the rows is wanted that need not wait for the number of rounds."""
-    return not (_is_bagged(spec, training) or isinstance(spec.model, EarlyStoppingModel))
+def _stops_early(spec: MemberSpec) -> bool:
+    return isinstance(spec.model, EarlyStoppingModel)
+
+
+def _refits(spec: MemberSpec, training: TrainingSet) -> int:
+    """How many fits to all the rows will predict new ones. With none, the folds' fits will."""
+    if isinstance(spec.model, Forest):
+        return 1 if len(training.weights) > _MAX_ROWS_FOR_SEVERAL_FORESTS else _REFITS
+    if training.folds.forward or not _stops_early(spec):
+        return 1
+    # A classifier that runs a few rounds too long is overconfident, so its watched fits are safer.
+    worth = isinstance(spec.model, RegressorModel) and len(training.folds.pairs) > 1
+    return _REFITS if worth else 0
 
 
 def _stopped_by_others(model: Model | None, fits: list[Any]) -> Model | None:
@@ -129,17 +144,27 @@ def _stopped_by_others(model: Model | None, fits: list[Any]) -> Model | None:
     return stopped
 
 
-def _final_models(spec: MemberSpec, training: TrainingSet, fits: list[Any]) -> list[Model]:
-    """The models that will predict new rows."""
-    fitted = [model for model in fits if model is not None]
-    if fitted and isinstance(spec.model, EarlyStoppingModel):
-        rounds = best_rounds(fitted)
-        if training.folds.forward:
-            refit = partial(_fit, spec, training, len(fits), needed=True, rounds=rounds)
-            fitted += run_tasks([refit], training.n_jobs)
-        for model in fitted:
-            model.stop_at(rounds)
-    return fitted if _is_bagged(spec, training) else fitted[-1:]
+def _final_models(specs: Specs, training: TrainingSet, fits: Fits, label: str | None) -> Fits:
+    """The models that will predict new rows. Those that stop early wait for the folds' round."""
+    folds, forward = len(training.folds.pairs), training.folds.forward
+    final, tasks = {}, {}
+    for name, own in fits.items():
+        spec, in_folds = specs[name], [fit for fit in own[:folds] if fit is not None]
+        if not _stops_early(spec):
+            final[name] = [fit for fit in own[folds:] if fit is not None] or in_folds[-1:]
+        elif in_folds:
+            final[name], rounds = in_folds, best_rounds(in_folds)
+            for fit in in_folds:
+                fit.stop_at(rounds)
+            rounds = rounds if forward else math.ceil(_MORE_ROUNDS * rounds)
+            refit = partial(_fit, spec, training, needed=forward, rounds=rounds)
+            tasks[name] = [partial(refit, folds + each) for each in range(_refits(spec, training))]
+    refits = _run(tasks, training, label and "Fitting to all rows")
+    # A fit that the time limit cut short is worse than the folds', unless those lack recent rows.
+    if forward or time.time() <= training.deadline:
+        for name, own in refits.items():
+            final[name] = [fit for fit in own if isinstance(fit, Model)] or final[name]
+    return final
 
 
 def _fit(
@@ -169,5 +194,8 @@ def _fit(
         test = test[np.isin(y[test], y[train])]
     rows = np.concatenate([train, test])
     validation = Validation(np.arange(len(rows)) >= len(train), training.deadline)
-    rounds = rounds or (None if len(test) else _ROUNDS_WITHOUT_VALIDATION)
-    return model.fit_rounds(coded[rows], y[rows], weights[rows], validation, rounds)
+    limit = rounds or (None if len(test) else _ROUNDS_WITHOUT_VALIDATION)
+    model.fit_rounds(coded[rows], y[rows], weights[rows], validation, limit)
+    if rounds:
+        model.stop_at(rounds)
+    return model

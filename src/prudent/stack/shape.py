@@ -9,6 +9,7 @@ from prudent.numerics.levels import LEVELS, LOGITS, SHARES, student_quantiles
 _FREEDOMS = (3, 4, 6, 10, 20)
 _ROWS_PER_FREEDOM = 8  # Light tails must be supported by rows.
 _STUDENT_ROWS, _CENTRE_ROWS = 60, 10  # The strengths of the priors, in rows: a Student-t, about 0.
+_CHANCE_DISTANCE = 0.08  # About the Cramér–von Mises statistic of a Student-t that is right.
 _SIZE_CORRECTION = 1.5  # Over the rows: a fresh error exceeds those that placed the centre.
 _MIN_STEP = 0.02  # Of the Student-t's own, so that there is a density everywhere.
 _BANDWIDTH = 1.5  # In standard errors of an empirical level's logit.
@@ -34,7 +35,10 @@ def error_quantiles(errors: Floats, weights: Floats) -> Floats:
     student = np.arcsinh(student_quantiles(freedom) / _mean_absolute(freedom))
     expected = np.arcsinh(special.stdtrit(freedom, positions) / _mean_absolute(freedom))
     departure = np.interp(LEVELS, positions, np.arcsinh(standard) - expected)
-    shrunk = student + rows / (rows + _STUDENT_ROWS) * _smoothed(departure, rows)
+    # James–Stein: a departure far beyond chance is believed, however few the rows.
+    distance = np.sum((special.stdtr(freedom, standard * _mean_absolute(freedom)) - positions) ** 2)
+    prior_share = min(_STUDENT_ROWS / (rows + _STUDENT_ROWS), _CHANCE_DISTANCE / (distance + 1e-12))
+    shrunk = student + (1 - prior_share) * _smoothed(departure, rows)
     steps = np.maximum(np.diff(shrunk), _MIN_STEP * np.diff(student))
     rising = np.append(0, np.cumsum(steps))
     return centre + size * np.sinh(rising + SHARES @ (shrunk - rising))

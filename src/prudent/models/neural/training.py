@@ -43,7 +43,7 @@ def adam(
     for matrix in layers(state[0], sizes)[:-1]:
         matrix[:] = rng.normal(0, 0.6 / np.sqrt(len(matrix)), matrix.shape)
     state[3] = state[0]
-    batch, step = int(np.clip(len(X) // 8, 32, 256)), 0
+    batch, step = int(np.clip(2 * len(X) ** 0.5, 32, 256)), 0
     work = np.zeros((3, len(sizes), batch * max(sizes)), dtype=single)
     while True:
         batches = rng.integers(len(X), size=(STEPS_PER_ROUND, batch))
