@@ -48,6 +48,10 @@ def averaged(rows):
 
 def public_tables(tables, model, fit_peer):
     results = {}
+    # Both sides import and compile before the clock starts.
+    X, y, *_ = public_splits(*next(iter(tables.values()))[:4])[0]
+    for fit in (model().fit, fit_peer):
+        fit(X[:500], y[:500])
     for name, (*source, peer, best) in tables.items():
         splits = public_splits(*source)
         row = averaged([measure(model(), split) for split in splits])
@@ -109,10 +113,10 @@ def main(parts):
     public = []
     if "numbers" in parts:
         table = public_tables(NUMBERS, prudent.Regressor, fit_ngboost)
-        public.append(report("Numbers: CRPS", table, 0.94, 1.02, "NGBoost", 2))
+        public.append(report("Numbers: CRPS", table, 0.915, 1, "NGBoost", 1.5))
     if "classes" in parts:
         table = public_tables(CLASSES, prudent.Classifier, fit_catboost)
-        public.append(report("Classes: log loss", table, 0.99, 1.05, "CatBoost", 1))
+        public.append(report("Classes: log loss", table, 0.98, 1.02, "CatBoost", 0.75))
         credit_against_logistic(table)
     if public:
         both = pd.concat(public)

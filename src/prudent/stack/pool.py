@@ -1,5 +1,6 @@
 """The logarithmic opinion pool, which combines and calibrates class probabilities."""
 
+import math
 from dataclasses import dataclass
 from typing import Annotated, Self
 
@@ -12,7 +13,8 @@ from prudent.numerics.arrays import Floats, Ints, Shape
 WEIGHT_SD, _SUM_SD, _BIAS_SD = 0.3, 0.2, 0.15
 # Rows' worth of base rate in every prediction: a fixed floor would misprice a rare, large loss.
 _FLOOR_ROWS = 0.1
-_MIN_RATIO = 1e-5  # It keeps one overconfident member from overruling all the others.
+# The prior of the log of `min_ratio`, and its bounds.
+_LOG_RATIO_MEAN, _LOG_RATIO_SD, _LOG_RATIO_BOUNDS = -6.0, 3.0, (-14.0, 0.0)
 
 
 @dataclass(frozen=True)
@@ -20,12 +22,18 @@ class LogPool:
     """Adds the members' log likelihood ratios, weighted, to the log of the base rate.
 
     The weights are not negative and are shrunk towards equal. Their sum acts as a temperature.
+    `min_ratio` is added to every ratio, so that one overconfident member cannot overrule the rest.
     """
 
     weights: Annotated[Floats, Shape("members")]
     bias: Annotated[Floats, Shape("classes")]
     base_rate: Annotated[Floats, Shape("classes")]
     floor: float
+    min_ratio: float = 1e-5
+
+    def __post_init__(self) -> None:
+        if not self.min_ratio > 0:
+            raise ValueError("the least ratio must be positive")
 
     @classmethod
     def learn(
@@ -40,11 +48,13 @@ class LogPool:
         from scipy.optimize import minimize
 
         members, rows, classes = stacked.shape
-        ratios, truth = np.log(stacked / base_rate + _MIN_RATIO), (np.arange(rows), y)
+        raw, truth = stacked / base_rate, (np.arange(rows), y)
         equal = np.full(members, 1 / max(members, 1))
 
         def objective(parameters: Floats) -> tuple[float, Floats]:
-            shares, bias = parameters[:members], parameters[members:]
+            shares, bias, least = parameters[:members], parameters[members:-1], parameters[-1]
+            raised = raw + np.exp(least)
+            ratios, prior = np.log(raised), (least - _LOG_RATIO_MEAN) / _LOG_RATIO_SD
             logs = log_softmax(np.tensordot(shares, ratios, 1) + np.log(base_rate) + bias, axis=1)
             errors = np.exp(logs)
             errors[truth] -= 1
@@ -52,23 +62,26 @@ class LogPool:
             offset = shares - equal
             common = offset.mean() if members else 0.0
             gradient = (offset - common) / weight_sd**2 + offset.sum() / _SUM_SD**2
-            penalty = (offset @ gradient + bias @ bias / _BIAS_SD**2) / 2
+            penalty = (offset @ gradient + bias @ bias / _BIAS_SD**2 + prior**2) / 2
             gradient += np.tensordot(ratios, errors, 2)
             bias_gradient = errors.sum(0) + bias / _BIAS_SD**2
-            return penalty - weights @ logs[truth], np.append(gradient, bias_gradient)
+            slope = np.exp(least) * shares @ np.tensordot(1 / raised, errors, 2)
+            gradient = np.hstack([gradient, bias_gradient, slope + prior / _LOG_RATIO_SD])
+            return penalty - weights @ logs[truth], gradient
 
         found = minimize(
             objective,
-            np.append(equal, np.zeros(classes)),
+            np.hstack([equal, np.zeros(classes), _LOG_RATIO_MEAN]),
             jac=True,
             method="L-BFGS-B",
-            bounds=[(0, None)] * members + [(None, None)] * classes,
+            bounds=[(0, None)] * members + [(None, None)] * classes + [_LOG_RATIO_BOUNDS],
             options={"ftol": 1e-7},
         ).x
         floor = _FLOOR_ROWS / (weights.sum() + 1)
-        return cls(found[:members], found[members:], base_rate, float(floor))
+        return cls(found[:members], found[members:-1], base_rate, float(floor), math.exp(found[-1]))
 
     def __call__(self, stacked: Floats) -> Floats:
-        logs = np.einsum("m,mrc->rc", self.weights, np.log(stacked / self.base_rate + _MIN_RATIO))
+        ratios = np.log(stacked / self.base_rate + self.min_ratio)
+        logs = np.einsum("m,mrc->rc", self.weights, ratios)
         pooled = softmax(logs + np.log(self.base_rate) + self.bias, axis=1)
         return (1 - self.floor) * pooled + self.floor * self.base_rate
