@@ -44,7 +44,7 @@ def test_no_member_forms_a_matrix_of_columns_squared(rows, columns, classes):
     assert not any(spec.model.pairs_columns for spec in chosen.values())
 
 
-def test_linear_means_the_dual_where_the_usual_model_would_refuse():
+def test_linear_means_the_dual_where_the_usual_model_would_be_slow():
     assert not members(60, 8000, named=["linear"])["linear"].model.pairs_columns
     assert members(60, 800, named=["linear"])["linear"].model.pairs_columns
     with pytest.raises(PrudentError, match="'ridge' needs more than 100 columns"):
@@ -98,6 +98,13 @@ def test_a_constraint_holds_on_a_wide_table(table):
     model = prudent.Regressor(monotone={"x3": "down"}).fit(X, y)
     before, after = (model.predict_dist(new.assign(x3=x)).median() for x in (0.0, 1.0))
     assert (after <= before + 1e-9).all()
+
+
+def test_softmax_can_be_the_member_for_ordered_classes(table):
+    X, y, fresh, truth = table
+    X, fresh, cuts = X.iloc[:, :120], fresh.iloc[:, :120], np.quantile(y, [1 / 3, 2 / 3])
+    model = prudent.Classifier(order=[0, 1, 2], members=["softmax"]).fit(X, np.digitize(y, cuts))
+    assert -model.predict_dist(fresh).log_prob(np.digitize(truth, cuts)).mean() < np.log(3)
 
 
 def test_selective_labels_are_noticed_among_many_columns(table):

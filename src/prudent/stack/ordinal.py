@@ -16,6 +16,7 @@ from prudent.stack.folds import cross_fit
 from prudent.stack.members import Member, TrainingSet
 from prudent.stack.number_blend import NumberBlend, learn_numbers
 from prudent.stack.pool import LogPool
+from prudent.stack.size import MANY_COLUMNS, Size
 from prudent.stack.target import TargetTransform
 from prudent.stack.warp import Warp
 
@@ -110,10 +111,12 @@ def learn_ordinal(
         )
     codes, weights, held, count = training.target, training.weights, training.folds.held, len(ranks)
     levels, blending, jobs = ranks[codes], training.folds.blending, training.n_jobs
-    classifiers, regressors = (
-        choose_members(counterparts(other) if own is None else own, training.coded, len(codes), k)
-        for own, other, k in ((classifiers, regressors, count), (regressors, classifiers, None))
-    )
+    if classifiers is None:
+        classifiers = counterparts(regressors)
+    else:
+        regressors = _regressors_like(classifiers, training.coded)
+    classifiers = choose_members(classifiers, training.coded, len(codes), count)
+    regressors = choose_members(regressors, training.coded, len(codes), None)
     nominal, as_classes, alone = learn_classes(classifiers, training.with_half_the_time())
     places = levels.astype(float)
     target = TargetTransform.of("count", Warp.of("none", "count", places), places, weights)
@@ -154,3 +157,9 @@ def _masses_and_score(
 
 def _ordinal(name: str) -> str:
     return f"ordinal {name}"
+
+
+def _regressors_like(classifiers: Any, coded: Coded) -> list[str]:
+    """Their counterparts. Softmax has none of its own name, so a linear member stands for it."""
+    linear = "ridge" if Size.of(coded).width > MANY_COLUMNS else "linear"
+    return [linear if name == "softmax" else name for name in counterparts(classifiers) or ()]
