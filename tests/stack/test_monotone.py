@@ -84,7 +84,7 @@ def test_the_probability_of_two_classes(tmp_path):
     assert least_step(lambda rows: model.predict_proba(rows)[:, 0]) > -1e-12
     assert least_step(lambda rows: free.predict_proba(rows)[:, 0]) < -0.001
     assert f"{model.summary_.score:.3f}, against {free.summary_.score:.3f}" in model.notes_[-1]
-    assert "cannot obey: gaussian, gp, network." in model.notes_[-1]
+    assert "cannot obey: gaussian, quadratic, gp, network." in model.notes_[-1]
 
 
 def test_a_wrong_constraint_is_obeyed_and_its_cost_is_told():
