@@ -92,11 +92,11 @@ def tempered(chances: Floats, power: float) -> Floats:
 
 
 def conformal_quantiles(own: Floats, pooled: Floats, known: int, interval: float) -> Floats:
-    """Split-conformal quantiles of the column's scores or, if they are few, of all columns'."""
-    tail = (1 - interval) / 2
+    """Split-conformal quantiles of a column's scores or, if few, of all columns' sorted ones."""
+    tail, own = (1 - interval) / 2, np.sort(own)
     for scores, least in (own, 3), (pooled if known > 1 / tail else own, 1):
         if (rank := int(tail * (len(scores) + 1) + 1e-9)) >= least:
-            return np.sort(scores)[[rank - 1, -rank]]
+            return scores[[rank - 1, -rank]]
     # Too few to rank, so Student's t, for a spread that was fitted by maximum likelihood.
     freedom = max(known - 1, 1)
     scale = max(np.sqrt((known + 1) / freedom), np.sqrt(np.mean(own**2)) if len(own) else 0)

@@ -63,7 +63,7 @@ def impute(values: Floats, counts: Ints, interval: float, seed: int) -> dict[int
             selected = target.select(*moments, gaps[rows, target.column])
             blocks.append(blend(*selected, np.tile(own, len(rounds)) / len(rounds)))
     checks = [Check.of(target, own) for target, own in zip(targets, weights, strict=True)]
-    pooled = np.concatenate([check.scores for check in checks])
+    pooled = np.sort(np.concatenate([check.scores for check in checks]))
     imputed = {}
     for target, check, blocks in zip(targets, checks, found, strict=True):
         mean, variance = map(np.vstack, zip(*blocks, strict=True))

@@ -23,7 +23,8 @@ def sample(
     at = random_rows(len(labels), _MAX_POINTS, seed)
     numbers = [one for one in inputs if one.column.kind == "number" and len(one[at].known())]
     linked = [name for link in links for name in (link.column, link.other)]
-    ranked = sorted(numbers, key=lambda one: [*linked, one.name].index(one.name))
+    places = {name: place for place, name in enumerate(dict.fromkeys(linked))}
+    ranked = sorted(numbers, key=lambda one: places.get(one.name, len(places)))
     # A column with few values plots as stripes.
     ranked.sort(key=lambda one: len(np.unique(one[at].known())) <= _MAX_GROUPS)
     shown = [one[at] for one in numbers if one in ranked[:_MAX_COLUMNS]]

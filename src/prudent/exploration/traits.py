@@ -53,4 +53,5 @@ def _share_difference(variable: Variable, own: Floats, rest: Floats) -> tuple[fl
 
 def _median(values: Floats) -> float:
     """A median that is one of the values, so that it reads as they were written."""
-    return float(np.quantile(values, 0.5, method="lower"))
+    middle = (len(values) - 1) // 2
+    return float(np.partition(values, middle)[middle])
