@@ -8,7 +8,7 @@ from numpy.testing import assert_array_equal
 import prudent
 from prudent.errors import PrudentError, TableError
 from prudent.features.coded import Coded
-from prudent.stack.defaults import choose_members
+from prudent.stack.choosing import choose_members
 
 ROWS, COLUMNS = 80, 600
 
@@ -44,9 +44,8 @@ def test_no_member_forms_a_matrix_of_columns_squared(rows, columns, classes):
     assert not any(spec.model.pairs_columns for spec in chosen.values())
 
 
-def test_linear_means_the_dual_where_the_usual_model_would_be_slow():
-    assert not members(60, 8000, named=["linear"])["linear"].model.pairs_columns
-    assert members(60, 800, named=["linear"])["linear"].model.pairs_columns
+def test_a_named_member_is_the_same_model_at_any_width():
+    assert members(60, 8000, named=["linear"])["linear"].model.pairs_columns
     with pytest.raises(PrudentError, match="'ridge' needs more than 100 columns"):
         members(60, 8, named=["ridge"])
 

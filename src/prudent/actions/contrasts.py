@@ -15,10 +15,12 @@ from scipy.special import softmax
 from prudent.features.coded import Coded
 from prudent.models.trees.boosting import BoostingRegressor
 from prudent.numerics.arrays import Floats, Shape
-from prudent.stack.defaults import MemberSpec, Specs, choose_members, counterparts
+from prudent.stack.choosing import choose_members, counterparts
+from prudent.stack.defaults import MemberSpec, Specs
 from prudent.stack.folds import cross_fit
 from prudent.stack.means import fit_means, mean_of, member_means
 from prudent.stack.members import Member, TrainingSet
+from prudent.stack.size import Size
 
 _SMOOTH = ("linear", "splines", "gp", "ridge", "sparse")
 _MIN_ROWS_FOR_TREES = 200
@@ -114,7 +116,9 @@ def contrast_members(members: Any, coded: Coded, rows: int) -> Specs:
     if rows >= _MIN_ROWS_FOR_TREES and (named is None or set(named) - set(_SMOOTH)):
         booster = BoostingRegressor(4, max(40, rows // 100), rate=0.05, most_rounds=400)
         specs["boosting"] = MemberSpec(booster)
-    return specs or choose_members("linear", coded, rows, None)
+    return specs or choose_members(
+        "ridge" if Size.of(coded).is_wide else "linear", coded, rows, None
+    )
 
 
 @cache

@@ -12,8 +12,8 @@ from prudent.features.coded import Coded
 from prudent.numerics.arrays import Floats, Ints
 from prudent.outcomes import Number, Outcome
 from prudent.stack.amounts import AmountBlend, learn_amounts
+from prudent.stack.choosing import choose_members
 from prudent.stack.class_blend import ClassBlend, baseline_probabilities, learn_classes
-from prudent.stack.defaults import choose_members
 from prudent.stack.members import TrainingSet
 from prudent.stack.summary import CrossFitted
 from prudent.validation.scores import log_score

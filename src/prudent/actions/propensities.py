@@ -8,8 +8,9 @@ import numpy as np
 from prudent.features.coded import Coded
 from prudent.models.trees.boosting import BoostingClassifier
 from prudent.numerics.arrays import Bools, Floats, Ints, Shape
+from prudent.stack.choosing import choose_members, counterparts
 from prudent.stack.class_blend import ClassBlend, learn_classes
-from prudent.stack.defaults import MemberSpec, choose_members, counterparts
+from prudent.stack.defaults import MemberSpec
 from prudent.stack.members import TrainingSet
 
 MIN_ROWS = 10

@@ -16,7 +16,7 @@ from prudent.models.base import ClassifierModel, RegressorModel
 from prudent.numerics.settings import check_whole
 from prudent.outcomes import Outcome
 from prudent.stack.base import Stack
-from prudent.stack.defaults import counterparts
+from prudent.stack.choosing import counterparts
 from prudent.stack.long_boosting import LONG_BOOSTING
 from prudent.stack.self_training import MAX_UNLABELLED
 from prudent.stack.unsampled import MIN_SAMPLE_ROWS, LongTable

@@ -11,8 +11,8 @@ from prudent.features.coded import Coded
 from prudent.numerics.arrays import Floats, Ints, Shape
 from prudent.numerics.levels import LEVELS
 from prudent.outcomes import Number
+from prudent.stack.choosing import choose_members, hurdle_members
 from prudent.stack.class_blend import ClassBlend, learn_classes
-from prudent.stack.defaults import choose_members, hurdle_members
 from prudent.stack.members import Member, TrainingSet
 from prudent.stack.monotone import obeying, one_atom
 from prudent.stack.number_blend import NumberBlend, learn_numbers, member_quantiles

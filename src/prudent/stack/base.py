@@ -196,7 +196,7 @@ class Stack(Model):
         self.encoder_ = self.examples_ = unsampled = None
         if isinstance(coded := data.inputs, Coded):
             checked_encoders(self.encoders, [])
-            Size.of(coded).check()
+            self._check_size(coded)
             folds = self._split(data, list(coded.values.T), target, seed)
             self.n_features_in_ = len(coded.names)
         else:
@@ -209,7 +209,7 @@ class Stack(Model):
                 folds = folds.one_set()
                 supervision = without_held_out(supervision, folds)
             coded = self._learn_frame(data.inputs, schema, supervision, pretrained)
-            Size.of(coded).check()
+            self._check_size(coded)
             if long and not long.obstacle and self.encoder_:
                 unsampled = long.unsampled(data, self.encoder_, folds, weights, labels)
             for warning in fault_warnings(coded, data.inputs):
@@ -220,6 +220,11 @@ class Stack(Model):
         self._learn_ordinary_rows(data, training)
         unlabelled = self._unlabelled_rows(data, training)
         return replace(training, unlabelled=unlabelled, unsampled=unsampled)
+
+    def _check_size(self, coded: Coded) -> None:
+        # Members that were named have limits of their own.
+        if self.members is None:
+            Size.of(coded).check()
 
     def _typed(
         self, data: Dataset, target: Any, hidden: Collection[str]

@@ -15,8 +15,9 @@ from prudent.outcomes.classes import class_ranks, stated_order
 from prudent.runtime.threads import one_blas_thread, within_n_jobs
 from prudent.stack.base import Stack, index_of
 from prudent.stack.cases import divide_counts
+from prudent.stack.choosing import choose_members
 from prudent.stack.class_blend import ClassBlend, baseline_probabilities, learn_classes
-from prudent.stack.defaults import CLASSES_IN_EVIDENCE, choose_members
+from prudent.stack.defaults import CLASSES_IN_EVIDENCE
 from prudent.stack.members import Member, TrainingSet
 from prudent.stack.monotone import obeying
 from prudent.stack.ordinal import OrdinalBlend, learn_ordinal

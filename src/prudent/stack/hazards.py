@@ -13,8 +13,9 @@ from prudent.lifetimes.periods import Periods, draw_exits
 from prudent.lifetimes.spans import Spans
 from prudent.lifetimes.unskewing import Unskewing
 from prudent.numerics.arrays import Floats, Ints
+from prudent.stack.choosing import choose_members
 from prudent.stack.class_blend import ClassBlend, learn_classes
-from prudent.stack.defaults import Specs, choose_members
+from prudent.stack.defaults import Specs
 from prudent.stack.folds import cross_fit
 from prudent.stack.members import TrainingSet
 from prudent.stack.time_scale import TimeScale

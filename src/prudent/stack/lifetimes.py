@@ -18,7 +18,7 @@ from prudent.lifetimes.entry import as_entry
 from prudent.lifetimes.inversion import FINE_LEVELS, CumulativeHazard, remaining_quantiles, spliced
 from prudent.lifetimes.spans import Spans, Support
 from prudent.numerics.arrays import Floats, Ints, random_rows, row_blocks
-from prudent.stack.defaults import choose_members, counterparts
+from prudent.stack.choosing import choose_members, counterparts
 from prudent.stack.hazards import Curves, HazardFit, HazardModel, ScaledRows
 from prudent.stack.members import Member, TrainingSet
 from prudent.stack.size import Size

@@ -10,8 +10,8 @@ from prudent.distributions import Distribution
 from prudent.errors import PrudentError
 from prudent.features.coded import Coded
 from prudent.numerics.arrays import Floats, Ints, Shape
+from prudent.stack.choosing import choose_members, counterparts
 from prudent.stack.class_blend import ClassBlend, learn_classes
-from prudent.stack.defaults import choose_members, counterparts
 from prudent.stack.folds import cross_fit
 from prudent.stack.members import Member, TrainingSet
 from prudent.stack.number_blend import NumberBlend, learn_numbers

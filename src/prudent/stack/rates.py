@@ -14,7 +14,8 @@ from prudent.features.coded import Coded
 from prudent.numerics.arrays import Floats, Shape
 from prudent.outcomes import Number
 from prudent.stack.amounts import AmountBlend, learn_amounts
-from prudent.stack.defaults import MemberSpec, choose_members
+from prudent.stack.choosing import choose_members
+from prudent.stack.defaults import MemberSpec
 from prudent.stack.folds import cross_fit
 from prudent.stack.means import fit_means, mean_of, member_means
 from prudent.stack.members import Member, TrainingSet

@@ -11,8 +11,9 @@ from prudent.features.expansion import MOST_INDICATORS
 from prudent.models.linear.logistic import LogisticClassifier
 from prudent.models.trees.boosting import BoostingClassifier
 from prudent.numerics.arrays import Bools, Floats, Ints, Shape, random_rows
+from prudent.stack.choosing import choose_members
 from prudent.stack.class_blend import ClassBlend, learn_classes
-from prudent.stack.defaults import MemberSpec, choose_members
+from prudent.stack.defaults import MemberSpec
 from prudent.stack.folds import Folds
 from prudent.stack.members import TrainingSet
 from prudent.stack.size import Size

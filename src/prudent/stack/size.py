@@ -106,8 +106,6 @@ def sized_members(coded: Coded, size: Size) -> Iterator[tuple[str, Model, bool, 
         yield "unscaled-ridge", linear("unscaled-ridge"), few and _scales_differ(coded), most
         yield "sparse", linear("sparse"), wanted and size.classes <= _FEW_CLASSES, rows
         yield from _screened(size, rows)
-        if size.width > MAX_PAIRED_COLUMNS:
-            yield "linear", linear("softmax" if size.classes else "ridge"), False, most
     if size.classes > MANY_CLASSES:
         forest = ForestClassifier(20, 3, min(0.35, 8 / size.columns))
         summaries_alone = coded.summaries().all()
