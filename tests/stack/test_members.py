@@ -63,7 +63,7 @@ def test_a_users_own_estimators_are_members_but_cannot_be_saved(table, tmp_path)
 def test_a_booster_of_numbers_is_fitted_again_to_every_row(table):
     X, y = table
     fits = Regressor(members=["boosting"]).fit(X, y).members_["boosting"].models
-    assert [fit.centre_ for fit in fits] == pytest.approx([y.mean()] * 3)
+    assert [fit.centre_ for fit in fits] == pytest.approx([y.mean()])
 
 
 def test_a_fold_is_scored_at_the_round_that_the_others_prefer(table):

@@ -1,6 +1,6 @@
 """The one array format that all decision trees share, whichever library grew them."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Annotated, Self
 
@@ -40,19 +40,6 @@ class Trees:
             raise ValueError("a tree's root must be one of the nodes")
         if ((self.feature < 0) | (self.feature >= self.features)).any():
             raise ValueError("a tree must split on one of the columns")
-
-    @classmethod
-    def joined(cls, parts: Sequence[Self]) -> Self:
-        starts = np.cumsum([0, *(len(part.feature) for part in parts[:-1])], dtype=np.int32)
-        placed = list(zip(parts, starts, strict=True))
-        return cls(
-            parts[0].features,
-            np.concatenate([part.roots + start for part, start in placed]),
-            np.concatenate([part.feature for part in parts]),
-            np.concatenate([part.threshold for part in parts]),
-            np.concatenate([part.gaps_right for part in parts]),
-            np.concatenate([part.children + start for part, start in placed]),
-        )
 
     def first(self, count: int) -> Self:
         """The first `count` trees."""

@@ -21,6 +21,7 @@ CLASSES_IN_EVIDENCE = 8
 """Text and many-levelled categories are encoded by what they say of this many commonest classes."""
 _GP_TOLERANCE = 7e-4  # Nats a row. Closer tuning takes longer, and the blend scores no better.
 _FOREST_ROWS, _FOREST_BUDGET = 60_000, 1_800_000  # The second bounds rows × trees.
+_LONG_ROWS = 100_000
 _SHARP_ROWS = 170  # With fewer, boosting for classes does better with random splits alone.
 _BINS, _MAX_PIECEWISE_INPUTS, _MAX_PIECEWISE_CELLS = 8, 1000, 50_000_000
 
@@ -76,14 +77,16 @@ def _for_numbers(rows: int, width: int, numeric: int) -> Specs:
     column_share = min(0.5, 1.5 / max(width, 1) ** 0.5)
     forest = models.ForestRegressor(_trees(rows), 1 if rows >= 200 else 2, column_share)
     splines = numeric > 0 and rows >= 20 + 2 * numeric and width + 12 * numeric <= 1200
+    # Only a long table's network is fitted once; elsewhere several fits are averaged anyway.
+    network = models.NetworkRegressor(1 if rows < _LONG_ROWS else 2)
     return {
         "linear": MemberSpec(models.BayesianLinearRegressor()),
         "boosting": MemberSpec(models.BoostingRegressor(**boosting), rows >= 40),
         "forest": MemberSpec(forest, rows >= 15, _FOREST_ROWS),
         "splines": MemberSpec(models.AdditiveRegressor(), splines),
         "gp": MemberSpec(_gaussian_process(rows), rows <= 20_000 and width <= 500),
-        "smooth-boosting": MemberSpec(models.BoostingRegressor(**smooth), 100 <= rows < 100_000),
-        "network": MemberSpec(models.NetworkRegressor(networks=2), rows >= 80, 400_000),
+        "smooth-boosting": MemberSpec(models.BoostingRegressor(**smooth), 100 <= rows < 1000),
+        "network": MemberSpec(network, rows >= 80, 400_000),
         "piecewise-network": _piecewise(
             models.NetworkRegressor(2, sparsity=0.05, bins=_BINS), 150, rows, width, numeric
         ),
@@ -101,7 +104,7 @@ def _for_classes(rows: int, width: int, numeric: int, classes: int) -> Specs:
     network = models.NetworkClassifier(1, sparsity=0.2)
     gaussian = partial(models.GaussianClassifier, heavy_tails=True)
     quadratic = 0 < numeric <= 50 and width <= 300 and 10 * classes <= rows < 5000
-    smooths = 40 <= rows < 100_000 and logits * rows <= max(rows, 5000) and classes <= 30
+    smooths = 40 <= rows < _LONG_ROWS and logits * rows <= max(rows, 5000) and classes <= 30
     return {
         "linear": MemberSpec(models.LogisticClassifier()),
         "gaussian": MemberSpec(gaussian(), width <= 300, max_rows=200_000),
@@ -124,7 +127,7 @@ def _for_classes(rows: int, width: int, numeric: int, classes: int) -> Specs:
 def _piecewise(network: Model, least_rows: int, rows: int, width: int, numeric: int) -> MemberSpec:
     """Beside the plain network, which stays the better where the truth is smooth."""
     inputs = max(width + _BINS * numeric, 1)
-    worth = least_rows <= rows < 100_000 and numeric > 0 and inputs <= _MAX_PIECEWISE_INPUTS
+    worth = least_rows <= rows < _LONG_ROWS and numeric > 0 and inputs <= _MAX_PIECEWISE_INPUTS
     return MemberSpec(network, worth, _MAX_PIECEWISE_CELLS // inputs)
 
 

@@ -14,6 +14,7 @@ from sklearn.base import clone
 from prudent.features.coded import Coded
 from prudent.models.base import Model, RegressorModel
 from prudent.models.early_stopping import EarlyStoppingModel, Validation, best_rounds
+from prudent.models.trees.boosting import Boosting
 from prudent.models.trees.forest import Forest
 from prudent.numerics.arrays import Bools, Floats
 from prudent.runtime.parallel import run_tasks
@@ -27,7 +28,7 @@ Predict: TypeAlias = Callable[[Model | None, Role, Coded], Floats]
 """A model's predictions for some rows, shaped (rows, k). For None, the baseline's."""
 Fits: TypeAlias = dict[str, list[Any]]
 
-_REFITS = 3  # Of a randomised member, whose average is better than any one of them.
+_REFITS = 3  # Of a forest or a network, whose fits differ enough that their average is better.
 _MORE_ROUNDS = 1.2  # All the rows support more rounds than a fold's four fifths.
 _MAX_ROWS_FOR_SEVERAL_FORESTS = 5000  # Beyond this they would make a model file too large.
 _ROUNDS_WITHOUT_VALIDATION = 10  # With no rows to stop on, only a few can be justified.
@@ -130,8 +131,9 @@ def _refits(spec: MemberSpec, training: TrainingSet) -> int:
     if training.folds.forward or not _stops_early(spec):
         return 1
     # A classifier that runs a few rounds too long is overconfident, so its watched fits are safer.
-    worth = isinstance(spec.model, RegressorModel) and len(training.folds.pairs) > 1
-    return _REFITS if worth else 0
+    if not isinstance(spec.model, RegressorModel) or len(training.folds.pairs) == 1:
+        return 0
+    return 1 if isinstance(spec.model, Boosting) else _REFITS
 
 
 def _stopped_by_others(model: Model | None, fits: list[Any]) -> Model | None:

@@ -101,7 +101,7 @@ class Boosting(EarlyStoppingModel):
             "seed": int(np.random.default_rng(self.random_state).integers(2**31)),
             # Together these make the trees the same on any number of threads.
             "deterministic": True,
-            "force_col_wise": True,
+            "force_row_wise" if small else "force_col_wise": True,
             "num_threads": 1 if small else thread_count(-1),
             "verbosity": -1,
         }

@@ -1,5 +1,6 @@
 """Runs LightGBM, and copies its trees into our own arrays."""
 
+from collections import defaultdict
 from typing import Any
 
 import numpy as np
@@ -55,34 +56,44 @@ def boost(
         idle += done > 0
         if idle >= patience + best // 10 or validation.is_late():
             break
-    parsed = [_parse(text, X.shape[1]) for text in booster.model_to_string().split("\nTree=")[1:]]
-    trees, values = zip(*parsed, strict=True)
-    total = weights[validation.rows].sum()
-    return Trees.joined(trees), np.concatenate(values), total * np.array(losses)
+    trees, values = _parse(booster.model_to_string(), X.shape[1])
+    return trees, values, weights[validation.rows].sum() * np.array(losses)
 
 
 def _parse(text: str, features: int) -> tuple[Trees, Floats]:
-    """One tree: its splits in LightGBM's order, which puts parents first, and then its leaves."""
-    fields = dict(line.split("=", 1) for line in text.split("\n\n")[0].splitlines()[1:])
+    """Each tree's splits in LightGBM's order, which puts parents first, and then its leaves."""
+    lines: dict[str, list[str]] = defaultdict(list)
+    for line in text[: text.index("\nend of trees")].splitlines():
+        name, _, cells = line.partition("=")
+        lines[name].append(cells)
 
     def numbers(name: str, dtype: Any = np.int32) -> Any:
-        return np.array(fields[name].split(), dtype=dtype)
+        """One field of all the trees, end to end."""
+        return np.array(" ".join(lines[name]).split(), dtype=dtype)
 
-    values, kind = numbers("leaf_value", float), numbers("decision_type")
-    splits, leaves = len(kind), len(values)
-    children = np.column_stack([numbers("left_child"), numbers("right_child")])
-    children = np.where(children < 0, splits + ~children, children)
-    rows = np.concatenate([numbers("internal_count"), numbers("leaf_count")])
-    # Where training had no gap LightGBM would read one as zero; the larger child is a better guess.
-    larger_right = rows[children[:, 1]] > rows[children[:, 0]]
-    gaps_right = np.where(kind & _SAW_GAPS, (kind & _GAPS_LEFT) == 0, larger_right)
-    own = np.arange(splits, splits + leaves, dtype=np.int32)
-    tree = Trees(
-        features,
-        np.zeros(1, dtype=np.int32),
-        np.concatenate([numbers("split_feature"), np.zeros_like(own)]),
-        np.concatenate([numbers("threshold", float).clip(-1e300, 1e300), np.zeros(leaves)]),
-        np.concatenate([gaps_right, np.zeros(leaves, dtype=bool)]),
-        np.concatenate([children, np.column_stack([own, own])]),
+    splits = numbers("num_leaves") - 1
+    sizes = 2 * splits + 1
+    roots, own = np.cumsum(sizes, dtype=np.int32) - sizes, np.arange(sizes.sum(), dtype=np.int32)
+    is_split = own < np.repeat(roots + splits, sizes)
+
+    def by_node(at_splits: Any, at_leaves: Any = 0) -> Any:
+        result = np.empty(len(own), dtype=at_splits.dtype)
+        result[is_split], result[~is_split] = at_splits, at_leaves
+        return result
+
+    left, right = (
+        np.repeat(roots, splits) + np.where(child < 0, np.repeat(splits, splits) + ~child, child)
+        for child in (numbers("left_child"), numbers("right_child"))
     )
-    return tree, np.concatenate([np.zeros(splits), values])
+    rows, kind = by_node(numbers("internal_count"), numbers("leaf_count")), numbers("decision_type")
+    # Where training had no gap LightGBM would read one as zero; the larger child is a better guess.
+    gaps_right = np.where(kind & _SAW_GAPS, (kind & _GAPS_LEFT) == 0, rows[right] > rows[left])
+    trees = Trees(
+        features,
+        roots,
+        by_node(numbers("split_feature")),
+        by_node(numbers("threshold", float).clip(-1e300, 1e300)),
+        by_node(gaps_right),
+        np.column_stack([by_node(child, own[~is_split]) for child in (left, right)]),
+    )
+    return trees, by_node(np.zeros(len(kind)), numbers("leaf_value", float))
