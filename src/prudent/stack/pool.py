@@ -13,8 +13,9 @@ from prudent.numerics.arrays import Floats, Ints, Shape
 WEIGHT_SD, _SUM_SD, _BIAS_SD = 0.3, 0.2, 0.15
 # Rows' worth of base rate in every prediction: a fixed floor would misprice a rare, large loss.
 _FLOOR_ROWS = 0.1
-# The prior of the log of `min_ratio`, and its bounds.
-_LOG_RATIO_MEAN, _LOG_RATIO_SD, _LOG_RATIO_BOUNDS = -6.0, 3.0, (-14.0, 0.0)
+# The prior median of `min_ratio` where no member beats the base rate, and where one never errs.
+_RATIO_IF_NOISY, _RATIO_IF_SURE = 1e-2, 1e-5
+_LOG_RATIO_SD, _LOG_RATIO_BOUNDS = 3.0, (-14.0, 0.0)
 
 
 @dataclass(frozen=True)
@@ -50,11 +51,14 @@ class LogPool:
         members, rows, classes = stacked.shape
         raw, truth = stacked / base_rate, (np.arange(rows), y)
         equal = np.full(members, 1 / max(members, 1))
+        guessing = weights @ (1 - base_rate[y]) + 1e-300
+        noise = ((1 - stacked[:, *truth]) @ weights / guessing).min(initial=1)
+        usual = math.log(_RATIO_IF_SURE + _RATIO_IF_NOISY * max(noise, 0))
 
         def objective(parameters: Floats) -> tuple[float, Floats]:
             shares, bias, least = parameters[:members], parameters[members:-1], parameters[-1]
             raised = raw + np.exp(least)
-            ratios, prior = np.log(raised), (least - _LOG_RATIO_MEAN) / _LOG_RATIO_SD
+            ratios, prior = np.log(raised), (least - usual) / _LOG_RATIO_SD
             logs = log_softmax(np.tensordot(shares, ratios, 1) + np.log(base_rate) + bias, axis=1)
             errors = np.exp(logs)
             errors[truth] -= 1
@@ -71,7 +75,7 @@ class LogPool:
 
         found = minimize(
             objective,
-            np.hstack([equal, np.zeros(classes), _LOG_RATIO_MEAN]),
+            np.hstack([equal, np.zeros(classes), usual]),
             jac=True,
             method="L-BFGS-B",
             bounds=[(0, None)] * members + [(None, None)] * classes + [_LOG_RATIO_BOUNDS],
