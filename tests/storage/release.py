@@ -119,6 +119,34 @@ def blend_example(outcome):
     return prudent.Policy(model, costs), rows[-12:]
 
 
+REDUCTIONS = ["censored", "survived", "ordered", "grades", "exposure", "monotone", "wide", "pairs"]
+
+
+def reduction_example(name):
+    """A blend for one of the other kinds of table, and rows to ask it about."""
+    rng, few = np.random.default_rng(2), ["linear", "boosting"]
+    count, width = (46, 520) if name == "wide" else (306, 3)
+    rows = pd.DataFrame(rng.normal(size=(count, width)).round(2)).add_prefix("x")
+    rows["years"] = rng.uniform(0.5, 2, count).round(2)
+    signal = (rows["x0"] + rng.normal(0, 0.5, count)).rename("state")
+    steps, roles = np.clip(signal.round(), -1, 1), {}
+    if name == "pairs":
+        rows["user"], rows["item"] = ([f"n{i}" for i in rng.integers(30, size=count)] for _ in "ab")
+    if name in ("censored", "survived"):
+        roles = {"censored": (rng.random(count) < 0.3)[:-6]}
+    model, target = {
+        "censored": (prudent.Regressor(members=few), np.exp(signal)),
+        "survived": (prudent.Regressor(members=few, survived="years"), 2 + np.exp(signal)),
+        "ordered": (prudent.Regressor("ordered", members=few), 2 * steps),
+        "grades": (prudent.Classifier(members=few, order=[-1, 0, 1]), steps.astype(int)),
+        "exposure": (prudent.Regressor(members=few, exposure="years"), np.exp(signal).round()),
+        "monotone": (prudent.Regressor(members=few, monotone={"x0": "up"}), signal),
+        "wide": (prudent.Classifier(), signal > 0),
+        "pairs": (prudent.Regressor(members=["pairs"]), signal),
+    }[name]
+    return model.fit(rows[:-6], target[:-6], **roles), rows[-6:]
+
+
 def _fitted(kind, rows, number, label):
     if kind is prudent.Costs:
         return kind(COSTS)
@@ -176,6 +204,7 @@ if __name__ == "__main__":
     (folder := RELEASED / sys.argv[1]).mkdir(exist_ok=True)
     makers = {kind: partial(example, kind) for kind in KINDS}
     makers |= {f"blend-{outcome}": partial(blend_example, outcome) for outcome in BLENDS}
+    makers |= {f"table-{name}": partial(reduction_example, name) for name in REDUCTIONS}
     for name, make in makers.items():
         if not (folder / f"{name}.prudent").exists():
             print("Saved", release(*make(), folder, name))
