@@ -19,6 +19,7 @@ _MOST_ERROR = 20.0  # In units.
 _MOST_EVIDENCE = 100.0  # In rows: series share their shocks, so more of them settle little.
 _IMPUTATIONS = 5
 _RATIO_FLOOR = 0.1
+_PRIOR_ROWS = 16.0  # The strength of the prior on the weights, beside that evidence.
 
 
 @dataclass(frozen=True)
@@ -110,7 +111,8 @@ def _location(found: MemberForecasts, y: Floats, values: int) -> Location:
     used, weights = found.means[seen].any(axis=0), np.zeros(len(NAMES))
     if used.any():
         evidence = np.full(len(errors), min(values, _MOST_EVIDENCE) / len(errors))
-        weights[used] = Location.learn(found.means[seen][:, used], errors, evidence, 0.0).weights
+        means = found.means[seen][:, used]
+        weights[used] = Location.learn(means, errors, evidence, 0.0, _PRIOR_ROWS).weights
     return Location(weights, 0.0)
 
 

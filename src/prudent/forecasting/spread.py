@@ -71,13 +71,13 @@ class Spread:
         sizes = scale(point.sizes) * point.unit
         errors = np.clip(errors * point.unit / sizes, -_MOST_ERROR, _MOST_ERROR)
         groups = _groups(point, sizes, kind)
-        shapes = np.tile(error_quantiles(errors, np.ones(len(y))), (_GROUPS, 1))
+        shapes = np.tile(error_quantiles(errors, np.ones(len(y)), independent=False), (_GROUPS, 1))
         for group in np.flatnonzero(np.bincount(groups) >= _LEAST_GROUP_ROWS):
             own, zero = errors[groups == group], y[groups == group] == 0
             if group > 1 and zero.any():
                 # An error low enough to give a zero in nearly any row of the group.
                 own[zero] += np.quantile(own[zero], 0.05) - own[zero].mean()
-            shapes[group] = error_quantiles(own, np.ones(len(own)))
+            shapes[group] = error_quantiles(own, np.ones(len(own)), independent=False)
         # The backtests' bias is mostly that of their time, and few of them understate the spread.
         shapes[0] -= (1 - _KEPT_BIAS) * (shapes[0] @ SHARES if of_means else shapes[0, MEDIAN])
         found = cls(scale, shapes * (1 + 1 / max(windows, 1)))

@@ -24,7 +24,14 @@ class Location:
     centre: float
 
     @classmethod
-    def learn(cls, means: Floats, y: Floats, weights: Floats, centre: float) -> Self:
+    def learn(
+        cls,
+        means: Floats,
+        y: Floats,
+        weights: Floats,
+        centre: float,
+        prior_rows: float = _PRIOR_ROWS,
+    ) -> Self:
         """Non-negative least squares on out-of-fold means, reweighted for Huber's loss."""
         from scipy.optimize import nnls
 
@@ -36,7 +43,7 @@ class Location:
         losses = weights @ np.abs(errors) + 1e-300
         prior = np.append((losses[:-1].min() / losses[:-1]) ** _PRIOR_POWER, 0)
         # Where the shares sum to one, these rows measure their distance from the prior's.
-        penalty = np.sqrt(_PRIOR_ROWS) * (np.eye(members + 1) - prior[:, None] / prior.sum())
+        penalty = np.sqrt(prior_rows) * (np.eye(members + 1) - prior[:, None] / prior.sum())
         shares = np.eye(members + 1)[losses.argmin()]
         for _ in range(_REWEIGHTINGS):
             sizes = np.abs(errors @ shares)

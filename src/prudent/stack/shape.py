@@ -15,7 +15,7 @@ _MIN_STEP = 0.02  # Of the Student-t's own, so that there is a density everywher
 _BANDWIDTH = 1.5  # In standard errors of an empirical level's logit.
 
 
-def error_quantiles(errors: Floats, weights: Floats) -> Floats:
+def error_quantiles(errors: Floats, weights: Floats, *, independent: bool = True) -> Floats:
     """Quantiles at `LEVELS` for a fresh error, with tails beyond the last one seen."""
     order = np.argsort(errors)[weights[np.argsort(errors)] > 0]
     errors, weights = errors[order], weights[order] / weights[order].mean()
@@ -35,9 +35,11 @@ def error_quantiles(errors: Floats, weights: Floats) -> Floats:
     student = np.arcsinh(student_quantiles(freedom) / _mean_absolute(freedom))
     expected = np.arcsinh(special.stdtrit(freedom, positions) / _mean_absolute(freedom))
     departure = np.interp(LEVELS, positions, np.arcsinh(standard) - expected)
-    # James–Stein: a departure far beyond chance is believed, however few the rows.
-    distance = np.sum((special.stdtr(freedom, standard * _mean_absolute(freedom)) - positions) ** 2)
-    prior_share = min(_STUDENT_ROWS / (rows + _STUDENT_ROWS), _CHANCE_DISTANCE / (distance + 1e-12))
+    prior_share = _STUDENT_ROWS / (rows + _STUDENT_ROWS)
+    if independent:
+        # James–Stein: a departure far beyond chance is believed, however few the rows.
+        gaps = special.stdtr(freedom, standard * _mean_absolute(freedom)) - positions
+        prior_share = min(prior_share, _CHANCE_DISTANCE / (gaps @ gaps + 1e-12))
     shrunk = student + (1 - prior_share) * _smoothed(departure, rows)
     steps = np.maximum(np.diff(shrunk), _MIN_STEP * np.diff(student))
     rising = np.append(0, np.cumsum(steps))

@@ -16,6 +16,7 @@ from prudent.numerics.posterior import positive_noise
 from prudent.numerics.settings import Count, NonNegative, Seed
 
 _PATIENCE, _LEAST_GAIN = 6, 0.002  # In rounds, and as a share of the validation loss.
+_PLATEAU = 1.015  # Validation losses within this ratio of each other count as flat.
 _MAX_VALIDATION_ROWS = 4000
 
 
@@ -104,9 +105,12 @@ class Network(EarlyStoppingModel):
             self.history_.append(self.parameters_)
             found = [forward(layers(flat, self.sizes_), watched) for flat in self.parameters_]
             losses.append(weights[held_out] @ self._loss(np.array(found, float), y[held_out]))
-            if not len(held_out) or losses[-1] < (1 - _LEAST_GAIN) * losses[best]:
+            # Learning can begin on a plateau, where any gain counts and patience is longer.
+            needed = _LEAST_GAIN * min(losses[best], losses[0] - losses[best])
+            if not len(held_out) or losses[-1] < losses[best] - needed:
                 best = done
-            if done - best >= _PATIENCE + best // 4 or validation.is_late():
+            patience = _PATIENCE * (3 if max(losses) < _PLATEAU * min(losses) else 1) + best // 4
+            if done - best >= patience or validation.is_late():
                 break
         self.losses_ = np.array(losses)
 
