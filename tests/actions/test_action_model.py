@@ -181,7 +181,7 @@ def test_groups_and_time_hold_rows_out_as_usual(fit, simulated, costs, role):
 
 
 def test_a_long_log_is_held_out_in_every_fold(fit, simulated, monkeypatch):
-    monkeypatch.setattr("prudent.stack.folds._ONE_FOLD_FROM", 500)
+    monkeypatch.setattr("prudent.stack.folds.ONE_FOLD_FROM", 500)
     model = fit(*simulated(600)[:2])
     assert (len(model.held_out_.rows), model.summary_.split) == (600, "5 folds, at random")
 

@@ -133,7 +133,7 @@ def test_threads_do_not_change_the_result_but_the_seed_does(table):
 
 @pytest.mark.slow
 def test_a_large_table_holds_out_one_set(table, monkeypatch):
-    monkeypatch.setattr(folds, "_ONE_FOLD_FROM", 300)
+    monkeypatch.setattr(folds, "ONE_FOLD_FROM", 300)
     X, y = table
     for model in Regressor().fit(X, y), Classifier().fit(X, y > 0):
         assert model.summary_.split.startswith("one set of 80 rows")

@@ -8,8 +8,8 @@ import numpy as np
 
 from prudent import models
 from prudent.features.coded import Coded
-from prudent.features.expansion import MOST_INDICATORS
 from prudent.models.base import Model
+from prudent.stack.folds import ONE_FOLD_FROM
 from prudent.stack.shapes import wide_members
 from prudent.stack.size import Size, sized_members
 
@@ -21,7 +21,8 @@ CLASSES_IN_EVIDENCE = 8
 """Text and many-levelled categories are encoded by what they say of this many commonest classes."""
 _GP_TOLERANCE = 7e-4  # Nats a row. Closer tuning takes longer, and the blend scores no better.
 _FOREST_ROWS, _FOREST_BUDGET = 60_000, 1_800_000  # The second bounds rows × trees.
-_LONG_ROWS = 100_000
+ROOT_ROWS_A_LEAF = 2.5
+"""Boosted trees get √rows / this many leaves."""
 _SHARP_ROWS = 170  # With fewer, boosting for classes does better with random splits alone.
 _BINS, _MAX_PIECEWISE_INPUTS, _MAX_PIECEWISE_CELLS = 8, 1000, 50_000_000
 
@@ -52,20 +53,19 @@ Specs: TypeAlias = dict[str, MemberSpec]
 
 def usual_members(coded: Coded, rows: int, classes: int | None) -> Specs:
     """Every member that suits the table, whether or not by default."""
-    width = sum(len(levels) or 1 for levels in coded.levels if len(levels) <= MOST_INDICATORS)
-    size = rows, width, coded.levels.count(())
-    usual = _for_numbers(*size) if classes is None else _for_classes(*size, classes)
-    return _with_wide(usual, coded, classes)
+    size = Size.of(coded, classes)
+    shape = rows, size.width, coded.levels.count(())
+    usual = _for_numbers(*shape) if classes is None else _for_classes(*shape, classes)
+    return _with_wide(usual, coded, classes, size)
 
 
-def _with_wide(usual: Specs, coded: Coded, classes: int | None) -> Specs:
+def _with_wide(usual: Specs, coded: Coded, classes: int | None, size: Size) -> Specs:
     """The members that read words, vectors or pairs come first, as the others cannot stand in."""
     wide = {each[0]: MemberSpec(*each[1:]) for each in wide_members(coded, classes)}
     if (coded.texts or coded.vectors) and (classes or 0) > CLASSES_IN_EVIDENCE:
         # Summaries say little of so many classes, so trees serve only for the other columns.
         worth = () if coded.summaries().all() else ("forest", "boosting")
         usual = {n: s if n in worth else replace(s, by_default=False) for n, s in usual.items()}
-    size = Size.of(coded, classes)
     sized = {each[0]: MemberSpec(*each[1:]) for each in sized_members(coded, size)}
     usual = {n: s if size.affords(n) else replace(s, by_default=False) for n, s in usual.items()}
     return wide | sized | {name: spec for name, spec in usual.items() if name not in sized}
@@ -78,7 +78,7 @@ def _for_numbers(rows: int, width: int, numeric: int) -> Specs:
     forest = models.ForestRegressor(_trees(rows), 1 if rows >= 200 else 2, column_share)
     splines = numeric > 0 and rows >= 20 + 2 * numeric and width + 12 * numeric <= 1200
     # Only a long table's network is fitted once; elsewhere several fits are averaged anyway.
-    network = models.NetworkRegressor(1 if rows < _LONG_ROWS else 2)
+    network = models.NetworkRegressor(1 if rows < ONE_FOLD_FROM else 2)
     return {
         "linear": MemberSpec(models.BayesianLinearRegressor()),
         "boosting": MemberSpec(models.BoostingRegressor(**boosting), rows >= 40),
@@ -104,7 +104,7 @@ def _for_classes(rows: int, width: int, numeric: int, classes: int) -> Specs:
     network = models.NetworkClassifier(1, sparsity=0.2)
     gaussian = partial(models.GaussianClassifier, heavy_tails=True)
     quadratic = 0 < numeric <= 50 and width <= 300 and 10 * classes <= rows < 5000
-    smooths = 40 <= rows < _LONG_ROWS and logits * rows <= max(rows, 5000) and classes <= 30
+    smooths = 40 <= rows < ONE_FOLD_FROM and logits * rows <= max(rows, 5000) and classes <= 30
     return {
         "linear": MemberSpec(models.LogisticClassifier()),
         "gaussian": MemberSpec(gaussian(), width <= 300, max_rows=200_000),
@@ -127,7 +127,7 @@ def _for_classes(rows: int, width: int, numeric: int, classes: int) -> Specs:
 def _piecewise(network: Model, least_rows: int, rows: int, width: int, numeric: int) -> MemberSpec:
     """Beside the plain network, which stays the better where the truth is smooth."""
     inputs = max(width + _BINS * numeric, 1)
-    worth = least_rows <= rows < _LONG_ROWS and numeric > 0 and inputs <= _MAX_PIECEWISE_INPUTS
+    worth = least_rows <= rows < ONE_FOLD_FROM and numeric > 0 and inputs <= _MAX_PIECEWISE_INPUTS
     return MemberSpec(network, worth, _MAX_PIECEWISE_CELLS // inputs)
 
 
@@ -148,6 +148,6 @@ def _trees(rows: int) -> int:
 
 def _boosting(rows: int) -> tuple[dict[str, Any], dict[str, Any]]:
     """Settings for two boosters: more rows support larger trees, and justify a faster rate."""
-    leaves = int(np.clip(np.sqrt(rows) / 2.5, 4, 127))
+    leaves = int(np.clip(np.sqrt(rows) / ROOT_ROWS_A_LEAF, 4, 127))
     sharp = {"leaves": leaves, "rate": 0.05 if rows < 5000 else 0.1, "most_rounds": 1000}
     return sharp, sharp | {"leaf_rows": 5, "rate": 0.1, "most_rounds": 500, "random_splits": True}

@@ -17,7 +17,7 @@ T = TypeVar("T")
 
 FOLDS = 5
 # From here one held-out set is enough to blend on, and five fits would be a waste.
-_ONE_FOLD_FROM = 100_000
+ONE_FOLD_FROM = 100_000
 _MAX_HELD, _MAX_FOLDS = 50_000, 20
 
 
@@ -65,7 +65,7 @@ class Folds:
             groups = copies
         whole = make_folds(rows, FOLDS, labels=labels, groups=groups, time=time, seed=seed)
         pairs, words = whole, f"{counted(len(whole), 'fold')}, {how}"
-        if rows >= _ONE_FOLD_FROM:
+        if rows >= ONE_FOLD_FROM:
             count = int(np.clip(rows // _MAX_HELD, FOLDS, _MAX_FOLDS))
             pairs = make_folds(rows, count, labels=labels, groups=groups, time=time, seed=seed)[-1:]
             words = f"one set of {len(pairs[0][1]):,} rows held out, {how}"

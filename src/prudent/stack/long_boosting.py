@@ -14,7 +14,7 @@ from prudent.models.early_stopping import Validation, best_rounds
 from prudent.models.passes import StreamedRows
 from prudent.models.trees.boosting import Boosting
 from prudent.numerics.arrays import Floats, Ints, random_rows, row_blocks
-from prudent.stack.defaults import Specs
+from prudent.stack.defaults import ROOT_ROWS_A_LEAF, Specs
 from prudent.stack.members import Member, Predict, TrainingSet, fit_members
 from prudent.stack.unsampled import LATE, UnusableRowsError
 
@@ -23,8 +23,6 @@ LONG_BOOSTING = "long-boosting"
 # From so many rows in memory, the usual booster, which copies its rows, gets only a sample.
 _LONG_FROM, _SAMPLE_ROWS = 2_000_000, 1_000_000
 _ROWS_FOR_BINS = 200_000  # As many as LightGBM looks at.
-# Trees get √rows / this many leaves, as the usual booster's do up to its limit.
-_ROOT_ROWS_A_LEAF = 2.5
 
 
 def fit_with_long_boosting(
@@ -99,7 +97,7 @@ def _fit(
     more = _streamed(training, train[~first], classes, held_out=not len(test))
     model = clone(model).set_params(random_state=training.seed)
     if resize:
-        leaves = int(np.sqrt(first.sum() + len(more.y)) / _ROOT_ROWS_A_LEAF)
+        leaves = int(np.sqrt(first.sum() + len(more.y)) / ROOT_ROWS_A_LEAF)
         model.set_params(leaves=max(leaves, model.leaves))
     rows = np.concatenate([train[first], test])
     validation = Validation(np.arange(len(rows)) >= first.sum(), training.deadline, more=more)
