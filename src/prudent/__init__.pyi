@@ -11,7 +11,6 @@ from . import server as server
 from . import streaming as streaming
 from . import tables as tables
 from . import validation as validation
-from .actions.model import ActionModel as ActionModel
 from .curves import fit_curve as fit_curve
 from .curves.orders import compare_orders as compare_orders
 from .curves.orders import compare_penalties as compare_penalties
@@ -19,6 +18,9 @@ from .decisions import Costs as Costs
 from .decisions import decide as decide
 from .errors import PrudentError as PrudentError
 from .errors import PrudentWarning as PrudentWarning
+from .estimators.action_model import ActionModel as ActionModel
+from .estimators.classifier import Classifier as Classifier
+from .estimators.regressor import Regressor as Regressor
 from .evaluation.comparison import compare as compare
 from .evaluation.comparison import learning_curve as learning_curve
 from .evaluation.conformal import Conformal as Conformal
@@ -38,8 +40,6 @@ from .policy.policy import Policy as Policy
 from .policy.regions import decision_regions as decision_regions
 from .runtime.cluster import connected as connected
 from .server import serve as serve
-from .stack.classifier import Classifier as Classifier
-from .stack.regressor import Regressor as Regressor
 from .storage import load as load
 from .storage import save as save
 from .tables import read_table as read_table

@@ -8,12 +8,12 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 import prudent
 from prudent import models
+from prudent.blend import long_boosting, unsampled
 from prudent.errors import PrudentError
 from prudent.features.coded import Coded
 from prudent.fitting import passes
 from prudent.models.early_stopping import Validation
 from prudent.models.passes import StreamedRows
-from prudent.stack import long_boosting, unsampled
 from prudent.tables import Source
 
 ROWS, SAMPLE = 12_000, 1000
@@ -232,7 +232,7 @@ def test_the_long_booster_is_monotone_and_takes_counts():
 
 
 def test_in_memory_too_the_booster_gets_every_row_in_blocks(fits, monkeypatch):
-    monkeypatch.setattr("prudent.stack.folds.ONE_FOLD_FROM", 1000)
+    monkeypatch.setattr("prudent.blend.folds.ONE_FOLD_FROM", 1000)
     for name, rows in ("_LONG_FROM", 2000), ("_SAMPLE_ROWS", 500), ("_ROWS_FOR_BINS", 300):
         monkeypatch.setattr(long_boosting, name, rows)
     table = waves(3000)
@@ -243,7 +243,7 @@ def test_in_memory_too_the_booster_gets_every_row_in_blocks(fits, monkeypatch):
 
 
 def test_only_the_booster_that_is_fitted_again_is_kept_to_a_sample(monkeypatch):
-    monkeypatch.setattr("prudent.stack.folds.ONE_FOLD_FROM", 1000)
+    monkeypatch.setattr("prudent.blend.folds.ONE_FOLD_FROM", 1000)
     monkeypatch.setattr(long_boosting, "_LONG_FROM", 2000)
     monkeypatch.setattr(long_boosting, "_SAMPLE_ROWS", 500)
     trained, fit_rounds = {}, models.BoostingRegressor.fit_rounds

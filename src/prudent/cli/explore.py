@@ -46,8 +46,8 @@ def explore(
     options.check_outputs(data, table=output, report=report)
     source = reading.open(data)
 
+    from prudent.blend.encoders import parse_encode
     from prudent.exploration import explore_file
-    from prudent.stack.encoders import parse_encode
 
     result = explore_file(
         source,

@@ -104,6 +104,8 @@ def fit(
     options.check_outputs(data, costs, model=output, report=report)
     stated, source = options.read_costs(costs), reading.open(data)
 
+    from prudent.blend.encoders import parse_encode
+    from prudent.blend.monotone import parse_monotone
     from prudent.data import Roles
     from prudent.decisions.conditions import Condition
     from prudent.evaluation.verdict import held_out_verdict
@@ -111,8 +113,6 @@ def fit(
     from prudent.policy.regions import decision_regions, has_regions
     from prudent.runtime.cluster import connected
     from prudent.runtime.threads import limited_to
-    from prudent.stack.encoders import parse_encode
-    from prudent.stack.monotone import parse_monotone
     from prudent.storage import save
 
     test = Condition(censored, "--censored") if censored else None

@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 from sklearn.base import is_classifier, is_regressor
 
+from prudent.diagnostics.background import BACKGROUND_ROWS, MAX_COLUMNS
 from prudent.errors import CostsError, PrudentError, suggest
 from prudent.evaluation.arguments import check_fitted
 from prudent.explanation.background import aligned, background_for
@@ -21,7 +22,6 @@ from prudent.numerics.arrays import Floats, Ints, Labels, Table, random_rows
 from prudent.numerics.settings import check_seed, check_whole
 from prudent.policy.policy import Policy, costs_of, model_of
 from prudent.runtime.threads import within_n_jobs
-from prudent.stack.background import BACKGROUND_ROWS, MAX_COLUMNS
 from prudent.tables.dates import clock_time
 from prudent.tables.frames import match_column
 from prudent.tables.notes import gathering

@@ -8,6 +8,7 @@ from itertools import combinations
 import numpy as np
 import pandas as pd
 
+from prudent.blend.encoders import encoding_notes, with_encoders
 from prudent.errors import PrudentError, TableError
 from prudent.exploration import embedding, pairs, structure, traits
 from prudent.exploration.columns import Variable, some_of, summarise
@@ -18,7 +19,6 @@ from prudent.information import mutual_information
 from prudent.models import GaussianMixture, KMeans, Novelty
 from prudent.numerics.arrays import Floats, Ints, Table, random_rows
 from prudent.numerics.settings import check_seed, check_whole
-from prudent.stack.encoders import encoding_notes, with_encoders
 from prudent.tables import Source
 from prudent.tables.frames import as_frame, find_column
 from prudent.tables.writing import Destination, appending

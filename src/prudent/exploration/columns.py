@@ -6,9 +6,9 @@ from typing import Literal, Self
 import numpy as np
 import pandas as pd
 
+from prudent.diagnostics.screening import identifies
 from prudent.numerics.arrays import Bools, Floats, Ints, Labels
 from prudent.phrases import listed, number, percent
-from prudent.stack.screening import identifies
 from prudent.tables import Column
 from prudent.tables.dates import clock_time, from_days
 

@@ -4,13 +4,13 @@ from dataclasses import replace
 
 import numpy as np
 
+from prudent.blend.neighbourhood import embedded
 from prudent.exploration.columns import Variable
 from prudent.features.coded import Coded
 from prudent.features.grams import word_counts
 from prudent.features.vectors import principal_directions
 from prudent.numerics.arrays import Floats, Labels
 from prudent.pretrained.encoder import Pretrained
-from prudent.stack.neighbourhood import embedded
 from prudent.tables import Column
 
 _COMPONENTS, _NAMING_WORDS = 4, 2

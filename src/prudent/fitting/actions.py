@@ -4,13 +4,13 @@ from typing import Any
 
 import pandas as pd
 
-from prudent.actions.log import learn_actions_of
-from prudent.actions.model import ActionModel
 from prudent.data import Roles
 from prudent.decisions import Costs
 from prudent.decisions.potential import action_places
 from prudent.errors import PrudentError
+from prudent.estimators.action_model import ActionModel
 from prudent.outcomes import Outcome
+from prudent.reductions.actions.log import learn_actions_of
 from prudent.tables import Source
 
 _SAMPLE_ROWS, _SAMPLE_CELLS = 300_000, 20_000_000

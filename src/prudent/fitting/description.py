@@ -3,10 +3,10 @@
 from dataclasses import asdict
 from typing import Any
 
+from prudent.estimators.base import Stack
 from prudent.forecasting import Forecaster
 from prudent.models.base import ClassifierModel, RegressorModel
 from prudent.outcomes import outcome_of_model
-from prudent.stack.base import Stack
 
 
 def describe_model(saved: Any) -> dict[str, Any]:

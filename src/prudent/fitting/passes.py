@@ -7,19 +7,19 @@ from typing import Any, TypeVar
 
 import pandas as pd
 
+from prudent.blend.choosing import counterparts
+from prudent.blend.long_boosting import LONG_BOOSTING
+from prudent.blend.self_training import MAX_UNLABELLED
+from prudent.blend.unsampled import MIN_SAMPLE_ROWS, LongTable
 from prudent.data import Roles
 from prudent.data.batches import BatchedDataset
 from prudent.data.scan import Scan
 from prudent.decisions.conditions import Condition
 from prudent.errors import PrudentError, warn
+from prudent.estimators.base import Stack
 from prudent.models.base import ClassifierModel, RegressorModel
 from prudent.numerics.settings import check_whole
 from prudent.outcomes import Outcome
-from prudent.stack.base import Stack
-from prudent.stack.choosing import counterparts
-from prudent.stack.long_boosting import LONG_BOOSTING
-from prudent.stack.self_training import MAX_UNLABELLED
-from prudent.stack.unsampled import MIN_SAMPLE_ROWS, LongTable
 from prudent.tables import Source
 
 Fitted = TypeVar("Fitted")

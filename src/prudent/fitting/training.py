@@ -12,17 +12,17 @@ from prudent.data.scan import Scan
 from prudent.decisions import Costs
 from prudent.decisions.formula import OUTCOME
 from prudent.decisions.rows import read_columns
+from prudent.diagnostics.hints import censoring_hints, exposure_hints
 from prudent.errors import CostsError, PrudentError, TableError, suggest, warn
+from prudent.estimators.classifier import Classifier
+from prudent.estimators.regressor import Regressor
 from prudent.fitting.actions import action_model, sample_rows, with_numbered_actions
 from prudent.fitting.passes import fit_batches, fit_rows, fits_in_memory
 from prudent.numerics.arrays import random_rows
 from prudent.outcomes import detect_outcome, outcome_of_model
 from prudent.outcomes.classes import stated_order
 from prudent.policy.policy import Policy
-from prudent.stack.classifier import Classifier
-from prudent.stack.hints import censoring_hints, exposure_hints
-from prudent.stack.observed import as_running
-from prudent.stack.regressor import Regressor
+from prudent.reductions.observed import as_running
 from prudent.tables import Source
 from prudent.tables.column import as_numbers
 from prudent.tables.frames import match_column

@@ -5,12 +5,12 @@ from typing import Self
 
 import numpy as np
 
+from prudent.blend.location import Location
 from prudent.forecasting.members import NAMES, MemberForecasts
 from prudent.forecasting.spread import Point, Spread
 from prudent.numerics.arrays import Bools, Floats
 from prudent.numerics.levels import LEVELS, SHARES
 from prudent.outcomes import Number
-from prudent.stack.location import Location
 
 STEADY_VALUES = 12
 """A series that has had this many values, all the same, is forecast to keep that value."""

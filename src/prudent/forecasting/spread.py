@@ -5,12 +5,12 @@ from typing import Annotated, NamedTuple, Self
 
 import numpy as np
 
+from prudent.blend.location import Scale
+from prudent.blend.shape import error_quantiles
 from prudent.forecasting.counts import SmallCounts
 from prudent.numerics.arrays import Bools, Floats, Ints, Shape, random_rows
 from prudent.numerics.levels import LEVELS, MEDIAN, SHARES, student_quantiles
 from prudent.outcomes import Number
-from prudent.stack.location import Scale
-from prudent.stack.shape import error_quantiles
 
 # Errors take one shape far from zero, another near it, and others as zeros become common.
 _NEAR_ZERO, _ZERO_SHARES, _GROUPS = 5.0, (0.05, 0.3, 0.6, 0.85), 6

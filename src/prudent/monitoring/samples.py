@@ -12,12 +12,12 @@ from prudent.data import Dataset
 from prudent.data.sampling import reservoir_sample
 from prudent.data.scan import as_source
 from prudent.decisions.conditions import Condition
+from prudent.diagnostics.reference import MAX_ROWS, Reference, number_schema
 from prudent.distributions import Distribution
 from prudent.errors import PrudentError, TableError
 from prudent.evaluation.conformal import Conformal
 from prudent.models.predictive import predict_dist_or_point
 from prudent.policy.policy import Policy, model_of
-from prudent.stack.reference import MAX_ROWS, Reference, number_schema
 from prudent.tables import Schema, Source
 from prudent.tables.frames import as_frame, find_column, match_column
 

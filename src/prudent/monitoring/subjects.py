@@ -9,6 +9,8 @@ import numpy as np
 import pandas as pd
 
 from prudent.decisions import Costs, decide
+from prudent.diagnostics.histogram import Histogram, measured
+from prudent.diagnostics.status import comparable
 from prudent.distributions import Distribution
 from prudent.exploration.columns import Variable
 from prudent.monitoring.samples import SampledRows, Samples
@@ -16,8 +18,6 @@ from prudent.numerics.arrays import Bools, Floats, Labels
 from prudent.outcomes import outcome_of
 from prudent.phrases import listed
 from prudent.policy.policy import Policy
-from prudent.stack.histogram import Histogram, measured
-from prudent.stack.status import comparable
 from prudent.tables import Column
 from prudent.tables.frames import match_column
 from prudent.tables.labels import UNKNOWN, match_labels

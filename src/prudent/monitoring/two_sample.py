@@ -5,8 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.special import ndtr, rel_entr
 
+from prudent.diagnostics.histogram import Histogram
 from prudent.numerics.arrays import Floats
-from prudent.stack.histogram import Histogram
 
 # The spread of fewer probabilities than this says little of what one more might be.
 _SPREAD_ROWS = 10

@@ -9,9 +9,9 @@ import pandas as pd
 from prudent.distributions import Distribution, QuantileTable, Rounded
 from prudent.distributions.affine import Affine
 from prudent.errors import PrudentError
-from prudent.lifetimes.inversion import FINE_LEVELS
 from prudent.numerics.arrays import Floats, Ints, Labels
 from prudent.phrases import percent
+from prudent.reductions.lifetimes.inversion import FINE_LEVELS
 from prudent.totals.sums import DRAWS, independent_sums
 
 MOST_GROUPS = 10_000

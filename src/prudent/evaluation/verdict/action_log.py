@@ -5,13 +5,13 @@ from dataclasses import replace
 
 import numpy as np
 
-from prudent.actions.model import ActionModel
 from prudent.data import Dataset
 from prudent.data.sampling import reservoir_sample
 from prudent.decisions import Costs
 from prudent.decisions.choices import suited
 from prudent.decisions.potential import under_actions
 from prudent.errors import PrudentError
+from prudent.estimators.action_model import ActionModel
 from prudent.evaluation.verdict import action_wording
 from prudent.evaluation.verdict.action_costs import check_logged_costs
 from prudent.evaluation.verdict.assembly import build_verdict

@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from prudent.blend.summary import Summary
 from prudent.decisions import Costs
 from prudent.decisions.choices import objectives, suited
 from prudent.evaluation.verdict import wording
@@ -22,7 +23,6 @@ from prudent.evaluation.verdict.savings import check_costs
 from prudent.evaluation.verdict.segments import worst_segment
 from prudent.evaluation.verdict.totals import Totals
 from prudent.numerics.arrays import Floats
-from prudent.stack.summary import Summary
 from prudent.tables.frames import match_column
 
 _MOST_COPIES = 100_000

@@ -6,13 +6,13 @@ from typing import Any
 import numpy as np
 from scipy import special
 
+from prudent.blend.summary import Summary
 from prudent.distributions import PointMass
 from prudent.evaluation.verdict import wording
 from prudent.evaluation.verdict.classes import classes_to_show
 from prudent.evaluation.verdict.eval_set import EvalSet
 from prudent.evaluation.verdict.result import Verdict
 from prudent.phrases import number, percent
-from prudent.stack.summary import Summary
 from prudent.validation.estimates import FALSE_ALARM_RATE, compare_shares, miscalibrated
 
 _FEW_ROWS, _FEW_BLOCKS = 50, 10  # with fewer, the standard errors are themselves unreliable

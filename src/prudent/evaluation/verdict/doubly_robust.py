@@ -11,13 +11,13 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from prudent.actions.propensities import Assignment
 from prudent.decisions import Costs, allocate, allocation_table, objectives
 from prudent.decisions.capacity import cheapest
 from prudent.decisions.potential import Potential, action_places, barred
 from prudent.distributions import Distribution
 from prudent.evaluation.verdict.eval_set import EvalSet
 from prudent.numerics.arrays import Bools, Floats, Ints, Labels
+from prudent.reductions.actions.propensities import Assignment
 from prudent.validation.estimates import Estimate, mean_estimate
 
 _ROWS_FOR_SLOPES = 30

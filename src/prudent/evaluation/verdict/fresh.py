@@ -9,13 +9,13 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
-from prudent.actions.model import ActionModel
 from prudent.data import Dataset, Roles
 from prudent.data.sampling import reservoir_sample
 from prudent.decisions import Costs
 from prudent.decisions.conditions import Condition
 from prudent.distributions import Distribution
 from prudent.errors import PrudentError
+from prudent.estimators.action_model import ActionModel
 from prudent.evaluation.arguments import check_fitted
 from prudent.evaluation.review.request import Request
 from prudent.evaluation.review.reviewing import review

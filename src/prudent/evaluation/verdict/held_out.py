@@ -6,9 +6,9 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from prudent.actions.model import ActionModel
 from prudent.decisions import Costs
 from prudent.errors import PrudentError
+from prudent.estimators.action_model import ActionModel
 from prudent.evaluation.verdict.action_log import with_held_out_effects
 from prudent.evaluation.verdict.assembly import build_verdict
 from prudent.evaluation.verdict.eval_set import SAMPLE_ROWS, EvalSet, model_and_costs

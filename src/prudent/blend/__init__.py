@@ -1,0 +1,1 @@
+"""Stacked generalisation: folds, members, their weights and calibration."""

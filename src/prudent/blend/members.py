@@ -1,0 +1,203 @@
+"""The first level of stacking: members fitted fold by fold, and their out-of-fold predictions."""
+
+import copy
+import math
+import time
+from collections.abc import Callable
+from dataclasses import dataclass, field, replace
+from functools import partial
+from typing import Any, TypeAlias
+
+import numpy as np
+from sklearn.base import clone
+
+from prudent.blend.defaults import MemberSpec, Role, Specs
+from prudent.blend.folds import Folds, in_row_order
+from prudent.blend.monotone import Ways
+from prudent.blend.self_training import Unlabelled, students
+from prudent.blend.unsampled import Unsampled
+from prudent.features.coded import Coded
+from prudent.models.base import Model, RegressorModel
+from prudent.models.early_stopping import EarlyStoppingModel, Validation, best_rounds
+from prudent.models.trees.boosting import Boosting
+from prudent.models.trees.forest import Forest
+from prudent.numerics.arrays import Bools, Floats
+from prudent.runtime.parallel import run_tasks
+
+Predict: TypeAlias = Callable[[Model | None, Role, Coded], Floats]
+"""A model's predictions for some rows, shaped (rows, k). For None, the baseline's."""
+Fits: TypeAlias = dict[str, list[Any]]
+
+_REFITS = 3  # Of a forest or a network, whose fits differ enough that their average is better.
+_MORE_ROUNDS = 1.2  # All the rows support more rounds than a fold's four fifths.
+_MAX_ROWS_FOR_SEVERAL_FORESTS = 5000  # Beyond this they would make a model file too large.
+_ROUNDS_WITHOUT_VALIDATION = 10  # With no rows to stop on, only a few can be justified.
+
+
+@dataclass(frozen=True)
+class Member:
+    """One kind of model: the average of some fits to all the rows, or of the folds' fits."""
+
+    models: list[Model]
+    role: Role
+
+    def __post_init__(self) -> None:
+        if not self.models:
+            raise ValueError("a member needs a model")
+
+    def predict(self, predict: Predict, coded: Coded) -> Floats:
+        return np.mean([predict(model, self.role, coded) for model in self.models], axis=0)
+
+
+@dataclass(frozen=True)
+class TrainingSet:
+    """What the members are fitted to. A row of zero weight is predicted, but not learnt from."""
+
+    coded: Coded
+    target: Any
+    weights: Floats
+    folds: Folds
+    seed: int
+    n_jobs: int | None
+    deadline: float = np.inf
+    monotone: Ways = field(default_factory=dict)
+    unlabelled: Unlabelled | None = None
+    unsampled: Unsampled | None = None
+
+    def mapped(self, function: Callable[[Any], Any]) -> "TrainingSet":
+        """With this function of each target, for the unsampled rows too."""
+        others = self.unsampled and self.unsampled.changed(lambda y, w: (function(y), w))
+        return replace(self, target=function(self.target), unsampled=others)
+
+    def counting(self, test: Callable[[Any], Bools]) -> "TrainingSet":
+        """With no weight for a row whose target fails this test."""
+        others = self.unsampled and self.unsampled.changed(lambda y, w: (y, w * test(y)))
+        return replace(self, weights=self.weights * test(self.target), unsampled=others)
+
+    def with_half_the_time(self) -> "TrainingSet":
+        return replace(self, deadline=(time.time() + self.deadline) / 2)
+
+    def constrained(self) -> "TrainingSet":
+        """Under constraints, half the time is kept for the fit that shows what they cost."""
+        return self.with_half_the_time() if self.monotone else self
+
+    def unconstrained(self) -> "TrainingSet":
+        return replace(self, monotone={})
+
+
+def fit_members(
+    specs: Specs, training: TrainingSet, predict: Predict, label: str | None = "Fitting members"
+) -> tuple[dict[str, Member], dict[str, Floats]]:
+    """The members that finished in time, and their out-of-fold predictions (held-out rows, k)."""
+    pairs, first = training.folds.pairs, next(iter(specs))
+    specs = specs | students(specs) if training.unlabelled else specs
+    tasks = {
+        name: [
+            partial(_fit, spec, training, fold, needed=name == first)
+            for fold in range(len(pairs) + (0 if _stops_early(spec) else _refits(spec, training)))
+        ]
+        for name, spec in specs.items()
+    }
+    fits = {name: own for name, own in _run(tasks, training, label).items() if "late" not in own}
+    scored = {name: [_stopped_by_others(fit, own) for fit in own] for name, own in fits.items()}
+    members = {
+        name: Member(models, specs[name].role)
+        for name, models in _final_models(specs, training, fits, label).items()
+        if models
+    }
+    predictions = [
+        partial(predict, model, member.role, training.coded[test])
+        for name, member in members.items()
+        for model, (_, test) in zip(scored[name], pairs, strict=False)
+    ]
+    results = iter(run_tasks(predictions, training.n_jobs))
+    return members, {name: in_row_order([next(results) for _ in pairs], pairs) for name in members}
+
+
+def _run(tasks: dict[str, list[Any]], training: TrainingSet, label: str | None) -> Fits:
+    flat = [task for own in tasks.values() for task in own]
+    results = iter(run_tasks(flat, training.n_jobs, label=label if flat else None, portable=True))
+    return {name: [next(results) for _ in own] for name, own in tasks.items()}
+
+
+def _stops_early(spec: MemberSpec) -> bool:
+    return isinstance(spec.model, EarlyStoppingModel)
+
+
+def _refits(spec: MemberSpec, training: TrainingSet) -> int:
+    """How many fits to all the rows will predict new ones. With none, the folds' fits will."""
+    if isinstance(spec.model, Forest):
+        return 1 if len(training.weights) > _MAX_ROWS_FOR_SEVERAL_FORESTS else _REFITS
+    if training.folds.forward or not _stops_early(spec):
+        return 1
+    # A classifier that runs a few rounds too long is overconfident, so its watched fits are safer.
+    if not isinstance(spec.model, RegressorModel) or len(training.folds.pairs) == 1:
+        return 0
+    return 1 if isinstance(spec.model, Boosting) else _REFITS
+
+
+def _stopped_by_others(model: Model | None, fits: list[Any]) -> Model | None:
+    """A fold's model, at the round that the other folds prefer. Its own would flatter its score."""
+    others = [each for each in fits if each is not None and each is not model]
+    if not (isinstance(model, EarlyStoppingModel) and others):
+        return model
+    stopped = copy.copy(model)
+    stopped.stop_at(best_rounds(others))
+    return stopped
+
+
+def _final_models(specs: Specs, training: TrainingSet, fits: Fits, label: str | None) -> Fits:
+    """The models that will predict new rows. Those that stop early wait for the folds' round."""
+    folds, forward = len(training.folds.pairs), training.folds.forward
+    final, tasks = {}, {}
+    for name, own in fits.items():
+        spec, in_folds = specs[name], [fit for fit in own[:folds] if fit is not None]
+        if not _stops_early(spec):
+            final[name] = [fit for fit in own[folds:] if fit is not None] or in_folds[-1:]
+        elif in_folds:
+            final[name], rounds = in_folds, best_rounds(in_folds)
+            for fit in in_folds:
+                fit.stop_at(rounds)
+            rounds = rounds if forward else math.ceil(_MORE_ROUNDS * rounds)
+            refit = partial(_fit, spec, training, needed=forward, rounds=rounds)
+            tasks[name] = [partial(refit, folds + each) for each in range(_refits(spec, training))]
+    refits = _run(tasks, training, label and "Fitting to all rows")
+    # A fit that the time limit cut short is worse than the folds', unless those lack recent rows.
+    if forward or time.time() <= training.deadline:
+        for name, own in refits.items():
+            final[name] = [fit for fit in own if isinstance(fit, Model)] or final[name]
+    return final
+
+
+def _fit(
+    spec: MemberSpec, training: TrainingSet, fold: int, *, needed: bool, rounds: int | None = None
+) -> Any:
+    """One fold's model, or past the last fold that of all rows; None if nothing can be learnt."""
+    if not needed and time.time() > training.deadline:
+        return "late"
+    coded, y, weights = training.coded, training.target, training.weights
+    every, pairs = np.arange(len(y)), training.folds.pairs
+    train, test = pairs[fold] if fold < len(pairs) else (every, every[:0])
+    train, test = train[weights[train] > 0], test[weights[test] > 0]
+    rng = np.random.default_rng([training.seed, fold])
+    if spec.max_rows and len(train) > spec.max_rows:
+        train = np.sort(rng.choice(train, spec.max_rows, replace=False))
+    if len(train) < 2 or not np.ptp(y[train]):
+        return None
+    model = clone(spec.model)
+    if "random_state" in model.get_params(deep=False):
+        model.set_params(random_state=int(rng.integers(2**31)))
+    if spec.spreading and training.unlabelled:
+        return training.unlabelled.fit(spec, model, coded, y, weights, train)
+    if not isinstance(model, EarlyStoppingModel):
+        rows = slice(None) if len(train) == len(every) else train
+        return model.fit(coded[rows], y[rows], weights[rows])
+    if y.dtype.kind == "i":
+        test = test[np.isin(y[test], y[train])]
+    rows = np.concatenate([train, test])
+    validation = Validation(np.arange(len(rows)) >= len(train), training.deadline)
+    limit = rounds or (None if len(test) else _ROUNDS_WITHOUT_VALIDATION)
+    model.fit_rounds(coded[rows], y[rows], weights[rows], validation, limit)
+    if rounds:
+        model.stop_at(rounds)
+    return model

@@ -1,0 +1,104 @@
+"""What a blend flags as new in a row: only what its own held-out rows seldom showed."""
+
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from prudent.blend.folds import Folds, Pairs
+from prudent.features.coded import Coded
+from prudent.features.expansion import Expansion
+from prudent.numerics.arrays import Bools, Floats
+from prudent.validation.splits import time_ranks
+
+OUTSIDE = 0.01
+"""The share of ordinary rows that may be flagged as outside the range of any column."""
+
+_TAIL_ROWS = 10  # The values at each end of a column that set the scale of its tail.
+_HEAVIEST_TAIL = (
+    4  # Times an exponential tail's margin, so that one outlier cannot hide all others.
+)
+# A category is open if this share of the held-out rows, and this many, have new levels.
+_ROUTINE_SHARE, _MIN_NEW_ROWS = 0.05, 10
+_TRENDING_SHARE = 0.3  # A number trends if this share of later rows pass the earlier rows' range.
+_UNEVEN_PERIODS = 1.25  # The next month or year can be longer than any before it.
+
+
+def with_margins(expansion: Expansion, coded: Coded, folds: Folds, time: Any) -> Expansion:
+    """Widens the training ranges, and marks the columns in which new values are routine."""
+    numbers = np.flatnonzero((expansion.levels == 0) & ~coded.derived)
+    margins, routine = np.zeros((2, len(coded.names))), _open_categories(coded, folds.encoding)
+    rows: Any = np.arange(len(coded))
+    if folds.blocks is not None and not folds.forward and len(folds.held) == len(coded):
+        rows = np.unique(folds.blocks, return_index=True)[1]
+    if (excess := 2 * len(numbers) / (len(rows) + 1) / OUTSIDE) > 1:
+        margins[:, numbers] = _chance_margins(coded.values[np.ix_(rows, numbers)], excess)
+    if time is not None:
+        order = np.argsort(time_ranks(time), kind="stable")
+        for column in numbers:
+            ahead = [
+                _advance(way * coded.values[:, column], order, folds.encoding) for way in (-1, 1)
+            ]
+            margins[:, column] = np.maximum(margins[:, column], ahead)
+            routine[column] = any(ahead)
+    low, high = expansion.low - margins[0], expansion.high + margins[1]
+    gappy = expansion.gappy | _gaps_are_routine(coded)
+    return replace(expansion, low=low, high=high, gappy=gappy, routine=routine)
+
+
+def comparable(expansion: Expansion, coded: Coded) -> Coded:
+    """The columns in which a row can be novel, with gaps for those whose values are always new."""
+    if expansion.routine is not None and expansion.routine.any():
+        coded = replace(coded, values=np.where(expansion.routine, np.nan, coded.values))
+    return coded.inputs()
+
+
+def _chance_margins(values: Floats, excess: float) -> Floats:
+    """How far below and above each column's range a row may fall by chance: (2, columns).
+
+    A fresh row passes each end with probability 1 / (rows + 1), which over all the ends is `excess`
+    times too often. The margin is a conformal quantile of how far the training rows lie outside
+    the others' range, in units of the scale of an exponential tail (peaks over threshold).
+    """
+    ends = np.hstack([-values, values])
+    order = np.argsort(-ends, axis=0)[: _TAIL_ROWS + 2]
+    spacings = -np.diff(np.take_along_axis(ends, order, axis=0), axis=0)
+    if len(spacings) < 2:
+        return np.zeros((2, values.shape[1]))
+    spacings = np.nan_to_num(spacings)
+    scales = np.arange(2, len(spacings) + 1) @ spacings[1:] / (len(spacings) - 1)
+    scores = np.zeros(len(values))
+    np.maximum.at(scores, order[0], spacings[0] / np.where(scales > 0, scales, np.inf))
+    allowed = OUTSIDE * (len(values) + 1)
+    # With too few rows for the quantile, go on from the largest score as the exponential would.
+    threshold = np.sort(scores)[-max(1, int(allowed))] - np.log(min(allowed, 1))
+    return min(threshold, _HEAVIEST_TAIL * np.log(excess)) * scales.reshape(2, -1)
+
+
+def _advance(values: Floats, order: Any, pairs: Pairs) -> float:
+    """How far a rising column may rise in one more period; 0 if it does not rise with time."""
+    tops = [np.fmax.reduce(values[train]) for train, _ in pairs]
+    beyond = [values[test] - top for (_, test), top in zip(pairs, tops, strict=True)]
+    steps = np.diff(values[order][~np.isnan(values[order])])
+    # A year beside a date never falls, though it rises too seldom for the folds to show a trend.
+    step = steps.max(initial=0) if (steps >= 0).all() else 0
+    if not step and np.mean([np.mean(each > 0) for each in beyond]) < _TRENDING_SHARE:
+        return 0.0
+    return float(_UNEVEN_PERIODS * np.fmax.reduce(np.concatenate([[step], *beyond])))
+
+
+def _gaps_are_routine(coded: Coded) -> bool:
+    """Whether rows often have a gap where no other row has one, as among thousands of columns."""
+    gaps = np.isnan(coded.values)
+    alone = gaps[:, (gaps.sum(axis=0) == 1) & ~coded.derived].any(axis=1)
+    return bool(alone.sum() >= max(_ROUTINE_SHARE * len(coded), _MIN_NEW_ROWS))
+
+
+def _open_categories(coded: Coded, pairs: Pairs) -> Bools:
+    """Which columns are categories whose held-out rows often had a level that training lacked."""
+    found, held = np.zeros(len(coded.names), dtype=bool), sum(len(test) for _, test in pairs)
+    for column in np.flatnonzero([len(levels) for levels in coded.levels]):
+        codes = np.nan_to_num(coded.values[:, column], nan=-1).astype(np.intp)
+        new = sum(np.isin(codes[test], codes[train], invert=True).sum() for train, test in pairs)
+        found[column] = new >= max(_ROUTINE_SHARE * held, _MIN_NEW_ROWS)
+    return found

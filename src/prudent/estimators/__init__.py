@@ -1,0 +1,1 @@
+"""The default models: a reduction round the blend, behind scikit-learn's interface."""

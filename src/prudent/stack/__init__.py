@@ -1,1 +1,0 @@
-"""Stacked generalisation with calibration: `Regressor` and `Classifier`."""
