@@ -5,9 +5,9 @@ from hypothesis import given, reject, settings
 from hypothesis import strategies as st
 
 from prudent.decisions import Costs, decide, expected_costs
-from prudent.decisions.conditions import Condition
 from prudent.distributions import Categorical, Normal
 from prudent.errors import CostsError, PrudentError
+from prudent.formulas.conditions import Condition
 
 ROW = pd.DataFrame({"a": [2], "b": [5.0], "net price": [7], "outcome": [3], "Sepal.Width": [4]})
 CERTAIN = Categorical([1, 0], ["x", "y"])

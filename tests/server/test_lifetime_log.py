@@ -1,5 +1,7 @@
 """The log of a model whose target is also its time survived."""
 
+from dataclasses import replace
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -22,7 +24,7 @@ def customers():
     life, limit = rng.exponential(np.exp(table["x"] / 2)), rng.uniform(0, 2, 900)
     model = prudent.Regressor(members=["linear"], survived="age")
     model.fit(table[["x"]], pd.Series(np.minimum(life, limit), name="age"), censored=life > limit)
-    model.censoring_ = 'status == "on"'
+    model.roles_ = replace(model.roles_, censored='status == "on"')
     return prudent.Policy(model, COSTS), table.assign(age=limit)[life > limit], life[life > limit]
 
 

@@ -107,7 +107,6 @@ def fit(
     from prudent.blend.encoders import parse_encode
     from prudent.blend.monotone import parse_monotone
     from prudent.data import Roles
-    from prudent.decisions.conditions import Condition
     from prudent.evaluation.verdict import held_out_verdict
     from prudent.fitting.training import train
     from prudent.policy.regions import decision_regions, has_regions
@@ -115,7 +114,6 @@ def fit(
     from prudent.runtime.threads import limited_to
     from prudent.storage import save
 
-    test = Condition(censored, "--censored") if censored else None
     roles = Roles(
         target,
         tuple(ignore or ()),
@@ -125,7 +123,7 @@ def fit(
         count,
         survived,
         exposure,
-        test,
+        censored,
         action,
         propensity,
     )

@@ -2,14 +2,14 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
-from typing import Any, Protocol, Self
+from typing import Any, Self
 
 import numpy as np
 import pandas as pd
 
 from prudent.data.targets import require
 from prudent.errors import PrudentError, TableError
-from prudent.numerics.arrays import Bools
+from prudent.formulas.conditions import Condition
 from prudent.tables.column import as_numbers
 from prudent.tables.frames import find_column
 
@@ -25,17 +25,9 @@ _ARGUMENTS = {
 _SEEN = ("time", "survived", "exposure", "action")
 
 
-class RowTest(Protocol):
-    """A formula that is true or false in each row."""
-
-    columns: tuple[str, ...]
-
-    def mask(self, frame: pd.DataFrame) -> Bools: ...
-
-
 @dataclass(frozen=True)
 class Roles:
-    """The names of the columns that are not ordinary inputs, and the test for censored rows."""
+    """The names of the columns that are not ordinary inputs, and the formula for censored rows."""
 
     target: str | None
     ignore: tuple[str, ...] = ()
@@ -45,7 +37,7 @@ class Roles:
     count: str | None = None
     survived: str | None = None
     exposure: str | None = None
-    censored: RowTest | None = None
+    censored: str | None = None
     action: str | None = None
     propensity: str | None = None
 
@@ -61,6 +53,11 @@ class Roles:
         return roles
 
     @property
+    def censoring(self) -> Condition | None:
+        """The test that picks out the censored rows."""
+        return Condition(self.censored, "--censored") if self.censored else None
+
+    @property
     def named(self) -> dict[str, str]:
         """The column of each role that has one."""
         roles = dict.fromkeys(("target", *_ARGUMENTS, *_SEEN))
@@ -68,7 +65,7 @@ class Roles:
 
     def needed(self, names: Iterable[str]) -> set[str]:
         """The columns that have a role, or that the test for censoring reads."""
-        names, tested = list(names), self.censored.columns if self.censored else ()
+        names, tested = list(names), self.censoring.columns if self.censoring else ()
         return {*self.named.values(), *(find_column(name, names) for name in tested)}
 
     def inputs(self, names: Iterable[str]) -> list[str]:
@@ -83,11 +80,11 @@ class Roles:
         given = {_ARGUMENTS[role]: frame[n] for role, n in self.named.items() if role in _ARGUMENTS}
         if self.weight:
             given["sample_weight"] = _weights(frame[self.weight])
-        if self.censored:
+        if self.censoring:
             # A row without a target need not say whether it is censored.
             known = frame[self.target].notna().to_numpy()
             given["censored"] = np.zeros(len(frame), dtype=bool)
-            given["censored"][known] = self.censored.mask(frame[known])
+            given["censored"][known] = self.censoring.mask(frame[known])
         return given
 
     def labelled(self, frame: pd.DataFrame) -> pd.DataFrame:

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from prudent.decisions.formula import Formula
-from prudent.decisions.rows import require, require_finite
+from prudent.formulas.columns import require, require_finite
+from prudent.formulas.formula import Formula
 from prudent.numerics.arrays import Floats, Ints, Table
 
 

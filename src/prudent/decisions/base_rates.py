@@ -7,10 +7,10 @@ from typing import Any
 import numpy as np
 
 from prudent.decisions.costs import class_order
-from prudent.decisions.rows import require
 from prudent.distributions import Categorical, Distribution, as_distribution
 from prudent.distributions.checks import check_kind
 from prudent.errors import PrudentError, suggest
+from prudent.formulas.columns import require
 from prudent.numerics.arrays import Floats, Labels
 from prudent.tables.labels import match_labels
 

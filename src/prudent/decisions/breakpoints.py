@@ -5,7 +5,7 @@ from functools import partial
 
 import numpy as np
 
-from prudent.decisions.formula import COMPARISONS, NONLINEAR, Formula
+from prudent.formulas.formula import COMPARISONS, NONLINEAR, Formula
 from prudent.numerics.arrays import Bools, Floats
 
 _ENDS = np.array([[-1e12], [1e12]])

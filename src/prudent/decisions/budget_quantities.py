@@ -11,12 +11,12 @@ from prudent.decisions.allowed import Allowed
 from prudent.decisions.budget import ROUNDS, UNSPENT, Bracket, Plan, budget_note, least_price
 from prudent.decisions.capacity import Allocation
 from prudent.decisions.costs import Costs
-from prudent.decisions.formula import Formula, Step
 from prudent.decisions.quantities import UNBOUNDED, best_quantities, quantity_costs
-from prudent.decisions.rows import read_columns, require, require_finite
 from prudent.decisions.sections import Budget, Quantity
 from prudent.distributions import Distribution
 from prudent.distributions.lattice import Lattice
+from prudent.formulas.columns import read_columns, require, require_finite
+from prudent.formulas.formula import Formula, Step
 from prudent.numerics.arrays import Floats, Table
 from prudent.numerics.search import first_float
 

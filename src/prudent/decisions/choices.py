@@ -9,12 +9,12 @@ import numpy as np
 from prudent.decisions.base_rates import class_probabilities
 from prudent.decisions.costs import Costs, as_costs
 from prudent.decisions.expectation import Expectation, in_blocks
-from prudent.decisions.formula import OUTCOME, Formula
 from prudent.decisions.potential import Beliefs, Potential, action_places
 from prudent.decisions.risk import tail_means, worst_tail
-from prudent.decisions.rows import read_columns, require_finite
 from prudent.distributions import Distribution, as_distribution
 from prudent.errors import CostsError
+from prudent.formulas.columns import read_columns, require_finite
+from prudent.formulas.formula import OUTCOME, Formula
 from prudent.numerics.arrays import Floats, Table
 from prudent.outcomes import outcome_of
 

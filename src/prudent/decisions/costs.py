@@ -12,8 +12,6 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from prudent.decisions.formula import OUTCOME, QUANTITY, Formula, Step
-from prudent.decisions.rows import read_columns, require, require_finite
 from prudent.decisions.statement import (
     LIMITS,
     Statement,
@@ -29,6 +27,8 @@ from prudent.decisions.statement import (
 from prudent.decisions.wording import describe, describe_aims, variations
 from prudent.distributions.checks import check_kind
 from prudent.errors import CostsError, suggest
+from prudent.formulas.columns import read_columns, require, require_finite
+from prudent.formulas.formula import OUTCOME, QUANTITY, Formula, Step
 from prudent.numerics.arrays import Floats, Ints, Labels, Table
 from prudent.tables.column import as_numbers
 from prudent.tables.labels import match_labels

@@ -13,9 +13,9 @@ from scipy.special import ndtr
 
 from prudent.decisions.breakpoints import breakpoints
 from prudent.decisions.cells import cut
-from prudent.decisions.formula import CONSTANT, NONLINEAR, OUTCOME, QUANTITY, Formula
 from prudent.distributions import Discrete, Distribution, Mixture
 from prudent.distributions.lattice import Lattice
+from prudent.formulas.formula import CONSTANT, NONLINEAR, OUTCOME, QUANTITY, Formula
 from prudent.numerics.arrays import Floats, Ints, row_blocks
 from prudent.runtime.parallel import run_tasks
 

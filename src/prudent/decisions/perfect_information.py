@@ -5,11 +5,11 @@ import numpy as np
 from prudent.decisions.choices import expected_costs, expected_value, suited
 from prudent.decisions.costs import Costs
 from prudent.decisions.expectation import Expectation
-from prudent.decisions.formula import Formula, Step
 from prudent.decisions.quantities import best_quantities
-from prudent.decisions.rows import read_columns
 from prudent.decisions.sections import Quantity
 from prudent.distributions import Distribution, PointMass, as_distribution
+from prudent.formulas.columns import read_columns
+from prudent.formulas.formula import Formula, Step
 from prudent.numerics.arrays import Floats, Table, row_blocks
 from prudent.outcomes import outcome_of
 

@@ -5,22 +5,21 @@ from dataclasses import dataclass, replace
 from typing import Any, TypeAlias
 
 import numpy as np
-import pandas as pd
 
 from prudent.decisions.capacity import Allocation
 from prudent.decisions.costs import Costs, as_costs
 from prudent.distributions import Categorical, Distribution, as_distribution, concatenate
-from prudent.distributions.rows import add_status
+from prudent.distributions.flags import Flag
 from prudent.errors import CostsError, PrudentError, suggest
 from prudent.numerics.arrays import Bools, Floats, Ints, Labels
 from prudent.outcomes import outcome_of
 from prudent.phrases import counted, listed
+from prudent.prediction import Prediction
 from prudent.tables.labels import match_labels
 
 Beliefs: TypeAlias = Distribution | Mapping[Any, Distribution]
 """One belief whatever is done, or one for each action by name."""
 
-UNSUPPORTED = "rows like this almost never got"
 _PENALTY = 1e6  # times a row's largest cost: only a floor or a limit can outweigh that
 
 
@@ -52,17 +51,12 @@ class Potential:
         return [every[place] for place in action_places(costs, list(self.beliefs))]
 
     def unsupported(self, costs: Costs) -> Bools:
-        """Where a belief's status says that it is an extrapolation: (rows, actions)."""
-        found = (pd.factorize(belief.status) for belief in self.of_costs(costs))
-        flags = [np.array([UNSUPPORTED in s for s in texts], bool)[at] for at, texts in found]
-        return np.column_stack(flags)
+        """Where a belief is an extrapolation: (rows, actions)."""
+        beliefs = self.of_costs(costs)
+        return np.column_stack([each.flagged(Flag.UNSUPPORTED_ACTION) for each in beliefs])
 
     def status(self) -> Labels:
-        """Each row's reasons under all the actions, each once."""
-        rows = pd.MultiIndex.from_arrays([belief.status for belief in self.beliefs.values()])
-        codes, found = rows.factorize()
-        reasons = ([r for s in each if s != "ok" for r in s.split("; ")] for each in found)
-        return np.array(["; ".join(dict.fromkeys(r)) or "ok" for r in reasons], object)[codes]
+        return Prediction(self.beliefs).status
 
     def effects(self) -> dict[str, Floats]:
         """Each other action's effect on the mean, or on the chance of each class.
@@ -105,12 +99,11 @@ def action_places(costs: Any, actions: Sequence[Any]) -> Ints:
 def with_support(
     actions: Sequence[Any], beliefs: Sequence[Distribution], unsupported: Bools
 ) -> dict[Any, Distribution]:
-    """Beliefs by action, whose status tells a decision where they are `unsupported`."""
+    """Beliefs by action, flagged where they are `unsupported`."""
     marked = {}
     for action, belief, rows in zip(actions, beliefs, unsupported.T, strict=True):
-        status = belief.status.copy()
-        add_status(status, rows, f"{UNSUPPORTED} {str(action)!r}")
-        marked[action] = belief.with_status(status)
+        words = f"rows like this almost never got {str(action)!r}"
+        marked[action] = belief.with_flag(Flag.UNSUPPORTED_ACTION, rows, words)
     return marked
 
 

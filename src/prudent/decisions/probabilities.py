@@ -7,9 +7,9 @@ import numpy as np
 
 from prudent.decisions.base_rates import Rates, read_rates
 from prudent.decisions.costs import Costs, as_costs
-from prudent.decisions.rows import read_columns, require
 from prudent.distributions import Categorical, QuantileTable
 from prudent.errors import TableError, suggest
+from prudent.formulas.columns import read_columns, require
 from prudent.numerics.arrays import Table
 from prudent.tables.frames import as_frame
 from prudent.tables.labels import match_labels

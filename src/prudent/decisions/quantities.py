@@ -7,13 +7,13 @@ import numpy as np
 
 from prudent.decisions.allowed import Allowed
 from prudent.decisions.expectation import BLOCK_WIDTH, Expectation, in_blocks
-from prudent.decisions.formula import LINEAR, OUTCOME, QUANTITY, Formula, Step
-from prudent.decisions.parser import parse
 from prudent.decisions.risk import averse_quantile, tail_means
-from prudent.decisions.rows import require, require_finite
 from prudent.decisions.search import least_loss
 from prudent.decisions.sections import Quantity
 from prudent.distributions import Distribution
+from prudent.formulas.columns import require, require_finite
+from prudent.formulas.formula import LINEAR, OUTCOME, QUANTITY, Formula, Step
+from prudent.formulas.parser import parse
 from prudent.numerics.arrays import Floats, Table, row_blocks
 from prudent.runtime.parallel import run_tasks
 

@@ -7,10 +7,10 @@ is the cost's quantile. So an error in that quantile has only a second-order eff
 import numpy as np
 
 from prudent.decisions.expectation import Expectation
-from prudent.decisions.formula import QUANTITY, Formula, Step
 from prudent.decisions.sections import Risk
 from prudent.distributions import Distribution
 from prudent.distributions.base import ignore_float_errors, weighted
+from prudent.formulas.formula import QUANTITY, Formula, Step
 from prudent.numerics.arrays import Bools, Floats, Ints
 from prudent.numerics.search import first_integer
 

@@ -20,11 +20,11 @@ from prudent.decisions.exploring import check_exploration, explored
 from prudent.decisions.limits import small_call_warnings
 from prudent.decisions.potential import Beliefs, Potential, barred, under_actions, without_penalties
 from prudent.decisions.quantities import best_quantities, quantity_costs, tail_costs
-from prudent.decisions.rows import read_columns
 from prudent.decisions.tails import tail_status
 from prudent.distributions import Distribution, as_distribution
 from prudent.distributions.checks import check_kind
 from prudent.errors import CostsError, warn
+from prudent.formulas.columns import read_columns
 from prudent.numerics.arrays import Bools, Floats, Labels, Table
 from prudent.outcomes import outcome_of
 from prudent.tables.frames import as_frame

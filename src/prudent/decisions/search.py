@@ -10,9 +10,9 @@ import numpy as np
 from prudent.decisions.allowed import Allowed
 from prudent.decisions.breakpoints import breakpoints, tail_points
 from prudent.decisions.expectation import Expectation
-from prudent.decisions.formula import COMPARISONS, NONLINEAR, OUTCOME, QUANTITY, Formula
 from prudent.decisions.risk import tail_means
 from prudent.decisions.sections import Risk
+from prudent.formulas.formula import COMPARISONS, NONLINEAR, OUTCOME, QUANTITY, Formula
 from prudent.numerics.arrays import Bools, Floats, Ints
 
 _GOLDEN = (3 - 5**0.5) / 2

@@ -4,7 +4,7 @@ import math
 from dataclasses import dataclass, field
 from fractions import Fraction
 
-from prudent.decisions.formula import Formula
+from prudent.formulas.formula import Formula
 from prudent.numerics.arrays import Floats
 
 

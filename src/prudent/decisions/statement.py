@@ -9,10 +9,10 @@ from typing import Any, TypeAlias, cast
 import numpy as np
 import pandas as pd
 
-from prudent.decisions.formula import OUTCOME, QUANTITY, Formula
-from prudent.decisions.parser import parse
 from prudent.decisions.sections import Action, Budget, Quantity, Risk
 from prudent.errors import CostsError, suggest
+from prudent.formulas.formula import OUTCOME, QUANTITY, Formula
+from prudent.formulas.parser import parse
 
 Value: TypeAlias = int | float | str
 Statement: TypeAlias = dict[

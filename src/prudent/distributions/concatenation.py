@@ -28,7 +28,9 @@ def concatenate(distributions: Iterable[Distribution]) -> Distribution:
     alike = len({type(part) for part in parts}) == 1
     joined = parts[0]._concatenated(parts, concatenate) if alike else None
     whole = _as_mixture(parts) if joined is None else joined
-    return whole.with_status(np.concatenate([part.status for part in parts]))
+    whole = whole.with_status(np.concatenate([part.status for part in parts]))
+    whole._flags = np.concatenate([part._flag_bits() for part in parts])
+    return whole
 
 
 def _as_mixture(parts: Sequence[Distribution]) -> Mixture:

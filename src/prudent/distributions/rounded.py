@@ -26,7 +26,7 @@ class Rounded(Lattice):
 
     def __init__(self, base: Distribution) -> None:
         self.base = as_distribution(base)
-        self._status = self.base._status
+        self._status, self._flags = self.base._status, self.base._flags
 
     @ignore_float_errors
     def mean(self) -> Floats:

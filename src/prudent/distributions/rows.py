@@ -9,6 +9,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from prudent.distributions.checks import common_length
+from prudent.distributions.flags import Flag
 from prudent.errors import PrudentError
 from prudent.numerics.arrays import Bools, Floats, Ints, Labels, row_blocks
 from prudent.phrases import counted
@@ -27,6 +28,7 @@ class Rows:
     """The attributes that hold for all rows."""
 
     _status: Labels | None = None
+    _flags: Ints | None = None
 
     def __len__(self) -> int:
         return len(getattr(self, self._per_row[0]))
@@ -53,6 +55,21 @@ class Rows:
         marked = copy.copy(self)
         marked._status = np.broadcast_to(status, len(self))
         return marked
+
+    def flagged(self, flag: Flag) -> Bools:
+        """Which rows have this flag."""
+        return (self._flag_bits() & flag.value) > 0
+
+    def with_flag(self, flag: Flag, rows: Bools, words: str) -> Self:
+        """A copy in which these rows have the flag, and their status has its `words`."""
+        status = self.status.copy()
+        add_status(status, rows, words)
+        marked = self.with_status(status)
+        marked._flags = self._flag_bits() | np.where(rows, flag.value, 0)
+        return marked
+
+    def _flag_bits(self) -> Ints:
+        return np.zeros(len(self), dtype=np.intp) if self._flags is None else self._flags
 
     def __repr__(self) -> str:
         table = self._cells()
@@ -106,6 +123,8 @@ class Rows:
         """Narrow this fresh copy to some rows."""
         if self._status is not None:
             self._status = self._status[rows]
+        if self._flags is not None:
+            self._flags = self._flags[rows]
         for name in self._per_row:
             setattr(self, name, getattr(self, name)[rows])
 

@@ -69,7 +69,7 @@ class Transformed(Distribution):
 
     def __init__(self, base: Distribution, transform: Transform | str) -> None:
         self.base = as_distribution(base)
-        self._status = self.base._status
+        self._status, self._flags = self.base._status, self.base._flags
         if isinstance(transform, Transform):
             self.transform = transform
             self._domain, self._rising = _monotone_domain(transform, self.base)

@@ -17,6 +17,7 @@ from prudent.decisions.potential import under_actions, with_support
 from prudent.distributions import Distribution, concatenate
 from prudent.errors import PrudentError
 from prudent.estimators.base import Stack
+from prudent.estimators.predictor import FitRecord
 from prudent.numerics.arrays import (
     Floats,
     Ints,
@@ -29,6 +30,7 @@ from prudent.numerics.arrays import (
 )
 from prudent.numerics.levels import LEVELS
 from prudent.outcomes import Classes, Outcome, detect_outcome, number_outcome
+from prudent.prediction import Prediction
 from prudent.reductions.actions import log as logs
 from prudent.reductions.actions.blend import ActionBlend, learn_actions
 from prudent.reductions.actions.folds import every_fold
@@ -38,7 +40,6 @@ from prudent.reductions.actions.propensities import Assignment, fresh_assignment
 from prudent.runtime.parallel import run_tasks
 from prudent.runtime.threads import one_blas_thread, within_n_jobs
 from prudent.tables.frames import find_column, has_names, match_column
-from prudent.tables.origin import source_column
 
 # A row is entered once for each action, and each entry's 81 quantiles are held several times over.
 _MAX_ENTRIES = 600_000
@@ -82,7 +83,6 @@ class ActionModel(Stack):
     base_rate_: Annotated[Floats, Shape("classes")] | None
     outcome_: str
     blend_: ActionBlend
-    propensity_name_: str | None
     held_out_log_: Annotated[HeldOutLog | None, Unsaved]
 
     def __init__(
@@ -126,9 +126,11 @@ class ActionModel(Stack):
         """
         if not has_names(X):
             raise PrudentError(f"X must be a frame with the column {self.action!r}, the action.")
-        data = self._dataset(X, y, sample_weight, groups=groups, time=time, propensity=propensity)
+        given = {"groups": groups, "time": time, "propensity": propensity}
+        data = self._dataset(X, y, sample_weight, **given)
         column = find_column(self.action, data.inputs.columns)
-        self.propensity_name_ = source_column(propensity, X)
+        roles = self._roles(data, X, sample_weight, given)
+        self.roles_ = replace(roles, action=self.action)
         self.actions_, taken = logs.learn_actions_of(data.inputs[column])
         if len(data) > (most := _MAX_ENTRIES // len(self.actions_)):
             self.notes_.append(f"Fitted to a random sample of {most:,} of {len(data):,} rows.")
@@ -173,6 +175,12 @@ class ActionModel(Stack):
         beliefs = [concatenate(parts).with_status(status) for parts in zip(*blocks, strict=True)]
         unsupported = chances < self.blend_.propensities.cutoffs
         return with_support(self.actions_.tolist(), beliefs, unsupported)
+
+    def prediction(self, X: Table) -> Prediction:
+        return Prediction(self.predict_dists(X))
+
+    def record(self) -> FitRecord:
+        return replace(super().record(), actions=self.actions_.tolist())
 
     def predict_dist(self, X: Table) -> NoReturn:
         """Refused, as no one distribution is the prediction: see `predict_dists`."""
@@ -249,7 +257,7 @@ class ActionModel(Stack):
 
     def _hidden(self, names: Any, action: str) -> list[str]:
         """The columns that are no evidence."""
-        stated = match_column(self.propensity_name_ or "", names)
+        stated = match_column(self.roles_.propensity or "", names)
         written = [n for n in logs.decision_columns(list(names)) if n not in (action, stated)]
         if (later := f"prudent_{action}") in written:
             self._warn(

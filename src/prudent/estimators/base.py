@@ -22,7 +22,7 @@ from prudent.blend.shared_error import SharedError
 from prudent.blend.size import Size
 from prudent.blend.summary import CrossFitted, HeldOut, Summary
 from prudent.blend.unsampled import NEAR_COPIES, LongTable, without_held_out
-from prudent.data import Dataset
+from prudent.data import Dataset, Roles
 from prudent.data.dataset import take
 from prudent.diagnostics.active_learning import varied_order
 from prudent.diagnostics.background import Background
@@ -34,6 +34,7 @@ from prudent.diagnostics.status import comparable, with_margins
 from prudent.diagnostics.unlabelled import checked_unlabelled, judge
 from prudent.distributions.rows import add_status
 from prudent.errors import PrudentError, warn
+from prudent.estimators.predictor import FitRecord, Predictor
 from prudent.features.coded import Coded
 from prudent.features.expansion import Expansion, Layout
 from prudent.features.target_encoding import Supervision
@@ -44,6 +45,7 @@ from prudent.models.wide.pairs import PairModel
 from prudent.models.wide.scores import ScoreModel
 from prudent.models.wide.screened import Screened
 from prudent.numerics.arrays import Floats, Labels, Table, Unsaved, random_rows
+from prudent.outcomes import outcome_of_model
 from prudent.pretrained.encoder import Pretrained
 from prudent.runtime.threads import within_n_jobs
 from prudent.tables import Schema
@@ -58,7 +60,7 @@ _NOVELTY_ROWS = 5000
 _MEMBERS_SHARE = 0.7
 
 
-class Stack(Model):
+class Stack(Model, Predictor):
     """A subclass fits a blend, and writes `members_`, `uncertainty` and `_for_members`."""
 
     layout: ClassVar[Layout] = "codes"
@@ -73,7 +75,7 @@ class Stack(Model):
     encoders: Any
     unlabelled: bool = False
 
-    target_name_: str | None
+    roles_: Roles
     summary_: Summary
     novelty_: Novelty
     background_: Background | None = None
@@ -81,12 +83,29 @@ class Stack(Model):
     shared_error_: SharedError | None = None
     selection_: Selection | None = None
     """What tells the rows that had no target from the others, if they differed plainly."""
-    censoring_: str | None = None
-    """The formula that picked out the censored rows, if the command line was given one."""
-    count_name_: str | None = None
     held_out_: Annotated[HeldOut | None, Unsaved]
     _long_table: Annotated[LongTable | None, Unsaved] = None
     """Set by `fit_in_passes` while this is fitted to a sample of that table."""
+
+    def record(self) -> FitRecord:
+        schema = self.schema_
+        return FitRecord(
+            self.roles_,
+            outcome_of_model(self),
+            schema,
+            columns=list(schema.names) if schema else None,
+            notes=self.notes_,
+            summary=self.summary_,
+            held_out=self.held_out_,
+            examples=self.examples_,
+            background=self.background_,
+            reference=self.reference_,
+            shared_error=self.shared_error_,
+        )
+
+    @property
+    def target_name_(self) -> str | None:
+        return self.roles_.target
 
     @property
     def members_(self) -> dict[str, Member]:
@@ -169,16 +188,25 @@ class Stack(Model):
     def _cases(self, X: Table, y: Any, sample_weight: Any, **roles: Any) -> Dataset:
         """The rows to learn from, with a warning if they look counted and nobody said so."""
         data = self._dataset(X, y, sample_weight, **roles)
-        self.censoring_ = self.count_name_ = None
+        self.roles_ = self._roles(data, X, sample_weight, roles)
         if self.unlabelled:
             self.notes_ = []  # Such rows are not left out after all.
-        if data.counts is not None:
-            self.count_name_ = source_column(roles["counts"], X)
-        elif isinstance(data.inputs, pd.DataFrame):
+        if data.counts is None and isinstance(data.inputs, pd.DataFrame):
             weights = sample_weight if isinstance(sample_weight, pd.Series) else None
             for hint in count_hints(data.inputs, pd.Series(data.target), weights):
                 self._warn(hint)
         return data
+
+    def _roles(self, data: Dataset, X: Table, weights: Any, given: dict[str, Any]) -> Roles:
+        """The columns from which `fit`'s arguments came."""
+        return Roles(
+            data.name,
+            weight=source_column(weights, X),
+            group=source_column(given.get("groups"), X),
+            time=source_column(given.get("time"), X),
+            count=source_column(given.get("counts"), X),
+            propensity=source_column(given.get("propensity"), X),
+        )
 
     def _prepare(
         self, data: Dataset, target: Any, evidence: Floats, hidden: Collection[str] = ()
@@ -187,7 +215,6 @@ class Stack(Model):
 
         `evidence` is for target encoding, and the `hidden` columns are no evidence.
         """
-        self.target_name_ = data.name
         deadline, seed = self._deadline(), self._seed()
         # Weights say how much rows count against each other; how much is known, the folds say.
         weights = data.weights / data.weights.mean()

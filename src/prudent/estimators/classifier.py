@@ -20,6 +20,7 @@ from prudent.estimators.base import Stack, index_of
 from prudent.models.base import ClassifierModel, Model
 from prudent.numerics.arrays import Floats, Ints, Labels, Table
 from prudent.outcomes.classes import class_ranks, stated_order
+from prudent.prediction import Prediction
 from prudent.reductions.ordinal.classes import OrdinalBlend, learn_ordinal
 from prudent.runtime.threads import one_blas_thread, within_n_jobs
 from prudent.tables.labels import match_labels
@@ -147,6 +148,9 @@ class Classifier(ClassifierModel, Stack):
         """One labelled distribution for each row, with its status."""
         coded = self._coded(X)
         return self._labelled(self.predict_proba(coded)).with_status(self._status(coded))
+
+    def prediction(self, X: Table) -> Prediction:
+        return Prediction.of(self.predict_dist(X))
 
     @within_n_jobs
     def uncertainty(self, X: Table) -> pd.DataFrame:

@@ -25,12 +25,14 @@ from prudent.diagnostics.hints import (
 from prudent.distributions import Distribution, concatenate
 from prudent.distributions.rows import add_status
 from prudent.estimators.base import Stack, index_of
+from prudent.estimators.predictor import FitRecord
 from prudent.features.coded import Coded
 from prudent.models.base import RegressorModel
 from prudent.models.notes import CONSTANT_TARGET
 from prudent.numerics.arrays import Floats, Shape, Table, row_blocks
 from prudent.numerics.levels import LEVELS
 from prudent.outcomes import Number, number_outcome
+from prudent.prediction import Prediction
 from prudent.reductions import observed
 from prudent.reductions import rows as reductions
 from prudent.reductions.hurdle import AmountBlend, learn_amounts
@@ -141,6 +143,7 @@ class Regressor(RegressorModel, Stack):
         """
         roles = {"groups": groups, "time": time, "censored": censored, "counts": counts}
         data = self._cases(X, y, sample_weight, **roles)
+        self.roles_ = replace(self.roles_, survived=self.survived, exposure=self.exposure)
         data = replace(data, target=numeric_target(data.target))
         outcome = reductions.checked_outcome(self, data, number_outcome(self.outcome, data.target))
         self.outcome_, self.reduction_ = outcome.name, None
@@ -160,6 +163,10 @@ class Regressor(RegressorModel, Stack):
         if self.final_ages_:
             self.held_out_, self.reference_ = at_landmarks(self, data, training, found)
         return self
+
+    def record(self) -> FitRecord:
+        found = super().record()
+        return replace(found, last_observed=self.last_observed_, final_ages=self.final_ages_)
 
     @property
     def members_(self) -> dict[str, Member]:
@@ -196,6 +203,9 @@ class Regressor(RegressorModel, Stack):
             add_status(status, np.isnan(given), f"{self.survived} is missing, so taken as 0")
         return belief.with_status(status)
 
+    def prediction(self, X: Table) -> Prediction:
+        return Prediction.of(self.predict_dist(X))
+
     @within_n_jobs
     def uncertainty(self, X: Table) -> pd.DataFrame:
         """Each row's standard deviation: `total`, whose square is `noise`² + `limited_data`².
@@ -211,13 +221,12 @@ class Regressor(RegressorModel, Stack):
         return self.uncertainty(X)["limited_data"].to_numpy() ** 2
 
     def as_observed(self, data: Dataset) -> Dataset:
-        """Fresh rows as a verdict needs them: censored means more than y, and `entry` is set."""
         return reductions.test_rows(self, data)
 
     def like_reference(self, frame: pd.DataFrame) -> pd.DataFrame:
         """The new rows that `reference_` stands for: those with an exposure, or still running."""
         return observed.live_rows(
-            frame, self.exposure, self.censoring_ if self.final_ages_ else None
+            frame, self.exposure, self.roles_.censored if self.final_ages_ else None
         )
 
     def check_state(self) -> None:

@@ -14,7 +14,6 @@ from prudent.blend.unsampled import MIN_SAMPLE_ROWS, LongTable
 from prudent.data import Roles
 from prudent.data.batches import BatchedDataset
 from prudent.data.scan import Scan
-from prudent.decisions.conditions import Condition
 from prudent.errors import PrudentError, warn
 from prudent.estimators.base import Stack
 from prudent.models.base import ClassifierModel, RegressorModel
@@ -82,9 +81,8 @@ def fit_in_passes(
         if argument and argument not in inspect.signature(model.fit).parameters:  # type: ignore[attr-defined]
             raise PrudentError(f"A {type(model).__name__} takes no {name}. Use a Regressor.")
     given = {role: getattr(model, role, None) for role in ("survived", "exposure")}
-    test = Condition(censored, "censored") if censored else None
     ignored = tuple(set(ignore) - {target})
-    roles = Roles(target, ignored, weight, group, time, count, **given, censored=test)
+    roles = Roles(target, ignored, weight, group, time, count, **given, censored=censored)
     fit_batches(model, scan, roles.among(scan.names), sample_rows, seed, None, boosting_rows)
     return model
 
@@ -104,9 +102,10 @@ def fit_rows(
         rows = pd.concat([rows, unlabelled.assign(**{roles.weight: 1} if roles.weight else {})])
         y = (y if y.dtype == "category" else y.astype(object)).reindex(rows.index)
     model.fit(rows[roles.inputs(rows.columns)], y, **roles.arguments(rows))
-    if isinstance(roles.censored, Condition):
-        model.censoring_ = roles.censored.formula.text
-        for note in roles.censored.notes(rows):
+    if isinstance(model, Stack):
+        model.roles_ = roles
+    if roles.censoring:
+        for note in roles.censoring.notes(rows):
             model.notes_.append(note)
             warn(note)
 

@@ -10,14 +10,14 @@ from prudent.data import Roles
 from prudent.data.sampling import sample_table
 from prudent.data.scan import Scan
 from prudent.decisions import Costs
-from prudent.decisions.formula import OUTCOME
-from prudent.decisions.rows import read_columns
 from prudent.diagnostics.hints import censoring_hints, exposure_hints
 from prudent.errors import CostsError, PrudentError, TableError, suggest, warn
 from prudent.estimators.classifier import Classifier
 from prudent.estimators.regressor import Regressor
 from prudent.fitting.actions import action_model, sample_rows, with_numbered_actions
 from prudent.fitting.passes import fit_batches, fit_rows, fits_in_memory
+from prudent.formulas.columns import read_columns
+from prudent.formulas.formula import OUTCOME
 from prudent.numerics.arrays import random_rows
 from prudent.outcomes import detect_outcome, outcome_of_model
 from prudent.outcomes.classes import stated_order
@@ -147,9 +147,9 @@ def train(
         for hint in _hints_from_ignored(rows, roles):
             model.notes_.append(hint)
             warn(hint)
-    if roles.censored and roles.survived:
+    if roles.censoring and roles.survived:
         rows = as_running(
-            rows, model.censoring_, roles.censored.mask(rows), roles.target, roles.survived
+            rows, model.roles_.censored, roles.censoring.mask(rows), roles.target, roles.survived
         )
     reason = "" if asked != outcome else reason
     found = f"Target {roles.target!r} is modelled as {outcome_of_model(model).describe()}{reason}."

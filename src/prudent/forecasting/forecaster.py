@@ -8,8 +8,10 @@ import pandas as pd
 from sklearn.base import BaseEstimator
 from sklearn.exceptions import NotFittedError
 
+from prudent.data import Roles
 from prudent.distributions import Distribution
 from prudent.errors import PrudentError, TableError
+from prudent.estimators.predictor import FitRecord, Predictor
 from prudent.forecasting import backtests, intake
 from prudent.forecasting.assumptions import Assumptions
 from prudent.forecasting.backtests import Learnt
@@ -18,14 +20,15 @@ from prudent.forecasting.future import Future, localised
 from prudent.forecasting.history import History, Rows
 from prudent.forecasting.judging import backtest_table, judge
 from prudent.forecasting.notes import describe
+from prudent.forecasting.outlook import Outlook
 from prudent.forecasting.panel import Panel
-from prudent.forecasting.prediction import Prediction
 from prudent.forecasting.pretrained import Pretrained
 from prudent.forecasting.verdict import ForecastVerdict
 from prudent.notebook import Displayed, Listing
 from prudent.numerics.arrays import Floats, Table
 from prudent.numerics.settings import Count, Seed, check_settings, check_whole
 from prudent.phrases import listed
+from prudent.prediction import Prediction
 from prudent.runtime.threads import within_n_jobs
 from prudent.tables import Schema
 from prudent.tables.frames import as_frame
@@ -33,7 +36,7 @@ from prudent.tables.frames import as_frame
 MOST_STEPS, MOST_FORECASTS = 1000, 2_000_000
 
 
-class Forecaster(Displayed, BaseEstimator):
+class Forecaster(Displayed, BaseEstimator, Predictor):
     """A calibrated distribution for each series and step ahead, from a long table.
 
     Parameters
@@ -72,9 +75,7 @@ class Forecaster(Displayed, BaseEstimator):
     assumed_: Assumptions
     learnt_: Learnt
     horizon_: int
-    target_name_: str | None
-    censoring_: str | None
-    """The formula that picked out the censored rows, if `forecast_table` was given one."""
+    roles_: Roles
     notes_: list[str]
 
     def __init__(
@@ -131,8 +132,8 @@ class Forecaster(Displayed, BaseEstimator):
         pretrained = Pretrained.find(self.pretrained) if self.pretrained else None
         seed = int(np.random.default_rng(self.random_state).integers(2**31))
         self.learnt_ = backtests.learn(history, panel.start, horizon, pretrained, seed, self.n_jobs)
-        self.panel_, self.assumed_, self.horizon_, self.censoring_ = panel, assumed, horizon, None
-        self.target_name_ = None if name is None else str(name)
+        self.panel_, self.assumed_, self.horizon_ = panel, assumed, horizon
+        self.roles_ = Roles(None if name is None else str(name), time=self.time)
         self.notes_ = describe(panel, history, [*notes, *unused])
         return self
 
@@ -161,11 +162,11 @@ class Forecaster(Displayed, BaseEstimator):
 
     def predict_dist(self, future: Table = None) -> Distribution:
         """A distribution for each row of series, time and known columns; by default `future()`."""
-        return self.prediction(future).steps()
+        return self.outlook(future).steps()
 
     def predict_total(self, future: Table = None) -> Distribution:
         """The distribution of each series' sum over the horizon, in order of first appearance."""
-        return self.prediction(future).totals()
+        return self.outlook(future).totals()
 
     def verdict(self, costs: Any = None, *, total: bool = False) -> ForecastVerdict:
         """How the backtests at the fit did against the seasonal naive rule.
@@ -179,6 +180,17 @@ class Forecaster(Displayed, BaseEstimator):
     def backtests(self) -> pd.DataFrame:
         """The verdict's forecasts, each with its `origin`, `step`, `actual` and `naive` value."""
         return backtest_table(self._fitted(), self.learnt_.backtest, self.assumed_.kind)
+
+    def record(self) -> FitRecord:
+        keys = [*as_names(self.series, "series"), *self.schema_.names]
+        return FitRecord(self.roles_, self.assumed_.kind, self.schema_, keys, notes=self.notes_)
+
+    def prediction(self, X: Table = None) -> Prediction:
+        return Prediction.of(self.predict_dist(X))
+
+    @property
+    def target_name_(self) -> str | None:
+        return self.roles_.target
 
     @property
     def outcome_(self) -> str:
@@ -224,14 +236,14 @@ class Forecaster(Displayed, BaseEstimator):
         return History.of(self.panel_, self.assumed_, self.panel_.end, self.horizon_)
 
     @within_n_jobs
-    def prediction(self, future: Table = None) -> Prediction:
+    def outlook(self, future: Table = None) -> Outlook:
         """What `predict_dist` and `predict_total` share, for a caller that wants both."""
         panel = self._fitted()
         if future is None and panel.known_columns:
             names = listed([repr(column.name) for column in panel.known_columns])
             raise TableError(f"The forecasts need {names}. Add them to the rows of future().")
         frame = self.future() if future is None else as_frame(future, rows=True)
-        return Prediction(
+        return Outlook(
             self.learnt_, Future.of(panel, self.assumed_, frame, self.horizon_), self.n_jobs
         )
 

@@ -9,7 +9,6 @@ import pandas as pd
 
 from prudent.data import Roles
 from prudent.decisions import decide, prediction_table
-from prudent.decisions.conditions import Condition
 from prudent.decisions.costs import as_costs
 from prudent.distributions import Distribution
 from prudent.errors import CostsError, PrudentError, TableError
@@ -74,9 +73,8 @@ def forecast_table(
     frame, fitted = as_frame(table), "panel_" in vars(model)
     if not (target := target or (model.target_name_ if fitted else None)):
         raise PrudentError("Name the target: the column to forecast.")
-    censored = censored or (model.censoring_ if fitted else None)
-    test = Condition(censored, "--censored") if censored else None
-    roles = Roles(target, tuple(ignore), censored=test).among(frame.columns)
+    censored = censored or (model.roles_.censored if fitted else None)
+    roles = Roles(target, tuple(ignore), censored=censored).among(frame.columns)
     costs = None if costs is None else as_costs(costs).for_outcome(None)
     y, mask = frame[roles.target], roles.arguments(frame).get("censored")
     keys = tuple(find_column(name, frame.columns) for name in as_names(model.series, "series"))
@@ -96,9 +94,9 @@ def forecast_table(
         model.fit(X, y, censored=mask)
     elif y.notna().any():
         model.update(X, y, censored=mask)
-    model.censoring_ = censored
+    model.roles_ = replace(model.roles_, censored=censored)
     rows, series, notes = _rows_ahead(model, X, y)
-    prediction = model.prediction(rows)
+    prediction = model.outlook(rows)
     belief = steps = prediction.steps()
     verdict = model.verdict(costs, total=total)
     drawn = {

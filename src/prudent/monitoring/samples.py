@@ -11,11 +11,11 @@ import pandas as pd
 from prudent.data import Dataset
 from prudent.data.sampling import reservoir_sample
 from prudent.data.scan import as_source
-from prudent.decisions.conditions import Condition
 from prudent.diagnostics.reference import MAX_ROWS, Reference, number_schema
 from prudent.distributions import Distribution
 from prudent.errors import PrudentError, TableError
 from prudent.evaluation.conformal import Conformal
+from prudent.formulas.conditions import Condition
 from prudent.models.predictive import predict_dist_or_point
 from prudent.policy.policy import Policy, model_of
 from prudent.tables import Schema, Source
@@ -34,7 +34,7 @@ class SampledRows:
     def sample(cls, model: Any, table: Any, schema: Schema | None, others: Collection[str]) -> Self:
         """A file is read for the schema's columns, and those `others` that it has."""
         total, fitted = 0, model_of(model)
-        if formula := getattr(fitted, "final_ages_", None) and fitted.censoring_:
+        if formula := getattr(fitted, "final_ages_", None) and fitted.roles_.censored:
             others = [*others, *Condition(formula, "censored").columns]
         comparable = getattr(fitted, "like_reference", lambda frame: frame)
 

@@ -9,9 +9,9 @@ import pandas as pd
 from prudent.decisions import Costs
 from prudent.decisions.choices import expected_value, priced_objective
 from prudent.decisions.quantities import best_quantities
-from prudent.decisions.rows import read_columns
 from prudent.distributions import Categorical, Distribution, Mixture, concatenate
 from prudent.distributions.lifetime import Lifetime
+from prudent.formulas.columns import read_columns
 from prudent.models.base import MOST_EXAMPLES
 from prudent.numerics.arrays import Bools, Floats, Ints, Labels, row_blocks
 from prudent.policy.measurements import Measurements

@@ -6,6 +6,7 @@ from typing import Any, Literal
 
 import pandas as pd
 
+from prudent.data import Dataset
 from prudent.decisions import (
     Allocation,
     BaseRateEstimate,
@@ -17,12 +18,14 @@ from prudent.decisions import (
     shift_base_rate,
 )
 from prudent.decisions.base_rates import Rates
-from prudent.decisions.conditions import unseen_texts
 from prudent.decisions.costs import as_costs
 from prudent.decisions.potential import Beliefs, action_places
 from prudent.distributions import Distribution
 from prudent.distributions.checks import check_kind
 from prudent.errors import CostsError, PrudentError, suggest, warn
+from prudent.estimators.adapter import as_predictor
+from prudent.estimators.predictor import FitRecord, Predictor
+from prudent.formulas.conditions import unseen_texts
 from prudent.models.base import Model
 from prudent.models.predictive import frame_for, inputs_for, predict_dist, refuse_forecaster
 from prudent.notebook import Displayed, Listing
@@ -31,13 +34,14 @@ from prudent.outcomes import outcome_of
 from prudent.policy.held_out import HeldOutSample
 from prudent.policy.measurements import Measurements
 from prudent.policy.next_test import Imputations, impute, marginal_belief, next_tests
+from prudent.prediction import Prediction
 from prudent.runtime.threads import within_n_jobs
 from prudent.tables import Schema
 from prudent.tables.frames import match_column
 
 
 @dataclass(init=False)
-class Policy(Displayed):
+class Policy(Displayed, Predictor):
     """Decides rows with a fitted model and stated costs. `prudent.save` keeps both.
 
     Parameters
@@ -119,6 +123,20 @@ class Policy(Displayed):
             raise PrudentError("An ActionModel takes no base rate, as each action has its own.")
         return self.model.predict_dists(data)
 
+    def record(self) -> FitRecord:
+        return as_predictor(self.model).record()
+
+    def prediction(self, X: Table) -> Prediction:
+        if self.measurements:
+            return Prediction.of(self.predict_dist(X))
+        return as_predictor(self.model).prediction(X)
+
+    def as_observed(self, data: Dataset) -> Dataset:
+        return as_predictor(self.model).as_observed(data)
+
+    def like_reference(self, frame: pd.DataFrame) -> pd.DataFrame:
+        return as_predictor(self.model).like_reference(frame)
+
     def estimate_base_rate(self, data: Table) -> BaseRateEstimate:
         """The classes' shares among these unlabelled rows, with intervals."""
         return estimate_base_rate(self.predict_dist(data), calibration=self.calibration)
@@ -181,7 +199,7 @@ class Policy(Displayed):
 
     def warn_if_counted(self, names: Any) -> None:
         """A row gets one action, so a limit cannot count the cases that it stands for."""
-        name = getattr(self.model, "count_name_", None)
+        name = self.record().roles.count
         if name and self.costs.coupled and match_column(name, names):
             warn(
                 f"Limits and budgets count each row once here, whatever its {name!r}. To limit "

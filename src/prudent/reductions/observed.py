@@ -8,8 +8,8 @@ import pandas as pd
 
 from prudent.data import Dataset
 from prudent.data.targets import require
-from prudent.decisions.conditions import Condition
 from prudent.errors import PrudentError, TableError
+from prudent.formulas.conditions import Condition
 from prudent.numerics.arrays import Bools, Floats
 from prudent.reductions.lifetimes.entry import as_entry, draw_landmarks, is_delayed_entry
 from prudent.tables.column import as_numbers

@@ -97,8 +97,10 @@ def test_rows(model: Any, data: Dataset) -> Dataset:
     if model.survived is None or not len(data):
         return data
     data = observed.with_given(data, "survived", model.survived)
-    if model.censoring_ and data.censored is not None:
-        frame = observed.as_running(data.inputs, model.censoring_, data.censored, model.survived)
+    if model.roles_.censored and data.censored is not None:
+        frame = observed.as_running(
+            data.inputs, model.roles_.censored, data.censored, model.survived
+        )
         data = replace(data, inputs=frame)
     data = observed.with_delayed_entry(data, model.survived)
     if data.entry is None:

@@ -6,8 +6,8 @@ from typing import Any
 
 import pandas as pd
 
-from prudent.decisions.conditions import Condition
 from prudent.errors import PrudentError
+from prudent.formulas.conditions import Condition
 from prudent.outcomes import Outcome, outcome_of_model
 from prudent.server.fields import Record, as_json, checked_rows, typed
 from prudent.server.log import Log
@@ -40,7 +40,7 @@ def read_outcomes(
         at = next((at for at in cells.drop_duplicates().index if _refuses(outcome, cells[[at]])), 0)
         raise RequestError(str(error), "rows", int(at), "outcome") from None
     if getattr(model, "survived", None):
-        _mark_censored(rows, target, matched, model.censoring_)
+        _mark_censored(rows, target, matched, model.roles_.censored)
     pairs, logged = [], logged_name(target, inputs)
     for row, value, is_known in zip(rows, as_json(matched), known, strict=True):
         reference = {name: row.pop(name) for name in _REFERENCES if name in row}

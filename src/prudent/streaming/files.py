@@ -11,7 +11,6 @@ from prudent.data import Spill
 from prudent.data.scan import Scan, Typing, as_source
 from prudent.decisions import Allocation, Costs, prediction_table
 from prudent.decisions.base_rates import Rates
-from prudent.decisions.conditions import Condition
 from prudent.decisions.costs import as_costs
 from prudent.decisions.exploring import check_exploration
 from prudent.decisions.probabilities import (
@@ -23,6 +22,8 @@ from prudent.decisions.probabilities import (
 from prudent.distributions import Distribution
 from prudent.distributions.checks import check_kind
 from prudent.errors import PrudentError
+from prudent.estimators.adapter import as_predictor
+from prudent.formulas.conditions import Condition
 from prudent.models.predictive import predict_dist
 from prudent.outcomes import Classes, outcome_of_model
 from prudent.policy.policy import Policy, model_of
@@ -189,12 +190,13 @@ def evaluate_file(
     outcome = outcome_of_model(fitted).column(target)
     wanted, typed = columns_to_read(options, fitted, stated, scan.names, target)
     wanted += [*named.values(), *(stated.columns if stated else ())]
-    formula = options.get("censored") or getattr(fitted, "censoring_", None)
+    roles = as_predictor(fitted).record().roles
+    formula = options.get("censored") or roles.censored
     wanted += Condition(formula, "--censored").columns if formula else ()
-    wanted += filter(None, [getattr(fitted, "count_name_", None)])
+    wanted += filter(None, [roles.count])
     if hasattr(fitted, "actions_") and match_column(fitted.action, scan.names):
         typed = [*typed, Classes(fitted.actions_).column(fitted.action)]
-    wanted += filter(None, [options.get("propensity") or getattr(fitted, "propensity_name_", None)])
+    wanted += filter(None, [options.get("propensity") or roles.propensity])
     typing = _typing(scan, fitted, wanted, outcome, *typed)
     # A typed frame names the model's columns as they were named at fit.
     known = fitted.schema_.names if hasattr(fitted, "schema_") else []

@@ -14,6 +14,7 @@ from prudent.distributions import Distribution
 from prudent.distributions.discrete import Discrete
 from prudent.distributions.lifetime import Lifetime
 from prudent.errors import PrudentError, TableError, warn
+from prudent.estimators.adapter import as_predictor
 from prudent.evaluation.arguments import check_fitted
 from prudent.models.predictive import (
     final_estimator,
@@ -148,7 +149,7 @@ def total_file(
 
 
 def _count_column(model: Any, names: Iterable[str]) -> str | None:
-    name = getattr(model, "count_name_", None)
+    name = as_predictor(model).record().roles.count
     return name and match_column(name, names)
 
 

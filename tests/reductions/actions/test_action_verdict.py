@@ -34,7 +34,7 @@ def test_propensities_computed_from_a_column_do_not_hide_that_column(fit, simula
     X, y, _ = simulated(200)
     chances = 1 / (1 + np.exp(0.4 - X["b"]))
     model = fit(X, y, propensity=chances.where(X["offer"] == "offer", 1 - chances))
-    assert (model.schema_.names, model.propensity_name_) == (["a", "b", "c"], None)
+    assert (model.schema_.names, model.roles_.propensity) == (["a", "b", "c"], None)
 
 
 def test_right_propensities_mend_a_wrong_model(model, simulated, costs):

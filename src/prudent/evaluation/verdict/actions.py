@@ -11,7 +11,6 @@ from prudent.data.dataset import take
 from prudent.decisions import Costs, expected_costs
 from prudent.decisions.capacity import cheapest
 from prudent.decisions.choices import action_tails, allocation_table, objectives
-from prudent.decisions.formula import Formula
 from prudent.distributions import Distribution
 from prudent.distributions.base import weighted
 from prudent.evaluation.ties import allocate_shuffled
@@ -21,6 +20,7 @@ from prudent.evaluation.verdict.parts import ActionUse, CostChecks, Sensitivity
 from prudent.evaluation.verdict.problem import Problem
 from prudent.evaluation.verdict.thresholds import threshold_curve
 from prudent.evaluation.verdict.totals import RunningMeans, cost_checks, cost_columns, net
+from prudent.formulas.formula import Formula
 from prudent.numerics.arrays import Floats, Ints, Labels
 from prudent.outcomes import outcome_of
 

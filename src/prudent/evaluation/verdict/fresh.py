@@ -12,10 +12,10 @@ from numpy.typing import ArrayLike
 from prudent.data import Dataset, Roles
 from prudent.data.sampling import reservoir_sample
 from prudent.decisions import Costs
-from prudent.decisions.conditions import Condition
 from prudent.distributions import Distribution
 from prudent.errors import PrudentError
 from prudent.estimators.action_model import ActionModel
+from prudent.estimators.adapter import as_predictor
 from prudent.evaluation.arguments import check_fitted
 from prudent.evaluation.review.request import Request
 from prudent.evaluation.review.reviewing import review
@@ -136,15 +136,14 @@ def evaluate_batches(
     """
     fitted, costs = model_and_costs(model, costs)
     outcome, survived = outcome_of_model(fitted), getattr(fitted, "survived", None)
-    censored = censored or getattr(fitted, "censoring_", None)
-    test = Condition(censored, "the test for censored rows") if censored else None
-    fitted_count = getattr(fitted, "count_name_", None)
+    censored = censored or as_predictor(fitted).record().roles.censored
+    fitted_count = as_predictor(fitted).record().roles.count
 
     def batches() -> Iterator[Dataset]:
         start = 0
         for frame in map(as_frame, read()):
             counts = count or (fitted_count and match_column(fitted_count, frame.columns))
-            roles = Roles(target, (), weight, group, time, counts, censored=test)
+            roles = Roles(target, (), weight, group, time, counts, censored=censored)
             roles = replace(roles, propensity=_propensity(fitted, propensity, frame))
             roles = roles.among(frame.columns)
             needed = survived and match_column(survived, frame.columns) == roles.target
@@ -236,7 +235,7 @@ def _verdict(
 def _propensity(model: Any, given: Any, frame: pd.DataFrame) -> Any:
     if given is not None and not isinstance(model, ActionModel):
         raise PrudentError("A propensity is for a model that was fitted with --action.")
-    name = getattr(model, "propensity_name_", None)
+    name = as_predictor(model).record().roles.propensity
     return given if given is not None or not name else match_column(name, frame.columns)
 
 

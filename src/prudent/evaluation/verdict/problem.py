@@ -9,11 +9,11 @@ import numpy as np
 
 from prudent.decisions import Costs
 from prudent.decisions.breakpoints import breakpoints
-from prudent.decisions.formula import OUTCOME, Formula
-from prudent.decisions.rows import read_columns
 from prudent.distributions import Distribution
 from prudent.evaluation.verdict.eval_set import EvalSet
 from prudent.evaluation.verdict.parts import CostChecks
+from prudent.formulas.columns import read_columns
+from prudent.formulas.formula import OUTCOME, Formula
 from prudent.numerics.arrays import Floats, Labels
 
 _GRID_LEVELS = np.linspace(0.02, 0.98, 13)

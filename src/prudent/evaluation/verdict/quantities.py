@@ -9,13 +9,13 @@ from prudent.decisions import Costs
 from prudent.decisions.allowed import Allowed
 from prudent.decisions.choices import expected_value
 from prudent.decisions.quantities import best_quantities, tail_costs
-from prudent.decisions.rows import require_finite
 from prudent.distributions import Distribution, PointMass
 from prudent.evaluation.ties import decide_shuffled
 from prudent.evaluation.verdict.eval_set import QUANTILE_LEVELS, EvalSet
 from prudent.evaluation.verdict.parts import CostChecks, Quantities, Sensitivity, ThresholdCurve
 from prudent.evaluation.verdict.problem import Problem
 from prudent.evaluation.verdict.totals import RunningMeans, cost_checks, cost_columns, net
+from prudent.formulas.columns import require_finite
 from prudent.numerics.arrays import Floats
 from prudent.phrases import number
 

@@ -6,10 +6,10 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from prudent.decisions.formula import Step
-from prudent.decisions.parser import parse
-from prudent.decisions.rows import read_columns, require
 from prudent.errors import CostsError, suggest
+from prudent.formulas.columns import read_columns, require
+from prudent.formulas.formula import Step
+from prudent.formulas.parser import parse
 from prudent.numerics.arrays import Bools
 from prudent.tables.frames import find_column, match_column
 from prudent.tables.labels import match_labels

@@ -4,8 +4,8 @@ import re
 from collections.abc import Callable, Collection
 from typing import NoReturn
 
-from prudent.decisions.formula import COMPARISONS, Formula, Step
 from prudent.errors import CostsError, suggest
+from prudent.formulas.formula import COMPARISONS, Formula, Step
 from prudent.tables.words import CATEGORY_GAPS, spell
 
 MAX_LENGTH = 2000

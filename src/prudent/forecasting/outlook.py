@@ -14,7 +14,7 @@ from prudent.numerics.levels import LEVELS
 _LEAST_PEERS, _PEER_SEASONS = 5, 4
 
 
-class Prediction:
+class Outlook:
     """Forecasts every step of each series that has a row ahead."""
 
     def __init__(self, learnt: Learnt, ahead: Future, n_jobs: int | None) -> None:

@@ -3,6 +3,8 @@
 from collections.abc import Callable, Iterator
 from typing import Any
 
+from prudent.storage.migrations.roles import gather_roles
+
 Object = dict[str, Any]
 
 
@@ -12,17 +14,21 @@ def _name_each_calibration(node: Object) -> None:
         node["kind"] = "QuantileCalibration"
 
 
-MIGRATIONS: dict[int, Callable[[Object], None]] = {1: _name_each_calibration}
-"""For each earlier format, what changes one of its objects, in place, into the next format's."""
+MIGRATIONS: dict[int, list[Callable[[Object], None]]] = {
+    1: [_name_each_calibration],
+    2: [gather_roles],
+}
+"""For each earlier format, the steps that change an object, in place, into the next format's."""
 
 FORMAT = max(MIGRATIONS) + 1
 
 
 def migrate(node: Any, number: int) -> None:
     """Lift a model's node, in place, from the format of this number."""
-    for step in range(number, FORMAT):
-        for each in _objects(node):
-            MIGRATIONS[step](each)
+    for earlier in range(number, FORMAT):
+        for step in MIGRATIONS[earlier]:
+            for each in _objects(node):
+                step(each)
 
 
 def _objects(root: Any) -> Iterator[Object]:

@@ -5,8 +5,8 @@ from collections.abc import Sequence
 import numpy as np
 import pandas as pd
 
-from prudent.decisions.formula import Step
 from prudent.errors import CostsError, suggest
+from prudent.formulas.formula import Step
 from prudent.numerics.arrays import Bools, Floats, Table
 from prudent.tables.column import Column, as_numbers
 from prudent.tables.frames import as_frame, match_column

@@ -1,0 +1,78 @@
+"""What a fit hands to the verbs: `evaluate`, `decide`, `explain`, `drift`, `serve` and `total`."""
+
+from dataclasses import dataclass, field
+from typing import Any
+
+import pandas as pd
+
+from prudent.blend.shared_error import SharedError
+from prudent.blend.summary import HeldOut, Summary
+from prudent.data import Dataset, Roles
+from prudent.diagnostics.background import Background
+from prudent.diagnostics.reference import Reference
+from prudent.numerics.arrays import Table
+from prudent.outcomes import Outcome
+from prudent.prediction import Prediction
+from prudent.tables import Schema
+from prudent.tables.frames import as_frame
+
+
+@dataclass(frozen=True)
+class FitRecord:
+    """What is known of a fitted model. A part that this model does not keep is None.
+
+    Attributes
+    ----------
+    roles : what each column was for
+    outcome : the kind of target
+    schema : the types of the columns that a prediction needs
+    columns : their names, which a model from another library may have without a schema
+    actions : those that change the outcome, commonest first
+    held_out : the held-out rows' predictions. They are not saved.
+    examples : some training rows. They are not saved.
+    last_observed : if rows were censored, the outcome past which no row was seen
+    final_ages : whether the time survived was recorded at each training row's end
+    """
+
+    roles: Roles
+    outcome: Outcome
+    schema: Schema | None = None
+    columns: list[str] | None = None
+    actions: list[Any] = field(default_factory=list)
+    notes: list[str] = field(default_factory=list)
+    summary: Summary | None = None
+    held_out: HeldOut | None = None
+    examples: pd.DataFrame | None = None
+    background: Background | None = None
+    reference: Reference | None = None
+    shared_error: SharedError | None = None
+    last_observed: float | None = None
+    final_ages: bool = False
+
+    @property
+    def censored(self) -> bool:
+        """Whether an outcome may be only a lower bound."""
+        return self.last_observed is not None or self.roles.survived is not None
+
+
+class Predictor:
+    """A fitted model, as every verb sees it. `as_predictor` makes one of any other object."""
+
+    def record(self) -> FitRecord:
+        raise NotImplementedError
+
+    def prediction(self, X: Table) -> Prediction:
+        raise NotImplementedError
+
+    def frame(self, X: Table) -> pd.DataFrame:
+        """New rows as a frame, taken as the model itself would take them."""
+        schema = self.record().schema
+        return schema.frame(X) if schema else as_frame(X)
+
+    def as_observed(self, data: Dataset) -> Dataset:
+        """Fresh rows as a verdict needs them: censored means more than y, and `entry` is set."""
+        return data
+
+    def like_reference(self, frame: pd.DataFrame) -> pd.DataFrame:
+        """Those of the new rows that the record's `reference` stands for."""
+        return frame

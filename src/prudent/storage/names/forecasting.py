@@ -1,0 +1,20 @@
+"""The stored names of a forecaster's parts."""
+
+from prudent.storage.names.stored import Stored
+
+STORED = {
+    "ForecastAssumptions": Stored("forecasting.assumptions.Assumptions"),
+    "ForecastBacktest": Stored("forecasting.backtests.Backtest"),
+    "ForecastBasis": Stored("forecasting.covariates.Basis"),
+    "ForecastBlend": Stored("forecasting.blend.Blend"),
+    "ForecastBooster": Stored("forecasting.pooled.Booster"),
+    "ForecastCalendar": Stored("forecasting.periods.Calendar"),
+    "ForecastCounts": Stored("forecasting.counts.SmallCounts"),
+    "ForecastLearnt": Stored("forecasting.backtests.Learnt"),
+    "ForecastMembers": Stored("forecasting.members.Members"),
+    "ForecastPanel": Stored("forecasting.panel.Panel"),
+    "ForecastPooled": Stored("forecasting.pooled.Pooled"),
+    "ForecastPretrained": Stored("forecasting.pretrained.Pretrained"),
+    "ForecastSmoothing": Stored("forecasting.smoothing.Smoothing"),
+    "ForecastSpread": Stored("forecasting.spread.Spread"),
+}

@@ -1,0 +1,9 @@
+"""The stored names of a policy's parts."""
+
+from prudent.storage.names.stored import Stored
+
+STORED = {
+    "Calibration": Stored("decisions.prevalence.Calibration"),
+    "HeldOutSample": Stored("policy.held_out.HeldOutSample"),
+    "Measurements": Stored("policy.measurements.Measurements"),
+}

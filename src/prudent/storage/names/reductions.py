@@ -1,0 +1,26 @@
+"""The stored names of the reductions and the roles of columns."""
+
+from prudent.storage.names.stored import Stored
+
+STORED = {
+    "ActionBlend": Stored("reductions.actions.blend.ActionBlend"),
+    "AmountBlend": Stored("reductions.hurdle.AmountBlend"),
+    "Attenuation": Stored("reductions.lifetimes.attenuation.Attenuation"),
+    "CensoredRegression": Stored("reductions.lifetimes.time_scale.CensoredRegression"),
+    "Contrast": Stored("reductions.actions.contrasts.Contrast"),
+    "CumulativeLogit": Stored("reductions.ordinal.classes.CumulativeLogit"),
+    "HazardModel": Stored("reductions.lifetimes.hazards.HazardModel"),
+    "LevelBlend": Stored("reductions.ordinal.levels.LevelBlend"),
+    "LifetimeBlend": Stored("reductions.lifetimes.mixture.LifetimeBlend"),
+    "OrdinalBlend": Stored("reductions.ordinal.classes.OrdinalBlend"),
+    "Overdispersion": Stored("reductions.rates.Overdispersion"),
+    "Parametric": Stored("reductions.lifetimes.parametric.Parametric"),
+    "Periods": Stored("reductions.lifetimes.periods.Periods"),
+    "Propensities": Stored("reductions.actions.propensities.Propensities"),
+    "RateBlend": Stored("reductions.rates.RateBlend"),
+    "Roles": Stored("data.roles.Roles"),
+    "Shrinkage": Stored("reductions.actions.contrasts.Shrinkage"),
+    "Support": Stored("reductions.lifetimes.spans.Support"),
+    "TimeScale": Stored("reductions.lifetimes.time_scale.TimeScale"),
+    "Unskewing": Stored("reductions.lifetimes.unskewing.Unskewing"),
+}
