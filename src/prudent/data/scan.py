@@ -14,9 +14,9 @@ from prudent.numerics.arrays import Ints
 from prudent.runtime.cluster import connected, default_client, map_in_order, workers_can_read
 from prudent.runtime.progress import progress
 from prudent.tables import Schema, Source
+from prudent.tables.formats.parquet import Parquet, Piece
 from prudent.tables.frames import as_frame
 from prudent.tables.notes import WarningFilter, gathering
-from prudent.tables.parquet import Parquet, Piece
 from prudent.tables.source import batch_rows
 
 T = TypeVar("T")

@@ -11,10 +11,10 @@ from prudent.errors import TableError
 from prudent.tables.cells import AmbiguityError, Spelling
 from prudent.tables.column import Column
 from prudent.tables.conventions import Conventions
+from prudent.tables.formats.stored import to_arrow, to_python
 from prudent.tables.frames import find_column, from_arrow
 from prudent.tables.pictures import FOLDER, names_pictures
 from prudent.tables.schema import DATE_FORMATS, Schema
-from prudent.tables.stored import to_arrow, to_python
 from prudent.tables.type_inference import infer_column, warn_if_serial_dates
 from prudent.tables.zones import UTC, ZONES
 

@@ -20,17 +20,17 @@ from prudent.tables.cells import Spelling
 from prudent.tables.conventions import Conventions
 from prudent.tables.converter import BatchConverter
 from prudent.tables.decision_log import SQLITE, LoggedDecisions
-from prudent.tables.delimited import Delimited
-from prudent.tables.footer import checked_for_totals
+from prudent.tables.formats.delimited import Delimited
+from prudent.tables.formats.footer import checked_for_totals
+from prudent.tables.formats.parquet import Parquet
+from prudent.tables.formats.picture_folder import PictureFolder, holds_pictures
+from prudent.tables.formats.records import JsonLines
+from prudent.tables.formats.text import TextFile
+from prudent.tables.formats.workbook import Sheet
 from prudent.tables.frames import check_names
 from prudent.tables.options import Dialect, Reading
-from prudent.tables.parquet import Parquet
-from prudent.tables.picture_folder import PictureFolder, holds_pictures
-from prudent.tables.records import JsonLines
 from prudent.tables.schema import Schema
-from prudent.tables.text import TextFile
 from prudent.tables.words import spell
-from prudent.tables.workbook import Sheet
 from prudent.tables.zones import without_zones
 
 Reader: TypeAlias = Delimited | LoggedDecisions | Parquet | PictureFolder | JsonLines | Sheet

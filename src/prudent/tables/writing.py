@@ -17,12 +17,12 @@ from prudent.errors import TableError, warn
 from prudent.numerics.arrays import Table
 from prudent.phrases import counted
 from prudent.tables.atomic import as_path, check_writable, refuse_overwriting, replacing
+from prudent.tables.formats.parquet import Parquet
+from prudent.tables.formats.sinks import DelimitedSink, ParquetSink, RecordsSink, Sink, WorkbookSink
+from prudent.tables.formats.stored import as_text, store, stored_types, to_arrow
 from prudent.tables.frames import appended_names, as_frame
 from prudent.tables.options import Dialect
-from prudent.tables.parquet import Parquet
-from prudent.tables.sinks import DelimitedSink, ParquetSink, RecordsSink, Sink, WorkbookSink
 from prudent.tables.source import Source
-from prudent.tables.stored import as_text, store, stored_types, to_arrow
 from prudent.tables.terminal import for_reading, on_screen
 from prudent.tables.words import is_text
 

@@ -9,10 +9,10 @@ import numpy as np
 import pandas as pd
 
 from prudent.errors import TableError, suggest, warn
-from prudent.tables.footer import without_footnotes
-from prudent.tables.header import HEAD_ROWS, extent, find_header
+from prudent.tables.formats.footer import without_footnotes
+from prudent.tables.formats.header import HEAD_ROWS, extent, find_header
+from prudent.tables.formats.sheet_extent import check_extent
 from prudent.tables.options import Reading
-from prudent.tables.sheet_extent import check_extent
 from prudent.tables.words import caseless, spell
 
 

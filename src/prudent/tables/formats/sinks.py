@@ -14,9 +14,9 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from prudent.errors import TableError
+from prudent.tables.formats.stored import as_text, to_python
 from prudent.tables.numbers import NumberStrings, plain_numbers
 from prudent.tables.options import Dialect
-from prudent.tables.stored import as_text, to_python
 from prudent.tables.words import is_text, matches, may_hold
 
 _SHEET_ROWS, _SHEET_COLUMNS, _CELL_LENGTH = 1_048_576, 16_384, 32_767

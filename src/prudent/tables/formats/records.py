@@ -8,7 +8,7 @@ from typing import Any
 import pandas as pd
 
 from prudent.errors import TableError
-from prudent.tables.text import TextFile
+from prudent.tables.formats.text import TextFile
 
 
 class JsonLines:

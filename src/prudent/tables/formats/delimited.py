@@ -13,11 +13,11 @@ import pyarrow.compute as pc
 
 from prudent.errors import TableError, warn
 from prudent.numerics.arrays import Ints
-from prudent.tables.footer import without_footnotes
-from prudent.tables.header import HEAD_ROWS, extent, find_header
+from prudent.tables.formats.footer import without_footnotes
+from prudent.tables.formats.header import HEAD_ROWS, extent, find_header
+from prudent.tables.formats.quoting import parse, split_rows
+from prudent.tables.formats.text import HEAD_BYTES, TextFile
 from prudent.tables.options import SEPARATORS, Reading
-from prudent.tables.quoting import parse, split_rows
-from prudent.tables.text import HEAD_BYTES, TextFile
 
 _TYPICAL_CELL_LENGTH = 6
 _MAX_ROW_LENGTH = 2**25  # beyond this, a quotation mark is taken to be unclosed
