@@ -1,0 +1,147 @@
+"""The combinations that prudent refuses, each with its statistical reason.
+
+This table words the errors, tells the conformance suite what to expect, and is printed in the
+manual. Any combination that is not in it must work.
+"""
+
+from dataclasses import dataclass
+from typing import Literal, TypedDict, Unpack
+
+from prudent.errors import CostsError, PrudentError
+
+Feature = Literal[
+    "action",
+    "base_rate",
+    "bounded",
+    "budget",
+    "censored",
+    "conformal",
+    "exposure",
+    "floor",
+    "forecaster",
+    "monotone",
+    "ordered",
+    "risk",
+    "serve",
+    "tests",
+    "unlabelled",
+]
+
+
+class InUse(TypedDict, total=False):
+    """Which features are in use. A time survived counts as `censored`."""
+
+    action: bool
+    base_rate: bool
+    bounded: bool
+    budget: bool
+    censored: bool
+    conformal: bool
+    exposure: bool
+    floor: bool
+    forecaster: bool
+    monotone: bool
+    ordered: bool
+    risk: bool
+    serve: bool
+    tests: bool
+    unlabelled: bool
+
+
+WORDS: dict[Feature, str] = {
+    "action": "actions that change the outcome",
+    "base_rate": "a base rate",
+    "bounded": "classes, grades or a proportion",
+    "budget": "[budget]",
+    "censored": "censored rows",
+    "conformal": "conformal sets",
+    "exposure": "exposure",
+    "floor": "min_count or min_share",
+    "forecaster": "a forecaster",
+    "monotone": "monotone",
+    "ordered": "the outcome 'ordered'",
+    "risk": "[risk]",
+    "serve": "serve",
+    "tests": "[tests]",
+    "unlabelled": "unlabelled",
+}
+
+
+@dataclass(frozen=True)
+class Refusal:
+    """`feature` cannot be used with any of the `others`, for one `reason`."""
+
+    feature: Feature
+    others: tuple[Feature, ...]
+    reason: str
+    instead: str
+    error: type[PrudentError] = PrudentError
+
+    def message(self, other: Feature) -> str:
+        pair = f"{WORDS[self.feature]} cannot be combined with {WORDS[other]}"
+        return f"{pair}. {self.reason} {self.instead}"
+
+
+REFUSALS = (
+    Refusal(
+        "unlabelled",
+        ("censored", "exposure", "action"),
+        "Self-training guesses a row's whole outcome, and such rows show only a part of theirs.",
+        "Leave one of them out.",
+    ),
+    Refusal(
+        "censored",
+        ("exposure",),
+        "A lower bound on a total does not say how much of the exposure had passed.",
+        "Model the rate, the outcome over its exposure, as the censored target.",
+    ),
+    Refusal(
+        "bounded",
+        ("censored", "exposure"),
+        "They need a time, a count or an amount, with no upper limit.",
+        "Name such a column as the target, and leave the outcome to be detected.",
+    ),
+    Refusal(
+        "monotone",
+        ("censored", "ordered", "action"),
+        "The prediction is put together from several fitted parts, and their being monotone does "
+        "not make it so.",
+        "Leave one of them out.",
+    ),
+    Refusal(
+        "base_rate",
+        ("action",),
+        "Each action has a base rate of its own, so one rate does not say how any of them moved.",
+        "Fit again on recent rows.",
+    ),
+    Refusal(
+        "tests",
+        ("risk", "budget", "action"),
+        "A test is valued by how it changes one row's mean cost, for one distribution.",
+        "Keep one.",
+        CostsError,
+    ),
+    Refusal(
+        "serve",
+        ("budget", "floor"),
+        "Requests come one at a time, and the rows that would share a budget or fill a floor may "
+        "never come.",
+        "Serve costs with a surcharge in its place; `prudent decide` on a large batch says how "
+        "much.",
+        CostsError,
+    ),
+    Refusal(
+        "conformal",
+        ("censored", "action", "forecaster"),
+        "The guarantee needs exchangeable rows whose outcomes were all seen in full.",
+        "Use the predictive intervals, whose coverage the verdict checks.",
+    ),
+)
+
+
+def refuse(**in_use: Unpack[InUse]) -> None:
+    """Raise if the features in use include a refused pair: `refuse(censored=a, exposure=b)`."""
+    for refusal in REFUSALS:
+        for other in refusal.others:
+            if in_use.get(refusal.feature) and in_use.get(other):
+                raise refusal.error(refusal.message(other))
