@@ -1,5 +1,6 @@
-"""Lists the public interface, one fact a line, so that a later release can be held to it.
+"""Lists the promised interface, one fact a line, so that a later release can be held to it.
 
+That is every flag, output column and JSON key, and the Python names that the manual shows.
 Run `python tests/interface/surface.py VERSION` before a release, and commit `released/VERSION.txt`.
 """
 
@@ -127,6 +128,31 @@ def _arguments(path, function):
     return f"{path}({', '.join(word for word in words if word != 'self')})"
 
 
+def shown_words(root):
+    """The words in the code of the README, the manual and the examples in this folder."""
+    pages = [root / "README.md", *root.glob("docs/*.md"), root / "examples/README.md"]
+    prose = "\n".join(page.read_text("utf-8") for page in pages if page.exists())
+    code = re.findall(r"```.*?```|`[^`]+`", prose, re.DOTALL)
+    code += [script.read_text("utf-8") for script in root.glob("examples/*.py")]
+    return set(re.findall(r"\w+", " ".join(code))) | SPECIAL
+
+
+def promised(lines, words):
+    """Those Python facts whose every name is shown, without the optional arguments that are not."""
+    for line in lines:
+        path, arguments = _call(line) or (line, None)
+        if not set(re.findall(r"\w+", path)) <= words:
+            continue
+        if arguments is None:
+            yield line
+            continue
+        split = len(_positional(arguments))
+        shown = ["=" not in word or word.partition("=")[0] in words for word in arguments]
+        # An argument before a shown one holds that one's position.
+        kept = [word for at, word in enumerate(arguments) if shown[at] or any(shown[at:split])]
+        yield f"{path}({', '.join(kept[:-1] if kept[-1:] == ['*'] else kept)})"
+
+
 def broken(released, current):
     """The released facts that no longer hold. A function may gain arguments that have defaults."""
     current = set(current)
@@ -144,12 +170,13 @@ def _call(line):
     return found and (found[1], [word for word in found[2].split(", ") if word])
 
 
-def _accepts(now, then):
-    def positional(words):
-        return words[: next((at for at, word in enumerate(words) if word[0] == "*"), len(words))]
+def _positional(words):
+    return words[: next((at for at, word in enumerate(words) if word[0] == "*"), len(words))]
 
+
+def _accepts(now, then):
     return (
-        positional(now)[: len(positional(then))] == positional(then)
+        _positional(now)[: len(_positional(then))] == _positional(then)
         and set(then) - {"*"} <= set(now)
         and all("=" in word or word[0] == "*" for word in set(now) - set(then))
     )
@@ -178,5 +205,6 @@ def _keys(value, path):
 
 
 if __name__ == "__main__":
-    lines = sorted({*python_surface(), *result_surface(), *shell_surface()})
+    names = promised([*python_surface(), *result_surface()], shown_words(EXAMPLES.parent))
+    lines = sorted({*names, *shell_surface()})
     (RELEASED / f"{sys.argv[1]}.txt").write_text("\n".join(lines) + "\n", encoding="utf-8")

@@ -43,3 +43,8 @@ def test_all_that_was_released_is_still_there(part, starts):
 )
 def test_only_new_optional_arguments_keep_a_call_working(now, holds):
     assert (not SURFACE["broken"](["f(a, b=1, *, c=2)"], [now])) == holds
+
+
+def test_only_what_the_manual_shows_is_promised():
+    facts = ["p.f(a, b=1, c=2, d=3, *, e=4)", "p.f", "p.g", "p.f.h(a)"]
+    assert list(SURFACE["promised"](facts, {"p", "f", "c"})) == ["p.f(a, b=1, c=2)", "p.f"]
