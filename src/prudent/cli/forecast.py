@@ -1,8 +1,12 @@
-"""`prudent forecast`."""
+"""`prudent forecast`, and the options that it shares with other commands on series."""
 
-from typing import Annotated, Any, Literal
+from collections.abc import Collection, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any, Literal
 
-from cyclopts import Parameter
+from cyclopts import Group, Parameter
 
 from prudent.cli import console, options, summaries
 from prudent.cli.options import (
@@ -26,39 +30,15 @@ from prudent.cli.options import (
 )
 from prudent.errors import PrudentError
 
+if TYPE_CHECKING:
+    from prudent.forecasting.forecaster import Forecaster
+    from prudent.forecasting.tables import Prepared
 
-def forecast(
-    data: Data,
-    /,
-    *,
-    target: Column | None = None,
-    time: Column | None = None,
-    series: Columns | None = None,
-    horizon: Count | None = None,
-    total: Switch = False,
-    costs: File | None = None,
-    censored: Censored = None,
-    pretrained: Annotated[str | None, Parameter(metavar="MODEL")] = None,
-    output: Output = None,
-    report: Report = None,
-    save: File | None = None,
-    load: File | None = None,
-    known: Columns | None = None,
-    ignore: Ignore = None,
-    frequency: Literal["hour", "day", "week", "month", "quarter", "year"] | None = None,
-    season: Count | None = None,
-    gaps: Literal["zero", "unknown"] | None = None,
-    outcome: Literal["real", "positive", "count"] | None = None,
-    interval: Share = 0.9,
-    quantile: Annotated[list[float] | None, Parameter(metavar="P")] = None,
-    verbatim: Verbatim = False,
-    seed: Seed = 0,
-    jobs: Jobs = None,
-    scheduler: Scheduler = None,
-    json: Json = False,
-    reading: Reading = options.AS_FOUND,
-) -> None:
-    """Forecast each series of a history and, given costs, say what to order.
+
+@Parameter(name="*", group=Group.create_ordered("The series"))
+@dataclass(frozen=True, kw_only=True)
+class Forecasting:
+    """How an export becomes a forecaster.
 
     Parameters
     ----------
@@ -70,10 +50,6 @@ def forecast(
         A column that names the series, such as the shop or the item. Can be repeated.
     horizon
         How many periods ahead to forecast.
-    total
-        One row for each series, of its sum over the horizon.
-    costs
-        A TOML file of costs, by which to order.
     pretrained
         A Chronos model to add, such as amazon/chronos-2.
     save
@@ -90,56 +66,144 @@ def forecast(
         What a period with no row means. By default it is detected, and a note says as what.
     outcome
         What the target is, if not what it looks like.
+    """
+
+    target: Column | None = None
+    time: Column | None = None
+    series: Columns | None = None
+    horizon: Count | None = None
+    censored: Censored = None
+    pretrained: Annotated[str | None, Parameter(metavar="MODEL")] = None
+    save: File | None = None
+    load: File | None = None
+    known: Columns | None = None
+    ignore: Ignore = None
+    frequency: Literal["hour", "day", "week", "month", "quarter", "year"] | None = None
+    season: Count | None = None
+    gaps: Literal["zero", "unknown"] | None = None
+    outcome: Literal["real", "positive", "count"] | None = None
+    seed: Seed = 0
+    jobs: Jobs = None
+    scheduler: Scheduler = None
+
+    def check_outputs(self, *inputs: Path | None, table: Path | None, report: Path | None) -> None:
+        """As `options.check_outputs`, but `--save` may replace the file that `--load` names."""
+        options.check_outputs(*inputs, table=table, model=self.save, report=report)
+        options.check_outputs(self.load, table=table, report=report)
+
+    @contextmanager
+    def prepared(
+        self, data: Path, reading: Reading, priced: Collection[str] = ()
+    ) -> Iterator["Prepared"]:
+        """The forecaster with the export as its history, on `--jobs` cores or the cluster.
+
+        It is saved once the block has ended without an error, so write the outputs in the block.
+        """
+        model, source = self._model(), reading.open(data)
+
+        from prudent import storage
+        from prudent.forecasting.tables import prepare
+        from prudent.runtime.cluster import connected
+
+        ignore = self.ignore or ()
+        with connected(self.scheduler), options.using_cores(self.jobs):
+            frame = source.read(model.schema_ if self.load else None, ignore=ignore).frame
+            yield prepare(
+                model, frame, self.target, censored=self.censored, ignore=ignore, priced=priced
+            )
+        if self.save:
+            storage.save(model, self.save)
+            console.note(f"Saved the forecaster to {self.save}.")
+
+    def _model(self) -> "Forecaster":
+        required = {"target": self.target, "time": self.time, "horizon": self.horizon}
+        for name, value in required.items():
+            if value is None and self.load is None:
+                raise PrudentError(f"Give a value for --{name}, or a saved forecaster with --load.")
+
+        from prudent import storage
+        from prudent.forecasting import Forecaster
+
+        settings = self._settings()
+        if self.load is None:
+            return Forecaster(**settings, random_state=self.seed, n_jobs=self.jobs or -1)
+        model = storage.load(self.load)
+        if not isinstance(model, Forecaster):
+            raise PrudentError(
+                f"{self.load} holds a {type(model).__name__}. Give a file that --save wrote."
+            )
+        fitted = model.get_params()
+        for name, value in settings.items():
+            if value != fitted[name]:
+                raise PrudentError(
+                    f"--{name} was settled at the fit. Leave it out, or leave out --load."
+                )
+        model.n_jobs = self.jobs or -1
+        return model
+
+    def _settings(self) -> dict[str, Any]:
+        """The arguments of `Forecaster` that were given."""
+        settings = {
+            "time": self.time,
+            "series": self.series,
+            "horizon": self.horizon,
+            "known": self.known,
+            "pretrained": self.pretrained,
+            "frequency": self.frequency,
+            "season": self.season,
+            "gaps": self.gaps,
+            "outcome": self.outcome,
+        }
+        return {name: value for name, value in settings.items() if value is not None}
+
+
+AS_SAVED = Forecasting()
+
+
+def forecast(
+    data: Data,
+    /,
+    *,
+    forecasting: Forecasting = AS_SAVED,
+    total: Switch = False,
+    costs: File | None = None,
+    output: Output = None,
+    report: Report = None,
+    interval: Share = 0.9,
+    quantile: Annotated[list[float] | None, Parameter(metavar="P")] = None,
+    verbatim: Verbatim = False,
+    json: Json = False,
+    reading: Reading = options.AS_FOUND,
+) -> None:
+    """Forecast each series of a history and, given costs, say what to order.
+
+    Parameters
+    ----------
+    total
+        One row for each series, of its sum over the horizon.
+    costs
+        A TOML file of costs, by which to order.
     interval
         The probability between lower and upper.
     quantile
         Also give the quantile at this level. Can be repeated.
     """
-    if json and (output is None or str(output) == "-"):
+    piped = output is None or str(output) == "-"
+    if json and piped:
         raise PrudentError("--json prints the verdict, so give the forecasts a file with -o.")
-    options.check_outputs(data, costs, table=output, model=save, report=report)
-    options.check_outputs(load, table=output, report=report)
-    given = {"time": time, "series": series, "horizon": horizon, "known": known, "season": season}
-    given |= {"pretrained": pretrained, "frequency": frequency, "gaps": gaps, "outcome": outcome}
-    settings: dict[str, Any] = {name: value for name, value in given.items() if value is not None}
-    for name, value in {"target": target, "time": time, "horizon": horizon}.items():
-        if value is None and load is None:
-            raise PrudentError(f"Give a value for --{name}, or a saved forecaster with --load.")
-    stated, source = options.read_costs(costs), reading.open(data)
+    forecasting.check_outputs(data, costs, table=output, report=report)
+    stated = options.read_costs(costs)
+    stated = None if stated is None else stated.for_outcome(None)
+    with forecasting.prepared(data, reading, stated.columns if stated else ()) as prepared:
+        from prudent.forecasting.tables import tabulate
+        from prudent.tables import write_table
 
-    from prudent import storage
-    from prudent.forecasting import Forecaster, forecast_table
-    from prudent.runtime.cluster import connected
-    from prudent.tables import write_table
-
-    model = storage.load(load) if load else Forecaster(**settings, random_state=seed)
-    if not isinstance(model, Forecaster):
-        raise PrudentError(f"{load} holds a {type(model).__name__}. Give a file that --save wrote.")
-    for name, value in settings.items():
-        if value != getattr(model, name):
-            raise PrudentError(
-                f"--{name} was settled at the fit. Leave it out, or leave out --load."
-            )
-    with connected(scheduler), options.using_cores(jobs):
-        found = forecast_table(
-            model.set_params(n_jobs=jobs or -1),
-            source.read(model.schema_ if load else None, ignore=ignore or ()).frame,
-            target,
-            stated,
-            total=total,
-            censored=censored,
-            ignore=ignore or (),
-            interval=interval,
-            quantiles=quantile or (),
-        )
-    if save:
-        storage.save(model, save)
-        console.note(f"Saved the forecaster to {save}.")
-    summaries.write_page(found, report)
-    write_table(found.table, output, verbatim=verbatim)
+        found = tabulate(prepared, stated, total=total, interval=interval, quantiles=quantile or ())
+        summaries.write_page(found, report)
+        write_table(found.table, output, verbatim=verbatim)
     summaries.note_written(len(found.table), output)
     if json:
         console.print_json({"notes": found.notes, **found.verdict.to_dict()})
     else:
-        show = console.note if output is None or str(output) == "-" else console.print_text
+        show = console.note if piped else console.print_text
         show(*found.verdict.sentences(), "", *found.notes)

@@ -24,6 +24,38 @@ _STRAY_SHARE = 0.01  # Of the rows: so few, beyond a gap longer than the history
 _LEAST_GAPS = 6  # Among fewer, one long gap is no surprise.
 
 
+def read_history(
+    X: Table, y: Any, censored: Any, *, time: Any, series: Any, known: Any, frequency: Frequency
+) -> tuple[Panel, list[str]]:
+    """The panel for a forecaster's `fit`, and sentences on how the rows were read."""
+    if not isinstance(time, str):
+        raise PrudentError(f"time must be one name, as text, not {time!r}.")
+    frame, target, mask = checked_rows(X, y, censored)
+    name, keys, ahead = (
+        getattr(y, "name", None),
+        as_names(series, "series"),
+        as_names(known, "known"),
+    )
+    if name in (time, *keys, *ahead):
+        raise PrudentError(f"{name!r} is the target, so it can have no other role.")
+    frame = frame.drop(columns=[name] if name in frame.columns else [])
+    panel, unused = empty_panel(frame, ~np.isnan(target), time, keys, ahead, frequency)
+    panel, notes = add_history(panel, frame, target, mask)
+    return panel, [*notes, *unused]
+
+
+def extend_history(panel: Panel, X: Table, y: Any, censored: Any) -> tuple[Panel, list[str]]:
+    """The panel after a forecaster's `update`, and sentences on how the rows were read."""
+    return add_history(panel, *checked_rows(X, y, censored))
+
+
+def as_names(given: Any, argument: str) -> Sequence[str]:
+    names = [given] if isinstance(given, str) else [] if given is None else given
+    if not (isinstance(names, list | tuple) and all(isinstance(name, str) for name in names)):
+        raise PrudentError(f"{argument} must be a column's name or a list of names, not {given!r}.")
+    return names
+
+
 def checked_rows(X: Table, y: Any, censored: Any) -> tuple[pd.DataFrame, Floats, Bools]:
     """The arguments of `fit` or `update`. A missing target is NaN."""
     if not has_names(X):

@@ -1,6 +1,6 @@
 """From an export to a table of forecasts or orders, in one call."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -8,14 +8,15 @@ import numpy as np
 import pandas as pd
 
 from prudent.data import Roles
-from prudent.decisions import decide, prediction_table
+from prudent.decisions import Costs, decide, prediction_table
 from prudent.decisions.costs import as_costs
 from prudent.distributions import Distribution
 from prudent.errors import CostsError, PrudentError, TableError
 from prudent.forecasting import intake
-from prudent.forecasting.forecaster import Forecaster, as_names
+from prudent.forecasting.forecaster import Forecaster
 from prudent.forecasting.future import Future, localised
 from prudent.forecasting.history import Rows
+from prudent.forecasting.intake import as_names
 from prudent.forecasting.panel import group_rows, read_times
 from prudent.forecasting.verdict import FAN_LEVELS, Band, Fan, ForecastVerdict
 from prudent.notebook import Displayed, Listing
@@ -38,6 +39,63 @@ class Forecast(Displayed):
 
     def __repr__(self) -> str:
         return "\n".join([*self.verdict.sentences(), *self.notes])
+
+
+@dataclass(frozen=True)
+class Prepared:
+    """A forecaster that has an export as its history, and what it is to forecast.
+
+    Attributes
+    ----------
+    rows : every step of each series to be forecast, with its keys, fixed and known columns
+    series : each row's place in the panel
+    notes : sentences on the rows; those on the history are the model's `notes_`
+    """
+
+    model: Forecaster
+    rows: pd.DataFrame
+    series: Ints
+    notes: list[str]
+
+
+def prepare(
+    model: Forecaster,
+    table: Table,
+    target: str | None = None,
+    *,
+    censored: str | None = None,
+    ignore: Sequence[str] = (),
+    priced: Collection[str] = (),
+) -> Prepared:
+    """Fit the model or, if it is fitted, give it the table as more history.
+
+    `priced` names the table's columns that costs will read. The rest is as for `forecast_table`.
+    """
+    frame, fitted = as_frame(table), "panel_" in vars(model)
+    if not (target := target or (model.target_name_ if fitted else None)):
+        raise PrudentError("Name the target: the column to forecast.")
+    censored = censored or (model.roles_.censored if fitted else None)
+    roles = Roles(target, tuple(ignore), censored=censored).among(frame.columns)
+    y, mask = frame[roles.target], roles.arguments(frame).get("censored")
+    keys = tuple(find_column(name, frame.columns) for name in as_names(model.series, "series"))
+    if roles.target in (model.time, *keys, *as_names(model.known, "known")):
+        raise PrudentError(f"{roles.target!r} is the target, so it can have no other role.")
+    present = {*frame.columns, *(model.panel_.attributes if fitted else ())}
+    priced = {find_column(name, present) for name in priced}
+    if roles.target in priced:
+        raise CostsError(f"The costs use the target {roles.target!r}. Write outcome in its place.")
+    if clash := sorted(priced.intersection(roles.ignore)):
+        raise CostsError(f"The costs use {clash[0]!r}, so it cannot be ignored.")
+    X = frame.drop(columns=[roles.target, *roles.ignore])
+    if not fitted:
+        if model.known is None:
+            hidden = roles.needed(frame.columns) - priced
+            model.known = _known_columns(X, y, model.time, keys, hidden, priced)
+        model.fit(X, y, censored=mask)
+    elif y.notna().any():
+        model.update(X, y, censored=mask)
+    model.roles_ = replace(model.roles_, censored=censored)
+    return Prepared(model, *_rows_ahead(model, X, y))
 
 
 def forecast_table(
@@ -70,32 +128,24 @@ def forecast_table(
         As for `prediction_table`.
     """
     check_share("interval", interval)
-    frame, fitted = as_frame(table), "panel_" in vars(model)
-    if not (target := target or (model.target_name_ if fitted else None)):
-        raise PrudentError("Name the target: the column to forecast.")
-    censored = censored or (model.roles_.censored if fitted else None)
-    roles = Roles(target, tuple(ignore), censored=censored).among(frame.columns)
     costs = None if costs is None else as_costs(costs).for_outcome(None)
-    y, mask = frame[roles.target], roles.arguments(frame).get("censored")
-    keys = tuple(find_column(name, frame.columns) for name in as_names(model.series, "series"))
-    if roles.target in (model.time, *keys, *as_names(model.known, "known")):
-        raise PrudentError(f"{roles.target!r} is the target, so it can have no other role.")
-    present = {*frame.columns, *(model.panel_.attributes if fitted else ())}
-    priced = {find_column(name, present) for name in costs.columns} if costs else set()
-    if roles.target in priced:
-        raise CostsError(f"The costs use the target {roles.target!r}. Write outcome in its place.")
-    if clash := sorted(priced.intersection(roles.ignore)):
-        raise CostsError(f"The costs use {clash[0]!r}, so it cannot be ignored.")
-    X = frame.drop(columns=[roles.target, *roles.ignore])
-    if not fitted:
-        if model.known is None:
-            hidden = roles.needed(frame.columns) - priced
-            model.known = _known_columns(X, y, model.time, keys, hidden, priced)
-        model.fit(X, y, censored=mask)
-    elif y.notna().any():
-        model.update(X, y, censored=mask)
-    model.roles_ = replace(model.roles_, censored=censored)
-    rows, series, notes = _rows_ahead(model, X, y)
+    priced = costs.columns if costs else ()
+    prepared = prepare(model, table, target, censored=censored, ignore=ignore, priced=priced)
+    return tabulate(prepared, costs, total=total, interval=interval, quantiles=quantiles)
+
+
+def tabulate(
+    prepared: Prepared,
+    costs: Costs | None,
+    *,
+    total: bool,
+    interval: float,
+    quantiles: Sequence[float],
+) -> Forecast:
+    """The second half of `forecast_table`."""
+    model, rows, series = prepared.model, prepared.rows.copy(), prepared.series
+    notes = list(prepared.notes)
+    priced = {find_column(name, rows.columns) for name in costs.columns} if costs else set()
     prediction = model.outlook(rows)
     belief = steps = prediction.steps()
     verdict = model.verdict(costs, total=total)
