@@ -5,7 +5,7 @@ learnt on the first is judged on the second, so nothing that is judged saw past 
 final blend learns from both, and the final members from the whole history.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import partial
 from typing import Annotated
 
@@ -13,9 +13,11 @@ import numpy as np
 
 from prudent.errors import TableError
 from prudent.forecasting.blend import Blend, draw_above
+from prudent.forecasting.dependence import Dependence, normal_scores
 from prudent.forecasting.history import History, Rows
 from prudent.forecasting.members import MemberForecasts, Members, joined, learn_members
 from prudent.forecasting.naive import naive_forecasts
+from prudent.forecasting.panel import Panel
 from prudent.forecasting.pretrained import PRIOR_SHARE, Pretrained, pretrained_share
 from prudent.numerics.arrays import Bools, Floats, Ints, Shape, random_rows
 from prudent.numerics.levels import LEVELS
@@ -50,14 +52,29 @@ class Backtest:
 
 
 @dataclass(frozen=True)
+class Earlier:
+    """The model that the backtests judge. It saw nothing from the calendar's period `end` on."""
+
+    members: Members
+    blend: Blend
+    dependence: Dependence
+    end: int
+
+
+@dataclass(frozen=True)
 class Learnt:
-    """All that a fit finds. More history changes none of it."""
+    """All that a fit finds. More history changes none of it.
+
+    Files of format 2 have no `earlier`.
+    """
 
     members: Members
     blend: Blend
     pretrained: Pretrained | None
     pretrained_share: float
     backtest: Backtest
+    dependence: Dependence = field(default_factory=Dependence)
+    earlier: Earlier | None = None
 
     @property
     def weights(self) -> dict[str, float]:
@@ -70,7 +87,7 @@ class Learnt:
 
 def learn(
     history: History,
-    start: int,
+    panel: Panel,
     horizon: int,
     pretrained: Pretrained | None,
     seed: int,
@@ -92,10 +109,7 @@ def learn(
     judged = _judged(history, length, steps, bool(pretrained), seed)
     forecasts = fitted[1].predict(history, judged, n_jobs)
     quantiles, share = earlier.quantiles(forecasts, kind), 0.0
-    actual, bounds = (history.at(matrix, judged) for matrix in (history.values, history.bounds))
-    if (censored := ~np.isnan(bounds)).any():
-        rng = np.random.default_rng(seed)
-        actual[censored] = draw_above(quantiles[censored], bounds[censored], kind, rng)
+    actual, censored = outcomes(history, judged, quantiles, seed)
     if pretrained:
         other = pretrained.quantiles(history, judged, steps)
         share = pretrained_share(quantiles, other, actual, forecasts.unit, steps)
@@ -103,14 +117,33 @@ def learn(
     naive = np.concatenate(history.by_series(partial(naive_forecasts, steps), judged, n_jobs))
     backtest = Backtest(
         judged.series[::steps].copy(),
-        start + judged.origin[::steps],
+        panel.start + judged.origin[::steps],
         actual.reshape(-1, steps),
         censored.reshape(-1, steps),
         quantiles.reshape(-1, steps, len(LEVELS)),
         earlier.total(forecasts, quantiles, steps, kind),
         naive.reshape(-1, steps, 3),
     )
-    return Learnt(fitted[2], blend, pretrained, share, backtest)
+    before = _dependence(history.before(cuts[1]), panel, earlier, found[0], rows[0], horizon, seed)
+    return Learnt(
+        fitted[2],
+        blend,
+        pretrained,
+        share,
+        backtest,
+        _dependence(history, panel, blend, joined(found), both, horizon, seed),
+        Earlier(fitted[1], earlier, before, panel.start + cuts[1]),
+    )
+
+
+def outcomes(history: History, rows: Rows, quantiles: Floats, seed: int) -> tuple[Floats, Bools]:
+    """The rows' outcomes, and which are censored, and so drawn from the forecast above a bound."""
+    actual, bounds = (history.at(matrix, rows) for matrix in (history.values, history.bounds))
+    censored, kind = ~np.isnan(bounds), history.assumed.kind
+    if censored.any():
+        rng = np.random.default_rng(seed)
+        actual[censored] = draw_above(quantiles[censored], bounds[censored], kind, rng)
+    return actual, censored
 
 
 def check_length(periods: int) -> None:
@@ -123,7 +156,7 @@ def check_length(periods: int) -> None:
 
 def _stretch(history: History, horizon: int) -> int:
     """A stretch's periods: at most a quarter of the history or, to hold a window, a third."""
-    counts = history.active.sum(axis=0)
+    counts = history.running.sum(axis=0)
     usable = history.periods - int((counts > 0).argmax())
     check_length(usable)
     series = max(counts[-usable // 2 :].mean(), 1)
@@ -134,7 +167,7 @@ def _stretch(history: History, horizon: int) -> int:
 
 def _windows(history: History, cut: int, length: int, horizon: int, seed: int) -> Rows:
     """Windows from origins throughout a stretch."""
-    series, offsets = np.nonzero(history.active[:, cut - 1 : cut - 1 + length])
+    series, offsets = np.nonzero(history.running[:, cut - 1 : cut - 1 + length])
     if not len(series):
         raise TableError(
             "No series has rows in the middle of the history, so it cannot be backtested. Leave "
@@ -150,7 +183,7 @@ def _judged(history: History, length: int, steps: int, costly: bool, seed: int) 
     most = min(length // steps, _PRETRAINED_ORIGINS if costly else _MOST_ORIGINS)
     count = min(max(windows // len(history.ids), LEAST_ORIGINS), most)
     origins = history.periods - steps * np.arange(count, 0, -1)
-    active = history.active[:, origins - 1]
+    active = history.running[:, origins - 1]
     if not active.any():
         raise TableError(
             "No series has rows just before the last horizon, so none can be backtested."
@@ -159,6 +192,24 @@ def _judged(history: History, length: int, steps: int, costly: bool, seed: int) 
     able = able[random_rows(len(able), windows // count, seed)]
     series, places = np.nonzero(active[able])
     return Rows.of_windows(able[series], origins[places], steps)
+
+
+def _dependence(
+    history: History,
+    panel: Panel,
+    blend: Blend,
+    found: MemberForecasts,
+    rows: Rows,
+    horizon: int,
+    seed: int,
+) -> Dependence:
+    kind, rng = history.assumed.kind, np.random.default_rng(seed)
+    quantiles = blend.quantiles(found, kind)
+    scores = normal_scores(quantiles, outcomes(history, rows, quantiles, seed)[0], kind.whole, rng)
+    scores[quantiles[:, 0] == quantiles[:, -1]] = np.nan
+    sizes = found.unit.reshape(-1, horizon).mean(axis=1)
+    windows = rows.series[::horizon], rows.origin[::horizon]
+    return Dependence.learn(scores.reshape(-1, horizon), sizes, *windows, panel.attributes)
 
 
 def _blend(history: History, found: MemberForecasts, rows: Rows, horizon: int, seed: int) -> Blend:

@@ -5,6 +5,7 @@ from typing import Any, ClassVar, Literal, Self
 
 import numpy as np
 import pandas as pd
+from numpy.typing import ArrayLike
 from sklearn.base import BaseEstimator
 from sklearn.exceptions import NotFittedError
 
@@ -23,6 +24,7 @@ from prudent.forecasting.notes import describe
 from prudent.forecasting.outlook import Outlook
 from prudent.forecasting.panel import Panel
 from prudent.forecasting.pretrained import Pretrained
+from prudent.forecasting.replay import Replayed, replay
 from prudent.forecasting.verdict import ForecastVerdict
 from prudent.notebook import Displayed, Listing
 from prudent.numerics.arrays import Floats, Table
@@ -131,7 +133,7 @@ class Forecaster(Displayed, BaseEstimator, Predictor):
         history = History.of(panel, assumed, panel.end, horizon)
         pretrained = Pretrained.find(self.pretrained) if self.pretrained else None
         seed = int(np.random.default_rng(self.random_state).integers(2**31))
-        self.learnt_ = backtests.learn(history, panel.start, horizon, pretrained, seed, self.n_jobs)
+        self.learnt_ = backtests.learn(history, panel, horizon, pretrained, seed, self.n_jobs)
         self.panel_, self.assumed_, self.horizon_ = panel, assumed, horizon
         self.roles_ = Roles(None if name is None else str(name), time=self.time)
         self.notes_ = describe(panel, history, [*notes, *unused])
@@ -186,7 +188,27 @@ class Forecaster(Displayed, BaseEstimator, Predictor):
         return FitRecord(self.roles_, self.assumed_.kind, self.schema_, keys, notes=self.notes_)
 
     def prediction(self, X: Table = None) -> Prediction:
-        return Prediction.of(self.predict_dist(X))
+        """The rows' distributions, with a copula that joins their steps and series."""
+        return self.outlook(X).prediction()
+
+    def replay(
+        self, origins: int, *, every: int = 1, series: ArrayLike | None = None
+    ) -> Iterator[Replayed]:
+        """The forecasts from the latest origins, oldest first, each with what then happened.
+
+        The origins are `every` periods apart, and the last is that many before the history ends.
+        They come from the model that the backtests judge, which saw nothing past the first of
+        them, so there may be fewer than asked. A pretrained member takes no part. `series` are
+        places in `panel_`; by default all.
+        """
+        panel, earlier = self._fitted(), self.learnt_.earlier
+        check_whole("origins", origins, 1)
+        check_whole("every", every, 1)
+        if earlier is None:
+            raise PrudentError("This model's file holds nothing to replay. Fit it again.")
+        starts = np.arange(panel.end - every, earlier.end - 1, -every)[:origins][::-1] - panel.start
+        places = np.arange(len(panel.values)) if series is None else np.unique(series)
+        return replay(earlier, panel, self._history(), starts, places, self.horizon_, self.n_jobs)
 
     @property
     def target_name_(self) -> str | None:

@@ -104,6 +104,11 @@ class History:
     def periods(self) -> int:
         return self.values.shape[1]
 
+    @property
+    def running(self) -> Bools:
+        """Where a series is active and has had a value. One that begins out of stock has none."""
+        return self.active & np.logical_or.accumulate(~np.isnan(self.values), axis=1)
+
     def before(self, cut: int) -> Self:
         return replace(self._select(slice(None), slice(cut)), common=self.common[:cut])
 

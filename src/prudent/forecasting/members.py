@@ -12,7 +12,7 @@ from prudent.forecasting.features import Features, features
 from prudent.forecasting.history import History, Rows
 from prudent.forecasting.pooled import Pooled
 from prudent.forecasting.smoothing import Smoothing
-from prudent.numerics.arrays import Floats
+from prudent.numerics.arrays import Bools, Floats
 from prudent.runtime.parallel import run_tasks
 
 T = TypeVar("T")
@@ -80,6 +80,12 @@ def joined(parts: Sequence[T]) -> T:
     return type(first)(*arrays)
 
 
+def taken(arrays: T, rows: Bools) -> T:
+    """Some rows of a dataclass of arrays."""
+    whole: Any = arrays
+    return type(whole)(*(getattr(whole, field.name)[rows] for field in fields(whole)))
+
+
 def _pooled_fit(
     history: History,
     smoothing: Smoothing,
@@ -89,7 +95,7 @@ def _pooled_fit(
     n_jobs: int | None,
 ) -> Callable[[], Pooled]:
     """Draws the training rows, whose targets all lie within the history."""
-    rng, cells = np.random.default_rng(seed), np.flatnonzero(history.active)
+    rng, cells = np.random.default_rng(seed), np.flatnonzero(history.running)
     most = min(_ROWS + len(cells) // _VALUES_PER_MORE_ROW, _MOST_ROWS)
     count = min(len(cells) * min(horizon, _REPEATS), most)
     drawn = np.sort(rng.choice(len(cells) * horizon, count, replace=False))

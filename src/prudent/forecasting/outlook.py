@@ -10,6 +10,7 @@ from prudent.forecasting.future import Future, localised
 from prudent.forecasting.history import Rows
 from prudent.numerics.arrays import Floats
 from prudent.numerics.levels import LEVELS
+from prudent.prediction import Prediction
 
 _LEAST_PEERS, _PEER_SEASONS = 5, 4
 
@@ -21,6 +22,7 @@ class Outlook:
         history, horizon = ahead.history, ahead.horizon
         self.ahead, self.kind = ahead, history.assumed.kind
         self.status = ahead.status(learnt.backtest.actual.shape[1])
+        self.dependence = learnt.dependence
         series, self.places = np.unique(ahead.series, return_inverse=True)
         old = np.isfinite(history.values[series]).sum(axis=1) > 0
         self.quantiles = np.empty((len(series), horizon, len(LEVELS)))
@@ -40,6 +42,11 @@ class Outlook:
     def steps(self) -> Distribution:
         quantiles = self.quantiles[self.places, self.ahead.steps - 1]
         return self.kind.distribution(LEVELS, quantiles).with_status(self.status)
+
+    def prediction(self) -> Prediction:
+        ahead = self.ahead
+        copula = self.dependence.copula(ahead.series, ahead.steps, ahead.panel.attributes)
+        return Prediction.of(self.steps(), copula)
 
     def totals(self) -> Distribution:
         """One for each series, in order of first appearance, with its first step's warning."""

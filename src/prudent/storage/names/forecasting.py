@@ -10,6 +10,8 @@ STORED = {
     "ForecastBooster": Stored("forecasting.pooled.Booster"),
     "ForecastCalendar": Stored("forecasting.periods.Calendar"),
     "ForecastCounts": Stored("forecasting.counts.SmallCounts"),
+    "ForecastDependence": Stored("forecasting.dependence.Dependence"),
+    "ForecastEarlier": Stored("forecasting.backtests.Earlier"),
     "ForecastLearnt": Stored("forecasting.backtests.Learnt"),
     "ForecastMembers": Stored("forecasting.members.Members"),
     "ForecastPanel": Stored("forecasting.panel.Panel"),
