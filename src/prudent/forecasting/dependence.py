@@ -62,9 +62,7 @@ class Dependence:
         if not seen.any():
             return cls()
         groupings = _groupings(attributes)
-        cells = [
-            _within(origins, groups) for groups in _groups(groupings, attributes, series)
-        ]
+        cells = [_within(origins, groups) for groups in _groups(groupings, attributes, series)]
         weights = np.sqrt(np.minimum(sizes, np.quantile(sizes, 0.99)) / sizes.mean())
         weighted = np.nan_to_num(scores) * weights[:, None]
         patterns, both_seen = _patterns(steps), seen.T @ (seen / len(seen))

@@ -1,6 +1,6 @@
 """The model of many series."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from typing import Any, ClassVar, Literal, Self
 
 import numpy as np
@@ -43,8 +43,8 @@ class Forecaster(Displayed, BaseEstimator, Predictor):
 
     Parameters
     ----------
-    time : str
-        The column of dates, or of period numbers.
+    time : str or list of str
+        The column of dates or of period numbers, or the columns that together spell the time.
     series : str or list of str, optional
         The columns that together name a series. Others that never change within one are used too.
     horizon : int
@@ -82,7 +82,7 @@ class Forecaster(Displayed, BaseEstimator, Predictor):
 
     def __init__(
         self,
-        time: str,
+        time: str | list[str] | tuple[str, ...],
         series: str | list[str] | tuple[str, ...] | None = None,
         horizon: int = 1,
         known: str | list[str] | tuple[str, ...] | None = None,
@@ -112,17 +112,18 @@ class Forecaster(Displayed, BaseEstimator, Predictor):
         """Learn from rows in any order. `censored` is true where `y` is only a lower bound."""
         check_settings(self)
         check_whole("horizon", self.horizon, 1, MOST_STEPS)
-        for argument in ["time", "pretrained"][: 1 + (self.pretrained is not None)]:
-            if not isinstance(value := getattr(self, argument), str):
-                raise PrudentError(f"{argument} must be one name, as text, not {value!r}.")
-        frame, target, mask = intake.checked_rows(X, y, censored)
+        if not isinstance(self.pretrained, str | None):
+            raise PrudentError(f"pretrained must be one name, as text, not {self.pretrained!r}.")
         name, horizon = getattr(y, "name", None), int(self.horizon)
-        roles = self.time, as_names(self.series, "series"), as_names(self.known, "known")
-        if name in (self.time, *roles[1], *roles[2]):
-            raise PrudentError(f"{name!r} is the target, so it can have no other role.")
-        frame = frame.drop(columns=[name] if name in frame.columns else [])
-        panel, unused = intake.empty_panel(frame, ~np.isnan(target), *roles, self.frequency)
-        panel, notes = intake.add_history(panel, frame, target, mask)
+        panel, notes = intake.read_history(
+            X,
+            y,
+            censored,
+            time=self.time,
+            series=self.series,
+            known=self.known,
+            frequency=self.frequency,
+        )
         if len(panel.values) * horizon > MOST_FORECASTS:
             raise PrudentError(
                 f"{len(panel.values):,} series for {horizon:,} steps are more than "
@@ -135,13 +136,13 @@ class Forecaster(Displayed, BaseEstimator, Predictor):
         seed = int(np.random.default_rng(self.random_state).integers(2**31))
         self.learnt_ = backtests.learn(history, panel, horizon, pretrained, seed, self.n_jobs)
         self.panel_, self.assumed_, self.horizon_ = panel, assumed, horizon
-        self.roles_ = Roles(None if name is None else str(name), time=self.time)
-        self.notes_ = describe(panel, history, [*notes, *unused])
+        self.roles_ = Roles(None if name is None else str(name), time=panel.time.name)
+        self.notes_ = describe(panel, history, notes)
         return self
 
     def update(self, X: Table, y: Any, *, censored: Any = None) -> Self:
         """Take more history, with no refit. It replaces any of the same series and period."""
-        panel, notes = intake.add_history(self._fitted(), *intake.checked_rows(X, y, censored))
+        panel, notes = intake.extend_history(self._fitted(), X, y, censored)
         if self.assumed_.kind.whole and np.nanmax(panel.values % 1) > 0:
             raise PrudentError(
                 "The model forecasts counts, and the new target has fractions. Mend them, or fit "
@@ -184,7 +185,7 @@ class Forecaster(Displayed, BaseEstimator, Predictor):
         return backtest_table(self._fitted(), self.learnt_.backtest, self.assumed_.kind)
 
     def record(self) -> FitRecord:
-        keys = [*as_names(self.series, "series"), *self.schema_.names]
+        keys = [*intake.as_names(self.series, "series"), *self.schema_.names]
         return FitRecord(self.roles_, self.assumed_.kind, self.schema_, keys, notes=self.notes_)
 
     def prediction(self, X: Table = None) -> Prediction:
@@ -281,10 +282,3 @@ class Forecaster(Displayed, BaseEstimator, Predictor):
 
     def _repr_mimebundle_(self, **options: Any) -> dict[str, str]:
         return {"text/plain": repr(self), "text/html": self._repr_html_()}
-
-
-def as_names(given: Any, argument: str) -> Sequence[str]:
-    names = [given] if isinstance(given, str) else [] if given is None else given
-    if not (isinstance(names, list | tuple) and all(isinstance(name, str) for name in names)):
-        raise PrudentError(f"{argument} must be a column's name or a list of names, not {given!r}.")
-    return names
