@@ -2,7 +2,6 @@
 
 import numpy as np
 import pandas as pd
-import pyarrow as pa
 import pytest
 from numpy.testing import assert_allclose
 
@@ -26,18 +25,6 @@ def test_a_series_of_numbers_is_one_row(model):
 def test_a_series_named_as_the_only_column_is_that_column():
     model = BayesianLinearRegressor().fit(X[["a"]], Y)
     assert_allclose(model.predict(X["a"]), model.predict(X[["a"]]))
-
-
-def test_a_model_fitted_on_a_record_batch_by_the_first_release_still_takes_one(model):
-    released = BayesianLinearRegressor().fit(X.set_axis(["x0", "x1"], axis=1), Y)
-    batch = pa.RecordBatch.from_pandas(X, preserve_index=False)
-    with pytest.warns(PrudentWarning, match="matched by position"):
-        assert_allclose(released.predict(batch), model.predict(X))
-    with pytest.warns(PrudentWarning, match="matched by position"):
-        verdict = prudent.evaluate(released, batch, Y.to_numpy())
-    assert verdict.scores == prudent.evaluate(model, X, Y).scores
-    with pytest.raises(PrudentError, match="lacks the columns 'x0', 'x1'"):
-        released.predict(X)
 
 
 @pytest.mark.filterwarnings("ignore:This model keeps no record")

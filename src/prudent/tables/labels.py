@@ -57,9 +57,7 @@ class Matcher:
         for form, table in zip(_FORMS, self._by_form, strict=True):
             if (position := table.get(form(value), UNKNOWN)) != UNKNOWN:
                 return UNKNOWN if form is _canonical and _fits_two(value, table) else position
-        # Models of 0.1.0 hold text that Parquet stored as binary under labels such as b'Paris'.
-        binary = str(spell(value).encode(errors="replace"))
-        return self._exact.get(binary, GAP if caseless(value) in GAPS else UNKNOWN)
+        return GAP if caseless(value) in GAPS else UNKNOWN
 
     @cached_property
     def _by_form(self) -> list[dict[str, int]]:

@@ -6,9 +6,8 @@ from itertools import compress
 
 import numpy as np
 import pandas as pd
-import pyarrow as pa
 
-from prudent.errors import TableError, suggest, warn
+from prudent.errors import TableError, suggest
 from prudent.numerics.arrays import Labels, Table
 from prudent.tables.cells import Spelling
 from prudent.tables.column import Column
@@ -65,15 +64,6 @@ class Schema:
         if isinstance(data, pd.Series):
             column = len(self.columns) == 1 and match_column(str(data.name), self.names)
             return as_frame(data, rows=not column)
-        if isinstance(data, pa.RecordBatch):
-            # Release 0.1.0 read a batch as a matrix, so its models know the columns by position.
-            places = [f"x{place}" for place in range(data.num_columns)]
-            if set(self.names) <= set(places) and set(places).isdisjoint(data.schema.names):
-                warn(
-                    "The model knows its columns only as x0, x1 and so on, so the batch's are "
-                    "matched by position. Fit it again to match them by name."
-                )
-                data = data.rename_columns(places)
         return as_frame(data)
 
     def conform(self, data: Table) -> pd.DataFrame:

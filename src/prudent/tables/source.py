@@ -163,8 +163,6 @@ class Source:
             cells, conventions, schema, only, ignore, category, folder
         )
 
-    typist = converter  # its name in 0.1.0
-
     def chunks(self) -> Iterator[pd.DataFrame]:
         """The cells as written, in batches of at least one row."""
         if self._checked:
