@@ -40,7 +40,7 @@ def blend(job, path):
     import pandas as pd
 
     import prudent
-    from prudent.fitting.passes import fits_in_memory
+    from prudent.estimators.passes import fits_in_memory
     from prudent.tables import Source
 
     model = (prudent.Regressor if job == "numbers" else prudent.Classifier)(n_jobs=1)

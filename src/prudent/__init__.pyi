@@ -20,6 +20,7 @@ from .errors import PrudentError as PrudentError
 from .errors import PrudentWarning as PrudentWarning
 from .estimators.action_model import ActionModel as ActionModel
 from .estimators.classifier import Classifier as Classifier
+from .estimators.passes import fit_in_passes as fit_in_passes
 from .estimators.regressor import Regressor as Regressor
 from .evaluation.comparison import compare as compare
 from .evaluation.comparison import learning_curve as learning_curve
@@ -32,7 +33,6 @@ from .explanation.dependence import partial_dependence as partial_dependence
 from .explanation.explaining import explain as explain
 from .exploration import explore as explore
 from .exploration import fill as fill
-from .fitting.passes import fit_in_passes as fit_in_passes
 from .forecasting.forecaster import Forecaster as Forecaster
 from .models.predictive import predict_dist as predict_dist
 from .monitoring import drift as drift
@@ -46,5 +46,6 @@ from .tables import read_table as read_table
 from .tables import write_table as write_table
 from .totals.totals import total as total
 from .totals.totals import total_file as total_file
+from .training.fitting import fit as fit
 
 __version__: str

@@ -20,7 +20,6 @@ Feature = Literal[
     "floor",
     "forecaster",
     "monotone",
-    "ordered",
     "risk",
     "serve",
     "tests",
@@ -41,7 +40,6 @@ class InUse(TypedDict, total=False):
     floor: bool
     forecaster: bool
     monotone: bool
-    ordered: bool
     risk: bool
     serve: bool
     tests: bool
@@ -59,7 +57,6 @@ WORDS: dict[Feature, str] = {
     "floor": "min_count or min_share",
     "forecaster": "a forecaster",
     "monotone": "monotone",
-    "ordered": "the outcome 'ordered'",
     "risk": "[risk]",
     "serve": "serve",
     "tests": "[tests]",
@@ -79,7 +76,7 @@ class Refusal:
 
     def message(self, other: Feature) -> str:
         pair = f"{WORDS[self.feature]} cannot be combined with {WORDS[other]}"
-        return f"{pair}. {self.reason} {self.instead}"
+        return f"{pair[0].upper()}{pair[1:]}. {self.reason} {self.instead}"
 
 
 REFUSALS = (
@@ -92,7 +89,7 @@ REFUSALS = (
     Refusal(
         "censored",
         ("exposure",),
-        "A lower bound on a total does not say how much of the exposure had passed.",
+        "Exposure scales the mean, and censoring hides the mean.",
         "Model the rate, the outcome over its exposure, as the censored target.",
     ),
     Refusal(
@@ -103,9 +100,8 @@ REFUSALS = (
     ),
     Refusal(
         "monotone",
-        ("censored", "ordered", "action"),
-        "The prediction is put together from several fitted parts, and their being monotone does "
-        "not make it so.",
+        ("action",),
+        "The doubly robust correction of each action's outcome is free to break the constraint.",
         "Leave one of them out.",
     ),
     Refusal(

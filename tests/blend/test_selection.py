@@ -6,10 +6,7 @@ import pytest
 from scipy.stats import mannwhitneyu
 
 import prudent
-from prudent.data import Roles
 from prudent.diagnostics.selection import LIKE_UNLABELLED
-from prudent.fitting.training import train
-from prudent.tables import Source
 from prudent.validation.ranks import separation
 
 pytestmark = pytest.mark.slow
@@ -54,5 +51,5 @@ def test_a_file_gets_the_same_check(tmp_path):
     X = applicants()[0]
     X.assign(y=X["age"].where(X["score"].abs() < 0.8) + X["score"]).to_csv(tmp_path / "t.csv")
     with pytest.warns(prudent.PrudentWarning, match="differ plainly.*'score'"):
-        training = train(Source(tmp_path / "t.csv"), Roles("y"), members=["linear"])
-    assert training.model.selection_.auc > 0.95
+        policy = prudent.fit(tmp_path / "t.csv", "y", model="linear")
+    assert policy.model.selection_.auc > 0.95

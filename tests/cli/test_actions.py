@@ -71,8 +71,8 @@ def test_actions_are_named_as_the_file_spells_them(run, tmp_path, names):
 
 
 def test_a_log_larger_than_memory_is_sampled(run, examples, tmp_path, monkeypatch):
-    monkeypatch.setattr("prudent.fitting.passes.IN_MEMORY_CELLS", 1000)
-    monkeypatch.setattr("prudent.fitting.actions._SAMPLE_ROWS", 600)
+    monkeypatch.setattr("prudent.estimators.passes.IN_MEMORY_CELLS", 1000)
+    monkeypatch.setattr("prudent.training.learning._ACTION_ROWS", 600)
     options = "--target", "result", "--action", "offer", "-o", tmp_path / "m", "--json"
     found = run("fit", examples / "offers.csv", *options, *QUICK).json()
     assert found["rows"] == 600

@@ -13,10 +13,10 @@ import pytest
 
 from prudent.cli import options
 from prudent.cli.app import COMMANDS
-from prudent.fitting import training
 from prudent.tables import Reading
 from prudent.tables.terminal import for_reading
 from prudent.tables.writing import Appender
+from prudent.training import fitting
 
 PROGRAM = [sys.executable, "-m", "prudent"]
 MANUAL = Path(__file__).parents[2] / "docs" / "commands.md"
@@ -154,7 +154,7 @@ def test_a_hang_up_under_nohup_is_ignored(run, credit, examples, write, monkeypa
 
 
 def test_running_out_of_memory_is_one_line(run, examples, write, monkeypatch):
-    monkeypatch.setattr(training, "train", lambda *_, **__: bytearray(2**60))
+    monkeypatch.setattr(fitting, "train", lambda *_, **__: bytearray(2**60))
     result = run("fit", examples / "iris.csv", "--target", "Species", "-o", "m", code=2)
     assert result.err.startswith("Error: The memory ran out")
 

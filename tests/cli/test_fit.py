@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 
 import prudent
-from prudent.fitting import passes
+from prudent.estimators import passes
 
 X = np.linspace(0, 1, 60)
 NOISE = np.random.default_rng(0).normal(0, 0.1, 60)
@@ -149,7 +149,6 @@ def test_a_table_past_memory_is_fitted_in_passes(fit, monkeypatch):
         ([], {"y": [np.inf, *X[1:]]}, "line 2"),
         ([], {"y": pd.date_range("2024-01-01", periods=60)}, "holds dates"),
         (["--outcome", "real"], {"y": ["a", "b"] * 30}, "line 2"),
-        (["--ignore", "x"], {"y": X}, "no column left"),
         (["--weight", "y"], {"y": X}, "is the target"),
         (["--weight", "w"], {"y": X, "w": [1] * 59 + [-1]}, "line 61"),
         (["--group", "g", "--time", "x"], {"y": X, "g": X}, "not by both"),

@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from prudent.fitting import passes
+from prudent.estimators import passes
 
 RNG = np.random.default_rng(0)
 SIZE = RNG.normal(size=300)

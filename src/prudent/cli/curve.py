@@ -8,6 +8,8 @@ from prudent.cli import console, options, summaries
 from prudent.cli.options import Column, Columns, Count, Data, File, Json, Report, Seed, Share
 from prudent.errors import PrudentError, TableError
 
+_MOST_NUMBERED_CLASSES = 12
+
 
 def curve(
     data: Data,
@@ -58,13 +60,20 @@ def curve(
         if order is not None:
             raise PrudentError("--order is for a curve along one --x. Leave out one or the other.")
 
-        from prudent.fitting.regions import fit_regions
+        classes = source.read(only=[up]).frame[up]
+        if classes.dtype.kind in "iuf" and classes.nunique() > _MOST_NUMBERED_CLASSES:
+            raise PrudentError(
+                f"Decision regions need classes as --y, and {up!r} holds numbers. Give one --x "
+                "for a curve, or use `prudent fit`."
+            )
 
-        verdict, regions, notes = fit_regions(source, across, up, options.read_costs(costs), seed)
-        summaries.write_page(verdict, report, regions=regions)
-        summaries.print_verdict(verdict, notes, json=json)
-        if not report:
-            console.note("Add --report FILE.html to see the regions.")
+        from prudent import fit
+
+        others = [name for name in source.names if name not in names]
+        policy = fit(source, up, costs, ignore=others, outcome="class", seed=seed, report=report)
+        summaries.print_verdict(policy.verdict_, policy.notes_[1:], json=json)
+        hint = "Add --report FILE.html to see the regions."
+        console.note(f"Wrote the report to {report}." if report else hint)
         return
     if costs:
         raise PrudentError("--costs is for decision regions: give two --x and a class as --y.")

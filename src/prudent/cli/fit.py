@@ -1,6 +1,6 @@
 """`prudent fit`."""
 
-import csv
+from dataclasses import asdict
 from typing import Annotated, Literal
 
 from cyclopts import Parameter
@@ -24,7 +24,6 @@ from prudent.cli.options import (
     Seed,
     Weight,
 )
-from prudent.errors import PrudentError
 
 Outcome = Literal[
     "auto", "class", "real", "positive", "count", "proportion", "zero-inflated", "ordered"
@@ -99,59 +98,15 @@ def fit(
     time_limit
         Seconds. Members stop early or are left out to meet it.
     """
-    if importance and action:
-        raise PrudentError("--importance cannot be combined with --action. Leave it out.")
+    flags = dict(locals())
     options.check_outputs(data, costs, model=output, report=report)
-    stated, source = options.read_costs(costs), reading.open(data)
 
-    from prudent.blend.encoders import parse_encode
-    from prudent.blend.monotone import parse_monotone
-    from prudent.data import Roles
-    from prudent.evaluation.verdict import held_out_verdict
-    from prudent.fitting.training import train
-    from prudent.policy.regions import decision_regions, has_regions
-    from prudent.runtime.cluster import connected
-    from prudent.runtime.threads import limited_to
-    from prudent.storage import save
+    import prudent
 
-    roles = Roles(
-        target,
-        tuple(ignore or ()),
-        weight,
-        group,
-        time,
-        count,
-        survived,
-        exposure,
-        censored,
-        action,
-        propensity,
-    )
-    with connected(scheduler):
-        training = train(
-            source,
-            roles,
-            stated,
-            outcome=outcome,
-            order=None if order is None else next(csv.reader([order], skipinitialspace=True)),
-            monotone=parse_monotone(monotone, source.names) if monotone else None,
-            encoders=parse_encode(encode, source.names) if encode else None,
-            unlabelled=unlabelled,
-            members=model,
-            time_limit=time_limit,
-            seed=seed,
-            n_jobs=jobs or -1,
-        )
-    save(training.to_save(), output)
+    for name in "data", "target", "costs", "json", "reading":
+        del flags[name]
+    policy = prudent.fit(data, target, costs, **flags, **asdict(reading))
     console.note(f"Saved the model to {output}.")
-    with limited_to(jobs or -1):
-        verdict = held_out_verdict(
-            training.model, training.rows, stated, importance=importance or bool(report), seed=seed
-        )
-        regions = None
-        if report and has_regions(training.model):
-            regions = decision_regions(
-                training.model, training.rows, training.target, stated, seed=seed
-            )
-    summaries.write_page(verdict, report, regions=regions)
-    summaries.print_verdict(verdict, training.notes, json=json)
+    if report:
+        console.note(f"Wrote the report to {report}.")
+    summaries.print_verdict(policy.verdict_, policy.notes_, json=json)

@@ -8,7 +8,7 @@ from prudent.cli.options import Json, ModelFile
 
 def show(model: ModelFile, /, *, json: Json = False) -> None:
     """Describe a saved model: its columns, members and costs, and any rules or coefficients."""
-    from prudent.fitting.description import describe_model
+    from prudent.cli.description import describe_model
     from prudent.models.display import first_levels
     from prudent.storage import load
 

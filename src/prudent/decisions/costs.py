@@ -302,6 +302,8 @@ class Costs:
 
 def as_costs(costs: Any) -> Costs:
     """Costs from whatever states them. None stands for the default loss."""
+    if isinstance(costs, str | Path):
+        return Costs.from_file(costs)
     return costs if isinstance(costs, Costs) else Costs({} if costs is None else costs)
 
 

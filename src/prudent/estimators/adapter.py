@@ -18,6 +18,16 @@ def as_predictor(model: object) -> Predictor:
     return model if isinstance(model, Predictor) else Adapter(model)
 
 
+def is_fitted(model: object) -> bool:
+    from sklearn.utils.validation import check_is_fitted
+
+    try:
+        check_is_fitted(model)
+    except (TypeError, ValueError):
+        return False
+    return True
+
+
 class Adapter(Predictor):
     """Finds out what a foreign object can do, so that no verb has to."""
 

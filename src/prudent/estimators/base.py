@@ -35,6 +35,7 @@ from prudent.diagnostics.unlabelled import checked_unlabelled, judge
 from prudent.distributions.rows import add_status
 from prudent.errors import PrudentError, warn
 from prudent.estimators.predictor import FitRecord, Predictor
+from prudent.estimators.provenance import Provenance
 from prudent.features.coded import Coded
 from prudent.features.expansion import Expansion, Layout
 from prudent.features.target_encoding import Supervision
@@ -81,6 +82,7 @@ class Stack(Model, Predictor):
     background_: Background | None = None
     reference_: Reference | None = None
     shared_error_: SharedError | None = None
+    provenance_: Provenance | None = None
     selection_: Selection | None = None
     """What tells the rows that had no target from the others, if they differed plainly."""
     held_out_: Annotated[HeldOut | None, Unsaved]
@@ -101,6 +103,7 @@ class Stack(Model, Predictor):
             background=self.background_,
             reference=self.reference_,
             shared_error=self.shared_error_,
+            provenance=self.provenance_,
         )
 
     @property
@@ -188,7 +191,7 @@ class Stack(Model, Predictor):
     def _cases(self, X: Table, y: Any, sample_weight: Any, **roles: Any) -> Dataset:
         """The rows to learn from, with a warning if they look counted and nobody said so."""
         data = self._dataset(X, y, sample_weight, **roles)
-        self.roles_ = self._roles(data, X, sample_weight, roles)
+        self.roles_, self.provenance_ = self._roles(data, X, sample_weight, roles), None
         if self.unlabelled:
             self.notes_ = []  # Such rows are not left out after all.
         if data.counts is None and isinstance(data.inputs, pd.DataFrame):

@@ -1,7 +1,8 @@
 """What a fit hands to the verbs: `evaluate`, `decide`, `explain`, `drift`, `serve` and `total`."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, NamedTuple
 
 import pandas as pd
 
@@ -10,7 +11,9 @@ from prudent.blend.summary import HeldOut, Summary
 from prudent.data import Dataset, Roles
 from prudent.diagnostics.background import Background
 from prudent.diagnostics.reference import Reference
-from prudent.numerics.arrays import Table
+from prudent.distributions import Distribution
+from prudent.estimators.provenance import Provenance
+from prudent.numerics.arrays import Ints, Table
 from prudent.outcomes import Outcome
 from prudent.prediction import Prediction
 from prudent.tables import Schema
@@ -32,6 +35,8 @@ class FitRecord:
     examples : some training rows. They are not saved.
     last_observed : if rows were censored, the outcome past which no row was seen
     final_ages : whether the time survived was recorded at each training row's end
+    provenance : the options, versions and rows of the fit, if `prudent.fit` made it
+    reads_history : whether it is a forecaster, whose rows are not answered one by one
     """
 
     roles: Roles
@@ -48,11 +53,27 @@ class FitRecord:
     shared_error: SharedError | None = None
     last_observed: float | None = None
     final_ages: bool = False
+    provenance: Provenance | None = None
+    reads_history: bool = False
 
     @property
     def censored(self) -> bool:
         """Whether an outcome may be only a lower bound."""
         return self.last_observed is not None or self.roles.survived is not None
+
+
+class Replay(NamedTuple):
+    """What a model would have said of rows whose outcomes are known.
+
+    Attributes
+    ----------
+    baselines : simple forecasts of the same rows, by name
+    origins : rows with the same number are decided together
+    """
+
+    prediction: Prediction
+    baselines: Mapping[str, Distribution] = {}
+    origins: Ints | None = None
 
 
 class Predictor:
@@ -63,6 +84,9 @@ class Predictor:
 
     def prediction(self, X: Table) -> Prediction:
         raise NotImplementedError
+
+    def replay(self, data: Dataset) -> Replay:
+        return Replay(self.prediction(data.inputs))
 
     def frame(self, X: Table) -> pd.DataFrame:
         """New rows as a frame, taken as the model itself would take them."""

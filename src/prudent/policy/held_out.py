@@ -2,15 +2,15 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import Annotated, Any, Self
+from typing import Annotated, Self
 
 import numpy as np
 import pandas as pd
 
 from prudent.distributions import Categorical, Distribution, QuantileTable, Rounded
+from prudent.estimators.predictor import FitRecord
 from prudent.numerics.arrays import Floats, Labels, Shape, random_rows
 from prudent.numerics.levels import LEVELS
-from prudent.outcomes import outcome_of
 from prudent.tables.frames import match_column
 
 _LEVELS = LEVELS[::2]
@@ -36,20 +36,22 @@ class HeldOutSample:
             raise ValueError("the sample needs a row")
 
     @classmethod
-    def of(cls, model: Any, columns: Sequence[str], earlier: Self | None = None) -> Self | None:
+    def of(cls, record: FitRecord, columns: Sequence[str], earlier: Self | None) -> Self | None:
         """From a newly fitted model, or else an `earlier` sample; None if a column is lacking."""
-        frame = getattr(getattr(model, "reference_", None), "held_out_rows", None)
+        frame = record.reference.held_out_rows if record.reference else None
         if earlier and (kept := _select(earlier.rows, columns)) is not None:
             return replace(earlier, columns=_arrays(kept))
-        if frame is None or (frame := _select(frame, columns)) is None:
+        if frame is None or record.held_out is None or record.actions:
             return None
-        labels = outcome_of(model.held_out_.belief).labels
+        if (frame := _select(frame, columns)) is None:
+            return None
+        labels = record.outcome.labels
         size = min(_MAX_ROWS, _MAX_CELLS // len(_LEVELS if labels is None else labels) + 1)
         # A row with a gap in a column of the costs cannot be decided.
         frame = frame[frame.notna().all(axis=1)]
         if not len(frame := frame.iloc[random_rows(len(frame), size, 0)]):
             return None
-        belief = model.held_out_.belief[frame.index.to_numpy()]
+        belief = record.held_out.belief[frame.index.to_numpy()]
         values = belief.quantiles(_LEVELS) if labels is None else belief.probabilities
         return cls(values, labels, _arrays(frame)) if np.isfinite(values).all() else None
 

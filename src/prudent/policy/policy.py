@@ -1,12 +1,14 @@
 """A fitted model together with the costs that turn its predictions into actions."""
 
+import os
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from functools import partial
-from typing import Any, Literal
+from typing import TYPE_CHECKING, Any, Literal, cast
 
 import pandas as pd
 
-from prudent.data import Dataset
+from prudent.data import Dataset, Roles
 from prudent.decisions import (
     Allocation,
     BaseRateEstimate,
@@ -23,21 +25,24 @@ from prudent.decisions.potential import Beliefs, action_places
 from prudent.distributions import Distribution
 from prudent.distributions.checks import check_kind
 from prudent.errors import CostsError, PrudentError, suggest, warn
-from prudent.estimators.adapter import as_predictor
-from prudent.estimators.predictor import FitRecord, Predictor
+from prudent.estimators.adapter import as_predictor, is_fitted
+from prudent.estimators.predictor import FitRecord, Predictor, Replay
 from prudent.formulas.conditions import unseen_texts
 from prudent.models.base import Model
-from prudent.models.predictive import frame_for, inputs_for, predict_dist, refuse_forecaster
+from prudent.models.predictive import inputs_for, predict_dist
 from prudent.notebook import Displayed, Listing
 from prudent.numerics.arrays import Table
-from prudent.outcomes import outcome_of
 from prudent.policy.held_out import HeldOutSample
 from prudent.policy.measurements import Measurements
 from prudent.policy.next_test import Imputations, impute, marginal_belief, next_tests
 from prudent.prediction import Prediction
+from prudent.refusals import refuse
 from prudent.runtime.threads import within_n_jobs
 from prudent.tables import Schema
-from prudent.tables.frames import match_column
+from prudent.tables.frames import has_names, match_column
+
+if TYPE_CHECKING:
+    from prudent.evaluation.verdict import Verdict
 
 
 @dataclass(init=False)
@@ -48,7 +53,7 @@ class Policy(Displayed, Predictor):
     ----------
     model : fitted estimator
         One of prudent's, a pipeline or search that ends in one, or any scikit-learn classifier.
-    costs : Costs, optional
+    costs : Costs, path or mapping, optional
         By default the loss is zero-one for classes and squared for numbers.
     measurements : table, optional
         For costs with `[tests]`: training rows, which show what a test might find. By default they
@@ -59,7 +64,7 @@ class Policy(Displayed, Predictor):
         Some of those predictions, which show what the policy does with ordinary rows.
     """
 
-    model: Model
+    model: Model | Predictor
     costs: Costs
     measurements: Measurements | None
     calibration: Calibration | None
@@ -67,43 +72,48 @@ class Policy(Displayed, Predictor):
 
     def __init__(
         self,
-        model: Any,
-        costs: Costs | None = None,
+        model: object,
+        costs: Costs | Mapping[str, Any] | str | os.PathLike[str] | None = None,
         measurements: Measurements | Table = None,
         calibration: Calibration | None = None,
         *,
         held_out: HeldOutSample | None = None,
     ) -> None:
-        from sklearn.utils.validation import check_is_fitted
-
-        refuse_forecaster(model)
-        try:
-            check_is_fitted(model)
-        except (TypeError, ValueError):
-            raise PrudentError("A policy needs a fitted model. Call its fit first.") from None
+        if not is_fitted(model):
+            raise PrudentError("A policy needs a fitted model. Call its fit first.")
         check_kind(
             "calibration", calibration, Calibration | None, "the result of Calibration.learn"
         )
-        costs = as_costs(costs)
-        if hasattr(model, "predict_dists"):
-            _check_actions(model, costs)
-        self.model, self.costs = model, costs.for_outcome(getattr(model, "classes_", None))
-        target = getattr(model, "target_name_", None)
-        # A running row's target so far is its time survived.
-        running = target and match_column(target, [getattr(model, "survived", None) or ""])
-        if target and not running and match_column(target, [*costs.columns, *costs.tests]):
-            raise CostsError(
-                f"The costs use the target column {target!r}, which is not known when a row is "
-                "decided. Give a cost for each class, or write outcome in the formula."
-            )
-        columns = (getattr(model, "schema_", None) or Schema(())).columns
+        # Another library's estimator decides too, though only prudent's can be saved.
+        self.model, self._predictor = cast(Model, model), as_predictor(model)
+        costs, record = as_costs(costs), self.record()
+        if record.actions and costs.statement:
+            action_places(costs, record.actions)
+        check_known_when_deciding(costs, record.roles)
+        self.costs = costs.for_outcome(record.outcome.labels)
+        columns = record.schema.columns if record.schema else ()
         levels = {column.name: column.levels for column in columns if column.levels}
         for sentence in unseen_texts(costs.inputs, levels, "the costs"):
             warn(sentence)
-        self.measurements = _measurements(model, measurements) if costs.tests else None
-        self.calibration = calibration or _calibration(model)
-        self.held_out = HeldOutSample.of(model, self.costs.columns, held_out)
+        self.measurements = _measurements(record, measurements) if costs.tests else None
+        self.calibration = calibration or _calibration(record)
+        self.held_out = HeldOutSample.of(record, self.costs.columns, held_out)
         self._prices = _prices(costs, self.measurements)
+        self._verdict: Verdict | None = None
+        self.notes_: list[str] = []
+
+    @property
+    def verdict_(self) -> "Verdict":
+        """The verdict on held-out rows, from `prudent.fit`. It is not saved."""
+        if self._verdict is None:
+            raise AttributeError(
+                "Only a policy that prudent.fit has just made has a verdict_. Use prudent.evaluate."
+            )
+        return self._verdict
+
+    def attach(self, verdict: "Verdict", notes: list[str]) -> None:
+        """Keep the fit's verdict, and its notes on how the table was read."""
+        self._verdict, self.notes_ = verdict, notes
 
     def with_costs(self, costs: Costs) -> "Policy":
         """The same model, and all else that was learnt, under other costs."""
@@ -117,28 +127,34 @@ class Policy(Displayed, Predictor):
 
     def beliefs(self, data: Table, base_rate: Rates | None = None) -> Beliefs:
         """As `predict_dist`, but for an `ActionModel` it is a belief for each action."""
-        if not hasattr(self.model, "predict_dists"):
+        if not self.record().actions:
             return self.predict_dist(data, base_rate)
-        if base_rate is not None:
-            raise PrudentError("An ActionModel takes no base rate, as each action has its own.")
-        return self.model.predict_dists(data)
+        refuse(action=True, base_rate=base_rate is not None)
+        return dict(self.prediction(data).marginals)
 
     def record(self) -> FitRecord:
-        return as_predictor(self.model).record()
+        return self._predictor.record()
 
     def prediction(self, X: Table) -> Prediction:
         if self.measurements:
             return Prediction.of(self.predict_dist(X))
-        return as_predictor(self.model).prediction(X)
+        return self._predictor.prediction(X)
+
+    def replay(self, data: Dataset) -> Replay:
+        return super().replay(data) if self.measurements else self._predictor.replay(data)
+
+    def frame(self, X: Table) -> pd.DataFrame:
+        return self._predictor.frame(X)
 
     def as_observed(self, data: Dataset) -> Dataset:
-        return as_predictor(self.model).as_observed(data)
+        return self._predictor.as_observed(data)
 
     def like_reference(self, frame: pd.DataFrame) -> pd.DataFrame:
-        return as_predictor(self.model).like_reference(frame)
+        return self._predictor.like_reference(frame)
 
     def estimate_base_rate(self, data: Table) -> BaseRateEstimate:
         """The classes' shares among these unlabelled rows, with intervals."""
+        refuse(action=bool(self.record().actions), base_rate=True)
         return estimate_base_rate(self.predict_dist(data), calibration=self.calibration)
 
     @within_n_jobs
@@ -177,9 +193,9 @@ class Policy(Displayed, Predictor):
             estimate = self.estimate_base_rate(data)
             base_rate, notes = estimate.rates, estimate.sentences()
         # A pipeline may take what is no table, such as a list of texts.
-        tabular = self.costs.columns or hasattr(data, "columns")
-        frame = frame_for(self.model, data) if tabular else None
-        self.warn_if_counted(getattr(frame, "columns", ()))
+        frame = self.frame(data) if self.costs.columns or has_names(data) else None
+        if frame is not None:
+            self.warn_if_counted(frame.columns)
         choose = partial(decide, allocation=allocation, explore=explore, random_state=random_state)
         if self.measurements:
             belief, found = self._beliefs(data, base_rate)
@@ -197,7 +213,7 @@ class Policy(Displayed, Predictor):
                 result.insert(result.shape[1] - 1, name, values)
         return result
 
-    def warn_if_counted(self, names: Any) -> None:
+    def warn_if_counted(self, names: Iterable[str]) -> None:
         """A row gets one action, so a limit cannot count the cases that it stands for."""
         name = self.record().roles.count
         if name and self.costs.coupled and match_column(name, names):
@@ -207,14 +223,16 @@ class Policy(Displayed, Predictor):
             )
 
     def _display(self) -> list[str | Listing]:
-        model = self.model._display() if isinstance(self.model, Model) else [repr(self.model)]
+        model = self.model._display() if isinstance(self.model, Displayed) else [repr(self.model)]
         return [Listing("The policy's costs", {"": self.costs.describe()}), *model]
 
-    def _beliefs(self, data: Table, base_rate: Any) -> tuple[Distribution, list[Imputations]]:
+    def _beliefs(
+        self, data: Table, base_rate: Rates | None
+    ) -> tuple[Distribution, list[Imputations]]:
         predict = partial(self._predict, base_rate)
         if not self.measurements:
             return predict(data), []
-        frame, names = frame_for(self.model, data), self.measurements.schema.names
+        frame, names = self.frame(data), self.measurements.schema.names
         # A measurement that no row has yet may be left out of the table altogether.
         absent = [p for p in self._prices if not match_column(names[p], frame.columns)]
         frame = frame.reindex(columns=[*frame.columns, *(names[p] for p in absent)])
@@ -241,28 +259,34 @@ def costs_of(predictor: Any) -> Costs | None:
     return predictor.costs if isinstance(predictor, Policy) else None
 
 
-def _check_actions(model: Any, costs: Costs) -> None:
-    action_places(costs, model.actions_.tolist())
-    if match_column(model.action, costs.columns):
+def check_known_when_deciding(costs: Costs, roles: Roles) -> None:
+    """Refuse costs that read the outcome or the action from a column."""
+    # A running row's target so far is its time survived.
+    running = roles.target and match_column(roles.target, [roles.survived or ""])
+    if roles.target and not running and match_column(roles.target, [*costs.columns, *costs.tests]):
         raise CostsError(
-            f"The costs use the column {model.action!r}, which is the action still to be chosen. "
+            f"The costs use the target column {roles.target!r}, which is not known when a row is "
+            "decided. Give a cost for each class, or write outcome in the formula."
+        )
+    if roles.action and match_column(roles.action, costs.columns):
+        raise CostsError(
+            f"The costs use the column {roles.action!r}, which is the action still to be chosen. "
             "Give each action its own cost."
         )
 
 
-def _measurements(model: Any, given: Measurements | Table) -> Measurements:
+def _measurements(record: FitRecord, given: Measurements | Table) -> Measurements:
     if isinstance(given, Measurements):
         return given
-    examples = getattr(model, "examples_", None) if given is None else given
+    examples = record.examples if given is None else given
     if examples is None:
         raise CostsError(
             "[tests] needs training rows to show what a test might find, and this model keeps "
             "none. Fit again with --costs, or pass them: Policy(model, costs, measurements=X)."
         )
-    # The encoder's columns are the evidence: without a time survived or an exposure.
-    encoder = getattr(model, "encoder_", None)
-    schema = encoder.schema if encoder else getattr(model, "schema_", None)
-    return Measurements.learn(schema or Schema.learn(examples), examples)
+    schema = record.schema or Schema.learn(examples)
+    apart = record.roles.survived, record.roles.exposure
+    return Measurements.learn(schema.select(n for n in schema.names if n not in apart), examples)
 
 
 def _prices(costs: Costs, measurements: Measurements | None) -> dict[int, float]:
@@ -279,12 +303,8 @@ def _prices(costs: Costs, measurements: Measurements | None) -> dict[int, float]
     return prices
 
 
-def _calibration(model: Any) -> Calibration | None:
-    held_out = getattr(model, "held_out_", None)
-    if (
-        held_out is None
-        or hasattr(model, "predict_dists")
-        or outcome_of(held_out.belief).labels is None
-    ):
+def _calibration(record: FitRecord) -> Calibration | None:
+    held_out = record.held_out
+    if held_out is None or record.actions or record.outcome.labels is None:
         return None
     return Calibration.learn(held_out.belief, held_out.outcome, held_out.weights)

@@ -11,9 +11,11 @@ from prudent.decisions.choices import priced_objective
 from prudent.decisions.costs import as_costs
 from prudent.distributions import Distribution
 from prudent.errors import PrudentError
-from prudent.models.predictive import predict_dist
+from prudent.estimators.adapter import as_predictor
+from prudent.estimators.predictor import FitRecord
 from prudent.numerics.arrays import Floats, Ints, Table, random_rows
 from prudent.numerics.settings import check_seed, check_whole
+from prudent.policy.policy import costs_of, model_of
 from prudent.tables import Schema
 from prudent.tables.column import as_numbers
 from prudent.tables.frames import as_frame, find_column, match_column
@@ -53,15 +55,25 @@ class Regions:
     notes: tuple[str, ...]
 
 
-def has_regions(model: Any) -> bool:
+def has_regions(model: object) -> bool:
     """Whether this is a fitted prudent classifier on exactly two columns of numbers."""
-    kinds = [column.kind for column in (getattr(model, "schema_", None) or Schema(())).columns]
-    single = not hasattr(model, "predict_dists")
-    return single and hasattr(model, "classes_") and kinds == ["number", "number"]
+    record = as_predictor(model).record()
+    return record.schema is not None and _is_a_plane(record, record.schema)
+
+
+def _is_a_plane(record: FitRecord, schema: Schema) -> bool:
+    kinds = [column.kind for column in schema.columns]
+    return record.outcome.labels is not None and not record.actions and kinds == ["number"] * 2
 
 
 def decision_regions(
-    model: Any, X: Table, y: Table, costs: Costs | None = None, *, steps: int = 200, seed: int = 0
+    model: object,
+    X: Table,
+    y: Table,
+    costs: Costs | None = None,
+    *,
+    steps: int = 200,
+    seed: int = 0,
 ) -> Regions:
     """Decide at each point of a grid that spans the rows.
 
@@ -78,11 +90,10 @@ def decision_regions(
     seed : int
         Fixes the sample that is taken of a long table.
     """
-    if isinstance(getattr(model, "costs", None), Costs):
-        model, costs = model.model, model.costs if costs is None else costs
-    frame, truth = as_frame(X), pd.Series(np.ravel(y))
-    schema = getattr(model, "schema_", None) or Schema.learn(frame)
-    if not hasattr(model, "classes_") or [one.kind for one in schema.columns] != ["number"] * 2:
+    predictor, costs = as_predictor(model_of(model)), costs_of(model) if costs is None else costs
+    frame, truth, record = as_frame(X), pd.Series(np.ravel(y)), predictor.record()
+    schema, labels = record.schema or Schema.learn(frame), record.outcome.labels
+    if labels is None or not _is_a_plane(record, schema):
         raise PrudentError(
             "Decision regions need a fitted classifier on exactly two columns of numbers. For "
             "more columns, see partial_dependence."
@@ -94,7 +105,7 @@ def decision_regions(
     sample = random_rows(len(frame), _MAX_POINTS, seed)
     frame = frame.iloc[sample]
     points = np.column_stack(list(schema.arrays(frame).values()))
-    codes = match_labels(truth.iloc[sample], model.classes_)
+    codes = match_labels(truth.iloc[sample], labels)
     (first, second), complete = schema.names, ~np.isnan(points).any(axis=1)
     if not complete.any():
         raise PrudentError(f"No row has both {first!r} and {second!r}.")
@@ -102,9 +113,9 @@ def decision_regions(
     grid = pd.DataFrame({first: np.tile(across, steps), second: up.repeat(steps)})
 
     def predict(rows: pd.DataFrame) -> Distribution:
-        return predict_dist(model, rows.to_numpy() if isinstance(X, np.ndarray) else rows)
+        return predictor.prediction(rows.to_numpy() if isinstance(X, np.ndarray) else rows).belief()
 
-    costs = as_costs(costs).for_outcome(model.classes_)
+    costs = as_costs(costs).for_outcome(labels)
     compared = {step.value for step in costs.inputs if step.text is not None}
     typical, notes = dict[str, Any](), []
     for name in (name for name in costs.columns if not match_column(name, grid.columns)):
@@ -121,8 +132,10 @@ def decision_regions(
         rows = allocation_table(objectives(predict(frame), costs, frame)[1], costs, frame)
         allocation = allocate(lambda: [rows], len(frame), costs.scaled(len(frame), len(truth)))
         slots, price = allocation.slot_values, allocation.budget_price or 0.0
-        notes += ["A limited action is charged what one more slot of it is worth."] * bool(slots)
-        notes += ["An action is charged the budget's price for what it uses."] * bool(price)
+        if slots:
+            notes.append("A limited action is charged what one more slot of it is worth.")
+        if price:
+            notes.append("An action is charged the budget's price for what it uses.")
     surcharged = priced_objective(predict(grid), costs, grid.assign(**typical), slots, price)
     constant = [action.name for action in costs.named if not isinstance(action.cost, dict)]
     return Regions(
@@ -133,7 +146,7 @@ def decision_regions(
         actions=tuple(costs.actions),
         # With one other action, a constant cost is the cautious choice and not a refusal to choose.
         rejecting=tuple(constant if len(costs.actions) - len(constant) > 1 else ()),
-        labels=tuple(map(str, model.classes_)),
+        labels=tuple(map(str, labels)),
         points=points[complete & (codes >= 0)],
         codes=codes[complete & (codes >= 0)],
         notes=tuple(notes),

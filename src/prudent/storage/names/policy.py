@@ -5,5 +5,6 @@ from prudent.storage.names.stored import Stored
 STORED = {
     "Calibration": Stored("decisions.prevalence.Calibration"),
     "HeldOutSample": Stored("policy.held_out.HeldOutSample"),
+    "Provenance": Stored("estimators.provenance.Provenance"),
     "Measurements": Stored("policy.measurements.Measurements"),
 }

@@ -10,8 +10,8 @@ import prudent
 from prudent import models
 from prudent.blend import long_boosting, unsampled
 from prudent.errors import PrudentError
+from prudent.estimators import passes
 from prudent.features.coded import Coded
-from prudent.fitting import passes
 from prudent.models.early_stopping import Validation
 from prudent.models.passes import StreamedRows
 from prudent.tables import Source

@@ -12,7 +12,7 @@ from prudent.data import Roles
 from prudent.data.batches import BatchedDataset
 from prudent.data.scan import Scan
 from prudent.errors import PrudentWarning, TableError
-from prudent.fitting import passes
+from prudent.estimators import passes
 from prudent.tables import Source
 
 

@@ -1,0 +1,197 @@
+"""From a table and the name of its target to a fitted estimator of the right kind."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import pandas as pd
+
+from prudent.blend.encoders import parse_encode
+from prudent.blend.monotone import parse_monotone
+from prudent.data import Roles
+from prudent.data.sampling import sample_table
+from prudent.data.scan import Scan
+from prudent.decisions import Costs
+from prudent.decisions.potential import action_places
+from prudent.diagnostics.hints import censoring_hints
+from prudent.errors import CostsError, PrudentError, suggest, warn
+from prudent.estimators.action_model import ActionModel
+from prudent.estimators.base import Stack
+from prudent.estimators.classifier import Classifier
+from prudent.estimators.passes import fit_batches, fit_rows, fits_in_memory
+from prudent.estimators.provenance import Provenance
+from prudent.estimators.regressor import Regressor
+from prudent.formulas.columns import read_columns
+from prudent.numerics.arrays import random_rows
+from prudent.outcomes import Outcome, detect_outcome
+from prudent.outcomes.classes import stated_order
+from prudent.policy.policy import check_known_when_deciding
+from prudent.reductions.actions.log import learn_actions_of
+from prudent.reductions.observed import as_running
+from prudent.refusals import refuse
+from prudent.tables import Source
+from prudent.tables.column import as_numbers
+from prudent.tables.frames import match_column
+from prudent.training.options import Options
+
+_TYPING_ROWS = 50_000
+# Effects are learnt in one piece, so a log that is larger than memory is sampled.
+_ACTION_ROWS, _ACTION_CELLS = 300_000, 20_000_000
+
+
+@dataclass(frozen=True)
+class Training:
+    """A fitted model, with the rows that it was fitted on.
+
+    Attributes
+    ----------
+    rows : the rows that have a target, with all their columns; a sample of a very long table
+    notes : how the target is modelled, and which rows were left out
+    """
+
+    model: Stack
+    rows: pd.DataFrame
+    target: pd.Series
+    notes: list[str]
+
+
+def train(cases: Scan, target: str, costs: Costs | None, options: Options) -> Training:
+    """Fit a `Classifier`, a `Regressor` or an `ActionModel`, whichever the table calls for."""
+    roles = options.roles(target).among(cases.names)
+    if roles.propensity and not roles.action:
+        raise PrudentError("--propensity is the chance of an action. Name that with --action.")
+    if costs:
+        _check_columns(costs, roles, cases.names)
+    frame, whole = read_cases(cases, roles, costs, options.seed)
+    rows, notes = roles.with_target(frame)
+    priced, quantity = (costs.labels, bool(costs.quantity)) if costs else ((), False)
+    asked = _asked_outcome(options, roles, rows[roles.target])
+    kind, reason = detect_outcome(rows[roles.target], asked, priced, quantity)
+    model = _estimator(kind, roles, options, cases.names)
+    if whole or roles.action:
+        if costs:
+            _check_costs(costs, kind, roles, rows)
+        if not whole:
+            notes = [f"Read a random sample of {len(frame):,} of the table's rows."]
+        others = frame[frame[roles.target].isna()]
+        fit_rows(model, rows, roles, kind, others if options.unlabelled else None)
+        if options.unlabelled:
+            notes = []  # the model's notes say what became of them
+        elif len(others):
+            model.compare_unlabelled(rows, others)
+    else:
+        rows = fit_batches(model, cases, roles, seed=options.seed, outcome=kind)
+        notes = []  # the model's notes count what was left out
+    if kind.labels is None and not (roles.censored or roles.survived or roles.exposure):
+        for hint in _hints_from_ignored(rows, roles):
+            model.notes_.append(hint)
+            warn(hint)
+    model.provenance_ = Provenance.of({"target": roles.target, **options.recorded}, rows)
+    if roles.censoring and roles.survived:
+        rows = as_running(
+            rows, model.roles_.censored, roles.censoring.mask(rows), roles.target, roles.survived
+        )
+    reason = "" if asked != options.outcome else reason
+    found = f"Target {roles.target!r} is modelled as {model.record().outcome.describe()}{reason}."
+    return Training(model, rows, kind.training_target(rows[roles.target]), [found, *notes])
+
+
+def read_cases(
+    cases: Scan, roles: Roles, costs: Costs | None, seed: int
+) -> tuple[pd.DataFrame, bool]:
+    """The typed table, or a sample if it is larger than memory; and whether it is whole."""
+    priced = {match_column(name, cases.names) for name in (costs.columns if costs else ())}
+    untyped = [name for name in roles.ignore if name not in roles.needed(cases.names) | priced]
+    if roles.action:  # The costs name an action as the file spells it, be that 10% or 007.
+        untyped.append(roles.action)
+    source = cases.data
+    if isinstance(source, pd.DataFrame):
+        return source, True
+    whole = isinstance(source, Source) and fits_in_memory(source)
+    if whole:
+        frame = source.read(ignore=untyped).frame
+    else:
+        size = min(_ACTION_ROWS, _ACTION_CELLS // len(cases.names))
+        frame = sample_table(cases, size if roles.action else _TYPING_ROWS, seed)
+        if isinstance(source, Source):
+            frame = source.converter(ignore=untyped, sample=frame).frame(frame)
+    return _with_numbered_actions(frame, roles.action) if roles.action else frame, whole
+
+
+def _with_numbered_actions(frame: pd.DataFrame, name: str) -> pd.DataFrame:
+    """Actions written as plain whole numbers become numbers, as a target's classes do."""
+    plain = frame[name].astype(str).str.fullmatch(r"0|-?[1-9][0-9]{0,8}", na=False).all()
+    return frame.assign(**{name: frame[name].astype(int)}) if plain else frame
+
+
+def _asked_outcome(options: Options, roles: Roles, target: pd.Series) -> str:
+    """The kind of outcome that the options call for, between them."""
+    outcome, numeric = options.outcome, target.dtype.kind in "iuf"
+    if options.order and outcome not in ("auto", "class", "ordered"):
+        raise PrudentError(f"--order is for classes, but --outcome says {outcome}. Leave one out.")
+    censored, exposure = bool(roles.censored or roles.survived), bool(roles.exposure)
+    classes = bool(options.order) or outcome == "class" or not numeric
+    refuse(bounded=classes, censored=censored, exposure=exposure)
+    if outcome == "ordered" and not options.order and not numeric:
+        if stated_order(target) is None:
+            raise PrudentError(
+                f"The order of the classes of {target.name!r} is not known. Give it from lowest to "
+                "highest, as in --order low,mid,high."
+            )
+        return "class"
+    if options.order:
+        return "class"
+    return "real" if (censored or exposure) and outcome == "auto" else outcome
+
+
+def _estimator(kind: Outcome, roles: Roles, options: Options, names: list[str]) -> Stack:
+    classes = kind.labels is not None
+    model: Stack
+    if roles.action:
+        refuse(action=True, monotone=bool(options.monotone), unlabelled=options.unlabelled)
+        model = ActionModel(roles.action, outcome="class" if classes else options.outcome)
+    else:
+        model = Classifier() if classes else Regressor(options.outcome)
+    stated: dict[str, Any] = {
+        "members": list(options.model),
+        "order": list(options.order),
+        "monotone": parse_monotone(options.monotone, names),
+        "encoders": parse_encode(list(options.encode), names),
+        "unlabelled": options.unlabelled,
+        "survived": roles.survived,
+        "exposure": roles.exposure,
+    }
+    model.set_params(**{name: value for name, value in stated.items() if value})
+    model.set_params(time_limit=options.time_limit, random_state=options.seed, n_jobs=options.jobs)
+    return model
+
+
+def _hints_from_ignored(rows: pd.DataFrame, roles: Roles) -> list[str]:
+    """A column that tells of censoring is often ignored as a leak, and the model never sees it."""
+    if not roles.ignore:
+        return []
+    rows = rows.iloc[random_rows(len(rows), _TYPING_ROWS, 0)]
+    y, ignored = as_numbers(rows[roles.target]), rows[list(roles.ignore)].copy()
+    for name, cells in ignored.items():
+        numbers = pd.to_numeric(cells, errors="coerce") if cells.dtype.kind == "O" else cells
+        ignored[name] = numbers if numbers.count() > len(cells) / 2 else cells
+    return list(censoring_hints(ignored, y, str(roles.target)))
+
+
+def _check_columns(costs: Costs, roles: Roles, names: list[str]) -> None:
+    inputs = [name for name in roles.inputs(names) if name not in roles.named.values()]
+    for test in costs.tests:
+        if not match_column(test, inputs):
+            raise CostsError(
+                f"[tests] names {test!r}, which is not among the columns to predict from. "
+                + suggest(test, inputs)
+            )
+    check_known_when_deciding(costs, roles)
+
+
+def _check_costs(costs: Costs, kind: Outcome, roles: Roles, rows: pd.DataFrame) -> None:
+    """Mistakes in the costs should not wait for the fit."""
+    if roles.action:
+        action_places(costs, learn_actions_of(rows[roles.action])[0].tolist())
+    target = kind.training_target(rows[roles.target])
+    costs.for_outcome(None if kind.labels is None else list(target.unique()))
+    read_columns(costs.inputs, rows, len(rows))

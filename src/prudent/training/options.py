@@ -1,0 +1,94 @@
+"""The options of `prudent.fit`, which are the flags of `prudent fit`."""
+
+import csv
+import os
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, fields, replace
+from typing import Any, Self, TypeAlias
+
+from prudent.data import Roles
+from prudent.errors import PrudentError, suggest
+from prudent.tables import Reading
+
+Path: TypeAlias = str | os.PathLike[str]
+
+_REPEATABLE = ("model", "monotone", "encode", "ignore", "category")
+# These say where and how fast one run goes, not what it learns. A model does not record them.
+_OF_THE_RUN = ("output", "report", "importance", "jobs", "scheduler")
+
+
+@dataclass(frozen=True)
+class Options:
+    """Each field is a flag of the command, with its default."""
+
+    output: Path | None = None
+    report: Path | None = None
+    importance: bool = False
+    model: Sequence[Any] = ()
+    outcome: str = "auto"
+    order: Sequence[Any] = ()
+    monotone: Sequence[str] = ()
+    encode: Sequence[str] = ()
+    unlabelled: bool = False
+    censored: str | None = None
+    survived: str | None = None
+    exposure: str | None = None
+    count: str | None = None
+    action: str | None = None
+    propensity: str | None = None
+    ignore: Sequence[str] = ()
+    weight: str | None = None
+    time: str | None = None
+    group: str | None = None
+    time_limit: float | None = None
+    seed: int = 0
+    jobs: int = -1
+    scheduler: str | None = None
+    sheet: str | None = None
+    decimal: str | None = None
+    date_format: str | None = None
+    skip: int | None = None
+    encoding: str | None = None
+    separator: str | None = None
+    category: Sequence[str] = ()
+
+    @classmethod
+    def of(cls, given: Mapping[str, Any]) -> Self:
+        """None stands for the default, and one value for a list of one."""
+        names = [field.name for field in fields(cls)]
+        for name in given.keys() - names:
+            raise PrudentError(f"fit has no option {name!r}. {suggest(name, names)}")
+        stated = {name: value for name, value in given.items() if value is not None}
+        for name in stated.keys() & _REPEATABLE:
+            stated[name] = _as_tuple(stated[name])
+        order = stated.pop("order", ())
+        if isinstance(order, str):
+            order = next(csv.reader([order], skipinitialspace=True))
+        return replace(cls(**stated), order=tuple(order))
+
+    def roles(self, target: str) -> Roles:
+        return Roles(target, **self._fields_of(Roles, but="target"))
+
+    @property
+    def reading(self) -> Reading:
+        return Reading(**self._fields_of(Reading))
+
+    @property
+    def recorded(self) -> dict[str, Any]:
+        """The options that decide what is learnt, where they are not the defaults."""
+        defaults = vars(Options())
+        return {
+            name: value
+            for name, value in vars(self).items()
+            if value != defaults[name] and name not in _OF_THE_RUN
+        }
+
+    def _fields_of(self, kind: type, but: str = "") -> dict[str, Any]:
+        names = {field.name for field in fields(kind)} - {but}
+        return {name: value for name, value in vars(self).items() if name in names}
+
+
+def _as_tuple(value: Any) -> tuple[Any, ...]:
+    if isinstance(value, Mapping):
+        return tuple(f"{name}={setting}" for name, setting in value.items())
+    return tuple(value) if isinstance(value, list | tuple | set) else (value,)
