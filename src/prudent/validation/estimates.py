@@ -1,6 +1,6 @@
 """Weighted means and proportions, with cluster-robust standard errors and 95% intervals."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pandas as pd
@@ -24,6 +24,12 @@ Z_95 = float(special.ndtri(1 - _TAIL))
 # The tests of calibration reject far into the tail, where Student's t and the normal differ most.
 _TEST_LEVEL = 0.999
 
+# With fewer rows, or fewer groups or periods, the interval of an amount is withheld.
+_MIN_ROWS, _MIN_BLOCKS = 10, 4
+_ROWS_FOR_HALL = 50  # with fewer, his cubic magnifies the noise in the skewness
+_UNSEEN_WEIGHT = 0.5  # Jeffreys's prior, as for a proportion
+_UNSEEN_RARITY = 10  # the unseen value is the most extreme of this many tables like the one seen
+
 
 @dataclass(frozen=True)
 class Estimate:
@@ -37,6 +43,13 @@ class Estimate:
     @property
     def excludes_zero(self) -> bool:
         return self.lower > 0 or self.upper < 0
+
+    def withheld(self) -> "Estimate":
+        """The value alone, where the rows cannot support an interval."""
+        return Estimate(self.value, np.inf, -np.inf, np.inf)
+
+    def __neg__(self) -> "Estimate":
+        return Estimate(-self.value, self.standard_error, -self.upper, -self.lower)
 
 
 class RunningMean:
@@ -103,6 +116,144 @@ def mean_estimate(
     counted = repeats > 0
     mean.add(numbers[counted], repeats[counted], None if blocks is None else blocks[counted])
     return mean.estimate()
+
+
+@np.errstate(over="ignore", invalid="ignore")
+def amount_estimate(
+    values: Floats,
+    weights: Floats | None = None,
+    blocks: Ints | None = None,
+    *,
+    crossed: Ints | None = None,
+    possible: Floats | None = None,
+    chances: Floats | None = None,
+    extra_variance: float = 0.0,
+    whole: tuple[Estimate, float] | None = None,
+) -> Estimate:
+    """The mean of a cost, a saving or an effect, with an interval that allows for skewness.
+
+    A sample that lacks a rare, large value understates both its mean and its spread, so Student's
+    interval misses on that side. Each end is therefore the furthest of Student's, Hall's (1992)
+    correction for skewness, and the Bayesian bootstrap's when half a row is added at the most
+    extreme value that was seen or forecast. For a proportion the last is Jeffreys's interval.
+
+    Parameters
+    ----------
+    values, weights : arrays of shape (rows,). Weights are positive.
+    blocks, crossed : codes of groups or periods, within either of which rows may be dependent
+    possible : array of shape (points, rows), the values that the forecasts say each row might have
+    chances : of the same shape, if the points are not equally likely
+    extra_variance : of the mean, from a source that the rows' spread does not show
+    whole : Student's estimate and the total weight of all the rows, if these are a sample of them
+    """
+    weights = np.ones(len(values)) if weights is None else weights
+    plain = mean_estimate(values, weights)
+    student, blocks, crossed_variance = _clustered(values, weights, blocks, crossed)
+    design_effect = 1.0
+    if plain.standard_error > 0:
+        design_effect = max(
+            (student.standard_error**2 + crossed_variance) / plain.standard_error**2, 1
+        )
+    size = float(weights.sum())
+    if whole:
+        student, size = whole
+    too_few = size < _MIN_ROWS or (blocks is not None and len(np.unique(blocks)) < _MIN_BLOCKS)
+    if too_few or not np.isfinite(student.standard_error):
+        return student.withheld()
+
+    error = np.sqrt(student.standard_error**2 + crossed_variance + extra_variance)
+    factor = Z_95
+    if student.standard_error > 0:
+        factor = (student.upper - student.value) / student.standard_error
+    independent_rows = max(size / design_effect, 2)
+    skewness = _skewness(values - plain.value, weights)
+    reaches = []
+    for side in -1, 1:
+        unseen = float(np.max(side * values))
+        if possible is not None:
+            level = 1 / (_UNSEEN_RARITY * independent_rows)
+            masses = np.broadcast_to(weights * (1 if chances is None else chances), possible.shape)
+            unseen = max(unseen, _mean_of_top(side * possible.ravel(), masses.ravel(), level))
+        shape = side * skewness, independent_rows
+        reach = max(
+            error * _skewed_factor(factor, *shape),
+            _bootstrap_reach(error, unseen - side * plain.value, *shape),
+        )
+        if blocks is not None:
+            reach = max(reach, error * _block_factor(factor, side * values, weights, blocks))
+        reaches.append(float(reach))
+    lower, upper = student.value - reaches[0], student.value + reaches[1]
+    return replace(student, standard_error=float(error), lower=lower, upper=upper)
+
+
+def _clustered(
+    values: Floats, weights: Floats, blocks: Ints | None, crossed: Ints | None
+) -> tuple[Estimate, Ints | None, float]:
+    """Two-way clustering (Cameron, Gelbach and Miller, 2011).
+
+    It gives the wider one-way estimate, that one's blocks, and the variance that the other adds.
+    """
+    first = mean_estimate(values, weights, blocks)
+    if blocks is None or crossed is None:
+        return first, blocks, 0.0
+    second = mean_estimate(values, weights, crossed)
+    if second.upper - second.lower > first.upper - first.lower:
+        first, second, blocks, crossed = second, first, crossed, blocks
+    cells = mean_estimate(values, weights, blocks * (crossed.max() + 1) + crossed)
+    return first, blocks, max(second.standard_error**2 - cells.standard_error**2, 0.0)
+
+
+def _skewness(centred: Floats, weights: Floats) -> float:
+    spread = np.sqrt(np.average(centred**2, weights=weights))
+    return float(np.average((centred / spread) ** 3, weights=weights)) if spread > 0 else 0.0
+
+
+def _skewed_factor(student: float, skewness: float, rows: float) -> float:
+    """How many standard errors the upper end lies above the mean. Never fewer than Student's."""
+    skew = skewness / np.sqrt(rows)
+    if skew < 1e-9:
+        return student
+    if rows < _ROWS_FOR_HALL:
+        return float(student + skew * (2 * student**2 + 1) / 6)  # Cornish and Fisher's expansion
+    return float(3 / skew * (1 - np.cbrt(1 - skew * (student + skew / 6))))
+
+
+def _block_factor(student: float, values: Floats, weights: Floats, blocks: Ints) -> float:
+    """The same for the blocks' totals, which a shared shock can skew."""
+    centred = values - np.average(values, weights=weights)
+    totals = np.bincount(np.unique(blocks, return_inverse=True)[1], weights * centred).astype(float)
+    return _skewed_factor(student, _skewness(totals, np.ones(len(totals))), len(totals))
+
+
+def _bootstrap_reach(error: float, unseen: float, skewness: float, rows: float) -> float:
+    """How far the Bayesian bootstrap's upper end lies above the mean, with a value `unseen` added.
+
+    Its first three moments are exact, and a gamma distribution that has them gives the quantile.
+    """
+    total, variance = rows + _UNSEEN_WEIGHT, error**2 * (rows - 1)
+    unseen = np.float64(unseen)  # so that its powers overflow to infinity, and do not raise
+    shift = _UNSEEN_WEIGHT * unseen / total
+    second = (rows * variance + _UNSEEN_WEIGHT * unseen**2) / total - shift**2
+    if not second > 0:
+        return 0.0
+    third = (rows * skewness * variance**1.5 + _UNSEEN_WEIGHT * unseen**3) / total
+    third -= 3 * shift * second + shift**3
+    skew = 2 * third / second**1.5 * np.sqrt(total + 1) / (total + 2)
+    quantile = Z_95
+    if abs(skew) > 1e-4:
+        shape, level = 4 / skew**2, 1 - _TAIL if skew > 0 else _TAIL
+        quantile = (special.gammaincinv(shape, level) - shape) * skew / 2
+    return float(shift + quantile * np.sqrt(second / (total + 1)))
+
+
+def _mean_of_top(values: Floats, masses: Floats, level: float) -> float:
+    """The expected shortfall: the mean of the largest values that have this share of the mass."""
+    finite = np.flatnonzero(np.isfinite(values) & (masses > 0))
+    if not len(finite):
+        return -np.inf
+    order = finite[np.argsort(-values[finite])]
+    reached = np.minimum(np.cumsum(masses[order]) / masses[order].sum(), level)
+    return float(np.diff(reached, prepend=0) @ values[order] / level)
 
 
 def row_weights(weights: ArrayLike | None, rows: int) -> Floats:
