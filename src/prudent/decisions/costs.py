@@ -24,6 +24,7 @@ from prudent.decisions.statement import (
     read_risk,
     to_builtins,
 )
+from prudent.decisions.stock_terms import StockTerms
 from prudent.decisions.wording import describe, describe_aims, variations
 from prudent.distributions.checks import check_kind
 from prudent.errors import CostsError, suggest
@@ -33,7 +34,17 @@ from prudent.numerics.arrays import Floats, Ints, Labels, Table
 from prudent.tables.column import as_numbers
 from prudent.tables.labels import match_labels
 
-_KEYS = ("actions", "quantity", "classes", "reject", "reject_below", "tests", "risk", "budget")
+_KEYS = (
+    "actions",
+    "quantity",
+    "classes",
+    "reject",
+    "reject_below",
+    "tests",
+    "risk",
+    "budget",
+    "stock",
+)
 
 
 @dataclass(init=False)
@@ -77,6 +88,7 @@ class Costs:
             name: check_number(price, f"tests.{name}", 0)
             for name, price in check_table(stated.get("tests", {}), "tests").items()
         }
+        self.stock = StockTerms.read(stated["stock"]) if "stock" in stated else None
         self._check_sections()
         self._check_budget()
 
@@ -186,6 +198,11 @@ class Costs:
 
     def for_outcome(self, labels: Sequence[Any] | Labels | None) -> "Costs":
         """These costs checked against the classes (None for a number), with defaults filled in."""
+        if self.stock:
+            raise CostsError(
+                "[stock] is for stock that carries over, so it needs `prudent order` "
+                "(prudent.order in Python). To decide each row alone, use [quantity]."
+            )
         if labels is None:
             if self.labels or (self.named and "actions" not in self.statement):
                 raise CostsError(
@@ -211,6 +228,8 @@ class Costs:
 
     def describe(self) -> list[str]:
         """The costs read back in words, a sentence at a time."""
+        if self.stock:
+            return self.stock.describe() + describe_aims(None, self.budget)
         by_default = "actions" not in self.statement
         sentences = describe(self.named, self.quantity, self.tests, by_default)
         return sentences + describe_aims(self.risk, self.budget)
@@ -267,12 +286,17 @@ class Costs:
 
     @cached_property
     def _formulas(self) -> list[Formula]:
-        parts = self.quantity, *self.named, self.budget
+        parts = self.quantity, *self.named, self.budget, self.stock
         return [formula for part in parts if part for formula in part.formulas]
 
     def _check_sections(self) -> None:
         stated = self.statement
-        for first, others in ("quantity", _KEYS[:5]), ("actions", ("classes", "reject_below")):
+        clashes = {
+            "quantity": _KEYS[:5],
+            "actions": ("classes", "reject_below"),
+            "stock": _KEYS[:7],
+        }
+        for first, others in clashes.items():
             if first in stated and (clash := sorted(stated.keys() & set(others) - {first})):
                 raise CostsError(f"The costs state both {first} and {clash[0]}. Keep one.")
         if "actions" in stated and not stated["actions"]:
@@ -289,7 +313,8 @@ class Costs:
 
     def _check_budget(self) -> None:
         use = self.budget.use if self.budget else None
-        if use is not None and self.quantity and (isinstance(use, dict) or not use.uses(QUANTITY)):
+        by_quantity = self.quantity or self.stock
+        if use is not None and by_quantity and (isinstance(use, dict) or not use.uses(QUANTITY)):
             raise CostsError('budget.use should be a formula in quantity, as "price * quantity".')
         if use is not None and (self.classes or "actions" in self.statement):
             if not isinstance(use, dict) or not use:

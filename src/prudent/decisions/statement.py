@@ -16,7 +16,8 @@ from prudent.formulas.parser import parse
 
 Value: TypeAlias = int | float | str
 Statement: TypeAlias = dict[
-    str, Value | list[str] | dict[str, Value | dict[str, Value | dict[str, Value]]]
+    str,
+    Value | list[str] | dict[str, Value | bool | list[Value] | dict[str, Value | dict[str, Value]]],
 ]
 
 _ERROR = "(quantity - outcome)"
@@ -43,6 +44,10 @@ def to_builtins(value: Any, where: str = "") -> Any:
         return copy
     if where == "/classes" and pd.api.types.is_list_like(value):
         return [str(label) for label in value]
+    if where in ("/stock/due", "/stock/ages") and pd.api.types.is_list_like(value):
+        return [to_builtins(each, f"{where}/each") for each in value]
+    if where == "/stock/backorders" and isinstance(value, bool | np.bool_):
+        return bool(value)
     if isinstance(value, str):
         return str(value)
     if isinstance(value, Real) and not isinstance(value, bool):
@@ -91,8 +96,8 @@ def read_budget(entry: Any) -> Budget:
         raise CostsError('[budget] needs both use and max: use = "price * quantity", max = 5000.')
     use, most = entry["use"], check_number(entry["max"], "budget.max")
     if isinstance(use, dict):
-        return Budget({name: _formula(use[name], f"budget.use.{name}") for name in use}, most)
-    return Budget(_formula(use, "budget.use", (QUANTITY,)), most)
+        return Budget({name: read_formula(use[name], f"budget.use.{name}") for name in use}, most)
+    return Budget(read_formula(use, "budget.use", (QUANTITY,)), most)
 
 
 def read_quantity(entry: Any, risk: Risk | None, budgeted: bool) -> Quantity:
@@ -109,7 +114,7 @@ def read_quantity(entry: Any, risk: Risk | None, budgeted: bool) -> Quantity:
         if (setting in entry) != (entry.get("loss") == name):
             raise CostsError(f'In [quantity], {setting} and loss = "{name}" go together.')
     stated = {
-        key: _formula(value, f"quantity.{key}", (OUTCOME, QUANTITY) if key == "cost" else ())
+        key: read_formula(value, f"quantity.{key}", (OUTCOME, QUANTITY) if key == "cost" else ())
         for key, value in entry.items()
         if key != "loss"
     }
@@ -120,13 +125,13 @@ def read_quantity(entry: Any, risk: Risk | None, budgeted: bool) -> Quantity:
         text = f"({under}) * max(-{_ERROR}, 0) + ({over}) * max({_ERROR}, 0)"
     else:
         text = stated["cost"].text if "cost" in stated else _named_loss(entry)
-    loss = _formula(text, "quantity.cost", (OUTCOME, QUANTITY))
+    loss = read_formula(text, "quantity.cost", (OUTCOME, QUANTITY))
     if not loss.uses(QUANTITY):
         raise CostsError("quantity.cost never mentions quantity, so there is nothing to choose.")
-    if loss.steps == _formula(_LOSSES["absolute"][1], "", (OUTCOME, QUANTITY)).steps:
-        slopes = (_formula(1, ""), _formula(1, ""))
+    if loss.steps == read_formula(_LOSSES["absolute"][1], "", (OUTCOME, QUANTITY)).steps:
+        slopes = (read_formula(1, ""), read_formula(1, ""))
     if "level" in entry:
-        slopes = (stated["level"], _formula(f"1 - {entry['level']}", "quantity.level"))
+        slopes = (stated["level"], read_formula(f"1 - {entry['level']}", "quantity.level"))
     return Quantity(loss, slopes, bounds, risk)
 
 
@@ -172,15 +177,15 @@ def _action(name: str, entry: Any, where: str) -> Action:
         raise CostsError(f"{where}.cost is empty. Give a cost for each class.")
     return Action(
         name,
-        {label: _formula(value, f"{where}.cost.{label}") for label, value in cost.items()}
+        {label: read_formula(value, f"{where}.cost.{label}") for label, value in cost.items()}
         if isinstance(cost, dict)
-        else _formula(cost, f"{where}.cost", (OUTCOME,)),
+        else read_formula(cost, f"{where}.cost", (OUTCOME,)),
         surcharge=check_number(entry.get("surcharge", 0), f"{where}.surcharge"),
         **limits,
     )
 
 
-def _formula(value: Any, where: str, variables: Collection[str] = ()) -> Formula:
+def read_formula(value: Any, where: str, variables: Collection[str] = ()) -> Formula:
     if isinstance(value, dict):
         raise CostsError(
             f"{where} should be a number or a formula, not a table. "
