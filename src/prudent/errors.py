@@ -2,7 +2,8 @@
 
 import difflib
 import warnings
-from collections.abc import Iterable
+from collections.abc import Hashable, Iterable
+from typing import Self
 
 __all__ = [
     "ClusterError",
@@ -15,7 +16,19 @@ __all__ = [
 
 
 class PrudentError(ValueError):
-    """A mistake in what was given. The message says what is wrong, where, and how to mend it."""
+    """A mistake in what was given. The message says what is wrong, where, and how to mend it.
+
+    Attributes
+    ----------
+    row, column : the index label and the column of the cell at fault, where one is
+    """
+
+    row: Hashable | None = None
+    column: str | None = None
+
+    def at(self, row: Hashable, column: Hashable | None = None) -> Self:
+        self.row, self.column = row, None if column is None else str(column)
+        return self
 
 
 class TableError(PrudentError):

@@ -64,7 +64,8 @@ def as_propensity(given: Any, inputs: Any, known: Bools) -> Floats:
 def require(cells: pd.Series, sound: Bools, rule: str) -> None:
     """Refuse the first cell that breaks the rule, by its place."""
     if not sound.all():
-        raise TableError(f"{locate(cells, int(sound.argmin()))}: {rule}")
+        row = int(sound.argmin())
+        raise TableError(f"{locate(cells, row)}: {rule}").at(cells.index[row], cells.name)
 
 
 def check_row_order(inputs: Any, **given: Any) -> None:

@@ -37,7 +37,8 @@ def require(valid: Bools, problem: str, data: Table) -> None:
     if not valid.all():
         row = int(np.argmin(valid))
         index = data.index if isinstance(data, pd.DataFrame) else pd.RangeIndex(row + 1)
-        raise CostsError(f"{'Line' if index.name == 'line' else 'Row'} {index[row]}: {problem}")
+        place = "Line" if index.name == "line" else "Row"
+        raise CostsError(f"{place} {index[row]}: {problem}").at(index[row])
 
 
 def require_finite(values: Floats, what: str, data: Table) -> Floats:
@@ -59,10 +60,11 @@ def _find(name: str, frame: pd.DataFrame, user: str) -> pd.Series:
 def _read(cells: pd.Series, text: str | None, user: str) -> Floats:
     values = as_numbers(cells) if text is None else _equals(cells, text, user)
     if not (finite := np.isfinite(values)).all():
+        row = int(finite.argmin())
         raise CostsError(
-            f"{locate(cells, int(finite.argmin()))}: {user} cannot be worked out, as the cell is "
+            f"{locate(cells, row)}: {user} cannot be worked out, as the cell is "
             "empty or infinite. Fill it in, or leave the row out."
-        )
+        ).at(cells.index[row], cells.name)
     return values
 
 

@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterator
 from typing import Any
 
 from prudent.storage.migrations.roles import gather_roles
+from prudent.storage.migrations.tables import decode_levels
 
 Object = dict[str, Any]
 
@@ -15,7 +16,7 @@ def _name_each_calibration(node: Object) -> None:
 
 
 MIGRATIONS: dict[int, list[Callable[[Object], None]]] = {
-    1: [_name_each_calibration],
+    1: [_name_each_calibration, decode_levels],
     2: [gather_roles],
 }
 """For each earlier format, the steps that change an object, in place, into the next format's."""
