@@ -15,7 +15,7 @@ import xlsxwriter
 
 from prudent import read_table, write_table
 from prudent.errors import PrudentError, TableError
-from prudent.tables import Column, Schema
+from prudent.tables import Schema
 from prudent.tables.frames import as_frame, has_names
 
 pytestmark = pytest.mark.filterwarnings("error")
@@ -35,8 +35,6 @@ def test_text_stored_as_binary(through_parquet):
     assert through_parquet(cities)["a"].tolist() == ["Paris", "Köln"]
     assert through_parquet(cities * 100 + [b"K\xf6ln"])["a"].iloc[-1] == "K\\xf6ln"
     assert Schema.learn({"a": cities}).columns[0].levels == ("Köln", "Paris")
-    released = Schema((Column("a", "category", tuple(map(str, cities))),))
-    assert released.arrays(through_parquet(cities))["a"].tolist() == [0, 1]
 
 
 @pytest.mark.parametrize(

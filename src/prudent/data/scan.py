@@ -15,9 +15,8 @@ from prudent.runtime.cluster import connected, default_client, map_in_order, wor
 from prudent.runtime.progress import progress
 from prudent.tables import Schema, Source
 from prudent.tables.formats.parquet import Parquet, Piece
-from prudent.tables.frames import as_frame
+from prudent.tables.frames import as_frame, batch_rows
 from prudent.tables.notes import WarningFilter, gathering
-from prudent.tables.source import batch_rows
 
 T = TypeVar("T")
 
@@ -138,7 +137,7 @@ class Scan:
         if not self._is_file:
             return _slices(self.data, self._batch_rows)
         reader = self.data.reader
-        pieces = reader.pieces if isinstance(reader, Parquet) else []
+        pieces = reader.pieces if isinstance(reader, Parquet) and not self.data.added else []
         small = all(piece.rows <= _MOST_PIECE_ROWS for piece in pieces)
         if pieces and small and workers_can_read(list({piece.path for piece in pieces})):
             return pieces

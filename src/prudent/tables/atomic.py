@@ -13,7 +13,7 @@ from prudent.errors import PrudentError
 def as_path(path: str | os.PathLike[str], role: str = "The output") -> Path:
     """The path with ~ expanded. `role` names the argument, should it be no path."""
     if not isinstance(path, str | os.PathLike):
-        table = " Models and policies take a frame directly." * hasattr(path, "columns")
+        table = " Models and policies take a frame directly." if hasattr(path, "columns") else ""
         raise PrudentError(
             f"{role} should be the path of a file, not {type(path).__name__}. Give it as text or "
             f"a Path.{table}"
@@ -63,7 +63,9 @@ def check_writable(path: Path) -> None:
 def refuse_overwriting(output: str | os.PathLike[str], *inputs: str | os.PathLike[str]) -> None:
     """Raise if `output` is one of `inputs` under any name, or a table in a folder that is one."""
     written = as_path(output)
-    for source in map(as_path, inputs):
+    # The table shop.sqlite#orders is in the file shop.sqlite.
+    files = [as_path(os.fspath(place).rpartition("#")[0]) for place in inputs if "#" in str(place)]
+    for source in [*map(as_path, inputs), *filter(Path.is_file, files)]:
         if source.is_dir() and written.suffix.lower() == ".parquet":
             if source.resolve() in written.resolve().parents:
                 raise PrudentError(

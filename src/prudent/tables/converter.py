@@ -1,5 +1,6 @@
 """A converter that gives each batch of a file the column types of a sample."""
 
+import re
 from collections.abc import Collection
 from dataclasses import dataclass, replace
 
@@ -16,6 +17,7 @@ from prudent.tables.frames import find_column, from_arrow
 from prudent.tables.pictures import FOLDER, names_pictures
 from prudent.tables.schema import DATE_FORMATS, Schema
 from prudent.tables.type_inference import infer_column, warn_if_serial_dates
+from prudent.tables.words import ESCAPED, unescaped
 from prudent.tables.zones import UTC, ZONES
 
 
@@ -23,7 +25,8 @@ from prudent.tables.zones import UTC, ZONES
 class BatchConverter:
     """Turns cells into a typed frame. A column of None is passed on as it was written.
 
-    `folder` is where the paths of pictures start from, if the table has any.
+    `folder` is where the paths of pictures start from, if the table has any. `escaped` names the
+    columns in which a leading ' may only be there to keep a spreadsheet from running the cell.
     """
 
     names: tuple[str, ...]
@@ -31,6 +34,7 @@ class BatchConverter:
     spellings: dict[str, Spelling]
     categories: frozenset[str]
     folder: str | None = None
+    escaped: frozenset[str] = frozenset()
 
     @classmethod
     def from_sample(
@@ -42,6 +46,7 @@ class BatchConverter:
         ignore: Collection[str],
         category: Collection[str],
         folder: str,
+        escapes: bool,
     ) -> "BatchConverter":
         names = cells.columns
         known = dict(zip(schema.find(names), schema.columns, strict=True)) if schema else {}
@@ -57,7 +62,11 @@ class BatchConverter:
         spelling = conventions.spelling(parsed | (wanted - ignored - declared - set(known)))
         columns: dict[str, Column | None] = {}
         spellings, pictures = {}, any(column.picture for column in known.values())
-        for name, series in cells.items():
+        # A model that learnt its levels with the mark goes on seeing it.
+        marked = {n for n, c in known.items() if any(re.match(ESCAPED, v) for v in c.levels)}
+        escaped = frozenset((wanted | ignored | set(known)) - marked if escapes else ())
+        for name, written in cells.items():
+            series = unescaped(written) if name in escaped else written
             if name in known or name in ignored:
                 columns[name] = known.get(name)
             elif name in wanted and name not in declared and names_pictures(series.array):
@@ -79,14 +88,17 @@ class BatchConverter:
             if column := columns.get(name):
                 spellings[name] = column.bound(series, spelling)
         categories = frozenset(declared - set(known))
-        return cls(tuple(names), columns, spellings, categories, folder if pictures else None)
+        return cls(
+            tuple(names), columns, spellings, categories, folder if pictures else None, escaped
+        )
 
     def without(self, names: Collection[str]) -> "BatchConverter":
         return replace(self, columns={n: c for n, c in self.columns.items() if n not in names})
 
     def frame(self, cells: pd.DataFrame) -> pd.DataFrame:
         typed = {}
-        for name, series in cells.set_axis(self.names, axis=1).items():
+        for name, written in cells.set_axis(self.names, axis=1).items():
+            series = unescaped(written) if name in self.escaped else written
             if column := self.columns.get(name):
                 convert = column.zoned if column.zone and column.zone != UTC else column.typed
                 series = _native(series)

@@ -16,6 +16,8 @@ from prudent.tables.zones import ZONES, with_zones
 
 MAX_COLUMNS = 50_000
 
+_BATCH_CELLS = 2**19
+
 
 def as_frame(data: Table, *, rows: bool = False) -> pd.DataFrame:
     """A pandas frame whose columns have distinct text names.
@@ -54,6 +56,11 @@ def from_arrow(column: Any) -> pd.Series:
     """An Arrow column in pandas, with every digit of long whole numbers kept beside gaps."""
     long = pa.types.is_integer(column.type) and (pc.max(column).as_py() or 0) > 2**53
     return column.to_pandas(date_as_object=False, types_mapper=pd.ArrowDtype if long else None)
+
+
+def batch_rows(columns: int) -> int:
+    """How many rows make a batch of a few megabytes."""
+    return max(200, _BATCH_CELLS // max(columns, 16))
 
 
 def check_names(names: list[str]) -> None:

@@ -30,6 +30,8 @@ class Reading:
         The delimiter of a text table.
     category : collection of str, optional
         Columns of codes, such as postcodes, that are categories whatever they look like.
+    query : str, optional
+        A SELECT that gives the rows of a database, in place of a table's name.
     """
 
     sheet: str | None = None
@@ -40,6 +42,7 @@ class Reading:
     separator: str | None = None
     _: KW_ONLY
     category: Collection[str] = ()
+    query: str | None = None
 
     def __post_init__(self) -> None:
         names = [self.category] if isinstance(self.category, str) else self.category

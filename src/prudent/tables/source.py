@@ -1,16 +1,17 @@
-"""A table on disk or on standard input, read whole or in batches."""
+"""A table in a file, a database or a frame, read whole or in batches."""
 
+import copy
 import os
 import shutil
 import sys
 import tempfile
 import weakref
-from collections.abc import Collection, Iterator
+from collections.abc import Callable, Collection, Iterator
 from contextlib import nullcontext
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
-from typing import Literal, TypeAlias
+from typing import Literal, Self, TypeAlias
 
 import pandas as pd
 
@@ -19,24 +20,28 @@ from prudent.tables.atomic import as_path
 from prudent.tables.cells import Spelling
 from prudent.tables.conventions import Conventions
 from prudent.tables.converter import BatchConverter
-from prudent.tables.decision_log import SQLITE, LoggedDecisions
+from prudent.tables.databases.addresses import database_address
+from prudent.tables.databases.base import Address
+from prudent.tables.databases.spool import Spool
+from prudent.tables.databases.sqlite import SQLite
+from prudent.tables.decision_log import LoggedDecisions
 from prudent.tables.formats.delimited import Delimited
 from prudent.tables.formats.footer import checked_for_totals
+from prudent.tables.formats.in_memory import InMemory
 from prudent.tables.formats.parquet import Parquet
 from prudent.tables.formats.picture_folder import PictureFolder, holds_pictures
 from prudent.tables.formats.records import JsonLines
 from prudent.tables.formats.text import TextFile
 from prudent.tables.formats.workbook import Sheet
-from prudent.tables.frames import check_names
+from prudent.tables.frames import as_frame, batch_rows, check_names
 from prudent.tables.options import Dialect, Reading
 from prudent.tables.schema import Schema
-from prudent.tables.words import spell
+from prudent.tables.words import spell, unescaped_name
 from prudent.tables.zones import without_zones
 
-Reader: TypeAlias = Delimited | LoggedDecisions | Parquet | PictureFolder | JsonLines | Sheet
+_ByProgram: TypeAlias = InMemory | LoggedDecisions | Parquet | PictureFolder | Spool
+Reader: TypeAlias = _ByProgram | Delimited | JsonLines | Sheet
 
-_BATCH_CELLS = 2**19
-_WITHOUT_TOTALS = (LoggedDecisions, Parquet, PictureFolder)
 _GZIP, _WORKBOOKS = b"\x1f\x8b", (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
 
 
@@ -52,6 +57,7 @@ def read_table(
     skip: int | None = None,
     encoding: str | None = None,
     separator: str | None = None,
+    query: str | None = None,
 ) -> pd.DataFrame:
     """Read a table, with its numbers, dates, booleans and gaps typed.
 
@@ -59,7 +65,8 @@ def read_table(
     ----------
     path : str or path
         CSV, TSV or JSON Lines (gzipped or not), Parquet, a folder of Parquet, a workbook, a folder
-        of pictures with a subfolder for each label, or "-" for standard input.
+        of pictures with a subfolder for each label, or "-" for standard input. A database's table
+        is "shop.sqlite#orders" or "postgresql://host/shop#orders".
     schema : Schema, optional
         A fitted model's `schema_`. Its columns must be there, and are typed as at fit.
     ignore : collection of str
@@ -68,13 +75,18 @@ def read_table(
         Columns of codes, such as postcodes, to be given pandas' `category` dtype.
     sheet, decimal, date_format, skip, encoding, separator : optional
         Settle what the file leaves ambiguous; see `Reading`.
+    query : str, optional
+        A SELECT that gives the rows of a database, in place of a table's name.
 
     Raises
     ------
     TableError
         If the file cannot be read in just one way. The message names the cell and the remedy.
     """
-    reading = Reading(sheet, decimal, date_format, skip, encoding, separator, category=category)
+    reading = Reading(
+        sheet, decimal, date_format, skip, encoding, separator, category=category, query=query
+    )
+    as_path(path, "The table to read")  # which refuses a frame
     ignored = [ignore] if isinstance(ignore, str) else ignore
     frame = Source(path, reading).read(schema, ignore=ignored).frame
     return without_zones(frame.reset_index(drop=True))
@@ -93,31 +105,69 @@ class Source:
 
     Parameters
     ----------
-    path : str or path
-        As for `read_table`. Standard input and pipes are copied to a temporary file.
+    path : str, path or DataFrame
+        As for `read_table`. Standard input, pipes and a database's rows are copied to a temporary
+        file.
     reading : Reading, optional
 
     Attributes
     ----------
     names : list of str
         The columns' names, without stray spaces.
+    added : list of str
+        The last of `names`, if they are worked out from the others. They are not written back.
     rows : int or None
         How many rows there are, if the format says so.
+    places : list of str
+        The files and databases that it is read from, which no output may replace.
     """
 
-    def __init__(self, path: str | os.PathLike[str], reading: Reading | None = None) -> None:
-        self.path, self.reading = as_path(path, "The table to read"), reading or Reading()
-        self.name = "Standard input" if str(path) == "-" else str(path)
-        try:
-            self.reader = _open(self._on_disk(), self.name, self.reading)
-        except OSError as error:
-            raise TableError(f"Cannot read {self.name}: {error.strerror or error}.") from error
-        headers = enumerate(self.reader.headers, 1)
-        self.names = [spell(header) or f"column {place}" for place, header in headers]
+    def __init__(
+        self, path: str | os.PathLike[str] | pd.DataFrame, reading: Reading | None = None
+    ) -> None:
+        self.reading = reading or Reading()
+        self.reader: Reader
+        self.places: list[str] = []
+        if isinstance(path, pd.DataFrame):
+            self.path, self.name, self.reader = Path("-"), "The table", InMemory(as_frame(path))
+        else:
+            self.path, self.places = as_path(path, "The table to read"), [os.fspath(path)]
+            self.name = "Standard input" if str(path) == "-" else str(path)
+            try:
+                self.reader = self._open(database_address(path))
+            except OSError as error:
+                raise TableError(f"Cannot read {self.name}: {error.strerror or error}.") from error
+        self._escaped = isinstance(self.reader, Delimited)
+        headers = map(unescaped_name, self.reader.headers) if self._escaped else self.reader.headers
+        self.names = [spell(name) or f"column {place}" for place, name in enumerate(headers, 1)]
         check_names(self.names)
         self.rows: int | None = self.reader.rows
         self.batch_rows = batch_rows(len(self.names))
-        self._checked = isinstance(self.reader, _WITHOUT_TOTALS)
+        self.added: list[str] = []
+        self._add: Callable[[pd.DataFrame], pd.DataFrame] | None = None
+        self._narrow: Source | None = None
+        self._checked = isinstance(self.reader, _ByProgram)
+
+    def widened(
+        self,
+        names: list[str],
+        add: Callable[[pd.DataFrame], pd.DataFrame],
+        category: Collection[str],
+        places: list[str],
+    ) -> Self:
+        """This table with further columns, which `add` works out from each batch's cells.
+
+        `category` names those of them that are categories, and `places` says what `add` reads.
+        """
+        wider = copy.copy(self)
+        for cached in ("_first", "_conventions"):
+            vars(wider).pop(cached, None)
+        wider.names, wider.added, wider._add = [*self.names, *names], names, add
+        check_names(wider.names)
+        wider.reading = replace(self.reading, category=[*self.reading.category, *category])
+        wider.places, wider.dialect = [*self.places, *places], self.dialect
+        wider._narrow = self  # whose temporary file lasts only as long as it does
+        return wider
 
     def read(
         self,
@@ -160,11 +210,15 @@ class Source:
         conventions = self._conventions if sample is None else self._conventions_of(cells)
         category, folder = self.reading.category, str(self._folder)
         return BatchConverter.from_sample(
-            cells, conventions, schema, only, ignore, category, folder
+            cells, conventions, schema, only, ignore, category, folder, self._escaped
         )
 
     def chunks(self) -> Iterator[pd.DataFrame]:
         """The cells as written, in batches of at least one row."""
+        return map(self._widen, self.own_chunks())
+
+    def own_chunks(self) -> Iterator[pd.DataFrame]:
+        """As `chunks`, without the `added` columns."""
         if self._checked:
             yield from self._chunks()
         else:
@@ -181,6 +235,9 @@ class Source:
         decimal = self._conventions.decimal(self.names)
         return Dialect(self.reader.separator, decimal, self.reader.file.encoding != "utf-8")
 
+    def _widen(self, cells: pd.DataFrame) -> pd.DataFrame:
+        return pd.concat([cells, self._add(cells)], axis=1) if self._add else cells
+
     def _chunks(self) -> Iterator[pd.DataFrame]:
         chunks = filter(len, self.reader.chunks(self.batch_rows))
         if (first := next(chunks, None)) is None:
@@ -190,7 +247,7 @@ class Source:
 
     @cached_property
     def _first(self) -> pd.DataFrame:
-        return next(self._chunks())
+        return self._widen(next(self._chunks()))
 
     @cached_property
     def _conventions(self) -> Conventions:
@@ -206,8 +263,7 @@ class Source:
         return Spelling(
             self.reading.decimal,
             self.reading.date_format,
-            point_by_default=commas
-            or isinstance(self.reader, LoggedDecisions | Parquet | JsonLines),
+            point_by_default=commas or isinstance(self.reader, _ByProgram | JsonLines),
         )
 
     @cached_property
@@ -217,6 +273,18 @@ class Source:
             return self.path.absolute()
         on_disk = self.path.is_dir() or (self.path.is_file() and self.path.parts[1:2] != ("dev",))
         return self.path.absolute().parent if on_disk else Path().absolute()
+
+    def _open(self, address: Address | None) -> Reader:
+        if address is None:
+            path = self._on_disk()
+            # What came through a pipe may be a database too.
+            address = database_address(path)
+            if address is None:
+                return _open_file(path, self.name, self.reading)
+        database, whole = address.database, not (address.table or self.reading.query)
+        if whole and isinstance(database, SQLite) and database.is_decision_log():
+            return LoggedDecisions(database.path, self.name)
+        return address.read(self.reading.query)
 
     def _on_disk(self) -> Path:
         piped = str(self.path) == "-"
@@ -228,32 +296,27 @@ class Source:
             return self.path
         with nullcontext(sys.stdin.buffer) if piped else self.path.open("rb") as pipe:
             try:
-                with tempfile.NamedTemporaryFile(prefix="prudent-", delete=False) as copy:
-                    weakref.finalize(self, Path(copy.name).unlink, missing_ok=True)
-                    shutil.copyfileobj(pipe, copy)
+                with tempfile.NamedTemporaryFile(prefix="prudent-", delete=False) as kept:
+                    weakref.finalize(self, Path(kept.name).unlink, missing_ok=True)
+                    shutil.copyfileobj(pipe, kept)
             except OSError as error:
                 raise TableError(
                     f"{self.name} cannot be written to a temporary file: {error.strerror or error}."
                     " Name a file instead, or set TMPDIR to a folder with more room."
                 ) from error
-        return Path(copy.name)
+        return Path(kept.name)
 
 
-def batch_rows(columns: int) -> int:
-    """How many rows make a batch of a few megabytes."""
-    return max(200, _BATCH_CELLS // max(columns, 16))
-
-
-def _open(path: Path, name: str, reading: Reading) -> Reader:
+def _open_file(path: Path, name: str, reading: Reading) -> Reader:
     """The reader for what the file holds, whatever its name says."""
+    if reading.query:
+        raise TableError(f"{name} is not a database, so it takes no query. Leave out --query.")
     if path.is_dir():
         return PictureFolder(path) if holds_pictures(path) else Parquet(path)
     with path.open("rb") as file:
-        start = file.read(len(SQLITE))
+        start = file.read(5)
     if start[:5] == b"PAR1\x15" or (start[:4] == b"PAR1" and path.suffix.lower() == ".parquet"):
         return Parquet(path)
-    if start == SQLITE:
-        return LoggedDecisions(path, name)
     if start[:4] in _WORKBOOKS:
         return Sheet(path, name, reading)
     text = TextFile(path, name, reading.encoding, start.startswith(_GZIP))

@@ -1,5 +1,6 @@
 """Normalises the text of cells: letter case, stray spaces, and the words for a gap."""
 
+import re
 import unicodedata
 from typing import Any
 
@@ -32,6 +33,9 @@ UNSPACED = r"\u0e00-\u0eff\u0f00-\u109f\u1780-\u17ff\u3040-\u30ff\u3400-\u9fff"
 
 SHORT = 2000
 """For a column of up to this many cells, a call to Arrow costs more than its work on them."""
+
+ESCAPED = r"^'(\s*[=+\-@])"
+"""The start of a CSV cell that a leading ' keeps a spreadsheet from running as a formula."""
 
 _PLAIN_GAPS, _NULL = pc.SetLookupOptions(pa.array(["", "NA"])), pa.scalar(None)
 
@@ -88,6 +92,20 @@ def may_hold(text: pa.Array | pa.ChunkedArray, letters: str) -> bool:
     stored = (chunk.buffers()[2] for chunk in getattr(text, "chunks", [text]))
     contents = [buffer.to_pybytes() for buffer in stored if buffer]
     return any(letter.encode() in content for content in contents for letter in letters)
+
+
+def unescaped_name(name: str) -> str:
+    return re.sub(ESCAPED, r"\1", name)
+
+
+def unescaped(cells: pd.Series) -> pd.Series:
+    """A text file's column without the marks that were put before what looks like a formula."""
+    if not isinstance(cells.dtype, pd.ArrowDtype) or not is_text(text := pa.array(cells)):
+        return cells
+    if not may_hold(text, "'"):
+        return cells
+    bare = pc.replace_substring_regex(text, ESCAPED, r"\1")
+    return pd.Series(bare, cells.index, cells.dtype, cells.name)
 
 
 def distinct(values: Any) -> tuple[Ints, Labels]:

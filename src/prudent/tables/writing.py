@@ -4,7 +4,7 @@ import gzip
 import io
 import os
 import sys
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import replace
 from pathlib import Path
@@ -17,6 +17,11 @@ from prudent.errors import TableError, warn
 from prudent.numerics.arrays import Table
 from prudent.phrases import counted
 from prudent.tables.atomic import as_path, check_writable, refuse_overwriting, replacing
+from prudent.tables.databases.addresses import database_address
+from prudent.tables.databases.base import Address
+from prudent.tables.databases.sink import DatabaseSink
+from prudent.tables.databases.spool import Spool
+from prudent.tables.databases.sqlite import SQLite
 from prudent.tables.formats.parquet import Parquet
 from prudent.tables.formats.sinks import DelimitedSink, ParquetSink, RecordsSink, Sink, WorkbookSink
 from prudent.tables.formats.stored import as_text, store, stored_types, to_arrow
@@ -42,7 +47,8 @@ def write_table(data: Table, path: Destination, *, verbatim: bool = False) -> No
     data : pandas, Polars or Arrow frame
     path : str, path or None
         Its ending chooses the format: .csv, .tsv, .jsonl (each also with .gz), .parquet or .xlsx.
-        None or "-" is CSV on standard output.
+        None or "-" is CSV on standard output. "shop.sqlite#name" or "postgresql://host/shop#name"
+        is a database's table, which is replaced only if prudent wrote it.
     verbatim : bool
         Leave out the ' that keeps a spreadsheet from running a CSV cell such as =A1.
     """
@@ -59,21 +65,22 @@ class Appender:
     """Writes each batch's cells as they were typed, then its results. See `appending`."""
 
     def __init__(self, source: Source, sink: Sink, on_screen: bool = False) -> None:
-        self._source, self._sink, self._on_screen = source, sink, on_screen
+        self._sink, self._on_screen = sink, on_screen
+        self._own = source.names[: len(source.reader.headers)]
         self._decimal = source.dialect.decimal if source.reader.separator else None
-        self._names = source.reader.headers if isinstance(sink, DelimitedSink) else source.names
+        self._names = source.reader.headers if isinstance(sink, DelimitedSink) else self._own
         self._types = None
-        if not isinstance(sink, DelimitedSink) and not isinstance(source.reader, Parquet):
-            self._types = stored_types(source.chunks(), self._decimal)
+        if not isinstance(sink, DelimitedSink) and not isinstance(source.reader, Parquet | Spool):
+            self._types = stored_types(source.own_chunks(), self._decimal)
 
     def write(self, cells: pd.DataFrame, results: pd.DataFrame) -> None:
-        columns = [to_arrow(series) for _, series in cells.items()]
+        columns = [to_arrow(series) for _, series in cells.iloc[:, : len(self._own)].items()]
         if self._types:
             pairs = zip(columns, self._types, strict=True)
             columns = [store(column, stored, self._decimal) for column, stored in pairs]
         results = for_reading(results) if self._on_screen else results
         columns += [_result_column(series) for _, series in results.items()]
-        added = appended_names(self._source.names, list(results.columns))
+        added = appended_names(self._own, list(results.columns))
         self._sink.write([*self._names, *added], columns)
 
 
@@ -84,12 +91,10 @@ def appending(source: Source, path: Destination, *, verbatim: bool = False) -> I
     A CSV file keeps the source's separator and decimal mark. The source is never overwritten.
     `path` and `verbatim` are as for `write_table`.
     """
-    if path is not None:
-        refuse_overwriting(path, source.path)
     dialect = source.dialect
     if path is not None and _format(Path(path)) == ".csv" and _format(source.path) == ".tsv":
         dialect = replace(dialect, separator=";" if dialect.decimal == "," else ",")
-    with _sink(path, dialect, verbatim) as sink:
+    with _sink(path, dialect, verbatim, source.places) as sink:
         yield Appender(source, sink, on_screen(path))
 
 
@@ -104,13 +109,19 @@ def _format(path: Path) -> str:
 
 
 @contextmanager
-def _sink(path: Destination, dialect: Dialect, verbatim: bool) -> Iterator[Sink]:
+def _sink(
+    path: Destination, dialect: Dialect, verbatim: bool, inputs: Sequence[str] = ()
+) -> Iterator[Sink]:
     with ExitStack() as stack:
         if path is None or str(path) == "-":
             file = stack.enter_context(_standard_output())
             sink: Sink = DelimitedSink(file, replace(dialect, marked=False), verbatim)
         else:
-            sink = _file_sink(as_path(path), dialect, verbatim, stack)
+            check_destination(path, *inputs)
+            if address := database_address(path):
+                sink = DatabaseSink(address.database, str(address.table))
+            else:
+                sink = _file_sink(as_path(path), dialect, verbatim, stack)
         stack.callback(sink.release)
         yield sink
         sink.close()
@@ -121,19 +132,40 @@ def _sink(path: Destination, dialect: Dialect, verbatim: bool) -> Iterator[Sink]
         )
 
 
-def check_destination(path: Path) -> None:
-    """Refuse, before any long work, a table's path that cannot be written."""
+def check_destination(destination: str | os.PathLike[str], *inputs: Destination) -> None:
+    """Refuse, before any long work, a table's destination that cannot or should not be written."""
+    sources = [place for place in inputs if place]
+    if address := database_address(destination):
+        _check_table(address, sources)
+        return
+    path = as_path(destination)
+    refuse_overwriting(path, *sources)
     ending, compressed = _format(path), path.suffix.lower() == ".gz"
     if ending not in (*_TYPED, *_TEXT) or (compressed and ending in (".parquet", ".xlsx")):
         raise TableError(
             f"Cannot tell what format {path} should have. End its name with .csv, .tsv, .jsonl "
-            "(each also with .gz), .parquet or .xlsx."
+            "(each also with .gz), .parquet or .xlsx, or name a table as in shop.sqlite#decisions."
         )
     check_writable(path)
+    if not os.access(path if path.exists() else path.parent, os.W_OK):
+        raise TableError(f"Cannot write {path}: permission is denied. Choose another place.")
+
+
+def _check_table(address: Address, inputs: list[str | os.PathLike[str]]) -> None:
+    if address.table is None:
+        raise TableError(f"Name the table to write, as in {address.database}#decisions.")
+    if _identity(address) in [_identity(database_address(place)) for place in inputs]:
+        raise TableError(f"The output {address.table!r} is also an input. Choose another name.")
+    address.database.check_replaceable(address.table)
+
+
+def _identity(address: Address | None) -> object:
+    if address and address.table and isinstance(address.database, SQLite):
+        return address.database.path.resolve(), address.table.lower()
+    return address
 
 
 def _file_sink(path: Path, dialect: Dialect, verbatim: bool, stack: ExitStack) -> Sink:
-    check_destination(path)
     ending, compressed = _format(path), path.suffix.lower() == ".gz"
     file: IO[bytes] = stack.enter_context(stack.enter_context(replacing(path)).open("wb"))
     if compressed:

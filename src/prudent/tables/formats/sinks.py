@@ -64,7 +64,7 @@ class DelimitedSink(Sink):
         elif pa.types.is_integer(column.type):
             return column.cast(pa.string()).fill_null("")
         else:
-            text = _text(column).fill_null("")
+            text = cell_text(column).fill_null("")
             text = text if self.verbatim else self._escape_formulas(text)
         special = f'"\r\n{self.dialect.separator}'
         if not may_hold(text, special):
@@ -81,7 +81,7 @@ class DelimitedSink(Sink):
         return pc.if_else(risky, pc.binary_join_element_wise("'", text, ""), text)
 
 
-def _text(column: pa.Array) -> pa.Array:
+def cell_text(column: pa.Array) -> pa.Array:
     if pa.types.is_timestamp(column.type):
         text = column.cast(pa.string())
         if (
@@ -202,7 +202,7 @@ class WorkbookSink(Sink):
 def _sheet_values(column: pa.Array) -> list[Any]:
     # A date cell has no zone, so a local time is text with its offset.
     local = getattr(column.type, "tz", None) not in (None, "UTC", "+00:00")
-    return to_python(_text(column) if local else column)
+    return to_python(cell_text(column) if local else column)
 
 
 def _fits_a_number_cell(value: Any) -> bool:

@@ -66,9 +66,9 @@ def stored_types(chunks: Iterable[pd.DataFrame], decimal: str | None) -> list[pa
     for cells in chunks:
         for place, (_, series) in enumerate(cells.items()):
             array = to_arrow(series)
-            found = _type_of_text(array, decimal) if decimal else array.type
+            found = type_of_text(array, decimal) if decimal else array.type
             seen.setdefault(place, set()).add(found)
-    return [_common(types - {pa.null()}) for types in seen.values()]
+    return [common_type(types) for types in seen.values()]
 
 
 def store(array: pa.Array, stored: pa.DataType, decimal: str | None) -> pa.Array:
@@ -83,7 +83,7 @@ def _without_gaps(text: pa.Array) -> pa.Array:
     return pc.if_else(pc.is_in(text, _GAPS), None, text)
 
 
-def _type_of_text(text: pa.Array, decimal: str) -> pa.DataType:
+def type_of_text(text: pa.Array, decimal: str) -> pa.DataType:
     values = pc.unique(_without_gaps(text)).drop_null()
     if not len(values):
         return pa.null()
@@ -94,7 +94,8 @@ def _type_of_text(text: pa.Array, decimal: str) -> pa.DataType:
     return pa.string()
 
 
-def _common(types: set[pa.DataType]) -> pa.DataType:
+def common_type(seen: set[pa.DataType]) -> pa.DataType:
+    types = seen - {pa.null()}
     if types == {pa.int64(), pa.float64()}:
         return pa.float64()
     return types.pop() if len(types) == 1 else pa.string()

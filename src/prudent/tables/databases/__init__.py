@@ -1,0 +1,1 @@
+"""Tables in SQLite and PostgreSQL. Only `Source` and `write_table` use them."""
