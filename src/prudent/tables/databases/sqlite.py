@@ -14,10 +14,12 @@ from prudent.errors import TableError
 from prudent.tables.atomic import check_writable
 from prudent.tables.databases.base import MARK, Database, quoted
 from prudent.tables.databases.spool import Spool
-from prudent.tables.decision_log import APPLICATION_ID
 from prudent.tables.formats.sinks import cell_text
 from prudent.tables.formats.stored import to_arrow
 from prudent.tables.frames import batch_rows
+
+APPLICATION_ID = int.from_bytes(b"PRUD")
+"""What marks a database as a log of `prudent serve`."""
 
 _WAIT_SECONDS = 30  # for another program's lock
 _TABLES = """
