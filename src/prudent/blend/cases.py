@@ -39,5 +39,4 @@ def divide_counts(data: Dataset, seed: int) -> Dataset:
 def counted_folds(folds: Ints) -> Folds:
     """The folds that `divide_counts` chose."""
     made = Folds.make(len(folds), None, None, None, folds, 0)
-    size = made.description.partition(", at random")[0]
-    return replace(made, blocks=None, description=f"{size}, with each row's cases split at random")
+    return replace(made, blocks=None, units=None, how="with each row's cases split at random")

@@ -9,6 +9,7 @@ from sklearn.base import clone, is_classifier
 from prudent import models
 from prudent.blend.adapters import ClassifierAdapter, RegressorAdapter
 from prudent.blend.defaults import MemberSpec, Specs, usual_members
+from prudent.blend.effort import EFFORTS
 from prudent.blend.shapes import NEEDS
 from prudent.errors import PrudentError, suggest
 from prudent.features.coded import Coded
@@ -21,9 +22,11 @@ _FOR_BOTH_OUTCOMES = (
 )
 
 
-def choose_members(members: Any, coded: Coded, rows: int, classes: int | None) -> Specs:
+def choose_members(
+    members: Any, coded: Coded, rows: int, classes: int | None, effort: str = "default"
+) -> Specs:
     """The members by name, in the order in which a time limit should admit them."""
-    usual = usual_members(coded, rows, classes)
+    usual = EFFORTS[effort].applied(usual_members(coded, rows, classes))
     if members is None:
         return {name: spec for name, spec in usual.items() if spec.by_default}
     kind = RegressorModel if classes is None else ClassifierModel
@@ -42,16 +45,18 @@ def choose_members(members: Any, coded: Coded, rows: int, classes: int | None) -
     return chosen
 
 
-def hurdle_members(members: Any, coded: Coded, rows: int, classes: int) -> Specs:
+def hurdle_members(
+    members: Any, coded: Coded, rows: int, classes: int, effort: str = "default"
+) -> Specs:
     """The classifiers that match these regressors, to predict whether a row is on an atom."""
-    return choose_members(counterparts(members), coded, rows, classes)
+    return choose_members(counterparts(members), coded, rows, classes, effort)
 
 
 def counterparts(members: Any) -> list[str] | None:
     """The names of those `members` whose kind serves for numbers and for classes alike."""
     if members is None:
         return None
-    names = [getattr(each, "member_name", each) for each in _listed(members)]
+    names = [each.member_name if isinstance(each, Model) else each for each in _listed(members)]
     return [name for name in names if name in _FOR_BOTH_OUTCOMES] or ["linear"]
 
 

@@ -52,7 +52,7 @@ class Copies:
     @classmethod
     def find(cls, columns: list[Labels], target: Labels, seed: int) -> Self:
         """From the input columns, of which those of floats are ordered."""
-        hashes = _hashes(columns)
+        hashes = combined_hashes(columns)
         cases = pd.factorize(hashes + pd.util.hash_array(target))[0]
         identical = _identical(pd.factorize(hashes)[0], cases)
         distinct = np.unique(cases, return_index=True)[1]
@@ -69,7 +69,8 @@ class Copies:
         return cls(identical, note=None if examples is None else _REPEATED_MEASURES)
 
 
-def _hashes(columns: Iterable[Labels]) -> Ints:
+def combined_hashes(columns: Iterable[Labels]) -> Ints:
+    """One hash for each row, of its cells in these columns."""
     hashes: Any = np.uint64(0)
     for column in columns:
         hashes = hashes * np.uint64(1_000_003) + pd.util.hash_array(column)
@@ -146,7 +147,7 @@ def _identical_but_for_one(similarity: Similarity, target: Labels) -> Ints | Non
         # A label of batches has about as many values as a case has copies.
         is_label = 2 * coincidences[column] * rows >= len(firsts)
         if is_label and merged > max(_BEYOND_CHANCE * expected[column], _MIN_SHARE * rows):
-            within = len(pd.unique(_hashes([groups, target]))) - len(firsts)
+            within = len(pd.unique(combined_hashes([groups, target]))) - len(firsts)
             if _is_telling(within, merged * differing):
                 return groups
     return None

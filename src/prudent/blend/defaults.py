@@ -11,7 +11,7 @@ from prudent.blend.folds import ONE_FOLD_FROM
 from prudent.blend.shapes import wide_members
 from prudent.blend.size import Size, sized_members
 from prudent.features.coded import Coded
-from prudent.models.base import Model
+from prudent.models.base import Model, RegressorModel
 
 Role: TypeAlias = Literal["mean", "spread", "shape"]
 """What is used of a regressor: its mean, its standard deviation too, or also its quantiles."""
@@ -45,7 +45,7 @@ class MemberSpec:
 
     @property
     def role(self) -> Role:
-        return _ROLES[getattr(self.model, "gives", "mean")]
+        return _ROLES[self.model.gives] if isinstance(self.model, RegressorModel) else "mean"
 
 
 Specs: TypeAlias = dict[str, MemberSpec]
@@ -136,9 +136,10 @@ def _gaussian_process(rows: int) -> Model:
     model = models.GaussianProcessRegressor(
         tuning_rows=int(np.clip(rows // 4, 700, 1400)), warp=True, tolerance=_GP_TOLERANCE
     )
-    for limit in ("exact_rows", "exact_mean_rows"):
-        if rows > getattr(model, limit):
-            model.set_params(**{limit: model.inducing_rows})
+    if rows > model.exact_rows:
+        model.exact_rows = model.inducing_rows
+    if rows > model.exact_mean_rows:
+        model.exact_mean_rows = model.inducing_rows
     return model
 
 

@@ -1,4 +1,4 @@
-"""The extra variance of a row that lies outside the training range, or has a gap that is new."""
+"""The extra variance of a row outside the training range, or with a new gap or level."""
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
@@ -7,7 +7,7 @@ from typing import Annotated, Self
 import numpy as np
 import pandas as pd
 
-from prudent.features.coded import Coded
+from prudent.features.coded import UNSEEN, Coded
 from prudent.numerics.arrays import Floats, Ints, Shape, row_blocks
 from prudent.numerics.levels import LOGITS, MEDIAN, student_quantiles
 
@@ -27,6 +27,7 @@ class Extrapolation:
     `fills` are typical values of the columns that had no gap. `one_sided` is 1 or -1 for a column
     that must raise or lower every quantile, and so can widen only one half of them at each end.
     `slack` is the share of a range by which a row may fall outside before it is widened at all.
+    `new_level` is the standard deviation that an unseen level of each category adds.
     """
 
     low: Annotated[Floats, Shape("coded")]
@@ -35,6 +36,7 @@ class Extrapolation:
     fills: Annotated[Floats, Shape("fills", "coded")] | None = None
     one_sided: Annotated[Ints, Shape("coded")] | None = None
     slack: float = 0.0
+    new_level: Annotated[Floats, Shape("coded")] | None = None
 
     @classmethod
     def learn(cls, coded: Coded, y: Floats, one_sided: Ints | None = None) -> Self:
@@ -75,6 +77,11 @@ class Extrapolation:
             means = mean(replace(repeated, values=versions)).reshape(-1, len(rows))
             extra[rows] = np.sqrt(np.mean((means[1:] - means[0]) ** 2, axis=0))
         return extra
+
+    def for_new_levels(self, coded: Coded) -> Floats:
+        if self.new_level is None:
+            return np.zeros(len(coded))
+        return np.sqrt((coded.values == UNSEEN) @ self.new_level**2)
 
     def widen(self, quantiles: Floats, coded: Coded) -> Floats:
         if self.one_sided is None:

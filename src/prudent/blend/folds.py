@@ -6,6 +6,7 @@ from functools import partial
 from typing import Any, Self, TypeAlias, TypeVar
 
 import numpy as np
+import pandas as pd
 
 from prudent.numerics.arrays import Floats, Ints
 from prudent.phrases import counted
@@ -33,7 +34,8 @@ class Folds:
     blending : folds over positions in `held`, by which the blend is cross-fitted
     blocks : for each held-out row, its group or period; None where rows are independent
     forward : whether rows are predicted only from earlier ones
-    description : the split, for a reader
+    how : the way in which rows were split, for a reader
+    units : the group or period of every row, from which `blocks` are taken
     """
 
     encoding: Pairs
@@ -42,7 +44,8 @@ class Folds:
     blending: Pairs
     blocks: Ints | None
     forward: bool
-    description: str
+    how: str
+    units: Ints | None = None
 
     @classmethod
     def make(
@@ -55,44 +58,83 @@ class Folds:
         seed: int,
         name: str = "identical rows",
     ) -> Self:
-        """`copies` has a code for the rows of each case, and `name` says what those are."""
-        if time is not None:
-            how = "forward in time"
-        elif groups is not None:
-            how = "by whole groups"
-        else:
+        """`copies` has a code for the rows of each case, and `name` says what those are.
+
+        With both `groups` and `time` the folds run forward, and the intervals allow for the groups.
+        """
+        if time is None and groups is None:
             how = "at random" if copies is None else f"at random, with {name} kept together"
             groups = copies
-        whole = make_folds(rows, FOLDS, labels=labels, groups=groups, time=time, seed=seed)
-        pairs, words = whole, f"{counted(len(whole), 'fold')}, {how}"
+        else:
+            how = "by whole groups" if time is None else "forward in time"
+
+        def split(count: int) -> Pairs:
+            if time is None:
+                return make_folds(rows, count, labels=labels, groups=groups, seed=seed)
+            pairs = make_folds(rows, count, time=time)
+            return pairs if copies is None else [_purged(*pair, copies) for pair in pairs]
+
+        whole = pairs = split(FOLDS)
         if rows >= ONE_FOLD_FROM:
-            count = int(np.clip(rows // _MAX_HELD, FOLDS, _MAX_FOLDS))
-            pairs = make_folds(rows, count, labels=labels, groups=groups, time=time, seed=seed)[-1:]
-            words = f"one set of {len(pairs[0][1]):,} rows held out, {how}"
+            pairs = split(int(np.clip(rows // _MAX_HELD, FOLDS, _MAX_FOLDS)))[-1:]
+        by_time = groups is None or (time is not None and pd.Series(groups).nunique(False) < 2)
+        units = block_codes(rows, None, time) if by_time else block_codes(rows, groups, None)
+        return cls._of(whole, pairs, units, time is not None, how)
+
+    @classmethod
+    def _of(
+        cls, encoding: Pairs, pairs: Pairs, units: Ints | None, forward: bool, how: str
+    ) -> Self:
         held = np.sort(np.concatenate([test for _, test in pairs]))
-        blocks = block_codes(rows, groups, time)
-        if blocks is not None:
-            blocks = np.unique(blocks[held], return_inverse=True)[1]
+        blocks = None if units is None else np.unique(units[held], return_inverse=True)[1]
         blending = _blending_folds(pairs, held, blocks)
-        return cls(whole, pairs, held, blending, blocks, time is not None, words)
+        return cls(encoding, pairs, held, blending, blocks, forward, how, units)
 
-    def one_set(self) -> "Folds":
+    @property
+    def description(self) -> str:
+        if len(self.pairs) < len(self.encoding):
+            return f"one set of {len(self.held):,} rows held out, {self.how}"
+        return f"{counted(len(self.pairs), 'fold')}, {self.how}"
+
+    def one_set(self) -> Self:
         """With only the last fold held out."""
-        if len(self.pairs) == 1:
-            return self
-        pairs, held, blocks = self.pairs[-1:], self.pairs[-1][1], self.blocks
-        if blocks is not None:
-            blocks = np.unique(blocks[np.searchsorted(self.held, held)], return_inverse=True)[1]
-        words = f"one set of {len(held):,} rows held out, {self.description.partition(', ')[2]}"
-        blending = _blending_folds(pairs, held, blocks)
-        return replace(
-            self, pairs=pairs, held=held, blending=blending, blocks=blocks, description=words
-        )
+        return self._of(self.encoding, self.pairs[-1:], self.units, self.forward, self.how)
 
-    def nested(self) -> "Folds":
+    def every_fold(self) -> Self:
+        """With all the folds held out in turn, even if the table is long."""
+        return self._of(self.encoding, self.encoding, self.units, self.forward, self.how)
+
+    def nested(self) -> Self:
         """The folds for a model of the held-out rows alone."""
         pairs, rows = self.blending, np.arange(len(self.held))
-        return Folds(pairs, pairs, rows, pairs, self.blocks, False, self.description)
+        return type(self)(pairs, pairs, rows, pairs, self.blocks, False, self.how, self.blocks)
+
+    def among_held(self) -> Self:
+        """As `nested`, but folds that run forward in time still do."""
+        pairs: Pairs = [
+            (np.flatnonzero(np.isin(self.held, train)), np.searchsorted(self.held, test))
+            for train, test in self.pairs
+        ]
+        return replace(self.nested(), pairs=pairs)
+
+    def repeated(self, rows: int, times: int) -> Self:
+        """The folds of a table stacked on itself, in which a row's copies stay together."""
+
+        def copies(positions: Ints, stride: int) -> Ints:
+            return (np.arange(times)[:, None] * stride + positions).ravel()
+
+        def each(pairs: Pairs, stride: int) -> Pairs:
+            return [(copies(train, stride), copies(test, stride)) for train, test in pairs]
+
+        return replace(
+            self,
+            encoding=each(self.encoding, rows),
+            pairs=each(self.pairs, rows),
+            held=copies(self.held, rows),
+            blending=each(self.blending, len(self.held)),
+            blocks=None if self.blocks is None else np.tile(self.blocks, times),
+            units=None if self.units is None else np.tile(self.units, times),
+        )
 
 
 def cross_fit(
@@ -108,6 +150,12 @@ def cross_fit(
 
 def in_row_order(predictions: list[Floats], folds: Pairs) -> Floats:
     return np.concatenate(predictions)[np.argsort(np.concatenate([test for _, test in folds]))]
+
+
+def _purged(train: Ints, test: Ints, copies: Ints) -> tuple[Ints, Ints]:
+    """The earlier rows of a tested case would give its target away, so they are not trained on."""
+    others = train[~np.isin(copies[train], copies[test])]
+    return others if len(others) else train, test
 
 
 def _blending_folds(pairs: Pairs, held: Ints, blocks: Ints | None) -> Pairs:

@@ -63,6 +63,7 @@ class TrainingSet:
     monotone: Ways = field(default_factory=dict)
     unlabelled: Unlabelled | None = None
     unsampled: Unsampled | None = None
+    effort: str = "default"
 
     def mapped(self, function: Callable[[Any], Any]) -> "TrainingSet":
         """With this function of each target, for the unsampled rows too."""

@@ -14,6 +14,7 @@ from prudent.blend.calibration import (
 )
 from prudent.blend.defaults import MemberSpec, Specs
 from prudent.blend.extrapolation import Extrapolation, widened
+from prudent.blend.levels import new_level_spreads
 from prudent.blend.long_boosting import fit_with_long_boosting
 from prudent.blend.members import Member, TrainingSet, fit_members
 from prudent.blend.shape import error_quantiles
@@ -58,7 +59,8 @@ class NumberBlend:
 
     def belief(self, coded: Coded) -> Distribution:
         predictions = self._predictions(coded)
-        quantiles = widened(self.calibration.quantiles(predictions), self._unseen(predictions))
+        unseen = np.maximum(self._unseen(predictions), self.extrapolation.for_new_levels(coded))
+        quantiles = widened(self.calibration.quantiles(predictions), unseen)
         quantiles = widened(quantiles, self.extrapolation.for_gaps(coded, self._location))
         return self.target.belief(self.extrapolation.widen(quantiles, coded))
 
@@ -143,6 +145,9 @@ def learn_numbers(
         np.array([ways.get(name, 0) for name in training.coded.names]) if ways and mixed else None
     )
     extrapolation = Extrapolation.learn(training.coded[counted], target(y[counted]), signs)
+    if signs is None:
+        spreads = new_level_spreads(training.coded, target(y), training.weights, folds.pairs)
+        extrapolation = replace(extrapolation, new_level=spreads)
     if not folds.forward:
         quantiles = _as_if_new(quantiles, extrapolation, training)
     blend = NumberBlend(target, members, scale_model, calibration.among(kept), extrapolation)

@@ -46,7 +46,7 @@ class Background:
 
         `data` is a frame or, where there is no schema, `Coded` columns.
         """
-        if len(schema.names if schema else data.names) > MAX_COLUMNS:
+        if not 0 < len(schema.names if schema else data.names) <= MAX_COLUMNS:
             return None
         rows = _systematic_sample(np.argsort(target, kind="stable"), weights, seed)
         if schema is None:

@@ -29,7 +29,7 @@ def concatenate(distributions: Iterable[Distribution]) -> Distribution:
     joined = parts[0]._concatenated(parts, concatenate) if alike else None
     whole = _as_mixture(parts) if joined is None else joined
     whole = whole.with_status(np.concatenate([part.status for part in parts]))
-    whole._flags = np.concatenate([part._flag_bits() for part in parts])
+    whole._flags = np.concatenate([part.flags for part in parts])
     return whole
 
 

@@ -1,10 +1,60 @@
-"""The reasons for a row's status that code acts on. The status itself is only for people."""
+"""The typed reasons from which a row's status is worded. The status itself is only for people."""
 
 from enum import IntFlag, auto
+from typing import NamedTuple
+
+from prudent.numerics.arrays import Bools
 
 
 class Flag(IntFlag):
-    """One bit for each reason, so that a row's reasons are one integer."""
+    """One bit for each kind of reason, so that a row's reasons are one integer."""
 
     UNSUPPORTED_ACTION = auto()
-    """Rows like this one almost never got the action, so its belief is an extrapolation."""
+    OUTSIDE_RANGE = auto()
+    UNSEEN_LEVEL = auto()
+    NEW_GAP = auto()
+    UNFAMILIAR_TEXT = auto()
+    UNUSABLE_PICTURE = auto()
+    NOVEL_ROW = auto()
+    LIKE_UNLABELLED = auto()
+    ASSUMED_ENTRY = auto()
+    BEYOND_OBSERVED = auto()
+    BEYOND_BACKTESTS = auto()
+    SHORT_HISTORY = auto()
+    STALE_SERIES = auto()
+    CENSORED_HISTORY = auto()
+
+
+MEANINGS = {
+    Flag.UNSUPPORTED_ACTION: (
+        "Cases like this one almost never got that action, so its result is a guess."
+    ),
+    Flag.OUTSIDE_RANGE: "A value is higher or lower than any that the model learnt from.",
+    Flag.UNSEEN_LEVEL: "A value is new to the model, which treats it as an average one.",
+    Flag.NEW_GAP: "A field is empty that was filled in for the cases that the model learnt from.",
+    Flag.UNFAMILIAR_TEXT: "The model knows few or none of the words in a text.",
+    Flag.UNUSABLE_PICTURE: "A picture could not be read, so the answer rests on the other fields.",
+    Flag.NOVEL_ROW: (
+        "Taken together, the values are unusual. About one ordinary case in fifty gets this too."
+    ),
+    Flag.LIKE_UNLABELLED: "Cases like this one seldom had a known outcome to learn from.",
+    Flag.ASSUMED_ENTRY: "How long the case has lasted is not given, so it is taken to be new.",
+    Flag.BEYOND_OBSERVED: "The answer depends on outcomes beyond any that were seen.",
+    Flag.BEYOND_BACKTESTS: "The forecast is further ahead than any that was tested.",
+    Flag.SHORT_HISTORY: "The series has little history to learn from.",
+    Flag.STALE_SERIES: "The series has no recent values.",
+    Flag.CENSORED_HISTORY: "Recent values were often capped, so the true level is uncertain.",
+}
+
+
+class Reason(NamedTuple):
+    """A flag, the rows that have it, and the words that it adds to their status."""
+
+    flag: Flag
+    rows: Bools
+    words: str
+
+
+def explained(bits: int) -> list[str]:
+    """A plain sentence for each of one row's flags."""
+    return [MEANINGS[flag] for flag in Flag(int(bits))]

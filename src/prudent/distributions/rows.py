@@ -2,14 +2,14 @@
 
 import copy
 import html
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from typing import Any, ClassVar, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from prudent.distributions.checks import common_length
-from prudent.distributions.flags import Flag
+from prudent.distributions.flags import Flag, Reason
 from prudent.errors import PrudentError
 from prudent.numerics.arrays import Bools, Floats, Ints, Labels, row_blocks
 from prudent.phrases import counted
@@ -56,20 +56,34 @@ class Rows:
         marked._status = np.broadcast_to(status, len(self))
         return marked
 
+    @property
+    def flags(self) -> Ints:
+        """For each row, the sum of its `Flag` bits. Shape (rows,)."""
+        return np.zeros(len(self), dtype=np.intp) if self._flags is None else self._flags
+
     def flagged(self, flag: Flag) -> Bools:
         """Which rows have this flag."""
-        return (self._flag_bits() & flag.value) > 0
+        return (self.flags & flag.value) > 0
 
     def with_flag(self, flag: Flag, rows: Bools, words: str) -> Self:
         """A copy in which these rows have the flag, and their status has its `words`."""
-        status = self.status.copy()
-        add_status(status, rows, words)
+        return self.with_reasons([Reason(flag, rows, words)])
+
+    def with_reasons(self, reasons: Iterable[Reason]) -> Self:
+        """A copy with these reasons added to the rows' flags and to their status."""
+        status, flags = self.status.copy(), self.flags.copy()
+        for flag, rows, words in reasons:
+            add_status(status, rows, words)
+            flags[rows] |= flag.value
         marked = self.with_status(status)
-        marked._flags = self._flag_bits() | np.where(rows, flag.value, 0)
+        marked._flags = flags
         return marked
 
-    def _flag_bits(self) -> Ints:
-        return np.zeros(len(self), dtype=np.intp) if self._flags is None else self._flags
+    def with_reasons_of(self, other: "Rows") -> Self:
+        """A copy with the flags and the status of another distribution of the same rows."""
+        marked = self.with_status(other.status)
+        marked._flags = other.flags
+        return marked
 
     def __repr__(self) -> str:
         table = self._cells()

@@ -2,7 +2,7 @@
 
 import copy
 import time as clock
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Iterator
 from dataclasses import replace
 from functools import partial
 from numbers import Integral, Real
@@ -13,8 +13,10 @@ import pandas as pd
 
 from prudent.blend.cases import counted_folds
 from prudent.blend.copies import Copies
+from prudent.blend.effort import checked_effort
 from prudent.blend.encoders import checked_encoders, encoding_notes, fault_warnings, with_encoders
 from prudent.blend.folds import Folds
+from prudent.blend.levels import MAX_CLASSES, LevelEffects, new_level_information, new_level_share
 from prudent.blend.members import Member, TrainingSet
 from prudent.blend.monotone import checked_ways, cost_note
 from prudent.blend.self_training import MAX_UNLABELLED, Unlabelled
@@ -26,13 +28,16 @@ from prudent.data import Dataset, Roles
 from prudent.data.dataset import take
 from prudent.diagnostics.active_learning import varied_order
 from prudent.diagnostics.background import Background
+from prudent.diagnostics.fingerprints import Fingerprints
 from prudent.diagnostics.hints import count_hints
 from prudent.diagnostics.reference import Reference
 from prudent.diagnostics.screening import identifiers, leaking_columns, pair_hints
 from prudent.diagnostics.selection import LIKE_UNLABELLED, MAX_ROWS, Selection
 from prudent.diagnostics.status import comparable, with_margins
 from prudent.diagnostics.unlabelled import checked_unlabelled, judge
-from prudent.distributions.rows import add_status
+from prudent.diagnostics.wording import Vocabulary
+from prudent.distributions import Distribution, PointMass
+from prudent.distributions.flags import Flag, Reason
 from prudent.errors import PrudentError, warn
 from prudent.estimators.predictor import FitRecord, Predictor
 from prudent.estimators.provenance import Provenance
@@ -55,6 +60,7 @@ from prudent.tables.pictures import content_keys
 from prudent.validation.estimates import mean_estimate
 
 T = TypeVar("T")
+D = TypeVar("D", bound=Distribution)
 
 _NOVELTY_ROWS = 5000
 # The rest of a time limit is for the tasks in flight and the calibration.
@@ -75,6 +81,7 @@ class Stack(Model, Predictor):
     monotone: Any
     encoders: Any
     unlabelled: bool = False
+    effort: str = "default"
 
     roles_: Roles
     summary_: Summary
@@ -83,6 +90,9 @@ class Stack(Model, Predictor):
     reference_: Reference | None = None
     shared_error_: SharedError | None = None
     provenance_: Provenance | None = None
+    fingerprints_: Fingerprints | None = None
+    levels_: list[LevelEffects] | None = None
+    vocabularies_: dict[str, Vocabulary] | None = None
     selection_: Selection | None = None
     """What tells the rows that had no target from the others, if they differed plainly."""
     held_out_: Annotated[HeldOut | None, Unsaved]
@@ -103,6 +113,8 @@ class Stack(Model, Predictor):
             background=self.background_,
             reference=self.reference_,
             shared_error=self.shared_error_,
+            fingerprints=self.fingerprints_,
+            levels=self.levels_ or [],
             provenance=self.provenance_,
         )
 
@@ -218,7 +230,7 @@ class Stack(Model, Predictor):
 
         `evidence` is for target encoding, and the `hidden` columns are no evidence.
         """
-        deadline, seed = self._deadline(), self._seed()
+        deadline, seed, effort = self._deadline(), self._seed(), checked_effort(self.effort)
         # Weights say how much rows count against each other; how much is known, the folds say.
         weights = data.weights / data.weights.mean()
         weights *= 1 if data.counts is None else data.counts.mean()
@@ -249,7 +261,8 @@ class Stack(Model, Predictor):
         training = TrainingSet(coded, target, weights, folds, seed, self.n_jobs, deadline, ways)
         self._learn_ordinary_rows(data, training)
         unlabelled = self._unlabelled_rows(data, training)
-        return replace(training, unlabelled=unlabelled, unsampled=unsampled)
+        self.levels_ = _level_effects(data, training, evidence)
+        return replace(training, unlabelled=unlabelled, unsampled=unsampled, effort=effort)
 
     def _check_size(self, coded: Coded) -> None:
         # Members that were named have limits of their own.
@@ -261,11 +274,6 @@ class Stack(Model, Predictor):
     ) -> tuple[Schema, dict[str, Pretrained]]:
         """The types of the columns that are not hidden, and any pretrained encoders of them."""
         visible = data.inputs.drop(columns=list(hidden)) if hidden else data.inputs
-        if not visible.shape[1]:
-            raise PrudentError(
-                f"X has no column but {', '.join(map(repr, hidden))}, which is no evidence. "
-                "For one answer that suits all rows, add a constant column."
-            )
         schema, pretrained = with_encoders(self.encoders, visible.iloc[_once(data)])
         kinds = len(self.classes_) if _is_classes(target) else 1
         self.notes_ += encoding_notes(schema, pretrained, len(target) / kinds)
@@ -299,6 +307,7 @@ class Stack(Model, Predictor):
         self.novelty_ = Novelty(random_state=seed).fit(
             comparable(self.expansion_, coded[rows]), target[rows] if _is_classes(target) else None
         )
+        self.vocabularies_ = {name: Vocabulary.learn(each) for name, each in coded.texts.items()}
         self.background_ = Background.learn(
             data.inputs, self.schema_, target, training.weights, seed
         )
@@ -392,24 +401,55 @@ class Stack(Model, Predictor):
         share_held = len(held) / len(data)
         self.shared_error_ = SharedError.learn(training.coded[held], self.held_out_, share_held)
         self.reference_ = Reference.of_fit(self.schema_, data, self.held_out_)
+        schema = self.encoder_.schema if self.encoder_ else None
+        self.fingerprints_ = Fingerprints.learn(schema, data.take(_once(data)))
         late = [name for name in found.tried if name not in found.member_scores]
         if late and clock.time() > training.deadline:
             self.notes_.append(f"The time limit left out: {', '.join(late)}.")
 
+    def _flagged(self, belief: D, coded: Coded) -> D:
+        """The belief about these rows, with their flags and status."""
+        return belief.with_reasons(self._reasons(coded))
+
     def _status(self, coded: Coded) -> Labels:
-        status = self.expansion_.status(coded)
+        return self._flagged(PointMass(np.zeros(len(coded))), coded).status
+
+    def _reasons(self, coded: Coded) -> Iterator[Reason]:
+        yield from self.expansion_.reasons(coded)
+        for name, vocabulary in (self.vocabularies_ or {}).items():
+            yield from vocabulary.reasons(name, coded.texts[name])
         for name, faults in coded.faults.items():
             for fault in sorted(set(faults) - {""}):
-                add_status(status, faults == fault, f"{fault} in {name}")
+                yield Reason(Flag.UNUSABLE_PICTURE, faults == fault, f"{fault} in {name}")
         novel = self.novelty_.p_value(comparable(self.expansion_, coded)) <= NOVEL
-        add_status(status, novel, "novel row")
+        yield Reason(Flag.NOVEL_ROW, novel, "novel row")
         if self.selection_:
-            add_status(status, self.selection_.resembles_unlabelled(coded), LIKE_UNLABELLED)
-        return status
+            alike = self.selection_.resembles_unlabelled(coded)
+            yield Reason(Flag.LIKE_UNLABELLED, alike, LIKE_UNLABELLED)
+
+    def _with_new_levels(self, share: Floats, coded: Coded) -> Floats:
+        """The share of a number's variance that limited data explains, with that of new levels."""
+        return 1 - (1 - share) * (1 - new_level_share(self.levels_ or [], coded))
+
+    def _new_level_doubt(self, coded: Coded, probabilities: Floats) -> Floats:
+        """What a level that is new adds to a class's `limited_data`, in nats."""
+        return new_level_information(self.levels_ or [], coded, probabilities)
 
 
 def index_of(X: Table) -> pd.Index | None:
     return X.index if isinstance(X, pd.DataFrame) else None
+
+
+def _level_effects(data: Dataset, training: TrainingSet, evidence: Floats) -> list[LevelEffects]:
+    """Of the target itself. If rows are censored, of their residuals in `evidence`."""
+    target, events = training.target, _is_classes(training.target)
+    if not events:
+        outputs = target[:, None] if data.censored is None else evidence[:, :1]
+    elif 2 <= (classes := target.max() + 1) <= MAX_CLASSES:
+        outputs = (target[:, None] == np.arange(int(classes == 2), classes)).astype(float)
+    else:
+        return []
+    return LevelEffects.learn_all(training.coded, outputs, training.weights, events=events)
 
 
 def _is_classes(target: Labels) -> bool:

@@ -45,8 +45,6 @@ class Encoder:
         pretrained: Mapping[str, Pretrained] | None = None,
     ) -> tuple[Self, Coded]:
         """The encoder, and the training rows with any use of the target cross-fitted."""
-        if not schema.columns:
-            raise TableError("There are no input columns to learn from. Give at least one.")
         arrays, pretrained = schema.arrays(frame), pretrained or {}
         whole = _whole(schema, arrays, pretrained)
         for name, vectors in whole.vectors.items():
@@ -63,14 +61,15 @@ class Encoder:
             for column in schema.columns
         ]
         encoder = cls(schema, tuple(code for code, _ in learnt))
-        return encoder, encoder._join([block for _, block in learnt], whole)
+        return encoder, encoder._join([block for _, block in learnt], whole, len(frame))
 
     def encode(self, data: Table) -> Coded:
-        arrays = self.schema.arrays(data)
+        frame = self.schema.frame(data)
+        arrays = self.schema.arrays(frame)
         whole = _whole(self.schema, arrays, self.pretrained)
         inputs: dict[str, Labels] = arrays | whole.vectors
         pairs = zip(self.codes, inputs.values(), strict=True)
-        return self._join([code.encode(values) for code, values in pairs], whole)
+        return self._join([code.encode(values) for code, values in pairs], whole, len(frame))
 
     @cached_property
     def pretrained(self) -> dict[str, Pretrained]:
@@ -87,12 +86,15 @@ class Encoder:
                 decoded[column.name] = _decode(column, values[:, position])
         return pd.DataFrame(decoded)
 
-    def _join(self, blocks: list[Floats], whole: "_Whole") -> Coded:
-        return replace(self.layout, values=np.hstack(blocks), **whole._asdict())
+    def _join(self, blocks: list[Floats], whole: "_Whole", rows: int) -> Coded:
+        values = np.hstack(blocks) if blocks else np.zeros((rows, 1))
+        return replace(self.layout, values=values, **whole._asdict())
 
     @cached_property
     def layout(self) -> Coded:
-        """The coded columns, with no rows."""
+        """The coded columns, with no rows. With no inputs at all there is one constant column."""
+        if not self.codes:
+            return Coded(np.empty((0, 1)), ("(constant)",), ((),), np.ones(1, dtype=bool))
         parts = [
             (column, suffix)
             for column, code in zip(self.schema.columns, self.codes, strict=True)

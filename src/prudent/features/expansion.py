@@ -1,15 +1,16 @@
 """The design matrix of coded columns: one-hot encoding and mean imputation."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property, partial
 from typing import Annotated, Literal, Self, TypeAlias
 
 import numpy as np
 
-from prudent.distributions.rows import add_status
+from prudent.distributions.flags import Flag, Reason
 from prudent.errors import TableError
 from prudent.features.coded import UNSEEN, Coded
-from prudent.numerics.arrays import Bools, Floats, Ints, Labels, Shape, row_blocks
+from prudent.numerics.arrays import Bools, Floats, Ints, Shape, row_blocks
 from prudent.runtime.parallel import run_tasks
 
 Layout: TypeAlias = Literal["filled", "gaps", "codes"]
@@ -20,6 +21,7 @@ MOST_INDICATORS = 100
 _NUMBER, _GAP = -3, -1
 _ROWS_FOR_MEANS = 20_000
 _ROWS_SIDE_BY_SIDE = 32
+_ROUNDED_SHARE = 1e-3
 
 
 @dataclass(frozen=True)
@@ -76,21 +78,27 @@ class Expansion:
             np.copyto(matrix, self.means, where=np.isnan(matrix))
         return matrix
 
-    def status(self, coded: Coded) -> Labels:
-        """For each row, "ok" or what in it training did not show."""
+    def reasons(self, coded: Coded) -> Iterator[Reason]:
+        """What training did not show, column by column."""
         values, is_number = coded.values, self.levels == 0
         closed = ~is_number if self.routine is None else ~is_number & ~self.routine
-        reasons = {
-            "{} outside the training range": is_number
-            & ((values < self.low) | (values > self.high)),
-            "unseen category in {}": closed & (values == UNSEEN),
-            "{} is missing, as it never was in training": np.isnan(values) & ~self.gappy,
-        }
-        status = np.full(len(coded), "ok", dtype=object)
-        for wording, found in reasons.items():
+        low, high = self._rounded_range
+        outside = is_number & ((values < low) | (values > high))
+        new_gaps = np.isnan(values) & ~self.gappy
+        for flag, found, words in (
+            (Flag.OUTSIDE_RANGE, outside, "{} outside the training range"),
+            (Flag.UNSEEN_LEVEL, closed & (values == UNSEEN), "unseen category in {}"),
+            (Flag.NEW_GAP, new_gaps, "{} is missing, as it never was in training"),
+        ):
             for column in np.flatnonzero(found.any(axis=0) & ~coded.derived):
-                add_status(status, found[:, column], wording.format(coded.names[column]))
-        return status
+                yield Reason(flag, found[:, column], words.format(coded.names[column]))
+
+    @property
+    def _rounded_range(self) -> tuple[Floats, Floats]:
+        """The range, widened by as much as an export or single precision may round its ends."""
+        slack = _ROUNDED_SHARE * (self.high - self.low)
+        slack += np.finfo(np.float32).eps * np.maximum(-self.low, self.high)
+        return self.low - slack, self.high + slack
 
     def is_indicator(self, feature: int) -> bool:
         """Whether a matrix column is the indicator of a level or of a gap."""

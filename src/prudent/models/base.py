@@ -89,6 +89,8 @@ class Model(ModelDisplay, BaseEstimator):
         if isinstance(table, Coded):
             coded, self.n_features_in_ = table, len(table.names)
         else:
+            if not table.shape[1]:
+                raise TableError("There are no input columns to learn from. Give at least one.")
             coded = self._learn_frame(table, Schema.learn(table))
         self.expansion_ = Expansion.learn(coded, weights, self.layout)
         if self.pairs_columns:
@@ -214,7 +216,7 @@ class RegressorModel(RegressorMixin, Model):
         """One predictive distribution for each row."""
         coded = self._coded(X)
         belief = self._belief(self.expansion_.expand(coded))
-        return belief.with_status(self.expansion_.status(coded))
+        return belief.with_reasons(self.expansion_.reasons(coded))
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
@@ -257,7 +259,7 @@ class ClassifierModel(ClassifierMixin, Model):
         """One labelled distribution for each row."""
         coded = self._coded(X)
         belief = Categorical(self.predict_proba(coded), self.classes_, self.base_rate_)
-        return belief.with_status(self.expansion_.status(coded))
+        return belief.with_reasons(self.expansion_.reasons(coded))
 
     def _learn_classes(self, target: Labels, weights: Floats) -> Ints:
         self.classes_, codes = as_classes(target)

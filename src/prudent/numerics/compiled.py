@@ -28,11 +28,18 @@ class BreakEven:
 def compiled(**options: Any) -> Callable[[Function], Function]:
     """`numba.njit` without the GIL, cached on disk where some folder can be written."""
     import numba
+    from numba.core.caching import FunctionCache
+
+    class OptionalCache(FunctionCache):
+        def save_overload(self, sig: Any, data: Any) -> None:
+            # The function is compiled by now, so a full disk only costs the next process time.
+            with contextlib.suppress(OSError):
+                super().save_overload(sig, data)
 
     def decorate(function: Function) -> Function:
         dispatcher: Any = numba.njit(nogil=True, **options)(function)
         with contextlib.suppress(RuntimeError):
-            dispatcher.enable_caching()
+            dispatcher._cache = OptionalCache(function)  # As `enable_caching` sets Numba's own.
         return dispatcher
 
     return decorate

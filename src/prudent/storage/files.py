@@ -1,8 +1,10 @@
 """Saving and loading."""
 
 import os
+import stat
 import warnings
 from contextlib import suppress
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -20,10 +22,18 @@ from prudent.tables.atomic import as_path, replacing
 _ANSWERS = ("predict_dist", "predict", "transform", "score_samples", "p_value")
 
 
-def save(model: Any, path: str | os.PathLike[str]) -> None:
+def save(
+    model: Any, path: str | os.PathLike[str], *, like: str | os.PathLike[str] | None = None
+) -> None:
     """Write a fitted model, or a policy with its costs, to one file.
 
     An earlier file of that name stays whole until the new one is complete.
+
+    Parameters
+    ----------
+    like : path, optional
+        The training table. Nobody may read the model who may not read that. Without it, a new
+        file is its owner's alone, and one that is replaced keeps its permissions.
 
     Raises
     ------
@@ -37,7 +47,10 @@ def save(model: Any, path: str | os.PathLike[str]) -> None:
         _rebuild(node, encoder.arrays)
     except StateError as error:
         raise ModelFileError(f"Cannot save this {type(model).__name__}: {error}.") from error
+    is_new = not as_path(path).exists()
     with replacing(path) as temporary:
+        if temporary.is_file() and (is_new or like is not None):
+            _restrict(temporary, like)
         write_archive(temporary, node, encoder.arrays)
 
 
@@ -54,6 +67,19 @@ def load(path: str | os.PathLike[str]) -> Any:
         return _rebuild(*read_archive(file))
     except StateError as error:
         raise damaged(file, error) from error
+
+
+def _restrict(file: Path, like: str | os.PathLike[str] | None) -> None:
+    """Take away the permissions that others lack on the table, or all theirs without one."""
+    own, allowed = file.stat(), stat.S_IRWXU
+    if like is not None and (table := as_path(like)).exists():
+        theirs = table.stat()
+        allowed |= theirs.st_mode & stat.S_IRWXO
+        if theirs.st_gid == own.st_gid or theirs.st_mode & stat.S_IROTH:
+            allowed |= theirs.st_mode & stat.S_IRWXG
+    # Some file systems, such as FAT, have no permissions to set.
+    with suppress(PermissionError):
+        file.chmod(own.st_mode & allowed)
 
 
 def _rebuild(node: Any, arrays: Arrays) -> Any:
