@@ -52,6 +52,8 @@ class Copies:
     @classmethod
     def find(cls, columns: list[Labels], target: Labels, seed: int) -> Self:
         """From the input columns, of which those of floats are ordered."""
+        if not columns:
+            return cls()
         hashes = combined_hashes(columns)
         cases = pd.factorize(hashes + pd.util.hash_array(target))[0]
         identical = _identical(pd.factorize(hashes)[0], cases)

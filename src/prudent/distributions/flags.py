@@ -23,6 +23,12 @@ class Flag(IntFlag):
     SHORT_HISTORY = auto()
     STALE_SERIES = auto()
     CENSORED_HISTORY = auto()
+    WILD_VALUE = auto()
+    LATE_FEED = auto()
+    REPEATED_ROWS = auto()
+    ADDED_ROWS = auto()
+    CLOSURE = auto()
+    LEVEL_SHIFT = auto()
 
 
 MEANINGS = {
@@ -44,6 +50,12 @@ MEANINGS = {
     Flag.SHORT_HISTORY: "The series has little history to learn from.",
     Flag.STALE_SERIES: "The series has no recent values.",
     Flag.CENSORED_HISTORY: "Recent values were often capped, so the true level is uncertain.",
+    Flag.WILD_VALUE: "A value of the series is far from all its others, and is taken as unknown.",
+    Flag.LATE_FEED: "The latest rows of the series are missing, and are taken as unknown.",
+    Flag.REPEATED_ROWS: "Rows of the series were exported twice, and count once.",
+    Flag.ADDED_ROWS: "Several rows were added for a period, where the table otherwise has one.",
+    Flag.CLOSURE: "The series fell to zero for a while, as it never otherwise does.",
+    Flag.LEVEL_SHIFT: "The level of the series has lately changed more than ever before.",
 }
 
 

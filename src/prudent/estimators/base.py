@@ -23,6 +23,7 @@ from prudent.blend.self_training import MAX_UNLABELLED, Unlabelled
 from prudent.blend.shared_error import SharedError
 from prudent.blend.size import Size
 from prudent.blend.summary import CrossFitted, HeldOut, Summary
+from prudent.blend.units import find_units
 from prudent.blend.unsampled import NEAR_COPIES, LongTable, without_held_out
 from prudent.data import Dataset, Roles
 from prudent.data.dataset import take
@@ -113,8 +114,6 @@ class Stack(Model, Predictor):
             background=self.background_,
             reference=self.reference_,
             shared_error=self.shared_error_,
-            fingerprints=self.fingerprints_,
-            levels=self.levels_ or [],
             provenance=self.provenance_,
         )
 
@@ -239,7 +238,9 @@ class Stack(Model, Predictor):
         if isinstance(coded := data.inputs, Coded):
             checked_encoders(self.encoders, [])
             self._check_size(coded)
-            folds = self._split(data, list(coded.values.T), target, seed)
+            folds = self._split(
+                data, dict(zip(coded.names, coded.values.T, strict=True)), target, seed
+            )
             self.n_features_in_ = len(coded.names)
         else:
             schema, pretrained = self._typed(data, target, hidden)
@@ -279,10 +280,13 @@ class Stack(Model, Predictor):
         self.notes_ += encoding_notes(schema, pretrained, len(target) / kinds)
         return schema, pretrained
 
-    def _split(self, data: Dataset, columns: list[Labels], target: Any, seed: int) -> Folds:
+    def _split(self, data: Dataset, columns: dict[str, Labels], target: Any, seed: int) -> Folds:
         """The folds, which keep the copies of one case together."""
         groups, time = data.groups, data.time
-        copies = Copies.find(columns, target, seed) if groups is None and time is None else Copies()
+        units = find_units(columns, target) if groups is None else None
+        copies = units or Copies()
+        if not units and groups is None and time is None:
+            copies = Copies.find(list(columns.values()), target, seed)
         self.notes_ += [copies.note] if copies.note else []
         if copies.note and self._long_table:
             self._long_table.obstacle = NEAR_COPIES
@@ -337,7 +341,9 @@ class Stack(Model, Predictor):
         self.notes_.append(note)
         return taught if used else plain
 
-    def _screened(self, data: Dataset, schema: Schema, target: Any) -> tuple[Schema, list[Labels]]:
+    def _screened(
+        self, data: Dataset, schema: Schema, target: Any
+    ) -> tuple[Schema, dict[str, Labels]]:
         """The schema without identifiers, and its columns."""
         arrays, rows = schema.arrays(data.inputs), _once(data)
         # One picture under two names is still one case.
@@ -350,7 +356,7 @@ class Stack(Model, Predictor):
         ]
         self.notes_ += pair_hints(schema, arrays)
         kept = [name for name in schema.names if name not in aside]
-        return schema.select(kept) if aside else schema, [arrays[name] for name in kept]
+        return schema.select(kept) if aside else schema, {name: arrays[name] for name in kept}
 
     def _deadline(self) -> float:
         if self.time_limit is None:
