@@ -36,7 +36,7 @@ def test_a_total_points_out_groups_in_another_order(model):
 def test_what_is_no_path_is_refused_by_name(model, tmp_path):
     prudent.write_table(X, path := tmp_path / "rows.csv")
     with pytest.raises(PrudentError, match=r"The table to read .* not DataFrame"):
-        streaming.decide_file(model, X, tmp_path / "out.csv")
+        prudent.read_table(X)
     with pytest.raises(PrudentError, match=r"The output .* not int"):
         streaming.decide_file(model, path, 3)
     with pytest.raises(PrudentError, match=r"The model to load .* not int"):

@@ -1,0 +1,251 @@
+"""Learns the recipe for a fit's related tables, and makes the cases of a log of events."""
+
+from dataclasses import dataclass, field, replace
+from typing import Generic
+
+import numpy as np
+import pandas as pd
+
+from prudent.data import Roles
+from prudent.errors import PrudentError, TableError, suggest
+from prudent.numerics.arrays import Floats
+from prudent.phrases import counted, listed
+from prudent.related.choosing import choose_summaries
+from prudent.related.durations import duration, spoken
+from prudent.related.events import EVENTS, EventLog, Label, is_whole_days
+from prudent.related.keys import check_matches, check_types, repeated_key
+from prudent.related.links import Link, Linked, Route, case_keys, link_rows
+from prudent.related.reading import OpenTable
+from prudent.related.recipe import Data, Joiner, Recipe
+from prudent.related.statement import Related, Sources, as_related
+from prudent.tables import Column, Schema, Source
+
+_CASES = "the cases"
+_MAX_DISTINCT_SHARE = 0.5  # beyond it, a category is an identifier
+
+
+@dataclass(frozen=True)
+class Prepared(Generic[Data]):
+    """What a fit learns from, once related tables have been summarised.
+
+    Attributes
+    ----------
+    outcome : the kind of target that the label calls for, or "auto"
+    caveats : what the verdict does not cover
+    """
+
+    data: Data
+    roles: Roles
+    recipe: Recipe | None = None
+    outcome: str = "auto"
+    notes: list[str] = field(default_factory=list)
+    caveats: list[str] = field(default_factory=list)
+
+
+def prepare(
+    data: Data,
+    roles: Roles,
+    *,
+    related: Sources | None = None,
+    entity: str | None = None,
+    within: str | None = None,
+    seed: int = 0,
+) -> Prepared[Data]:
+    """The cases with the summaries of their related tables, and the recipe that made those.
+
+    With `entity` and `within`, `data` is a log of events, from which the cases are made.
+    """
+    stated = as_related(related)
+    if entity or within:
+        return _from_log(data, roles, stated, entity, within, seed)
+    if not stated:
+        return Prepared(data, roles)
+    keys = [key for table in stated.values() if not table.via for key in table.keys]
+    cases = OpenTable(data, _CASES, only=[*keys, *filter(None, [roles.time])])
+    timed = roles.time and any(table.time for table in stated.values())
+    time = cases.time_column(roles.time) if roles.time and timed else None
+    joiner = _learn(cases, time, stated, {}, ())
+    return Prepared(joiner.widen(data), roles, joiner.recipe, notes=_notes(joiner.recipe))
+
+
+def _from_log(
+    data: Data,
+    roles: Roles,
+    stated: dict[str, Related],
+    entity: str | None,
+    within: str | None,
+    seed: int,
+) -> Prepared[Data]:
+    if not (entity and within and roles.time):
+        raise PrudentError(
+            "A log of events needs all of --entity, --time and --within, as in "
+            "--entity customer --time date --within 90d."
+        )
+    if EVENTS in stated:
+        raise PrudentError(f"The log itself is called {EVENTS!r}. Give that table another name.")
+    label, table = Label.parse(str(roles.target), within), OpenTable(data, "the log")
+    entity, time = table.find(entity), table.time_column(roles.time)
+    if label.column:
+        label = replace(label, column=table.find(label.column))
+    log = EventLog(table, entity, time, label)
+    cutoffs, forward = log.cutoffs()
+    frame = log.cases(cutoffs, labelled=True, seed=seed)
+    stated = {EVENTS: Related(data, entity, time=time.name)} | stated
+    ignored = tuple(map(table.find, roles.ignore))
+    joiner = _learn(OpenTable(frame, _CASES), time, stated, {EVENTS: table}, ignored)
+    joiner.recipe = replace(joiner.recipe, label=label)
+
+    # Neither the entity nor the cut-off is used as a predictor: later ones would all be new.
+    roles = replace(roles, target=label.name, ignore=(entity, time.name), time=time.name)
+    caveats = []
+    if not forward:
+        roles = replace(roles, time=None, group=roles.group or entity)
+        caveats.append(
+            f"The log is too short to test on a later {spoken(label.within)}, so each {entity} "
+            "was held out whole instead. The verdict does not cover a later period."
+        )
+    first, last = frame[time.name].min(), frame[time.name].max()
+    made = (
+        f"Made {counted(len(frame), 'case')}: each {entity} at up to "
+        f"{counted(len(cutoffs), 'cut-off')} from {first:%Y-%m-%d} to {last:%Y-%m-%d}, labelled "
+        f"by the {spoken(label.within)} that followed."
+    )
+    outcome = {"count": "count", "any": "class", "sum": "auto"}[label.aggregate]
+    cases = joiner.widen(Source(frame)) if isinstance(data, Source) else joiner.add(frame)
+    return Prepared(cases, roles, joiner.recipe, outcome, [made, *_notes(joiner.recipe)], caveats)
+
+
+def _learn(
+    cases: OpenTable,
+    time: Column | None,
+    stated: dict[str, Related],
+    opened: dict[str, OpenTable],
+    ignored: tuple[str, ...],
+) -> Joiner:
+    """Reads each table, checks its keys, and chooses its summaries."""
+    _check_statements(stated, time)
+    tables = {n: opened.get(n) or OpenTable(each.source, n) for n, each in stated.items()}
+    links: dict[str, Link] = {}
+    for name in sorted(stated, key=lambda name: bool(stated[name].via)):
+        via = stated[name].via
+        links[name] = _link(name, stated[name], tables[name], tables[via] if via else cases, links)
+        if (own := links[name].time) and time and bool(own.zone) != bool(time.zone):
+            raise TableError(
+                f"Only one of {time.name!r} in the cases and {own.name!r} in {name} has a time "
+                "zone, so there is no telling which came first. Give both a zone, or neither."
+            )
+    times = cases.values([time])[time.name] if time else np.zeros(len(cases))
+    linked: dict[str, Linked] = {}
+    for name, link in links.items():
+        onward = [other for other in links.values() if other.via == name]
+        unused = {*link.theirs, *(key for other in onward for key in other.ours)}
+        unused |= set(ignored if name == EVENTS else ())
+        link = replace(link, values=_value_columns(link, tables[name], unused, time is not None))
+        keys = cases.keys(links[link.via].ours if link.via else link.ours)
+        rows = link_rows(link, tables[name], onward, linked)
+        linked[name] = _with_summaries(rows, case_keys(link, keys, times, linked), times)
+    recipe = Recipe(tuple(each.link for each in linked.values()), time)
+    places = [place for table in tables.values() for place in table.source.places]
+    return Joiner(recipe, linked, places, stated)
+
+
+def _check_statements(stated: dict[str, Related], time: Column | None) -> None:
+    for name, table in stated.items():
+        if not table.keys:
+            raise PrudentError(f"Name the key that links {name} to the cases, as in on=customer.")
+        if table.time and not time:
+            raise PrudentError(
+                f"{name} has a time, so the cases need one too, to tell which rows came before "
+                "each. Name their column of dates with --time."
+            )
+        if table.delay is not None and not table.time:
+            raise PrudentError(f"{name} has a delay but no time. Name its dates with time=.")
+        if table.via and table.via not in stated.keys() - {name}:
+            hint = suggest(table.via, stated.keys() - {name})
+            raise PrudentError(f"{name} goes via {table.via!r}, which is no other table. {hint}")
+        if table.via and stated[table.via].via:
+            raise PrudentError(
+                f"{name} is three steps from the cases, and prudent follows two. Join it to "
+                f"{table.via} in a view of the database."
+            )
+
+
+def _link(
+    name: str, stated: Related, table: OpenTable, before: OpenTable, links: dict[str, Link]
+) -> Link:
+    """The table's keys, time and route. `before` is the table that it shares its key with."""
+    ours, theirs = (
+        tuple(map(before.find, stated.keys)),
+        tuple(map(table.find, stated.keys.values())),
+    )
+    our_keys, their_keys = before.keys(ours), table.keys(theirs)
+    check_matches(our_keys, their_keys, name, before.name)
+    if before.stores_types and table.stores_types:
+        check_types(before.cells(ours), table.cells(theirs), name)
+    time = table.time_column(stated.time) if stated.time else None
+    parent = repeated_key(their_keys) is None
+    route: Route
+    if not stated.via:
+        route = "direct"
+    elif links[stated.via].parent:
+        route = "through a parent"
+    elif repeated_key(our_keys) is None and (time or not parent):
+        route = "belongs to a child"
+    else:
+        route = "describes a child"
+    delay = 0.0 if stated.delay is None else duration(stated.delay, "delay")
+    whole_days = time is not None and is_whole_days(time, table.values([time])[time.name])
+    return Link(name, ours, theirs, time, delay, stated.via, whole_days, parent, route)
+
+
+def _value_columns(
+    link: Link, table: OpenTable, unused: set[str], timed: bool
+) -> tuple[Column, ...]:
+    """The types of the columns that are worth summarising, without their levels."""
+    unused = unused | {link.time.name} if link.time else unused
+    if not (names := [name for name in table.source.names if name not in unused]):
+        return ()
+    sample = table.sample(names)
+    joined = link.parent and link.route in ("direct", "through a parent")
+    columns = []
+    for column in Schema.learn(sample).columns:
+        cells = sample[column.name].dropna()
+        distinct = cells.nunique()
+        if column.kind == "date":
+            useful = timed
+        elif column.kind == "number":
+            # Children's row numbers only grow, and would put every later case out of range.
+            useful = joined or cells.dtype.kind == "f" or distinct < len(cells)
+        else:
+            useful = joined or (
+                column.kind != "text" and distinct <= _MAX_DISTINCT_SHARE * len(cells)
+            )
+        if useful and distinct:
+            columns.append(replace(column, levels=()))
+    return tuple(columns)
+
+
+def _with_summaries(rows: Linked, keys: pd.Categorical, times: Floats) -> Linked:
+    link, (first, _) = rows.link, rows.span
+    if link.time and not first < np.nanmax(times):
+        raise TableError(
+            f"No row of {link.name} was known before any case. Check its time, "
+            f"{link.time.name!r}, and its delay."
+        )
+    rows = replace(rows, link=replace(link, start=first))
+    summaries = choose_summaries(rows, keys, times)
+    read = {summary.column for summary in summaries}
+    values = tuple(column for column in link.values if column.name in read)
+    return replace(rows, link=replace(rows.link, summaries=summaries, values=values))
+
+
+def _notes(recipe: Recipe) -> list[str]:
+    added = [f"{counted(len(link.summaries), 'column')} from {link.name}" for link in recipe.links]
+    notes = [f"Added {listed(added)}."]
+    undated = [k.name for k in recipe.links if not k.time and k.route != "belongs to a child"]
+    if undated and recipe.time:
+        notes.append(
+            f"The rows of {listed(undated)} have no time, so they are used as they stand today. "
+            "A value that was changed after a case would leak into it."
+        )
+    return notes
