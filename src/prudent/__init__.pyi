@@ -40,6 +40,7 @@ from .policy.policy import Policy as Policy
 from .policy.regions import decision_regions as decision_regions
 from .runtime.cluster import connected as connected
 from .server import serve as serve
+from .stock.ordering import order as order
 from .storage import load as load
 from .storage import save as save
 from .tables import read_table as read_table

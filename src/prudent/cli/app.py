@@ -22,6 +22,7 @@ from prudent.cli import (
     explore,
     fit,
     forecast,
+    order,
     predict,
     serve,
     show,
@@ -33,7 +34,15 @@ USER_ERROR, SIGNALLED, INTERRUPTED, PIPE_CLOSED = 2, 128, 130, 141
 
 COMMANDS: tuple[Callable[..., None], ...] = (
     *(fit.fit, predict.predict, decide.decide, evaluate.evaluate, explain.explain),
-    *(drift.drift, forecast.forecast, serve.serve, show.show, curve.curve, explore.explore),
+    *(
+        drift.drift,
+        forecast.forecast,
+        order.order,
+        serve.serve,
+        show.show,
+        curve.curve,
+        explore.explore,
+    ),
 )
 
 app = App(

@@ -18,8 +18,10 @@ from prudent.report.drift_page import drift_page
 from prudent.report.explanation_page import explanation_page
 from prudent.report.exploration_page import exploration_page
 from prudent.report.forecast_page import forecast_page
+from prudent.report.order_page import order_page
 from prudent.report.page import Page
 from prudent.report.verdict_page import verdict_page
+from prudent.stock.verdict import OrderVerdict
 from prudent.tables.atomic import replacing
 
 _PAGES: dict[type, Callable[[Any], Page]] = {
@@ -29,11 +31,19 @@ _PAGES: dict[type, Callable[[Any], Page]] = {
     Drift: drift_page,
     Forecast: forecast_page,
     ForecastVerdict: forecast_page,
+    OrderVerdict: order_page,
 }
 
 
 def write_report(
-    result: Verdict | Curve | Exploration | Explanation | Drift | Forecast | ForecastVerdict,
+    result: Verdict
+    | Curve
+    | Exploration
+    | Explanation
+    | Drift
+    | Forecast
+    | ForecastVerdict
+    | OrderVerdict,
     path: str | os.PathLike[str],
     *,
     title: str | None = None,
@@ -43,8 +53,8 @@ def write_report(
 
     Parameters
     ----------
-    result : Verdict, Curve, Exploration, Explanation, Drift, Forecast or ForecastVerdict
-        From `evaluate`, `fit_curve`, `explore`, `explain`, `drift` or `prudent.forecasting`.
+    result : Verdict, Curve, Exploration, Explanation, Drift, Forecast, ForecastVerdict or OrderVerdict
+        From `evaluate`, `fit_curve`, `explore`, `explain`, `drift`, `order` or `prudent.forecasting`.
     path : str or path
         An earlier file there is replaced only once the new one is whole.
     title : str, optional

@@ -1,0 +1,1 @@
+"""Inventory control: what to order today, when stock carries over from period to period."""

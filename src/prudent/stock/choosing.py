@@ -1,0 +1,71 @@
+"""Today's orders for some items, from draws of their demand."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.special import ndtr
+
+from prudent.numerics.arrays import Floats
+from prudent.stock.shelves import Items, Shelves
+
+_Z = np.linspace(4, -4, 161)
+_NORMAL_LOSS = np.exp(-(_Z**2) / 2) / np.sqrt(2 * np.pi) - _Z * ndtr(-_Z)  # E[max(Z − z, 0)]
+
+
+@dataclass(frozen=True)
+class Demand:
+    """Joint draws of each item's demand over the steps ahead, of shape (items, steps, draws).
+
+    Attributes
+    ----------
+    totals : (items, draws), until the delivery after that of today's order
+    """
+
+    draws: Floats
+    totals: Floats
+
+    @classmethod
+    def of(cls, draws: Floats, shelves: Shelves) -> "Demand":
+        covered = np.arange(draws.shape[1]) < shelves.protected[:, None]
+        totals = np.einsum("isd,is->id", draws, covered.astype(float))
+        return cls(np.ascontiguousarray(draws), totals)
+
+    @property
+    def mean(self) -> Floats:
+        return self.totals.mean(axis=1)
+
+
+def least_cost_orders(
+    shelves: Shelves, demand: Demand, factor: float = 1.0, options: int = 1
+) -> tuple[Floats, Floats]:
+    """As `rollout.choose_orders`, with the cost of a shortage multiplied by `factor`."""
+    from prudent.stock.rollout import choose_orders
+
+    items, rate = shelves.items.copy(), demand.mean / shelves.protected
+    if items["fill_rate"].any():
+        items["shortage"] = _implied_shortage(items, rate, demand.totals.std(axis=1))
+    items["shortage"] *= factor
+    supply = np.ascontiguousarray(shelves.supply)
+    return choose_orders(items, supply, shelves.today, demand.draws, batches(items, rate), options)
+
+
+def batches(items: Items, rate: Floats) -> Floats:
+    """An (s, S) rule's S less its s: the economic order quantity, less the usual undershoot."""
+    economic = np.sqrt(2 * items["order_cost"] * rate / _overage(items))
+    economic = np.minimum(economic, rate * items["shelf_life"])
+    return np.maximum(economic - rate * items["review"] / 2, 0)
+
+
+def _overage(items: Items) -> Floats:
+    return items["holding"] + items["waste"] / items["shelf_life"]
+
+
+def _implied_shortage(items: Items, rate: Floats, spread: Floats) -> Floats:
+    """The shortage cost at which the cheapest order would meet the fill rate, for normal demand."""
+    rate = np.maximum(rate, 1e-9)
+    cycle = np.maximum(rate * items["review"] + batches(items, rate), items["minimum"])
+    allowed = (1 - items["fill_rate"]) * cycle
+    z = np.interp(allowed / np.maximum(spread, 1e-9), _NORMAL_LOSS, _Z)
+    # Below the median the formula would make steady demand cheaper to lose than to stock.
+    odds = np.maximum(ndtr(z) / ndtr(-z), 1)
+    return _overage(items) * cycle / rate * odds
