@@ -198,7 +198,7 @@ def _order_list(
         {
             "quantity": quantity if (quantity % 1).any() else quantity.astype(np.int64),
             "expected_demand": choices.expected_demand,
-            "safety_stock": shelves.position + quantity - choices.expected_demand,
+            "safety_stock": np.round(shelves.position + quantity - choices.expected_demand, 9),
             "p_stockout": choices.p_stockout,
             "status": status,
         }

@@ -1,7 +1,8 @@
 """Plays stock forward on draws of demand, and chooses today's order by rollout.
 
 A rollout prices an order by what follows it, when later orders come from a simple rule: an (s, S)
-rule whose levels move with the expected demand. Every order is tried on the same draws. So a unit
+rule whose levels move with the expected demand, and whose orders are capped where sales are lost
+(Xin's capped base-stock policy). Every order is tried on the same draws. So a unit
 is charged its holding for as long as it is held, and its waste if it expires.
 
 An `item` is a record of `shelves.TERMS`.
@@ -15,8 +16,9 @@ from prudent.numerics.arrays import Floats
 from prudent.numerics.compiled import compiled
 from prudent.stock import dynamics
 
-# The places in a plan: today's order, and the later rule's safety stock and its S less its s.
-ORDER, SAFETY, BATCH = range(3)
+# The places in a plan: today's order; and the later rule's safety stock, its S less its s, and by
+# how much one of its orders may exceed the demand that it is to meet.
+ORDER, SAFETY, BATCH, CAP = range(4)
 _MAX_WINDOW = 120  # periods played after those that today's order must cover
 _CYCLES = 3  # of later orders in that window, so that where it ends hardly matters
 _NOTHING = -1e300
@@ -30,6 +32,7 @@ class Paths(NamedTuple):
     demand : (periods, draws)
     arrived, expired : running totals of today's stock and deliveries; the second if none is sold
     cover : the expected demand until the delivery after that of an order placed in the period
+    to_meet : the part of that which comes once the order has arrived
     weights : of each period's cost. They fade out, which averages over where the window ends.
     position : the stock on hand and on its way today
     placed, gone : scratch space for running totals of new orders, and of units sold or expired
@@ -39,6 +42,7 @@ class Paths(NamedTuple):
     arrived: Floats
     expired: Floats
     cover: Floats
+    to_meet: Floats
     weights: Floats
     position: float
     placed: Floats
@@ -65,9 +69,15 @@ def _cost(item: Any, paths: Paths, plan: Floats) -> float:
         number = period // item.review
         if period > 0 and period % item.review == 0 and period + item.lead_time < periods:
             level, batch = paths.cover[period] + plan[SAFETY] - paths.position, plan[BATCH]
+            most = paths.to_meet[period] + plan[CAP]
+            # What will expire before the order comes, even if demand is as expected, is no stock.
+            last = period + item.lead_time - 1
+            doomed = paths.expired[last] - (paths.cover[period] - paths.to_meet[period])
+            aged = placed[max((period - item.shelf_life) // item.review + 1, 0)]
             before, after, orders = placed[number], placed[number + 1], 0.0
             for draw in range(draws):
-                quantity = order_up_to(level - before[draw] + gone[draw], batch, pack, minimum)
+                need = min(level - before[draw] + max(gone[draw], doomed + aged[draw]), most)
+                quantity = order_up_to(need, batch, pack, minimum)
                 after[draw] = before[draw] + quantity
                 orders += quantity > 0
             total += orders * item.order_cost * paths.weights[period + item.lead_time]
@@ -126,7 +136,7 @@ def _lay_out(item: Any, supply: Floats, today: int, draws: Floats, lot: float) -
     periods = protected + int(window)
     demand, expected = np.empty((periods, count)), np.full(periods + protected, means[usual])
     arrived, expired = np.empty(periods), np.full(periods, _NOTHING)
-    cover, weights = np.empty(periods), np.empty(periods)
+    cover, to_meet, weights = np.empty(periods), np.empty(periods), np.empty(periods)
     for period in range(periods - 1, -1, -1):
         if period < steps:
             demand[period], expected[period] = draws[period], means[period]
@@ -134,13 +144,16 @@ def _lay_out(item: Any, supply: Floats, today: int, draws: Floats, lot: float) -
             # Shifts that grow unevenly keep one path from repeating another's.
             demand[period] = np.roll(draws[usual], period * (period + 1) // 2)
         cover[period] = expected[period : period + protected].sum()
+        to_meet[period] = expected[period + item.lead_time : period + protected].sum()
         weights[period] = min(2 * (periods - period) / (window + 1), 1.0)
         arrived[period] = supply[min(today + period, len(supply) - 1)]
         oldest = today + period - item.shelf_life + 1
         if oldest >= 0:
             expired[period] = supply[min(oldest, len(supply) - 1)]
     placed = np.zeros((periods // item.review + 2, count))
-    return Paths(demand, arrived, expired, cover, weights, supply[-1], placed, np.empty(count))
+    return Paths(
+        demand, arrived, expired, cover, to_meet, weights, supply[-1], placed, np.empty(count)
+    )
 
 
 @compiled()
@@ -162,14 +175,19 @@ def _plan(item: Any, paths: Paths, batch: float) -> Floats:
     overage = item.holding + item.waste / item.shelf_life
     safety = spread * np.log(item.shortage / (overage * item.review) + 1e-9) / 1.8
     need = paths.cover[0] + safety - paths.position
-    plan = np.array([order_up_to(need, batch, item.pack, item.minimum), safety, batch])
+    # Replacing all that sold at once would make the stock swing, if what is not there is lost.
+    capped = not item.backorders and item.lead_time > item.review and item.order_cost == 0
+    cap = 0.0 if capped else -_NOTHING
+    plan = np.array([order_up_to(need, batch, item.pack, item.minimum), safety, batch, cap])
     _best_order(item, paths, plan, spread)
     step, finest = (spread + item.minimum) / 2, max(spread / 6, item.unit)
     _improve(item, paths, plan, SAFETY, -paths.cover.max(), step, finest)
+    if capped:
+        _improve(item, paths, plan, CAP, 0.0, finest * 4, finest * 2)
     if item.order_cost > 0:
         _improve(item, paths, plan, BATCH, 0.0, batch / 4, max(batch / 10, item.unit))
         _improve(item, paths, plan, SAFETY, -paths.cover.max(), finest, finest)
-    if plan[SAFETY] != safety or plan[BATCH] != batch:
+    if plan[SAFETY] != safety or plan[BATCH] != batch or plan[CAP] != cap:
         _best_order(item, paths, plan, spread)
     return plan
 

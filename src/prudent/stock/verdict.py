@@ -70,13 +70,14 @@ class OrderVerdict(Displayed):
         aim = f"; the target is {self.target_fill_rate:.1%}" if self.target_fill_rate else ""
         lines = [
             f"Replayed over the last {counted(self.periods, self.period)} for {sample}"
-            f"{counted(self.items, 'item')}, such orders cost {_amount(ours.cost)} a {self.period}.",
+            f"{counted(self.items, 'item')}, such orders cost "
+            f"{_amount(ours.cost, f' a {self.period}')}.",
             self._comparison(self.rules[0]),
-            f"They served {_share(ours.fill_rate)} of demand from the shelf{aim}.",
-            f"They held {_amount(ours.stock)} units at the end of a {self.period}.",
+            f"The share of demand served from the shelf was {_share(ours.fill_rate)}{aim}.",
+            f"They held {_amount(ours.stock, f' units at the end of a {self.period}')}.",
         ]
         if ours.waste.value:
-            lines.append(f"They wasted {_amount(ours.waste)} units a {self.period}.")
+            lines.append(f"They wasted {_amount(ours.waste, f' units a {self.period}')}.")
         return [*lines, *self.warnings]
 
     def details(self) -> list[str]:
@@ -168,13 +169,26 @@ class _Judge:
         )
 
     def _mean(self, values: Floats) -> Estimate:
-        """One item's periods depend on each other, and so do one period's items."""
+        """The long-run mean for these same items, so how they differ matters only in a sample.
+
+        An item's costs depend on each other for as long as one order lasts, and so do a period's.
+        """
         items, periods = np.nonzero(self.judged)
-        if len(self.judged) >= _CLUSTERS:
-            return amount_estimate(values[self.judged], blocks=items, crossed=periods)
-        terms = self.replay.items
+        terms, cells = self.replay.items, values[self.judged]
         runs = (periods - periods.min()) // (terms["lead_time"] + terms["review"]).max()
-        return amount_estimate(values[self.judged], blocks=runs)
+        if len(terms) < _CLUSTERS or not runs.any():
+            return amount_estimate(cells, blocks=runs)
+        counts = np.bincount(items)
+        means = np.bincount(items, cells) / np.maximum(counts, 1)
+        # Deviations from an item's own mean understate its spread.
+        deviations = (cells - means[items]) * np.sqrt((runs.max() + 1) / runs.max())
+        sampling = means[counts > 0].var() * (1 / len(terms) - 1 / self.items)
+        return amount_estimate(
+            cells.mean() + deviations,
+            blocks=items * (runs.max() + 1) + runs,
+            crossed=periods,
+            extra_variance=sampling,
+        )
 
 
 def _warnings(ours: Performance, target: float, censored: float, costs: Costs) -> list[str]:
@@ -199,10 +213,9 @@ def _within(estimate: Estimate, most: float) -> Estimate:
     return Estimate(estimate.value, estimate.standard_error, lower, upper)
 
 
-def _amount(estimate: Estimate) -> str:
-    return number(estimate.value) + _interval(
-        estimate, number(estimate.lower), number(estimate.upper)
-    )
+def _amount(estimate: Estimate, unit: str = "") -> str:
+    ends = number(estimate.lower), number(estimate.upper)
+    return number(estimate.value) + unit + _interval(estimate, *ends)
 
 
 def _share(estimate: Estimate) -> str:
