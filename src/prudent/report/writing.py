@@ -53,8 +53,9 @@ def write_report(
 
     Parameters
     ----------
-    result : Verdict, Curve, Exploration, Explanation, Drift, Forecast, ForecastVerdict or OrderVerdict
-        From `evaluate`, `fit_curve`, `explore`, `explain`, `drift`, `order` or `prudent.forecasting`.
+    result
+        From `evaluate`, `fit_curve`, `explore`, `explain`, `drift` or `prudent.forecasting`, or
+        the ``attrs["verdict"]`` of `order`.
     path : str or path
         An earlier file there is replaced only once the new one is whole.
     title : str, optional

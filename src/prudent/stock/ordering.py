@@ -29,8 +29,10 @@ from prudent.tables.frames import as_frame
 
 DRAWS = 1000
 _BUDGET_OPTIONS = 25  # the quantities, from the best down to none, among which a budget chooses
-_REPLAY_PERIODS, _REPLAY_CYCLES = 26, 5  # at least so many periods, and lead times with reviews
-_REPLAY_STEPS, _LEAST_REPLAYED = 80_000, 50  # items times periods times steps; and items
+# A replay has so many periods, and at least so many times the longest lead time with its review.
+_REPLAY_PERIODS, _REPLAY_CYCLES = (26, 84), 5
+# Its items times its periods times the horizon keep within the first, down to the second's items.
+_REPLAY_STEPS, _LEAST_REPLAYED = 80_000, 50
 _LIKELY, _PLENTY = 0.5, 0.95
 
 
@@ -122,7 +124,8 @@ def _in_units(shelves: Shelves, ahead: Ahead) -> Shelves:
 def _replay(ahead: Ahead, shelves: Shelves, active: Ints, seed: int) -> Replay | None:
     """Of a sample of the items, if there are many. None if the history is too short for one."""
     model = ahead.model
-    periods = max(_REPLAY_PERIODS, _REPLAY_CYCLES * int(shelves.protected[active].max()))
+    affordable = int(np.clip(_REPLAY_STEPS // (len(active) * model.horizon_), *_REPLAY_PERIODS))
+    periods = max(affordable, _REPLAY_CYCLES * int(shelves.protected[active].max()))
     most = max(_REPLAY_STEPS // (periods * model.horizon_), _LEAST_REPLAYED)
     old = active[ahead.series[active] < len(model.panel_.values)]
     # In the panel's order, so that sorting the stock table changes nothing.

@@ -85,6 +85,6 @@ def _up_to(shelves: Shelves, level: Floats, rate: Floats) -> Floats:
 
 
 SIMPLE_RULES = (
-    Rule("a multiple of the moving average", _periods_of_cover, np.geomspace(0.4, 6.4, 29)),
-    Rule("the moving average plus a safety stock", _safety_stock, np.linspace(-1.5, 6, 31)),
+    Rule("a multiple of recent sales", _periods_of_cover, np.geomspace(0.4, 6.4, 29)),
+    Rule("the average plus a safety stock", _safety_stock, np.linspace(-1.5, 6, 31)),
 )
