@@ -171,7 +171,8 @@ def fill():
             ours, rule = verdict.orders, verdict.rules[0]
             print(
                 f"{name}, target {target:.0%}: {ours.fill_rate.value:.1%} at "
-                f"{ours.cost.value:,.0f}; the best rule {rule.fill_rate.value:.1%} at {rule.cost.value:,.0f}",
+                f"{ours.cost.value:,.0f}; the best rule {rule.fill_rate.value:.1%} at "
+                f"{rule.cost.value:,.0f}",
                 flush=True,
             )
 

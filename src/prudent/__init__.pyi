@@ -38,6 +38,7 @@ from .models.predictive import predict_dist as predict_dist
 from .monitoring import drift as drift
 from .policy.policy import Policy as Policy
 from .policy.regions import decision_regions as decision_regions
+from .related import Related as Related
 from .runtime.cluster import connected as connected
 from .server import serve as serve
 from .stock.ordering import order as order

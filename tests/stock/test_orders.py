@@ -15,7 +15,7 @@ slow = pytest.mark.slow
 
 
 @slow
-def test_backorders_give_the_newsvendors_level_and_the_poisson_figures(model, stock, costs):
+def test_backorders_give_the_newsvendors_level_and_the_forecasts_figures(model, stock, costs):
     stock = stock.iloc[::-1].assign(due_1=0)
     orders = prudent.order(model, stock, costs(backorders=True))
     assert list(orders) == ["quantity", "expected_demand", "safety_stock", "p_stockout", "status"]
@@ -25,7 +25,8 @@ def test_backorders_give_the_newsvendors_level_and_the_poisson_figures(model, st
     forecast = model.predict().reshape(-1, 3)[::-1, :2].sum(axis=1)
     assert np.allclose(orders["expected_demand"], forecast, rtol=0.01, atol=0.03)
     assert np.allclose(orders["safety_stock"], level - orders["expected_demand"])
-    assert np.allclose(orders["p_stockout"], poisson.sf(stock["on_hand"], stock["rate"]), atol=0.13)
+    first_step = model.predict_dist()[::3][::-1]
+    assert np.allclose(orders["p_stockout"], first_step.sf(stock["on_hand"]), atol=0.002)
 
 
 @slow

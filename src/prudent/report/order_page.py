@@ -1,5 +1,6 @@
 """The page of `order`."""
 
+from matplotlib.artist import Artist
 from matplotlib.figure import Figure
 
 from prudent.phrases import number
@@ -48,7 +49,7 @@ def order_page(verdict: OrderVerdict) -> Page:
 def _plot_trade_off(rules: list[Performance], target: float | None) -> Figure:
     most = _MOST_STOCK * max(each.stock.value for each in rules)
     with canvas("Units left at the end of a period", "Fill rate") as (figure, axes):
-        legend = []
+        legend: list[tuple[Artist, str]] = []
         for each, colour, dashes in zip(
             rules, (BLUE, ORANGE, GREEN), ("-", "--", ":"), strict=True
         ):

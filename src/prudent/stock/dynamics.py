@@ -30,4 +30,4 @@ def unmet(left: Units, short: Units, backorders: Units) -> Units:
 
 def order_up_to(need: Units, batch: Units, pack: Units, minimum: Units) -> Units:
     """An (s, S) rule's order, in whole packs, when the stock is `need` below s."""
-    return (need > 1e-9) * np.maximum(np.ceil((need + batch) / pack - 1e-9) * pack, minimum)
+    return np.maximum(np.ceil((need + batch) / pack - 1e-9) * pack, minimum) * (need > 1e-9)

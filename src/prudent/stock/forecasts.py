@@ -55,7 +55,7 @@ class Ahead:
     @property
     def forecast(self) -> Bools:
         """Which items have a forecast."""
-        return (self.rows >= 0).any(axis=1)
+        return self.rows.max(axis=1) >= 0
 
     def check_steps(self, needed: Ints) -> None:
         given = np.logical_and.accumulate(self.rows >= 0, axis=1).sum(axis=1)

@@ -39,7 +39,7 @@ def read_shelves(terms: StockTerms, stock: pd.DataFrame) -> Shelves:
         stock,
     )
     due = _values(terms.due, "stock.due", stock)
-    require((due >= 0).all(axis=1), "a delivery in stock.due is negative.", stock)
+    require(due.min(axis=1, initial=0) >= 0, "a delivery in stock.due is negative.", stock)
     return Shelves.of(items, _by_age(terms, on_hand, items["shelf_life"], stock), due)
 
 
@@ -78,9 +78,11 @@ def _by_age(
         if not terms.ages:
             return on_hand[:, None]
     ages = _values(terms.ages, "stock.ages", stock)
-    require((ages >= 0).all(axis=1), "a column of stock.ages is negative.", stock)
+    require(ages.min(axis=1) >= 0, "a column of stock.ages is negative.", stock)
     past_its_life = ages * (np.arange(ages.shape[1]) >= lives[:, None])
-    require(~past_its_life.any(axis=1), "stock.ages has stock older than its shelf life.", stock)
+    require(
+        past_its_life.sum(axis=1) == 0, "stock.ages has stock older than its shelf life.", stock
+    )
     if on_hand is not None:
         adds_up = np.isclose(ages.sum(axis=1), np.maximum(on_hand, 0))
         require(adds_up, "stock.ages does not add up to stock.on_hand.", stock)

@@ -95,7 +95,7 @@ class Shelves:
     def chance_of_running_out(self, draws: Floats) -> Floats:
         """Before an order placed today arrives. `draws` has shape (items, steps, draws)."""
         lead_times, backorders = self.items["lead_time"], self.items["backorders"][:, None]
-        gone = np.zeros((len(self), draws.shape[2]))
+        gone: Floats = np.zeros((len(self), draws.shape[2]))
         ran_out = np.zeros(gone.shape, dtype=bool)
         for step in range(lead_times.max()):
             arrived, expired = (total[:, None] for total in self._totals(step))
