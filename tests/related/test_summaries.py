@@ -5,6 +5,7 @@ import pandas as pd
 import pytest
 from numpy.testing import assert_allclose
 from pandas.testing import assert_frame_equal
+from scipy.integrate import quad
 
 from prudent import write_table
 from prudent.data import Roles
@@ -14,6 +15,7 @@ from prudent.tables import Source
 
 ROLES = Roles("y", time="when")
 DELAY, MONTH, DAY = pd.Timedelta("2h"), pd.Timedelta("30D"), pd.Timedelta("1D")
+QUARTER = 3 * MONTH
 
 
 def stated(shop):
@@ -36,6 +38,8 @@ def by_hand(shop, customer, when):
     return {
         "orders in the last 30 days": len(recent),
         "orders per 30 days": len(past) / max(months, 1) if len(past) else 0,
+        "recent orders per 90 days": (0.5 ** ((when - past["at"] - DELAY) / QUARTER)).sum()
+        / quad(lambda age: 0.5**age, 0, (when - orders["at"].min() - DELAY) / QUARTER)[0],
         "days since the last of the orders": (when - past["at"].max()) / DAY,
         "total orders.spend in the last 30 days": recent["spend"].sum(),
         "mean orders.spend in the last 30 days": recent["spend"].mean(),

@@ -41,17 +41,19 @@ def _of_a_parent(link: Link) -> Iterator[Summary]:
 
 def _of_children(link: Link, history: History, usual_time: float) -> Iterator[Summary]:
     gaps = np.diff(history.known)[np.diff(history.owners) == 0]
-    windows = _windows(gaps[gaps > 0], usual_time - link.start)
     low, high = np.quantile(gaps, [0.1, 0.9]) if len(gaps) else (0, 0)
     # Readings come on a timetable, so their number says little and their total no more than
     # their mean.
     readings = 0 < high <= _REGULAR * low
+    windows = _windows(high if readings else _usual_gap(history) / 3, usual_time - link.start)
     middle = windows[(len(windows) - 1) // 2]
     if link.route != "describes a child":
         yield Summary("recency", window=windows[0])
         yield from (Summary("count", window=w) for w in ([middle] if readings else windows))
         if not readings:
             yield from (Summary("rate", window=middle), Summary("trend", window=middle))
+            longer = [window for window in _WINDOWS if window > windows[-1]][:1]
+            yield from (Summary("pace", window=window) for window in windows + longer)
     for column in link.values:
         name, values = column.name, history.values[column.name]
         if column.kind == "date":
@@ -69,13 +71,19 @@ def _of_children(link: Link, history: History, usual_time: float) -> Iterator[Su
             yield from (Summary("total", name, window) for window in {middle: 0, windows[-1]: 0})
 
 
-def _windows(gaps: Floats, history: float) -> list[float]:
-    """The shortest that usually hold more than one row, as far back as the table goes."""
-    usual_gap = np.median(gaps) if len(gaps) else DAY
-    fitting = [w for w in _WINDOWS if w <= history] or [_WINDOWS[0]]
-    longer = [window for window in fitting if window > usual_gap]
+def _usual_gap(history: History) -> float:
+    """The mean time between the rows of a typical key, which the busiest keys do not sway."""
+    several = np.flatnonzero(np.diff(history.starts) > 1)
+    first, last = history.starts[several], history.starts[several + 1] - 1
+    gaps = (history.known[last] - history.known[first]) / (last - first)
+    return float(np.median(gaps[gaps > 0])) if gaps.any() else np.inf
+
+
+def _windows(shortest: float, history: float) -> list[float]:
+    """A few windows over `shortest`, of which the table covers half or more for a usual case."""
+    fitting = [window for window in _WINDOWS if window <= 2 * history] or [_WINDOWS[0]]
     # Where a key's rows are far apart, the longest windows are the best there are.
-    return longer[:_MAX_WINDOWS] if len(longer) >= 3 else fitting[-3:]
+    return [window for window in fitting if window > shortest][:_MAX_WINDOWS] or fitting[-2:]
 
 
 def _usual(values: pd.Categorical) -> list[str]:

@@ -96,12 +96,28 @@ class AsOf:
             present = ~np.isnan(values)
             # Each key's sum starts afresh. One running sum over all keys would carry the
             # rounding error of other keys' later rows into this key's earlier ones.
-            sums = pd.Series(np.where(present, values, 0)).groupby(self._grouper).cumsum()
+            sums = pd.Series(np.where(present, values, 0)).groupby(self._owners).cumsum()
             self._running[column] = np.append(0.0, sums), np.append(0.0, np.cumsum(present))
         sums, counts = self._running[column]
         low, high, first = self._bound(window), self._bound(0), self._bound(np.inf)
         total = np.where(high > first, sums[high], 0) - np.where(low > first, sums[low], 0)
         return total, counts[high] - counts[low]
+
+    def decayed_count(self, half_life: float) -> Floats:
+        """The count in which each row's weight halves with every half-life of its age."""
+        known = self.history.known
+        follows = np.diff(self._owners, prepend=-1) == 0
+        kept = np.exp2(
+            -np.diff(known, prepend=known[:1]) / half_life, where=follows, out=follows * 0.0
+        )
+        # A prefix scan solves weights[i] = 1 + kept[i] * weights[i - 1] in log2(rows) steps.
+        weights, step = np.ones(len(known)), 1
+        while kept.any():
+            weights[step:] += kept[step:] * weights[:-step]
+            kept[step:] *= kept[:-step]
+            step *= 2
+        age = self.times - self.latest(known)
+        return np.nan_to_num(self.latest(weights) * np.exp2(-age / half_life))
 
     def latest(self, values: Values) -> Values:
         """The value in the last row, or a gap if there is no row."""
@@ -124,10 +140,10 @@ class AsOf:
 
     @cached_property
     def _stamps(self) -> NDArray[np.complex128]:
-        return _pairs(self.history.owners, self.history.known)
+        return _pairs(self._owners, self.history.known)
 
     @cached_property
-    def _grouper(self) -> Ints:
+    def _owners(self) -> Ints:
         return self.history.owners
 
 

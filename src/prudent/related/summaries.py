@@ -19,6 +19,7 @@ Statistic = Literal[
     "recency",
     "count",
     "rate",
+    "pace",
     "trend",
     "total",
     "mean",
@@ -33,7 +34,8 @@ class Summary:
 
     Attributes
     ----------
-    window : how far back it looks. For a recency or a rate, it is the unit of time.
+    window : how far back it looks. For a recency or a rate, it is the unit of time, and for
+        a pace it is the half-life too.
     level : the category of which a share is taken
     """
 
@@ -59,6 +61,8 @@ class Summary:
                 return f"{table}{lately}"
             case "rate":
                 return f"{table} per {span}"
+            case "pace":
+                return f"recent {table} per {span}"
             case "trend":
                 return f"trend in {table} over the last {span}"
             case "total" | "mean":
@@ -83,6 +87,10 @@ class Summary:
                 return self._whole_window(seen.count(self.window), seen, start)
             case "rate":
                 return self._usual_count(seen)
+            case "pace":
+                # Over the weight of all the time that the table has watched, in half-lives.
+                watched = -np.expm1(-np.log(2) * np.maximum(seen.times - start, 0) / self.window)
+                return _ratio(seen.decayed_count(self.window), watched / np.log(2))
             case "trend":
                 recent = self._whole_window(seen.count(self.window), seen, start)
                 return np.log((recent + 1) / (self._usual_count(seen) + 1))

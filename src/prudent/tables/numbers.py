@@ -43,6 +43,8 @@ _OTHER = {".": ",", ",": "."}
 
 def arrow_text(cells: pd.Series) -> Any:
     """The cells as Arrow text, or None if some are not text."""
+    if cells.dtype.kind == "M":
+        return None
     try:
         text = pa.array(cells.values, from_pandas=True)
     except (pa.ArrowException, OverflowError, UnicodeError):
