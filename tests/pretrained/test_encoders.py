@@ -1,5 +1,6 @@
 """Real encoders, which these tests download. They skip without the `pretrained` extra."""
 
+import importlib
 import json
 import shutil
 from dataclasses import replace
@@ -12,9 +13,9 @@ from PIL import Image, ImageDraw
 
 import prudent
 from prudent.cli import main
-from prudent.pretrained import hub
+from prudent.pretrained import cache, hub
 from prudent.pretrained.encoder import ENGLISH, MULTILINGUAL, Pretrained, default_encoder
-from prudent.pretrained.networks import EncoderNetwork
+from prudent.pretrained.networks import EncoderNetwork, load_network
 
 pytestmark = [
     pytest.mark.slow,
@@ -30,6 +31,7 @@ NOUNS = {
 @pytest.fixture(autouse=True)
 def own_cache(tmp_path, monkeypatch):
     monkeypatch.setenv("PRUDENT_CACHE", str(tmp_path / "cache"))
+    monkeypatch.setattr(cache, "_recent", {})
 
 
 @pytest.fixture
@@ -70,6 +72,7 @@ def test_a_texts_vector_does_not_depend_on_its_batch(monkeypatch):
     texts = np.array(["Short", "A much longer text. " * 400, ""], dtype=object)
     encoder = Pretrained.named(ENGLISH, "text", texts)
     together = encoder.encode(texts)[0]
+    cache._recent.clear()
     np.testing.assert_allclose(encoder.encode(texts[:1])[0][0], together[0], atol=1e-5)
     assert np.isnan(together[2]).all()
 
@@ -95,6 +98,59 @@ def test_a_folder_may_move_but_not_change(sightings, tmp_path, monkeypatch):
     (folder / "config.json").write_text(json.dumps(config | {"num_hidden_layers": 5}))
     with pytest.raises(prudent.PrudentError, match="not the one that the model was fitted with"):
         prudent.load(file).predict(new)
+
+
+def test_a_prediction_leaves_no_trace_on_disk(sightings, tmp_path):
+    model = fitted(sightings[0])
+    before = (tmp_path / "cache" / "vectors.sqlite").read_bytes()
+    model.predict(sightings[1])
+    assert (tmp_path / "cache" / "vectors.sqlite").read_bytes() == before
+
+
+TEXTS = np.array(["Where is MY card?", "A long text. " * 90 + "Its end. " * 90], dtype=object)
+
+
+def test_a_copy_without_the_makers_settings_reads_as_the_original(tmp_path, monkeypatch):
+    encoder = Pretrained.named(ENGLISH, "text", TEXTS)
+    for part in encoder.network.model, encoder.network.tokenizer:
+        part.save_pretrained(tmp_path / "all-MiniLM-L6-v2")
+    monkeypatch.setenv("PRUDENT_ENCODERS", str(tmp_path))
+    copied = replace(encoder).encode(TEXTS)[0]
+    np.testing.assert_allclose(copied, encoder.encode(TEXTS)[0], atol=1e-5)
+
+
+@pytest.mark.parametrize(
+    ("pooling", "dense"),
+    [
+        ({"pooling_mode_lasttoken": True}, False),
+        ({"pooling_mode": ["cls", "max", "weightedmean", "mean_sqrt_len_tokens"]}, False),
+        ({"pooling_mode": "mean", "include_prompt": False}, True),
+    ],
+)
+def test_vectors_are_those_of_the_makers_library(tmp_path, pooling, dense):
+    makers = pytest.importorskip("sentence_transformers")
+    folder = shutil.copytree(hub.find_for_fit(ENGLISH)[0], tmp_path / "mini")
+    prompts = {"prompts": {"topic": "topic: "}, "default_prompt_name": "topic"}
+    (folder / "config_sentence_transformers.json").write_text(json.dumps(prompts))
+    pooling = pooling | {"word_embedding_dimension": 384}
+    (folder / "1_Pooling" / "config.json").write_text(json.dumps(pooling))
+    theirs = makers.SentenceTransformer(str(folder))
+    if dense:
+        theirs[2] = importlib.import_module("sentence_transformers.models").Dense(384, 8)
+        theirs.save(str(folder := tmp_path / "dense"))
+    ours = Pretrained.named(str(folder), "text", TEXTS).encode(TEXTS)[0]
+    np.testing.assert_allclose(ours, theirs.encode(TEXTS, normalize_embeddings=True), atol=1e-4)
+
+
+def test_e5_gets_the_prefix_that_it_was_trained_with():
+    encoder = Pretrained.named("intfloat/e5-small-v2", "text", TEXTS[:1])
+    probe = encoder.network.probe
+    unprefixed = load_network(encoder.network.folder, encoder.text.plain(), "e5")
+    expected = unprefixed([f"query: {TEXTS[0]}"])
+    np.testing.assert_allclose(encoder.encode(TEXTS[:1])[0], expected, atol=1e-5)
+    # A model file that states no settings was fitted with no prefix, and goes on without one.
+    earlier = replace(encoder, text=None, probe=unprefixed.probe)
+    assert not np.allclose(earlier.network.probe, probe, atol=1e-3)
 
 
 def test_a_model_file_downloads_only_with_leave(monkeypatch):

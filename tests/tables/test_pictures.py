@@ -5,7 +5,7 @@ from PIL import Image
 
 import prudent
 from prudent.tables import Column, Schema, pictures
-from prudent.tables.pictures import PictureError, open_picture
+from prudent.tables.pictures import PictureError, open_picture, white_level
 
 PHOTO = Schema((Column("photo", "text", picture=True),))
 
@@ -22,6 +22,22 @@ PHOTO = Schema((Column("photo", "text", picture=True),))
 def test_any_mode_opens_in_colour(picture, name, colour, tmp_path):
     picture.save(tmp_path / name)
     assert open_picture(str(tmp_path / name), 4).getpixel((1, 1)) == colour
+
+
+def test_deep_pictures_share_one_scale(tmp_path):
+    paths = np.array([str(tmp_path / f"{name}.png") for name in ("lit", "hot", "dim")], object)
+    grey = np.full((3, 64, 64), 4000, np.uint16)
+    grey[1, 0, 0], grey[2] = 4096, 160
+    for path, values in zip(paths, grey, strict=True):
+        Image.fromarray(values).save(path)
+    white = white_level(paths)
+    assert [open_picture(p, 64, white=white).getpixel((9, 9))[0] for p in paths] == [249, 249, 10]
+    assert open_picture(paths[1], 64).getpixel((9, 9))[0] == 249
+
+
+def test_avif_is_read(tmp_path):
+    Image.new("RGB", (16, 16), "white").save(tmp_path / "a.avif")
+    assert min(open_picture(str(tmp_path / "a.avif"), 4).getpixel((1, 1))) > 250
 
 
 def test_a_photo_taken_sideways_is_turned_upright(tmp_path):

@@ -3,7 +3,7 @@
 import hashlib
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
 from functools import cached_property
 from typing import Annotated, Any, Self
 
@@ -13,9 +13,16 @@ import pandas as pd
 from prudent.errors import PrudentError
 from prudent.numerics.arrays import Floats, Labels, Shape
 from prudent.pretrained import cache, hub
-from prudent.pretrained.networks import EncoderNetwork, Medium, PictureNetwork, load_network
+from prudent.pretrained.networks import (
+    EncoderNetwork,
+    Medium,
+    PictureNetwork,
+    load_network,
+    refusing,
+)
+from prudent.pretrained.text_settings import TextSettings
 from prudent.runtime.progress import progress
-from prudent.tables.pictures import PictureError, open_picture, picture_bytes
+from prudent.tables.pictures import PictureError, open_picture, picture_bytes, white_level
 
 ENGLISH = "sentence-transformers/all-MiniLM-L6-v2"
 MULTILINGUAL = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
@@ -36,12 +43,16 @@ class Pretrained:
     name : on the hub, or the path of a folder
     revision : the hub's commit; None for a folder
     probe : the vector that it gave a fixed input
+    text : how it reads a text
+    white : the value that is white in the column's pictures of more than 8 bits
     """
 
     name: str
     revision: str | None
     medium: Medium
     probe: Annotated[Floats, Shape("width")]
+    text: TextSettings | None = None
+    white: float | None = None
 
     @classmethod
     def named(cls, name: str, medium: Medium, cells: Labels) -> Self:
@@ -49,23 +60,30 @@ class Pretrained:
         hub.require_extra("A pretrained encoder")
         name = default_encoder(medium, cells) if name == "auto" else name
         folder, revision = hub.find_for_fit(name)
-        network = load_network(folder, medium, name)
-        found = cls(name if revision else str(folder), revision, medium, network.probe)
-        vars(found)["network"] = network
+        with refusing(name, medium):
+            text = TextSettings.read(folder, name) if medium == "text" else None
+        network = load_network(folder, text, name)
+        white = None if text else white_level(pd.unique(cells))
+        found = cls(name if revision else str(folder), revision, medium, network.probe, text, white)
+        vars(found).update(network=network, _training_cells=frozenset(cells))
         return found
 
     def __str__(self) -> str:
         return f"{self.name} (revision {self.revision[:7]})" if self.revision else self.name
 
     def __getstate__(self) -> dict[str, Any]:
-        return {name: part for name, part in vars(self).items() if name != "network"}
+        return {field.name: vars(self)[field.name] for field in fields(self)}
 
     @cached_property
     def network(self) -> EncoderNetwork:
         """The encoder on this machine, once the probe has shown it to be the same."""
         hub.require_extra(f"This model's encoder, {self.name},")
         folder = hub.find_again(self.name, self.revision)
-        network = load_network(folder, self.medium, self.name)
+        text = self.text
+        if self.medium == "text" and text is None:
+            with refusing(self.name, self.medium):
+                text = TextSettings.read(folder, self.name).plain()
+        network = load_network(folder, text, self.name)
         alike = network.probe.shape == self.probe.shape
         if not (alike and np.linalg.norm(network.probe - self.probe) <= _PROBE_TOLERANCE):
             raise PrudentError(
@@ -73,6 +91,15 @@ class Pretrained:
                 "it gives another vector for the same input. Restore that one, or fit again."
             )
         return network
+
+    @cached_property
+    def _training_cells(self) -> frozenset[str]:
+        """Only these go to the cache on disk, so that no later request leaves a trace there."""
+        return frozenset()
+
+    @cached_property
+    def _identity(self) -> bytes:
+        return self.network.digest + repr((self.text, self.white)).encode()
 
     def encode(self, cells: Labels) -> tuple[Floats, Labels]:
         """Each cell's vector, NaN if it has none; and what is wrong with its picture, or ""."""
@@ -94,7 +121,8 @@ class Pretrained:
                 for batch in (new[start : start + size] for start in range(0, len(new), size)):
                     made, faults[batch] = self._run(distinct[batch])
                     fresh = dict(zip((keys[p] for p in batch if not faults[p]), made, strict=True))
-                    cache.write(fresh)
+                    lasting = {keys[p] for p in batch if distinct[p] in self._training_cells}
+                    cache.write(fresh, lasting)
                     known |= fresh
                     advance(len(batch))
         for place, key in keys.items():
@@ -104,7 +132,7 @@ class Pretrained:
     def _key(self, cell: str) -> bytes:
         text = self.medium == "text"
         content = cell.encode(errors="replace") if text else picture_bytes(cell)
-        return hashlib.sha256(self.network.digest + content).digest()
+        return hashlib.sha256(self._identity + content).digest()
 
     def _run(self, cells: Labels) -> tuple[Sequence[Floats], list[str]]:
         """The vectors of the cells that can be read, and each cell's fault."""
@@ -113,7 +141,7 @@ class Pretrained:
             inputs = []
             for place, path in enumerate(cells):
                 try:
-                    inputs.append(open_picture(path, network.side, square=True))
+                    inputs.append(open_picture(path, network.side, square=True, white=self.white))
                 except PictureError as error:
                     faults[place] = str(error)
         return list(network(inputs)) if inputs else [], faults

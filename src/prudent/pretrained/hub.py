@@ -5,6 +5,7 @@ import os
 import re
 from importlib.util import find_spec
 from pathlib import Path
+from typing import Any
 
 from prudent.errors import PrudentError
 
@@ -15,9 +16,11 @@ WEIGHTS, _SHARDS = "model.safetensors", "model.safetensors.index.json"
 # Nothing else is ever fetched, so no code and no pickle.
 SETTINGS = (
     *("preprocessor_config.json", "sentence_bert_config.json", "1_Pooling/config.json"),
+    *("modules.json", "config_sentence_transformers.json"),
     *("tokenizer.json", "tokenizer_config.json", "special_tokens_map.json"),
     *("vocab.txt", "vocab.json", "merges.txt"),
 )
+DENSE = re.compile(r"\d_Dense")
 _HUB_NAME = re.compile(r"\w[\w.-]*(/\w[\w.-]*)?")
 _NOT_FOUND, _REFUSALS = 404, (401, 403, 404)
 
@@ -73,6 +76,18 @@ def weight_files(folder: Path) -> list[str]:
     return sorted(set(json.loads((folder / _SHARDS).read_bytes())["weight_map"].values()))
 
 
+def read_settings(folder: Path, name: str) -> Any:
+    """The content of one of a model's JSON files; empty if it has no such file."""
+    file = folder / name
+    return json.loads(file.read_bytes()) if file.is_file() else {}
+
+
+def dense_layers(folder: Path) -> tuple[str, ...]:
+    """The subfolders of the layers that sentence-transformers applies after pooling."""
+    paths = (module.get("path", "") for module in read_settings(folder, "modules.json"))
+    return tuple(path for path in paths if DENSE.fullmatch(path))
+
+
 def _is_complete(folder: Path) -> bool:
     files = weight_files(folder)
     return all(name.endswith(".safetensors") and (folder / name).is_file() for name in files)
@@ -118,6 +133,9 @@ def _download(name: str, revision: str | None) -> Path:
         folder = Path(config).parent
         for file in (*SETTINGS, _SHARDS):
             fetch(file, folder.name)
+        for layer in dense_layers(folder):
+            fetch(f"{layer}/config.json", folder.name)
+            fetch(f"{layer}/{WEIGHTS}", folder.name)
         for file in weight_files(folder):
             if file.endswith(".safetensors"):
                 fetch(file, folder.name)

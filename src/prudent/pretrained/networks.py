@@ -1,7 +1,6 @@
 """Runs a pretrained network on a batch of texts or pictures, with PyTorch."""
 
 import hashlib
-import json
 import threading
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
@@ -13,12 +12,14 @@ import numpy as np
 
 from prudent.errors import PrudentError
 from prudent.numerics.arrays import Floats
-from prudent.pretrained.hub import SETTINGS, weight_files
+from prudent.pretrained.hub import SETTINGS, WEIGHTS, read_settings, weight_files
+from prudent.pretrained.text_settings import TextSettings
 from prudent.runtime.threads import thread_count
 
 Medium: TypeAlias = Literal["text", "picture"]
 
-_RECIPE = b"1"  # Part of each key in the cache: change it with any change to the vectors.
+_RECIPE = b"2"  # Part of each key in the cache: change it with any change to the vectors.
+_ACTIVATIONS = ("Identity", "Tanh", "ReLU", "GELU")
 _MAX_TOKENS, _USUAL_SIDE = 512, 224
 _CHARACTERS_IN_TOKEN = 20  # More than any token has on average, so a cut here loses nothing.
 _PROBE_TEXT = "Is this the same encoder? Größe, número 42, 同じ."
@@ -80,15 +81,15 @@ class EncoderNetwork:
     def _pooled(self, batch: Sequence[Any]) -> Any:
         raise NotImplementedError
 
-    def _settings(self, name: str) -> dict[str, Any]:
-        file = self.folder / name
-        return json.loads(file.read_bytes()) if file.is_file() else {}
-
 
 class TextNetwork(EncoderNetwork):
-    """The mean of the tokens' states, or the first token's if the model was trained so."""
+    """The tokens' states, pooled as the model's makers pool them."""
 
     batch_size = 64
+
+    def __init__(self, folder: Path, settings: TextSettings) -> None:
+        self.settings = settings
+        super().__init__(folder, "text")
 
     def _prepare(self) -> str:
         from transformers import AutoTokenizer
@@ -101,22 +102,67 @@ class TextNetwork(EncoderNetwork):
             raise ValueError("it has no tokenizer")
         self.tokenizer.pad_token = self.tokenizer.pad_token or self.tokenizer.eos_token
         self.tokens = min(
-            self._settings("sentence_bert_config.json").get("max_seq_length") or _MAX_TOKENS,
+            self.settings.tokens or _MAX_TOKENS,
             getattr(self.model.config, "max_position_embeddings", _MAX_TOKENS),
             self.tokenizer.model_max_length,
         )
-        pooling = self._settings("1_Pooling/config.json")
-        self.first = pooling.get("pooling_mode_cls_token") or pooling.get("pooling_mode") == "cls"
+        self.layers = [_dense(self.folder / name).to(self.device) for name in self.settings.dense]
+        # The prefix's tokens come after any that opens the text, and before any that closes it.
+        opening = self.tokenizer(self.settings.prefix)["input_ids"]
+        closed = bool(opening) and opening[-1] in self.tokenizer.all_special_ids
+        left_out = self.settings.prefix and not self.settings.pools_prefix
+        self.unpooled = len(opening) - closed if left_out else 0
         return _PROBE_TEXT
 
     def _pooled(self, batch: Sequence[str]) -> Any:
-        texts = [text[: _CHARACTERS_IN_TOKEN * self.tokens] for text in batch]
+        import torch
+
+        texts = [
+            self.settings.prefix + text[: _CHARACTERS_IN_TOKEN * self.tokens] for text in batch
+        ]
+        if self.settings.lower_case:
+            texts = [text.lower() for text in texts]
         tokens = self.tokenizer(
             texts, padding=True, truncation=True, max_length=self.tokens, return_tensors="pt"
         ).to(self.device)
         mask = tokens["attention_mask"]
         states = self.model(input_ids=tokens["input_ids"], attention_mask=mask).last_hidden_state
-        return states[:, 0] if self.first else (states * mask[:, :, None]).sum(dim=1)
+        mask[:, : self.unpooled] = 0
+        vectors = torch.cat([_pool(mode, states, mask) for mode in self.settings.pooling], dim=1)
+        for layer in self.layers:
+            vectors = layer(vectors)
+        return vectors
+
+
+def _pool(mode: str, states: Any, mask: Any) -> Any:
+    """From (texts, tokens, width) to (texts, width). `mask` is 1 for the tokens that count."""
+    import torch
+
+    numbered = mask * torch.arange(1, mask.shape[1] + 1, device=mask.device)
+    if mode in ("cls", "lasttoken"):
+        return states[
+            torch.arange(len(states)), (mask if mode == "cls" else numbered).argmax(dim=1)
+        ]
+    if mode == "max":
+        return states.masked_fill(mask[:, :, None] == 0, -torch.inf).amax(dim=1)
+    weights = (numbered if mode == "weightedmean" else mask)[:, :, None]
+    total = weights.sum(dim=1).clamp(min=1)
+    return (states * weights).sum(dim=1) / (
+        total.sqrt() if mode == "mean_sqrt_len_tokens" else total
+    )
+
+
+def _dense(folder: Path) -> Any:
+    import torch
+    from safetensors.torch import load_file
+
+    settings, weights = read_settings(folder, "config.json"), load_file(folder / WEIGHTS)
+    activation = settings["activation_function"].rpartition(".")[2]
+    if activation not in _ACTIVATIONS or settings.get("use_residual"):
+        raise ValueError(f"its layer {folder.name} is of an unknown kind")
+    linear = torch.nn.Linear(settings["in_features"], settings["out_features"], settings["bias"])
+    linear.load_state_dict({key.removeprefix("linear."): part for key, part in weights.items()})
+    return torch.nn.Sequential(linear, getattr(torch.nn, activation)())
 
 
 class PictureNetwork(EncoderNetwork):
@@ -130,7 +176,7 @@ class PictureNetwork(EncoderNetwork):
     def _prepare(self) -> Any:
         from PIL import Image
 
-        if not (settings := self._settings("preprocessor_config.json")):
+        if not (settings := read_settings(self.folder, "preprocessor_config.json")):
             raise ValueError("it has no preprocessor_config.json")
         size = settings.get("crop_size") or settings.get("size") or _USUAL_SIDE
         self.side = size if isinstance(size, int) else min(filter(None, size.values()))
@@ -151,11 +197,19 @@ class PictureNetwork(EncoderNetwork):
         return torch.cat([states[:, 0], states[:, 1:].mean(dim=1)], dim=1)
 
 
-def load_network(folder: Path, medium: Medium, name: str) -> EncoderNetwork:
-    """The network in a folder, which stays loaded until its files change."""
+def load_network(folder: Path, text: TextSettings | None, name: str) -> EncoderNetwork:
+    """The network in a folder, which stays loaded until its files change. `text` is None for
+    pictures.
+    """
     files = [(folder / file).stat() for file in _files(folder)]
+    with refusing(name, "text" if text else "picture"):
+        return _load(folder, text, tuple((each.st_mtime_ns, each.st_size) for each in files))
+
+
+@contextmanager
+def refusing(name: str, medium: Medium) -> Iterator[None]:
     try:
-        return _load(folder, medium, tuple((each.st_mtime_ns, each.st_size) for each in files))
+        yield
     except Exception as error:  # transformers raises errors of every kind for an unfit folder
         reason = str(error).strip().partition("\n")[0][:200]
         raise PrudentError(
@@ -165,9 +219,11 @@ def load_network(folder: Path, medium: Medium, name: str) -> EncoderNetwork:
 
 
 @lru_cache(maxsize=4)
-def _load(folder: Path, medium: Medium, stamps: tuple[tuple[int, int], ...]) -> EncoderNetwork:
+def _load(
+    folder: Path, text: TextSettings | None, stamps: tuple[tuple[int, int], ...]
+) -> EncoderNetwork:
     with quiet():
-        return (TextNetwork if medium == "text" else PictureNetwork)(folder, medium)
+        return TextNetwork(folder, text) if text else PictureNetwork(folder, "picture")
 
 
 @contextmanager
@@ -187,7 +243,8 @@ def quiet() -> Iterator[None]:
 
 
 def _files(folder: Path) -> list[str]:
-    names = ("config.json", *SETTINGS, *weight_files(folder))
+    dense = sorted(str(file.relative_to(folder)) for file in folder.glob("?_Dense/*"))
+    names = ("config.json", *SETTINGS, *weight_files(folder), *dense)
     return [name for name in names if (folder / name).is_file()]
 
 

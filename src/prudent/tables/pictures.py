@@ -4,7 +4,8 @@ import hashlib
 import io
 import os
 import warnings
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
@@ -12,7 +13,7 @@ import numpy as np
 import pandas as pd
 
 from prudent.errors import TableError
-from prudent.numerics.arrays import Labels
+from prudent.numerics.arrays import Floats, Labels
 from prudent.tables.words import CATEGORY_GAPS, GAPS, distinct, per_row
 
 FOLDER = "prudent.folder"
@@ -23,7 +24,8 @@ MAX_PIXELS, MAX_BYTES = 64_000_000, 2**28
 
 # Pillow hands some other formats, such as PostScript, to outside programs.
 _FORMATS = ("JPEG", "PNG", "WEBP", "BMP", "GIF", "TIFF", "AVIF")
-_SAMPLE_CELLS = 200
+_SAMPLE_CELLS, _SAMPLE_SIDE = 200, 256
+_NOT_HOT = 0.999  # A few hot pixels must not darken all the others.
 MISSING, BROKEN, ENORMOUS = "missing picture", "unreadable picture", "oversized picture"
 
 
@@ -82,9 +84,34 @@ def content_keys(paths: Labels) -> Labels:
     return np.array([key(path) for path in values], dtype=object)[codes]
 
 
-def open_picture(path: str, side: int, *, square: bool = False) -> Any:
-    """The picture upright, in RGB and on white, resized to fit a square or to fill it."""
+def open_picture(path: str, side: int, *, square: bool = False, white: float | None = None) -> Any:
+    """The picture upright, in RGB and on white, resized to fit a square or to fill it.
+
+    `white` is the brightest value of a picture that has more than 8 bits, as `white_level` gives.
+    """
     from PIL import Image, ImageOps
+
+    with _opened(path, side) as file:
+        picture = _in_colour(ImageOps.exif_transpose(file), white)
+    if square:
+        return picture.resize((side, side), Image.Resampling.BICUBIC)
+    picture.thumbnail((side, side))
+    return picture
+
+
+def white_level(paths: Labels) -> float | None:
+    """One scale for a column's pictures of more than 8 bits: the range that they really fill."""
+    tops = []
+    for path in paths[:: 1 + len(paths) // _SAMPLE_CELLS]:
+        with suppress(PictureError), _opened(path, _SAMPLE_SIDE) as file:
+            if _is_deep(file):
+                tops.append(np.quantile(_values(file), _NOT_HOT))
+    return float(2 ** np.ceil(np.log2(max(*tops, 1)))) if tops else None
+
+
+@contextmanager
+def _opened(path: str, side: int) -> Iterator[Any]:
+    from PIL import Image
 
     content = io.BytesIO(picture_bytes(path))
     Image.init()
@@ -94,25 +121,30 @@ def open_picture(path: str, side: int, *, square: bool = False) -> Any:
             file.draft(None, (2 * side, 2 * side))  # A large JPEG is decoded at a smaller scale.
             if file.width * file.height > MAX_PIXELS:
                 raise Image.DecompressionBombError
-            picture = _in_colour(ImageOps.exif_transpose(file))
+            yield file
     except Image.DecompressionBombError as error:
         raise PictureError(ENORMOUS) from error
     except Exception as error:  # Pillow's decoders raise errors of many kinds
         raise PictureError(BROKEN) from error
-    if square:
-        return picture.resize((side, side), Image.Resampling.BICUBIC)
-    picture.thumbnail((side, side))
-    return picture
 
 
-def _in_colour(picture: Any) -> Any:
+def _is_deep(picture: Any) -> bool:
+    return bool(picture.mode.startswith(("I", "F")))
+
+
+def _values(picture: Any) -> Floats:
+    return np.nan_to_num(np.asarray(picture, dtype=np.float32))
+
+
+def _in_colour(picture: Any, white: float | None) -> Any:
     from PIL import Image
 
-    if picture.mode.startswith(("I", "F")):
-        # Pillow would clip these at 255. The range is 1, or the bits that a camera really fills.
-        values = np.nan_to_num(np.asarray(picture, dtype=np.float32))
-        top = next((top for top in (1, 255, 4095, 65535) if values.max() <= top), values.max())
-        picture = Image.fromarray((values.clip(0) * (255 / top)).round().astype(np.uint8))
+    if _is_deep(picture):
+        # Pillow would clip these at 255. A picture by itself is scaled by the bits that it fills.
+        values = _values(picture)
+        bright = np.quantile(values, _NOT_HOT)
+        top = white or next((top for top in (1, 255, 4095, 65535) if bright <= top), bright)
+        picture = Image.fromarray((values.clip(0, top) * (255 / top)).round().astype(np.uint8))
     if picture.has_transparency_data:
         white = Image.new("RGBA", picture.size, "white")
         picture = Image.alpha_composite(white, picture.convert("RGBA"))

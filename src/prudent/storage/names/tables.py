@@ -9,5 +9,6 @@ STORED = {
     "Recipe": Stored("related.recipe.Recipe"),
     "RelatedSummary": Stored("related.summaries.Summary"),
     "Pretrained": Stored("pretrained.encoder.Pretrained"),
+    "TextSettings": Stored("pretrained.text_settings.TextSettings"),
     "Schema": Stored("tables.schema.Schema"),
 }

@@ -1,10 +1,11 @@
 """Reads a Parquet file, or a folder of them, a piece at a time."""
 
+import json
 import re
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
-from itertools import islice
+from itertools import islice, takewhile
 from pathlib import Path
 from typing import Any
 from urllib.parse import unquote
@@ -13,9 +14,16 @@ import pandas as pd
 import pyarrow as pa
 
 from prudent.errors import TableError
+from prudent.tables.databases.sqlite import is_sqlite
 
 _PIECE_ROWS = 250_000
 _SAMPLE_ROWS = 100
+_VERSIONED = {
+    "_delta_log": "a Delta",
+    "metadata/*.metadata.json": "an Iceberg",
+    ".hoodie": "a Hudi",
+}
+_LEFT_OVER = (".bak", ".old", ".orig", ".part", ".tmp", "~")
 _WHOLE = re.compile(r"0|-?[1-9]\d{0,14}")
 
 
@@ -33,10 +41,15 @@ class Piece:
     def chunks(self, rows: int) -> Iterator[pd.DataFrame]:
         start = self.start
         with _open(self.path) as file:
+            counted = _range_index(file)
+            place = sum(file.metadata.row_group(g).num_rows for g in range(self.groups[0]))
             for batch in file.iter_batches(rows, row_groups=self.groups, use_threads=False):
+                held = dict(zip(batch.schema.names, map(_spelt, batch, batch.schema), strict=True))
+                held |= {n: pa.array(r[place : place + len(batch)]) for n, r in counted.items()}
+                place += len(batch)
                 columns = [
-                    _cast(batch[field.name], field.type)
-                    if field.name in batch.schema.names
+                    _cast(held[field.name], field.type)
+                    if field.name in held
                     else pa.repeat(
                         pa.scalar(self.partition.get(field.name), field.type), len(batch)
                     )
@@ -78,17 +91,53 @@ class Parquet:
 
 
 def _files(folder: Path) -> list[Path]:
-    files = [
-        file
-        for file in folder.rglob("*")
-        if file.suffix.lower() in (".parquet", ".parq", ".pq")
-        and file.is_file()
-        and not any(part.startswith((".", "_")) for part in file.relative_to(folder).parts)
-    ]
+    """The data files in and beneath a folder, through any links. Hive gives them no ending."""
+    for above in takewhile(lambda part: "=" in part.name or part.name == "data", _upwards(folder)):
+        _refuse_versioned(above.parent)
+    files: list[Path] = []
+    reached: dict[Path, Path] = {}
+    pending = [folder]
+    while pending:
+        path = pending.pop()
+        if not path.exists():
+            raise TableError(f"{path} is a link to nothing. Mend it, or remove it.")
+        if path.is_dir():
+            if (first := reached.setdefault(path.resolve(), path)) != path:
+                raise TableError(
+                    f"{path} and {first} are one folder, whose rows would be read twice. Remove "
+                    "the link, or name the folder that you mean."
+                )
+            _refuse_versioned(path)
+            pending += [each for each in path.iterdir() if not each.name.startswith((".", "_"))]
+        elif path.is_file() and _holds_rows(path):
+            files.append(path)
     if not files:
         raise TableError(f"{folder} is a folder with no .parquet files in it. Name a file.")
     # part.10 follows part.9.
     return sorted(files, key=lambda f: (re.sub(r"\d+", lambda n: n[0].zfill(20), str(f)), f))
+
+
+def _upwards(folder: Path) -> list[Path]:
+    return [folder.absolute(), *folder.absolute().parents]
+
+
+def _refuse_versioned(folder: Path) -> None:
+    for mark, kind in _VERSIONED.items():
+        if any(folder.glob(mark)):
+            raise TableError(
+                f"{folder} is {kind} table, whose files still hold the rows that were deleted or "
+                "changed. Export its current rows to plain Parquet, or read it with its own "
+                "library and pass the frame."
+            )
+
+
+def _holds_rows(file: Path) -> bool:
+    if file.suffix.lower() in (".parquet", ".parq", ".pq"):
+        return True
+    if file.name.lower().endswith(_LEFT_OVER) or is_sqlite(file):
+        return False
+    with file.open("rb") as opened:
+        return opened.read(4) == b"PAR1"
 
 
 def _partitions(folder: Path, files: list[Path]) -> list[dict[str, Any]]:
@@ -109,18 +158,52 @@ def _partitions(folder: Path, files: list[Path]) -> list[dict[str, Any]]:
 
 
 def _schema(file: Any) -> pa.Schema:
-    """The file's columns, less pandas' index, with binary that starts as UTF-8 taken for text."""
-    fields = []
+    """The file's columns, less an unnamed index. Binary that starts as UTF-8 is taken for text."""
+    fields = [pa.field(name, pa.int64()) for name in _range_index(file)]
     for field in file.schema_arrow:
         held = field.type.value_type if pa.types.is_dictionary(field.type) else field.type
-        if pa.types.is_binary(held) or pa.types.is_large_binary(held):
+        if _frequency(field):
+            held = pa.string()
+        elif pa.types.is_binary(held) or pa.types.is_large_binary(held):
             first = islice(file.iter_batches(_SAMPLE_ROWS, columns=[field.name]), 1)
             with suppress(pa.ArrowInvalid):
                 [batch[0].cast(pa.string()) for batch in first]
                 held = pa.string()
         if not re.fullmatch(r"__index_level_\d+__|__null_dask_index__", field.name):
-            fields.append(field.with_type(held))
+            fields.append(pa.field(field.name, held))
     return pa.schema(fields)
+
+
+def _range_index(file: Any) -> dict[str, range]:
+    """pandas stores an index that counts evenly as its two ends. One with a name is a column."""
+    indexes = (file.schema_arrow.pandas_metadata or {}).get("index_columns", [])
+    ranges = {
+        str(index["name"]): range(index["start"], index["stop"], index["step"])
+        for index in indexes
+        if isinstance(index, dict) and index.get("name") not in (None, *file.schema_arrow.names)
+    }
+    # Another program may have filtered the rows and kept the metadata.
+    return {name: rows for name, rows in ranges.items() if len(rows) == file.metadata.num_rows}
+
+
+def _frequency(field: pa.Field) -> str | None:
+    """That of a column of pandas' periods, which are stored as a count from 1970."""
+    # Arrow knows the type only once pandas has registered it.
+    if getattr(field.type, "extension_name", None) == "pandas.period":
+        return str(field.type.freq)
+    marks = field.metadata or {}
+    if marks.get(b"ARROW:extension:name") == b"pandas.period":
+        return str(json.loads(marks[b"ARROW:extension:metadata"])["freq"])
+    return None
+
+
+def _spelt(column: pa.Array, field: pa.Field) -> pa.Array:
+    """Periods as pandas writes them, such as 2024-01, so that they are typed as a frame's are."""
+    if not (frequency := _frequency(field)):
+        return column
+    counts = getattr(column, "storage", column).dictionary_encode()
+    names = [str(pd.Period(ordinal=n, freq=frequency)) for n in counts.dictionary.to_pylist()]
+    return pa.array(names, pa.string()).take(counts.indices)
 
 
 def _cast(column: pa.Array, to: pa.DataType) -> pa.Array:

@@ -1,6 +1,7 @@
 """Opens a text file, gzipped or not. chardet names its encoding, unless the user has."""
 
 import gzip
+import re
 import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -11,9 +12,26 @@ from prudent.errors import TableError, warn
 
 HEAD_BYTES = 2**21
 
-# Given more code pages, chardet takes a few accents for a rare one, and £ for a Cyrillic letter.
 _UNICODE = ("ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32")
-_ENCODINGS = (*_UNICODE, "cp1252", "cp932", "gb18030")
+# Given more code pages, chardet takes a few accents for a rare one, and £ for a Cyrillic letter.
+_USUAL = (*_UNICODE, "cp1252", "cp932", "gb18030")
+# In these, whole words lie beyond ASCII. chardet is shown just those words, as the English and the
+# numbers around them would outvote them.
+_SCRIPTS = (
+    *_USUAL,
+    "cp1251",
+    "koi8-r",
+    "cp866",
+    "cp949",
+    "big5",
+    "cp874",
+    "cp1253",
+    "cp1255",
+    "cp1256",
+)
+_WORD = re.compile(rb"[\x80-\xff]{2}[\x40-\xff]*")
+_ASCII = bytes(range(128))
+_MIN_CONFIDENCE = 0.05
 
 
 class TextFile:
@@ -23,8 +41,18 @@ class TextFile:
         self.path, self.name, self._opener = path, name, gzip.open if gzipped else open
         with self._open("rb") as file:
             head = b"" if encoding else file.read(HEAD_BYTES)
-        found = chardet.detect(head, max_bytes=HEAD_BYTES, include_encodings=_ENCODINGS)["encoding"]
-        self.encoding = (encoding or found or "utf-8").lower().replace("ascii", "utf-8")
+        words = [] if b"\0" in head else _WORD.findall(head)
+        mostly = 2 * sum(map(len, words)) > len(head.translate(None, _ASCII))
+        # Western words may have two accents in a row, but hardly three.
+        foreign = mostly and any(word[2:3] >= b"\x80" for word in words)
+        sample, choices = (b" ".join(dict.fromkeys(words)), _SCRIPTS) if foreign else (head, _USUAL)
+        found = chardet.detect(sample, max_bytes=HEAD_BYTES, include_encodings=choices)
+        if foreign and found["confidence"] < _MIN_CONFIDENCE:
+            raise TableError(
+                f"{name} is not UTF-8, and has too few words to tell its encoding by. Name that "
+                "with --encoding, such as cp1251 or cp949, or save the file as UTF-8."
+            )
+        self.encoding = (encoding or found["encoding"] or "utf-8").lower().replace("ascii", "utf-8")
         if not encoding and self.encoding not in _UNICODE:
             warn(f"{name} is read as {self.encoding}. If letters look wrong, give --encoding.")
 

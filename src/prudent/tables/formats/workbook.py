@@ -11,7 +11,7 @@ import pandas as pd
 from prudent.errors import TableError, suggest, warn
 from prudent.tables.formats.footer import without_footnotes
 from prudent.tables.formats.header import HEAD_ROWS, extent, find_header
-from prudent.tables.formats.sheet_extent import check_extent
+from prudent.tables.formats.sheet_checks import check_extent, check_formulas
 from prudent.tables.options import Reading
 from prudent.tables.words import caseless, spell
 
@@ -74,6 +74,7 @@ def _load(path: Path, name: str, wanted: str | None) -> tuple[Any, dict[int, lis
         with path.open("rb") as file:
             book = CalamineWorkbook.from_filelike(file)
         sheet = _choose(book, open_sheet, name, wanted)
+        check_formulas(path, name, sheet.name)
         margin = [""] * sheet.start[1] if sheet.height else []
         return sheet, {
             line: margin + row
