@@ -16,7 +16,8 @@ def test_the_table_agrees_with_decide_and_with_python(run, credit, few):
     decided = run("decide", credit, few).table()
     assert list(table["action"]) == list(decided["action"])
     total = table.filter(like="contribution_").sum(axis=1) + table["baseline"]
-    assert list(total) == pytest.approx(list(decided["margin"]))
+    other = [decided[f"cost_{action}"][row] for row, action in table["runner_up"].items()]
+    assert list(total) == pytest.approx(list(other - decided["expected_cost"]))
     result = prudent.explain(prudent.load(credit), prudent.read_table(few), changeable="Amount")
     assert list(table["reasons"]) == list(result.to_frame()["reasons"])
     assert table["change"].str.startswith("With Amount = ").any()

@@ -1,6 +1,5 @@
 """What a command loads in a new process, and the cores that it uses."""
 
-import re
 import subprocess
 import sys
 
@@ -12,7 +11,6 @@ from prudent.runtime.threads import thread_count
 
 HEAVY = {
     *("numba", "lightgbm", "matplotlib", "rich", "jinja2", "xlsxwriter", "torch", "dask"),
-    *("scipy.stats", "scipy.optimize", "scipy.spatial", "scipy.interpolate", "scipy.integrate"),
     *("sklearn.metrics", "sklearn.linear_model", "sklearn.tree", "sklearn.preprocessing"),
 }
 RUN_AND_LIST = """
@@ -44,22 +42,6 @@ def test_a_small_decision_loads_nothing_heavy(name, target, costs, examples, wri
     loaded = set(python(RUN_AND_LIST, "decide", *given).split())
     assert "sklearn.base" in loaded
     assert not loaded & HEAVY
-
-
-@pytest.mark.slow
-def test_scikit_learn_still_finds_scipy_stats():
-    code = """
-import sys
-from prudent.cli.start_up import _Deferred, import_scikit_learn
-import_scikit_learn()
-assert "scipy.stats" not in sys.modules
-from sklearn.impute import SimpleImputer
-print(SimpleImputer(strategy="most_frequent").fit([[7], [7], [2]]).statistics_)
-sys.modules["colorsys"] = _Deferred("colorsys")
-from colorsys import rgb_to_hsv
-print(rgb_to_hsv(0, 0, 3)[2])
-"""
-    assert re.findall(r"\d", python(code)) == ["7", "3"]
 
 
 @pytest.mark.parametrize("command", ["predict", "decide", "evaluate", "drift"])

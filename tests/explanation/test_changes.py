@@ -49,7 +49,7 @@ def test_a_change_alters_the_action_under_limits(lender, loans, limited, floor, 
     )
     policy, rows = Policy(lender, costs), loans[:30]
     result = explain(policy, rows, changeable=["income", "term"], background=loans[:100])
-    np.testing.assert_allclose(result.value, policy.decide(rows)["margin"])
+    assert "review" not in set(result.choices["runner_up"])
     assert set(result.choices["action"][result.changes["row"]]) == {"approve", "decline", "review"}
     for row in result.changes["row"].unique():
         table, cells = changed(rows, result, row)
@@ -62,7 +62,8 @@ def test_versus_says_why_a_row_was_not_approved_and_what_would_do(lender, loans,
     asked = {"changeable": ["income", "term"], "versus": "Approve", "background": loans[:100]}
     result, decided = explain(policy, rows, **asked), policy.decide(rows)
     refused = decided["action"] != "approve"
-    margins = (decided["cost_approve"] - decided["expected_cost"]).where(refused, decided["margin"])
+    other = decided["cost_approve"].where(refused, decided["cost_decline"])
+    margins = other - decided["expected_cost"]
     np.testing.assert_allclose(result.value, margins)
     assert 3 < result.changes["row"][refused].nunique() < refused.sum()
     for row in np.flatnonzero(refused):

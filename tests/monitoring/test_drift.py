@@ -234,3 +234,27 @@ def test_a_column_that_did_not_move_has_no_largest_change():
     assert moved[:2] == ["x", "yes"]
     assert moved[3] != moved[4]
     assert still == ["fixed", "", "none", "", "", "0.00"]
+
+
+@pytest.fixture(scope="module")
+def thirds():
+    rng = np.random.default_rng(0)
+    rows = pd.DataFrame({"x": rng.normal(size=900), "share": rng.choice([0, 1 / 3, 2 / 3], 900)})
+    y = rows["x"] + rows["share"] + rng.normal(size=900)
+    return prudent.Regressor(members=["linear"], n_jobs=1).fit(rows, y), rows
+
+
+@pytest.mark.parametrize("digits", [2, 4])
+def test_rounding_is_no_drift(thirds, digits):
+    model, rows = thirds
+    assert not prudent.drift(model, rows.round(digits)).drifted
+    assert prudent.drift(model, rows.assign(share=rows["share"] + 0.3)).drifted
+
+
+def test_copies_of_a_row_count_once(thirds):
+    model, rows = thirds
+    for start in range(0, 500, 100):
+        found = prudent.drift(model, pd.concat([rows[start : start + 100]] * 10))
+        assert not found.drifted
+    assert "count as 100" in " ".join(found.notes)
+    assert prudent.drift(model, pd.concat([rows[:100].assign(x=rows["x"] + 1)] * 10)).drifted

@@ -77,7 +77,7 @@ def reporting() -> Iterator[None]:
         yield
 
 
-def hiding_progress(output: Path | None) -> AbstractContextManager[None]:
+def hiding_progress(output: Path | str | None) -> AbstractContextManager[None]:
     """Hides progress while rows go to the terminal, where a bar would be drawn over them."""
     from prudent.tables.terminal import on_screen
 

@@ -8,7 +8,6 @@ from cyclopts import Parameter
 from prudent.cli import console, options, summaries
 from prudent.cli.options import (
     Data,
-    File,
     Jobs,
     ModelFile,
     OtherCosts,
@@ -18,7 +17,6 @@ from prudent.cli.options import (
     Switch,
     Verbatim,
 )
-from prudent.cli.start_up import import_scikit_learn
 from prudent.errors import PrudentError
 
 Rates: TypeAlias = Annotated[list[str], Parameter(metavar="LABEL=P")]
@@ -35,9 +33,11 @@ def decide(
     estimate_base_rate: Switch = False,
     explore: Annotated[float | None, Parameter(metavar="SHARE")] = None,
     seed: Annotated[int | None, Parameter(metavar="N")] = None,
-    probabilities: File | None = None,
-    quantiles: File | None = None,
+    probabilities: options.Place | None = None,
+    quantiles: options.Place | None = None,
     trained_base_rate: Rates | None = None,
+    related: options.Related = None,
+    as_of: options.AsOf = None,
     verbatim: Verbatim = False,
     jobs: Jobs = None,
     scheduler: Scheduler = None,
@@ -65,8 +65,9 @@ def decide(
     """
     rates = _shares(base_rate, "--base-rate")
     trained = _shares(trained_base_rate, "--trained-base-rate")
-    options.check_outputs(model, data, costs, probabilities, quantiles, table=output)
-    import_scikit_learn()
+    options.check_outputs(
+        model, data, costs, probabilities, quantiles, *options.places_of(related), table=output
+    )
 
     from prudent.runtime.cluster import connected
     from prudent.streaming import decide_file, decide_probabilities, decide_quantiles
@@ -83,7 +84,8 @@ def decide(
         if trained:
             raise PrudentError("A model knows its own base rate: leave out --trained-base-rate.")
         saved = options.load_predictor(model, costs)
-        run = partial(decide_file, saved, reading.open(data))
+        with connected(scheduler):
+            run = partial(decide_file, saved, reading.open_cases(saved, data, related, as_of))
     else:
         raise PrudentError(
             "Give either MODEL and DATA, --probabilities DATA or --quantiles DATA. See --help."

@@ -1,40 +1,72 @@
-"""The facts about a fitted model or policy, as plain data."""
+"""The facts about a saved model or policy, as plain data."""
 
 from dataclasses import asdict
 from typing import Any
 
+import numpy as np
+
+from prudent.blend.summary import Summary
+from prudent.estimators.adapter import as_predictor
 from prudent.estimators.base import Stack
+from prudent.estimators.predictor import FitRecord, Predictor
+from prudent.evaluation.conformal import Conformal
 from prudent.forecasting import Forecaster
-from prudent.models.base import ClassifierModel, RegressorModel
-from prudent.outcomes import outcome_of_model
+from prudent.models.base import ClassifierModel, Model, RegressorModel
+from prudent.models.predictive import coefficients_of, rules_of
+from prudent.phrases import number
+from prudent.policy.policy import costs_of, model_of
+from prudent.tables import Schema
+
+_LEAST_CORRELATION = 0.01
 
 
-def describe_model(saved: Any) -> dict[str, Any]:
+def describe_model(saved: object) -> dict[str, Any]:
     """What `prudent show --json` prints. A part that does not apply to this model is empty."""
-    model = getattr(saved, "model", saved)
-    schema = getattr(model, "schema_", None)
-    summary = model.summary_ if isinstance(model, Stack) else None
-    readable = model.readable_ if summary else model
-    predicts = isinstance(model, ClassifierModel | RegressorModel | Stack)
-    linear = hasattr(readable, "coefficients") and len(getattr(readable, "posteriors_", ())) <= 1
-    facts = {
-        "kind": type(model).__name__,
-        "target": getattr(model, "target_name_", None),
-        "outcome": outcome_of_model(model).describe() if predicts else None,
-        "classes": list(getattr(model, "classes_", ())),
-        "actions": list(getattr(model, "actions_", ())),
-        "held_out": summary and asdict(summary),
-        "notes": getattr(model, "notes_", []),
-        "columns": [asdict(column) for column in schema.columns] if schema else [],
-        "members": _members(summary) if summary else [],
-        "coefficients": readable.coefficients().reset_index().to_dict("records") if linear else [],
-        "rules": readable.rules().splitlines() if hasattr(readable, "rules") else [],
-        "costs": saved.costs.describe() if hasattr(saved, "costs") else [],
-    }
+    model, costs = saved.model if isinstance(saved, Conformal) else model_of(saved), costs_of(saved)
+    facts: dict[str, Any] = {"kind": type(model).__name__}
+    facts |= dict.fromkeys(("target", "outcome", "held_out", "provenance"))
+    lists = "classes", "actions", "notes", "columns", "members", "coefficients", "rules"
+    facts["levels"] = {}
+    facts |= {name: [] for name in lists} | {"costs": costs.describe() if costs else []}
+    if not isinstance(model, Model | Predictor):
+        return facts
+    record = as_predictor(model).record()
+    facts |= {"target": record.roles.target, "actions": record.actions, "notes": record.notes}
+    if isinstance(model, ClassifierModel | RegressorModel | Predictor):
+        labels = record.outcome.labels
+        facts |= {
+            "outcome": record.outcome.describe(),
+            "classes": [] if labels is None else [*labels],
+        }
+    if record.schema:
+        facts["columns"] = [asdict(column) for column in record.schema.columns]
+    if record.summary:
+        facts |= {"held_out": asdict(record.summary), "members": _members(record.summary)}
+    if record.schema and not record.actions:
+        facts["levels"] = _levels(record, record.schema)
+    if origin := record.provenance:
+        facts["provenance"] = {"options": origin.options} | asdict(origin)
+        del facts["provenance"]["stated"]
+    readable: object = model.readable_ if isinstance(model, Stack) else model
+    facts |= {"coefficients": coefficients_of(readable), "rules": rules_of(readable)}
     return facts | model.description() if isinstance(model, Forecaster) else facts
 
 
-def _members(summary: Any) -> list[dict[str, Any]]:
+def _levels(record: FitRecord, schema: Schema) -> dict[str, list[dict[str, Any]]]:
+    """The effects of each category whose levels differ, by the heading that says what they are."""
+    tables, labels = {}, record.outcome.labels
+    for each in record.levels:
+        levels = next(column.levels for column in schema.columns if column.name == each.column)
+        for output in np.flatnonzero(each.correlation > _LEAST_CORRELATION):
+            heading = f"{each.column}, whose levels have a spread of {number(each.spread[output])}"
+            if each.log_odds and labels is not None:
+                label = labels[output - len(each.spread)]
+                heading += f" in the log odds of {label} (odds ratios to {levels[each.reference]})"
+            tables[heading] = each.table(levels, int(output)).to_dict("records")
+    return tables
+
+
+def _members(summary: Summary) -> list[dict[str, Any]]:
     return [
         {"name": name, "weight": weight, summary.metric: summary.member_scores.get(name)}
         for name, weight in sorted(summary.weights.items(), key=lambda pair: -pair[1])

@@ -5,7 +5,7 @@ from typing import Annotated
 from cyclopts import Parameter, validators
 
 from prudent.cli import console, options, summaries
-from prudent.cli.options import Column, Data, File, Ignore, Jobs, Json, ModelFile, Reading, Report
+from prudent.cli.options import Column, Data, Ignore, Jobs, Json, ModelFile, Reading, Report
 
 DRIFTED = 3
 """The exit code when there is drift."""
@@ -21,10 +21,11 @@ def drift(
     /,
     *,
     report: Report = None,
-    reference: File | None = None,
+    reference: options.Place | None = None,
     time: Column | None = None,
     ignore: Ignore = None,
     tolerance: Tolerance = 0.15,
+    related: options.Related = None,
     jobs: Jobs = None,
     json: Json = False,
     reading: Reading = options.AS_FOUND,
@@ -41,7 +42,8 @@ def drift(
         The least change in a share of rows that matters, as Cohen's h: 0.15 is from 30% to 37%.
     """
     options.check_outputs(model, data, reference, report=report)
-    saved, source = options.load_predictor(model), reading.open(data)
+    saved = options.load_predictor(model)
+    source = reading.open_cases(saved, data, related)
 
     from prudent import monitoring
 
@@ -49,7 +51,7 @@ def drift(
         found = monitoring.drift(
             saved,
             source,
-            reference=reading.open(reference) if reference else None,
+            reference=reading.open_cases(saved, reference, related) if reference else None,
             time=time,
             ignore=ignore or (),
             tolerance=tolerance,

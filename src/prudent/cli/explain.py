@@ -10,7 +10,6 @@ from prudent.cli.options import (
     Columns,
     Count,
     Data,
-    File,
     Jobs,
     Json,
     ModelFile,
@@ -36,8 +35,10 @@ def explain(
     costs: OtherCosts = None,
     output: Output = None,
     report: Report = None,
-    background: File | None = None,
+    background: options.Place | None = None,
     permutations: Count = 2,
+    related: options.Related = None,
+    as_of: options.AsOf = None,
     seed: Seed = 0,
     jobs: Jobs = None,
     json: Json = False,
@@ -59,8 +60,11 @@ def explain(
     """
     if json and str(output) == "-":
         raise PrudentError("--json prints the explanation, so give the rows a file with -o.")
-    options.check_outputs(model, data, costs, background, table=output, report=report)
-    saved, source = options.load_predictor(model, costs), reading.open(data)
+    options.check_outputs(
+        model, data, costs, background, *options.places_of(related), table=output, report=report
+    )
+    saved = options.load_predictor(model, costs)
+    source = reading.open_cases(saved, data, related, as_of)
 
     from prudent.explanation.files import explain_file, write_explanation
 
@@ -68,7 +72,7 @@ def explain(
         explanation = explain_file(
             saved,
             source,
-            background=reading.open(background) if background else None,
+            background=reading.open_cases(saved, background, related) if background else None,
             changeable=changeable or (),
             versus=versus,
             permutations=permutations,

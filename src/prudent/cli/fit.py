@@ -44,8 +44,13 @@ def fit(
     order: Annotated[str | None, Parameter(metavar="A,B,C")] = None,
     monotone: Annotated[list[str] | None, Parameter(metavar="COL=WAY")] = None,
     encode: Encode = None,
+    related: options.Related = None,
+    entity: Column | None = None,
+    within: Annotated[str | None, Parameter(metavar="DURATION")] = None,
+    effort: Literal["quick", "default", "thorough"] = "default",
     unlabelled: options.Switch = False,
     censored: Censored = None,
+    cause: Column | None = None,
     survived: Column | None = None,
     exposure: Column | None = None,
     count: Cases = None,
@@ -80,6 +85,15 @@ def fit(
         The classes from lowest to highest, so that neighbours share strength.
     monotone
         A column that may act one way only: up or down, or the class that a higher value favours.
+    entity
+        For a log of events: the column that says whose they are. The target is then any(),
+        count() or sum(COL).
+    within
+        With --entity and --time, how far ahead the target looks, such as 90d.
+    effort
+        How much time to spend on accuracy.
+    cause
+        A column of what ended each row, where a lifetime can end in several ways.
     unlabelled
         Learn from the rows with no target too, as far as held-out rows show that they help.
     survived
@@ -99,7 +113,7 @@ def fit(
         Seconds. Members stop early or are left out to meet it.
     """
     flags = dict(locals())
-    options.check_outputs(data, costs, model=output, report=report)
+    options.check_outputs(data, costs, *options.places_of(related), model=output, report=report)
 
     import prudent
 

@@ -9,11 +9,12 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal, TypeAlias
 
 from cyclopts import Group, Parameter, validators
 
-from prudent.cli.start_up import import_scikit_learn
 from prudent.errors import PrudentError
 
 if TYPE_CHECKING:
     from prudent.decisions import Costs
+    from prudent.estimators.predictor import Predictor
+    from prudent.models.base import Model
     from prudent.tables import Source
 
 _INPUT_ENDINGS = (".csv", ".tsv", ".gz", ".jsonl", ".ndjson", ".parquet", ".xlsx", ".toml")
@@ -26,6 +27,11 @@ def _expanded(hint: type, tokens: Any) -> Path:
     return as_path(tokens[0].value)
 
 
+def _as_typed(hint: type, tokens: Any) -> str:
+    """A table may be in a database, whose address a `Path` would spoil."""
+    return "-" if tokens[0].value == "./-" else str(tokens[0].value)
+
+
 def _check_share(hint: type, value: float) -> None:
     if not 0 < value < 1:
         raise ValueError("Give a share between 0 and 1, such as 0.9.")
@@ -35,6 +41,7 @@ _POSITIVE = validators.Number(gt=0)
 
 # What kind of value an option takes.
 File: TypeAlias = Annotated[Path, Parameter(converter=_expanded, metavar="FILE")]
+Place: TypeAlias = Annotated[str, Parameter(converter=_as_typed, metavar="TABLE")]
 Column: TypeAlias = Annotated[str, Parameter(metavar="COL")]
 Columns: TypeAlias = Annotated[list[str], Parameter(metavar="COL")]
 Count: TypeAlias = Annotated[int, Parameter(metavar="N", validator=_POSITIVE)]
@@ -44,15 +51,21 @@ Switch: TypeAlias = Annotated[bool, Parameter(show_default=False)]
 
 # Options that mean the same to every command.
 Data: TypeAlias = Annotated[
-    File, Parameter(help="CSV, TSV, JSON Lines, Parquet (a file or a folder), xlsx, or - to pipe.")
+    Place,
+    Parameter(
+        help="CSV, TSV, JSON Lines, Parquet (file or folder), xlsx, DATABASE#TABLE, or - to pipe."
+    ),
 ]
 ModelFile: TypeAlias = Annotated[File, Parameter(help="A file that `prudent fit` wrote.")]
 OtherCosts: TypeAlias = Annotated[
     File | None, Parameter(help="A TOML file of costs, in place of any saved with the model.")
 ]
 Output: TypeAlias = Annotated[
-    File | None,
-    Parameter(alias="-o", help="Write the rows to this .csv, .tsv, .jsonl, .parquet or .xlsx."),
+    Place | None,
+    Parameter(
+        alias="-o",
+        help="Write the rows to this .csv, .tsv, .jsonl, .parquet, .xlsx or DATABASE#TABLE.",
+    ),
 ]
 Report: TypeAlias = Annotated[File | None, Parameter(help="Also write a one-page HTML report.")]
 Json: TypeAlias = Annotated[Switch, Parameter(help="Print the summary as JSON.")]
@@ -86,6 +99,21 @@ Encode: TypeAlias = Annotated[
         "downloaded unless MODEL is a folder. Can be repeated.",
     ),
 ]
+Related: TypeAlias = Annotated[
+    list[str] | None,
+    Parameter(
+        metavar="NAME=SOURCE",
+        help="A related table. At the fit, add its key and time, as in "
+        "orders=orders.csv,on=customer,time=date. Can be repeated.",
+    ),
+]
+AsOf: TypeAlias = Annotated[
+    str | None,
+    Parameter(
+        metavar="DATE",
+        help="For a model fitted with --entity: the day. By default, the day after the log's last.",
+    ),
+]
 Jobs: TypeAlias = Annotated[Count | None, Parameter(help="How many cores to use. By default, all.")]
 Scheduler: TypeAlias = Annotated[
     str | None, Parameter(metavar="ADDRESS", help="Run on the Dask cluster with this scheduler.")
@@ -105,6 +133,8 @@ class Reading:
 
     Parameters
     ----------
+    query
+        A SELECT that gives the rows of a database.
     sheet
         The workbook's sheet, by name or by number from 1.
     decimal
@@ -121,6 +151,7 @@ class Reading:
         A column of codes, such as postcodes, that only look like numbers. Can be repeated.
     """
 
+    query: Annotated[str | None, Parameter(metavar="SQL")] = None
     sheet: Annotated[str | None, Parameter(metavar="NAME")] = None
     decimal: Annotated[Literal[".", ","] | None, Parameter(metavar="MARK", show_choices=False)] = (
         None
@@ -131,13 +162,36 @@ class Reading:
     separator: Annotated[str | None, Parameter(metavar="MARK")] = None
     category: Annotated[tuple[str, ...], Parameter(metavar="COL", show_default=False)] = ()
 
-    def open(self, path: Path) -> "Source":
+    def open(self, place: Path | str) -> "Source":
         from prudent import tables
 
-        return tables.Source(path, tables.Reading(**asdict(self)))
+        return tables.Source(place, tables.Reading(**asdict(self)))
+
+    def open_cases(
+        self,
+        saved: object,
+        place: Path | str,
+        related: list[str] | None,
+        as_of: str | None = None,
+        *,
+        labelled: bool = False,
+    ) -> "Source":
+        """The table, with what the model's recipe makes of any related tables."""
+        from prudent.policy.policy import cases_for
+        from prudent.related import parse_related
+
+        tables = parse_related(related)
+        return cases_for(saved, self.open(place), tables, as_of=as_of, labelled=labelled)
 
 
 AS_FOUND = Reading()
+
+
+def places_of(related: list[str] | None) -> list[str]:
+    """Where the related tables are, as no output may replace one."""
+    from prudent.related import parse_related
+
+    return [str(table.source) for table in parse_related(related).values()]
 
 
 def read_costs(path: Path | None) -> "Costs | None":
@@ -146,26 +200,21 @@ def read_costs(path: Path | None) -> "Costs | None":
     return None if path is None else Costs.from_file(path)
 
 
-def load_predictor(path: Path, costs: Path | None = None) -> Any:
+def load_predictor(path: Path, costs: Path | None = None) -> "Predictor | Model":
     """The model in a file, or its policy if it was saved with costs or is given some now."""
-    import_scikit_learn()
-
-    from prudent.models.base import Model
-    from prudent.policy.policy import Policy, model_of
+    from prudent.estimators.adapter import as_predictor
+    from prudent.estimators.predictor import Predictor
+    from prudent.models.base import ClassifierModel, RegressorModel
+    from prudent.policy.policy import Policy
     from prudent.storage import load
 
     stated, saved = read_costs(costs), load(path)
-    if getattr(saved, "reads_history", False):
-        raise PrudentError(
-            f"{path} holds a Forecaster, which works from the history of its series and not row by "
-            f"row. Give it the latest rows with: prudent forecast DATA --load {path}"
-        )
-    if not (isinstance(saved, Policy | Model) and hasattr(saved, "predict_dist")):
+    if not isinstance(saved, Predictor | ClassifierModel | RegressorModel):
         raise PrudentError(
             f"{path} holds a {type(saved).__name__}, which predicts no distribution for a row. "
             "Use it from Python, or give a model that `prudent fit` wrote."
         )
-    if model_of(saved).schema_ is None:
+    if as_predictor(saved).record().schema is None:
         raise PrudentError(
             f"{path} was fitted on an array, so a table's columns cannot be matched to it by "
             "name. Fit it on a frame, or use it from Python."
@@ -176,22 +225,22 @@ def load_predictor(path: Path, costs: Path | None = None) -> Any:
 
 
 @contextmanager
-def using_cores(jobs: int | None, saved: Any = None) -> Iterator[None]:
+def using_cores(jobs: int | None, saved: object = None) -> Iterator[None]:
     """Holds all of a command's work to `--jobs`, in place of the `n_jobs` saved with its model."""
     from prudent.policy.policy import model_of
     from prudent.runtime.threads import limited_to
 
-    if hasattr(model := model_of(saved), "n_jobs"):
-        model.n_jobs = -1
+    model = model_of(saved)
+    if model is not None and "n_jobs" in model.get_params(deep=False):
+        model.set_params(n_jobs=-1)
     with limited_to(jobs or -1):
         yield
 
 
-def target_of(saved: Any) -> str:
-    from prudent.policy.policy import model_of
+def target_of(saved: object) -> str:
+    from prudent.estimators.adapter import as_predictor
 
-    name: str | None = getattr(model_of(saved), "target_name_", None)
-    if name is None:
+    if (name := as_predictor(saved).record().roles.target) is None:
         raise PrudentError(
             "The model does not know what its target is called. Fit it on a named column, or give "
             "`prudent evaluate` a --target."
@@ -200,23 +249,26 @@ def target_of(saved: Any) -> str:
 
 
 def check_outputs(
-    *inputs: Path | None,
-    table: Path | None = None,
+    *inputs: Path | str | None,
+    table: Path | str | None = None,
     model: Path | None = None,
     report: Path | None = None,
 ) -> None:
     """Refuses, before any long work, an output that could not or should not be written."""
-    from prudent.tables.atomic import check_writable, refuse_overwriting
+    from prudent.tables.atomic import as_path, check_writable, refuse_overwriting
     from prudent.tables.writing import check_destination
 
-    outputs = [path for path in (table, model, report) if path and str(path) != "-"]
-    for path in outputs:
+    files = [path for path in (model, report) if path and str(path) != "-"]
+    for path in files:
         refuse_overwriting(path, *filter(None, inputs))
-        (check_destination if path is table else check_writable)(path)
+        check_writable(path)
         if not os.access(path if path.exists() else path.parent, os.W_OK):
             raise PrudentError(f"Cannot write {path}: permission is denied. Choose another place.")
-    if len({path.resolve() for path in outputs}) < len(outputs):
-        raise PrudentError(f"Two outputs are both {outputs[0]}. Give each its own name.")
+    if table and str(table) != "-":
+        check_destination(table, *inputs)
+        files.append(as_path(table))
+    if len({path.resolve() for path in files}) < len(files):
+        raise PrudentError(f"Two outputs are both {files[0]}. Give each its own name.")
     # A slip of tab completion should not replace someone's table with a model or a page.
     for what, given, example in ("model", model, "model.prudent"), ("report", report, "page.html"):
         if given and (str(given) == "-" or given.suffix.lower() in _INPUT_ENDINGS):

@@ -1,7 +1,7 @@
 """`prudent predict`."""
 
 from functools import partial
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 from cyclopts import Parameter
 
@@ -9,7 +9,6 @@ from prudent.cli import console, options, summaries
 from prudent.cli.options import (
     Column,
     Data,
-    File,
     Jobs,
     ModelFile,
     Output,
@@ -21,6 +20,16 @@ from prudent.cli.options import (
 )
 from prudent.errors import PrudentError
 
+if TYPE_CHECKING:
+    import pandas as pd
+
+    from prudent.estimators.base import Stack
+    from prudent.evaluation.conformal import Conformal
+    from prudent.models.base import Model
+    from prudent.tables import Source
+
+_CONFORMAL_NAMES = {"lower": "conformal_lower", "upper": "conformal_upper", "size": "set_size"}
+
 
 def predict(
     model: ModelFile,
@@ -31,11 +40,13 @@ def predict(
     interval: Share = 0.9,
     quantile: Annotated[list[float] | None, Parameter(metavar="P")] = None,
     above: Annotated[list[float] | None, Parameter(metavar="VALUE")] = None,
-    conformal: File | None = None,
+    conformal: options.Place | None = None,
     conformal_by: Column | None = None,
     uncertainty: Switch = False,
     total: Switch = False,
     by: Column | None = None,
+    related: options.Related = None,
+    as_of: options.AsOf = None,
     verbatim: Verbatim = False,
     jobs: Jobs = None,
     scheduler: Scheduler = None,
@@ -68,15 +79,26 @@ def predict(
         raise PrudentError("--conformal and --uncertainty are for single rows, not for --total.")
     if conformal_by and not conformal:
         raise PrudentError("--conformal-by needs --conformal FILE, with rows to calibrate on.")
-    options.check_outputs(model, data, conformal, table=output)
-    saved, source = options.load_predictor(model), reading.open(data)
+    options.check_outputs(model, data, conformal, *options.places_of(related), table=output)
+    saved = options.load_predictor(model)
 
+    from prudent.estimators.adapter import as_predictor
+    from prudent.estimators.base import Stack
     from prudent.policy.policy import model_of
+    from prudent.refusals import refuse
     from prudent.runtime.cluster import connected
 
-    fitted = model_of(saved)
-    if uncertainty and not hasattr(fitted, "uncertainty"):
+    fitted, record = model_of(saved), as_predictor(saved).record()
+    if uncertainty and not isinstance(fitted, Stack):
         raise PrudentError(f"--uncertainty needs a model that `prudent fit` wrote, not {model}.")
+    refuse(
+        conformal=bool(conformal),
+        censored=record.censored,
+        action=bool(record.actions),
+        forecaster=record.reads_history,
+    )
+    with connected(scheduler):
+        source = reading.open_cases(saved, data, related, as_of)
 
     if total:
         from prudent.tables import write_table
@@ -93,15 +115,13 @@ def predict(
         return
 
     from prudent.streaming import predict_file
-    from prudent.streaming.extras import conformal_from_file, extra_columns
 
     sets = None
     if conformal:
-        known, target = reading.open(conformal), options.target_of(fitted)
         with options.using_cores(jobs, fitted):
-            sets, notes = conformal_from_file(fitted, known, target, interval, conformal_by)
-        console.note(*notes)
-    extra = partial(extra_columns, sets, fitted if uncertainty else None)
+            known = reading.open_cases(saved, conformal, related, labelled=True)
+            sets = _calibrated(fitted, known, interval, conformal_by)
+    extra = partial(_extra_columns, sets, fitted if uncertainty else None)
     with connected(scheduler), options.using_cores(jobs, fitted), console.hiding_progress(output):
         tally = predict_file(
             fitted,
@@ -117,3 +137,25 @@ def predict(
     summaries.note_tally(tally, output)
     if sets:
         console.note(sets.guarantee())
+
+
+def _calibrated(model: "Model", source: "Source", level: float, by: str | None) -> "Conformal":
+    from prudent.data import Roles
+    from prudent.evaluation.conformal import Conformal
+
+    roles = Roles(options.target_of(model)).among(source.names)
+    frame = source.read(model.schema_, only=[str(roles.target), *filter(None, [by])]).frame
+    rows, notes = roles.with_target(frame)
+    console.note(*notes)
+    return Conformal(model, level, by=by).calibrate(rows, rows[roles.target])
+
+
+def _extra_columns(
+    sets: "Conformal | None", model: "Stack | None", rows: "pd.DataFrame"
+) -> "pd.DataFrame":
+    import pandas as pd
+
+    parts = [sets.predict(rows).rename(columns=_CONFORMAL_NAMES)] if sets else []
+    if model is not None:
+        parts.append(model.uncertainty(rows).add_prefix("uncertainty_"))
+    return pd.concat([part.set_axis(rows.index) for part in parts], axis=1)

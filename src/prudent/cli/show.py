@@ -30,10 +30,18 @@ def show(model: ModelFile, /, *, json: Json = False) -> None:
         if rows := facts[part]:
             console.print_text("", heading)
             console.print_records(rows)
+    for heading, rows in facts["levels"].items():
+        console.print_text("", f"The effects of {heading}, with 95% intervals:")
+        console.print_records(rows)
     for part in ("rules", "costs"):
         if lines := facts[part]:
             console.print_text("", f"{part.capitalize()}:")
             console.print_lines(lines)
+    if origin := facts["provenance"]:
+        console.print_text("", "The fit:")
+        console.print_lines(f"{name} = {value}" for name, value in origin["options"].items())
+        versions = ", ".join(f"{name} {number}" for name, number in origin["versions"].items())
+        console.print_lines([versions, f"{origin['rows']:,} rows, SHA-256 {origin['fingerprint']}"])
 
 
 def _headline(facts: dict[str, Any]) -> str:

@@ -17,6 +17,7 @@ Kind = Literal["numbers", "levels", "predictions"]
 
 _QUANTILES = np.r_[0.01, np.linspace(0.05, 0.95, 19), 0.99]
 _MAX_LEVELS = 100  # a rarer level holds too few rows for its share to matter
+_SLACK = 0.02  # of the range
 _ROUNDING = 1e-6  # the relative error of a number that was saved in single precision
 
 
@@ -122,6 +123,11 @@ def _events(kind: Kind, cuts: tuple[float, ...], values: Floats | Distribution) 
     column = values[:, None]
     if kind == "levels":
         return (column == np.r_[cuts, UNKNOWN, GAP]).astype(float)
+    if len(cuts) > 1:
+        # A value at an end of the range may come back rounded outwards, as 2/3 does to 0.67.
+        middle = (cuts[0] + cuts[-1]) / 2
+        slack = _SLACK * (cuts[-1] - cuts[0]) if len(cuts) > 2 else _SLACK * min(abs(middle), 1)
+        lower[0], upper[-1] = lower[0] - slack, upper[-1] + slack
     return np.hstack([column < lower, column > upper, np.isnan(column)], dtype=float)
 
 

@@ -35,6 +35,7 @@ class Reference:
     time_columns : the time of the fit, and any column that only rises with it
     independent : whether the rows had neither groups nor a time
     held_out_rows : some held-out rows, indexed by their places in `HeldOut`; not saved
+    repeats : the chance that two rows are identical; 1 if that is not known
     """
 
     columns: dict[str, Histogram]
@@ -42,6 +43,7 @@ class Reference:
     time_columns: tuple[str, ...]
     independent: bool
     held_out_rows: Annotated[pd.DataFrame | None, Unsaved] = None
+    repeats: float = 1.0
 
     @classmethod
     def of_fit(cls, schema: Schema | None, data: Dataset, held_out: HeldOut) -> Self | None:
@@ -86,12 +88,25 @@ class Reference:
                 columns[column.name] = Histogram.learn(kind, values, take(blocks, rows), len(data))
         predictions = Histogram.learn("predictions", belief, take(blocks, predicted), len(data))
         kept = None if places is None else _frame(take(data.inputs, predicted)).set_axis(places)
-        return cls(columns, predictions, tuple(time_columns), blocks is None, kept)
+        copies = _copies(frame, schema)
+        repeats = float(copies @ (copies - 1) / max(len(frame) * (len(frame) - 1), 1))
+        return cls(columns, predictions, tuple(time_columns), blocks is None, kept, repeats)
+
+    def independent_rows(self, sample: pd.DataFrame, schema: Schema, total: int) -> float:
+        """How many rows a table is worth, less those that repeat more often than training rows."""
+        by_chance = 1 + (len(sample) - 1) * self.repeats
+        return total / max(len(sample) / len(_copies(sample, schema)) / by_chance, 1)
 
 
 def number_schema(frame: pd.DataFrame) -> Schema:
     """The columns of a model that was fitted on an array."""
     return Schema(tuple(Column(name, "number") for name in frame.columns))
+
+
+def _copies(frame: pd.DataFrame, schema: Schema) -> Ints:
+    """How often each distinct row occurs."""
+    hashes = pd.util.hash_pandas_object(pd.DataFrame(schema.arrays(frame)), index=False)
+    return hashes.value_counts().to_numpy()
 
 
 def _frame(inputs: Any) -> pd.DataFrame:

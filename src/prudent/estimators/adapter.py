@@ -6,6 +6,7 @@ from typing import Any
 import pandas as pd
 
 from prudent.data import Dataset, Roles
+from prudent.errors import PrudentError
 from prudent.estimators.predictor import FitRecord, Predictor
 from prudent.models.base import Model
 from prudent.models.predictive import final_estimator, predict_dist_or_point
@@ -21,11 +22,24 @@ def as_predictor(model: object) -> Predictor:
 def is_fitted(model: object) -> bool:
     from sklearn.utils.validation import check_is_fitted
 
+    if hasattr(model, "predict_dist") and not hasattr(model, "fit"):
+        return True
     try:
         check_is_fitted(model)
     except (TypeError, ValueError):
         return False
     return True
+
+
+def check_predicts(model: object, verb: str) -> None:
+    """Refuse what is not fitted, or predicts neither a class nor a number."""
+    from sklearn.base import is_classifier, is_regressor
+
+    name = type(model).__name__
+    if not is_fitted(model):
+        raise PrudentError(f"{verb} needs a fitted model or a policy. This {name} is not fitted.")
+    if not (hasattr(model, "predict_dist") or is_classifier(model) or is_regressor(model)):
+        raise PrudentError(f"A {name} predicts no class or number, so {verb} cannot take it.")
 
 
 class Adapter(Predictor):
@@ -46,6 +60,7 @@ class Adapter(Predictor):
         found = FitRecord(Roles(None), outcome_of_model(self.model), columns=columns)
         if isinstance(self.model, Model):
             model = self.model
+            found = replace(found, roles=Roles(getattr(model, "target_name_", None)))
             return replace(
                 found, schema=model.schema_, notes=model.notes_, examples=model.examples_
             )

@@ -6,10 +6,12 @@ from typing import Any, NamedTuple
 
 import pandas as pd
 
+from prudent.blend.levels import LevelEffects
 from prudent.blend.shared_error import SharedError
 from prudent.blend.summary import HeldOut, Summary
 from prudent.data import Dataset, Roles
 from prudent.diagnostics.background import Background
+from prudent.diagnostics.fingerprints import Fingerprints
 from prudent.diagnostics.reference import Reference
 from prudent.distributions import Distribution
 from prudent.estimators.provenance import Provenance
@@ -36,6 +38,8 @@ class FitRecord:
     last_observed : if rows were censored, the outcome past which no row was seen
     final_ages : whether the time survived was recorded at each training row's end
     provenance : the options, versions and rows of the fit, if `prudent.fit` made it
+    fingerprints : hashes by which training rows are recognised
+    levels : the effects of the categories with many levels
     reads_history : whether it is a forecaster, whose rows are not answered one by one
     """
 
@@ -55,6 +59,8 @@ class FitRecord:
     final_ages: bool = False
     provenance: Provenance | None = None
     reads_history: bool = False
+    fingerprints: Fingerprints | None = None
+    levels: list[LevelEffects] = field(default_factory=list)
 
     @property
     def censored(self) -> bool:
@@ -62,7 +68,7 @@ class FitRecord:
         return self.last_observed is not None or self.roles.survived is not None
 
 
-class Replay(NamedTuple):
+class Hindcast(NamedTuple):
     """What a model would have said of rows whose outcomes are known.
 
     Attributes
@@ -85,8 +91,8 @@ class Predictor:
     def prediction(self, X: Table) -> Prediction:
         raise NotImplementedError
 
-    def replay(self, data: Dataset) -> Replay:
-        return Replay(self.prediction(data.inputs))
+    def hindcast(self, data: Dataset) -> Hindcast:
+        return Hindcast(self.prediction(data.inputs))
 
     def frame(self, X: Table) -> pd.DataFrame:
         """New rows as a frame, taken as the model itself would take them."""
@@ -96,6 +102,10 @@ class Predictor:
     def as_observed(self, data: Dataset) -> Dataset:
         """Fresh rows as a verdict needs them: censored means more than y, and `entry` is set."""
         return data
+
+    def like_held_out(self, X: Table) -> Distribution:
+        """Beliefs on the footing of the held-out ones, which `drift` compares them with."""
+        return self.prediction(X).belief()
 
     def like_reference(self, frame: pd.DataFrame) -> pd.DataFrame:
         """Those of the new rows that the record's `reference` stands for."""

@@ -25,12 +25,16 @@ class Provenance:
     stated : the options that were given to `prudent.fit`, as JSON
     rows : how many rows the fingerprint covers: all that had a target, or a long table's sample
     fingerprint : a SHA-256 of those rows, which their order does not change
+    priced : whether the fit was given costs
+    latest : for a log of events, the last time at which cases were made
     """
 
     stated: str
     versions: dict[str, str]
     rows: int
     fingerprint: str
+    priced: bool = False
+    latest: str | None = None
 
     def __post_init__(self) -> None:
         if not isinstance(self.options, dict):

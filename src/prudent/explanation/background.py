@@ -1,51 +1,44 @@
 """Finds the rows to explain against, and brings them and the explained rows to one form."""
 
-from typing import Any
-
 import numpy as np
 import pandas as pd
 
-from prudent.decisions import Costs
 from prudent.errors import PrudentError, TableError
+from prudent.estimators.adapter import as_predictor
 from prudent.models.base import MOST_EXAMPLES
 from prudent.numerics.arrays import Table, random_rows
-from prudent.policy.policy import model_of
+from prudent.policy.policy import costs_of, schema_for
 from prudent.tables import Schema
 from prudent.tables.frames import as_frame, find_column, match_column
 
 
-def background_for(model: Any, given: Table = None) -> pd.DataFrame:
+def background_for(model: object, given: Table = None) -> pd.DataFrame:
     """The rows that were given, or else those that a model or policy keeps from training."""
     if given is not None:
         frame = as_frame(given)
         if not len(frame):
             raise PrudentError("background has no rows. Give some of the training rows.")
         return frame.iloc[random_rows(len(frame), MOST_EXAMPLES, 0)]
-    fitted = model_of(model)
-    if (stored := getattr(fitted, "background_", None)) is not None:
-        return stored.frame()
-    if (examples := getattr(fitted, "examples_", None)) is not None:
-        return examples
+    record = as_predictor(model).record()
+    if record.background is not None:
+        return record.background.frame()
+    if record.examples is not None:
+        return record.examples
     raise PrudentError(
         "An explanation compares a row with training rows, and this model keeps none. Give the "
         "training table, as background=X in Python or --background FILE, or fit the model again."
     )
 
 
-def schema_for(fitted: Any, costs: Costs | None, present: list[str]) -> Schema | None:
-    """The model's columns, less the measurements that can be bought and are not in the table."""
-    schema: Schema | None = getattr(fitted, "schema_", None)
-    return schema and schema.without_absent(costs.tests if costs else (), present)
-
-
 def aligned(
-    fitted: Any, costs: Costs | None, rows: pd.DataFrame, background: pd.DataFrame
+    model: object, rows: pd.DataFrame, background: pd.DataFrame
 ) -> tuple[pd.DataFrame, pd.DataFrame, list[str]]:
     """The rows, the background's columns to explain by, named and typed alike, and any notes."""
-    schema = schema_for(fitted, costs, list(rows.columns))
+    schema, costs = schema_for(model, rows.columns), costs_of(model)
     if schema is None:
-        names = [str(name) for name in getattr(fitted, "feature_names_in_", rows.columns)]
-        if not hasattr(fitted, "feature_names_in_") and len(background.columns) == len(names):
+        known = as_predictor(model).record().columns
+        names = known or [str(name) for name in rows.columns]
+        if known is None and len(background.columns) == len(names):
             background = background.set_axis(names, axis=1)
     else:
         names, rows = schema.names, schema.conform(rows)

@@ -16,11 +16,10 @@ import pandas as pd
 
 from prudent.explanation.hybrids import OWN, Hybrids
 from prudent.explanation.outputs import Output
-from prudent.models.predictive import predict_dist_or_point
+from prudent.explanation.wording import MOST_CHANGED
 from prudent.numerics.arrays import Floats, Ints, Labels
 from prudent.runtime.progress import progress
 
-MOST_CHANGED = 3
 _VALUES = 200
 # How many joint changes of two, or of three, columns are tried for one row.
 _JOINT_TRIALS = 10_000
@@ -175,7 +174,7 @@ class _Search:
         altered = np.flatnonzero(leads < 0)
         altered = altered[np.lexsort((leads[altered], distances[altered]))][:_CHECKED]
         if len(altered) and self.status == "ok":
-            statuses = predict_dist_or_point(self.output.model, frame.iloc[altered]).status
+            statuses = self.output.predictor.prediction(frame.iloc[altered]).status
             altered = altered[statuses == "ok"]
         if not len(altered):
             return None, leads

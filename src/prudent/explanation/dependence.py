@@ -9,8 +9,8 @@ from numpy.typing import ArrayLike
 
 from prudent.distributions import Categorical, Distribution
 from prudent.errors import PrudentError
+from prudent.estimators.adapter import as_predictor
 from prudent.evaluation.arguments import check_fitted
-from prudent.models.predictive import frame_for, predict_dist_or_point
 from prudent.numerics.arrays import Floats, Table
 from prudent.numerics.search import first_float
 from prudent.numerics.settings import check_seed, check_share, check_whole
@@ -24,7 +24,7 @@ _TOLERANCE = 1e-12
 
 
 def partial_dependence(
-    model: Any,
+    model: object,
     X: Table,
     column: str,
     values: ArrayLike | None = None,
@@ -57,6 +57,7 @@ def partial_dependence(
     DataFrame
         One row per value. For classes, `p_<label>`. For numbers, the `mean`, `std` and `q_<level>`
         of the mixture of all the rows' distributions, which is wider than any average of them.
+        Where actions change the outcome, each name ends in `_<action>`.
     """
     check_fitted(model)
     check_whole("max_rows", max_rows, 1)
@@ -64,7 +65,7 @@ def partial_dependence(
     quantiles = np.ravel(quantiles).tolist()
     for level in quantiles:
         check_share("Each of quantiles", level)
-    frame = frame_for(model, X)
+    frame = as_predictor(model).frame(X)
     column = find_column(str(column), frame.columns)
     weights = row_weights(sample_weight, len(frame))
     grid = _grid(frame[[column]][weights > 0]) if values is None else pd.Series(values)
@@ -74,8 +75,11 @@ def partial_dependence(
     shares = weights[rows] / weights[rows].sum()
     varied = frame.iloc[np.tile(rows, len(grid))].reset_index(drop=True)
     varied[column] = grid.array.repeat(len(rows))
-    belief = predict_dist_or_point(model, varied)
-    return pd.DataFrame(_summaries(belief, shares, quantiles), pd.Index(grid, name=column))
+    figures = {}
+    for action, belief in as_predictor(model).prediction(varied).marginals.items():
+        ending = "" if action is None else f"_{action}"
+        figures |= {f"{k}{ending}": v for k, v in _summaries(belief, shares, quantiles).items()}
+    return pd.DataFrame(figures, pd.Index(grid, name=column))
 
 
 def _grid(frame: pd.DataFrame) -> pd.Series:

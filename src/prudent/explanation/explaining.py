@@ -5,22 +5,25 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from sklearn.base import is_classifier, is_regressor
 
 from prudent.diagnostics.background import BACKGROUND_ROWS, MAX_COLUMNS
 from prudent.errors import CostsError, PrudentError, suggest
-from prudent.evaluation.arguments import check_fitted
+from prudent.estimators.adapter import as_predictor, check_predicts
+from prudent.estimators.predictor import FitRecord
 from prudent.explanation.background import aligned, background_for
 from prudent.explanation.changes import smallest_changes
+from prudent.explanation.forecasts import explain_forecast
 from prudent.explanation.hybrids import Hybrids
-from prudent.explanation.outputs import Mean, Output, Probability
+from prudent.explanation.outputs import Effect, Mean, Output, Probability
 from prudent.explanation.policy_outputs import Margin, Quantity
 from prudent.explanation.result import Explanation
 from prudent.explanation.shapley import Shapley, shapley_values
-from prudent.models.predictive import frame_for, predict_dist_or_point
+from prudent.explanation.words import telling_words
+from prudent.forecasting import Forecaster
 from prudent.numerics.arrays import Floats, Ints, Labels, Table, random_rows
 from prudent.numerics.settings import check_seed, check_whole
-from prudent.policy.policy import Policy, costs_of, model_of
+from prudent.policy.policy import Policy, cases_for, model_of
+from prudent.related.statement import Sources
 from prudent.runtime.threads import within_n_jobs
 from prudent.tables.dates import clock_time
 from prudent.tables.frames import match_column
@@ -32,7 +35,7 @@ MAX_ROWS, MAX_CHANGEABLE = 100_000, 30
 
 @within_n_jobs
 def explain(
-    model: Any,
+    model: object,
     rows: Table,
     *,
     changeable: str | Sequence[str] = (),
@@ -40,12 +43,15 @@ def explain(
     background: Table = None,
     permutations: int = 2,
     seed: int | None = 0,
+    related: Sources | None = None,
+    as_of: object = None,
 ) -> Explanation:
     """Shapley values of each row's prediction or decision, in the table's own columns.
 
-    They explain a number's mean, the predicted class's probability or, for a policy, the chosen
-    quantity or the margin between the chosen action and the runner-up. They describe the model:
-    a column's contribution is not its effect in the world.
+    They explain a number's mean, the predicted class's probability, an action's effect or, for a
+    policy, the chosen quantity or what the chosen action saves over another. They describe the
+    model: a column's contribution is not its effect in the world. A forecast is split into its
+    level, season, holidays and known columns instead.
 
     Parameters
     ----------
@@ -55,8 +61,8 @@ def explain(
     changeable : str or sequence of str
         Columns in which to look for the smallest change that would alter each row's action.
     versus : action, optional
-        For rows that did not get this action: explain the margin over it in place of the
-        runner-up, and look for a change that would get it.
+        For rows that did not get this action: compare with it, and look for a change that would
+        get it. By default it is the cheapest other that has room and whose cost depends on the row.
     background : table, optional
         The rows to compare with, of which a random 100 are used. By default, the training rows
         that the model keeps.
@@ -64,25 +70,31 @@ def explain(
         Up to six columns are explained exactly. With more, this many orders of the columns are
         tried both ways for each background row. Four times as many halve the error.
     seed : int, optional
+    related, as_of
+        As for `Policy.decide`.
     """
-    fitted, costs = model_of(model), costs_of(model)
-    check_fitted(fitted)
+    fitted = model_of(model)
+    check_predicts(fitted, "explain")
     check_whole("permutations", permutations, 1)
     check_seed("seed", seed)
-    frame = frame_for(fitted, rows)
+    predictor, rows = as_predictor(model), cases_for(model, rows, related, as_of=as_of)
+    frame, record = predictor.frame(rows), predictor.record()
     check_length(len(frame))
-    if (width := getattr(fitted, "n_features_in_", 0)) > MAX_COLUMNS:
+    if isinstance(fitted, Forecaster):
+        policy = model if isinstance(model, Policy) else None
+        return explain_forecast(fitted, policy, frame, bool(len(changeable)))
+    if (width := len(record.columns or frame.columns)) > MAX_COLUMNS:
         raise PrudentError(
             f"The model uses {width:,} columns, and up to {MAX_COLUMNS:,} can be explained. Fit it "
             "on those that matter."
         )
     reference = background_for(model, background)
-    output = _output(model, frame, versus)
+    output = _output(model, record, frame, versus)
     # The rows' own warnings have been given, and their hybrids would repeat them.
     with gathering():
-        frame, reference, notes = aligned(fitted, costs, frame, reference)
-        statuses = predict_dist_or_point(model, frame).status
-        columns = getattr(getattr(fitted, "schema_", None), "columns", ())
+        frame, reference, notes = aligned(model, frame, reference)
+        statuses = predictor.prediction(frame).status
+        columns = record.schema.columns if record.schema else ()
         categories = [column.name for column in columns if column.kind == "category"]
         names = _changeable(changeable, reference, [c.name for c in columns if c.kind == "text"])
         if names and output.unchangeable:
@@ -90,6 +102,10 @@ def explain(
         sample = reference.iloc[random_rows(len(reference), BACKGROUND_ROWS, seed)]
         shapley = _shapley(output, Hybrids(frame, sample, categories), permutations, seed, notes)
         changes = _changes(output, Hybrids(frame, reference, categories), names, statuses)
+        signs = pd.DataFrame(np.sign(shapley.contributions), columns=reference.columns)
+        texts = [c.name for c in columns if c.kind == "text" and not c.picture and c.name in signs]
+        words = {name: telling_words(output, frame, name, signs[name]) for name in texts}
+        chances = output.chances(frame)
 
     # The search and the hybrids hold a time of day as hours, which nobody reads.
     for name in (column.name for column in columns if column.time_of_day and column.name in sample):
@@ -105,7 +121,7 @@ def explain(
 
     return Explanation(
         kind=output.kind,
-        target=getattr(fitted, "target_name_", None),
+        target=record.roles.target,
         contributions=by_column(shapley.contributions),
         standard_error=by_column(shapley.standard_error),
         baseline=pd.Series(shapley.baseline, frame.index, name="baseline"),
@@ -119,6 +135,8 @@ def explain(
         background=sample,
         exact=shapley.exact,
         notes=(*output.notes, *notes),
+        words=words,
+        chances=chances,
     )
 
 
@@ -132,19 +150,17 @@ def check_length(rows: int) -> None:
         )
 
 
-def _output(model: Any, rows: pd.DataFrame, versus: Any) -> Output:
-    if isinstance(model, Policy) and not model.costs.quantity:
-        return Margin(model, rows, versus)
+def _output(model: object, record: FitRecord, rows: pd.DataFrame, versus: object) -> Output:
+    if isinstance(model, Policy) and (model.costs.named or not record.actions):
+        if not model.costs.quantity:
+            return Margin(model, rows, versus)
+    elif record.actions:
+        return Effect(model, rows, versus)
     if versus is not None:
         raise PrudentError("versus names an action, so it needs a policy with named actions.")
     if isinstance(model, Policy):
         return Quantity(model, rows)
-    if not (hasattr(model, "predict_dist") or is_classifier(model) or is_regressor(model)):
-        raise PrudentError(
-            f"A {type(model).__name__} predicts no class or number, so it cannot be explained."
-        )
-    numeric = getattr(model, "classes_", None) is None
-    return Mean(model, rows) if numeric else Probability(model, rows)
+    return Mean(model, rows) if record.outcome.labels is None else Probability(model, rows)
 
 
 def _changeable(wanted: Any, background: pd.DataFrame, texts: list[str]) -> list[str]:

@@ -9,18 +9,17 @@ import pandas as pd
 from prudent.data import Dataset
 from prudent.data.sampling import reservoir_sample
 from prudent.errors import TableError
-from prudent.explanation.background import schema_for
 from prudent.explanation.explaining import check_length, explain
 from prudent.explanation.result import Explanation
 from prudent.models.base import MOST_EXAMPLES
-from prudent.policy.policy import costs_of, model_of
+from prudent.policy.policy import costs_of, schema_for
 from prudent.tables import Batch, Source
 from prudent.tables.frames import match_column
 from prudent.tables.writing import Destination, appending
 
 
 def explain_file(
-    model: Any, source: Source, *, background: Source | None = None, **options: Any
+    model: object, source: Source, *, background: Source | None = None, **options: Any
 ) -> Explanation:
     """As `explain`, with the rows and any background typed as the model's columns were at fit."""
     check_length(source.rows or 1)
@@ -40,7 +39,7 @@ def write_explanation(
         writer.write(pd.concat(source.chunks()), explanation.to_frame())
 
 
-def read_background(model: Any, source: Source) -> pd.DataFrame:
+def read_background(model: object, source: Source) -> pd.DataFrame:
     """Rows from all over the file, which may be long and sorted."""
     try:
         frames = (batch.frame for batch in _batches(model, source))
@@ -56,8 +55,7 @@ def _numbered(frames: Iterable[pd.DataFrame]) -> Iterator[Dataset]:
         start += len(frame)
 
 
-def _batches(model: Any, source: Source) -> Iterator[Batch]:
-    fitted, costs = model_of(model), costs_of(model)
-    schema = schema_for(fitted, costs, source.names)
+def _batches(model: object, source: Source) -> Iterator[Batch]:
+    schema, costs = schema_for(model, source.names), costs_of(model)
     wanted = [match_column(name, source.names) for name in (costs.columns if costs else ())]
     return source.batches(schema, only=None if schema is None else list(filter(None, wanted)))

@@ -1,6 +1,6 @@
 """The result of `explain`."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
 
@@ -20,7 +20,7 @@ class Explanation(Displayed):
 
     Attributes
     ----------
-    kind : {"mean", "probability", "margin", "quantity"}
+    kind : {"mean", "probability", "effect", "margin", "quantity", "forecast"}
         What `value` is.
     target : str or None
         The outcome's name.
@@ -32,7 +32,7 @@ class Explanation(Displayed):
         The mean of the same figure over the `background` rows.
     value : Series
     choices : DataFrame
-        The `prediction` of a class, or the `action` and the `runner_up`.
+        The `prediction` of a class, or the `action` and the `runner_up` that it is compared with.
     status : Series
         "ok", or how the row is unlike those that the model was fitted on.
     changes : DataFrame
@@ -43,6 +43,10 @@ class Explanation(Displayed):
         The explained columns of the rows, and of those that they were compared with.
     exact : bool
     notes : tuple of str
+    words : dict
+        For each column of free text, each row's most telling words.
+    chances : list of str
+        For each row, a sentence on the chance that its choice turns on, if there is one.
     """
 
     kind: str
@@ -60,6 +64,8 @@ class Explanation(Displayed):
     background: pd.DataFrame
     exact: bool
     notes: tuple[str, ...]
+    words: dict[str, list[list[str]]] = field(default_factory=dict)
+    chances: list[str] = field(default_factory=list)
 
     @property
     def reasons(self) -> pd.Series:
@@ -99,6 +105,14 @@ class Explanation(Displayed):
         noun = "Line" if self.value.index.name == "line" else "Row"
         return [f"{noun} {label}" for label in self.value.index]
 
+    def facts(self, row: int) -> dict[str, str]:
+        """What each contribution is from, such as "Amount = 2700", for the row at this position."""
+        cells = self.rows.iloc[[row]].astype(object).iloc[0]
+        return {
+            name: wording.fact(name, cells[name]) if name in cells else f"The {name}"
+            for name in self.contributions
+        }
+
     def to_frame(self) -> pd.DataFrame:
         """The choices, `value`, `baseline`, `reasons`, any `change`, contributions, `status`."""
         words = {"reasons": [" ".join(record["reasons"]) for record in self.records()]}
@@ -128,14 +142,14 @@ class Explanation(Displayed):
             )
             return [*self.sentences(_SHOWN_ROWS), sizes]
         columns = list(self.importance.index)
-        cells = [wording.cell(self.rows[name].iloc[0]) for name in columns]
+        cells = [wording.cell(self.rows[n].iloc[0]) if n in self.rows else "" for n in columns]
         amounts = self.contributions[columns].iloc[0].to_numpy()
         table = pd.DataFrame({"column": columns, "value": cells, "contribution": amounts})
         return [*self.sentences(), Listing("Contributions", table, bars="contribution")]
 
     @cached_property
     def _records(self) -> list[dict[str, Any]]:
-        names, cells = list(self.contributions), self.rows.to_numpy(dtype=object)
+        names = list(self.contributions)
         amounts, errors = self.contributions.to_numpy(), self.standard_error.to_numpy()
         choices = {name: each.tolist() for name, each in self.choices.items()}
         changes: dict[int, list[dict[str, Any]]] = {}
@@ -146,16 +160,25 @@ class Explanation(Displayed):
             choice = {name: _plain(values[row]) for name, values in choices.items()}
             change = changes.get(row, [])
             sought = None if str(choice.get("action")) == self.versus else self.versus
+            facts, words = self.facts(row), {name: each[row] for name, each in self.words.items()}
+            summary = wording.summary(self.kind, choice, self.target, value, baseline)
             record = {
                 "explains": wording.subject(self.kind, choice, self.target),
                 "value": value,
                 "baseline": baseline,
                 "contributions": dict(zip(names, amounts[row].tolist(), strict=True)),
-                "summary": wording.summary(self.kind, choice, self.target, value, baseline),
+                "summary": " ".join(filter(None, [summary, *self.chances[row : row + 1]])),
                 "reasons": [
-                    wording.reason(self.kind, choice, names[at], cells[row, at], amounts[row, at])
+                    wording.reason(
+                        self.kind,
+                        choice,
+                        facts[names[at]],
+                        amounts[row, at],
+                        words.get(names[at], []),
+                    )
                     for at in wording.top_columns(self.kind, amounts[row], errors[row])
                 ],
+                "words": words,
                 "status": self.status.iloc[row],
                 "caution": wording.caution(self.status.iloc[row]),
                 "changes": change,

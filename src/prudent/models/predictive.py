@@ -82,3 +82,13 @@ def predict_dist_or_point(model: Any, X: Table) -> Distribution:
     if not hasattr(last, "predict_dist") and is_regressor(last):
         return PointMass(model.predict(X))
     return predict_dist(model, X)
+
+
+def coefficients_of(model: Any) -> list[dict[str, Any]]:
+    """A linear model's table of coefficients, unless it is an average of several."""
+    linear = hasattr(model, "coefficients") and len(getattr(model, "posteriors_", ())) <= 1
+    return model.coefficients().reset_index().to_dict("records") if linear else []
+
+
+def rules_of(model: Any) -> list[str]:
+    return model.rules().splitlines() if hasattr(model, "rules") else []

@@ -1,10 +1,11 @@
 """`drift`: two-sample tests of new rows against a model's reference, with no outcomes."""
 
+import os
 from collections.abc import Collection
 from dataclasses import replace
 from functools import partial
-from typing import Any
 
+from prudent.estimators.base import Stack
 from prudent.monitoring import subjects
 from prudent.monitoring.result import Drift, Shift
 from prudent.monitoring.samples import Samples
@@ -13,25 +14,29 @@ from prudent.monitoring.two_sample import ShareTests
 from prudent.numerics.arrays import Table
 from prudent.numerics.settings import check_positive
 from prudent.phrases import counted, listed
-from prudent.policy.policy import Policy
+from prudent.policy.policy import Policy, cases_for
+from prudent.related.statement import Sources
 from prudent.runtime.threads import within_n_jobs
+from prudent.tables import Source
 from prudent.tables.frames import find_column, match_column
 
 LEVEL = 0.05
 """The chance of any false alarm."""
 
+_MOSTLY = 0.9
 _FEW_ROWS = 100  # below this, even a shift of half a standard deviation is often missed
 
 
 @within_n_jobs
 def drift(
-    model: Any,
+    model: object,
     rows: Table,
     *,
     reference: Table = None,
     time: str | None = None,
     ignore: Collection[str] = (),
     tolerance: float = 0.15,
+    related: Sources | None = None,
 ) -> Drift:
     """Whether new rows differ from the training rows, and the predictions and actions with them.
 
@@ -52,11 +57,14 @@ def drift(
     tolerance : float
         The least difference in a share of rows that matters, as Cohen's h. The default is a rise
         from 5% to 9% or from 30% to 37%, or a shift of a fifth of a standard deviation.
+    related : mapping from name to source, optional
+        As for `Policy.decide`.
     """
     check_positive("tolerance", tolerance, zero=True)
     ignored = [*([ignore] if isinstance(ignore, str) else ignore), *filter(None, [time])]
+    rows = cases_for(model, Source(rows) if isinstance(rows, str | os.PathLike) else rows, related)
     samples = Samples.read(model, rows, reference, time, ignored)
-    new, known, fitted = samples.new, samples.reference, samples.model
+    new, known = samples.new, samples.reference
     ignored = [
         match_column(name, samples.schema.names) or find_column(name, new.frame.columns)
         for name in ignored
@@ -67,12 +75,15 @@ def drift(
 
     columns = [one for one in subjects.columns(samples) if one.name not in skipped]
     # Novelty is calibrated for independent rows, with every column.
-    joint = hasattr(fitted, "novelty_") and known.independent and not skipped
+    joint = isinstance(samples.model, Stack) and known.independent and not skipped
     # Bonferroni's correction: the columns, the predictions and the novelty share the level.
-    shift = partial(_shift, new.total, tolerance, len(columns) + 1 + joint)
+    distinct = known.independent_rows(new.frame, samples.schema, new.total)
+    shift = partial(_shift, distinct, tolerance, len(columns) + 1 + joint)
     shifts = sorted(map(shift, columns), key=lambda one: (one.p_value > LEVEL, -one.size))
     combinations = shift(subjects.novelty(samples)) if joint else None
     predictions, notes = shift(subjects.predictions(samples)), _notes(samples, skipped)
+    if distinct < _MOSTLY * new.total:
+        notes.append(f"The rows repeat each other, so they count as {distinct:,.0f}.")
 
     # Gatekeeping: predictions and actions follow from the inputs, so they count only once those
     # differ. Else a column that does not count, or the noise of held-out predictions, would alarm.
@@ -85,12 +96,12 @@ def drift(
         if obstacle := subjects.obstacle_to_actions(model, samples):
             notes.append(f"The actions were not compared, as {obstacle}.")
         else:
-            actions = _shift(new.total, tolerance, 1, subjects.actions(model, samples))
+            actions = _shift(distinct, tolerance, 1, subjects.actions(model, samples))
             actions = replace(actions, drifted=actions.drifted and moved)
     return Drift(new.total, tuple(shifts), predictions, combinations, actions, tuple(notes))
 
 
-def _shift(rows: int, tolerance: float, comparisons: int, subject: Subject) -> Shift:
+def _shift(rows: float, tolerance: float, comparisons: int, subject: Subject) -> Shift:
     tests = ShareTests.of(subject.histogram, subject.histogram.events(subject.values), rows)
     worst = tests.worst(LEVEL / comparisons)
     size, p_value = float(tests.sizes[worst]), min(float(tests.p_values[worst]) * comparisons, 1.0)
@@ -109,10 +120,5 @@ def _notes(samples: Samples, skipped: list[str]) -> list[str]:
     if not samples.reference.independent:
         notes.append(
             "A change counts only if it exceeds those between groups or periods in training."
-        )
-    split = getattr(getattr(samples.model, "summary_", None), "split", "")
-    if "in time" in split and samples.reference.independent:
-        notes.append(
-            "The model was fitted with a time. Name it with --time, or it counts as drift."
         )
     return notes

@@ -113,7 +113,7 @@ class Drift(Displayed):
         return header, [
             [
                 one.name,
-                "yes" * one.drifted,
+                "yes" if one.drifted else "",
                 *one.cells(),
                 f"{one.size:.2f}",
             ]

@@ -3,7 +3,7 @@
 import os
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass, replace
-from typing import Any, Self
+from typing import Self
 
 import numpy as np
 import pandas as pd
@@ -12,12 +12,14 @@ from prudent.data import Dataset
 from prudent.data.sampling import reservoir_sample
 from prudent.data.scan import as_source
 from prudent.diagnostics.reference import MAX_ROWS, Reference, number_schema
-from prudent.distributions import Distribution
+from prudent.distributions import Distribution, PointMass
 from prudent.errors import PrudentError, TableError
+from prudent.estimators.adapter import as_predictor, check_predicts
+from prudent.estimators.predictor import FitRecord, Predictor
 from prudent.evaluation.conformal import Conformal
-from prudent.formulas.conditions import Condition
-from prudent.models.predictive import predict_dist_or_point
-from prudent.policy.policy import Policy, model_of
+from prudent.forecasting import Forecaster
+from prudent.numerics.arrays import Table, random_rows
+from prudent.policy.policy import costs_of, model_of, schema_for
 from prudent.tables import Schema, Source
 from prudent.tables.frames import as_frame, find_column, match_column
 
@@ -31,16 +33,17 @@ class SampledRows:
     total: int
 
     @classmethod
-    def sample(cls, model: Any, table: Any, schema: Schema | None, others: Collection[str]) -> Self:
+    def sample(
+        cls, predictor: Predictor, table: Table, schema: Schema | None, others: Collection[str]
+    ) -> Self:
         """A file is read for the schema's columns, and those `others` that it has."""
-        total, fitted = 0, model_of(model)
-        if formula := getattr(fitted, "final_ages_", None) and fitted.roles_.censored:
-            others = [*others, *Condition(formula, "censored").columns]
-        comparable = getattr(fitted, "like_reference", lambda frame: frame)
+        total, record = 0, predictor.record()
+        if record.final_ages and record.roles.censoring:
+            others = [*others, *record.roles.censoring.columns]
 
         def batches() -> Iterator[Dataset]:
             nonlocal total
-            for frame in map(comparable, _frames(table, schema, others)):
+            for frame in map(predictor.like_reference, _frames(table, schema, others)):
                 ones = np.ones(len(frame))
                 yield Dataset(frame, ones, ones, total + np.arange(len(frame)))
                 total += len(frame)
@@ -48,71 +51,64 @@ class SampledRows:
         frame = reservoir_sample(batches(), MAX_ROWS, seed=0).inputs
         if not total:
             raise TableError("The table has no rows to compare.")
-        if isinstance(model, Policy):
-            return cls(frame, model.predict_dist(frame), total)
-        return cls(frame, predict_dist_or_point(model, frame), total)
+        return cls(frame, predictor.like_held_out(frame), total)
 
 
 @dataclass(frozen=True)
 class Samples:
     """The `new` rows, and the `reference`: the model's own, or that of the `old` rows if given."""
 
-    model: Any
+    model: object
+    record: FitRecord
     schema: Schema
     new: SampledRows
     old: SampledRows | None
     reference: Reference
+    reference_rows: int
 
     @classmethod
     def read(
-        cls, predictor: Any, rows: Any, reference: Any, time: str | None, others: Collection[str]
+        cls, given: object, rows: Table, reference: Table, time: str | None, others: Collection[str]
     ) -> Self:
-        policy = predictor if isinstance(predictor, Policy) else None
-        if isinstance(predictor, Conformal):
-            predictor = predictor.model
-        model = policy.model if policy else predictor
-        stored = _stored_reference(model, needed=reference is None)
-        schema, priced = getattr(model, "schema_", None), policy.costs.columns if policy else []
-        tests = list(policy.costs.tests) if policy else []
-        if schema and tests:  # only some rows have these, by the policy's own choice
-            schema = schema.select(name for name in schema.names if not match_column(name, tests))
+        given = given.model if isinstance(given, Conformal) else given
+        model, costs, predictor = model_of(given), costs_of(given), as_predictor(given)
+        check_predicts(model, "drift")
+        record = predictor.record()
+        stored, known = record.reference, record.summary.rows if record.summary else 0
+        if isinstance(model, Forecaster):
+            stored, known = _reference_of_history(model)
+        if stored is None and reference is None:
+            raise PrudentError(
+                f"This {type(model).__name__} keeps no summary of its training rows to compare "
+                "with. Give those rows: --reference DATA, or reference= in Python. Or fit it again "
+                "with `prudent fit`."
+            )
+        priced, tests = (costs.columns, list(costs.tests)) if costs else ([], [])
+        # Only some rows have a test's result, by the policy's own choice, so it is not compared.
+        schema = schema_for(given, ())
         others = [*others, *priced, *tests, *(stored.time_columns if stored else ())]
         new = SampledRows.sample(predictor, rows, schema, others)
         if stored and reference is None:
             if schema is None:  # the columns of an array are known by position
                 new = replace(new, frame=as_frame(new.frame.to_numpy(float)))
-            return cls(model, schema or number_schema(new.frame), new, None, stored)
+            return cls(model, record, schema or number_schema(new.frame), new, None, stored, known)
         old = SampledRows.sample(predictor, reference, schema, others)
-        if schema is None:
-            names = getattr(model, "feature_names_in_", old.frame.columns)
-            schema = Schema.learn(old.frame).select(names)
+        schema = schema or Schema.learn(old.frame).select(record.columns or old.frame.columns)
         # A column that only the costs use moves the actions too.
         extra = _shared([name for name in priced if not match_column(name, schema.names)], old, new)
         schema = Schema((*schema.columns, *Schema.learn(old.frame[extra]).columns))
-        return cls(model, schema, new, old, _reference(old, schema, time, stored))
-
-    @property
-    def reference_rows(self) -> int:
-        return self.old.total if self.old else int(self.model.summary_.rows)
+        found = _reference(old, schema, time, stored)
+        return cls(model, record, schema, new, old, found, old.total)
 
 
-def _stored_reference(model: Any, *, needed: bool) -> Reference | None:
-    from sklearn.base import is_classifier, is_regressor
-    from sklearn.utils.validation import check_is_fitted
-
-    name = type(model).__name__
-    try:
-        check_is_fitted(model)
-    except (TypeError, ValueError):
-        raise PrudentError(f"drift needs a fitted model or a policy, not this {name}.") from None
-    if not (hasattr(model, "predict_dist") or is_classifier(model) or is_regressor(model)):
-        raise PrudentError(f"drift needs a model of a class or a number, which {name} is not.")
-    if (stored := getattr(model, "reference_", None)) is None and needed:
-        raise PrudentError(
-            f"This {name} keeps no summary of its training rows to compare with. Give those rows: "
-            "--reference DATA, or reference= in Python. Or fit it again with `prudent fit`."
-        )
-    return stored
+def _reference_of_history(forecaster: Forecaster) -> tuple[Reference, int]:
+    """A forecaster's known columns are compared with their past, and its forecasts with its own."""
+    record, history = forecaster.record(), forecaster.history()
+    outcomes = history.iloc[:, -1].to_numpy(float)
+    seen = np.flatnonzero(np.isfinite(outcomes))
+    seen, rows = seen[random_rows(len(seen), MAX_ROWS, 0)], np.arange(len(history))
+    data = Dataset(history, rows, np.ones(len(rows)), rows, time=history[record.roles.time])
+    return Reference.learn(record.schema, data, seen, PointMass(outcomes[seen])), len(history)
 
 
 def _reference(
@@ -141,7 +137,7 @@ def _shared(names: list[str], *tables: SampledRows) -> list[str]:
     return [find_column(name, tables[0].frame.columns) for name in present]
 
 
-def _frames(table: Any, schema: Schema | None, others: Collection[str]) -> Iterator[pd.DataFrame]:
+def _frames(table: Table, schema: Schema | None, others: Collection[str]) -> Iterator[pd.DataFrame]:
     if not isinstance(table, str | os.PathLike | Source):
         yield as_frame(table)
         return

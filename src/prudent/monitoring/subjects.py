@@ -3,15 +3,16 @@
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from math import ceil
-from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from prudent.decisions import Costs, decide
+from prudent.decisions.potential import Beliefs
 from prudent.diagnostics.histogram import Histogram, measured
 from prudent.diagnostics.status import comparable
 from prudent.distributions import Distribution
+from prudent.estimators.base import Stack
 from prudent.exploration.columns import Variable
 from prudent.monitoring.samples import SampledRows, Samples
 from prudent.numerics.arrays import Bools, Floats, Labels
@@ -48,7 +49,7 @@ def columns(samples: Samples) -> Iterator[Subject]:
 
 def predictions(samples: Samples) -> Subject:
     histogram, belief = samples.reference.predictions, samples.new.belief
-    target = getattr(samples.model, "target_name_", None) or "the outcome"
+    target = samples.record.roles.target or "the outcome"
     if (labels := outcome_of(belief).labels) is None:
         events = _wording(Column(target, "number"), histogram)
     else:
@@ -59,6 +60,7 @@ def predictions(samples: Samples) -> Subject:
 def novelty(samples: Samples) -> Subject:
     """Rows that break the relations between columns, which no single column need show."""
     model = samples.model
+    assert isinstance(model, Stack)
 
     def unusual(rows: SampledRows) -> Floats:
         coded = comparable(model.expansion_, model._coded(rows.frame))
@@ -76,6 +78,8 @@ def novelty(samples: Samples) -> Subject:
 
 
 def obstacle_to_actions(policy: Policy, samples: Samples) -> str | None:
+    if samples.record.actions and not policy.costs.named:
+        return "no costs price them"
     if not (samples.old or policy.held_out):
         return "the policy keeps no record of its own. Give the training rows as the reference"
     for rows in filter(None, [samples.old, samples.new]):
@@ -90,25 +94,39 @@ def actions(policy: Policy, samples: Samples) -> Subject:
     if not costs.quantity:
         column = Column("action", "category", tuple(costs.actions))
 
-    def chosen(belief: Distribution, frame: pd.DataFrame) -> Labels:
+    def chosen(belief: Beliefs, frame: pd.DataFrame) -> Labels:
         rows = np.flatnonzero(_decidable(costs, frame))
         shares = {one.name: one.max_share for one in costs.named if one.max_share is not None}
         # Rounded up, so that a handful of rows can always be placed.
         limited = costs.without("budget").with_limits(
             {name: ceil(shares[name] * len(rows)) for name in shares}
         )
-        choices = decide(belief[rows], limited, frame.iloc[rows])[column.name]
+        some = (
+            belief[rows]
+            if isinstance(belief, Distribution)
+            else {action: each[rows] for action, each in belief.items()}
+        )
+        choices = decide(some, limited, frame.iloc[rows])[column.name]
         return match_labels(choices, column.levels) if column.levels else choices.to_numpy(float)
 
-    old: Any = samples.old or policy.held_out
-    kind, earlier = measured(column, chosen(old.belief, old.frame if samples.old else old.rows))
+    def afresh(rows: SampledRows) -> Labels:
+        beliefs = policy.beliefs(rows.frame) if samples.record.actions else rows.belief
+        return chosen(beliefs, rows.frame)
+
+    kept = policy.held_out
+    if samples.old:
+        before = afresh(samples.old)
+    else:
+        assert kept
+        before = chosen(kept.belief, kept.rows)
+    kind, earlier = measured(column, before)
     histogram = Histogram.learn(kind, earlier)
     if count := len(column.levels):  # an action that was never taken needs its event too
         shares = np.bincount(earlier.astype(int), minlength=count + 2) / len(earlier)
         histogram = replace(histogram, cuts=tuple(range(count)), shares=tuple(shares))
     histogram = histogram.correlated(samples.reference.predictions, samples.reference_rows)
     wording = [f"{'' if count else 'a quantity '}{event}" for event in _wording(column, histogram)]
-    return Subject("actions", histogram, chosen(samples.new.belief, samples.new.frame), wording)
+    return Subject("actions", histogram, afresh(samples.new), wording)
 
 
 def _decidable(costs: Costs, frame: pd.DataFrame) -> Bools:
@@ -119,9 +137,10 @@ def _decidable(costs: Costs, frame: pd.DataFrame) -> Bools:
 def _wording(column: Column, histogram: Histogram) -> list[str]:
     counts_words = column.kind == "text"
     variable = Variable(Column(column.name, "number") if counts_words else column, np.empty(0))
-    cuts = [variable.formatted(cut) + " words" * counts_words for cut in histogram.cuts]
+    unit = " words" if counts_words else ""
+    cuts = [variable.formatted(cut) + unit for cut in histogram.cuts]
     if histogram.kind == "levels":
         return [*cuts, "a value unseen in training", "missing"]
     ways = ("before", "after") if column.kind == "date" else ("below", "above")
     events = [f"{ways[place >= len(cuts) // 2]} {cut}" for place, cut in enumerate(cuts)]
-    return events + ["missing"] * (histogram.kind == "numbers")
+    return [*events, "missing"] if histogram.kind == "numbers" else events

@@ -24,7 +24,7 @@ class ShareTests:
     p_values: Floats
 
     @classmethod
-    def of(cls, histogram: Histogram, events: Floats, total: int) -> "ShareTests":
+    def of(cls, histogram: Histogram, events: Floats, total: float) -> "ShareTests":
         """Compare `events` (rows, events), of a sample of `total` rows, with the histogram."""
         before, after = np.array(histogram.shares), events.mean(axis=0).clip(0, 1)
         # Probabilities vary less than events that happen or not, so their mean is known better.

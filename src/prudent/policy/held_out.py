@@ -7,12 +7,15 @@ from typing import Annotated, Self
 import numpy as np
 import pandas as pd
 
+from prudent.decisions import Costs, decide
 from prudent.distributions import Categorical, Distribution, QuantileTable, Rounded
+from prudent.errors import CostsError
 from prudent.estimators.predictor import FitRecord
 from prudent.numerics.arrays import Floats, Labels, Shape, random_rows
 from prudent.numerics.levels import LEVELS
 from prudent.tables.frames import match_column
 
+_SHARED_BY = 10
 _LEVELS = LEVELS[::2]
 _MAX_ROWS, _MAX_CELLS = 2000, 20_000  # 160 kB in a model file
 
@@ -20,6 +23,8 @@ _MAX_ROWS, _MAX_CELLS = 2000, 20_000  # 160 kB in a model file
 @dataclass(frozen=True)
 class HeldOutSample:
     """A sample of held-out beliefs. Of their rows it has only the columns that the costs use.
+
+    Those are microaggregated, so that each value in a model file is shared by ten rows or more.
 
     Attributes
     ----------
@@ -36,8 +41,9 @@ class HeldOutSample:
             raise ValueError("the sample needs a row")
 
     @classmethod
-    def of(cls, record: FitRecord, columns: Sequence[str], earlier: Self | None) -> Self | None:
+    def of(cls, record: FitRecord, costs: Costs, earlier: Self | None) -> Self | None:
         """From a newly fitted model, or else an `earlier` sample; None if a column is lacking."""
+        columns = costs.columns
         frame = record.reference.held_out_rows if record.reference else None
         if earlier and (kept := _select(earlier.rows, columns)) is not None:
             return replace(earlier, columns=_arrays(kept))
@@ -49,11 +55,23 @@ class HeldOutSample:
         size = min(_MAX_ROWS, _MAX_CELLS // len(_LEVELS if labels is None else labels) + 1)
         # A row with a gap in a column of the costs cannot be decided.
         frame = frame[frame.notna().all(axis=1)]
-        if not len(frame := frame.iloc[random_rows(len(frame), size, 0)]):
+        real = _without_rare_levels(frame.iloc[random_rows(len(frame), size, 0)])
+        if len(real) < _SHARED_BY:
             return None
+        frame = real.apply(_microaggregated) if columns else real
         belief = record.held_out.belief[frame.index.to_numpy()]
         values = belief.quantiles(_LEVELS) if labels is None else belief.probabilities
-        return cls(values, labels, _arrays(frame)) if np.isfinite(values).all() else None
+        if survived := match_column(record.roles.survived or "", frame.columns):
+            values = values + (frame[survived] - real[survived]).to_numpy()[:, None]
+        if not np.isfinite(values).all():
+            return None
+        sample = cls(values, labels, _arrays(frame))
+        if costs.quantity and columns:
+            try:  # A blurred price may fall below its row's blurred cost.
+                decide(sample.belief, costs.without("budget"), sample.rows)
+            except CostsError:
+                return None
+        return sample
 
     @property
     def belief(self) -> Distribution:
@@ -70,6 +88,28 @@ class HeldOutSample:
 def _select(frame: pd.DataFrame, columns: Sequence[str]) -> pd.DataFrame | None:
     found = [match_column(name, frame.columns) for name in columns]
     return None if None in found else frame[list(dict.fromkeys(found))]
+
+
+def _without_rare_levels(frame: pd.DataFrame) -> pd.DataFrame:
+    for name in frame.select_dtypes(exclude=["number", "bool"]):
+        frame = frame[frame.groupby(name, observed=True)[name].transform("size") >= _SHARED_BY]
+    return frame
+
+
+def _microaggregated(cells: pd.Series) -> pd.Series:
+    """Numbers as the means of runs of at least ten neighbours. Equal values stay together."""
+    if cells.dtype.kind not in "iuf":
+        return cells
+    values, codes, counts = np.unique(cells.to_numpy(float), False, True, True)
+    runs, run, held = np.empty(len(values), dtype=np.intp), 0, 0
+    for place, count in enumerate(counts):
+        if held >= _SHARED_BY:
+            run, held = run + 1, 0
+        runs[place], held = run, held + count
+    if held < _SHARED_BY:
+        runs[runs == run] = max(run - 1, 0)
+    means = pd.Series(values[codes], cells.index).groupby(runs[codes]).transform("mean")
+    return means.round() if (values % 1 == 0).all() else means.round(10)
 
 
 def _arrays(frame: pd.DataFrame) -> dict[str, Labels]:

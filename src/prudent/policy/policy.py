@@ -4,7 +4,7 @@ import os
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from functools import partial
-from typing import TYPE_CHECKING, Any, Literal, cast
+from typing import TYPE_CHECKING, Any, Literal, TypeVar, cast
 
 import pandas as pd
 
@@ -17,6 +17,7 @@ from prudent.decisions import (
     decide,
     estimate_base_rate,
     perfect_information_value,
+    prediction_table,
     shift_base_rate,
 )
 from prudent.decisions.base_rates import Rates
@@ -26,7 +27,7 @@ from prudent.distributions import Distribution
 from prudent.distributions.checks import check_kind
 from prudent.errors import CostsError, PrudentError, suggest, warn
 from prudent.estimators.adapter import as_predictor, is_fitted
-from prudent.estimators.predictor import FitRecord, Predictor, Replay
+from prudent.estimators.predictor import FitRecord, Hindcast, Predictor
 from prudent.formulas.conditions import unseen_texts
 from prudent.models.base import Model
 from prudent.models.predictive import inputs_for, predict_dist
@@ -37,12 +38,16 @@ from prudent.policy.measurements import Measurements
 from prudent.policy.next_test import Imputations, impute, marginal_belief, next_tests
 from prudent.prediction import Prediction
 from prudent.refusals import refuse
+from prudent.related import Recipe
+from prudent.related.statement import Sources
 from prudent.runtime.threads import within_n_jobs
-from prudent.tables import Schema
+from prudent.tables import Column, Schema
 from prudent.tables.frames import has_names, match_column
 
 if TYPE_CHECKING:
     from prudent.evaluation.verdict import Verdict
+
+Data = TypeVar("Data")
 
 
 @dataclass(init=False)
@@ -62,6 +67,8 @@ class Policy(Displayed, Predictor):
         For estimating base rates. By default it is learnt from the model's held-out predictions.
     held_out : HeldOutSample, optional
         Some of those predictions, which show what the policy does with ordinary rows.
+    recipe : Recipe, optional
+        How related tables become columns, as `prudent.fit` learnt it.
     """
 
     model: Model | Predictor
@@ -69,6 +76,7 @@ class Policy(Displayed, Predictor):
     measurements: Measurements | None
     calibration: Calibration | None
     held_out: HeldOutSample | None
+    recipe: Recipe | None
 
     def __init__(
         self,
@@ -78,6 +86,7 @@ class Policy(Displayed, Predictor):
         calibration: Calibration | None = None,
         *,
         held_out: HeldOutSample | None = None,
+        recipe: Recipe | None = None,
     ) -> None:
         if not is_fitted(model):
             raise PrudentError("A policy needs a fitted model. Call its fit first.")
@@ -86,6 +95,7 @@ class Policy(Displayed, Predictor):
         )
         # Another library's estimator decides too, though only prudent's can be saved.
         self.model, self._predictor = cast(Model, model), as_predictor(model)
+        self.recipe = recipe
         costs, record = as_costs(costs), self.record()
         if record.actions and costs.statement:
             action_places(costs, record.actions)
@@ -97,7 +107,7 @@ class Policy(Displayed, Predictor):
             warn(sentence)
         self.measurements = _measurements(record, measurements) if costs.tests else None
         self.calibration = calibration or _calibration(record)
-        self.held_out = HeldOutSample.of(record, self.costs.columns, held_out)
+        self.held_out = HeldOutSample.of(record, self.costs, held_out)
         self._prices = _prices(costs, self.measurements)
         self._verdict: Verdict | None = None
         self.notes_: list[str] = []
@@ -117,13 +127,27 @@ class Policy(Displayed, Predictor):
 
     def with_costs(self, costs: Costs) -> "Policy":
         """The same model, and all else that was learnt, under other costs."""
-        return Policy(
-            self.model, costs, self.measurements, self.calibration, held_out=self.held_out
-        )
+        kept = self.measurements, self.calibration
+        return Policy(self.model, costs, *kept, held_out=self.held_out, recipe=self.recipe)
 
-    def predict_dist(self, data: Table, base_rate: Rates | None = None) -> Distribution:
+    def predict(
+        self, data: Table, *, related: Sources | None = None, as_of: object = None
+    ) -> pd.DataFrame:
+        """The columns that `prudent predict` appends. The options are those of `decide`."""
+        data = cases_for(self, data, related, as_of=as_of)
+        table = prediction_table(self.beliefs(data))
+        return table.set_axis(data.index) if isinstance(data, pd.DataFrame) else table
+
+    def predict_dist(
+        self,
+        data: Table,
+        base_rate: Rates | None = None,
+        *,
+        related: Sources | None = None,
+        as_of: object = None,
+    ) -> Distribution:
         """The belief that `decide` acts on, one distribution for each row."""
-        return self._beliefs(data, base_rate)[0]
+        return self._beliefs(cases_for(self, data, related, as_of=as_of), base_rate)[0]
 
     def beliefs(self, data: Table, base_rate: Rates | None = None) -> Beliefs:
         """As `predict_dist`, but for an `ActionModel` it is a belief for each action."""
@@ -140,8 +164,11 @@ class Policy(Displayed, Predictor):
             return Prediction.of(self.predict_dist(X))
         return self._predictor.prediction(X)
 
-    def replay(self, data: Dataset) -> Replay:
-        return super().replay(data) if self.measurements else self._predictor.replay(data)
+    def hindcast(self, data: Dataset) -> Hindcast:
+        return super().hindcast(data) if self.measurements else self._predictor.hindcast(data)
+
+    def like_held_out(self, X: Table) -> Distribution:
+        return self.predict_dist(X) if self.measurements else self._predictor.like_held_out(X)
 
     def frame(self, X: Table) -> pd.DataFrame:
         return self._predictor.frame(X)
@@ -166,6 +193,8 @@ class Policy(Displayed, Predictor):
         allocation: Allocation | None = None,
         explore: float | None = None,
         random_state: int | None = None,
+        related: Sources | None = None,
+        as_of: object = None,
     ) -> pd.DataFrame:
         """The least-cost action for each row, laid out as by `prudent.decide`.
 
@@ -182,8 +211,12 @@ class Policy(Displayed, Predictor):
             These rows' part of what `allocate` chose for a longer table.
         explore, random_state
             As for `prudent.decide`.
+        related : mapping from name to source, optional
+            The related tables that the fit was given.
+        as_of : date, optional
+            For a model of a log, which `data` then is: the day on which to decide each entity.
         """
-        notes = []
+        data, notes = cases_for(self, data, related, as_of=as_of), []
         if isinstance(base_rate, str):
             if base_rate != "estimate":
                 raise PrudentError(
@@ -255,8 +288,38 @@ def model_of(predictor: Any) -> Any:
     return predictor.model if isinstance(predictor, Policy) else predictor
 
 
-def costs_of(predictor: Any) -> Costs | None:
+def costs_of(predictor: object) -> Costs | None:
     return predictor.costs if isinstance(predictor, Policy) else None
+
+
+def cases_for(
+    model: object,
+    data: Data,
+    related: Sources | None = None,
+    *,
+    as_of: object = None,
+    labelled: bool = False,
+) -> Data:
+    """The table of cases: `data`, with what a policy's recipe makes of any related tables."""
+    if isinstance(model, Policy) and model.recipe:
+        return model.recipe.apply(data, related, as_of=as_of, labelled=labelled)
+    if related or as_of is not None:
+        raise PrudentError("The model was fitted on one table, so it takes no related or as_of.")
+    return data
+
+
+def schema_for(model: object, present: Iterable[str]) -> Schema | None:
+    """How to type the columns that a model or policy reads, in a table with these names."""
+    record, costs = as_predictor(model).record(), costs_of(model)
+    if record.schema is None:
+        return None
+    # A measurement that can be bought need not be in the table.
+    schema = record.schema.without_absent(costs.tests if costs else (), list(present))
+    # The names of a forecaster's series stay as they are written.
+    keys = [
+        Column(name, "text") for name in record.columns or () if name not in record.schema.names
+    ]
+    return Schema((*schema.columns, *keys))
 
 
 def check_known_when_deciding(costs: Costs, roles: Roles) -> None:

@@ -28,7 +28,7 @@ def explanation_page(explanation: Explanation) -> Page:
 
 
 def _overall(explanation: Explanation) -> Panel:
-    how = "How far each column moves a row from its baseline, on average and either way."
+    how = "How far each column moves a row from an average one, on average and either way."
     return Panel("The columns that count most", how, plot_contributions(explanation))
 
 
@@ -59,11 +59,13 @@ def _words(record: dict[str, Any]) -> list[str]:
 
 
 def _method(explanation: Explanation) -> Panel:
+    if explanation.kind == "forecast":
+        return Panel("The parts of a forecast", "They add up to its mean.")
     exactness = "Every subset of the columns was tried, so the contributions are exact."
     if not explanation.exact:
         exactness = "Orders of the columns were sampled, so each contribution is an estimate."
     lines = [
-        "Each waterfall runs from the baseline (dashed) to the row's own value (solid).",
+        "Each waterfall runs from an average row, the baseline (dashed), to this row (solid).",
         f"The baseline is the mean over {counted(len(explanation.background), 'background row')}.",
         exactness,
         "They describe the model. They do not say what changing a column would cause.",

@@ -7,20 +7,21 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from prudent.data import Spill
+from prudent.data import Roles, Spill
 from prudent.data.sampling import sample_table
 from prudent.data.scan import Scan, Typing
-from prudent.decisions import Allocation, Costs, allocate, allocation_table, decide, objectives
-from prudent.decisions.base_rates import Rates, shift_base_rate
+from prudent.decisions import Allocation, allocate, allocation_table, decide, objectives
+from prudent.decisions.base_rates import Rates
 from prudent.decisions.budget_quantities import BudgetRows, share_budget
-from prudent.decisions.choices import suited
 from prudent.decisions.exploring import check_exploration, explored
 from prudent.decisions.potential import Potential, barred, without_penalties
-from prudent.decisions.prevalence import estimate_base_rate
 from prudent.distributions import Distribution, as_distribution
-from prudent.numerics.arrays import Bools
-from prudent.outcomes import outcome_of
+from prudent.estimators.predictor import FitRecord, Predictor
+from prudent.numerics.arrays import Bools, Table
+from prudent.outcomes import Outcome, outcome_of
 from prudent.policy.policy import Policy
+from prudent.prediction import Prediction
+from prudent.tables import Schema
 from prudent.tables.notes import gathering
 
 # Well before a sample is this large, the model's errors outweigh the sample's.
@@ -28,23 +29,20 @@ _ESTIMATE_CELLS = 3_000_000
 
 
 @dataclass(frozen=True)
-class StatedPolicy:
-    """Stands for a `Policy` where the table itself states the beliefs."""
+class StatedBeliefs(Predictor):
+    """Stands for a model where the table itself states the beliefs."""
 
     believe: Callable[[pd.DataFrame], Distribution]
-    costs: Costs
-    calibration: None = None
+    outcome: Outcome
 
-    def predict_dist(self, frame: pd.DataFrame, base_rate: Rates | None = None) -> Distribution:
-        belief = as_distribution(self.believe(frame))
-        return shift_base_rate(belief, base_rate) if base_rate else belief
+    def record(self) -> FitRecord:
+        return FitRecord(Roles(None), self.outcome, Schema(()))
 
-    beliefs = predict_dist
+    def predict_dist(self, X: Table) -> Distribution:
+        return as_distribution(self.believe(X))
 
-    def decide(
-        self, frame: pd.DataFrame, base_rate: Rates | None, *, allocation: Allocation | None
-    ) -> pd.DataFrame:
-        return decide(self.predict_dist(frame, base_rate), self.costs, frame, allocation=allocation)
+    def prediction(self, X: Table) -> Prediction:
+        return Prediction.of(self.predict_dist(X))
 
 
 @dataclass(frozen=True)
@@ -52,7 +50,7 @@ class BatchDecider:
     """Decides one batch of cells. It is sent to the workers whole."""
 
     typing: Typing
-    policy: Policy | StatedPolicy
+    policy: Policy
     base_rate: Rates | None = None
 
     def __call__(
@@ -73,21 +71,19 @@ class BatchDecider:
         """
         frame = self.typing(cells)
         belief = self.policy.beliefs(frame, self.base_rate)
-        costs = suited(self.policy.costs, belief)
+        costs = self.policy.costs
         if not isinstance(belief, Mapping) and costs.quantity:
             return BudgetRows.of(belief, costs, frame), None, belief
         table = allocation_table(objectives(belief, costs, frame)[1], costs, frame)
         if isinstance(belief, Mapping):
             return table, Potential.of(belief).unsupported(costs), None
-        tested = isinstance(self.policy, Policy) and costs.tests
         # A distribution of numbers is much larger than the costs that it gives.
-        return table, None, None if tested or outcome_of(belief).labels is None else belief
+        return table, None, None if costs.tests or outcome_of(belief).labels is None else belief
 
     def at_estimated_rate(self, scan: Scan) -> tuple["BatchDecider", list[str]]:
         sample = sample_table(scan, max(10_000, _ESTIMATE_CELLS // len(scan.names)), seed=0)
         with gathering():  # the whole pass will give these notes
-            belief = self.policy.predict_dist(self.typing(sample))
-        estimate = estimate_base_rate(belief, calibration=self.policy.calibration)
+            estimate = self.policy.estimate_base_rate(self.typing(sample))
         return replace(self, base_rate=estimate.rates), estimate.sentences()
 
 
@@ -100,9 +96,7 @@ class PricedBatches:
             spill.append((expected, unsupported, belief))
             rows += len(expected)
             masks += [] if unsupported is None else [unsupported]
-        # Stated beliefs show only now what the classes are.
-        costs = decider.policy.costs if belief is None else suited(decider.policy.costs, belief)
-        self._costs = costs
+        self._costs = costs = decider.policy.costs
         self.allocation = (
             share_budget(self._tables, rows, costs.budget)
             if costs.budget and costs.quantity

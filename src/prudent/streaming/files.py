@@ -1,9 +1,9 @@
-"""Predicts, decides and evaluates on tables larger than memory, a batch at a time."""
+"""Predicts and decides on tables larger than memory, a batch at a time."""
 
 from collections.abc import Callable, Collection, Iterable, Sequence
 from dataclasses import replace
 from functools import partial
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import pandas as pd
 
@@ -19,28 +19,24 @@ from prudent.decisions.probabilities import (
     read_probabilities,
     read_quantiles,
 )
-from prudent.distributions import Distribution
+from prudent.distributions import Distribution, as_distribution
 from prudent.distributions.checks import check_kind
 from prudent.errors import PrudentError
 from prudent.estimators.adapter import as_predictor
-from prudent.formulas.conditions import Condition
 from prudent.models.predictive import predict_dist
-from prudent.outcomes import Classes, outcome_of_model
-from prudent.policy.policy import Policy, model_of
+from prudent.outcomes import outcome_of
+from prudent.policy.policy import Policy, model_of, schema_for
 from prudent.runtime.threads import n_jobs_of
-from prudent.streaming.choices import BatchDecider, PricedBatches, StatedPolicy
-from prudent.streaming.logged import as_logged
+from prudent.streaming.choices import BatchDecider, PricedBatches, StatedBeliefs
 from prudent.streaming.tally import Tally
 from prudent.tables import Column, Schema
-from prudent.tables.frames import as_frame, find_column, match_column
+from prudent.tables.frames import as_frame, match_column
+from prudent.tables.notes import gathering
 from prudent.tables.writing import Appender, Destination, appending
-
-if TYPE_CHECKING:
-    from prudent.evaluation.verdict import Verdict
 
 
 def predict_file(
-    model: Any,
+    model: object,
     source: Any,
     output: Destination,
     *,
@@ -73,7 +69,7 @@ def predict_file(
     check_kind("extra", extra, Callable | None, "a function of a batch of rows")
     scan, model = _scan(source, n_jobs, model), model_of(model)
     table = partial(prediction_table, interval=interval, quantiles=quantiles, above=above)
-    predict = partial(_predictions, _typing(scan, model, columns), model, table, extra)
+    predict = partial(_predictions, typing_for(scan, model, columns), model, table, extra)
     with appending(scan.data, output, verbatim=verbatim) as writer:
         return _write(scan.beside_cells(predict, None, "Predicting"), writer, Tally())
 
@@ -106,10 +102,10 @@ def decide_file(
     """
     scan = _scan(source, n_jobs, policy)
     policy = policy if isinstance(policy, Policy) else Policy(policy)
-    if (base_rate or estimate_base_rate) and outcome_of_model(policy.model).labels is None:
+    if (base_rate or estimate_base_rate) and policy.record().outcome.labels is None:
         raise PrudentError("A base rate is for classes, but this model predicts a number.")
     policy.warn_if_counted(scan.names)
-    decider = BatchDecider(_typing(scan, policy, policy.costs.columns), policy, base_rate)
+    decider = BatchDecider(typing_for(scan, policy, policy.costs.columns), policy, base_rate)
     return _decide(scan, decider, output, verbatim, estimate_base_rate, explore, seed)
 
 
@@ -130,8 +126,10 @@ def decide_beliefs(
     """As `decide_file`, where `believe` makes each batch's distributions from these columns."""
     check_kind("believe", believe, Callable, "a function of a batch of rows")
     scan, costs = Scan(as_source(source), n_jobs), as_costs(costs)
-    typing = _typing(scan, None, [*columns, *costs.columns])
-    decider = BatchDecider(typing, StatedPolicy(believe, costs), base_rate)
+    typing = scan.typing(Schema(()), _present([*columns, *costs.columns], scan))
+    with gathering():  # the whole pass will give these notes
+        outcome = outcome_of(as_distribution(believe(typing(scan.first_row()))))
+    decider = BatchDecider(typing, Policy(StatedBeliefs(believe, outcome), costs), base_rate)
     return _decide(scan, decider, output, verbatim, estimate_base_rate, explore, seed)
 
 
@@ -165,49 +163,8 @@ def decide_quantiles(
     return tally
 
 
-def evaluate_file(
-    model: Any, source: Any, target: str, costs: Costs | None = None, **options: Any
-) -> "Verdict":
-    """The `Verdict` on a model or policy, from a table with known outcomes in `target`.
-
-    `options` are those of `evaluate`, with `weight`, `group`, `time`, `count` and `propensity`
-    given as column names, and `censored` as a formula.
-    """
-    from prudent.evaluation.review.files import columns_to_read
-    from prudent.evaluation.verdict import evaluate_batches
-
-    scan, fitted = Scan(as_source(source)), model_of(model)
-    target, options = as_logged(scan, fitted, target, options)
-    target = find_column(target, scan.names)
-    named = {
-        key: find_column(options[key], scan.names)
-        for key in ("weight", "group", "time", "count")
-        if options.get(key)
-    }
-    costs = None if costs is None else as_costs(costs)
-    stated = costs or getattr(model, "costs", None)
-    # The first batch cannot show what type the outcome is, but the model can.
-    outcome = outcome_of_model(fitted).column(target)
-    wanted, typed = columns_to_read(options, fitted, stated, scan.names, target)
-    wanted += [*named.values(), *(stated.columns if stated else ())]
-    roles = as_predictor(fitted).record().roles
-    formula = options.get("censored") or roles.censored
-    wanted += Condition(formula, "--censored").columns if formula else ()
-    wanted += filter(None, [roles.count])
-    if hasattr(fitted, "actions_") and match_column(fitted.action, scan.names):
-        typed = [*typed, Classes(fitted.actions_).column(fitted.action)]
-    wanted += filter(None, [options.get("propensity") or roles.propensity])
-    typing = _typing(scan, fitted, wanted, outcome, *typed)
-    # A typed frame names the model's columns as they were named at fit.
-    known = fitted.schema_.names if hasattr(fitted, "schema_") else []
-    options |= {key: match_column(name, known) or name for key, name in named.items()}
-    return evaluate_batches(
-        model, partial(scan.frames, typing, "Evaluating"), target, costs, **options
-    )
-
-
 def predict_partitions(
-    model: Any,
+    model: object,
     data: Any,
     *,
     interval: float = 0.9,
@@ -284,32 +241,34 @@ def _write(
 
 def _predictions(
     typing: Typing,
-    model: Any,
+    model: object,
     table: Callable[[Any], pd.DataFrame],
     extra: Callable[[pd.DataFrame], pd.DataFrame] | None,
     cells: pd.DataFrame,
 ) -> pd.DataFrame:
     frame = typing(cells)
-    each = getattr(model, "predict_dists", None)
-    results = table(each(frame) if each else predict_dist(model, frame)).set_axis(cells.index)
+    predictor = as_predictor(model)
+    if predictor.record().actions:
+        results = table(predictor.prediction(frame).marginals).set_axis(cells.index)
+    else:
+        results = table(predict_dist(model, frame)).set_axis(cells.index)
     for name, values in extra(frame).items() if extra else ():
         results.insert(results.shape[1] - 1, name, values.array)
     return results
 
 
-def _scan(source: Any, n_jobs: int | None, model: Any) -> Scan:
+def _scan(source: Any, n_jobs: int | None, model: object) -> Scan:
     return Scan(as_source(source), n_jobs_of(model) if n_jobs == -1 else n_jobs)
 
 
-def _typing(scan: Scan, model: Any, wanted: Collection[str], *extra: Column) -> Typing:
+def typing_for(scan: Scan, model: object, wanted: Collection[str], *extra: Column) -> Typing:
     """Types the model's columns and the wanted ones. An absent one is reported where used."""
-    schema = Schema(()) if model is None else getattr(model_of(model), "schema_", None)
-    if schema is None:
+    if (schema := schema_for(model, scan.names)) is None:
         return scan.typing(Schema(extra), None)
-    # A measurement that can be bought need not be in the table.
-    optional = model.costs.tests if isinstance(model, Policy) else ()
-    columns = schema.without_absent(optional, scan.names).columns
-    present = [found for name in wanted if (found := match_column(name, scan.names))]
     # The target may be a column of the model's too, as a time survived.
     more = [column for column in extra if not match_column(column.name, schema.names)]
-    return scan.typing(Schema((*columns, *more)), present)
+    return scan.typing(Schema((*schema.columns, *more)), _present(wanted, scan))
+
+
+def _present(wanted: Collection[str], scan: Scan) -> list[str]:
+    return [found for name in wanted if (found := match_column(name, scan.names))]

@@ -1,21 +1,25 @@
 """`prudent.fit`: all that the command of that name does."""
 
 import os
+from dataclasses import replace
 from typing import Any
 
 from prudent.data.scan import Scan
 from prudent.decisions import Costs
 from prudent.decisions.costs import as_costs
+from prudent.errors import warn
+from prudent.estimators.provenance import Provenance
 from prudent.evaluation.verdict import held_out_verdict
 from prudent.policy.policy import Policy
 from prudent.policy.regions import decision_regions, has_regions
+from prudent.related import Prepared, prepare
 from prudent.runtime.cluster import connected
 from prudent.runtime.threads import limited_to
 from prudent.storage import save
 from prudent.tables import Source
 from prudent.tables.atomic import as_path, check_writable, refuse_overwriting
 from prudent.training.learning import Training, train
-from prudent.training.options import Options
+from prudent.training.options import Options, Path
 
 
 def fit(source: Any, target: str, costs: Any = None, **options: Any) -> Policy:
@@ -30,7 +34,8 @@ def fit(source: Any, target: str, costs: Any = None, **options: Any) -> Policy:
     costs : path, Costs or mapping, optional
     **options
         The flags of `prudent fit`, with _ for -, as in `time="day"` or `time_limit=60`. Give a
-        repeatable flag as a list; `monotone` and `encode` also take a dict. `output` saves the
+        repeatable flag as a list; `monotone` and `encode` also take a dict, and `related` a
+        dict of `prudent.Related`. `output` saves the
         model, and `report` writes the page.
 
     Returns
@@ -39,25 +44,59 @@ def fit(source: Any, target: str, costs: Any = None, **options: Any) -> Policy:
         Its `verdict_` is what the command prints, and its `model` is the fitted estimator.
     """
     chosen, stated = Options.of(options), None if costs is None else as_costs(costs)
-    inputs = [as_path(path) for path in (source, costs) if isinstance(path, str | os.PathLike)]
+    inputs = [place for place in (source, costs) if isinstance(place, str | os.PathLike)]
     for path in map(as_path, filter(None, (chosen.output, chosen.report))):
         refuse_overwriting(path, *inputs)
         check_writable(path)
     with connected(chosen.scheduler):
-        training = train(open_cases(source, chosen), target, stated, chosen)
-    policy = Policy(training.model, stated)
+        policy, training = learn_policy(source, target, stated, chosen)
     if chosen.output:
-        save(policy if stated else training.model, chosen.output)
+        save_policy(policy, stated is not None, chosen.output, source)
     with limited_to(chosen.jobs):
         _judge(policy, training, stated, chosen)
     return policy
 
 
-def open_cases(source: Any, options: Options) -> Scan:
-    """The table that has a row for each case."""
+def prepare_cases(source: Any, target: str, options: Options) -> Prepared[Any]:
+    """The table that has a row for each case, with the summaries of any related tables."""
     if isinstance(source, str | os.PathLike):
         source = Source(source, options.reading)
-    return Scan(source, options.jobs)
+    return prepare(
+        source if isinstance(source, Source) else Scan(source).data,
+        options.roles(target),
+        related=options.related,
+        entity=options.entity,
+        within=options.within,
+        seed=options.seed,
+    )
+
+
+def learn_policy(
+    source: Any, target: str, costs: Costs | None, options: Options
+) -> tuple[Policy, Training]:
+    cases, recorded = prepare_cases(source, target, options), options.recorded
+    if options.outcome == "auto":
+        options = replace(options, outcome=cases.outcome)
+    training = train(Scan(cases.data, options.jobs), cases.roles, costs, options)
+    model = training.model
+    name = target if options.entity else model.roles_.target
+    provenance, latest = Provenance.of({"target": name, **recorded}, training.rows), None
+    if options.entity and cases.recipe and cases.recipe.time:
+        latest = str(training.rows[cases.recipe.time.name].max())
+    model.provenance_ = replace(provenance, priced=costs is not None, latest=latest)
+    for caveat in cases.caveats:
+        model.notes_.append(caveat)
+        warn(caveat)
+    training.notes.extend(cases.notes)
+    return Policy(model, costs, recipe=cases.recipe), training
+
+
+def save_policy(policy: Policy, priced: bool, output: Path, source: Any) -> None:
+    """A policy that adds nothing to its model is saved as the model."""
+    place = source.path if isinstance(source, Source) else source
+    on_disk = isinstance(place, str | os.PathLike) and as_path(place).exists()
+    saved = policy if priced or policy.recipe else policy.model
+    save(saved, output, like=place if on_disk else None)
 
 
 def _judge(policy: Policy, training: Training, costs: Costs | None, options: Options) -> None:

@@ -18,7 +18,6 @@ from prudent.estimators.action_model import ActionModel
 from prudent.estimators.base import Stack
 from prudent.estimators.classifier import Classifier
 from prudent.estimators.passes import fit_batches, fit_rows, fits_in_memory
-from prudent.estimators.provenance import Provenance
 from prudent.estimators.regressor import Regressor
 from prudent.formulas.columns import read_columns
 from prudent.numerics.arrays import random_rows
@@ -54,9 +53,9 @@ class Training:
     notes: list[str]
 
 
-def train(cases: Scan, target: str, costs: Costs | None, options: Options) -> Training:
+def train(cases: Scan, roles: Roles, costs: Costs | None, options: Options) -> Training:
     """Fit a `Classifier`, a `Regressor` or an `ActionModel`, whichever the table calls for."""
-    roles = options.roles(target).among(cases.names)
+    roles = roles.among(cases.names)
     if roles.propensity and not roles.action:
         raise PrudentError("--propensity is the chance of an action. Name that with --action.")
     if costs:
@@ -85,7 +84,8 @@ def train(cases: Scan, target: str, costs: Costs | None, options: Options) -> Tr
         for hint in _hints_from_ignored(rows, roles):
             model.notes_.append(hint)
             warn(hint)
-    model.provenance_ = Provenance.of({"target": roles.target, **options.recorded}, rows)
+    if costs and costs.tests:
+        model.notes_.append("For [tests], the model file keeps up to 2,000 real training rows.")
     if roles.censoring and roles.survived:
         rows = as_running(
             rows, model.roles_.censored, roles.censoring.mask(rows), roles.target, roles.survived
@@ -157,6 +157,7 @@ def _estimator(kind: Outcome, roles: Roles, options: Options, names: list[str]) 
         "monotone": parse_monotone(options.monotone, names),
         "encoders": parse_encode(list(options.encode), names),
         "unlabelled": options.unlabelled,
+        "effort": None if options.effort == "default" else options.effort,
         "survived": roles.survived,
         "exposure": roles.exposure,
     }

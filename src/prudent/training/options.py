@@ -8,13 +8,14 @@ from typing import Any, Self, TypeAlias
 
 from prudent.data import Roles
 from prudent.errors import PrudentError, suggest
+from prudent.related import parse_related
 from prudent.tables import Reading
 
 Path: TypeAlias = str | os.PathLike[str]
 
 _REPEATABLE = ("model", "monotone", "encode", "ignore", "category")
-# These say where and how fast one run goes, not what it learns. A model does not record them.
-_OF_THE_RUN = ("output", "report", "importance", "jobs", "scheduler")
+# These say where one run reads and writes, and how fast. A model does not record them.
+_OF_THE_RUN = ("related", "query", "output", "report", "importance", "jobs", "scheduler")
 
 
 @dataclass(frozen=True)
@@ -29,8 +30,13 @@ class Options:
     order: Sequence[Any] = ()
     monotone: Sequence[str] = ()
     encode: Sequence[str] = ()
+    related: Any = None
+    entity: str | None = None
+    within: str | None = None
+    effort: str = "default"
     unlabelled: bool = False
     censored: str | None = None
+    cause: str | None = None
     survived: str | None = None
     exposure: str | None = None
     count: str | None = None
@@ -44,6 +50,7 @@ class Options:
     seed: int = 0
     jobs: int = -1
     scheduler: str | None = None
+    query: str | None = None
     sheet: str | None = None
     decimal: str | None = None
     date_format: str | None = None
@@ -61,6 +68,8 @@ class Options:
         stated = {name: value for name, value in given.items() if value is not None}
         for name in stated.keys() & _REPEATABLE:
             stated[name] = _as_tuple(stated[name])
+        if isinstance(related := stated.get("related"), str | list | tuple):
+            stated["related"] = parse_related(_as_tuple(related))
         order = stated.pop("order", ())
         if isinstance(order, str):
             order = next(csv.reader([order], skipinitialspace=True))
@@ -80,7 +89,7 @@ class Options:
         return {
             name: value
             for name, value in vars(self).items()
-            if value != defaults[name] and name not in _OF_THE_RUN
+            if name not in _OF_THE_RUN and value != defaults[name]
         }
 
     def _fields_of(self, kind: type, but: str = "") -> dict[str, Any]:
