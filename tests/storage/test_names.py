@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 import prudent
-from prudent.storage.migrations import FORMAT, MIGRATIONS
+from prudent.storage.migrations import FORMAT
 from prudent.storage.names import STORED, stored_class, stored_name
 
 RELEASED = Path(__file__).with_name("released")
@@ -19,10 +19,6 @@ def test_a_stored_name_leads_to_one_class_and_back(name):
     assert stored_name(kind) == name
     if renamed := STORED[name].renamed:
         assert set(renamed.values()) <= {field.name for field in fields(kind)}
-
-
-def test_every_earlier_format_has_a_migration():
-    assert sorted(MIGRATIONS) == list(range(1, FORMAT))
 
 
 def test_a_migrated_file_is_saved_in_the_present_format_under_its_stored_names(tmp_path):

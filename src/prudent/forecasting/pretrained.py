@@ -15,7 +15,7 @@ from prudent.forecasting.spread import best_mix
 from prudent.numerics.arrays import Floats, row_blocks
 from prudent.numerics.levels import LEVELS
 from prudent.runtime.progress import progress
-from prudent.runtime.threads import thread_count
+from prudent.runtime.threads import openmp_threads
 
 PRIOR_SHARE = 0.5
 _PRIOR_WINDOWS = 64  # The strength of that prior.
@@ -117,7 +117,7 @@ def _predict(pipeline: Any, windows: list[dict[str, Any]], steps: int) -> Floats
     from chronos import Chronos2Pipeline
 
     before = torch.get_num_threads()
-    torch.set_num_threads(thread_count(-1))
+    torch.set_num_threads(openmp_threads())
     try:
         if isinstance(pipeline, Chronos2Pipeline):
             found = torch.cat(pipeline.predict(windows, steps))

@@ -14,7 +14,7 @@ from prudent.errors import PrudentError
 from prudent.numerics.arrays import Floats
 from prudent.pretrained.hub import SETTINGS, WEIGHTS, read_settings, weight_files
 from prudent.pretrained.text_settings import TextSettings
-from prudent.runtime.threads import thread_count
+from prudent.runtime.threads import openmp_threads
 
 Medium: TypeAlias = Literal["text", "picture"]
 
@@ -67,7 +67,7 @@ class EncoderNetwork:
 
         with _running, torch.inference_mode():
             before = torch.get_num_threads()
-            torch.set_num_threads(thread_count(-1))
+            torch.set_num_threads(openmp_threads())
             try:
                 vectors = torch.nn.functional.normalize(self._pooled(batch), dim=1)
             finally:

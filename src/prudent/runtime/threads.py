@@ -102,3 +102,8 @@ def _find_pools(*loaded: bool) -> _Pools:
         blas.select(filepath=others),
         every.select(prefix=["libgomp", "libomp", "libiomp"]),
     )
+
+
+def openmp_threads() -> int:
+    """On macOS, PyTorch and LightGBM each bring an OpenMP, and then a second thread crashes."""
+    return 1 if sys.platform == "darwin" and "torch" in sys.modules else thread_count(-1)

@@ -18,6 +18,7 @@ from prudent.storage.encoding import NodeEncoder
 from prudent.storage.kinds import options_of, saved_parts
 from prudent.storage.names import public_class
 from prudent.tables.atomic import as_path, replacing
+from prudent.tables.databases.sqlite import is_sqlite
 
 _ANSWERS = ("predict_dist", "predict", "transform", "score_samples", "p_value")
 
@@ -63,6 +64,9 @@ def load(path: str | os.PathLike[str]) -> Any:
         If the file is missing, cut short, altered, too large, or from a newer release.
     """
     file = as_path(path, "The model to load")
+    # Merely opening and closing a served log would drop the locks that SQLite holds on it.
+    if is_sqlite(file):
+        raise ModelFileError(f"{file} is a database, not a model file.")
     try:
         return _rebuild(*read_archive(file))
     except StateError as error:

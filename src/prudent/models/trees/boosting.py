@@ -18,7 +18,6 @@ from prudent.numerics.arrays import Floats, Ints, Shape
 from prudent.numerics.posterior import positive_noise
 from prudent.numerics.settings import Count, Fraction, Seed, check_whole
 from prudent.numerics.trees import Trees
-from prudent.runtime.parallel import thread_count
 
 _MOST_LEAVES = 2**17  # LightGBM's limit.
 _NOISE_DF = 8
@@ -102,7 +101,7 @@ class Boosting(EarlyStoppingModel):
             # Together these make the trees the same on any number of threads.
             "deterministic": True,
             "force_row_wise" if small else "force_col_wise": True,
-            "num_threads": 1 if small else thread_count(-1),
+            "num_threads": 1 if small else openmp_threads(),
             "verbosity": -1,
         }
         if (signs := column_signs(self)).any():

@@ -19,3 +19,6 @@ def gather_roles(node: dict[str, Any]) -> None:
     roles = {role: state.pop(name, None) for name, role in _ATTRIBUTES.items()}
     roles |= {role: state.get(role) for role in _PARAMETERS}
     state["roles_"] = {"kind": "Roles", "state": roles}
+
+
+STEPS = {2: [gather_roles]}

@@ -29,3 +29,6 @@ def state_default_encoders(node: dict[str, Any]) -> None:
         case {"kind": "Pretrained", "state": {"name": str(name)} as state}:
             if name in _DEFAULT_TOKENS:
                 state["text"] = {"kind": "TextSettings", "state": {"tokens": _DEFAULT_TOKENS[name]}}
+
+
+STEPS = {1: [decode_levels], 2: [state_default_encoders]}
