@@ -7,12 +7,19 @@ line in these tables. A public estimator needs none, as its public name is its s
 from functools import cache
 from importlib import import_module
 
-from prudent.storage.names import forecasting, models, policy, reductions, tables
+from prudent.storage.names import forecasting, models, panels, policy, reductions, tables
 
 PUBLIC_PACKAGES = ("prudent.models", "prudent", "prudent.probability")
 
 
-STORED = forecasting.STORED | models.STORED | policy.STORED | reductions.STORED | tables.STORED
+STORED = (
+    forecasting.STORED
+    | models.STORED
+    | panels.STORED
+    | policy.STORED
+    | reductions.STORED
+    | tables.STORED
+)
 _NAMES = {(entry.module, entry.name): name for name, entry in STORED.items()}
 
 

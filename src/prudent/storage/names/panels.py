@@ -1,0 +1,5 @@
+"""The stored names of how an export was read."""
+
+from prudent.storage.names.stored import Stored
+
+STORED: dict[str, Stored] = {}
