@@ -18,6 +18,7 @@ from prudent.numerics.arrays import Floats, Ints, Shape
 from prudent.numerics.posterior import positive_noise
 from prudent.numerics.settings import Count, Fraction, Seed, check_whole
 from prudent.numerics.trees import Trees
+from prudent.runtime.threads import openmp_threads
 
 _MOST_LEAVES = 2**17  # LightGBM's limit.
 _NOISE_DF = 8
