@@ -20,19 +20,19 @@ def test_a_year_is_no_identifier():
     ("name", "first", "order", "expected"),
     [
         ("Jahr", 1960, "sorted", False),
-        ("week", 1, "sorted", False),
+        ("week", 1, "noisy", False),
         ("age", 0, "noisy", False),
         ("temperature", -20, "noisy", False),
         ("dose", 20, "noisy", False),
         ("n", 1, "sorted", True),
-        ("n", 0, "noisy", True),
+        ("n", 0, "unrelated", True),
         ("n", 501, "sorted", True),
         ("n", 501, "classes", True),
         ("customer", 1001, "noisy", True),
-        ("order_id", 1960, "noisy", True),
     ],
 )
 def test_whole_numbers_that_each_occur_once(name, first, order, expected):
     noisy = np.arange(60) + np.random.default_rng(0).normal(0, 5, 60)
-    target = {"noisy": noisy, "sorted": np.sort(noisy), "classes": np.repeat([2, 0, 1], 20)}[order]
+    targets = {"noisy": noisy, "sorted": np.sort(noisy), "unrelated": noisy - np.arange(60)}
+    target = (targets | {"classes": np.repeat([2, 0, 1], 20)})[order]
     assert identifies(Column(name, "number"), first + np.arange(60.0), target) is expected

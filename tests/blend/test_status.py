@@ -6,6 +6,7 @@ import pytest
 
 import prudent
 from prudent import Regressor
+from prudent.distributions.flags import Flag, explained
 
 
 def fitted(X, **roles):
@@ -54,3 +55,33 @@ def test_a_new_level_is_flagged_only_where_new_levels_are_rare():
     status = model.predict_dist(pd.DataFrame({"town": "new", "side": ["level_0", "new"]})).status
     assert status[0] == "ok"
     assert status[1].startswith("unseen category in side")
+
+
+def test_dates_and_growing_ages_are_expected_though_no_time_is_given():
+    rng = np.random.default_rng(0)
+    day = np.sort(rng.integers(500, size=1500))
+    X = pd.DataFrame({"date": pd.Timestamp("2024-01-01") + pd.to_timedelta(day, "D")})
+    X["tenure"], X["size"] = day + rng.integers(900, size=1500), rng.normal(size=1500)
+    assert np.mean(fitted(X[day < 400]).predict_dist(X[day >= 400]).status != "ok") < 0.05
+
+
+@pytest.mark.parametrize("rounded", [lambda X: X.astype("float32"), lambda X: X.round(4)])
+def test_a_rounded_value_is_not_outside_the_range(rounded):
+    rng = np.random.default_rng(0)
+    X = pd.DataFrame({"x": rng.normal(size=600), "share": rng.choice([0.1, 0.3, 2 / 3], 600)})
+    assert np.mean(fitted(X).predict_dist(rounded(X)).status != "ok") < 0.05
+
+
+def test_an_empty_message_and_gibberish_are_flagged():
+    rng = np.random.default_rng(0)
+    words = ["please", "help", "my", "new", "card", "has", "not", "arrived", "and", "the", "payment", "was", "lost", "again"]
+    X = pd.DataFrame({"message": [" ".join(rng.choice(words, 8)) for _ in range(200)]})
+    model = fitted(X[:100])
+    belief = model.predict_dist(pd.DataFrame({"message": ["", "xqzv plrk wwkj", "?!"]}))
+    assert belief.status[0].startswith("message is empty")
+    assert all(status.startswith("unfamiliar words in message") for status in belief.status[1:])
+    assert np.mean(model.predict_dist(X[100:]).status != "ok") <= 0.05
+
+
+def test_every_flag_is_explained():
+    assert len(set(explained(sum(flag.value for flag in Flag)))) == len(Flag)

@@ -1,5 +1,6 @@
 """Numba is loaded only for work that repays it, and changes no answer."""
 
+import errno
 import subprocess
 import sys
 
@@ -8,7 +9,7 @@ import pytest
 
 import prudent
 from prudent.distributions import Mixture, Normal, PointMass, Poisson
-from prudent.numerics.compiled import BreakEven
+from prudent.numerics.compiled import BreakEven, compiled
 
 
 def with_and_without_numba(work, monkeypatch):
@@ -31,9 +32,9 @@ def test_trees_reach_the_same_leaves(monkeypatch):
     model = prudent.models.TreeClassifier().fit(X, ~(X[:, 0] < 0) ^ (X[:, 1] > 1))
     trees = model.tree_
     inputs = np.tile(X, trees.features)[:, : trees.features]
-    compiled, plain = with_and_without_numba(lambda: trees.leaves(inputs), monkeypatch)
+    fast, plain = with_and_without_numba(lambda: trees.leaves(inputs), monkeypatch)
     assert len(np.unique(plain)) > 2
-    np.testing.assert_array_equal(compiled, plain)
+    np.testing.assert_array_equal(fast, plain)
 
 
 @pytest.mark.slow
@@ -47,11 +48,11 @@ def test_expected_costs_are_the_same(cost, monkeypatch):
         Mixture([0.3, 0.7], [PointMass(0), normal]),
     )
     costs = prudent.Costs({"actions": {"act": {"cost": cost}, "wait": {"cost": 1}}})
-    compiled, plain = with_and_without_numba(
+    fast, plain = with_and_without_numba(
         lambda: np.hstack([prudent.decide(each, costs)["cost_act"] for each in beliefs]),
         monkeypatch,
     )
-    np.testing.assert_allclose(compiled, plain, rtol=1e-14)
+    np.testing.assert_allclose(fast, plain, rtol=1e-14)
 
 
 @pytest.mark.slow
@@ -66,3 +67,18 @@ while "numba" not in sys.modules and not other.done():
 print(_compiled_cut().py_func.__name__, other.result().__name__)
 """
     assert subprocess.check_output([sys.executable, "-c", code]).split() == [b"_cut", b"numba"]
+
+
+@pytest.mark.slow
+def test_a_cache_that_cannot_be_written_is_done_without(monkeypatch):
+    from numba.core.caching import IndexDataCacheFile
+
+    tried = []
+
+    def full(*_):
+        tried.append(True)
+        raise OSError(errno.ENOSPC, "No space left on device")
+
+    monkeypatch.setattr(IndexDataCacheFile, "save", full)
+    assert compiled()(lambda x: x + 1)(1) == 2
+    assert tried

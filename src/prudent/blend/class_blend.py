@@ -2,7 +2,6 @@
 
 from dataclasses import dataclass, replace
 from functools import partial
-from itertools import compress
 from typing import Annotated, Any
 
 import numpy as np
@@ -10,7 +9,7 @@ from scipy.special import entr
 
 from prudent.blend.defaults import Role, Specs
 from prudent.blend.folds import cross_fit
-from prudent.blend.long_boosting import fit_with_long_boosting
+from prudent.blend.long_boosting import with_long_boosting
 from prudent.blend.members import Member, TrainingSet
 from prudent.blend.pool import WEIGHT_SD, LogPool
 from prudent.features.coded import Coded
@@ -56,8 +55,10 @@ def learn_classes(
     singletons = np.bincount(y) == 1
     base_rate = _smoothed_rate(y, training.weights, len(singletons))
     training = training.counting(lambda codes: ~singletons[codes])
-    members, predictions = fit_with_long_boosting(specs, training, partial(_predict, base_rate))
-    stacked = np.reshape(list(predictions.values()), (len(members), len(held), len(singletons)))
+    candidates = with_long_boosting(specs, training, partial(_predict, base_rate))
+    predictions = candidates.outputs
+    shape = len(predictions), len(held), len(singletons)
+    stacked = np.reshape(list(predictions.values()), shape)
     y, weights = y[held], training.weights[held]
     pool, pooled = cross_fit(
         lambda rows: LogPool.learn(stacked[:, rows], y[rows], weights[rows], base_rate, weight_sd),
@@ -67,7 +68,7 @@ def learn_classes(
     )
     kept = pool.weights > 0
     pool = replace(pool, weights=pool.weights[kept])
-    blend = ClassBlend(dict(compress(members.items(), kept)), pool, singletons)
+    blend = ClassBlend(candidates.refitted(kept), pool, singletons)
     return blend, _with_singletons(pooled, base_rate, singletons), predictions
 
 

@@ -10,13 +10,13 @@ import numpy as np
 from sklearn.base import clone
 
 from prudent.blend.defaults import ROOT_ROWS_A_LEAF, Specs
-from prudent.blend.members import Member, Predict, TrainingSet, fit_members
+from prudent.blend.members import Candidates, Member, Predict, TrainingSet, cross_validate
 from prudent.blend.unsampled import LATE, UnusableRowsError
 from prudent.features.coded import Coded
 from prudent.models.early_stopping import Validation, best_rounds
 from prudent.models.passes import StreamedRows
 from prudent.models.trees.boosting import Boosting
-from prudent.numerics.arrays import Floats, Ints, random_rows, row_blocks
+from prudent.numerics.arrays import Ints, random_rows, row_blocks
 
 LONG_BOOSTING = "long-boosting"
 
@@ -25,10 +25,8 @@ _LONG_FROM, _SAMPLE_ROWS = 2_000_000, 1_000_000
 _ROWS_FOR_BINS = 200_000  # As many as LightGBM looks at.
 
 
-def fit_with_long_boosting(
-    specs: Specs, training: TrainingSet, predict: Predict
-) -> tuple[dict[str, Member], dict[str, Floats]]:
-    """As `fit_members`. On a long table, the first booster is fitted again to all the rows.
+def with_long_boosting(specs: Specs, training: TrainingSet, predict: Predict) -> Candidates:
+    """As `cross_validate`. On a long table, the first booster is fitted again to all the rows.
 
     Both stay, as the second may have too little time. It is fitted here and never on a cluster.
     """
@@ -36,23 +34,23 @@ def fit_with_long_boosting(
     many = training.unsampled or np.count_nonzero(training.weights) >= _LONG_FROM
     in_memory = replace(training, unsampled=None)
     if not (name and many and len(training.folds.pairs) == 1):
-        return fit_members(specs, in_memory, predict)
+        return cross_validate(specs, in_memory, predict)
     specs = specs | {name: replace(specs[name], max_rows=_SAMPLE_ROWS)}
-    members, outputs = fit_members(specs, in_memory, predict)
-    if name not in members:
-        return members, outputs
+    found = cross_validate(specs, in_memory, predict)
+    if name not in found.outputs:
+        return found
     try:
         fits = _fits(specs[name].model, training, resize=name == "boosting")
     except UnusableRowsError as error:
         if training.unsampled:
             training.unsampled.table.obstacle = str(error)
-        return members, outputs
+        return found
     if fits:
-        members[LONG_BOOSTING] = Member(fits[-1:], "mean")
-        outputs[LONG_BOOSTING] = predict(fits[0], "mean", training.coded[training.folds.held])
+        found.finished[LONG_BOOSTING] = Member(fits[-1:], "mean")
+        found.outputs[LONG_BOOSTING] = predict(fits[0], "mean", training.coded[training.folds.held])
         if training.unsampled:
             training.unsampled.table.learnt = True
-    return members, outputs
+    return found
 
 
 def _fits(model: Any, training: TrainingSet, *, resize: bool) -> list[Any]:

@@ -6,6 +6,7 @@ import time
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from functools import partial
+from itertools import compress
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -28,6 +29,7 @@ Predict: TypeAlias = Callable[[Model | None, Role, Coded], Floats]
 """A model's predictions for some rows, shaped (rows, k). For None, the baseline's."""
 Fits: TypeAlias = dict[str, list[Any]]
 
+_LATE = False  # In place of a fit that the time limit left out.
 _REFITS = 3  # Of a forest or a network, whose fits differ enough that their average is better.
 _MORE_ROUNDS = 1.2  # All the rows support more rounds than a fold's four fifths.
 _MAX_ROWS_FOR_SEVERAL_FORESTS = 5000  # Beyond this they would make a model file too large.
@@ -86,33 +88,70 @@ class TrainingSet:
         return replace(self, monotone={})
 
 
-def fit_members(
+@dataclass(frozen=True)
+class Candidates:
+    """The members that were fitted to every fold in time.
+
+    Attributes
+    ----------
+    fits : each one's model of each fold
+    outputs : its out-of-fold predictions (held-out rows, k)
+    finished : members that need no refit
+    """
+
+    specs: Specs
+    training: TrainingSet
+    label: str | None
+    fits: Fits
+    outputs: dict[str, Floats]
+    finished: dict[str, Member] = field(default_factory=dict)
+
+    def role(self, name: str) -> Role:
+        return self.finished[name].role if name in self.finished else self.specs[name].role
+
+    def refitted(self, kept: Bools | None = None) -> dict[str, Member]:
+        """The members that are `kept`, by default all, with the models that predict new rows."""
+        names = list(self.outputs if kept is None else compress(self.outputs, kept))
+        fits = {name: self.fits[name] for name in names if name not in self.finished}
+        final = _final_models(self.specs, self.training, fits, self.label)
+        members = {name: Member(models, self.role(name)) for name, models in final.items()}
+        return {name: (members | self.finished)[name] for name in names}
+
+
+def cross_validate(
     specs: Specs, training: TrainingSet, predict: Predict, label: str | None = "Fitting members"
-) -> tuple[dict[str, Member], dict[str, Floats]]:
-    """The members that finished in time, and their out-of-fold predictions (held-out rows, k)."""
+) -> Candidates:
+    """Fit each member to each fold. A refit to all the rows can wait until it has a weight."""
     pairs, first = training.folds.pairs, next(iter(specs))
     specs = specs | students(specs) if training.unlabelled else specs
     tasks = {
         name: [
-            partial(_fit, spec, training, fold, needed=name == first)
-            for fold in range(len(pairs) + (0 if _stops_early(spec) else _refits(spec, training)))
+            partial(_fit, spec, training, fold, needed=name == first) for fold in range(len(pairs))
         ]
         for name, spec in specs.items()
     }
-    fits = {name: own for name, own in _run(tasks, training, label).items() if "late" not in own}
-    scored = {name: [_stopped_by_others(fit, own) for fit in own] for name, own in fits.items()}
-    members = {
-        name: Member(models, specs[name].role)
-        for name, models in _final_models(specs, training, fits, label).items()
-        if models
-    }
+    fits = {name: own for name, own in _run(tasks, training, label).items() if _LATE not in own}
+    # No fold may have had two different targets where all the rows together do.
+    unfitted = {name: own for name, own in fits.items() if all(fit is None for fit in own)}
+    final = _final_models(specs, training, unfitted, None)
+    finished = {name: Member(each, specs[name].role) for name, each in final.items() if each}
+    fits = {name: own for name, own in fits.items() if name in finished or name not in unfitted}
     predictions = [
-        partial(predict, model, member.role, training.coded[test])
-        for name, member in members.items()
-        for model, (_, test) in zip(scored[name], pairs, strict=False)
+        partial(predict, _stopped_by_others(fit, own), specs[name].role, training.coded[test])
+        for name, own in fits.items()
+        for fit, (_, test) in zip(own, pairs, strict=True)
     ]
     results = iter(run_tasks(predictions, training.n_jobs))
-    return members, {name: in_row_order([next(results) for _ in pairs], pairs) for name in members}
+    outputs = {name: in_row_order([next(results) for _ in pairs], pairs) for name in fits}
+    return Candidates(specs, training, label, fits, outputs, finished)
+
+
+def fit_members(
+    specs: Specs, training: TrainingSet, predict: Predict, label: str | None = "Fitting members"
+) -> tuple[dict[str, Member], dict[str, Floats]]:
+    """The members that finished in time, and their out-of-fold predictions (held-out rows, k)."""
+    candidates = cross_validate(specs, training, predict, label)
+    return candidates.refitted(), candidates.outputs
 
 
 def _run(tasks: dict[str, list[Any]], training: TrainingSet, label: str | None) -> Fits:
@@ -148,24 +187,30 @@ def _stopped_by_others(model: Model | None, fits: list[Any]) -> Model | None:
 
 
 def _final_models(specs: Specs, training: TrainingSet, fits: Fits, label: str | None) -> Fits:
-    """The models that will predict new rows. Those that stop early wait for the folds' round."""
+    """The models that will predict new rows. Those that stop early take the folds' round."""
     folds, forward = len(training.folds.pairs), training.folds.forward
     final, tasks = {}, {}
     for name, own in fits.items():
-        spec, in_folds = specs[name], [fit for fit in own[:folds] if fit is not None]
+        spec, in_folds = specs[name], [fit for fit in own if fit is not None]
+        # The folds' fits can stand in for a late one, unless they lack the recent rows.
+        refit = partial(_fit, spec, training, needed=forward)
         if not _stops_early(spec):
-            final[name] = [fit for fit in own[folds:] if fit is not None] or in_folds[-1:]
+            final[name] = in_folds[-1:]
+            if name == next(iter(specs)):
+                refit = partial(refit, needed=True)
         elif in_folds:
             final[name], rounds = in_folds, best_rounds(in_folds)
             for fit in in_folds:
                 fit.stop_at(rounds)
-            rounds = rounds if forward else math.ceil(_MORE_ROUNDS * rounds)
-            refit = partial(_fit, spec, training, needed=forward, rounds=rounds)
-            tasks[name] = [partial(refit, folds + each) for each in range(_refits(spec, training))]
+            refit = partial(refit, rounds=rounds if forward else math.ceil(_MORE_ROUNDS * rounds))
+        else:
+            continue
+        tasks[name] = [partial(refit, folds + each) for each in range(_refits(spec, training))]
     refits = _run(tasks, training, label and "Fitting to all rows")
-    # A fit that the time limit cut short is worse than the folds', unless those lack recent rows.
-    if forward or time.time() <= training.deadline:
-        for name, own in refits.items():
+    in_time = forward or time.time() <= training.deadline
+    for name, own in refits.items():
+        # A fit that the time limit cut short is worse than the folds'.
+        if in_time or not _stops_early(specs[name]):
             final[name] = [fit for fit in own if isinstance(fit, Model)] or final[name]
     return final
 
@@ -175,7 +220,7 @@ def _fit(
 ) -> Any:
     """One fold's model, or past the last fold that of all rows; None if nothing can be learnt."""
     if not needed and time.time() > training.deadline:
-        return "late"
+        return _LATE
     coded, y, weights = training.coded, training.target, training.weights
     every, pairs = np.arange(len(y)), training.folds.pairs
     train, test = pairs[fold] if fold < len(pairs) else (every, every[:0])

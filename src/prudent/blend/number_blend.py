@@ -1,7 +1,6 @@
 """Stacked regressors and their calibration: from coded rows to the distribution of an amount."""
 
 from dataclasses import dataclass, replace
-from itertools import compress
 
 import numpy as np
 
@@ -15,7 +14,7 @@ from prudent.blend.calibration import (
 from prudent.blend.defaults import MemberSpec, Specs
 from prudent.blend.extrapolation import Extrapolation, widened
 from prudent.blend.levels import new_level_spreads
-from prudent.blend.long_boosting import fit_with_long_boosting
+from prudent.blend.long_boosting import with_long_boosting
 from prudent.blend.members import Member, TrainingSet, fit_members
 from prudent.blend.shape import error_quantiles
 from prudent.blend.target import TargetTransform
@@ -116,7 +115,8 @@ def learn_numbers(
     """
     folds, y, ways = training.folds, training.target, training.monotone
     rising: Rising = None if not ways else "every level" if mixed else "median"
-    members, outputs = fit_with_long_boosting(specs, training.mapped(target), target.predict)
+    candidates = with_long_boosting(specs, training.mapped(target), target.predict)
+    outputs = candidates.outputs
     predictions = _gathered(list(outputs.values()), len(folds.held))
     weights = training.weights[folds.held]
     # Held-out rows that are all zeros leave no amount to calibrate on, but a blend needs a scale.
@@ -138,8 +138,8 @@ def learn_numbers(
         predictions, warped, weights, folds.blending, target, training.n_jobs, rising
     )
     kept = calibration.location_scale.location.weights > 0
-    kept |= np.array([member.role != "mean" for member in members.values()], dtype=bool)
-    members = dict(compress(members.items(), kept))
+    kept |= np.array([candidates.role(name) != "mean" for name in outputs], dtype=bool)
+    members = candidates.refitted(kept)
     counted = slice(None) if training.weights.all() else training.weights > 0
     signs = (
         np.array([ways.get(name, 0) for name in training.coded.names]) if ways and mixed else None

@@ -5,11 +5,12 @@ from typing import Any
 
 import numpy as np
 
-from prudent.blend.folds import Folds, Pairs
+from prudent.blend.folds import FOLDS, Folds, Pairs
+from prudent.blend.levels import new_level_rate
 from prudent.features.coded import Coded
 from prudent.features.expansion import Expansion
-from prudent.numerics.arrays import Bools, Floats
-from prudent.validation.splits import time_ranks
+from prudent.numerics.arrays import Bools, Floats, Ints
+from prudent.validation.splits import make_folds
 
 OUTSIDE = 0.01
 """The share of ordinary rows that may be flagged as outside the range of any column."""
@@ -20,12 +21,19 @@ _HEAVIEST_TAIL = (
 )
 # A category is open if this share of the held-out rows, and this many, have new levels.
 _ROUTINE_SHARE, _MIN_NEW_ROWS = 0.05, 10
-_TRENDING_SHARE = 0.3  # A number trends if this share of later rows pass the earlier rows' range.
+# A number trends if this share of the later rows pass the earlier rows' range, in most periods.
+_TRENDING_SHARE, _BEYOND_CHANCE = 0.01, 3
 _UNEVEN_PERIODS = 1.25  # The next month or year can be longer than any before it.
+_AHEAD = 0.5  # Ordinary new rows may come this share of the training rows' span after them.
 
 
-def with_margins(expansion: Expansion, coded: Coded, folds: Folds, time: Any) -> Expansion:
-    """Widens the training ranges, and marks the columns in which new values are routine."""
+def with_margins(
+    expansion: Expansion, coded: Coded, folds: Folds, clocks: list[Floats]
+) -> Expansion:
+    """Widens the training ranges, and marks the columns in which new values are routine.
+
+    Each of the `clocks` has a time for each row, or a gap.
+    """
     numbers = np.flatnonzero((expansion.levels == 0) & ~coded.derived)
     margins, routine = np.zeros((2, len(coded.names))), _open_categories(coded, folds.encoding)
     rows: Any = np.arange(len(coded))
@@ -33,14 +41,17 @@ def with_margins(expansion: Expansion, coded: Coded, folds: Folds, time: Any) ->
         rows = np.unique(folds.blocks, return_index=True)[1]
     if (excess := 2 * len(numbers) / (len(rows) + 1) / OUTSIDE) > 1:
         margins[:, numbers] = _chance_margins(coded.values[np.ix_(rows, numbers)], excess)
-    if time is not None:
-        order = np.argsort(time_ranks(time), kind="stable")
+    for clock in clocks:
+        order = np.argsort(clock, kind="stable")[: np.count_nonzero(~np.isnan(clock))]
+        if not len(order) or clock[order[0]] == clock[order[-1]]:
+            continue
+        periods = make_folds(len(order), FOLDS, time=clock[order])
+        periods = [(order[earlier], order[later]) for earlier, later in periods]
+        routine |= _open_categories(coded, periods)
         for column in numbers:
-            ahead = [
-                _advance(way * coded.values[:, column], order, folds.encoding) for way in (-1, 1)
-            ]
+            ahead = [_advance(way * coded.values[:, column], order, periods) for way in (-1, 1)]
             margins[:, column] = np.maximum(margins[:, column], ahead)
-            routine[column] = any(ahead)
+            routine[column] |= any(ahead)
     low, high = expansion.low - margins[0], expansion.high + margins[1]
     gappy = expansion.gappy | _gaps_are_routine(coded)
     return replace(expansion, low=low, high=high, gappy=gappy, routine=routine)
@@ -75,16 +86,21 @@ def _chance_margins(values: Floats, excess: float) -> Floats:
     return min(threshold, _HEAVIEST_TAIL * np.log(excess)) * scales.reshape(2, -1)
 
 
-def _advance(values: Floats, order: Any, pairs: Pairs) -> float:
-    """How far a rising column may rise in one more period; 0 if it does not rise with time."""
-    tops = [np.fmax.reduce(values[train]) for train, _ in pairs]
-    beyond = [values[test] - top for (_, test), top in zip(pairs, tops, strict=True)]
+def _advance(values: Floats, order: Ints, periods: Pairs) -> float:
+    """How far a rising column may rise in the time ahead; 0 if it does not rise with time."""
+    beyond = [values[later] - np.fmax.reduce(values[earlier]) for earlier, later in periods]
+    passing = [
+        np.mean(each > 0) > max(_TRENDING_SHARE, _BEYOND_CHANCE / len(earlier))
+        for each, (earlier, _) in zip(beyond, periods, strict=True)
+    ]
     steps = np.diff(values[order][~np.isnan(values[order])])
-    # A year beside a date never falls, though it rises too seldom for the folds to show a trend.
+    # A year beside a date never falls, though it rises too seldom for the periods to show a trend.
     step = steps.max(initial=0) if (steps >= 0).all() else 0
-    if not step and np.mean([np.mean(each > 0) for each in beyond]) < _TRENDING_SHARE:
+    if not step and np.mean(passing) <= 0.5:
         return 0.0
-    return float(_UNEVEN_PERIODS * np.fmax.reduce(np.concatenate([[step], *beyond])))
+    rises = np.array([np.fmax.reduce(each, initial=0) for each in beyond])
+    usual = _AHEAD * (len(periods) + 1) * rises.mean()
+    return float(max(_UNEVEN_PERIODS * max(step, rises.max()), usual))
 
 
 def _gaps_are_routine(coded: Coded) -> bool:
@@ -98,7 +114,6 @@ def _open_categories(coded: Coded, pairs: Pairs) -> Bools:
     """Which columns are categories whose held-out rows often had a level that training lacked."""
     found, held = np.zeros(len(coded.names), dtype=bool), sum(len(test) for _, test in pairs)
     for column in np.flatnonzero([len(levels) for levels in coded.levels]):
-        codes = np.nan_to_num(coded.values[:, column], nan=-1).astype(np.intp)
-        new = sum(np.isin(codes[test], codes[train], invert=True).sum() for train, test in pairs)
-        found[column] = new >= max(_ROUTINE_SHARE * held, _MIN_NEW_ROWS)
+        rate = new_level_rate(coded.values[:, column], pairs)
+        found[column] = rate >= max(_ROUTINE_SHARE, _MIN_NEW_ROWS / held)
     return found

@@ -32,7 +32,7 @@ from prudent.diagnostics.background import Background
 from prudent.diagnostics.fingerprints import Fingerprints
 from prudent.diagnostics.hints import count_hints
 from prudent.diagnostics.reference import Reference
-from prudent.diagnostics.screening import identifiers, leaking_columns, pair_hints
+from prudent.diagnostics.screening import identifiers, leaking_columns
 from prudent.diagnostics.selection import LIKE_UNLABELLED, MAX_ROWS, Selection
 from prudent.diagnostics.status import comparable, with_margins
 from prudent.diagnostics.unlabelled import checked_unlabelled, judge
@@ -59,11 +59,12 @@ from prudent.tables import Schema
 from prudent.tables.origin import source_column
 from prudent.tables.pictures import content_keys
 from prudent.validation.estimates import mean_estimate
+from prudent.validation.splits import time_ranks
 
 T = TypeVar("T")
 D = TypeVar("D", bound=Distribution)
 
-_NOVELTY_ROWS = 5000
+_NOVELTY_ROWS, _MAX_CLOCKS = 5000, 3
 # The rest of a time limit is for the tasks in flight and the calibration.
 _MEMBERS_SHARE = 0.7
 
@@ -306,7 +307,7 @@ class Stack(Model, Predictor):
         """What a new row is compared with: ranges and densities for its status, and a sample."""
         coded, target, seed = training.coded, training.target, training.seed
         expansion = Expansion.learn(coded, training.weights, self.layout)
-        self.expansion_ = with_margins(expansion, coded, training.folds, data.time)
+        self.expansion_ = with_margins(expansion, coded, training.folds, self._clocks(data, coded))
         rows = random_rows(len(target), _NOVELTY_ROWS, seed)
         self.novelty_ = Novelty(random_state=seed).fit(
             comparable(self.expansion_, coded[rows]), target[rows] if _is_classes(target) else None
@@ -315,6 +316,14 @@ class Stack(Model, Predictor):
         self.background_ = Background.learn(
             data.inputs, self.schema_, target, training.weights, seed
         )
+
+    def _clocks(self, data: Dataset, coded: Coded) -> list[Floats]:
+        """What may order the rows in time: the time that was given, or else the columns of dates."""
+        if data.time is not None:
+            return [time_ranks(data.time).astype(float)]
+        columns = self.encoder_.schema.columns if self.encoder_ else ()
+        dates = [column.name for column in columns if column.kind == "date"]
+        return [coded.values[:, coded.names.index(name)] for name in dates[:_MAX_CLOCKS]]
 
     def _unlabelled_rows(self, data: Dataset, training: TrainingSet) -> Unlabelled | None:
         """Compare any rows that have no target with the others; give them if they are to teach."""
@@ -354,7 +363,6 @@ class Stack(Model, Predictor):
             f"Set aside column {name!r}: it has a different value in each row, like an identifier."
             for name in aside
         ]
-        self.notes_ += pair_hints(schema, arrays)
         kept = [name for name in schema.names if name not in aside]
         return schema.select(kept) if aside else schema, {name: arrays[name] for name in kept}
 
@@ -409,6 +417,13 @@ class Stack(Model, Predictor):
         self.reference_ = Reference.of_fit(self.schema_, data, self.held_out_)
         schema = self.encoder_.schema if self.encoder_ else None
         self.fingerprints_ = Fingerprints.learn(schema, data.take(_once(data)))
+        keeping = [name for name, each in self.members_.items() if each.models[0].keeps_rows()]
+        if keeping:
+            self.notes_.append(
+                f"A saved model holds training rows, as numbers, for these members: "
+                f"{', '.join(keeping)}. To keep none, name the others with --model (members= in "
+                "Python)."
+            )
         late = [name for name in found.tried if name not in found.member_scores]
         if late and clock.time() > training.deadline:
             self.notes_.append(f"The time limit left out: {', '.join(late)}.")

@@ -17,6 +17,7 @@ from prudent.features.vectors import VectorCode
 from prudent.numerics.arrays import Floats, Labels, Table
 from prudent.pretrained.encoder import Pretrained
 from prudent.tables import Column, Schema
+from prudent.tables.labels import COMMON_FROM
 from prudent.tables.pictures import MISSING
 
 Code = NumberCode | DateCode | CategoryCode | TextCode | VectorCode
@@ -24,10 +25,14 @@ Code = NumberCode | DateCode | CategoryCode | TextCode | VectorCode
 
 @dataclass(frozen=True)
 class Encoder:
-    """A schema, with one code for each of its columns."""
+    """A schema, with one code for each of its columns.
+
+    `rare` has the places of each category's levels that a model file must not name.
+    """
 
     schema: Schema
     codes: tuple[Code, ...]
+    rare: dict[str, list[int]] | None = None
 
     def __post_init__(self) -> None:
         if len(self.codes) != len(self.schema.columns):
@@ -62,6 +67,15 @@ class Encoder:
         ]
         encoder = cls(schema, tuple(code for code, _ in learnt))
         return encoder, encoder._join([block for _, block in learnt], whole, len(frame))
+
+    def concealing(self, coded: Coded) -> Self:
+        """With the levels that few of these training rows have marked as `rare`."""
+        rare = {}
+        for name, levels, codes in zip(coded.names, coded.levels, coded.values.T, strict=True):
+            if levels:
+                rows = np.bincount(codes[codes >= 0].astype(np.intp), minlength=len(levels))
+                rare[name] = np.flatnonzero(rows < COMMON_FROM).tolist()
+        return replace(self, rare={name: places for name, places in rare.items() if places})
 
     def encode(self, data: Table) -> Coded:
         frame = self.schema.frame(data)

@@ -11,7 +11,8 @@ from typing import Annotated, Any, Self
 import numpy as np
 import pandas as pd
 
-from prudent.numerics.arrays import Floats, Labels, Shape
+from prudent.numerics.arrays import Floats, Ints, Labels, Shape
+from prudent.tables.labels import COMMON_FROM, digest
 from prudent.tables.words import UNSPACED
 
 MAX_CHARACTERS = 20_000
@@ -28,7 +29,7 @@ _WORD = re.compile(
 
 @dataclass(frozen=True)
 class Terms:
-    """A vocabulary, with each term's inverse document frequency."""
+    """A vocabulary, with each term's inverse document frequency. Rare terms are hashed."""
 
     terms: tuple[str, ...]
     rarity: Annotated[Floats, Shape("terms")]
@@ -42,13 +43,15 @@ class Terms:
         texts = np.bincount(counts.indices, minlength=len(terms))
         kept = np.sort(np.argsort(-texts, kind="stable")[:most])
         rarity = 1 + np.log((1 + counts.shape[0]) / (1 + texts[kept]))
-        return cls(tuple(terms[kept]), rarity.astype(np.float32))
+        return cls(concealed_terms(terms[kept], texts[kept]), rarity.astype(np.float32))
 
     def weigh(self, counts: Any, terms: Labels) -> Any:
         """Rows of unit length over this vocabulary, from counts over another."""
         from scipy.sparse import csr_array
 
-        places = self._index.get_indexer(terms)[counts.indices]
+        places = self._index.get_indexer(terms)
+        places[places < 0] = self._index.get_indexer([hashed(term) for term in terms[places < 0]])
+        places = places[counts.indices]
         known = places >= 0
         rows = np.repeat(np.arange(counts.shape[0]), np.diff(counts.indptr))[known]
         values = (1 + np.log(counts.data[known])) * self.rarity[places[known]]
@@ -82,6 +85,16 @@ class Grams:
 
         parts = self.words.weigh(*words), self.letters.weigh(*letters)
         return hstack([parts[0] * _WORD_SHARE**0.5, parts[1] * (1 - _WORD_SHARE) ** 0.5], "csr")
+
+
+def hashed(term: str) -> str:
+    return f"#{digest(term)}"
+
+
+def concealed_terms(terms: Labels, texts: Ints) -> tuple[str, ...]:
+    """With a hash for each term that few `texts` have, such as a name or an account's number."""
+    pairs = zip(terms, texts, strict=True)
+    return tuple(str(term) if count >= COMMON_FROM else hashed(term) for term, count in pairs)
 
 
 def word_counts(texts: Labels) -> tuple[Any, Labels]:

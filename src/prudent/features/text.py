@@ -1,11 +1,13 @@
 """Latent semantic analysis of free text: a truncated SVD of the tf-idf of words and word pairs."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Annotated, Any, Self
 
 import numpy as np
 
+from prudent.features.grams import concealed_terms, hashed
 from prudent.features.target_encoding import Supervision, cross_fit_effects, ridge_effects
 from prudent.numerics.arrays import Floats, Labels, Shape
 
@@ -40,7 +42,8 @@ class TextCode:
         rarity = 1 + np.log((1 + len(texts)) / (1 + counts.getnnz(axis=0)))
         frequencies = _tf_idf(counts, rarity)
         topics = randomized_svd(frequencies, min(TOPICS, *counts.shape), random_state=0)[2].T
-        code = cls(tuple(map(str, counter.get_feature_names_out())), rarity, topics)
+        terms = concealed_terms(counter.get_feature_names_out(), counts.getnnz(axis=0))
+        code = cls(terms, rarity, topics)
         if supervision is None:
             return code, frequencies @ topics
         effects, scores = cross_fit_effects(frequencies, supervision, ridge_effects)
@@ -57,7 +60,14 @@ class TextCode:
 
     @cached_property
     def _counts(self) -> Any:
-        return _counter(vocabulary=self.terms)
+        from sklearn.feature_extraction.text import CountVectorizer
+
+        analyser = partial(_stored_terms, _counter().build_analyzer(), frozenset(self.terms))
+        return CountVectorizer(analyzer=analyser, vocabulary=self.terms, dtype=np.float64)
+
+
+def _stored_terms(split: Callable[[str], list[str]], known: frozenset[str], text: str) -> list[str]:
+    return [term if term in known else hashed(term) for term in split(text)]
 
 
 def _counter(**options: Any) -> Any:

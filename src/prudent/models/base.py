@@ -46,6 +46,8 @@ class Model(ModelDisplay, BaseEstimator):
     """Whether scaling all the weights down changes nothing."""
     pairs_columns: ClassVar[bool] = False
     """Whether it forms a matrix with an entry for each pair of columns."""
+    gives_levels: ClassVar[bool] = False
+    """Whether it answers with rows, so that its file must name every level."""
 
     encoder_: Encoder | None
     expansion_: Expansion
@@ -67,6 +69,10 @@ class Model(ModelDisplay, BaseEstimator):
         tags = super().__sklearn_tags__()
         tags.input_tags.allow_nan = True
         return tags
+
+    def keeps_rows(self) -> bool:
+        """Whether training rows, though rescaled, could be read back from what it learnt."""
+        return False
 
     def check_state(self) -> None:
         """Raise a `ValueError` if the parts, as read from a model file, do not belong together."""
@@ -115,6 +121,8 @@ class Model(ModelDisplay, BaseEstimator):
         pretrained: Any = None,
     ) -> Coded:
         self.encoder_, coded = Encoder.learn(frame, schema, supervision, pretrained)
+        if not self.gives_levels:
+            self.encoder_ = self.encoder_.concealing(coded)
         self.n_features_in_ = len(schema.names)
         self.examples_ = frame.iloc[:: -(-len(frame) // MOST_EXAMPLES)][list(schema.names)].copy()
         return coded

@@ -13,10 +13,12 @@ import pandas as pd
 from prudent.errors import ModelFileError, PrudentError
 from prudent.models.base import Model
 from prudent.storage.archive import Arrays, damaged, read_archive, write_archive
+from prudent.storage.concealing import conceal_rare_levels
 from prudent.storage.decoding import NodeDecoder, StateError
 from prudent.storage.encoding import NodeEncoder
 from prudent.storage.kinds import options_of, saved_parts
 from prudent.storage.names import public_class
+from prudent.storage.packing import pack_trees, unpack_trees
 from prudent.tables.atomic import as_path, replacing
 from prudent.tables.databases.sqlite import is_sqlite
 
@@ -43,11 +45,13 @@ def save(
     """
     encoder = NodeEncoder()
     node = encoder.encode(model, "model")
+    conceal_rare_levels(node)
     try:
         # Better to learn now than on the day it is needed that the file would not load.
         _rebuild(node, encoder.arrays)
     except StateError as error:
         raise ModelFileError(f"Cannot save this {type(model).__name__}: {error}.") from error
+    pack_trees(node, encoder.arrays)
     is_new = not as_path(path).exists()
     with replacing(path) as temporary:
         if temporary.is_file() and (is_new or like is not None):
@@ -68,7 +72,9 @@ def load(path: str | os.PathLike[str]) -> Any:
     if is_sqlite(file):
         raise ModelFileError(f"{file} is a database, not a model file.")
     try:
-        return _rebuild(*read_archive(file))
+        node, arrays = read_archive(file)
+        unpack_trees(node, arrays)
+        return _rebuild(node, arrays)
     except StateError as error:
         raise damaged(file, error) from error
 

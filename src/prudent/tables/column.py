@@ -14,7 +14,7 @@ from prudent.errors import TableError
 from prudent.numerics.arrays import Floats, Labels
 from prudent.tables.cells import AmbiguityError, Cells, Spelling
 from prudent.tables.dates import DAY_FIRST, MONTH_FIRST, order_of
-from prudent.tables.labels import UNKNOWN, Matcher
+from prudent.tables.labels import UNKNOWN, Matcher, is_concealed
 from prudent.tables.notes import note
 from prudent.tables.numbers import AMBIGUOUS, arrow_text, plain_numbers
 from prudent.tables.pictures import picture_paths
@@ -142,11 +142,16 @@ class Column:
     def _level_array(self) -> Labels:
         return np.array([*self.levels, None, None], dtype=object)
 
+    @cached_property
+    def _is_concealed(self) -> Labels:
+        return np.array([is_concealed(level) for level in self._level_array])
+
     def _categories(self, cells: pd.Series) -> Labels:
         codes = self._matcher.codes(cells)
         values = self._level_array[codes]
-        if (unseen := codes == UNKNOWN).any():
-            values[unseen] = _strings(cells[unseen], gap=None)
+        unnamed = (codes == UNKNOWN) | self._is_concealed[codes]
+        if unnamed.any():
+            values[unnamed] = _strings(cells[unnamed], gap=None)
         return values
 
     def _iso(self, cells: pd.Series, spelling: Spelling) -> Labels | None:

@@ -1,6 +1,8 @@
 """Matches values to the labels of classes or categories."""
 
+import hashlib
 import re
+from collections import Counter
 from collections.abc import Sequence
 from decimal import Decimal
 from functools import cached_property
@@ -13,7 +15,10 @@ from prudent.numerics.arrays import Ints, Labels
 from prudent.tables.words import GAPS, caseless, category_key, distinct, per_row, spell
 
 GAP, UNKNOWN = -1, -2
+COMMON_FROM = 10
+"""A level or a word is stored in clear only if this many rows have it."""
 
+_CONCEALED = "rare level "
 _PLAIN_NUMBER = re.compile(r"[+-]?[0-9]{1,18}([.,][0-9]{1,18})?")
 _EITHER_MARK = re.compile(r"[+-]?[1-9][0-9]{0,2}[.,][0-9]{3}")
 
@@ -37,11 +42,34 @@ def match_labels(values: Any, labels: Sequence[Any] | Labels) -> Ints:
     return Matcher(labels).codes(values)
 
 
+def digest(text: str) -> str:
+    """A hash by which the text can be recognised, but not read."""
+    return hashlib.blake2b(text.encode(errors="backslashreplace"), digest_size=6).hexdigest()
+
+
+def is_concealed(label: Any) -> bool:
+    return isinstance(label, str) and label.startswith(_CONCEALED)
+
+
+def concealed_labels(labels: Sequence[str], places: Sequence[int]) -> dict[str, str]:
+    """For the labels at these places, names that hide them and still match the same values."""
+    sharing, hidden = Counter(map(_canonical, labels)), {}
+    for label in (labels[place] for place in places if not is_concealed(labels[place])):
+        form = _canonical(label)
+        hidden[label] = _CONCEALED + digest(form if sharing[form] == 1 else label)
+    return hidden
+
+
 class Matcher:
     """`match_labels` with the look-up tables kept between calls."""
 
     def __init__(self, labels: Sequence[Any] | Labels) -> None:
         self._exact = {label: position for position, label in enumerate(labels)}
+        self._concealed = {
+            label.removeprefix(_CONCEALED): position
+            for label, position in self._exact.items()
+            if is_concealed(label)
+        }
 
     def codes(self, values: Any) -> Ints:
         if not isinstance(values, pd.Series | pd.Index | np.ndarray):
@@ -54,6 +82,9 @@ class Matcher:
     def _find(self, value: Any) -> int:
         if value in self._exact:
             return self._exact[value]
+        for form in (spell, _canonical) if self._concealed else ():
+            if (hashed := digest(form(value))) in self._concealed:
+                return self._concealed[hashed]
         for form, table in zip(_FORMS, self._by_form, strict=True):
             if (position := table.get(form(value), UNKNOWN)) != UNKNOWN:
                 return UNKNOWN if form is _canonical and _fits_two(value, table) else position

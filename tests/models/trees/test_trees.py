@@ -93,3 +93,13 @@ def test_the_textbook_tree_on_iris(examples):
     assert (choice["cost_virginica"], choice["cost_versicolor"]) == pytest.approx(
         (49 / 54, 50 / 54)
     )
+
+
+def test_a_tiny_leaf_is_shrunk_to_its_parent_and_prints_its_risk():
+    # Half of the rows with x = 1 are ill, but none of the five among them with z = 1.
+    X = np.array([[0, 0]] * 895 + [[1, 0]] * 100 + [[1, 1]] * 5)
+    y = np.array(["well"] * 895 + ["ill", "well"] * 50 + ["well"] * 5)
+    tree = models.TreeClassifier().fit(X, y)
+    parent = (50 + 20 * 0.05) / (105 + 20)
+    assert tree.predict_proba([[1, 1]])[0, 0] == pytest.approx(20 * parent / (5 + 20))
+    assert "well 67.4%, ill 32.6% (5 rows)" in tree.rules()

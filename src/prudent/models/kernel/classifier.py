@@ -23,7 +23,8 @@ class KernelClassifier(SoftmaxModel):
     Parameters
     ----------
     landmarks
-        The most training rows to keep. Fitting takes time as the square of this.
+        The most landmarks, each the mean of a few similar rows.
+        Fitting takes time as the square of this.
     random_state
         Seeds the choice of landmarks.
     """

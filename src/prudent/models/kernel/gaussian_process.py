@@ -228,6 +228,9 @@ class GaussianProcessRegressor(RegressorModel):
         mean, variance = self._mean_and_variance(X)
         return Normal(mean, np.hypot(self.kernel_.signal * np.sqrt(variance), self.kernel_.noise))
 
+    def keeps_rows(self) -> bool:
+        return True
+
     def check_state(self) -> None:
         super().check_state()
         widths = {len(self.kernel_.length_scales), len(self.scaling_.scale), self.points_.shape[1]}

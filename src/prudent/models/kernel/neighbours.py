@@ -36,6 +36,9 @@ class NeighboursModel(Model):
         self.neighbours = neighbours
         self.random_state = random_state
 
+    def keeps_rows(self) -> bool:
+        return True
+
     def _store_rows(self, X: Floats, targets: Floats, weights: Floats) -> Ints:
         """Keep the rows shuffled, so that ties do not favour the first, and return that order."""
         self.__dict__.pop("_index", None)

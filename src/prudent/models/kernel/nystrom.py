@@ -1,4 +1,4 @@
-"""Nyström features: a low-rank kernel approximation from a few hundred landmark rows."""
+"""Nyström features: a low-rank kernel approximation from a few hundred landmarks."""
 
 from dataclasses import dataclass
 from typing import Annotated
@@ -13,6 +13,7 @@ from prudent.numerics.arrays import Floats, Shape
 _SEARCH_LANDMARKS, _SEARCH_ROUNDS = 128, 3
 # Relevance goes as the gradient to a power below 1, so that no column is dropped in one round.
 _POWER, _ROWS_PER_COLUMN = 0.75, 3
+_AVERAGED_ROWS = 3
 
 
 @dataclass(frozen=True)
@@ -25,14 +26,23 @@ class Landmarks:
 
     @classmethod
     def among(cls, standard: Floats, relevance: Floats, count: int) -> "Landmarks":
-        """Landmarks among the first rows. `relevance` is one over each length scale."""
-        candidates = standard[: count * 3 // 2] * relevance
+        """Landmarks near the first rows. `relevance` is one over each length scale."""
+        points = standard * relevance
+        candidates = _microaggregated(points[: count * 3 // 2], points)
         chosen, factor = pivoted_cholesky(candidates, count, 1e-4)
         return cls(relevance, candidates[chosen], dtrtri(factor, lower=True)[0])
 
     def __call__(self, standard: Floats) -> Floats:
         correlations = matern(standard * self.relevance, self.points)
         return dtrmm(1, self.whitening, correlations.T, lower=True, overwrite_b=True).T
+
+
+def _microaggregated(some: Floats, points: Floats) -> Floats:
+    """Each row's mean with its nearest others, so that no landmark is a training row."""
+    points = np.unique(points, axis=0)
+    distances = np.vecdot(points, points) - 2 * some @ points.T
+    count = min(_AVERAGED_ROWS, len(points))
+    return points[np.argpartition(distances, count - 1, axis=1)[:, :count]].mean(axis=1)
 
 
 def find_relevance(standard: Floats, targets: Floats, weights: Floats) -> Floats:

@@ -19,6 +19,8 @@ from prudent.runtime.parallel import run_tasks
 
 # Past this many leaves in all, they grow with the table, which bounds the size of a model.
 _MOST_LEAVES = 2_000_000
+# A long table's thresholds lie on a grid, so that each takes two bytes in a model file.
+_GRID, _GRID_FROM = 2048, 5000
 
 
 class Forest(Model):
@@ -65,7 +67,8 @@ class Forest(Model):
         """Splits on `target`, which holds codes if there are `classes`; leaves count `bins`."""
         from prudent.models.trees.extra_trees import grow
 
-        ranked, weights = Ranked.of(X), weights / weights.mean()
+        ranked = Ranked.of(X, _GRID if len(X) > _GRID_FROM else None)
+        weights = weights / weights.mean()
         leaf_rows = int(max(min(self.leaf_rows, len(X)), 1 + len(X) * self.trees // _MOST_LEAVES))
         tries = max(1, int(self.column_share * X.shape[1]))
         settings = classes, signs.astype(np.int32), tries, leaf_rows

@@ -19,14 +19,22 @@ class Ranked:
 
     ranks: Ints
     values: list[Floats]
+    steps: Ints | None = None
+    """If thresholds lie on a grid, how many there may be between two values of each column."""
 
     @classmethod
-    def of(cls, X: Floats) -> Self:
-        ranks, values = np.empty(X.shape, dtype=np.int32, order="F"), []
+    def of(cls, X: Floats, grid: int | None = None) -> Self:
+        """With a `grid`, no column gets more thresholds than that, and its values may merge."""
+        ranks, values, steps = np.empty(X.shape, dtype=np.int32, order="F"), [], []
         for index, column in enumerate(X.T):
             distinct, ranks[:, index] = np.unique(column, return_inverse=True)
+            steps.append((grid or 0) // len(distinct))
+            if grid and len(distinct) > grid:
+                merged = np.arange(len(distinct)) * grid // len(distinct)
+                ranks[:, index] = merged[ranks[:, index]]
+                distinct = distinct[np.diff(merged, append=grid) > 0]  # The last of each run.
             values.append(distinct)
-        return cls(ranks, values)
+        return cls(ranks, values, np.array(steps) if grid else None)
 
     def copy_tree(self, tree: Any) -> Trees:
         """A fitted scikit-learn `tree_`, with its thresholds in the columns' own units."""
@@ -44,7 +52,12 @@ class Ranked:
         whole = rank.astype(int)
         position = starts[feature] + whole
         below, above = ordered[position], ordered[np.minimum(position + 1, len(ordered) - 1)]
-        threshold = below + (rank - whole) * (above - below)
+        fraction = rank - whole
+        if self.steps is not None:
+            steps = self.steps[feature]
+            # Between two runs of merged values, only the lower run's end is known to part them.
+            fraction = (np.floor(fraction * steps) + 0.5) / np.maximum(steps, 1) * (steps > 0)
+        threshold = below + fraction * (above - below)
         # Rounding must not carry a threshold up to the value that belongs on its right.
         threshold = np.where(threshold < above, threshold, below)
         gaps_right = np.zeros(len(feature), dtype=bool)

@@ -25,7 +25,8 @@ class Tree(Model):
     leaf_rows : int
         The fewest training rows in a leaf.
     prior_rows : float
-        Smoothing: the weight, in rows, of the overall distribution in each leaf. 0 is none.
+        Smoothing; 0 is none. For numbers, the weight in rows of the pooled variance in each leaf.
+        For classes, that of the parent's shares, in rows of the rarest class.
     monotone : dict, optional
         For each column in which the prediction may only go one way: "up" or "down" or, of two
         classes, the one that a higher value favours.
@@ -129,15 +130,33 @@ class TreeClassifier(ClassifierModel, Tree):
     """A classification tree, with class counts in each leaf. The parameters are those of `Tree`."""
 
     counts_: Annotated[Floats, Shape("nodes", "classes")]
+    chances_: Annotated[Floats, Shape("nodes", "classes")] | None = None
 
     def _fit(self, X: Floats, y: Ints, weights: Floats) -> None:
         from sklearn.tree import DecisionTreeClassifier
 
         grown = self._grow(DecisionTreeClassifier, X, y, weights)
         self.counts_ = grown.value[:, 0] * self.rows_[:, None]
+        self.chances_ = None if self.monotone or not self.prior_rows else self._shrunk()
 
-    def _probabilities(self, X: Floats) -> Floats:
-        counts = self.counts_[self.tree_.leaves(X)[0]]
+    def _shrunk(self) -> Floats:
+        """Each node's shares under a Dirichlet prior that is centred on its parent's.
+
+        The prior is worth `prior_rows` rows of the rarest class, as a share is known only as well
+        as its cases are many. It is capped at √rows, or no leaf could ever hold that class.
+        """
+        chances = np.tile(self.base_rate_, (len(self.rows_), 1))
+        prior = self.prior_rows * min(1 / self.base_rate_.min(), self.rows_[0] ** 0.5)
+        for parent in np.flatnonzero(~self.tree_.is_leaf()):
+            nodes = self.tree_.children[parent]
+            counts = self.counts_[nodes] + prior * chances[parent]
+            chances[nodes] = counts / counts.sum(axis=1, keepdims=True)
+        return chances
+
+    def _chances(self, nodes: Ints) -> Floats:
+        if self.chances_ is not None:
+            return self.chances_[nodes]
+        counts = self.counts_[nodes]
         if self.monotone:
             # Small leaves would be smoothed more than large ones, and could change places.
             usual = self.rows_[self.tree_.is_leaf()].mean()
@@ -145,7 +164,13 @@ class TreeClassifier(ClassifierModel, Tree):
         counts += self.prior_rows * self.base_rate_
         return counts / counts.sum(axis=1, keepdims=True)
 
+    def _probabilities(self, X: Floats) -> Floats:
+        return self._chances(self.tree_.leaves(X)[0])
+
     def _describe_leaf(self, node: int) -> str:
-        counts = self.counts_[node]
-        order = np.argsort(-counts, kind="stable")[: np.count_nonzero(counts)]
-        return ", ".join(f"{self.classes_[code]} {counts[code]:,.6g}" for code in order)
+        chances, counts = self._chances(np.array([node]))[0], self.counts_[node]
+        order = np.argsort(-chances, kind="stable")
+        if not self.prior_rows:  # The counts are then the risks, as a textbook prints them.
+            return ", ".join(f"{self.classes_[c]} {counts[c]:,.6g}" for c in order if counts[c])
+        shown = [code for place, code in enumerate(order) if place < 2 or counts[code]]
+        return ", ".join(f"{self.classes_[code]} {100 * chances[code]:.3g}%" for code in shown)

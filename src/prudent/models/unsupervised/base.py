@@ -159,6 +159,8 @@ class MixedModel(Model):
 class Density(Model):
     """A distribution over whole rows. A subclass writes `score_samples` and `_sample_values`."""
 
+    gives_levels: ClassVar[bool] = True
+
     def score_samples(self, X: Table) -> Floats:
         raise NotImplementedError
 

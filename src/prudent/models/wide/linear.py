@@ -44,6 +44,9 @@ class WideModel(ScoreModel):
     def __init__(self, reads: Reads = "words") -> None:
         self.reads = reads
 
+    def keeps_rows(self) -> bool:
+        return isinstance(self.basis_, RadialBasis)
+
     def _learn_columns(self, table: Any, weights: Floats) -> Any:
         return Rows(table, super()._learn_columns(table, weights))
 
