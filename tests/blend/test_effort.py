@@ -34,7 +34,7 @@ def test_a_member_without_weight_is_not_refitted():
     class Contrary(models.TreeRegressor):
         def _fit(self, X, y, weights):
             sizes.append(len(X))
-            super()._fit(X, 3 * y + 10 * y.std(), weights)
+            super()._fit(X, -y, weights)
 
     X = np.random.default_rng(0).normal(size=(100, 2))
     y = X.sum(axis=1) + np.random.default_rng(1).normal(0, 0.3, 100)

@@ -29,13 +29,13 @@ def mean_coverage(make, rows, seeds):
 
 @pytest.mark.slow
 def test_more_columns_than_rows():
-    assert mean_coverage(lambda rng: simulate(rng, 540, 200), 40, seeds=4) >= 0.85
+    assert 0.85 <= mean_coverage(lambda rng: simulate(rng, 540, 200), 40, seeds=4) <= 0.95
 
 
 @pytest.mark.parametrize("rows", [10, 25])
 @pytest.mark.slow
 def test_very_few_rows(rows):
-    assert mean_coverage(lambda rng: simulate(rng, 500), rows, seeds=12) >= 0.85
+    assert 0.85 <= mean_coverage(lambda rng: simulate(rng, 500), rows, seeds=12) <= 0.95
 
 
 @pytest.mark.slow
@@ -48,7 +48,7 @@ def test_few_rows_of_many_mixed_columns():
         frame = frame.join("kind " + pd.DataFrame(kinds).add_prefix("kind").astype(str))
         return frame, np.round(1e5 * np.exp(logs + 0.1 * rng.standard_t(4, rows)), -2)
 
-    assert mean_coverage(houses, 150, seeds=2) >= 0.85
+    assert 0.85 <= mean_coverage(houses, 150, seeds=2) <= 0.95
 
 
 @pytest.mark.slow
@@ -61,7 +61,7 @@ def test_a_text_identifier_is_set_aside():
     model = Regressor(members=["linear"]).fit(X, y)
     assert model.schema_.names == list("abc")
     assert "Set aside column 'name'" in model.notes_[0]
-    assert mean_coverage(named, 100, seeds=3) >= 0.85
+    assert 0.85 <= mean_coverage(named, 100, seeds=3) <= 0.95
 
 
 @pytest.mark.slow
@@ -70,7 +70,7 @@ def test_a_row_number_in_a_file_sorted_by_its_target():
     frame, order = pd.DataFrame(X, columns=[*"abc"]), np.argsort(y[:300])
     model = Regressor().fit(frame.iloc[order].assign(n=np.arange(300)), y[order])
     assert "Set aside column 'n'" in model.notes_[0]
-    assert coverage(model, frame[300:].assign(n=np.arange(300, 1300)), y[300:]) >= 0.85
+    assert 0.85 <= coverage(model, frame[300:].assign(n=np.arange(300, 1300)), y[300:]) <= 0.95
 
 
 @pytest.mark.slow
@@ -93,7 +93,7 @@ def test_every_row_twice():
     twice = np.tile(np.arange(150), 2)
     model = Regressor().fit(X[twice], y[twice])
     assert "identical rows kept together" in model.summary_.split
-    assert coverage(model, X[150:], y[150:]) >= 0.85
+    assert 0.85 <= coverage(model, X[150:], y[150:]) <= 0.95
 
     labels = y > 0
     belief = Classifier().fit(X[twice], labels[twice]).predict_dist(X[150:])
@@ -112,7 +112,7 @@ def test_new_groups():
         model = Regressor().fit(X[old], y[old], groups=groups[old])
         assert "by whole groups" in model.summary_.split
         covered.append(coverage(model, X[~old], y[~old]))
-    assert np.mean(covered) >= 0.85
+    assert 0.85 <= np.mean(covered) <= 0.95
 
 
 @pytest.mark.slow
@@ -127,7 +127,7 @@ def test_a_drifting_series_predicted_forward():
         assert "forward in time" in model.summary_.split
         assert model.held_out_.rows.min() > 0
         covered.append(coverage(model, X[400:], y[400:]))
-    assert np.mean(covered) >= 0.85
+    assert 0.85 <= np.mean(covered) <= 0.95
 
 
 @pytest.mark.parametrize("start", [0, np.datetime64("2024-01-01")])

@@ -11,6 +11,8 @@ import pytest
 import prudent
 from prudent import models
 
+WORDS = "please help my new card has not arrived and the payment was lost again today"
+
 
 def unpacked(model, path):
     prudent.save(model, path)
@@ -21,7 +23,7 @@ def unpacked(model, path):
 @pytest.fixture(scope="module")
 def cases():
     rng = np.random.default_rng(0)
-    words = ["please", "help", "my", "new", "card", "has", "not", "arrived", "and", "the", "payment", "was", "lost", "again", "today"]
+    words = WORDS.split()
     X = pd.DataFrame(
         {
             "message": [f"{' '.join(rng.choice(words, 9))} zq{n // 2}x" for n in range(240)],

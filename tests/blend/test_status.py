@@ -8,6 +8,8 @@ import prudent
 from prudent import Regressor
 from prudent.distributions.flags import Flag, explained
 
+WORDS = "please help my new card has not arrived and the payment was lost again today"
+
 
 def fitted(X, **roles):
     y = np.random.default_rng(1).normal(size=len(X))
@@ -74,7 +76,7 @@ def test_a_rounded_value_is_not_outside_the_range(rounded):
 
 def test_an_empty_message_and_gibberish_are_flagged():
     rng = np.random.default_rng(0)
-    words = ["please", "help", "my", "new", "card", "has", "not", "arrived", "and", "the", "payment", "was", "lost", "again"]
+    words = WORDS.split()
     X = pd.DataFrame({"message": [" ".join(rng.choice(words, 8)) for _ in range(200)]})
     model = fitted(X[:100])
     belief = model.predict_dist(pd.DataFrame({"message": ["", "xqzv plrk wwkj", "?!"]}))

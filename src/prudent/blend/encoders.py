@@ -52,8 +52,10 @@ def with_encoders(encoders: Any, frame: pd.DataFrame) -> tuple[Schema, dict[str,
         try:
             found[name] = Pretrained.named(model, "picture" if column.picture else "text", cells)
         except PrudentError as error:
-            hint = f" Column {name!r} is taken as text, as its cells do not end like {ENDINGS[0]}."
-            raise PrudentError(f"{error}{hint * ('a text encoder' in str(error))}") from error
+            if column.picture:
+                raise
+            hint = f"Column {name!r} is taken as text, as its cells do not end like {ENDINGS[0]}."
+            raise PrudentError(f"{error} {hint}") from error
     return Schema(tuple(columns[name] for name in frame.columns)), found
 
 

@@ -118,4 +118,4 @@ def cost_note(
     else:
         note += ", as it is unconstrained."
     left_out = ", ".join(name for name in free.tried if name not in own.tried)
-    return note + f" Left out, as they cannot obey: {left_out}." * bool(left_out)
+    return f"{note} Left out, as they cannot obey: {left_out}." if left_out else note

@@ -8,7 +8,7 @@ import numpy as np
 
 from prudent.errors import TableError
 from prudent.features.coded import Coded
-from prudent.features.expansion import MOST_INDICATORS
+from prudent.features.expansion import MAX_INDICATORS
 from prudent.models.base import MAX_PAIRED_COLUMNS, Model
 from prudent.models.trees.boosting import BoostingClassifier, BoostingRegressor
 from prudent.models.trees.forest import ForestClassifier, ForestRegressor
@@ -54,7 +54,7 @@ class Size:
 
     @classmethod
     def of(cls, coded: Coded, classes: int | None = None) -> Self:
-        width = sum(len(each) or 1 for each in coded.levels if len(each) <= MOST_INDICATORS)
+        width = sum(len(each) or 1 for each in coded.levels if len(each) <= MAX_INDICATORS)
         return cls(len(coded), len(coded.names), width, classes or 0)
 
     def check(self) -> None:

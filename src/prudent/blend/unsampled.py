@@ -17,7 +17,7 @@ from prudent.data.targets import numeric_target
 from prudent.errors import TableError
 from prudent.features.coded import Coded
 from prudent.features.encoder import Encoder
-from prudent.features.expansion import MOST_INDICATORS
+from prudent.features.expansion import MAX_INDICATORS
 from prudent.features.target_encoding import Supervision
 from prudent.numerics.arrays import Bools, Floats, Ints, Labels
 from prudent.tables import Schema
@@ -150,7 +150,7 @@ def without_held_out(supervision: Supervision, folds: Folds) -> Supervision:
 
 
 def _rows_that_fit(layout: Coded, classes: int) -> int:
-    width = sum(1 + len(levels) * (len(levels) <= MOST_INDICATORS) for levels in layout.levels)
+    width = sum(1 + len(levels) * (len(levels) <= MAX_INDICATORS) for levels in layout.levels)
     outputs = classes if classes > 2 else 1
     return BINNED_BYTES // (width + _BYTES_A_ROW + _BYTES_AN_OUTPUT * outputs)
 

@@ -13,7 +13,7 @@ from prudent.blend.folds import Folds
 from prudent.blend.members import TrainingSet
 from prudent.blend.size import Size
 from prudent.features.coded import UNSEEN, Coded
-from prudent.features.expansion import MOST_INDICATORS
+from prudent.features.expansion import MAX_INDICATORS
 from prudent.models.linear.logistic import LogisticClassifier
 from prudent.models.trees.boosting import BoostingClassifier
 from prudent.numerics.arrays import Bools, Floats, Ints, Shape, random_rows
@@ -54,7 +54,7 @@ class Selection:
         Derived columns are not read, nor categories of very many levels: those were learnt from
         the labelled rows, so any other rows differ in them.
         """
-        usable = ~labelled.derived & [len(each) <= MOST_INDICATORS for each in labelled.levels]
+        usable = ~labelled.derived & [len(each) <= MAX_INDICATORS for each in labelled.levels]
         columns = np.flatnonzero(usable if ignored is None else usable & ~ignored)
         if min(len(labelled), len(unlabelled)) < _MIN_ROWS or not len(columns):
             return None

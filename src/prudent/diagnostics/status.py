@@ -7,8 +7,10 @@ import numpy as np
 
 from prudent.blend.folds import FOLDS, Folds, Pairs
 from prudent.blend.levels import new_level_rate
+from prudent.data.dataset import take
 from prudent.features.coded import Coded
 from prudent.features.expansion import Expansion
+from prudent.models.unsupervised.novelty import NOVEL, Novelty
 from prudent.numerics.arrays import Bools, Floats, Ints
 from prudent.validation.splits import make_folds
 
@@ -24,6 +26,8 @@ _ROUTINE_SHARE, _MIN_NEW_ROWS = 0.05, 10
 # A number trends if this share of the later rows pass the earlier rows' range, in most periods.
 _TRENDING_SHARE, _BEYOND_CHANCE = 0.01, 3
 _UNEVEN_PERIODS = 1.25  # The next month or year can be longer than any before it.
+_EARLIER_SHARE, _MIN_LATER_ROWS = 0.7, 50
+_LEAST_P = 1e-4  # However fast a table drifts, a row this novel is flagged.
 _AHEAD = 0.5  # Ordinary new rows may come this share of the training rows' span after them.
 
 
@@ -62,6 +66,19 @@ def comparable(expansion: Expansion, coded: Coded) -> Coded:
     if expansion.routine is not None and expansion.routine.any():
         coded = replace(coded, values=np.where(expansion.routine, np.nan, coded.values))
     return coded.inputs()
+
+
+def novelty_threshold(coded: Coded, labels: Ints | None, clock: Floats, seed: int) -> float:
+    """The p-value that few of the latest rows fall below, when judged by the earlier ones.
+
+    Tables drift, so each period is a little novel to the ones before it.
+    """
+    known = clock[~np.isnan(clock)]
+    later = clock > np.quantile(known, _EARLIER_SHARE, method="lower") if len(known) else known
+    if np.count_nonzero(later) < _MIN_LATER_ROWS:
+        return NOVEL
+    earlier = Novelty(random_state=seed).fit(coded[~later], take(labels, ~later))
+    return float(np.clip(np.quantile(earlier.p_value(coded[later]), NOVEL), _LEAST_P, NOVEL))
 
 
 def _chance_margins(values: Floats, excess: float) -> Floats:

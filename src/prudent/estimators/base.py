@@ -34,7 +34,7 @@ from prudent.diagnostics.hints import count_hints
 from prudent.diagnostics.reference import Reference
 from prudent.diagnostics.screening import identifiers, leaking_columns
 from prudent.diagnostics.selection import LIKE_UNLABELLED, MAX_ROWS, Selection
-from prudent.diagnostics.status import comparable, with_margins
+from prudent.diagnostics.status import comparable, novelty_threshold, with_margins
 from prudent.diagnostics.unlabelled import checked_unlabelled, judge
 from prudent.diagnostics.wording import Vocabulary
 from prudent.distributions import Distribution, PointMass
@@ -46,11 +46,13 @@ from prudent.features.coded import Coded
 from prudent.features.expansion import Expansion, Layout
 from prudent.features.target_encoding import Supervision
 from prudent.models.base import Model
+from prudent.models.in_passes import FitsInPasses
 from prudent.models.passes import Mapped, Passes, TrainingBatch
 from prudent.models.unsupervised.novelty import NOVEL, Novelty
 from prudent.models.wide.pairs import PairModel
 from prudent.models.wide.scores import ScoreModel
 from prudent.models.wide.screened import Screened
+from prudent.notebook import Listing, format_cell
 from prudent.numerics.arrays import Floats, Labels, Table, Unsaved, random_rows
 from prudent.outcomes import outcome_of_model
 from prudent.pretrained.encoder import Pretrained
@@ -88,6 +90,8 @@ class Stack(Model, Predictor):
     roles_: Roles
     summary_: Summary
     novelty_: Novelty
+    novel_below_: float = NOVEL
+    """The p-value at or below which a row is flagged as novel."""
     background_: Background | None = None
     reference_: Reference | None = None
     shared_error_: SharedError | None = None
@@ -178,7 +182,7 @@ class Stack(Model, Predictor):
         able = {
             name: member.models[0]
             for name, member in self.members_.items()
-            if hasattr(member.models[0], "fit_passes") and self.summary_.weights[name]
+            if isinstance(member.models[0], FitsInPasses) and self.summary_.weights[name]
         }
         # The fitted members would only burden each batch's trip to a worker.
         translate = self._for_members()
@@ -187,6 +191,24 @@ class Stack(Model, Predictor):
                 Mapped(passes, partial(_encoded, self.encoder_, translate, unit_weight))
             )
         return list(able)
+
+    def _heading(self) -> str:
+        target = self.roles_.target
+        return f"{self!r}, fitted to predict {target}." if target else super()._heading()
+
+    def _findings(self) -> Iterator[str | Listing]:
+        summary = self.summary_
+        yield (
+            f"It was fitted on {summary.rows:,} rows. Its held-out {summary.metric} is "
+            f"{format_cell(summary.score)}, against {format_cell(summary.guess_score)} for "
+            "guessing."
+        )
+        members = (
+            {"member": name, "weight": weight, summary.metric: summary.member_scores.get(name)}
+            for name, weight in sorted(summary.weights.items(), key=lambda pair: -pair[1])
+        )
+        yield Listing.of("Members", members, bars="weight")
+        yield from super()._findings()
 
     def _is_reduced(self) -> bool:
         """Whether the members learnt from other rows or targets than those that were given."""
@@ -307,18 +329,22 @@ class Stack(Model, Predictor):
         """What a new row is compared with: ranges and densities for its status, and a sample."""
         coded, target, seed = training.coded, training.target, training.seed
         expansion = Expansion.learn(coded, training.weights, self.layout)
-        self.expansion_ = with_margins(expansion, coded, training.folds, self._clocks(data, coded))
+        clocks = self._clocks(data, coded)
+        self.expansion_ = with_margins(expansion, coded, training.folds, clocks)
         rows = random_rows(len(target), _NOVELTY_ROWS, seed)
-        self.novelty_ = Novelty(random_state=seed).fit(
-            comparable(self.expansion_, coded[rows]), target[rows] if _is_classes(target) else None
-        )
+        sample = comparable(self.expansion_, coded[rows])
+        labels = target[rows] if _is_classes(target) else None
+        self.novelty_ = Novelty(random_state=seed).fit(sample, labels)
+        self.novel_below_ = NOVEL
+        if clocks:
+            self.novel_below_ = novelty_threshold(sample, labels, clocks[0][rows], seed)
         self.vocabularies_ = {name: Vocabulary.learn(each) for name, each in coded.texts.items()}
         self.background_ = Background.learn(
             data.inputs, self.schema_, target, training.weights, seed
         )
 
     def _clocks(self, data: Dataset, coded: Coded) -> list[Floats]:
-        """What may order the rows in time: the time that was given, or else the columns of dates."""
+        """What orders the rows in time: the time that was given, or else each column of dates."""
         if data.time is not None:
             return [time_ranks(data.time).astype(float)]
         columns = self.encoder_.schema.columns if self.encoder_ else ()
@@ -329,7 +355,8 @@ class Stack(Model, Predictor):
         """Compare any rows that have no target with the others; give them if they are to teach."""
         self.selection_, seed = None, training.seed
         if (others := data.unlabelled_inputs) is None:
-            self.notes_ += ["Every row has a target, so none is unlabelled."] * self.unlabelled
+            if self.unlabelled:
+                self.notes_.append("Every row has a target, so none is unlabelled.")
             return None
         self.compare_unlabelled(data.inputs, others)
         if not self.unlabelled:
@@ -433,7 +460,7 @@ class Stack(Model, Predictor):
         return belief.with_reasons(self._reasons(coded))
 
     def _status(self, coded: Coded) -> Labels:
-        return self._flagged(PointMass(np.zeros(len(coded))), coded).status
+        return self._flagged(PointMass(np.zeros(len(coded))), coded).status.copy()
 
     def _reasons(self, coded: Coded) -> Iterator[Reason]:
         yield from self.expansion_.reasons(coded)
@@ -442,7 +469,7 @@ class Stack(Model, Predictor):
         for name, faults in coded.faults.items():
             for fault in sorted(set(faults) - {""}):
                 yield Reason(Flag.UNUSABLE_PICTURE, faults == fault, f"{fault} in {name}")
-        novel = self.novelty_.p_value(comparable(self.expansion_, coded)) <= NOVEL
+        novel = self.novelty_.p_value(comparable(self.expansion_, coded)) <= self.novel_below_
         yield Reason(Flag.NOVEL_ROW, novel, "novel row")
         if self.selection_:
             alike = self.selection_.resembles_unlabelled(coded)

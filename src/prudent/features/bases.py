@@ -16,7 +16,7 @@ from prudent.numerics.arrays import Floats, Ints, Labels, Shape, Table
 from prudent.numerics.settings import check_choice, check_positive, check_whole
 from prudent.numerics.sketch import Sketch
 
-MOST_TERMS = 5_000
+MAX_TERMS = 5_000
 """A fit takes memory as the square of the number of terms, and time as the cube."""
 
 
@@ -95,10 +95,10 @@ class PolynomialBasis(Basis):
     def _check_size(self, inputs: int) -> None:
         check_whole("order", self.order, 0)
         check_choice("kind", self.kind, ("power", "legendre"))
-        if (terms := self.count_terms(inputs)) > MOST_TERMS:
+        if (terms := self.count_terms(inputs)) > MAX_TERMS:
             raise PrudentError(
                 f"A polynomial of order {self.order} in {inputs} inputs has {terms:,} terms, and "
-                f"the most that can be fitted is {MOST_TERMS:,}. Lower the order, use fewer "
+                f"the most that can be fitted is {MAX_TERMS:,}. Lower the order, use fewer "
                 "columns, or use AdditiveRegressor or GaussianProcessRegressor."
             )
 
@@ -169,10 +169,10 @@ class GaussianBasis(Basis):
     def check_state(self) -> None:
         check_whole("bumps", self.bumps, 2)
         check_positive("width", self.width)
-        if (terms := self.bumps * len(self.centre_)) > MOST_TERMS:
+        if (terms := self.bumps * len(self.centre_)) > MAX_TERMS:
             raise PrudentError(
                 f"{self.bumps} bumps on each of {len(self.centre_)} columns make {terms:,} terms, "
-                f"and the most that can be fitted is {MOST_TERMS:,}. Use fewer bumps or columns."
+                f"and the most that can be fitted is {MAX_TERMS:,}. Use fewer bumps or columns."
             )
 
     def expand(self, X: Floats) -> Floats:

@@ -5,7 +5,7 @@ from typing import Annotated, Self
 
 import numpy as np
 
-from prudent.features.expansion import MOST_INDICATORS
+from prudent.features.expansion import MAX_INDICATORS
 from prudent.features.target_encoding import Supervision, cross_fit_effects, shrunk_means
 from prudent.numerics.arrays import Floats, Ints, Shape
 
@@ -78,7 +78,7 @@ class CategoryCode:
     ) -> tuple[Self, Floats]:
         from scipy.sparse import csr_array
 
-        if supervision is None or levels <= MOST_INDICATORS:
+        if supervision is None or levels <= MAX_INDICATORS:
             code = cls(np.zeros((levels, 0)))
             return code, code.encode(codes)
         rows = np.flatnonzero(codes >= 0)

@@ -15,7 +15,7 @@ from prudent.runtime.parallel import run_tasks
 
 Layout: TypeAlias = Literal["filled", "gaps", "codes"]
 
-MOST_INDICATORS = 100
+MAX_INDICATORS = 100
 """Levels of one column that get an indicator each; rarer ones share the baseline."""
 
 _NUMBER, _GAP = -3, -1
@@ -123,7 +123,7 @@ def _plan(
         return flag
     known = coded.values[:, source] >= 0
     counts = np.bincount(coded.values[known, source].astype(int), weights[known], len(levels))
-    common = np.sort(np.argsort(-counts, kind="stable")[:MOST_INDICATORS])
+    common = np.sort(np.argsort(-counts, kind="stable")[:MAX_INDICATORS])
     # Two levels need only one indicator.
     chosen = common[1:] if len(levels) == 2 else common
     return [*((f"{name} = {levels[code]}", int(code)) for code in chosen), *flag]

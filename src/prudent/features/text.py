@@ -11,7 +11,7 @@ from prudent.features.grams import concealed_terms, hashed
 from prudent.features.target_encoding import Supervision, cross_fit_effects, ridge_effects
 from prudent.numerics.arrays import Floats, Labels, Shape
 
-MOST_TERMS = 20_000
+MAX_TERMS = 20_000
 TOPICS = 16
 
 # Scripts written without spaces count each character as a word.
@@ -34,7 +34,7 @@ class TextCode:
     def learn(cls, texts: Labels, supervision: Supervision | None) -> tuple[Self, Floats]:
         from sklearn.utils.extmath import randomized_svd
 
-        counter = _counter(min_df=2, max_features=MOST_TERMS)
+        counter = _counter(min_df=2, max_features=MAX_TERMS)
         try:
             counts = counter.fit_transform(texts)
         except ValueError:  # No word occurs twice, so there is nothing to learn from.

@@ -1,5 +1,6 @@
 """What every model shares: raw tables in, matched by name, and distributions out."""
 
+from collections.abc import Iterator
 from typing import Annotated, Any, ClassVar, Literal, Self
 
 import numpy as np
@@ -18,6 +19,7 @@ from prudent.features.expansion import Expansion, Layout
 from prudent.features.target_encoding import Supervision
 from prudent.models.display import ModelDisplay
 from prudent.models.notes import CONSTANT_TARGET, small_weights
+from prudent.notebook import Listing
 from prudent.numerics.arrays import Floats, Ints, Labels, Shape, Table, Unsaved
 from prudent.numerics.settings import check_settings
 from prudent.tables import Schema
@@ -268,6 +270,11 @@ class ClassifierModel(ClassifierMixin, Model):
         coded = self._coded(X)
         belief = Categorical(self.predict_proba(coded), self.classes_, self.base_rate_)
         return belief.with_reasons(self.expansion_.reasons(coded))
+
+    def _findings(self) -> Iterator[str | Listing]:
+        yield from super()._findings()
+        shares = {"class": [str(label) for label in self.classes_], "share": self.base_rate_}
+        yield Listing("Classes in training", shares, bars="share")
 
     def _learn_classes(self, target: Labels, weights: Floats) -> Ints:
         self.classes_, codes = as_classes(target)

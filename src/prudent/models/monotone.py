@@ -8,7 +8,7 @@ import numpy as np
 from prudent.errors import PrudentError, suggest
 from prudent.features.bases import Basis
 from prudent.features.splines import SplineBasis
-from prudent.models.base import Model
+from prudent.models.base import ClassifierModel, Model
 from prudent.numerics.arrays import Floats, Ints, Labels
 from prudent.numerics.settings import check_choice
 from prudent.tables.labels import match_labels
@@ -54,7 +54,8 @@ def column_signs(model: Model) -> Ints:
     }
     kinds = {column.name: column.kind for column in model.schema_.columns} if model.schema_ else {}
     signs = np.zeros(len(expansion.names), dtype=int)
-    for name, sign in directions(model.monotone, getattr(model, "classes_", None)).items():
+    classes = model.classes_ if isinstance(model, ClassifierModel) else None
+    for name, sign in directions(model.monotone, classes).items():
         # A date has calendar columns beside it, and a category has no order.
         if (kind := kinds.get(name, "number")) not in ("number", "boolean"):
             raise PrudentError(

@@ -8,13 +8,13 @@ import numpy as np
 from prudent.numerics.arrays import Floats, row_blocks
 from prudent.runtime.parallel import run_tasks
 
-_LEAST_CELLS, _MOST_BLOCKS = 2**22, 16
+_MIN_CELLS, _MAX_BLOCKS = 2**22, 16
 
 
 def sum_over_rows(function: Callable[[slice], Floats], rows: int, width: int) -> Floats:
     """The blocks depend on the matrix alone, so the sum rounds alike on any number of cores."""
     # Each block's result may be a square of the width, which must stay small beside its rows.
-    cells = max(_LEAST_CELLS, rows * width // _MOST_BLOCKS, 32 * width**2)
+    cells = max(_MIN_CELLS, rows * width // _MAX_BLOCKS, 32 * width**2)
     blocks = row_blocks(rows, width, cells)
     if len(blocks) == 1:
         return function(blocks[0])

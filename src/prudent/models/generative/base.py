@@ -49,6 +49,9 @@ class GenerativeModel(FitsInPasses, ClassifierModel):
 
     layout: ClassVar[Layout] = "codes"
 
+    smoothing: float = 1.0
+    """The pseudo-count of each level in each class."""
+
     tally_: ClassCounts
     origin_: Annotated[Floats, Shape("numbers")]
     scale_: Annotated[Floats, Shape("numbers")]
@@ -115,8 +118,7 @@ class GenerativeModel(FitsInPasses, ClassifierModel):
         return means[:, varying], scatter[:, varying], numbers.count[:, varying]
 
     def _level_shares(self) -> list[Floats]:
-        pseudo_count = getattr(self, "smoothing", 1.0)
-        smoothed = [counts + pseudo_count for counts in self.tally_.counts]
+        smoothed = [counts + self.smoothing for counts in self.tally_.counts]
         return [counts / counts.sum(axis=1, keepdims=True) for counts in smoothed]
 
     def _log_joint(self, X: Floats) -> Floats:

@@ -1,6 +1,6 @@
 """The base of linear basis function models."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from functools import reduce
 from operator import add
 from typing import Any
@@ -16,6 +16,7 @@ from prudent.features.bases import Basis
 from prudent.models.base import RegressorModel
 from prudent.models.linear.coefficients import coefficient_table
 from prudent.models.passes import Passes, Summary
+from prudent.notebook import Listing
 from prudent.numerics.arrays import Floats, Table, row_blocks
 from prudent.numerics.posterior import Posterior
 from prudent.numerics.sketch import Sketch
@@ -49,6 +50,11 @@ class LinearModel(RegressorModel):
         estimate, root = self._coefficients(self._posterior)
         error = np.linalg.norm(root, axis=1)
         return coefficient_table(self._term_names(), estimate, error, interval, self._posterior.df)
+
+    def _findings(self) -> Iterator[str | Listing]:
+        yield from super()._findings()
+        if len(self.posteriors_) == 1:
+            yield Listing("Coefficients", self.coefficients().reset_index())
 
     def sample_means(self, X: Table, n: int = 1, rng: Any = None) -> Floats:
         """Whole functions drawn from the posterior, without noise: (n, rows)."""

@@ -1,5 +1,6 @@
 """Bayesian Poisson and negative binomial regression, with a log link."""
 
+from collections.abc import Iterator
 from functools import partial
 from typing import Any, ClassVar
 
@@ -16,6 +17,7 @@ from prudent.models.linear.coefficients import coefficient_table
 from prudent.models.linear.generalised import Designs, StandardTerms, weighted_gram
 from prudent.models.linear.laplace import FREE, Derivatives, LaplacePosterior, fit_laplace
 from prudent.models.passes import Passes
+from prudent.notebook import Listing
 from prudent.numerics.arrays import Floats, Ints, row_blocks
 from prudent.numerics.settings import Positive
 
@@ -69,8 +71,12 @@ class CountModel(FitsInPasses, RegressorModel):
 
     def _belief(self, X: Floats) -> Distribution:
         mean, variance = self._rates(X)
-        dispersion = getattr(self, "dispersion_", np.inf)
-        return NegativeBinomial(mean, 1 / ((1 + variance) * (1 + 1 / dispersion) - 1))
+        return NegativeBinomial(mean, 1 / ((1 + variance) * (1 + 1 / self.dispersion_) - 1))
+
+    @property
+    def dispersion_(self) -> float:
+        """Infinite, as Poisson counts vary only by their mean."""
+        return np.inf
 
     @property
     def coef_(self) -> Floats:
@@ -85,6 +91,10 @@ class CountModel(FitsInPasses, RegressorModel):
     def log_evidence_(self) -> float:
         """The Laplace approximation to the log marginal likelihood."""
         return self.posterior_.log_evidence
+
+    def _findings(self) -> Iterator[str | Listing]:
+        yield from super()._findings()
+        yield Listing("Coefficients", self.coefficients().reset_index())
 
     def coefficients(self, interval: float = 0.95) -> pd.DataFrame:
         """Each term's `estimate`, `standard_error`, `lower` and `upper`, on the log scale."""

@@ -1,5 +1,6 @@
 """Logistic and softmax regression, Bayesian or by maximum likelihood."""
 
+from collections.abc import Iterator
 from typing import ClassVar
 
 import numpy as np
@@ -17,6 +18,7 @@ from prudent.models.linear.softmax_model import SoftmaxModel
 from prudent.models.monotone import Monotone, weight_constraints
 from prudent.models.notes import COLLINEAR, SEPARABLE
 from prudent.models.passes import Passes
+from prudent.notebook import Listing
 from prudent.numerics.arrays import Floats, Ints
 from prudent.numerics.settings import NonNegative
 
@@ -104,6 +106,10 @@ class LogisticClassifier(FitsInPasses, SoftmaxModel):
     @property
     def intercept_(self) -> Floats:
         return self._log_odds()[0][:, 0]
+
+    def _findings(self) -> Iterator[str | Listing]:
+        yield from super()._findings()
+        yield Listing("Coefficients", self.coefficients().reset_index())
 
     def coefficients(self, interval: float = 0.95) -> pd.DataFrame:
         """Each term's `estimate`, `standard_error`, `lower` and `upper`, in the data's units.

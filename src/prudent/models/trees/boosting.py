@@ -20,7 +20,7 @@ from prudent.numerics.settings import Count, Fraction, Seed, check_whole
 from prudent.numerics.trees import Trees
 from prudent.runtime.threads import openmp_threads
 
-_MOST_LEAVES = 2**17  # LightGBM's limit.
+_MAX_LEAVES = 2**17  # LightGBM's limit.
 _NOISE_DF = 8
 """Residuals of boosted trees have heavier tails than a Gaussian."""
 
@@ -57,7 +57,7 @@ class Boosting(EarlyStoppingModel):
 
     def __init__(
         self,
-        leaves: Annotated[int, partial(check_whole, least=2, most=_MOST_LEAVES)] = 15,
+        leaves: Annotated[int, partial(check_whole, least=2, most=_MAX_LEAVES)] = 15,
         leaf_rows: Count = 10,
         rate: Fraction = 0.05,
         column_share: Fraction = 0.6,

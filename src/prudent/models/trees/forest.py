@@ -18,7 +18,7 @@ from prudent.numerics.trees import Trees
 from prudent.runtime.parallel import run_tasks
 
 # Past this many leaves in all, they grow with the table, which bounds the size of a model.
-_MOST_LEAVES = 2_000_000
+_MAX_LEAVES = 2_000_000
 # A long table's thresholds lie on a grid, so that each takes two bytes in a model file.
 _GRID, _GRID_FROM = 2048, 5000
 
@@ -69,7 +69,7 @@ class Forest(Model):
 
         ranked = Ranked.of(X, _GRID if len(X) > _GRID_FROM else None)
         weights = weights / weights.mean()
-        leaf_rows = int(max(min(self.leaf_rows, len(X)), 1 + len(X) * self.trees // _MOST_LEAVES))
+        leaf_rows = int(max(min(self.leaf_rows, len(X)), 1 + len(X) * self.trees // _MAX_LEAVES))
         tries = max(1, int(self.column_share * X.shape[1]))
         settings = classes, signs.astype(np.int32), tries, leaf_rows
         seeds = np.random.default_rng(self.random_state).integers(2**63, size=self.trees)
