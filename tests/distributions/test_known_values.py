@@ -167,3 +167,8 @@ def test_classes_join_by_label():
 def test_mistakes_are_named(mistake, message):
     with pytest.raises(PrudentError, match=message):
         mistake()
+
+
+def test_a_distant_bound_does_not_pull_the_mean_of_a_quantile_table():
+    table = QuantileTable([1e-5, 0.5, 1 - 1e-5], 1e7 + np.array([-4.0, 0, 4]), lower=0)
+    assert table.mean() == pytest.approx(1e7, abs=0.01)

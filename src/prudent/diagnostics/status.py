@@ -78,7 +78,9 @@ def novelty_threshold(coded: Coded, labels: Ints | None, clock: Floats, seed: in
     if np.count_nonzero(later) < _MIN_LATER_ROWS:
         return NOVEL
     earlier = Novelty(random_state=seed).fit(coded[~later], take(labels, ~later))
-    return float(np.clip(np.quantile(earlier.p_value(coded[later]), NOVEL), _LEAST_P, NOVEL))
+    # Half the usual share, as the next period will have drifted further than the latest.
+    threshold = np.quantile(earlier.p_value(coded[later]), NOVEL / 2)
+    return float(np.clip(threshold, _LEAST_P, NOVEL))
 
 
 def _chance_margins(values: Floats, excess: float) -> Floats:

@@ -14,12 +14,15 @@ from prudent.errors import PrudentError
 from prudent.numerics.arrays import Floats, Ints
 from prudent.numerics.quadrature import PANEL_EDGES, average_over_levels
 
+# A tail that ran all the way to a distant bound would pull the mean out of the distribution's body.
+_MAX_TAIL_RANGES = 100
+
 
 class QuantileTable(Distribution):
     """A piecewise linear quantile function at shared levels. Everything is in closed form.
 
-    Tied knots make an atom. Beyond the outer levels the tail is uniform up to a finite bound, or
-    else is the exponential through the two outer knots.
+    Tied knots make an atom. Beyond the outer levels the tail is uniform up to a finite bound,
+    for at most 100 times the knots' range, or else is the exponential through the two outer knots.
 
     Parameters
     ----------
@@ -83,10 +86,14 @@ class QuantileTable(Distribution):
         )
 
     def _tails(self) -> tuple[Tail, Tail]:
-        def tail(width: Floats, bound: float, step: Floats, ratio: float) -> Tail:
-            return ExponentialTail(step / np.log(ratio)) if np.isinf(bound) else UniformTail(width)
-
         first, second, penultimate, last = (self.values[:, knot] for knot in (0, 1, -2, -1))
+
+        def tail(width: Floats, bound: float, step: Floats, ratio: float) -> Tail:
+            if np.isinf(bound):
+                return ExponentialTail(step / np.log(ratio))
+            reach = np.where(last > first, _MAX_TAIL_RANGES * (last - first), np.inf)
+            return UniformTail(np.minimum(width, reach))
+
         below, above = self.levels[:2], 1 - self.levels[-2:]
         return (
             tail(first - self.lower, self.lower, second - first, below[1] / below[0]),

@@ -119,6 +119,8 @@ class Stack(Model, Predictor):
             background=self.background_,
             reference=self.reference_,
             shared_error=self.shared_error_,
+            fingerprints=self.fingerprints_,
+            levels=self.levels_ or [],
             provenance=self.provenance_,
         )
 

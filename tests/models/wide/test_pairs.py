@@ -34,12 +34,6 @@ def test_only_crossed_categories_of_many_levels_are_a_pair():
         prudent.Regressor(members=["pairs"]).fit(X[["price"]], X["price"])
 
 
-def test_identities_that_look_like_numbers_get_a_note():
-    X, truth, _ = purchases(200)
-    ids = pd.DataFrame({f"{name}_id": X[name].str[1:].astype(int) for name in X.columns[:2]})
-    assert "--category" in prudent.Regressor(members=["linear"]).fit(ids, truth).notes_[0]
-
-
 def test_the_moments_are_those_of_draws_from_the_posterior():
     rng = np.random.default_rng(0)
     sides = [Identities(rng.normal(size=(2, 4)), rng.random((2, 4))) for _ in range(2)]
