@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from prudent.storage.migrations import _objects as objects
+from prudent.storage.migrations import objects
 from prudent.tables.labels import concealed_labels
 
 

@@ -7,7 +7,7 @@ import numpy as np
 from prudent.numerics.arrays import Ints
 from prudent.storage.archive import Arrays
 from prudent.storage.decoding import StateError
-from prudent.storage.migrations import _objects as objects
+from prudent.storage.migrations import objects
 
 _MIN_NODES = 20_000
 _NODE_PARTS = ("feature", "threshold", "gaps_right", "children")
