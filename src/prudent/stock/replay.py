@@ -12,7 +12,7 @@ from prudent.stock.forecasts import Past, PastPeriod
 from prudent.stock.rules import Rule
 from prudent.stock.shelves import Items, Period, Shelves
 
-DRAWS = 256
+DRAWS = 128
 
 
 class Trial:

@@ -50,7 +50,7 @@ class Rule:
 
 def our_rule(for_fill_rate: bool) -> Rule:
     """Its setting is the base-2 logarithm of a factor on the cost of a shortage."""
-    settings = np.array([-3.0, -1.5, 0, 1.5, 3, 5]) if for_fill_rate else np.linspace(-1, 1, 5)
+    settings = np.linspace(-3, 5, 5) if for_fill_rate else np.linspace(-1.2, 1.2, 3)
     return Rule("prudent", _least_cost, settings, trusted=True)
 
 
