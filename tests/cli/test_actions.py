@@ -27,14 +27,6 @@ def test_predict_show_and_evaluate_know_the_actions(run, offers, examples):
     assert "what was actually done" in run("evaluate", offers[0], examples / "offers.csv").out
 
 
-@pytest.mark.parametrize(
-    "command", [("explain",), ("drift",), ("predict", "--total"), ("predict", "--uncertainty")]
-)
-def test_what_needs_one_distribution_is_refused_by_name(run, offers, examples, command):
-    result = run(command[0], offers[0], examples / "offers-new.csv", *command[1:], code=2)
-    assert "ActionModel" in result.err
-
-
 def test_explored_output_with_outcomes_is_the_next_log(run, offers, examples, tmp_path):
     rows, log = tmp_path / "rows.csv", tmp_path / "log.csv"
     pd.read_csv(examples / "offers.csv").iloc[:1500, :5].to_csv(rows, index=False)
@@ -84,7 +76,6 @@ def test_a_log_larger_than_memory_is_sampled(run, examples, tmp_path, monkeypatc
     [
         (("--propensity", "fee"), "Name that with --action"),
         (("--action", "offer", "--propensity", "fee"), "above 0 and at most 1"),
-        (("--action", "offer", "--count", "fee"), "cannot be combined with --count"),
         (("--action", "result"), "is the target"),
     ],
 )

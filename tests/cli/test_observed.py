@@ -99,7 +99,7 @@ def test_a_target_with_gaps_names_its_classes_alike_in_passes(cells, fit, run, m
     [
         (["--censored", "sales >= 0"], "sales", "Every row is censored"),
         (["--censored", "sales >= stok"], "sales", "Did you mean 'stock'"),
-        (["--censored", "size > 0"], "grade", "--censored needs a target that is a time"),
+        (["--censored", "size > 0"], "grade", "cannot be combined with censored rows"),
         (["--exposure", "size"], "sales", "an exposure must be a number, 0 or more"),
         (["--exposure", "stock", "--censored", "size > 1"], "sales", "cannot be combined"),
         (["--outcome", "ordered"], "grade", "--order low,mid,high"),

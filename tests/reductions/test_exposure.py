@@ -41,9 +41,7 @@ def test_an_amount_that_the_exposure_determines(policies):
 
 def test_the_exposure_is_not_a_column_to_predict_from(policies):
     model, claims = Regressor(members=["linear"], exposure="years"), policies["claims"]
-    with pytest.raises(PrudentError, match="add a constant column"):
-        model.fit(policies[["years"]], claims)
-    X = policies[["years"]].assign(one=1)
+    X = policies[["years"]]
     assert model.fit(X, claims).predict(X).sum() == pytest.approx(claims.sum(), rel=0.01)
 
 

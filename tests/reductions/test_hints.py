@@ -9,56 +9,31 @@ from numpy.testing import assert_allclose
 
 import prudent
 from prudent import Classifier, PrudentError, PrudentWarning, Regressor
-from prudent.diagnostics.hints import censoring_hints, count_hints, exposure_hints
+from prudent.diagnostics.hints import censoring_hints, count_hints
 
 RNG = np.random.default_rng(0)
 X, STOCK, DAYS = RNG.normal(size=80), RNG.integers(8, 14, 80), RNG.exponential(90, 80)
 SALES, FLAG = np.minimum(RNG.poisson(10, 80), STOCK), RNG.integers(2, size=80)
 
 
-@pytest.mark.parametrize(
-    ("columns", "name", "y", "message"),
-    [
-        ({"stock": STOCK}, "sales", SALES, '--censored "sales >= stock"'),
-        ({"death": FLAG}, "futime", DAYS, "'death' like a flag.*--censored"),
-        ({"Status": np.where(FLAG, "active", "left")}, "Tenure", DAYS, "--censored"),
-        ({"censored": FLAG == 1}, "days", DAYS, "'censored == VALUE' .* 0 or 1 "),
-        ({"Attrition": np.where(FLAG, "Yes", "No")}, "YearsAtCompany", DAYS, '"No" or "Yes"'),
-        ({"is_active": FLAG}, "account_age", DAYS, "--censored"),
-        ({"exposure": DAYS}, "claims", SALES, "--exposure exposure"),
-        ({"person years": DAYS}, "claims", SALES, "--exposure 'person years'"),
-    ],
-)
-def test_the_option_is_named(columns, name, y, message):
-    with pytest.warns(PrudentWarning, match=message):
+def test_a_limit_is_noticed_by_its_values():
+    with pytest.warns(PrudentWarning, match='--censored "a >= b"'):
         Regressor(members=["linear"]).fit(
-            pd.DataFrame({"x": X, **columns}), pd.Series(y, name=name)
+            pd.DataFrame({"x": X, "b": STOCK}), pd.Series(SALES, name="a")
         )
+    assert not [*censoring_hints(pd.DataFrame({"b": STOCK}), STOCK * FLAG, "a")]
 
 
-def test_a_licence_is_no_flag_of_censoring():
-    assert not [*censoring_hints(pd.DataFrame({"license": FLAG}), DAYS, "travel_time")]
+def test_names_alone_draw_no_warning():
+    frame = pd.DataFrame({"exposure": STOCK + X, "death": FLAG, "count": SALES})
+    with warnings.catch_warnings(action="error"):
+        Regressor(members=["linear"]).fit(frame, pd.Series(DAYS, name="time"))
 
 
-@pytest.mark.parametrize(
-    ("target", "other", "y", "warns"),
-    [
-        ("y", "x3", SALES, True),
-        ("units_sold", "units_baked", SALES, True),
-        ("claim", "claim_limit", SALES, True),
-        ("hits86", "hits", SALES, False),
-        ("income", "total", SALES, False),
-        ("y", "x3", STOCK * FLAG, False),
-    ],
-)
-def test_a_part_of_a_whole_is_not_taken_for_capped(target, other, y, warns):
-    assert bool([*censoring_hints(pd.DataFrame({other: STOCK}), y, target)]) == warns
-
-
-def test_a_frequency_is_noticed_as_a_column_and_as_a_weight():
-    table = pd.DataFrame({"a": list("xxyy"), "y": list("pqpq"), "Freq": [30, 4, 9, 50]})
-    for columns, weights in (["a", "Freq"], None), (["a"], table["Freq"]):
-        with pytest.warns(PrudentWarning, match="--count Freq"):
+def test_a_contingency_table_is_noticed_by_a_column_or_a_weight():
+    table = pd.DataFrame({"a": list("xxyy"), "y": list("pqpq"), "k": [30, 4, 9, 50]})
+    for columns, weights in (["a", "k"], None), (["a"], table["k"]):
+        with pytest.warns(PrudentWarning, match="--count k"):
             Classifier(["linear"]).fit(table[columns], table["y"], weights)
 
 
@@ -67,7 +42,7 @@ def test_ordinary_tables_stay_quiet_whichever_number_is_the_target(name, example
     table = prudent.read_table(examples / f"{name}.csv").dropna()
     for target in table.select_dtypes("number"):
         others, y = table.drop(columns=target), table[target].to_numpy(float)
-        assert not [*censoring_hints(others, y, target), *exposure_hints(others, y)]
+        assert not [*censoring_hints(others, y, target)]
         assert not [*count_hints(others, table[target], None)]
 
 

@@ -116,7 +116,7 @@ def test_heavy_tails_under_a_log_keep_a_finite_mean():
     # Student-t errors in the log have no mean at all, unless they end somewhere.
     noise = (0.4 * stats.t(4).ppf((np.arange(10_000) + 0.5) / 10_000)).clip(-3, 3)
     model, belief, X, _ = trial(lambda X, rng: np.exp(2 * X[:, 0] + rng.choice(noise, len(X))))
-    assert model.blend_.target.warp.kind == "log"
+    assert model.reduction_.blend.target.warp.kind == "log"
     ratios = belief.mean() / (np.exp(2 * X[:, 0]) * np.exp(noise).mean())
     assert np.isfinite(belief.var()).all()
     assert abs(ratios.mean() - 1) < 0.25

@@ -27,7 +27,7 @@ def test_a_migrated_file_is_saved_in_the_present_format_under_its_stored_names(t
         manifest = json.loads(archive.read("model.json"))
     assert (manifest["format"], manifest["prudent"]) == (FORMAT, version("prudent"))
     assert prudent.__version__ == version("prudent")
-    calibration = manifest["model"]["state"]["blend_"]["state"]["calibration"]
+    calibration = manifest["model"]["state"]["reduction_"]["state"]["blend"]["state"]["calibration"]
     assert calibration["kind"] == "QuantileCalibration"
     assert calibration["state"]["form"]["kind"] == "Form"
     assert "pull" in calibration["state"]["form"]["state"]

@@ -1,12 +1,16 @@
 """The cross-validated results of a fit."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
+from prudent.blend.folds import Folds
 from prudent.data import Dataset
+from prudent.data.assignment import Assignment
+from prudent.decisions.potential import with_support
 from prudent.distributions import Distribution
 from prudent.numerics.arrays import Bools, Floats, Ints, Labels
 
@@ -48,6 +52,8 @@ class HeldOut:
     belief, guess : from the blend, and from the other rows' outcomes alone
     blocks : each row's group or period; None where rows are independent
     time, censored, entry, counts : as in `Dataset`. A row may recur, for a part of its count.
+    beliefs, assignment, folds : for a log, each action's beliefs, how the rows came by their
+        actions, and each row's fold. `belief` is then that of the action taken.
     """
 
     rows: Ints
@@ -60,12 +66,27 @@ class HeldOut:
     censored: Bools | None = None
     entry: Floats | None = None
     counts: Floats | None = None
+    beliefs: dict[Any, Distribution] | None = None
+    assignment: Assignment | None = None
+    folds: Ints | None = None
 
     @classmethod
     def of(cls, data: Dataset, belief: Distribution, guess: Distribution, blocks: Any) -> "HeldOut":
         """For the rows of `data`, which are the held-out ones."""
         observed = data.time, data.censored, data.entry, data.counts
         return cls(data.rows, data.target, belief, guess, data.weights, blocks, *observed)
+
+    def with_log(
+        self, actions: list[Any], found: "CrossFitted", folds: Folds, places: Ints | slice
+    ) -> "HeldOut":
+        """With what was found of any actions. These rows are at `places` among the held-out."""
+        if found.beliefs is None or found.assignment is None:
+            return self
+        numbers = np.empty(len(folds.held), dtype=np.intp)
+        for fold, (_, test) in enumerate(folds.blending):
+            numbers[test] = fold
+        beliefs = with_support(actions, found.beliefs, found.assignment.unsupported)
+        return replace(self, beliefs=beliefs, assignment=found.assignment, folds=numbers[places])
 
 
 @dataclass(frozen=True)
@@ -78,7 +99,8 @@ class CrossFitted:
     score : each row's score under a distribution of the held-out rows
     member_scores : each member's mean score alone
     tried : the members that were asked for
-    given_entry : for lifetimes, the belief and the guess for some held-out rows, from these times
+    given_entry : for lifetimes, the predictions for some held-out rows from other times
+    beliefs, assignment : for a log, each action's beliefs, and how the rows came by their actions
     """
 
     belief: Distribution
@@ -86,4 +108,6 @@ class CrossFitted:
     score: Callable[[Any], Floats]
     member_scores: dict[str, float]
     tried: list[str]
-    given_entry: Callable[[Ints, Floats], tuple[Distribution, Distribution]] | None = None
+    given_entry: Callable[[Ints, Floats], "CrossFitted"] | None = None
+    beliefs: list[Distribution] | None = None
+    assignment: Assignment | None = None

@@ -7,8 +7,15 @@ from typing import Any, Self
 import numpy as np
 import pandas as pd
 
-from prudent.data.targets import as_censored, as_counts, as_propensity, as_target, check_row_order
-from prudent.errors import PrudentError
+from prudent.data.targets import (
+    as_causes,
+    as_censored,
+    as_counts,
+    as_propensity,
+    as_target,
+    check_row_order,
+    in_days,
+)
 from prudent.numerics.arrays import Bools, Floats, Ints, Labels
 from prudent.outcomes import Outcome
 from prudent.validation.estimates import checked_weights
@@ -27,6 +34,9 @@ _PER_ROW = (
     "counts",
     "folds",
     "propensity",
+    "causes",
+    "exposure",
+    "actions",
 )
 
 
@@ -47,6 +57,8 @@ class Dataset:
     counts : how many cases each row stands for, or None. The weights include them.
     folds : each row's fold, where that is already settled; or None
     propensity : each row's chance of the action that it got, or None
+    causes : what ended each row, or None
+    exposure, actions : each row's exposure and the code of its action, once a fit has read them
     unlabelled_inputs : the inputs of the rows that have no target, or None if there are none
     """
 
@@ -63,6 +75,9 @@ class Dataset:
     counts: Floats | None = None
     folds: Ints | None = None
     propensity: Floats | None = None
+    causes: Labels | None = None
+    exposure: Floats | None = None
+    actions: Ints | None = None
     unlabelled_inputs: Any = None
 
     @classmethod
@@ -77,6 +92,7 @@ class Dataset:
         censored: Any = None,
         counts: Any = None,
         propensity: Any = None,
+        causes: Any = None,
         outcome: Outcome | None = None,
         several: bool = False,
         start: int = 0,
@@ -89,8 +105,6 @@ class Dataset:
         several : whether `y` may have a column for each of several targets
         start : the position of the first row, for a batch
         """
-        if groups is not None and time is not None:
-            raise PrudentError("Rows are split by group or by time, not by both. Give one of them.")
         count = len(inputs)
         check_row_order(
             inputs,
@@ -101,7 +115,9 @@ class Dataset:
             censored=censored,
             counts=counts,
             propensity=propensity,
+            causes=causes,
         )
+        y = in_days(y)
         if outcome is None:
             target = as_target(y, count, several=several)
             known = ~pd.isna(target).any(axis=tuple(range(1, target.ndim)))
@@ -112,6 +128,9 @@ class Dataset:
         counts = None if counts is None else as_counts(per_row(counts, count, "counts"), known)
         if censored is not None:
             censored = as_censored(per_row(censored, count, "censored"), known)
+        if causes is not None:
+            ended = known if censored is None else known & ~censored
+            causes = as_causes(per_row(causes, count, "causes"), ended)
         every = cls(
             inputs,
             target,
@@ -123,6 +142,7 @@ class Dataset:
             censored=censored,
             counts=counts,
             propensity=None if propensity is None else as_propensity(propensity, inputs, known),
+            causes=causes,
         )
         usable = known & (every.weights > 0)
         kept = every if usable.all() else every.take(np.flatnonzero(usable))

@@ -8,10 +8,12 @@ import numpy as np
 import pandas as pd
 
 from prudent.data.targets import require
-from prudent.errors import PrudentError, TableError
+from prudent.errors import PrudentError, TableError, warn
 from prudent.formulas.conditions import Condition
+from prudent.numerics.arrays import Table
 from prudent.tables.column import as_numbers
-from prudent.tables.frames import find_column
+from prudent.tables.frames import as_frame, find_column, has_names
+from prudent.validation.splits import per_row
 
 # Each role that is one column, with the argument of `fit` and `Dataset.of` that takes its values.
 _ARGUMENTS = {
@@ -20,6 +22,7 @@ _ARGUMENTS = {
     "time": "time",
     "count": "counts",
     "propensity": "propensity",
+    "cause": "causes",
 }
 # Time is evidence, by season and trend. The others a model sees, and sets apart by itself.
 _SEEN = ("time", "survived", "exposure", "action")
@@ -40,6 +43,41 @@ class Roles:
     censored: str | None = None
     action: str | None = None
     propensity: str | None = None
+    cause: str | None = None
+
+    def take_named(
+        self, X: Table, y: Any, given: dict[str, Any]
+    ) -> tuple[Table, Any, dict[str, Any]]:
+        """The arguments of `fit`, with each name or formula replaced by its values from X.
+
+        The columns that they name leave X, but for the time and those that these roles need.
+        """
+        named = {role: given.get(argument) for role, argument in _ARGUMENTS.items()}
+        named = {"target": y, "censored": given.get("censored"), **named}
+        stated: dict[str, Any] = {role: n for role, n in named.items() if isinstance(n, str)}
+        if not stated:
+            return X, y, given
+        if not has_names(X):
+            raise TableError(f"{next(iter(stated.values()))!r} names a column, and X has no names.")
+        frame = table = as_frame(X)
+        if not isinstance(y, str):
+            # A formula may read the target by its name.
+            stated["target"] = name = str(getattr(y, "name", None) or "y")
+            table = frame.assign(**{name: per_row(y, len(frame), "y").set_axis(frame.index)})
+        roles = replace(self, **stated).among(table.columns)
+        if roles.censoring:
+            for note in roles.censoring.notes(table):
+                warn(note)
+        kept = [name for name in roles.inputs(table.columns) if name in frame.columns]
+        y = table[roles.target] if isinstance(y, str) else y
+        return frame[kept], y, given | roles.arguments(table)
+
+    @property
+    def given(self) -> tuple[str, str] | None:
+        """The role and name of the column that a prediction needs, though it is no predictor."""
+        if self.survived is not None:
+            return "survived", self.survived
+        return None if self.exposure is None else ("exposure", self.exposure)
 
     def among(self, names: Iterable[str]) -> Self:
         """These roles, checked, with each column spelt as the table spells it."""
@@ -97,10 +135,10 @@ class Roles:
         """The rows that have a target, of which there must be some, and a note on any others."""
         if not len(rows := self.labelled(frame)):
             raise TableError(f"Column {self.target!r} is empty. Name a target that has values.")
-        note = (
-            f"Left out {len(frame) - len(rows):,} of {len(frame):,} rows with no {self.target!r}."
-        )
-        return rows, [note] * (len(rows) < len(frame))
+        if len(rows) == len(frame):
+            return rows, []
+        left_out = len(frame) - len(rows)
+        return rows, [f"Left out {left_out:,} of {len(frame):,} rows with no {self.target!r}."]
 
 
 def _weights(cells: pd.Series) -> pd.Series:

@@ -7,6 +7,7 @@ import pandas as pd
 
 from prudent.errors import PrudentError, TableError, warn
 from prudent.numerics.arrays import Bools, Floats, Ints, Labels
+from prudent.outcomes.classes import whole_labels
 from prudent.tables.column import as_numbers
 from prudent.tables.frames import find_column
 from prudent.tables.words import locate
@@ -14,6 +15,17 @@ from prudent.validation.estimates import checked_weights
 from prudent.validation.splits import per_row
 
 MOST_CLASSES = 1000
+MAX_CASES = 10**12
+"""A row's count, well within what floats hold exactly when a table's counts are added."""
+
+
+def is_duration(values: Any) -> bool:
+    return isinstance(values, pd.Series | pd.Index | np.ndarray) and values.dtype.kind == "m"
+
+
+def in_days(values: Any) -> Any:
+    """Durations as numbers of days; anything else as it is."""
+    return values / np.timedelta64(1, "D") if is_duration(values) else values
 
 
 def as_weights(sample_weight: Any, rows: int) -> Floats:
@@ -28,12 +40,14 @@ def as_weights(sample_weight: Any, rows: int) -> Floats:
 def as_counts(cells: pd.Series, known: Bools) -> Floats:
     """How many cases each row stands for. Only the rows with a `known` target need one."""
     counts = np.where(known, as_numbers(cells), 0)
+    named = cells.rename(cells.name or "counts")
     require(
-        cells.rename(cells.name or "counts"),
+        named,
         np.isfinite(counts) & (counts >= 0) & (np.floor(counts) == counts),
         "a count of cases must be a whole number, 0 or more. To say only how much rows matter "
         "against each other, give weights.",
     )
+    require(named, counts <= MAX_CASES, f"a count of cases is limited to {MAX_CASES:,}.")
     return counts
 
 
@@ -45,6 +59,15 @@ def as_censored(cells: pd.Series, known: Bools) -> Bools:
         'a comparison, such as table["status"] == "alive".',
     )
     return cells.isin([1]).to_numpy()
+
+
+def as_causes(cells: pd.Series, ended: Bools) -> Labels:
+    rule = "a row that has ended needs its cause. If it is still running, mark it as censored."
+    require(cells.rename(cells.name or "causes"), cells.notna().to_numpy() | ~ended, rule)
+    if cells[ended].nunique() < 2:
+        raise PrudentError("Competing causes need at least two among the rows that have ended.")
+    # A running row's gap made whole-number labels into floats.
+    return whole_labels(cells.where(ended, cells[ended].iloc[0])).to_numpy()
 
 
 def as_propensity(given: Any, inputs: Any, known: Bools) -> Floats:

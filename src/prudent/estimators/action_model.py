@@ -1,42 +1,50 @@
 """The default model of an outcome that depends on the action taken."""
 
-from dataclasses import dataclass, replace
+from collections.abc import Sequence
+from dataclasses import replace
 from functools import partial
 from typing import Annotated, Any, NoReturn, Self
 
 import numpy as np
 import pandas as pd
-from scipy.special import ndtri
 
-from prudent.blend.class_blend import ClassBlend
+from prudent.blend.cases import divide_counts
 from prudent.blend.folds import Folds
-from prudent.blend.members import Member, TrainingSet
-from prudent.data import Dataset
-from prudent.data.targets import as_classes, numeric_target
+from prudent.blend.members import TrainingSet
+from prudent.blend.summary import HeldOut
+from prudent.data import Dataset, Roles
+from prudent.data.assignment import Assignment
+from prudent.data.dataset import take
+from prudent.data.targets import as_classes
 from prudent.decisions.potential import under_actions, with_support
-from prudent.distributions import Distribution, concatenate
+from prudent.distributions import Categorical, Distribution, concatenate
 from prudent.errors import PrudentError
-from prudent.estimators.base import Stack
 from prudent.estimators.predictor import FitRecord
+from prudent.estimators.reduced import ReducedModel
+from prudent.features.coded import Coded
 from prudent.numerics.arrays import (
     Floats,
     Ints,
     Labels,
     Shape,
     Table,
-    Unsaved,
     random_rows,
     row_blocks,
 )
 from prudent.numerics.levels import LEVELS
-from prudent.outcomes import Classes, Outcome, detect_outcome, number_outcome
+from prudent.outcomes import detect_outcome
+from prudent.outcomes.classes import class_ranks, stated_order
 from prudent.prediction import Prediction
 from prudent.reductions.actions import log as logs
-from prudent.reductions.actions.blend import ActionBlend, learn_actions
-from prudent.reductions.actions.folds import every_fold
+from prudent.reductions.actions.blend import ActionBlend, Actions
 from prudent.reductions.actions.misfit import misfit
-from prudent.reductions.actions.moments import moments_of, observed_moments
-from prudent.reductions.actions.propensities import Assignment, fresh_assignment
+from prudent.reductions.actions.moments import moments_for
+from prudent.reductions.actions.propensities import fresh_assignment
+from prudent.reductions.base import Reduction
+from prudent.reductions.labels import Classification, LabelBlend
+from prudent.reductions.numbers import NumberModel, number_reduction
+from prudent.reductions.rows import MAX_LIFETIMES, evidence, is_lifetime
+from prudent.refusals import refuse
 from prudent.runtime.parallel import run_tasks
 from prudent.runtime.threads import one_blas_thread, within_n_jobs
 from prudent.tables.frames import find_column, has_names, match_column
@@ -46,25 +54,17 @@ _MAX_ENTRIES = 600_000
 _LEVELS_IN_EVIDENCE = 8
 
 
-@dataclass(frozen=True)
-class HeldOutLog:
-    """For the rows of `HeldOut`: each action's beliefs, how they got theirs, and their folds."""
-
-    beliefs: dict[Any, Distribution]
-    assignment: Assignment
-    folds: Ints
-
-
-class ActionModel(Stack):
+class ActionModel(ReducedModel):
     """Potential outcomes: a distribution for each row under each action, learnt from a log.
 
     Parameters
     ----------
     action : str
         The column of X that says what was done. It is not needed to predict.
-    outcome : {"auto", "class", "real", "positive", "count", "proportion", "zero-inflated"}
+    outcome : {"auto", "class", "real", "positive", "count", "proportion", "zero-inflated",
+               "ordered"}
         By default text and two-valued targets are classes, and a kind of number is detected.
-    members, time_limit, random_state, n_jobs
+    members, time_limit, random_state, n_jobs, order, survived, exposure, encoders, effort
         As for `Classifier` and `Regressor`.
 
     Attributes
@@ -76,14 +76,13 @@ class ActionModel(Stack):
     schema_ : the columns and their types
     """
 
-    monotone = encoders = None
+    monotone = None
 
     actions_: Annotated[Labels, Shape("actions")]
     labels_: Annotated[Labels, Shape("classes")] | None
     base_rate_: Annotated[Floats, Shape("classes")] | None
     outcome_: str
     blend_: ActionBlend
-    held_out_log_: Annotated[HeldOutLog | None, Unsaved]
 
     def __init__(
         self,
@@ -94,6 +93,11 @@ class ActionModel(Stack):
         time_limit: float | None = None,
         random_state: int | None = 0,
         n_jobs: int | None = -1,
+        order: Sequence[Any] | None = None,
+        survived: str | None = None,
+        exposure: str | None = None,
+        encoders: Any = None,
+        effort: str = "default",
     ) -> None:
         self.action = action
         self.outcome = outcome
@@ -101,6 +105,11 @@ class ActionModel(Stack):
         self.time_limit = time_limit
         self.random_state = random_state
         self.n_jobs = n_jobs
+        self.order = order
+        self.survived = survived
+        self.exposure = exposure
+        self.encoders = encoders
+        self.effort = effort
 
     @within_n_jobs
     @one_blas_thread()
@@ -113,12 +122,15 @@ class ActionModel(Stack):
         time: Any = None,
         *,
         propensity: Any = None,
+        censored: Any = None,
+        counts: Any = None,
+        causes: Any = None,
     ) -> Self:
         """Learn from a frame that holds the action, and each row's outcome.
 
         Parameters
         ----------
-        sample_weight, groups, time
+        sample_weight, groups, time, censored, counts, causes
             As for `Regressor.fit`.
         propensity : array of shape (rows,), number or column name, optional
             The chance that each row had of the action that it got. By default it is learnt, which
@@ -126,58 +138,60 @@ class ActionModel(Stack):
         """
         if not has_names(X):
             raise PrudentError(f"X must be a frame with the column {self.action!r}, the action.")
-        given = {"groups": groups, "time": time, "propensity": propensity}
-        data = self._dataset(X, y, sample_weight, **given)
+        given = {"sample_weight": sample_weight, "groups": groups, "time": time}
+        given |= {"propensity": propensity, "censored": censored}
+        given |= {"counts": counts, "causes": causes}
+        named = Roles(None, survived=self.survived, exposure=self.exposure, action=self.action)
+        data, y = self._read(X, y, named, given)
         column = find_column(self.action, data.inputs.columns)
-        roles = self._roles(data, X, sample_weight, given)
-        self.roles_ = replace(roles, action=self.action)
+        data, target, inner, hidden = self._learn_target(self._sampled(data, column), y)
         self.actions_, taken = logs.learn_actions_of(data.inputs[column])
-        if len(data) > (most := _MAX_ENTRIES // len(self.actions_)):
-            self.notes_.append(f"Fitted to a random sample of {most:,} of {len(data):,} rows.")
-            data = data.take(random_rows(len(data), most, self._seed()))
-            self.actions_, taken = logs.learn_actions_of(data.inputs[column])
         self.notes_ += logs.rare_action_notes(self.actions_, taken)
-        outcome, target = self._learn_target(data)
-        hidden = self._hidden(data.inputs.columns, column)
-        training = self._prepare(data, target, _evidence(target, taken), hidden)
-        training = replace(training, folds=every_fold(training.folds, data))
+        data = replace(data, actions=taken)
+        hidden += self._hidden(data.inputs.columns, column)
+        training = self._prepare(data, target, _evidence(data, target, taken), set(hidden))
+        training = replace(training, folds=training.folds.every_fold())
         self._screen(training, taken, data.propensity)
-        self.blend_, beliefs, assignment, found = learn_actions(
-            self.members, training, taken, data.propensity, outcome
-        )
-        found = replace(found, belief=under_actions(beliefs, assignment.taken))
-        blend = self.blend_.outcomes
-        shares = blend.pool.weights if isinstance(blend, ClassBlend) else blend.weights
-        known = target if self.labels_ is None else self.labels_[target]
-        metric = outcome.loss_name
-        self._summarise(replace(data, target=known), training, found, metric, shares)
-        folds = np.empty(len(assignment.taken), dtype=np.intp)
-        for fold, (_, test) in enumerate(training.folds.blending):
-            folds[test] = fold
-        named = with_support(self.actions_.tolist(), beliefs, assignment.unsupported)
-        self.held_out_log_ = HeldOutLog(named, assignment, folds)
+        self.blend_, found = Actions(self.members, inner).learn(training, data)
+        if isinstance(self.blend_.outcomes, LabelBlend):
+            self.notes_ += self.blend_.outcomes.notes()
+        metric = "CRPS" if self.labels_ is None else "log loss"
+        self._conclude(data, training, found, metric, self.actions_.tolist())
+        self._note_lifetimes(data, self.outcome_, self.outcome)
         return self
 
-    @within_n_jobs
     def predict_dists(self, X: Table) -> dict[Any, Distribution]:
         """For each action, commonest first, the distribution of each row's outcome under it.
 
         A row's status says so if rows like it almost never got that action.
         """
-        coded = self._coded(X)
+        return dict(self.prediction(X).marginals)
+
+    @within_n_jobs
+    def prediction(self, X: Table) -> Prediction:
+        coded, given = self._coded(X), self._given(X)
         chances = self.blend_.propensities(coded)
         tasks = [
-            partial(self.blend_.beliefs, coded[rows], chances[rows], self.labels_)
+            partial(self.blend_.beliefs, coded[rows], take(given, rows), chances[rows])
             for rows in row_blocks(len(coded), len(LEVELS), cells=2**20)
         ]
         blocks = run_tasks(tasks) if tasks[1:] else [tasks[0]()]
-        status = self._status(coded)
-        beliefs = [concatenate(parts).with_status(status) for parts in zip(*blocks, strict=True)]
+        beliefs = [
+            self._with_status(concatenate(parts), coded, given)
+            for parts in zip(*blocks, strict=True)
+        ]
         unsupported = chances < self.blend_.propensities.cutoffs
-        return with_support(self.actions_.tolist(), beliefs, unsupported)
+        return Prediction(with_support(self.actions_.tolist(), beliefs, unsupported))
 
-    def prediction(self, X: Table) -> Prediction:
-        return Prediction(self.predict_dists(X))
+    @property
+    def held_out_log_(self) -> HeldOut | None:
+        return self.held_out_
+
+    def like_held_out(self, X: Table) -> Distribution:
+        """Each row's belief under an action drawn as the log's were."""
+        coded = self._coded(X)
+        actions = Categorical(self.blend_.propensities(coded), np.arange(len(self.actions_)))
+        return under_actions(list(self.predict_dists(X).values()), actions.sample(1, 0)[0])
 
     def record(self) -> FitRecord:
         return replace(super().record(), actions=self.actions_.tolist())
@@ -186,14 +200,8 @@ class ActionModel(Stack):
         """Refused, as no one distribution is the prediction: see `predict_dists`."""
         raise PrudentError(
             "An ActionModel has a distribution for each action, and this needs a single one. Use "
-            "predict, decide or evaluate (predict_dists in Python), or fit without --action."
+            "predict_dists, or fit without an action."
         )
-
-    def uncertainty(self, X: Table) -> NoReturn:
-        self.predict_dist(X)
-
-    def doubt(self, X: Table) -> NoReturn:
-        self.predict_dist(X)
 
     @within_n_jobs
     def assignment(
@@ -206,14 +214,18 @@ class ActionModel(Stack):
                 "which says what was done to each row."
             )
         taken = logs.action_codes(data.inputs[column], self.actions_)
-        folds = every_fold(Folds.make(len(taken), taken, data.groups, None, None, seed), data)
+        folds = Folds.make(len(taken), taken, data.groups, None, None, seed).every_fold()
         weights = data.weights / data.weights.mean()
         training = TrainingSet(self._coded(data.inputs), taken, weights, folds, seed, self.n_jobs)
         found = fresh_assignment(self.members, training, len(self.actions_), data.propensity)
-        belief = under_actions(list(beliefs.values()), taken)
-        errors = observed_moments(belief, data.target) - moments_of(belief)
-        found = replace(found, misfit=misfit(training, errors[:, self.labels_ is not None :]))
-        return found, list(logs.propensity_warnings(self.actions_, taken, data.propensity))
+        each, kind = (
+            list(beliefs.values()),
+            moments_for(self.blend_.outcomes, self._given(data.inputs)),
+        )
+        moments = kind.of(each)[taken, np.arange(len(taken))]
+        errors = kind.observed(under_actions(each, taken), moments, data) - moments
+        found = replace(found, misfit=misfit(training, errors[:, kind.implied :]))
+        return found, list(logs.propensity_warnings(self.actions_, taken, data.propensity, weights))
 
     @property
     def classes_(self) -> Labels:
@@ -221,42 +233,63 @@ class ActionModel(Stack):
             raise AttributeError("Only a model that was fitted to classes has classes_.")
         return labels
 
-    @property
-    def members_(self) -> dict[str, Member]:
-        return self.blend_.outcomes.members
-
     def check_state(self) -> None:
         super().check_state()
-        blend = self.blend_.outcomes
-        classes = len(blend.singletons) if isinstance(blend, ClassBlend) else 0
-        if len(self.actions_) != len(self.blend_.narrowing) or classes != len(
-            getattr(self, "classes_", ())
-        ):
+        outcomes = self.blend_.outcomes
+        classes = len(outcomes.labels) if isinstance(outcomes, LabelBlend) else 0
+        labels = 0 if self.labels_ is None else len(self.labels_)
+        if len(self.actions_) != len(self.blend_.narrowing) or classes != labels:
             raise ValueError("the blend does not match the actions and classes")
+
+    @property
+    def _outcome_model(self) -> NumberModel | LabelBlend:
+        return self.blend_.outcomes
+
+    def _model_inputs(self, coded: Coded) -> list[Coded]:
+        return self.blend_.under_each(coded)
 
     def _is_reduced(self) -> bool:
         return True
 
-    def _learn_target(self, data: Dataset) -> tuple[Outcome, Any]:
-        """The kind of outcome, and the target as numbers or class codes."""
-        if self.outcome == "ordered":
-            raise PrudentError("An ActionModel takes no ordered outcome. Use 'class' or 'count'.")
+    def _sampled(self, data: Dataset, column: str) -> Dataset:
+        """No more rows than can each be entered once for each action."""
+        entries = MAX_LIFETIMES if is_lifetime(self.roles_, data) else _MAX_ENTRIES
+        most = entries // min(max(data.inputs[column].nunique(), 1), logs.MAX_ACTIONS)
+        if len(data) <= most:
+            return data
+        self.notes_.append(f"Fitted to a random sample of {most:,} of {len(data):,} rows.")
+        return data.take(random_rows(len(data), most, self._seed()))
+
+    def _learn_target(
+        self, data: Dataset, y: Any
+    ) -> tuple[Dataset, Labels, Reduction[NumberModel | LabelBlend], list[str]]:
+        """The rows, their numbers or class codes, the outcome's reduction, and columns to hide."""
+        order = stated_order(y) if self.order is None else self.order
+        lasts, exposed = is_lifetime(self.roles_, data), self.exposure is not None
         cells = pd.Series(data.target, name=data.name).infer_objects()
+        asked = self.outcome if order is None else "class"
+        detected = detect_outcome(cells, asked, quantity=lasts or exposed)[0]
         self.labels_ = self.base_rate_ = None
-        if detect_outcome(cells, self.outcome)[0].labels is not None:
-            self.labels_, codes = as_classes(data.target)
-            self.base_rate_ = np.bincount(codes, data.weights) / data.weights.sum()
-            self.outcome_ = "class"
-            return Classes(self.labels_), codes
-        y = numeric_target(data.target)
-        if not np.ptp(y):
-            raise PrudentError(f"The target is {y[0]:g} in every row, so no action has an effect.")
-        outcome = number_outcome(self.outcome, y)
-        self.outcome_ = outcome.name
-        return outcome, y
+        if detected.labels is None:
+            data, outcome, hidden = self._number_rows(data, self.outcome)
+            if not np.ptp(data.target):
+                only = data.target[0]
+                raise PrudentError(
+                    f"The target is {only:g} in every row, so no action has an effect."
+                )
+            self.outcome_ = outcome.name
+            reduction = number_reduction(self.members, outcome, self.roles_, data)
+            return data, data.target, reduction, hidden
+        refuse(bounded=True, censored=lasts, exposure=exposed)
+        data = divide_counts(data, self._seed())
+        self.labels_, codes = as_classes(data.target)
+        self.base_rate_ = np.bincount(codes, data.weights) / data.weights.sum()
+        self.outcome_, ranks = "class", class_ranks(self.labels_, order)
+        data = replace(data, target=self.labels_[codes])
+        return data, codes, Classification(self.members, self.labels_, ranks=ranks), []
 
     def _hidden(self, names: Any, action: str) -> list[str]:
-        """The columns that are no evidence."""
+        """The columns that are not used as predictors."""
         stated = match_column(self.roles_.propensity or "", names)
         written = [n for n in logs.decision_columns(list(names)) if n not in (action, stated)]
         if (later := f"prudent_{action}") in written:
@@ -268,18 +301,18 @@ class ActionModel(Stack):
         return [action, *filter(None, [stated]), *written]
 
     def _screen(self, training: TrainingSet, taken: Ints, given: Floats | None) -> None:
-        found = list(logs.propensity_warnings(self.actions_, taken, given))
+        found = list(logs.propensity_warnings(self.actions_, taken, given, training.weights))
         later = logs.later_column_warnings(training.coded, taken, given, training.target)
         for message in found or later:
             self._warn(message)
 
 
-def _evidence(target: Any, taken: Ints) -> Floats:
+def _evidence(data: Dataset, target: Labels, taken: Ints) -> Floats:
     """What target encoding explains. The action is there too, so that no confounder is lost."""
     if target.dtype.kind == "i":
         common = np.argsort(-np.bincount(target), kind="stable")[1:_LEVELS_IN_EVIDENCE]
         scores = target[:, None] == common
     else:
-        scores = ndtri((pd.DataFrame(target).rank().to_numpy() - 0.5) / len(target))
+        scores = evidence(data)
     actions = np.arange(1, min(taken.max() + 1, _LEVELS_IN_EVIDENCE))
     return np.hstack([scores, taken[:, None] == actions]).astype(float)

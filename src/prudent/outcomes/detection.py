@@ -40,7 +40,7 @@ def detect_outcome(
     classes = Classes(cells.unique())
     if asked != "auto":
         return classes if asked == "class" else Number(), ", as asked"
-    if cells.dtype.kind not in "iuf":
+    if cells.dtype.kind not in "iufm":
         return classes, ", as it is not numeric"
     if len(priced) and (match_labels(priced, classes.labels) >= 0).any():
         return classes, ", as the costs name its values"

@@ -68,6 +68,8 @@ class Number(Outcome):
         return Column(name, "number")
 
     def training_target(self, cells: pd.Series) -> pd.Series:
+        if cells.dtype.kind == "m":
+            return cells  # The fit turns it into days, and says so.
         values = as_numbers(cells)
         if not (finite := np.isfinite(values)).all():
             raise TableError(

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 from functools import partial
-from typing import Annotated, Any
+from typing import Annotated
 
 import numpy as np
 
@@ -14,11 +14,13 @@ from prudent.blend.number_blend import NumberBlend, learn_numbers, member_quanti
 from prudent.blend.summary import CrossFitted
 from prudent.blend.target import TargetTransform
 from prudent.blend.warp import Warp
+from prudent.data import Dataset
 from prudent.distributions import Distribution, Mixture, PointMass, QuantileTable
 from prudent.features.coded import Coded
 from prudent.numerics.arrays import Floats, Ints, Shape
 from prudent.numerics.levels import LEVELS
 from prudent.outcomes import Number
+from prudent.reductions.base import Reduction
 
 
 @dataclass(frozen=True)
@@ -49,13 +51,13 @@ class AmountBlend:
     def weights(self) -> Floats:
         return self.blend.weights if self.blend else np.zeros(0)
 
-    def belief(self, coded: Coded, given: None = None) -> Distribution:
+    def belief(self, coded: Coded, given: Floats | None = None) -> Distribution:
         if self.blend is None:
             return PointMass(np.full(len(coded), self.atoms[0]))
         chances = self.hurdle.probabilities(coded) if self.hurdle else None
         return _with_atoms(self.atoms, self.blend.belief(coded), chances)
 
-    def epistemic_share(self, coded: Coded, given: None = None) -> Floats:
+    def epistemic_share(self, coded: Coded, given: Floats | None = None) -> Floats:
         return self.blend.epistemic_share(coded) if self.blend else np.zeros(len(coded))
 
     def outliers(self, y: Floats) -> Floats:
@@ -65,47 +67,54 @@ class AmountBlend:
         return y[~np.isin(y, self.atoms) & (self.blend.target(y) != self.blend.target.warp(y))]
 
 
-def learn_amounts(
-    members: Any, training: TrainingSet, outcome: Number
-) -> tuple[AmountBlend, CrossFitted]:
-    y, held, guess = training.target, training.folds.held, marginal_guess(training)
+@dataclass(frozen=True)
+class Hurdle(Reduction[AmountBlend]):
+    outcome: Number
 
-    def score(belief: Distribution) -> Floats:
-        return belief.crps(y[held])
+    def learn(self, training: TrainingSet, data: Dataset) -> tuple[AmountBlend, CrossFitted]:
+        outcome, effort = self.outcome, training.effort
+        y, held, guess = training.target, training.folds.held, marginal_guess(training)
 
-    if not np.ptp(y):
-        return AmountBlend(y[:1].copy(), None, None), CrossFitted(guess, guess, score, {}, [])
-    learnt = training.weights > 0
-    atoms, hurdle, chances = outcome.atoms(y[learnt]), None, None
-    if ways := training.monotone:
-        atoms = one_atom(atoms, y)
-    free = ~np.isin(y, atoms)
-    seen = free & learnt
-    specs = choose_members(members, training.coded, int(seen.sum()), None)
-    specs = obeying(specs, ways, classes=False)
-    if len(atoms):
-        # What raises the amount leads off an atom at the bottom, and onto one at the top.
-        off = {name: way if atoms[0] == y.min() else -way for name, way in ways.items()}
-        hurdles = hurdle_members(members, training.coded, int(learnt.sum()), len(atoms) + 1)
-        hurdle, chances, _ = learn_classes(
-            obeying(hurdles, off, classes=True),
-            training.with_half_the_time().mapped(partial(_atom_codes, atoms)),
+        def score(belief: Distribution) -> Floats:
+            return belief.crps(y[held])
+
+        if not np.ptp(y):
+            return AmountBlend(y[:1].copy(), None, None), CrossFitted(guess, guess, score, {}, [])
+        learnt = training.weights > 0
+        atoms, hurdle, chances = outcome.atoms(y[learnt]), None, None
+        if ways := training.monotone:
+            atoms = one_atom(atoms, y)
+        free = ~np.isin(y, atoms)
+        seen = free & learnt
+        specs = choose_members(self.members, training.coded, int(seen.sum()), None, effort)
+        specs = obeying(specs, ways, classes=False)
+        if len(atoms):
+            # What raises the amount leads off an atom at the bottom, and onto one at the top.
+            off = {name: way if atoms[0] == y.min() else -way for name, way in ways.items()}
+            hurdles = hurdle_members(
+                self.members, training.coded, int(learnt.sum()), len(atoms) + 1, effort
+            )
+            hurdle, chances, _ = learn_classes(
+                obeying(hurdles, off, classes=True),
+                training.with_half_the_time().mapped(partial(_atom_codes, atoms)),
+            )
+        # A single member works in the target's own units, so that its rules or weights can be read.
+        if len(specs) == 1:
+            warp = Warp.of("none", outcome.name, y[seen])
+        else:
+            warp = Warp.choose(outcome.name, training.coded[seen], y[seen])
+        target = TargetTransform.of(outcome.name, warp, y[seen], training.weights[seen])
+        amounts = training.counting(lambda y: ~np.isin(y, atoms))
+        blend, quantiles, means = learn_numbers(specs, amounts, target, mixed=hurdle is not None)
+        alone = {}
+        for name, mean in means.items():
+            own = target.belief(member_quantiles(target, mean, y[held], amounts.weights[held]))
+            scores = score(_with_atoms(atoms, own, chances))
+            alone[name] = float(np.average(scores, weights=training.weights[held]))
+        belief = _with_atoms(atoms, target.belief(quantiles), chances)
+        return AmountBlend(atoms, hurdle, blend), CrossFitted(
+            belief, guess, score, alone, list(specs)
         )
-    # A single member works in the target's own units, so that its rules or weights can be read.
-    if len(specs) == 1:
-        warp = Warp.of("none", outcome.name, y[seen])
-    else:
-        warp = Warp.choose(outcome.name, training.coded[seen], y[seen])
-    target = TargetTransform.of(outcome.name, warp, y[seen], training.weights[seen])
-    amounts = training.counting(lambda y: ~np.isin(y, atoms))
-    blend, quantiles, means = learn_numbers(specs, amounts, target, mixed=hurdle is not None)
-    alone = {}
-    for name, mean in means.items():
-        own = target.belief(member_quantiles(target, mean, y[held], amounts.weights[held]))
-        scores = score(_with_atoms(atoms, own, chances))
-        alone[name] = float(np.average(scores, weights=training.weights[held]))
-    belief = _with_atoms(atoms, target.belief(quantiles), chances)
-    return AmountBlend(atoms, hurdle, blend), CrossFitted(belief, guess, score, alone, list(specs))
 
 
 def marginal_guess(training: TrainingSet) -> Distribution:

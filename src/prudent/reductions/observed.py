@@ -1,16 +1,16 @@
 """Checks on censored and exposed rows, and their translation to "more than y" and entry times."""
 
 from dataclasses import replace
-from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from prudent.data import Dataset
-from prudent.data.targets import require
+from prudent.data.targets import in_days, require
 from prudent.errors import PrudentError, TableError
+from prudent.features.coded import Coded
 from prudent.formulas.conditions import Condition
-from prudent.numerics.arrays import Bools, Floats
+from prudent.numerics.arrays import Bools, Floats, Table
 from prudent.reductions.lifetimes.entry import as_entry, draw_landmarks, is_delayed_entry
 from prudent.tables.column import as_numbers
 from prudent.tables.frames import as_frame, find_column, match_column
@@ -20,17 +20,17 @@ _RULES = {
     "exposure": "an exposure must be a number, 0 or more.",
 }
 _LEAST_EVENTS = 2
-_LEAST_FILLED = 10  # with fewer, a column's gaps may match the censoring by chance
 
 
-def given_values(X: Any, role: str, name: str) -> Floats:
+def given_values(X: Table, role: str, name: str) -> Floats:
     """The checked column of times survived, which may have gaps, or of exposures."""
     if not isinstance(name, str):
         raise PrudentError(f"{role} is the name of a column of X, not a {type(name).__name__}.")
-    if isinstance(X, np.ndarray) or hasattr(X, "derived"):
+    if isinstance(X, np.ndarray | Coded):
         raise TableError(f"{role}={name!r} names a column, so X must be a frame that has it.")
     frame = as_frame(X)
-    values = as_numbers(cells := frame[find_column(name, frame.columns)])
+    cells = frame[find_column(name, frame.columns)]
+    values = as_numbers(in_days(cells))
     gaps = np.isnan(values) & (role == "survived")
     require(cells, gaps | (np.isfinite(values) & (values >= 0)), _RULES[role])
     return values
@@ -62,7 +62,8 @@ def exposed(data: Dataset, name: str) -> Dataset:
     require(cells, (cells.to_numpy() > 0) | (data.target == 0), rule)
     if not data.target.any():
         raise PrudentError("The target is 0 in every row, so there is no rate to learn.")
-    return data.take(np.flatnonzero(cells.to_numpy() > 0))
+    exposure = cells.to_numpy()
+    return replace(data, exposure=exposure).take(np.flatnonzero(exposure > 0))
 
 
 def more_than(data: Dataset, at_least: bool) -> Dataset:
@@ -76,7 +77,7 @@ def more_than(data: Dataset, at_least: bool) -> Dataset:
 def with_delayed_entry(data: Dataset, name: str) -> Dataset:
     """If the column says when rows were first watched, the rows that outlast it, with `entry`."""
     survived = data.inputs[name].to_numpy()
-    if not len(data) or not is_delayed_entry(survived, data.target, data.censored):
+    if not len(data) or not is_delayed_entry(name, survived, data.target, data.censored):
         return data
     entry = as_entry(survived)
     return replace(data, entry=entry).take(np.flatnonzero(data.target > entry))
@@ -98,7 +99,7 @@ def entered_at(data: Dataset, name: str, entry: Floats) -> Dataset:
     return replace(data, inputs=data.inputs.assign(**{name: np.maximum(entry, 0)}), entry=entry)
 
 
-def as_running(frame: pd.DataFrame, formula: Any, censored: Bools, *kept: Any) -> pd.DataFrame:
+def as_running(frame: pd.DataFrame, formula: str, censored: Bools, *kept: str) -> pd.DataFrame:
     """With the columns that tell of a row's end as they were at its entry, when it had not ended.
 
     Otherwise a cost that reads them would know the future.
@@ -133,28 +134,3 @@ def require_events(data: Dataset) -> None:
             "telling when the outcome comes. Check that censored is true for the rows that are "
             "still running, and not the reverse."
         )
-
-
-def censoring_flags(data: Dataset) -> list[str]:
-    """The input columns that give away whether a row is censored, which no new row can know."""
-    if data.censored is None or not isinstance(data.inputs, pd.DataFrame):
-        return []
-    few = data.inputs.loc[:, data.inputs.head(1000).nunique() <= 3]
-    flags = []
-    for name, cells in few.items():
-        codes = pd.factorize(cells, use_na_sentinel=False)[0]
-        if len(np.unique(2 * codes + data.censored)) == codes.max() + 1 < len(codes) / 5:
-            flags.append(name)
-    flags += [
-        name
-        for name, cells in data.inputs.items()
-        if name not in flags and _filled_on_one_side(cells.notna().to_numpy(), data.censored)
-    ]
-    return flags if data.censored.any() and len(flags) < data.inputs.shape[1] else []
-
-
-def _filled_on_one_side(filled: Bools, censored: Bools) -> bool:
-    """As a reason for leaving is, in most ended rows and no others; or the next bill's date."""
-    side = censored == censored[filled.argmax()]
-    enough = min(filled.sum(), (~side).sum()) >= _LEAST_FILLED and 2 * filled.sum() >= side.sum()
-    return bool(enough and not filled[~side].any())

@@ -1,114 +1,87 @@
-"""What a `Regressor` does with its rows when they are censored, truncated or exposed."""
+"""Prepares the rows of a numeric target that is censored, truncated or exposed."""
 
 from dataclasses import replace
-from typing import Any
 
 import numpy as np
 import pandas as pd
 from scipy.special import ndtri
 
-from prudent.blend.monotone import refuse_monotone
-from prudent.data import Dataset
-from prudent.errors import PrudentError
+from prudent.data import Dataset, Roles
 from prudent.numerics.arrays import Floats, random_rows
-from prudent.outcomes import NUMBERS, Number
+from prudent.outcomes import NUMBERS, Number, Outcome, number_outcome
 from prudent.phrases import counted, number
 from prudent.reductions import observed
 from prudent.reductions.lifetimes.mixture import LifetimeBlend
+from prudent.refusals import refuse
+from prudent.tables.frames import match_column
 from prudent.validation.survival import kaplan_meier
 
 # Each becomes up to twelve rows, one for each period.
-_MOST_LIFETIMES = 200_000
+MAX_LIFETIMES = 200_000
 _RESIDUAL_LIMIT = 5.0
 
 
-def given_column(model: Any) -> tuple[str, str] | None:
-    """The role and name of the column that prediction needs, though it is no evidence."""
-    named = [(role, getattr(model, role)) for role in ("survived", "exposure")]
-    return next((pair for pair in named if pair[1] is not None), None)
+def is_lifetime(roles: Roles, data: Dataset) -> bool:
+    return data.censored is not None or data.causes is not None or roles.survived is not None
 
 
-def checked_outcome(model: Any, data: Dataset, detected: Number) -> Number:
-    """The kind of number, once the options are known to work together."""
-    options = {"censored": data.censored, "survived": model.survived, "exposure": model.exposure}
-    stated = [name for name, value in options.items() if value is not None]
-    ordered = {"the outcome 'ordered'": detected.name == "ordered"}
-    refuse_monotone(model.monotone, dict.fromkeys(stated, True) | ordered)
-    if not stated:
+def checked_outcome(asked: str, roles: Roles, data: Dataset) -> Number:
+    """The kind of number, given what the roles say of it."""
+    detected, exposed = number_outcome(asked, data.target), roles.exposure is not None
+    bounded = asked in ("ordered", "proportion")
+    refuse(censored=is_lifetime(roles, data), exposure=exposed, bounded=bounded)
+    lasts = np.any(data.censored) or data.causes is not None or roles.survived is not None
+    if detected.whole or not (exposed or lasts):
         return detected
-    if model.unlabelled:
-        raise PrudentError(
-            f"{stated[0]} cannot be combined with unlabelled, which guesses whole outcomes. Leave "
-            "one of them out."
-        )
-    if "exposure" in stated[1:]:
-        raise PrudentError(
-            f"{stated[0]} cannot be combined with exposure. Model the rate, the outcome over its "
-            "exposure, as the censored target."
-        )
-    if model.outcome in ("ordered", "proportion"):
-        raise PrudentError(
-            f"{stated[0]} cannot be combined with the outcome {model.outcome!r}, as it needs a "
-            "count or an amount with no upper limit. Leave the outcome to be detected."
-        )
-    if stated == ["censored"] and not np.any(data.censored):
-        return detected
-    if stated == ["exposure"] and not detected.whole and (data.target == 0).any():
-        return NUMBERS["zero-inflated"]
-    return detected if detected.whole else NUMBERS["positive"]
+    return NUMBERS["zero-inflated" if exposed and (data.target == 0).any() else "positive"]
 
 
-def training_rows(model: Any, data: Dataset) -> tuple[Dataset, list[str], list[str]]:
-    """The rows to learn from, the columns that are no evidence, and notes on both."""
-    hidden: list[str] = []
-    notes: list[str] = []
-    rows = len(data)
-    if given := given_column(model):
-        data, hidden = observed.with_given(data, *given), [given[1]]
-    if model.exposure is not None:
-        data = observed.exposed(data, model.exposure)
-        left_out = f"Rows with no exposure, left out: {rows - len(data):,}."
-        return data, hidden, [left_out] * (len(data) < rows)
-    if model.survived is None and data.censored is None:
-        return data, hidden, notes
+def training_rows(
+    roles: Roles, outcome: Number, data: Dataset, seed: int
+) -> tuple[Dataset, list[str]]:
+    """The rows to learn from, and notes on those left out."""
+    rows, notes = len(data), []
+    if roles.given:
+        data = observed.with_given(data, *roles.given)
+    if roles.exposure is not None:
+        data = observed.exposed(data, roles.exposure)
+        if len(data) < rows:
+            notes.append(f"Rows with no exposure, left out: {rows - len(data):,}.")
+    if not is_lifetime(roles, data):
+        return data, notes
     observed.require_no_negatives(data, "a censored time or count")
-    if model.survived is None and not np.any(data.censored):
-        return replace(data, censored=None), hidden, ["No row is censored."]
-    for name in observed.censoring_flags(data):
-        if name not in hidden:
-            hidden.append(name)
-            notes.append(f"Set aside column {name!r}: it gives away which rows are censored.")
-    data = observed.more_than(data, _at_least(model))
-    if model.survived is not None:
-        data = observed.with_delayed_entry(data, model.survived)
+    if not np.any(data.censored) and not is_lifetime(roles, replace(data, censored=None)):
+        return replace(data, censored=None), ["No row is censored."]
+    data = observed.more_than(data, at_least(roles, outcome))
+    if roles.survived is not None:
+        data = observed.with_delayed_entry(data, roles.survived)
     if len(data) < rows:
         notes.append(
-            f"Rows that did not outlast {model.survived!r}, left out: {rows - len(data):,}."
+            f"Rows that did not outlast {roles.survived!r}, left out: {rows - len(data):,}."
         )
-    if len(data) > _MOST_LIFETIMES:
-        notes.append(f"Fitted to a random sample of {_MOST_LIFETIMES:,} of {len(data):,} rows.")
-        data = data.take(random_rows(len(data), _MOST_LIFETIMES, model.random_state))
+    if len(data) > MAX_LIFETIMES:
+        notes.append(f"Fitted to a random sample of {MAX_LIFETIMES:,} of {len(data):,} rows.")
+        data = data.take(random_rows(len(data), MAX_LIFETIMES, seed))
     observed.require_events(data)
-    return data, hidden, notes
+    return data, notes
 
 
-def test_rows(model: Any, data: Dataset) -> Dataset:
-    data = observed.more_than(data, _at_least(model))
-    if model.survived is None or not len(data):
+def fresh_rows(roles: Roles, outcome: Outcome, data: Dataset) -> Dataset:
+    """Later rows as a verdict needs them: censored means more than y, and `entry` is set."""
+    data = observed.more_than(data, at_least(roles, outcome))
+    if roles.survived is None or not len(data):
         return data
-    data = observed.with_given(data, "survived", model.survived)
-    if model.roles_.censored and data.censored is not None:
-        frame = observed.as_running(
-            data.inputs, model.roles_.censored, data.censored, model.survived
-        )
+    data = observed.with_given(data, "survived", roles.survived)
+    if roles.censored and data.censored is not None:
+        frame = observed.as_running(data.inputs, roles.censored, data.censored, roles.survived)
         data = replace(data, inputs=frame)
-    data = observed.with_delayed_entry(data, model.survived)
+    data = observed.with_delayed_entry(data, roles.survived)
     if data.entry is None:
-        return observed.with_landmarks(data, model.survived, int(data.rows[0]))
+        return observed.with_landmarks(data, roles.survived, int(data.rows[0]))
     return data
 
 
-def evidence(data: Dataset, exposure: str | None) -> Floats:
+def evidence(data: Dataset) -> Floats:
     """What target encoding explains, as (rows, 1): a score that no extreme outcome rules."""
     y = data.target
     if data.censored is not None:
@@ -116,33 +89,36 @@ def evidence(data: Dataset, exposure: str | None) -> Floats:
         curve = kaplan_meier(y, ~data.censored, data.weights, entry=data.entry)
         at_entry = 1 if data.entry is None else curve.sf(data.entry)
         residuals = ~data.censored + np.log((curve.sf_before(y) + 1e-9) / (at_entry + 1e-9))
-    elif exposure is not None:
+    elif data.exposure is not None:
         # Pearson residuals.
-        expected = data.inputs[exposure].to_numpy() * y.sum() / data.inputs[exposure].sum()
+        expected = data.exposure * y.sum() / data.exposure.sum()
         residuals = (y - expected) / np.sqrt(expected)
     else:
         return ndtri((pd.DataFrame(y).rank().to_numpy() - 0.5) / len(y))
     return np.clip(residuals / (residuals.std() or 1), -_RESIDUAL_LIMIT, _RESIDUAL_LIMIT)[:, None]
 
 
-def lifetime_notes(model: Any, blend: LifetimeBlend, data: Dataset) -> list[str]:
+def lifetime_notes(
+    roles: Roles, outcome: Number, blend: LifetimeBlend, data: Dataset, *, detected: bool
+) -> list[str]:
+    """`detected` is whether the kind of number was left to be detected."""
     notes = []
-    if data.censored is not None:
+    if data.censored is not None and data.censored.any():
         cases = data.censored.sum() if data.counts is None else data.counts @ data.censored
         meaning = "more than the time shown"
-        if _at_least(model):
+        if at_least(roles, outcome):
             meaning = (
                 "at least the count shown. If the target is a duration, which is more than that, "
                 "give --outcome positive"
             )
-        elif model.outcome == "auto" and model.survived is None and not (data.target % 1).any():
+        elif detected and roles.survived is None and not (data.target % 1).any():
             meaning += ". If the target is a count, which is at least that, give --outcome count"
         notes.append(f"Censored: {counted(int(cases), 'row')}, taken as {meaning}.")
     if data.entry is not None:
-        notes.append(f"Each training row is taken as watched only from its {model.survived!r} on.")
-    elif model.survived is not None:
+        notes.append(f"Each training row is taken as watched only from its {roles.survived!r} on.")
+    elif roles.survived is not None:
         notes.append(
-            f"Column {model.survived!r} is a training row's final age, so the verdict predicts "
+            f"Column {roles.survived!r} is a training row's final age, so the verdict predicts "
             "rows from earlier ages drawn at random, as if they were running then. A row may recur."
         )
     return [
@@ -153,6 +129,14 @@ def lifetime_notes(model: Any, blend: LifetimeBlend, data: Dataset) -> list[str]
     ]
 
 
-def _at_least(model: Any) -> bool:
+def at_least(roles: Roles, outcome: Outcome) -> bool:
     """Whether a censored outcome may equal its bound, as a count may and a duration may not."""
-    return bool(NUMBERS[model.outcome_].whole and model.survived is None)
+    whole = isinstance(outcome, Number) and outcome.whole
+    return whole and roles.survived is None and roles.cause is None
+
+
+def is_capped(roles: Roles, outcome: Outcome) -> bool:
+    """Whether rows are censored by a limit on the outcome, such as a stock, and not by time."""
+    if roles.censoring is None or roles.survived is not None:
+        return at_least(roles, outcome)
+    return match_column(roles.target or "y", roles.censoring.columns) is not None

@@ -10,7 +10,8 @@ from prudent.decisions import prediction_table
 from prudent.numerics.levels import LEVELS
 from prudent.outcomes import NUMBERS
 from prudent.reductions.actions.log import learn_actions_of
-from prudent.reductions.actions.moments import moments_of, with_moments
+from prudent.reductions.actions.moments import Means
+from prudent.reductions.hurdle import AmountBlend
 
 pytestmark = pytest.mark.slow
 
@@ -75,10 +76,12 @@ def test_an_amount_that_is_mostly_zero_keeps_its_zeros(fit, simulated):
 )
 def test_a_moved_distribution_has_the_mean_asked_for_and_the_same_support(kind, size):
     belief = NUMBERS[kind].distribution(LEVELS, size * np.array([LEVELS, LEVELS**2]))
-    wanted = moments_of(belief) * [[1.3], [0.7]]
-    moved = with_moments(belief, wanted, 0.9)
+    means = Means(AmountBlend(np.zeros(1), None, None))
+    (before,) = means.of([belief])
+    wanted = before * [[1.3], [0.7]]
+    moved = means.moved(means.narrowed(belief, 0.9), before, wanted)
     assert type(moved) is type(belief)
-    assert moments_of(moved) == pytest.approx(wanted, rel=0.01)
+    assert means.of([moved])[0] == pytest.approx(wanted, rel=0.01)
     assert not NUMBERS[kind].impossible(moved.sample(50, 0)).any()
 
 
@@ -174,7 +177,7 @@ def test_groups_and_time_hold_rows_out_as_usual(fit, simulated, costs, role):
     model = fit(X, y, **{role: np.arange(900) // 10})
     verdict = prudent.held_out_verdict(model, X, costs())
     assert verdict.rows == (900 if role == "groups" else 750)
-    held = model.held_out_log_
+    held = model.held_out_
     first = (held.beliefs["offer"].mean() - held.beliefs["wait"].mean())[held.folds == 0]
     # No row before the first period was held out, so nothing can tell its effects apart.
     assert (first.std() < 0.01) == (role == "time")

@@ -176,8 +176,8 @@ Y = np.arange(1.0, 41)
         ({}, Y - 2, Y > 20, "row 0: a censored time or count cannot be negative"),
         ({}, Y, np.where(Y > 20, "alive", "dead"), "censored must be true"),
         ({}, Y, (Y > 20)[1:], "censored needs one value"),
-        ({"exposure": "x"}, Y, Y > 20, "censored cannot be combined with exposure"),
-        ({"outcome": "ordered"}, Y, Y > 20, "cannot be combined with the outcome 'ordered'"),
+        ({"exposure": "x"}, Y, Y > 20, "cannot be combined with exposure"),
+        ({"outcome": "ordered"}, Y, Y > 20, "cannot be combined with censored rows"),
         ({"survived": "age"}, Y, Y > 20, "no column 'age'"),
     ],
 )

@@ -42,11 +42,13 @@ def test_zeros_keep_their_mass_if_no_row_is_censored():
 
 def test_a_final_age_is_told_from_an_age_at_entry():
     few = RUNNING & (X["x"] > 1).to_numpy()
-    assert not is_delayed_entry(np.where(few, AGE, np.nan), AGE, few)
-    assert not is_delayed_entry(np.where(few, AGE, 0.9 * AGE), AGE, few)
+    assert not is_delayed_entry("age", np.where(few, AGE, np.nan), AGE, few)
+    assert not is_delayed_entry("age", np.where(few, AGE, 0.9 * AGE), AGE, few)
     entry = RNG.integers(1, 6, 600)
     # A fifth of the rows end in the month in which they enter.
-    assert is_delayed_entry(entry, entry + RNG.geometric(0.2, 600) - 1, RUNNING)
+    assert is_delayed_entry("age", entry, entry + RNG.geometric(0.2, 600) - 1, RUNNING)
+    with pytest.raises(PrudentError, match="name the target as --survived"):
+        is_delayed_entry("age", np.where(few, 0.9 * AGE, AGE), AGE, RUNNING)
 
 
 @pytest.mark.parametrize("unit", [1e-9, 1e9])

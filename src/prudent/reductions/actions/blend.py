@@ -1,24 +1,33 @@
-"""From a log to one distribution for each action: the S-learner's, moved to the stacked effects."""
+"""From a log to one distribution for each action: the S-learner's, moved to the stacked effects.
 
+The S-learner is any reduction of the outcome, with the action as one more column.
+"""
+
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import Annotated, Any
+from functools import partial
+from typing import Annotated
 
 import numpy as np
 
-from prudent.blend.class_blend import ClassBlend
-from prudent.blend.members import TrainingSet
+from prudent.blend.members import Member, TrainingSet
 from prudent.blend.summary import CrossFitted
-from prudent.distributions import Categorical, Distribution
+from prudent.data import Dataset
+from prudent.data.assignment import Assignment
+from prudent.data.dataset import take
+from prudent.decisions.potential import under_actions
+from prudent.distributions import Distribution
 from prudent.features.coded import Coded
-from prudent.numerics.arrays import Floats, Ints, Labels, Shape
-from prudent.outcomes import Number, Outcome
+from prudent.numerics.arrays import Floats, Ints, Shape
+from prudent.outcomes import outcome_of
 from prudent.reductions.actions.contrasts import Contrast, contrast_members, learn_contrast
-from prudent.reductions.actions.folds import among_held
 from prudent.reductions.actions.misfit import misfit
-from prudent.reductions.actions.moments import moments_of, observed_moments, with_moments
-from prudent.reductions.actions.outcomes import learn_outcomes, with_action
-from prudent.reductions.actions.propensities import Assignment, Propensities, learn_propensities
-from prudent.reductions.hurdle import AmountBlend
+from prudent.reductions.actions.moments import Moments, moments_for
+from prudent.reductions.actions.propensities import Propensities, learn_propensities
+from prudent.reductions.base import Reduction
+from prudent.reductions.labels import LabelBlend
+from prudent.reductions.numbers import NumberModel
+from prudent.validation.survival import follow_up
 
 _MAX_REWEIGHTING = 20.0  # so that no row with a tiny stated propensity dominates the fit
 _LEAST_RESIDUAL = 0.01  # of the action, as the pseudo-outcome divides by it
@@ -32,134 +41,182 @@ class ActionBlend:
     Attributes
     ----------
     outcomes : the S-learner
-    contrasts : for each other action, one for each moment but the first class's chance
+    contrasts : for each other action, one for each moment that the rest do not imply
     narrowing : for each action, the share of the S-learner's errors that the effects leave
     """
 
     propensities: Propensities
-    outcomes: AmountBlend | ClassBlend
+    outcomes: NumberModel | LabelBlend
     contrasts: list[list[Contrast]]
     narrowing: Annotated[Floats, Shape("actions")]
 
     def __post_init__(self) -> None:
-        blend = self.outcomes
-        count = len(blend.singletons) - 1 if isinstance(blend, ClassBlend) else len(blend.atoms) + 1
-        if len(self.narrowing) != len(self.propensities.cutoffs) or [
-            len(each) for each in self.contrasts
-        ] != [count] * (len(self.narrowing) - 1):
+        kind, actions = moments_for(self.outcomes, None), len(self.narrowing)
+        expected = [kind.count - kind.implied] * (actions - 1)
+        if actions != len(self.propensities.cutoffs) or list(map(len, self.contrasts)) != expected:
             raise ValueError("each action but the first needs an effect on each moment")
 
-    def beliefs(self, coded: Coded, chances: Floats, labels: Labels | None) -> list[Distribution]:
+    @property
+    def members(self) -> dict[str, Member]:
+        return self.outcomes.members
+
+    def under_each(self, coded: Coded) -> list[Coded]:
+        """The S-learner's inputs under each action."""
+        actions = len(self.narrowing)
+        return [_with_action(coded, code, actions) for code in range(actions)]
+
+    def beliefs(self, coded: Coded, given: Floats | None, chances: Floats) -> list[Distribution]:
         """One for each action, given the propensities of these rows."""
-        blend, actions = self.outcomes, len(self.narrowing)
-        inputs = (with_action(coded, code, actions) for code in range(actions))
-        beliefs = [
-            Categorical(blend.probabilities(each), labels)
-            if isinstance(blend, ClassBlend)
-            else blend.belief(each)
-            for each in inputs
-        ]
-        moments = np.array([moments_of(belief) for belief in beliefs])
-        scales, effects = _scales(moments, chances, beliefs[0]), np.zeros(moments.shape)
+        kind = moments_for(self.outcomes, given)
+        beliefs = [self.outcomes.belief(each, given) for each in self.under_each(coded)]
+        moments = kind.of(beliefs)
+        scales, effects = kind.scales(_level(moments, chances)), np.zeros(moments.shape)
         for code, contrasts in enumerate(self.contrasts, 1):
-            for at, contrast in enumerate(contrasts, int(labels is not None)):
+            for at, contrast in enumerate(contrasts, kind.implied):
                 first = moments[code, :, at] - moments[0, :, at]
                 effects[code, :, at] = contrast(coded, first, scales[:, at])
-        wanted = _wanted(moments, effects, chances, classes=labels is not None)
-        return list(map(with_moments, beliefs, wanted, self.narrowing))
+        return self.moved(kind, beliefs, moments, _wanted(kind, moments, effects, chances))
+
+    def moved(
+        self, kind: Moments, beliefs: Sequence[Distribution], moments: Floats, wanted: Floats
+    ) -> list[Distribution]:
+        return list(map(kind.moved, map(kind.narrowed, beliefs, self.narrowing), moments, wanted))
 
 
-def learn_actions(
-    members: Any, training: TrainingSet, taken: Ints, given: Floats | None, outcome: Outcome
-) -> tuple[ActionBlend, list[Distribution], Assignment, CrossFitted]:
-    """The blend; then each action's beliefs, the assignment and the scores of the held-out rows."""
-    held, classes = training.folds.held, not isinstance(outcome, Number)
-    quarter = training.with_half_the_time().with_half_the_time()
-    propensities, chances = learn_propensities(members, replace(quarter, target=taken))
-    if given is not None:
-        # Under these weights the learnt chances are exactly right, whatever really chose.
-        ratios = np.minimum(chances[np.arange(len(taken)), taken] / given, _MAX_REWEIGHTING)
-        training = replace(training, weights=training.weights * ratios / ratios.mean())
-    outcomes, beliefs, found = learn_outcomes(
-        members, training.with_half_the_time(), taken, outcome
-    )
-    log = Assignment(
-        taken[held], chances[held], propensities.cutoffs, None if given is None else given[held]
-    )
-    moments = np.array([moments_of(belief) for belief in beliefs])
-    observed = _observed(training.target[held], outcomes, beliefs[0])
-    own = log.taken, np.arange(len(held))
-    errors, scales = observed - moments[own], _scales(moments, log.chances, beliefs[0])
-    nested = replace(
+@dataclass(frozen=True)
+class Actions(Reduction[ActionBlend]):
+    """`inner` learns the outcome. The rows need their `actions`."""
+
+    inner: Reduction[NumberModel | LabelBlend]
+
+    def learn(self, training: TrainingSet, data: Dataset) -> tuple[ActionBlend, CrossFitted]:
+        taken, stated, held = data.actions, data.propensity, training.folds.held
+        assert taken is not None
+        quarter = training.with_half_the_time().with_half_the_time()
+        propensities, chances = learn_propensities(self.members, replace(quarter, target=taken))
+        if stated is not None:
+            # Under these weights the learnt chances are exactly right, whatever really chose.
+            ratios = np.minimum(chances[np.arange(len(taken)), taken] / stated, _MAX_REWEIGHTING)
+            training = replace(training, weights=training.weights * ratios / ratios.mean())
+        outcomes, found = self.inner.learn(*_copies(training.with_half_the_time(), data, taken))
+        starts = len(held) * np.arange(chances.shape[1])
+        beliefs = [found.belief[start : start + len(held)] for start in starts]
+        log = Assignment(taken[held], chances[held], propensities.cutoffs, take(stated, held))
+        rows, own = data.take(held), (log.taken, np.arange(len(held)))
+        kind = moments_for(outcomes, rows.exposure)
+        moments = kind.of(beliefs)
+        observed = kind.observed(under_actions(beliefs, log.taken), moments[own], rows)
+        errors, nested = observed - moments[own], _held_out_rows(training, rows)
+        missed = np.zeros(errors.shape)
+        missed[:, kind.implied :] = misfit(nested, errors[:, kind.implied :])
+        log = replace(log, misfit=missed)
+        contrasts, effects = self._contrasts(nested, rows, log, kind, moments, errors - missed)
+        wanted = _wanted(kind, moments, effects, log.chances)
+        before, after = (
+            np.bincount(log.taken, nested.weights * np.abs(each[:, -1]), len(beliefs)) + 1e-300
+            for each in (errors, observed - wanted[own])
+        )
+        blend = ActionBlend(propensities, outcomes, contrasts, np.minimum(after / before, 1))
+
+        def of_log(each: list[Distribution], guess: Distribution, places: Ints) -> CrossFitted:
+            each = blend.moved(kind, each, moments[:, places], wanted[:, places])
+            belief = under_actions(each, log.taken[places])
+            return replace(found, belief=belief, guess=guess, beliefs=each, assignment=log[places])
+
+        def given_entry(places: Ints, entry: Floats) -> CrossFitted:
+            assert found.given_entry
+            each = [found.given_entry(start + places, entry) for start in starts]
+            return of_log([one.belief for one in each], each[0].guess, places)
+
+        whole = of_log(beliefs, found.guess[: len(held)], np.arange(len(held)))
+        score = partial(outcome_of(whole.belief).loss, y=rows.target)
+        if rows.censored is not None:
+            followed = follow_up(whole.belief, rows.target, rows.censored, rows.weights, rows.entry)
+            return blend, replace(whole, score=followed.crps, given_entry=given_entry)
+        return blend, replace(whole, score=score, given_entry=given_entry)
+
+    def _contrasts(
+        self,
+        training: TrainingSet,
+        rows: Dataset,
+        log: Assignment,
+        kind: Moments,
+        moments: Floats,
+        errors: Floats,
+    ) -> tuple[list[list[Contrast]], Floats]:
+        """Each action against the reference, on the rows that got one of the two."""
+        contrasts: list[list[Contrast]] = []
+        effects, columns = np.zeros(moments.shape), range(kind.implied, kind.count)
+        scales = kind.scales(_level(moments, log.chances))
+        cases = np.ones(len(rows)) if rows.counts is None else rows.counts
+        flexible = (len(moments) - 1) * len(columns) <= _MAX_FLEXIBLE_CONTRASTS
+        for code in range(1, len(moments)):
+            pair = np.isin(log.taken, [0, code])
+            chance = log.chances[:, code] / log.chances[:, [0, code]].sum(axis=1)
+            residual = (log.taken == code) - np.clip(chance, _LEAST_RESIDUAL, 1 - _LEAST_RESIDUAL)
+            weights = training.weights * pair * residual**2
+            specs = contrast_members(self.members, training, int(pair.sum()))
+            specs = specs if flexible else dict([next(iter(specs.items()))])
+            contrasts.append([])
+            for at in columns:
+                first = moments[code, :, at] - moments[0, :, at]
+                pseudo = replace(training, target=first + errors[:, at] / residual, weights=weights)
+                contrast, effects[code, :, at] = learn_contrast(
+                    specs, pseudo, first, scales[:, at], cases
+                )
+                contrasts[-1].append(contrast)
+        return contrasts, effects
+
+
+def _with_action(coded: Coded, codes: Ints | int, actions: int) -> Coded:
+    levels = tuple(map(str, range(actions)))
+    return coded.with_column("action", np.broadcast_to(codes, len(coded)), levels)
+
+
+def _copies(training: TrainingSet, data: Dataset, taken: Ints) -> tuple[TrainingSet, Dataset]:
+    """Each row once for each action. Only the copy with the action taken has any weight.
+
+    The others are predicted out of fold. They get an outcome that adds no event or rare value.
+    """
+    rows, actions, y = len(taken), int(taken.max()) + 1, training.target
+    codes, every = np.repeat(np.arange(actions), rows), np.tile(np.arange(rows), actions)
+    real, copied = codes == taken[every], replace(data, inputs=None).take(every)
+    if copied.censored is not None or copied.entry is not None:
+        censored = ~real if copied.censored is None else copied.censored | ~real
+        target, copied = y[every], replace(copied, censored=censored)
+    else:
+        typical = np.bincount(y).argmax() if y.dtype.kind == "i" else np.sort(y)[rows // 2]
+        target = np.where(real, y[every], typical)
+    copies = replace(
         training,
-        coded=training.coded[held],
-        weights=training.weights[held],
-        folds=among_held(training.folds),
+        coded=_with_action(training.coded[every], codes, actions),
+        target=target,
+        weights=training.weights[every] * real,
+        folds=training.folds.repeated(rows, actions),
     )
-    missed = np.zeros(errors.shape)
-    missed[:, int(classes) :] = misfit(nested, errors[:, int(classes) :])
-    log, left = replace(log, misfit=missed), errors - missed
-    contrasts, effects = _learn_contrasts(members, nested, log, moments, left, scales, classes)
-    wanted = _wanted(moments, effects, log.chances, classes)
-    before, after = (
-        np.bincount(log.taken, nested.weights * np.abs(each[:, -1]), len(beliefs)) + 1e-300
-        for each in (errors, observed - wanted[own])
-    )
-    blend = ActionBlend(propensities, outcomes, contrasts, np.minimum(after / before, 1))
-    return blend, list(map(with_moments, beliefs, wanted, blend.narrowing)), log, found
+    return copies, copied
 
 
-def _learn_contrasts(
-    members: Any,
-    training: TrainingSet,
-    log: Assignment,
-    moments: Floats,
-    errors: Floats,
-    scales: Floats,
-    classes: bool,
-) -> tuple[list[list[Contrast]], Floats]:
-    """Each action against the reference, on the rows that got one of the two."""
-    contrasts: list[list[Contrast]] = []
-    effects, columns = np.zeros(moments.shape), range(classes, moments.shape[2])
-    flexible = (len(moments) - 1) * len(columns) <= _MAX_FLEXIBLE_CONTRASTS
-    for code in range(1, len(moments)):
-        pair = np.isin(log.taken, [0, code])
-        chance = log.chances[:, code] / log.chances[:, [0, code]].sum(axis=1)
-        residual = (log.taken == code) - np.clip(chance, _LEAST_RESIDUAL, 1 - _LEAST_RESIDUAL)
-        weights = training.weights * pair * residual**2
-        specs = contrast_members(members, training.coded, int(pair.sum()))
-        specs = specs if flexible else dict([next(iter(specs.items()))])
-        contrasts.append([])
-        for at in columns:
-            first = moments[code, :, at] - moments[0, :, at]
-            pseudo = replace(training, target=first + errors[:, at] / residual, weights=weights)
-            contrast, effects[code, :, at] = learn_contrast(specs, pseudo, first, scales[:, at])
-            contrasts[-1].append(contrast)
-    return contrasts, effects
+def _held_out_rows(training: TrainingSet, rows: Dataset) -> TrainingSet:
+    """The held-out rows as a training set. A rate is as precise as its exposure is long."""
+    held = training.folds.held
+    weights = training.weights[held]
+    if rows.exposure is not None:
+        weights = weights * rows.exposure / rows.exposure.mean()
+    folds = training.folds.among_held()
+    return replace(training, coded=training.coded[held], weights=weights, folds=folds)
 
 
-def _observed(y: Any, blend: AmountBlend | ClassBlend, belief: Any) -> Floats:
-    """The observed moments of class codes or numbers, with the blend's outliers clipped."""
-    if isinstance(blend, ClassBlend):
-        return observed_moments(belief, belief.labels[y])
-    kept = y[~np.isin(y, blend.outliers(y))]
-    return observed_moments(belief, np.clip(y, kept.min(), kept.max()))
+def _level(moments: Floats, chances: Floats) -> Floats:
+    """Each row's moments, averaged over the actions that rows like it got."""
+    return np.einsum("ra,arm->rm", chances, moments)
 
 
-def _scales(moments: Floats, chances: Floats, belief: Distribution) -> Floats:
-    """What an effect is in proportion to, if it is constant on the logit or the log scale."""
-    level = np.einsum("ra,arm->rm", chances, moments)
-    scales = level * (1 - level)
-    if not isinstance(belief, Categorical):
-        scales[:, -1] = level[:, -1] * np.isfinite(getattr(belief, "lower", 0))
-    return scales
-
-
-def _wanted(moments: Floats, effects: Floats, chances: Floats, classes: bool) -> Floats:
+def _wanted(kind: Moments, moments: Floats, effects: Floats, chances: Floats) -> Floats:
     """Moments (actions, rows, moments) with these effects, and the same mean under the log.
 
     So the action that such rows usually got keeps its prediction, and the others move.
     """
-    if classes:
+    if kind.implied:
         effects[:, :, 0] = -effects[:, :, 1:].sum(axis=2)
-    return effects + np.einsum("ra,arm->rm", chances, moments - effects)
+    return effects + _level(moments - effects, chances)

@@ -7,7 +7,7 @@ leaves of the action. Held-out rows weigh the two, and the average effect has th
 
 from dataclasses import dataclass, replace
 from functools import cache
-from typing import Annotated, Any, Self
+from typing import Annotated, Self
 
 import numpy as np
 from scipy.special import softmax
@@ -41,7 +41,13 @@ class Shrinkage:
 
     @classmethod
     def learn(
-        cls, centred: Floats, pseudo: Floats, weights: Floats, first: float, scale: float
+        cls,
+        centred: Floats,
+        pseudo: Floats,
+        weights: Floats,
+        cases: Floats,
+        first: float,
+        scale: float,
     ) -> Self:
         """The posterior mean of the weights, by importance sampling from their prior.
 
@@ -56,7 +62,7 @@ class Shrinkage:
         # The noise where the candidates differ most, as in a sandwich estimator.
         leverage = weights * (design**2).sum(axis=1)
         fitted = design @ np.linalg.lstsq(gram, design.T @ (weights * errors))[0]
-        noise = leverage @ (weights * (errors - fitted) ** 2) / (leverage.sum() or 1)
+        noise = leverage @ (weights * (errors - fitted) ** 2 / cases) / (leverage.sum() or 1)
         draws = _prior_draws(len(units))
         gains = draws @ (design.T @ (weights * errors)) - np.vecdot(draws @ gram, draws) / 2
         return cls(float(average), units * (softmax(gains / (noise or 1e-300)) @ draws))
@@ -84,14 +90,15 @@ class Contrast:
 
 
 def learn_contrast(
-    specs: Specs, training: TrainingSet, first: Floats, scale: Floats
+    specs: Specs, training: TrainingSet, first: Floats, scale: Floats, cases: Floats
 ) -> tuple[Contrast, Floats]:
     """The contrast, and each row's cross-fitted effect.
 
-    The target is the R-learner's pseudo-outcome. The weights include the action's squared residual.
+    The target is the R-learner's pseudo-outcome. The weights include the action's squared residual,
+    and the `cases` that each row stands for.
     """
     pseudo, weights = training.target, training.weights
-    unit = weights[weights > 0].mean() if weights.any() else 1.0
+    unit = (weights / cases)[weights > 0].mean() if weights.any() else 1.0
     members, means = fit_means(specs, replace(training, weights=weights / unit), mean_of)
     candidates = np.column_stack([first, scale, means])
     centres = np.average(candidates, axis=0, weights=weights + 1e-12)
@@ -100,7 +107,9 @@ def learn_contrast(
     for _, test in training.folds.pairs:
         centred[test] -= np.average(candidates[test], axis=0, weights=weights[test] + 1e-12)
     shrinkage, effects = cross_fit(
-        lambda rows: Shrinkage.learn(centred[rows], pseudo[rows], weights[rows], *centres[:2]),
+        lambda rows: Shrinkage.learn(
+            centred[rows], pseudo[rows], weights[rows], cases[rows], *centres[:2]
+        ),
         lambda shrinkage, rows: shrinkage(centred[rows]),
         training.folds.blending,
         training.n_jobs,
@@ -108,10 +117,10 @@ def learn_contrast(
     return Contrast(members, centres, shrinkage), effects
 
 
-def contrast_members(members: Any, coded: Coded, rows: int) -> Specs:
+def contrast_members(members: object, training: TrainingSet, rows: int) -> Specs:
     """Those of the blend's members that can learn from so noisy a target."""
-    named = counterparts(members)
-    specs = choose_members(named, coded, rows, None)
+    named, coded = counterparts(members), training.coded
+    specs = choose_members(named, coded, rows, None, training.effort)
     specs = {name: spec for name, spec in specs.items() if name in _SMOOTH}
     if rows >= _MIN_ROWS_FOR_TREES and (named is None or set(named) - set(_SMOOTH)):
         booster = BoostingRegressor(4, max(40, rows // 100), rate=0.05, most_rounds=400)

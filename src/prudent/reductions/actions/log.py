@@ -26,11 +26,6 @@ _RESULT = re.compile(
     r"(prudent_)*(action|expected_cost|runner_up|margin|tail_cost|propensity|prediction|mean"
     r"|median|std|lower|upper|status|(cost|p|effect)_.+)"
 )
-_NAMED_AS_LATER = re.compile(
-    r"(?<![a-z])(after|post(?!al|code|[ _]code)|later|next|opened|clicked|redeemed|accepted"
-    r"|respon(ded|se)|follow.?up)",
-    re.IGNORECASE,
-)
 _DECISIVE_AUC = 0.9  # a shift of nearly two standard deviations
 _NOTHING = ("0", "no", "n", "false", "none")
 _VARYING_SHARE = 0.02
@@ -100,12 +95,14 @@ def rare_action_notes(actions: Labels, taken: Ints) -> list[str]:
     ]
 
 
-def propensity_warnings(actions: Labels, taken: Ints, given: Floats | None) -> Iterator[str]:
+def propensity_warnings(
+    actions: Labels, taken: Ints, given: Floats | None, weights: Floats
+) -> Iterator[str]:
     """An action's rows, weighted by 1 / propensity, stand for the whole log at most once."""
     if given is None:
         return
     for code, action in enumerate(actions.tolist()):
-        if (found := mean_estimate((taken == code) / given)).lower > _PROPENSITY_SLACK:
+        if (found := mean_estimate((taken == code) / given, weights)).lower > _PROPENSITY_SLACK:
             yield (
                 f"The propensities do not fit the log: they imply {found.value:.1f} times as many "
                 f"rows as there are, going by those that got {action!r}. Each must be the chance "
@@ -124,7 +121,11 @@ def later_column_warnings(coded: Coded, taken: Ints, given: Floats | None, y: An
         name, values = coded.names[column], coded.values[:, column]
         cells = np.unique(values, return_inverse=True)[1]
         unusual = cells != np.bincount(cells).argmax()
-        views = [unusual.astype(float), *[cells.astype(float)] * (not coded.levels[column])]
+        views = [
+            unusual.astype(float),
+        ]
+        if not coded.levels[column]:
+            views.append(cells.astype(float))
         found = [separation(view, group) for view in views for group in groups]
         if max(abs(z) for _, z in found) < limit:
             continue
@@ -138,8 +139,6 @@ def later_column_warnings(coded: Coded, taken: Ints, given: Floats | None, y: An
             signs[name] = "it alone almost tells which action was taken"
         elif any(_settles(y, rows) for rows in (unusual, ~unusual)):
             signs[name] = "it differs between the actions, and can settle the outcome"
-        elif _NAMED_AS_LATER.search(name):
-            signs[name] = "its name suggests so, and it differs between the actions"
     for name, sign in signs.items():
         yield (
             f"Column {name!r} looks measured after the action: {sign}. If it was, leave it out, or "

@@ -22,7 +22,7 @@ def misfit(training: TrainingSet, errors: Floats) -> Floats:
     from scipy.optimize import nnls
 
     named = None if Size.of(training.coded).is_wide else ["splines", "boosting"]
-    specs = contrast_members(named, training.coded, len(errors))
+    specs = contrast_members(named, training, len(errors))
     found, roots = np.zeros(errors.shape), np.sqrt(training.weights)
     for at in range(errors.shape[1])[-_MAX_MOMENTS:]:
         means = fit_means(specs, replace(training, target=errors[:, at]), mean_of)[1]

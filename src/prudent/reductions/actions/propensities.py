@@ -1,7 +1,7 @@
 """The chance of each action in a log, and where the log almost never shows one (positivity)."""
 
 from dataclasses import dataclass, replace
-from typing import Annotated, Any
+from typing import Annotated
 
 import numpy as np
 
@@ -9,9 +9,10 @@ from prudent.blend.choosing import choose_members, counterparts
 from prudent.blend.class_blend import ClassBlend, learn_classes
 from prudent.blend.defaults import MemberSpec
 from prudent.blend.members import TrainingSet
+from prudent.data.assignment import Assignment
 from prudent.features.coded import Coded
 from prudent.models.trees.boosting import BoostingClassifier
-from prudent.numerics.arrays import Bools, Floats, Ints, Shape
+from prudent.numerics.arrays import Bools, Floats, Shape
 
 MIN_ROWS = 10
 """An action with fewer rows than this is supported nowhere."""
@@ -40,46 +41,14 @@ class Propensities:
         return coded.by_blocks(self.blend.probabilities)
 
 
-@dataclass(frozen=True)
-class Assignment:
-    """How some rows came by their actions.
-
-    Attributes
-    ----------
-    taken : (rows,) the position of each row's action
-    chances : (rows, actions) learnt out of fold
-    cutoffs : (actions,) as in `Propensities`
-    given : (rows,) the stated chance of the action taken, or None
-    misfit : (rows, any) control variates for the outcome's errors; see `misfit`
-    """
-
-    taken: Ints
-    chances: Floats
-    cutoffs: Floats
-    given: Floats | None
-    misfit: Floats | None = None
-
-    @property
-    def unsupported(self) -> Bools:
-        return self.chances < self.cutoffs
-
-    @property
-    def propensity(self) -> Floats:
-        """The chance of the action taken. A learnt one is clipped, to bound its inverse."""
-        if self.given is not None:
-            return self.given
-        own = self.chances[np.arange(len(self.taken)), self.taken]
-        return np.maximum(own, np.minimum(self.cutoffs[self.taken], 1))
-
-
-def learn_propensities(members: Any, training: TrainingSet) -> tuple[Propensities, Floats]:
+def learn_propensities(members: object, training: TrainingSet) -> tuple[Propensities, Floats]:
     """The model of `training.target`, which holds action codes, and every row's chances by it.
 
     A booster is always among the members, as people choose actions by thresholds and exceptions.
     """
     taken, coded, held = training.target, training.coded, training.folds.held
     counts = np.bincount(taken)
-    specs = choose_members(counterparts(members), coded, len(taken), len(counts))
+    specs = choose_members(counterparts(members), coded, len(taken), len(counts), training.effort)
     specs = {name: spec for name, spec in specs.items() if name in _USUAL}
     specs["boosting"] = MemberSpec(BoostingClassifier(6, 20, rate=0.15, most_rounds=200))
     blend, out_of_fold, _ = learn_classes(specs, training)
@@ -95,7 +64,7 @@ def learn_propensities(members: Any, training: TrainingSet) -> tuple[Propensitie
 
 
 def fresh_assignment(
-    members: Any, training: TrainingSet, actions: int, given: Floats | None
+    members: object, training: TrainingSet, actions: int, given: Floats | None
 ) -> Assignment:
     """For a later log, whose actions may have been chosen otherwise, and may be only some."""
     taken = training.target

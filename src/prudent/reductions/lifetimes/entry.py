@@ -2,20 +2,32 @@
 
 import numpy as np
 
+from prudent.errors import TableError
 from prudent.numerics.arrays import Bools, Floats, Ints
 
 _LEAST_OUTLASTING = 0.1  # or nearly every row would be spent on the oldest ages
 _MOST_DRAWS = 10  # for each row, which adds little after so many
 
 
-def is_delayed_entry(survived: Floats, y: Floats, censored: Bools | None) -> bool:
+def is_delayed_entry(name: str, survived: Floats, y: Floats, censored: Bools | None) -> bool:
     """Whether the column says when each row was first watched, rather than last.
 
-    If last, it has reached the outcome in most rows that have a value, or most censored ones.
+    It is a final age if no running row has lasted beyond it. An age at entry must leave most rows
+    some time to be watched, and anything between is refused, as the two answers differ widely.
     """
     stated = survived > 0
-    kinds = stated, stated & (True if censored is None else censored)
-    return not any(2 * (survived >= y)[rows].sum() > rows.sum() for rows in kinds)
+    running = stated if censored is None or not censored[stated].any() else stated & censored
+    if not stated.any():
+        return True
+    outlasting = np.mean(y[running] > survived[running])
+    if 0 < outlasting < 0.5:
+        raise TableError(
+            f"Column {name!r} is below the target in {outlasting:.1%} of the running rows, and has "
+            "reached it in the rest. If it is each row's age when the table was made, name the "
+            "target as --survived. If it is the age when a row was first watched, leave out the "
+            "rows that have not been watched since."
+        )
+    return bool(outlasting)
 
 
 def as_entry(survived: Floats) -> Floats:

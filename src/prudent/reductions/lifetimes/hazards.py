@@ -11,6 +11,7 @@ from prudent.blend.class_blend import ClassBlend, learn_classes
 from prudent.blend.defaults import Specs
 from prudent.blend.folds import cross_fit
 from prudent.blend.members import TrainingSet
+from prudent.blend.monotone import obeying
 from prudent.features.coded import Coded
 from prudent.numerics.arrays import Floats, Ints
 from prudent.reductions.lifetimes.attenuation import Attenuation
@@ -112,7 +113,7 @@ class ScaledRows:
         periods = Periods.learn(self.scaled[rows], self.exits[rows], self.training.weights[rows])
         return lambda x: periods.baseline_at(self.scale(x, self.location[:1]))
 
-    def fit(self, members: Any) -> HazardFit:
+    def fit(self, members: list[str] | None) -> HazardFit:
         training, folds = self.training, self.training.folds
         periods = Periods.learn(self.scaled, self.exits, training.weights)
         count, (ended, shares) = periods.count, periods.rows(self.scaled, self.exits)
@@ -134,9 +135,12 @@ class ScaledRows:
                 blending=[(expanded(train), expanded(test)) for train, test in folds.blending],
             ),
         )
-        specs = choose_members(members, rows.coded, int((shares > 0).sum()), 2)
+        specs = choose_members(members, rows.coded, np.count_nonzero(weights), 2, training.effort)
         if members is None:
             specs = _for_rare_events(specs, rows)
+        # What lengthens a life lowers its hazard.
+        ways = {name: -way for name, way in training.monotone.items()}
+        specs = obeying(specs, ways, classes=True)
         blend, cross_fitted, alone = learn_classes(specs, rows, _WEIGHT_SD)
         pooled, held = cross_fitted[:, 1].reshape(-1, count), folds.held
         attenuation, attenuated = cross_fit(

@@ -10,6 +10,7 @@ from prudent.blend.choosing import choose_members, counterparts
 from prudent.blend.class_blend import ClassBlend, learn_classes
 from prudent.blend.folds import cross_fit
 from prudent.blend.members import Member, TrainingSet
+from prudent.blend.monotone import obeying
 from prudent.blend.number_blend import NumberBlend, learn_numbers
 from prudent.blend.pool import LogPool
 from prudent.blend.size import MANY_COLUMNS, Size
@@ -115,13 +116,16 @@ def learn_ordinal(
         classifiers = counterparts(regressors)
     else:
         regressors = _regressors_like(classifiers, training.coded)
-    classifiers = choose_members(classifiers, training.coded, len(codes), count)
-    regressors = choose_members(regressors, training.coded, len(codes), None)
-    nominal, as_classes, alone = learn_classes(classifiers, training.with_half_the_time())
+    rows = int(np.count_nonzero(weights))
+    classifiers = choose_members(classifiers, training.coded, rows, count, training.effort)
+    regressors = choose_members(regressors, training.coded, rows, None, training.effort)
+    regressors = obeying(regressors, training.monotone, classes=False)
+    free = training.with_half_the_time().unconstrained()
+    nominal, as_classes, alone = learn_classes(classifiers, free)
     places = levels.astype(float)
     target = TargetTransform.of("count", Warp.of("none", "count", places), places, weights)
     as_numbers = training.mapped(lambda codes: ranks[codes].astype(float))
-    numeric, quantiles, means = learn_numbers(regressors, as_numbers, target)
+    numeric, quantiles, means = learn_numbers(regressors, as_numbers, target, mixed=True)
     masses, score = _masses_and_score(target.belief(quantiles), numeric, count)
     codes, levels, weights = codes[held], levels[held], weights[held]
     link, linked = cross_fit(
@@ -134,12 +138,17 @@ def learn_ordinal(
         np.array([as_classes, masses[:, ranks], linked[:, ranks]]),
         nominal.pool.base_rate,
     )
-    pool, pooled = cross_fit(
-        lambda rows: LogPool.learn(views[:, rows], codes[rows], weights[rows], base_rate),
-        lambda pool, rows: pool(views[:, rows]),
-        blending,
-        jobs,
-    )
+    if training.monotone:
+        # Only the link moves every level the same way, so it has all the weight.
+        pool = LogPool(np.array([0.0, 0.0, 1.0]), np.zeros(count), base_rate, 0.0)
+        pooled = pool(views)
+    else:
+        pool, pooled = cross_fit(
+            lambda rows: LogPool.learn(views[:, rows], codes[rows], weights[rows], base_rate),
+            lambda pool, rows: pool(views[:, rows]),
+            blending,
+            jobs,
+        )
     for name, mean in means.items():
         own = (mean - target.centre) / target.spread
         alone[_ordinal(name)] = CumulativeLogit.learn(own, levels, weights, count)(own)[:, ranks]
