@@ -18,8 +18,8 @@ def read(times, y=None, frequency="auto", **columns):
     frame = pd.DataFrame({"t": times, **columns})
     y = np.arange(1.0, len(frame) + 1) if y is None else np.asarray(y, dtype=float)
     keys, known = ([name] if name in columns else [] for name in ("item", "price"))
-    panel = intake.empty_panel(frame, ~np.isnan(y), "t", keys, known, frequency)[0]
-    panel, notes = intake.add_history(panel, frame, y, y < -np.inf)
+    roles = {"time": "t", "series": keys, "known": known}
+    panel, notes = intake.read_history(frame, y, None, **roles, frequency=frequency)
     return panel, " ".join(notes)
 
 
@@ -150,7 +150,6 @@ DAYS = list(pd.date_range("2024-01-01", periods=20))
         ([*DAYS, None], {}, "needs a time"),
         (DAYS, {"item": ["a"] * 19 + [None]}, "must name its series"),
         (["spring", "summer", "autumn"], {}, "must be a date"),
-        ([202311, 202312, 202401, 202402], {}, "--date-format %Y%m"),
         (DAYS[:2], {}, "too few different times"),
         (DAYS[::7], {"frequency": "day"}, "7 days apart"),
         (range(9), {"frequency": "day"}, "needs dates"),

@@ -89,14 +89,11 @@ def test_a_formula_marks_stock_outs_and_its_column_is_no_evidence(table, tmp_pat
     assert "stock" not in printed.out
 
 
-def test_show_describes_it_and_other_commands_refuse_it(folder, capsys):
+def test_show_describes_it(folder, capsys):
     assert run("show", folder / "model") == 0
     assert re.search(
         "A Forecaster that predicts units as a count.*seasonal naive", capsys.readouterr().out, re.S
     )
-    for command in "predict", "decide", "evaluate", "explain", "drift":
-        assert run(command, folder / "model", folder / "sales.csv") == 2
-        assert "holds a Forecaster" in capsys.readouterr().err
 
 
 @pytest.mark.parametrize(

@@ -2,7 +2,7 @@
 
 from collections.abc import Collection, Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, Literal
 
@@ -31,8 +31,12 @@ from prudent.cli.options import (
 from prudent.errors import PrudentError
 
 if TYPE_CHECKING:
+    import pandas as pd
+
     from prudent.forecasting.forecaster import Forecaster
-    from prudent.forecasting.tables import Prepared
+    from prudent.forecasting.reading.export import Prepared
+
+_WIDE_TIME, _WIDE_TARGET = "period", "value"
 
 
 @Parameter(name="*", group=Group.create_ordered("The series"))
@@ -45,7 +49,9 @@ class Forecasting:
     target
         The column to forecast.
     time
-        The column of dates, or of period numbers.
+        The column of dates or periods. Repeat it for several, such as a year and a month.
+    wide
+        The table has a column for each period. --time and --target then only name the output's.
     series
         A column that names the series, such as the shop or the item. Can be repeated.
     horizon
@@ -69,7 +75,8 @@ class Forecasting:
     """
 
     target: Column | None = None
-    time: Column | None = None
+    time: Columns | None = None
+    wide: Switch = False
     series: Columns | None = None
     horizon: Count | None = None
     censored: Censored = None
@@ -93,31 +100,71 @@ class Forecasting:
 
     @contextmanager
     def prepared(
-        self, data: Path, reading: Reading, priced: Collection[str] = ()
+        self,
+        data: Path | str,
+        reading: Reading,
+        priced: Collection[str] = (),
+        by: Collection[str] = (),
     ) -> Iterator["Prepared"]:
         """The forecaster with the export as its history, on `--jobs` cores or the cluster.
 
         It is saved once the block has ended without an error, so write the outputs in the block.
         """
-        model, source = self._model(), reading.open(data)
+        model = self._model()
 
         from prudent import storage
-        from prudent.forecasting.tables import prepare
+        from prudent.forecasting.reading.export import prepare
         from prudent.runtime.cluster import connected
 
-        ignore = self.ignore or ()
+        target = self.target or (_WIDE_TARGET if self.wide and not self.load else None)
         with connected(self.scheduler), options.using_cores(self.jobs):
-            frame = source.read(model.schema_ if self.load else None, ignore=ignore).frame
             yield prepare(
-                model, frame, self.target, censored=self.censored, ignore=ignore, priced=priced
+                model,
+                self._read(model, data, reading),
+                target,
+                censored=self.censored,
+                ignore=self.ignore or (),
+                wide=self.wide,
+                priced=priced,
+                by=by,
             )
         if self.save:
             storage.save(model, self.save)
             console.note(f"Saved the forecaster to {self.save}.")
 
+    def _read(self, model: "Forecaster", data: Path | str, reading: Reading) -> "pd.DataFrame":
+        """The export, with its times as they are written, so that the output can spell them so."""
+        from prudent.forecasting.intake import as_names
+        from prudent.tables import Schema
+        from prudent.tables.frames import find_column
+        from prudent.tables.schema import DATE_FORMATS
+
+        # A format with no day, such as %y%m, would turn columns of sales into dates too.
+        stated, times = reading.date_format, as_names(model.time, "time")
+        source = (reading if "%d" in (stated or "") else replace(reading, date_format=None)).open(
+            data
+        )
+        ignore = self.ignore or ()
+        if self.wide:
+            frame = source.read(ignore=ignore).frame
+        else:
+            times = [find_column(name, source.names) for name in times]
+            known = Schema(model.panel_.known_columns) if self.load else None
+            batch = source.read(known, only=set(source.names).difference(times), ignore=ignore)
+            frame, cells = batch.frame, batch.cells.set_axis(source.names, axis=1)
+            for name in times:
+                if cells[name].dtype.kind == "U" or cells[name].dtype == "str":
+                    frame[name] = cells[name]
+                else:
+                    converter = source.converter(only=[name], sample=batch.cells)
+                    frame[name] = converter.frame(batch.cells)[name]
+        if stated and len(times) == 1:
+            frame.attrs[DATE_FORMATS] = frame.attrs.get(DATE_FORMATS, {}) | {times[0]: stated}
+        return frame
+
     def _model(self) -> "Forecaster":
         required = {"target": self.target, "time": self.time, "horizon": self.horizon}
-        for name, value in required.items():
+        for name, value in ({"horizon": self.horizon} if self.wide else required).items():
             if value is None and self.load is None:
                 raise PrudentError(f"Give a value for --{name}, or a saved forecaster with --load.")
 
@@ -126,6 +173,7 @@ class Forecasting:
 
         settings = self._settings()
         if self.load is None:
+            settings.setdefault("time", _WIDE_TIME)
             return Forecaster(**settings, random_state=self.seed, n_jobs=self.jobs or -1)
         model = storage.load(self.load)
         if not isinstance(model, Forecaster):
@@ -144,7 +192,7 @@ class Forecasting:
     def _settings(self) -> dict[str, Any]:
         """The arguments of `Forecaster` that were given."""
         settings = {
-            "time": self.time,
+            "time": self.time[0] if self.time and len(self.time) == 1 else self.time,
             "series": self.series,
             "horizon": self.horizon,
             "known": self.known,
@@ -166,6 +214,7 @@ def forecast(
     *,
     forecasting: Forecasting = AS_SAVED,
     total: Switch = False,
+    by: Columns | None = None,
     costs: File | None = None,
     output: Output = None,
     report: Report = None,
@@ -181,6 +230,8 @@ def forecast(
     ----------
     total
         One row for each series, of its sum over the horizon.
+    by
+        One row for each combination of these columns, summed over all else. Can be repeated.
     costs
         A TOML file of costs, by which to order.
     interval
@@ -194,11 +245,15 @@ def forecast(
     forecasting.check_outputs(data, costs, table=output, report=report)
     stated = options.read_costs(costs)
     stated = None if stated is None else stated.for_outcome(None)
-    with forecasting.prepared(data, reading, stated.columns if stated else ()) as prepared:
+    with forecasting.prepared(
+        data, reading, stated.columns if stated else (), by or ()
+    ) as prepared:
         from prudent.forecasting.tables import tabulate
         from prudent.tables import write_table
 
-        found = tabulate(prepared, stated, total=total, interval=interval, quantiles=quantile or ())
+        found = tabulate(
+            prepared, stated, total=total, by=by or (), interval=interval, quantiles=quantile or ()
+        )
         summaries.write_page(found, report)
         write_table(found.table, output, verbatim=verbatim)
     summaries.note_written(len(found.table), output)

@@ -4,10 +4,14 @@ from dataclasses import replace
 from typing import Literal, TypeAlias
 
 import numpy as np
+import pandas as pd
 
 from prudent.errors import TableError
 from prudent.forecasting.periods import DAY, HOUR, WEEK, Calendar, as_dates, months_of, weekdays_of
+from prudent.forecasting.reading.uneven import of_fiscal_weeks, of_month_parts
 from prudent.numerics.arrays import Floats, Ints
+from prudent.tables import Column
+from prudent.tables.zones import UTC, find_zone
 
 Frequency: TypeAlias = Literal["auto", "hour", "day", "week", "month", "quarter", "year"]
 
@@ -18,38 +22,56 @@ _ASKED = {
     "week": Calendar("second", WEEK, _MONDAY),
     **{name: Calendar("month", n) for name, n in [("month", 1), ("quarter", 3), ("year", 12)]},
 }
+_ALSO_CALLED = {"day": "business day", "month": "fiscal period"}
+_ONE_ROW = 0.95  # Of a period: with so much idle time, it has one row.
+_BUSINESS_DAYS = "1111100"
 _MONTH, _MONTH_SLACK = 30.44 * DAY, 5 * DAY  # Month ends that avoid weekends vary by so much.
 _REGULAR = 0.8  # Of the intervals between a series' rows: holidays move the rest.
 # Readings fill their grid, and sales stamped to the minute do not.
 _FILLED, _FILLED_IF_FINE, _FINE = 0.2, 0.9, 900
 _DAYS_TO_SEE_CLOSURE = 15
-_YEARS, _MOST_WEEKS = (1900, 2200), 53
+_FURTHEST_ZONE = 13  # Hours ahead of UTC.
 _WHOLE_QUANTILE, _WHOLE_MARGIN = 0.95, 0.02  # Of earlier periods' idle time, and of a period.
 _LONGEST_SEASON, _SEASON_SERIES, _SEASON_CORRELATION = 400, 200, 0.2
 
 
-def find_calendar(
-    times: Floats, series: Ints, dated: bool, asked: Frequency, name: str
-) -> Calendar:
-    """The calendar of the rows that have a target. `name` is the time column's."""
-    distinct = np.unique(times)
+def find_calendar(times: Floats, series: Ints, column: Column, asked: Frequency) -> Calendar:
+    """The calendar of the rows that have a target."""
+    name, early = column.name, float(_hours_early(pd.unique(times), column) * HOUR)
+    times = Calendar("day", early=early).local(times)
+    distinct = np.sort(pd.unique(times))
     if len(distinct) < 3:
         raise TableError(f"Column {name!r} has too few different times to forecast from.")
-    if not dated:
+    if column.kind != "date":
         if asked != "auto":
             raise TableError(f"A frequency needs dates, and column {name!r} holds plain numbers.")
-        return _of_numbers(distinct, name)
+        return _of_numbers(distinct)
     order = np.lexsort((times, series))
     intervals = np.diff(times[order])[np.diff(series[order]) == 0]
     found = _of_dates(distinct, intervals[intervals > 0] if intervals.any() else np.diff(distinct))
-    if asked != "auto" and not found.noun.endswith(asked):
+    if asked != "auto" and found.noun not in (asked, _ALSO_CALLED.get(asked)):
         found, apart = _ASKED[asked], np.median(np.diff(distinct))
         if apart > 2 * found.seconds and np.diff(distinct).min() > found.seconds:
             raise TableError(
                 f"The times in {name!r} are about {apart / DAY:.3g} days apart, so they cannot be "
                 f"forecast by the {asked}. Leave the frequency out, or give a longer one."
             )
-    return _with_idle_times(found, distinct)
+    if found.cycle:
+        return replace(found, early=early)
+    return _with_idle_times(replace(found, early=early), distinct)
+
+
+def for_finer_rows(calendar: Calendar, times: Floats) -> Calendar:
+    """A calendar that was learnt from a row for each period, once rows come more often."""
+    if not _ONE_ROW * calendar.seconds < calendar.opening + calendar.closing < np.inf:
+        return calendar
+    distinct = np.sort(pd.unique(times))
+    gaps = np.diff(distinct)[np.diff(calendar.periods(distinct)) == 0]
+    if not len(gaps) or gaps.max() > calendar.seconds / 3:
+        return calendar
+    margin = _WHOLE_MARGIN * calendar.seconds
+    idle = float(gaps.max() + margin)
+    return replace(calendar, opening=max(idle - DAY, margin), closing=idle)
 
 
 def find_season(values: Floats) -> int:
@@ -74,35 +96,32 @@ def find_season(values: Floats) -> int:
     return int(lags[peaks.argmax()]) if peaks.any() else 1
 
 
-def _of_numbers(distinct: Floats, name: str) -> Calendar:
-    if _names_parts_of_years(distinct):
-        raise TableError(
-            f"Column {name!r} holds numbers such as {distinct[-1]:g}, which look like a year and "
-            "its quarter, month or week. Write them as dates, such as 2024Q1 or 2024-03."
-        )
+def _hours_early(distinct: Floats, column: Column) -> int:
+    """How long before their local midnights rows may be stamped; 0 unless they stand for days.
+
+    Midnights in London, written in UTC, are at 23:00 in summer, and Berlin's are always earlier.
+    """
+    clock = np.unique(distinct % DAY)
+    if column.kind != "date" or len(clock) > 2:
+        return 0
+    if not clock.any():
+        return 1
+    ahead = -distinct % DAY
+    if len(clock) == 1:
+        return 2 if column.zone == UTC and ahead[0] in (HOUR, 2 * HOUR) else 0
+    if np.ptp(ahead) != HOUR or ahead.max() > _FURTHEST_ZONE * HOUR:
+        return 0
+    zone = find_zone(as_dates(distinct).to_numpy(), ahead.astype("m8[s]").astype("m8[us]"))
+    return int(np.ceil(ahead.max() / HOUR)) if zone else 0
+
+
+def _of_numbers(distinct: Floats) -> Calendar:
     if (distinct % 1).any():
         span = distinct[-1] - distinct[0]
         step = span / np.rint(np.diff(distinct) / np.median(np.diff(distinct))).sum()
     else:
         step = np.gcd.reduce(np.diff(distinct).astype(np.int64))
-        for digits, written in (6, "%Y%m"), (8, "%Y%m%d"):
-            years, last = distinct // 10 ** (digits - 4), distinct % 100
-            if (
-                (years >= _YEARS[0]) & (years < _YEARS[1]) & (last >= 1) & (last <= _MOST_WEEKS)
-            ).all():
-                raise TableError(
-                    f"Column {name!r} holds numbers such as {distinct[-1]:.0f}, which look like "
-                    f"dates. Write them as dates, or give a date format: --date-format {written}."
-                )
     return Calendar("number", float(step), float(distinct[0]))
-
-
-def _names_parts_of_years(distinct: Floats) -> bool:
-    """Whether times are like 20241, 2024.1 or 2024.12, which would leave a gap in every year."""
-    years, parts = np.divmod(distinct / 10 if distinct[0] > _YEARS[1] else distinct, 1)
-    within = _YEARS[0] <= years[0] and years[-1] < _YEARS[1]
-    hundredths = np.rint(100 * parts)
-    return bool(within and 1 <= hundredths.min() < hundredths.max() <= _MOST_WEEKS)
 
 
 def _of_dates(distinct: Floats, intervals: Floats) -> Calendar:
@@ -113,9 +132,10 @@ def _of_dates(distinct: Floats, intervals: Floats) -> Calendar:
         filled = np.mean(intervals == step)
         if filled > (_FILLED if step >= _FINE else _FILLED_IF_FINE):
             return Calendar("second", step, float(distinct[0] % step))
-    # Midnights in London, written in UTC, are 23:00 in summer.
-    shift = HOUR if set(np.unique(distinct % DAY)) == {0, DAY - HOUR} else 0
-    days, apart = np.unique((earlier + shift) // DAY), np.rint(intervals / DAY)
+    days, apart = np.unique(earlier // DAY), np.rint(intervals / DAY)
+    every_day = np.unique(distinct // DAY) * DAY
+    if uneven := of_fiscal_weeks(every_day) or of_month_parts(every_day):
+        return uneven
     if np.mean((apart > 0) & (apart % 7 == 0)) > _REGULAR:
         return _of_weeks(days, int(np.gcd.reduce(apart[apart % 7 == 0].astype(np.int64))))
     months = np.rint(intervals / _MONTH)
@@ -123,11 +143,11 @@ def _of_dates(distinct: Floats, intervals: Floats) -> Calendar:
         return _of_months(earlier)
     if len(days) > 2 and (every := int(np.gcd.reduce(np.diff(days).astype(np.int64)))) > 1:
         return Calendar("second", every * DAY, float((days[0] + 1) * DAY), (every - 1) * DAY)
-    used = np.bincount(weekdays_of(distinct + shift), minlength=7) > 0
+    used = np.bincount(weekdays_of(distinct), minlength=7) > 0
     dense = len(days) > used.mean() * (days[-1] - days[0]) / 2
     closed = dense and len(days) >= _DAYS_TO_SEE_CLOSURE
     weekdays = "".join("1" if is_used or not closed else "0" for is_used in used)
-    return Calendar("day", origin=-shift, label=shift, weekdays=weekdays)
+    return Calendar("day", weekdays=weekdays)
 
 
 def _of_weeks(days: Floats, length: int) -> Calendar:
@@ -144,7 +164,11 @@ def _of_months(times: Floats) -> Calendar:
     day = int(np.bincount(dates.day).argmax())
     at_end = day >= 28 and dates.day.max() > 28
     label = step - 1 if at_end else 0
-    return Calendar("month", step, float(months[0] - label), label, day=31 if at_end else day)
+    calendar = Calendar("month", step, float(months[0] - label), label, day=31 if at_end else day)
+    # The first or last business day, if that explains more of the dates.
+    working = replace(calendar, weekdays=_BUSINESS_DAYS)
+    days = np.unique(times // DAY * DAY)
+    return max(calendar, working, key=lambda c: np.sum(c.labels(c.periods(days)) == days))
 
 
 def _with_idle_times(calendar: Calendar, distinct: Floats) -> Calendar:

@@ -1,5 +1,6 @@
 """The rows to be forecast: their place after the history, and their status."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Self
 
@@ -7,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 from prudent.data.targets import require
+from prudent.distributions.flags import Flag, Reason
 from prudent.distributions.rows import add_status
 from prudent.errors import TableError, warn
 from prudent.forecasting.assumptions import Assumptions
@@ -14,6 +16,8 @@ from prudent.forecasting.blend import STEADY_VALUES
 from prudent.forecasting.history import History
 from prudent.forecasting.panel import Panel
 from prudent.forecasting.periods import HOUR
+from prudent.forecasting.reading.entries import Entries
+from prudent.forecasting.reading.marks import Cause
 from prudent.numerics.arrays import Ints, Labels
 from prudent.tables.frames import find_column
 from prudent.tables.labels import UNKNOWN
@@ -43,11 +47,11 @@ class Future:
         )
         ahead, series = panel.with_series(frame, periods)
         none = np.full(len(frame), np.nan)
-        ahead = ahead.with_rows(frame, series, periods, none, none > 0)[0]
+        rows = Entries(series, times, none, none > 0, panel.known_in(frame))
+        ahead = ahead.with_rows(rows)[0]
         # The days of one week may differ, and are averaged as those of the history were.
         finer = len(np.unique(times)) > len(np.unique(periods))
-        for column, values in zip(panel.known_columns, ahead.known, strict=True):
-            given = column.array(frame[find_column(column.name, frame.columns)])
+        for column, given, values in zip(panel.known_columns, rows.known, ahead.known, strict=True):
             mean = values[series, periods - panel.start]
             if not finer and (np.abs(given - mean) > 1e-9 * np.abs(given)).any():
                 warn(
@@ -57,32 +61,52 @@ class Future:
         history = History.of(ahead, assumed, panel.end, horizon)
         return cls(ahead, history, series, periods - panel.end + 1, horizon)
 
-    def status(self, backtested_steps: int) -> Labels:
-        values, status = self.history.values, np.full(len(self.steps), "ok", dtype=object)
+    def reasons(self, backtested_steps: int) -> list[Reason]:
+        """Why each row's forecast may deserve a look."""
+        panel, values = self.panel, self.history.values
         seen = (~np.isnan(values)).sum(axis=1)
         steady = (np.fmin.reduce(values, 1) == np.fmax.reduce(values, 1)) & (seen >= STEADY_VALUES)
-        short = (seen > 0) & (seen < max(self.history.assumed.season, STEADY_VALUES))
-        reasons = {
-            "new series, forecast from similar ones": seen == 0,
-            "short history": short,
-            "the series seems to have ended": (seen > 0) & ~self.history.active[:, -1],
-            "the series has never varied": steady,
-        }
-        for reason, found in reasons.items():
-            add_status(status, found[self.series], reason)
-        add_status(status, self.steps > backtested_steps, "further ahead than the backtests")
+        ended = (seen > 0) & ~self.history.active[:, -1]
+        of_series = [
+            (Flag.SHORT_HISTORY, seen == 0, "new series, forecast from similar ones"),
+            (Flag.SHORT_HISTORY, (seen > 0) & (seen < self._enough_values), "short history"),
+            (Flag.STALE_SERIES, ended, "the series seems to have ended"),
+            (Flag.STALE_SERIES, steady, "the series has never varied"),
+        ]
+        for cause in Cause:
+            marked = panel.marks.recent(cause, panel.start + self.history.periods, panel.calendar)
+            of_series.append((cause.flag, np.isin(np.arange(len(values)), marked), cause.words))
+        far = self.steps > backtested_steps
+        return [
+            *(Reason(flag, found[self.series], words) for flag, found, words in of_series),
+            Reason(Flag.BEYOND_BACKTESTS, far, "further ahead than the backtests"),
+            *self._unusual_plans(),
+        ]
+
+    def status(self, backtested_steps: int) -> Labels:
+        status = np.full(len(self.steps), "ok", dtype=object)
+        for reason in self.reasons(backtested_steps):
+            add_status(status, reason.rows, reason.words)
+        return status
+
+    @property
+    def _enough_values(self) -> int:
+        return max(self.history.assumed.season, STEADY_VALUES)
+
+    def _unusual_plans(self) -> Iterator[Reason]:
         periods = self.history.periods
         for column, known in zip(self.panel.known_columns, self.panel.known, strict=True):
             past, given = known[:, :periods], known[self.series, periods + self.steps - 1]
             low, high = (pick.reduce(past, axis=None) for pick in (np.fmin, np.fmax))
             if column.kind == "category":
-                add_status(status, given == UNKNOWN, f"unseen category in {column.name}")
+                yield Reason(
+                    Flag.UNSEEN_LEVEL, given == UNKNOWN, f"unseen category in {column.name}"
+                )
                 continue
             flag = low == high and np.isnan(past[self.panel.listed[:, :periods]]).any()
-            add_status(status, np.isnan(given) & ~flag, f"{column.name} is missing")
+            yield Reason(Flag.NEW_GAP, np.isnan(given) & ~flag, f"{column.name} is missing")
             outside = ((given < low) | (given > high)) & ~flag
-            add_status(status, outside, f"{column.name} outside the training range")
-        return status
+            yield Reason(Flag.OUTSIDE_RANGE, outside, f"{column.name} outside the training range")
 
 
 def localised(table: pd.DataFrame, panel: Panel) -> pd.DataFrame:

@@ -9,44 +9,47 @@ import pandas as pd
 
 from prudent.data.targets import as_censored, check_row_order
 from prudent.errors import PrudentError, TableError
-from prudent.forecasting.frequency import Frequency, find_calendar
-from prudent.forecasting.panel import Panel, group_rows, read_times
+from prudent.forecasting.frequency import Frequency, find_calendar, for_finer_rows
+from prudent.forecasting.panel import Panel, group_rows
+from prudent.forecasting.reading.copies import find_copies
+from prudent.forecasting.reading.entries import Entries
+from prudent.forecasting.reading.marks import Cause, Marks
+from prudent.forecasting.reading.part_periods import cut_short, interrupted_periods, whole_periods
+from prudent.forecasting.reading.refusals import refuse_empty_grid, refuse_lone_parts, refuse_strays
+from prudent.forecasting.reading.screening import screened, unscreened
+from prudent.forecasting.reading.time_columns import learn_time, read_times
 from prudent.numerics.arrays import Bools, Floats, Ints, Table
 from prudent.outcomes import Number
 from prudent.phrases import counted, listed
-from prudent.tables import Column, Schema
+from prudent.tables import Schema
 from prudent.tables.frames import as_frame, find_column, has_names
 from prudent.tables.words import locate
 from prudent.validation.scores import outcome_column
 from prudent.validation.splits import per_row
 
-_STRAY_SHARE = 0.01  # Of the rows: so few, beyond a gap longer than the history, are mistyped.
-_LEAST_GAPS = 6  # Among fewer, one long gap is no surprise.
+_SELDOM = 0.2  # Of the rows: where fewer share their time with another, that is a blemish.
 
 
 def read_history(
     X: Table, y: Any, censored: Any, *, time: Any, series: Any, known: Any, frequency: Frequency
 ) -> tuple[Panel, list[str]]:
     """The panel for a forecaster's `fit`, and sentences on how the rows were read."""
-    if not isinstance(time, str):
-        raise PrudentError(f"time must be one name, as text, not {time!r}.")
-    frame, target, mask = checked_rows(X, y, censored)
-    name, keys, ahead = (
-        getattr(y, "name", None),
-        as_names(series, "series"),
-        as_names(known, "known"),
-    )
-    if name in (time, *keys, *ahead):
+    frame, target, mask = _checked_rows(X, y, censored)
+    name = getattr(y, "name", None)
+    roles = as_names(time, "time"), as_names(series, "series"), as_names(known, "known")
+    if not roles[0]:
+        raise PrudentError("time must name a column, or several that together spell the time.")
+    if any(name in names for names in roles):
         raise PrudentError(f"{name!r} is the target, so it can have no other role.")
     frame = frame.drop(columns=[name] if name in frame.columns else [])
-    panel, unused = empty_panel(frame, ~np.isnan(target), time, keys, ahead, frequency)
-    panel, notes = add_history(panel, frame, target, mask)
+    panel, unused = _empty_panel(frame, ~np.isnan(target), *roles, frequency)
+    panel, notes = _add_history(panel, frame, target, mask)
     return panel, [*notes, *unused]
 
 
 def extend_history(panel: Panel, X: Table, y: Any, censored: Any) -> tuple[Panel, list[str]]:
     """The panel after a forecaster's `update`, and sentences on how the rows were read."""
-    return add_history(panel, *checked_rows(X, y, censored))
+    return _add_history(panel, *_checked_rows(X, y, censored))
 
 
 def as_names(given: Any, argument: str) -> Sequence[str]:
@@ -56,7 +59,7 @@ def as_names(given: Any, argument: str) -> Sequence[str]:
     return names
 
 
-def checked_rows(X: Table, y: Any, censored: Any) -> tuple[pd.DataFrame, Floats, Bools]:
+def _checked_rows(X: Table, y: Any, censored: Any) -> tuple[pd.DataFrame, Floats, Bools]:
     """The arguments of `fit` or `update`. A missing target is NaN."""
     if not has_names(X):
         raise TableError("A forecast needs a table with named columns, of which one is the time.")
@@ -75,15 +78,17 @@ def checked_rows(X: Table, y: Any, censored: Any) -> tuple[pd.DataFrame, Floats,
     return frame, target, as_censored(per_row(censored, len(frame), "censored"), seen) & seen
 
 
-def time_column(frame: pd.DataFrame, name: str) -> Column:
-    cells = frame[[find_column(name, frame.columns)]]
-    column = Schema.learn(cells).columns[0]
-    if column.kind not in ("date", "number") or column.time_of_day:
-        raise TableError(
-            f"{locate(cells[column.name], 0)}: a time must be a date, such as 2024-03-31, or the "
-            "number of a period. If these are dates, give their format with --date-format."
-        )
-    return column
+def with_a_past(
+    frame: pd.DataFrame, series: Ints, times: Floats, observed: Bools, names: Sequence[str]
+) -> list[str]:
+    """Without the columns that, like today's stock, are blank before each series' latest row."""
+    gappy = [name for name in names if frame[name].hasnans]
+    if not gappy:
+        return list(names)
+    latest = np.full(series.max() + 1, -np.inf)
+    np.maximum.at(latest, series[observed], times[observed])
+    earlier = times < latest[series]
+    return [name for name in names if name not in gappy or frame[name][earlier].notna().any()]
 
 
 def varying(frame: pd.DataFrame, series: Ints, names: Sequence[str]) -> list[str]:
@@ -99,26 +104,29 @@ def varying(frame: pd.DataFrame, series: Ints, names: Sequence[str]) -> list[str
     return [name for name in names if changes(frame[name])]
 
 
-def empty_panel(
+def _empty_panel(
     frame: pd.DataFrame,
     observed: Bools,
-    time: str,
+    time: Sequence[str],
     series: Sequence[str],
     known: Sequence[str],
     frequency: Frequency,
 ) -> tuple[Panel, list[str]]:
     """A panel with this table's calendar and columns, and no rows yet."""
-    clock = time_column(frame, time)
-    keys, ahead = (tuple(find_column(n, frame.columns) for n in each) for each in (series, known))
-    if len(roles := {clock.name, *keys, *ahead}) <= len(keys) + len(ahead):
+    clocks, keys, ahead = (
+        tuple(find_column(name, frame.columns) for name in each) for each in (time, series, known)
+    )
+    if len(roles := {*clocks, *keys, *ahead}) < len(clocks) + len(keys) + len(ahead):
         raise PrudentError(
             "A column is named twice among time, series and known. Give it one role."
         )
-    times, (groups, _) = read_times(clock, frame[clock.name]), group_rows(frame, keys)
-    _refuse_stray_times(frame[clock.name][observed], times[observed])
-    dated = clock.kind == "date"
-    calendar = find_calendar(times[observed], groups[observed], dated, frequency, clock.name)
+    clock, spelling = learn_time(frame, clocks)
+    times, groups = read_times(frame, clock, spelling), group_rows(frame, keys)[0]
     others = [name for name in frame.columns if name not in roles]
+    others, times = with_a_past(frame, groups, times, observed, others), times[observed]
+    if clock.kind == "number":
+        refuse_lone_parts(frame[observed], clock.name, times, {*clocks, *keys})
+    calendar = find_calendar(times, groups[observed], clock, frequency)
     unused = varying(frame, groups, others)
     steady = frame[[name for name in others if name not in unused]]
     fixed = Schema.learn(steady.groupby(groups).last()).columns if steady.shape[1] else ()
@@ -134,63 +142,92 @@ def empty_panel(
         f"Not used, as nothing gives their future values: {listed([repr(n) for n in unused])}."
     ]
     attributes = {name: np.empty(0) for name in (*keys, *(column.name for column in fixed))}
-    start, none = int(calendar.periods(times[observed].min(keepdims=True))[0]), np.empty((0, 0))
+    start, none = int(calendar.periods(calendar.local(times)).min()), np.empty((0, 0))
     matrices = none, none > 0, none > 0, np.empty((len(ahead), 0, 0))
-    panel = Panel(calendar, clock, keys, fixed, known_columns, attributes, start, *matrices)
+    columns = keys, fixed, known_columns
+    panel = Panel(calendar, clock, *columns, attributes, start, *matrices, spelling)
     return panel, notes if unused else []
 
 
-def add_history(
+def _add_history(
     panel: Panel, frame: pd.DataFrame, y: Floats, censored: Bools
 ) -> tuple[Panel, list[str]]:
-    """The panel with the rows up to the last whole period that has a target."""
-    calendar, noun, notes = panel.calendar, panel.calendar.noun, []
-    times, observed = panel.times_of(frame), ~np.isnan(y)
-    periods, outer = calendar.periods(times), np.quantile(times[observed], [0, 1])
-    first, last = (int(period) for period in calendar.periods(outer))
-    if outer[0] - calendar.starts(np.array(first)) > calendar.opening:
-        notes.append(f"The rows cover only part of the {noun} of {panel.words(first)}: left out.")
-        first += 1
-    if calendar.ends(np.array(last)) - outer[1] > calendar.closing:
-        notes.append(
-            f"The {noun} of {panel.words(last)} is only partly over, so it is left out of the "
-            "history and forecast as a whole."
-        )
-        last -= 1
-    if not (kept := (periods >= first) & (periods <= last)).any():
-        return panel, notes
-    if not kept.all():
-        frame, periods, y, censored = frame[kept], periods[kept], y[kept], censored[kept]
-    old, panel = panel, panel if len(panel.values) else replace(panel, start=first)
-    panel, series = panel.with_series(frame, periods)
-    panel, added = panel.with_rows(frame, series, periods, y, censored)
-    if added:
-        notes.append(
-            f"Rows of one series and {noun} were added together ({added:,} of them). If they "
-            "are different series, name the column that tells them apart as a series."
-        )
-    if empty := int(np.isnan(y).sum()):
+    """The panel with the rows up to the last that has a target. Part of a period has to wait."""
+    observed, is_new = ~np.isnan(y), not len(panel.values)
+    times = panel.times_of(frame, observed)
+    if not (past := times <= times[observed].max()).all():
+        frame, times, y, censored = frame[past], times[past], y[past], censored[past]
+    observed, periods = ~np.isnan(y), panel.calendar.periods(times)
+    panel, series = unscreened(panel).with_series(frame, periods)
+    cells = frame[find_column(panel.time.name, frame.columns)]
+    refuse_strays(panel, cells[observed], series[observed], periods[observed])
+    if is_new:
+        refuse_empty_grid(panel.calendar, panel.time.name, series[observed], periods[observed])
+    rows, notes = Entries(series, times, y, censored, panel.known_in(frame)), []
+    if empty := int((~observed).sum()):
         notes.append(f"The target is empty in {counted(empty, 'past row')}, and taken as unknown.")
-    if len(old.values) and first > old.end:
-        panel.listed[:, old.end - panel.start : first - panel.start] = True
+    if (copies := find_copies(frame, rows, panel.calendar)).any():
         notes.append(
-            f"No row lies between {panel.words(old.end - 1)} and {panel.words(first)}, so that "
-            "stretch is taken as unknown."
+            f"Rows that repeat another exactly, as those of overlapping exports do, count once "
+            f"({copies.sum():,} of them, the first at {locate(cells, int(copies.argmax()))}). If "
+            "they are different sales, add a column that tells them apart."
         )
-    elif len(old.values) and first < old.end:
-        notes.append(f"The rows up to {panel.words(old.end - 1)} replace those of the same {noun}.")
-    return panel, notes
+    panel, added = _add_whole_periods(panel, rows.take(~copies), is_new)
+    copies &= (periods >= panel.start) & (periods < panel.end)
+    marks = panel.marks + Marks.of_rows(Cause.REPEATED_ROWS, series[copies], periods[copies])
+    panel = replace(panel, marks=marks)
+    return screened(panel) if panel.values.size else panel, [*added, *notes]
 
 
-def _refuse_stray_times(cells: pd.Series, times: Floats) -> None:
-    distinct = np.unique(times)
-    gaps = np.diff(distinct)
-    if len(gaps) < _LEAST_GAPS or 2 * gaps.max() <= gaps.sum():
-        return
-    later = times > distinct[gaps.argmax()]
-    stray = later if later.mean() < 0.5 else ~later
-    if stray.sum() <= max(1, _STRAY_SHARE * len(times)):
-        raise TableError(
-            f"{locate(cells, int(stray.argmax()))}: this time is far from all the others. Mend "
-            "it, or remove the row."
+def _add_whole_periods(panel: Panel, rows: Entries, is_new: bool) -> tuple[Panel, list[str]]:
+    rows, notes = rows.after(panel.waiting), []
+    valued = ~np.isnan(rows.values)
+    calendar, noun = for_finer_rows(panel.calendar, rows.times[valued]), panel.calendar.noun
+    periods = calendar.periods(rows.times)
+    first, last = whole_periods(calendar, rows.times[valued])
+    if (earliest := int(periods[valued].min())) < first and earliest <= last:
+        notes.append(
+            f"The rows cover only part of the {noun} of {panel.words(earliest)}: left out."
         )
+    if last < periods.max():
+        notes.append(
+            f"The {noun} of {panel.words(last + 1)} is only partly over, so it is left out of the "
+            "history and forecast as a whole. Its rows are kept, and later ones will add to them."
+        )
+    broken = interrupted_periods(calendar, rows.times[valued], panel.waiting)
+    for period in broken[(broken >= first) & (broken <= last)]:
+        notes.append(f"Some of the {noun} of {panel.words(period)} never came, so it is unknown.")
+    waits = valued & (periods > last) & (is_new | (periods >= panel.end))
+    panel = replace(panel, waiting=rows.take(waits) if waits.any() else None)
+    if not (whole := (periods >= first) & (periods <= last)).any():
+        return panel, notes
+    rows, periods = rows.take(whole), periods[whole]
+    late = cut_short(rows, periods)
+    rows = replace(rows, values=np.where(late | np.isin(periods, broken), np.nan, rows.values))
+    end = panel.end
+    panel, counts = (replace(panel, start=first) if is_new else panel).with_rows(rows)
+    if not is_new and first > end:
+        panel.listed[:, end - panel.start : first - panel.start] = True
+        notes.append(
+            f"No whole {noun} lies between {panel.words(end - 1)} and {panel.words(first)}, so "
+            "that stretch is taken as unknown."
+        )
+    elif not is_new and first < end:
+        notes.append(f"The rows up to {panel.words(end - 1)} replace those of the same {noun}.")
+    if (added := counts > 1).any():
+        notes.append(
+            f"Rows of one series and {noun} were added together ({added.sum():,} of them). If "
+            "they are different series, name the column that tells them apart as a series."
+        )
+    marks = _not_replaced(panel.marks, rows.series, periods)
+    marks += Marks.of_rows(Cause.LATE_FEED, rows.series[late], periods[late])
+    if added.mean() < _SELDOM and len(pd.unique(rows.times)) <= 2 * len(pd.unique(periods)):
+        marks += Marks.of_rows(Cause.ADDED_ROWS, rows.series[added], periods[added])
+    return replace(panel, marks=marks), notes
+
+
+def _not_replaced(marks: Marks, series: Ints, periods: Ints) -> Marks:
+    if not len(marks.series):
+        return marks
+    marked = pd.MultiIndex.from_arrays([marks.series, marks.periods])
+    return marks.take(~marked.isin(pd.MultiIndex.from_arrays([series, periods])))

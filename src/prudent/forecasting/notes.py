@@ -5,9 +5,19 @@ import numpy as np
 from prudent.errors import warn
 from prudent.forecasting.history import History
 from prudent.forecasting.panel import Panel
+from prudent.forecasting.reading.marks import Cause
 from prudent.phrases import counted, listed
 
 _NAMED_SERIES = 3
+_BLEMISHES = {
+    Cause.WILD_VALUE: "Wild values, far from all others of their series, are taken as unknown",
+    Cause.LATE_FEED: "The latest rows of some series are missing, and taken as unknown, not as 0",
+    Cause.CLOSURE: "Some series have an unusual stretch with nothing recorded, which is taken as "
+    "unknown unless it is long and still going on",
+    Cause.LEVEL_SHIFT: "Some series have lately changed their level, or their unit, by more than "
+    "ever before, and their values are taken as they stand",
+    Cause.ADDED_ROWS: "Some series have several rows for a time, where most have one",
+}
 _SHORT_SHARE, _COMPARED = 0.7, 6  # A last total this far under all of so many others is suspect.
 
 
@@ -23,10 +33,11 @@ def describe(panel: Panel, history: History, notes: list[str]) -> list[str]:
         f"{panel.words(panel.end - 1)}{season}. The target is {assumed.kind.describe()}.",
         *([f"The forecasts also use {listed(used)}."] if used else []),
         *notes,
+        *blemish_notes(panel),
         *assumed.notes(panel),
         *short_last_period(panel, assumed.season),
     ]
-    if len(ended := np.flatnonzero(~history.active[:, -1])):
+    if len(ended := np.flatnonzero(~history.active[:, -1] & panel.listed.any(axis=1))):
         notes.append(
             f"Taken to have ended, and forecast only if rows ask for them: {len(ended):,} "
             f"series, such as {listed([panel.name(each) for each in ended[:_NAMED_SERIES]])}."
@@ -34,11 +45,37 @@ def describe(panel: Panel, history: History, notes: list[str]) -> list[str]:
     return notes
 
 
+def blemish_notes(panel: Panel) -> list[str]:
+    """A sentence for each kind of blemish, which names the latest few."""
+    notes = []
+    for cause, sentence in _BLEMISHES.items():
+        marks = panel.marks.take(panel.marks.causes == cause)
+        if cause is not Cause.WILD_VALUE:  # A stretch is named by its first period.
+            joined = (np.diff(marks.series, prepend=-1) == 0) & (
+                np.diff(marks.periods, prepend=0) == 1
+            )
+            marks = marks.take(~joined)
+        places = []
+        for mark in np.argsort(-marks.periods, kind="stable")[:_NAMED_SERIES]:
+            name, time = panel.name(marks.series[mark]), panel.words(marks.periods[mark])
+            if cause is Cause.WILD_VALUE:
+                places.append(f"{marks.values[mark]:.12g} for {name} at {time}")
+            else:
+                places.append(f"{name} {'at' if cause is Cause.ADDED_ROWS else 'from'} {time}")
+        if more := len(marks.series) - len(places):
+            places.append(f"{more:,} more")
+        if places:
+            notes.append(f"{sentence}: {listed(places)}.")
+    return notes
+
+
 def short_last_period(panel: Panel, season: int) -> list[str]:
     """Warn if the last period's total is so low that the export may have cut it short."""
     lags = np.r_[1 : _COMPARED + 1, season * np.arange(1, 4)]
     lags = lags[lags < panel.values.shape[1]]
-    last, earlier = np.nansum(panel.values[:, -1]), np.nansum(panel.values[:, -1 - lags], axis=0)
+    # A series whose last value is already taken as unknown is in none of the totals.
+    values = panel.values[~(np.isnan(panel.values[:, -1]) & panel.listed[:, -1])]
+    last, earlier = np.nansum(values[:, -1]), np.nansum(values[:, -1 - lags], axis=0)
     # Small counts are often low by chance.
     if (
         not 0

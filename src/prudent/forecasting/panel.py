@@ -1,6 +1,6 @@
 """Many series on one calendar, as matrices of series by periods."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Annotated, Any, Self
 
 import numpy as np
@@ -9,13 +9,16 @@ import pandas as pd
 from prudent.data.targets import require
 from prudent.errors import TableError
 from prudent.forecasting.periods import DAY, HOUR, Calendar, as_dates
+from prudent.forecasting.reading.entries import Entries
+from prudent.forecasting.reading.marks import Marks
+from prudent.forecasting.reading.time_columns import TimeSpelling, read_times
 from prudent.numerics.arrays import Bools, Floats, Ints, Labels, Shape
 from prudent.tables import Column
 from prudent.tables.frames import find_column, match_column
 from prudent.tables.labels import match_labels
 
 MOST_CELLS = 100_000_000
-_CLOCK_CHANGE_HOURS = 4  # Clocks go back before this hour of the night.
+CLOCK_CHANGE_HOURS = 4  # Clocks go back before this hour of the night.
 
 
 @dataclass(frozen=True)
@@ -24,12 +27,16 @@ class Panel:
 
     Attributes
     ----------
+    time : the type of the times, under the name of their first column
     keys : the columns that name a series
     fixed_columns, known_columns : those that are constant in a series, and those known ahead
     attributes : each series' keys and fixed columns
     start : the calendar's number for the first period
-    values : NaN where there was no row, or no target
-    listed : where there was a row
+    values : NaN where there was no row or no target, or where a mark sets the value aside
+    listed : where there was a row, or where its absence is known to say nothing
+    spelling : how times are written, unless as plain dates or numbers
+    marks : the blemishes that were found
+    waiting : the rows of periods that are not yet whole
     """
 
     calendar: Calendar
@@ -43,6 +50,9 @@ class Panel:
     listed: Annotated[Bools, Shape("series", "periods")]
     censored: Annotated[Bools, Shape("series", "periods")]
     known: Annotated[Floats, Shape("known", "series", "periods")]
+    spelling: TimeSpelling | None = None
+    marks: Marks = field(default_factory=Marks.none)
+    waiting: Entries | None = None
 
     def __post_init__(self) -> None:
         names = {*self.keys, *(column.name for column in self.fixed_columns)}
@@ -51,18 +61,38 @@ class Panel:
             raise ValueError("each series needs its keys and fixed columns")
         if len(self.known) != len(self.known_columns):
             raise ValueError("each known column needs its values")
+        series = [self.marks.series, *([] if self.waiting is None else [self.waiting.series])]
+        inside = (self.marks.periods >= self.start) & (self.marks.periods < self.end)
+        if not inside.all() or any(((s < 0) | (s >= len(self.values))).any() for s in series):
+            raise ValueError("marks and waiting rows must lie in the panel")
 
     @property
     def end(self) -> int:
         """The calendar's number for the period after the last."""
         return self.start + self.values.shape[1]
 
-    def times_of(self, frame: pd.DataFrame) -> Floats:
-        cells = frame[find_column(self.time.name, frame.columns)]
-        times = read_times(self.time, cells)
+    @property
+    def time_columns(self) -> tuple[Column, ...]:
+        """The types in which a table's reader should give the time columns."""
+        if self.spelling is None:
+            return (self.time,)
+        return tuple(Column(name, "text") for name in self.spelling.names)
+
+    def times_of(self, frame: pd.DataFrame, needed: Bools | bool = True) -> Floats:
+        """Each row's time. It is NaN for a row that is not `needed` and lies in no period."""
+        times = self.calendar.local(read_times(frame, self.time, self.spelling))
+        held = self.calendar.holds(times)
         rule = f"this time lies in no {self.calendar.noun} of the history. Mend it, or fit again."
-        require(cells, self.calendar.holds(times), rule)
-        return times
+        require(frame[find_column(self.time.name, frame.columns)], held | ~np.array(needed), rule)
+        return np.where(held, times, np.nan)
+
+    def periods_of(self, frame: pd.DataFrame) -> Ints:
+        return self.calendar.periods(self.times_of(frame))
+
+    def known_in(self, frame: pd.DataFrame) -> Floats:
+        """The rows' known columns: (known, rows)."""
+        given = [c.array(frame[find_column(c.name, frame.columns)]) for c in self.known_columns]
+        return np.array(given, dtype=float).reshape(len(given), len(frame))
 
     def with_series(self, frame: pd.DataFrame, periods: Ints) -> tuple[Self, Ints]:
         """This panel with the rows' new series and latest fixed columns, and each row's series."""
@@ -104,28 +134,26 @@ class Panel:
             )
         return self._resized(len(self.values), start, end, self.attributes)
 
-    def with_rows(
-        self, frame: pd.DataFrame, series: Ints, periods: Ints, y: Floats, censored: Bools
-    ) -> tuple[Self, int]:
+    def with_rows(self, rows: Entries) -> tuple[Self, Ints]:
         """This panel with these rows in place of what it held for their periods.
 
-        Also gives how many of the rows were added to another of the same series and period.
+        Also gives for each row how many were added up in its cell.
         """
+        periods = self.calendar.periods(rows.times)
         panel = self.spanning(int(periods.min()), int(periods.max()) + 1)
-        cells = series * panel.values.shape[1] + periods - panel.start
+        cells = rows.series * panel.values.shape[1] + periods - panel.start
         cells, place = np.unique(cells, return_inverse=True)
-        counts = np.bincount(place, ~np.isnan(y))
-        sums = np.where(counts > 0, np.bincount(place, np.nan_to_num(y)), np.nan)
+        counts = np.bincount(place, ~np.isnan(rows.values)).astype(np.intp)
+        sums = np.where(counts > 0, np.bincount(place, np.nan_to_num(rows.values)), np.nan)
         repeats = panel._repeated_hours(cells, counts)
         sums[repeats] /= 2
+        counts[repeats] = 1
         panel.values.flat[cells], panel.listed.flat[cells] = sums, True
-        panel.censored.flat[cells] = np.bincount(place, censored) > 0
-        for column, matrix in zip(self.known_columns, panel.known, strict=True):
-            given = pd.Series(column.array(frame[find_column(column.name, frame.columns)]))
-            matrix.flat[cells] = given.groupby(place).agg(
-                "mean" if column.kind == "number" else "max"
-            )
-        return panel, int(np.maximum(counts - 1, 0).sum() - repeats.sum())
+        panel.censored.flat[cells] = np.bincount(place, rows.censored) > 0
+        for column, matrix, given in zip(self.known_columns, panel.known, rows.known, strict=True):
+            summary = "mean" if column.kind == "number" else "max"
+            matrix.flat[cells] = pd.Series(given).groupby(place).agg(summary)
+        return panel, counts[place]
 
     def stamps(self, periods: Ints) -> pd.Index:
         """The periods' labels, on the local clock."""
@@ -135,7 +163,15 @@ class Panel:
         whole = not (self.calendar.step % 1 or self.calendar.origin % 1)
         return pd.Index(labels.astype(np.int64) if whole else labels)
 
+    def spelt(self, periods: Ints) -> dict[str, Any]:
+        """The time columns for these periods, as the input wrote them."""
+        if self.spelling is None:
+            return {self.time.name: self.stamps(periods)}
+        return self.spelling.write(self.calendar.labels(periods))
+
     def words(self, period: int) -> str:
+        if self.spelling is not None:
+            return self.spelling.words(self.calendar.labels(np.array([period]))[0])
         stamp = self.stamps(np.array([period]))[0]
         return str(stamp).removesuffix(" 00:00:00") if self.time.kind == "date" else f"{stamp:.8g}"
 
@@ -145,7 +181,7 @@ class Panel:
     def table(self, series: Ints, periods: Ints, known: Floats | None = None) -> pd.DataFrame:
         """The keys and times of some cells. With `known`, also their fixed and known columns."""
         columns: dict[str, Any] = {key: self.attributes[key][series] for key in self.keys}
-        columns[self.time.name] = self.stamps(periods)
+        columns |= self.spelt(periods)
         if known is not None:
             columns |= {c.name: self.attributes[c.name][series] for c in self.fixed_columns}
             for column, values in zip(self.known_columns, known, strict=True):
@@ -161,7 +197,7 @@ class Panel:
         if self.calendar.seconds > HOUR:
             return np.zeros(len(cells), dtype=bool)
         starts = self.calendar.starts(self.start + cells % self.values.shape[1])
-        repeats = (counts == 2) & (starts % DAY < _CLOCK_CHANGE_HOURS * HOUR)
+        repeats = (counts == 2) & (starts % DAY < CLOCK_CHANGE_HOURS * HOUR)
         return repeats & ~((counts > 1) & ~repeats).any()
 
     def _resized(self, series: int, start: int, end: int, attributes: dict[str, Labels]) -> Self:
@@ -176,12 +212,6 @@ class Panel:
             censored=np.pad(self.censored, room),
             known=np.pad(self.known, ((0, 0), *room), constant_values=np.nan),
         )
-
-
-def read_times(column: Column, cells: pd.Series) -> Floats:
-    times = column.array(cells)
-    require(cells, ~np.isnan(times), "every row needs a time. Fill it in, or remove the row.")
-    return np.rint(times * DAY) if column.kind == "date" else times
 
 
 def group_rows(frame: pd.DataFrame, keys: tuple[str, ...]) -> tuple[Ints, dict[str, Labels]]:

@@ -12,9 +12,11 @@ import pandas as pd
 from prudent.numerics.arrays import Bools, Floats, Ints
 
 HOUR, DAY, WEEK = 3600, 86_400, 604_800
+YEAR = 365.2425 * DAY
 EVERY_DAY = "1111111"
 _WEEKS_A_YEAR = 52
 _THURSDAY = 3  # The weekday of 1 January 1970, where Monday is 0.
+_MOVED = 0.27  # Of a period: how far a weekend or a 53rd week moves a row from its label.
 _NOUNS = {
     "second": {60: "minute", HOUR: "hour", WEEK: "week"},
     "month": {1: "month", 3: "quarter", 12: "year"},
@@ -25,16 +27,23 @@ _NOUNS = {
 class Calendar:
     """Periods of `step` units, of which period 0 starts at `origin`.
 
+    Two units have periods of uneven length, and a time lies in the one whose label is nearest. For
+    "month part", `cycle` holds the labels' days of the month. For "weeks", as in a 4-4-5 year,
+    `cycle` holds the weeks from each label to the next, `origin` is period 0's label, and year n
+    starts on that weekday nearest to `label + n * step` seconds later.
+
     Attributes
     ----------
     label : how many units into a period its label lies
-    weekdays : for days, which of Monday to Sunday count
+    weekdays : which of Monday to Sunday count as days, or can label a month
     day : for months, the label's day; 31 is the last of any month
     opening, closing : the most seconds that a whole period lets pass before its first row, and
         after its last
+    early : where rows stand for whole days, the most seconds before local midnight that one may
+        be stamped, as it is when written in another zone
     """
 
-    unit: Literal["number", "second", "day", "month"]
+    unit: Literal["number", "second", "day", "month", "month part", "weeks"]
     step: float = 1.0
     origin: float = 0.0
     label: float = 0.0
@@ -42,12 +51,25 @@ class Calendar:
     day: int = 1
     opening: float = np.inf
     closing: float = np.inf
+    early: float = 0.0
+    cycle: tuple[int, ...] = ()
 
     def __post_init__(self) -> None:
         if not (self.step > 0 and len(self.weekdays) == 7 and "1" in self.weekdays):
             raise ValueError("a calendar needs a step above 0, and a day of the week")
+        if bool(self.cycle) != (self.unit in ("month part", "weeks")):
+            raise ValueError("only periods of uneven length have a cycle")
+
+    def local(self, times: Floats) -> Floats:
+        """The times, with any that stand for a whole day put at its midnight."""
+        if not self.early or len(pd.unique(times % DAY)) > 2:
+            return times
+        return (times + self.early) // DAY * DAY
 
     def periods(self, times: Floats) -> Ints:
+        if self.cycle:
+            about = np.rint((times - self.origin) / self.seconds).astype(np.int64)
+            return about - 3 + sum(times >= self.starts(about + n) for n in range(-2, 4))
         if self.unit == "day":
             weeks, weekday = np.divmod((times - self.origin) // DAY + _THURSDAY, 7)
             return (weeks * len(self._open) + np.searchsorted(self._open, weekday)).astype(np.int64)
@@ -55,30 +77,46 @@ class Calendar:
         return (np.rint if self.unit == "number" else np.floor)(steps).astype(np.int64)
 
     def starts(self, periods: Ints) -> Floats:
+        if self.cycle:
+            return (self.labels(periods - 1) + self.labels(periods)) / 2
         if self.unit == "day":
             weeks, place = np.divmod(periods, len(self._open))
             return (7 * weeks + self._open[place] - _THURSDAY) * DAY + self.origin
         starts = self.origin + self.step * periods
-        return _month_starts(starts) if self.unit == "month" else starts
+        return month_starts(starts) if self.unit == "month" else starts
 
     def ends(self, periods: Ints) -> Floats:
         return self.starts(periods) + DAY if self.unit == "day" else self.starts(periods + 1)
 
     def labels(self, periods: Ints) -> Floats:
+        if self.unit == "month part":
+            months, part = np.divmod(periods, len(self.cycle))
+            return _on_day(months, np.array(self.cycle)[part])
+        if self.unit == "weeks":
+            years, part = np.divmod(periods, len(self.cycle))
+            weeks = np.rint((self.label + years * self.step) / WEEK)
+            return self.origin + WEEK * (weeks + np.cumsum([0, *self.cycle])[part])
         if self.unit != "month":
             return self.starts(periods) + self.label
-        months = self.origin + self.step * periods + self.label
-        last = _month_starts(months + 1) - DAY
-        return np.minimum(_month_starts(months) + (self.day - 1) * DAY, last)
+        labels = _on_day(self.origin + self.step * periods + self.label, self.day)
+        days = (labels // DAY).astype(np.int64).astype("M8[D]")
+        roll: Literal["backward", "forward"] = "backward" if self.day == 31 else "forward"
+        return np.busday_offset(days, 0, roll, self.weekdays).astype(float) * DAY
 
     def holds(self, times: Floats) -> Bools:
         """Which times lie in some period, as a Sunday does not among business days."""
         if self.unit == "number":
             return np.abs(times - self.starts(self.periods(times))) < self.step / 4
+        if self.cycle:
+            return np.abs(times - self.labels(self.periods(times))) < _MOVED * self.seconds
         return times >= self.starts(self.periods(times))
 
     @property
     def noun(self) -> str:
+        if self.unit == "month part":
+            return "half month" if len(self.cycle) == 2 else "ten-day period"
+        if self.unit == "weeks":
+            return "fiscal period"
         if self.unit == "day":
             return "day" if self.weekdays == EVERY_DAY else "business day"
         return _NOUNS.get(self.unit, {}).get(int(self.step), "period")
@@ -86,12 +124,16 @@ class Calendar:
     @property
     def seconds(self) -> float:
         """A period's mean length; infinite where times are plain numbers."""
+        if self.cycle:
+            return YEAR / self.seasons[0]
         lengths = {"second": 1, "day": WEEK / len(self._open), "month": 365.25 * DAY / 12}
         return self.step * lengths.get(self.unit, np.inf)
 
     @property
     def seasons(self) -> tuple[int, int]:
         """The periods in a season and in a longer one, such as a week and a year; 1 for none."""
+        if self.cycle:
+            return len(self.cycle) * (12 if self.unit == "month part" else 1), 1
         if self.unit == "day":
             return len(self._open), _WEEKS_A_YEAR * len(self._open)
         if self.unit == "second" and self.step < DAY:
@@ -138,5 +180,10 @@ def months_of(times: Floats) -> Ints:
     return times.astype(np.int64).astype("M8[s]").astype("M8[M]").astype(np.int64)
 
 
-def _month_starts(months: Floats) -> Floats:
+def _on_day(months: Floats | Ints, day: Ints | int) -> Floats:
+    """This day of each month, or its last if it has fewer."""
+    return np.minimum(month_starts(months) + (day - 1) * DAY, month_starts(months + 1) - DAY)
+
+
+def month_starts(months: Floats | Ints) -> Floats:
     return months.astype(np.int64).astype("M8[M]").astype("M8[s]").astype(float)
