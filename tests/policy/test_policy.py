@@ -121,8 +121,11 @@ def test_offering_a_test_leaves_the_belief_of_a_model_of_the_known_columns(examp
     choices = Policy(GaussianClassifier().fit(X, y), offered).decide(sepals)
     assert choices["p_virginica"][0] < 0.01
     assert pd.isna(choices["next_test"][0])
-    assert costs.realised(choices["action"], y).mean() < 0.38
-    assert choices["expected_cost"].mean() == pytest.approx(0.37, abs=0.04)
+    # On these training rows, a cost far below that model's would only show that they were recalled.
+    plain = Policy(GaussianClassifier().fit(sepals, y), costs).decide(sepals)
+    spent, least = (costs.realised(each["action"], y).mean() for each in (choices, plain))
+    assert spent == pytest.approx(least, abs=0.02)
+    assert choices["expected_cost"].mean() == pytest.approx(plain["expected_cost"].mean(), abs=0.02)
 
 
 def test_a_skewed_column_still_tells_what_a_test_would_find():
@@ -206,3 +209,28 @@ def test_offering_a_test_keeps_the_flag_on_a_choice_that_rests_on_the_tail():
         costs = {"quantity": {"loss": "pinball", "level": level}, "tests": {"hum": 1}}
         choices = Policy(fitted, costs, measurements=X).decide(pd.DataFrame(rows, dtype=float))
         assert list(choices["status"]) == [status, status]
+
+
+@pytest.mark.slow
+def test_without_its_tests_a_row_is_predicted_as_well_as_by_a_model_of_the_rest(examples):
+    X = prudent.read_table(examples / "iris.csv")
+    y, sepals, losses = X.pop("Species"), list(X.columns[:2]), np.zeros(2)
+    for fold in range(3):
+        held = np.arange(len(X)) % 3 == fold
+        whole, rest = (GaussianClassifier().fit(each[~held], y[~held]) for each in (X, X[sepals]))
+        policy = Policy(whole, {"tests": dict.fromkeys(X.columns[2:], 0.1)})
+        for place, model in enumerate([policy, rest]):
+            belief = model.predict_dist(X.loc[held, sepals])
+            losses[place] -= np.log(belief.mass(y[held].to_numpy())).mean()
+    assert losses[0] < 1.1 * losses[1]
+
+
+def test_a_policy_keeps_no_value_of_fewer_than_ten_rows():
+    X, y = bearings(300)
+    X["site"] = ["Rare Site"] * 9 + ["north", "south", "west"] * 97
+    model = prudent.Classifier(members=["linear"], n_jobs=1).fit(X, y)
+    run = {"normal": 0, "worn": 'abs(hum) + (site == "north")'}
+    kept = Policy(model, {"actions": {"run": {"cost": run}, "stop": {"cost": 1}}}).held_out.rows
+    assert len(kept) > 250
+    assert min(cells.value_counts().min() for _, cells in kept.items()) >= 10
+    assert kept["hum"].mean() == pytest.approx(X["hum"][9:].mean())

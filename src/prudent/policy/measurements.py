@@ -1,8 +1,9 @@
 """Hot-deck imputation of missing measurements, with donors weighted by forest proximity."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Annotated, Literal
+from typing import Annotated, ClassVar
 
 import numpy as np
 import pandas as pd
@@ -10,7 +11,8 @@ import pandas as pd
 from prudent.errors import CostsError
 from prudent.models.base import MOST_EXAMPLES
 from prudent.numerics.arrays import Bools, Floats, Ints, Labels, Shape, Table
-from prudent.policy.proximity import Proximity, forest_proximity, released_proximity
+from prudent.policy.distillation import Student
+from prudent.policy.proximity import Proximity, forest_proximity
 from prudent.tables import Column, Schema
 from prudent.tables.dates import from_days
 from prudent.tables.frames import as_frame
@@ -27,13 +29,14 @@ class Measurements:
     """Training rows as numbers, with categories as codes and NaN for a gap.
 
     A row's missing values are imputed from donors: the rows that share its leaves in a forest
-    grown to predict those values from the ones that are known. `version` 1 is the forest of
-    release 0.1.0, so that its files answer as they did.
+    grown to predict those values from the ones that are known. If `smoothed`, the donors'
+    class probabilities are mixed with a `student`'s.
     """
 
     schema: Schema
     values: Annotated[Floats, Shape("examples", "measurements")]
-    version: Literal[1, 2] = 1
+    smoothed: bool = False
+    reweighted: ClassVar[bool] = True
 
     def __post_init__(self) -> None:
         if self.values.shape[1] != len(self.schema.columns) or np.isinf(self.values).any():
@@ -48,7 +51,7 @@ class Measurements:
         frame = as_frame(examples)
         schema = Schema(tuple(column for column in schema.columns if column.kind != "text"))
         rows = np.random.default_rng(0).permutation(len(frame))[:MOST_EXAMPLES]
-        return cls(schema, _matrix(schema, frame.iloc[rows])[0], version=2)
+        return cls(schema, _matrix(schema, frame.iloc[rows])[0], smoothed=True)
 
     def read(self, frame: pd.DataFrame) -> tuple[Floats, Bools]:
         """The rows in the form of `values`, and where their gaps are."""
@@ -60,10 +63,8 @@ class Measurements:
 
     def donors(self, rows: Floats, missing: tuple[int, ...]) -> tuple[Ints, Floats]:
         """Distinct examples that have the missing columns, and weights: each (rows, donors)."""
-        if missing not in self._forests:
-            self._forests[missing] = self._grow(missing)
-        examples, proximity = self._forests[missing]
-        weights = proximity(self._inputs(rows, missing))
+        examples, proximity = self._forest(missing)
+        weights = proximity(self.inputs(rows, missing))
         picked, kept = _systematic_sample(weights + 1e-9, min(_DONORS, len(examples)))
         return examples[picked], kept / kept.sum(axis=1, keepdims=True)
 
@@ -82,19 +83,40 @@ class Measurements:
     def _forests(self) -> dict[tuple[int, ...], tuple[Ints, Proximity]]:
         return {}
 
-    def _inputs(self, rows: Floats, missing: tuple[int, ...]) -> Floats:
-        if self.version == 1:
-            known = np.delete(rows - np.nan_to_num(self.values).mean(axis=0), missing, axis=1)
-            parts = [known.clip(-1e30, 1e30)]
-        else:
-            # A random cut of a skewed column mostly falls in its tail, which ends the tree early.
-            parts = [
-                _scores(column, rows[:, place], self.values[:, place])
-                for place, column in enumerate(self.schema.columns)
-                if place not in missing
-            ]
+    def inputs(self, rows: Floats, missing: tuple[int, ...]) -> Floats:
+        """The known columns, as ranks and indicators."""
+        # A random cut of a skewed column mostly falls in its tail, which ends the tree early.
+        parts = [
+            _scores(column, rows[:, place], self.values[:, place])
+            for place, column in enumerate(self.schema.columns)
+            if place not in missing
+        ]
         # The zeros serve if nothing is known.
         return np.column_stack([*parts, np.zeros(len(rows))])
+
+    def proximity(self, inputs: Floats, targets: Floats) -> Proximity:
+        return forest_proximity(inputs, targets)
+
+    def student(self, missing: tuple[int, ...], teach: Callable[[pd.DataFrame], Floats]) -> Student:
+        """A model without the missing columns. `teach` gives whole rows' class probabilities."""
+        examples, proximity = self._forest(missing)
+        values = self.values[examples]
+        cells = zip(self.schema.columns, values.T, strict=True)
+        frame = pd.DataFrame({column.name: _with_gaps(column, each) for column, each in cells})
+        among = proximity(self.inputs(values, missing))
+        return Student.learn(self.student_inputs(values, missing), teach(frame), among)
+
+    def student_inputs(self, rows: Floats, missing: tuple[int, ...]) -> Floats:
+        """The known columns' ranks, and the numbers themselves within the examples' range."""
+        kinds = enumerate(column.kind for column in self.schema.columns)
+        numbers = [place for place, kind in kinds if kind == "number" and place not in missing]
+        ends = np.fmin.reduce(self.values), np.fmax.reduce(self.values)
+        return np.column_stack([self.inputs(rows, missing), rows.clip(*ends)[:, numbers]])
+
+    def _forest(self, missing: tuple[int, ...]) -> tuple[Ints, Proximity]:
+        if missing not in self._forests:
+            self._forests[missing] = self._grow(missing)
+        return self._forests[missing]
 
     def _grow(self, missing: tuple[int, ...]) -> tuple[Ints, Proximity]:
         """The examples that have the missing columns, and their proximity to any row."""
@@ -108,8 +130,7 @@ class Measurements:
         examples = examples[_z_order(self.values[examples][:, missing])]
         rows = self.values[examples]
         targets = np.column_stack([_target(self.schema.columns[p], rows[:, p]) for p in missing])
-        grow = released_proximity if self.version == 1 else forest_proximity
-        return examples, grow(self._inputs(rows, missing), targets)
+        return examples, self.proximity(self.inputs(rows, missing), targets)
 
 
 def _z_order(values: Floats) -> Ints:
@@ -151,6 +172,11 @@ def _scores(column: Column, cells: Floats, among: Floats) -> Floats:
         return 0.5 * (cells[:, None] == commonest)
     ranks = np.searchsorted(among, cells, "left") + np.searchsorted(among, cells, "right")
     return np.where(np.isnan(cells), np.nan, ranks / max(2 * len(among), 1))
+
+
+def _with_gaps(column: Column, values: Floats) -> pd.Series:
+    seen = np.flatnonzero(~np.isnan(values))
+    return pd.Series(_cells(column, values[seen])).set_axis(seen).reindex(range(len(values)))
 
 
 def _cells(column: Column, values: Floats) -> Labels:

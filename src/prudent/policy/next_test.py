@@ -28,7 +28,8 @@ _Predict = Callable[[pd.DataFrame], Distribution]
 class Imputations:
     """Rows that lack the same measurements, with a prediction for each imputation.
 
-    `completed` and `belief` hold each row once for each of its donors.
+    `completed` and `belief` hold each row once for each of its donors. For classes, `smooth` is a
+    second opinion on each row's probabilities, which gets the weight `smooth_share`.
     """
 
     rows: Ints
@@ -37,6 +38,8 @@ class Imputations:
     weights: Floats
     completed: pd.DataFrame
     belief: Distribution
+    smooth: Floats | float = 0.0
+    smooth_share: float = 0.0
 
     def averaged(self) -> Distribution:
         """Each row's belief, marginalised over its missing values."""
@@ -46,6 +49,7 @@ class Imputations:
         status = np.where((statuses == "ok").any(axis=1), "ok", statuses[:, 0])
         if isinstance(belief, Categorical):
             mean = np.einsum("rd,rdk->rk", self.weights, belief.probabilities.reshape(*shape, -1))
+            mean += self.smooth_share * (self.smooth - mean)
             return Categorical(mean, belief.labels, belief.base_rate).with_status(status)
         picks = _at_quantiles(belief.mean().reshape(shape), self.weights, _COMPONENTS)
         even = np.full(_COMPONENTS, 1 / _COMPONENTS)

@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import TYPE_CHECKING, Any, Literal, TypeVar, cast
 
@@ -23,7 +23,7 @@ from prudent.decisions import (
 from prudent.decisions.base_rates import Rates
 from prudent.decisions.costs import as_costs
 from prudent.decisions.potential import Beliefs, action_places
-from prudent.distributions import Distribution
+from prudent.distributions import Categorical, Distribution
 from prudent.distributions.checks import check_kind
 from prudent.errors import CostsError, PrudentError, suggest, warn
 from prudent.estimators.adapter import as_predictor, is_fitted
@@ -32,7 +32,8 @@ from prudent.formulas.conditions import unseen_texts
 from prudent.models.base import Model
 from prudent.models.predictive import inputs_for, predict_dist
 from prudent.notebook import Displayed, Listing
-from prudent.numerics.arrays import Table
+from prudent.numerics.arrays import Floats, Table
+from prudent.policy.distillation import Student
 from prudent.policy.held_out import HeldOutSample
 from prudent.policy.measurements import Measurements
 from prudent.policy.next_test import Imputations, impute, marginal_belief, next_tests
@@ -43,6 +44,7 @@ from prudent.related.statement import Sources
 from prudent.runtime.threads import within_n_jobs
 from prudent.tables import Column, Schema
 from prudent.tables.frames import has_names, match_column
+from prudent.tables.notes import gathering
 
 if TYPE_CHECKING:
     from prudent.evaluation.verdict import Verdict
@@ -109,6 +111,7 @@ class Policy(Displayed, Predictor):
         self.calibration = calibration or _calibration(record)
         self.held_out = HeldOutSample.of(record, self.costs, held_out)
         self._prices = _prices(costs, self.measurements)
+        self._students: dict[tuple[int, ...], Student] = {}
         self._verdict: Verdict | None = None
         self.notes_: list[str] = []
 
@@ -273,10 +276,36 @@ class Policy(Displayed, Predictor):
         informative = self.measurements.informative_gaps()
         informative[absent] = False
         found = list(impute(self.measurements, frame, list(self._prices), predict))
+        if self.measurements.smoothed and self.record().outcome.labels is not None:
+            found = [self._smoothed(imputed, frame, base_rate) for imputed in found]
         belief = marginal_belief(frame, found, informative, predict)
-        if self.measurements.version > 1:
+        if self.measurements.reweighted:
             found = [imputed.agreeing_with(belief) for imputed in found]
         return belief, found
+
+    def _smoothed(
+        self, imputed: Imputations, frame: pd.DataFrame, base_rate: Rates | None
+    ) -> Imputations:
+        assert self.measurements
+        measurements, missing, record = self.measurements, imputed.missing, self.record()
+
+        def teach(rows: pd.DataFrame) -> Floats:
+            # Measurements hold no free text, which is then left empty.
+            whole = rows.reindex(columns=record.columns or rows.columns)
+            return cast(Categorical, self._predict(None, whole)).probabilities
+
+        if missing not in self._students:
+            with gathering():
+                self._students[missing] = measurements.student(missing, teach)
+        student, like = self._students[missing], cast(Categorical, imputed.belief)
+        values = measurements.read(frame.iloc[imputed.rows])[0]
+        smooth = student(measurements.student_inputs(values, missing))
+        if base_rate is not None:
+            trained = cast(Categorical, self._predict(None, imputed.completed[:1])).base_rate
+            smooth = shift_base_rate(
+                Categorical(smooth, like.labels, trained), base_rate
+            ).probabilities
+        return replace(imputed, smooth=smooth, smooth_share=student.share)
 
     def _predict(self, base_rate: Rates | None, data: Table) -> Distribution:
         belief = predict_dist(self.model, inputs_for(self.model, data))

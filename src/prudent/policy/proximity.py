@@ -15,9 +15,9 @@ Proximity: TypeAlias = Callable[[Floats], Floats]
 _TREES = 40
 _FOLDS = 5
 _PENALTIES = np.logspace(-3, 3, 7)
-# The least rows in a leaf, over the root of their number. Larger leaves, as release 0.1.0 had, mix
-# classes that the known columns tell apart.
-_LEAF, _RELEASED_LEAF = 0.45, 0.7
+# The least rows in a leaf, over the root of their number. Larger leaves mix classes that the known
+# columns tell apart.
+_LEAF = 0.45
 
 
 class _Split(NamedTuple):
@@ -64,19 +64,6 @@ def forest_proximity(inputs: Floats, targets: Floats) -> Proximity:
         return weights
 
     return proximity
-
-
-def released_proximity(inputs: Floats, targets: Floats) -> Proximity:
-    """The forest of release 0.1.0. Where inputs have gaps, scikit-learn 1.10 draws another."""
-    from sklearn.ensemble import ExtraTreesRegressor
-
-    leaf = max(5, round(len(inputs) ** 0.5 * _RELEASED_LEAF))
-    forest = ExtraTreesRegressor(_TREES, min_samples_leaf=leaf, random_state=0)
-    visits = forest.fit(inputs, targets.squeeze()).decision_path(inputs)[0].T.tocsr()
-    is_leaf = np.concatenate([tree.tree_.children_left < 0 for tree in forest.estimators_])
-    shares = visits.multiply((is_leaf / np.diff(visits.indptr))[:, None]).tocsr()
-    shares.eliminate_zeros()
-    return lambda rows: (forest.decision_path(rows)[0] @ shares).toarray()
 
 
 def _grow(
