@@ -49,5 +49,6 @@ from .tables import write_table as write_table
 from .totals.totals import total as total
 from .totals.totals import total_file as total_file
 from .training.fitting import fit as fit
+from .training.refit import refit as refit
 
 __version__: str

@@ -13,6 +13,7 @@ from cyclopts import App, CycloptsError, MissingArgumentError, Parameter, Unused
 
 from prudent import __version__
 from prudent.cli import (
+    config,
     console,
     curve,
     decide,
@@ -24,6 +25,7 @@ from prudent.cli import (
     forecast,
     order,
     predict,
+    refit,
     serve,
     show,
 )
@@ -33,16 +35,19 @@ from prudent.errors import PrudentError
 USER_ERROR, SIGNALLED, INTERRUPTED, PIPE_CLOSED = 2, 128, 130, 141
 
 COMMANDS: tuple[Callable[..., None], ...] = (
-    *(fit.fit, predict.predict, decide.decide, evaluate.evaluate, explain.explain),
-    *(
-        drift.drift,
-        forecast.forecast,
-        order.order,
-        serve.serve,
-        show.show,
-        curve.curve,
-        explore.explore,
-    ),
+    fit.fit,
+    predict.predict,
+    decide.decide,
+    evaluate.evaluate,
+    explain.explain,
+    drift.drift,
+    refit.refit,
+    forecast.forecast,
+    order.order,
+    serve.serve,
+    show.show,
+    curve.curve,
+    explore.explore,
 )
 
 app = App(
@@ -60,7 +65,7 @@ app = App(
     default_parameter=Parameter(negative=(), json_dict=False, json_list=False),
 )
 for position, command in enumerate(COMMANDS):
-    app.command(command, sort_key=position, help_epilogue="")
+    app.command(command, sort_key=position, help_epilogue=config.HELP)
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
@@ -71,6 +76,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
     given = sys.argv[1:] if arguments is None else arguments
     tokens = ["./-" if token == "-" else token for token in given]
     try:
+        tokens, app.config = config.split_config(tokens, {each.__name__ for each in COMMANDS})
         command, bound, _ = app.parse_args(tokens, print_error=False, exit_on_error=False)
         with console.reporting(), ExitStack() as restore:
             _exit_on_signals(restore)

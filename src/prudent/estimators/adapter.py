@@ -9,7 +9,12 @@ from prudent.data import Dataset, Roles
 from prudent.errors import PrudentError
 from prudent.estimators.predictor import FitRecord, Predictor
 from prudent.models.base import Model
-from prudent.models.predictive import final_estimator, predict_dist_or_point
+from prudent.models.predictive import (
+    final_estimator,
+    final_inputs,
+    inputs_for,
+    predict_dist_or_point,
+)
 from prudent.numerics.arrays import Table
 from prudent.outcomes import outcome_of_model
 from prudent.prediction import Prediction
@@ -67,6 +72,8 @@ class Adapter(Predictor):
         return found
 
     def prediction(self, X: Table) -> Prediction:
+        if isinstance(self._last, Predictor):
+            return self._last.prediction(final_inputs(self.model, inputs_for(self.model, X)))
         return Prediction.of(predict_dist_or_point(self.model, X))
 
     def as_observed(self, data: Dataset) -> Dataset:
