@@ -44,6 +44,23 @@ RUNS = {
     "curve": "curve mcycle.csv --x times --y accel --at 10 --max-order 2 --json",
     "explore": "explore iris.csv --target Species --clusters 2 --json",
     "explore rows": "explore iris.csv --clusters 2 -o -",
+    "explain": "explain a iris.csv --changeable Petal.Length --json",
+    "explain rows": "explain a iris.csv --changeable Petal.Length",
+    "drift": "drift a iris.csv --json",
+    "fit action": "fit offers.csv --target result --action offer --costs offers.toml -o d "
+    "--model linear --json",
+    "predict action": "predict d offers-new.csv",
+    "decide action": "decide d offers-new.csv --explore 0.1 --seed 0",
+    "show action": "show d --json",
+    "fit censored": "fit churn.csv --target tenure --censored status=='active' --survived tenure "
+    "--costs churn.toml -o e --model linear --json",
+    "predict censored": "predict e churn.csv",
+    "decide censored": "decide e churn.csv",
+    "predict total": "predict b mcycle.csv --total",
+    "forecast": "forecast sales.csv --target units --time date --series shop --series item "
+    "--ignore price --ignore cost --horizon 2 --costs bikes.toml --save f -o f.csv --json",
+    "forecast rows": "forecast sales.csv --load f --costs bikes.toml",
+    "forecast total": "forecast sales.csv --load f --total",
 }
 
 
@@ -73,7 +90,7 @@ def result_surface():
 
 def shell_surface():
     """Each command's flags, its output columns and its JSON keys."""
-    for command in dict.fromkeys(run.split()[0] for run in RUNS.values()):
+    for command in {"serve", *(run.split()[0] for run in RUNS.values())}:
         for flag in re.findall(r"(?<![\w-])--?[a-z][a-z-]*", _printed([command, "--help"])):
             yield f"$ {command} {flag}"
     with tempfile.TemporaryDirectory() as folder, contextlib.chdir(folder):
@@ -84,6 +101,25 @@ def shell_surface():
             else:
                 header = next(csv.reader(io.StringIO(text)))
                 yield from (f"$ {name}: column {column}" for column in header)
+        yield from _served("a")
+
+
+def _served(model_file):
+    """The JSON keys of the service's replies."""
+    from fastapi.testclient import TestClient
+
+    from prudent.server import Service, create_app
+
+    row = prudent.read_table(EXAMPLES / "iris.csv").iloc[0, :4].to_dict()
+    bodies = dict.fromkeys(("predict", "decide", "explain"), {"rows": [row]})  # noqa: RUF024
+    bodies["outcomes"] = {"rows": [{"id": 1, "outcome": "setosa"}]}
+    app = create_app(Service(prudent.load(model_file), log="log"))
+    with TestClient(app, base_url="http://127.0.0.1") as client:
+        replies = {route: client.post(f"/{route}", json=body) for route, body in bodies.items()}
+        replies["health"] = client.get("/health")
+    for route, reply in replies.items():
+        assert reply.status_code == 200, reply.text
+        yield from (f"$ serve /{route}: key {key}" for key in _keys(reply.json(), ""))
 
 
 def _names(path, module):
@@ -183,7 +219,7 @@ def _accepts(now, then):
 
 
 def _located(word):
-    return str(EXAMPLES / word) if word.endswith((".csv", ".toml")) else word
+    return str(EXAMPLES / word) if (EXAMPLES / word).is_file() else word
 
 
 def _printed(words):

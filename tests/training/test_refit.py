@@ -15,7 +15,9 @@ STOCK = {"quantity": {"under": 3, "over": 1}}
 def table(rows, seed, slope=2.0):
     rng = np.random.default_rng(seed)
     x = rng.normal(size=rows).round(4)
-    return pd.DataFrame({"x": x, "z": rng.normal(size=rows), "y": slope * x + rng.normal(size=rows)})
+    return pd.DataFrame(
+        {"x": x, "z": rng.normal(size=rows), "y": slope * x + rng.normal(size=rows)}
+    )
 
 
 @pytest.fixture
