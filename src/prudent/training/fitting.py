@@ -13,6 +13,7 @@ from prudent.evaluation.verdict import held_out_verdict
 from prudent.policy.policy import Policy
 from prudent.policy.regions import decision_regions, has_regions
 from prudent.related import Prepared, prepare
+from prudent.related.statement import as_related
 from prudent.runtime.cluster import connected
 from prudent.runtime.threads import limited_to
 from prudent.storage import save
@@ -44,7 +45,8 @@ def fit(source: Any, target: str, costs: Any = None, **options: Any) -> Policy:
         Its `verdict_` is what the command prints, and its `model` is the fitted estimator.
     """
     chosen, stated = Options.of(options), None if costs is None else as_costs(costs)
-    inputs = [place for place in (source, costs) if isinstance(place, str | os.PathLike)]
+    tables = [source, *(table.source for table in as_related(chosen.related).values())]
+    inputs = [place for each in (*tables, costs) for place in _places(each)]
     for path in map(as_path, filter(None, (chosen.output, chosen.report))):
         refuse_overwriting(path, *inputs)
         check_writable(path)
@@ -93,10 +95,16 @@ def learn_policy(
 
 def save_policy(policy: Policy, priced: bool, output: Path, source: Any) -> None:
     """A policy that adds nothing to its model is saved as the model."""
-    place = source.path if isinstance(source, Source) else source
-    on_disk = isinstance(place, str | os.PathLike) and as_path(place).exists()
-    saved = policy if priced or policy.recipe else policy.model
-    save(saved, output, like=place if on_disk else None)
+    # The table shop.sqlite#orders is in the file shop.sqlite.
+    places = [name for place in _places(source) for name in (place, place.rpartition("#")[0])]
+    like = next((place for place in places if place and as_path(place).exists()), None)
+    save(policy if priced or policy.recipe else policy.model, output, like=like)
+
+
+def _places(table: object) -> list[str]:
+    if isinstance(table, Source):
+        return table.places
+    return [os.fspath(table)] if isinstance(table, str | os.PathLike) else []
 
 
 def _judge(policy: Policy, training: Training, costs: Costs | None, options: Options) -> None:
