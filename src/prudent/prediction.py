@@ -2,15 +2,18 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Any, Protocol, Self
+from typing import Any, Protocol, Self, TypeAlias
 
 import numpy as np
 import pandas as pd
 
-from prudent.distributions import Distribution
+from prudent.distributions import Categorical, Distribution, as_distribution
 from prudent.distributions.base import generator_for
 from prudent.errors import PrudentError
-from prudent.numerics.arrays import Floats, Labels
+from prudent.numerics.arrays import Floats, Ints, Labels
+
+Beliefs: TypeAlias = "Distribution | Mapping[Any, Distribution] | Prediction"
+"""One belief whatever is done, or one for each action by name."""
 
 
 class Copula(Protocol):
@@ -47,6 +50,31 @@ class Prediction:
         """The actions that change the outcome; empty if none does."""
         return [action for action in self.marginals if action is not None]
 
+    @property
+    def reference(self) -> Distribution:
+        """The only belief, or that under the first action, against which effects are measured."""
+        return next(iter(self.marginals.values()))
+
+    def take(self, rows: Ints) -> "Prediction":
+        """The marginals of these rows."""
+        return Prediction({action: belief[rows] for action, belief in self.marginals.items()})
+
+    def effects(self) -> dict[str, Floats]:
+        """Each other action's effect on the mean, or on the chance of each class.
+
+        Of two classes the first is left out, as its effect is the other's negative.
+        """
+        reference, effects = self.reference, {}
+        for action, belief in list(self.marginals.items())[1:]:
+            if isinstance(belief, Categorical) and isinstance(reference, Categorical):
+                changes = belief.probabilities - reference.probabilities
+                first = 1 if len(belief.labels) == 2 else 0
+                for place in range(first, len(belief.labels)):
+                    effects[f"effect_{action}_{belief.labels[place]}"] = changes[:, place]
+            else:
+                effects[f"effect_{action}"] = belief.mean() - reference.mean()
+        return effects
+
     def belief(self, action: Any = None) -> Distribution:
         """Each row's distribution, under this action if actions change the outcome."""
         if not self.actions:
@@ -74,6 +102,25 @@ class Prediction:
         if self.copula is None:
             return belief.sample(n, generator)
         return belief.ppf(self.copula.levels(n, generator))
+
+
+def as_prediction(beliefs: Beliefs) -> Prediction:
+    """A distribution, or a mapping from each action to its own, checked."""
+    if isinstance(beliefs, Prediction):
+        return beliefs
+    if not isinstance(beliefs, Mapping):
+        return Prediction.of(as_distribution(beliefs))
+    marginals = {action: as_distribution(belief) for action, belief in beliefs.items()}
+    shapes = {
+        (len(belief), tuple(belief.labels.tolist()) if isinstance(belief, Categorical) else None)
+        for belief in marginals.values()
+    }
+    if len(shapes) != 1:
+        raise PrudentError(
+            "A mapping of beliefs needs one for each action, all for the same rows, and all "
+            "of numbers or of the same classes."
+        )
+    return Prediction(marginals)
 
 
 def _merged(statuses: tuple[str, ...]) -> str:

@@ -23,12 +23,12 @@ def test_intervals_hold_whatever_the_tail(name, most):
         assert np.mean([each.upper - each.lower for each in found]) < 1.12 * 3.92 / np.sqrt(200)
 
 
-@pytest.mark.parametrize("events", [0, 1])
+@pytest.mark.parametrize("events", [0, 30])
 def test_a_rare_event_gets_about_jeffreys_upper_end(events):
     values = 1.0 * (np.arange(2000) < events)
     found = amount_estimate(values, possible=np.array([[0.0], [1.0]]) * np.ones(2000))
     jeffreys = stats.beta.ppf(0.975, events + 0.5, 2000 - events)
-    assert jeffreys * 0.98 < found.upper < jeffreys * 1.4
+    assert jeffreys * 0.98 < found.upper < jeffreys * 1.05
 
 
 def test_the_bootstrap_end_is_that_of_drawn_weights():

@@ -9,14 +9,15 @@ import numpy as np
 from prudent.decisions.base_rates import class_probabilities
 from prudent.decisions.costs import Costs, as_costs
 from prudent.decisions.expectation import Expectation, in_blocks
-from prudent.decisions.potential import Beliefs, Potential, action_places
+from prudent.decisions.potential import action_places, beliefs_by_action
 from prudent.decisions.risk import tail_means, worst_tail
-from prudent.distributions import Distribution, as_distribution
+from prudent.distributions import Distribution
 from prudent.errors import CostsError
 from prudent.formulas.columns import read_columns, require_finite
 from prudent.formulas.formula import OUTCOME, Formula
 from prudent.numerics.arrays import Floats, Table
 from prudent.outcomes import outcome_of
+from prudent.prediction import Beliefs, as_prediction
 
 
 def expected_costs(belief: Beliefs, costs: Costs | None = None, data: Table = None) -> Floats:
@@ -103,20 +104,16 @@ def priced_objective(
 
 def suited(costs: Any, belief: Beliefs) -> Costs:
     """The costs, checked against the belief and with defaults filled in."""
-    if isinstance(belief, Mapping):
-        first = Potential.of(belief).reference
-        action_places(costs, list(belief))
-        belief = first
-    return as_costs(costs).for_outcome(outcome_of(as_distribution(belief)).labels)
+    prediction = as_prediction(belief)
+    if prediction.actions:
+        action_places(costs, prediction.actions)
+    return as_costs(costs).for_outcome(outcome_of(prediction.reference).labels)
 
 
 def _by_action(belief: Beliefs, costs: Costs) -> tuple[Distribution, list[Distribution]]:
     """One of the beliefs, and that of each named action."""
-    if isinstance(belief, Mapping):
-        potential = Potential.of(belief)
-        return potential.reference, potential.of_costs(costs)
-    belief = as_distribution(belief)
-    return belief, [belief] * len(costs.named)
+    prediction = as_prediction(belief)
+    return prediction.reference, beliefs_by_action(prediction, costs)
 
 
 def expected_value(

@@ -1,18 +1,17 @@
 """Potential outcomes: a belief for each action, where the action changes the outcome."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import Any, TypeAlias
 
 import numpy as np
 
 from prudent.decisions.capacity import Allocation
 from prudent.decisions.costs import Costs, as_costs
-from prudent.distributions import Categorical, Distribution, as_distribution, concatenate
+from prudent.distributions import Distribution, concatenate
 from prudent.distributions.flags import Flag
-from prudent.errors import CostsError, PrudentError, suggest
-from prudent.numerics.arrays import Bools, Floats, Ints, Labels
-from prudent.outcomes import outcome_of
+from prudent.errors import CostsError, suggest
+from prudent.numerics.arrays import Bools, Floats, Ints
 from prudent.phrases import counted, listed
 from prudent.prediction import Prediction
 from prudent.tables.labels import match_labels
@@ -23,55 +22,27 @@ Beliefs: TypeAlias = Distribution | Mapping[Any, Distribution]
 _PENALTY = 1e6  # times a row's largest cost: only a floor or a limit can outweigh that
 
 
-@dataclass(frozen=True)
 class Potential:
-    """Checked beliefs by action. Effects are against the first."""
+    """To be replaced by `NamedActions.unsupported`."""
 
-    beliefs: dict[Any, Distribution]
+    def __init__(self, prediction: Prediction) -> None:
+        self.prediction = prediction
 
     @classmethod
     def of(cls, given: Mapping[Any, Any]) -> "Potential":
-        beliefs = {action: as_distribution(belief) for action, belief in given.items()}
-        labels = (outcome_of(belief).labels for belief in beliefs.values())
-        kinds = {None if each is None else tuple(each.tolist()) for each in labels}
-        if len(kinds) != 1 or len({len(belief) for belief in beliefs.values()}) != 1:
-            raise PrudentError(
-                "A mapping of beliefs needs one for each action, all for the same rows, and all "
-                "of numbers or of the same classes."
-            )
-        return cls(beliefs)
-
-    @property
-    def reference(self) -> Distribution:
-        return next(iter(self.beliefs.values()))
-
-    def of_costs(self, costs: Costs) -> list[Distribution]:
-        """The belief of each of the costs' actions, in their order."""
-        every = list(self.beliefs.values())
-        return [every[place] for place in action_places(costs, list(self.beliefs))]
+        return cls(Prediction(given))
 
     def unsupported(self, costs: Costs) -> Bools:
-        """Where a belief is an extrapolation: (rows, actions)."""
-        beliefs = self.of_costs(costs)
+        beliefs = beliefs_by_action(self.prediction, costs)
         return np.column_stack([each.flagged(Flag.UNSUPPORTED_ACTION) for each in beliefs])
 
-    def status(self) -> Labels:
-        return Prediction(self.beliefs).status
 
-    def effects(self) -> dict[str, Floats]:
-        """Each other action's effect on the mean, or on the chance of each class.
-
-        Of two classes the first is left out, as its effect is the other's negative.
-        """
-        reference, others = self.reference, list(self.beliefs.items())[1:]
-        if not isinstance(reference, Categorical):
-            return {f"effect_{action}": each.mean() - reference.mean() for action, each in others}
-        labels = list(enumerate(reference.labels))[len(reference.labels) == 2 :]
-        return {
-            f"effect_{action}_{label}": each.probabilities[:, at] - reference.probabilities[:, at]  # type: ignore[attr-defined]
-            for action, each in others
-            for at, label in labels
-        }
+def beliefs_by_action(prediction: Prediction, costs: Costs) -> list[Distribution]:
+    """The belief under each of the costs' named actions, in their order."""
+    if not prediction.actions:
+        return [prediction.reference] * len(costs.named)
+    every = list(prediction.marginals.values())
+    return [every[place] for place in action_places(costs, prediction.actions)]
 
 
 def action_places(costs: Any, actions: Sequence[Any]) -> Ints:
@@ -114,7 +85,7 @@ def under_actions(beliefs: Sequence[Distribution], chosen: Ints) -> Distribution
 
 
 def without_penalties(allocation: Allocation, unsupported: Bools | None) -> Allocation:
-    """Where limits force unsupported actions, slot values only show the penalty of `barred`."""
+    """Where limits force unsupported actions, slot values only show the penalty."""
     if unsupported is None:
         return allocation
     forced = unsupported[np.arange(len(unsupported)), allocation.chosen] & ~unsupported.all(axis=1)
@@ -127,8 +98,8 @@ def without_penalties(allocation: Allocation, unsupported: Bools | None) -> Allo
     return replace(allocation, slot_values={}, budget_price=None, notes=[note])
 
 
-def barred(table: Floats, unsupported: Bools | None) -> Floats:
-    """A table of objectives, or an `allocation_table`, in which no unsupported action can win."""
+def with_penalties(table: Floats, unsupported: Bools | None) -> Floats:
+    """A table of objectives, or an `allocation_table`, with a big M on unsupported actions."""
     if unsupported is None or not unsupported.any():
         return table
     count, table = unsupported.shape[1], table.copy()
@@ -137,3 +108,6 @@ def barred(table: Floats, unsupported: Bools | None) -> Floats:
     avoidable = unsupported & ~unsupported.all(axis=1, keepdims=True)
     table[:, :count] += _PENALTY * np.maximum(sizes, 1) * avoidable
     return table
+
+
+barred = with_penalties

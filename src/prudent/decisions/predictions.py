@@ -1,14 +1,13 @@
 """A distribution for each row, summed up as the columns of a table."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 
 import pandas as pd
 
-from prudent.decisions.potential import Beliefs, Potential
-from prudent.distributions import as_distribution
 from prudent.distributions.checks import finite, numbers
 from prudent.numerics.settings import check_share
 from prudent.outcomes import outcome_of
+from prudent.prediction import Beliefs, as_prediction
 
 
 def prediction_table(
@@ -40,14 +39,14 @@ def prediction_table(
     )
     for level in quantiles:
         check_share("A quantile's level", level)
-    if isinstance(belief, Mapping):
-        potential = Potential.of(belief)
+    prediction = as_prediction(belief)
+    if prediction.actions:
         columns = {
             f"{name}_{action}": values
-            for action, own in potential.beliefs.items()
+            for action, own in prediction.marginals.items()
             for name, values in outcome_of(own).columns(own, interval, quantiles, above).items()
         }
-        return pd.DataFrame(columns | potential.effects() | {"status": potential.status()})
-    belief = as_distribution(belief)
+        return pd.DataFrame(columns | prediction.effects() | {"status": prediction.status})
+    belief = prediction.reference
     columns = outcome_of(belief).columns(belief, interval, quantiles, above)
     return pd.DataFrame({**columns, "status": belief.status.copy()}, copy=False)

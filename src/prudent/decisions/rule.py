@@ -1,32 +1,22 @@
 """The Bayes decision rule: each row's action with the least expected cost."""
 
-from collections.abc import Mapping
 from functools import partial
-from typing import Any
 
-import numpy as np
 import pandas as pd
 
-from prudent.decisions.budget_quantities import BudgetRows, priced_quantities, share_budget
-from prudent.decisions.capacity import Allocation, allocate, cheapest
-from prudent.decisions.choices import (
-    action_tables,
-    allocation_table,
-    priced_objective,
-    suited,
-)
-from prudent.decisions.costs import Costs, class_order
+from prudent.decisions.capacity import Allocation
+from prudent.decisions.costs import Costs
 from prudent.decisions.exploring import check_exploration, explored
 from prudent.decisions.limits import small_call_warnings
-from prudent.decisions.potential import Beliefs, Potential, barred, under_actions, without_penalties
-from prudent.decisions.quantities import best_quantities, quantity_costs, tail_costs
+from prudent.decisions.potential import beliefs_by_action, under_actions
+from prudent.decisions.problems import NamedActions, problem_of
 from prudent.decisions.tails import tail_status
-from prudent.distributions import Distribution, as_distribution
+from prudent.distributions import Distribution
 from prudent.distributions.checks import check_kind
 from prudent.errors import CostsError, warn
-from prudent.formulas.columns import read_columns
-from prudent.numerics.arrays import Bools, Floats, Labels, Table
+from prudent.numerics.arrays import Labels, Table
 from prudent.outcomes import outcome_of
+from prudent.prediction import Beliefs
 from prudent.tables.frames import as_frame
 
 
@@ -68,40 +58,35 @@ def decide(
         ``attrs["slot_values"]`` says what one more slot of each limited action would save,
         ``attrs["budget_price"]`` the same of a budget, and ``attrs["notes"]`` has it in words.
     """
-    potential = Potential.of(belief) if isinstance(belief, Mapping) else None
-    costs = suited(costs, belief)
-    belief = potential.reference if potential else as_distribution(belief)
-    outcome = outcome_of(belief)
+    frame = None if data is None else as_frame(data)
+    problem = problem_of(belief, costs, frame)
+    prediction, costs = problem.prediction, problem.costs
     if explore is not None:
         check_exploration(costs, explore, random_state)
-    frame = None if data is None else as_frame(data)
     check_kind("allocation", allocation, Allocation | None, "the result of allocate")
-    if allocation and len(allocation.chosen) != len(belief):
+    if allocation is None:
+        allocation = problem.allocate()
+        for sentence in small_call_warnings(costs, allocation.chosen):
+            warn(sentence)
+    elif len(allocation.chosen) != len(problem):
         raise CostsError(
-            f"The allocation has {len(allocation.chosen):,} rows but there are {len(belief):,} "
+            f"The allocation has {len(allocation.chosen):,} rows but there are {len(problem):,} "
             "predictions. Pass these rows' part of it: allocation[start:stop]."
         )
-    if costs.quantity:
-        choice, allocation = _choose_quantities(belief, costs, frame, allocation)
+    if explore is not None and isinstance(problem, NamedActions):
+        allocation = explored(problem.table, allocation, costs, explore, random_state)
+    choice = problem.output(allocation)
+    if prediction.actions:
+        belief = under_actions(beliefs_by_action(prediction, costs), allocation.chosen)
+        last = prediction.effects() | {"status": prediction.status}
     else:
-        beliefs = potential.beliefs if potential else belief
-        unsupported = potential.unsupported(costs) if potential else None
-        tables = action_tables(beliefs, costs, frame)
-        allocation = allocation or _best_actions(tables[1], unsupported, costs, frame)
-        if explore is not None:
-            table = allocation_table(tables[1], costs, frame)
-            allocation = explored(table, allocation, costs, explore, random_state)
-        choice = _action_columns(*tables, allocation, costs, outcome.labels)
-    if potential and allocation:
-        belief = under_actions(potential.of_costs(costs), allocation.chosen)
-        last = potential.effects() | {"status": potential.status()}
-    else:
+        belief = prediction.reference
         last = {"status": tail_status(belief, frame, partial(_priced_choice, costs, allocation))}
-    choice |= outcome.columns(belief, 0.9, (), ()) | last
+    choice |= outcome_of(belief).columns(belief, 0.9, (), ()) | last
     result = pd.DataFrame(choice, index=None if frame is None else frame.index, copy=False)
-    result.attrs["notes"] = list(allocation.notes) if allocation else []
-    result.attrs["slot_values"] = dict(allocation.slot_values) if allocation else {}
-    if allocation and costs.budget:
+    result.attrs["notes"] = list(allocation.notes)
+    result.attrs["slot_values"] = dict(allocation.slot_values)
+    if costs.budget:
         result.attrs |= {
             "budget_price": allocation.budget_price,
             "budget_used": allocation.budget_used,
@@ -110,73 +95,6 @@ def decide(
 
 
 def _priced_choice(
-    costs: Costs, allocation: Allocation | None, belief: Distribution, frame: Table
-) -> Any:
-    """Each row's own best quantity or action, when it pays for any slot or budget that it uses."""
-    slots = allocation.slot_values if allocation else {}
-    price = (allocation and allocation.budget_price) or 0.0
-    if costs.quantity:
-        return priced_quantities(belief, costs, frame, price)
-    return cheapest(priced_objective(belief, costs, frame, slots, price))
-
-
-def _choose_quantities(
-    belief: Distribution, costs: Costs, frame: Table, allocation: Allocation | None
-) -> tuple[dict[str, Labels], Allocation | None]:
-    assert costs.quantity
-    columns = read_columns(costs.inputs, frame, len(belief))
-    if allocation is None and costs.budget:
-        rows = BudgetRows.of(belief, costs, frame)
-        allocation = share_budget(lambda: [rows], len(rows), costs.budget)
-    if allocation:
-        best = allocation.chosen
-        cost, tail = quantity_costs(belief, costs.quantity, columns, best)
-    else:
-        best, cost = best_quantities(belief, costs.quantity, columns, frame)
-        tail = tail_costs(belief, costs.quantity, columns, best) if costs.risk else cost
-    choice = {"quantity": best, "expected_cost": cost}
-    return choice | ({"tail_cost": tail} if costs.risk else {}), allocation
-
-
-def _best_actions(
-    objective: Floats, unsupported: Bools | None, costs: Costs, frame: Table
-) -> Allocation:
-    objective = barred(objective, unsupported)
-    if not costs.coupled:
-        return Allocation(cheapest(objective + costs.surcharges), {}, [])
-    table = allocation_table(objective, costs, frame)
-    allocation = allocate(lambda: [table], len(table), costs)
-    for sentence in small_call_warnings(costs, allocation.chosen):
-        warn(sentence)
-    return without_penalties(allocation, unsupported)
-
-
-def _action_columns(
-    expected: Floats,
-    objective: Floats,
-    tails: Floats,
-    allocation: Allocation,
-    costs: Costs,
-    labels: Labels | None,
-) -> dict[str, Labels]:
-    chosen, surcharged = allocation.chosen, objective + costs.surcharges
-    names = np.array(costs.actions, dtype=object)
-    if costs.classes and labels is not None:
-        # Classes come back as they were typed: 1, not "1".
-        classes = labels[class_order(costs.classes, labels, "classes")]
-        names[: len(classes)] = classes.tolist()
-        names = names if costs.named else classes
-    rows = np.arange(len(expected))
-    own = surcharged[rows, chosen]
-    surcharged[rows, chosen] = np.inf
-    second = surcharged.argmin(axis=1)
-    alone = len(names) == 1
-    return {
-        "action": names[chosen],
-        "expected_cost": expected[rows, chosen],
-        "runner_up": np.full(len(rows), None) if alone else names[second],
-        "margin": np.full(len(rows), np.nan) if alone else surcharged[rows, second] - own,
-        **{f"cost_{name}": values for name, values in zip(costs.actions, expected.T, strict=True)},
-        **({"tail_cost": tails[rows, chosen]} if costs.risk else {}),
-        **({} if allocation.propensities is None else {"propensity": allocation.propensities}),
-    }
+    costs: Costs, allocation: Allocation, belief: Distribution, frame: Table
+) -> Labels:
+    return problem_of(belief, costs, frame).at_prices_of(allocation)

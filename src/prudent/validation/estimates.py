@@ -181,6 +181,9 @@ def amount_estimate(
         )
         if blocks is not None:
             reach = max(reach, error * _block_factor(factor, side * values, weights, blocks))
+        if possible is not None and not whole:
+            # No mean lies beyond every value, so a cost that is never negative ends at 0.
+            reach = min(reach, unseen - side * plain.value)
         reaches.append(float(reach))
     lower, upper = student.value - reaches[0], student.value + reaches[1]
     return replace(student, standard_error=float(error), lower=lower, upper=upper)

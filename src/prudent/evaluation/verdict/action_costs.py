@@ -9,7 +9,7 @@ from scipy.special import ndtri
 from prudent.decisions import Costs
 from prudent.decisions.potential import barred
 from prudent.evaluation.verdict.confounding import erasing_odds_ratio
-from prudent.evaluation.verdict.constant_mix import constant_mix, mix_in_words
+from prudent.decisions.problems.constant_mix import constant_mix, mix_in_words
 from prudent.evaluation.verdict.doubly_robust import PricedLog, widened
 from prudent.evaluation.verdict.effect_parts import GainCurve, HiddenCause
 from prudent.evaluation.verdict.parts import (

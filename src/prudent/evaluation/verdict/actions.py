@@ -14,7 +14,7 @@ from prudent.decisions.choices import action_tails, allocation_table, objectives
 from prudent.distributions import Distribution
 from prudent.distributions.base import weighted
 from prudent.evaluation.ties import allocate_shuffled
-from prudent.evaluation.verdict.constant_mix import constant_mix, mix_in_words
+from prudent.decisions.problems.constant_mix import constant_mix, mix_in_words
 from prudent.evaluation.verdict.eval_set import EvalSet
 from prudent.evaluation.verdict.parts import ActionUse, CostChecks, Sensitivity
 from prudent.evaluation.verdict.problem import Problem

@@ -1,9 +1,8 @@
 """The random mix of actions that costs least without a look at the rows."""
 
 import numpy as np
-from scipy.optimize import linprog
 
-from prudent.decisions import Costs
+from prudent.decisions.costs import Costs
 from prudent.numerics.arrays import Floats
 from prudent.phrases import listed, percent
 
@@ -15,6 +14,8 @@ def constant_mix(mean_costs: Floats, mean_uses: Floats, rows: int, costs: Costs)
     most = np.array([limits.get(name, rows) for name in costs.actions])
     prices: Floats = mean_costs + costs.surcharges
     if costs.budget:
+        from scipy.optimize import linprog
+
         whole, bounds = np.ones((1, len(prices))), np.c_[least, most] / rows
         found = linprog(prices, [mean_uses], [costs.budget.most / rows], whole, [1], bounds)
         if found.success:

@@ -1,0 +1,101 @@
+"""Choosing a quantity."""
+
+from collections.abc import Callable
+from functools import cached_property
+
+import numpy as np
+
+from prudent.decisions.allowed import Allowed
+from prudent.decisions.budget_quantities import BudgetRows, priced_quantities, share_budget
+from prudent.decisions.capacity import Allocation
+from prudent.decisions.choices import expected_value
+from prudent.decisions.problems.base import Choice, Pricer, Problem, Rule
+from prudent.decisions.quantities import best_quantities, tail_costs
+from prudent.decisions.sections import Quantity
+from prudent.numerics.arrays import Floats, Ints, Labels
+from prudent.phrases import number
+
+
+class QuantityProblem(Problem):
+    """A choice is each row's quantity."""
+
+    quantile_rule = "Choose each row's quantile at this level."
+
+    # The search for the best quantities also finds their expected costs, which are slow to redo.
+    _searched: tuple[Floats, Floats] | None = None
+
+    @property
+    def quantity(self) -> Quantity:
+        assert self.costs.quantity
+        return self.costs.quantity
+
+    def allocate(self, rows: Ints | None = None) -> Allocation:
+        if rows is not None:
+            return self.among(rows).allocate()
+        belief = self.prediction.reference
+        if self.costs.budget:
+            batch = BudgetRows.of(belief, self.costs, self.data)
+            return share_budget(lambda: [batch], len(self), self.costs.budget)
+        self._searched = best_quantities(belief, self.quantity, self.columns, self.data)
+        return Allocation(self._searched[0], {}, [])
+
+    def at_prices_of(self, allocation: Allocation) -> Choice:
+        price = allocation.budget_price or 0.0
+        return priced_quantities(self.prediction.reference, self.costs, self.data, price)
+
+    def as_if(self, outcome: Labels) -> Choice:
+        """The nearest quantities that are allowed."""
+        with np.errstate(invalid="ignore"):
+            return self._allowed.nearest(np.broadcast_to(outcome, len(self)), np.rint)
+
+    def output(self, allocation: Allocation) -> dict[str, Labels]:
+        columns = {"quantity": allocation.chosen, "expected_cost": self.expected(allocation.chosen)}
+        if self.costs.risk:
+            columns["tail_cost"] = self.tails(allocation.chosen)
+        return columns
+
+    def spelt(self, chosen: Choice) -> Labels:
+        return chosen
+
+    def pricer(self, outcome: Labels) -> Pricer:
+        def price(chosen: Choice) -> Floats:
+            costs = self.quantity.loss(self.columns, quantity=chosen, outcome=outcome)
+            return np.broadcast_to(costs, len(self))
+
+        return price
+
+    def expected(self, chosen: Choice) -> Floats:
+        if self._searched and chosen is self._searched[0]:
+            return self._searched[1]
+        belief = self.prediction.reference
+        return expected_value(self.quantity.loss, belief, self.columns, chosen[None])[0]
+
+    def tails(self, chosen: Choice) -> Floats:
+        return tail_costs(self.prediction.reference, self.quantity, self.columns, chosen)
+
+    def kinks(self, chosen: Choice) -> Floats:
+        return np.concatenate([[chosen], self._kinks_of(self.quantity.loss, quantity=chosen)])
+
+    def best_constant(self, mean_cost: Callable[[Choice], float], outcomes: Labels) -> Rule:
+        """By a grid search that is refined around its minimum."""
+        budget = self.costs.budget
+
+        def cost(value: Floats) -> float:
+            chosen = self.as_if(value)
+            if budget and np.sum(budget.formulas[0](self.columns, quantity=chosen)) > budget.most:
+                return np.inf
+            return mean_cost(chosen)
+
+        grid = np.unique(np.quantile([outcomes, self.choice], np.linspace(0, 1, 25), axis=1))
+        for _ in range(5):
+            tried = np.array([cost(value) for value in grid])
+            at = int(np.where(np.isfinite(tried), tried, np.inf).argmin())
+            best, ends = grid[at], grid[[max(at - 1, 0), min(at + 1, len(grid) - 1)]]
+            grid = np.unique(np.linspace(best, ends, 6))
+        allowed = self.as_if(best)
+        constant = float(allowed[0] if np.ptp(allowed) == 0 else best)
+        return Rule(f"always choosing {number(constant)}", allowed, constant=constant)
+
+    @cached_property
+    def _allowed(self) -> Allowed:
+        return Allowed.from_bounds(self.quantity.bounds, self.columns, len(self), self.data)
