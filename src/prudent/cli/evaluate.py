@@ -53,6 +53,7 @@ def evaluate(
     scheduler: Scheduler = None,
     jobs: Jobs = None,
     json: Json = False,
+    verbose: bool = False,
     verbatim: Verbatim = False,
     reading: Reading = options.AS_FOUND,
 ) -> None:
@@ -76,6 +77,8 @@ def evaluate(
         A column that orders the rows. Intervals then allow for neighbours being alike.
     group
         A column of groups. Intervals then allow for a group's rows being alike.
+    verbose
+        Also print the costs in words, every simpler rule, and how the costs sway the decisions.
     """
     if output and (str(output) == "-" or not (current or against)):
         raise PrudentError("-o takes a file for the rows that differ from --current or --against.")
@@ -105,7 +108,7 @@ def evaluate(
     if output:
         written = write_changes(verdict.comparisons, source, output, verbatim=verbatim)
         summaries.note_written(written, output)
-    summaries.print_verdict(verdict, [], json=json)
+    summaries.print_verdict(verdict, [], json=json, verbose=verbose)
     if not json:
         _print_tables(verdict)
 

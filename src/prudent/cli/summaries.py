@@ -11,17 +11,17 @@ if TYPE_CHECKING:
     from prudent.streaming import Tally
 
 
-def print_verdict(verdict: "Verdict", notes: list[str], *, json: bool) -> None:
+def print_verdict(verdict: "Verdict", notes: list[str], *, json: bool, verbose: bool = False) -> None:
     if json:
         console.print_json({"notes": notes, **verdict.to_dict()})
         return
     if notes:
         console.print_text(*notes, "")
-    if verdict.costs:
+    if verdict.costs and verbose:
         console.print_text("The costs:")
         console.print_lines(verdict.costs.description)
         console.print_text("")
-    console.print_text(*verdict.sentences())
+    console.print_text(*verdict.sentences(verbose))
 
 
 def write_page(result: Any, path: Path | None, **options: Any) -> None:

@@ -10,6 +10,8 @@ from sklearn.frozen import FrozenEstimator
 from sklearn.utils.validation import check_is_fitted
 
 from prudent.errors import PrudentError
+from prudent.estimators.predictor import Predictor
+from prudent.estimators.regressor import Regressor
 from prudent.models.predictive import final_estimator, refuse_forecaster
 from prudent.numerics.arrays import Ints
 from prudent.policy.policy import model_of
@@ -30,9 +32,9 @@ def check_estimator(model: Any, argument: str = "model") -> None:
 
 def check_fitted(model: Any, argument: str = "model") -> None:
     """It must be something that can predict: a fitted estimator or a policy."""
-    refuse_forecaster(model)
     methods = ("predict_dist", "predict_proba", "predict")
-    if isinstance(model, type) or not any(hasattr(model, name) for name in methods):
+    predicts = isinstance(model, Predictor) or any(hasattr(model, name) for name in methods)
+    if isinstance(model, type) or not predicts:
         raise PrudentError(
             f"{argument} takes a fitted model of a class or a number, or a Policy, not "
             f"{_described(model)}. prudent.load opens a model file."
@@ -43,8 +45,10 @@ def check_fitted(model: Any, argument: str = "model") -> None:
 
 def is_censored(model: Any) -> bool:
     """Whether a model, or a policy's, is of outcomes that may be only lower bounds."""
-    fitted = final_estimator(model_of(model))
-    return any(getattr(fitted, name, None) is not None for name in ("last_observed_", "survived"))
+    last = final_estimator(model_of(model))
+    if not isinstance(last, Regressor):
+        return False
+    return last.record().censored if _is_fitted(last) else last.survived is not None
 
 
 def refuse_censored(model: Any, function: str, score: Any = None) -> None:

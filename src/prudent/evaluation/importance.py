@@ -9,6 +9,7 @@ import pandas as pd
 from numpy.typing import ArrayLike
 
 from prudent.errors import PrudentError, warn
+from prudent.estimators.adapter import as_predictor, is_fitted
 from prudent.evaluation.arguments import (
     Folds,
     check_estimator,
@@ -18,7 +19,7 @@ from prudent.evaluation.arguments import (
 )
 from prudent.evaluation.refitting import Trials
 from prudent.evaluation.scorers import Scoring, as_score, default_score, score_name
-from prudent.numerics.arrays import Table
+from prudent.numerics.arrays import Floats, Ints, Table
 from prudent.numerics.settings import check_choice, check_seed, check_whole
 from prudent.runtime.parallel import run_tasks
 from prudent.tables.frames import find_column, match_column
@@ -94,11 +95,20 @@ def importance(
     return table.sort_values("importance", ascending=False, kind="stable")
 
 
+def shuffles(rows: int, weights: Floats | None, repeats: int, seed: int | None) -> list[Ints]:
+    """Permutations of the rows or, as weights count repeats, draws in proportion to them."""
+    rng = np.random.default_rng(seed)
+    if weights is None:
+        return [rng.permutation(rows) for _ in range(repeats)]
+    return [rng.choice(rows, rows, p=weights / weights.sum()) for _ in range(repeats)]
+
+
 def _column_sets(
     model: Any, frame: pd.DataFrame, columns: Sequence[str | Sequence[str]] | None
 ) -> list[list[str]]:
     if columns is None:
-        used = getattr(getattr(model, "schema_", None), "names", [])
+        schema = as_predictor(model).record().schema if is_fitted(model) else None
+        used = schema.names if schema else []
         found = [match_column(name, frame.columns) for name in used]
         columns = [name for name in found if name] or list(frame.columns)
     sets = [_as_list(each) for each in _as_list(columns)]
@@ -124,12 +134,7 @@ def _by_shuffling(
     belief = trials.belief(model, rows)
     chosen = default_score(belief) if score is None else score
     full = trials.losses(chosen, belief, rows)
-    rng = np.random.default_rng(seed)
-    if trials.weights is None:
-        permutations = [rng.permutation(rows) for _ in range(repeats)]
-    else:
-        shares = trials.weights / trials.weights.sum()
-        permutations = [rng.choice(rows, len(rows), p=shares) for _ in range(repeats)]
+    permutations = shuffles(len(rows), trials.weights, repeats, seed)
 
     def rise(names: list[str]) -> Estimate:
         beliefs = (trials.taking(names, order).belief(model, rows) for order in permutations)

@@ -67,10 +67,7 @@ class Trials:
 
     def taking(self, names: Sequence[str], order: Ints) -> "Trials":
         """The same table, with these columns' cells taken from the rows in `order`."""
-        frame = self.frame.copy(deep=False)
-        for name in names:
-            frame[name] = frame[name].array.take(order)
-        return replace(self, frame=frame)
+        return replace(self, frame=with_cells_from(self.frame, names, order))
 
     def folds(self, model: Any, asked: Folds, seed: int | None) -> list[tuple[Ints, Ints]]:
         labels = pd.factorize(self.outcome)[0] if is_classifier(model) else None
@@ -155,6 +152,13 @@ class Trials:
         if blocks is None and len(np.unique(rows)) < len(rows):
             blocks = rows  # a row that is tested again is no further evidence
         return mean_estimate(values, take(self.weights, rows), blocks)
+
+
+def with_cells_from(frame: pd.DataFrame, names: Sequence[str], order: Ints) -> pd.DataFrame:
+    frame = frame.copy(deep=False)
+    for name in names:
+        frame[name] = frame[name].array.take(order)
+    return frame
 
 
 def _takes_weights(model: Any) -> bool:

@@ -18,20 +18,8 @@ from prudent.numerics.arrays import Floats, Ints
 _SHUFFLED_ROWS = 2_000_000  # held at once: 16 MB for each action
 
 
-def choose(belief: Distribution, costs: Costs, data: pd.DataFrame | None) -> pd.Series:
-    """Each row's action or quantity."""
-    choices = (decide_shuffled if costs.coupled else decide)(belief, costs, data)
-    return choices["quantity" if costs.quantity else "action"]
-
-
-def decide_shuffled(belief: Distribution, costs: Costs, data: pd.DataFrame | None) -> pd.DataFrame:
-    """As `decide`, with the same choices as `allocate_shuffled`."""
-    order = _order(len(belief))
-    return decide(belief[order], costs, take(data, order)).iloc[np.argsort(order)]
-
-
 def allocate_shuffled(batches: Callable[[], Iterable[Floats]], rows: int, costs: Costs) -> Ints:
-    """The choices of `allocate`. A long table is shuffled as several systematic samples."""
+    """As `Problem.choice`, in batches. A long table is shuffled as several systematic samples."""
     stride = -(-rows // _SHUFFLED_ROWS)
     with Spill[Floats]() as shuffled:
         for first in range(stride):

@@ -148,7 +148,14 @@ def amount_estimate(
     """
     weights = np.ones(len(values)) if weights is None else weights
     plain = mean_estimate(values, weights)
-    student, blocks, crossed_variance = _clustered(values, weights, blocks, crossed)
+    if not whole and is_wider(crossed, blocks, values, weights):
+        blocks, crossed = crossed, blocks
+    student, crossed_variance = mean_estimate(values, weights, blocks), 0.0
+    if blocks is not None and crossed is not None:
+        # Two-way clustering (Cameron, Gelbach and Miller, 2011).
+        cells = blocks * (crossed.max() + 1) + crossed
+        second, both = (mean_estimate(values, weights, b).standard_error for b in (crossed, cells))
+        crossed_variance = max(second**2 - both**2, 0.0)
     design_effect = 1.0
     if plain.standard_error > 0:
         design_effect = max(
@@ -189,21 +196,12 @@ def amount_estimate(
     return replace(student, standard_error=float(error), lower=lower, upper=upper)
 
 
-def _clustered(
-    values: Floats, weights: Floats, blocks: Ints | None, crossed: Ints | None
-) -> tuple[Estimate, Ints | None, float]:
-    """Two-way clustering (Cameron, Gelbach and Miller, 2011).
-
-    It gives the wider one-way estimate, that one's blocks, and the variance that the other adds.
-    """
-    first = mean_estimate(values, weights, blocks)
-    if blocks is None or crossed is None:
-        return first, blocks, 0.0
-    second = mean_estimate(values, weights, crossed)
-    if second.upper - second.lower > first.upper - first.lower:
-        first, second, blocks, crossed = second, first, crossed, blocks
-    cells = mean_estimate(values, weights, blocks * (crossed.max() + 1) + crossed)
-    return first, blocks, max(second.standard_error**2 - cells.standard_error**2, 0.0)
+def is_wider(blocks: Ints | None, others: Ints | None, values: Floats, weights: Floats) -> bool:
+    """Whether there are two clusterings, and the first gives the mean the wider interval."""
+    if blocks is None or others is None:
+        return False
+    first, second = (mean_estimate(values, weights, each) for each in (blocks, others))
+    return first.upper - first.lower > second.upper - second.lower
 
 
 def _skewness(centred: Floats, weights: Floats) -> float:

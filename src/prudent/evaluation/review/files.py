@@ -9,32 +9,32 @@ from prudent.decisions import Costs
 from prudent.decisions.costs import as_costs
 from prudent.evaluation.review.parts import Comparison
 from prudent.outcomes import outcome_of_model
-from prudent.policy.policy import Policy
+from prudent.estimators.adapter import as_predictor
+from prudent.policy.policy import costs_of
 from prudent.tables import Column, Source
 from prudent.tables.frames import match_column
 from prudent.tables.writing import Destination, appending
 
 
 def columns_to_read(
-    options: dict[str, Any], fitted: Any, costs: Costs | None, names: list[str], target: str
+    options: dict[str, Any], fitted: object, costs: Costs | None, names: list[str], target: str
 ) -> tuple[list[str], list[Column]]:
     """For the `by`, `current` and `against` among the options: names, and the types known of some.
 
     A column that the table lacks is left for whatever reads it to report.
     """
     by, current, against = map(options.get, ("by", "current", "against"))
-    wanted = [*(by if isinstance(by, list | tuple) else [by]), current]
-    if isinstance(against, Policy):
-        wanted, against = wanted + against.costs.columns, against.model
-    typed = list(getattr(getattr(against, "schema_", None), "columns", ()))
-    wanted += list(getattr(against, "feature_names_in_", ()))
-    actions = (
-        as_costs(costs).for_outcome(outcome_of_model(fitted).labels).actions if current else []
-    )
-    if isinstance(current, str) and actions:
+    record, rules = as_predictor(fitted).record(), [current, options.get("advised")]
+    wanted, typed = [*(by if isinstance(by, list | tuple) else [by]), *rules], []
+    if against is not None:
+        other, other_costs = as_predictor(against).record(), costs_of(against)
+        wanted += [*(other.columns or ()), *(other_costs.columns if other_costs else ())]
+        typed += other.schema.columns if other.schema else ()
+    actions = as_costs(costs).for_outcome(record.outcome.labels).actions if current else []
+    if actions:
         # An action may be spelt like a gap or a number.
-        typed.append(Column(current, "category", tuple(actions)))
-    own = [target, *getattr(getattr(fitted, "schema_", None), "names", ())]
+        typed += [Column(name, "category", tuple(actions)) for name in rules if isinstance(name, str)]
+    own = [target, *(record.schema.names if record.schema else ()), record.roles.action or ""]
     by_name = {match_column(each.name, names): each for each in typed}
     extra = [each for name, each in by_name.items() if name and not match_column(name, own)]
     return [name for name in wanted if isinstance(name, str)], extra

@@ -4,6 +4,7 @@ from collections.abc import Mapping, Sequence
 
 import numpy as np
 
+from prudent.evaluation.observations.pseudo_outcomes import compare_pseudo_shares
 from prudent.evaluation.review.partition import Measure, Partition, clearest
 from prudent.evaluation.review.parts import Breakdown, EventCheck, Group
 from prudent.evaluation.review.records import RowResults
@@ -23,7 +24,7 @@ def breakdown(
     actions, single = _actions(records), _single_measures(records)
     of_class = _class_masks(records)
     missed = {
-        label: Measure(f"the error rate on class '{label}'", records.error * mask, True)
+        label: Measure(f"the error rate on class '{label}'", records["error"] * mask, True)
         for label, mask in of_class.items()
     }
     by_class = {
@@ -82,7 +83,7 @@ def _actions(records: RowResults) -> dict[str, Measure]:
     """Whether each row got each of the commonest actions, in the order of the costs."""
     if not (names := records.costs.actions):
         return {}
-    codes = records.as_numbers(records.chosen).astype(np.intp)
+    codes = records["chosen"].astype(np.intp)
     uses = np.bincount(codes, records.rows.weights, len(names))
     verb = "given" if records.stated else "predicted"
     return {
@@ -93,34 +94,35 @@ def _actions(records: RowResults) -> dict[str, Measure]:
 
 def _single_measures(records: RowResults) -> dict[str, Measure]:
     """By the field of `Group` that each one fills."""
-    measures = {"score": Measure("the score", records.score)}
+    measures = {"score": Measure("the score", records["score"])}
     if records.stated:
-        measures["cost"] = Measure("the cost a row", records.cost)
+        measures["cost"] = Measure.of("the cost a row", records.values["cost"])
     if records.costs.quantity:
         name = "the mean quantity" if records.stated else "the mean forecast"
-        measures["quantity"] = Measure(name, records.as_numbers(records.chosen))
+        measures["quantity"] = Measure(name, records["chosen"])
     if len(records.classes):
-        return measures | {"error_rate": Measure("the error rate", records.error, True)}
+        return measures | {"error_rate": Measure("the error rate", records["error"], True)}
     return measures | {
-        "absolute_error": Measure("the mean absolute error", np.abs(records.error)),
-        "bias": Measure("the bias", records.error),
+        "absolute_error": Measure.of("the mean absolute error", records.values["absolute error"]),
+        "bias": Measure.of("the bias", records.values["error"]),
     }
 
 
 def _class_masks(records: RowResults) -> dict[str, Floats]:
     """1 in the rows of each class, and NaN in the others."""
     return {
-        str(label): np.where(records.outcome == label, 1.0, np.nan) for label in records.classes
+        str(label): np.where(records.cells[0] == label, 1.0, np.nan) for label in records.classes
     }
 
 
 def _calibration(partition: Partition, records: RowResults) -> list[list[EventCheck]]:
     """For each event, its check in each group."""
     rows, checks = partition.rows, []
+    compare = compare_pseudo_shares if records.censored else compare_shares
     for event, (happened, forecast) in records.events.items():
-        shares = compare_shares(happened, forecast, partition.cells, rows.weights, rows.blocks)
+        shares = compare(happened.values, forecast, partition.cells, rows.weights, rows.blocks)
         off = miscalibrated(shares, len(partition.names) * len(records.events))
-        observed = rows.shares(happened, partition.cells)
+        observed = partition.estimates(Measure(event, happened.values, not records.censored, happened))
         checks.append(
             [
                 EventCheck(event, float(shares.forecast[at]), observed[at], bool(off[at]))

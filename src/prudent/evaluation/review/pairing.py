@@ -7,10 +7,12 @@ from functools import cached_property
 import numpy as np
 import pandas as pd
 
+from prudent.evaluation.observations import RowValues
+from prudent.evaluation.verdict.pricing import Pricing
 from prudent.evaluation.review.partition import Measure, Partition, clearest
 from prudent.evaluation.review.parts import Comparison, GroupContrast, ScoreGain, Switch
 from prudent.evaluation.review.records import RowResults
-from prudent.numerics.arrays import Bools, Floats, Ints
+from prudent.numerics.arrays import Bools, Floats, Ints, Labels
 from prudent.phrases import counted
 
 _LISTED_ROWS, _MOST_SWITCHES = 1000, 100
@@ -19,24 +21,42 @@ _LISTED_ROWS, _MOST_SWITCHES = 1000, 100
 _SEARCHED_COLUMNS, _SEARCHED_VALUES = 200, 8
 
 
+def paired_values(
+    kind: str, pricing: Pricing, before: Floats, after: Floats | None = None
+) -> dict[str, RowValues]:
+    """What a `Pairing` needs of one batch.
+
+    `before` is the other rule's choice, NaN where it has none, and `after` is by default the
+    model's.
+    """
+    own = pricing.problem.choice
+    known = ~np.isnan(before if after is None else before + after)
+    ours = own if after is None else np.where(known, after, own).astype(own.dtype)
+    theirs = np.where(known, before, ours).astype(own.dtype)
+    return {
+        f"{kind} before": RowValues(np.where(known, before, np.nan)),
+        f"{kind} after": RowValues(ours),
+        f"{kind} cost": pricing.values(ours),
+        f"{kind} other cost": pricing.values(theirs),
+        f"{kind} saving": pricing.values(theirs, less=ours),
+    }
+
+
 @dataclass(frozen=True)
 class Pairing:
-    """`other` is the other rule's action or quantity in each row, or a gap where it has none."""
+    """The `records` hold the `paired_values` of this `kind`."""
 
     kind: str
     name: str
     records: RowResults
-    other: pd.Series
     notes: tuple[str, ...]
     score: ScoreGain | None = None
 
     @cached_property
     def saving(self) -> Measure:
-        records, known = self.records, self._known
-        cost = np.full(len(known), np.nan)
-        priced = self.other[known], records.outcome[known], records.data[known]
-        cost[known] = records.costs.realised(*priced)
-        return Measure(f"the saving over {self.name}", cost - records.cost)
+        found = self.records.values[f"{self.kind} saving"]
+        values = np.where(self._known, found.values, np.nan)
+        return Measure(f"the saving over {self.name}", values, detail=found)
 
     @cached_property
     def changed(self) -> Measure:
@@ -49,20 +69,21 @@ class Pairing:
     def compare(self, sample: pd.DataFrame, sampled: Ints) -> Comparison:
         """`sample` has the columns to search, for the rows at the positions `sampled`."""
         records, known, differs = self.records, self._known, self.changed.values == 1
-        rows, saving = records.rows[known], self.saving.values
+        rows = records.rows[known]
+        before, after = (self._spelt(each[differs]) for each in self._numbers)
         changes = pd.DataFrame(
-            {"before": self.other.array, "after": records.chosen.array, "saving": saving},
-            records.data.index,
-        )[differs]
+            {"before": before, "after": after, "saving": self.saving.values[differs]},
+            records.cells[0].index[differs],
+        )
         labels = changes.index[:_LISTED_ROWS].tolist()
         return Comparison(
             kind=self.kind,
             other=self.name,
             loss=records.loss,
             rows=rows.size,
-            cost=rows.mean(records.cost[known]),
-            other_cost=rows.mean((records.cost + saving)[known]),
-            saving=rows.mean(saving[known]),
+            cost=rows.estimate(records.values[f"{self.kind} cost"][known]),
+            other_cost=rows.estimate(records.values[f"{self.kind} other cost"][known]),
+            saving=self.saving.estimate(records.rows, known),
             score=self.score,
             changed=rows.shares(differs[known] * 1.0, np.zeros(known.sum(), dtype=np.intp))[0],
             switches=tuple(self._switches(np.flatnonzero(differs))),
@@ -74,11 +95,15 @@ class Pairing:
 
     @cached_property
     def _known(self) -> Bools:
-        return self.other.notna().to_numpy()
+        return ~np.isnan(self._numbers[0])
 
     @cached_property
     def _numbers(self) -> tuple[Floats, Floats]:
-        return self.records.as_numbers(self.other), self.records.as_numbers(self.records.chosen)
+        return self.records[f"{self.kind} before"], self.records[f"{self.kind} after"]
+
+    def _spelt(self, chosen: Floats) -> Labels:
+        names = self.records.costs.actions
+        return np.array(names, dtype=object)[chosen.astype(np.intp)] if names else chosen
 
     def _switches(self, differing: Ints) -> Iterator[Switch]:
         before, after = (each[differing] for each in self._numbers)
@@ -92,8 +117,8 @@ class Pairing:
         found, counts = np.unique(pairs, return_counts=True)
         for pair in found[np.argsort(-counts, kind="stable")][:_MOST_SWITCHES]:
             at, (old, new) = differing[pairs == pair], divmod(int(pair), len(names))
-            rows = self.records.rows[at]
-            yield Switch(names[old], names[new], rows.size, rows.mean(self.saving.values[at]))
+            rows = self.records.rows
+            yield Switch(names[old], names[new], rows[at].size, self.saving.estimate(rows, at))
 
     def _most_changed(self, sample: pd.DataFrame, sampled: Ints) -> GroupContrast | None:
         measure = self.changed

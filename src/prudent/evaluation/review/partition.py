@@ -11,6 +11,7 @@ import pandas as pd
 from scipy.special import stdtr
 
 from prudent.data.dataset import Dataset, take
+from prudent.evaluation.observations import RowValues, RowWeights
 from prudent.evaluation.review.parts import GroupContrast
 from prudent.numerics.arrays import Bools, Floats, Ints
 from prudent.validation.estimates import Estimate, mean_estimate, share_estimates
@@ -22,40 +23,29 @@ _TESTED = 3
 
 
 class Measure(NamedTuple):
-    """A value for each row, NaN where it does not apply. A share's values are 0 or 1."""
+    """A value for each row, NaN where it does not apply. A share's values are 0 or 1.
+
+    `detail` has what else their interval must allow for.
+    """
 
     name: str
     values: Floats
     is_share: bool = False
-
-
-@dataclass(frozen=True)
-class RowWeights:
-    """What any mean over the rows needs. `cases` are the rows' counts, or ones."""
-
-    weights: Floats
-    cases: Floats
-    blocks: Ints | None
+    detail: RowValues | None = None
 
     @classmethod
-    def of(cls, data: Dataset, blocks: list[Any]) -> Self:
-        """`blocks` are those of each batch, or None for each."""
-        cases = np.ones(len(data)) if data.counts is None else data.counts
-        return cls(data.weights, cases, None if blocks[0] is None else np.concatenate(blocks))
+    def of(cls, name: str, detail: RowValues) -> "Measure":
+        return cls(name, detail.values, detail=detail)
 
-    def __getitem__(self, rows: Ints | Bools) -> Self:
-        blocks = take(self.blocks, rows)
-        return replace(self, weights=self.weights[rows], cases=self.cases[rows], blocks=blocks)
-
-    @property
-    def size(self) -> int:
-        return round(self.cases.sum())
-
-    def mean(self, values: Floats) -> Estimate:
-        return mean_estimate(values, self.weights, self.blocks)
-
-    def shares(self, happened: Floats, cells: Ints) -> dict[int, Estimate]:
-        return share_estimates(happened, cells, self.weights, self.blocks)
+    def estimate(self, rows: RowWeights, among: Ints | Bools) -> Estimate:
+        """The mean among some of the rows."""
+        own = rows[among]
+        if self.detail is None:
+            return own.student(self.values[among])
+        detail = self.detail[among]
+        if detail.possible is None:
+            return own.widened(own.student(detail.values), detail)
+        return own.estimate(detail)
 
 
 @dataclass(frozen=True)
@@ -98,7 +88,7 @@ class Partition:
             return self.rows[known].shares(measure.values[known], self.cells[known])
         within = (rows[known[rows]] for rows in self.members)
         return {
-            at: self.rows[rows].mean(measure.values[rows])
+            at: measure.estimate(self.rows, rows)
             for at, rows in enumerate(within)
             if len(rows)
         }
@@ -118,7 +108,7 @@ class Partition:
         for at in np.argsort(-np.abs(z))[: min(_TESTED, np.count_nonzero(z))]:
             # A score test. The pooled error fails under clustering or unequal spreads, and the
             # sandwich error in a small group that saw no rare event, so the larger is used.
-            robust = rows.mean(((cells == at) - shares[at]) * centred).standard_error
+            robust = rows.student(((cells == at) - shares[at]) * centred).standard_error
             p_value = 2 * stdtr(max(units - 1, 1), -abs(sums[at]) / max(pooled[at], robust))
             parts = cells == at, cells != at
             means = (float(np.average(values[part], weights=rows.weights[part])) for part in parts)

@@ -9,6 +9,8 @@ import pandas as pd
 from prudent.data import Dataset
 from prudent.data.targets import check_row_order
 from prudent.errors import PrudentError, TableError, suggest
+from prudent.estimators.adapter import as_predictor
+from prudent.estimators.predictor import Predictor
 from prudent.evaluation.arguments import check_fitted
 from prudent.numerics.arrays import Table
 from prudent.policy.policy import model_of
@@ -55,15 +57,21 @@ class Values:
 class Request:
     by: tuple[Values, ...]
     current: Values | None
-    against: Any
+    against: Predictor | None
+    advised: Values | None
 
     @classmethod
-    def of(cls, by: Any, current: Any, against: Any, X: Table = None) -> Self | None:
+    def of(
+        cls, by: Any, current: Any, against: object, X: Table = None, advised: str | None = None
+    ) -> Self | None:
         """None if nothing was asked for. Without `X`, columns can only be named."""
         if against is not None:
-            check_fitted(model_of(against), "against")
-        stated = by if isinstance(by, list | tuple) else [by] * (by is not None)
+            check_fitted(against, "against")
+        stated = [] if by is None else by if isinstance(by, list | tuple) else [by]
         columns = {(each := Values.of("by", one, X)).name: each for one in stated}
         made = None if current is None else Values.of("current", current, X)
-        asked = columns or made or against is not None
-        return cls(tuple(columns.values()), made, against) if asked else None
+        if not (columns or made or against is not None):
+            return None
+        other = None if against is None else as_predictor(against)
+        given = Values("advised", advised) if advised else None
+        return cls(tuple(columns.values()), made, other, given)

@@ -2,29 +2,32 @@
 
 from collections.abc import Callable, Iterable
 from dataclasses import replace
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 
 from prudent.data import Dataset
+from prudent.data.dataset import take
 from prudent.decisions import Costs
 from prudent.decisions.costs import as_costs
-from prudent.errors import PrudentError
-from prudent.evaluation.arguments import is_censored
+from prudent.estimators.predictor import FitRecord
+from prudent.evaluation.observations import RowValues
 from prudent.evaluation.review.groups import breakdown
 from prudent.evaluation.review.others import OtherModel, current_notes, decisions_made
-from prudent.evaluation.review.pairing import Pairing
-from prudent.evaluation.review.partition import Partition, RowWeights
-from prudent.evaluation.review.parts import Breakdown, Comparison
-from prudent.evaluation.review.predictions import Predictions
+from prudent.evaluation.review.pairing import Pairing, paired_values
+from prudent.evaluation.review.partition import Partition
+from prudent.evaluation.review.parts import Breakdown, Comparison, ScoreGain
 from prudent.evaluation.review.records import RowResults
-from prudent.evaluation.review.request import Request
-from prudent.numerics.arrays import Ints, Labels
-from prudent.outcomes import outcome_of_model
-from prudent.policy.policy import model_of
+from prudent.evaluation.review.request import Request, Values
+from prudent.evaluation.verdict.eval_set import SAMPLE_ROWS, EvalSet
+from prudent.evaluation.verdict.fresh_rows import FreshRows
+from prudent.evaluation.verdict.pricing import pricing_of
+from prudent.numerics.arrays import Labels, random_rows
+from prudent.prediction import Prediction
 from prudent.tables.frames import match_column
 
+_MAX_CASES = 200_000  # into which counted rows are cut under a limit
 _MOST_CLASSES = 12
 # Up to this many different numbers, such as hours or grades, each make a group.
 _MOST_VALUES = 30
@@ -39,81 +42,100 @@ class Review(NamedTuple):
 
 def review(
     request: Request | None,
-    model: Any,
+    record: FitRecord,
     costs: Costs | None,
-    batches: Iterable[Dataset],
-    sample: Dataset,
-    blocks_of: Callable[[Dataset], Ints | None],
+    batches: Iterable[tuple[Dataset, EvalSet]],
+    together: Callable[[], tuple[Dataset, EvalSet]],
+    fresh: FreshRows,
 ) -> Review:
-    """`costs` are those in force. `sample` is drawn from the batches, and counts all unlabelled."""
+    """`costs` are those in force. Under a limit, the batches are decided `together`."""
     if request is None:
         return Review()
-    fitted, stated = model_of(model), costs is not None
-    labels = outcome_of_model(fitted).labels
-    costs = as_costs(costs).for_outcome(labels)
-    classes = np.empty(0) if labels is None else _commonest(sample.target)
-    # Of two classes, the commoner is only the other's mirror.
-    ours = Predictions(model, costs, classes[1:] if len(classes) == 2 else classes)
-    other = None if request.against is None else OtherModel(request.against, fitted, costs, stated)
-    _refuse_unsupported(fitted, costs, sample)
-    if other:
-        _refuse_unsupported(other.fitted, other.costs, sample)
-    priced = _present([*costs.columns, *(other.costs.columns if other else ())], sample)
-    parts, blocks, by, made = [], [], [], []
-    for batch in filter(len, batches):
-        by.append([values.read(batch) for values in request.by])
+    reviewer = _Reviewer(request, record, costs, fresh)
+    other = reviewer.other
+    coupled = reviewer.costs.coupled or (other is not None and other.costs.coupled)
+    for batch, cases in [together()] if coupled else batches:
+        reviewer.add(batch, cases, coupled)
+    return reviewer.finish()
+
+
+class _Reviewer:
+    def __init__(
+        self, request: Request, record: FitRecord, costs: Costs | None, fresh: FreshRows
+    ) -> None:
+        labels = record.outcome.labels
+        self.request, self.fresh, self.stated = request, fresh, costs is not None
+        self.costs, self.other = as_costs(costs).for_outcome(labels), None
+        self.classes = np.empty(0) if labels is None else _commonest(fresh.sample.target)
+        self.score_name, names = record.outcome.loss_name, record.columns or []
+        if request.against is not None:
+            self.other = OtherModel(request.against, record, self.costs, self.stated)
+            names = [*names, *(self.other.record.columns or ())]
+        # A column that neither model reads may have been recorded after the decision.
+        found = (match_column(name, fresh.sample.inputs.columns) for name in names)
+        self.searched = list(dict.fromkeys(filter(None, found)))
+        self.results: list[RowResults] = []
+        self.samples: list[pd.DataFrame] = []
+        self.rows = 0
+
+    def add(self, batch: Dataset, cases: EvalSet, coupled: bool) -> None:
+        request, copies = self.request, None
+        if coupled and cases.counts is not None:
+            # A limit may fall within a row's count.
+            copies = cases.drawn(_MAX_CASES, seed=0)
+            cases = cases.as_cases(copies)
+
+        def read(values: Values) -> pd.Series:
+            return values.read(batch) if copies is None else values.read(batch).iloc[copies]
+
+        theirs = self.other.prediction(batch, copies) if self.other else None
+        if not self.stated and cases.prediction.actions:
+            # With no costs there is nothing to choose, and the forecasts of what happened remain.
+            theirs = theirs and Prediction.of(cases.as_logged(theirs))
+            seen = cases.observation.seen
+            cases = replace(cases, prediction=Prediction.of(cases.belief), observation=seen)
+        total = cases.size() if cases.prediction.actions else self.fresh.cases
+        pricing = pricing_of(cases, self.costs.scaled(len(cases), total))
+        found = RowResults.of(pricing, self.stated, self.classes, list(map(read, request.by)))
         if request.current:
-            made.append(decisions_made(request.current.read(batch), costs, stated))
-        ours.add(batch)
-        if other:
-            other.add(batch)
-        parts.append(replace(batch, inputs=batch.inputs[priced], groups=None, time=None))
-        blocks.append(blocks_of(batch))
-    every = Dataset.concatenate(parts)
-    records = RowResults.of(every, RowWeights.of(every, blocks), ours, costs, stated, classes)
-    pairings = []
-    if made:
-        current = pd.concat(made)
-        notes = current_notes(current, sample.unlabelled)
-        pairings.append(
-            Pairing("current", f"the decisions in '{current.name}'", records, current, notes)
-        )
-    if other:
-        pairings.append(other.paired_with(records))
-    changed, saving = {p.kind: p.changed for p in pairings}, {p.kind: p.saving for p in pairings}
-    columns = (pd.concat(values) for values in zip(*by, strict=True))
-    partitions = [Partition.of(values, records.rows, _MOST_VALUES) for values in columns]
-    searched = sample.inputs[_present(_inputs(fitted, other and other.fitted), sample)]
-    sampled = np.searchsorted(every.rows, sample.rows)
-    return Review(
-        tuple(breakdown(each, records, changed, saving) for each in partitions),
-        tuple(each.compare(searched, sampled) for each in pairings),
-    )
+            made, advised = (
+                None if each is None else decisions_made(read(each), self.costs, self.stated)
+                for each in (request.current, request.advised)
+            )
+            assert made is not None
+            found.values.update(paired_values("current", pricing, made, advised))
+        if self.other and theirs:
+            chosen = self.other.choice(theirs, cases, total)
+            found.values.update(paired_values("against", pricing, chosen))
+            found.values["other score"] = RowValues(cases.observation.loss(cases.as_logged(theirs)))
+        sampled = random_rows(len(cases), SAMPLE_ROWS * cases.size() // total + 1, 0)
+        self.samples.append(cases.data[self.searched].iloc[sampled].set_axis(self.rows + sampled))
+        self.results.append(found)
+        self.rows += len(cases)
 
-
-def _refuse_unsupported(fitted: Any, costs: Costs, sample: Dataset) -> None:
-    if is_censored(fitted) or sample.censored is not None:
-        raise PrudentError(
-            "by, current and against do not take censored outcomes, whose costs are not all "
-            "known. Evaluate each group's rows, or each model, by itself."
-        )
-    if sample.counts is not None and costs.coupled:
-        raise PrudentError(
-            "by, current and against do not take counted rows under a limit or a budget. Give "
-            "one row for each case, or costs without those."
+    def finish(self) -> Review:
+        records, sample = RowResults.concatenate(self.results), pd.concat(self.samples)
+        pairings = []
+        if self.request.current:
+            name = self.request.current.name
+            notes = current_notes(name, records["current before"], self.fresh.unlabelled)
+            pairings.append(Pairing("current", f"the decisions in '{name}'", records, notes))
+        if self.other:
+            ours, theirs, rows = records["score"], records["other score"], records.rows
+            with np.errstate(invalid="ignore"):
+                gain = rows.student(theirs - ours)
+            score = ScoreGain(self.score_name, rows.mean(ours), rows.mean(theirs), gain)
+            notes = tuple(self.other.notes)
+            pairings.append(Pairing("against", "the other model", records, notes, score))
+        changed = {each.kind: each.changed for each in pairings}
+        saving = {each.kind: each.saving for each in pairings}
+        partitions = [Partition.of(by, records.rows, _MOST_VALUES) for by in records.cells[1:]]
+        return Review(
+            tuple(breakdown(each, records, changed, saving) for each in partitions),
+            tuple(each.compare(sample, sample.index.to_numpy()) for each in pairings),
         )
 
 
 def _commonest(target: Labels) -> Labels:
     labels, counts = np.unique(target, return_counts=True)
     return labels[np.argsort(-counts, kind="stable")[:_MOST_CLASSES]]
-
-
-def _inputs(*models: Any) -> list[str]:
-    """The columns that these models read. Any other may have been recorded after the decision."""
-    return [str(name) for model in models for name in getattr(model, "feature_names_in_", ())]
-
-
-def _present(names: Iterable[str], sample: Dataset) -> list[str]:
-    found = (match_column(name, sample.inputs.columns) for name in names)
-    return list(dict.fromkeys(filter(None, found)))

@@ -6,6 +6,7 @@ from itertools import chain
 from typing import NamedTuple
 
 from prudent.evaluation.review.parts import Breakdown, Comparison, Group
+from prudent.evaluation.verdict.wording import span
 from prudent.phrases import number, percent
 from prudent.validation.estimates import Estimate
 
@@ -67,13 +68,15 @@ def of_comparison(comparison: Comparison) -> Iterator[TextTable]:
 def amount(estimate: Estimate) -> str:
     if not math.isfinite(estimate.standard_error):
         return number(estimate.value)
+    if not math.isfinite(estimate.upper - estimate.lower):
+        return f"{number(estimate.value)} ({span(estimate.lower, estimate.upper)})"
     return f"{number(estimate.value)} ({number(estimate.lower)} to {number(estimate.upper)})"
 
 
 def share(estimate: Estimate) -> str:
-    digits = int(estimate.upper < 0.1 or estimate.lower > 0.98)
-    ends = f"{100 * estimate.lower:.{digits}f} to {100 * estimate.upper:.{digits}f}"
-    return f"{percent(estimate.value)} ({ends})"
+    value, lower, upper = (min(max(end, 0), 1) for end in (estimate.value, estimate.lower, estimate.upper))
+    digits = int(upper < 0.1 or lower > 0.98)
+    return f"{percent(value)} ({100 * lower:.{digits}f} to {100 * upper:.{digits}f})"
 
 
 def _largest(sizes: list[dict[str, float]]) -> list[str]:

@@ -4,27 +4,18 @@ import math
 from collections.abc import Iterator
 
 from prudent.evaluation.review.parts import Breakdown, Comparison, GroupContrast, ScoreGain
+from prudent.evaluation.verdict import wording
 from prudent.phrases import counted, listed, number, percent
 from prudent.validation.estimates import GAPS, Estimate
 
 _NAMED_SWITCHES = 3
-# Costs are skewed, and with fewer rows Student's interval for their mean covers too seldom.
-_FEW_ROWS = 30
 # An interval wider than this cannot rule out a gap that matters.
 _WIDE = 2 * GAPS[1]
 
 
 def of_comparison(comparison: Comparison) -> Iterator[str]:
-    loss, saving = comparison.loss, comparison.saving
-    costs = number(comparison.cost.value), number(comparison.other_cost.value)
-    finding = "with no clear saving:"
-    if saving.excludes_zero:
-        finding = "a saving of" if saving.value > 0 else "a loss of"
     if comparison.switches:
-        yield (
-            f"Against {comparison.other}, the model's {loss} is {costs[0]} in place of {costs[1]}, "
-            f"{finding} {_with_interval(saving, ' a row')}."
-        )
+        yield f"Against {comparison.other}, {_figures(comparison)}, {_finding(comparison.saving)}."
         yield _differences(comparison)
     else:
         yield f"Against {comparison.other}, every row is treated alike."
@@ -43,11 +34,6 @@ def of_breakdown(breakdown: Breakdown) -> Iterator[str]:
     yield from map(_contrast, breakdown.contrasts)
     if not breakdown.contrasts:
         yield f"No group of {column} differs from the rest by more than chance explains."
-    if few := [group.name for group in groups if group.rows < _FEW_ROWS]:
-        yield (
-            f"With under {_FEW_ROWS} rows, the figures of {len(few)} of the {len(groups)} groups "
-            f"of {column} are rough, and so are their intervals."
-        )
     checks = [(group, check) for group in groups for check in group.calibration]
     if off := [pair for pair in checks if pair[1].clearly_off]:
         group, check = max(off, key=lambda pair: abs(pair[1].observed.value - pair[1].forecast))
@@ -61,7 +47,7 @@ def of_breakdown(breakdown: Breakdown) -> Iterator[str]:
             g.name for g, check in checks if check.observed.upper - check.observed.lower > _WIDE
         }
         some = "all" if len(small) == len(groups) else len(small)
-        doubt = f", but in {some} of them the rows are too few to tell" * bool(small)
+        doubt = f", but in {some} of them the rows are too few to tell" if small else ""
         yield f"No group of {column} has forecasts that are clearly off{doubt}."
 
 
@@ -73,9 +59,8 @@ def _differences(comparison: Comparison) -> str:
         for switch in comparison.switches[:_NAMED_SWITCHES]
     ]
     others = len(comparison.switches) - len(moves)
-    moves += [f"there {'are' if others > 1 else 'is'} {counted(others, 'rarer change')}"] * bool(
-        others
-    )
+    if others:
+        moves.append(f"there {'are' if others > 1 else 'is'} {counted(others, 'rarer change')}")
     share = percent(comparison.changed.value)
     return (
         f"The model treats {share} of those {comparison.rows:,} rows differently: {listed(moves)}."
@@ -100,12 +85,16 @@ def _score(score: ScoreGain) -> str:
     return f"Neither model clearly predicts better ({figures})."
 
 
-def _with_interval(estimate: Estimate, unit: str) -> str:
-    """A clear loss reads as a positive amount."""
-    sign = -1 if estimate.upper < 0 else 1
-    lower, upper = sorted([sign * estimate.lower, sign * estimate.upper])
-    interval = f"95% interval {number(lower)} to {number(upper)}"
-    interval = (
-        interval if math.isfinite(estimate.standard_error) else "too few rows for an interval"
-    )
-    return f"{number(sign * estimate.value)}{unit} ({interval})"
+def _figures(comparison: Comparison) -> str:
+    ours, theirs = comparison.cost.value, comparison.other_cost.value
+    if min(ours, theirs) >= 0:
+        return f"the model's {comparison.loss} is {number(ours)} in place of {number(theirs)}"
+    return f"the model makes {wording.earnings(ours)} in place of {wording.earnings(theirs)}"
+
+
+def _finding(saving: Estimate) -> str:
+    if saving.lower > 0:
+        return f"a saving of {number(saving.value)} a row ({wording.interval(saving)})"
+    if saving.upper < 0:
+        return f"a loss of {number(-saving.value)} a row ({wording.interval(-saving)})"
+    return f"with no clear saving: {wording.unclear(saving)}"

@@ -3,21 +3,23 @@
 from collections import deque
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
-from typing import Any
 
 import numpy as np
 
-from prudent.blend.summary import Summary
 from prudent.decisions import Costs
 from prudent.decisions.choices import objectives, suited
-from prudent.evaluation.verdict import wording
+from prudent.estimators.predictor import FitRecord
+from prudent.evaluation.observations import Logged
+from prudent.evaluation.verdict import effects, wording
 from prudent.evaluation.verdict.censoring import check_censoring
 from prudent.evaluation.verdict.classes import check_classes
+from prudent.evaluation.verdict.detection import by_likeliest_class
 from prudent.evaluation.verdict.diagnostics import verdict_warnings
-from prudent.evaluation.verdict.eval_set import EvalSet
+from prudent.evaluation.verdict.eval_set import SAMPLE_ROWS, EvalSet
 from prudent.evaluation.verdict.mistakes import costliest_mistakes
 from prudent.evaluation.verdict.numbers import check_numbers
-from prudent.evaluation.verdict.parts import MemberWeight
+from prudent.evaluation.verdict.parts import Balance, ClassChecks, MemberWeight, NumberChecks
+from prudent.evaluation.verdict.pricing import LoggedPricing, pricing_of
 from prudent.evaluation.verdict.result import Verdict
 from prudent.evaluation.verdict.savings import check_costs
 from prudent.evaluation.verdict.segments import worst_segment
@@ -29,9 +31,9 @@ _MOST_COPIES = 100_000
 
 
 def build_verdict(
-    model: Any,
+    record: FitRecord,
     batches: Iterable[EvalSet],
-    sample: EvalSet,
+    priced: EvalSet,
     costs: Costs | None,
     *,
     rows: int,
@@ -40,25 +42,35 @@ def build_verdict(
     split: str,
     seed: int,
 ) -> Verdict:
-    """Sums come from the batches, which hold `rows` cases, and curves from the sample."""
-    totals = Totals(sample)
-    costs = None if costs is None else suited(costs, sample.belief)
-    counted, cost_checks = map(totals.add, map(_with_copies, batches)), None
+    """Sums come from the batches, which hold `rows` cases. `priced` are they, or a sample of them.
+
+    Curves and segments come from a sample that may be smaller still.
+    """
+    sample = priced.sample(SAMPLE_ROWS, seed)
+    totals, log = Totals(sample), priced.observation
+    counted = map(totals.add, map(_with_copies, batches))
+    pricing = cost_checks = effect_checks = None
     if costs is None:
         deque(counted, maxlen=0)
     else:
-        cost_checks = check_costs(counted, sample, costs, rows, _inputs(model, sample), seed)
+        pricing = pricing_of(priced, costs.scaled(len(priced), rows))
+        cost_checks = check_costs(pricing, counted, costs, rows, _inputs(record, priced), seed)
+    if isinstance(log, Logged):
+        effect_checks = effects.check_effects(priced, log)
+        if cost_checks and isinstance(pricing, LoggedPricing):
+            effect_checks, cost_checks = effects.with_costs(effect_checks, cost_checks, pricing)
+        # A log shows no cost for the actions not taken, so its mistakes are those of prediction.
+        pricing = None
+    balances = totals.balances.found(rows)
     classes = numbers = censoring = None
     if sample.of_classes:
-        classes = check_classes(sample, totals.confusion, _margin(sample, costs))
+        classes = _class_checks(sample, totals, balances, costs if pricing else None)
     else:
-        promised, width = (totals.means.estimate(name).value for name in ("promised", "width"))
-        numbers = check_numbers(sample, totals.means.estimate("covered"), promised, width, seed)
+        numbers = _number_checks(sample, totals, balances, seed)
     if sample.follow_up is not None:
         censoring = check_censoring(sample, totals.means.estimate("censored").value)
     scores, outliers = totals.scores(), totals.outliers
     without = outliers.score_without(scores[0].name)
-    schema = getattr(model, "schema_", None)
     verdict = Verdict(
         target=target,
         rows=rows,
@@ -67,17 +79,43 @@ def build_verdict(
         scores=(*scores, without) if without else scores,
         classes=classes,
         numbers=numbers,
-        worst_segment=worst_segment(sample, schema),
+        worst_segment=worst_segment(sample, record.schema),
         costs=cost_checks,
-        members=_members(model),
+        members=_members(record),
         importance=(),
         importance_method="",
         warnings=(wording.outliers(without, outliers.count, outliers.furthest),) if without else (),
         censoring=censoring,
-        mistakes=costliest_mistakes(schema, sample, costs and costs.scaled(len(sample), rows)),
+        mistakes=costliest_mistakes(record.schema, sample, pricing),
+        effects=effect_checks,
+        balances=balances,
+        baseline=next(iter(sample.baselines), "guessing"),
     )
-    warnings = verdict_warnings(verdict, sample, totals.flagged, model)
+    warnings = verdict_warnings(verdict, priced, totals.flagged, record, costs)
     return replace(verdict, warnings=(*verdict.warnings, *warnings))
+
+
+def _class_checks(
+    sample: EvalSet, totals: Totals, balances: tuple[Balance, ...], costs: Costs | None
+) -> ClassChecks:
+    """A class whose overall share is off is not sound, however its bins look."""
+    found = check_classes(sample, totals.confusion, _margin(sample, costs))
+    curves = tuple(
+        replace(curve, sound=curve.sound and not own.off, conclusive=curve.conclusive and own.close)
+        for curve, own in zip(found.reliability, balances, strict=True)
+    )
+    detection = by_likeliest_class(found.confusion, found.labels)
+    return replace(found, reliability=curves, detection=detection)
+
+
+def _number_checks(
+    sample: EvalSet, totals: Totals, balances: tuple[Balance, ...], seed: int
+) -> NumberChecks:
+    promised, width = (totals.means.estimate(name).value for name in ("promised", "width"))
+    found = check_numbers(sample, totals.means.estimate("covered"), promised, width, seed)
+    sound = found.sound and not any(each.off for each in balances)
+    conclusive = found.conclusive and all(each.close for each in balances)
+    return replace(found, sound=sound, conclusive=conclusive)
 
 
 def _with_copies(cases: EvalSet) -> EvalSet:
@@ -91,11 +129,10 @@ def _with_copies(cases: EvalSet) -> EvalSet:
     return replace(cases[rows], weights=weights, counts=counts)
 
 
-def _inputs(model: Any, sample: EvalSet) -> list[str]:
+def _inputs(record: FitRecord, sample: EvalSet) -> list[str]:
     """The columns that the model reads. Any other may have been recorded after the outcome."""
     present = sample.data.columns
-    names = getattr(getattr(model, "schema_", None), "names", None)
-    names = getattr(model, "feature_names_in_", present) if names is None else names
+    names = present if record.columns is None else record.columns
     return [found for name in names if (found := match_column(str(name), present))]
 
 
@@ -125,20 +162,30 @@ def _method(sample: EvalSet, rows: int, costs: Costs | None, seed: int) -> Itera
     if sample.blocks is None:
         yield "The 95% intervals take the rows to be independent."
     else:
-        yield "The 95% intervals allow for correlation among the rows of one group or period."
+        units = "or" if sample.crossed is None else "and among those of one"
+        yield f"The 95% intervals allow for correlation among the rows of one group {units} period."
     weighted = (sample.weights != 1).any()
     if weighted:
         yield "Each row counts as many times as its weight."
     if costs and costs.coupled:
+        whatever = ", whatever their weights" if weighted else ""
         yield (
-            f"Limits, floors and any budget hold over all {rows:,} rows"
-            + ", whatever their weights" * bool(weighted)
-            + ", and bind the simpler rules too."
+            f"Limits, floors and any budget hold over all {rows:,} rows{whatever}, and bind the "
+            "simpler rules too."
         )
     if costs:
+        yield "The constant choice is the best one in hindsight."
+    if costs and sample.learns_rules:
         yield (
-            "The constant choice is the best one in hindsight. A rule that reads the rows is "
-            "chosen and learnt on other folds of these same rows, and named as most folds chose it."
+            "A rule that reads the rows is chosen and learnt on other folds of these same rows, "
+            "and named as most folds chose it."
+        )
+    if sample.prediction.actions:
+        yield (
+            "Scores and calibration are those of the action taken. Effects and costs are doubly "
+            "robust: a forecast, plus its error over the propensity where the row got that action. "
+            "Where the log lacks overlap, intervals allow for forecasts that are all off by one "
+            "standard deviation."
         )
     if sample.follow_up is not None:
         yield (
@@ -149,10 +196,12 @@ def _method(sample: EvalSet, rows: int, costs: Costs | None, seed: int) -> Itera
         )
     if costs and costs.tests:
         yield "Rows are decided as they stand, with no test bought."
-    if len(sample) < rows and costs and costs.budget and costs.quantity:
+    if len(sample) < rows and sample.prediction.actions:
+        yield f"Curves and segments use a random {len(sample):,} of the rows (seed {seed})."
+    elif len(sample) < rows and costs and (sample.baselines or (costs.budget and costs.quantity)):
         yield (
             "Scores and coverage are over all rows. Costs and other figures use a random "
-            f"{len(sample):,} of them (seed {seed}), with their share of the budget."
+            f"{len(sample):,} of them (seed {seed}), with their share of any limits."
         )
     elif len(sample) < rows:
         yield (
@@ -161,8 +210,8 @@ def _method(sample: EvalSet, rows: int, costs: Costs | None, seed: int) -> Itera
         )
 
 
-def _members(model: Any) -> tuple[MemberWeight, ...]:
-    if not isinstance(summary := getattr(model, "summary_", None), Summary):
+def _members(record: FitRecord) -> tuple[MemberWeight, ...]:
+    if (summary := record.summary) is None:
         return ()
     # The weights of a logarithmic pool sum to an inverse temperature, so they are normalised.
     weights, total = summary.weights, sum(summary.weights.values()) or 1.0

@@ -1,4 +1,4 @@
-"""What censoring leaves open, and predicted survival against Kaplan–Meier by risk group."""
+"""Predicted survival against Kaplan–Meier by risk group."""
 
 from collections.abc import Callable
 from dataclasses import replace
@@ -10,7 +10,6 @@ from prudent.distributions import Distribution, QuantileTable
 from prudent.evaluation.verdict.classes import quantile_bins
 from prudent.evaluation.verdict.eval_set import EvalSet
 from prudent.evaluation.verdict.parts import Censoring, SurvivalCurve
-from prudent.evaluation.verdict.pseudo_outcomes import UNOBSERVED_SHARE
 from prudent.numerics.arrays import Bools, Floats
 from prudent.validation.estimates import Z_95, Estimate, mean_estimate
 from prudent.validation.survival import FollowUp, kaplan_meier
@@ -20,49 +19,6 @@ _JUMP = 1e-6
 _GROUP_ROWS, _MOST_GROUPS = 60, 4
 _CURVE_POINTS = 100
 _LEAST_AT_RISK = 5  # with fewer, a Kaplan–Meier curve is noise
-
-
-class Bounded(NamedTuple):
-    """An estimate, the share of rows that it cannot see, and its bounds under no assumption."""
-
-    estimate: Estimate
-    unobserved: float = 0.0
-    bounds: tuple[float, float] | None = None
-
-
-def bounded(
-    cases: EvalSet,
-    function: Callable[[Floats], Floats],
-    kinks: Callable[[], Floats],
-    estimate: Estimate | None = None,
-) -> Bounded:
-    """The mean of a function of the outcome, whose interval allows for any value past the horizon.
-
-    `estimate` is that mean over all rows, if `cases` are a sample.
-    """
-    if cases.follow_up is None and estimate:
-        return Bounded(estimate)
-    values = cases.realised(function)
-    own = mean_estimate(values, cases.weights, cases.blocks)
-    estimate = estimate or own
-    if (rows := cases.follow_up) is None:
-        return Bounded(estimate)
-    least, greatest, imputed = cases.pseudo.bounds(function, kinks())
-    bounds = cases.mean(least), cases.mean(greatest)
-    hidden = rows.past_horizon & (least < greatest)
-    unobserved = min(cases.mean(hidden * rows.inverse_chance), 1.0)
-    if unobserved <= UNOBSERVED_SHARE:
-        return Bounded(estimate, 0.0, bounds)
-
-    def extreme(end: Floats) -> Estimate:
-        shifted = values + np.where(hidden, end - imputed, 0) * rows.inverse_chance
-        if not np.isfinite(shifted).all():
-            return Estimate(np.nan, np.inf, -np.inf, np.inf)
-        return mean_estimate(shifted + estimate.value - own.value, cases.weights, cases.blocks)
-
-    lower = min(extreme(least).lower, estimate.lower)
-    upper = max(extreme(greatest).upper, estimate.upper)
-    return Bounded(replace(estimate, lower=lower, upper=upper), unobserved, bounds)
 
 
 def kaplan_meier_guess(

@@ -11,6 +11,7 @@ from prudent.validation.estimates import GAPS, Z_95, Shares, compare_shares, mis
 _POINTS = 200
 _CLASSES = 12
 _ONE_SIDED = 1.645 / Z_95  # the reach of a one-sided 95% limit, over that of an interval
+_OF_RATE = 0.3  # the mean gap that matters for a rare class, as a share of its rate
 _ROWS_PER_BIN = 6  # in units of √rows, so that both the bins and their precision grow
 
 
@@ -85,7 +86,7 @@ def _conclusive(shares: Shares, error: float, overstatement: float) -> bool:
     reach = np.maximum(shares.upper - shares.observed, shares.observed - shares.lower)
     limit = error + _ONE_SIDED * overstatement * np.linalg.norm(portions * reach)
     rate = portions @ shares.observed
-    return bool(limit <= np.clip(min(rate, 1 - rate), *GAPS))
+    return bool(limit <= np.clip(_OF_RATE * min(rate, 1 - rate), *GAPS))
 
 
 def _merged(bins: Ints) -> Ints:

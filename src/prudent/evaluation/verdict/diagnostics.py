@@ -7,8 +7,12 @@ import numpy as np
 from scipy import special
 
 from prudent.blend.summary import Summary
+from prudent.decisions import Costs
+from prudent.estimators.predictor import FitRecord
+from prudent.decisions.potential import action_places
+from prudent.evaluation.observations import Logged
 from prudent.distributions import PointMass
-from prudent.evaluation.verdict import wording
+from prudent.evaluation.verdict import effect_wording, wording
 from prudent.evaluation.verdict.classes import classes_to_show
 from prudent.evaluation.verdict.eval_set import EvalSet
 from prudent.evaluation.verdict.result import Verdict
@@ -19,8 +23,10 @@ _FEW_ROWS, _FEW_BLOCKS = 50, 10  # with fewer, the standard errors are themselve
 _FLAGGED_SHARE = 0.05  # above the share of ordinary rows that are flagged as novel
 
 
-def verdict_warnings(verdict: Verdict, sample: EvalSet, flagged: int, model: Any) -> Iterator[str]:
+def verdict_warnings(verdict: Verdict, sample: EvalSet, flagged: int, record: FitRecord, stated: Costs | None) -> Iterator[str]:
     """`flagged` counts the rows whose status is not ok."""
+    if verdict.costs and verdict.costs.leaks:
+        yield wording.leaks(verdict.costs.leaks)
     if verdict.rows < _FEW_ROWS:
         yield f"With only {verdict.rows} to evaluate on, every figure here is rough."
     elif sample.blocks is not None and (blocks := len(np.unique(sample.blocks))) < _FEW_BLOCKS:
@@ -40,11 +46,12 @@ def verdict_warnings(verdict: Verdict, sample: EvalSet, flagged: int, model: Any
             f"The decisions cost {number(abs(gap))} a row {'more' if gap > 0 else 'less'} than "
             f"forecast, which chance is unlikely to explain. {advice}"
         )
+    if verdict.effects:
+        yield from effect_wording.warnings(verdict.effects, verdict.rows, _unpriced(sample, stated))
     if verdict.worst_segment and verdict.worst_segment.alarming:
         yield wording.segment(verdict.worst_segment)
     if verdict.fresh:
-        yield from _base_rate_shift(sample, model)
-        yield from _training_rows_reused(verdict, model)
+        yield from _base_rate_shift(sample, record)
         by_chance = special.betainc(max(flagged, 1), verdict.rows - flagged + 1, _FLAGGED_SHARE)
         if by_chance < FALSE_ALARM_RATE:
             yield (
@@ -53,12 +60,20 @@ def verdict_warnings(verdict: Verdict, sample: EvalSet, flagged: int, model: Any
             )
 
 
-def _base_rate_shift(sample: EvalSet, model: Any) -> Iterator[str]:
-    if not sample.of_classes or (belief := sample.classes).base_rate is None:
+def _unpriced(sample: EvalSet, costs: Costs | None) -> list[str]:
+    """The actions that the log shows and the costs leave out."""
+    if costs is None or not isinstance(sample.observation, Logged):
+        return []
+    actions, taken = sample.prediction.actions, sample.observation.assignment.taken
+    return [str(actions[place]) for place in np.setdiff1d(taken, action_places(costs, actions))]
+
+
+def _base_rate_shift(sample: EvalSet, record: FitRecord) -> Iterator[str]:
+    if record.actions or not sample.of_classes or (belief := sample.classes).base_rate is None:
         return
     shown, one_cell = classes_to_show(sample), np.zeros(len(sample), dtype=np.intp)
     # The share in training has a sampling error of its own, which these rows must outweigh too.
-    trained = getattr(getattr(model, "summary_", None), "rows", np.inf)
+    trained = record.summary.rows if record.summary else np.inf
     weights = sample.weights / (1 + sample.weights.sum() / trained)
     for index in shown:
         happened = (sample.codes == index).astype(float)
@@ -73,12 +88,3 @@ def _base_rate_shift(sample: EvalSet, model: Any) -> Iterator[str]:
             return
 
 
-def _training_rows_reused(verdict: Verdict, model: Any) -> Iterator[str]:
-    summary, score = getattr(model, "summary_", None), verdict.scores[0]
-    as_many = isinstance(summary, Summary) and verdict.rows == summary.rows
-    if summary and as_many and score.model.upper < summary.score:
-        yield (
-            f"These rows score better than the model's own held-out {score.name} of "
-            f"{number(summary.score)}, and are as many as it was fitted on. If they are the same "
-            "rows, every figure here flatters it."
-        )

@@ -8,11 +8,15 @@ from prudent.validation.estimates import Estimate
 
 @dataclass(frozen=True)
 class AverageEffect:
-    """What an action for everybody does to the mean, or to the chance of the class `label`."""
+    """What an action for everybody does to the mean, or to the chance of the class `label`.
+
+    Under censoring it is the restricted mean, which counts no outcome past the `horizon`.
+    """
 
     action: str
     label: str | None
     effect: Estimate
+    horizon: float | None = None
 
 
 @dataclass(frozen=True)

@@ -1,9 +1,9 @@
 """The evaluation set: rows with known outcomes, and their predictive distributions."""
 
-from collections.abc import Callable
-from dataclasses import dataclass, fields, replace
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Any, NamedTuple, cast
+from typing import NamedTuple, cast
 
 import numpy as np
 import pandas as pd
@@ -11,12 +11,18 @@ import pandas as pd
 from prudent.data.dataset import take
 from prudent.decisions import Costs
 from prudent.distributions import Categorical, Distribution
-from prudent.evaluation.verdict.pseudo_outcomes import PseudoOutcomes, compare_pseudo_shares
+from prudent.evaluation.observations import Censored, Logged, Observation, RowValues, RowWeights
+from prudent.evaluation.observations.base import OfOutcome
+from prudent.evaluation.observations.pseudo_outcomes import PseudoOutcomes, compare_pseudo_shares
+from prudent.decisions.potential import under_actions
+from prudent.tables.labels import match_labels
+from prudent.prediction import Prediction
+from prudent.distributions.base import ignore_float_errors
 from prudent.models.predictive import refuse_forecaster
 from prudent.numerics.arrays import Bools, Floats, Ints, Labels, random_rows
 from prudent.outcomes import outcome_of
 from prudent.policy.policy import Policy
-from prudent.validation.estimates import Shares, compare_shares
+from prudent.validation.estimates import Shares, compare_shares, is_wider
 from prudent.validation.scores import class_codes
 from prudent.validation.survival import FollowUp
 
@@ -26,19 +32,14 @@ LEVEL = 0.9
 SAMPLE_ROWS = 20_000
 """The size of the sample that curves and segments are computed from."""
 
+LOGGED_ROWS = 200_000
+"""The most rows of a log that are judged, as each has a distribution for each action."""
+
 QUANTILE_LEVELS = np.r_[0.02, np.arange(1, 10) / 10, 0.95, 0.98]
 """The thresholds tried on a numeric outcome."""
 
 # Enough outcomes in all to show a rare cost, and two a row to show its variance.
 _SIMULATED_ROWS, _FEWEST_DRAWS, _MOST_DRAWS = 20_000, 2, 40
-
-
-def model_and_costs(model: Any, costs: Costs | None) -> tuple[Any, Costs | None]:
-    """A policy's model and costs. Costs that are given replace its own."""
-    refuse_forecaster(model)
-    if isinstance(model, Policy):
-        return model.model, model.costs if costs is None else costs
-    return model, costs
 
 
 def interval_probability(belief: Distribution, lower: Floats, upper: Floats) -> Floats:
@@ -52,6 +53,15 @@ class Scenarios(NamedTuple):
     outcomes: Labels
     chances: Floats | None = None
 
+    @classmethod
+    def of(cls, belief: Distribution, rows: int) -> "Scenarios":
+        """For some of a table of this many `rows`."""
+        draws = int(np.clip(_SIMULATED_ROWS // rows, _FEWEST_DRAWS, _MOST_DRAWS))
+        if isinstance(belief, Categorical) and len(belief.labels) <= draws:
+            return cls(np.repeat(belief.labels[:, None], len(belief), 1), belief.probabilities.T)
+        # A stream of its own, or it would repeat the draws of data simulated with the same seed.
+        return cls(belief.sample(draws, np.random.default_rng(0).spawn(1)[0]))
+
     def expect(self, values: Floats) -> Floats:
         """Each row's forecast mean of a function that has these values at the `outcomes`."""
         return np.average(values, axis=0, weights=self.chances)
@@ -64,76 +74,146 @@ class Scenarios(NamedTuple):
 
 @dataclass(frozen=True)
 class EvalSet:
-    """One entry per row, but a `guess` (the baseline) may be one for all. Weights are positive.
+    """Rows with their `prediction` and the `observation` of their outcomes. Weights are positive.
 
-    `counts` are the cases that each row stands for, which its weight includes. `follow_up` is
-    None unless rows may be censored; the `outcome` of a censored row is only a lower bound.
+    Attributes
+    ----------
+    belief : each row's distribution, under the action that it got if actions change the outcome
+    guess : the baseline of the scores, which may be one distribution for all the rows
+    blocks, crossed : as in `RowWeights`
+    counts : the cases that each row stands for, which its weight includes
+    rounds : as in `Problem`: the folds of a log, or the origins of forecasts
+    baselines : simple forecasts of these rows, by name
+    table_rows : if this is one batch, how many rows the whole table has
     """
 
     data: pd.DataFrame
-    outcome: Labels
+    prediction: Prediction
+    observation: Observation
     belief: Distribution
     guess: Distribution
     weights: Floats
-    blocks: Ints | None
+    blocks: Ints | None = None
+    crossed: Ints | None = None
     time: pd.Series | None = None
     counts: Floats | None = None
-    follow_up: FollowUp | None = None
+    rounds: Ints | None = None
+    baselines: Mapping[str, Distribution] = field(default_factory=dict)
+    table_rows: int | None = None
 
     def __len__(self) -> int:
-        return len(self.outcome)
+        return len(self.weights)
 
     def __getitem__(self, rows: Ints) -> "EvalSet":
-        taken = {each.name: getattr(self, each.name) for each in fields(self)}
-        shared = {"guess": taken.pop("guess")} if len(self.guess) == 1 else {}
-        return EvalSet(**{name: take(values, rows) for name, values in taken.items()}, **shared)
+        prediction = self.prediction.take(rows)
+        return EvalSet(
+            self.data.iloc[rows],
+            prediction,
+            self.observation[rows],
+            self.belief[rows] if prediction.actions else prediction.reference,
+            self.guess if len(self.guess) == 1 else self.guess[rows],
+            self.weights[rows],
+            *(take(part, rows) for part in (self.blocks, self.crossed, self.time)),
+            counts=take(self.counts, rows),
+            rounds=take(self.rounds, rows),
+            baselines={name: belief[rows] for name, belief in self.baselines.items()},
+        )
+
+    @property
+    def outcome(self) -> Labels:
+        return self.observation.y
+
+    @property
+    def follow_up(self) -> FollowUp | None:
+        return self.observation.follow_up
+
+    @cached_property
+    def rows(self) -> RowWeights:
+        cases = np.ones(len(self)) if self.counts is None else self.counts
+        return RowWeights(self.weights, cases, self.blocks, self.crossed)
+
+    @property
+    def learns_rules(self) -> bool:
+        """Whether a simple rule can be learnt from other rows' outcomes.
+
+        A log's outcomes follow its actions, and a forecast could not have seen the latest ones.
+        """
+        return not self.prediction.actions and not self.baselines
+
+    def as_logged(self, prediction: Prediction) -> Distribution:
+        """Another prediction of these rows, under the action that each got if it depends on it."""
+        if not prediction.actions:
+            return prediction.reference
+        assert isinstance(self.observation, Logged)
+        places = match_labels(self.prediction.actions, prediction.actions)
+        taken = places[self.observation.assignment.taken]
+        return under_actions(list(prediction.marginals.values()), taken)
+
+    def crossed_is_wider(self) -> bool:
+        """If so, the two should change places: scores and calibration allow for `blocks` alone."""
+        if self.crossed is None:
+            return False
+        return is_wider(self.crossed, self.blocks, self.observation.loss(self.belief), self.weights)
+
+    def swapped(self) -> "EvalSet":
+        return replace(self, blocks=self.crossed, crossed=self.blocks)
 
     def size(self, rows: Bools | None = None) -> int:
         """The number of cases, in all or in these rows."""
-        counts = np.ones(len(self)) if self.counts is None else self.counts
+        counts = self.rows.cases
         return round(counts.sum() if rows is None else counts[rows].sum())
 
     def sample(self, limit: int, seed: int) -> "EvalSet":
         """At most `limit` cases, a row for each, drawn at random and kept in order."""
         if self.counts is None:
             return self if len(self) <= limit else self[random_rows(len(self), limit, seed)]
-        drawn = np.random.default_rng(seed).choice(self.size(), min(limit, self.size()), False)
-        rows = np.searchsorted(np.cumsum(self.counts), np.sort(drawn), side="right")
-        return replace(self[rows], weights=(self.weights / self.counts)[rows], counts=None)
+        return self.as_cases(self.drawn(limit, seed))
 
-    def realised(self, function: Callable[[Labels], Floats]) -> Floats:
+    def drawn(self, limit: int, seed: int) -> Ints:
+        """The row of each of at most `limit` random cases."""
+        cases = np.random.default_rng(seed).choice(self.size(), min(limit, self.size()), False)
+        return np.searchsorted(np.cumsum(self.rows.cases), np.sort(cases), side="right")
+
+    def as_cases(self, rows: Ints) -> "EvalSet":
+        """One case from each of these rows."""
+        return replace(self[rows], weights=(self.weights / self.rows.cases)[rows], counts=None)
+
+    def realised(self, function: OfOutcome) -> Floats:
         """A function of each row's outcome or, under censoring, its pseudo-outcome."""
-        return function(self.outcome) if self.follow_up is None else self.pseudo.of(function)
+        return self.observation.of(function)
+
+    @ignore_float_errors
+    def values(self, function: OfOutcome, kinks: Callable[[], Floats]) -> RowValues:
+        """The same, with all that its interval needs. The function is linear between its kinks."""
+        possible = np.array([function(each) for each in self.scenarios.outcomes], dtype=float)
+        found = RowValues(self.realised(function), possible, self.scenarios.chances)
+        return self.observation.with_bounds(found, function, kinks, self.weights)
 
     @property
     def compare_shares(self) -> Callable[[Floats, Floats, Ints, Floats, Ints | None], Shares]:
         """The comparison that suits what `realised` gives."""
         return compare_shares if self.follow_up is None else compare_pseudo_shares
 
-    @cached_property
+    @property
     def pseudo(self) -> PseudoOutcomes:
-        assert self.follow_up is not None
-        return PseudoOutcomes(self.follow_up)
+        seen = self.observation.seen
+        assert isinstance(seen, Censored)
+        return seen.pseudo
 
     @property
     def completed(self) -> Labels:
-        """The outcomes, with each censored one drawn from its forecast."""
-        return self.outcome if self.follow_up is None else self.pseudo.completed
+        return self.observation.completed
 
     @cached_property
     def scenarios(self) -> Scenarios:
-        draws = int(np.clip(_SIMULATED_ROWS // len(self), _FEWEST_DRAWS, _MOST_DRAWS))
-        if self.of_classes and len(labels := self.classes.labels) <= draws:
-            return Scenarios(np.repeat(labels[:, None], len(self), 1), self.classes.probabilities.T)
-        # A stream of its own, or it would repeat the draws of data simulated with the same seed.
-        return Scenarios(self.belief.sample(draws, np.random.default_rng(0).spawn(1)[0]))
+        return Scenarios.of(self.belief, self.table_rows or len(self))
 
     @property
     def has_entry(self) -> bool:
         return self.follow_up is not None and bool(self.follow_up.origin.any())
 
     def mean(self, values: Labels) -> float:
-        return float(self.weights @ values / self.weights.sum())
+        return self.rows.mean(values)
 
     @property
     def overstatement(self) -> float:

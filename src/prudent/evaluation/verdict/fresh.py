@@ -1,42 +1,41 @@
 """The verdict on fresh rows, whether they are in memory or come in batches."""
 
+import sys
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
-from functools import partial
 from typing import Any
 
-import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
 from prudent.data import Dataset, Roles
-from prudent.data.sampling import reservoir_sample
 from prudent.decisions import Costs
-from prudent.distributions import Distribution
+from prudent.decisions.choices import suited
 from prudent.errors import PrudentError
-from prudent.estimators.action_model import ActionModel
 from prudent.estimators.adapter import as_predictor
+from prudent.estimators.predictor import FitRecord, Predictor
 from prudent.evaluation.arguments import check_fitted
 from prudent.evaluation.review.request import Request
 from prudent.evaluation.review.reviewing import review
-from prudent.evaluation.verdict.action_log import fresh_log_verdict
 from prudent.evaluation.verdict.assembly import build_verdict
-from prudent.evaluation.verdict.eval_set import SAMPLE_ROWS, EvalSet, model_and_costs
+from prudent.evaluation.verdict.eval_set import LOGGED_ROWS, SAMPLE_ROWS, EvalSet
+from prudent.evaluation.verdict.fresh_rows import FreshRows
 from prudent.evaluation.verdict.fresh_sets import FreshSets
 from prudent.evaluation.verdict.importance import with_importance
 from prudent.evaluation.verdict.result import Verdict
-from prudent.models.predictive import final_estimator, frame_for, predict_dist_or_point
 from prudent.numerics.arrays import Table
-from prudent.outcomes import outcome_of_model
+from prudent.policy.policy import costs_of
+from prudent.prediction import Prediction
 from prudent.runtime.cluster import map_in_order
 from prudent.runtime.threads import within_n_jobs
 from prudent.tables.frames import as_frame, match_column
 
 _BATCH_ROWS = 50_000
+_MANY_SERIES = 6  # fewer are the whole of what is forecast, not a sample
 
 
 def evaluate(
-    model: Any,
+    model: object,
     X: Table,
     y: ArrayLike,
     costs: Costs | None = None,
@@ -49,7 +48,7 @@ def evaluate(
     propensity: Any = None,
     by: Any = None,
     current: Any = None,
-    against: Any = None,
+    against: object = None,
     importance: bool = False,
     seed: int = 0,
 ) -> Verdict:
@@ -58,7 +57,8 @@ def evaluate(
     Parameters
     ----------
     model : estimator or Policy
-        Any of prudent's or scikit-learn's, in a pipeline or search too.
+        Any of prudent's or scikit-learn's, in a pipeline or search too. A forecaster's fresh rows
+        are later periods. Rows that a blend was fitted on are recognised and left out.
     X : table of shape (rows, columns)
         With any columns that the costs use.
     y : array of shape (rows,)
@@ -68,7 +68,7 @@ def evaluate(
     sample_weight : array of shape (rows,), optional
         How many times each row counts.
     groups, time : array of shape (rows,), optional
-        Give one where rows depend on each other, so that the intervals are wide enough.
+        Give either or both where rows depend on each other, so that the intervals are wide enough.
     censored : bool array of shape (rows,), optional
         Where `y` is only a lower bound: a duration is more than it, and a count at least it.
     counts : array of shape (rows,), optional
@@ -87,9 +87,9 @@ def evaluate(
     seed : int
         Fixes the sample behind the curves of a long table, and the PIT at atoms.
     """
-    fitted, costs = model_and_costs(model, costs)
-    check_fitted(fitted)
-    frame = frame_for(fitted, X)
+    check_fitted(model)
+    predictor = as_predictor(model)
+    record, frame = predictor.record(), predictor.frame(X)
     data = Dataset.of(
         frame,
         y,
@@ -98,8 +98,8 @@ def evaluate(
         time,
         censored=censored,
         counts=counts,
-        propensity=_propensity(fitted, propensity, as_frame(X)),
-        outcome=outcome_of_model(fitted),
+        propensity=_propensity(record, propensity, as_frame(X)),
+        outcome=record.outcome,
     )
 
     def read() -> Iterator[Dataset]:
@@ -107,11 +107,12 @@ def evaluate(
             batch = data.take(slice(start, start + _BATCH_ROWS))
             yield replace(batch, unlabelled=0) if start else batch
 
-    return _verdict(model, read, costs, Request.of(by, current, against, frame), importance, seed)
+    request = Request.of(by, current, against, frame)
+    return _verdict(predictor, read, costs, request, importance, seed)
 
 
 def evaluate_batches(
-    model: Any,
+    model: object,
     read: Callable[[], Iterable[pd.DataFrame]],
     target: str,
     costs: Costs | None = None,
@@ -124,120 +125,119 @@ def evaluate_batches(
     propensity: str | None = None,
     by: Any = None,
     current: str | None = None,
-    against: Any = None,
+    advised: str | None = None,
+    against: object = None,
     importance: bool = False,
     seed: int = 0,
 ) -> Verdict:
     """As `evaluate`, for more rows than memory holds. Capacity limits hold over all of them.
 
-    `read` is called at most three times, and gives the same batches afresh each time. `target`,
+    `read` is called at most four times, and gives the same batches afresh each time. `target`,
     `weight`, `group`, `time`, `count` and `propensity` name their columns, and `censored` is a
-    formula. The last three default to those that the model was fitted with.
+    formula. The last three default to those that the model was fitted with. `advised` names the
+    choices that the model gave at the time, to compare with `current` in place of new ones.
     """
-    fitted, costs = model_and_costs(model, costs)
-    outcome, survived = outcome_of_model(fitted), getattr(fitted, "survived", None)
-    censored = censored or as_predictor(fitted).record().roles.censored
-    fitted_count = as_predictor(fitted).record().roles.count
+    predictor = as_predictor(model)
+    record = predictor.record()
+    outcome, survived, fitted_count = record.outcome, record.roles.survived, record.roles.count
+    censored = censored or record.roles.censored
 
     def batches() -> Iterator[Dataset]:
         start = 0
         for frame in map(as_frame, read()):
             counts = count or (fitted_count and match_column(fitted_count, frame.columns))
             roles = Roles(target, (), weight, group, time, counts, censored=censored)
-            roles = replace(roles, propensity=_propensity(fitted, propensity, frame))
+            roles = replace(roles, propensity=_propensity(record, propensity, frame))
             roles = roles.among(frame.columns)
             needed = survived and match_column(survived, frame.columns) == roles.target
             X, y = frame if needed else frame.drop(columns=roles.target), frame[roles.target]
             try:
                 yield Dataset.of(X, y, **roles.arguments(frame), outcome=outcome, start=start)
             except PrudentError as error:
-                where = f"Counting on from row {start:,}: " * bool(start)
+                where = f"Counting on from row {start:,}: " if start else ""
                 raise type(error)(f"{where}{error}") from None
             start += len(frame)
 
-    return _verdict(model, batches, costs, Request.of(by, current, against), importance, seed)
+    request = Request.of(by, current, against, advised=advised)
+    return _verdict(predictor, batches, costs, request, importance, seed)
 
 
 @within_n_jobs
 def _verdict(
-    model: Any,
+    predictor: Predictor,
     read: Callable[[], Iterable[Dataset]],
     costs: Costs | None,
     request: Request | None,
     importance: bool,
     seed: int,
 ) -> Verdict:
-    if isinstance(fitted := model_and_costs(model, costs)[0], ActionModel):
-        if request is not None:
-            raise PrudentError(
-                "by, current and against are not for an ActionModel. Its verdict compares with "
-                "what was done; to judge a group or another model, evaluate that on its own."
-            )
-        return fresh_log_verdict(fitted, read, costs, seed)
-    # A policy is judged on the beliefs that it acts on, which allow for tests not yet bought.
-    policy, predict, model = model, partial(_predict, model), model_and_costs(model, costs)[0]
-    given = rows = size = unlabelled = 0
+    record, costs = predictor.record(), costs_of(predictor) if costs is None else costs
+    limit = LOGGED_ROWS if record.actions else SAMPLE_ROWS
+    if record.reads_history:
+        limit = sys.maxsize
+    fresh = FreshRows(read, predictor, request.against if request else None, limit, seed)
+    drawn = _with_series(fresh.sample, record) if record.reads_history else fresh.sample
+    sets, cases = FreshSets(predictor, drawn, fresh.rows, seed), fresh.cases
+    split = f"The rows were given as fresh, and the model was not fitted to them. {sets.guessing}"
+    if costs is not None:
+        costs = suited(costs, sets.sample.prediction)
+    if record.actions and len(drawn) < fresh.rows:
+        cases = sets.sample.size()
+        costs = costs and costs.scaled(cases, fresh.cases)
+        split += f" They are a random {cases:,} of {fresh.cases:,}, with their share of any limits."
+    streamed = len(drawn) < fresh.rows and not record.actions
 
-    last = final_estimator(model)
-    as_observed = getattr(last, "as_observed", lambda batch: batch)
+    def batches(given: Iterable[Dataset] = fresh) -> Iterator[tuple[Dataset, EvalSet]]:
+        if not streamed:
+            yield drawn, sets.sample
+            return
+        for (batch,), hindcast in map_in_order(predictor.hindcast, ((each,) for each in given)):
+            yield batch, sets.of(batch, hindcast)
 
-    def observed() -> Iterator[Dataset]:
-        return map(as_observed, read())
+    def together() -> tuple[Dataset, EvalSet]:
+        return next(batches([Dataset.concatenate(list(fresh))] if streamed else []))
 
-    def counted() -> Iterator[Dataset]:
-        nonlocal given, rows, size, unlabelled
-        for batch in read():
-            given, batch = given + len(batch), as_observed(batch)
-            rows, unlabelled = rows + len(batch), unlabelled + batch.unlabelled
-            size += len(batch) if batch.counts is None else round(batch.counts.sum())
-            yield batch
-
-    drawn = reservoir_sample(counted(), SAMPLE_ROWS, seed)
-    if not rows:
-        raise PrudentError("No row has both a known outcome and a weight above 0 to be judged by.")
-    belief = predict(drawn)
-    sets = FreshSets(drawn, belief, len(drawn) == rows, lowered=hasattr(last, "as_observed"))
-    again = [drawn] if len(drawn) == rows else observed()
-    asked = review(
-        request, policy, costs, again, replace(drawn, unlabelled=unlabelled), sets.blocks
-    )
-    sample = sets.of(drawn, belief)
-    batches: Iterable[EvalSet] = [sample]
-    if len(drawn) < rows:
-        scored = map_in_order(predict, ((batch,) for batch in observed() if len(batch)))
-        batches = (sets.of(batch, belief) for (batch,), belief in scored)
+    asked = review(request, record, costs, batches(), together, fresh)
     verdict = build_verdict(
-        model,
-        batches,
-        sample := sample.sample(SAMPLE_ROWS, seed),
+        record,
+        (each for _, each in batches()),
+        sets.sample.sample(limit if record.actions else SAMPLE_ROWS, seed),
         costs,
-        rows=size,
-        target=drawn.name or getattr(model, "target_name_", None),
+        rows=cases,
+        target=drawn.name or record.roles.target,
         fresh=True,
-        split=f"The rows were given as fresh, and nothing was fitted to them. {sets.guessing}",
+        split=split,
         seed=seed,
     )
-    notes = [f"{unlabelled:,} of the rows had no outcome, and were left out."] * bool(unlabelled)
-    if rows != given or getattr(last, "final_ages_", False):
-        notes.append(
-            f"The {given:,} rows gave {rows:,} predictions, each from an age that its row "
-            f"outlasted. Where {last.survived!r} is a row's final age, those are drawn at random."
-        )
-    if not np.any(drawn.censored) and getattr(last, "last_observed_", None) is not None:
-        notes.append(
-            "The model was fitted on censored rows, but these outcomes were all taken as whole. "
-            "If some are only lower bounds, give `censored`, or every figure here is wrong."
-        )
-    verdict = replace(verdict, warnings=(*notes, *verdict.warnings), **asked._asdict())
-    return with_importance(verdict, model, sample, seed, "the model") if importance else verdict
+    warnings = *fresh.notes, *sets.warnings, *verdict.warnings
+    verdict = replace(verdict, warnings=warnings, **asked._asdict())
+    if not importance:
+        return verdict
+
+    def predict(frame: pd.DataFrame) -> Prediction:
+        if record.reads_history:
+            return predictor.hindcast(replace(drawn, inputs=frame)).prediction
+        return predictor.prediction(frame)
+
+    return with_importance(verdict, record, predict, sets.sample, seed)
 
 
-def _propensity(model: Any, given: Any, frame: pd.DataFrame) -> Any:
-    if given is not None and not isinstance(model, ActionModel):
+def _with_series(data: Dataset, record: FitRecord) -> Dataset:
+    """A forecaster's rows depend on each other within a period, and within a series."""
+    assert record.schema
+    frame, others = data.inputs, record.schema.names
+    time = match_column(record.roles.time or "", frame.columns)
+    keys = [match_column(name, frame.columns) for name in record.columns or () if name not in others]
+    if data.time is None and time is not None and frame[time].nunique() > 1:
+        data = replace(data, time=frame[time])
+    if data.groups is None and keys and None not in keys:
+        series = frame.groupby(keys, dropna=False, observed=True).ngroup()
+        data = replace(data, groups=series) if series.nunique() >= _MANY_SERIES else data
+    return data
+
+
+def _propensity(record: FitRecord, given: Any, frame: pd.DataFrame) -> Any:
+    if given is not None and not record.actions:
         raise PrudentError("A propensity is for a model that was fitted with --action.")
-    name = as_predictor(model).record().roles.propensity
+    name = record.roles.propensity
     return given if given is not None or not name else match_column(name, frame.columns)
-
-
-def _predict(model: Any, batch: Dataset) -> Distribution:
-    return predict_dist_or_point(model, batch.inputs)

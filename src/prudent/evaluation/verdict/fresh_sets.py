@@ -1,30 +1,93 @@
 """Turns batches of fresh rows into evaluation sets."""
 
 from collections.abc import Callable
+from dataclasses import replace
 
 import numpy as np
 
 from prudent.data import Dataset
+from prudent.decisions.potential import under_actions
 from prudent.distributions import Distribution
 from prudent.errors import PrudentError
+from prudent.estimators.action_model import ActionModel
+from prudent.estimators.predictor import Hindcast, Predictor
+from prudent.evaluation.observations import Censored, Logged, Observation
+from prudent.evaluation.observations.pseudo_outcomes import is_whole
 from prudent.evaluation.verdict.blocks import block_rule
 from prudent.evaluation.verdict.censoring import kaplan_meier_guess
 from prudent.evaluation.verdict.eval_set import EvalSet
-from prudent.evaluation.verdict.pseudo_outcomes import is_whole
 from prudent.numerics.arrays import Bools, Floats
 from prudent.outcomes import outcome_of
+from prudent.policy.policy import model_of
 from prudent.validation.survival import CensoringModel, FollowUp, time_origin
+
+_MIN_LOGGED_ROWS = 20
 
 
 class FreshSets:
     """Learns the blocks, the guess and the censoring from a sample, and gives them to any batch.
 
-    `whole`: the sample is every row. `lowered`: a censored count already means more than y.
+    The table has `rows` rows. A log of actions is judged on the sample alone, from which its
+    propensities are learnt.
+
+    Attributes
+    ----------
+    sample : the sample's own evaluation set
+    guessing : what the scores' baseline is, as a sentence
+    warnings : on the log's propensities
     """
 
-    def __init__(self, sample: Dataset, belief: Distribution, whole: bool, lowered: bool) -> None:
-        self.blocks, kind = block_rule(sample, whole), outcome_of(belief)
-        self._censoring, weights = None, sample.weights
+    def __init__(self, predictor: Predictor, sample: Dataset, rows: int, seed: int) -> None:
+        hindcast, self._rows, self.warnings = predictor.hindcast(sample), rows, list[str]()
+        belief, self._assignment = hindcast.prediction.reference, None
+        if isinstance(model := model_of(predictor), ActionModel):
+            if rows < _MIN_LOGGED_ROWS:
+                raise PrudentError(f"A log needs {_MIN_LOGGED_ROWS} rows to be judged by, not {rows}.")
+            beliefs = dict(hindcast.prediction.marginals)
+            self._assignment, self.warnings = model.assignment(sample, beliefs, seed)
+            belief = under_actions(list(beliefs.values()), self._assignment.taken)
+        self._blocks = block_rule(sample, len(sample) == rows)
+        self._crossed = None
+        if sample.time is not None and sample.groups is not None:
+            self._crossed = block_rule(replace(sample, time=None), len(sample) == rows)
+        # A blend's `as_observed` has already turned "at least y" into "more than y − 1".
+        self._learn_guess(sample, belief, lowered=predictor.record().summary is not None)
+        if hindcast.baselines:
+            self.guessing = f"Guessing means {next(iter(hindcast.baselines))}."
+        self.sample = self.of(sample, hindcast)
+        if self._crossed and self.sample.crossed_is_wider():
+            self._blocks, self._crossed = self._crossed, self._blocks
+            self.sample = self.sample.swapped()
+
+    def of(self, batch: Dataset, hindcast: Hindcast) -> EvalSet:
+        prediction, baselines = hindcast.prediction, hindcast.baselines
+        belief, observation = prediction.reference, Observation(batch.target)
+        if self._assignment:
+            belief = under_actions(list(prediction.marginals.values()), self._assignment.taken)
+        if self._censoring:
+            observation = Censored(FollowUp(self._censoring, belief, *self._observed(batch)))
+        if self._assignment:
+            observation = Logged(observation, self._assignment, cross_fitted=False)
+        guess = self._guess(time_origin(batch.entry, len(batch)))
+        return EvalSet(
+            batch.inputs,
+            prediction,
+            observation,
+            belief,
+            next(iter(baselines.values()), guess),
+            batch.weights,
+            self._blocks(batch),
+            self._crossed(batch) if self._crossed else None,
+            batch.time,
+            batch.counts,
+            hindcast.origins,
+            baselines,
+            self._rows,
+        )
+
+    def _learn_guess(self, sample: Dataset, belief: Distribution, lowered: bool) -> None:
+        kind, weights = outcome_of(belief), sample.weights
+        self._censoring: CensoringModel | None = None
         if sample.censored is None and sample.entry is None:
             guess, self.guessing = kind.baseline(belief, sample.target, weights)
             self._guess: Callable[[Floats], Distribution] = lambda origin: guess
@@ -41,14 +104,6 @@ class FreshSets:
         self._censoring = CensoringModel.fit(belief, y, censored, weights, origin)
         self._guess = kaplan_meier_guess(y - origin, censored, weights)
         self.guessing = "Guessing means giving every row the Kaplan–Meier curve of these very rows."
-
-    def of(self, batch: Dataset, belief: Distribution) -> EvalSet:
-        y, origin, rows = batch.target, time_origin(batch.entry, len(batch)), None
-        if self._censoring:
-            rows = FollowUp(self._censoring, belief, *self._observed(batch))
-            y = rows.y
-        common = batch.weights, self.blocks(batch), batch.time, batch.counts
-        return EvalSet(batch.inputs, y, belief, self._guess(origin), *common, rows)
 
     def _observed(self, batch: Dataset) -> tuple[Floats, Bools, Floats]:
         censored = np.zeros(len(batch), dtype=bool) if batch.censored is None else batch.censored

@@ -1,27 +1,32 @@
 """The verdict on the rows that a blend held out in turn while it was fitted."""
 
 from dataclasses import replace
-from typing import Any
 
 import numpy as np
 import pandas as pd
 
+from prudent.blend.summary import HeldOut
 from prudent.decisions import Costs
+from prudent.decisions.choices import suited
 from prudent.errors import PrudentError
-from prudent.estimators.action_model import ActionModel
-from prudent.evaluation.verdict.action_log import with_held_out_effects
+from prudent.estimators.adapter import is_fitted
+from prudent.estimators.base import Stack
+from prudent.evaluation.observations import Censored, Logged, Observation
 from prudent.evaluation.verdict.assembly import build_verdict
-from prudent.evaluation.verdict.eval_set import SAMPLE_ROWS, EvalSet, model_and_costs
+from prudent.evaluation.verdict.eval_set import LOGGED_ROWS, SAMPLE_ROWS, EvalSet
 from prudent.evaluation.verdict.importance import with_refitted_importance
 from prudent.evaluation.verdict.result import Verdict
 from prudent.numerics.arrays import Table
+from prudent.policy.policy import costs_of, model_of
+from prudent.prediction import Prediction
 from prudent.tables.frames import as_frame, match_column
 from prudent.validation.estimates import row_weights
+from prudent.validation.splits import block_codes
 from prudent.validation.survival import follow_up
 
 
 def held_out_verdict(
-    model: Any, X: Table, costs: Costs | None = None, *, importance: bool = False, seed: int = 0
+    model: object, X: Table, costs: Costs | None = None, *, importance: bool = False, seed: int = 0
 ) -> Verdict:
     """Evaluate a `Classifier` or `Regressor`, just fitted, on its own out-of-fold predictions.
 
@@ -33,58 +38,70 @@ def held_out_verdict(
     costs : Costs, optional
         By default a policy's own.
     importance : bool
-        Also measure which columns matter, which takes one more fit on a sample. An
-        `ActionModel` has no such measure.
+        Also measure which columns matter, which takes one more fit on a sample.
     seed : int
     """
-    model, costs = model_and_costs(model, costs)
-    held_out = getattr(model, "held_out_", None)
-    if held_out is None:
+    fitted, costs = model_of(model), costs_of(model) if costs is None else costs
+    record = fitted.record() if isinstance(fitted, Stack) and is_fitted(fitted) else None
+    if record is None or record.held_out is None or record.summary is None:
         raise PrudentError(
             "Only a Classifier or Regressor that has just been fitted keeps its held-out "
-            "predictions. Use evaluate, on fresh rows."
+            "predictions. Use evaluate, on fresh rows, or a Forecaster's own verdict()."
         )
-    frame = as_frame(X)
-    if len(frame) <= held_out.rows.max() or not _contains(frame, model.examples_):
+    frame, held_out = as_frame(X), record.held_out
+    if len(frame) <= held_out.rows.max() or not _contains(frame, record.examples):
         raise PrudentError(
             "These are not the rows that the model was fitted on, in the same order. Give the "
             "table that was given to fit, or use evaluate on fresh rows."
         )
-    data, y = frame.iloc[held_out.rows], np.asarray(held_out.outcome)
-    weights, observed = row_weights(held_out.weights, len(y)), None
-    if held_out.censored is not None:
-        observed = follow_up(held_out.belief, y, held_out.censored, weights, held_out.entry)
-    if held_out.entry is not None:
+    data = frame.iloc[held_out.rows]
+    if held_out.entry is not None and (survived := record.roles.survived):
         # Costs must read the time from which each row was predicted, which may not be its own.
-        name = match_column(model.survived, data.columns) or model.survived
+        name = match_column(survived, data.columns) or survived
         data = data.assign(**{name: np.maximum(held_out.entry, 0)})
-    cases = EvalSet(
-        data,
-        y,
-        held_out.belief,
-        held_out.guess,
-        weights,
-        held_out.blocks,
-        held_out.time,
-        held_out.counts,
-        observed,
-    )
-    how = model.summary_.split.rstrip(".")
+    cases, how = _evaluation_set(held_out, data), record.summary.split.rstrip(".")
+    # A log is priced whole, as its limits hold within each fold.
+    limit = max(LOGGED_ROWS, len(cases)) if record.actions else SAMPLE_ROWS
     verdict = build_verdict(
-        model,
+        record,
         [cases],
-        cases.sample(SAMPLE_ROWS, seed),
-        None if isinstance(model, ActionModel) else costs,
+        cases.sample(limit, seed),
+        None if costs is None else suited(costs, cases.prediction),
         rows=cases.size(),
-        target=model.target_name_,
+        target=record.roles.target,
         fresh=False,
         split=f"Each row was predicted by models that were fitted without it: {how}.",
         seed=seed,
     )
-    verdict = replace(verdict, warnings=(*model.notes_, *verdict.warnings))
-    if isinstance(model, ActionModel):
-        return with_held_out_effects(verdict, model, cases, costs, seed)
-    return with_refitted_importance(verdict, model, cases, seed) if importance else verdict
+    verdict = replace(verdict, warnings=(*record.notes, *verdict.warnings))
+    return with_refitted_importance(verdict, fitted, cases, seed) if importance else verdict
+
+
+def _evaluation_set(held_out: HeldOut, data: pd.DataFrame) -> EvalSet:
+    y, belief = np.asarray(held_out.outcome), held_out.belief
+    weights, observation = row_weights(held_out.weights, len(y)), Observation(y)
+    prediction, folds, periods = Prediction.of(belief), None, None
+    if held_out.censored is not None:
+        observation = Censored(follow_up(belief, y, held_out.censored, weights, held_out.entry))
+    if held_out.beliefs and held_out.assignment:
+        prediction, folds = Prediction(held_out.beliefs), held_out.folds
+        observation = Logged(observation, held_out.assignment, cross_fitted=True)
+    if held_out.groups is not None and held_out.time is not None and held_out.time.nunique() > 1:
+        periods = block_codes(len(y), None, held_out.time)
+    cases = EvalSet(
+        data,
+        prediction,
+        observation,
+        belief,
+        held_out.guess,
+        weights,
+        held_out.blocks,
+        periods,
+        held_out.time,
+        held_out.counts,
+        folds,
+    )
+    return cases.swapped() if cases.crossed_is_wider() else cases
 
 
 def _contains(frame: pd.DataFrame, examples: pd.DataFrame | None) -> bool:

@@ -1,26 +1,35 @@
 """Adds permutation importance to a verdict. It is measured on a sample, to take seconds."""
 
 import heapq
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import replace
-from typing import Any
+from functools import partial
+from typing import TypeAlias
 
 import numpy as np
 import pandas as pd
 from sklearn.base import clone
 
 from prudent.data.dataset import take
-from prudent.distributions import Categorical
-from prudent.evaluation.importance import importance
-from prudent.evaluation.refitting import Trials
+from prudent.decisions.potential import under_actions
+from prudent.distributions import Categorical, Distribution
+from prudent.estimators.action_model import ActionModel
+from prudent.estimators.base import Stack
+from prudent.estimators.predictor import FitRecord, Predictor
+from prudent.evaluation.importance import shuffles
+from prudent.evaluation.refitting import with_cells_from
+from prudent.evaluation.observations import Logged
+from prudent.evaluation.observations.pseudo_outcomes import is_whole
 from prudent.evaluation.verdict.eval_set import EvalSet
 from prudent.evaluation.verdict.parts import Importance
-from prudent.evaluation.verdict.pseudo_outcomes import is_whole
 from prudent.evaluation.verdict.result import Verdict
-from prudent.models.predictive import predict_dist_or_point
 from prudent.numerics.arrays import random_rows
-from prudent.tables.frames import match_column
-from prudent.validation import Estimate, crps, make_folds
+from prudent.prediction import Prediction
+from prudent.runtime.parallel import run_tasks
+from prudent.tables.frames import find_column, match_column
+from prudent.validation import make_folds
+
+_Predict: TypeAlias = Callable[[pd.DataFrame], Prediction]
 
 _FITTED_ROWS = 4500
 # Each column costs a prediction of every shuffled row.
@@ -31,40 +40,42 @@ _CHOOSING_ROWS, _LEVELS_AND_CLASSES = 1000, 10  # By which those are chosen.
 
 
 def with_importance(
-    verdict: Verdict, model: Any, fresh: EvalSet, seed: int, whose: str, every: Any = None
+    verdict: Verdict,
+    record: FitRecord,
+    predict: _Predict,
+    fresh: EvalSet,
+    seed: int,
+    whose: str = "the model",
+    every: pd.DataFrame | None = None,
 ) -> Verdict:
     """Shuffles each column among rows that the model was not fitted on.
 
     `every` holds those rows and any others that help to choose among many columns.
     """
-    names = getattr(getattr(model, "schema_", None), "names", fresh.data.columns)
-    rows = max(_PREDICTIONS // max(len(names), 1), 200)
-    cases = fresh.sample(rows, seed)
-    grouped = cases.blocks is not None and np.ptp(cases.blocks) > 0
-    score: Any = "log_score" if verdict.classes else crps
-    if (observed := cases.follow_up) is not None:
-        score = lambda belief, y: observed.crps(belief)  # noqa: E731
-    survived = getattr(model, "survived", None)
-    # How long a row has lasted conditions its forecast, and is not evidence.
-    tried, chosen = [name for name in names if name != survived] if survived else None, ""
+    names, chosen = _predictors(record, fresh.data), ""
+    if not names:
+        return replace(verdict, importance_method="The model reads no column that can be shuffled.")
+    rows = max(_PREDICTIONS // len(names), 200)
+    # A forecaster needs every row, as the earlier ones are the history of the later.
+    cases = fresh if record.reads_history else fresh.sample(rows, seed)
     if len(names) > _MAX_COLUMNS:
-        tried = _candidates(model, cases.data if every is None else every, tried or names)
-        chosen = f" Only the {len(tried)} most correlated with the predictions were tried."
-    table = importance(
-        model,
-        cases.data,
-        cases.outcome,
-        score,
-        method="shuffle",
-        columns=tried,
-        repeats=int(np.clip(rows // len(cases), 1, 1 if chosen else 3)),
-        sample_weight=cases.weights if (cases.weights != 1).any() else None,
-        groups=cases.blocks if grouped else None,
-        seed=seed,
-    )
+        names = _candidates(predict, cases.data if every is None else every, names)
+        chosen = f" Only the {len(names)} most correlated with the predictions were tried."
+    repeats = int(np.clip(rows // len(cases), 1, 1 if chosen else 3))
+    orders = shuffles(len(cases), cases.weights if np.ptp(cases.weights) else None, repeats, seed)
+    usual = cases.observation.loss(cases.as_logged(predict(cases.data)))
+    grouped = cases.blocks is not None and np.ptp(cases.blocks) > 0
+    weighing = cases.rows if grouped else replace(cases.rows, blocks=None)
+
+    def rise(name: str) -> Importance:
+        predictions = (predict(with_cells_from(cases.data, [name], order)) for order in orders)
+        losses = [cases.observation.loss(cases.as_logged(each)) for each in predictions]
+        return Importance(name, weighing.student(np.mean(losses, axis=0) - usual))
+
+    found = run_tasks([partial(rise, name) for name in names], -1, label="Shuffling each column")
     return replace(
         verdict,
-        importance=tuple(Importance(name, Estimate(*row)) for name, *row in table.itertuples()),
+        importance=tuple(sorted(found, key=lambda each: -each.loss.value)),
         importance_method=(
             f"The rise in {verdict.scores[0].name} when the column is shuffled among "
             f"{len(cases):,} rows that {whose} had not seen. Columns that carry the same "
@@ -73,10 +84,18 @@ def with_importance(
     )
 
 
-def _candidates(model: Any, frame: pd.DataFrame, names: Iterable[str]) -> list[str]:
+def _predictors(record: FitRecord, frame: pd.DataFrame) -> list[str]:
+    # How long a row has lasted conditions its forecast, and a forecast's time names its row.
+    fixed = [record.roles.survived, record.roles.time if record.reads_history else None]
+    names = record.schema.names if record.schema else record.columns or frame.columns
+    found = (match_column(name, frame.columns) for name in names if name not in fixed)
+    return [name for name in found if name is not None]
+
+
+def _candidates(predict: _Predict, frame: pd.DataFrame, names: Iterable[str]) -> list[str]:
     """Chosen without the outcomes of the rows to be shuffled, so their intervals still hold."""
     frame = frame.iloc[random_rows(len(frame), _CHOOSING_ROWS, 0)]
-    belief = predict_dist_or_point(model, frame)
+    belief = predict(frame).reference
     predicted = belief.probabilities.T if isinstance(belief, Categorical) else belief.median()[None]
     predicted = predicted[np.argsort(-predicted.sum(axis=1))[:_LEVELS_AND_CLASSES]]
     predicted = predicted - predicted.mean(axis=1, keepdims=True)
@@ -97,7 +116,7 @@ def _candidates(model: Any, frame: pd.DataFrame, names: Iterable[str]) -> list[s
     return heapq.nlargest(_CANDIDATES, found, key=lambda name: strength(frame[name]))
 
 
-def with_refitted_importance(verdict: Verdict, model: Any, cases: EvalSet, seed: int) -> Verdict:
+def with_refitted_importance(verdict: Verdict, model: Stack, cases: EvalSet, seed: int) -> Verdict:
     """The model has seen all these rows, so a copy is fitted on some and tried on the rest."""
     cases = cases.sample(_FITTED_ROWS, seed)
     if len(cases) < 20 or (cases.blocks is not None and len(np.unique(cases.blocks)) < 4):
@@ -106,20 +125,29 @@ def with_refitted_importance(verdict: Verdict, model: Any, cases: EvalSet, seed:
     train, test = make_folds(len(cases), 3, labels=labels, groups=cases.blocks, seed=seed)[0]
     if labels is not None:
         test = test[np.isin(labels[test], labels[train])]
-    schema = model.schema_
-    data = cases.data[schema.find(cases.data.columns)] if schema else cases.data.to_numpy()
-    if cases.follow_up is None:
-        copy = Trials.of(data, cases.outcome, cases.weights, cases.blocks, None).fitted(
-            model, train
-        )
-    elif (censored := cases.follow_up.censored[train]).all():
+    fitting = cases[train]
+    if fitting.follow_up is not None and fitting.follow_up.censored.all():
         return replace(verdict, importance_method="There are too few events to tell.")
-    else:
-        # `fit` takes a censored count to be at least y.
-        y = cases.outcome[train] + censored * is_whole(cases.belief)
-        weights, groups = cases.weights[train], take(cases.blocks, train)
-        copy = clone(model).fit(
-            take(data, train), y, sample_weight=weights, groups=groups, censored=censored
-        )
+    copy = _refitted(model, fitting)
+    if copy.record().actions and len(copy.record().actions) < len(cases.prediction.actions):
+        return replace(verdict, importance_method="Some action has too few rows to tell.")
     whose = f"a copy of the model, fitted on {len(train):,} others,"
-    return with_importance(verdict, copy, cases[test], seed, whose, cases.data)
+    return with_importance(
+        verdict, copy.record(), copy.prediction, cases[test], seed, whose, cases.data
+    )
+
+
+def _refitted(model: Stack, cases: EvalSet) -> Predictor:
+    record, frame, y = model.record(), cases.data, cases.outcome
+    inputs = frame.to_numpy()
+    if record.schema:
+        action = [find_column(record.roles.action, frame.columns)] if record.roles.action else []
+        inputs = frame[[*record.schema.find(frame.columns), *action]]
+    options = {"sample_weight": cases.weights, "groups": cases.blocks}
+    if cases.follow_up is not None:
+        options["censored"] = cases.follow_up.censored
+        # `fit` takes a censored count to be at least y.
+        y = y + cases.follow_up.censored * is_whole(cases.belief)
+    if isinstance(cases.observation, Logged):
+        options["propensity"] = cases.observation.assignment.given
+    return clone(model).fit(inputs, y, **options)

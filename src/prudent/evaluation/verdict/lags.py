@@ -86,7 +86,7 @@ class LaggedOutcomes:
         families: dict[str, list[Earlier]] = {}
         for (key, lag), (_, values) in self._latest.items():
             if np.mean(~np.isnan(values)) >= _LEAST_FOUND:
-                words = lag.words + f" for the same {listed(key)}" * bool(key)
+                words = f"{lag.words} for the same {listed(key)}" if key else lag.words
                 families.setdefault(lag.family, []).append(Earlier(words, values))
         return list(families.values())
 

@@ -5,11 +5,9 @@ from typing import Any
 
 import numpy as np
 
-from prudent.decisions import Costs
-from prudent.evaluation.verdict.actions import ActionProblem
 from prudent.evaluation.verdict.eval_set import EvalSet
-from prudent.evaluation.verdict.quantities import QuantityProblem
-from prudent.numerics.arrays import Floats, Labels
+from prudent.evaluation.verdict.pricing import Pricing
+from prudent.numerics.arrays import Bools, Floats, Labels
 from prudent.outcomes import outcome_of
 from prudent.tables import Schema
 
@@ -37,13 +35,13 @@ class Mistake:
 
 
 def costliest_mistakes(
-    schema: Schema | None, cases: EvalSet, costs: Costs | None
+    schema: Schema | None, cases: EvalSet, pricing: Pricing | None
 ) -> tuple[Mistake, ...]:
     """Costliest first; none if the model reads no text and no pictures."""
     columns = [each for each in (schema.columns if schema else ()) if each.kind == "text"]
     if not columns:
         return ()
-    chosen, losses, wrong = _losses(cases, costs)
+    chosen, losses, wrong = _losses(cases, pricing)
     if cases.follow_up is not None:
         wrong &= ~cases.follow_up.censored
     rows = np.flatnonzero(wrong)
@@ -63,17 +61,17 @@ def costliest_mistakes(
     )
 
 
-def _losses(cases: EvalSet, costs: Costs | None) -> tuple[Labels, Floats, Any]:
+def _losses(cases: EvalSet, pricing: Pricing | None) -> tuple[Labels, Floats, Bools]:
     """What was chosen for each row, its loss, and whether another choice would have been better."""
-    if costs is None:
+    if pricing is None:
         point = (kind := outcome_of(cases.belief)).point(cases.belief)
         return point, kind.loss(cases.belief, cases.outcome), point != cases.outcome
-    problem = (QuantityProblem if costs.quantity else ActionProblem)(cases, costs)
-    losses = problem.cost(problem.current, cases.outcome)
-    if costs.quantity:
-        return problem.current, losses, np.ones(len(cases), dtype=bool)
-    least = costs.matrix(cases.outcome, cases.data).min(axis=1)
-    return np.array(costs.actions, dtype=object)[problem.current], losses, losses > least
+    problem = pricing.problem
+    losses = problem.pricer(cases.outcome)(problem.choice)
+    wrong = np.ones(len(cases), dtype=bool)
+    if not problem.costs.quantity:
+        wrong = losses > problem.costs.matrix(cases.outcome, cases.data).min(axis=1)
+    return problem.spelt(problem.choice), losses, wrong
 
 
 def _start(text: str) -> str:

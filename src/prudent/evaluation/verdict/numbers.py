@@ -4,7 +4,6 @@ from dataclasses import replace
 
 import numpy as np
 
-from prudent.evaluation.verdict.censoring import bounded
 from prudent.evaluation.verdict.eval_set import LEVEL, EvalSet
 from prudent.evaluation.verdict.parts import Coverage, NumberChecks
 from prudent.numerics.arrays import Floats
@@ -33,7 +32,10 @@ def check_numbers(
     checks = len(_INTERVALS) + len(_QUANTILES)
     widest = max(_widest_gap(shares, cases.overstatement) for shares in (within, below))
     covered = _exact_interval(covered, cases)
-    covered, unobserved, _ = bounded(cases, cases.covers, lambda: cases.interval_ends, covered)
+    unobserved = 0.0
+    if cases.follow_up is not None:
+        inside = cases.values(cases.covers, lambda: cases.interval_ends)
+        covered, unobserved = cases.rows.widened(covered, inside), cases.rows.unobserved(inside)
     return NumberChecks(
         pit=counts / counts.sum(),
         coverage=Coverage(_INTERVALS.copy(), within.observed, within.lower, within.upper),

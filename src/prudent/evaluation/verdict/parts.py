@@ -1,7 +1,7 @@
 """The records that a verdict is made of. Shares and costs are per row, and weighted."""
 
 from dataclasses import dataclass
-from math import inf
+from math import inf, nan
 
 from prudent.numerics.arrays import Floats
 from prudent.validation.estimates import Estimate
@@ -88,6 +88,42 @@ class Rejection:
 
 
 @dataclass(frozen=True)
+class Balance:
+    """Actual against expected: a mean, the share of the class `label`, or endings for each row.
+
+    `gap` is actual less expected. It is `off` if it matters and chance cannot explain it, and
+    `close` if it is within a tenth of a typical outcome, or of the class's share.
+    """
+
+    label: str | None
+    of_endings: bool
+    actual: float
+    expected: float
+    gap: Estimate
+    off: bool
+    close: bool
+
+
+@dataclass(frozen=True)
+class Detection:
+    """How well a rare class is found: by these `actions`, or else as the most probable class.
+
+    `precision` is NaN if no row was flagged.
+    """
+
+    label: str
+    actions: tuple[str, ...]
+    recall: float
+    precision: float
+
+    @classmethod
+    def of(
+        cls, label: str, actions: tuple[str, ...], caught: float, cases: float, flagged: float
+    ) -> "Detection":
+        return cls(label, actions, float(caught / cases), float(caught / flagged) if flagged else nan)
+
+
+@dataclass(frozen=True)
 class ClassChecks:
     """The calibration and discrimination of class probabilities.
 
@@ -103,6 +139,7 @@ class ClassChecks:
     boundary: Reliability
     rankings: tuple[Ranking, ...]
     rejection: Rejection
+    detection: Detection | None = None
 
 
 @dataclass(frozen=True)
@@ -197,6 +234,7 @@ class Saving:
     `baseline` names the rule in words that follow "against", such as "always choosing 12".
     It obeys the same capacity limits as the policy, unless it is not `attainable`. `unobserved` is
     as in `CostChecks` or, for a log of actions, the share of rows whose cost is an extrapolation.
+    If the rule was priced on only some of the rows, `own_cost` is the policy's cost on those.
     """
 
     baseline: str
@@ -204,6 +242,7 @@ class Saving:
     saving: Estimate
     unobserved: float = 0.0
     attainable: bool = True
+    own_cost: float | None = None
 
 
 @dataclass(frozen=True)
@@ -291,6 +330,8 @@ class CostChecks:
     Under censoring, `unobserved` is the share of rows whose cost turns on an outcome past the
     horizon, or 0 if that is at most 1%. There `realised.value` relies on the model, and its
     interval allows for any outcome. `bounds` hold for these rows whatever the censored ones hide.
+
+    `detection` is for a rare class. `leaks` are the costs' columns that give the outcome away.
     """
 
     description: tuple[str, ...]
@@ -306,6 +347,13 @@ class CostChecks:
     surprising: bool = False
     unobserved: float = 0.0
     bounds: tuple[float, float] | None = None
+    detection: Detection | None = None
+    leaks: tuple[str, ...] = ()
+
+    @property
+    def has_profits(self) -> bool:
+        """Whether some mean cost is negative, so that a positive one is best called a loss."""
+        return min(self.realised.value, self.forecast, self.headline.cost) < 0
 
     @property
     def headline(self) -> Saving:

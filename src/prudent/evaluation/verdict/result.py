@@ -1,6 +1,7 @@
 """The `Verdict`, and its conversion to JSON."""
 
 import dataclasses
+from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
 
@@ -8,10 +9,11 @@ import numpy as np
 
 from prudent.evaluation.review.parts import Breakdown, Comparison
 from prudent.evaluation.review.wording import of_breakdown, of_comparison
-from prudent.evaluation.verdict import action_wording, wording
+from prudent.evaluation.verdict import effect_wording, wording
 from prudent.evaluation.verdict.effect_parts import EffectChecks
 from prudent.evaluation.verdict.mistakes import Mistake
 from prudent.evaluation.verdict.parts import (
+    Balance,
     Censoring,
     ClassChecks,
     CostChecks,
@@ -61,6 +63,10 @@ class Verdict(Displayed):
         None unless the actions change the outcome.
     mistakes : tuple of Mistake
         The costliest, if the model reads text or pictures.
+    balances : tuple of Balance
+        Actual against expected: of a number's mean, or of each class in `classes.reliability`.
+    baseline : str
+        What the scores' `guess` is, in words.
     """
 
     target: str | None
@@ -81,30 +87,53 @@ class Verdict(Displayed):
     comparisons: tuple[Comparison, ...] = ()
     mistakes: tuple[Mistake, ...] = ()
     effects: EffectChecks | None = None
+    balances: tuple[Balance, ...] = ()
+    baseline: str = "guessing"
 
-    def sentences(self) -> list[str]:
-        """The answer in plain words: cost, saving, skill, trust, members, then the `warnings`."""
+    def sentences(self, verbose: bool = False) -> list[str]:
+        """The answer in about six sentences, then what else was asked for, then the `warnings`.
+
+        `verbose` adds the other simpler rules, the sensitivities and the members' weights.
+        """
         rows = counted(self.rows, "fresh row" if self.fresh else "held-out row")
+        costs, found = self.costs, []
+        if costs:
+            found += [wording.realised(costs, rows, bool(self.effects)), wording.headline(costs)]
+            if costs.risk:
+                found.append(wording.risk(costs.risk))
+        found += [words for each in self.comparisons for words in of_comparison(each)]
         if self.effects:
-            opening = list(action_wording.sentences(self.effects, self.costs, rows))
-        else:
-            opening = wording.costs(self.costs, rows) if self.costs else []
-        return [
-            *opening,
-            wording.skill(self.scores[0], None if self.costs else rows),
-            *(wording.probabilities(self.classes) if self.classes else []),
-            *(wording.intervals(self.numbers) if self.numbers else []),
-            *(wording.censoring(self.censoring) if self.censoring else []),
-            *wording.members(() if self.fresh else self.members),
-            *wording.importance(self.importance),
-            *(words for each in self.comparisons for words in of_comparison(each)),
-            *(words for each in self.groups for words in of_breakdown(each)),
-            *self.warnings,
-        ]
+            found += effect_wording.averages(self.effects)
+        if verbose or not (costs and self.effects):
+            found.append(wording.skill(self.scores[0], None if costs else rows, self.baseline))
+        found += self._on_forecasts()
+        found += wording.importance(self.importance)
+        found += [words for each in self.groups for words in of_breakdown(each)]
+        if verbose and costs and not costs.leaks:
+            found += wording.other_rules(costs)
+            found += [wording.sensitivity(costs)] if costs.sensitivity else []
+        if verbose and not self.fresh:
+            found += wording.members(self.members)
+        return [*found, *self.warnings]
+
+    def _on_forecasts(self) -> Iterator[str]:
+        if self.costs and self.costs.detection:
+            yield wording.detection(self.costs.detection, decided=True)
+        elif self.classes and self.classes.detection and not self.effects:
+            yield wording.detection(self.classes.detection, decided=False)
+        yield from wording.balance(self.balances)
+        if self.classes:
+            yield wording.probabilities(self.classes)
+        if self.numbers:
+            yield from wording.intervals(self.numbers, self.balances)
+        if self.censoring:
+            yield from wording.censoring(self.censoring)
+        if self.effects:
+            yield from effect_wording.assumptions(self.effects, priced=bool(self.costs))
 
     def to_dict(self) -> dict[str, Any]:
         """Everything, ready for `json.dumps`. A number that is not finite becomes None."""
-        return {"sentences": self.sentences(), **plain(dataclasses.asdict(self))}
+        return {"sentences": self.sentences(verbose=True), **plain(dataclasses.asdict(self))}
 
     def _display(self) -> list[str | Listing]:
         scores = (

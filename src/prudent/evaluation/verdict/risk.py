@@ -1,39 +1,36 @@
 """What aversion to risk gives up in the mean cost, and buys in the tail."""
 
-from functools import partial
-
 import numpy as np
 
-from prudent.evaluation.verdict.censoring import bounded
+from prudent.decisions.problems import Choice
+from prudent.evaluation.observations.base import OfOutcome
 from prudent.evaluation.verdict.parts import RiskTradeOff
-from prudent.evaluation.verdict.problem import Problem
-from prudent.numerics.arrays import Floats, Labels
+from prudent.evaluation.verdict.pricing import Pricing
+from prudent.numerics.arrays import Floats
 
 
-def risk_trade_off(averse: Problem) -> RiskTradeOff:
+def risk_trade_off(pricing: Pricing) -> RiskTradeOff:
     """Compares the problem's choices with those that minimise the mean cost alone."""
-    cases, risk = averse.cases, averse.costs.risk
+    cases, averse, risk = pricing.cases, pricing.problem, pricing.problem.costs.risk
     assert risk
-    own, neutral = averse.current, type(averse)(cases, averse.costs.without("risk")).current
+    own, neutral = averse.choice, averse.with_costs(averse.costs.without("risk")).choice
 
-    def value_at_risk(chosen: Labels) -> float:
-        paid = averse.cost(chosen, cases.completed)
-        return float(np.quantile(paid, 1 - risk.tail, weights=cases.weights, method="inverted_cdf"))
-
-    def tail_term(chosen: Labels, threshold: float, outcome: Labels) -> Floats:
+    def tail_term(chosen: Choice) -> OfOutcome:
         """Its mean over the rows is their CVaR (Rockafellar and Uryasev), so it can be paired."""
-        return threshold + np.maximum(averse.cost(chosen, outcome) - threshold, 0) / risk.tail
+        value_at_risk = pricing.quantile(chosen, 1 - risk.tail)
+        excess = pricing.excess(chosen, value_at_risk)
+        return lambda outcome: value_at_risk + excess(outcome) / risk.tail
 
     def kinks() -> Floats:
         return np.concatenate([averse.kinks(own), averse.kinks(neutral)])
 
-    own_tail, neutral_tail = (partial(tail_term, c, value_at_risk(c)) for c in (own, neutral))
+    own_tail, neutral_tail = tail_term(own), tail_term(neutral)
     return RiskTradeOff(
         risk.tail,
         changed=cases.mean(own != neutral),
-        given_up=bounded(cases, lambda y: averse.cost(own, y) - averse.cost(neutral, y), kinks)[0],
-        bought=bounded(cases, lambda y: neutral_tail(y) - own_tail(y), kinks)[0],
-        mean_costs=(cases.mean(averse.realised(own)), cases.mean(averse.realised(neutral))),
+        given_up=-cases.rows.estimate(pricing.values(neutral, less=own)),
+        bought=cases.rows.estimate(cases.values(lambda y: neutral_tail(y) - own_tail(y), kinks)),
+        mean_costs=(pricing.mean_cost(own), pricing.mean_cost(neutral)),
         tail_costs=(cases.mean(cases.realised(own_tail)), cases.mean(cases.realised(neutral_tail))),
         forecast_tails=(cases.mean(averse.tails(own)), cases.mean(averse.tails(neutral))),
     )

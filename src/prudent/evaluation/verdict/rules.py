@@ -18,7 +18,7 @@ _LEAST_CELL_ROWS = 5  # a level with fewer gets the spread of all the rows
 _LEVELS = (np.arange(50) + 0.5) / 50
 
 
-class Rule(NamedTuple):
+class BeliefRule(NamedTuple):
     """`words` follow "against". `belief` is for the `rows` to which the rule applies."""
 
     words: str
@@ -36,14 +36,14 @@ class SimpleRules:
         self.origin = np.zeros(len(cases)) if rows is None else rows.origin
         self.y: Labels = cases.codes if cases.of_classes else cases.completed - self.origin
 
-    def all(self, overall: bool) -> Iterator[Rule]:
+    def all(self, overall: bool) -> Iterator[BeliefRule]:
         """`overall`: whether rows with one belief may still get different choices."""
         if len(self.cases) < _LEAST_ROWS:
             return
         if overall:
             cells = [np.zeros(len(self.y), dtype=np.intp)] * len(self.splits)
             words = "rates" if self.cases.of_classes else "spread of outcomes"
-            yield Rule(f"acting on the overall {words} alone", self.every, self._look_up(cells))
+            yield BeliefRule(f"acting on the overall {words} alone", self.every, self._look_up(cells))
         if self.lagged.codes:
             yield self._strongest_category()
         families = self.lagged.earlier()
@@ -52,14 +52,14 @@ class SimpleRules:
         if families and not self.cases.of_classes:
             yield from self._earlier([each for family in families for each in family], margin=True)
 
-    def _strongest_category(self) -> Rule:
+    def _strongest_category(self) -> BeliefRule:
         codes, names = self.lagged.codes, []
         for train, _ in self.splits:
             y = self.y[train] if self.cases.of_classes else rankdata(self.y[train])
             errors = {name: self._error(cells[train], y, train) for name, cells in codes.items()}
             names.append(min(errors, key=errors.__getitem__))
         words = f"acting on {_commonest(names)} alone"
-        return Rule(words, self.every, self._look_up([codes[name] for name in names]))
+        return BeliefRule(words, self.every, self._look_up([codes[name] for name in names]))
 
     def _error(self, cells: Ints, y: Floats, train: Bools) -> float:
         """The squared error within cells, by generalised cross-validation."""
@@ -72,7 +72,7 @@ class SimpleRules:
         within = total - (np.square(sums[sizes > 0]).sum(axis=1) / sizes[sizes > 0]).sum()
         return float(within / (1 - np.count_nonzero(sizes) / (len(y) + 1)) ** 2)
 
-    def _earlier(self, candidates: list[Earlier], margin: bool) -> Iterator[Rule]:
+    def _earlier(self, candidates: list[Earlier], margin: bool) -> Iterator[BeliefRule]:
         # Where no earlier fold reaches back so far, the later ones choose.
         chosen = [
             min(candidates, key=lambda each: (self._miss(each, train), self._miss(each, ~test)))
@@ -90,10 +90,10 @@ class SimpleRules:
         else:
             belief = self._with_margin(chosen, rows) if margin else PointMass(values[rows])
         names = [each.words for each in chosen]
-        words = f"acting on {_commonest(names)}{' and its usual error' * margin}"
+        words = f"acting on {_commonest(names)}{' and its usual error' if margin else ''}"
         if len(rows) < len(values):
             words += f" ({int(100 * len(rows) / len(values))}% of rows have one)"
-        yield Rule(words, rows, belief)
+        yield BeliefRule(words, rows, belief)
 
     def _miss(self, earlier: Earlier, train: Bools) -> float:
         """The mean error on the training rows that have an earlier value."""

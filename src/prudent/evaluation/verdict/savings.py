@@ -1,112 +1,174 @@
-"""The costs of the decisions, against those of simpler rules and of risk-neutral decisions."""
+"""The costs of the decisions, against those of simpler rules and of other costs."""
 
-from collections.abc import Iterable
+from collections import deque
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from dataclasses import replace
-from functools import partial
 
 import numpy as np
 from scipy import special
 
 from prudent.decisions import Costs
-from prudent.distributions.base import ignore_float_errors
+from prudent.decisions.problems import NamedActions, Rule
 from prudent.errors import CostsError
-from prudent.evaluation.verdict.actions import ActionProblem
-from prudent.evaluation.verdict.censoring import Bounded, bounded
+from prudent.evaluation.observations import RowValues
+from prudent.evaluation.verdict.detection import RareClass
 from prudent.evaluation.verdict.eval_set import EvalSet
 from prudent.evaluation.verdict.lags import LaggedOutcomes
-from prudent.evaluation.verdict.parts import CostChecks, Saving
-from prudent.evaluation.verdict.problem import Problem
-from prudent.evaluation.verdict.quantities import QuantityProblem
+from prudent.evaluation.verdict.leaks import columns_that_tell
+from prudent.evaluation.verdict.parts import CostChecks, Quantities, Saving, Sensitivity
+from prudent.evaluation.verdict.pricing import Pricing
 from prudent.evaluation.verdict.risk import risk_trade_off
-from prudent.evaluation.verdict.rules import Rule, SimpleRules
-from prudent.evaluation.verdict.tails import allowing_for_tails
-from prudent.numerics.arrays import Floats, Labels
-from prudent.validation.estimates import FALSE_ALARM_RATE, Z_95, Estimate
+from prudent.evaluation.verdict.rules import BeliefRule, SimpleRules
+from prudent.evaluation.verdict.streamed import CostSums, sums_over_batches
+from prudent.evaluation.verdict.thresholds import threshold_curve
+from prudent.evaluation.verdict.totals import net
+from prudent.validation.estimates import FALSE_ALARM_RATE, Estimate
 
 _COST_GAP = 0.1  # the share of the forecast cost by which it must be wrong to matter
 
 
 def check_costs(
+    pricing: Pricing,
     batches: Iterable[EvalSet],
-    sample: EvalSet,
     costs: Costs,
     rows: int,
     columns: list[str],
     seed: int,
 ) -> CostChecks:
-    """The batches hold `rows` cases. Simpler rules may read the `columns`."""
-    kind = QuantityProblem if costs.quantity else ActionProblem
-    problem, lagged = kind(sample, costs.scaled(len(sample), rows)), LaggedOutcomes(sample, columns)
-    checks, baselines = problem.check(map(lagged.add, batches), costs)
-    savings, size = [], rows * sample.weights.mean()
-    for each, chosen in zip(checks.savings, baselines, strict=True):
-        found = _saving(problem, chosen, problem.current, size, each.saving)
-        savings.append(replace(each, saving=found.estimate, unobserved=found.unobserved))
-    overall = bool(costs.columns) or (not sample.of_classes and sample.has_entry)
-    for rule in SimpleRules(sample, lagged, seed).all(overall):
+    """The batches hold `rows` cases, under `costs`, and `pricing` is of them all or of a sample.
+
+    Simpler rules may read the `columns`.
+    """
+    sample, problem = pricing.cases, pricing.problem
+    lagged = LaggedOutcomes(sample, columns if sample.learns_rules else [])
+    if sample.learns_rules:
+        batches = map(lagged.add, batches)
+    chosen, rules, rare = problem.choice, pricing.simple_rules(), RareClass.of(pricing)
+    forecast = problem.expected(chosen)
+    # A budget for quantities takes some thirty passes, so it is shared out on the sample alone.
+    # So are the limits of a log or of forecasts, which hold within each fold or origin.
+    streamed = len(sample) < rows and not (costs.quantity and costs.budget)
+    streamed &= sample.learns_rules
+    if streamed:
+        sums, rules[0] = sums_over_batches(batches, costs, rules[0], rare)
+    else:
+        deque(batches, maxlen=0)
+        sums = CostSums(len(costs.actions))
+        sums.add(sample, chosen, forecast, pricing.realised(chosen), [], rare.marks(sample) if rare else None)
+
+    def whole(name: str) -> tuple[Estimate, float] | None:
+        return (sums.means.estimate(name), rows * sample.weights.mean()) if streamed else None
+
+    paid = pricing.values(chosen)
+    realised = sample.rows.estimate(paid, whole("realised"))
+    assert paid.possible is not None
+    gaps = RowValues(paid.values - forecast, paid.possible - forecast, paid.chances)
+    surprise = sample.rows.estimate(replace(gaps, instability=paid.instability), whole("surprise"))
+    savings = [saving_over(pricing, rule, whole(f"rule {at}")) for at, rule in enumerate(rules)]
+    if streamed:
+        savings = [replace(each, cost=realised.value + each.saving.value) for each in savings]
+    savings += _learnt_savings(pricing, lagged, streamed, seed)
+    expected = sums.means.estimate("forecast").value
+    bounds = None if paid.bounds is None else tuple(map(sample.mean, paid.bounds))
+    return CostChecks(
+        description=tuple(costs.describe()),
+        forecast=expected,
+        realised=realised,
+        surprise=surprise,
+        savings=tuple(savings),
+        actions=sums.action_uses(costs.actions),
+        quantities=_quantities(pricing, sums) if costs.quantity else None,
+        threshold=threshold_curve(pricing),
+        sensitivity=tuple(_sensitivity(pricing, *each) for each in problem.costs.variations()),
+        risk=risk_trade_off(pricing) if costs.risk else None,
+        surprising=_surprising(surprise, expected, paid, sample, rows),
+        unobserved=sample.rows.unobserved(paid) if bounds else 0.0,
+        bounds=(bounds[0], bounds[1]) if bounds else None,
+        detection=rare.detection(sums.marked, costs.actions) if rare else None,
+        leaks=tuple(columns_that_tell(sample, costs)),
+    )
+
+
+def saving_over(
+    pricing: Pricing, rule: Rule, whole: tuple[Estimate, float] | None = None
+) -> Saving:
+    rows, found = pricing.cases.rows, pricing.values(rule.chosen, less=pricing.problem.choice)
+    cost, saving = pricing.mean_cost(rule.chosen), rows.estimate(found, whole)
+    return Saving(rule.words, cost, saving, rows.unobserved(found), rule.attainable)
+
+
+def baseline_savings(pricing: Pricing) -> Iterator[Saving]:
+    """Over deciding by each of the simple forecasts that came with the rows."""
+    for name, belief in pricing.cases.baselines.items():
+        chosen = pricing.problem.believing(belief).choice
+        yield saving_over(pricing, Rule(f"{name} with its own safety stock", chosen))
+
+
+def _learnt_savings(
+    pricing: Pricing, lagged: LaggedOutcomes, sampled: bool, seed: int
+) -> Iterator[Saving]:
+    cases = pricing.cases
+    yield from baseline_savings(pricing)
+    if not cases.learns_rules:
+        return
+    overall = bool(pricing.problem.costs.columns) or (not cases.of_classes and cases.has_entry)
+    for rule in SimpleRules(cases, lagged, seed).all(overall):
         # A rule may have no answer: its rows alone may overspend, or its belief be out of range.
         with suppress(CostsError):
-            savings.append(_against_rule(problem, rule))
-    cost, kinks = partial(problem.cost, problem.current), partial(problem.kinks, problem.current)
-    realised = bounded(sample, cost, kinks, checks.realised)
-    observed, possible = cost(sample.completed), problem.possible(problem.current)
-    return replace(
-        checks,
-        realised=allowing_for_tails(realised.estimate, observed, possible, sample, size),
-        unobserved=realised.unobserved,
-        bounds=realised.bounds,
-        savings=tuple(savings),
-        risk=risk_trade_off(problem) if costs.risk else None,
-        surprising=_surprising(checks, possible, sample, size),
+            yield _against_rule(pricing, rule, sampled)
+
+
+def _against_rule(whole: Pricing, rule: BeliefRule, sampled: bool) -> Saving:
+    pricing, partial = whole, len(rule.rows) < len(whole.cases)
+    if partial:
+        pricing = Pricing(whole.cases[rule.rows], whole.problem.among(rule.rows))
+        if not whole.problem.costs.coupled:
+            pricing.problem.choice = whole.problem.choice[rule.rows]
+    problem = pricing.problem
+    found = saving_over(pricing, Rule(rule.words, problem.believing(rule.belief).choice))
+    if partial or sampled:
+        return replace(found, own_cost=pricing.mean_cost(problem.choice))
+    return found
+
+
+def _quantities(pricing: Pricing, sums: CostSums) -> Quantities:
+    weights = pricing.cases.weights
+    shares, edges = np.histogram(pricing.problem.choice, 30, weights=weights / weights.sum())
+    return Quantities(sums.means.estimate("quantity").value, edges, shares)
+
+
+def _sensitivity(pricing: Pricing, change: str, costs: Costs) -> Sensitivity:
+    cases, current = pricing.cases, pricing.problem.choice
+    other = type(pricing)(cases, problem := pricing.problem.with_costs(costs))
+    if costs.quantity and not costs.quantity.slopes:
+        # Scaling a loss that is one formula moves no choice, and searching again is slow.
+        problem.choice = current
+    cost, shares = other.mean_cost(problem.choice), {}
+    if isinstance(problem, NamedActions):
+        counts = np.bincount(problem.choice, cases.weights, len(costs.actions))
+        shares = dict(zip(costs.actions, (counts / counts.sum()).tolist(), strict=True))
+    constant = problem.best_constant(other.mean_cost, cases.completed)
+    return Sensitivity(
+        change,
+        changed=cases.mean(problem.choice != current),
+        shares=shares,
+        quantity=cases.mean(problem.choice) if costs.quantity else None,
+        cost=cost,
+        saving=net(other.mean_cost(constant.chosen), cost),
+        regret=net(other.mean_cost(current), cost),
     )
 
 
-@ignore_float_errors
-def _saving(
-    problem: Problem,
-    baseline: Labels,
-    chosen: Labels,
-    size: float,
-    estimate: Estimate | None = None,
-) -> Bounded:
-    """A difference of two costs is often known, or bounded, where neither cost is."""
-
-    def saving(outcome: Labels) -> Floats:
-        return problem.cost(baseline, outcome) - problem.cost(chosen, outcome)
-
-    found = bounded(
-        problem.cases,
-        saving,
-        lambda: np.concatenate([problem.kinks(baseline), problem.kinks(chosen)]),
-        estimate,
-    )
-    observed = saving(problem.cases.completed)
-    possible = problem.possible(baseline) - problem.possible(chosen)
-    return found._replace(
-        estimate=allowing_for_tails(found.estimate, observed, possible, problem.cases, size)
-    )
-
-
-def _against_rule(whole: Problem, rule: Rule) -> Saving:
-    rows, cases = rule.rows, whole.cases
-    costs = whole.costs.scaled(len(rows), len(cases))
-    problem = whole if len(rows) == len(cases) else type(whole)(cases[rows], costs)
-    current = problem.current if costs.coupled else whole.current[rows]
-    chosen = type(whole)(problem.cases, costs.without("risk")).choose(rule.belief)
-    found = _saving(problem, chosen, current, problem.cases.weights.sum())
-    cost = problem.cases.mean(problem.realised(chosen))
-    return Saving(rule.words, cost, found.estimate, found.unobserved)
-
-
-def _surprising(checks: CostChecks, possible: Floats, cases: EvalSet, size: float) -> bool:
+def _surprising(gap: Estimate, forecast: float, paid: RowValues, cases: EvalSet, rows: int) -> bool:
     """Whether the gap between realised and forecast cost matters, and is more than chance.
 
-    The gap must be unlikely both by the rows' own spread and by that of the `possible` costs.
+    The gap must be unlikely both by the rows' own spread and by that of the possible costs.
     """
-    gap = checks.surprise
-    if abs(gap.value) <= _COST_GAP * abs(checks.forecast) or not gap.excludes_zero:
+    if abs(gap.value) <= _COST_GAP * abs(forecast) or not gap.excludes_zero:
         return False
-    forecast_error = np.sqrt(cases.mean(cases.scenarios.variance(possible)) / size)
-    error = max(forecast_error, (gap.upper - gap.value) / Z_95)
+    assert paid.possible is not None
+    size = rows * cases.weights.mean()
+    forecast_error = np.sqrt(cases.mean(cases.scenarios.variance(paid.possible)) / size)
+    error = max(forecast_error, gap.standard_error)
     return bool(abs(gap.value) > special.ndtri(1 - FALSE_ALARM_RATE / 2) * error)

@@ -86,7 +86,7 @@ def _early_end(cases: EvalSet) -> dict[str, tuple[Floats, Floats]]:
         return {}
     time = np.quantile((rows.y - rows.origin)[~rows.censored], 0.5, method="lower")
     ends = rows.origin + time
-    event = f"the outcome was at most {_formatted(time)}" + " past entry" * cases.has_entry
+    event = f"the outcome was at most {_formatted(time)}" + (" past entry" if cases.has_entry else "")
     return {event: (cases.realised(lambda y: (y <= ends) * 1.0), cases.belief.cdf(ends))}
 
 
@@ -116,7 +116,7 @@ def _by_range(
     ends = [spell(distinct[edge]) for edge in edges]
     names = [f"{name} is missing"]
     for low, high in zip([None, *ends], [*ends, None], strict=True):
-        sides = [f"over {low}"] * bool(low) + [f"at most {high}"] * bool(high)
+        sides = [f"{side} {end}" for side, end in (("over", low), ("at most", high)) if end]
         names.append(f"{name} is {' and '.join(sides) or 'given'}")
     return cells, names
 

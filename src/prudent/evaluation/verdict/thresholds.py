@@ -1,42 +1,32 @@
-"""The cost of named actions when one threshold decides every row."""
-
-from functools import partial
+"""The cost when one threshold decides every row."""
 
 import numpy as np
 
-from prudent.decisions import Costs, expected_costs
-from prudent.decisions.capacity import cheapest
 from prudent.evaluation.verdict.classes import gini_by_class
 from prudent.evaluation.verdict.eval_set import QUANTILE_LEVELS, EvalSet
 from prudent.evaluation.verdict.parts import ThresholdCurve
-from prudent.numerics.arrays import Floats, Ints
+from prudent.evaluation.verdict.pricing import Pricing
+from prudent.numerics.arrays import Floats
 
 
-def threshold_curve(sample: EvalSet, costs: Costs, current: Ints) -> ThresholdCurve:
-    expected = expected_costs(sample.belief, costs, sample.data)
-    actual, every = sample.realised(partial(costs.matrix, data=sample.data)), np.arange(len(sample))
-
-    def best_if(outcome: Floats) -> Ints:
-        return cheapest(costs.matrix(outcome, sample.data) + costs.surcharges)
-
+def threshold_curve(pricing: Pricing) -> ThresholdCurve:
+    sample, problem = pricing.cases, pricing.problem
     if sample.of_classes:
-        belief, index = sample.classes, _costliest_to_miss(sample, actual)
+        belief = sample.classes
+        index = _costliest_to_miss(sample, problem.costs.matrix(sample.outcome, sample.data))
         label, thresholds = belief.labels[index], np.linspace(0, 1, 101)
         others = np.where(np.arange(len(belief.labels)) == index, -1, belief.probabilities)
-        above = best_if(np.full(len(sample), label))
-        below = best_if(belief.labels[others.argmax(axis=1)])
+        above = problem.as_if(np.full(len(sample), label))
+        below = problem.as_if(belief.labels[others.argmax(axis=1)])
         rules = [np.where(belief.probabilities[:, index] >= t, above, below) for t in thresholds]
         axis = f"probability of {label}"
         rule = f"Act as if the outcome were {label} once its probability reaches the threshold."
     else:
-        thresholds, axis = QUANTILE_LEVELS.copy(), "quantile level"
-        rules = [best_if(values) for values in sample.belief.quantiles(thresholds).T]
-        rule = "Act as if the outcome were sure to be its quantile at this level."
-    forecast, realised = (
-        np.array([sample.mean(each[every, chosen]) for chosen in rules])
-        for each in (expected, actual)
-    )
-    policy = sample.mean(actual[every, current])
+        thresholds, axis, rule = QUANTILE_LEVELS.copy(), "quantile level", problem.quantile_rule
+        rules = [problem.as_if(values) for values in sample.belief.quantiles(thresholds).T]
+    forecast = np.array([sample.mean(problem.expected(chosen)) for chosen in rules])
+    realised = np.array([pricing.mean_cost(chosen) for chosen in rules])
+    policy = pricing.mean_cost(problem.choice)
     return ThresholdCurve(axis, rule, thresholds, forecast, realised, policy)
 
 

@@ -7,10 +7,11 @@ import numpy as np
 
 from prudent.decisions import Costs
 from prudent.distributions import PointMass
+from prudent.evaluation.verdict.balance import Balances
 from prudent.evaluation.verdict.eval_set import EvalSet
 from prudent.evaluation.verdict.outliers import Outliers
 from prudent.evaluation.verdict.parts import CostChecks, Saving, Score
-from prudent.numerics.arrays import Floats
+from prudent.numerics.arrays import Floats, Ints
 from prudent.outcomes import outcome_of
 from prudent.validation import log_score
 from prudent.validation.estimates import Estimate, RunningMean
@@ -19,7 +20,7 @@ from prudent.validation.estimates import Estimate, RunningMean
 class RunningMeans(dict[str, RunningMean]):
     """A running mean for each named column."""
 
-    def add(self, columns: dict[str, Floats], weights: Floats, blocks: Any) -> None:
+    def add(self, columns: dict[str, Floats], weights: Floats, blocks: Ints | None) -> None:
         for name, values in columns.items():
             self.setdefault(name, RunningMean()).add(values, weights, blocks)
 
@@ -37,7 +38,7 @@ class Totals:
         self._names = list(self._rules)[: None if sample.follow_up is None else 1]
         self.means, self.outliers = RunningMeans(), Outliers(sample)
         self.confusion = np.zeros((classes, classes))
-        self.flagged = 0
+        self.flagged, self.balances = 0, Balances(sample)
 
     def add(self, cases: EvalSet) -> EvalSet:
         """Count a batch in, and hand it on."""
@@ -62,6 +63,7 @@ class Totals:
         if rows is not None:
             columns["censored"] = rows.censored.astype(float)
         self.means.add(columns, cases.weights, cases.blocks)
+        self.balances.add(cases)
         self.flagged += cases.size(cases.belief.status != "ok")
         return cases
 
@@ -90,28 +92,3 @@ def net(other: float, cost: float) -> float:
     return 0.0 if math.isclose(other, cost, rel_tol=1e-12) else other - cost
 
 
-def cost_columns(
-    forecast: Floats, realised: Floats, constant: Floats, naive: Floats
-) -> dict[str, Floats]:
-    """What `cost_checks` needs summed, from each row's cost under the policy and two baselines."""
-    return {
-        "forecast": forecast,
-        "realised": realised,
-        "surprise": realised - forecast,
-        "constant": constant - realised,
-        "naive": naive - realised,
-    }
-
-
-def cost_checks(
-    costs: Costs, means: RunningMeans, baselines: tuple[str, str], **details: Any
-) -> CostChecks:
-    """`details` are the fields that differ between named actions and quantities."""
-    realised, forecast, surprise = map(means.estimate, ("realised", "forecast", "surprise"))
-    savings = tuple(
-        Saving(words, realised.value + saving.value, saving)
-        for words, saving in zip(baselines, map(means.estimate, ("constant", "naive")), strict=True)
-    )
-    details = {"actions": (), "quantities": None} | details
-    description = tuple(costs.describe())
-    return CostChecks(description, forecast.value, realised, surprise, savings, **details)

@@ -6,6 +6,8 @@ from collections.abc import Sequence
 import numpy as np
 
 from prudent.evaluation.verdict.parts import (
+    Balance,
+    Detection,
     Censoring,
     ClassChecks,
     CostChecks,
@@ -22,22 +24,85 @@ from prudent.phrases import counted, listed, number, percent
 from prudent.validation.estimates import Estimate
 
 _IF_RIGHT = " if the model is right about what censoring hides"
+_NAMED_ACTIONS = 3
 
 
-def costs(checks: CostChecks, rows: str) -> list[str]:
-    """The smallest saving comes first. Of the others, only the first two are put in words."""
-    headline, proviso = checks.headline, _IF_RIGHT * bool(checks.unobserved)
-    return [
-        f"On {rows}, the decisions cost {number(checks.realised.value)} a row"
-        f"{proviso}; the model forecast {number(checks.forecast)}.",
-        f"{against(headline)} That is the best of the {len(checks.savings)} simpler rules tried.",
-        *(against(each) for each in checks.savings[:2] if each is not headline),
-        *([_risk(checks.risk)] if checks.risk else []),
-        *([sensitivity(checks.sensitivity, proviso)] if checks.sensitivity else []),
-    ]
+def realised(checks: CostChecks, rows: str, logged: bool = False) -> str:
+    """`logged`: the decisions were not the ones made, and they would have changed the outcomes."""
+    found, forecast = checks.realised, checks.forecast
+    verb, expected = ("would have cost" if logged else "cost"), number(forecast)
+    if checks.has_profits:
+        verb = f"{'would have made' if logged else 'make'} {_profit_or_loss(found.value)} of"
+        expected = earnings(forecast)
+        found = -found if found.value < 0 else found
+    doubt = _IF_RIGHT if checks.unobserved else f" ({interval(found)})"
+    if checks.leaks:
+        doubt = ", but only by reading the outcome"
+    return f"On {rows}, the decisions {verb} {number(found.value)} a row{doubt}; the model forecast {expected}."
 
 
-def _risk(found: RiskTradeOff) -> str:
+def headline(checks: CostChecks) -> str:
+    if checks.leaks:
+        return "No saving can be claimed, as the costs give the outcome away."
+    best = f"That is the best of the {len(checks.savings)} simpler rules tried."
+    return f"{against(checks.headline, checks.has_profits)} {best}"
+
+
+def other_rules(checks: CostChecks) -> list[str]:
+    others = (each for each in checks.savings if each is not checks.headline)
+    return [against(each, checks.has_profits) for each in others]
+
+
+def leaks(columns: Sequence[str]) -> str:
+    return (
+        f"The costs use {listed(list(map(repr, columns)))}, whose values give the outcome away and "
+        "cannot be known when a row is decided, so these costs and savings cannot be had. Use what "
+        "is known beforehand, such as the amount at stake, with a cost for each class or a formula "
+        "in outcome."
+    )
+
+
+def balance(found: Sequence[Balance]) -> list[str]:
+    """Of several classes, the one that is furthest off."""
+    if not found:
+        return []
+    worst = max(found, key=lambda each: (each.off, abs(each.gap.value) / (abs(each.expected) or 1)))
+    if worst.label is not None:
+        figures = f"{percent(worst.actual)} of the rows were {worst.label}, against {percent(worst.expected)} expected"
+    elif worst.of_endings:
+        figures = f"{percent(worst.actual)} ended while observed, against {percent(worst.expected)} expected"
+    else:
+        figures = f"the mean outcome was {number(worst.actual)}, against {number(worst.expected)} expected"
+    if worst.off:
+        finding = f", so the forecasts run too {'low' if worst.gap.value > 0 else 'high'}"
+    else:
+        finding = "" if worst.close or worst.gap.excludes_zero else ", a gap that chance could explain"
+    return [f"{figures[0].upper()}{figures[1:]}{finding}."]
+
+
+def detection(found: Detection, decided: bool) -> str:
+    if math.isnan(found.precision):
+        how = "The decisions flag no row" if decided else f"{found.label} is never the most probable class"
+        return f"{how}, so none of the {found.label} rows is caught (recall 0%)."
+    how = "Its most probable class catches"
+    if decided:
+        how = f"Choosing {' or '.join(map(repr, found.actions[:_NAMED_ACTIONS]))} catches"
+        how = how if len(found.actions) <= _NAMED_ACTIONS else "The decisions catch"
+    return (
+        f"{how} {percent(found.recall)} of the {found.label} rows (recall), and "
+        f"{percent(found.precision)} of the rows so flagged are {found.label} (precision)."
+    )
+
+
+def earnings(cost: float) -> str:
+    return f"{_profit_or_loss(cost)} of {number(abs(cost))}"
+
+
+def _profit_or_loss(cost: float) -> str:
+    return "a profit" if cost < 0 else "a loss"
+
+
+def risk(found: RiskTradeOff) -> str:
     if not found.changed:
         return "Aversion to risk changes no decision."
     own, neutral = found.tail_costs
@@ -69,23 +134,25 @@ def span(lower: float, upper: float) -> str:
 def censoring(found: Censoring) -> list[str]:
     if not found.share:
         return ["None of the outcomes is censored."]
+    # A row that is predicted from several ages counts once for each, so the table's share differs.
+    judged = "predictions judged, each from an age that its row outlasted," if found.since_entry else "outcomes"
     return [
-        f"{percent(found.share).capitalize()} of the outcomes are censored. Scores and costs "
-        "weight each row by one over its chance of being observed, which assumes that, among rows "
-        "with a like forecast, censoring is independent of the outcome."
+        f"{percent(found.share).capitalize()} of the {judged} are censored. This verdict assumes "
+        "that, among rows with a like forecast, censoring is independent of the outcome."
     ]
 
 
 def outliers(without: Score, count: int, furthest: float) -> str:
-    which = f"{counted(count, 'outcome')} far from the rest ({'as far as ' * (count > 1)}"
-    they = "them" if count > 1 else "it"
+    they, reach = ("them", "as far as ") if count > 1 else ("it", "")
+    which = f"{counted(count, 'outcome')} far from the rest ({reach}"
     return (
         f"The scores and any costs are dominated by {which}{number(furthest)}); check {they} for "
         f"mistakes. {skill(without, None).replace('The model', f'Without {they}, the model', 1)}"
     )
 
 
-def sensitivity(changes: Sequence[Sensitivity], proviso: str) -> str:
+def sensitivity(checks: CostChecks) -> str:
+    changes, proviso = checks.sensitivity, _IF_RIGHT if checks.unobserved else ""
     savings = [change.saving for change in changes]
     quantities = [change.quantity for change in changes if change.quantity is not None]
     most = max(changes, key=lambda change: change.changed)
@@ -105,27 +172,46 @@ def _between(values: Sequence[float]) -> str:
     return f"between {number(min(values))} and {number(max(values))}"
 
 
-def against(saving: Saving) -> str:
-    opening = f"Against {saving.baseline}, which costs {number(saving.cost)}, they"
+def against(saving: Saving, profits: bool = False) -> str:
+    """`profits`: some costs are negative, so each is called a profit or a loss."""
+
+    def amount(cost: float, cost_verb: str, make_verb: str) -> str:
+        if profits:
+            return f"{make_verb} {earnings(cost)}"
+        return f"{cost_verb} {number(cost)}"
+
+    beyond = "" if saving.attainable else " (beyond the limits)"
+    opening = f"Against {saving.baseline}{beyond}, which {amount(saving.cost, 'costs', 'makes')}, they"
+    if saving.own_cost is not None:
+        opening += f" {amount(saving.own_cost, 'cost', 'make')} on the same rows, so they"
     paired = saving.saving
-    if paired.value == paired.standard_error == 0:
+    if paired.value == paired.lower == paired.upper == 0:
         return f"{opening} save nothing: both cost the same on every row."
     if saving.unobserved:
         return (
-            f"{opening} {'lose' if paired.value < 0 else 'save'} {number(abs(paired.value))} a row"
-            f"{_IF_RIGHT}; on the rows alone, the saving is {span(paired.lower, paired.upper)}."
+            f"{opening} {'lose' if paired.value < 0 else 'save'} {number(abs(paired.value))} a row "
+            f"if the model is right about the {percent(saving.unobserved)} of rows that cannot "
+            f"show it; on the rows alone, the saving is {span(paired.lower, paired.upper)}."
         )
     if paired.lower > 0:
         return f"{opening} save {number(paired.value)} a row ({interval(paired)})."
     if paired.upper < 0:
-        loss = Estimate(-paired.value, paired.standard_error, -paired.upper, -paired.lower)
-        return f"{opening} lose {number(loss.value)} a row ({interval(loss)})."
-    return f"{opening} show no clear saving: {number(paired.value)} a row ({interval(paired)})."
+        return f"{opening} lose {number(-paired.value)} a row ({interval(-paired)})."
+    return f"{opening} show no clear saving: {unclear(paired)}."
+
+
+def unclear(saving: Estimate) -> str:
+    """A saving whose interval holds 0."""
+    found = f"a loss of {number(-saving.value)}" if saving.value < 0 else number(saving.value)
+    if not math.isfinite(saving.upper - saving.lower):
+        return f"{found} a row ({interval(saving)})"
+    ends = f"from a loss of {number(-saving.lower)} to a saving of {number(saving.upper)}"
+    return f"{found} a row (95% interval {ends})"
 
 
 def interval(estimate: Estimate) -> str:
     if math.isinf(estimate.standard_error):
-        return "too few rows for an interval"
+        return "too few rows, groups or periods for an interval"
     if math.isinf(estimate.upper - estimate.lower):
         return f"on the rows alone, {span(estimate.lower, estimate.upper)}"
     return f"95% interval {number(estimate.lower)} to {number(estimate.upper)}"
@@ -143,26 +229,27 @@ def skill(score: Score, rows: str | None, baseline: str = "guessing") -> str:
     return f"{opening} is not clearly better than {baseline} ({figures})."
 
 
-def probabilities(checks: ClassChecks) -> list[str]:
-    right = f"Its most probable class is right {percent(checks.accuracy)} of the time"
+def probabilities(checks: ClassChecks) -> str:
+    """Accuracy comes with it, unless a class is so rare that it would mislead."""
+    right = f"Its most probable class is right {percent(checks.accuracy)} of the time. "
+    right = "" if checks.detection else right
     worst = max(checks.reliability, key=lambda curve: (not curve.sound, curve.error))
     if not worst.sound:
         at = int(abs(worst.observed - worst.forecast).argmax())
-        return [
-            f"{right}, but its probabilities should not be taken at face value: where it gave "
-            f"{worst.label} {percent(worst.forecast[at])}, the true share was "
-            f"{percent(worst.observed[at])}."
-        ]
+        return (
+            f"{right}Its probabilities should not be taken at face value: where it gave {worst.label} "
+            f"{percent(worst.forecast[at])}, the true share was {percent(worst.observed[at])}."
+        )
     if not all(curve.conclusive for curve in checks.reliability):
-        return [f"{right}. There are too few rows to tell whether its probabilities hold."]
+        return f"{right}There are too few rows to tell whether its probabilities hold."
     near = "" if checks.boundary.sound else ", except on the closest decisions"
-    return [
-        f"{right}, and its probabilities match how often things happened{near} "
-        f"(a typical gap of {100 * worst.error:.1f} percentage points)."
-    ]
+    return (
+        f"{right}Its probabilities match how often things happened{near} (a typical gap of "
+        f"{100 * worst.error:.1f} percentage points)."
+    )
 
 
-def intervals(checks: NumberChecks) -> list[str]:
+def intervals(checks: NumberChecks, balances: Sequence[Balance]) -> list[str]:
     lower, upper = max(checks.covered.lower, 0), min(checks.covered.upper, 1)
     held = f"Its {checks.level:.0%} intervals held {percent(checks.covered.value)} of the outcomes"
     if checks.unobserved:
@@ -173,9 +260,12 @@ def intervals(checks: NumberChecks) -> list[str]:
     if checks.promised > checks.level + 0.01:
         held += f" (they promise {percent(checks.promised)}, as they include both ends)"
     if not checks.sound:
-        return [
-            f"{held}. Its distributions should not be taken at face value: {_largest_gap(checks)}."
-        ]
+        fault = _largest_gap(checks)
+        for each in balances:
+            if each.off:
+                lower_outcomes = (each.gap.value > 0) == each.of_endings
+                fault = f"outcomes ran {'lower' if lower_outcomes else 'higher'} than forecast"
+        return [f"{held}. Its distributions should not be taken at face value: {fault}."]
     if checks.conclusive:
         return [f"{held}, and its distributions match what happened."]
     if checks.unobserved:

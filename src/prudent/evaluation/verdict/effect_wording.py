@@ -12,18 +12,11 @@ from prudent.phrases import counted, listed, number, percent
 _MAX_EFFECTS = 6  # in sentences; the page and the JSON have them all
 
 
-def sentences(found: EffectChecks, checks: CostChecks | None, rows: str) -> Iterator[str]:
-    if checks:
-        yield (
-            f"On {rows}, the decisions would have cost {number(checks.realised.value)} a row "
-            f"({wording.interval(checks.realised)}); the model forecast {number(checks.forecast)}."
-        )
-        headline = checks.headline
-        yield f"{_saving(headline)} That is the best of the simpler rules."
-        yield from (_saving(each) for each in checks.savings if each is not headline)
-        yield from [wording.sensitivity(checks.sensitivity, "")] if checks.sensitivity else []
-    for each in found.averages[:_MAX_EFFECTS]:
-        yield _average(each, found)
+def averages(found: EffectChecks) -> list[str]:
+    return [_average(each, found) for each in found.averages[:_MAX_EFFECTS]]
+
+
+def assumptions(found: EffectChecks, priced: bool) -> Iterator[str]:
     if found.propensities_given:
         return
     assumption = (
@@ -31,12 +24,14 @@ def sentences(found: EffectChecks, checks: CostChecks | None, rows: str) -> Iter
         "outside the columns affected both the action and the outcome."
     )
     if hidden := found.hidden_cause:
-        factor = "more than " * (hidden.odds_ratio >= MAX_ODDS_RATIO) + number(hidden.odds_ratio)
+        factor = number(hidden.odds_ratio)
+        if hidden.odds_ratio >= MAX_ODDS_RATIO:
+            factor = f"more than {factor}"
         assumption += (
             f" To erase the saving over {hidden.baseline}, a hidden cause would have to change the "
             f"odds of an action by a factor of {factor}."
         )
-    elif checks:
+    elif priced:
         assumption += " There is no clear saving for a hidden cause to erase."
     yield assumption
 
@@ -62,21 +57,14 @@ def warnings(found: EffectChecks, rows: int, unpriced: list[str]) -> Iterator[st
         )
 
 
-def _saving(saving: Saving) -> str:
-    baseline = saving.baseline + " (beyond the limits)" * (not saving.attainable)
-    sentence = wording.against(replace(saving, baseline=baseline, unobserved=0.0))
-    return sentence + _extrapolation(saving.unobserved)
-
-
 def _average(found: AverageEffect, checks: EffectChecks) -> str:
     what = "the mean" if found.label is None else f"the chance of {found.label!r}"
-    rows = checks.unsupported[found.action] + checks.unsupported[checks.reference]
+    if found.horizon is not None:
+        what = f"the mean, counted up to {number(found.horizon)},"
+    sign = "+" if found.effect.value > 0 else ""
+    unsupported = checks.unsupported[found.action] + checks.unsupported[checks.reference]
+    how = ", partly by extrapolation" if unsupported else ""
     return (
         f"On average, {found.action!r} in place of {checks.reference!r} changes {what} by "
-        f"{'+' * (found.effect.value > 0)}{number(found.effect.value)} "
-        f"({wording.interval(found.effect)})" + ", partly by extrapolation" * bool(rows) + "."
+        f"{sign}{number(found.effect.value)} ({wording.interval(found.effect)}){how}."
     )
-
-
-def _extrapolation(share: float) -> str:
-    return f" For {percent(share)} of the rows, that rule's cost is an extrapolation." * bool(share)

@@ -18,9 +18,6 @@ from prudent.numerics.arrays import Floats, Ints
 from prudent.validation.estimates import Z_95, Shares, compare_shares, mean_estimate
 from prudent.validation.survival import LAST_LEVEL, FollowUp
 
-UNOBSERVED_SHARE = 0.01
-"""The share of outcomes past the horizon above which a figure is said not to be known."""
-
 _DRAWS = 8  # stratified, so they add little to the variance; the standard errors include it
 _PROBES = 2.0 ** np.arange(-4, 6)[:, None]  # in units of a typical outcome, as is the next
 _FAR_PROBES = np.array([[1e3], [1e6]])
@@ -60,12 +57,8 @@ class PseudoOutcomes:
         self.weights = np.repeat([inverse, 1 - inverse], _DRAWS, axis=0) / _DRAWS
         self.completed = imputed[rng.integers(_DRAWS, size=count), np.arange(count)]
 
-    def of(self, function: Callable[[Floats], Floats]) -> Floats:
-        """The pseudo-outcomes of a function whose values have the rows on their first axis."""
-        return self.combine(np.array([function(points) for points in self.points], dtype=float))
-
     def combine(self, values: Floats) -> Floats:
-        """The same, from a function's values at `points`."""
+        """The pseudo-outcomes, from a function's values at `points`."""
         # Taken about the first, so that a function which is constant comes back exactly.
         return values[0] + np.einsum("pr,pr...->r...", self.weights, values - values[0])
 

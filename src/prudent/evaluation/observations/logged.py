@@ -1,0 +1,90 @@
+"""Outcomes seen only under the action taken: augmented inverse propensity weighting (AIPW).
+
+A row's score for an action is its forecast, plus, if the row got that action, the forecast's error
+over its propensity. The scores' mean is right if either the forecasts or the propensities are.
+"""
+
+from collections.abc import Callable
+from dataclasses import replace
+from typing import Self
+
+import numpy as np
+
+from prudent.data.dataset import take
+from prudent.distributions import Distribution
+from prudent.evaluation.observations.base import Observation, OfOutcome
+from prudent.evaluation.observations.values import RowValues
+from prudent.numerics.arrays import Floats, Ints, Labels
+from prudent.reductions.actions.propensities import Assignment
+
+_ROWS_FOR_SLOPES = 30
+
+
+class Logged(Observation):
+    """A log of actions, around the observation of the outcomes that they brought.
+
+    `cross_fitted`: each row's forecasts were learnt from the other rows.
+    """
+
+    def __init__(self, seen: Observation, assignment: Assignment, cross_fitted: bool) -> None:
+        super().__init__(seen.y)
+        self._seen, self.follow_up = seen, seen.follow_up
+        self.assignment, self.cross_fitted = assignment, cross_fitted
+
+    def __getitem__(self, rows: Ints) -> Self:
+        whole = self.assignment
+        assignment = replace(
+            whole,
+            taken=whole.taken[rows],
+            chances=whole.chances[rows],
+            given=take(whole.given, rows),
+            misfit=take(whole.misfit, rows),
+        )
+        return type(self)(self._seen[rows], assignment, self.cross_fitted)
+
+    @property
+    def seen(self) -> Observation:
+        return self._seen
+
+    @property
+    def points(self) -> Labels:
+        return self._seen.points
+
+    @property
+    def completed(self) -> Labels:
+        return self._seen.completed
+
+    def combine(self, values: Floats) -> Floats:
+        return self._seen.combine(values)
+
+    def with_bounds(
+        self, found: RowValues, function: OfOutcome, kinks: Callable[[], Floats], weights: Floats
+    ) -> RowValues:
+        return self._seen.with_bounds(found, function, kinks, weights)
+
+    def loss(self, belief: Distribution) -> Floats:
+        return self._seen.loss(belief)
+
+    def potential(self, table: OfOutcome, forecast: Floats, places: Ints) -> OfOutcome:
+        """From a function of the outcome that happened, its scores under the actions at `places`.
+
+        `table` gives (rows, places), and `forecast` is its expectation under each action.
+        """
+        got = self.assignment.taken[:, None] == places
+        missed = self.assignment.misfit
+        if missed is not None and missed.any():
+            # A cost may rise or fall with the outcome, and at its own rate under each action.
+            pairs = zip(got.T, (self.of(table) - forecast).T, strict=True)
+            slopes = [np.linalg.lstsq(missed[rows], errors[rows])[0] for rows, errors in pairs]
+            enough = got.sum(axis=0) >= _ROWS_FOR_SLOPES
+            forecast = forecast + missed @ np.transpose(slopes) * enough
+        propensity = self.assignment.propensity[:, None]
+        return lambda y: forecast + np.where(got, (table(y) - forecast) / propensity, 0)
+
+    def with_extrapolation(
+        self, found: RowValues, unsupported: Floats, errors: Floats, weights: Floats
+    ) -> RowValues:
+        """Lets the `unsupported` share of each value be as far off as the `errors` usually are."""
+        reach = unsupported * np.sqrt(np.average(errors**2, weights=weights))
+        shifts = np.array([-reach, reach])
+        return replace(found, shifts=shifts if found.shifts is None else found.shifts + shifts)
