@@ -11,10 +11,10 @@ from sklearn.utils.metadata_routing import MetadataRequest
 from prudent.decisions import Costs
 from prudent.decisions.choices import suited
 from prudent.decisions.costs import as_costs
+from prudent.decisions.problems import problem_of
 from prudent.distributions import Categorical, Distribution, PointMass
 from prudent.errors import PrudentError, suggest
 from prudent.evaluation.arguments import refuse_censored
-from prudent.evaluation.ties import choose
 from prudent.models.predictive import predict_dist_or_point
 from prudent.numerics.arrays import Floats, Table
 from prudent.outcomes import outcome_of
@@ -74,7 +74,8 @@ def row_losses(score: Scoring, belief: Distribution, X: Table, y: ArrayLike) -> 
     """Each row's loss. Under costs it is the realised cost of the least-cost action."""
     if isinstance(score, Costs):
         score, data = suited(score, belief), as_frame(X) if score.columns else None
-        return score.realised(choose(belief, score, data), y, data)
+        problem = problem_of(belief, score, data)
+        return score.realised(problem.spelt(problem.choice), y, data)
     if isinstance(score, str):
         return _BY_NAME[score](belief, y)
     if getattr(score, "__module__", "").startswith("sklearn.") or not np.ndim(

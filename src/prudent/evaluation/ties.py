@@ -7,12 +7,9 @@ often sorted by them, and that order would bias the realised cost.
 from collections.abc import Callable, Iterable
 
 import numpy as np
-import pandas as pd
 
 from prudent.data import Spill
-from prudent.data.dataset import take
-from prudent.decisions import Costs, allocate, decide
-from prudent.distributions import Distribution
+from prudent.decisions import Costs, allocate
 from prudent.numerics.arrays import Floats, Ints
 
 _SHUFFLED_ROWS = 2_000_000  # held at once: 16 MB for each action

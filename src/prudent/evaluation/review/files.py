@@ -7,9 +7,8 @@ import pandas as pd
 
 from prudent.decisions import Costs
 from prudent.decisions.costs import as_costs
-from prudent.evaluation.review.parts import Comparison
-from prudent.outcomes import outcome_of_model
 from prudent.estimators.adapter import as_predictor
+from prudent.evaluation.review.parts import Comparison
 from prudent.policy.policy import costs_of
 from prudent.tables import Column, Source
 from prudent.tables.frames import match_column
@@ -33,7 +32,9 @@ def columns_to_read(
     actions = as_costs(costs).for_outcome(record.outcome.labels).actions if current else []
     if actions:
         # An action may be spelt like a gap or a number.
-        typed += [Column(name, "category", tuple(actions)) for name in rules if isinstance(name, str)]
+        typed += [
+            Column(name, "category", tuple(actions)) for name in rules if isinstance(name, str)
+        ]
     own = [target, *(record.schema.names if record.schema else ()), record.roles.action or ""]
     by_name = {match_column(each.name, names): each for each in typed}
     extra = [each for name, each in by_name.items() if name and not match_column(name, own)]

@@ -122,7 +122,9 @@ def _calibration(partition: Partition, records: RowResults) -> list[list[EventCh
     for event, (happened, forecast) in records.events.items():
         shares = compare(happened.values, forecast, partition.cells, rows.weights, rows.blocks)
         off = miscalibrated(shares, len(partition.names) * len(records.events))
-        observed = partition.estimates(Measure(event, happened.values, not records.censored, happened))
+        observed = partition.estimates(
+            Measure(event, happened.values, not records.censored, happened)
+        )
         checks.append(
             [
                 EventCheck(event, float(shares.forecast[at]), observed[at], bool(off[at]))

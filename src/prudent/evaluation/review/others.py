@@ -8,7 +8,6 @@ from prudent.decisions import Costs
 from prudent.decisions.problems import problem_of
 from prudent.errors import PrudentError, suggest
 from prudent.estimators.predictor import FitRecord, Predictor
-from prudent.evaluation.observations import RowValues
 from prudent.evaluation.verdict.eval_set import EvalSet
 from prudent.numerics.arrays import Floats, Ints, Labels
 from prudent.phrases import counted, listed

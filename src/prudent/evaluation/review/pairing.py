@@ -8,10 +8,10 @@ import numpy as np
 import pandas as pd
 
 from prudent.evaluation.observations import RowValues
-from prudent.evaluation.verdict.pricing import Pricing
 from prudent.evaluation.review.partition import Measure, Partition, clearest
 from prudent.evaluation.review.parts import Comparison, GroupContrast, ScoreGain, Switch
 from prudent.evaluation.review.records import RowResults
+from prudent.evaluation.verdict.pricing import Pricing
 from prudent.numerics.arrays import Bools, Floats, Ints, Labels
 from prudent.phrases import counted
 

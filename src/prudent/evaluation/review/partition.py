@@ -1,20 +1,19 @@
 """Groups of rows by one column, the means within them, and their contrasts with the rest."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 from itertools import pairwise
-from typing import Any, NamedTuple, Self
+from typing import NamedTuple, Self
 
 import numpy as np
 import pandas as pd
 from scipy.special import stdtr
 
-from prudent.data.dataset import Dataset, take
 from prudent.evaluation.observations import RowValues, RowWeights
 from prudent.evaluation.review.parts import GroupContrast
 from prudent.numerics.arrays import Bools, Floats, Ints
-from prudent.validation.estimates import Estimate, mean_estimate, share_estimates
+from prudent.validation.estimates import Estimate
 
 MOST_GROUPS = 100
 _FALSE_ALARM_RATE = 0.05
@@ -88,9 +87,7 @@ class Partition:
             return self.rows[known].shares(measure.values[known], self.cells[known])
         within = (rows[known[rows]] for rows in self.members)
         return {
-            at: measure.estimate(self.rows, rows)
-            for at, rows in enumerate(within)
-            if len(rows)
+            at: measure.estimate(self.rows, rows) for at, rows in enumerate(within) if len(rows)
         }
 
     def contrasts(self, measure: Measure) -> Iterable[tuple[float, GroupContrast]]:

@@ -103,7 +103,9 @@ def _of_numbers(cases: EvalSet) -> _Found:
 
     def observed(function: OfOutcome, *kinks: Floats) -> RowValues:
         found = RowValues(cases.realised(function))
-        return cases.observation.with_bounds(found, function, partial(np.array, kinks), cases.weights)
+        return cases.observation.with_bounds(
+            found, function, partial(np.array, kinks), cases.weights
+        )
 
     errors = {
         "error": observed(lambda y: y - mean, mean),

@@ -13,7 +13,6 @@ from prudent.estimators.adapter import as_predictor
 from prudent.estimators.predictor import Predictor
 from prudent.evaluation.arguments import check_fitted
 from prudent.numerics.arrays import Table
-from prudent.policy.policy import model_of
 from prudent.tables.frames import match_column
 from prudent.validation.splits import per_row
 

@@ -8,7 +8,6 @@ import numpy as np
 import pandas as pd
 
 from prudent.data import Dataset
-from prudent.data.dataset import take
 from prudent.decisions import Costs
 from prudent.decisions.costs import as_costs
 from prudent.estimators.predictor import FitRecord

@@ -74,7 +74,9 @@ def amount(estimate: Estimate) -> str:
 
 
 def share(estimate: Estimate) -> str:
-    value, lower, upper = (min(max(end, 0), 1) for end in (estimate.value, estimate.lower, estimate.upper))
+    value, lower, upper = (
+        min(max(end, 0), 1) for end in (estimate.value, estimate.lower, estimate.upper)
+    )
     digits = int(upper < 0.1 or lower > 0.98)
     return f"{percent(value)} ({100 * lower:.{digits}f} to {100 * upper:.{digits}f})"
 

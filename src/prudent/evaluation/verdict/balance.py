@@ -21,7 +21,9 @@ class Balances:
 
     def __init__(self, sample: EvalSet) -> None:
         self._sample = sample
-        self._labels = sample.classes.labels[classes_to_show(sample)] if sample.of_classes else [None]
+        self._labels = (
+            sample.classes.labels[classes_to_show(sample)] if sample.of_classes else [None]
+        )
         self._means = [(RunningMean(), RunningMean()) for _ in self._labels]
 
     def add(self, cases: EvalSet) -> None:
@@ -42,7 +44,9 @@ class Balances:
             values = RowValues(happened - expected)
             if sample.follow_up is None:
                 outcomes, chances = sample.scenarios
-                values = RowValues(happened - expected, _measure(outcomes, label) - expected, chances)
+                values = RowValues(
+                    happened - expected, _measure(outcomes, label) - expected, chances
+                )
             whole = (student, rows * sample.weights.mean()) if len(sample) < rows else None
             gap = sample.rows.estimate(values, whole)
             scale = sample.mean(np.abs(happened)) if label is None else min(mean, 1 - mean)

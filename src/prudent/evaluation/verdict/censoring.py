@@ -1,8 +1,6 @@
 """Predicted survival against Kaplan–Meier by risk group."""
 
 from collections.abc import Callable
-from dataclasses import replace
-from typing import NamedTuple
 
 import numpy as np
 
@@ -11,7 +9,7 @@ from prudent.evaluation.verdict.classes import quantile_bins
 from prudent.evaluation.verdict.eval_set import EvalSet
 from prudent.evaluation.verdict.parts import Censoring, SurvivalCurve
 from prudent.numerics.arrays import Bools, Floats
-from prudent.validation.estimates import Z_95, Estimate, mean_estimate
+from prudent.validation.estimates import Z_95
 from prudent.validation.survival import FollowUp, kaplan_meier
 
 _GUESS_LEVELS = (np.arange(200) + 0.5) / 200

@@ -1,17 +1,15 @@
 """The warnings of a verdict."""
 
 from collections.abc import Iterator
-from typing import Any
 
 import numpy as np
 from scipy import special
 
-from prudent.blend.summary import Summary
 from prudent.decisions import Costs
-from prudent.estimators.predictor import FitRecord
 from prudent.decisions.potential import action_places
-from prudent.evaluation.observations import Logged
 from prudent.distributions import PointMass
+from prudent.estimators.predictor import FitRecord
+from prudent.evaluation.observations import Logged
 from prudent.evaluation.verdict import effect_wording, wording
 from prudent.evaluation.verdict.classes import classes_to_show
 from prudent.evaluation.verdict.eval_set import EvalSet
@@ -23,7 +21,9 @@ _FEW_ROWS, _FEW_BLOCKS = 50, 10  # with fewer, the standard errors are themselve
 _FLAGGED_SHARE = 0.05  # above the share of ordinary rows that are flagged as novel
 
 
-def verdict_warnings(verdict: Verdict, sample: EvalSet, flagged: int, record: FitRecord, stated: Costs | None) -> Iterator[str]:
+def verdict_warnings(
+    verdict: Verdict, sample: EvalSet, flagged: int, record: FitRecord, stated: Costs | None
+) -> Iterator[str]:
     """`flagged` counts the rows whose status is not ok."""
     if verdict.costs and verdict.costs.leaks:
         yield wording.leaks(verdict.costs.leaks)
@@ -86,5 +86,3 @@ def _base_rate_shift(sample: EvalSet, record: FitRecord) -> Iterator[str]:
                 "deciding."
             )
             return
-
-

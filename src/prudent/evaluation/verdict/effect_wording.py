@@ -1,13 +1,11 @@
 """A verdict on actions that change the outcome, as sentences."""
 
 from collections.abc import Iterator
-from dataclasses import replace
 
 from prudent.evaluation.verdict import wording
 from prudent.evaluation.verdict.confounding import MAX_ODDS_RATIO
 from prudent.evaluation.verdict.effect_parts import AverageEffect, EffectChecks
-from prudent.evaluation.verdict.parts import CostChecks, Saving
-from prudent.phrases import counted, listed, number, percent
+from prudent.phrases import counted, listed, number
 
 _MAX_EFFECTS = 6  # in sentences; the page and the JSON have them all
 

@@ -34,7 +34,9 @@ def check_effects(cases: EvalSet, log: Logged) -> EffectChecks:
         names[0],
         tuple(_average_effects(cases, log)),
         propensities_given=log.assignment.given is not None,
-        unsupported={name: cases.size(rows) for name, rows in zip(names, unsupported.T, strict=True)},
+        unsupported={
+            name: cases.size(rows) for name, rows in zip(names, unsupported.T, strict=True)
+        },
         unsupported_rows=cases.size(unsupported.any(axis=1)),
     )
 
@@ -73,7 +75,9 @@ def _average_effects(cases: EvalSet, log: Logged) -> Iterator[AverageEffect]:
     def restricted(belief: Distribution) -> Floats:
         return belief.mean() - belief.partial_mean(ends)
 
-    found = _effects(cases, log, lambda y: np.minimum(y, ends), list(map(restricted, beliefs)), ends)
+    found = _effects(
+        cases, log, lambda y: np.minimum(y, ends), list(map(restricted, beliefs)), ends
+    )
     yield from (replace(each, horizon=horizon) for each in found)
 
 
@@ -105,7 +109,9 @@ def _untreated(pricing: LoggedPricing) -> int:
     problem, costs = pricing.problem, pricing.problem.costs
     limited = np.isin(costs.actions, list(costs.limits(1)))
     paid = problem.cost_table(pricing.cases.completed)
-    return int(np.lexsort((pricing.places, paid.mean(axis=0), problem.uses.mean(axis=0), limited))[0])
+    return int(
+        np.lexsort((pricing.places, paid.mean(axis=0), problem.uses.mean(axis=0), limited))[0]
+    )
 
 
 def _gain_curves(pricing: LoggedPricing) -> tuple[GainCurve, ThresholdCurve]:

@@ -9,19 +9,16 @@ import numpy as np
 import pandas as pd
 
 from prudent.data.dataset import take
-from prudent.decisions import Costs
+from prudent.decisions.potential import under_actions
 from prudent.distributions import Categorical, Distribution
+from prudent.distributions.base import ignore_float_errors
 from prudent.evaluation.observations import Censored, Logged, Observation, RowValues, RowWeights
 from prudent.evaluation.observations.base import OfOutcome
 from prudent.evaluation.observations.pseudo_outcomes import PseudoOutcomes, compare_pseudo_shares
-from prudent.decisions.potential import under_actions
-from prudent.tables.labels import match_labels
-from prudent.prediction import Prediction
-from prudent.distributions.base import ignore_float_errors
-from prudent.models.predictive import refuse_forecaster
 from prudent.numerics.arrays import Bools, Floats, Ints, Labels, random_rows
 from prudent.outcomes import outcome_of
-from prudent.policy.policy import Policy
+from prudent.prediction import Prediction
+from prudent.tables.labels import match_labels
 from prudent.validation.estimates import Shares, compare_shares, is_wider
 from prudent.validation.scores import class_codes
 from prudent.validation.survival import FollowUp

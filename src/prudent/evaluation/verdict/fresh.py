@@ -227,7 +227,9 @@ def _with_series(data: Dataset, record: FitRecord) -> Dataset:
     assert record.schema
     frame, others = data.inputs, record.schema.names
     time = match_column(record.roles.time or "", frame.columns)
-    keys = [match_column(name, frame.columns) for name in record.columns or () if name not in others]
+    keys = [
+        match_column(name, frame.columns) for name in record.columns or () if name not in others
+    ]
     if data.time is None and time is not None and frame[time].nunique() > 1:
         data = replace(data, time=frame[time])
     if data.groups is None and keys and None not in keys:

@@ -40,7 +40,9 @@ class FreshRows:
         records = [each.record() for each in (predictor, other) if each is not None]
         self.sample = reservoir_sample(self._counted(records), limit, seed)
         if not self.rows:
-            raise PrudentError("No row has both a known outcome and a weight above 0 to be judged by.")
+            raise PrudentError(
+                "No row has both a known outcome and a weight above 0 to be judged by."
+            )
         given, matched = self._given, self._matched
         trained = [
             (record, count)

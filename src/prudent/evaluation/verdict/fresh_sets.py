@@ -42,7 +42,9 @@ class FreshSets:
         belief, self._assignment = hindcast.prediction.reference, None
         if isinstance(model := model_of(predictor), ActionModel):
             if rows < _MIN_LOGGED_ROWS:
-                raise PrudentError(f"A log needs {_MIN_LOGGED_ROWS} rows to be judged by, not {rows}.")
+                raise PrudentError(
+                    f"A log needs {_MIN_LOGGED_ROWS} rows to be judged by, not {rows}."
+                )
             beliefs = dict(hindcast.prediction.marginals)
             self._assignment, self.warnings = model.assignment(sample, beliefs, seed)
             belief = under_actions(list(beliefs.values()), self._assignment.taken)

@@ -10,16 +10,13 @@ import numpy as np
 import pandas as pd
 from sklearn.base import clone
 
-from prudent.data.dataset import take
-from prudent.decisions.potential import under_actions
-from prudent.distributions import Categorical, Distribution
-from prudent.estimators.action_model import ActionModel
+from prudent.distributions import Categorical
 from prudent.estimators.base import Stack
 from prudent.estimators.predictor import FitRecord, Predictor
 from prudent.evaluation.importance import shuffles
-from prudent.evaluation.refitting import with_cells_from
 from prudent.evaluation.observations import Logged
 from prudent.evaluation.observations.pseudo_outcomes import is_whole
+from prudent.evaluation.refitting import with_cells_from
 from prudent.evaluation.verdict.eval_set import EvalSet
 from prudent.evaluation.verdict.parts import Importance
 from prudent.evaluation.verdict.result import Verdict

@@ -120,7 +120,9 @@ class Detection:
     def of(
         cls, label: str, actions: tuple[str, ...], caught: float, cases: float, flagged: float
     ) -> "Detection":
-        return cls(label, actions, float(caught / cases), float(caught / flagged) if flagged else nan)
+        return cls(
+            label, actions, float(caught / cases), float(caught / flagged) if flagged else nan
+        )
 
 
 @dataclass(frozen=True)

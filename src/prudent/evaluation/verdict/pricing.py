@@ -179,7 +179,9 @@ class LoggedPricing(Pricing):
         problem, cases = self.problem, self.cases
         if len(self.places) < 2:
             return np.zeros(len(cases))
-        objective = with_penalties(problem.objective, problem.unsupported) + problem.costs.surcharges
+        objective = (
+            with_penalties(problem.objective, problem.unsupported) + problem.costs.surcharges
+        )
         best, second = np.argsort(objective, axis=1, kind="stable")[:, :2].T
         of_rows = partial(chosen_entries, objective)
         squares = (self._realised(second) - self._realised(best)) ** 2

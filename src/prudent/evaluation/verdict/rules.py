@@ -43,7 +43,9 @@ class SimpleRules:
         if overall:
             cells = [np.zeros(len(self.y), dtype=np.intp)] * len(self.splits)
             words = "rates" if self.cases.of_classes else "spread of outcomes"
-            yield BeliefRule(f"acting on the overall {words} alone", self.every, self._look_up(cells))
+            yield BeliefRule(
+                f"acting on the overall {words} alone", self.every, self._look_up(cells)
+            )
         if self.lagged.codes:
             yield self._strongest_category()
         families = self.lagged.earlier()

@@ -55,7 +55,14 @@ def check_costs(
     else:
         deque(batches, maxlen=0)
         sums = CostSums(len(costs.actions))
-        sums.add(sample, chosen, forecast, pricing.realised(chosen), [], rare.marks(sample) if rare else None)
+        sums.add(
+            sample,
+            chosen,
+            forecast,
+            pricing.realised(chosen),
+            [],
+            rare.marks(sample) if rare else None,
+        )
 
     def whole(name: str) -> tuple[Estimate, float] | None:
         return (sums.means.estimate(name), rows * sample.weights.mean()) if streamed else None

@@ -86,7 +86,9 @@ def _early_end(cases: EvalSet) -> dict[str, tuple[Floats, Floats]]:
         return {}
     time = np.quantile((rows.y - rows.origin)[~rows.censored], 0.5, method="lower")
     ends = rows.origin + time
-    event = f"the outcome was at most {_formatted(time)}" + (" past entry" if cases.has_entry else "")
+    event = f"the outcome was at most {_formatted(time)}" + (
+        " past entry" if cases.has_entry else ""
+    )
     return {event: (cases.realised(lambda y: (y <= ends) * 1.0), cases.belief.cdf(ends))}
 
 

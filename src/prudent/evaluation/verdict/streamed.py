@@ -108,7 +108,11 @@ def _of_actions(
         for cases in batches:
             problem = NamedActions(cases.prediction, costs, cases.data)
             spill.append(table := _action_costs(cases, problem, rare))
-            rows, size, weight = rows + len(cases), size + cases.size(), weight + cases.weights.sum()
+            rows, size, weight = (
+                rows + len(cases),
+                size + cases.size(),
+                weight + cases.weights.sum(),
+            )
             totals += cases.weights @ table.actual
             uses += cases.rows.cases @ problem.uses
         mix = constant_mix(totals / weight, uses / size, size, costs)

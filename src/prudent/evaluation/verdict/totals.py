@@ -1,16 +1,14 @@
 """The scores that are summed over every row, a batch at a time."""
 
 import math
-from typing import Any
 
 import numpy as np
 
-from prudent.decisions import Costs
 from prudent.distributions import PointMass
 from prudent.evaluation.verdict.balance import Balances
 from prudent.evaluation.verdict.eval_set import EvalSet
 from prudent.evaluation.verdict.outliers import Outliers
-from prudent.evaluation.verdict.parts import CostChecks, Saving, Score
+from prudent.evaluation.verdict.parts import Score
 from prudent.numerics.arrays import Floats, Ints
 from prudent.outcomes import outcome_of
 from prudent.validation import log_score
@@ -90,5 +88,3 @@ def _log_loss(cases: EvalSet) -> Floats:
 def net(other: float, cost: float) -> float:
     """One mean cost less another, and 0 where only the rounding of their sums tells them apart."""
     return 0.0 if math.isclose(other, cost, rel_tol=1e-12) else other - cost
-
-

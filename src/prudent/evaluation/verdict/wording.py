@@ -7,10 +7,10 @@ import numpy as np
 
 from prudent.evaluation.verdict.parts import (
     Balance,
-    Detection,
     Censoring,
     ClassChecks,
     CostChecks,
+    Detection,
     Importance,
     MemberWeight,
     NumberChecks,
@@ -18,7 +18,6 @@ from prudent.evaluation.verdict.parts import (
     Saving,
     Score,
     Segment,
-    Sensitivity,
 )
 from prudent.phrases import counted, listed, number, percent
 from prudent.validation.estimates import Estimate
@@ -76,13 +75,19 @@ def balance(found: Sequence[Balance]) -> list[str]:
     if worst.off:
         finding = f", so the forecasts run too {'low' if worst.gap.value > 0 else 'high'}"
     else:
-        finding = "" if worst.close or worst.gap.excludes_zero else ", a gap that chance could explain"
+        finding = (
+            "" if worst.close or worst.gap.excludes_zero else ", a gap that chance could explain"
+        )
     return [f"{figures[0].upper()}{figures[1:]}{finding}."]
 
 
 def detection(found: Detection, decided: bool) -> str:
     if math.isnan(found.precision):
-        how = "The decisions flag no row" if decided else f"{found.label} is never the most probable class"
+        how = (
+            "The decisions flag no row"
+            if decided
+            else f"{found.label} is never the most probable class"
+        )
         return f"{how}, so none of the {found.label} rows is caught (recall 0%)."
     how = "Its most probable class catches"
     if decided:
@@ -135,7 +140,11 @@ def censoring(found: Censoring) -> list[str]:
     if not found.share:
         return ["None of the outcomes is censored."]
     # A row that is predicted from several ages counts once for each, so the table's share differs.
-    judged = "predictions judged, each from an age that its row outlasted," if found.since_entry else "outcomes"
+    judged = (
+        "predictions judged, each from an age that its row outlasted,"
+        if found.since_entry
+        else "outcomes"
+    )
     return [
         f"{percent(found.share).capitalize()} of the {judged} are censored. This verdict assumes "
         "that, among rows with a like forecast, censoring is independent of the outcome."
@@ -181,7 +190,9 @@ def against(saving: Saving, profits: bool = False) -> str:
         return f"{cost_verb} {number(cost)}"
 
     beyond = "" if saving.attainable else " (beyond the limits)"
-    opening = f"Against {saving.baseline}{beyond}, which {amount(saving.cost, 'costs', 'makes')}, they"
+    opening = (
+        f"Against {saving.baseline}{beyond}, which {amount(saving.cost, 'costs', 'makes')}, they"
+    )
     if saving.own_cost is not None:
         opening += f" {amount(saving.own_cost, 'cost', 'make')} on the same rows, so they"
     paired = saving.saving
