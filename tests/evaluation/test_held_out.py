@@ -77,7 +77,7 @@ def test_the_verdict_on_censored_rows_agrees_with_the_fit():
     assert score.model.value == pytest.approx(model.summary_.score)
     assert score.guess == pytest.approx(model.summary_.guess_score)
     assert verdict.importance[0].column == "x"
-    assert "all taken as whole" in evaluate(model, X, y).warnings[0]
+    assert "all taken as whole" in evaluate(model, X.assign(x=X["x"] + 0.01), y).warnings[0]
 
 
 @pytest.mark.slow
@@ -88,9 +88,10 @@ def test_running_rows_are_judged_from_ages_drawn_at_random():
     model = Regressor(members=["linear"], survived="tenure")
     model.fit(X[:400], X["tenure"][:400], censored=(hidden > stop)[:400])
     costs = Costs({"actions": {"wait": {"cost": "outcome < tenure + 90"}, "call": {"cost": 1}}})
+    X, hidden, stop = X[400:], hidden[400:], stop[400:]
     verdict = evaluate(model, X, X["tenure"], costs, censored=hidden > stop)
     assert verdict.costs.realised.lower < 1 - np.exp(-90 / 500) < verdict.costs.realised.upper
-    assert verdict.warnings[0].startswith(f"The 3,000 rows gave {(hidden > stop).sum():,} pred")
+    assert verdict.warnings[0].startswith(f"The 2,600 rows gave {(hidden > stop).sum():,} pred")
 
 
 @pytest.mark.slow

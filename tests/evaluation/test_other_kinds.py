@@ -23,7 +23,6 @@ def test_a_censored_model_is_explained_and_the_rest_refuse_it():
     assert list(result.contributions) == model.schema_.names
     assert "extrapolated" in result.notes[0]
     for call in (
-        lambda: evaluate(model, entered, seen, censored=censored, by="kind"),
         lambda: prudent.compare([model, Regressor()], entered, seen),
         lambda: prudent.learning_curve(model, entered, seen),
         lambda: prudent.importance(model, entered, seen, method="shuffle"),
@@ -57,5 +56,7 @@ def test_counted_rows_of_ordered_classes_are_as_their_copies():
     assert ours.rows == theirs.rows
     assert ours.saving["current"].lower == pytest.approx(theirs.saving["current"].lower)
     limited = {"reject": {"cost": 0.3, "max_share": 0.1}}
-    with pytest.raises(PrudentError, match="counted rows under a limit"):
-        evaluate(model, table, grade, prudent.Costs(limited), counts=counts, **asked)
+    counted = evaluate(model, table, grade, prudent.Costs(limited), counts=counts, **asked)
+    groups = counted.groups[0].groups
+    total = sum(group.cost.value * group.rows for group in groups)
+    assert total / counts.sum() == pytest.approx(counted.costs.realised.value)

@@ -27,6 +27,16 @@ def t_interval(values):
     )
 
 
+def allows_for_skew(estimate, values):
+    """The mean and its error are exact, and the interval is Student's, or a little wider."""
+    assert (estimate.value, estimate.standard_error) == pytest.approx(
+        (values.mean(), stats.sem(values))
+    )
+    lower, upper = stats.t.interval(0.95, len(values) - 1, values.mean(), stats.sem(values))
+    further = np.array([lower - estimate.lower, estimate.upper - upper])
+    return further.min() > -1e-9 and further.sum() < 0.25 * (upper - lower)
+
+
 def exact_interval(happened):
     test = stats.binomtest(int(happened.sum()), len(happened))
     return pytest.approx((happened.mean(), *test.proportion_ci()))
@@ -41,7 +51,7 @@ def test_each_group_has_the_figures_of_its_own_rows(lender, loans, credit_costs)
     for group in breakdown.groups:
         own, wrong = X["region"] == group.name, (X["risk"] > 0.5) != (y == "bad")
         assert group.rows == own.sum()
-        assert figures(group.cost) == t_interval(paid(action, X, y)[own])
+        assert allows_for_skew(group.cost, paid(action, X, y)[own])
         assert figures(group.actions["review"]) == exact_interval(action[own] == "review")
         declined = action[own & (y == "good")] == "decline"
         assert figures(group.actions_by_class["good"]["decline"]) == exact_interval(declined)
@@ -97,14 +107,14 @@ def test_the_saving_over_the_decisions_made_is_paired(lender, loans, credit_cost
     verdict = evaluate(lender, X, y, credit_costs, current="today", by="region")
     (comparison,) = verdict.comparisons
     saving, differs = (paid(today, X, y) - paid(action, X, y))[50:], (today != action)[50:]
-    assert figures(comparison.saving) == t_interval(saving)
+    assert allows_for_skew(comparison.saving, saving)
     assert figures(comparison.changed) == exact_interval(differs)
     assert list(comparison.to_frame().index) == list(differs.index[differs])
     moved = pd.crosstab(today[50:], action[50:])
     assert all(one.rows == moved.loc[one.before, one.after] for one in comparison.switches)
     assert sum(one.rows for one in comparison.switches) == differs.sum()
     east = verdict.groups[0].groups[0]
-    assert figures(east.saving["current"]) == t_interval(saving[X["region"][50:] == "east"])
+    assert allows_for_skew(east.saving["current"], saving[X["region"][50:] == "east"])
     assert "leaves out 50 rows with no decision" in repr(verdict)
 
 
@@ -126,7 +136,7 @@ def test_another_model_is_priced_alike_and_the_rows_that_differ_are_found(loans,
     verdict = evaluate(ours, X, y, against=theirs)
     (comparison,) = verdict.comparisons
     saving = paid(theirs.decide(X)["action"], X, y) - paid(ours.decide(X)["action"], X, y)
-    assert figures(comparison.saving) == t_interval(saving)
+    assert allows_for_skew(comparison.saving, saving)
     assert comparison.score.other == pytest.approx(evaluate(poor, X, y).scores[0].model.value)
     assert (comparison.most_changed.column, comparison.most_changed.group) == ("west", "True")
     assert "It predicts better than the other" in repr(verdict)
@@ -153,7 +163,7 @@ def test_quantities_are_compared_and_weights_mean_repeats(stated):
 
     best = X["mean"] + 5 * stats.norm.ppf(0.8)
     current, against = weighted.comparisons
-    assert figures(current.saving) == t_interval(loss(X["ordered"]) - loss(best))
+    assert allows_for_skew(current.saving, loss(X["ordered"]) - loss(best))
     assert against.other_cost.value == pytest.approx(loss(point.predict(X[["mean"]])).mean())
     assert [(one.before, one.after) for one in current.switches] == [("lower", "higher")]
     shop, own = weighted.groups[0].groups[0], X["shop"] == "a"

@@ -169,8 +169,9 @@ def test_rows_that_happen_to_lack_a_rare_loss_show_no_clear_saving(lender):
     # None of the 30 loans went bad, as happens more often than not. The true saving is 0.05.
     saving = found.savings[0].saving
     assert (found.savings[0].baseline, saving.value) == ("always choosing 'refuse'", 0.5)
-    error = np.sqrt((0.5 * 0.98 + 0.01 * 44**2 - 0.05**2) / 60)
-    assert saving.value - saving.lower == pytest.approx(1.96 * error, rel=1e-4)
+    # The Bayesian bootstrap, drawn, with half a row more that loses 44.
+    weights = np.random.default_rng(0).dirichlet([30, 30, 0.5], 50_000)
+    assert saving.lower == pytest.approx(np.quantile(weights @ [1, 0, -44], 0.025), abs=0.06)
     assert saving.upper < 0.75
     assert found.realised.lower > 0.25
     assert found.realised.upper > found.forecast == pytest.approx(0.95)

@@ -36,6 +36,7 @@ def evaluate(
     /,
     *,
     costs: OtherCosts = None,
+    related: options.Related = None,
     by: Columns | None = None,
     current: Column | None = None,
     against: File | None = None,
@@ -82,8 +83,11 @@ def evaluate(
     """
     if output and (str(output) == "-" or not (current or against)):
         raise PrudentError("-o takes a file for the rows that differ from --current or --against.")
-    options.check_outputs(model, data, costs, against, table=output, report=report)
-    saved, source = options.load_predictor(model, costs), reading.open(data)
+    options.check_outputs(
+        model, data, costs, against, *options.places_of(related), table=output, report=report
+    )
+    saved = options.load_predictor(model, costs)
+    source = reading.open_cases(saved, data, related, labelled=True)
     other = against and options.load_predictor(against, costs)
 
     from prudent.evaluation.review.files import write_changes

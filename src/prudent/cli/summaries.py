@@ -11,7 +11,9 @@ if TYPE_CHECKING:
     from prudent.streaming import Tally
 
 
-def print_verdict(verdict: "Verdict", notes: list[str], *, json: bool, verbose: bool = False) -> None:
+def print_verdict(
+    verdict: "Verdict", notes: list[str], *, json: bool, verbose: bool = False
+) -> None:
     if json:
         console.print_json({"notes": notes, **verdict.to_dict()})
         return

@@ -148,7 +148,7 @@ def amount_estimate(
     """
     weights = np.ones(len(values)) if weights is None else weights
     plain = mean_estimate(values, weights)
-    if not whole and is_wider(crossed, blocks, values, weights):
+    if not whole and varies_more(crossed, blocks, values, weights):
         blocks, crossed = crossed, blocks
     student, crossed_variance = mean_estimate(values, weights, blocks), 0.0
     if blocks is not None and crossed is not None:
@@ -164,7 +164,8 @@ def amount_estimate(
     size = float(weights.sum())
     if whole:
         student, size = whole
-    too_few = size < _MIN_ROWS or (blocks is not None and len(np.unique(blocks)) < _MIN_BLOCKS)
+    units = max((len(np.unique(b)) for b in (blocks, crossed) if b is not None), default=size)
+    too_few = size < _MIN_ROWS or units < _MIN_BLOCKS
     if too_few or not np.isfinite(student.standard_error):
         return student.withheld()
 
@@ -196,12 +197,15 @@ def amount_estimate(
     return replace(student, standard_error=float(error), lower=lower, upper=upper)
 
 
-def is_wider(blocks: Ints | None, others: Ints | None, values: Floats, weights: Floats) -> bool:
-    """Whether there are two clusterings, and the first gives the mean the wider interval."""
+def varies_more(blocks: Ints | None, others: Ints | None, values: Floats, weights: Floats) -> bool:
+    """Whether there are two clusterings, and the first gives the mean the larger standard error.
+
+    That one sets the degrees of freedom, so many series can speak where periods share no shock.
+    """
     if blocks is None or others is None:
         return False
     first, second = (mean_estimate(values, weights, each) for each in (blocks, others))
-    return first.upper - first.lower > second.upper - second.lower
+    return first.standard_error > second.standard_error
 
 
 def _skewness(centred: Floats, weights: Floats) -> float:

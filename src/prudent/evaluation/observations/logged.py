@@ -5,19 +5,47 @@ over its propensity. The scores' mean is right if either the forecasts or the pr
 """
 
 from collections.abc import Callable
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
 
 from prudent.data.dataset import take
 from prudent.distributions import Distribution
+from prudent.distributions.base import weighted
 from prudent.evaluation.observations.base import Observation, OfOutcome
 from prudent.evaluation.observations.values import RowValues
 from prudent.numerics.arrays import Floats, Ints, Labels
 from prudent.reductions.actions.propensities import Assignment
 
 _ROWS_FOR_SLOPES = 30
+
+
+@dataclass(frozen=True)
+class Scores:
+    """A function of the outcome under each of some actions. Arrays are (rows, actions).
+
+    Attributes
+    ----------
+    table : the function, at any outcomes
+    forecast, adjusted : its expectation by the model, and after the control variates
+    inverse : one over the propensity where the row got the action, and otherwise 0
+    kept : (actions,) the share of the errors' spread that the control variates leave
+    """
+
+    table: OfOutcome
+    forecast: Floats
+    adjusted: Floats
+    inverse: Floats
+    kept: Floats
+
+    def __call__(self, outcome: Labels) -> Floats:
+        return self.adjusted + weighted(self.inverse, self.table(outcome) - self.adjusted)
+
+    def simulated(self, outcome: Labels) -> Floats:
+        """At outcomes drawn from the model, which lack the errors that the variates explain."""
+        errors = self.kept * (self.table(outcome) - self.forecast)
+        return self.adjusted + weighted(self.inverse, errors)
 
 
 class Logged(Observation):
@@ -65,21 +93,23 @@ class Logged(Observation):
     def loss(self, belief: Distribution) -> Floats:
         return self._seen.loss(belief)
 
-    def potential(self, table: OfOutcome, forecast: Floats, places: Ints) -> OfOutcome:
+    def potential(self, table: OfOutcome, forecast: Floats, places: Ints) -> Scores:
         """From a function of the outcome that happened, its scores under the actions at `places`.
 
         `table` gives (rows, places), and `forecast` is its expectation under each action.
         """
         got = self.assignment.taken[:, None] == places
-        missed = self.assignment.misfit
+        missed, adjusted, kept = self.assignment.misfit, forecast.copy(), np.ones(len(places))
         if missed is not None and missed.any():
+            errors = self.of(table) - forecast
             # A cost may rise or fall with the outcome, and at its own rate under each action.
-            pairs = zip(got.T, (self.of(table) - forecast).T, strict=True)
-            slopes = [np.linalg.lstsq(missed[rows], errors[rows])[0] for rows, errors in pairs]
-            enough = got.sum(axis=0) >= _ROWS_FOR_SLOPES
-            forecast = forecast + missed @ np.transpose(slopes) * enough
-        propensity = self.assignment.propensity[:, None]
-        return lambda y: forecast + np.where(got, (table(y) - forecast) / propensity, 0)
+            for place in np.flatnonzero(got.sum(axis=0) >= _ROWS_FOR_SLOPES):
+                rows, own = got[:, place], errors[got[:, place], place]
+                explained = missed @ np.linalg.lstsq(missed[rows], own)[0]
+                adjusted[:, place] += explained
+                if own.any():
+                    kept[place] = np.linalg.norm(own - explained[rows]) / np.linalg.norm(own)
+        return Scores(table, forecast, adjusted, got / self.assignment.propensity[:, None], kept)
 
     def with_extrapolation(
         self, found: RowValues, unsupported: Floats, errors: Floats, weights: Floats

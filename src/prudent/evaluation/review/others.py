@@ -40,7 +40,7 @@ def current_notes(name: str, made: Floats, unlabelled: int) -> tuple[str, ...]:
         return ()
     return (
         f"The comparison cannot see the {counted(unlabelled, 'row')} with no outcome. If the "
-        "decisions made are what hid those, as declining a loan does, it says nothing of such rows.",
+        "decisions made are what hid those, as declining a loan does, it says nothing of them.",
     )
 
 

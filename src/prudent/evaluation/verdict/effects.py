@@ -10,7 +10,7 @@ from prudent.decisions.potential import with_penalties
 from prudent.decisions.problems import Choice
 from prudent.decisions.problems.actions import chosen_entries
 from prudent.distributions import Distribution
-from prudent.evaluation.observations import Logged
+from prudent.evaluation.observations import Logged, RowValues
 from prudent.evaluation.observations.base import OfOutcome
 from prudent.evaluation.verdict.confounding import erasing_odds_ratio
 from prudent.evaluation.verdict.effect_parts import (
@@ -21,7 +21,7 @@ from prudent.evaluation.verdict.effect_parts import (
 )
 from prudent.evaluation.verdict.eval_set import EvalSet
 from prudent.evaluation.verdict.parts import CostChecks, Saving, ThresholdCurve
-from prudent.evaluation.verdict.pricing import LoggedPricing
+from prudent.evaluation.verdict.pricing import Logged, RowValuesPricing
 from prudent.numerics.arrays import Floats, Labels
 
 _POINTS = 21
@@ -92,14 +92,16 @@ def _effects(
     forecast, count = np.column_stack(forecasts), len(forecasts)
     scores = log.potential(lambda y: measure(y)[:, None], forecast, np.arange(count))
     errors = log.of(measure) - chosen_entries(forecast, log.assignment.taken)
+    simulated = np.array([scores.simulated(each) for each in cases.scenarios.outcomes])
     for place, action in list(enumerate(cases.prediction.actions))[1:]:
+        contrast = (np.arange(count) == place) - 1.0 * (np.arange(count) == 0)
 
-        def effect(outcome: Labels, place: int = place) -> Floats:
-            table = scores(outcome)
-            return table[:, place] - table[:, 0]
+        def effect(outcome: Labels, contrast: Floats = contrast) -> Floats:
+            return scores(outcome) @ contrast
 
+        found = RowValues(log.of(effect), simulated @ contrast, cases.scenarios.chances)
+        found = log.with_bounds(found, effect, lambda: np.array([kink]), cases.weights)
         unsupported = log.assignment.unsupported[:, [0, place]].sum(axis=1)
-        found = cases.values(effect, lambda: np.array([kink]))
         found = log.with_extrapolation(found, unsupported, errors, cases.weights)
         yield AverageEffect(str(action), None, cases.rows.estimate(found))
 

@@ -19,7 +19,7 @@ from prudent.numerics.arrays import Bools, Floats, Ints, Labels, random_rows
 from prudent.outcomes import outcome_of
 from prudent.prediction import Prediction
 from prudent.tables.labels import match_labels
-from prudent.validation.estimates import Shares, compare_shares, is_wider
+from prudent.validation.estimates import Shares, compare_shares, varies_more
 from prudent.validation.scores import class_codes
 from prudent.validation.survival import FollowUp
 
@@ -146,11 +146,13 @@ class EvalSet:
         taken = places[self.observation.assignment.taken]
         return under_actions(list(prediction.marginals.values()), taken)
 
-    def crossed_is_wider(self) -> bool:
+    def crossed_varies_more(self) -> bool:
         """If so, the two should change places: scores and calibration allow for `blocks` alone."""
         if self.crossed is None:
             return False
-        return is_wider(self.crossed, self.blocks, self.observation.loss(self.belief), self.weights)
+        return varies_more(
+            self.crossed, self.blocks, self.observation.loss(self.belief), self.weights
+        )
 
     def swapped(self) -> "EvalSet":
         return replace(self, blocks=self.crossed, crossed=self.blocks)

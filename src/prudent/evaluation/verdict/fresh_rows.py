@@ -109,8 +109,9 @@ class FreshRows:
             )
         if record.last_observed is not None and not np.any(self.sample.censored):
             yield (
-                "The model was fitted on censored rows, but these outcomes were all taken as whole. "
-                "If some are only lower bounds, give `censored`, or every figure here is wrong."
+                "The model was fitted on censored rows, but these outcomes were all taken as "
+                "whole. If some are only lower bounds, give `censored`, or every figure here is "
+                "wrong."
             )
 
 

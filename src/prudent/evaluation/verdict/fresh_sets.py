@@ -57,7 +57,7 @@ class FreshSets:
         if hindcast.baselines:
             self.guessing = f"Guessing means {next(iter(hindcast.baselines))}."
         self.sample = self.of(sample, hindcast)
-        if self._crossed and self.sample.crossed_is_wider():
+        if self._crossed and self.sample.crossed_varies_more():
             self._blocks, self._crossed = self._crossed, self._blocks
             self.sample = self.sample.swapped()
 

@@ -103,6 +103,11 @@ class Balance:
     off: bool
     close: bool
 
+    @property
+    def ran_lower(self) -> bool:
+        """Than forecast. More endings than expected mean shorter outcomes."""
+        return self.gap.value > 0 if self.of_endings else self.gap.value < 0
+
 
 @dataclass(frozen=True)
 class Detection:

@@ -82,6 +82,10 @@ class Pricing:
     def _standing_for(self, chosen: Choice) -> Floats:
         return self.cases.weights
 
+    def _simulated(self, outcome: Labels) -> Pricer:
+        """At outcomes drawn from the model."""
+        return self.pricer(outcome)
+
     def _realised(self, chosen: Choice) -> Floats:
         return self.cases.observation.combine(np.array([price(chosen) for price in self._seen]))
 
@@ -91,7 +95,7 @@ class Pricing:
 
     @cached_property
     def _possible(self) -> list[Pricer]:
-        return [self.pricer(outcome) for outcome in self.cases.scenarios.outcomes]
+        return [self._simulated(outcome) for outcome in self.cases.scenarios.outcomes]
 
 
 class LoggedPricing(Pricing):
@@ -112,7 +116,13 @@ class LoggedPricing(Pricing):
         self._scores = self.log.potential(table, forecast, self.places)
 
     def pricer(self, outcome: Labels) -> Pricer:
-        scores, paid = self._scores(outcome), self.problem.cost_table(outcome)
+        return self._pricer(self._scores(outcome), outcome)
+
+    def _simulated(self, outcome: Labels) -> Pricer:
+        return self._pricer(self._scores.simulated(outcome), outcome)
+
+    def _pricer(self, scores: Floats, outcome: Labels) -> Pricer:
+        paid = self.problem.cost_table(outcome)
         return lambda chosen: chosen_entries(paid if self.was_done(chosen) else scores, chosen)
 
     def was_done(self, chosen: Choice) -> bool:

@@ -37,7 +37,10 @@ def realised(checks: CostChecks, rows: str, logged: bool = False) -> str:
     doubt = _IF_RIGHT if checks.unobserved else f" ({interval(found)})"
     if checks.leaks:
         doubt = ", but only by reading the outcome"
-    return f"On {rows}, the decisions {verb} {number(found.value)} a row{doubt}; the model forecast {expected}."
+    return (
+        f"On {rows}, the decisions {verb} {number(found.value)} a row{doubt}; the model forecast "
+        f"{expected}."
+    )
 
 
 def headline(checks: CostChecks) -> str:
@@ -66,33 +69,27 @@ def balance(found: Sequence[Balance]) -> list[str]:
     if not found:
         return []
     worst = max(found, key=lambda each: (each.off, abs(each.gap.value) / (abs(each.expected) or 1)))
+    shown = percent if worst.label is not None or worst.of_endings else number
+    actual = f"The mean outcome was {number(worst.actual)}"
     if worst.label is not None:
-        figures = f"{percent(worst.actual)} of the rows were {worst.label}, against {percent(worst.expected)} expected"
+        actual = f"{percent(worst.actual).capitalize()} of the rows were {worst.label}"
     elif worst.of_endings:
-        figures = f"{percent(worst.actual)} ended while observed, against {percent(worst.expected)} expected"
-    else:
-        figures = f"the mean outcome was {number(worst.actual)}, against {number(worst.expected)} expected"
+        actual = f"{percent(worst.actual).capitalize()} of the outcomes were seen in full"
+    finding = ""
     if worst.off:
-        finding = f", so the forecasts run too {'low' if worst.gap.value > 0 else 'high'}"
-    else:
-        finding = (
-            "" if worst.close or worst.gap.excludes_zero else ", a gap that chance could explain"
-        )
-    return [f"{figures[0].upper()}{figures[1:]}{finding}."]
+        finding = f", so the forecasts run too {'high' if worst.ran_lower else 'low'}"
+    elif not worst.close and not worst.gap.excludes_zero:
+        finding = ", a gap that chance could explain"
+    return [f"{actual}, against {shown(worst.expected)} expected{finding}."]
 
 
 def detection(found: Detection, decided: bool) -> str:
     if math.isnan(found.precision):
-        how = (
-            "The decisions flag no row"
-            if decided
-            else f"{found.label} is never the most probable class"
-        )
-        return f"{how}, so none of the {found.label} rows is caught (recall 0%)."
-    how = "Its most probable class catches"
-    if decided:
-        how = f"Choosing {' or '.join(map(repr, found.actions[:_NAMED_ACTIONS]))} catches"
-        how = how if len(found.actions) <= _NAMED_ACTIONS else "The decisions catch"
+        who = "The decisions flag" if decided else "Its most probable class flags"
+        return f"{who} no row, so none of the {found.label} rows is caught (recall 0%)."
+    how = "The decisions catch" if decided else "Its most probable class catches"
+    if 0 < len(found.actions) <= _NAMED_ACTIONS:
+        how = f"Choosing {' or '.join(map(repr, found.actions))} catches"
     return (
         f"{how} {percent(found.recall)} of the {found.label} rows (recall), and "
         f"{percent(found.precision)} of the rows so flagged are {found.label} (precision)."
@@ -248,8 +245,9 @@ def probabilities(checks: ClassChecks) -> str:
     if not worst.sound:
         at = int(abs(worst.observed - worst.forecast).argmax())
         return (
-            f"{right}Its probabilities should not be taken at face value: where it gave {worst.label} "
-            f"{percent(worst.forecast[at])}, the true share was {percent(worst.observed[at])}."
+            f"{right}Its probabilities should not be taken at face value: where it gave "
+            f"{worst.label} {percent(worst.forecast[at])}, the true share was "
+            f"{percent(worst.observed[at])}."
         )
     if not all(curve.conclusive for curve in checks.reliability):
         return f"{right}There are too few rows to tell whether its probabilities hold."
@@ -274,8 +272,7 @@ def intervals(checks: NumberChecks, balances: Sequence[Balance]) -> list[str]:
         fault = _largest_gap(checks)
         for each in balances:
             if each.off:
-                lower_outcomes = (each.gap.value > 0) == each.of_endings
-                fault = f"outcomes ran {'lower' if lower_outcomes else 'higher'} than forecast"
+                fault = f"outcomes ran {'lower' if each.ran_lower else 'higher'} than forecast"
         return [f"{held}. Its distributions should not be taken at face value: {fault}."]
     if checks.conclusive:
         return [f"{held}, and its distributions match what happened."]
