@@ -10,13 +10,13 @@ from typing import Self
 
 import numpy as np
 
+from prudent.data.assignment import Assignment
 from prudent.data.dataset import take
 from prudent.distributions import Distribution
 from prudent.distributions.base import weighted
 from prudent.evaluation.observations.base import Observation, OfOutcome
 from prudent.evaluation.observations.values import RowValues
 from prudent.numerics.arrays import Floats, Ints, Labels
-from prudent.reductions.actions.propensities import Assignment
 
 _ROWS_FOR_SLOPES = 30
 

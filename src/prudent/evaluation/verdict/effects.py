@@ -21,7 +21,7 @@ from prudent.evaluation.verdict.effect_parts import (
 )
 from prudent.evaluation.verdict.eval_set import EvalSet
 from prudent.evaluation.verdict.parts import CostChecks, Saving, ThresholdCurve
-from prudent.evaluation.verdict.pricing import Logged, RowValuesPricing
+from prudent.evaluation.verdict.pricing import LoggedPricing
 from prudent.numerics.arrays import Floats, Labels
 
 _POINTS = 21

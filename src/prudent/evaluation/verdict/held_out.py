@@ -9,7 +9,6 @@ from prudent.blend.summary import HeldOut
 from prudent.decisions import Costs
 from prudent.decisions.choices import suited
 from prudent.errors import PrudentError
-from prudent.estimators.action_model import HeldOutLog
 from prudent.estimators.adapter import is_fitted
 from prudent.estimators.base import Stack
 from prudent.evaluation.observations import Censored, Logged, Observation
@@ -60,15 +59,7 @@ def held_out_verdict(
         # Costs must read the time from which each row was predicted, which may not be its own.
         name = match_column(survived, data.columns) or survived
         data = data.assign(**{name: np.maximum(held_out.entry, 0)})
-    cases, how = (
-        _evaluation_set(
-            held_out,
-            data,
-            fitted.held_out_log_ if record.actions else None,
-            bool(record.roles.group),
-        ),
-        record.summary.split.rstrip("."),
-    )
+    cases, how = _evaluation_set(held_out, data), record.summary.split.rstrip(".")
     # A log is priced whole, as its limits hold within each fold.
     limit = max(LOGGED_ROWS, len(cases)) if record.actions else SAMPLE_ROWS
     verdict = build_verdict(
@@ -86,21 +77,17 @@ def held_out_verdict(
     return with_refitted_importance(verdict, fitted, cases, seed) if importance else verdict
 
 
-def _evaluation_set(
-    held_out: HeldOut, data: pd.DataFrame, log: HeldOutLog | None, by_group: bool
-) -> EvalSet:
+def _evaluation_set(held_out: HeldOut, data: pd.DataFrame) -> EvalSet:
     y, belief = np.asarray(held_out.outcome), held_out.belief
     weights, observation = row_weights(held_out.weights, len(y)), Observation(y)
     prediction, folds, periods = Prediction.of(belief), None, None
     if held_out.censored is not None:
         observation = Censored(follow_up(belief, y, held_out.censored, weights, held_out.entry))
-    if log and log.beliefs and log.assignment:
-        prediction, folds = Prediction(log.beliefs), log.folds
-        observation = Logged(observation, log.assignment, cross_fitted=True)
-    if held_out.time is not None and held_out.time.nunique() > 1:
+    if held_out.beliefs and held_out.assignment:
+        prediction, folds = Prediction(held_out.beliefs), held_out.folds
+        observation = Logged(observation, held_out.assignment, cross_fitted=True)
+    if held_out.groups is not None and held_out.time is not None and held_out.time.nunique() > 1:
         periods = block_codes(len(y), None, held_out.time)
-    if periods is not None and not by_group:
-        periods = None
     cases = EvalSet(
         data,
         prediction,
