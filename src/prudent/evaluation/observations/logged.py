@@ -11,7 +11,6 @@ from typing import Self
 import numpy as np
 
 from prudent.data.assignment import Assignment
-from prudent.data.dataset import take
 from prudent.distributions import Distribution
 from prudent.distributions.base import weighted
 from prudent.evaluation.observations.base import Observation, OfOutcome
@@ -60,15 +59,7 @@ class Logged(Observation):
         self.assignment, self.cross_fitted = assignment, cross_fitted
 
     def __getitem__(self, rows: Ints) -> Self:
-        whole = self.assignment
-        assignment = replace(
-            whole,
-            taken=whole.taken[rows],
-            chances=whole.chances[rows],
-            given=take(whole.given, rows),
-            misfit=take(whole.misfit, rows),
-        )
-        return type(self)(self._seen[rows], assignment, self.cross_fitted)
+        return type(self)(self._seen[rows], self.assignment[rows], self.cross_fitted)
 
     @property
     def seen(self) -> Observation:

@@ -86,7 +86,7 @@ def _evaluation_set(held_out: HeldOut, data: pd.DataFrame) -> EvalSet:
     if held_out.beliefs and held_out.assignment:
         prediction, folds = Prediction(held_out.beliefs), held_out.folds
         observation = Logged(observation, held_out.assignment, cross_fitted=True)
-    if held_out.groups is not None and held_out.time is not None and held_out.time.nunique() > 1:
+    if _grouped_and_timed(held_out):
         periods = block_codes(len(y), None, held_out.time)
     cases = EvalSet(
         data,
@@ -102,6 +102,14 @@ def _evaluation_set(held_out: HeldOut, data: pd.DataFrame) -> EvalSet:
         folds,
     )
     return cases.swapped() if cases.crossed_varies_more() else cases
+
+
+def _grouped_and_timed(held_out: HeldOut) -> bool:
+    """Whether the blocks are groups that share times, and not periods."""
+    if held_out.time is None or held_out.blocks is None:
+        return False
+    blocks_at_each = pd.Series(held_out.blocks).groupby(held_out.time.to_numpy()).nunique()
+    return len(blocks_at_each) > 1 and bool(blocks_at_each.max() > 1)
 
 
 def _contains(frame: pd.DataFrame, examples: pd.DataFrame | None) -> bool:
