@@ -6,6 +6,7 @@ import pytest
 
 import prudent
 from prudent.cli import main
+from prudent.training import refit as refitting
 
 pytestmark = pytest.mark.filterwarnings("ignore::prudent.PrudentWarning")
 
@@ -109,3 +110,16 @@ def test_a_mistake_in_the_file_is_named(text, message, folder, capsys):
     (folder / "job.toml").write_text(text)
     assert main(["fit", "rows.csv", "-o", "m", "--config=job.toml"]) == 2
     assert message in capsys.readouterr().err
+
+
+@pytest.mark.slow
+def test_a_long_table_s_challenger_learns_from_every_earlier_row(folder, monkeypatch):
+    old = prudent.fit(table(600, 0), "y", model="linear", jobs=1)
+    prudent.write_table(pd.concat([table(600, 0), table(600, 1)]), "long.csv")
+    monkeypatch.setattr("prudent.estimators.passes.IN_MEMORY_CELLS", 1000)
+    monkeypatch.setattr("prudent.training.learning._TYPING_ROWS", 400)
+    sizes, train = [], refitting.train
+    monkeypatch.setattr(refitting, "train", lambda t, *a: sizes.append(t.rows) or train(t, *a))
+    found = prudent.refit(old, "long.csv", jobs=1)
+    assert found.rows == pytest.approx(100, abs=15)
+    assert sizes[0] == pytest.approx(900, abs=60)

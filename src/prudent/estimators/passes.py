@@ -3,7 +3,7 @@
 import inspect
 from collections.abc import Collection
 from itertools import accumulate
-from typing import Any, TypeVar
+from typing import TYPE_CHECKING, Any, Protocol, TypeVar, cast, runtime_checkable
 
 import pandas as pd
 
@@ -16,10 +16,14 @@ from prudent.data.batches import BatchedDataset
 from prudent.data.scan import Scan
 from prudent.errors import PrudentError, warn
 from prudent.estimators.base import Stack
-from prudent.models.base import ClassifierModel, RegressorModel
+from prudent.models.base import ClassifierModel, Model, RegressorModel
 from prudent.numerics.settings import check_whole
 from prudent.outcomes import Outcome
 from prudent.tables import Source
+from prudent.tables.frames import find_column
+
+if TYPE_CHECKING:
+    from sklearn.base import BaseEstimator
 
 Fitted = TypeVar("Fitted")
 
@@ -27,6 +31,11 @@ Fitted = TypeVar("Fitted")
 IN_MEMORY_CELLS = 40_000_000
 _FITTING_SAMPLE_CELLS = 20_000_000
 _TYPING_SAMPLE_CELLS = 2_000_000
+
+
+@runtime_checkable
+class LearnsInPasses(Protocol):
+    def fit_passes(self, passes: BatchedDataset, /) -> object: ...
 
 
 def fit_in_passes(
@@ -80,7 +89,8 @@ def fit_in_passes(
     for name, argument in ("count", count and "counts"), ("censored", censored and "censored"):
         if argument and argument not in inspect.signature(model.fit).parameters:  # type: ignore[attr-defined]
             raise PrudentError(f"A {type(model).__name__} takes no {name}. Use a Regressor.")
-    given = {role: getattr(model, role, None) for role in ("survived", "exposure")}
+    parameters = cast("BaseEstimator", model).get_params(deep=False)
+    given = {role: parameters.get(role) for role in ("survived", "exposure")}
     ignored = tuple(set(ignore) - {target})
     roles = Roles(target, ignored, weight, group, time, count, **given, censored=censored)
     fit_batches(model, scan, roles.among(scan.names), sample_rows, seed, None, boosting_rows)
@@ -88,7 +98,7 @@ def fit_in_passes(
 
 
 def fit_rows(
-    model: Any,
+    model: "BaseEstimator",
     rows: pd.DataFrame,
     roles: Roles,
     outcome: Outcome | None = None,
@@ -101,17 +111,19 @@ def fit_rows(
         # They go last, so that the other rows keep their positions. They need no weight.
         rows = pd.concat([rows, unlabelled.assign(**{roles.weight: 1} if roles.weight else {})])
         y = (y if y.dtype == "category" else y.astype(object)).reindex(rows.index)
-    model.fit(rows[roles.inputs(rows.columns)], y, **roles.arguments(rows))
+    names, arguments = roles.inputs(rows.columns), roles.arguments(rows)
+    if roles.censoring:
+        # The fit reads the formula itself, to tell a stock from a follow-up, and drops its columns.
+        tested = [find_column(name, rows.columns) for name in roles.censoring.columns]
+        names += [name for name in dict.fromkeys(tested) if name not in (*names, roles.target)]
+        arguments["censored"] = roles.censored
+    model.fit(rows[names], y, **arguments)
     if isinstance(model, Stack):
         model.roles_ = roles
-    if roles.censoring:
-        for note in roles.censoring.notes(rows):
-            model.notes_.append(note)
-            warn(note)
 
 
 def fit_batches(
-    model: Any,
+    model: "BaseEstimator",
     scan: Scan,
     roles: Roles,
     sample_rows: int | None = None,
@@ -122,12 +134,12 @@ def fit_batches(
     """Do the work of `fit_in_passes`, and give the rows of the sample, with every column."""
     from sklearn.base import is_classifier
 
-    if getattr(model, "unlabelled", False):
+    if isinstance(model, Stack) and model.unlabelled:
         raise PrudentError(
             "unlabelled needs a table that fits in memory. Keep the labelled rows and a sample of "
             f"{MAX_UNLABELLED:,} others, which is all that it would use."
         )
-    exact = hasattr(model, "fit_passes")
+    exact = isinstance(model, LearnsInPasses)
     if sample_rows is None:
         cells = _TYPING_SAMPLE_CELLS if exact else _FITTING_SAMPLE_CELLS
         sample_rows = max(1000, cells // len(scan.names))
@@ -152,7 +164,7 @@ def fit_batches(
             fit_rows(model, data.sample, roles, outcome)
     if data.unlabelled:
         notes.append(f"{data.unlabelled:,} rows have no {roles.target!r} and were left out.")
-    if hasattr(model, "notes_"):
+    if isinstance(model, Model):
         model.notes_ = [*model.notes_, *notes]
     elif not exact and notes:
         warn(" ".join(notes))

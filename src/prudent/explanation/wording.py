@@ -69,6 +69,8 @@ def top_columns(kind: str, contributions: Floats, errors: Floats) -> Ints:
 
 
 def fact(column: str, value: Any) -> str:
+    if isinstance(value, float) and abs(value) < 1000 and float(f"{value:.7g}") != value:
+        value = float(f"{value:.4g}")  # It was worked out, not typed.
     return f"The gap in {column}" if pd.isna(value) else f"{column} = {cell(value)}"
 
 

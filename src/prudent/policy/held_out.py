@@ -8,10 +8,12 @@ import numpy as np
 import pandas as pd
 
 from prudent.decisions import Costs, decide
+from prudent.decisions.potential import Beliefs, with_support
 from prudent.distributions import Categorical, Distribution, QuantileTable, Rounded
+from prudent.distributions.flags import Flag
 from prudent.errors import CostsError
 from prudent.estimators.predictor import FitRecord
-from prudent.numerics.arrays import Floats, Labels, Shape, random_rows
+from prudent.numerics.arrays import Bools, Floats, Labels, Shape, random_rows
 from prudent.numerics.levels import LEVELS
 from prudent.tables.frames import match_column
 
@@ -30,15 +32,19 @@ class HeldOutSample:
     ----------
     values : each row's class probabilities, or its quantiles
     labels : the classes; None for a number
+    actions, unsupported : where actions change the outcome, those and where each is flagged. The
+        `values` then hold all the rows for one action, then all for the next.
     """
 
-    values: Annotated[Floats, Shape("rows", "width")]
+    values: Annotated[Floats, Shape("beliefs", "width")]
     labels: Annotated[Labels, Shape("width")] | None
     columns: dict[str, Annotated[Labels, Shape("rows")]]
+    actions: Annotated[Labels, Shape("actions")] | None = None
+    unsupported: Annotated[Bools, Shape("rows", "actions")] | None = None
 
     def __post_init__(self) -> None:
-        if not len(self.belief):
-            raise ValueError("the sample needs a row")
+        if not len(self.belief) or len(self.rows) * self._copies != len(self.values):
+            raise ValueError("the sample needs a belief for each of some rows")
 
     @classmethod
     def of(cls, record: FitRecord, costs: Costs, earlier: Self | None) -> Self | None:
@@ -47,25 +53,34 @@ class HeldOutSample:
         frame = record.reference.held_out_rows if record.reference else None
         if earlier and (kept := _select(earlier.rows, columns)) is not None:
             return replace(earlier, columns=_arrays(kept))
-        if frame is None or record.held_out is None or record.actions:
+        if frame is None or record.held_out is None:
             return None
         if (frame := _select(frame, columns)) is None:
             return None
         labels = record.outcome.labels
         size = min(_MAX_ROWS, _MAX_CELLS // len(_LEVELS if labels is None else labels) + 1)
+        size = max(size // max(len(record.actions), 1), 2 * _SHARED_BY)
         # A row with a gap in a column of the costs cannot be decided.
         frame = frame[frame.notna().all(axis=1)]
         real = _without_rare_levels(frame.iloc[random_rows(len(frame), size, 0)])
         if len(real) < _SHARED_BY:
             return None
         frame = real.apply(_microaggregated) if columns else real
-        belief = record.held_out.belief[frame.index.to_numpy()]
-        values = belief.quantiles(_LEVELS) if labels is None else belief.probabilities
-        if survived := match_column(record.roles.survived or "", frame.columns):
-            values = values + (frame[survived] - real[survived]).to_numpy()[:, None]
+        by_action = record.held_out.beliefs or {None: record.held_out.belief}
+        beliefs = [belief[frame.index.to_numpy()] for belief in by_action.values()]
+        shift = 0.0
+        if labels is None and (
+            survived := match_column(record.roles.survived or "", frame.columns)
+        ):
+            shift = (frame[survived] - real[survived]).to_numpy()[:, None]
+        values = np.vstack([_figures(belief) + shift for belief in beliefs])
         if not np.isfinite(values).all():
             return None
-        sample = cls(values, labels, _arrays(frame))
+        actions = unsupported = None
+        if record.actions:
+            actions = np.array(list(by_action))
+            unsupported = np.column_stack([b.flagged(Flag.UNSUPPORTED_ACTION) for b in beliefs])
+        sample = cls(values, labels, _arrays(frame), actions, unsupported)
         if costs.quantity and columns:
             try:  # A blurred price may fall below its row's blurred cost.
                 decide(sample.belief, costs.without("budget"), sample.rows)
@@ -74,15 +89,30 @@ class HeldOutSample:
         return sample
 
     @property
-    def belief(self) -> Distribution:
-        if self.labels is not None:
-            return Categorical(self.values, self.labels)
-        table = QuantileTable(_LEVELS, self.values)
-        return Rounded(table) if (self.values % 1 == 0).all() else table
+    def belief(self) -> Beliefs:
+        """One distribution for each row; where actions change the outcome, by action."""
+        beliefs = [self._distribution(part) for part in np.split(self.values, self._copies)]
+        if self.actions is None or self.unsupported is None:
+            return beliefs[0]
+        return with_support(self.actions.tolist(), beliefs, self.unsupported)
 
     @property
     def rows(self) -> pd.DataFrame:
-        return pd.DataFrame(self.columns, pd.RangeIndex(len(self.values)))
+        return pd.DataFrame(self.columns, pd.RangeIndex(len(self.values) // self._copies))
+
+    @property
+    def _copies(self) -> int:
+        return 1 if self.actions is None else len(self.actions)
+
+    def _distribution(self, values: Floats) -> Distribution:
+        if self.labels is not None:
+            return Categorical(values, self.labels)
+        table = QuantileTable(_LEVELS, values)
+        return Rounded(table) if (values % 1 == 0).all() else table
+
+
+def _figures(belief: Distribution) -> Floats:
+    return belief.probabilities if isinstance(belief, Categorical) else belief.quantiles(_LEVELS)
 
 
 def _select(frame: pd.DataFrame, columns: Sequence[str]) -> pd.DataFrame | None:

@@ -41,7 +41,7 @@ from prudent.prediction import Prediction
 from prudent.refusals import refuse
 from prudent.related import Recipe
 from prudent.related.statement import Sources
-from prudent.runtime.threads import within_n_jobs
+from prudent.runtime.threads import n_jobs_of, within_n_jobs
 from prudent.tables import Column, Schema
 from prudent.tables.frames import has_names, match_column
 from prudent.tables.notes import gathering
@@ -123,6 +123,10 @@ class Policy(Displayed, Predictor):
                 "Only a policy that prudent.fit has just made has a verdict_. Use prudent.evaluate."
             )
         return self._verdict
+
+    @property
+    def n_jobs(self) -> int | None:
+        return n_jobs_of(self.model)
 
     def attach(self, verdict: "Verdict", notes: list[str]) -> None:
         """Keep the fit's verdict, and its notes on how the table was read."""
@@ -312,7 +316,7 @@ class Policy(Displayed, Predictor):
         return belief if base_rate is None else shift_base_rate(belief, base_rate)
 
 
-def model_of(predictor: Any) -> Any:
+def model_of(predictor: object) -> Any:
     """A policy's model; anything else as it is."""
     return predictor.model if isinstance(predictor, Policy) else predictor
 

@@ -7,7 +7,7 @@ from contextlib import ExitStack, contextmanager
 from contextvars import ContextVar
 from functools import cache, wraps
 from numbers import Integral
-from typing import Any, NamedTuple, TypeVar, cast
+from typing import Any, NamedTuple, Protocol, TypeVar, cast, runtime_checkable
 
 from prudent.errors import PrudentError
 
@@ -39,18 +39,26 @@ def limited_to(n_jobs: int | None) -> Iterator[None]:
         yield
 
 
-def n_jobs_of(predictor: Any) -> int | None:
-    """The `n_jobs` of a model, or of a policy's."""
-    model = predictor if hasattr(predictor, "n_jobs") else getattr(predictor, "model", None)
-    # Other libraries give n_jobs other meanings, and see to it themselves.
-    return getattr(model, "n_jobs", -1) if hasattr(model, "predict_dist") else -1
+@runtime_checkable
+class _Threaded(Protocol):
+    """Other libraries give n_jobs other meanings, and see to it themselves."""
+
+    @property
+    def n_jobs(self) -> int | None: ...
+
+    def predict_dist(self, X: Any, /) -> Any: ...
+
+
+def n_jobs_of(model: object) -> int | None:
+    """The `n_jobs` of one of prudent's models or policies."""
+    return model.n_jobs if isinstance(model, _Threaded) else -1
 
 
 def within_n_jobs(method: Method) -> Method:
     """Runs a function `limited_to` the `n_jobs` of its first argument, a model or a policy."""
 
     @wraps(method)
-    def limited(model: Any, *arguments: Any, **options: Any) -> Any:
+    def limited(model: object, *arguments: Any, **options: Any) -> Any:
         with limited_to(n_jobs_of(model)):
             return method(model, *arguments, **options)
 

@@ -1,6 +1,7 @@
 """`prudent.refit`: a champion–challenger test on the latest rows, and then the same fit again."""
 
 import os
+import tempfile
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -14,13 +15,14 @@ from prudent.decisions.costs import as_costs
 from prudent.errors import PrudentError
 from prudent.estimators.adapter import as_predictor
 from prudent.estimators.predictor import FitRecord
-from prudent.numerics.arrays import Bools
+from prudent.numerics.arrays import Bools, Ints
 from prudent.phrases import counted, number
-from prudent.policy.policy import Policy, cases_for, costs_of
+from prudent.policy.policy import Policy, cases_for, costs_of, model_of
+from prudent.related import Recipe
 from prudent.runtime.cluster import connected
 from prudent.storage import load
 from prudent.streaming import evaluate_file
-from prudent.tables import Source
+from prudent.tables import Source, write_table
 from prudent.training.fitting import fit, prepare_cases
 from prudent.training.learning import read_cases, train
 from prudent.training.options import Options
@@ -70,7 +72,7 @@ class Refit:
         return [found, "The new model is not shown to be worse, so it was fitted to all the rows."]
 
 
-def refit(model: Any, source: Any, costs: Any = None, **options: Any) -> Refit:
+def refit(model: object, source: Any, costs: Any = None, **options: Any) -> Refit:
     """Repeat a fit on new data, unless the result would be worse than the old model.
 
     Parameters
@@ -103,12 +105,15 @@ def refit(model: Any, source: Any, costs: Any = None, **options: Any) -> Refit:
     return replace(found, policy=fit(source, target, stated, **options))
 
 
-def _compare(old: Any, source: Any, target: str, costs: Costs | None, options: Options) -> Refit:
+def _compare(old: object, source: Any, target: str, costs: Costs | None, options: Options) -> Refit:
     cases = prepare_cases(source, target, options)
     scan, record = Scan(cases.data, options.jobs), as_predictor(old).record()
     roles = cases.roles.among(scan.names)
-    rows = roles.labelled(read_cases(scan, roles, costs, options.seed)[0])
+    frame, whole = read_cases(scan, roles, costs, options.seed)
+    rows = roles.labelled(frame)
     if options.entity:
+        assert isinstance(old, Policy)
+        assert cases.recipe
         test, earlier = _last_period(old, source, rows, cases.recipe, options)
     else:
         latest = _latest(rows, roles, _unseen(rows, roles, record))
@@ -120,21 +125,37 @@ def _compare(old: Any, source: Any, target: str, costs: Costs | None, options: O
         return Refit(None)
     if options.outcome == "auto":
         options = replace(options, outcome=cases.outcome)
-    new = train(Scan(earlier, options.jobs), roles, costs, options).model
-    champion = old.model if isinstance(old, Policy) else old
+    with tempfile.TemporaryDirectory(prefix="prudent-") as folder:
+        # A challenger that saw only the sample of a long table would lose for that alone.
+        learnt = earlier if whole or options.entity else _all_before(test, scan, roles, folder)
+        new = train(Scan(learnt, options.jobs), roles, costs, options).model
+    challenger: object = new
+    champion = model_of(old)
     if costs:
-        new, champion = Policy(new, costs), Policy(champion, costs, _measurements_of(old))
+        challenger = Policy(new, costs)
+        champion = Policy(champion, costs, old.measurements if isinstance(old, Policy) else None)
     named = {role: roles.named.get(role) for role in ("weight", "group")}
     named["time"] = None if options.entity else roles.time
-    verdict = evaluate_file(new, Source(test), str(roles.target), against=champion, **named)
+    verdict = evaluate_file(challenger, Source(test), str(roles.target), against=champion, **named)
     (paired,) = verdict.comparisons
     if costs is None and paired.score:
         return Refit(None, paired.rows, paired.score.name, paired.score.gain)
     return Refit(None, paired.rows, paired.loss, paired.saving)
 
 
-def _measurements_of(model: object) -> Any:
-    return model.measurements if isinstance(model, Policy) else None
+def _all_before(test: pd.DataFrame, scan: Scan, roles: Roles, folder: str) -> Source:
+    """The rows of a long table that come before the `test` rows, as a folder of Parquet."""
+    typing = scan.typing(None, None)
+
+    def before(cells: pd.DataFrame, places: Ints) -> pd.DataFrame:
+        frame = typing(cells)
+        if roles.time:
+            return frame[frame[roles.time] < test[roles.time].min()]
+        return frame[places < test.index.min()]
+
+    for part, frame in enumerate(filter(len, scan.map(before, "Setting rows aside"))):
+        write_table(frame, os.path.join(folder, f"{part:09}.parquet"))
+    return Source(folder)
 
 
 def _unseen(rows: pd.DataFrame, roles: Roles, record: FitRecord) -> Bools:
@@ -149,7 +170,7 @@ def _unseen(rows: pd.DataFrame, roles: Roles, record: FitRecord) -> Bools:
     return ~prints.matches(record.schema, data)
 
 
-def _order(rows: pd.DataFrame, roles: Roles) -> Any:
+def _order(rows: pd.DataFrame, roles: Roles) -> Ints:
     """How many rows are earlier than each."""
     if not roles.time:
         return np.arange(len(rows))
@@ -166,12 +187,15 @@ def _latest(rows: pd.DataFrame, roles: Roles, unseen: Bools) -> Bools:
 
 
 def _last_period(
-    old: Policy, log: Any, rows: pd.DataFrame, recipe: Any, options: Options
+    old: Policy, log: Any, rows: pd.DataFrame, recipe: Recipe, options: Options
 ) -> tuple[pd.DataFrame, pd.DataFrame]:
     """A log's last whole period, and the cases whose labels were known before it.
 
     The first is empty if the old model's labels reach into that period.
     """
+    assert old.recipe
+    assert recipe.time
+    assert recipe.label
     tables = [each.apply(log, options.related, labelled=True) for each in (recipe, old.recipe)]
     test = _joined(*(each.read().frame if isinstance(each, Source) else each for each in tables))
     time, provenance = recipe.time.name, old.record().provenance
