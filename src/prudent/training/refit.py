@@ -3,6 +3,7 @@
 import os
 import tempfile
 from dataclasses import dataclass, replace
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -145,6 +146,10 @@ def _compare(old: object, source: Any, target: str, costs: Costs | None, options
 
 def _all_before(test: pd.DataFrame, scan: Scan, roles: Roles, folder: str) -> Source:
     """The rows of a long table that come before the `test` rows, as a folder of Parquet."""
+    if not (roles.time or isinstance(scan.data, Source)):
+        raise PrudentError(
+            "A Dask DataFrame has no latest rows unless the fit has a time. Give one."
+        )
     typing = scan.typing(None, None)
 
     def before(cells: pd.DataFrame, places: Ints) -> pd.DataFrame:
@@ -154,7 +159,7 @@ def _all_before(test: pd.DataFrame, scan: Scan, roles: Roles, folder: str) -> So
         return frame[places < test.index.min()]
 
     for part, frame in enumerate(filter(len, scan.map(before, "Setting rows aside"))):
-        write_table(frame, os.path.join(folder, f"{part:09}.parquet"))
+        write_table(frame, Path(folder, f"{part:09}.parquet"))
     return Source(folder)
 
 
