@@ -18,7 +18,7 @@ _MAX_WINDOWS, _MAX_LEVELS = 4, 6
 # A share's name holds its level, and a model file holds no level of fewer rows in clear.
 _MIN_LEVEL_ROWS, _MIN_LEVEL_SHARE = 10, 0.02
 _REGULAR = 1.15  # months differ in length by this much
-_SAMPLE_CASES, _SAME_ORDER = 5000, 0.995
+_SAMPLE_CASES, _SAME_ORDER = 5000, 0.999
 
 
 def choose_summaries(linked: Linked, keys: pd.Categorical, times: Floats) -> tuple[Summary, ...]:
@@ -34,7 +34,7 @@ def choose_summaries(linked: Linked, keys: pd.Categorical, times: Floats) -> tup
 
 def _of_a_parent(link: Link) -> Iterator[Summary]:
     if link.time:
-        yield Summary("recency", window=DAY)
+        yield Summary("recency")
     for column in link.values:
         yield Summary("age" if column.kind == "date" else "value", column.name)
 
@@ -45,10 +45,14 @@ def _of_children(link: Link, history: History, usual_time: float) -> Iterator[Su
     # Readings come on a timetable, so their number says little and their total no more than
     # their mean.
     readings = 0 < high <= _REGULAR * low
-    windows = _windows(high if readings else _usual_gap(history) / 3, usual_time - link.start)
+    # For a usual case, the table covers half or more of each of these.
+    covered = [w for w in _WINDOWS if w <= 2 * (usual_time - link.start)] or [_WINDOWS[0]]
+    shortest = high if readings else _usual_gap(history) / 3
+    # Where a key's rows are far apart, the longest windows are the best there are.
+    windows = [window for window in covered if window > shortest][:_MAX_WINDOWS] or covered[-2:]
     middle = windows[(len(windows) - 1) // 2]
     if link.route != "describes a child":
-        yield Summary("recency", window=windows[0])
+        yield Summary("recency", window=covered[-1])
         yield from (Summary("count", window=w) for w in ([middle] if readings else windows))
         if not readings:
             yield from (Summary("rate", window=middle), Summary("trend", window=middle))
@@ -68,7 +72,7 @@ def _of_children(link: Link, history: History, usual_time: float) -> Iterator[Su
         if column.kind == "number":
             yield Summary("change", name, windows[0] if readings else windows[-1])
         if not readings:
-            yield from (Summary("total", name, window) for window in {middle: 0, windows[-1]: 0})
+            yield from (Summary("total", name, window) for window in sorted({middle, windows[-1]}))
 
 
 def _usual_gap(history: History) -> float:
@@ -77,13 +81,6 @@ def _usual_gap(history: History) -> float:
     first, last = history.starts[several], history.starts[several + 1] - 1
     gaps = (history.known[last] - history.known[first]) / (last - first)
     return float(np.median(gaps[gaps > 0])) if gaps.any() else np.inf
-
-
-def _windows(shortest: float, history: float) -> list[float]:
-    """A few windows over `shortest`, of which the table covers half or more for a usual case."""
-    fitting = [window for window in _WINDOWS if window <= 2 * history] or [_WINDOWS[0]]
-    # Where a key's rows are far apart, the longest windows are the best there are.
-    return [window for window in fitting if window > shortest][:_MAX_WINDOWS] or fitting[-2:]
 
 
 def _usual(values: pd.Categorical) -> list[str]:

@@ -20,7 +20,7 @@ EVENTS = "events"
 Aggregate = Literal["count", "any", "sum"]
 
 MAX_CASES = 150_000
-_MAX_CUTOFFS, _OVERLAPPING_CUTOFFS = 12, 8
+_MAX_CUTOFFS, _OVERLAPPING_CUTOFFS = 12, 6
 # One cut-off to learn from, and two later ones to be judged on.
 _FORWARD_CUTOFFS = 3
 _STRAY_SHARE = 0.001
@@ -95,7 +95,8 @@ class EventLog:
             # Of very many, an even spread over the log.
             steps = np.arange(apart)[:: -(-apart // _MAX_CUTOFFS)] * within
         else:
-            steps = np.unique(np.linspace(0, room * 2 / 3, _OVERLAPPING_CUTOFFS) // unit * unit)
+            # Late ones, whose past is most like that of the cases to come.
+            steps = np.unique(np.linspace(0, room / 3, _OVERLAPPING_CUTOFFS) // unit * unit)
         return (end - within - steps)[::-1], apart >= _FORWARD_CUTOFFS
 
     def now(self, as_of: object) -> Floats:

@@ -34,8 +34,8 @@ class Summary:
 
     Attributes
     ----------
-    window : how far back it looks. For a recency or a rate, it is the unit of time, and for
-        a pace it is the half-life too.
+    window : how far back it looks. For a rate it is the unit of time, and for a pace that and the
+        half-life too.
     level : the category of which a share is taken
     """
 
@@ -56,7 +56,9 @@ class Summary:
             case "age":
                 return f"days since {column}"
             case "recency":
-                return f"{unit_of(self.window)[0]}s since the last of the {table}"
+                unit, length = self._unit
+                limit = f", up to {self.window / length:g}" if span else ""
+                return f"{unit}s since the last of the {table}{limit}"
             case "count":
                 return f"{table}{lately}"
             case "rate":
@@ -81,8 +83,9 @@ class Summary:
             case "age":
                 return _age(seen.latest(values[self.column]), seen.times)
             case "recency":
+                # Without a limit it would grow with the table, past all that was seen at fit.
                 elapsed = seen.times - seen.latest(seen.history.known) + delay
-                return np.round(elapsed / unit_of(self.window)[1], 6)
+                return np.round(np.minimum(elapsed, self.window) / self._unit[1], 6)
             case "count":
                 return self._whole_window(seen.count(self.window), seen, start)
             case "rate":
@@ -103,6 +106,10 @@ class Summary:
             case "change":
                 usual = _ratio(*seen.total(self.column, self.window))
                 return seen.latest(values[self.column]) - usual
+
+    @property
+    def _unit(self) -> tuple[str, float]:
+        return unit_of(min(self.window, DAY))
 
     def _whole_window(self, amount: Floats, seen: AsOf, start: float) -> Floats:
         """Scales up a window that the table's start cuts short, so that early cases compare."""
