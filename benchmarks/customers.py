@@ -54,7 +54,7 @@ def baskets(options):
 
     began = time.process_time()
     policy = prudent.fit(log, "count()", entity="customer", time="date", within="90d", jobs=1)
-    cases = policy.recipe_.apply(log)
+    cases = policy.recipe.apply(log)
     belief = policy.predict_dist(cases)
     ours = pd.DataFrame({"mean": belief.mean(), "none": belief.cdf(0)}, cases.index)
     results = {"prudent": (ours, time.process_time() - began)}
@@ -100,10 +100,12 @@ def flights(options):
     }
     began = time.process_time()
     policy = prudent.fit(train, "late", time="time_hour", related=related, jobs=1)
-    chances = policy.predict_proba(policy.recipe_.apply(test, related))[:, 1]
-    results = {"prudent": (pd.DataFrame({"late": chances}, test.index), time.process_time() - began)}
+    chances = policy.predict(test, related=related)["p_True"]
+    results = {
+        "prudent": (pd.DataFrame({"late": chances}, test.index), time.process_time() - began)
+    }
     began = time.process_time()
-    policy.recipe_.apply(cases, related)
+    policy.recipe.apply(cases, related)
     print(f"{len(cases):,} flights, summarised in {time.process_time() - began:.1f} seconds")
     results |= peers(options.peers, "flights", tables)
     print(f"{'':14}{'log loss':>10}{'seconds':>9}")
