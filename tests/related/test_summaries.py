@@ -40,7 +40,9 @@ def by_hand(shop, customer, when):
         "orders per 30 days": len(past) / max(months, 1) if len(past) else 0,
         "recent orders per 90 days": (0.5 ** ((when - past["at"] - DELAY) / QUARTER)).sum()
         / quad(lambda age: 0.5**age, 0, (when - orders["at"].min() - DELAY) / QUARTER)[0],
-        "days since the last of the orders, up to 365": (when - past["at"].max()) / DAY,
+        "days since the last of the orders, up to 90": np.minimum(
+            (when - past["at"].max()) / DAY, 90
+        ),
         "total orders.spend in the last 30 days": recent["spend"].sum(),
         "mean orders.spend in the last 30 days": recent["spend"].mean(),
         "mean orders.spend": past["spend"].mean(),

@@ -65,14 +65,8 @@ class EncoderNetwork:
         """Vectors of unit length, as (rows, width)."""
         import torch
 
-        with _running, torch.inference_mode():
-            before = torch.get_num_threads()
-            torch.set_num_threads(openmp_threads())
-            try:
-                vectors = torch.nn.functional.normalize(self._pooled(batch), dim=1)
-            finally:
-                torch.set_num_threads(before)
-            return vectors.cpu().numpy()
+        with _running, torch.inference_mode(), torch_threads():
+            return torch.nn.functional.normalize(self._pooled(batch), dim=1).cpu().numpy()
 
     def _prepare(self) -> Any:
         """Read how inputs are to be prepared, and return the probe's input."""
@@ -222,8 +216,21 @@ def refusing(name: str, medium: Medium) -> Iterator[None]:
 def _load(
     folder: Path, text: TextSettings | None, stamps: tuple[tuple[int, int], ...]
 ) -> EncoderNetwork:
-    with quiet():
+    with quiet(), torch_threads():
         return TextNetwork(folder, text) if text else PictureNetwork(folder, "picture")
+
+
+@contextmanager
+def torch_threads() -> Iterator[None]:
+    """Holds PyTorch to the threads that it may have. Loading weights starts some too."""
+    import torch
+
+    before = torch.get_num_threads()
+    torch.set_num_threads(openmp_threads())
+    try:
+        yield
+    finally:
+        torch.set_num_threads(before)
 
 
 @contextmanager

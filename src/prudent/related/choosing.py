@@ -45,8 +45,8 @@ def _of_children(link: Link, history: History, usual_time: float) -> Iterator[Su
     # Readings come on a timetable, so their number says little and their total no more than
     # their mean.
     readings = 0 < high <= _REGULAR * low
-    # For a usual case, the table covers half or more of each of these.
-    covered = [w for w in _WINDOWS if w <= 2 * (usual_time - link.start)] or [_WINDOWS[0]]
+    # The table reaches this far back for a usual case.
+    covered = [w for w in _WINDOWS if w <= usual_time - link.start] or [_WINDOWS[0]]
     shortest = high if readings else _usual_gap(history) / 3
     # Where a key's rows are far apart, the longest windows are the best there are.
     windows = [window for window in covered if window > shortest][:_MAX_WINDOWS] or covered[-2:]

@@ -34,6 +34,7 @@ Kind: TypeAlias = Literal["number", "category", "boolean", "date", "text"]
 
 _PLAIN = Spelling()
 _SIMPLE = re.compile(r"-?[0-9]+(\.[0-9]+)?")
+_SECONDS_IN_DAY = 86_400
 _EPOCH = np.datetime64(0, "us")
 
 
@@ -57,6 +58,8 @@ class Column:
         Whether a number is a time such as 08:15, held as the hours since midnight.
     picture : bool
         Whether text is the path of a picture, which is made absolute and otherwise left as it is.
+    seconds : bool
+        Whether a duration in a column of numbers counts seconds. Otherwise it counts days.
     """
 
     name: str
@@ -67,6 +70,7 @@ class Column:
     zone: str | None = None
     time_of_day: bool = False
     picture: bool = False
+    seconds: bool = False
 
     def __post_init__(self) -> None:
         if self.kind not in get_args(Kind):
@@ -82,7 +86,7 @@ class Column:
             case "number" if self.time_of_day:
                 return _hours(cells)
             case "number":
-                return _finite(as_numbers(cells), cells)
+                return _finite(self._numbers(cells), cells)
             case "boolean":
                 return _booleans(cells)
             case "date":
@@ -104,7 +108,7 @@ class Column:
             case "number":
                 if isinstance(cells.dtype, np.dtype) and cells.dtype.kind in "iuf":
                     return cells.to_numpy()
-                return _whole_if_possible(as_numbers(cells, spelling))
+                return _whole_if_possible(self._numbers(cells, spelling))
             case "boolean":
                 booleans = _booleans(cells)
                 return pd.array(booleans, "boolean") if np.isnan(booleans).any() else booleans > 0
@@ -133,6 +137,11 @@ class Column:
             return replace(spelling, order=Cells(cells).order(self._with_fitted_format(spelling)))
         except AmbiguityError:  # a stated format reads them, or else typing them will say so
             return spelling
+
+    def _numbers(self, cells: pd.Series, spelling: Spelling = _PLAIN) -> Floats:
+        if self.seconds and cells.dtype.kind == "m":
+            return _seconds(cells)
+        return as_numbers(cells, spelling)
 
     @cached_property
     def _matcher(self) -> Matcher:
@@ -222,16 +231,23 @@ class LabelColumn(Column):
 
 
 def as_numbers(cells: pd.Series, spelling: Spelling = _PLAIN) -> Floats:
-    """A column as float64 with NaN for a gap, whether it holds numbers or text such as '1,5 €'."""
+    """A column as float64 with NaN for a gap, whether it holds numbers or text such as '1,5 €'.
+
+    A duration is a number of days.
+    """
     if cells.dtype.kind in "iufb":
         if isinstance(cells.dtype, np.dtype):
             return cells.values.astype(np.float64, copy=False)
         return cells.to_numpy(dtype=np.float64, na_value=np.nan)
     if cells.dtype.kind == "m":
-        return cells.dt.total_seconds().to_numpy(dtype=np.float64, na_value=np.nan)
+        return _seconds(cells) / _SECONDS_IN_DAY
     if (values := _fast_numbers(cells, spelling)) is not None:
         return values
     return Cells(cells).numbers(spelling)
+
+
+def _seconds(cells: pd.Series) -> Floats:
+    return cells.dt.total_seconds().to_numpy(dtype=np.float64, na_value=np.nan)
 
 
 def _fast_numbers(cells: pd.Series, spelling: Spelling) -> Floats | None:
@@ -250,7 +266,7 @@ def _fast_numbers(cells: pd.Series, spelling: Spelling) -> Floats | None:
 def _hours(cells: pd.Series) -> Floats:
     if cells.dtype.kind not in "iufm":
         return Cells(cells).times_of_day()
-    values = as_numbers(cells) / (3600 if cells.dtype.kind == "m" else 1)
+    values = _seconds(cells) / 3600 if cells.dtype.kind == "m" else as_numbers(cells)
     if (outside := np.abs(values - 12) > 12).any():
         raise TableError(
             f"{locate(cells, int(outside.argmax()))}: {values[outside][0]:g} is not an hour of the "

@@ -14,6 +14,7 @@ from prudent.tables.column import Column
 from prudent.tables.conventions import Conventions
 from prudent.tables.formats.stored import to_arrow, to_python
 from prudent.tables.frames import find_column, from_arrow
+from prudent.tables.notes import note
 from prudent.tables.pictures import FOLDER, names_pictures
 from prudent.tables.schema import DATE_FORMATS, Schema
 from prudent.tables.type_inference import infer_column, warn_if_serial_dates
@@ -83,7 +84,9 @@ class BatchConverter:
                     if schema is None:
                         raise
                     columns[name] = None
-                if schema is None and columns[name] == Column(name, "number"):
+                if schema is None and series.dtype.kind == "m":
+                    note(f"{name} days", f"Column {name!r} holds durations, read as days.")
+                elif schema is None and columns[name] == Column(name, "number"):
                     warn_if_serial_dates(series)
             if column := columns.get(name):
                 spellings[name] = column.bound(series, spelling)

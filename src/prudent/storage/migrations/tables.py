@@ -31,4 +31,10 @@ def state_default_encoders(node: dict[str, Any]) -> None:
                 state["text"] = {"kind": "TextSettings", "state": {"tokens": _DEFAULT_TOKENS[name]}}
 
 
-STEPS = {1: [decode_levels], 2: [state_default_encoders]}
+def keep_durations_in_seconds(node: dict[str, Any]) -> None:
+    """Format 2 counted durations in seconds, and did not say which columns held them."""
+    if node["kind"] == "Column" and node["state"].get("kind") == "number":
+        node["state"]["seconds"] = True
+
+
+STEPS = {1: [decode_levels], 2: [state_default_encoders, keep_durations_in_seconds]}
