@@ -42,7 +42,13 @@ def test_a_saved_model_predicts_the_same_whatever_happens_later(shop, policy):
 def test_a_cluster_makes_the_same_summaries(shop, policy):
     distributed = pytest.importorskip("distributed")
     related = {"orders": shop["orders"]}
-    settings = {"processes": False, "n_workers": 1, "dashboard_address": None, "host": "127.0.0.1"}
+    settings = {
+        "processes": False,
+        "n_workers": 1,
+        "dashboard_address": None,
+        "protocol": "tcp",
+        "host": "127.0.0.1",
+    }
     with distributed.Client(set_as_default=False, **settings) as client, connected(client):
         there = policy.recipe.apply(shop["cases"], related)
         assert any("on_one_core" in task for task in client.cluster.scheduler.task_prefixes)
