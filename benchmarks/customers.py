@@ -41,7 +41,8 @@ def peers(python, task, tables):
         for name, table in tables.items():
             table.to_parquet(f"{folder}/{name}.parquet")
         script = Path(__file__).with_name("customers_peers.py")
-        subprocess.run([python, script, task, folder], check=True)
+        # -P, or benchmarks/lifetimes.py would hide the package of that name.
+        subprocess.run([python, "-P", script, task, folder], check=True)
         found = {file.stem: pd.read_csv(file, index_col=0) for file in Path(folder).glob("*.csv")}
     return {name: (table, table["seconds"].iloc[0]) for name, table in found.items()}
 

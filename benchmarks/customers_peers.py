@@ -59,7 +59,7 @@ def featuretools(tables):
     cutoff = cases["time_hour"] - pd.Timedelta(hours=2, seconds=1)
     rows = cases.drop(columns="late").assign(id=cases.index, cutoff=cutoff)
     data = ft.EntitySet()
-    text = {name: "Categorical" for name in ("carrier", "dest", "origin", "tailnum")}
+    text = dict.fromkeys(("carrier", "dest", "origin", "tailnum"), "Categorical")
     data.add_dataframe(rows, "cases", "id", time_index="cutoff", logical_types=text)
     airports = pd.DataFrame({"origin": cases["origin"].unique()})
     data.add_dataframe(airports, "airports", "origin", logical_types={"origin": "Categorical"})
