@@ -19,7 +19,7 @@ from prudent.probability.conjugate import Conjugate
 from prudent.storage.names import PUBLIC_PACKAGES, public_class
 
 RELEASED = Path(__file__).with_name("released")
-UNSAVABLE = {"MultivariateNormal"}
+UNSAVABLE = {"Related", "MultivariateNormal"}
 KINDS = [
     name
     for package in PUBLIC_PACKAGES
