@@ -177,23 +177,11 @@ def test_the_unit_of_the_target_does_not_matter(sales, size):
         (lambda model, ahead: model.predict_dist(), "need 'promo'"),
         (lambda model, ahead: model.predict(ahead.drop(columns="promo")), "no column 'promo'"),
         (lambda model, ahead: model.predict(ahead.assign(day="2024-01-05")), "forecasts run from"),
-        (lambda model, ahead: model.predict_total(ahead[1:]), "item 00 has rows for 6"),
         (lambda model, ahead: model.update(ahead, ahead["mean"] + 0.1), "fractions"),
         (lambda model, ahead: fit(ahead, 0), "horizon must be"),
         (lambda model, ahead: fit(ahead, gaps="none"), "gaps cannot be"),
         (lambda model, ahead: fit(ahead[:5]), "backtests need 6"),
         (lambda model, ahead: fit(ahead, known=["units"]), "is the target"),
-        (lambda model, ahead: prudent.Policy(model), "A Forecaster"),
-        (lambda model, ahead: prudent.total(model, ahead), "A Forecaster"),
-        (lambda model, ahead: prudent.explain(model, ahead), "A Forecaster"),
-        (lambda model, ahead: prudent.drift(model, ahead), "Forecaster"),
-        (lambda model, ahead: prudent.evaluate(model, ahead, ahead["units"]), "A Forecaster"),
-        (lambda model, ahead: prudent.importance(model, ahead, ahead["units"]), "A Forecaster"),
-        (lambda model, ahead: prudent.held_out_verdict(model, ahead), "Forecaster"),
-        (
-            lambda model, ahead: prudent.compare([model, model], ahead, ahead["units"]),
-            "A Forecaster",
-        ),
     ],
 )
 def test_mistakes_are_named(promoted, call, message):

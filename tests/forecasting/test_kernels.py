@@ -23,8 +23,8 @@ def test_smoothing_ends_where_statsmodels_does(alpha, beta, phi, gamma):
     y = 50 + rng.normal(size=1500).cumsum() + np.resize(5 * rng.normal(size=6), 1500)
     peer = ETSModel(pd.Series(y), "add", "add", phi < 1, "add", 6, "heuristic")
     expected = peer.smooth([alpha, alpha * beta, (1 - alpha) * gamma, *[phi] * (phi < 1)])
-    out, parameters = np.empty((15, 5)), np.array([alpha, beta, phi, gamma, 1.0])
-    smooth(y, 6, parameters, False, 1, np.full(15, 1500), steps, out)
+    out, parameters = np.empty((15, 6)), np.array([alpha, beta, phi, gamma, 1.0])
+    smooth(y, 6, parameters, False, np.inf, 1, np.full(15, 1500), steps, out)
     assert_allclose(out[:, 0], expected.forecast(15), rtol=1e-8)
 
 

@@ -44,3 +44,28 @@ def test_without_a_pretrained_model_no_network_library_is_loaded():
         "assert not {'torch', 'huggingface_hub'} & set(sys.modules)"
     )
     subprocess.run([sys.executable, "-c", code], check=True)
+
+
+def test_chronos_3_forecasts_each_window_from_its_own_past(sales, tmp_path):
+    """A small network with random weights is enough to show what each forecast reads."""
+    chronos = pytest.importorskip("chronos", "3", reason="needs the pretrained extra")
+    patches = dict.fromkeys(["input_patch_size", "input_patch_stride", "output_patch_size"], 8)
+    config = chronos.Chronos3Config(
+        d_model=16,
+        d_kv=8,
+        d_ff=16,
+        num_layers=1,
+        num_heads=2,
+        chronos_config={"context_length": 512, "quantiles": [0.1, 0.5, 0.9], **patches},
+        chronos_pipeline_class="Chronos3Pipeline",
+    )
+    chronos.Chronos3Model(config).save_pretrained(tmp_path)
+    table = sales(1, 84, promotions=True)
+    model = prudent.Forecaster("day", None, 7, "promo", str(tmp_path))
+    y = table["units"] + 0.5
+    before, after = (
+        model.fit(table[["day", "promo"]], target).backtests()["mean"]
+        for target in (y, y.mask(table.index // 7 == 10, 2 * y))
+    )
+    assert_allclose(before[:-7], after[:-7], rtol=1e-5)
+    assert len(before) > 7 and (before[-7:] != after[-7:]).all()

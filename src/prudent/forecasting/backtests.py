@@ -15,9 +15,8 @@ from prudent.errors import TableError
 from prudent.forecasting.blend import Blend, draw_above
 from prudent.forecasting.dependence import Dependence, normal_scores
 from prudent.forecasting.history import History, Rows
-from prudent.forecasting.members import MemberForecasts, Members, joined, learn_members
-from prudent.forecasting.naive import naive_forecasts
-from prudent.forecasting.panel import Panel
+from prudent.forecasting.members import MemberForecasts, Members, Settings, joined, learn_members
+from prudent.forecasting.naive import average_forecasts, naive_forecasts
 from prudent.forecasting.pretrained import PRIOR_SHARE, Pretrained, pretrained_share
 from prudent.numerics.arrays import Bools, Floats, Ints, Shape, random_rows
 from prudent.numerics.levels import LEVELS
@@ -39,7 +38,7 @@ class Backtest:
     ----------
     origins : by the calendar's numbers, the first period of each window
     actual : NaN where unknown; where `censored`, a draw from the forecast above the bound
-    naive : as `naive_forecasts` gives
+    naive, average : the simple rules, as `naive_forecasts` gives; format 2 kept no `average`
     """
 
     series: Annotated[Ints, Shape("windows")]
@@ -49,6 +48,7 @@ class Backtest:
     quantiles: Annotated[Floats, Shape("windows", "steps", len(LEVELS))]
     totals: Annotated[Floats, Shape("windows", len(LEVELS))]
     naive: Annotated[Floats, Shape("windows", "steps", 3)]
+    average: Annotated[Floats, Shape("windows", "steps", 3)] | None = None
 
 
 @dataclass(frozen=True)
@@ -85,25 +85,21 @@ class Learnt:
         return dict(sorted(weights.items(), key=lambda pair: -pair[1]))
 
 
-def learn(
-    history: History,
-    panel: Panel,
-    horizon: int,
-    pretrained: Pretrained | None,
-    seed: int,
-    n_jobs: int | None,
-) -> Learnt:
+def learn(history: History, settings: Settings, pretrained: Pretrained | None) -> Learnt:
+    horizon, seed, n_jobs = settings.horizon, settings.seed, settings.n_jobs
     end, kind = history.periods, history.assumed.kind
     length = _stretch(history, horizon)
     cuts = end - 2 * length, end - length, end
-    fitted = learn_members([history.before(cut) for cut in cuts], horizon, seed, n_jobs)
+    fitted = learn_members([history.before(cut) for cut in cuts], settings)
     rows = [_windows(history, cut, length, horizon, seed) for cut in cuts[:2]]
     found = [
         members.predict(history, own, n_jobs) for members, own in zip(fitted, rows, strict=False)
     ]
-    earlier = _blend(history.before(cuts[1]), found[0], rows[0], horizon, seed)
+    earlier = _blend(
+        fitted[1].open_times(history.before(cuts[1])), found[0], rows[0], horizon, seed
+    )
     both = Rows(*map(np.concatenate, zip(*rows, strict=True)))
-    blend = _blend(history, joined(found), both, horizon, seed)
+    blend = _blend(fitted[2].open_times(history), joined(found), both, horizon, seed)
 
     steps = min(horizon, length)
     judged = _judged(history, length, steps, bool(pretrained), seed)
@@ -117,22 +113,23 @@ def learn(
     naive = np.concatenate(history.by_series(partial(naive_forecasts, steps), judged, n_jobs))
     backtest = Backtest(
         judged.series[::steps].copy(),
-        panel.start + judged.origin[::steps],
+        history.start + judged.origin[::steps],
         actual.reshape(-1, steps),
         censored.reshape(-1, steps),
         quantiles.reshape(-1, steps, len(LEVELS)),
         earlier.total(forecasts, quantiles, steps, kind),
         naive.reshape(-1, steps, 3),
+        average_forecasts(steps, history, judged, n_jobs).reshape(-1, steps, 3),
     )
-    before = _dependence(history.before(cuts[1]), panel, earlier, found[0], rows[0], horizon, seed)
+    before = _dependence(history.before(cuts[1]), earlier, found[0], rows[0], horizon, seed)
     return Learnt(
         fitted[2],
         blend,
         pretrained,
         share,
         backtest,
-        _dependence(history, panel, blend, joined(found), both, horizon, seed),
-        Earlier(fitted[1], earlier, before, panel.start + cuts[1]),
+        _dependence(history, blend, joined(found), both, horizon, seed),
+        Earlier(fitted[1], earlier, before, history.start + cuts[1]),
     )
 
 
@@ -196,7 +193,6 @@ def _judged(history: History, length: int, steps: int, costly: bool, seed: int) 
 
 def _dependence(
     history: History,
-    panel: Panel,
     blend: Blend,
     found: MemberForecasts,
     rows: Rows,
@@ -209,7 +205,7 @@ def _dependence(
     scores[quantiles[:, 0] == quantiles[:, -1]] = np.nan
     sizes = found.unit.reshape(-1, horizon).mean(axis=1)
     windows = rows.series[::horizon], rows.origin[::horizon]
-    return Dependence.learn(scores.reshape(-1, horizon), sizes, *windows, panel.attributes)
+    return Dependence.learn(scores.reshape(-1, horizon), sizes, *windows, history.groupings)
 
 
 def _blend(history: History, found: MemberForecasts, rows: Rows, horizon: int, seed: int) -> Blend:

@@ -6,8 +6,9 @@ from typing import Self
 import numpy as np
 
 from prudent.blend.location import Location
-from prudent.forecasting.members import NAMES, MemberForecasts
-from prudent.forecasting.spread import Point, Spread
+from prudent.forecasting.lumps import lumpy_quantiles
+from prudent.forecasting.members import NAMES, MemberForecasts, taken
+from prudent.forecasting.spread import Point, Spread, mean_crps
 from prudent.numerics.arrays import Bools, Floats
 from prudent.numerics.levels import LEVELS, SHARES
 from prudent.outcomes import Number
@@ -16,9 +17,10 @@ STEADY_VALUES = 12
 """A series that has had this many values, all the same, is forecast to keep that value."""
 
 _MOST_ERROR = 20.0  # In units.
-_MOST_EVIDENCE = 100.0  # In rows: series share their shocks, so more of them settle little.
+_MOST_EVIDENCE = 300.0  # In rows: series share their shocks, so more of them settle little.
 _IMPUTATIONS = 5
 _RATIO_FLOOR = 0.1
+_LEAST_LUMPS, _HURDLE_MARGIN = 10, 1.03  # The CRPS hardly rewards the far hump, which orders need.
 _PRIOR_ROWS = 16.0  # The strength of the prior on the weights, beside that evidence.
 
 
@@ -26,12 +28,14 @@ _PRIOR_ROWS = 16.0  # The strength of the prior on the weights, beside that evid
 class Blend:
     """Rows come in windows: one series and origin, and every step up to the horizon.
 
-    Errors in successive steps are dependent, so the total has a `Spread` of its own.
+    Errors in successive steps are dependent, so the total has a `Spread` of its own. With
+    `humps`, lumpy series take the quantiles of a hurdle.
     """
 
     location: Location
     steps: Spread
     totals: Spread
+    humps: bool = False
 
     def __post_init__(self) -> None:
         if len(self.location.weights) != len(NAMES):
@@ -60,10 +64,12 @@ class Blend:
         complete = np.logical_and.accumulate(seen.reshape(-1, horizon), axis=1)
         length = max(int(complete.any(axis=0).sum()), 1)
         rows = np.arange(len(y)).reshape(-1, horizon)[complete[:, length - 1], :length].ravel()
-        quantiles = steps.quantiles(point.take(rows), kind)
+        humps = _keeps_humps(steps, point.take(seen), found.lumps[seen], y[seen], kind)
+        quantiles = cls(location, steps, steps, humps).quantiles(taken(found, rows), kind)
         total = _total(quantiles, point.take(rows), found.alpha[rows], length, kind)
         sums, windows = y[rows].reshape(-1, length).sum(axis=1), values / length
-        return cls(location, steps, Spread.learn(total, sums, kind, windows, windows, seed, True))
+        totals = Spread.learn(total, sums, kind, windows, windows, seed, True)
+        return cls(location, steps, totals, humps)
 
     @property
     def weights(self) -> dict[str, float]:
@@ -77,6 +83,8 @@ class Blend:
     ) -> Floats:
         """At `LEVELS`: (rows, levels). `other` quantiles are averaged in with their `share`."""
         quantiles, steady = self.steps.quantiles(_point(self.location, found), kind), _steady(found)
+        if self.humps and (lumpy := ~np.isnan(found.lumps[:, 0])).any():
+            quantiles[lumpy] = lumpy_quantiles(found.lumps[lumpy], kind.whole)
         if other is not None:
             quantiles += share * (other - quantiles)
         quantiles[steady] = found.constant[steady, None]
@@ -87,8 +95,9 @@ class Blend:
     ) -> Floats:
         """The quantiles (windows, levels) of the sum of steps that have these quantiles."""
         total = _total(quantiles, _point(self.location, found), found.alpha, horizon, kind)
-        sums, steady = self.totals.quantiles(total, kind), _steady(found)[::horizon]
-        sums[steady] = horizon * found.constant[::horizon][steady, None]
+        sums = self.totals.quantiles(total, kind)
+        steady = _steady(found).reshape(-1, horizon).all(axis=1)
+        sums[steady] = found.constant.reshape(-1, horizon)[steady].sum(axis=1, keepdims=True)
         return sums
 
 
@@ -102,6 +111,16 @@ def draw_above(quantiles: Floats, bounds: Floats, kind: Number, rng: np.random.G
 
 def _steady(found: MemberForecasts) -> Bools:
     return ~np.isnan(found.constant) & (found.seen >= STEADY_VALUES)
+
+
+def _keeps_humps(steps: Spread, point: Point, lumps: Floats, y: Floats, kind: Number) -> bool:
+    """Whether the hurdle serves lumpy series, as it does unless their backtests say otherwise."""
+    lumpy = ~np.isnan(lumps[:, 0])
+    if (y[lumpy] > 0).sum() < _LEAST_LUMPS:
+        return True
+    options = lumpy_quantiles(lumps[lumpy], kind.whole), steps.quantiles(point.take(lumpy), kind)
+    hurdle, usual = (mean_crps(each.clip(0), y[lumpy], lumps[lumpy, 1]) for each in options)
+    return hurdle < _HURDLE_MARGIN * usual
 
 
 def _location(found: MemberForecasts, y: Floats, values: int) -> Location:

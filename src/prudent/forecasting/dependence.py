@@ -18,7 +18,6 @@ from prudent.numerics.levels import LEVELS
 
 _PATTERNS = 4
 _FADING = 0.7  # The correlation of successive steps in a shock that fades.
-_MOST_GROUPINGS = 6
 _PRIOR = ((0.6, 0.1, 0.1, 0.1), (0.04, 0.02, 0.02, 0.02))
 _PRIOR_WINDOWS = 4.0  # The prior's strength, in windows that do not overlap.
 
@@ -54,14 +53,15 @@ class Dependence:
     ) -> Self:
         """`scores` are (windows, steps), NaN where unknown. `sizes` are the errors' usual sizes.
 
-        Large series count for more, as they do in a sum.
+        `attributes` are the columns that group the series. Large series count for more, as they
+        do in a sum.
         """
         from scipy.optimize import nnls
 
         seen, steps = ~np.isnan(scores), scores.shape[1]
         if not seen.any():
             return cls()
-        groupings = _groupings(attributes)
+        groupings = tuple(attributes)
         cells = [_within(origins, groups) for groups in _groups(groupings, attributes, series)]
         weights = np.sqrt(np.minimum(sizes, np.quantile(sizes, 0.99)) / sizes.mean())
         weighted = np.nan_to_num(scores) * weights[:, None]
@@ -125,16 +125,6 @@ def _patterns(steps: int) -> Floats:
     walk = np.minimum.outer(ahead, ahead) / np.sqrt(np.outer(ahead, ahead))
     fading = _FADING ** np.abs(np.subtract.outer(ahead, ahead))
     return np.array([np.eye(steps), fading, np.ones((steps, steps)), walk])
-
-
-def _groupings(attributes: Mapping[str, Labels]) -> tuple[str, ...]:
-    """The columns that split the series into groups, each way of splitting once."""
-    found: dict[bytes, str] = {}
-    for name, labels in attributes.items():
-        codes, levels = pd.factorize(labels, use_na_sentinel=False)
-        if 1 < len(levels) < len(labels):
-            found.setdefault(codes.tobytes(), name)
-    return tuple(found.values())[:_MOST_GROUPINGS]
 
 
 def _groups(

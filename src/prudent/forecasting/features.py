@@ -127,6 +127,8 @@ def features(
         *(rows.target % m, *history.positions[rows.target].T, *history.fixed[rows.series].T),
         *(size / unit, (base + unit) / (size + unit), zeros, smoothed.alpha, *sizes, *known),
     ]
+    if history.factors is not None:
+        traits.append(history.factors[rows.series, rows.target])
 
     def in_units(columns: list[Floats]) -> Floats:
         return np.clip(np.column_stack(columns) / unit[:, None], -LIMIT, LIMIT)

@@ -1,6 +1,7 @@
 """The model of many series."""
 
 from collections.abc import Iterator
+from copy import copy
 from typing import Any, ClassVar, Literal, Self
 
 import numpy as np
@@ -9,17 +10,20 @@ from numpy.typing import ArrayLike
 from sklearn.base import BaseEstimator
 from sklearn.exceptions import NotFittedError
 
-from prudent.data import Roles
-from prudent.distributions import Distribution
+from prudent.data import Dataset, Roles
+from prudent.distributions import Distribution, concatenate
 from prudent.errors import PrudentError, TableError
-from prudent.estimators.predictor import FitRecord, Predictor
+from prudent.estimators.predictor import FitRecord, Hindcast, Predictor
 from prudent.forecasting import backtests, intake
 from prudent.forecasting.assumptions import Assumptions
 from prudent.forecasting.backtests import Learnt
+from prudent.forecasting.components import components
+from prudent.forecasting.factors.dates import check_holidays
 from prudent.forecasting.frequency import Frequency
 from prudent.forecasting.future import Future, localised
 from prudent.forecasting.history import History, Rows
 from prudent.forecasting.judging import backtest_table, judge
+from prudent.forecasting.members import Settings
 from prudent.forecasting.notes import describe
 from prudent.forecasting.outlook import Outlook
 from prudent.forecasting.panel import Panel
@@ -36,6 +40,7 @@ from prudent.tables import Schema
 from prudent.tables.frames import as_frame
 
 MOST_STEPS, MOST_FORECASTS = 1000, 2_000_000
+_HISTORY_ROWS = 100_000
 
 
 class Forecaster(Displayed, BaseEstimator, Predictor):
@@ -53,6 +58,9 @@ class Forecaster(Displayed, BaseEstimator, Predictor):
         Columns whose future values are known, such as a price or a holiday.
     pretrained : str, optional
         A Chronos model to add as a member, such as "amazon/chronos-2", or its folder.
+    holidays : str, optional
+        A country or region as the `holidays` package names it, such as "DE" or "US-IL". The effects
+        of its holidays and of the days round them are learnt.
     frequency : {"auto", "hour", "day", "week", "month", "quarter", "year"}
         Rows of one series and period are added together.
     season : int, optional
@@ -60,6 +68,8 @@ class Forecaster(Displayed, BaseEstimator, Predictor):
     gaps : {"auto", "zero", "unknown"}
         What a period with no row means. `notes_` says which was assumed.
     outcome : {"auto", "real", "positive", "count"}
+    effort : {"quick", "default", "thorough"}
+        How many rows the pooled members train on.
     random_state : int
     n_jobs : int
         Threads, or -1 for all cores. It does not change the result.
@@ -88,10 +98,12 @@ class Forecaster(Displayed, BaseEstimator, Predictor):
         known: str | list[str] | tuple[str, ...] | None = None,
         pretrained: str | None = None,
         *,
+        holidays: str | None = None,
         frequency: Frequency = "auto",
         season: Count | None = None,
         gaps: Literal["auto", "zero", "unknown"] = "auto",
         outcome: Literal["auto", "real", "positive", "count"] = "auto",
+        effort: Literal["quick", "default", "thorough"] = "default",
         random_state: Seed = 0,
         n_jobs: int | None = -1,
     ) -> None:
@@ -100,6 +112,8 @@ class Forecaster(Displayed, BaseEstimator, Predictor):
         self.horizon = horizon
         self.known = known
         self.pretrained = pretrained
+        self.holidays = holidays
+        self.effort = effort
         self.frequency = frequency
         self.season = season
         self.gaps = gaps
@@ -130,14 +144,18 @@ class Forecaster(Displayed, BaseEstimator, Predictor):
                 f"{MOST_FORECASTS:,} forecasts. Give a shorter horizon, or fewer series."
             )
         backtests.check_length(panel.values.shape[1])
+        if self.holidays is not None:
+            check_holidays(self.holidays, panel.calendar)
         assumed = Assumptions.learn(panel, self.outcome, self.gaps, self.season)
         history = History.of(panel, assumed, panel.end, horizon)
         pretrained = Pretrained.find(self.pretrained) if self.pretrained else None
         seed = int(np.random.default_rng(self.random_state).integers(2**31))
-        self.learnt_ = backtests.learn(history, panel, horizon, pretrained, seed, self.n_jobs)
+        settings = Settings(horizon, self.holidays, self.effort, seed, self.n_jobs)
+        self.learnt_ = backtests.learn(history, settings, pretrained)
         self.panel_, self.assumed_, self.horizon_ = panel, assumed, horizon
         self.roles_ = Roles(None if name is None else str(name), time=panel.time.name)
-        self.notes_ = describe(panel, history, notes)
+        self.notes_ = [*describe(panel, history, notes), *self.learnt_.members.factors.notes()]
+        self.notes_.append("A saved forecaster holds this history.")
         return self
 
     def update(self, X: Table, y: Any, *, censored: Any = None) -> Self:
@@ -168,8 +186,23 @@ class Forecaster(Displayed, BaseEstimator, Predictor):
         return self.outlook(future).steps()
 
     def predict_total(self, future: Table = None) -> Distribution:
-        """The distribution of each series' sum over the horizon, in order of first appearance."""
+        """The distribution of each series' sum over its rows, in order of first appearance."""
         return self.outlook(future).totals()
+
+    @within_n_jobs
+    def components(self, future: Table = None) -> pd.DataFrame:
+        """Each row's mean as a sum: `level`, `season`, any `holiday`, and each known column."""
+        ahead = self._ahead(future)
+        return components(self.learnt_, ahead, self.n_jobs)
+
+    def history(self) -> pd.DataFrame:
+        """The latest rows: the series, the time, the other columns and, last, the target."""
+        panel = self._fitted()
+        first = max(panel.values.shape[1] - max(_HISTORY_ROWS // len(panel.values), 13), 0)
+        series, places = np.nonzero(panel.listed[:, first:])
+        table = panel.table(series, panel.start + first + places, panel.known)
+        target = pd.Series(panel.values[series, first + places], name=self.target_name_ or "y")
+        return pd.concat([table, target], axis=1)
 
     def verdict(self, costs: Any = None, *, total: bool = False) -> ForecastVerdict:
         """How the backtests at the fit did against the seasonal naive rule.
@@ -186,11 +219,37 @@ class Forecaster(Displayed, BaseEstimator, Predictor):
 
     def record(self) -> FitRecord:
         keys = [*intake.as_names(self.series, "series"), *self.schema_.names]
-        return FitRecord(self.roles_, self.assumed_.kind, self.schema_, keys, notes=self.notes_)
+        facts = self.roles_, self.assumed_.kind, self.schema_, keys
+        return FitRecord(*facts, notes=self.notes_, reads_history=True)
 
     def prediction(self, X: Table = None) -> Prediction:
         """The rows' distributions, with a copula that joins their steps and series."""
         return self.outlook(X).prediction()
+
+    def hindcast(self, data: Dataset) -> Hindcast:
+        """Forecasts of later rows, a horizon at a time, each from all the rows before it."""
+        frame, later = self.frame(data.inputs), copy(self)
+        periods = self._fitted().calendar.periods(self.panel_.times_of(frame))
+        origins, left = np.zeros(len(frame), dtype=np.intp), np.ones(len(frame), dtype=bool)
+        blocks, beliefs, rules = [], [], []
+        while left.any():
+            due = left & (periods < later.panel_.end + self.horizon_)
+            # Rows beyond a gap are refused by the forecast, which says why.
+            rows = np.flatnonzero(due if due.any() else left)
+            outlook = later.outlook(frame.iloc[rows])
+            if pd.MultiIndex.from_arrays([outlook.places, periods[rows]]).has_duplicates:
+                noun = self.panel_.calendar.noun
+                raise TableError(f"Several rows share a series and a {noun}. Add them up first.")
+            origins[rows], left[rows] = later.panel_.end, False
+            blocks.append(rows)
+            beliefs.append(outlook.steps())
+            rules.append(outlook.baselines(self.n_jobs))
+            if left.any():
+                censored = None if data.censored is None else data.censored[rows]
+                later.update(frame.iloc[rows], data.target[rows], censored=censored)
+        order = np.argsort(np.concatenate(blocks))
+        baselines = {name: concatenate([each[name] for each in rules])[order] for name in rules[0]}
+        return Hindcast(Prediction.of(concatenate(beliefs)[order]), baselines, origins)
 
     def replay(
         self, origins: int, *, every: int = 1, series: ArrayLike | None = None
@@ -261,14 +320,16 @@ class Forecaster(Displayed, BaseEstimator, Predictor):
     @within_n_jobs
     def outlook(self, future: Table = None) -> Outlook:
         """What `predict_dist` and `predict_total` share, for a caller that wants both."""
+        ahead = self._ahead(future)
+        return Outlook(self.learnt_, ahead, self.n_jobs)
+
+    def _ahead(self, future: Table) -> Future:
         panel = self._fitted()
         if future is None and panel.known_columns:
             names = listed([repr(column.name) for column in panel.known_columns])
             raise TableError(f"The forecasts need {names}. Add them to the rows of future().")
         frame = self.future() if future is None else as_frame(future, rows=True)
-        return Outlook(
-            self.learnt_, Future.of(panel, self.assumed_, frame, self.horizon_), self.n_jobs
-        )
+        return Future.of(panel, self.assumed_, frame, self.horizon_)
 
     def _members(self) -> list[dict[str, Any]]:
         return [{"name": name, "weight": weight} for name, weight in self.weights_.items()]

@@ -11,13 +11,17 @@ import pandas as pd
 
 from prudent.forecasting.assumptions import Assumptions
 from prudent.forecasting.panel import Panel
-from prudent.forecasting.periods import WEEK
+from prudent.forecasting.periods import DAY, WEEK, Calendar
 from prudent.numerics.arrays import Bools, Floats, Ints
 from prudent.runtime.parallel import run_tasks
 from prudent.tables import Column
 
 T = TypeVar("T")
 
+LONG_SEASON = 25
+"""In periods. A series cannot learn so many seasonal terms as it goes."""
+
+_MOST_GROUPINGS = 6
 # A series has ended after a silence this many times its longest, and of at least two weeks.
 _SILENCES, _LEAST_SILENCE = 3, 2 * WEEK
 _TASK_CELLS, _TASK_ROWS = 400_000, 30_000
@@ -52,6 +56,9 @@ class History:
     active : whether the series has started and not ended
     common : the panel's mean ratio of a value to the mean of the season up to it; (periods,)
     positions, trading_days, year_before : from the `Calendar`
+    start : the calendar's number for the first period
+    groupings : for each column that splits the series into groups, coarsest first, their groups
+    factors : what the values have been divided by, if they have
     """
 
     assumed: Assumptions
@@ -66,6 +73,10 @@ class History:
     positions: Floats
     trading_days: Floats
     year_before: Ints | None
+    calendar: Calendar
+    start: int
+    groupings: dict[str, Ints]
+    factors: Floats | None = None
 
     @classmethod
     def of(cls, panel: Panel, assumed: Assumptions, end: int, horizon: int) -> Self:
@@ -98,6 +109,9 @@ class History:
             calendar.positions(periods),
             calendar.trading_days(periods),
             calendar.year_before(periods) if calendar.unit == "day" else None,
+            calendar,
+            panel.start,
+            _groupings(panel),
         )
 
     @property
@@ -105,9 +119,38 @@ class History:
         return self.values.shape[1]
 
     @property
+    def width(self) -> int:
+        """The periods for which the known columns are held."""
+        return self.known.shape[2]
+
+    @property
+    def cycle(self) -> int:
+        """The periods after which the values most resemble themselves: for hours, a week."""
+        week = self.assumed.long_season
+        hourly = self.calendar.seconds < DAY and 1 < week <= self.periods
+        return week if hourly else self.assumed.season
+
+    @property
+    def short_cycle(self) -> int:
+        """The cycle, or 1 where it is so long that neighbouring periods say more of each other."""
+        return self.cycle if self.cycle < LONG_SEASON or self.calendar.seconds < DAY else 1
+
+    @property
+    def groups(self) -> list[Ints]:
+        return list(self.groupings.values())
+
+    @property
     def running(self) -> Bools:
         """Where a series is active and has had a value. One that begins out of stock has none."""
         return self.active & np.logical_or.accumulate(~np.isnan(self.values), axis=1)
+
+    def adjusted(
+        self, assumed: Assumptions, values: Floats, bounds: Floats | None, factors: Floats
+    ) -> Self:
+        common = _common_ratios(values, assumed)
+        return replace(
+            self, assumed=assumed, values=values, bounds=bounds, common=common, factors=factors
+        )
 
     def before(self, cut: int) -> Self:
         return replace(self._select(slice(None), slice(cut)), common=self.common[:cut])
@@ -143,6 +186,8 @@ class History:
             active=self.active[series, periods],
             fixed=self.fixed[series],
             known=self.known[:, series, periods],
+            groupings={name: groups[series] for name, groups in self.groupings.items()},
+            factors=None if self.factors is None else self.factors[series, periods],
         )
 
 
@@ -167,6 +212,16 @@ def _common_ratios(values: Floats, assumed: Assumptions) -> Floats:
     latest = (weights * np.nan_to_num(values[:, season:])).sum(axis=0)
     np.divide(latest, means, out=ratios[season:], where=means > 0)
     return ratios
+
+
+def _groupings(panel: Panel) -> dict[str, Ints]:
+    """Each way of splitting the series once, the keys' first."""
+    found: dict[bytes, tuple[str, Ints]] = {}
+    for name, labels in panel.attributes.items():
+        codes, levels = pd.factorize(labels, use_na_sentinel=False)
+        if 1 < len(levels) <= len(labels) / 2:
+            found.setdefault(codes.tobytes(), (name, codes))
+    return dict(sorted(list(found.values())[:_MOST_GROUPINGS], key=lambda pair: pair[1].max()))
 
 
 def _fixed(panel: Panel) -> Floats:

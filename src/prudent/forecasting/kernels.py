@@ -17,6 +17,9 @@ _TREND_PRIOR = 8  # In periods: the first changes of level are mostly noise.
 _CLIP = 3.0  # In mean absolute errors: a robust filter takes no more of one error.
 _LONG_MEMORY, _SHORT_MEMORY, _PHASE_GAIN = 28, 6, 0.3
 _CENSORED_LEVEL_GAIN, _CENSORED_SLOW_GAIN = 0.06, 0.04
+# In mean absolute errors, beyond one for each period. So a shift takes at least four periods.
+_SHIFT_RUN, _MOST_SURPRISE = 12.5, 5.0
+_SHIFT_GAIN, _LEAST_BEFORE_SHIFT = 0.7, 10
 _MOST_TERMS = 100_000
 
 
@@ -52,18 +55,28 @@ def _damped(phi: float, steps: int) -> float:
 
 @compiled()
 def smooth(
-    y: Floats, m: int, p: Floats, robust: bool, lead: int, origins: Ints, steps: Ints, out: Floats
+    y: Floats,
+    m: int,
+    p: Floats,
+    robust: bool,
+    shift: float,
+    lead: int,
+    origins: Ints,
+    steps: Ints,
+    out: Floats,
 ) -> float:
     """Filter one series; give the log loss of its forecasts 1 and `lead` steps ahead.
 
     `p` is alpha, beta, phi, gamma and the share of the seasonal term that is used. Each row of
     `out` gets a forecast; the mean absolute error in the long run, of late and at the target's
-    point of the season; and the last error.
+    point of the season; the last error; and the forecast's seasonal term. A run of errors of one
+    sign, each over `shift` times the usual, is a level shift, from which the level starts again.
     """
     alpha, beta, phi, gamma, share = p[0], p[1], p[2], p[3], p[4]
     seasonal, phase_errors = np.zeros(m), np.full(m, np.nan)
     level, trend, long, short, last, near, far = np.nan, 0.0, 0.0, 0.0, 0.0, 1e-300, 1e-300
     start, n, row, j, reach, memory = -1, 0, 0, -1, _damped(phi, lead), max(2 * m, _LONG_MEMORY)
+    run, since = 0.0, 0
     for t in range(len(y) + 1):
         j = j + 1 if j + 1 < m else 0
         if m > 1 and start >= 0 and t - start <= _DECOMPOSED_SEASONS * m and (t - start) % m == 0:
@@ -83,6 +96,7 @@ def smooth(
                 phase_errors[phase],
                 last,
             )
+            out[row, 5] = share * (seasonal[phase] - seasonal.mean())
             row += 1
         if t == len(y):
             break
@@ -93,22 +107,31 @@ def smooth(
         level += trend
         if math.isnan(y[t]):
             continue
-        n += 1
+        n, since = n + 1, since + 1
         if n == 1:
             level, start = y[t], t
             continue
-        last = error = y[t] - level - share * seasonal[j]
+        error = y[t] - level - share * seasonal[j]
         size = abs(error)
+        large = n > max(m, _LEAST_BEFORE_SHIFT) and size > shift * long
+        if not large or error * last < 0:
+            run = 0.0
+        if large:
+            run += size / max(long, size / _MOST_SURPRISE) - 1
+        shifted, last = run >= _SHIFT_RUN, error
         if n > m:
             near += size if robust else size**2
             known = 0.0 if math.isnan(phase_errors[j]) else phase_errors[j]
             gain = 1.0 if math.isnan(phase_errors[j]) else _PHASE_GAIN
             phase_errors[j] = known + gain * (size - known)
-        if robust and n > m and size > _CLIP * max(long, short):
+        if robust and not shifted and n > m and size > _CLIP * max(long, short):
             error *= _CLIP * max(long, short) / size
         long += (size - long) / min(n - 1, memory)
         short += (size - short) / min(n - 1, _SHORT_MEMORY)
-        change = max(alpha, 1 / n) * error
+        if shifted:
+            level += _SHIFT_GAIN * error
+            error, since = (1 - _SHIFT_GAIN) * error, 2
+        change = max(alpha, 1 / since) * error
         level += change
         trend += max(beta, 1 / (n + _TREND_PRIOR)) * change
         if m > 1 and t - start >= m:
@@ -117,18 +140,30 @@ def smooth(
 
 
 @compiled()
-def search(y: Floats, m: int, robust: bool, lead: int, moves: Floats, best: Floats) -> None:
+def search(
+    ys: Floats,
+    m: int,
+    robust: bool,
+    shift: float,
+    lead: int,
+    moves: Floats,
+    best: Floats,
+    pull: float,
+) -> None:
     """Coordinate search from `best`, in place. A move sets the parameters that are not NaN in it.
 
-    Each parameter in use costs as in Akaike's criterion.
+    The series `ys` share the parameters. Each one in use costs as in Akaike's criterion, and each
+    that differs from the start costs `pull` more.
     """
-    none, out, least = np.zeros(0, np.int64), np.zeros((0, 5)), np.inf
-    n, trial = max(np.sum(y == y), 1), best.copy()
+    none, out, least = np.zeros(0, np.int64), np.zeros((0, 6)), np.inf
+    n, trial, start = max(np.sum(ys == ys), 1), best.copy(), best.copy()
     for move in moves:
         for place in range(len(best)):
             trial[place] = best[place] if math.isnan(move[place]) else move[place]
         used = (trial[1] > 0) + 2 * (trial[2] > 0) + (trial[3] > 0) + (trial[4] > 0)
-        loss = smooth(y, m, trial, robust, lead, none, none, out) + 2 * used / n
+        loss = (2 * used + pull * np.sum(trial != start)) / n
+        for y in ys:
+            loss += smooth(y, m, trial, robust, shift, lead, none, none, out) / len(ys)
         if loss < least:
             least = loss
             for place in range(len(best)):

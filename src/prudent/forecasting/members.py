@@ -1,18 +1,20 @@
 """The members as fitted at one time, and their forecasts from that time or any later one."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, field, fields, replace
 from functools import partial
 from typing import Any, TypeVar
 
 import numpy as np
 
 from prudent.forecasting.covariates import Basis, learn_bases
+from prudent.forecasting.factors.adjustment import Adjusted, Factors, RowFactors
 from prudent.forecasting.features import Features, features
 from prudent.forecasting.history import History, Rows
+from prudent.forecasting.lumps import find_lumps
 from prudent.forecasting.pooled import Pooled
 from prudent.forecasting.smoothing import Smoothing
-from prudent.numerics.arrays import Bools, Floats
+from prudent.numerics.arrays import Bools, Floats, Ints
 from prudent.runtime.parallel import run_tasks
 
 T = TypeVar("T")
@@ -21,12 +23,28 @@ NAMES = ("linear", "boosting", "smoothing", "robust smoothing", "seasonal naive"
 
 # Training rows: so many for each value, up to a limit that grows slowly with the panel.
 _REPEATS, _ROWS, _VALUES_PER_MORE_ROW, _MOST_ROWS = 8, 30_000, 20, 250_000
+_EFFORTS = {"quick": 0.3, "default": 1.0, "thorough": 4.0}  # Times that limit.
+_EVENT_ERROR = 0.15  # Of an event's effect, which rests on few days.
 _OLDEST_WEIGHT = 0.2  # Against 1 for the latest row.
 
 
 @dataclass(frozen=True)
+class Settings:
+    """What a fit was asked for."""
+
+    horizon: int
+    holidays: str | None
+    effort: str
+    seed: int
+    n_jobs: int | None
+
+
+@dataclass(frozen=True)
 class MemberForecasts:
-    """As `Features`, with `means` (rows, members) in the order of `NAMES`, in units."""
+    """As `Features`, with `means` (rows, members) in the order of `NAMES`, in units.
+
+    `lumps` are as `find_lumps` gives.
+    """
 
     base: Floats
     unit: Floats
@@ -37,6 +55,7 @@ class MemberForecasts:
     alpha: Floats
     seen: Floats
     constant: Floats
+    lumps: Floats
 
 
 @dataclass(frozen=True)
@@ -44,9 +63,21 @@ class Members:
     smoothing: Smoothing
     bases: tuple[Basis, ...]
     pooled: Pooled
+    factors: Factors = field(default_factory=Factors)
 
     def predict(self, history: History, rows: Rows, n_jobs: int | None) -> MemberForecasts:
-        return joined(history.by_series(self._predict, rows, n_jobs))
+        adjusted = Adjusted(self.factors, history, self.bases)
+        found = joined(adjusted.history.by_series(self._predict, rows, n_jobs))
+        return _restored(found, adjusted.at(rows), history.assumed.kind.whole)
+
+    def open_times(self, history: History) -> History:
+        """The history without the zeros of shut times, which say nothing of an error's size."""
+        if not self.factors.season:
+            return history
+        shut = self.factors.season.factors(history)[1][:, : history.periods]
+        return replace(
+            history, values=np.where(shut & (history.values == 0), np.nan, history.values)
+        )
 
     def _predict(self, history: History, rows: Rows) -> MemberForecasts:
         found = features(self.smoothing, self.bases, history, rows)
@@ -57,47 +88,65 @@ class Members:
             np.hstack([pooled[:, :2], found.rules]),
             np.hstack([pooled[:, 2:], found.sizes]),
             *(found.level, found.zeros, found.alpha, found.seen, found.constant),
+            find_lumps(history, rows),
         )
 
 
-def learn_members(
-    histories: Sequence[History], horizon: int, seed: int, n_jobs: int | None
-) -> list[Members]:
+def learn_members(histories: Sequence[History], settings: Settings) -> list[Members]:
     """The members fitted on each history."""
-    parts, tasks = [], []
+    parts, tasks, n_jobs = [], [], settings.n_jobs
     for history in histories:
-        smoothing, bases = Smoothing.learn(history, horizon, n_jobs), learn_bases(history)
-        parts.append((smoothing, bases))
-        tasks.append(_pooled_fit(history, smoothing, bases, horizon, seed, n_jobs))
+        bases = learn_bases(history)
+        factors = Factors.learn(history, bases, settings.holidays, n_jobs)
+        adjusted = Adjusted(factors, history, bases).history
+        smoothing = Smoothing.learn(adjusted, settings.horizon, n_jobs)
+        parts.append(partial(Members, smoothing, bases, factors=factors))
+        tasks.append(_pooled_fit(adjusted, smoothing, bases, settings))
     fitted = run_tasks(tasks, n_jobs, label="Fitting", portable=True)
-    return [Members(*part, pooled) for part, pooled in zip(parts, fitted, strict=True)]
+    return [part(pooled) for part, pooled in zip(parts, fitted, strict=True)]
 
 
 def joined(parts: Sequence[T]) -> T:
     """Dataclasses of arrays, end to end."""
     first: Any = parts[0]
-    arrays = (np.concatenate([getattr(p, field.name) for p in parts]) for field in fields(first))
+    arrays = (np.concatenate([getattr(p, each.name) for p in parts]) for each in fields(first))
     return type(first)(*arrays)
 
 
-def taken(arrays: T, rows: Bools) -> T:
+def taken(arrays: T, rows: Bools | Ints) -> T:
     """Some rows of a dataclass of arrays."""
     whole: Any = arrays
-    return type(whole)(*(getattr(whole, field.name)[rows] for field in fields(whole)))
+    return type(whole)(*(getattr(whole, each.name)[rows] for each in fields(whole)))
+
+
+def _restored(found: MemberForecasts, factors: RowFactors, whole: bool) -> MemberForecasts:
+    """Forecasts of the adjusted history, with the factors multiplied back in."""
+    total, offset = factors.total, factors.offset
+    # The Poisson part of a count's variance grows with the factor, and the rest with its square.
+    poisson = whole * np.clip(found.base / (np.pi / 2 * found.unit**2), 0, 1)
+    unit = found.unit * np.sqrt(poisson * total + (1 - poisson) * total**2)
+    unit = np.hypot(unit, _EVENT_ERROR * (factors.events - 1) * (found.base + offset))
+    unit = np.maximum(unit, 0.01 * found.unit)
+    return replace(
+        found,
+        base=(found.base + offset) * total - offset,
+        unit=unit,
+        means=found.means * (total * found.unit / unit)[:, None],
+        level=found.level * total,
+        seen=np.where(factors.shut, np.inf, found.seen),
+        constant=np.where(factors.shut, 0, found.constant * total),
+        lumps=found.lumps * np.column_stack([np.ones(len(total)), total, total]),
+    )
 
 
 def _pooled_fit(
-    history: History,
-    smoothing: Smoothing,
-    bases: tuple[Basis, ...],
-    horizon: int,
-    seed: int,
-    n_jobs: int | None,
+    history: History, smoothing: Smoothing, bases: tuple[Basis, ...], settings: Settings
 ) -> Callable[[], Pooled]:
     """Draws the training rows, whose targets all lie within the history."""
+    horizon, seed, n_jobs = settings.horizon, settings.seed, settings.n_jobs
     rng, cells = np.random.default_rng(seed), np.flatnonzero(history.running)
     most = min(_ROWS + len(cells) // _VALUES_PER_MORE_ROW, _MOST_ROWS)
-    count = min(len(cells) * min(horizon, _REPEATS), most)
+    count = min(len(cells) * min(horizon, _REPEATS), int(most * _EFFORTS[settings.effort]))
     drawn = np.sort(rng.choice(len(cells) * horizon, count, replace=False))
     series, last = np.divmod(cells[drawn // horizon], history.periods)
     rows = Rows(series, last + 1, drawn % horizon + 1)

@@ -2,12 +2,16 @@
 
 import numpy as np
 import pandas as pd
+from scipy.special import ndtri
 
 from prudent.distributions import Distribution
-from prudent.errors import TableError
+from prudent.distributions.flags import Flag
 from prudent.forecasting.backtests import Learnt
-from prudent.forecasting.future import Future, localised
+from prudent.forecasting.future import Future
+from prudent.forecasting.hidden import hidden_share, widened
 from prudent.forecasting.history import Rows
+from prudent.forecasting.members import taken
+from prudent.forecasting.naive import AVERAGE, NAIVE, average_forecasts, naive_forecasts
 from prudent.numerics.arrays import Floats
 from prudent.numerics.levels import LEVELS
 from prudent.prediction import Prediction
@@ -20,55 +24,75 @@ class Outlook:
 
     def __init__(self, learnt: Learnt, ahead: Future, n_jobs: int | None) -> None:
         history, horizon = ahead.history, ahead.horizon
-        self.ahead, self.kind = ahead, history.assumed.kind
-        self.status = ahead.status(learnt.backtest.actual.shape[1])
-        self.dependence = learnt.dependence
-        series, self.places = np.unique(ahead.series, return_inverse=True)
-        old = np.isfinite(history.values[series]).sum(axis=1) > 0
-        self.quantiles = np.empty((len(series), horizon, len(LEVELS)))
-        self.sums = np.empty((len(series), len(LEVELS)))
+        self.learnt, self.ahead, self.kind = learnt, ahead, history.assumed.kind
+        self.series, self.places = np.unique(ahead.series, return_inverse=True)
+        self.old = old = np.isfinite(history.values[self.series]).sum(axis=1) > 0
+        self.quantiles = np.empty((len(old), horizon, len(LEVELS)))
+        self.hidden = np.zeros((len(old), horizon))
         for place in np.flatnonzero(~old):
-            self.quantiles[place], self.sums[place] = _from_peers(ahead, series[place])
+            self.quantiles[place] = _from_peers(ahead, self.series[place])[0]
         if old.any():
-            rows = Rows.of_windows(series[old], np.full(old.sum(), history.periods), horizon)
-            found = learnt.members.predict(history, rows, n_jobs)
+            rows = Rows.of_windows(self.series[old], np.full(old.sum(), history.periods), horizon)
+            self.found = learnt.members.predict(history, rows, n_jobs)
             other = (
                 learnt.pretrained.quantiles(history, rows, horizon) if learnt.pretrained else None
             )
-            own = learnt.blend.quantiles(found, self.kind, other, learnt.pretrained_share)
+            own = learnt.blend.quantiles(self.found, self.kind, other, learnt.pretrained_share)
+            hidden = hidden_share(history, rows)
+            own[hidden > 0] = widened(own[hidden > 0], hidden[hidden > 0])
             self.quantiles[old] = own.reshape(-1, horizon, len(LEVELS))
-            self.sums[old] = learnt.blend.total(found, own, horizon, self.kind)
+            self.hidden[old] = hidden.reshape(-1, horizon)
 
     def steps(self) -> Distribution:
-        quantiles = self.quantiles[self.places, self.ahead.steps - 1]
-        return self.kind.distribution(LEVELS, quantiles).with_status(self.status)
+        cells = self.places, self.ahead.steps - 1
+        belief = self.kind.distribution(LEVELS, self.quantiles[cells])
+        belief = belief.with_status(self.ahead.status(self.learnt.backtest.actual.shape[1]))
+        words = "such periods nearly always sold out"
+        return belief.with_flag(Flag.CENSORED_HISTORY, self.hidden[cells] > 0, words)
 
     def prediction(self) -> Prediction:
         ahead = self.ahead
-        copula = self.dependence.copula(ahead.series, ahead.steps, ahead.panel.attributes)
+        copula = self.learnt.dependence.copula(ahead.series, ahead.steps, ahead.panel.attributes)
         return Prediction.of(self.steps(), copula)
 
     def totals(self) -> Distribution:
-        """One for each series, in order of first appearance, with its first step's warning."""
-        ahead, horizon, panel = self.ahead, self.ahead.horizon, self.ahead.panel
-        counts = pd.Series(ahead.steps).groupby(self.places, sort=False).nunique()
-        periods = panel.start + ahead.history.periods + np.arange(horizon)
-        # The clocks may skip one of the hours.
-        needed = localised(panel.table(0 * periods, periods), panel).index.nunique()
-        if (short := counts < needed).any():
-            series = ahead.series[self.places == short.idxmax()][0]
-            raise TableError(
-                f"A total covers all {horizon} steps, and {panel.name(series)} has rows for "
-                f"{counts[short].iloc[0]}. Give every step, as future() does."
-            )
-        warnings = pd.Series(self.status).where(self.status != "ok")
-        status = warnings.groupby(self.places, sort=False).first().fillna("ok")
-        belief = self.kind.distribution(LEVELS, self.sums[counts.index])
-        return belief.with_status(status.to_numpy(dtype=object))
+        """Each series' sum over the steps that have rows, in order of first appearance.
+
+        It has the status of its first row that is flagged.
+        """
+        horizon, old = self.ahead.horizon, self.old
+        asked = np.zeros((len(old), horizon), dtype=bool)
+        asked[self.places, self.ahead.steps - 1] = True
+        counts, sums = asked.sum(axis=1), np.empty((len(old), len(LEVELS)))
+        for place in np.flatnonzero(~old):
+            sums[place] = counts[place] * _from_peers(self.ahead, self.series[place])[1]
+        for count in np.unique(counts[old]):
+            alike = old & (counts == count)
+            cells = asked & alike[:, None]
+            found, quantiles = taken(self.found, cells[old].ravel()), self.quantiles[cells]
+            sums[alike] = self.learnt.blend.total(found, quantiles, int(count), self.kind)
+        steps = self.steps()
+        first = pd.Series(steps.status != "ok").groupby(self.places, sort=False).idxmax()
+        belief = self.kind.distribution(LEVELS, sums[first.index])
+        return belief.with_reasons_of(steps[first.to_numpy()])
+
+    def baselines(self, n_jobs: int | None) -> dict[str, Distribution]:
+        """What the simple rules say of the same rows."""
+        history, horizon = self.ahead.history, self.ahead.horizon
+        rows = Rows.of_windows(self.series, np.full(len(self.series), history.periods), horizon)
+        rules = {
+            NAIVE: naive_forecasts(horizon, history, rows),
+            AVERAGE: average_forecasts(horizon, history, rows, n_jobs),
+        }
+        asked = self.places * horizon + self.ahead.steps - 1
+        return {
+            name: self.kind.distribution(LEVELS, rule[asked, :1] + rule[asked, 1:2] * ndtri(LEVELS))
+            for name, rule in rules.items()
+        }
 
 
 def _from_peers(ahead: Future, series: int) -> tuple[Floats, Floats]:
-    """A new series' quantiles for each step and for the total, from similar series of late."""
+    """A new series' quantiles for each step and for their mean, from similar series of late."""
     values, season = ahead.history.values, ahead.history.assumed.season
     horizon = ahead.horizon
     likeness = sum(each == each[series] for each in ahead.panel.attributes.values())
@@ -82,4 +106,4 @@ def _from_peers(ahead: Future, series: int) -> tuple[Floats, Floats]:
         np.quantile(recent[:, own] if (own := phases == step % season).any() else recent, LEVELS)
         for step in range(horizon)
     ]
-    return np.array(steps), np.quantile(horizon * recent[:, -horizon:].mean(axis=1), LEVELS)
+    return np.array(steps), np.quantile(recent[:, -horizon:].mean(axis=1), LEVELS)

@@ -89,7 +89,7 @@ def _pipeline(folder: Path, name: str) -> Any:
             raise ValueError("it gives samples, not quantiles")
     except (ValueError, OSError, AttributeError) as error:
         raise PrudentError(
-            f"{name} is not a Chronos-2 or Chronos-Bolt model ({error}). Give one such as "
+            f"{name} is not a Chronos-2, -3 or -Bolt model ({error}). Give one such as "
             "amazon/chronos-2."
         ) from None
     pipeline.model.to(torch.accelerator.current_accelerator(check_available=True) or "cpu")
@@ -97,7 +97,7 @@ def _pipeline(folder: Path, name: str) -> Any:
 
 
 def _window(history: History, series: int, origin: int, steps: int) -> dict[str, Any]:
-    """One series up to its origin and its known columns beyond it, as Chronos-2 takes them."""
+    """One series up to its origin and its known columns beyond it, as Chronos takes them."""
     seen = np.flatnonzero(~np.isnan(history.values[series, :origin]))
     start = int(max(seen[0], seen[-1] + 1 - _CONTEXT)) if len(seen) else origin - 1
     window: dict[str, Any] = {"target": history.values[series, start:origin].astype(np.float32)}
@@ -114,15 +114,16 @@ def _window(history: History, series: int, origin: int, steps: int) -> dict[str,
 def _predict(pipeline: Any, windows: list[dict[str, Any]], steps: int) -> Floats:
     """The network's own quantiles: (windows × steps, its levels)."""
     import torch
-    from chronos import Chronos2Pipeline
+    from chronos import ChronosBoltPipeline
 
     before = torch.get_num_threads()
     torch.set_num_threads(openmp_threads())
     try:
-        if isinstance(pipeline, Chronos2Pipeline):
-            found = torch.cat(pipeline.predict(windows, steps))
-        else:
+        if isinstance(pipeline, ChronosBoltPipeline):
             found = pipeline.predict([torch.from_numpy(each["target"]) for each in windows], steps)
+        else:
+            # A later window of the batch holds an earlier one's outcomes.
+            found = torch.cat(pipeline.predict(windows, steps, cross_learning=False))
     finally:
         torch.set_num_threads(before)
     return np.nan_to_num(found.transpose(1, 2).flatten(0, 1).cpu().double().numpy())

@@ -109,12 +109,12 @@ class Spread:
 
 def best_mix(first: Floats, second: Floats, y: Floats, units: Floats) -> float:
     """The share of the second quantiles in the average that has the least CRPS, in these units."""
+    return float(min(_MIXES, key=lambda mix: mean_crps(first + mix * (second - first), y, units)))
 
-    def loss(share: float) -> float:
-        errors = y[:, None] - first - share * (second - first)
-        return float((errors * (LEVELS - (errors < 0))) @ SHARES @ (1 / units))
 
-    return float(min(_MIXES, key=loss))
+def mean_crps(quantiles: Floats, y: Floats, units: Floats) -> float:
+    errors = y[:, None] - quantiles
+    return float(2 * np.mean((errors * (LEVELS - (errors < 0))) @ SHARES / units))
 
 
 def _groups(point: Point, sizes: Floats, kind: Number) -> Ints:
