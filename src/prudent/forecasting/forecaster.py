@@ -229,7 +229,7 @@ class Forecaster(Displayed, BaseEstimator, Predictor):
     def hindcast(self, data: Dataset) -> Hindcast:
         """Forecasts of later rows, a horizon at a time, each from all the rows before it."""
         frame, later = self.frame(data.inputs), copy(self)
-        periods = self._fitted().calendar.periods(self.panel_.times_of(frame))
+        periods = self._fitted().periods_of(frame)
         origins, left = np.zeros(len(frame), dtype=np.intp), np.ones(len(frame), dtype=bool)
         blocks, beliefs, rules = [], [], []
         while left.any():
@@ -281,7 +281,7 @@ class Forecaster(Displayed, BaseEstimator, Predictor):
     @property
     def schema_(self) -> Schema:
         """The time and the known columns, as `read_table` takes them."""
-        return Schema((self.panel_.time, *self.panel_.known_columns))
+        return Schema((*self.panel_.time_columns, *self.panel_.known_columns))
 
     @property
     def weights_(self) -> dict[str, float]:

@@ -46,7 +46,7 @@ class Outlook:
     def steps(self) -> Distribution:
         cells = self.places, self.ahead.steps - 1
         belief = self.kind.distribution(LEVELS, self.quantiles[cells])
-        belief = belief.with_status(self.ahead.status(self.learnt.backtest.actual.shape[1]))
+        belief = belief.with_reasons(self.ahead.reasons(self.learnt.backtest.actual.shape[1]))
         words = "such periods nearly always sold out"
         return belief.with_flag(Flag.CENSORED_HISTORY, self.hidden[cells] > 0, words)
 
