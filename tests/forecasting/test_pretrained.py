@@ -68,4 +68,5 @@ def test_chronos_3_forecasts_each_window_from_its_own_past(sales, tmp_path):
         for target in (y, y.mask(table.index // 7 == 10, 2 * y))
     )
     assert_allclose(before[:-7], after[:-7], rtol=1e-5)
-    assert len(before) > 7 and (before[-7:] != after[-7:]).all()
+    assert len(before) > 7
+    assert (before[-7:] != after[-7:]).all()
