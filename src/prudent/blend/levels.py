@@ -18,7 +18,7 @@ from prudent.numerics.mixed import RandomIntercepts, fit_events, fit_numbers
 MAX_CLASSES = 5
 """Each class takes a model of its own, against the rest."""
 
-_MIN_LEVELS, _MAX_CATEGORIES = 3, 10
+_MIN_LEVELS, _MAX_MODELS = 3, 10
 _MAX_ROWS, _MAX_COLUMNS, _MAX_ADJUSTERS, _ROWS_PER_ADJUSTER = 20_000, 500, 50, 10
 _MIN_REPEATS = 10  # Rows beyond each level's first, without which noise and levels are one.
 
@@ -149,7 +149,7 @@ def _fits(
 ) -> Iterator[tuple[int, list[RandomIntercepts]]]:
     """Each category's position, and a model for each output."""
     counts = np.array([len(levels) for levels in coded.levels])
-    most = np.argsort(-counts, kind="stable")[:_MAX_CATEGORIES]
+    most = np.argsort(-counts, kind="stable")[: _MAX_MODELS // targets.shape[1]]
     fit = fit_events if events else fit_numbers
     for position in np.sort(most[counts[most] >= _MIN_LEVELS]).tolist():
         rows = np.flatnonzero((coded.values[:, position] >= 0) & (weights > 0))

@@ -29,7 +29,7 @@ def find_units(columns: Mapping[str, Labels], target: Labels) -> Copies | None:
     distinct = np.flatnonzero(~pd.Index(combined_hashes([*columns.values(), target])).duplicated())
     # In a file sorted by its target, a value's rows would mostly agree with the next.
     distinct = np.random.default_rng(0).permutation(distinct)
-    outcomes = pd.factorize(target[distinct])[0]
+    outcomes = pd.factorize(target[distinct], sort=True)[0]
     counts = {name: _count_units(each[distinct], outcomes) for name, each in columns.items()}
     found = {name: count for name, count in counts.items() if count}
     if not found:
@@ -61,8 +61,11 @@ def _count_units(values: Labels, outcomes: Ints) -> int:
         repeats.sum() ** 2 < _MIN_UNITS / 2 * (repeats @ repeats)
     ):
         return 0
-    ordered = outcomes[np.argsort(codes, kind="stable")]
-    changes = ordered[1:] != ordered[:-1]
+    steps = np.diff(outcomes[np.argsort(codes, kind="stable")])
+    # The target in other units is a leak, which has a warning of its own.
+    if not steps.min() < 0 < steps.max():
+        return 0
+    changes = steps != 0
     # A measurement that decides the target differs from a name: its neighbouring values agree.
     between = changes[np.cumsum(sizes)[:-1] - 1]
     within = (changes.sum() - between.sum()) / repeats.sum()

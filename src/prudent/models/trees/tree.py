@@ -26,7 +26,7 @@ class Tree(Model):
         The fewest training rows in a leaf.
     prior_rows : float
         Smoothing; 0 is none. For numbers, the weight in rows of the pooled variance in each leaf.
-        For classes, that of the parent's shares, in rows of the rarest class.
+        For classes, that of the parent's shares, in rows outside the commonest class.
     monotone : dict, optional
         For each column in which the prediction may only go one way: "up" or "down" or, of two
         classes, the one that a higher value favours.
@@ -142,11 +142,11 @@ class TreeClassifier(ClassifierModel, Tree):
     def _shrunk(self) -> Floats:
         """Each node's shares under a Dirichlet prior that is centred on its parent's.
 
-        The prior is worth `prior_rows` rows of the rarest class, as a share is known only as well
-        as its cases are many. It is capped at √rows, or no leaf could ever hold that class.
+        The prior is worth `prior_rows` rows outside the commonest class, as a risk is known only
+        as well as its cases are many. It is capped at √rows, or no leaf could show a rare class.
         """
         chances = np.tile(self.base_rate_, (len(self.rows_), 1))
-        prior = self.prior_rows * min(1 / self.base_rate_.min(), self.rows_[0] ** 0.5)
+        prior = self.prior_rows / max(1 - self.base_rate_.max(), self.rows_[0] ** -0.5)
         for parent in np.flatnonzero(~self.tree_.is_leaf()):
             nodes = self.tree_.children[parent]
             counts = self.counts_[nodes] + prior * chances[parent]
