@@ -1,11 +1,12 @@
 """What `prudent fit` claims against what fresh rows show, on public tables drawn at random.
 
-    python benchmarks/honesty.py [--seed N] [--tables N] [--keep FOLDER] [--jobs N]
+    python benchmarks/honesty.py [--seed N] [--tables N] [--part I/N] [--keep FOLDER] [--jobs N]
 
 Each table is written to CSV, with a target drawn at random too. `prudent fit` gets a random three
 quarters, at its defaults, and `prudent evaluate` the rest. A table counts as sound where the two
 scores agree. --keep holds each table's rows, model, verdicts and predictions, and a later run skips
-each command whose result is there.
+each command whose result is there. --part 2/4 runs every fourth table from the second, so the
+parts cost about the same, and a last run without --part reports on all that were kept.
 """
 
 import argparse
@@ -159,11 +160,13 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("--seed", type=int, default=0)
     parser.add_argument("--tables", type=int, default=60)
+    parser.add_argument("--part", default="1/1")
     parser.add_argument("--keep", type=Path)
     parser.add_argument("--jobs", type=int, default=2)
     options = parser.parse_args()
     tables = sorted(islice(drawn_tables(options.seed), options.tables), key=lambda t: t[2].size)
-    rows = {}
+    part, parts = map(int, options.part.split("/"))
+    tables, rows = tables[part - 1 :: parts], {}
     with tempfile.TemporaryDirectory() as temporary:
         for name, target, train, test in tables:
             folder = (options.keep or Path(temporary)) / name.replace("/", "-")

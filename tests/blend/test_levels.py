@@ -6,7 +6,7 @@ import pytest
 from scipy.optimize import minimize
 from scipy.special import expit
 
-from prudent import Regressor
+from prudent import Classifier, Regressor
 from prudent.numerics.mixed import fit_events, fit_numbers
 
 
@@ -56,3 +56,11 @@ def test_intervals_hold_in_new_schools(grouped):
     low, high = model.predict_dist(new).interval(0.9)
     assert 0.85 <= np.mean((low <= outcomes) & (outcomes <= high)) <= 0.95
     assert model.levels_[0].correlation[0] == pytest.approx(1.5**2 / (1 + 1.5**2), abs=0.12)
+
+
+@pytest.mark.parametrize("estimator", [Regressor, Classifier])
+def test_a_new_level_is_the_most_uncertain(estimator):
+    X, y, _ = schools(0, 20, 30)
+    model = estimator(members=["linear"]).fit(X, y if estimator is Regressor else y > 0)
+    doubt = model.uncertainty(pd.DataFrame({"school": [*X["school"].unique(), "new"], "x": 0.0}))
+    assert doubt["limited_data"].argmax() == 20

@@ -81,8 +81,8 @@ def test_a_member_given_as_an_object_counts_as_it_does_by_name(table):
     y = np.maximum(y, 0)
     named = Regressor(members=["forest"]).fit(X, y)
     given = Regressor(members=[clone(named.members_["forest"].models[0])]).fit(X, y)
-    assert given.blend_.calibration.shape.forest_share > 0
-    assert list(given.hurdle_.members) == ["forest"]
+    assert given.reduction_.blend.calibration.shape.forest_share > 0
+    assert list(given.reduction_.hurdle.members) == ["forest"]
     np.testing.assert_array_equal(*(each.predict_dist(X).ppf(0.9) for each in (named, given)))
 
 

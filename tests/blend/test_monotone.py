@@ -65,7 +65,7 @@ def test_the_median_of_a_number(kind, tmp_path):
     X, signal, noise = table()
     members, ways = ["linear", "splines", "boosting"], {"up": "up", "Down": "down"}
     model = Regressor(members=members, monotone=ways).fit(X, TARGETS[kind](signal, noise))
-    assert (model.hurdle_ is not None) == ("often" in kind or "zero" in kind)
+    assert (model.reduction_.hurdle is not None) == ("often" in kind or "zero" in kind)
     assert model.summary_.score < 0.9 * model.summary_.guess_score
     model = reloaded(model, tmp_path)
     assert least_step(lambda rows: model.predict_dist(rows).ppf(0.5)) > -1e-12

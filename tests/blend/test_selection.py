@@ -53,3 +53,11 @@ def test_a_file_gets_the_same_check(tmp_path):
     with pytest.warns(prudent.PrudentWarning, match="differ plainly.*'score'"):
         policy = prudent.fit(tmp_path / "t.csv", "y", model="linear")
     assert policy.model.selection_.auc > 0.95
+
+
+def test_rows_whose_outcome_is_not_yet_due_are_not_a_selection():
+    rng = np.random.default_rng(0)
+    X = pd.DataFrame({"day": np.arange(400) // 2, "size": rng.normal(size=400)})
+    X.loc[300:, "size"] += 3
+    y = pd.Series(rng.normal(size=400)).mask(X.index >= 300)
+    assert prudent.Regressor(members=["linear"]).fit(X, y, time=X["day"]).selection_ is None

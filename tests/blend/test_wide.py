@@ -124,7 +124,7 @@ def test_many_classes_come_near_the_best_possible_score():
 
 
 def test_a_row_is_widened_only_when_further_out_than_rows_usually_are(regressor, table):
-    new, extrapolation = table[2], regressor.blend_.extrapolation
+    new, extrapolation = table[2], regressor.reduction_.blend.extrapolation
     assert np.mean(extrapolation(regressor._coded(new)) > 0) < 0.15
     assert (extrapolation(regressor._coded(new.assign(x3=12.0))) > 0).all()
 

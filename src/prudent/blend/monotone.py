@@ -52,15 +52,6 @@ def checked_ways(
     return ways
 
 
-def refuse_monotone(monotone: Any, options: Mapping[str, bool]) -> None:
-    """Refuse the first of the options that is in use, as its model cannot keep a constraint."""
-    if monotone is not None and monotone != {} and any(options.values()):
-        raise PrudentError(
-            f"monotone cannot be combined with {next(filter(options.get, options))}, whose model "
-            "cannot keep the constraint exactly. Leave one of them out."
-        )
-
-
 def _column(key: Any, coded: Coded, schema: Schema | None) -> str:
     names = schema.names if schema else list(coded.names)
     name = match_column(f"x{key}" if isinstance(key, Integral) and not schema else str(key), names)

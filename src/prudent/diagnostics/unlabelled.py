@@ -4,6 +4,7 @@ from dataclasses import replace
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from prudent.blend.neighbourhood import embedded
 from prudent.blend.self_training import Unlabelled
@@ -12,9 +13,23 @@ from prudent.diagnostics.selection import Selection
 from prudent.errors import PrudentError
 from prudent.features.coded import Coded
 from prudent.features.vectors import DIRECTIONS, principal_directions
-from prudent.numerics.arrays import Floats
+from prudent.numerics.arrays import Floats, Table
 from prudent.phrases import counted, number
 from prudent.validation.estimates import mean_estimate
+from prudent.validation.splits import time_ranks
+
+
+def overdue(labelled: Table, unlabelled: Table, time: str | None) -> Table:
+    """The rows with no target that are no later than some with one. Others are not yet due."""
+    frames = [X for X in (labelled, unlabelled) if isinstance(X, pd.DataFrame) and time in X]
+    if len(frames) < 2:
+        return unlabelled
+    undated = frames[1][time].isna().to_numpy()
+    ranks = time_ranks(pd.concat([frames[0][time].dropna(), frames[1][time][~undated]]))
+    known = frames[0][time].count()
+    kept = undated.copy()
+    kept[~undated] = ranks[known:] <= ranks[:known].max(initial=-1)
+    return frames[1][kept]
 
 
 def checked_unlabelled(

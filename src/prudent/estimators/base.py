@@ -35,9 +35,9 @@ from prudent.diagnostics.reference import Reference
 from prudent.diagnostics.screening import identifiers, leaking_columns
 from prudent.diagnostics.selection import LIKE_UNLABELLED, MAX_ROWS, Selection
 from prudent.diagnostics.status import comparable, novelty_threshold, with_margins
-from prudent.diagnostics.unlabelled import checked_unlabelled, judge
+from prudent.diagnostics.unlabelled import checked_unlabelled, judge, overdue
 from prudent.diagnostics.wording import Vocabulary
-from prudent.distributions import Distribution, PointMass
+from prudent.distributions import Distribution
 from prudent.distributions.flags import Flag, Reason
 from prudent.errors import PrudentError, warn
 from prudent.estimators.predictor import FitRecord, Predictor
@@ -159,8 +159,8 @@ class Stack(Model, Predictor):
 
         `fit` does this with the rows whose target is missing.
         """
+        unlabelled = overdue(labelled, unlabelled, self.roles_.time)
         samples = [take(X, random_rows(len(X), MAX_ROWS, 0)) for X in (labelled, unlabelled)]
-        # The latest rows may have no outcome yet, and every new row is later still.
         ours, theirs = map(self._coded, samples)
         self.selection_ = Selection.learn(ours, theirs, self._seed(), self.expansion_.routine)
         if self.unlabelled:
@@ -460,9 +460,6 @@ class Stack(Model, Predictor):
     def _flagged(self, belief: D, coded: Coded) -> D:
         """The belief about these rows, with their flags and status."""
         return belief.with_reasons(self._reasons(coded))
-
-    def _status(self, coded: Coded) -> Labels:
-        return self._flagged(PointMass(np.zeros(len(coded))), coded).status.copy()
 
     def _reasons(self, coded: Coded) -> Iterator[Reason]:
         yield from self.expansion_.reasons(coded)
