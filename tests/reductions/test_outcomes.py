@@ -166,3 +166,14 @@ def test_a_class_with_one_row():
     assert "'odd'" in model.notes_[-1]
     np.testing.assert_allclose(model.predict_proba(x)[:, 2], 1.5 / 42.5)
     assert model.predict([[3], [35]]).tolist() == ["low", "high"]
+
+
+@pytest.mark.slow
+def test_the_mean_of_skewed_sizes_is_not_inflated_by_their_tail():
+    ratios = []
+    for seed in range(8):
+        rng = np.random.default_rng(seed)
+        X, y = rng.normal(size=(300, 2)), rng.lognormal(7, 1, 300) * rng.gamma(2, 0.5, 300)
+        model = Regressor(members=["linear", "splines"], n_jobs=1).fit(X, y)
+        ratios.append(model.predict(X).mean() / y.mean())
+    assert np.mean(ratios) == pytest.approx(1, abs=0.05)

@@ -161,3 +161,91 @@ def test_a_repeated_row_is_not_spoken_of_as_a_group():
     model = Regressor(members=["linear"]).fit(X.iloc[twice], y.iloc[twice])
     assert model.shared_error_.block_rows > 1
     assert not any("one group" in note for note in prudent.total(model, X).notes)
+
+
+def test_joint_draws_add_up_to_the_total_and_keep_each_marginal(model):
+    X, _ = shops(400, np.random.default_rng(7))
+    draws, belief = model.prediction(X).draws(1500, 0), model.predict_dist(X)
+    assert draws.sum(axis=1).std() == pytest.approx(prudent.total(model, X).std()[0], rel=0.07)
+    assert draws.sum(axis=1).std() > 1.5 * np.sqrt(belief.var().sum())
+    assert np.mean(belief.cdf(draws) < 0.1) == pytest.approx(0.1, abs=0.005)
+
+
+def test_joint_draws_of_a_class_are_its_labels():
+    X, y = shops(300, np.random.default_rng(4))
+    model = Classifier(["linear"]).fit(X[:100], np.where(y[:100] > 2, "up", "down"))
+    counts, total = model.prediction(X).draws(2000, 0) == "up", prudent.total(model, X, label="up")
+    assert counts.sum(axis=1).mean() == pytest.approx(total.mean()[0], rel=0.02)
+    assert counts.sum(axis=1).std() == pytest.approx(total.std()[0], rel=0.12)
+
+
+def test_several_columns_make_a_group(model, tmp_path):
+    X, _ = shops(6, np.random.default_rng(2))
+    X = X.assign(zone=["b", "a", "b", None, "a", "b"], week=[1, 2, 1, 1, 1, 2])
+    total = prudent.total(model, X, by=["zone", "week"])
+    assert total.groups.tolist() == [("a", 1), ("a", 2), ("b", 1), ("b", 2), (None, 1)]
+    means = pd.Series(model.predict(X)).groupby([X["zone"].fillna("z"), X["week"]]).sum()
+    assert_allclose(total.mean(), means, atol=0.01)
+    X.to_csv(tmp_path / "x.csv", index=False)
+    table = total_file(model, tmp_path / "x.csv", ["zone", "week"])
+    assert list(table)[:3] == ["zone", "week", "rows"]
+    assert_allclose(table["mean"], means, atol=0.01)
+
+
+@pytest.mark.slow
+def test_a_rare_action_has_the_error_of_its_own_rows():
+    rng = np.random.default_rng(8)
+    (X, y), mailed = shops(800, rng), np.arange(800) < 50
+    model = prudent.ActionModel("arm", members=["linear"])
+    model.fit(X.assign(arm=np.where(mailed, "mail", "none")), y + mailed)
+    both = prudent.total(model, X)
+    assert both.actions.tolist() == ["none", "mail"]
+    assert_allclose(both.std(), np.sqrt(800 + 800**2 / np.array([750, 50])), rtol=0.2)
+    drawn = model.prediction(X).draws(1000, 0, "mail").sum(axis=1)
+    assert drawn.std() == pytest.approx(both.std()[1], rel=0.1)
+    chosen, beliefs = np.where(X["size"] > 0, "mail", "none"), model.predict_dists(X)
+    means = np.where(chosen == "mail", beliefs["mail"].mean(), beliefs["none"].mean())
+    assert prudent.total(model, X, action=chosen).mean()[0] == pytest.approx(means.sum(), abs=1)
+    with pytest.raises(PrudentError, match="no such action"):
+        prudent.total(model, X, action="call")
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("groups", [None, "school"])
+def test_new_schools_share_the_variance_between_schools(groups):
+    def schools(count, prefix):
+        codes = np.arange(count).repeat(25)
+        X, y = shops(len(codes), rng)
+        return X.assign(school=[f"{prefix}{c}" for c in codes]), y + rng.normal(size=count)[codes]
+
+    rng = np.random.default_rng(9)
+    model = Regressor(members=["linear"]).fit(*schools(80, "old"), groups=groups)
+    X, y = schools(200, "new")
+    total = prudent.total(model, X, "school")
+    assert total.std().mean() == pytest.approx(np.sqrt(25 + 25**2), rel=0.15)
+    assert 0.82 <= y.groupby(X["school"]).sum().between(*total.interval(0.9)).mean() <= 0.96
+
+
+@pytest.mark.slow
+def test_a_forecast_is_added_up_by_columns(tmp_path):
+    rng, days = np.random.default_rng(0), pd.date_range("2024-01-01", periods=106)
+    table = pd.DataFrame({"day": days.repeat(4), "shop": list("abcd") * 106})
+    table["state"], table["units"] = table["shop"] < "c", rng.poisson(30, len(table))
+    model = prudent.Forecaster(time="day", series="shop", horizon=6, n_jobs=1)
+    model.fit(table[["day", "shop"]][:400], table["units"][:400])
+    future = table[400:].drop(columns="units").assign(week=np.arange(24) // 12)
+    total = prudent.total(model, future, by=["state", "week"])
+    assert total.rows.tolist() == [6] * 4
+    assert_allclose(total.mean(), 180, rtol=0.06)
+    assert_allclose(total.std(), np.sqrt(180), rtol=0.35)
+    future.to_csv(tmp_path / "f.csv", index=False)
+    assert_allclose(total_file(model, tmp_path / "f.csv", ["state", "week"])["mean"], total.mean())
+
+
+@pytest.mark.slow
+def test_a_reserve_has_the_spread_of_its_true_error(shared):
+    table = pd.read_parquet(shared / "tables" / "car-claims.parquet").drop(columns="claims")
+    table = table.sample(35_000, random_state=0)
+    model = Regressor(members=["linear"], exposure="exposure").fit(table[:15_000], "claim_cost")
+    error = table["claim_cost"].std() * np.sqrt(20_000 + 20_000**2 / 15_000)
+    assert prudent.total(model, table[15_000:]).std()[0] == pytest.approx(error, rel=1 / 3)

@@ -17,6 +17,7 @@ from prudent.blend.target import TargetTransform
 from prudent.numerics.arrays import Bools, Floats, Ints, Shape
 from prudent.numerics.levels import LEVELS, LOGITS, MEDIAN, SHARES
 from prudent.numerics.posterior import positive_noise
+from prudent.outcomes import NUMBERS
 
 Rising: TypeAlias = Literal["median", "every level"] | None
 """Which quantiles must never fall as the blended mean rises."""
@@ -27,6 +28,9 @@ _SHARPENINGS = (0.0, 0.2, 0.45)
 _SCORED_LEVELS, _SCORED_ROWS = slice(MEDIAN - 24, MEDIAN + 25, 3), 4000
 # At 1, errors would count wholly in the target's own units, and a few large rows would dominate.
 _UNWARPING_POWER = 0.75
+_TAIL_START, _TAIL_FACTORS = int(np.searchsorted(LEVELS, 0.9)), np.linspace(1, 0.5, 11)
+# A mean may pass the held-out rows' by this many standard errors, or by this share.
+_MEAN_ERRORS, _MEAN_SHARE = 0.5, 0.02
 
 
 @dataclass(frozen=True)
@@ -93,7 +97,8 @@ class ErrorShape:
     def learn(
         cls, loc_scale: Floats, forest: Floats, y: Floats, weights: Floats, target: TargetTransform
     ) -> Self:
-        errors = error_quantiles((y - loc_scale[:, 0]) / loc_scale[:, 1], weights)
+        standardised = (y - loc_scale[:, 0]) / loc_scale[:, 1]
+        errors = error_quantiles(standardised, weights, logs=_is_log_amount(target))
         if not forest.shape[1]:
             return cls(errors, 0.0, 0.0, 0.0)
         some = slice(None, None, 1 + len(y) // _SCORED_ROWS)
@@ -125,14 +130,19 @@ class ErrorShape:
 
 @dataclass(frozen=True)
 class QuantileCalibration:
+    """`upper_tail` multiplies each quantile's distance above the 90% point."""
+
     location_scale: LocationScale
     shape: ErrorShape
     isotonic: IsotonicQuantiles | None = None
+    upper_tail: float = 1.0
 
     def quantiles(self, predictions: MemberPredictions) -> Floats:
         loc_scale = self.location_scale(predictions)
         quantiles = self.shape(loc_scale, predictions.forest)
-        return self.isotonic(loc_scale[:, 0], quantiles) if self.isotonic else quantiles
+        if self.isotonic:
+            quantiles = self.isotonic(loc_scale[:, 0], quantiles)
+        return _shortened(quantiles, self.upper_tail)
 
     def among(self, members: Bools) -> Self:
         """The same calibration, for these members alone. The others must have no weight."""
@@ -168,12 +178,39 @@ def calibrate(
     shape, quantiles = stage(
         partial(ErrorShape.learn, target=target), (loc_scale, predictions.forest), y
     )
-    if rising is None:
-        return QuantileCalibration(location_scale, shape), quantiles
+    isotonic = None
+    if rising is not None:
+        learner = partial(IsotonicQuantiles.learn, every_level=rising == "every level")
+        isotonic, quantiles = stage(learner, (loc_scale[:, 0], quantiles))
+    tail = _upper_tail(quantiles, y, weights, target) if _is_log_amount(target) else 1.0
+    return QuantileCalibration(location_scale, shape, isotonic, tail), _shortened(quantiles, tail)
 
-    learner = partial(IsotonicQuantiles.learn, every_level=rising == "every level")
-    isotonic, quantiles = stage(learner, (loc_scale[:, 0], quantiles))
-    return QuantileCalibration(location_scale, shape, isotonic), quantiles
+
+def _is_log_amount(target: TargetTransform) -> bool:
+    return target.warp.kind == "log" and not NUMBERS[target.outcome].whole
+
+
+def _upper_tail(quantiles: Floats, y: Floats, weights: Floats, target: TargetTransform) -> float:
+    """The longest tail whose means the rows bear out, as in Duan's smearing estimate.
+
+    Under a log, a tail that is a little too long leaves the quantiles sound and the mean far off.
+    """
+    rows = np.flatnonzero(weights)
+    rows = rows[:: 1 + len(rows) // (5 * _SCORED_ROWS)]
+    outcomes, shares = target.values(y[rows]), weights[rows] / weights[rows].sum()
+    for factor in _TAIL_FACTORS:
+        ratios = outcomes / (target.values(_shortened(quantiles[rows], factor)) @ SHARES)
+        ratio = shares @ ratios
+        error = np.sqrt(shares**2 @ (ratios - ratio) ** 2)
+        if ratio + max(_MEAN_ERRORS * error, _MEAN_SHARE) >= 1:
+            break
+    return float(factor)
+
+
+def _shortened(quantiles: Floats, factor: float) -> Floats:
+    if factor == 1:
+        return quantiles
+    return quantiles - (1 - factor) * np.maximum(quantiles - quantiles[:, _TAIL_START, None], 0)
 
 
 def blend_means(means: Floats, y: Floats, weights: Floats, target: TargetTransform) -> Location:

@@ -8,6 +8,7 @@ from prudent.numerics.levels import LEVELS, LOGITS, SHARES, student_quantiles
 
 _FREEDOMS = (3, 4, 6, 10, 20)
 _ROWS_PER_FREEDOM = 8  # Light tails must be supported by rows.
+_ROWS_PER_UPPER_FREEDOM = 10
 _STUDENT_ROWS, _CENTRE_ROWS = 60, 10  # The strengths of the priors, in rows: a Student-t, about 0.
 _CHANCE_DISTANCE = 0.08  # About the Cramér–von Mises statistic of a Student-t that is right.
 _SIZE_CORRECTION = 1.5  # Over the rows: a fresh error exceeds those that placed the centre.
@@ -15,8 +16,14 @@ _MIN_STEP = 0.02  # Of the Student-t's own, so that there is a density everywher
 _BANDWIDTH = 1.5  # In standard errors of an empirical level's logit.
 
 
-def error_quantiles(errors: Floats, weights: Floats, *, independent: bool = True) -> Floats:
-    """Quantiles at `LEVELS` for a fresh error, with tails beyond the last one seen."""
+def error_quantiles(
+    errors: Floats, weights: Floats, *, independent: bool = True, logs: bool = False
+) -> Floats:
+    """Quantiles at `LEVELS` for a fresh error, with tails beyond the last one seen.
+
+    If the errors are of `logs`, the prior's upper tail nears the Gaussian's as rows are added. A
+    Student-t's, once exponentiated, would add more to the mean than the rows support.
+    """
     order = np.argsort(errors)[weights[np.argsort(errors)] > 0]
     errors, weights = errors[order], weights[order] / weights[order].mean()
     rows = len(errors)
@@ -31,9 +38,17 @@ def error_quantiles(errors: Floats, weights: Floats, *, independent: bool = True
         (each for each in _FREEDOMS if each <= 3 + rows / _ROWS_PER_FREEDOM),
         key=lambda each: weights @ _log_density(standard * _mean_absolute(each), each),
     )
+    upper_freedom = max(freedom, rows // _ROWS_PER_UPPER_FREEDOM) if logs else freedom
+
+    def prior(levels: Floats) -> Floats:
+        lower, upper = (
+            special.stdtrit(each, levels) / _mean_absolute(each)
+            for each in (freedom, upper_freedom)
+        )
+        return np.arcsinh(np.where(levels > 0.5, upper, lower))
+
     # In asinh, a departure from the Student-t is a shift in the middle and a factor in the tails.
-    student = np.arcsinh(student_quantiles(freedom) / _mean_absolute(freedom))
-    expected = np.arcsinh(special.stdtrit(freedom, positions) / _mean_absolute(freedom))
+    student, expected = prior(LEVELS), prior(positions)
     departure = np.interp(LEVELS, positions, np.arcsinh(standard) - expected)
     prior_share = _STUDENT_ROWS / (rows + _STUDENT_ROWS)
     if independent:

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from typing import Annotated, Self
 
 import numpy as np
-from scipy.linalg import solve_triangular
+import pandas as pd
 
 from prudent.blend.summary import HeldOut
 from prudent.distributions import Distribution
@@ -25,6 +25,8 @@ class SharedError:
     """A ridge regression of the held-out rows' standardised errors on bins of each column.
 
     Its fit is the blend's bias, and its covariance is what so many rows leave unknown of the mean.
+    Rows are weighted by their standard deviations, so that errors add up as they do in a total,
+    and the covariance is a sandwich estimate.
 
     Attributes
     ----------
@@ -34,6 +36,7 @@ class SharedError:
         and what is added to each row's variance before standardising
     correlation : of the errors within a group or period
     training_share, block_rows : such a block's share of the training rows, and its size in new ones
+    period_correlation : within a period, where the blocks are groups and there is a time too
     """
 
     columns: Annotated[Ints, Shape("indicators")]
@@ -46,10 +49,13 @@ class SharedError:
     correlation: Annotated[Floats, Shape("outputs")]
     training_share: float
     block_rows: float
+    period_correlation: Annotated[Floats, Shape("outputs")] | None = None
 
     @classmethod
     def learn(cls, coded: Coded, held_out: HeldOut, share_held: float) -> Self | None:
         """`coded` has the held-out rows. None if there are too many classes."""
+        if held_out.assignment is not None:
+            coded = with_action(coded, held_out.assignment.taken)
         outcome = outcome_of(held_out.belief)
         if outcome.labels is not None and len(outcome.labels) > _MOST_CLASSES:
             return None
@@ -60,49 +66,62 @@ class SharedError:
         weights = held_out.weights * counts.sum() / held_out.weights.sum()
         floor = _SCALE_FLOOR * np.average(variances, axis=0, weights=weights) + 1e-300
         errors = errors / np.sqrt(variances + floor)
-        variance = np.average(errors**2, axis=0, weights=weights)
+        sizes = np.sqrt((variances + floor).mean(axis=1))
+        sizes /= np.sqrt(np.average(sizes**2, weights=weights))
+        variance = np.average(errors**2, axis=0, weights=weights * sizes**2)
         if held_out.censored is not None:
             # These errors are smaller by the share of the information that censoring hides.
             variance = 1 / np.clip(variance, 0.01, 1)
             errors = errors * variance
-        bins = _bins(coded)
+        bins = _bins(coded, keep_last=held_out.assignment is not None)
         gram = np.diag(np.r_[1e-9, np.full(len(bins[0]), _PRIOR_ROWS)])
-        moments = np.zeros((len(gram), errors.shape[1]))
+        meat, moments = gram.copy(), np.zeros((len(gram), errors.shape[1]))
         for rows in row_blocks(len(coded), len(gram)):
             design = _design(coded.values[rows], *bins)
-            gram += design.T @ (design * weights[rows, None])
-            moments += design.T @ (errors[rows] * weights[rows, None])
-        root = solve_triangular(np.linalg.cholesky(gram), np.eye(len(gram)), lower=True).T
+            weighted = design * (weights * sizes)[rows, None]
+            gram += design.T @ weighted
+            meat += design.T @ (weighted * sizes[rows, None])
+            moments += weighted.T @ errors[rows]
         unequal = np.average(weights / counts, weights=weights)  # Kish's design effect
         correlation, size = _within_blocks(errors, weights, held_out.blocks)
+        periods, by_time = None, held_out.time is not None
+        if by_time and held_out.groups is not None:
+            periods = _within_blocks(errors, weights, pd.factorize(held_out.time, False, False)[0])[
+                0
+            ]
         return cls(
             *bins,
-            root * np.sqrt(share_held * unequal),
-            root @ (root.T @ moments),
+            np.linalg.solve(gram, np.linalg.cholesky(meat)) * np.sqrt(share_held * unequal),
+            np.linalg.solve(gram, moments),
             variance,
             floor,
             correlation,
             size * share_held / weights.sum(),
-            size if held_out.time is None else np.inf,
+            np.inf if by_time and periods is None else size,
+            periods,
         )
 
-    def terms(self, coded: Coded, belief: Distribution, output: int) -> Floats:
-        """For each row, what `shared_variance` needs summed; (rows, any)."""
-        scale = np.sqrt(belief.var() + self.floor[output])
+    def scale(self, belief: Distribution, output: int) -> Floats:
+        """What each row's error was standardised by."""
+        return np.sqrt(belief.var() + self.floor[output])
+
+    def loadings(self, coded: Coded, belief: Distribution, output: int) -> Floats:
+        """How far each row's outcome moves with each factor that all rows share: (rows, any)."""
+        scale = self.scale(belief, output)
         design = _design(coded.values, self.columns, self.lows, self.highs) * scale[:, None]
-        spread = design @ self.root * np.sqrt(self.variance[output])
-        unseen = (
-            belief.partial_mean(belief.last_seen) if isinstance(belief, Lifetime) else 0 * scale
-        )
-        shifts = np.column_stack([design @ self.bias[:, output], _TAIL_SD * unseen, spread])
-        return np.column_stack([np.ones(len(scale)), scale, scale**2, (shifts**2).sum(1), shifts])
+        # New rows are taken to be of one period.
+        common = self.correlation[output] * (self.training_share + np.isinf(self.block_rows))
+        if self.period_correlation is not None:
+            common += self.period_correlation[output]
+        loadings = [design @ self.bias[:, output], np.sqrt(common) * scale]
+        if isinstance(belief, Lifetime):
+            loadings.append(_TAIL_SD * belief.partial_mean(belief.last_seen))
+        return np.column_stack([*loadings, design @ self.root * np.sqrt(self.variance[output])])
 
-    def shared_variance(self, sums: Floats, output: int) -> Floats:
-        """The sum of the covariances between distinct rows; each row has its own part already."""
-        rows, scales, squares, own = sums[:, :4].T
-        together = (np.minimum(self.block_rows, rows) - 1) / np.maximum(rows - 1, 1)
-        in_blocks = self.correlation[output] * (together + self.training_share)
-        return np.maximum((sums[:, 4:] ** 2).sum(1) - own, 0) + in_blocks * (scales**2 - squares)
+
+def with_action(coded: Coded, codes: Ints) -> Coded:
+    """An action's mean is known only as well as its own rows allow, so it has bins too."""
+    return coded.with_column("action", codes, ("any",))
 
 
 def _expected_excess(belief: Distribution, held_out: HeldOut) -> Floats:
@@ -111,10 +130,11 @@ def _expected_excess(belief: Distribution, held_out: HeldOut) -> Floats:
     return np.where(np.asarray(held_out.censored), beyond, 0)
 
 
-def _bins(coded: Coded) -> tuple[Ints, Floats, Floats]:
+def _bins(coded: Coded, *, keep_last: bool) -> tuple[Ints, Floats, Floats]:
     """Each level of a category and each quartile of a number; the fullest, if there are many."""
     found, inputs = [], np.flatnonzero(~coded.derived)
-    for column in inputs[:: 1 + len(inputs) // _MOST_COLUMNS]:
+    searched = inputs[::-1][:: 1 + len(inputs) // _MOST_COLUMNS][::-1]
+    for column in searched:
         values = coded.values[:, column]
         values = values[~np.isnan(values)]
         lows, sizes = np.unique(values, return_counts=True)
@@ -125,6 +145,8 @@ def _bins(coded: Coded) -> tuple[Ints, Floats, Floats]:
             sizes = np.bincount(np.searchsorted(cuts, values), minlength=len(lows))
         found.append(np.array([np.full(len(lows), column), lows, highs, sizes]))
     table = np.hstack([np.empty((4, 0)), *found])
+    if keep_last:
+        table[3, table[0] == inputs[-1]] = np.inf
     columns, lows, highs, _ = table[:, np.argsort(-table[3], kind="stable")[:_MOST_INDICATORS]]
     return columns.astype(np.intp), lows, highs
 

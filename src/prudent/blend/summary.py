@@ -51,7 +51,7 @@ class HeldOut:
     outcome, weights : those of the rows
     belief, guess : from the blend, and from the other rows' outcomes alone
     blocks : each row's group or period; None where rows are independent
-    time, censored, entry, counts : as in `Dataset`. A row may recur, for a part of its count.
+    time, censored, entry, counts, groups : as in `Dataset`. A row may recur, for part of its count.
     beliefs, assignment, folds : for a log, each action's beliefs, how the rows came by their
         actions, and each row's fold. `belief` is then that of the action taken.
     """
@@ -66,6 +66,7 @@ class HeldOut:
     censored: Bools | None = None
     entry: Floats | None = None
     counts: Floats | None = None
+    groups: pd.Series | None = None
     beliefs: dict[Any, Distribution] | None = None
     assignment: Assignment | None = None
     folds: Ints | None = None
@@ -73,7 +74,7 @@ class HeldOut:
     @classmethod
     def of(cls, data: Dataset, belief: Distribution, guess: Distribution, blocks: Any) -> "HeldOut":
         """For the rows of `data`, which are the held-out ones."""
-        observed = data.time, data.censored, data.entry, data.counts
+        observed = data.time, data.censored, data.entry, data.counts, data.groups
         return cls(data.rows, data.target, belief, guess, data.weights, blocks, *observed)
 
     def with_log(

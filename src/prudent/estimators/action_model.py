@@ -181,7 +181,7 @@ class ActionModel(ReducedModel):
             for parts in zip(*blocks, strict=True)
         ]
         unsupported = chances < self.blend_.propensities.cutoffs
-        return Prediction(with_support(self.actions_.tolist(), beliefs, unsupported))
+        return self._joined(with_support(self.actions_.tolist(), beliefs, unsupported), X, coded)
 
     @property
     def held_out_log_(self) -> HeldOut | None:

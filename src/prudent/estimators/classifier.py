@@ -134,7 +134,7 @@ class Classifier(ClassifierModel, ReducedModel):
     def prediction(self, X: Table) -> Prediction:
         coded = self._coded(X)
         belief = self._outcome_model.labelled(self.predict_proba(coded))
-        return Prediction.of(self._flagged(belief, coded))
+        return self._joined({None: self._flagged(belief, coded)}, X, coded)
 
     def check_state(self) -> None:
         super().check_state()

@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 
 from prudent.blend.cases import divide_counts
+from prudent.blend.joint import JointPrediction, Sharing
 from prudent.blend.members import Member, TrainingSet
 from prudent.blend.summary import CrossFitted
 from prudent.data import Dataset, Roles
@@ -22,6 +23,7 @@ from prudent.estimators.predictor import FitRecord
 from prudent.features.coded import Coded
 from prudent.numerics.arrays import Floats, Table
 from prudent.outcomes import NUMBERS, Number
+from prudent.prediction import Prediction
 from prudent.reductions import observed, rows
 from prudent.reductions.base import OutcomeModel, Reduction
 from prudent.reductions.lifetimes import leaks
@@ -208,6 +210,13 @@ class ReducedModel(Stack):
             return belief
         words = f"{self.roles_.survived} is missing, so taken as 0"
         return belief.with_flag(Flag.ASSUMED_ENTRY, np.isnan(given), words)
+
+    def _joined(self, marginals: dict[Any, Distribution], X: Table, coded: Coded) -> Prediction:
+        """The marginals, with the errors that their rows share."""
+        if self.shared_error_ is None:
+            return Prediction(marginals)
+        sharing = Sharing(self.shared_error_, self.levels_ or [], self.roles_.group, X, coded)
+        return JointPrediction.joining(marginals, sharing)
 
     def _model_inputs(self, coded: Coded) -> list[Coded]:
         """The rows as the outcome's model takes them: once, or once for each action."""

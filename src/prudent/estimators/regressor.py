@@ -175,7 +175,7 @@ class Regressor(RegressorModel, ReducedModel):
             self.reduction_.belief(coded[rows], take(given, rows))
             for rows in row_blocks(len(coded), len(LEVELS), cells=2**21)
         )
-        return Prediction.of(self._with_status(belief, coded, given))
+        return self._joined({None: self._with_status(belief, coded, given)}, X, coded)
 
     @within_n_jobs
     def incidence(self, X: Table, at: ArrayLike) -> pd.DataFrame:

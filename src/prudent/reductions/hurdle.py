@@ -1,6 +1,6 @@
 """The model of a fully observed number: a hurdle for its atoms, and a blend for the rest."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Annotated
 
@@ -21,6 +21,8 @@ from prudent.numerics.arrays import Floats, Ints, Shape
 from prudent.numerics.levels import LEVELS
 from prudent.outcomes import Number
 from prudent.reductions.base import Reduction
+
+_TAIL_ROWS, _MAX_REACH = 50, 20.0
 
 
 @dataclass(frozen=True)
@@ -103,6 +105,10 @@ class Hurdle(Reduction[AmountBlend]):
             warp = Warp.of("none", outcome.name, y[seen])
         else:
             warp = Warp.choose(outcome.name, training.coded[seen], y[seen])
+        if warp.kind == "log" and np.isinf(warp.upper) and not outcome.whole:
+            # More rows support a tail further past the largest, where a total's worst cases lie.
+            reach = float(np.clip(seen.sum() / _TAIL_ROWS, 1, _MAX_REACH))
+            warp = replace(warp, high=warp.high * reach)
         target = TargetTransform.of(outcome.name, warp, y[seen], training.weights[seen])
         amounts = training.counting(lambda y: ~np.isin(y, atoms))
         blend, quantiles, means = learn_numbers(specs, amounts, target, mixed=hurdle is not None)

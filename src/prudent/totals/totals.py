@@ -1,34 +1,33 @@
 """The distribution of the rows' sum, with the error that they share."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from functools import partial
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 
+from prudent.blend.joint import Factors, JointPrediction, indicator
+from prudent.data.dataset import take
 from prudent.data.scan import Scan, as_source
 from prudent.data.targets import as_counts, check_row_order
 from prudent.decisions import prediction_table
-from prudent.distributions import Distribution
-from prudent.distributions.discrete import Discrete
+from prudent.decisions.potential import under_actions
+from prudent.distributions import Categorical, concatenate
 from prudent.distributions.lifetime import Lifetime
 from prudent.errors import PrudentError, TableError, warn
 from prudent.estimators.adapter import as_predictor
+from prudent.estimators.predictor import FitRecord
 from prudent.evaluation.arguments import check_fitted
-from prudent.models.predictive import (
-    final_estimator,
-    final_inputs,
-    frame_for,
-    inputs_for,
-    predict_dist,
-)
+from prudent.models.base import Model
+from prudent.models.predictive import final_estimator, final_inputs, inputs_for
 from prudent.numerics.arrays import Floats, Ints, Table, row_blocks
-from prudent.outcomes import outcome_of_model
 from prudent.policy.policy import model_of
+from prudent.prediction import Prediction
+from prudent.reductions.actions.log import action_codes
 from prudent.runtime.cluster import map_in_order
 from prudent.runtime.threads import within_n_jobs
-from prudent.tables.frames import find_column, match_column
+from prudent.tables.frames import as_frame, find_column, match_column
 from prudent.tables.words import category_key, distinct, spell
 from prudent.totals.running import RunningTotal, Total
 from prudent.validation.scores import class_codes
@@ -40,6 +39,7 @@ _INDEPENDENT = (
     "The total takes the rows to be like the training rows, and independent but for the model's "
     "own error. A shock that moves many at once, such as a storm or a recession, is not in it."
 )
+_FROM_BACKTESTS = "Steps and series are taken to err together as much as they did in the backtests."
 _IN_BLOCKS = "Rows of one group or period are taken to err together as much as held-out ones did."
 _COUNTED = "Each row is added once for each of the cases that it stands for."
 _ON_TAIL = "What lies past the last outcome seen is taken to be uncertain by a quarter of its mean."
@@ -49,8 +49,31 @@ _WHOLLY_SHARED = (
 )
 
 
+class _Batch(NamedTuple):
+    """Some rows, with each one's group, number of cases and, if it has its own, action."""
+
+    frame: pd.DataFrame
+    by: pd.Series
+    cases: Ints
+    actions: Ints | None = None
+
+
+class _Sum(NamedTuple):
+    """What to add up: the place of a class, or 0; and that of an action for all rows, or None."""
+
+    output: int
+    action: int | None
+
+
 def total(
-    model: Any, X: Table, by: Any = None, *, label: Any = None, counts: Any = None, seed: int = 0
+    model: object,
+    X: Table,
+    by: Any = None,
+    *,
+    label: Any = None,
+    counts: Any = None,
+    action: Any = None,
+    seed: int = 0,
 ) -> Total:
     """The distribution of the sum of the rows' outcomes; with `by`, one row for each group.
 
@@ -59,43 +82,52 @@ def total(
 
     Parameters
     ----------
-    model : fitted estimator or Policy
+    model : fitted estimator, Forecaster or Policy
     X : table of shape (rows, columns)
-    by : str or array of shape (rows,), optional
-        A column of X, which the model need not use, or each row's group.
+        For a forecaster, the future rows.
+    by : str, list of str, or array of shape (rows,), optional
+        Columns of X, which the model need not use, or each row's group.
     label : optional
         For classes, the one whose rows are counted. By default True, or 1, if that is one of two.
     counts : array of shape (rows,), optional
         How many cases each row stands for. By default, the column of counts at fit, if X has it.
+    action : label, or array of shape (rows,), optional
+        Where actions change the outcome, what is done to all the rows or to each. By default the
+        result has a row for each action, which `actions` names.
     seed : int
         Fixes the simulation.
     """
     check_fitted(model := model_of(model))
-    frame = frame_for(model, X)
-    check_row_order(frame, by=by)
-    labels = outcome_of_model(model).labels
-    if labels is None and label is not None:
-        raise PrudentError("label is for counting a class, and this model predicts a number.")
-    if labels is not None and label is None and labels.tolist() != [0, 1]:
-        raise PrudentError(
-            f"The total of a class counts its rows. Name one, as in label={labels.tolist()[0]!r}."
-        )
-    output = 0 if labels is None else 1 if label is None else int(class_codes([label], labels)[0])
-    if isinstance(by, str):
-        by = frame[find_column(by, frame.columns)]
-    by = per_row(np.full(len(frame), None) if by is None else by, len(frame), "by")
+    predictor = as_predictor(model)
+    record = predictor.record()
+    frame = as_frame(X) if record.reads_history else predictor.frame(X)
     if not len(frame):
         raise TableError("The table has no rows to add up.")
-    check_row_order(frame, counts=counts)
-    cases, blocks = _cases(model, frame, counts), row_blocks(len(frame), 1, _BATCH_ROWS)
-    batches = ((frame.iloc[rows], by.iloc[rows], cases[rows]) for rows in blocks)
-    return _totals(model, batches, [output], seed)[0]
+    check_row_order(frame, by=by, counts=counts, action=action)
+    groups, cases = _groups(frame, by), _cases(record, frame, counts)
+    chosen = None if action is None else _action_codes(record, action, len(frame))
+    places = _places(record) if chosen is None else [None]
+    sums = [_Sum(_output(record, label), place) for place in places]
+    batches = (
+        _Batch(frame.iloc[rows], groups.iloc[rows], cases[rows], take(chosen, rows))
+        for rows in row_blocks(len(frame), 1, _BATCH_ROWS)
+    )
+    totals = _totals(model, batches, sums, seed)
+    if len(totals) == 1:
+        return totals[0]
+    groups_of, rows_of = totals[0].groups, totals[0].rows
+    base = concatenate(each.base for each in totals)
+    joined = Total(
+        base, np.tile(groups_of, len(totals)), np.tile(rows_of, len(totals)), totals[0].notes
+    )
+    joined.actions = np.repeat(np.array(record.actions, dtype=object), len(groups_of))
+    return joined.with_status(np.concatenate([each.status for each in totals]))
 
 
 def total_file(
-    model: Any,
+    model: object,
     source: Any,
-    by: str | None = None,
+    by: str | Sequence[str] | None = None,
     *,
     interval: float = 0.9,
     quantiles: Sequence[float] = (),
@@ -104,107 +136,168 @@ def total_file(
 ) -> pd.DataFrame:
     """The totals of a file of any length, laid out as by `prediction_table`.
 
-    There is a row for each group and, for classes, each class. ``attrs["notes"]`` has the
-    assumptions.
+    There is a row for each group, each action that changes the outcome and, for classes, each
+    class. ``attrs["notes"]`` has the assumptions.
     """
     check_fitted(model := model_of(model))
-    scan = Scan(as_source(source))
-    by, schema = by and find_column(by, scan.names), model.schema_
-    labels = outcome_of_model(model).labels
-    counted = filter(None, [_count_column(model, scan.names)])
-    typed, known = scan.typing(schema, list(counted)), by and match_column(by, schema.names)
-    levels = {level for column in schema.columns if column.name == known for level in column.levels}
-    spellings: dict[str, str] = {}
-
-    def group_of(value: Any) -> Any:
-        """Spellings of one word are one group, under the first of them."""
-        if not isinstance(value, str) or value in levels:
-            return value
-        return spellings.setdefault(category_key(value), spell(value)) or None
-
-    def typing(cells: pd.DataFrame) -> Any:
-        frame = typed(cells)
-        if by is None:
-            return frame, pd.Series(np.full(len(frame), None)), _cases(model, frame)
-        # A column that the model does not use is not typed, so 007 is not 7.
-        groups = frame[known] if known else cells.iloc[:, scan.names.index(by)]
-        if groups.dtype.kind in "OU":
-            codes, values = distinct(groups)
-            named = np.array([*map(group_of, values), None], dtype=object)
-            groups = pd.Series(named[codes])
-        return frame, groups, _cases(model, frame)
-
+    record, scan = as_predictor(model).record(), Scan(as_source(source))
+    asked = [by] if isinstance(by, str) else by or ()
+    names = [find_column(name, scan.names) for name in dict.fromkeys(asked)]
+    labels = record.outcome.labels
     outputs = range(1 if labels is None else len(labels))
-    totals, parts = _totals(model, scan.frames(typing, "Adding up"), outputs, seed), []
-    for output, each in zip(outputs, totals, strict=True):
-        keys = {"class": labels[output]} if labels is not None else {}
+    sums = [_Sum(output, place) for place in _places(record) for output in outputs]
+    totals, parts = _totals(model, _file_batches(record, scan, names), sums, seed), []
+    for (output, place), each in zip(sums, totals, strict=True):
+        keys = {} if place is None else {"action": record.actions[place]}
+        keys |= {} if labels is None else {"class": labels[output]}
         table = prediction_table(each, interval, quantiles, above)
         table = pd.concat([pd.DataFrame({**keys, "rows": each.rows}), table], axis=1)
-        if by:
-            table.insert(0, f"{by} (group)" if by in table else by, pd.Series(each.groups.tolist()))
+        for position, name in enumerate(names):
+            values = [group[position] if len(names) > 1 else group for group in each.groups]
+            table.insert(position, f"{name} (group)" if name in table else name, pd.Series(values))
         parts.append(table)
     result = pd.concat(parts).sort_index(kind="stable").reset_index(drop=True)
     result.attrs["notes"] = totals[0].notes
     return result
 
 
-def _count_column(model: Any, names: Iterable[str]) -> str | None:
-    name = as_predictor(model).record().roles.count
-    return name and match_column(name, names)
+def _output(record: FitRecord, label: Any) -> int:
+    labels = record.outcome.labels
+    if labels is None:
+        if label is not None:
+            raise PrudentError("label is for counting a class, and this model predicts a number.")
+        return 0
+    if label is None and labels.tolist() != [0, 1]:
+        raise PrudentError(
+            f"The total of a class counts its rows. Name one, as in label={labels.tolist()[0]!r}."
+        )
+    return 1 if label is None else int(class_codes([label], labels)[0])
 
 
-def _cases(model: Any, frame: pd.DataFrame, counts: Any = None) -> Ints:
+def _places(record: FitRecord) -> Sequence[int | None]:
+    return range(len(record.actions)) or [None]
+
+
+def _action_codes(record: FitRecord, action: Any, rows: int) -> Ints:
+    if not record.actions:
+        raise PrudentError("action is for a model whose outcome depends on it: an ActionModel.")
+    cells = per_row(action if np.ndim(action) else [action] * rows, rows, "action")
+    return action_codes(cells.rename("action"), np.array(record.actions))
+
+
+def _groups(frame: pd.DataFrame, by: Any) -> pd.Series:
+    """Each row's group. A list as long as the table is of groups, unless it names columns."""
+    names = [by] if isinstance(by, str) else by
+    is_text = isinstance(names, list | tuple) and all(isinstance(name, str) for name in names)
+    if by is None or (
+        is_text and (len(names) != len(frame) or all(match_column(n, frame.columns) for n in names))
+    ):
+        return _joined([frame[find_column(n, frame.columns)] for n in names or ()], len(frame))
+    return per_row(by, len(frame), "by")
+
+
+def _joined(columns: list[pd.Series], rows: int) -> pd.Series:
+    """One column as it is, several as tuples, and none as one group."""
+    if len(columns) < 2:
+        return columns[0] if columns else pd.Series(np.full(rows, None))
+    values = (cells.astype(object).where(cells.notna(), None) for cells in columns)
+    return pd.Series(list(zip(*values, strict=True)))
+
+
+def _cases(record: FitRecord, frame: pd.DataFrame, counts: Any = None) -> Ints:
     if counts is None:
-        name = _count_column(model, frame.columns)
+        name = record.roles.count and match_column(record.roles.count, frame.columns)
         counts = frame[name] if name else np.ones(len(frame))
     every = np.ones(len(frame), dtype=bool)
     return as_counts(per_row(counts, len(frame), "counts"), every).astype(np.intp)
 
 
+def _file_batches(record: FitRecord, scan: Scan, names: list[str]) -> Iterator[_Batch]:
+    """The file's typed rows. Spellings of one word are one group, under the first of them."""
+    columns = {column.name: column for column in record.schema.columns} if record.schema else {}
+    wanted = [record.roles.count, record.roles.group]
+    found = [match_column(name, scan.names) for name in wanted if name]
+    only = None if record.reads_history else [name for name in found if name]
+    typed = scan.typing(record.schema, only if columns else None)
+    spellings: dict[tuple[str, str], str] = {}
+
+    def groups_of(name: str, frame: pd.DataFrame, cells: pd.DataFrame) -> pd.Series:
+        known = match_column(name, columns)
+        # A column that the model does not use is not typed, so 007 is not 7.
+        groups = frame[known] if known else cells.iloc[:, scan.names.index(name)]
+        if groups.dtype.kind not in "OU":
+            return groups
+        levels = set(columns[known].levels if known else ())
+
+        def group_of(value: Any) -> Any:
+            if not isinstance(value, str) or value in levels:
+                return value
+            return spellings.setdefault((name, category_key(value)), spell(value)) or None
+
+        codes, values = distinct(groups)
+        return pd.Series(np.array([*map(group_of, values), None], dtype=object)[codes])
+
+    def batch(cells: pd.DataFrame) -> Any:
+        frame = typed(cells)
+        by = _joined([groups_of(name, frame, cells) for name in names], len(frame))
+        return _Batch(frame, by, _cases(record, frame))
+
+    for each in scan.frames(batch, "Adding up"):
+        yield _Batch(*each)
+
+
 @within_n_jobs
-def _totals(model: Any, batches: Iterable[Any], outputs: Sequence[int], seed: int) -> list[Total]:
-    whole, model = model, final_estimator(model)
-    shared, counting = (
-        getattr(model, "shared_error_", None),
-        outcome_of_model(model).labels is not None,
-    )
-    notes = [_INDEPENDENT, *[_IN_BLOCKS] * bool(shared and shared.block_rows > _NOTABLE_BLOCK_ROWS)]
-    if shared is None:
+def _totals(model: object, batches: Iterable[_Batch], sums: list[_Sum], seed: int) -> list[Total]:
+    predictor = as_predictor(model)
+    record, running = predictor.record(), [RunningTotal(seed) for _ in sums]
+    if record.reads_history:
+        frames, groups, cases, _ = zip(*batches, strict=True)
+        if (np.concatenate(cases) != 1).any():
+            raise PrudentError("A forecast's rows are periods, not cases. Leave counts out.")
+        running[0].add_jointly(predictor.prediction(pd.concat(frames)), pd.concat(groups))
+        return [running[0].result([_FROM_BACKTESTS])]
+    notes = [_INDEPENDENT]
+    if record.shared_error is None:
         notes.append(_WHOLLY_SHARED)
         warn(_WHOLLY_SHARED)
-    running = [
-        RunningTotal(partial(shared.shared_variance, output=k) if shared else _wholly_shared, seed)
-        for k in outputs
-    ]
-    for (_, by, cases), (belief, coded, doubt) in map_in_order(partial(_predicted, whole), batches):
-        for output, each in zip(outputs, running, strict=True):
-            own = _indicator(belief, output) if counting else belief
-            if shared:
-                terms = shared.terms(coded, own, output)
-            else:
-                # A mutual information of I nats makes a chance vary by about 2 I p (1 - p).
-                variance = 2 * doubt * own.var() if counting else doubt
-                terms = np.column_stack([np.sqrt(variance), variance])
-            each.add(own, by, terms, cases)
-        notes += [_COUNTED] * bool((cases != 1).any() and _COUNTED not in notes)
-        notes += [_ON_TAIL] * (isinstance(belief, Lifetime) and _ON_TAIL not in notes)
+    elif record.shared_error.block_rows > _NOTABLE_BLOCK_ROWS:
+        notes.append(_IN_BLOCKS)
+    for arguments, (prediction, doubt) in map_in_order(partial(_predicted, model), batches):
+        batch = _Batch(*arguments)
+        for each, wanted in zip(running, sums, strict=True):
+            _add(each, prediction, doubt, batch, wanted)
+        if (batch.cases != 1).any():
+            notes.append(_COUNTED)
+        if any(isinstance(belief, Lifetime) for belief in prediction.marginals.values()):
+            notes.append(_ON_TAIL)
+    notes, counting = list(dict.fromkeys(notes)), record.outcome.labels is not None
     return [each.result(notes, one_each=counting) for each in running]
 
 
-def _predicted(whole: Any, frame: pd.DataFrame, *_: Any) -> tuple[Distribution, Any, Floats]:
-    """A batch's beliefs, and what the shared error needs: its coded rows, or else their doubt."""
-    model, X = final_estimator(whole), final_inputs(whole, inputs_for(whole, frame))
-    belief, no_doubt = predict_dist(model, X), np.zeros(len(frame))
-    if getattr(model, "shared_error_", None):
-        return belief, model._coded(X), no_doubt
-    return belief, None, model.doubt(X) if hasattr(model, "doubt") else no_doubt
+def _predicted(model: object, frame: pd.DataFrame, *_: object) -> tuple[Prediction, Floats]:
+    """A batch's prediction and, for a model that keeps no held-out errors, its rows' doubt."""
+    last, X = final_estimator(model), final_inputs(model, inputs_for(model, frame))
+    prediction = as_predictor(last).prediction(X)
+    if isinstance(prediction, JointPrediction) or not isinstance(last, Model):
+        return prediction, np.zeros(len(frame))
+    return prediction, last.doubt(X)
 
 
-def _indicator(belief: Any, output: int) -> Distribution:
-    chance = belief.probabilities[:, output]
-    return Discrete([0, 1], np.column_stack([1 - chance, chance])).with_status(belief.status)
-
-
-def _wholly_shared(sums: Floats) -> Floats:
-    """The most that the covariances can add up to, by the Cauchy–Schwarz inequality."""
-    return np.maximum(sums[:, 0] ** 2 - sums[:, 1], 0)
+def _add(
+    running: RunningTotal, prediction: Prediction, doubt: Floats, batch: _Batch, wanted: _Sum
+) -> None:
+    beliefs, actions = list(prediction.marginals.values()), batch.actions
+    if actions is not None:
+        belief = under_actions(beliefs, actions)
+    else:
+        belief = beliefs[wanted.action or 0]
+        actions = None if wanted.action is None else np.full(len(belief), wanted.action)
+    if isinstance(belief, Categorical):
+        belief = indicator(belief, wanted.output)
+        # A mutual information of I nats makes a chance vary by about 2 I p (1 - p).
+        doubt = 2 * doubt * belief.var()
+    if isinstance(prediction, JointPrediction):
+        factors = prediction.copula.sharing.factors(belief, wanted.output, actions)
+    else:
+        factors = Factors(np.sqrt(doubt)[:, None], np.zeros(len(belief)))
+    running.add(belief, batch.by, factors, batch.cases)
