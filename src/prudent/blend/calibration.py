@@ -30,7 +30,7 @@ _SCORED_LEVELS, _SCORED_ROWS = slice(MEDIAN - 24, MEDIAN + 25, 3), 4000
 _UNWARPING_POWER = 0.75
 _TAIL_START, _TAIL_FACTORS = int(np.searchsorted(LEVELS, 0.9)), np.linspace(1, 0.5, 11)
 # A mean may pass the held-out rows' by this many standard errors, or by this share.
-_MEAN_ERRORS, _MEAN_SHARE = 0.5, 0.02
+_MEAN_ERRORS, _MEAN_SHARE = 0.25, 0.01
 
 
 @dataclass(frozen=True)

@@ -109,7 +109,11 @@ class FactorCopula:
             codes, distinct = pd.factorize(names)
             scores += rng.normal(size=(draws, len(distinct)))[:, codes] * loadings
             variance += loadings**2
-        slope = np.maximum(_slope(belief), np.sqrt(variance / _MAX_SHARED) + 1e-150)
+        slope = _slope(belief)
+        if isinstance(self.belief, Categorical):
+            # As in a probit model, so that nearly certain rows do not all turn together.
+            slope = np.sqrt(slope**2 + variance)
+        slope = np.maximum(slope, np.sqrt(variance / _MAX_SHARED) + 1e-150)
         own = np.sqrt(1 - variance / slope**2) * rng.normal(size=scores.shape)
         return np.clip(ndtr(scores / slope + own), *_LEVEL_LIMITS)
 

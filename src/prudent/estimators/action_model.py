@@ -11,7 +11,6 @@ import pandas as pd
 from prudent.blend.cases import divide_counts
 from prudent.blend.folds import Folds
 from prudent.blend.members import TrainingSet
-from prudent.blend.summary import HeldOut
 from prudent.data import Dataset, Roles
 from prudent.data.assignment import Assignment
 from prudent.data.dataset import take
@@ -182,10 +181,6 @@ class ActionModel(ReducedModel):
         ]
         unsupported = chances < self.blend_.propensities.cutoffs
         return self._joined(with_support(self.actions_.tolist(), beliefs, unsupported), X, coded)
-
-    @property
-    def held_out_log_(self) -> HeldOut | None:
-        return self.held_out_
 
     def like_held_out(self, X: Table) -> Distribution:
         """Each row's belief under an action drawn as the log's were."""

@@ -11,6 +11,7 @@ import pandas as pd
 from prudent.blend.cases import divide_counts
 from prudent.blend.joint import JointPrediction, Sharing
 from prudent.blend.members import Member, TrainingSet
+from prudent.blend.shared_error import SharedError
 from prudent.blend.summary import CrossFitted
 from prudent.data import Dataset, Roles
 from prudent.data.targets import is_duration, numeric_target
@@ -182,13 +183,15 @@ class ReducedModel(Stack):
         survived = self.roles_.survived
         self.final_ages_ = survived is not None and data.entry is None
         self._summarise(data, training, found, metric, self._outcome_model.weights)
+        if actions and self.held_out_:
+            log = self.held_out_.with_log(list(actions), found, training.folds, slice(None))
+            coded = training.coded[training.folds.held]
+            self.held_out_ = log
+            self.shared_error_ = SharedError.learn(coded, log, len(coded) / len(data))
         if survived is not None and self.final_ages_:
             self.held_out_, self.reference_ = at_landmarks(
                 survived, self.schema_, list(actions), data, training, found
             )
-        elif self.held_out_:
-            every = slice(None)
-            self.held_out_ = self.held_out_.with_log(list(actions), found, training.folds, every)
 
     def _note_lifetimes(self, data: Dataset, outcome: str, asked: str) -> None:
         if self._lifetimes:
