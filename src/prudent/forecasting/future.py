@@ -17,10 +17,12 @@ from prudent.forecasting.history import History
 from prudent.forecasting.panel import Panel
 from prudent.forecasting.periods import HOUR
 from prudent.forecasting.reading.entries import Entries
-from prudent.forecasting.reading.marks import Cause
+from prudent.forecasting.reading.marks import Cause, recent_periods
 from prudent.numerics.arrays import Ints, Labels
 from prudent.tables.frames import find_column
 from prudent.tables.labels import UNKNOWN
+
+_AMPLE_SEASONS = 3
 
 
 @dataclass(frozen=True)
@@ -69,7 +71,7 @@ class Future:
         ended = (seen > 0) & ~self.history.active[:, -1]
         of_series = [
             (Flag.SHORT_HISTORY, seen == 0, "new series, forecast from similar ones"),
-            (Flag.SHORT_HISTORY, (seen > 0) & (seen < self._enough_values), "short history"),
+            (Flag.SHORT_HISTORY, (seen > 0) & (seen < self._enough(seen)), "short history"),
             (Flag.STALE_SERIES, ended, "the series seems to have ended"),
             (Flag.STALE_SERIES, steady, "the series has never varied"),
         ]
@@ -89,9 +91,11 @@ class Future:
             add_status(status, reason.rows, reason.words)
         return status
 
-    @property
-    def _enough_values(self) -> int:
-        return max(self.history.assumed.season, STEADY_VALUES)
+    def _enough(self, seen: Ints) -> float:
+        """A season of values or, where most series have far more, enough to learn it from."""
+        season = self.history.assumed.season
+        ample = max(_AMPLE_SEASONS * season, recent_periods(self.panel.calendar))
+        return max(season, STEADY_VALUES, min(ample, float(np.median(seen)) / 2))
 
     def _unusual_plans(self) -> Iterator[Reason]:
         periods = self.history.periods

@@ -174,7 +174,8 @@ def _add_history(
         )
     panel, added = _add_whole_periods(panel, rows.take(~copies), is_new)
     copies &= (periods >= panel.start) & (periods < panel.end)
-    marks = panel.marks + Marks.of_rows(Cause.REPEATED_ROWS, series[copies], periods[copies])
+    latest = pd.Series(periods[copies]).groupby(series[copies]).max()
+    marks = panel.marks + Marks.of_rows(Cause.REPEATED_ROWS, *latest.reset_index().to_numpy().T)
     panel = replace(panel, marks=marks)
     return screened(panel) if panel.values.size else panel, [*added, *notes]
 

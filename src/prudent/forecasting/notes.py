@@ -14,9 +14,16 @@ _BLEMISHES = {
     Cause.LATE_FEED: "The latest rows of some series are missing, and taken as unknown, not as 0",
     Cause.CLOSURE: "Some series have an unusual stretch with nothing recorded, which is taken as "
     "unknown unless it is long and still going on",
-    Cause.LEVEL_SHIFT: "Some series have lately changed their level, or their unit, by more than "
-    "ever before, and their values are taken as they stand",
+    Cause.LEVEL_SHIFT: "Some series have lately changed their level by more than ever "
+    "before, and their values are taken as they stand",
+    Cause.OLD_UNIT: "Some series took so large a step that their unit seems to have changed, and "
+    "their earlier values are rescaled",
+    Cause.BEFORE_LAUNCH: "The zeros before some series' launch are left out",
     Cause.ADDED_ROWS: "Some series have several rows for a time, where most have one",
+}
+_NAMED_BY = {
+    **dict.fromkeys([Cause.WILD_VALUE, Cause.ADDED_ROWS], "at"),
+    **dict.fromkeys([Cause.OLD_UNIT, Cause.BEFORE_LAUNCH], "up to"),
 }
 _SHORT_SHARE, _COMPARED = 0.7, 6  # A last total this far under all of so many others is suspect.
 
@@ -50,18 +57,17 @@ def blemish_notes(panel: Panel) -> list[str]:
     notes = []
     for cause, sentence in _BLEMISHES.items():
         marks = panel.marks.take(panel.marks.causes == cause)
-        if cause is not Cause.WILD_VALUE:  # A stretch is named by its first period.
-            joined = (np.diff(marks.series, prepend=-1) == 0) & (
-                np.diff(marks.periods, prepend=0) == 1
-            )
-            marks = marks.take(~joined)
+        word = _NAMED_BY.get(cause, "from")
+        if word == "up to":
+            marks = marks.take(np.diff(marks.series, append=-1) != 0)
+        elif word == "from":
+            same = np.diff(marks.series, prepend=-1) == 0
+            marks = marks.take(~same | (np.diff(marks.periods, prepend=0) != 1))
         places = []
         for mark in np.argsort(-marks.periods, kind="stable")[:_NAMED_SERIES]:
-            name, time = panel.name(marks.series[mark]), panel.words(marks.periods[mark])
-            if cause is Cause.WILD_VALUE:
-                places.append(f"{marks.values[mark]:.12g} for {name} at {time}")
-            else:
-                places.append(f"{name} {'at' if cause is Cause.ADDED_ROWS else 'from'} {time}")
+            value = f"{marks.values[mark]:.12g} for " if cause is Cause.WILD_VALUE else ""
+            time = panel.words(marks.periods[mark])
+            places.append(f"{value}{panel.name(marks.series[mark])} {word} {time}")
         if more := len(marks.series) - len(places):
             places.append(f"{more:,} more")
         if places:

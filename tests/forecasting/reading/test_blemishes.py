@@ -65,13 +65,32 @@ def test_a_real_spike_is_kept(read, shops, event):
 
 def test_an_update_shows_that_a_wild_value_began_a_new_level(read, shops):
     frame = shops()
-    frame.loc[190:199, "sold"] *= 12
+    frame.loc[190:199, "sold"] = 390
     early = frame["day"] <= frame["day"][190]
     panel = read(frame[early], series="shop")[0]
     assert marked(panel) == {(Cause.WILD_VALUE, 0)}
     panel = updated(panel, frame[~early])[0]
     assert_array_equal(panel.values.ravel(), frame["sold"])
     assert marked(panel) == {(Cause.LEVEL_SHIFT, 0)}
+
+
+@pytest.mark.parametrize(("rate", "factor"), [(50, 12), (0.5, 1000), (50_000, 0.001)])
+@pytest.mark.parametrize("since", [60, 180])
+def test_values_in_an_old_unit_are_rescaled_until_the_export_is_mended(
+    read, shops, rate, factor, since
+):
+    frame = shops(3, rate=rate)
+    changed = frame.assign(sold=frame["sold"] * np.where(frame.index % 600 < since, 1, factor))
+    panel = read(pd.concat([changed[:200], frame[200:]]).round({"sold": 0}), series="shop")[0]
+    assert marked(panel) == {(Cause.OLD_UNIT, 0)}
+    assert panel.values[0, :since].sum() == pytest.approx(factor * frame["sold"][:since].sum(), 0.3)
+    assert_array_equal(updated(panel, frame[since:200])[0].values.ravel(), frame["sold"])
+
+
+def test_zeros_before_a_launch_are_no_history_but_an_off_season_is(read, shops):
+    frame = shops(2)
+    frame.loc[[*range(170), *range(200, 260), *range(300, 360)], "sold"] = 0
+    assert_array_equal(np.flatnonzero(np.isnan(read(frame, series="shop")[0].values)), range(170))
 
 
 @pytest.mark.parametrize("days", [1, 3, 7])
@@ -135,6 +154,14 @@ def test_rows_exported_twice_count_once(read, shops):
         assert_array_equal(panel.values.ravel(), frame["sold"])
         assert marked(panel) == {(Cause.REPEATED_ROWS, shop) for shop in again["shop"]}
         assert "count once" in notes[0]
+
+
+def test_two_rows_for_a_day_are_added_only_if_their_sum_is_plausible(read, shops):
+    frame = shops(2)
+    frame.loc[190, "day"] = frame["day"][180]
+    frame.loc[380, "sold"] = 20
+    panel = read(pd.concat([frame, frame[380:381].assign(sold=31)]), series="shop")[0]
+    assert_array_equal(panel.values[:, 180], [np.nan, 51])
 
 
 @pytest.mark.parametrize("ones", [1, 0.95, 0.5])

@@ -80,7 +80,19 @@ def test_a_database_with_a_year_and_a_month_gives_totals(forecast, shops, tmp_pa
     frame = shops(3, 35).drop(columns="day").assign(year=2021 + months // 12, month=1 + months % 12)
     with closing(sqlite3.connect(tmp_path / "shop.sqlite")) as database:
         frame.to_sql("sales", database, index=False)
-    roles = "--target sold --time year --time month --series shop --horizon 3 --total".split()
+    roles = [
+        "--target",
+        "sold",
+        "--time",
+        "year",
+        "--time",
+        "month",
+        "--series",
+        "shop",
+        "--horizon",
+        "3",
+        "--total",
+    ]
     found = forecast(f"{tmp_path / 'shop.sqlite'}#sales", *roles)
     assert list(found.iloc[0, 1:5].items()) == [
         *[("year", 2023), ("month", 12), ("last year", 2024), ("last month", 2)]
@@ -95,4 +107,4 @@ def test_costs_read_a_column_that_only_the_future_has(forecast, shops, tmp_path)
     found = forecast(frame, *ROLES, "--costs", costs, "--save", tmp_path / "m")
     assert list(found["quantity"] > found["mean"]) == [False] * 4 + [True] * 4
     panel = storage.load(tmp_path / "m").panel_
-    assert not (panel.fixed_columns or panel.known_columns)
+    assert panel.fixed_columns == panel.known_columns == ()

@@ -11,6 +11,7 @@ from prudent.forecasting.periods import WEEK, YEAR, Calendar
 from prudent.numerics.arrays import Bools, Floats, Ints, Shape
 
 _RECENT_PERIODS, _RECENT_SECONDS = 12, 8 * WEEK
+_LONG_SEASONS, _LONG_PERIODS = 2, 365  # The periods stand for a year where times are numbers.
 
 
 class Cause(IntEnum):
@@ -22,10 +23,13 @@ class Cause(IntEnum):
     LEVEL_SHIFT = 4
     REPEATED_ROWS = 5
     ADDED_ROWS = 6
+    OLD_UNIT = 7
+    BEFORE_LAUNCH = 8
 
     @property
     def flag(self) -> Flag:
-        return Flag[self.name]
+        shared = {Cause.OLD_UNIT: Flag.LEVEL_SHIFT, Cause.BEFORE_LAUNCH: Flag.SHORT_HISTORY}
+        return shared.get(self) or Flag[self.name]
 
     @property
     def words(self) -> str:
@@ -34,7 +38,9 @@ class Cause(IntEnum):
             Cause.WILD_VALUE: "a wild value is taken as unknown",
             Cause.LATE_FEED: "the latest rows are missing, and taken as unknown",
             Cause.CLOSURE: "an unusual stretch with nothing recorded",
-            Cause.LEVEL_SHIFT: "the level or the unit has lately changed",
+            Cause.LEVEL_SHIFT: "the level has lately changed",
+            Cause.OLD_UNIT: "the unit seems to have changed, so earlier values are rescaled",
+            Cause.BEFORE_LAUNCH: "lately launched, so the zeros before are left out",
             Cause.REPEATED_ROWS: "rows that were exported twice count once",
             Cause.ADDED_ROWS: "several rows for one time were added together",
         }[self]
@@ -64,25 +70,25 @@ class Marks:
 
     @classmethod
     def of_rows(cls, cause: Cause, series: Ints, periods: Ints) -> Self:
-        """A mark on the latest of each series' periods."""
-        order = np.argsort(-periods, kind="stable")
-        latest = order[np.unique(series[order], return_index=True)[1]]
-        no = np.zeros(len(latest), dtype=bool)
-        causes, values = np.full(len(latest), cause.value), np.full(len(latest), np.nan)
-        return cls(causes, series[latest], periods[latest], no, values, ~no)
+        """A mark on each of these cells."""
+        series, periods = np.unique([series, periods], axis=1)
+        no = np.zeros(len(series), dtype=bool)
+        causes, values = np.full(len(series), cause.value), np.full(len(series), np.nan)
+        return cls(causes, series, periods, no, values, ~no)
 
     def __add__(self, other: Self) -> Self:
         names = [field.name for field in fields(self)]
         return type(self)(*(np.concatenate([vars(self)[n], vars(other)[n]]) for n in names))
 
-    def take(self, marks: Bools) -> Self:
+    def take(self, marks: Bools | Ints) -> Self:
         return type(self)(*(vars(self)[field.name][marks] for field in fields(self)))
 
     def recent(self, cause: Cause, end: int, calendar: Calendar) -> Ints:
         """The series with a mark of this cause near enough to `end` to bear on a forecast."""
         reach = recent_periods(calendar)
-        if cause is Cause.WILD_VALUE:
-            reach = max(reach, periods_a_year(calendar) or end - self.periods.min(initial=end))
+        if cause in (Cause.WILD_VALUE, Cause.ADDED_ROWS, Cause.OLD_UNIT):
+            year = periods_a_year(calendar)
+            reach = max(reach, year or _LONG_PERIODS, _LONG_SEASONS * calendar.seasons[0])
         return self.series[(self.causes == cause) & (self.periods >= end - reach)]
 
 

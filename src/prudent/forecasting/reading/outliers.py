@@ -8,12 +8,13 @@ comes back each year, if other series share it, or if a known column is unusual 
 import numpy as np
 
 from prudent.forecasting.panel import Panel
-from prudent.forecasting.reading.marks import periods_a_year
+from prudent.forecasting.reading.marks import Cause, periods_a_year
 from prudent.forecasting.reading.sizes import Sizes, is_planned, may_be_yearly
 from prudent.numerics.arrays import Bools, Floats
 
 _NEIGHBOURS = (1, 2, 3)
 _WILD, _WILD_IF_SPARSE = 5, 8  # Times its neighbours. A slow item's sales come in lumps.
+_DOUBLED = 1.3  # For the sum of several rows, where one is usual: one may have the wrong date.
 _BEYOND_SPIKES, _SPIKES = 2.5, 3  # Times the series' third highest spike.
 _ABSURD, _ABSURD_SHARE = 100, 0.02  # No promotion sells so many times more, unless it often does.
 _DEEPEST = 20  # The ratio given to a zero.
@@ -26,7 +27,10 @@ _MOVABLE = 0.1  # Of a year: how far Easter moves.
 def find_outliers(panel: Panel, sizes: Sizes) -> Bools:
     lags = {*_NEIGHBOURS, *(panel.calendar.seasons[0] * n for n in _NEIGHBOURS)}
     values = sizes.values
-    above = _second_highest(values, lags)
+    marks = panel.marks.take(panel.marks.causes == Cause.ADDED_ROWS)
+    added = np.zeros(values.shape, dtype=bool)
+    added[marks.series, marks.periods - panel.start] = True
+    above = _second_highest(np.where(added, np.nan, values), lags)
     # Between the sales of a slow item, its usual sale is the measure.
     above = np.maximum(above, np.where((above <= 0) | sizes.sparse, 1, 0.02).astype(np.float32))
     highs = values / (above + (np.sqrt(above * sizes.unit) + sizes.unit) / 2)
@@ -34,7 +38,8 @@ def find_outliers(panel: Panel, sizes: Sizes) -> Bools:
     below[np.isinf(below) | sizes.signed] = 0
     sure = np.maximum(below - 2 * np.sqrt(below * sizes.unit), 0)
     lows = sure / np.maximum(values + sizes.unit, np.maximum(sure / _DEEPEST, 1e-9))
-    return _unexplained(panel, highs, sizes) | _unexplained(panel, lows, sizes)
+    doubled = added & (highs > _DOUBLED)
+    return doubled | _unexplained(panel, highs, sizes) | _unexplained(panel, lows, sizes)
 
 
 def _unexplained(panel: Panel, ratios: Floats, sizes: Sizes) -> Bools:

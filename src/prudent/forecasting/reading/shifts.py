@@ -10,7 +10,7 @@ from prudent.numerics.arrays import Bools, Floats
 
 _WINDOW_PERIODS, _WINDOW_SECONDS = 6, 2 * WEEK
 _LEAST_STEP, _SURE_STEP = np.log(1.2), np.log(3)  # A step that the panel shares must be the larger.
-_BEYOND_LARGEST, _BEYOND_USUAL = 1.2, 4  # Times the largest earlier step, and their deviation.
+_BEYOND_LARGEST, _BEYOND_USUAL = 1.3, 4  # Times the largest earlier step, and their deviation.
 _LEAST_SEASONS, _LEAST_PANEL = 4, 5
 _FLOOR = 0.02  # Of a series' usual value, so that a zero has a logarithm.
 
@@ -21,7 +21,7 @@ def find_shifts(panel: Panel, sizes: Sizes, unknown: Bools) -> Bools:
     logs = np.log(sizes.values + np.maximum(sizes.unit, np.where(sizes.sparse, 0.5, _FLOOR)))
     logs[unknown] = np.nan
     logs = _without_season(logs, panel.calendar.seasons[0])
-    means, noise = _Means(logs), np.sqrt(_mean(np.diff(logs[:, :-window]) ** 2, 1)[:, 0] / 2)
+    means, noise = _Means(logs), np.sqrt(np.pi) / 2 * _mean(np.abs(np.diff(logs)), 1)[:, 0]
     count, shifts = logs.shape[1], np.zeros(logs.shape, dtype=bool)
     # A step in the last few periods is judged against earlier steps over as few.
     for after in np.unique(np.geomspace(1, window, 6).round().astype(int))[::-1]:
@@ -35,7 +35,7 @@ def find_shifts(panel: Panel, sizes: Sizes, unknown: Bools) -> Bools:
         rows = np.arange(len(steps))
         step, now = steps[rows, place], means.over(after)[:, -1] - before[rows, place]
         lasting = now * step > step**2 / 2
-        large = np.abs(step) > _bar(steps[:, : -latest - after], window)
+        large = np.abs(step) > _bar(steps[:, : -latest - after] * np.sign(step)[:, None], window)
         large &= np.abs(step) > _BEYOND_USUAL * noise * np.sqrt(1 / after + 1 / window)
         for series in np.flatnonzero(lasting & large & ~shifts.any(axis=1)):
             start = starts[place[series]]
@@ -75,9 +75,9 @@ def _without_season(logs: Floats, season: int) -> Floats:
 
 
 def _bar(earlier: Floats, window: int) -> Floats:
-    """The size beyond which a step is new to each series; infinite if too few came before."""
+    """The size beyond which a rise is new to each series; infinite if too few came before."""
     sizes = np.abs(earlier)
-    largest, usual = np.fmax.reduce(sizes, axis=1), np.sqrt(_mean(sizes**2, 1)[:, 0])
+    largest, usual = np.fmax.reduce(earlier, axis=1), np.sqrt(np.pi / 2) * _mean(sizes, 1)[:, 0]
     bar = np.maximum(np.maximum(_BEYOND_LARGEST * largest, _BEYOND_USUAL * usual), _LEAST_STEP)
     return np.where((~np.isnan(sizes)).sum(axis=1) >= 2 * window, bar, np.inf)
 

@@ -13,6 +13,7 @@ _PLAUSIBLE_ANYWHERE = 0.01
 _LATE_PERIODS, _LATE_SECONDS = 3, 2 * WEEK  # After longer, a series is taken to have stopped.
 _LEAST_PAST, _LEAST_SEASONS = 8, 4
 _SLOW = 0.2  # Of a series' periods, quiet.
+_STEADY = 0.25  # The most that a launched series is quiet, by Laplace's rule of succession.
 _LONGER = 3  # Times the series' next longest silence.
 _CLOSED_SHARE = 1 / 6  # Of a year: a longer silence may be an off season.
 
@@ -57,6 +58,17 @@ def closures(panel: Panel, quiet: Bools) -> Bools:
         if chance < _PLAUSIBLE_ANYWHERE and _LONGER * others.max() <= length <= longest:
             closed[series, end - length : end] = count >= _LEAST_PAST
     return closed
+
+
+def before_launches(panel: Panel, quiet: Bools) -> Bools:
+    """The zeros before the first sale of each series that has sold steadily ever since."""
+    leading = np.logical_and.accumulate(quiet, axis=1)
+    zeros, since = leading & (panel.values == 0), (~leading).sum(axis=1)
+    rate = ((quiet & ~leading).sum(axis=1) + 1) / (since + 2)
+    chance = rate ** zeros.sum(axis=1)
+    launched = (since >= 2) & (rate <= _STEADY) & (chance < _PLAUSIBLE**2)
+    launched &= _LONGER * _run_lengths(quiet & ~leading).max(axis=1) <= zeros.sum(axis=1)
+    return zeros & launched[:, None]
 
 
 def _implausible_ends(quiet: Bools, season: int) -> Ints:
