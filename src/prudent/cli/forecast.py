@@ -56,6 +56,10 @@ class Forecasting:
         A column that names the series, such as the shop or the item. Can be repeated.
     horizon
         How many periods ahead to forecast.
+    holidays
+        Learn the holidays of this country or region, such as DE or US-IL.
+    effort
+        How much time to spend on the fit.
     pretrained
         A Chronos model to add, such as amazon/chronos-2.
     save
@@ -80,6 +84,8 @@ class Forecasting:
     series: Columns | None = None
     horizon: Count | None = None
     censored: Censored = None
+    holidays: Annotated[str | None, Parameter(metavar="CODE")] = None
+    effort: Literal["quick", "default", "thorough"] | None = None
     pretrained: Annotated[str | None, Parameter(metavar="MODEL")] = None
     save: File | None = None
     load: File | None = None
@@ -196,6 +202,8 @@ class Forecasting:
             "series": self.series,
             "horizon": self.horizon,
             "known": self.known,
+            "holidays": self.holidays,
+            "effort": self.effort,
             "pretrained": self.pretrained,
             "frequency": self.frequency,
             "season": self.season,

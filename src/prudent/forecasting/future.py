@@ -9,7 +9,6 @@ import pandas as pd
 
 from prudent.data.targets import require
 from prudent.distributions.flags import Flag, Reason
-from prudent.distributions.rows import add_status
 from prudent.errors import TableError, warn
 from prudent.forecasting.assumptions import Assumptions
 from prudent.forecasting.blend import STEADY_VALUES
@@ -18,7 +17,7 @@ from prudent.forecasting.panel import Panel
 from prudent.forecasting.periods import HOUR
 from prudent.forecasting.reading.entries import Entries
 from prudent.forecasting.reading.marks import Cause, recent_periods
-from prudent.numerics.arrays import Ints, Labels
+from prudent.numerics.arrays import Ints
 from prudent.tables.frames import find_column
 from prudent.tables.labels import UNKNOWN
 
@@ -84,12 +83,6 @@ class Future:
             Reason(Flag.BEYOND_BACKTESTS, far, "further ahead than the backtests"),
             *self._unusual_plans(),
         ]
-
-    def status(self, backtested_steps: int) -> Labels:
-        status = np.full(len(self.steps), "ok", dtype=object)
-        for reason in self.reasons(backtested_steps):
-            add_status(status, reason.rows, reason.words)
-        return status
 
     def _enough(self, seen: Ints) -> float:
         """A season of values or, where most series have far more, enough to learn it from."""

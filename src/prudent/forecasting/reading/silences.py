@@ -46,6 +46,7 @@ def closures(panel: Panel, quiet: Bools) -> Bools:
     within = np.logical_or.accumulate(heard, axis=1)
     within &= np.logical_or.accumulate(heard[:, ::-1], axis=1)[:, ::-1]
     runs = _run_lengths(quiet & within)
+    outer = ((panel.values == 0) & ~within).sum(axis=1)
     longest = max(longest_delay(panel), int(_CLOSED_SHARE * periods_a_year(panel.calendar)))
     for series in np.flatnonzero(runs.max(axis=1) >= 2):
         end = int(runs[series].argmax()) + 1
@@ -55,7 +56,8 @@ def closures(panel: Panel, quiet: Bools) -> Bools:
         so_far = np.arange(length)
         rates = ((others > 0).sum() + 0.5 + so_far) / (count + 1 + so_far)
         chance = count * rates.prod()
-        if chance < _PLAUSIBLE_ANYWHERE and _LONGER * others.max() <= length <= longest:
+        alone = _LONGER * max(others.max(), outer[series]) <= length
+        if chance < _PLAUSIBLE_ANYWHERE and alone and length <= longest:
             closed[series, end - length : end] = count >= _LEAST_PAST
     return closed
 
