@@ -68,6 +68,26 @@ def sales():
     return prudent.Policy(model, {"quantity": {"under": 4, "over": 1, "step": 1}}), X
 
 
+@pytest.fixture(scope="session")
+def churn(examples):
+    """Lifetimes, whose costs read a column that the model does not."""
+    table = prudent.read_table(examples / "churn.csv").iloc[:600]
+    options = {"censored": 'status == "active"', "survived": "tenure", "ignore": ["customer"]}
+    return prudent.fit(table, "tenure", examples / "churn.toml", model="linear", **options)
+
+
+@pytest.fixture(scope="session")
+def shop():
+    """A forecaster of three items, their stock, and its costs."""
+    weeks = pd.date_range("2024-01-01", periods=60, freq="7D")
+    history = pd.MultiIndex.from_product([["tea", "jam", "oat"], weeks], names=["item", "week"])
+    units = pd.Series(np.random.default_rng(0).poisson(np.repeat([5, 20, 40], 60)), name="units")
+    model = prudent.Forecaster("week", "item", horizon=2, n_jobs=1)
+    stock = pd.DataFrame({"item": ["oat", "tea", "jam"], "on_hand": [30, 50, 10]})
+    costs = {"stock": {"on_hand": "on_hand", "lead_time": 1, "holding": 1, "shortage": 9}}
+    return model.fit(history.to_frame(index=False), units), stock, costs
+
+
 @pytest.fixture
 def service():
     """Makes services, without their warnings, and closes them."""
@@ -90,11 +110,12 @@ def client(service):
 
 @pytest.fixture
 def listening(service):
-    """Serves a model on a free port of this machine, and gives the URL."""
+    """Serves a model or a service on a free port of this machine, and gives the URL."""
     running = []
 
     def start(model, token=None, **options):
-        app = create_app(service(model, **options), token=token)
+        served = model if isinstance(model, Service) else service(model, **options)
+        app = create_app(served, token=token)
         server = uvicorn.Server(uvicorn.Config(app, port=0, log_level="warning"))
         running.append((server, thread := threading.Thread(target=server.run)))
         thread.start()

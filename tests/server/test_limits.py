@@ -149,7 +149,7 @@ def test_a_what_if_takes_no_slot(service, counted, doubtful):
 @pytest.mark.parametrize(
     ("costs", "message"),
     [
-        ({"actions": {"a0": {"cost": 0, "min_share": 0.1}}}, "min_share of 'a0'"),
+        ({"actions": {"a0": {"cost": 0, "min_share": 0.1}}}, "min_share"),
         ({"actions": {"a0": {"cost": 0, "min_count": 1}}}, "min_count"),
         ({"actions": {"a": {"cost": 0, "max_share": 0.5}}}, "Every action has a limit"),
         ({**stated({}).statement, "budget": {"use": {"a0": 1}, "max": 5}}, r"\[budget\]"),

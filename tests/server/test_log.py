@@ -11,14 +11,17 @@ import subprocess
 import sys
 import threading
 from contextlib import closing
+from functools import partial
 from pathlib import Path
 
 import httpx
 import pytest
+from fastapi.testclient import TestClient
 
 import prudent
 from prudent import PrudentError
 from prudent.cli import main
+from prudent.server import create_app
 from prudent.server import log as log_module
 from prudent.tables import Source
 
@@ -33,7 +36,11 @@ def test_a_retry_gets_the_first_answer_even_after_a_restart(client, counted, dou
     first = client(counted, log=path).post("/decide", json=body | {"key": "a'"})
     served = client(counted, log=path)
     assert served.post("/decide", json=body, headers={"Idempotency-Key": "a'"}).text == first.text
-    assert served.post("/decide", json={"rows": [doubtful], "key": "a'"}).status_code == 409
+    assert served.post("/decide", json={"rows": [doubtful], "key": "a'"}).status_code == 422
+    other_rate = body | {"key": "a'", "base_rate": {"bad": 0.1}}
+    assert served.post("/decide", json=other_rate).status_code == 422
+    quoted = served.post("/decide", json=body, headers={"Idempotency-Key": '"a\'"'})
+    assert quoted.text == first.text
     assert served.get("/model").json()["limits"]["review"]["used"] == 2
 
 
@@ -49,19 +56,22 @@ def test_with_no_file_old_decisions_go_but_still_count(service, counted, doubtfu
         served.outcomes([{"id": 8, "outcome": "bad"}])
 
 
-def test_a_failed_write_decides_nothing(service, counted, doubtful, path):
+def test_a_full_disk_decides_nothing_and_shows_in_health(service, counted, doubtful, path):
     served = service(counted, log=path)
-    served.log._run("PRAGMA max_page_count=1")
+    health = partial(TestClient(create_app(served), "http://localhost").get, "/health")
+    served.log.file._database.execute("PRAGMA max_page_count=1")
     with pytest.raises(PrudentError, match="disk is full") as error:
         served.decide([doubtful] * 200, key="a")
     assert error.value.status == 503
-    served.log._run("PRAGMA max_page_count=10000")
+    assert health().status_code == 503
+    served.log.file._database.execute("PRAGMA max_page_count=10000")
+    assert health().status_code == 200
     answers = served.decide([doubtful] * 200, key="a")["rows"]
     assert sum(answer["action"] == "review" for answer in answers) == 5
 
 
 def test_the_log_reads_as_a_table_with_the_latest_outcomes(service, free, rows, path):
-    served = service(free, log=path)
+    served = service(free, log=path, keep=["action", "paid"])
     sent = [row | {"action": "mine"} for row in rows[:3]]
     actions = [served.decide([row], key=f"k{n}")["rows"][0]["action"] for n, row in enumerate(sent)]
     served.outcomes([{"id": 1, "outcome": "good"}, {"key": "k2", "Status": "GOOD", "paid": 7}])
@@ -117,12 +127,27 @@ def test_evaluate_and_drift_read_the_log(
     assert found["costs"]["realised"]["value"] == pytest.approx(wanted.costs.realised.value)
 
 
-def test_stray_fields_leave_the_log_readable(service, free, rows, path, monkeypatch):
-    monkeypatch.setattr("prudent.tables.decision_log.MAX_COLUMNS", 20)
+def test_a_log_with_a_host_of_fields_stays_readable(service, free, rows, path, monkeypatch):
+    monkeypatch.setattr("prudent.tables.decision_log.MAX_COLUMNS", 21)
     strays = {f"x{number}": 1 for number in range(30)}
-    service(free, log=path).decide([strays | rows[0] | {"ref": "a"}, rows[1] | {"ref ": "b"}])
+    served = service(free, log=path, keep=[*strays, "ref"])
+    served.decide([strays | rows[0] | {"ref": "a"}, rows[1] | {"REF": "b"}])
     table = prudent.read_table(path, free.model.schema_)
-    assert (table["ref"].tolist(), table.shape[1]) == (["a", "b"], 20)
+    assert (table["ref"].tolist(), table.shape[1]) == (["a", "b"], 21)
+
+
+def test_only_the_fields_that_are_read_or_kept_leave_a_trace(service, free, rows, path):
+    served = service(free, log=path, keep=["branch"])
+    served.decide([rows[0] | {"ssn": "078-05-1120", "Branch": "Leeds"}], key="a")
+    reply = served.outcomes([{"id": 1, "outcome": "bad", "iban": "GB33BUKB"}])
+    served.decide([rows[0] | {"branch": "what-if"}], what_if=True)
+    files = list(path.parent.iterdir())
+    assert {file.stat().st_mode & 0o777 for file in files} == {0o600}
+    served.close()
+    stored = b"".join(file.read_bytes() for file in files if file.exists())
+    assert b"Leeds" in stored
+    assert not any(text in stored for text in (b"078-05", b"ssn", b"GB33", b"what-if"))
+    assert "'iban'" in reply["notes"][0]
 
 
 def test_numbers_and_dates_come_back_from_the_log(service, sales, path):
@@ -141,29 +166,38 @@ def test_another_file_is_never_taken_for_the_log(service, free, sales, tmp_path)
     text.write_text("a,b\n" * 100)
     service(free, log=later).close()
     service(sales[0], log=theirs).close()
-    for file, statement in (other, "CREATE TABLE t (x)"), (later, "PRAGMA user_version=2"):
+    for file, statement in (other, "CREATE TABLE t (x)"), (later, "PRAGMA user_version=3"):
         with closing(sqlite3.connect(file)) as database:
             database.execute(statement)
-    refused = {text: "not a database", other: "not a log", later: "version 2", theirs: "'sold'"}
+    refused = {text: "not a database", other: "not a log", later: "version 3", theirs: "'sold'"}
     for file, message in refused.items():
         before = file.read_bytes()
         with pytest.raises(PrudentError, match=message):
             service(free, log=file)
         assert file.read_bytes() == before
-    for file, message in (other, "not a log"), (later, "Upgrade"), (theirs, "no decisions yet"):
+    for file, message in (later, "Upgrade"), (theirs, "no decisions yet"):
         with pytest.raises(PrudentError, match=message):
             prudent.read_table(file)
 
 
-def test_a_log_of_version_1_opens(service, counted, doubtful, path):
+def test_a_log_of_version_1_is_read_as_it_is_and_migrated_whole(service, counted, path):
     with closing(sqlite3.connect(path)) as database:
         database.executescript((Path(__file__).parent / "log-1.sql").read_text())
-    table = prudent.read_table(path)
+        earlier = set(database.iterdump())
+    content, table = path.read_bytes(), prudent.read_table(path)
+    assert path.read_bytes() == content
     assert table[["Amount", "Status", "action"]].to_numpy().tolist() == [[600, "bad", "review"]]
     served = service(counted, log=path)
     again = served.decide(table.loc[:, "Seniority":"Price"], key="loan-1")
     assert again["rows"][0]["action"] == "review"
     assert served.status()["limits"]["review"]["used"] == 1
+    with closing(sqlite3.connect(path)) as database:
+        assert database.execute("PRAGMA user_version").fetchone() == (2,)
+        assert earlier < set(database.iterdump())
+    assert prudent.read_table(path).equals(table)
+    assert path.stat().st_mode & 0o777 == 0o600
+    served.reviews([{"id": 1, "done": "decline", "note": "No payslip"}])
+    assert prudent.read_table(path).loc[0, ["action", "done"]].tolist() == ["review", "decline"]
 
 
 @pytest.mark.slow

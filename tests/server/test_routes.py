@@ -7,6 +7,7 @@ import threading
 
 import pandas as pd
 import pytest
+from fastapi import FastAPI
 from fastapi.testclient import TestClient
 
 import prudent
@@ -195,7 +196,8 @@ def test_an_explanation_is_of_the_action_that_the_service_gives(service, counted
     served = service(counted)
     assert served.explain([doubtful])["rows"][0]["action"] == "review"
     served.decide([doubtful] * 5)
-    assert served.explain([doubtful])["rows"][0]["runner_up"] == "review"
+    [why] = served.explain([doubtful])["rows"]
+    assert {why["action"], why["runner_up"]} == {"approve", "decline"}
     assert served.explain(id=5)["rows"][0]["action"] == "review"
     assert served.explain(id=5, versus="approve")["rows"][0]["runner_up"] == "approve"
     assert served.status()["decided"] == 5
@@ -219,9 +221,16 @@ def test_a_dropped_files_faults_are_named_without_a_path(client, free):
 
 def test_the_schema_is_made_from_the_columns(client, policy, rows):
     served = client(policy)
-    operation = served.get("/openapi.json").json()["paths"]["/decide"]["post"]
+    document = served.get("/openapi.json").json()
+    operation = document["paths"]["/decide"]["post"]
+
+    def followed(schema):
+        return document["components"]["schemas"][schema["$ref"].rpartition("/")[2]]
+
     sent, answered = (
-        part["content"]["application/json"]["schema"]["properties"]["rows"]["items"]
+        followed(
+            followed(part["content"]["application/json"]["schema"])["properties"]["rows"]["items"]
+        )
         for part in (operation["requestBody"], operation["responses"]["200"])
     )
     assert sent["required"] == list(rows[0])
@@ -244,6 +253,11 @@ def test_the_schema_is_made_from_the_columns(client, policy, rows):
         ({"sec-fetch-site": "cross-site"}, 403),
         ({"host": "site.example", "origin": "http://site.example"}, 403),
         ({"host": "localhost.site.example"}, 403),
+        ({"x-forwarded-for": "192.0.2.1"}, 403),
+        ({"x-forwarded-proto": "https"}, 403),
+        ({"forwarded": "for=192.0.2.1"}, 403),
+        ({"x-real-ip": "192.0.2.1"}, 403),
+        ({"via": "1.1 proxy"}, 403),
     ],
 )
 def test_other_sites_pages_are_refused(headers, status, client, free, rows):
@@ -260,12 +274,35 @@ def test_without_a_token_other_machines_are_refused(service, free):
 def test_a_token_guards_all_that_tells_of_the_model(client, free, rows):
     served, right = client(free, token="secret"), {"authorization": "Bearer secret", "host": "desk"}
     for wrong in {}, {"authorization": "Bearer secre"}, {"authorization": b"Bearer \xe9"}:
-        for path in "/model", "/openapi.json":
+        for path in "/model", "/openapi.json", "/overview", "/drift":
             refusal(served.get(path, headers=wrong), 401)
-        for path in "/predict", "/decide", "/explain", "/outcomes", "/read":
+        for path in (
+            "/predict",
+            "/decide",
+            "/explain",
+            "/outcomes",
+            "/read",
+            "/results",
+            "/find",
+            "/reviews",
+        ):
             refusal(served.post(path, json={"rows": rows[:1]}, headers=wrong), 401)
     assert served.post("/decide", json={"rows": rows[:1]}, headers=right).status_code == 200
     assert [served.get(path).status_code for path in ("/", "/health")] == [200, 200]
+
+
+def test_a_mounted_app_keeps_its_page_and_health_open(service, free):
+    outer = FastAPI()
+    outer.mount("/desk", create_app(service(free), token="secret"))
+    get = TestClient(outer).get
+    assert [get(f"/desk/{path}").status_code for path in ("", "health", "model")] == [200, 200, 401]
+
+
+def test_an_infinite_cell_is_read_as_valid_json(client, free, fresh):
+    post = client(free).post
+    reply = post("/read", content=fresh[:2].assign(Age=[30, float("inf")]).to_csv(index=False))
+    rows = json.loads(reply.text, parse_constant=pytest.fail)["rows"]
+    assert refusal(post("/decide", json={"rows": rows}))["loc"][2:] == [1, "Age"]
 
 
 def test_what_cannot_be_served_is_named(sales):

@@ -1,11 +1,16 @@
 """`prudent serve`."""
 
-from typing import Annotated
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
 
 from cyclopts import Parameter
 
 from prudent.cli import console, options
-from prudent.cli.options import File, ModelFile, OtherCosts
+from prudent.cli.options import Columns, File, ModelFile, OtherCosts, Related
+from prudent.errors import PrudentError
+
+if TYPE_CHECKING:
+    import pandas as pd
 
 
 def serve(
@@ -19,6 +24,10 @@ def serve(
     expect: Annotated[int | None, Parameter(metavar="ROWS")] = None,
     costs: OtherCosts = None,
     background: File | None = None,
+    keep: Columns | None = None,
+    related: Related = None,
+    stock: File | None = None,
+    sales: File | None = None,
 ) -> None:
     """Predict, decide and explain over HTTP, and on one page.
 
@@ -36,13 +45,23 @@ def serve(
         How many rows arrive in a period, so that slots are kept for those that gain most.
     background
         A table of typical rows to explain against, in place of those that the model keeps.
+    keep
+        A field to log that neither the model nor the costs read. Can be repeated.
+    stock
+        For a forecaster: list the orders for this table of stock, by the [stock] of --costs.
+    sales
+        For a forecaster: its latest history, and the rows ahead that hold any known columns.
     """
-    saved = options.load_predictor(model, costs)
+    if stock and not costs:
+        raise PrudentError("--stock needs --costs, a TOML file with a [stock] section.")
+    saved = options.load_predictor(model, None if stock else costs)
 
     from prudent import server
     from prudent.explanation.files import read_background
+    from prudent.related import parse_related
     from prudent.tables import Source
 
+    future = _rows_ahead(saved, sales) if sales else None
     server.serve(
         saved,
         host=host,
@@ -51,5 +70,20 @@ def serve(
         period=period,
         expect=expect,
         background=background and read_background(saved, Source(background)),
+        keep=keep or (),
+        related=parse_related(related),
+        stock=server.Stock(stock, costs, future) if stock else None,
         ready=lambda url: console.note(f"Serving {model} at {url} until Ctrl-C."),
     )
+
+
+def _rows_ahead(saved: object, sales: Path) -> "pd.DataFrame | None":
+    """Gives the forecaster the sales as more history."""
+    from prudent.forecasting import Forecaster
+    from prudent.forecasting.tables import prepare
+    from prudent.policy.policy import model_of
+    from prudent.tables import Source
+
+    if not isinstance(forecaster := model_of(saved), Forecaster):
+        raise PrudentError("--sales needs a forecaster, as `prudent forecast --save` writes.")
+    return prepare(forecaster, Source(sales).read(forecaster.schema_).frame).rows

@@ -1,6 +1,5 @@
 """A model as a service: limits that hold across requests, a log of decisions, and one page."""
 
-from prudent.server.running import create_app, serve
-from prudent.server.service import Service
+import lazy_loader
 
-__all__ = ["Service", "create_app", "serve"]
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

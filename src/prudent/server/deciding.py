@@ -2,24 +2,28 @@
 
 import math
 import time
-from collections.abc import Sequence
-from itertools import accumulate
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from http import HTTPStatus
 
 import numpy as np
 import pandas as pd
 
-from prudent.decisions import Allocation, Costs, decide, objectives, prediction_table
-from prudent.distributions import Distribution
-from prudent.errors import CostsError, warn
-from prudent.evaluation.verdict.result import plain
+from prudent.decisions import Allocation, allocate, decide, objectives, prediction_table
+from prudent.decisions.potential import Beliefs, Potential, barred, under_actions
+from prudent.errors import warn
 from prudent.numerics.arrays import Floats
 from prudent.phrases import listed
 from prudent.policy.policy import Policy
-from prudent.server.fields import Record, joined
-from prudent.server.jobs import Job
+from prudent.refusals import refuse
+from prudent.server.bodies import Record
+from prudent.server.fields import records
+from prudent.server.jobs import DecisionJob, slices
 from prudent.server.limits import Limits, Usage
-from prudent.server.log import Log
+from prudent.server.log import Log, Transaction
+from prudent.server.refusal import RequestError
 from prudent.server.schedule import Schedule
+from prudent.tables.labels import match_labels
 
 
 class Decider:
@@ -27,90 +31,167 @@ class Decider:
 
     def __init__(self, policy: Policy, log: Log, schedule: Schedule | None) -> None:
         self.policy, self.log, self.schedule = policy, log, schedule
-        self.limits = _limits(policy, schedule, kept=log.path is not None)
+        self.limits = _limits(policy, schedule, kept=log.kept)
         self.clock = time.time
+        self._action_column = policy.record().roles.action
 
-    def answer(self, jobs: Sequence[Job]) -> list[Record]:
+    def answer(self, jobs: Sequence[DecisionJob], frame: pd.DataFrame) -> list[Record]:
         """The answers to jobs of one batch, with distinct keys, as if each followed the last."""
-        frame, first = joined([job.rows for job in jobs]), jobs[0]
-        belief = self.policy.predict_dist(frame, first.base_rate)
-        expected = objectives(belief, self.policy.costs, frame)[1] if self.limits else None
-        with self.log.transaction():
-            now, usage = self._usage()
-            earlier = [job.key and self.log.earlier_answer(job.key, job.digest) for job in jobs]
-            parts, allocation = slices(jobs), None
-            if expected is not None:
-                taking = [job.recorded and not old for job, old in zip(jobs, earlier, strict=True)]
-                allocation = self._allocate(expected, parts, taking, usage, now)
-            rows = self._decide(frame, belief, first, allocation)
-            return [
-                old or self._recorded(job, rows[part], now)
-                for job, part, old in zip(jobs, parts, earlier, strict=True)
-            ]
+        options, parts = jobs[0].body, slices(jobs)
+        beliefs = self.policy.beliefs(frame, options.base_rate)
+        objective = self._objective(beliefs, frame) if self.limits else None
+        with self.log.transaction(writing=not options.what_if) as log:
+            now, usage = self._usage(log)
+            earlier = [log.earlier_answer(job.key, job.digest) if job.key else None for job in jobs]
+            terms: list[Record] = [{} for _ in jobs]
+            allocation = None
+            if objective is not None:
+                each = []
+                for place, (job, part) in enumerate(zip(jobs, parts, strict=True)):
+                    own, terms[place] = self._allocate(job, objective[part], usage, now)
+                    each.append(own)
+                    if not (options.what_if or earlier[place]):
+                        self._count(job, objective[part], own, usage, now)
+                chosen = np.concatenate([own.chosen for own in each])
+                allocation = Allocation(chosen, each[0].slot_values, [])
+            rows = records(self._results(frame, beliefs, allocation, jobs[0]))
+            replies = []
+            for job, part, old, own_terms in zip(jobs, parts, earlier, terms, strict=True):
+                if options.what_if:
+                    replies.append({"rows": rows[part], "notes": job.rows.notes, **own_terms})
+                else:
+                    replies.append(old or self._record(log, job, rows[part], now))
+            return replies
+
+    def file_results(self, frame: pd.DataFrame, slots: Mapping[str, int]) -> pd.DataFrame:
+        """The columns of `decide` for rows that share these slots, as an `as_file` reply gave."""
+        beliefs = self.policy.beliefs(frame)
+        allocation = self._sharing(self._objective(beliefs, frame), slots) if slots else None
+        return self._decided(frame, beliefs, allocation, None)
+
+    def policy_that_gives(self, frame: pd.DataFrame, actions: Sequence[str]) -> Policy:
+        """The policy with only those limits that stand in these rows' way, cut to what they got."""
+        assert self.limits
+        costs, taken = self.policy.costs, Counter(actions)
+        priced = self._objective(self.policy.beliefs(frame), frame) + costs.surcharges
+        own = priced[np.arange(len(frame)), match_labels(actions, costs.actions)]
+        wanted = dict(zip(costs.actions, (priced < own[:, None]).any(axis=0), strict=True))
+        with self.log.transaction(writing=False) as log:
+            room = self.limits.room(self._usage(log)[1], len(frame))
+        full = [name for name in room if wanted[name] or not room[name]]
+        slots = {name: taken[name] for name in full if taken[name] < len(actions)}
+        return self.policy.with_costs(costs.with_limits(slots))
 
     def status(self) -> Record:
         """How many rows have been decided, and for each limit its use and a slot's price."""
-        with self.log.transaction():
-            now, usage = self._usage()
+        with self.log.transaction(writing=False) as log:
+            now, usage = self._usage(log)
             limits = self.limits.status(usage, now) if self.limits else {}
-        return {"decided": usage.ever.total(), "limits": limits}
+        renews = usage.start + self.schedule.seconds if self.schedule else None
+        return {"decided": usage.rows_ever, "limits": limits, "period_ends": renews}
 
-    def _usage(self) -> tuple[float, Usage]:
+    def done_fields(self, done: object) -> Record:
+        """Where actions change the outcome, the log has what was done in the model's own column."""
+        return {self._action_column: done} if self._action_column else {}
+
+    def _usage(self, log: Transaction) -> tuple[float, Usage]:
         now = self.clock()
-        usage = self.log.usage(self.schedule.start(now) if self.schedule else -math.inf)
+        usage = log.usage(self.schedule.start(now) if self.schedule else -math.inf)
         # A clock that is set back must not reopen a period.
         return max(now, usage.start), usage
 
+    def _objective(self, beliefs: Beliefs, frame: pd.DataFrame) -> Floats:
+        costs = self.policy.costs
+        objective = objectives(beliefs, costs, frame)[1]
+        if isinstance(beliefs, Mapping):
+            return barred(objective, Potential.of(beliefs).unsupported(costs))
+        return objective
+
     def _allocate(
-        self, expected: Floats, parts: list[slice], taking: list[bool], usage: Usage, now: float
-    ) -> Allocation:
+        self, job: DecisionJob, objective: Floats, usage: Usage, now: float
+    ) -> tuple[Allocation, Record]:
+        """The job's actions, and the `slots` and `prices` on which they were chosen."""
         assert self.limits
-        each = []
-        for part, takes in zip(parts, taking, strict=True):
-            each.append(self.limits.choose(expected[part], usage, now))
-            if takes:
-                self.limits.observe(expected[part])
-                for place, rows in enumerate(np.bincount(each[-1].chosen).tolist()):
-                    usage.add(self.policy.costs.actions[place], rows, now)
-        return Allocation(np.concatenate([one.chosen for one in each]), each[0].slot_values, [])
-
-    def _decide(
-        self, frame: pd.DataFrame, belief: Distribution, job: Job, allocation: Allocation | None
-    ) -> list[Record]:
-        if self.policy.costs.tests:
-            result = self.policy.decide(frame, job.base_rate, allocation=allocation)
+        if job.body.prices is not None:
+            return self.limits.at_prices(objective, job.body.prices), {}
+        if job.body.as_file:
+            slots = self.limits.file_slots(usage, len(objective), len(job.to_record))
+            allocation = self._sharing(objective, slots)
         else:
-            result = decide(belief, self.policy.costs, frame, allocation=allocation)
-        if not job.summaries:
-            return records(result)
-        summaries = records(prediction_table(belief, **job.summaries))
-        return [row | more for row, more in zip(records(result), summaries, strict=True)]
+            slots = self.limits.room(usage, len(objective))
+            allocation = self.limits.choose(objective, usage, now)
+        values = allocation.slot_values
+        prices = {name: values[name] if free else None for name, free in slots.items()}
+        return allocation, {"slots": slots, "prices": prices}
 
-    def _recorded(self, job: Job, answers: list[Record], now: float) -> Record:
-        if job.recorded:
-            request = self.log.add_request(now, job.key, job.digest, job.rows.notes)
-            answers = [
-                {"id": self.log.add_decision(request, row, answer), **answer}
-                for row, answer in zip(job.rows.records, answers, strict=True)
-            ]
-        return {"rows": answers, "notes": job.rows.notes}
+    def _sharing(self, objective: Floats, slots: Mapping[str, int]) -> Allocation:
+        return allocate(lambda: [objective], len(objective), self.policy.costs.with_limits(slots))
+
+    def _count(
+        self, job: DecisionJob, objective: Floats, allocation: Allocation, usage: Usage, now: float
+    ) -> None:
+        assert self.limits
+        self.limits.observe(objective[job.to_record])
+        for place, rows in enumerate(np.bincount(allocation.chosen[job.to_record]).tolist()):
+            usage.add(self.policy.costs.actions[place], rows, now)
+
+    def _decided(
+        self,
+        frame: pd.DataFrame,
+        beliefs: Beliefs,
+        allocation: Allocation | None,
+        base_rate: dict[str, float] | None,
+    ) -> pd.DataFrame:
+        if self.policy.costs.tests:
+            return self.policy.decide(frame, base_rate, allocation=allocation)
+        return decide(beliefs, self.policy.costs, frame, allocation=allocation)
+
+    def _results(
+        self, frame: pd.DataFrame, beliefs: Beliefs, allocation: Allocation | None, job: DecisionJob
+    ) -> pd.DataFrame:
+        results = self._decided(frame, beliefs, allocation, job.body.base_rate)
+        if not job.body.summaries:
+            return results
+        if isinstance(beliefs, Mapping):
+            chosen = match_labels(results["action"], self.policy.costs.actions)
+            beliefs = under_actions(Potential.of(beliefs).of_costs(self.policy.costs), chosen)
+        summaries = prediction_table(beliefs, **job.body.summaries).drop(columns="status")
+        both = dict(results.items()) | dict(summaries.items())
+        return pd.DataFrame({name: cells.array for name, cells in both.items()})
+
+    def _record(
+        self, log: Transaction, job: DecisionJob, answers: list[Record], now: float
+    ) -> Record:
+        shown, references = job.body.shown, job.body.references
+        if shown and not all(_same_choice(answers[at], shown[at]) for at in job.to_record):
+            raise RequestError(
+                "The decision has changed since it was shown, so nothing was recorded. Other "
+                "cases may have taken the places that were free.",
+                "shown",
+                status=HTTPStatus.CONFLICT,
+            )
+        request, numbered = log.add_request(now, job.key, job.digest, job.rows.notes), []
+        for at in job.to_record:
+            answer, reference = answers[at], references[at] if references else None
+            fields = job.rows.logged(at) | self.done_fields(_choice_of(answer))
+            numbered.append({"id": log.add_decision(request, fields, answer, reference), **answer})
+        return {"rows": numbered, "notes": job.rows.notes}
 
 
-def slices(jobs: Sequence[Job]) -> list[slice]:
-    """Where each job's rows are among those of the batch."""
-    ends = accumulate(len(job.rows) for job in jobs)
-    return [slice(end - len(job.rows), end) for job, end in zip(jobs, ends, strict=True)]
+def _choice_of(answer: Record) -> object:
+    return answer["action"] if "action" in answer else answer["quantity"]
 
 
-def records(results: pd.DataFrame) -> list[Record]:
-    """Result columns as rows that JSON can hold."""
-    names, cells = results.columns.tolist(), plain(results.to_numpy(dtype=object))
-    return [dict(zip(names, row, strict=True)) for row in cells]
+def _same_choice(answer: Record, shown: object) -> bool:
+    if "action" in answer:
+        return str(answer["action"]) == str(shown)
+    # A batch of another size may round differently.
+    return isinstance(shown, int | float) and math.isclose(answer["quantity"], shown, rel_tol=1e-6)
 
 
 def _limits(policy: Policy, schedule: Schedule | None, kept: bool) -> Limits | None:
     costs = policy.costs
-    _refuse_what_cannot_hold(costs)
+    refuse(serve=True, budget=costs.budget is not None, floor=bool(costs.floors(1)))
     counted = [repr(action.name) for action in costs.named if action.max_count is not None]
     if schedule and not counted:
         warn("No action has a max_count, so --period and --expect have no effect.")
@@ -129,22 +210,8 @@ def _limits(policy: Policy, schedule: Schedule | None, kept: bool) -> Limits | N
     if held_out is None and (schedule or any(action.max_share for action in costs.named)):
         warn(
             "The model keeps no held-out rows for these costs, so the price of a slot is learnt "
-            "from the requests alone, and is rough at first. Fit again with --costs to keep some."
+            "from the requests alone, and is rough at first."
         )
     if not kept:
         warn("Without --log, the limits start afresh whenever the server does.")
     return limits
-
-
-def _refuse_what_cannot_hold(costs: Costs) -> None:
-    if floors := [repr(each.name) for each in costs.named if each.min_count or each.min_share]:
-        raise CostsError(
-            f"The min_count or min_share of {listed(floors)} cannot be promised, as the rows to "
-            "fill it may never come. Serve --costs with a negative surcharge in its place; "
-            "`prudent decide` on a large batch says how much."
-        )
-    if costs.budget:
-        raise CostsError(
-            "[budget] is shared by rows that are decided together, and requests come one at a "
-            "time. Serve --costs that leave it out, or use `prudent decide` on the whole batch."
-        )

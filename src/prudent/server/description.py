@@ -1,127 +1,116 @@
-"""What a client needs to know about the served model: its fields, and the OpenAPI schemas."""
+"""What a client needs to know about the served model, above all its fields."""
 
 from contextlib import suppress
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
 
 from prudent.errors import PrudentError
 from prudent.explanation.background import background_for
-from prudent.outcomes import outcome_of_model
-from prudent.server.fields import MAX_ROWS, Record, as_json
-from prudent.server.jobs import MAX_KEY, OPTIONS
-from prudent.server.service import MAX_EXPLAINED, Service
+from prudent.policy.policy import Policy
+from prudent.server.bodies import Record
+from prudent.server.fields import as_json, shown_levels
 from prudent.tables import Column
+from prudent.tables.decision_log import CENSORED
+from prudent.tables.frames import match_column
+from prudent.tables.labels import match_labels
 
-# A longer list would be of identifiers, which no form or client can use.
-_MOST_LEVELS = 200
+if TYPE_CHECKING:
+    from prudent.server.service import Service
+
 _TRIED = np.linspace(0.02, 0.98, 9)  # the quantiles at which the page tries other values
-_TYPES = {"number": "number", "boolean": "boolean"}
-_NUMBERS = {"type": "array", "items": {"type": "number"}}
-_WORDS = {"type": "array", "items": {"type": "string"}}
-_OPTIONS: dict[str, Record] = {
-    "interval": {"type": "number", "description": "The probability between lower and upper."},
-    "quantiles": _NUMBERS | {"description": "Levels at which to give q_<level>."},
-    "above": _NUMBERS | {"description": "Values at which to give p_above_<value>."},
-    "key": {"type": "string", "maxLength": MAX_KEY, "description": "Names a request."},
-    "id": {"type": "integer", "description": "Names a decision, as /decide answered."},
-    "what_if": {"type": "boolean", "description": "Take no slot, and keep no record."},
-    "base_rate": {"type": "object", "additionalProperties": {"type": "number"}},
-    "versus": {"type": "string", "description": "An action to compare with, and to seek."},
-    "changeable": _WORDS | {"description": "Columns in which to seek a change of action."},
-}
 
 
-def describe(service: Service) -> Record:
+def describe(service: "Service") -> Record:
     """The target, costs and fields, each field with an `example` and other `values` to try."""
-    fields, seen = service.fields["decide"], pd.DataFrame()
-    with suppress(PrudentError):
-        seen = background_for(service.saved, service.background)
-    outcome, costs = outcome_of_model(service.model), service.policy.costs
+    policy, fields = service.policy, service.fields
+    record, typical = policy.record(), _typical_rows(service)
+    described = []
+    for name, column in fields.columns.items():
+        seen = typical.get(name, pd.Series([], dtype=object)).dropna()
+        field = _model_field(column, seen) if column else _cost_field(name, policy, seen)
+        described.append({"name": name, "optional": name in fields.optional} | field)
+    labels, censoring = record.outcome.labels, record.roles.censoring
     return {
         "target": service.target,
-        "outcome": outcome.describe(),
-        "classes": None if outcome.labels is None else [str(label) for label in outcome.labels],
-        "actions": costs.actions,
-        "costs": costs.describe(),
-        "logged": service.log.path is not None,
-        "fields": [
-            {"optional": name in fields.optional} | _field(name, column, seen.get(name))
-            for name, column in fields.columns.items()
-        ],
+        "outcome": record.outcome.describe(),
+        "classes": None if labels is None else [str(label) for label in labels],
+        "censored": record.censored,
+        "survived": record.roles.survived,
+        "actions": policy.costs.actions,
+        "costs": policy.costs.describe(),
+        "logged": service.log.kept,
+        "orders": service.orders is not None,
+        "fields": described,
+        "kept": fields.kept,
+        "outcome_fields": [CENSORED, *(censoring.columns if censoring else ())]
+        if record.censored
+        else [],
     }
 
 
-def _field(name: str, column: Column | None, seen: pd.Series | None) -> Record:
-    kind = column.kind if column else "cost"
-    cells = pd.Series([]) if seen is None else seen.dropna()
-    values: list[Any] = [False, True] if kind == "boolean" else []
-    example = None
-    if len(cells) and kind != "text":
-        ordered = cells.astype(str).sort_values() if cells.dtype == object else cells.sort_values()
-        values = values or list(dict.fromkeys(ordered.iloc[(_TRIED * len(cells)).astype(int)]))
-        example = cells.mode().iloc[0] if kind == "category" else ordered.iloc[len(cells) // 2]
-    if column and kind == "category":
-        values = list(column.levels) if len(column.levels) <= _MOST_LEVELS else []
-    return {"name": name, "kind": kind, "values": as_json(values), "example": as_json(example)}
+def example_row(description: Record) -> Record:
+    """A row on which to try the model."""
+    stand_ins = {"number": 1, "text": "example"}
+    row = {}
+    for field in description["fields"]:
+        made_up = stand_ins.get(field["kind"], next(iter(field["values"]), None))
+        row[field["name"]] = made_up if field["example"] is None else field["example"]
+    return row
 
 
-def operations(service: Service, description: Record) -> dict[str, Record]:
-    """Each route's part of the OpenAPI schema. Trying a row also loads and compiles the model."""
-    fields = {field["name"]: field for field in description["fields"]}
-    trial = {name: _example(field) for name, field in fields.items()}
-    schemas = {}
-    for route, options in OPTIONS.items():
-        row = _object({"outcome": {}} | {name: _OPTIONS[name] for name in ("id", "key")}, "outcome")
-        answer: Record = {"id": _OPTIONS["id"]} if route in ("decide", "outcomes") else {}
-        if reads := service.fields.get(route):
-            required = [name for name in reads.columns if name not in reads.optional]
-            row = _object({name: _property(fields[name]) for name in reads.columns}, *required)
-        if route in ("predict", "decide"):
-            what_if = {"what_if": True} if route == "decide" else {}
-            with suppress(PrudentError):  # the costs may not hold for a made-up row
-                [given] = getattr(service, route)([trial], **what_if)["rows"]
-                answer |= {name: _type_of(value) for name, value in given.items()}
-        most = MAX_EXPLAINED if route == "explain" else MAX_ROWS
-        known = _OPTIONS | {
-            "rows": {"type": "array", "items": row, "minItems": 1, "maxItems": most}
-        }
-        body = _object({name: known[name] for name in options}, *["rows"] * (route != "explain"))
-        reply = _object({"rows": {"type": "array", "items": _object(answer)}, "notes": _WORDS})
-        schemas[route] = {
-            "requestBody": {"required": True} | _json(body | {"additionalProperties": False}),
-            "responses": {
-                "200": {"description": "One row for each row sent, in order."} | _json(reply),
-                "413": {"description": "The body is too long, or holds too many rows."},
-                "422": {"description": "detail[0].loc and .msg name the field at fault."},
-            },
-        }
-    return schemas
+def _typical_rows(service: "Service") -> dict[str, pd.Series]:
+    """Typical values of as many of the fields as the model keeps some of."""
+    frames = [service.policy.held_out.rows] if service.policy.held_out else []
+    with suppress(PrudentError):
+        frames.append(background_for(service.policy, service.background))
+    if service.forecaster:
+        frames.append(service.forecaster.future())
+    found = {}
+    for frame in frames:
+        for name in service.fields.columns:
+            if spelt := match_column(name, frame.columns):
+                found[name] = frame[spelt]
+    return found
 
 
-def _example(field: Record) -> Any:
-    made_up = 1 if field["kind"] in ("number", "cost") else next(iter(field["values"]), None)
-    return made_up if field["example"] is None else field["example"]
+def _model_field(column: Column, seen: pd.Series) -> Record:
+    if column.kind == "text":
+        return _field("text", [], None)
+    if column.kind == "category":
+        levels = shown_levels(column.levels or sorted(set(seen.map(str))))
+        commonest = [level for level in seen.map(str).value_counts().index if level in levels]
+        return _field("category", levels, next(iter(commonest), None))
+    values, example = _spread(seen)
+    if column.kind == "boolean":
+        return _field("boolean", [False, True], example)
+    return _field("time" if column.time_of_day else column.kind, values, example)
 
 
-def _property(field: Record) -> Record:
-    kinds = (
-        ["number", "string"] if field["kind"] == "cost" else [_TYPES.get(field["kind"], "string")]
-    )
-    # Not an enum: an unseen category is answered, with a status that says so.
-    examples = field["values"] if field["kind"] == "category" else [_example(field)]
-    return {"type": [*kinds, "null"], "description": field["kind"], "examples": examples}
+def _cost_field(name: str, policy: Policy, seen: pd.Series) -> Record:
+    """A column that only the costs use: a number, unless they compare it with text."""
+    texts = [step.text for step in policy.costs.inputs if step.value == name and step.text]
+    if not texts:
+        return _field("number", *_spread(seen)) | {"priced": True}
+    others = shown_levels(sorted({value for value in seen if isinstance(value, str)}))
+    unnamed = [
+        value for value, at in zip(others, match_labels(others, texts), strict=True) if at < 0
+    ]
+    # To the costs all other values are alike, so one word can stand for those that are not known.
+    return _field("category", [*texts, *(unnamed or [f"not {texts[0]}"])], texts[0]) | {
+        "priced": True
+    }
 
 
-def _type_of(value: Any) -> Record:
-    names = {float: "number", int: "number", str: "string", bool: "boolean"}
-    return {} if value is None else {"type": [names[type(value)], "null"]}
+def _spread(seen: pd.Series) -> tuple[list[Any], Any]:
+    """Values across the range, and the median."""
+    if seen.empty:
+        return [], None
+    ordered = seen.astype(str).sort_values() if seen.dtype == object else seen.sort_values()
+    values = ordered.iloc[(_TRIED * len(seen)).astype(int)]
+    return list(dict.fromkeys(values)), ordered.iloc[len(seen) // 2]
 
 
-def _object(properties: Record, *required: str) -> Record:
-    return {"type": "object", "properties": properties, "required": list(required)}
-
-
-def _json(schema: Record) -> Record:
-    return {"content": {"application/json": {"schema": schema}}}
+def _field(kind: str, values: list[Any], example: Any) -> Record:
+    return {"kind": kind, "values": as_json(values), "example": as_json(example), "priced": False}

@@ -1,40 +1,53 @@
-"""Checks a request's rows, and types their fields as the model's columns."""
+"""The fields of a request's rows, typed as the model's columns."""
 
-import json
 import math
-from collections.abc import Collection
+from collections.abc import Callable, Collection, Iterable
 from dataclasses import dataclass
-from http import HTTPStatus
-from typing import Any, TypeAlias
+from typing import Annotated, Any, NotRequired
 
 import numpy as np
 import pandas as pd
+from pydantic import BeforeValidator, ConfigDict, WithJsonSchema, with_config
+from typing_extensions import TypedDict
 
 from prudent.errors import PrudentError, suggest
-from prudent.server.refusal import RequestError, located
+from prudent.related import Joiner
+from prudent.server.bodies import Cell, Quantity, Record
+from prudent.server.refusal import RequestError, at_place
 from prudent.tables import Column, Schema
-from prudent.tables.frames import MAX_COLUMNS, match_column
+from prudent.tables.frames import match_column
+from prudent.tables.labels import is_concealed
 from prudent.tables.notes import gathering
 from prudent.tables.zones import UTC
 
-Record: TypeAlias = dict[str, Any]
-
-# Each is held as Python objects several times over, and other requests wait meanwhile.
-MAX_ROWS = 10_000
-
 _NUMERIC = {int, float, type(None)}
+_MOST_LEVELS = 200
+_JSON_TYPES = {"number": ["number"], "boolean": ["boolean"], None: ["number", "string"]}
 
 
 @dataclass(frozen=True)
 class RequestRows:
-    """A request's rows: as records to log, and as typed columns of shape (rows,)."""
+    """A request's rows: as records to log, and as typed columns of shape (rows,).
+
+    `summaries` are what related tables add to each record. The columns include them.
+    """
 
     records: list[Record]
     columns: dict[str, Any]
     notes: list[str]
+    summaries: list[Record] | None = None
 
     def __len__(self) -> int:
         return len(self.records)
+
+    def logged(self, position: int) -> Record:
+        return self.records[position] | (self.summaries[position] if self.summaries else {})
+
+    def widened(self, joiner: Joiner) -> "RequestRows":
+        with gathering() as notes:
+            added = joiner.fresh().add(joined([self]))[joiner.recipe.columns]
+        columns = self.columns | {name: cells.to_numpy() for name, cells in added.items()}
+        return RequestRows(self.records, columns, [*self.notes, *notes.values()], records(added))
 
     @property
     def layout(self) -> tuple[Any, ...] | None:
@@ -53,29 +66,45 @@ def joined(parts: list[RequestRows]) -> pd.DataFrame:
 
 
 class Fields:
-    """The fields that a route reads.
+    """The fields that a route reads. Any others are dropped before anything sees them.
 
     Parameters
     ----------
     schema : Schema
         The model's columns.
     priced : collection of str
-        The columns that the costs use.
+        The columns that the costs use. Their formulas say how they are read.
     optional : collection of str
         The measurements that can be bought, which a row may lack.
+    kept : collection of str
+        Fields that are only logged.
     """
 
     def __init__(
-        self, schema: Schema, priced: Collection[str] = (), optional: Collection[str] = ()
+        self,
+        schema: Schema,
+        priced: Collection[str] = (),
+        optional: Collection[str] = (),
+        kept: Collection[str] = (),
     ) -> None:
         self.schema = schema
         self.columns: dict[str, Column | None] = {c.name: c for c in schema.columns}
         self.columns |= {name: None for name in priced if not match_column(name, schema.names)}
-        self.optional = {match_column(name, schema.names) for name in optional}
+        self.optional = {found for name in optional if (found := match_column(name, schema.names))}
+        self.kept = [name for name in dict.fromkeys(kept) if not match_column(name, self.columns)]
+        self.names = dict.fromkeys([*self.columns, *self.kept]).keys()
 
-    def read(self, rows: Any, most: int = MAX_ROWS) -> RequestRows:
-        """Raises a `RequestError` at the first field that is missing or cannot be read."""
-        records = [self._named(row, at) for at, row in enumerate(checked_rows(rows, most))]
+    def row_type(self, title: str) -> Any:
+        """One row, for pydantic."""
+        cells: dict[str, Any] = dict.fromkeys(self.names, NotRequired[Cell])
+        for name, column in self.columns.items():
+            cell = _cell_type(column)
+            cells[name] = NotRequired[cell] if name in self.optional else cell
+        row = with_config(ConfigDict(strict=True, extra="ignore"))(TypedDict(title, cells))  # type: ignore[operator]
+        return Annotated[row, BeforeValidator(self._respelt)]
+
+    def read(self, records: list[Record]) -> RequestRows:
+        """Types rows of `row_type`. Raises a `RequestError` at a cell that cannot be read."""
         columns = {}
         with gathering() as notes:
             for name, column in self.columns.items():
@@ -89,97 +118,100 @@ class Fields:
                         record[name] = None if math.isnan(value) else value
         return RequestRows(records, columns, list(notes.values()))
 
-    def _named(self, row: Record, position: int) -> Record:
+    def _respelt(self, row: object) -> object:
         """The row with its fields spelt as at fit."""
-        for name in [name for name in self.columns if name not in row]:
-            spare = [key for key in row if key not in self.columns]
-            if found := match_column(name, spare):
-                row[name] = row.pop(found)
-            elif name not in self.optional:
-                hint = suggest(name, spare, "").replace("Did you mean", " Is it misspelt as")
-                raise RequestError(
-                    f"Row {position} lacks the field {name!r}. Add it, as null for a gap.{hint}",
-                    *("rows", position, name),
-                )
+        if not isinstance(row, dict) or row.keys() >= self.names:
+            return row
+        row, spare = dict(row), [key for key in row if key not in self.names]
+        for name in [name for name in self.names if name not in row]:
+            try:
+                found = match_column(name, spare)
+            except PrudentError as error:
+                raise RequestError(str(error), name) from None
+            if found:
+                row[name] = row[found]
+            elif name in self.columns and name not in self.optional:
+                hint = suggest(name, spare, "")
+                problem = f"The field is missing. Add it, as null for a gap. {hint}"
+                raise RequestError(problem.strip(), name)
         return row
 
 
-def checked_rows(rows: Any, most: int = MAX_ROWS) -> list[Record]:
-    """Copies of a list of flat JSON objects, with NaN as None."""
-    if not isinstance(rows, list) or not rows:
-        raise RequestError('Give "rows" as a list of at least one object: [{…}].', "rows")
-    if len(rows) > most:
-        raise RequestError(
-            f"This request takes up to {most:,} rows, not {len(rows):,}. Send them in parts.",
-            "rows",
-            status=HTTPStatus.REQUEST_ENTITY_TOO_LARGE,
-        )
-    copies = []
-    for position, row in enumerate(rows):
-        if not isinstance(row, dict) or len(row) > MAX_COLUMNS:
-            message = f"Row {position} should be an object of up to {MAX_COLUMNS:,} fields."
-            raise RequestError(message, "rows", position)
-        copies.append({name: _cell(value, position, name) for name, value in row.items()})
-    return copies
+def _cell_type(column: Column | None) -> Any:
+    kind = column.kind if column else None
+    schema: Record = {"type": [*_JSON_TYPES.get(kind, ["string"]), "null"]}
+    if levels := shown_levels(column.levels if column else ()):
+        # Not an enum: an unseen category is answered, with a status that says so.
+        schema["examples"] = levels
+    cell = Quantity if kind in ("number", "date") else Cell
+    return Annotated[cell, WithJsonSchema(schema)]
 
 
-def _cell(value: Any, position: int, name: str) -> Any:
-    try:
-        if isinstance(value, int | float) and not math.isfinite(value):
-            return None if math.isnan(value) else _refuse("is infinite", position, name)
-        name.encode()
-        if isinstance(value, str):
-            value.encode()
-        elif isinstance(value, list | dict):
-            json.dumps(value, ensure_ascii=False, allow_nan=False).encode()
-    except OverflowError:
-        _refuse("is too large", position, name)
-    except (ValueError, RecursionError):
-        _refuse("holds broken text or numbers", position, name)
-    return value
-
-
-def _refuse(problem: str, position: int, name: str) -> None:
-    raise RequestError(
-        f"Column {name!r}, row {position}: the value {problem}. Give a finite number or text, or "
-        "null for a gap.",
-        *("rows", position, name),
-    )
+def shown_levels(levels: Iterable[str]) -> list[str]:
+    """Those that a form can offer. A long list would be of identifiers, and gives none."""
+    clear = [level for level in levels if not is_concealed(level)]
+    return clear if len(clear) <= _MOST_LEVELS else []
 
 
 def typed(name: str, column: Column | None, values: list[Any]) -> Any:
     """One field of every row. Where a file's stray cell would become a gap, this refuses it."""
-    kind, types = column.kind if column else "number", set(map(type, values))
-    if kind == "number" and types <= _NUMERIC:
+    kind = column.kind if column else "number"
+    if kind == "number" and set(map(type, values)) <= _NUMERIC:
         return np.array(values, dtype=np.float64)
-    wrong = {list, dict, *([bool] if column and kind in ("number", "date") else [])}
-    if types & wrong:
-        at = next(at for at, value in enumerate(values) if type(value) in wrong)
-        _refuse(f"{json.dumps(values[at])[:60]} is not a {kind}", at, name)
     if kind in ("category", "text"):
         return np.array(values, dtype=object)
     cells = pd.Series(values, name=name, dtype=object)
-    if column is None:  # the formulas say how it is read
+    if column is None:
         return cells.infer_objects()
-    try:
-        result = column.typed(cells.infer_objects())
-        for position in cells[pd.isna(result) & cells.notna()].drop_duplicates().index:
-            column.typed(cells.iloc[[position]])
-        if column.zone and column.zone != UTC:
-            result = column.zoned(pd.Series(result, name=name))
-        column.array(pd.Series(result, name=name))
-    except PrudentError as error:
-        raise located(error, [name]) from None
+    return checked(lambda part: _converted(column, part), cells)
+
+
+def _converted(column: Column, cells: pd.Series) -> Any:
+    result = column.typed(cells.infer_objects())
+    for label in cells[pd.isna(result) & cells.notna()].drop_duplicates().index:
+        column.typed(cells.loc[[label]])
+    if column.zone and column.zone != UTC:
+        result = column.zoned(pd.Series(result, cells.index, name=cells.name))
+    column.array(pd.Series(result, cells.index, name=cells.name))
     return result
 
 
+def checked(convert: Callable[[pd.Series], Any], cells: pd.Series) -> Any:
+    """`convert(cells)`, or a `RequestError` at the first row that makes it fail."""
+    try:
+        return convert(cells)
+    except PrudentError as error:
+        failure, passing, failing = error, 0, len(cells)
+    while failing - passing > 1:
+        middle = (passing + failing) // 2
+        try:
+            convert(cells.iloc[:middle])
+            passing = middle
+        except PrudentError as error:
+            failure, failing = error, middle
+    raise at_place(failure, "rows", passing, str(cells.name))
+
+
 def as_json(value: Any) -> Any:
-    """Python's values as JSON would deliver them."""
+    """Python's values as JSON can hold them. An infinite number becomes text."""
     if isinstance(value, dict):
         return {str(name): as_json(item) for name, item in value.items()}
     if isinstance(value, list | tuple | np.ndarray):
         return [as_json(item) for item in value]
-    if pd.isna(value):
-        return None
-    value = value.item() if isinstance(value, np.number | np.bool_ | np.str_) else value
-    return value if isinstance(value, bool | int | float | str) else str(value)
+    if isinstance(value, np.number | np.bool_ | np.str_):
+        value = value.item()
+    if isinstance(value, bool | int | str) or (isinstance(value, float) and math.isfinite(value)):
+        return value
+    return None if pd.isna(value) is True else str(value)
+
+
+def records(results: pd.DataFrame) -> list[Record]:
+    """Result columns as rows that JSON can hold, with null for what is not finite."""
+    names, rows = results.columns.tolist(), results.to_numpy(dtype=object).tolist()
+    return [dict(zip(names, map(_result, row), strict=True)) for row in rows]
+
+
+def _result(value: Any) -> Any:
+    if isinstance(value, float):
+        return value if math.isfinite(value) else None
+    return as_json(value)

@@ -2,7 +2,6 @@
 
 import ipaddress
 import secrets
-from collections.abc import Collection
 from http import HTTPStatus
 from urllib.parse import urlsplit
 
@@ -12,6 +11,7 @@ from prudent.server.refusal import RequestError
 
 # Room for the most rows that a request may hold, at some 800 bytes each.
 MAX_BODY = 8 * 2**20
+_PROXY_HEADERS = ("forwarded", "via", "x-real-ip", "x-forwarded-")
 
 
 def is_loopback(host: str | None) -> bool:
@@ -19,20 +19,29 @@ def is_loopback(host: str | None) -> bool:
         address = ipaddress.ip_address(host or "")
     except ValueError:
         return host == "localhost"
-    return (getattr(address, "ipv4_mapped", None) or address).is_loopback
+    if isinstance(address, ipaddress.IPv6Address) and address.ipv4_mapped:
+        return address.ipv4_mapped.is_loopback
+    return address.is_loopback
 
 
-def admit(request: Request, token: str | None, public: Collection[str]) -> None:
-    """Refuse a request without the token or, if there is none, from another machine or site."""
-    headers = request.headers
-    if token is not None:
-        scheme, _, given = headers.get("authorization", "").partition(" ")
-        right = secrets.compare_digest(given.strip().encode(), token.encode())
-        if not (right and scheme.lower() == "bearer") and request.scope["path"] not in public:
-            message = "Send the server's token in the header Authorization: Bearer TOKEN."
-            raise RequestError(message, status=HTTPStatus.UNAUTHORIZED)
-        return
-    host = headers.get("host", "")
+def require_token(request: Request, token: str) -> None:
+    scheme, _, given = request.headers.get("authorization", "").partition(" ")
+    right = secrets.compare_digest(given.strip().encode(), token.encode())
+    if not (right and scheme.lower() == "bearer"):
+        message = "Send the server's token in the header Authorization: Bearer TOKEN."
+        raise RequestError(message, status=HTTPStatus.UNAUTHORIZED)
+
+
+def require_local(request: Request) -> None:
+    """For a server with no token: refuse other machines, proxies and other sites' pages."""
+    headers, host = request.headers, request.headers.get("host", "")
+    # A proxy calls from this machine, on behalf of anyone.
+    if any(name.startswith(_PROXY_HEADERS) for name in headers):
+        raise RequestError(
+            "This request came through a proxy, so the server needs a token. Start it with "
+            "PRUDENT_TOKEN set.",
+            status=HTTPStatus.FORBIDDEN,
+        )
     # A site can point its own name at 127.0.0.1, and its pages then share the server's origin.
     if not is_loopback(_host_name(host)) or _is_remote(request):
         raise RequestError(

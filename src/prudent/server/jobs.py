@@ -1,92 +1,67 @@
-"""A request to predict or decide, read from its JSON body."""
+"""A request to predict or decide, with its rows typed."""
 
 import hashlib
 import json
-from collections.abc import Collection, Hashable
+from collections.abc import Hashable, Sequence
 from dataclasses import dataclass
-from typing import Any
+from itertools import accumulate
 
-from prudent.errors import suggest
-from prudent.server.fields import Fields, Record, RequestRows, checked_rows
-from prudent.server.refusal import RequestError
+from prudent.server.bodies import Decide, Predict, Record
+from prudent.server.fields import RequestRows
 
-SUMMARIES = ("interval", "quantiles", "above")
-OPTIONS = {
-    "predict": ("rows", *SUMMARIES),
-    "decide": ("rows", "key", "what_if", "base_rate", *SUMMARIES),
-    "explain": ("rows", "id", "key", "changeable", "versus"),
-    "outcomes": ("rows",),
-}
-MAX_LEVELS, MAX_KEY = 200, 255
+# The options that change the answer or the record, so that a retry must repeat them.
+_IDENTIFYING = {"interval", "quantiles", "above", "base_rate", "references", "as_file", "skip"}
 
 
 @dataclass(frozen=True)
 class Job:
-    """`summaries` are the arguments of `prediction_table`, and `base_rate` the classes' shares."""
-
-    route: str
+    body: Predict[Record]
     rows: RequestRows
-    summaries: dict[str, Any]
-    base_rate: dict[str, float] | None
-    key: str | None
-    what_if: bool
-
-    @classmethod
-    def read(cls, route: str, body: Any, fields: Fields) -> "Job":
-        body = checked_body(body, OPTIONS[route])
-        summaries: dict[str, Any] = {}
-        if "interval" in body:
-            summaries["interval"] = _numbers([body["interval"]], "interval")[0]
-        summaries |= {name: _numbers(body[name], name) for name in SUMMARIES[1:] if name in body}
-        key, what_if, rates = body.get("key"), body.get("what_if", False), body.get("base_rate")
-        if key is not None and not (isinstance(key, str) and 0 < len(key) <= MAX_KEY):
-            raise RequestError(f'"key" is text of 1 to {MAX_KEY} characters.', "key")
-        if not isinstance(what_if, bool):
-            raise RequestError('"what_if" is true or false.', "what_if")
-        if rates is not None:
-            if not isinstance(rates, dict) or not rates:
-                raise RequestError('"base_rate" is shares by class: {"bad": 0.1}.', "base_rate")
-            _numbers(list(rates.values()), "base_rate")
-        rows = fields.read(body.get("rows"))
-        return cls(route, rows, summaries, rates, None if what_if else key, what_if)
 
     @property
-    def recorded(self) -> bool:
-        return self.route == "decide" and not self.what_if
+    def key(self) -> str | None:
+        return None
 
     @property
     def batch(self) -> Hashable:
         """Equal for jobs whose rows can go through the model together."""
-        options = repr((self.summaries, self.base_rate))
-        return self.route, self.what_if, options, self.rows.layout or id(self)
+        return type(self), repr(self.body.summaries), self.rows.layout or id(self)
+
+
+@dataclass(frozen=True)
+class DecisionJob(Job):
+    body: Decide[Record]
+
+    @property
+    def key(self) -> str | None:
+        return None if self.body.what_if else self.body.key
+
+    @property
+    def batch(self) -> Hashable:
+        if self.body.as_file or self.body.prices is not None:
+            return id(self)
+        return super().batch, self.body.what_if, repr(self.body.base_rate)
+
+    @property
+    def to_record(self) -> list[int]:
+        """The positions of the rows that are to be recorded."""
+        skipped = set(self.body.skip)
+        return [position for position in range(len(self.rows)) if position not in skipped]
 
     @property
     def digest(self) -> str:
-        """Tells a retry from another request with the same key. Logs store it."""
+        """Tells a retry from another request with the same key. Logs store it.
+
+        With no options it is that of the rows alone, as in a log of version 1.
+        """
         if self.key is None:
             return ""
-        return hashlib.sha256(json.dumps(self.rows.records, sort_keys=True).encode()).hexdigest()
+        options = self.body.model_dump(include=_IDENTIFYING, exclude_defaults=True)
+        request = [self.rows.records, options] if options else self.rows.records
+        return hashlib.sha256(json.dumps(request, sort_keys=True).encode()).hexdigest()
 
 
-def checked_body(body: Any, known: Collection[str]) -> Record:
-    """The body without its nulls. An unknown option is refused: a misspelt what_if takes a slot."""
-    if not isinstance(body, dict):
-        raise RequestError('The body should be a JSON object, such as {"rows": [{…}]}.')
-    for name in body:
-        if name not in known:
-            raise RequestError(f"There is no option {name!r} here. {suggest(name, known)}", name)
-    try:
-        checked_rows([{name: value for name, value in body.items() if name != "rows"}])
-    except RequestError as error:
-        name = error.location[-1]
-        raise RequestError(f"{name!r} holds an infinite number or broken text.", name) from None
-    return {name: value for name, value in body.items() if value is not None}
-
-
-def _numbers(values: Any, name: str) -> list[float]:
-    if isinstance(values, list) and len(values) <= MAX_LEVELS:
-        numbers = [v for v in values if isinstance(v, int | float) and not isinstance(v, bool)]
-        if len(numbers) == len(values) and all(abs(number) < 1e300 for number in numbers):
-            return [float(number) for number in numbers]
-    wanted = f"a list of up to {MAX_LEVELS} numbers" if name in SUMMARIES[1:] else "a number"
-    raise RequestError(f'"{name}" takes {wanted}.', name)
+def slices(jobs: Sequence[Job]) -> list[slice]:
+    """Where each job's rows are among those of the batch."""
+    ends = accumulate(len(job.rows) for job in jobs)
+    return [slice(end - len(job.rows), end) for job, end in zip(jobs, ends, strict=True)]

@@ -6,6 +6,7 @@ come, for which a sample stands. It is solved again for each request, and a hard
 
 import math
 from collections import Counter
+from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 
 import numpy as np
@@ -29,25 +30,40 @@ _JITTER = 1e-9  # of the costs' size: enough to order ties, and no more
 
 @dataclass
 class Usage:
-    """What has been decided: in the log's life, and in the period that began at `start`."""
+    """What one stream of rows has used: ever, and in the period that began at `start`.
+
+    Attributes
+    ----------
+    first : when the period's first row came
+    ever, period : the slots taken, by action
+    """
 
     start: float = -math.inf
     first: float = math.inf
-    """When the period's first row came."""
     ever: Counter[str | None] = field(default_factory=Counter)
     period: Counter[str | None] = field(default_factory=Counter)
+    rows_ever: int = 0
+    rows_in_period: int = 0
 
     def add(self, action: str | None, rows: int, time: float) -> None:
-        self.ever[action] += rows
+        """Count new rows that got this action."""
+        self.take(action, rows, time)
+        self.rows_ever += rows
         if time >= self.start:
-            self.period[action] += rows
+            self.rows_in_period += rows
             self.first = min(self.first, time)
+
+    def take(self, action: str | None, slots: int, time: float) -> None:
+        """Count slots alone, as when a person gives this action to an earlier row."""
+        self.ever[action] += slots
+        if time >= self.start:
+            self.period[action] += slots
 
     def at(self, start: float) -> "Usage":
         """A copy, for the period that begins at `start` if that is a later one."""
         if start > self.start:
-            return Usage(start, math.inf, self.ever.copy())
-        return Usage(self.start, self.first, self.ever.copy(), self.period.copy())
+            return Usage(start, ever=self.ever.copy(), rows_ever=self.rows_ever)
+        return replace(self, ever=self.ever.copy(), period=self.period.copy())
 
 
 class Limits:
@@ -82,7 +98,7 @@ class Limits:
             if action.max_count is not None:
                 most.append(action.max_count - usage.period[action.name])
             if action.max_share is not None:
-                share = replace(action, max_count=None).slots(usage.ever.total() + rows) or 0
+                share = replace(action, max_count=None).slots(usage.rows_ever + rows) or 0
                 most.append(share - usage.ever[action.name])
             room[action.name] = max(min(most), 0)
         return room
@@ -98,11 +114,25 @@ class Limits:
             chosen = allocate(lambda: [expected + prices], len(expected), costs).chosen
         return Allocation(chosen, dict(zip(room, prices[self._places].tolist(), strict=True)), [])
 
-    def status(self, usage: Usage, now: float) -> dict[str, dict[str, float]]:
-        """For each limited action: the rows that got it, and a slot's price for the next row."""
+    def file_slots(self, usage: Usage, rows: int, recorded: int) -> dict[str, int]:
+        """A file's own limits, cut to the room that there is for the rows to be `recorded`."""
+        room = self.room(usage, recorded)
+        return {name: min(most, room[name]) for name, most in self.costs.limits(rows).items()}
+
+    def at_prices(self, expected: Floats, prices: Mapping[str, float | None]) -> Allocation:
+        """Each row's own best action when slots have these prices. None means that none is free."""
+        charged = [prices.get(name, 0.0) for name in self.costs.actions]
+        extra = np.array([np.inf if price is None else price for price in charged])
+        chosen = np.argmin(expected + self.costs.surcharges + extra, axis=1)
+        return Allocation(chosen, {name: price or 0.0 for name, price in prices.items()}, [])
+
+    def status(self, usage: Usage, now: float) -> dict[str, dict[str, float | None]]:
+        """For each limited action: its limits, the rows that got it, and a slot's price."""
         prices = self._prices(self._sample[:0], usage, now)
         return {
             action.name: {
+                "max_count": action.max_count,
+                "max_share": action.max_share,
                 "used": usage.ever[action.name],
                 "used_in_period": usage.period[action.name],
                 "price": float(prices[place]),
@@ -135,11 +165,11 @@ class Limits:
         plans = []
         for place, action in zip(self._places, self.actions, strict=True):
             if share := action.max_share:
-                ahead = max(usage.ever.total(), _FIRST_SLOTS / share)
-                slots = share * (usage.ever.total() + rows + ahead) - usage.ever[action.name]
+                ahead = max(usage.rows_ever, _FIRST_SLOTS / share)
+                slots = share * (usage.rows_ever + rows + ahead) - usage.ever[action.name]
                 plans.append((place, slots - _RESERVE * math.sqrt(share * ahead), ahead))
             if self.schedule and action.max_count is not None:
-                ahead = self.schedule.rows_to_come(now, usage.period.total() + rows, usage.first)
+                ahead = self.schedule.rows_to_come(now, usage.rows_in_period + rows, usage.first)
                 if ahead:
                     plans.append((place, action.max_count - usage.period[action.name], ahead))
         return plans

@@ -1,104 +1,101 @@
-"""Keeps decisions and outcomes in SQLite. `tables.decision_log` has the format."""
+"""What the server writes to its log and asks of it. `tables.decision_log` has the format."""
 
 import json
 import os
 import sqlite3
-import threading
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from contextlib import contextmanager
+from dataclasses import dataclass
 from datetime import UTC, datetime
 from http import HTTPStatus
-from typing import Any
 
-from prudent.errors import PrudentError
-from prudent.server.fields import Record
+from prudent.server.bodies import Naming, Record
 from prudent.server.limits import Usage
+from prudent.server.log_file import LogFile
 from prudent.server.refusal import RequestError
-from prudent.tables.atomic import as_path, check_writable
-from prudent.tables.decision_log import APPLICATION_ID, TABLES, VERSION, logged_target
+from prudent.tables.decision_log import Entry, Extent, entries
 
 # With no file, only this many decisions are kept, to know a retried request by.
 _KEPT_WITHOUT_A_FILE = 10_000
-_BUSY_SECONDS = 10
-_NEW_USAGE = """
+_READ_AT_A_TIME = 500  # decisions wait while these are read
+_NEW_DECISIONS = """
     SELECT d.action, count(*), min(r.time), max(d.id)
     FROM decisions d CROSS JOIN requests r ON r.id = d.request
     WHERE d.id > ? GROUP BY d.action, r.time >= ?
 """
+# A case takes one place in an action, however often people change their minds.
+_NEW_OVERRULES = """
+    SELECT v.done, v.time, v.id FROM reviews v CROSS JOIN decisions d ON d.id = v.decision
+    WHERE v.id > ? AND v.done != d.action AND NOT EXISTS
+        (SELECT 1 FROM reviews WHERE decision = v.decision AND done = v.done AND id < v.id)
+    ORDER BY v.id
+"""
+_NAMED_BY = {
+    "id": "SELECT id FROM decisions WHERE id = ?",
+    "key": "SELECT d.id FROM requests r JOIN decisions d ON r.id = d.request WHERE r.key = ?",
+    "reference": "SELECT decision FROM cases WHERE reference = ?",
+}
+
+
+@dataclass
+class _Counted:
+    """The usage so far, and the last rows of the log that it includes."""
+
+    usage: Usage
+    decision: int = 0
+    review: int = 0
 
 
 class Log:
-    """The one record of what was decided. Threads and processes may share its file.
-
-    Every method but `close` is for use inside a `transaction`.
-    """
+    """The one record of what was decided and done. Threads and processes may share its file."""
 
     def __init__(self, path: str | os.PathLike[str] | None, target: str) -> None:
-        self.path = None if path is None else as_path(path, "log")
-        self._lock, self._usage, self._counted = threading.Lock(), Usage(), 0
-        if self.path:
-            check_writable(self.path)
-        try:
-            # An empty name is a temporary file, which SQLite removes. A full path is never special.
-            self._database = sqlite3.connect(
-                self.path.resolve() if self.path else "",
-                timeout=_BUSY_SECONDS,
-                isolation_level=None,
-                check_same_thread=False,
-            )
-        except sqlite3.Error as error:
-            raise PrudentError(f"Cannot open the log {self.path}: {error}.") from error
-        self._run = self._database.execute
-        try:
-            self._prepare(target)
-        except BaseException:
-            self.close()
-            raise
-
-    def _prepare(self, target: str) -> None:
-        with self.transaction():
-            if not self._run("SELECT count(*) FROM sqlite_master").fetchone()[0]:
-                marks = f"PRAGMA application_id={APPLICATION_ID}", f"PRAGMA user_version={VERSION}"
-                for statement in (*TABLES, *marks):
-                    self._run(statement)
-                self._run("INSERT INTO about VALUES (?)", [target])
-            if (logged := logged_target(self._database, str(self.path))) != target:
-                raise PrudentError(
-                    f"{self.path} logs decisions about {logged!r}, but this model predicts "
-                    f"{target!r}. Name another log."
-                )
-        if self.path:
-            # Readers then never hold up a decision, and a commit is on the disk when it returns.
-            self._run("PRAGMA journal_mode=WAL")
-            self._run("PRAGMA synchronous=FULL")
+        self.file, self.target = LogFile(path, target), target
+        self.kept = path is not None
+        self._counted = _Counted(Usage())
 
     @contextmanager
-    def transaction(self) -> Iterator[None]:
-        """Excludes every other writer. All of the block is kept, or none of it."""
-        try:
-            with self._lock, self._database:
-                self._run("BEGIN IMMEDIATE")
-                yield
-        except sqlite3.Error as error:
-            raise RequestError(
-                f"Cannot write the log {self.path or ''}: {error}. Nothing was recorded. Check the "
-                "disk, and that the file is new or a log of `prudent serve`.",
-                status=HTTPStatus.SERVICE_UNAVAILABLE,
-            ) from error
+    def transaction(self, *, writing: bool) -> Iterator["Transaction"]:
+        with self.file.writing() if writing else self.file.reading() as database:
+            yield Transaction(database, self._counted)
+            if writing and not self.kept:
+                _forget_before(database, self._counted.decision - _KEPT_WITHOUT_A_FILE)
+
+    def require_file(self, what: str) -> None:
+        if not self.kept:
+            message = f"{what} need a log to be kept in. Start the server with --log FILE."
+            raise RequestError(message, status=HTTPStatus.CONFLICT)
+
+    def newest_first(self, before: int | None = None) -> Iterator[Entry]:
+        """The decisions numbered below `before`, as the log stood at the start."""
+        with self.file.reading() as database:
+            extent = Extent.of(database)
+        start = extent.decisions if before is None else min(extent.decisions, before - 1)
+        for last in range(start, 0, -_READ_AT_A_TIME):
+            with self.file.reading() as database:
+                found = list(entries(database, extent, last - _READ_AT_A_TIME + 1, last))
+            yield from reversed(found)
+
+
+class Transaction:
+    """The queries and additions that a request makes together."""
+
+    def __init__(self, database: sqlite3.Connection, counted: _Counted) -> None:
+        self._database, self._run, self._counted = database, database.execute, counted
 
     def usage(self, start: float) -> Usage:
         """The counts so far, whoever wrote them. Call it before adding anything."""
-        self._usage = self._usage.at(start)
-        since = _text(max(self._usage.start, 0))
-        for action, rows, time, last in self._run(_NEW_USAGE, [self._counted, since]).fetchall():
-            self._usage.add(action, rows, datetime.fromisoformat(time).timestamp())
-            self._counted = max(self._counted, last)
-        if self.path is None and self._counted > _KEPT_WITHOUT_A_FILE:
-            whole = "(SELECT request FROM decisions WHERE id = ?)"
-            oldest = [self._counted - _KEPT_WITHOUT_A_FILE]
-            self._run(f"DELETE FROM requests WHERE id < {whole}", oldest)
-            self._run(f"DELETE FROM decisions WHERE request < {whole}", oldest)
-        return self._usage.at(start)
+        counted = self._counted
+        usage = counted.usage = counted.usage.at(start)
+        since = _text(max(usage.start, 0))
+        decisions = self._run(_NEW_DECISIONS, [counted.decision, since]).fetchall()
+        for action, rows, time, last in decisions:
+            usage.add(action, rows, seconds(time))
+            counted.decision = max(counted.decision, last)
+        for action, time, _ in self._run(_NEW_OVERRULES, [counted.review]).fetchall():
+            usage.take(action, 1, seconds(time))
+        counted.review = Extent.of(self._database).reviews
+        return usage.at(start)
 
     def earlier_answer(self, key: str, digest: str) -> Record | None:
         """What the request with this key was told, if it has come before."""
@@ -107,51 +104,66 @@ class Log:
             return None
         if found[1] != digest:
             raise RequestError(
-                f"The key {key!r} was used for other rows. Give each request a key of its own.",
+                f"The key {key!r} was used for other rows or options. Give each request its own.",
                 "key",
-                status=HTTPStatus.CONFLICT,
             )
-        rows = self._run(
-            "SELECT id, answer FROM decisions WHERE request = ? ORDER BY id", found[:1]
-        )
-        answers = [{"id": number, **json.loads(answer)} for number, answer in rows]
+        query = "SELECT id, answer FROM decisions WHERE request = ? ORDER BY id"
+        answers = [{"id": n, **json.loads(answer)} for n, answer in self._run(query, found[:1])]
         return {"rows": answers, "notes": json.loads(found[2])}
+
+    def numbers(self, by: str, value: int | str) -> list[int]:
+        """The decisions that have this `id`, `key` or `reference`."""
+        return sorted(number for (number,) in self._run(_NAMED_BY[by], [value]))
+
+    def entry(self, naming: Naming, *location: str | int) -> Entry:
+        """The one decision that is named. `location` is that of the name in the request."""
+        if naming.name is None:
+            raise RequestError('Name the decision by its "id" or "reference".', *location, "id")
+        by, value = naming.name
+        if len(found := self.numbers(by, value)) != 1:
+            subject = "Several decisions have" if found else "No decision has"
+            message = f"{subject} the {by} {value!r}. Check it, or give the decision's number."
+            raise RequestError(message, *location, by)
+        [entry] = entries(self._database, Extent.of(self._database), found[0], found[0])
+        return entry
 
     def add_request(self, now: float, key: str | None, digest: str, notes: list[str]) -> int:
         values = _text(now), key, digest, json.dumps(notes)
         return self._run("INSERT INTO requests VALUES (NULL, ?, ?, ?, ?)", values).lastrowid or 0
 
-    def add_decision(self, request: int, fields: Record, answer: Record) -> int:
+    def add_decision(
+        self, request: int, fields: Record, answer: Record, reference: str | None
+    ) -> int:
         action = str(answer["action"]) if "action" in answer else None
         values = request, action, json.dumps(fields), json.dumps(answer)
-        return self._run("INSERT INTO decisions VALUES (NULL, ?, ?, ?, ?)", values).lastrowid or 0
+        number = self._run("INSERT INTO decisions VALUES (NULL, ?, ?, ?, ?)", values).lastrowid or 0
+        if reference:
+            self._run("INSERT INTO cases VALUES (?, ?)", [number, reference])
+        return number
 
-    def add_outcome(self, now: float, decision: int, fields: Record) -> None:
-        values = _text(now), decision, json.dumps(fields)
+    def add_review(
+        self, now: float, decision: int, done: str | float, note: str | None, fields: Record
+    ) -> None:
+        values = _text(now), decision, done, note, json.dumps(fields)
+        self._run("INSERT INTO reviews VALUES (NULL, ?, ?, ?, ?, ?)", values)
+
+    def add_outcome(self, now: float, decision: int, facts: Record) -> None:
+        values = _text(now), decision, json.dumps(facts)
         self._run("INSERT INTO outcomes VALUES (NULL, ?, ?, ?)", values)
 
-    def decision(self, reference: Record, *location: Any) -> tuple[int, str | None, Record]:
-        """The number, action and fields of the decision that an `id`, or else a `key`, names."""
-        by = "id" if "id" in reference else "key"
-        value, column = reference.get(by), "d.id" if by == "id" else "r.key"
-        found: Sequence[Any] = []
-        if isinstance(value, str) or (type(value) is int and 0 < value < 2**63):
-            found = self._run(
-                "SELECT d.id, d.action, d.fields FROM decisions d JOIN requests r "
-                f"ON r.id = d.request WHERE {column} = ? LIMIT 2",
-                [value],
-            ).fetchall()
-        if len(found) != 1:
-            raise RequestError(
-                f"{'Several decisions have' if found else 'No decision has'} the {by} {value!r}. "
-                'Give the "id" that /decide answered with, or the "key" of a one-row request.',
-                *(*location, by),
-            )
-        return found[0][0], found[0][1], json.loads(found[0][2])
 
-    def close(self) -> None:
-        with self._lock:
-            self._database.close()
+def _forget_before(database: sqlite3.Connection, oldest: int) -> None:
+    """Whole requests only, so that a retry gets all of its answer or none."""
+    if oldest > 0:
+        request = "(SELECT request FROM decisions WHERE id = ?)"
+        database.execute(f"DELETE FROM requests WHERE id < {request}", [oldest])
+        database.execute(f"DELETE FROM decisions WHERE request < {request}", [oldest])
+        database.execute("DELETE FROM cases WHERE decision < (SELECT min(id) FROM decisions)")
+
+
+def seconds(time: str) -> float:
+    """A logged time, in seconds since the epoch."""
+    return datetime.fromisoformat(time).timestamp()
 
 
 def _text(time: float) -> str:

@@ -3,37 +3,40 @@
 import os
 import socket
 from collections.abc import Callable
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import ThreadPoolExecutor, wait
 from datetime import timedelta
 from importlib.util import find_spec
 from typing import TYPE_CHECKING, Any
 
 from prudent.errors import PrudentError
 from prudent.numerics.arrays import Table
-from prudent.server.service import Service
 
 if TYPE_CHECKING:
     from fastapi import FastAPI
 
+    from prudent.server.service import Service
+
 TOKEN_VARIABLE = "PRUDENT_TOKEN"
 _SHUTDOWN_SECONDS = 10  # for the requests in hand
+_SIGNAL_SECONDS = 0.2
 
 
-def create_app(service: Service, *, token: str | None = None) -> "FastAPI":
+def create_app(service: "Service", *, token: str | None = None) -> "FastAPI":
     """The service's routes and page, for any ASGI server.
 
     With a `token`, requests must bear it. Without one, only this machine is answered.
     """
     _check(token)
+    from prudent.server.routes import build_app
+    from prudent.server.service import Service
+
     if not isinstance(service, Service):
         raise PrudentError("create_app takes a Service: create_app(Service(model)).")
-    from prudent.server.routes import build_app
-
     return build_app(service, token)
 
 
 def serve(
-    model: Any,
+    model: object,
     *,
     host: str = "127.0.0.1",
     port: int = 8000,
@@ -43,12 +46,13 @@ def serve(
     background: Table = None,
     token: str | None = None,
     ready: Callable[[str], object] = print,
+    **options: Any,
 ) -> None:
     """Answer HTTP requests with a model until the process is interrupted.
 
     Parameters
     ----------
-    model, log, period, expect, background
+    model, log, period, expect, background, **options
         As for `prudent.server.Service`.
     host : str
         The address to listen on. Any but loopback needs a token.
@@ -63,9 +67,13 @@ def serve(
     _check(token)
     import uvicorn
 
+    from prudent.server.service import Service
+
     with (
         _bound(host, port, token) as listener,
-        Service(model, log=log, period=period, expect=expect, background=background) as service,
+        Service(
+            model, log=log, period=period, expect=expect, background=background, **options
+        ) as service,
     ):
         config = uvicorn.Config(
             create_app(service, token=token),
@@ -81,14 +89,18 @@ def serve(
         # A notebook's thread has an event loop already, and this one stays free for signals.
         with ThreadPoolExecutor(1) as thread:
             try:
-                thread.submit(server.run, [listener]).result()
+                running = thread.submit(server.run, [listener])
+                # On Windows, Ctrl-C cannot interrupt a wait that has no timeout.
+                while not wait([running], _SIGNAL_SECONDS).done:
+                    pass
+                running.result()
             finally:
                 server.should_exit = True
 
 
 def _check(token: str | None) -> None:
-    if not (find_spec("fastapi") and find_spec("uvicorn")):
-        raise PrudentError("serve needs FastAPI and uvicorn: pip install 'prudent[serve]'.")
+    if not all(map(find_spec, ("fastapi", "filelock", "uvicorn"))):
+        raise PrudentError("serve needs more libraries: pip install 'prudent[serve]'.")
     if token is not None and not (
         isinstance(token, str) and token and all("!" <= letter <= "~" for letter in token)
     ):

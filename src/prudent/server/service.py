@@ -1,30 +1,41 @@
 """What the server answers, without the HTTP."""
 
 import os
-from collections import Counter
-from collections.abc import Hashable, Sequence
+from collections.abc import Collection, Hashable, Sequence
 from datetime import timedelta
 from http import HTTPStatus
+from itertools import islice
 from typing import Any, Self
 
+import numpy as np
+import pandas as pd
+
 from prudent.decisions import prediction_table
+from prudent.distributions.flags import explained
 from prudent.errors import PrudentError
-from prudent.evaluation.verdict.result import plain
+from prudent.estimators.adapter import as_predictor
+from prudent.estimators.predictor import Predictor
 from prudent.explanation.background import background_for
 from prudent.explanation.explaining import explain
+from prudent.forecasting import Forecaster
 from prudent.models.base import ClassifierModel, RegressorModel
 from prudent.numerics.arrays import Table
 from prudent.policy.policy import Policy, model_of
-from prudent.server.deciding import Decider, records, slices
-from prudent.server.fields import Fields, Record, as_json, joined
-from prudent.server.jobs import OPTIONS, Job, checked_body
+from prudent.related import Recipe
+from prudent.related.statement import Sources
+from prudent.server import history
+from prudent.server.bodies import Decide, Explain, Find, Outcomes, Predict, Record, Reviews
+from prudent.server.deciding import Decider
+from prudent.server.description import describe, example_row
+from prudent.server.fields import Fields, RequestRows, as_json, joined, records
+from prudent.server.jobs import DecisionJob, Job, slices
 from prudent.server.log import Log
-from prudent.server.outcomes import log_outcomes, logged_name, read_outcomes
+from prudent.server.orders import OrderList, Stock
+from prudent.server.outcomes import logged_name, record_outcomes, record_reviews
 from prudent.server.refusal import RequestError, located
 from prudent.server.schedule import Schedule
-from prudent.tables.frames import as_frame
-
-MAX_EXPLAINED = 100  # rows in a request: each takes thousands of predictions
+from prudent.tables import Column, Schema
+from prudent.tables.frames import as_frame, match_column
 
 
 class Service:
@@ -45,55 +56,79 @@ class Service:
         How many rows arrive in a period.
     background : table, optional
         As for `explain`.
+    keep : collection of str
+        Fields to log that neither the model nor the costs read. Any others leave no trace.
+    related : mapping from name to source, optional
+        For a model with related tables: where they are. They are read again as they grow.
+    stock : Stock, optional
+        For a forecaster: the stock for which to list orders.
     """
 
     def __init__(
         self,
-        model: Any,
+        model: object,
         *,
         log: str | os.PathLike[str] | None = None,
         period: str | timedelta | None = None,
         expect: int | None = None,
         background: Table = None,
+        keep: Collection[str] = (),
+        related: Sources | None = None,
+        stock: Stock | None = None,
     ) -> None:
-        self.saved, self.model = model, model_of(model)
         schedule = Schedule.of(period, expect)
-        if hasattr(self.model, "predict_dists"):
-            raise PrudentError("serve cannot take a model fitted with --action. Use decide.")
-        if not isinstance(self.model, ClassifierModel | RegressorModel):
+        if not isinstance(model, Predictor | ClassifierModel | RegressorModel):
             raise PrudentError(
                 "serve takes a Policy or one of prudent's models of a class or a number, not a "
-                f"{type(self.model).__name__}. To open a model file, use prudent.load."
+                f"{type(model).__name__}. To open a model file, use prudent.load."
             )
+        self._explained = model
         self.policy = model if isinstance(model, Policy) else Policy(model)
-        if (schema := self.model.schema_) is None:
-            raise PrudentError("serve needs a model fitted on named columns, not on an array.")
-        if pictures := [column.name for column in schema.columns if column.picture]:
-            raise PrudentError(
-                f"serve cannot take a model of pictures: {pictures[0]!r} holds paths, by which a "
-                "request could open any picture on this machine. Use predict or decide."
-            )
-        for encoder in getattr(getattr(self.model, "encoder_", None), "pretrained", {}).values():
-            _ = encoder.network  # A missing encoder should stop the start, not the first request.
-        costs = self.policy.costs
-        self.target: str = getattr(self.model, "target_name_", None) or "outcome"
-        self.fields = dict.fromkeys(
-            ("decide", "explain"), Fields(schema, costs.columns, costs.tests)
-        )
-        self.fields["predict"] = Fields(schema)
+        self.forecaster = fitted if isinstance(fitted := model_of(model), Forecaster) else None
+        if stock and not self.forecaster:
+            raise PrudentError("--stock needs a forecaster, as `prudent forecast --save` writes.")
+        self.orders = OrderList(self.forecaster, stock) if self.forecaster and stock else None
+        recipe = self.policy.recipe
+        if related and not recipe:
+            raise PrudentError("The model was fitted without related tables. Leave --related out.")
+        self._joiner = recipe.bind(related) if recipe else None
+        record, costs = self.policy.record(), self.policy.costs
+        inputs = _input_columns(self.policy)
+        schema = _requested_columns(inputs, recipe) if recipe else inputs
+        priced = [name for name in costs.columns if not match_column(name, inputs.names)]
+        kept = [keep] if isinstance(keep, str) else list(keep)
+        if record.roles.count:  # a verdict on the log needs it
+            kept.append(record.roles.count)
+        self.target = record.roles.target or "outcome"
+        self.fields = Fields(schema, priced, costs.tests, kept)
+        self._logged = Fields(inputs, priced, costs.tests)
+        self._predicted = Fields(schema)
+        case, row = self.fields.row_type("Case"), self._predicted.row_type("Inputs")
+        self.bodies: dict[str, Any] = {
+            "predict": Predict[row],  # type: ignore[valid-type]
+            "decide": Decide[case],  # type: ignore[valid-type]
+            "explain": Explain[case],  # type: ignore[valid-type]
+            "outcomes": Outcomes,
+            "reviews": Reviews,
+            "find": Find,
+        }
         self.background = None if background is None else background_for(model, background)
-        self.log = Log(log, logged_name(self.target, schema.names))
+        self.log = Log(log, logged_name(record, schema.names))
         try:
             self.decider = Decider(self.policy, self.log, schedule)
-        except PrudentError:
+            self.description = describe(self)
+            if any(column.kind == "text" for column in schema.columns):
+                # A missing encoder should stop the start, not the first request.
+                self.predict([example_row(self.description)])
+        except BaseException:
             self.close()
             raise
 
-    def predict(self, rows: Any, **options: Any) -> Record:
+    def predict(self, rows: Table, **options: Any) -> Record:
         """The columns of `prediction_table`, which takes the `options`."""
         return self._one("predict", rows, options)
 
-    def decide(self, rows: Any, **options: Any) -> Record:
+    def decide(self, rows: Table, **options: Any) -> Record:
         """The columns of `decide`, and each decision's `id`.
 
         Parameters
@@ -102,28 +137,60 @@ class Service:
             A request that repeats a key gets the first answer again, and takes no slot.
         what_if : bool
             Answer as things stand, but take no slot and keep no record.
+        references : list of str, optional
+            What each case is called, to find it by.
         base_rate, interval, quantiles, above
             As for `Policy.decide` and `prediction_table`.
         """
         return self._one("decide", rows, options)
 
-    def explain(self, rows: Any = None, **options: Any) -> Record:
+    def explain(self, rows: Table = None, **options: Any) -> Record:
         """`Explanation.records` for what the rows would get now, or for the decision with an `id`.
 
         `changeable` and `versus` are as for `prudent.explain`.
         """
         return self._one("explain", rows, options)
 
-    def outcomes(self, rows: Any) -> Record:
-        """Log what happened. Each row has a decision's `id`, its `outcome`, and any other facts."""
+    def outcomes(self, rows: Table) -> Record:
+        """Log what happened. Each row has a decision's `id` or `reference`, and its `outcome`."""
         return self._one("outcomes", rows, {})
+
+    def reviews(self, rows: Table) -> Record:
+        """Log what a person chose. Each row names a decision, and has `done` and a `note`."""
+        return self._one("reviews", rows, {})
+
+    def find(self, **options: Any) -> Record:
+        """Past decisions, the newest first, by `search`, `action`, `state` or `reference`."""
+        return self._one("find", None, options)
 
     def status(self) -> Record:
         """How many rows were `decided`, and for each of the `limits` its use and a slot's price."""
         return self.decider.status()
 
+    def overview(self, today: float) -> Record:
+        """How the recent decisions are going. `today` began at this Unix time."""
+        recent = list(islice(self.log.newest_first(), history.RECENT))
+        costs = history.costs_so_far(self.decider, recent)
+        return history.overview(self.decider, recent, today) | {"costs": costs}
+
+    def drift(self) -> Record:
+        """Whether the recent cases differ from the training rows."""
+        from prudent.monitoring import drift
+
+        recent = [entry.fields for entry in islice(self.log.newest_first(), history.RECENT)]
+        if not recent:
+            raise RequestError("No decision is recorded yet.", status=HTTPStatus.CONFLICT)
+        return drift(self.policy, joined([self._logged.read(recent)])).to_dict()
+
+    def file_results(self, frame: pd.DataFrame, slots: dict[str, int] | None) -> pd.DataFrame:
+        """What `prudent decide` appends to these typed rows, or would with just these `slots`."""
+        limits = self.policy.costs.limits(len(frame))
+        if self._joiner:
+            frame = self._joiner.fresh().add(frame)
+        return self.decider.file_results(frame, limits if slots is None else slots)
+
     def close(self) -> None:
-        self.log.close()
+        self.log.file.close()
 
     def __enter__(self) -> Self:
         return self
@@ -131,30 +198,29 @@ class Service:
     def __exit__(self, *error: object) -> None:
         self.close()
 
-    def answer(self, requests: Sequence[tuple[str, Any]]) -> list[Any]:
+    def answer(self, requests: Sequence[tuple[str, object]]) -> list[Record | Exception]:
         """For each route and body, the reply or the exception. Like rows share one model run."""
-        replies: list[Any] = [None] * len(requests)
+        replies: dict[int, Record | Exception] = {}
         batches: dict[Hashable, dict[int, Job]] = {}
         keys: set[str | None] = set()
-        for place, (route, body) in enumerate(requests):
+        for place, (route, content) in enumerate(requests):
             try:
-                if route in ("explain", "outcomes"):
-                    method = self._explain if route == "explain" else self._outcomes
-                    replies[place] = method(checked_body(body, OPTIONS[route]))
+                body = self.bodies[route].read(content)
+                if not isinstance(body, Predict):
+                    replies[place] = self._alone(body)
                     continue
-                job = Job.read(route, body, self.fields[route])
+                job = self._job(body)
                 # A retry must find its first attempt in the log.
                 alone = job.key is not None and job.key in keys
-                batches.setdefault(place if alone else job.batch, {})[place] = job
+                batches.setdefault(("alone", place) if alone else job.batch, {})[place] = job
                 keys.add(job.key)
             except Exception as error:  # a fault must reach its own request, and no other
-                replies[place] = self._refusal(error)
+                replies[place] = _refusal(error)
         for batch in batches.values():
-            for place, reply in zip(batch, self._batch(list(batch.values())), strict=True):
-                replies[place] = reply
-        return replies
+            replies.update(zip(batch, self._batch(list(batch.values())), strict=True))
+        return [replies[place] for place in range(len(requests))]
 
-    def _one(self, route: str, rows: Any, options: Record) -> Record:
+    def _one(self, route: str, rows: Table, options: Record) -> Record:
         if rows is not None and not isinstance(rows, list):
             rows = as_frame(rows).to_dict("records")
         [reply] = self.answer([(route, as_json({"rows": rows, **options}))])
@@ -162,51 +228,93 @@ class Service:
             raise reply
         return reply
 
-    def _batch(self, jobs: list[Job]) -> list[Any]:
+    def _job(self, body: Predict[Record]) -> Job:
+        if isinstance(body, Decide):
+            return DecisionJob(body, self._read(self.fields, body.rows))
+        return Job(body, self._read(self._predicted, body.rows))
+
+    def _read(self, fields: Fields, rows: list[Record]) -> RequestRows:
+        read = fields.read(rows)
+        return read.widened(self._joiner) if self._joiner else read
+
+    def _batch(self, jobs: list[Job]) -> list[Record | Exception]:
         try:
-            return self.decider.answer(jobs) if jobs[0].route == "decide" else self._predict(jobs)
+            frame = joined([job.rows for job in jobs])
+            if decisions := [job for job in jobs if isinstance(job, DecisionJob)]:
+                return [*self.decider.answer(decisions, frame)]
+            return [*self._predict(jobs, frame)]
         except Exception as error:
             if isinstance(error, RequestError) and error.status >= HTTPStatus.INTERNAL_SERVER_ERROR:
                 return [error] * len(jobs)
             if len(jobs) > 1:  # nothing was kept, so each can be tried alone
                 return [reply for job in jobs for reply in self._batch([job])]
-            return [self._refusal(error)]
+            return [_refusal(error)]
 
-    def _refusal(self, error: Exception) -> Exception:
-        fields = self.fields["decide"].columns
-        return located(error, fields) if isinstance(error, PrudentError) else error
-
-    def _predict(self, jobs: list[Job]) -> list[Record]:
-        belief = self.model.predict_dist(joined([job.rows for job in jobs]))
-        rows = records(prediction_table(belief, **jobs[0].summaries))
+    def _predict(self, jobs: list[Job], frame: pd.DataFrame) -> list[Record]:
+        prediction = as_predictor(model_of(self.policy)).prediction(frame)
+        beliefs = prediction.marginals if prediction.actions else prediction.belief()
+        rows = records(prediction_table(beliefs, **jobs[0].body.summaries))
         parts = zip(jobs, slices(jobs), strict=True)
         return [{"rows": rows[part], "notes": job.rows.notes} for job, part in parts]
 
-    def _explain(self, body: Record) -> Record:
-        rows, actions = body.get("rows"), None
-        if "id" in body or "key" in body:
-            if rows is not None:
-                raise RequestError('Give "rows" or the "id" of a decision, not both.', "rows")
-            with self.log.transaction():
-                _, action, fields = self.log.decision(body)
-            rows, actions = [fields], [action]
-        read, model = self.fields["explain"].read(rows, MAX_EXPLAINED), self.saved
-        if limited := self.policy.costs.limits(1):
-            # With just the slots that the rows get, explain's allocation is the service's.
-            actions = actions or [row["action"] for row in self.decide(rows, what_if=True)["rows"]]
-            taken = Counter(actions)
-            slots = {name: taken[name] for name in limited if taken[name] < len(actions)}
-            model = self.policy.with_costs(self.policy.costs.with_limits(slots))
-        options = {name: body[name] for name in ("changeable", "versus") if name in body}
-        if isinstance(options.get("versus"), list | dict):
-            raise RequestError('"versus" is the name of one action.', "versus")
-        explanation = explain(model, joined([read]), background=self.background, **options)
-        answers, notes = plain(explanation.records()), [*read.notes, *explanation.notes]
-        if "rows" not in body and actions and str(answers[0].get("action", action)) != str(action):
-            notes.append(f"The decision was {action!r}, under another model, costs or base rate.")
+    def _alone(self, body: Explain[Record] | Outcomes | Reviews | Find) -> Record:
+        match body:
+            case Explain():
+                return self._explain(body)
+            case Outcomes():
+                return record_outcomes(body, self.decider, self.fields)
+            case Reviews():
+                return record_reviews(body, self.decider)
+            case Find():
+                return history.find(self.log, body)
+
+    def _explain(self, body: Explain[Record]) -> Record:
+        rows, shown, entry = body.rows, body.shown, None
+        if rows is None:
+            with self.log.transaction(writing=False) as log:
+                entry = log.entry(body)
+            rows, shown = [entry.fields], [entry.advised]
+        read = self._logged.read(rows) if entry else self._read(self.fields, rows)
+        frame, model = joined([read]), self._explained
+        if self.decider.limits:
+            shown = shown or [row["action"] for row in self.decide(rows, what_if=True)["rows"]]
+            model = self.decider.policy_that_gives(frame, [str(action) for action in shown])
+        explanation = explain(
+            model, frame, background=self.background, changeable=body.changeable, versus=body.versus
+        )
+        answers, notes = as_json(explanation.records()), [*read.notes, *explanation.notes]
+        beliefs = self.policy.prediction(frame).marginals.values()
+        for answer, *flags in zip(answers, *(belief.flags for belief in beliefs), strict=True):
+            answer["meanings"] = explained(np.bitwise_or.reduce(flags))
+        if entry and str(answers[0].get("action", entry.advised)) != str(entry.advised):
+            notes.append(
+                f"The decision was {entry.advised!r}, under another model, costs or base rate."
+            )
         return {"rows": answers, "notes": notes}
 
-    def _outcomes(self, body: Record) -> Record:
-        inputs = self.fields["decide"].columns
-        facts = read_outcomes(body.get("rows"), self.target, self.model, inputs)
-        return {"rows": log_outcomes(self.log, facts, self.decider.clock()), "notes": []}
+
+def _input_columns(policy: Policy) -> Schema:
+    record = policy.record()
+    if (schema := record.schema) is None:
+        raise PrudentError("serve needs a model fitted on named columns, not on an array.")
+    if pictures := [column.name for column in schema.columns if column.picture]:
+        raise PrudentError(
+            f"serve cannot take a model of pictures: {pictures[0]!r} holds paths, by which a "
+            "request could open any picture on this machine. Use predict or decide."
+        )
+    # Those that name a series have no type of their own.
+    keys = [Column(name, "category") for name in record.columns or () if name not in schema.names]
+    return Schema((*keys, *schema.columns))
+
+
+def _requested_columns(inputs: Schema, recipe: Recipe) -> Schema:
+    """A request holds what links a case to the related tables, in place of their summaries."""
+    columns = {name: Column(name, "category") for name in recipe.keys}
+    if recipe.time:
+        columns[recipe.time.name] = recipe.time
+    own = {column.name: column for column in inputs.columns if column.name not in recipe.columns}
+    return Schema(tuple((columns | own).values()))
+
+
+def _refusal(error: Exception) -> Exception:
+    return located(error) if isinstance(error, PrudentError) else error

@@ -1,39 +1,17 @@
-// Tables and charts. Users' text enters the page only as text nodes.
+// Bars and dot plots.
+
+import { element } from "./dom.js";
 
 const DOTS = 50;
 export const LEVELS = Array.from({ length: DOTS }, (_, i) => (2 * i + 1) / (2 * DOTS));
 
-export function element(tag, properties = {}, ...children) {
-  const made = Object.assign(document.createElement(tag), properties);
-  made.append(...children);
-  return made;
-}
-
-export const items = (lines) => lines.map((line) => element("li", {}, line));
-export const remark = (text) => element("p", { className: "muted" }, text);
-
-export function number(value) {
-  if (typeof value !== "number") return String(value ?? "");
-  const digits = Math.abs(value) < 100 ? { maximumSignificantDigits: 3 } : { maximumFractionDigits: 0 };
-  return value.toLocaleString("en", digits);
-}
-
-export function percent(share) {
-  if (share > 0 && share < 0.0005) return "< 0.1%";
-  return share < 1 && share >= 0.9995 ? "> 99.9%" : `${(100 * share).toFixed(1)}%`;
-}
-
-/** The first `words` columns are text, and the rest numbers. */
-export function table(header, rows, words, marked = -1) {
-  const style = (place) => (place < words ? "" : "number");
-  const head = header.map((name, at) => element("th", { scope: "col", className: style(at) }, name));
-  const body = rows.map((cells, row) =>
-    element("tr", { className: row === marked ? "marked" : "" },
-      ...cells.map((cell, at) => element("td", { className: style(at) }, cell))));
-  return element("table", {}, element("thead", {}, element("tr", {}, ...head)), element("tbody", {}, ...body));
-}
-
-/** A bar from zero for each [name, value]. */
+/**
+ * A bar from zero for each name and value.
+ * @param {[string, number][]} entries
+ * @param {(value: number) => string} format
+ * @param {string} [marked] the name to stress
+ * @param {number} top the least that the scale reaches
+ */
 export function bars(entries, format, marked, top = 0) {
   const values = entries.map(([, value]) => value);
   const low = Math.min(0, ...values);
@@ -49,21 +27,31 @@ export function bars(entries, format, marked, top = 0) {
   return element("table", { className: "bars" }, element("tbody", {}, ...rows));
 }
 
+/**
+ * @param {string} tag
+ * @param {Record<string, string | number>} attributes
+ * @param {(Node | string)[]} children
+ */
 function shape(tag, attributes, ...children) {
   const made = document.createElementNS("http://www.w3.org/2000/svg", tag);
-  for (const [name, value] of Object.entries(attributes)) made.setAttribute(name, value);
+  for (const [name, value] of Object.entries(attributes)) made.setAttribute(name, String(value));
   made.append(...children);
   return made;
 }
 
-/** A quantile dot plot, which shows densities and point masses alike. `chosen` gets a line. */
+/**
+ * A quantile dot plot, which shows densities and point masses alike.
+ * @param {number[]} quantiles
+ * @param {number} chosen gets a line, unless it is NaN
+ * @param {string} label
+ */
 export function dots(quantiles, chosen, label) {
   const [width, margin, bins] = [360, 26, 28];
   const known = [...quantiles, chosen].filter(Number.isFinite);
   const low = Math.min(...known);
   const span = Math.max(...known) - low || 1;
   const step = (width - 2 * margin) / bins;
-  const across = (value) => margin + ((value - low) / span) * bins * step;
+  const across = (/** @type {number} */ value) => margin + ((value - low) / span) * bins * step;
   const stacks = new Array(bins + 1).fill(0);
   const placed = quantiles.filter(Number.isFinite).map((value) => {
     const bin = Math.round(((value - low) / span) * bins);
@@ -75,7 +63,7 @@ export function dots(quantiles, chosen, label) {
     shape("line", { x1: 0, x2: width, y1: floor, y2: floor }),
     ...placed.map(([cx, level]) => shape("circle", { cx, cy: floor - step / 2 - level * rise, r: 0.44 * step })));
   const power = 10 ** Math.floor(Math.log10(span / 5));
-  const gap = power * [1, 2, 5, 10].find((multiple) => span / (multiple * power) <= 5);
+  const gap = power * ([1, 2, 5].find((multiple) => span / (multiple * power) <= 5) ?? 10);
   for (let tick = 0; tick <= 5; tick++) {
     const value = (Math.ceil(low / gap) + tick) * gap;
     const text = value.toLocaleString("en", { maximumSignificantDigits: 10 });
