@@ -108,3 +108,17 @@ def test_costs_read_a_column_that_only_the_future_has(forecast, shops, tmp_path)
     assert list(found["quantity"] > found["mean"]) == [False] * 4 + [True] * 4
     panel = storage.load(tmp_path / "m").panel_
     assert panel.fixed_columns == panel.known_columns == ()
+
+
+def test_sums_agree_at_each_level_and_cover_only_the_future_rows(forecast, shops, tmp_path):
+    frame, model = with_future(shops(4, 60), [4, 4, 4, 2]), tmp_path / "model.prudent"
+    frame["region"] = np.where(frame["shop"] < 2, "north", "south")
+    totals = forecast(frame, *ROLES, "--total", "--holidays", "DE", "--save", model)
+    np.testing.assert_allclose(totals["mean"], [200, 200, 200, 100], rtol=0.1)
+    assert storage.load(model).holidays == "DE"
+    regions = forecast(frame, "--load", model, "--by", "region")
+    assert list(regions["region"]) == ["north", "south"]
+    days = forecast(frame, "--load", model, "--by", "region", "--by", "day")
+    assert list(days)[:3] == ["region", "day", "mean"]
+    for finer in totals, days:
+        np.testing.assert_allclose(regions["mean"], finer.groupby("region")["mean"].sum(), 0.01)

@@ -205,3 +205,15 @@ def test_a_month_beside_its_year_is_not_summed_over_the_years(read, part):
         read(numbered({"jaar": MONTHS.year, "t": part}), "t")
     check_count = numbered({"year": MONTHS.year, "t": np.arange(len(MONTHS))})
     assert read(check_count, "t")[0].values.shape == (1, len(MONTHS))
+
+
+def test_fiscal_years_that_could_be_months_are_years(read):
+    years = numbered({"t": [f"20{year:02}-{year + 1:02}" for year in range(12 + AHEAD)]})
+    check(read(years[:12], "t")[0], 12, years[["t"]][12:])
+
+
+def test_dates_in_mixed_spellings_or_with_am_are_read_as_in_any_table(read):
+    mixed = np.where(COUNT % 9, DAYS.strftime("%d/%m/%Y"), DAYS.strftime("%Y-%m-%d"))
+    for cells in mixed, DAYS.strftime("%m/%d/%Y %I:%M %p"):
+        panel = read(numbered({"t": cells}), "t")[0]
+        assert list(panel.stamps(np.arange(panel.start, panel.end))) == list(DAYS)

@@ -78,6 +78,8 @@ def find_pattern(cells: pa.Array, names: tuple[str, ...]) -> Pattern | None:
     """
     sample = cells[:: max(1, len(cells) // _SAMPLE)].to_pylist()
     tokens = _common_tokens(sample)
+    if {"am", "pm"} & set(map(str.lower, tokens)):
+        return None
     tried = (_tried(Pattern(text), cells) for text in _patterns(tokens, names))
     ways = sorted(filter(None, tried), key=lambda way: -way.merit)
     numbers = _as_numbers(cells)
@@ -192,6 +194,10 @@ def _tried(pattern: Pattern, cells: pa.Array) -> _Way | None:
         years = fields["y"][read].astype(int)
         if years.min() <= 7 and years.max() in (30, 31):  # Jan-01 to Jan-31 are days.
             return None
+    # As months, the fiscal years 2000-01 and 2001-02 would be 13 apart.
+    gaps = np.diff(np.unique(times[read]))
+    if len(gaps) and 367 * DAY < gaps.min() <= gaps.max() < 400 * DAY:
+        return None
     times = times[read] // DAY if "d" in fields else times[read]
     return _Way(pattern, float(read.mean()), _filled(times))
 

@@ -16,6 +16,8 @@ from prudent.forecasting.reading.finding import BETWEEN_COLUMNS, find_pattern, s
 from prudent.forecasting.reading.patterns import Pattern
 from prudent.numerics.arrays import Floats, Ints
 from prudent.tables import Column, Schema
+from prudent.tables.cells import Cells
+from prudent.tables.dates import order_of
 from prudent.tables.frames import find_column
 from prudent.tables.schema import DATE_FORMATS
 from prudent.tables.words import locate
@@ -89,8 +91,10 @@ def learn_time(frame: pd.DataFrame, given: Sequence[str]) -> tuple[Column, TimeS
     for name in names:
         require(frame[name], frame[name].notna().to_numpy(), _NEEDED)
     if spelling := TimeSpelling.learn(frame, names):
-        dated = spelling.pattern.dated
-        return Column(names[0], "date", zone="") if dated else Column(names[0], "number"), spelling
+        if not spelling.pattern.dated:
+            return Column(names[0], "number"), spelling
+        order = order_of(spelling.pattern.text.replace("%-", "%"))
+        return Column(names[0], "date", date_format=order, zone=""), spelling
     if len(names) > 1:
         raise TableError(
             f"The columns {' and '.join(map(repr, names))} do not spell a time. Name a year and "
@@ -117,12 +121,12 @@ def read_times(frame: pd.DataFrame, column: Column, spelling: TimeSpelling | Non
         require(cells, ~np.isnan(times), _NEEDED)
         return times
     times = spelling.read(frame)
-    if (unread := np.isnan(times)).any() and len(spelling.names) == 1 and column.kind == "date":
-        # Dates such as 2024-03-31 are understood beside any spelling.
-        dates = unread & cells.astype(str).str.fullmatch(_ISO.pattern).to_numpy(
-            bool, na_value=False
-        )
-        times[dates] = _plain_times(cells[dates], column) if dates.any() else np.nan
+    if np.isnan(times).any() and len(spelling.names) == 1 and column.kind == "date":
+        # A column of dates is understood in whatever spellings, as in any other table.
+        written = Cells(cells)
+        iso = all(_ISO.fullmatch(str(cell)) for cell in written.uniques)
+        if iso or (written.date_strings.readable.all() and "V" not in spelling.pattern.codes):
+            times = _plain_times(cells, column)
     if (unread := np.isnan(times)).any():
         raise _unread(frame, spelling, int(unread.argmax()), times)
     return times
