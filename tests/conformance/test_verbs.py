@@ -77,7 +77,7 @@ def test_decide_takes_the_least_cost(fitted):
 
 
 def test_evaluate_prices_the_decisions(fitted):
-    found, decided = fitted.run("evaluate", "--json")["costs"]["cost"], fitted.run("decide")
+    found, decided = fitted.run("evaluate", "--json")["costs"]["realised"], fitted.run("decide")
     weights = fitted.fresh.get("n")
     if {"action", "censored"}.isdisjoint(fitted.kind.features):
         spent = fitted.policy.costs.realised(choices(decided), fitted.fresh["y"])
@@ -94,7 +94,7 @@ def test_evaluate_by_splits_the_cost(fitted):
     sizes, costs = ([group[key] for group in groups] for key in ("rows", "cost"))
     assert len(groups) == 2
     mean = np.average([cost["value"] for cost in costs], weights=sizes)
-    assert mean == pytest.approx(found["costs"]["cost"]["value"], rel=0.02)
+    assert mean == pytest.approx(found["costs"]["realised"]["value"], rel=0.02)
 
 
 def test_evaluate_beats_current_decisions_made_at_random(fitted):
@@ -114,7 +114,7 @@ def test_evaluate_finds_no_saving_against_itself(fitted):
 
 def test_evaluate_importance_puts_the_column_that_matters_first(fitted):
     found = fitted.run("evaluate", "--importance", "--json")["importance"]
-    assert found["columns"][0]["column"] == "x"
+    assert found[0]["column"] == "x"
 
 
 def test_explain_adds_up_and_names_the_column_that_matters(fitted):

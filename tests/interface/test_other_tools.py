@@ -37,7 +37,7 @@ def test_mlflow_gives_the_policy_s_decisions(names, tmp_path, monkeypatch):
 
 @pytest.mark.skipif(not shutil.which("sh"), reason="needs a POSIX shell")
 def test_the_cron_script_is_silent_and_writes_the_decisions(names):
-    path = os.pathsep.join([str(Path(sys.executable).parent), os.defpath])
+    path = os.pathsep.join([str(Path(sys.executable).parent), os.environ["PATH"]])
     script = ["sh", "-c", BLOCKS["sh"]]
     done = subprocess.run(script, env=os.environ | {"PATH": path}, capture_output=True, check=False)
     assert (done.returncode, done.stdout, done.stderr) == (0, b"", b"")

@@ -64,6 +64,7 @@ def fit(
     seed: Seed = 0,
     jobs: Jobs = None,
     scheduler: Scheduler = None,
+    verbose: options.Switch = False,
     json: Json = False,
     reading: Reading = options.AS_FOUND,
 ) -> None:
@@ -111,16 +112,18 @@ def fit(
         A column whose groups are held out whole, so that the model is judged on new groups.
     time_limit
         Seconds. Members stop early or are left out to meet it.
+    verbose
+        Print the whole verdict.
     """
     flags = dict(locals())
     options.check_outputs(data, costs, *options.places_of(related), model=output, report=report)
 
     import prudent
 
-    for name in "data", "target", "costs", "json", "reading":
+    for name in "data", "target", "costs", "verbose", "json", "reading":
         del flags[name]
     policy = prudent.fit(data, target, costs, **flags, **asdict(reading))
     console.note(f"Saved the model to {output}.")
     if report:
         console.note(f"Wrote the report to {report}.")
-    summaries.print_verdict(policy.verdict_, policy.notes_, json=json)
+    summaries.print_verdict(policy.verdict_, policy.notes_, json=json, verbose=verbose)

@@ -44,7 +44,7 @@ def predict(
     conformal_by: Column | None = None,
     uncertainty: Switch = False,
     total: Switch = False,
-    by: Column | None = None,
+    by: options.Columns | None = None,
     related: options.Related = None,
     as_of: options.AsOf = None,
     verbatim: Verbatim = False,
@@ -71,7 +71,7 @@ def predict(
     total
         Give the distribution of the rows' sum instead; for classes, of how many are in each.
     by
-        With --total, a column for each of whose values to give one.
+        With --total, a column for each of whose values to give one. Can be repeated.
     """
     if by and not total:
         raise PrudentError("--by groups the rows of a total. Add --total.")
@@ -109,7 +109,7 @@ def predict(
             table = total_file(
                 fitted, source, by, interval=interval, quantiles=quantile or (), above=above or ()
             )
-        shown = for_reading(table, keys=bool(by)) if on_screen(output) else table
+        shown = for_reading(table, keys=len(by or ())) if on_screen(output) else table
         write_table(shown, output, verbatim=verbatim)
         console.note(*table.attrs["notes"])
         return

@@ -75,7 +75,7 @@ def partial_dependence(
     shares = weights[rows] / weights[rows].sum()
     varied = frame.iloc[np.tile(rows, len(grid))].reset_index(drop=True)
     varied[column] = grid.array.repeat(len(rows))
-    figures = {}
+    figures: dict[str, Floats] = {}
     for action, belief in as_predictor(model).prediction(varied).marginals.items():
         ending = "" if action is None else f"_{action}"
         figures |= {f"{k}{ending}": v for k, v in _summaries(belief, shares, quantiles).items()}

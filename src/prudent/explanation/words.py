@@ -17,7 +17,7 @@ def telling_words(
     output: Output, rows: pd.DataFrame, name: str, signs: pd.Series
 ) -> list[list[str]]:
     """For each row, the words of this column that push its value the way of its sign."""
-    found = []
+    found: list[list[str]] = []
     for row, (text, sign) in enumerate(zip(rows[name], signs, strict=True)):
         text = "" if pd.isna(text) else str(text)
         words = list(dict.fromkeys(word.casefold() for word in _WORD.findall(text)))[:_MAX_WORDS]

@@ -8,7 +8,6 @@ import numpy as np
 import pandas as pd
 
 from prudent.decisions import Costs, decide
-from prudent.decisions.potential import Beliefs
 from prudent.diagnostics.histogram import Histogram, measured
 from prudent.diagnostics.status import comparable
 from prudent.distributions import Distribution
@@ -19,6 +18,7 @@ from prudent.numerics.arrays import Bools, Floats, Labels
 from prudent.outcomes import outcome_of
 from prudent.phrases import listed
 from prudent.policy.policy import Policy
+from prudent.prediction import Beliefs
 from prudent.tables import Column
 from prudent.tables.frames import match_column
 from prudent.tables.labels import UNKNOWN, match_labels

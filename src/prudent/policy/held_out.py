@@ -8,13 +8,14 @@ import numpy as np
 import pandas as pd
 
 from prudent.decisions import Costs, decide
-from prudent.decisions.potential import Beliefs, with_support
+from prudent.decisions.potential import with_support
 from prudent.distributions import Categorical, Distribution, QuantileTable, Rounded
 from prudent.distributions.flags import Flag
 from prudent.errors import CostsError
 from prudent.estimators.predictor import FitRecord
 from prudent.numerics.arrays import Bools, Floats, Labels, Shape, random_rows
 from prudent.numerics.levels import LEVELS
+from prudent.prediction import Beliefs
 from prudent.tables.frames import match_column
 
 _SHARED_BY = 10

@@ -22,7 +22,7 @@ from prudent.decisions import (
 )
 from prudent.decisions.base_rates import Rates
 from prudent.decisions.costs import as_costs
-from prudent.decisions.potential import Beliefs, action_places
+from prudent.decisions.potential import action_places
 from prudent.distributions import Categorical, Distribution
 from prudent.distributions.checks import check_kind
 from prudent.errors import CostsError, PrudentError, suggest, warn
@@ -37,7 +37,7 @@ from prudent.policy.distillation import Student
 from prudent.policy.held_out import HeldOutSample
 from prudent.policy.measurements import Measurements
 from prudent.policy.next_test import Imputations, impute, marginal_belief, next_tests
-from prudent.prediction import Prediction
+from prudent.prediction import Beliefs, Prediction
 from prudent.refusals import refuse
 from prudent.related import Recipe
 from prudent.related.statement import Sources

@@ -1,6 +1,6 @@
 """What must be settled over a whole table before any batch of it can be decided."""
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -10,15 +10,16 @@ import pandas as pd
 from prudent.data import Roles, Spill
 from prudent.data.sampling import sample_table
 from prudent.data.scan import Scan, Typing
-from prudent.decisions import Allocation, allocate, allocation_table, decide, objectives
+from prudent.decisions import Allocation, allocate, decide
 from prudent.decisions.base_rates import Rates
 from prudent.decisions.budget_quantities import BudgetRows, share_budget
 from prudent.decisions.exploring import check_exploration, explored
-from prudent.decisions.potential import Potential, barred, without_penalties
-from prudent.distributions import Distribution, as_distribution
+from prudent.decisions.potential import with_penalties, without_penalties
+from prudent.decisions.problems import NamedActions, problem_of
+from prudent.distributions import Categorical, Distribution, as_distribution
 from prudent.estimators.predictor import FitRecord, Predictor
 from prudent.numerics.arrays import Bools, Table
-from prudent.outcomes import Outcome, outcome_of
+from prudent.outcomes import Outcome
 from prudent.policy.policy import Policy
 from prudent.prediction import Prediction
 from prudent.tables import Schema
@@ -72,13 +73,13 @@ class BatchDecider:
         frame = self.typing(cells)
         belief = self.policy.beliefs(frame, self.base_rate)
         costs = self.policy.costs
-        if not isinstance(belief, Mapping) and costs.quantity:
+        if isinstance(belief, Distribution) and costs.quantity:
             return BudgetRows.of(belief, costs, frame), None, belief
-        table = allocation_table(objectives(belief, costs, frame)[1], costs, frame)
-        if isinstance(belief, Mapping):
-            return table, Potential.of(belief).unsupported(costs), None
+        problem = problem_of(belief, costs, frame)
+        assert isinstance(problem, NamedActions)
         # A distribution of numbers is much larger than the costs that it gives.
-        return table, None, None if costs.tests or outcome_of(belief).labels is None else belief
+        kept = belief if isinstance(belief, Categorical) and not costs.tests else None
+        return problem.table, problem.unsupported, kept
 
     def at_estimated_rate(self, scan: Scan) -> tuple["BatchDecider", list[str]]:
         sample = sample_table(scan, max(10_000, _ESTIMATE_CELLS // len(scan.names)), seed=0)
@@ -112,7 +113,7 @@ class PricedBatches:
         self.allocation = explored(table, self.allocation, self._costs, share, seed)
 
     def _tables(self) -> Iterator[Any]:
-        return (barred(table, unsupported) for table, unsupported, _ in self._spill)
+        return (with_penalties(table, unsupported) for table, unsupported, _ in self._spill)
 
     def batches(self) -> Iterator[tuple[Allocation, Distribution | None]]:
         """Each batch's part of the allocation, and its belief if that was kept."""

@@ -75,7 +75,7 @@ def predict_file(
 
 
 def decide_file(
-    policy: Policy,
+    policy: object,
     source: Any,
     output: Destination,
     *,

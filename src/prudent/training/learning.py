@@ -88,7 +88,7 @@ def train(cases: Scan, roles: Roles, costs: Costs | None, options: Options) -> T
         model.notes_.append("For [tests], the model file keeps up to 2,000 real training rows.")
     if roles.censoring and roles.survived:
         rows = as_running(
-            rows, model.roles_.censored, roles.censoring.mask(rows), roles.target, roles.survived
+            rows, str(roles.censored), roles.censoring.mask(rows), str(roles.target), roles.survived
         )
     reason = "" if asked != options.outcome else reason
     found = f"Target {roles.target!r} is modelled as {model.record().outcome.describe()}{reason}."

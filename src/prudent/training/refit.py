@@ -137,7 +137,9 @@ def _compare(old: object, source: Any, target: str, costs: Costs | None, options
         champion = Policy(champion, costs, old.measurements if isinstance(old, Policy) else None)
     named = {role: roles.named.get(role) for role in ("weight", "group")}
     named["time"] = None if options.entity else roles.time
-    verdict = evaluate_file(challenger, Source(test), str(roles.target), against=champion, **named)
+    verdict = evaluate_file(
+        challenger, Source(test), str(roles.target), None, against=champion, **named
+    )
     (paired,) = verdict.comparisons
     if costs is None and paired.score:
         return Refit(None, paired.rows, paired.score.name, paired.score.gain)
