@@ -99,7 +99,9 @@ class Forecasting:
     jobs: Jobs = None
     scheduler: Scheduler = None
 
-    def check_outputs(self, *inputs: Path | None, table: Path | None, report: Path | None) -> None:
+    def check_outputs(
+        self, *inputs: Path | str | None, table: str | None, report: Path | None
+    ) -> None:
         """As `options.check_outputs`, but `--save` may replace the file that `--load` names."""
         options.check_outputs(*inputs, table=table, model=self.save, report=report)
         options.check_outputs(self.load, table=table, report=report)

@@ -144,8 +144,8 @@ def _empty_panel(
     attributes = {name: np.empty(0) for name in (*keys, *(column.name for column in fixed))}
     start, none = int(calendar.periods(calendar.local(times)).min()), np.empty((0, 0))
     matrices = none, none > 0, none > 0, np.empty((len(ahead), 0, 0))
-    columns = keys, fixed, known_columns
-    panel = Panel(calendar, clock, *columns, attributes, start, *matrices, spelling)
+    panel = Panel(calendar, clock, keys, fixed, known_columns, attributes, start, *matrices)
+    panel = replace(panel, spelling=spelling)
     return panel, notes if unused else []
 
 

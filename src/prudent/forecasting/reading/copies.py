@@ -7,7 +7,7 @@ from scipy.special import bdtrc
 from prudent.forecasting.panel import CLOCK_CHANGE_HOURS
 from prudent.forecasting.periods import DAY, HOUR, Calendar
 from prudent.forecasting.reading.entries import Entries
-from prudent.numerics.arrays import Bools, Ints
+from prudent.numerics.arrays import Bools, Ints, Labels
 
 _ALIKE = 0.9  # Of the times with several rows: in a log of sales, far fewer have only copies.
 _BY_CHANCE = 0.05
@@ -27,7 +27,7 @@ def find_copies(frame: pd.DataFrame, rows: Entries, calendar: Calendar) -> Bools
     at_night = rows.times[shared] % DAY < CLOCK_CHANGE_HOURS * HOUR
     if not shared.any() or (calendar.seconds <= HOUR and at_night.all()):
         return copies
-    columns = [pd.factorize(cells_.astype(str))[0] for _, cells_ in frame[shared].items()]
+    columns = [pd.factorize(column.astype(str))[0] for _, column in frame[shared].items()]
     kinds = _numbered([cells[shared], rows.values[shared], *columns])
     turn = pd.Series(kinds).groupby(kinds).cumcount().to_numpy()
     if _are_all_alike(rows, shared, cells[shared].to_numpy(), kinds):
@@ -59,7 +59,7 @@ def _are_all_alike(rows: Entries, shared: Bools, cells: Ints, kinds: Ints) -> bo
     return bool(bdtrc(alike - 1, len(times), min(chance, 1)) < _BY_CHANCE)
 
 
-def _numbered(columns: list[Ints]) -> Ints:
+def _numbered(columns: list[Labels]) -> Ints:
     """A number for each distinct row."""
     return (
         pd.DataFrame(dict(enumerate(columns)))

@@ -44,17 +44,20 @@ def find_outliers(panel: Panel, sizes: Sizes) -> Bools:
 
 def _unexplained(panel: Panel, ratios: Floats, sizes: Sizes) -> Bools:
     wild = np.zeros(ratios.shape, dtype=bool)
-    for series in np.flatnonzero((ratios > _WILD).any(axis=1)):
+    for series in np.flatnonzero((ratios > _WILD).any(axis=1)).tolist():
         own = np.nan_to_num(ratios[series])
         count = np.count_nonzero(sizes.values[series] > 0)
         absurd = own > _ABSURD
         if count > _SPIKES and absurd.sum() <= max(1, _ABSURD_SHARE * count):
-            wild[series], own[absurd] = absurd, 0
+            for period in np.flatnonzero(absurd).tolist():
+                yearly = _anniversaries(panel, own, period).max(initial=0) > _ECHO * own[period]
+                wild[series, period] = not yearly
+            own[wild[series]] = 0
         if count < _LEAST_VALUES:
             continue
         least = _WILD_IF_SPARSE if sizes.sparse[series, 0] else _WILD
         usual = np.sort(own)[-_SPIKES]
-        for period in np.flatnonzero(own > max(least, _BEYOND_SPIKES * usual)):
+        for period in np.flatnonzero(own > max(least, _BEYOND_SPIKES * usual)).tolist():
             echo = max(_LEAST_ECHO, _ECHO * own[period])
             others = np.delete(ratios[:, period], series)
             shared = (others > echo).sum() >= max(1, _SHARED * np.isfinite(others).sum())

@@ -30,7 +30,7 @@ def screened(panel: Panel) -> Panel:
     stopped = (ago <= stops) & (delays == 0) & _unplanned(panel, ago <= stops)
     closed = closures(panel, quiet)
     closed &= _unplanned(panel, closed)
-    for series in np.flatnonzero(closed.any(axis=1)):
+    for series in np.flatnonzero(closed.any(axis=1)).tolist():
         closed[series] &= not may_be_yearly(panel, series, int(closed[series].argmax()))
     closed |= stopped & (stops <= longest_delay(panel))
     wild = find_outliers(panel, sizes) & ~closed & ~stopped
@@ -81,7 +81,7 @@ def _marks(panel: Panel, cause: Cause, cells: Bools) -> Marks:
 def _unplanned(panel: Panel, runs: Bools) -> Bools:
     """For each series, as a column, whether no known column explains its one run of cells."""
     unplanned = np.ones((len(runs), 1), dtype=bool)
-    for series in np.flatnonzero(runs.any(axis=1)) if len(panel.known) else ():
+    for series in np.flatnonzero(runs.any(axis=1)).tolist() if len(panel.known) else ().tolist():
         first, last = np.flatnonzero(runs[series])[[0, -1]]
         unplanned[series] = not is_planned(panel, series, slice(first, last + 1))
     return unplanned

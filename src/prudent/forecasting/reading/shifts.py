@@ -37,7 +37,7 @@ def find_shifts(panel: Panel, sizes: Sizes, unknown: Bools) -> Bools:
         lasting = now * step > step**2 / 2
         large = np.abs(step) > _bar(steps[:, : -latest - after] * np.sign(step)[:, None], window)
         large &= np.abs(step) > _BEYOND_USUAL * noise * np.sqrt(1 / after + 1 / window)
-        for series in np.flatnonzero(lasting & large & ~shifts.any(axis=1)):
+        for series in np.flatnonzero(lasting & large & ~shifts.any(axis=1)).tolist():
             start = starts[place[series]]
             if not _is_shared(step[series], steps[:, place[series]]):
                 shifts[series, start] = not is_planned(panel, series, slice(start, start + after))

@@ -142,7 +142,7 @@ def _plain_times(cells: pd.Series, column: Column) -> Floats:
 def _unread(frame: pd.DataFrame, spelling: TimeSpelling, row: int, times: Floats) -> TableError:
     columns = [frame[find_column(name, frame.columns)] for name in spelling.names]
     cell = " ".join(str(cells.iloc[row]) for cells in columns)[:60]
-    example = np.nanmax(times, initial=-np.inf)
+    example = float(np.nanmax(times, initial=-np.inf))
     if not np.isfinite(example):
         example = 19_723 * DAY if spelling.pattern.dated else 2024
     advice = "Mend it, or remove the row."

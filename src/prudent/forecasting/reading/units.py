@@ -23,7 +23,9 @@ def find_factors(panel: Panel, sizes: Sizes) -> Floats:
     places = (steps**2 * before * after).argmax(axis=1)
     factors, season = np.ones(logs.shape), panel.calendar.seasons[0]
     compared = season if _LEAST_BEFORE <= season <= 24 else _COMPARED
-    for series in np.flatnonzero(np.abs(steps[np.arange(len(steps)), places]) > _LEAST_STEP):
+    for series in np.flatnonzero(
+        np.abs(steps[np.arange(len(steps)), places]) > _LEAST_STEP
+    ).tolist():
         start = places[series] + 1
         old, new = (logs[series, part][sold[series, part]] for part in np.s_[:start, start:])
         if len(old) < _LEAST_BEFORE or len(new) < _LEAST_AFTER:

@@ -13,7 +13,6 @@ from prudent.phrases import listed
 from prudent.tables.column import as_numbers
 from prudent.tables.frames import find_column
 
-_LEAST_PERIODS = 3
 _TOTAL = re.compile(r"(?i)\b(total|sum|subtotal|average|mean|avg|ytd|gesamt|summe)\b")
 
 
@@ -21,7 +20,7 @@ def period_columns(names: Collection[str], others: Collection[str]) -> list[str]
     """The columns whose names have the commonest shape among those that could be times."""
     shapes = {name: _shape(name) for name in names if name not in others}
     counts = Counter(shape for shape in shapes.values() if "0" in shape or "%b" in shape)
-    if not counts or counts.most_common(1)[0][1] < _LEAST_PERIODS:
+    if not counts:
         raise TableError(
             "A wide table has a column for each period, named as in Jan-24, 2024Q1 or 2024-03-31. "
             f"This one's columns are {listed([repr(name) for name in list(names)[:8]])}."
