@@ -81,7 +81,7 @@ def _marks(panel: Panel, cause: Cause, cells: Bools) -> Marks:
 def _unplanned(panel: Panel, runs: Bools) -> Bools:
     """For each series, as a column, whether no known column explains its one run of cells."""
     unplanned = np.ones((len(runs), 1), dtype=bool)
-    for series in np.flatnonzero(runs.any(axis=1)).tolist() if len(panel.known) else ().tolist():
+    for series in np.flatnonzero(runs.any(axis=1)).tolist() if len(panel.known) else ():
         first, last = np.flatnonzero(runs[series])[[0, -1]]
         unplanned[series] = not is_planned(panel, series, slice(first, last + 1))
     return unplanned
