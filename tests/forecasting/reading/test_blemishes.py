@@ -128,6 +128,13 @@ def test_a_closure_is_unknown(read, shops, rows):
     assert marked(panel) == {(Cause.CLOSURE, 0)}
 
 
+def test_a_long_closure_is_unknown_once_other_years_show_it_is_no_off_season(read, shops):
+    frame = shops(1, 48).assign(day=pd.date_range("2020", periods=48, freq="MS"))
+    frame.loc[38:42, "sold"] = 0
+    assert np.isnan(read(frame)[0].values).sum() == 5
+    assert not np.isnan(read(frame[28:])[0].values).any()
+
+
 @pytest.mark.parametrize("count", [1, 3, 8])
 @pytest.mark.parametrize("days", [31, 365, 3650, -365])
 def test_a_mistyped_date_is_named_at_a_fit_and_at_an_update(read, shops, count, days):

@@ -15,7 +15,7 @@ _LEAST_PAST, _LEAST_SEASONS = 8, 4
 _SLOW = 0.2  # Of a series' periods, quiet.
 _STEADY = 0.25  # The most that a launched series is quiet, by Laplace's rule of succession.
 _LONGER = 3  # Times the series' next longest silence.
-_CLOSED_SHARE = 1 / 6  # Of a year: a longer silence may be an off season.
+_CLOSED_SHARE = 1 / 6  # Of a year. In under two years, a longer silence may be an off season.
 
 
 def longest_delay(panel: Panel) -> int:
@@ -47,7 +47,8 @@ def closures(panel: Panel, quiet: Bools) -> Bools:
     within &= np.logical_or.accumulate(heard[:, ::-1], axis=1)[:, ::-1]
     runs = _run_lengths(quiet & within)
     outer = ((panel.values == 0) & ~within).sum(axis=1)
-    longest = max(longest_delay(panel), int(_CLOSED_SHARE * periods_a_year(panel.calendar)))
+    year = periods_a_year(panel.calendar)
+    longest = max(longest_delay(panel), int(_CLOSED_SHARE * year))
     for series in np.flatnonzero(runs.max(axis=1) >= 2):
         end = int(runs[series].argmax()) + 1
         length = int(runs[series, end - 1])
@@ -57,7 +58,8 @@ def closures(panel: Panel, quiet: Bools) -> Bools:
         rates = ((others > 0).sum() + 0.5 + so_far) / (count + 1 + so_far)
         chance = count * rates.prod()
         alone = _LONGER * max(others.max(), outer[series]) <= length
-        if chance < _PLAUSIBLE_ANYWHERE and alone and length <= longest:
+        no_off_season = length <= longest or 0 < 2 * year <= count
+        if chance < _PLAUSIBLE_ANYWHERE and alone and no_off_season:
             closed[series, end - length : end] = count >= _LEAST_PAST
     return closed
 
