@@ -29,8 +29,9 @@ _SCORED_LEVELS, _SCORED_ROWS = slice(MEDIAN - 24, MEDIAN + 25, 3), 4000
 # At 1, errors would count wholly in the target's own units, and a few large rows would dominate.
 _UNWARPING_POWER = 0.75
 _TAIL_START, _TAIL_FACTORS = int(np.searchsorted(LEVELS, 0.9)), np.linspace(1, 0.5, 11)
-# A mean may pass the held-out rows' by this many standard errors, or by this share.
-_MEAN_ERRORS, _MEAN_SHARE = 0.25, 0.01
+# A mean may pass the held-out rows' by this many standard errors, or else by these shares: of a
+# typical row's, and of the total, which a few large rows make noisy.
+_MEAN_ERRORS, _ROW_BIAS, _TOTAL_BIAS = 0.25, 0.01, 0.05
 
 
 @dataclass(frozen=True)
@@ -198,11 +199,15 @@ def _upper_tail(quantiles: Floats, y: Floats, weights: Floats, target: TargetTra
     rows = np.flatnonzero(weights)
     rows = rows[:: 1 + len(rows) // (5 * _SCORED_ROWS)]
     outcomes, shares = target.values(y[rows]), weights[rows] / weights[rows].sum()
+
+    def too_high(errors: Floats, allowed: float) -> bool:
+        bias = shares @ errors
+        return bool(bias > max(_MEAN_ERRORS * np.sqrt(shares**2 @ (errors - bias) ** 2), allowed))
+
     for factor in _TAIL_FACTORS:
-        ratios = outcomes / (target.values(_shortened(quantiles[rows], factor)) @ SHARES)
-        ratio = shares @ ratios
-        error = np.sqrt(shares**2 @ (ratios - ratio) ** 2)
-        if ratio + max(_MEAN_ERRORS * error, _MEAN_SHARE) >= 1:
+        means = target.values(_shortened(quantiles[rows], factor)) @ SHARES
+        in_a_row = too_high(1 - outcomes / means, _ROW_BIAS)
+        if not (in_a_row or too_high((means - outcomes) / (shares @ means), _TOTAL_BIAS)):
             break
     return float(factor)
 

@@ -73,6 +73,11 @@ class SharedError:
             # These errors are smaller by the share of the information that censoring hides.
             variance = 1 / np.clip(variance, 0.01, 1)
             errors = errors * variance
+        else:
+            # Rows that happen to lack the largest outcomes show both too low a mean and too small
+            # an error, so the errors are taken to be at least as large as was predicted.
+            predicted = np.average(variances / (variances + floor), 0, weights * sizes**2)
+            variance = np.maximum(variance, predicted)
         bins = _bins(coded, keep_last=held_out.assignment is not None)
         gram = np.diag(np.r_[1e-9, np.full(len(bins[0]), _PRIOR_ROWS)])
         meat, moments = gram.copy(), np.zeros((len(gram), errors.shape[1]))

@@ -8,8 +8,6 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
-from prudent.blend.class_blend import ClassBlend
-from prudent.blend.number_blend import NumberBlend
 from prudent.data import Roles
 from prudent.data.dataset import take
 from prudent.data.targets import in_days, numeric_target
@@ -148,14 +146,6 @@ class Regressor(RegressorModel, ReducedModel):
     @property
     def atoms_(self) -> Floats:
         return self.reduction_.atoms if isinstance(self.reduction_, AmountBlend) else np.zeros(0)
-
-    @property
-    def blend_(self) -> NumberBlend | None:
-        return self.reduction_.blend if isinstance(self.reduction_, AmountBlend) else None
-
-    @property
-    def hurdle_(self) -> ClassBlend | None:
-        return self.reduction_.hurdle if isinstance(self.reduction_, AmountBlend) else None
 
     @within_n_jobs
     def predict(self, X: Table) -> Floats:

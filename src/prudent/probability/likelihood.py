@@ -82,14 +82,14 @@ def _student_t(y: Any, weights: Floats) -> StudentT:
         values, [0.25, 0.5, 0.75], weights=weights, method="inverted_cdf"
     )
     spread = (high - low) or spread
-    standard = _maximise(
+    inverse_df, location, log_scale = _maximise(
         lambda theta: StudentT(1 / theta[0], theta[1], np.exp(theta[2])),
         (values - centre) / spread,
         weights,
         start=[0.2, 0, 0],
         bounds=[(1e-6, 2), (-10, 10), (-10, 10)],
     )
-    return StudentT(standard.df, centre + spread * standard.loc, spread * standard.scale)
+    return StudentT(1 / inverse_df, centre + spread * location, spread * np.exp(log_scale))
 
 
 def _poisson(y: Any, weights: Floats) -> Poisson:
@@ -101,13 +101,25 @@ def _negative_binomial(y: Any, weights: Floats) -> NegativeBinomial:
     excess = np.average((values - mean) ** 2, weights=weights) - mean
     if excess <= 0:
         return NegativeBinomial(mean, np.inf)
-    return _maximise(
-        lambda theta: NegativeBinomial(mean, np.exp(theta[0])),
-        values,
-        weights,
-        start=[np.log(mean**2 / excess)],
-        bounds=[(-25, 25)],
-    )
+    start, design = [np.log(mean**2 / excess)], np.ones((len(values), 1))
+    (log_dispersion,) = fit_dispersion(values, mean, weights, design, start, [(-25, 25)])
+    return NegativeBinomial(mean, np.exp(log_dispersion))
+
+
+def fit_dispersion(
+    y: Floats,
+    mean: ArrayLike,
+    weights: Floats,
+    design: Floats,
+    start: list[float],
+    bounds: list[tuple[float, float]],
+) -> Floats:
+    """The coefficients of a negative binomial's log dispersion on `design`, given its means."""
+
+    def build(coefficients: Floats) -> Distribution:
+        return NegativeBinomial(mean, np.exp(design @ coefficients))
+
+    return _maximise(build, y, weights, start, bounds)
 
 
 def _categorical(y: Any, weights: Floats) -> Categorical:
@@ -121,14 +133,14 @@ def _maximise(
     weights: Floats,
     start: list[float],
     bounds: list[tuple[float, float]],
-) -> Any:
+) -> Floats:
     from scipy.optimize import minimize
 
     def loss(parameters: Floats) -> float:
         return -float(np.average(build(parameters).log_prob(y), weights=weights))
 
     options = {"ftol": 1e-14, "gtol": 1e-9}
-    return build(minimize(loss, start, jac="3-point", bounds=bounds, options=options).x)
+    return minimize(loss, start, jac="3-point", bounds=bounds, options=options).x
 
 
 _FITS: dict[str, Callable[..., Distribution]] = {

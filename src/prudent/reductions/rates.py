@@ -20,6 +20,7 @@ from prudent.distributions import Distribution, Mixture, NegativeBinomial, Point
 from prudent.distributions.affine import Affine
 from prudent.features.coded import Coded
 from prudent.numerics.arrays import Floats, Shape
+from prudent.probability.likelihood import fit_dispersion
 from prudent.reductions.base import Reduction
 from prudent.reductions.hurdle import AmountBlend, Hurdle
 
@@ -42,14 +43,8 @@ class Overdispersion:
 
     @classmethod
     def learn(cls, y: Floats, mean: Floats, exposure: Floats, weights: Floats) -> Self:
-        from scipy.optimize import minimize
-
-        def loss(at: Floats) -> float:
-            belief = cls(np.exp(at[0]), at[1])(mean, exposure)
-            return -float(np.average(belief.log_prob(y), weights=weights))
-
-        bounds = [_LOG_DISPERSION_LIMITS, (0, 1)]
-        found = minimize(loss, [1, 0.5], bounds=bounds, options={"eps": 1e-5, "ftol": 1e-10}).x
+        design = np.column_stack([np.ones(len(y)), np.log(exposure)])
+        found = fit_dispersion(y, mean, weights, design, [1, 0.5], [_LOG_DISPERSION_LIMITS, (0, 1)])
         return cls(float(np.exp(found[0])), float(found[1]))
 
     def __call__(self, mean: Floats, exposure: Floats) -> Distribution:

@@ -5,7 +5,6 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from scipy.sparse import csr_array
 
 from prudent.blend.joint import Factors
 from prudent.distributions import Distribution, QuantileTable, Rounded
@@ -15,7 +14,7 @@ from prudent.numerics.arrays import Floats, Ints, Labels, row_blocks
 from prudent.phrases import percent
 from prudent.prediction import Prediction
 from prudent.reductions.lifetimes.inversion import FINE_LEVELS
-from prudent.totals.sums import DRAWS, independent_sums
+from prudent.totals.sums import DRAWS, by_group, independent_sums
 
 MOST_GROUPS = 10_000
 _FLAGGED_SHARE = 0.1
@@ -83,10 +82,9 @@ class RunningTotal:
         """Rows whose copula is known only by its draws. They must come in one batch."""
         codes, labels = self._coded(by)
         rows, draws = len(codes), np.zeros((len(labels), DRAWS))
-        members = csr_array((np.ones(rows), (codes, np.arange(rows))))
         for block in row_blocks(DRAWS, rows, cells=2**22):
             count = len(range(DRAWS)[block])
-            draws[:, block] = members @ prediction.draws(count, self._rng).T
+            draws[:, block] = by_group(prediction.draws(count, self._rng), codes, len(labels))
         ones = np.ones(rows, dtype=np.intp)
         self._gather(prediction.belief(), codes, labels, draws, np.zeros((rows, 3)), ones)
 
@@ -140,8 +138,8 @@ class RunningTotal:
         shared = self._shared_variance()[order, None]
         if self._non_negative:
             # The shared error is a factor, so that it cannot make a total negative.
-            shape = np.maximum(mean**2, 1e-300) / np.maximum(shared, 1e-24 * mean**2 + 1e-300)
-            draws = np.maximum(draws, 0) * self._rng.gamma(shape, 1 / shape, draws.shape)
+            spread = np.sqrt(np.log1p(shared / np.maximum(mean**2, 1e-6 * shared + 1e-300)))
+            draws = np.maximum(draws, 0) * self._rng.lognormal(0, spread, draws.shape)
             draws *= mean / np.maximum(draws.mean(axis=1, keepdims=True), 1e-300)
         else:
             draws += np.sqrt(shared) * self._rng.normal(size=draws.shape)

@@ -1,6 +1,7 @@
 """Draws of the sum of independent rows, for each of some groups."""
 
 import numpy as np
+from scipy.sparse import csr_array
 
 from prudent.distributions import Distribution, NegativeBinomial
 from prudent.numerics.arrays import Floats, Ints, row_blocks
@@ -29,8 +30,14 @@ def independent_sums(
         sums[groups[row]] += _sum_of_copies(belief[[row]], cases[row], rng)
     rest = np.repeat(np.arange(len(cases)), cases * (~smooth[groups] & (cases <= _MANY_ROWS)))
     for block in row_blocks(len(rest), DRAWS) if len(rest) else ():
-        np.add.at(sums, groups[rest[block]], _draws(belief[rest[block]], rng).T)
+        sums += by_group(_draws(belief[rest[block]], rng), groups[rest[block]], count)
     return sums
+
+
+def by_group(draws: Floats, groups: Ints, count: int) -> Floats:
+    """Draws (any, rows), added up within each group: (count, any)."""
+    places = groups, np.arange(len(groups))
+    return csr_array((np.ones(len(groups)), places), (count, len(groups))) @ draws.T
 
 
 def _central_moments(belief: Distribution) -> Floats:
@@ -59,5 +66,10 @@ def _draws(belief: Distribution, rng: np.random.Generator) -> Floats:
     if isinstance(belief, NegativeBinomial):
         rates = rng.gamma(belief.dispersion, belief.rate / belief.dispersion, size)
         return rng.poisson(rates).astype(float)
-    levels = (np.arange(DRAWS)[:, None] + rng.uniform(1e-9, 1 - 1e-9, size)) / DRAWS
-    return belief.ppf(rng.permuted(levels, axis=0))
+    # The strata that lie on the least value, such as a claim of 0, need no quantiles.
+    least = belief.ppf(0)
+    flat = min(int(DRAWS * belief.mass(least).min()), DRAWS - 1)
+    within = rng.uniform(1e-9, 1 - 1e-9, (DRAWS - flat, len(belief)))
+    draws = np.repeat(least[:, None], DRAWS, axis=1)
+    draws[:, flat:] = belief.ppf((np.arange(flat, DRAWS)[:, None] + within) / DRAWS).T
+    return rng.permuted(draws, axis=1, out=draws).T
