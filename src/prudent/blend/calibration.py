@@ -28,10 +28,10 @@ _SHARPENINGS = (0.0, 0.2, 0.45)
 _SCORED_LEVELS, _SCORED_ROWS = slice(MEDIAN - 24, MEDIAN + 25, 3), 4000
 # At 1, errors would count wholly in the target's own units, and a few large rows would dominate.
 _UNWARPING_POWER = 0.75
-_TAIL_START, _TAIL_FACTORS = int(np.searchsorted(LEVELS, 0.9)), np.linspace(1, 0.5, 11)
+_TAIL_START, _TAIL_FACTORS = int(np.searchsorted(LEVELS, 0.9)), np.linspace(1, 0.5, 21)
 # A mean may pass the held-out rows' by this many standard errors, or else by these shares: of a
 # typical row's, and of the total, which a few large rows make noisy.
-_MEAN_ERRORS, _ROW_BIAS, _TOTAL_BIAS = 0.25, 0.01, 0.05
+_MEAN_ERRORS, _ROW_BIAS, _TOTAL_BIAS = 0.5, 0.01, 0.05
 
 
 @dataclass(frozen=True)

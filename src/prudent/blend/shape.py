@@ -8,7 +8,7 @@ from prudent.numerics.levels import LEVELS, LOGITS, SHARES, student_quantiles
 
 _FREEDOMS = (3, 4, 6, 10, 20)
 _ROWS_PER_FREEDOM = 8  # Light tails must be supported by rows.
-_ROWS_PER_UPPER_FREEDOM = 10
+_GAUSSIAN_ROWS = 20  # Under a log, the upper tail's freedom is the square of the rows over this.
 _STUDENT_ROWS, _CENTRE_ROWS = 60, 10  # The strengths of the priors, in rows: a Student-t, about 0.
 _CHANCE_DISTANCE = 0.08  # About the Cramér–von Mises statistic of a Student-t that is right.
 _SIZE_CORRECTION = 1.5  # Over the rows: a fresh error exceeds those that placed the centre.
@@ -38,7 +38,7 @@ def error_quantiles(
         (each for each in _FREEDOMS if each <= 3 + rows / _ROWS_PER_FREEDOM),
         key=lambda each: weights @ _log_density(standard * _mean_absolute(each), each),
     )
-    upper_freedom = max(freedom, rows // _ROWS_PER_UPPER_FREEDOM) if logs else freedom
+    upper_freedom = max(freedom, (rows // _GAUSSIAN_ROWS) ** 2) if logs else freedom
 
     def prior(levels: Floats) -> Floats:
         lower, upper = (

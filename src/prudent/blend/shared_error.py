@@ -70,9 +70,9 @@ class SharedError:
         sizes /= np.sqrt(np.average(sizes**2, weights=weights))
         variance = np.average(errors**2, axis=0, weights=weights * sizes**2)
         if held_out.censored is not None:
-            # These errors are smaller by the share of the information that censoring hides.
-            variance = 1 / np.clip(variance, 0.01, 1)
-            errors = errors * variance
+            # These errors show only the share of a bias that censoring does not hide.
+            seen = max(float(np.average(~held_out.censored, weights=weights * sizes)), 0.01)
+            errors, variance = errors / seen, variance / seen**2
         else:
             # Rows that happen to lack the largest outcomes show both too low a mean and too small
             # an error, so the errors are taken to be at least as large as was predicted.
