@@ -64,3 +64,14 @@ def test_a_new_level_is_the_most_uncertain(estimator):
     model = estimator(members=["linear"]).fit(X, y if estimator is Regressor else y > 0)
     doubt = model.uncertainty(pd.DataFrame({"school": [*X["school"].unique(), "new"], "x": 0.0}))
     assert doubt["limited_data"].argmax() == 20
+
+
+def test_rare_events_at_a_few_sites_give_finite_effects():
+    site = np.arange(3000) % 100
+    y = ((site < 2) & (np.arange(3000) < 2400)).astype(float)
+    found = fit_events(np.empty((3000, 0)), site, 100, y, np.ones(3000))
+    chances = expit(found.fitted)
+    # At the mode, each level's residuals balance its prior.
+    assert np.bincount(site, y - chances) == pytest.approx(found.effects / found.between, abs=0.05)
+    assert chances.sum() == pytest.approx(y.sum(), rel=0.05)
+    assert np.abs(found.effects).max() < 12

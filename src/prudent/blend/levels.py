@@ -124,7 +124,7 @@ def new_level_spreads(coded: Coded, y: Floats, weights: Floats, pairs: Pairs) ->
     variances = np.zeros(len(coded.names))
     for position, (fit,) in _fits(coded, y[:, None], weights, events=False):
         rows = _level_weights(coded, position, weights)
-        learnt = max(fit.between - np.average(fit.own, weights=rows), 0)
+        learnt = max(fit.between - float(np.average(fit.own, weights=rows)), 0.0)
         # Held-out rows whose own level was new already had that error.
         new = new_level_rate(coded.values[:, position], pairs)
         variances[position] = (1 - new) * learnt + fit.between / np.count_nonzero(rows)
@@ -141,7 +141,7 @@ def new_level_rate(values: Floats, pairs: Pairs) -> float:
 def _level_weights(coded: Coded, position: int, weights: Floats) -> Floats:
     known = coded.values[:, position] >= 0
     codes = coded.values[known, position].astype(np.intp)
-    return np.bincount(codes, weights[known], len(coded.levels[position]))
+    return np.bincount(codes, weights[known], len(coded.levels[position])).astype(float)
 
 
 def _fits(

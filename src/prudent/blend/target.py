@@ -62,7 +62,7 @@ class TargetTransform:
             return np.tile([self.centre, np.log(self.spread), *guess][:width], (len(coded), 1))
         if role == "mean":
             return model.predict(coded)[:, None].copy()
-        belief = model.predict_dist(coded)
+        belief = model.member_belief(coded)
         moments = np.column_stack([belief.mean(), np.log(belief.std() + 1e-12 * self.spread)])
         if role == "spread":
             return moments

@@ -74,7 +74,7 @@ def novelty_threshold(coded: Coded, labels: Ints | None, clock: Floats, seed: in
     Tables drift, so each period is a little novel to the ones before it.
     """
     known = clock[~np.isnan(clock)]
-    later = clock > np.quantile(known, _EARLIER_SHARE, method="lower") if len(known) else known
+    later = clock > (np.quantile(known, _EARLIER_SHARE, method="lower") if len(known) else np.inf)
     if np.count_nonzero(later) < _MIN_LATER_ROWS:
         return NOVEL
     earlier = Novelty(random_state=seed).fit(coded[~later], take(labels, ~later))

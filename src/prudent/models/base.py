@@ -225,8 +225,11 @@ class RegressorModel(RegressorMixin, Model):
     def predict_dist(self, X: Table) -> Distribution:
         """One predictive distribution for each row."""
         coded = self._coded(X)
-        belief = self._belief(self.expansion_.expand(coded))
-        return belief.with_reasons(self.expansion_.reasons(coded))
+        return self.member_belief(coded).with_reasons(self.expansion_.reasons(coded))
+
+    def member_belief(self, coded: Coded) -> Distribution:
+        """As `predict_dist` without the status, which a blend works out once for all members."""
+        return self._belief(self._inputs(coded))
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
@@ -273,8 +276,10 @@ class ClassifierModel(ClassifierMixin, Model):
 
     def _findings(self) -> Iterator[str | Listing]:
         yield from super()._findings()
-        shares = {"class": [str(label) for label in self.classes_], "share": self.base_rate_}
-        yield Listing("Classes in training", shares, bars="share")
+        names = [str(label) for label in self.classes_]
+        yield Listing(
+            "Classes in training", {"class": names, "share": self.base_rate_}, bars="share"
+        )
 
     def _learn_classes(self, target: Labels, weights: Floats) -> Ints:
         self.classes_, codes = as_classes(target)

@@ -1,6 +1,6 @@
 """A mixed model with one random intercept: by REML for numbers, and by PQL for two classes."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from scipy.special import expit, logit
@@ -10,7 +10,8 @@ from prudent.numerics.arrays import Floats, Ints
 _LOG_RATIOS = (-12.0, 12.0)  # Bounds on the variance between levels, over that within them.
 _MAX_LOG_ODDS_VARIANCE = 25.0  # Levels that fix the class would have an infinite one.
 _RIDGE = 0.05  # In rows. It keeps collinear or separating columns finite.
-_MAX_STEPS, _SETTLED = 8, 0.02
+_MAX_STEPS, _SETTLED = 15, 0.02
+_MAX_MOVE, _MAX_LOGIT = 1.5, 12.0
 
 
 @dataclass(frozen=True)
@@ -51,15 +52,16 @@ def fit_events(X: Floats, codes: Ints, levels: int, y: Floats, w: Floats) -> Ran
     """Penalised quasi-likelihood, for `y` of 0 and 1. The effects are in log odds."""
     logits = np.full(len(y), logit((w @ y + 0.5) / (w.sum() + 1)))
     for _ in range(_MAX_STEPS):
-        chances = expit(logits).clip(1e-4, 1 - 1e-4)
+        chances = expit(logits)
         information = chances * (1 - chances)
-        working = logit(chances) + (y - chances) / information
+        working = logits + (y - chances) / information
         found = _solve(X, codes, levels, working, w * information, known_noise=True)
-        moved, logits = np.abs(found.fitted - logits).mean(), found.fitted
-        if moved < _SETTLED:
+        # A full Newton step overshoots, and then diverges, where a level has many rare events.
+        step = (found.fitted.clip(-_MAX_LOGIT, _MAX_LOGIT) - logits).clip(-_MAX_MOVE, _MAX_MOVE)
+        logits = logits + step
+        if np.abs(step).mean() < _SETTLED and np.abs(step).max() < _MAX_MOVE / 4:
             break
-    within = 1 / float(np.average(information, weights=w))
-    return RandomIntercepts(found.between, within, found.effects, found.own, found.shared, logits)
+    return replace(found, within=1 / float(np.average(information, weights=w)))
 
 
 def _solve(

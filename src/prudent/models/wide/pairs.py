@@ -78,9 +78,6 @@ class PairRegressor(PairModel, RegressorModel):
     centre_: float
     spread_: float
 
-    def predict_dist(self, X: Table) -> Distribution:
-        return self._belief(self._inputs(X))
-
     def _fit(self, X: Any, y: Floats, weights: Floats) -> None:
         self.centre_, self.spread_ = float(np.average(y, weights=weights)), float(y.std()) or 1.0
         self._fit_each(X, [(y - self.centre_) / self.spread_], weights, binary=False)
