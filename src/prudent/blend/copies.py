@@ -49,6 +49,11 @@ class Copies:
     name: str = "identical rows"
     note: str | None = None
 
+    @property
+    def cases(self) -> float:
+        """How many groups there are; infinite if rows may split freely."""
+        return np.inf if self.groups is None else float(self.groups.max() + 1)
+
     @classmethod
     def find(cls, columns: list[Labels], target: Labels, seed: int) -> Self:
         """From the input columns, of which those of floats are ordered."""

@@ -308,10 +308,11 @@ class Stack(Model, Predictor):
     def _split(self, data: Dataset, columns: dict[str, Labels], target: Any, seed: int) -> Folds:
         """The folds, which keep the copies of one case together."""
         groups, time = data.groups, data.time
-        units = find_units(columns, target) if groups is None else None
-        copies = units or Copies()
-        if not units and groups is None and time is None:
+        copies = Copies()
+        if groups is None and time is None:
             copies = Copies.find(list(columns.values()), target, seed)
+        if groups is None and (units := find_units(columns, target)):
+            copies = units if units.cases < copies.cases else copies
         self.notes_ += [copies.note] if copies.note else []
         if copies.note and self._long_table:
             self._long_table.obstacle = NEAR_COPIES
