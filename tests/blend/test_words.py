@@ -63,7 +63,7 @@ def test_the_report_quotes_the_costliest_mistake(tmp_path):
         Classifier(["words"]).fit(X, y), X, prudent.Costs({"reject": 0.5})
     )
     (mistake,) = verdict.mistakes
-    assert (mistake.row, mistake.outcome, mistake.chosen, mistake.loss) == ("7", 0, "1", 1)
+    assert (mistake.row, mistake.outcome, mistake.chosen, mistake.loss) == ("7", 0, 1, 1)
     prudent.report.write_report(verdict, tmp_path / "page.html")
     assert "&lt;script&gt;”" in (tmp_path / "page.html").read_text(encoding="utf-8")
 
