@@ -182,3 +182,32 @@ def test_the_flag_is_parsed():
     for bad in ("orders.csv", "w=a.csv,of=id", "w=a.csv,on=id,delay=3m"):
         with pytest.raises(PrudentError):
             parse_related([bad])
+
+
+def test_earlier_outcomes_are_used_only_once_a_delay_says_when_they_were_known(shop):
+    for delay, used in (None, False), ("30d", True):
+        earlier = Related(shop["cases"], "customer", time="when", delay=delay)
+        found = prepare(shop["cases"], ROLES, related={"earlier": earlier})
+        assert ("latest earlier.y" in found.data) == used
+
+
+def test_cases_with_no_past_no_key_or_no_time(shop):
+    recipe = prepare(shop["cases"], ROLES, related=stated(shop)).recipe
+    joiner, count = recipe.bind(stated(shop)), "orders in the last 30 days"
+    new, keyless, timeless = (
+        joiner.add({"customer": [customer], "when": [when]}).iloc[0]
+        for customer, when in [("new", "2024-12-01"), (None, "2024-12-01"), (1, None)]
+    )
+    assert new[count] == 0
+    assert new[["latest orders.channel", "customers.region", "regions.rain"]].isna().all()
+    assert keyless[recipe.columns].isna().all()
+    assert np.isnan(timeless[count])
+    assert timeless["customers.age"] == shop["customers"]["age"][1]
+    assert joiner.add(shop["cases"][:0]).shape == (0, 3 + len(recipe.columns))
+
+
+def test_a_child_table_with_no_rows_yet_counts_nothing(shop):
+    related = {"orders": Related(shop["orders"], "customer", time="at")}
+    recipe = prepare(shop["cases"], ROLES, related=related).recipe
+    found = recipe.apply(shop["cases"][:2], {"orders": shop["orders"][:0]})
+    assert found["orders in the last 30 days"].tolist() == [0, 0]

@@ -19,6 +19,7 @@ from prudent.related.reading import OpenTable
 from prudent.related.recipe import Data, Joiner, Recipe
 from prudent.related.statement import Related, Sources, as_related
 from prudent.tables import Column, Schema, Source
+from prudent.tables.frames import match_column
 
 _CASES = "the cases"
 _MAX_DISTINCT_SHARE = 0.5  # beyond it, a category is an identifier
@@ -64,8 +65,21 @@ def prepare(
     cases = OpenTable(data, _CASES, only=[*keys, *filter(None, [roles.time])])
     timed = roles.time and any(table.time for table in stated.values())
     time = cases.time_column(roles.time) if roles.time and timed else None
-    joiner = _learn(cases, time, stated, {}, ())
-    return Prepared(joiner.widen(data), roles, joiner.recipe, notes=_notes(joiner.recipe))
+    tables = {name: OpenTable(each.source, name) for name, each in stated.items()}
+    # An outcome is known some time after its row's own, and only a delay says how long after.
+    outcomes = {
+        name: [found]
+        for name, table in tables.items()
+        if stated[name].delay is None
+        and (found := match_column(str(roles.target), table.source.names))
+    }
+    joiner = _learn(cases, time, stated, tables, outcomes)
+    notes = _notes(joiner.recipe) + [
+        f"{name}.{column} is not used, as it has the target's name and may have been known only "
+        "later. To use it, give that table a time and a delay."
+        for name, (column,) in outcomes.items()
+    ]
+    return Prepared(joiner.widen(data), roles, joiner.recipe, notes=notes)
 
 
 def _from_log(
@@ -90,9 +104,10 @@ def _from_log(
     log = EventLog(table, entity, time, label)
     cutoffs, forward = log.cutoffs()
     frame = log.cases(cutoffs, labelled=True, seed=seed)
+    tables = {EVENTS: table} | {name: OpenTable(each.source, name) for name, each in stated.items()}
     stated = {EVENTS: Related(data, entity, time=time.name)} | stated
-    ignored = tuple(map(table.find, roles.ignore))
-    joiner = _learn(OpenTable(frame, _CASES), time, stated, {EVENTS: table}, ignored)
+    ignored = {EVENTS: list(map(table.find, roles.ignore))}
+    joiner = _learn(OpenTable(frame, _CASES), time, stated, tables, ignored)
     joiner.recipe = replace(joiner.recipe, label=label)
 
     # Neither the entity nor the cut-off is used as a predictor: later ones would all be new.
@@ -119,12 +134,11 @@ def _learn(
     cases: OpenTable,
     time: Column | None,
     stated: dict[str, Related],
-    opened: dict[str, OpenTable],
-    ignored: tuple[str, ...],
+    tables: dict[str, OpenTable],
+    ignored: dict[str, list[str]],
 ) -> Joiner:
-    """Reads each table, checks its keys, and chooses its summaries."""
+    """Checks each table's keys, and chooses summaries of its columns that are not `ignored`."""
     _check_statements(stated, time)
-    tables = {n: opened.get(n) or OpenTable(each.source, n) for n, each in stated.items()}
     links: dict[str, Link] = {}
     for name in sorted(stated, key=lambda name: bool(stated[name].via)):
         via = stated[name].via
@@ -138,9 +152,11 @@ def _learn(
     linked: dict[str, Linked] = {}
     for name, link in links.items():
         onward = [other for other in links.values() if other.via == name]
-        unused = {*link.theirs, *(key for other in onward for key in other.ours)}
-        unused |= set(ignored if name == EVENTS else ())
-        link = replace(link, values=_value_columns(link, tables[name], unused, time is not None))
+        unused = {*link.theirs, *ignored.get(name, ())}
+        values = _value_columns(link, tables[name], unused, time is not None)
+        # A region is worth knowing, but the mean of some products' numbers is not.
+        codes = {Column(key, "number") for other in onward for key in other.ours}
+        link = replace(link, values=tuple(column for column in values if column not in codes))
         keys = cases.keys(links[link.via].ours if link.via else link.ours)
         rows = link_rows(link, tables[name], onward, linked)
         linked[name] = _with_summaries(rows, case_keys(link, keys, times, linked), times)

@@ -47,7 +47,9 @@ class OpenTable:
         self.name = name
         kept = data.names if only is None else [self.find(column) for column in only]
         places = [data.names.index(column) for column in dict.fromkeys(kept)]
-        self._cells = pd.concat(cells.iloc[:, places] for cells in data.chunks())
+        # One new customer's orders, say, may be none at all.
+        chunks = data.chunks() if data.rows != 0 else [pd.DataFrame(columns=data.names)]
+        self._cells = pd.concat(cells.iloc[:, places] for cells in chunks)
         self._cells.columns = [data.names[place] for place in places]
 
     def __len__(self) -> int:
@@ -83,7 +85,7 @@ class OpenTable:
             held = f"holds values such as {spell(cells.iloc[0])!r}" if len(cells) else "is empty"
             raise TableError(
                 f"The time of {self.name}, {found.name!r}, must be dates, but it {held}. Write "
-                "them like 2024-01-31 or 2024-01-31 08:15, or give --date-format."
+                "them like 2024-01-31 or 2024-01-31 08:15."
             )
         return found
 
@@ -95,7 +97,7 @@ class OpenTable:
         converter = replace(converter, names=tuple(self._cells.columns))
         parts: dict[str, list[Values]] = {name: [] for name in schema.names}
         # Typed text is an object for each cell, so only a slice is held in that form.
-        for start in range(0, len(self), _SLICE_ROWS):
+        for start in range(0, max(len(self), 1), _SLICE_ROWS):
             frame = as_frame(converter.frame(self._cells.iloc[start : start + _SLICE_ROWS]))
             for name, column in zip(schema.names, own.columns, strict=True):
                 parts[name].append(_as_values(column, frame[column.name]))
