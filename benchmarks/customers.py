@@ -1,7 +1,7 @@
 """A log of purchases, related tables and scale, each beside its peers in one run.
 
     python benchmarks/customers.py baskets FOLDER --peers PYTHON [--development]
-    python benchmarks/customers.py flights --peers PYTHON [--every N]
+    python benchmarks/customers.py flights --peers PYTHON [--every N] [--effort quick]
     python benchmarks/customers.py scale [--events N]
 
 FOLDER holds baskets.parquet. featuretools needs an older pandas than prudent's, so the peers run
@@ -100,7 +100,9 @@ def flights(options):
         "planes": Related(tables["planes"], "tailnum"),
     }
     began = time.process_time()
-    policy = prudent.fit(train, "late", time="time_hour", related=related, jobs=1)
+    policy = prudent.fit(
+        train, "late", time="time_hour", related=related, effort=options.effort, jobs=1
+    )
     chances = policy.predict(test, related=related)["p_True"]
     results = {
         "prudent": (pd.DataFrame({"late": chances}, test.index), time.process_time() - began)
@@ -149,6 +151,7 @@ if __name__ == "__main__":
     parser.add_argument("--peers", metavar="PYTHON")
     parser.add_argument("--development", action="store_true")
     parser.add_argument("--every", type=int, default=1, help="keep the flights of every Nth hour")
+    parser.add_argument("--effort", default="default", help="for the flights")
     parser.add_argument("--events", type=int, default=10_000_000)
     options = parser.parse_args()
     warnings.simplefilter("ignore", prudent.PrudentWarning)

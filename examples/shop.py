@@ -21,22 +21,22 @@ customers = pd.DataFrame(
         "staff": rng.poisson(8, CUSTOMERS) + 1,
     }
 )
-usual_rate = rng.gamma(4, 0.025, CUSTOMERS)
-trouble_from = rng.uniform(60, 3 * DAYS, CUSTOMERS)
+usual_rate = rng.gamma(6, 0.02, CUSTOMERS)
+trouble_from = rng.uniform(60, 2 * DAYS, CUSTOMERS)
 in_trouble = np.arange(DAYS)[:, None] > trouble_from
 
-day, who = np.nonzero(rng.random(in_trouble.shape) < usual_rate * np.where(in_trouble, 0.3, 1))
+day, who = np.nonzero(rng.random(in_trouble.shape) < usual_rate * np.where(in_trouble, 0.15, 1))
 orders = pd.DataFrame(
     {
         "customer": customers["id"].to_numpy()[who],
         "date": (START + pd.to_timedelta(day, "D")).strftime("%Y-%m-%d"),
         "spend": rng.gamma(3, 10 + 2 * customers["staff"].to_numpy()[who]).round(2),
-        "returned": (rng.random(len(day)) < np.where(in_trouble[day, who], 0.3, 0.05)).astype(int),
+        "returned": (rng.random(len(day)) < np.where(in_trouble[day, who], 0.15, 0.05)).astype(int),
     }
 )
 
 day, who = np.sort(rng.integers(120, DAYS, 3000)), rng.integers(0, CUSTOMERS, 3000)
-risk = np.where(in_trouble[day, who], 0.6, 0.05) + 0.08 * (customers["trade"][who] == "cafe")
+risk = np.where(in_trouble[day, who], 0.75, 0.04) + 0.08 * (customers["trade"][who] == "cafe")
 invoices = pd.DataFrame(
     {
         "customer": customers["id"].to_numpy()[who],

@@ -36,7 +36,7 @@ def test_a_last_day_that_may_be_unfinished_labels_nothing(shop):
 
 def test_each_label_is_known_by_the_next_cutoff(shop):
     found = prepared(shop["orders"])
-    assert (found.roles.time, found.caveats) == ("at", [])
+    assert (found.roles.time, found.roles.group, found.caveats) == ("at", "customer", [])
     assert np.diff(np.unique(found.data["at"])).min() >= pd.Timedelta("30D")
     assert not {"customer", "at"} & set(found.roles.inputs(found.data.columns))
 

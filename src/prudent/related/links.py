@@ -132,7 +132,7 @@ def link_rows(
         return Linked(link, keys.categories, History.of(keys, known, values))
 
     child = linked[str(link.via)]
-    childs_keys = child.history.values[link.key_column]
+    childs_keys: pd.Categorical = child.history.values[link.key_column]
     owners = pd.Categorical.from_codes(child.history.owners, child.keys)
     if link.route == "describes a child":
         own = Linked(link, keys.categories, History.of(keys, known, values))

@@ -61,7 +61,7 @@ def prepare(
         return _from_log(data, roles, stated, entity, within, seed)
     if not stated:
         return Prepared(data, roles)
-    keys = [key for table in stated.values() if not table.via for key in table.keys]
+    keys: list[str] = [key for table in stated.values() if not table.via for key in table.keys]
     cases = OpenTable(data, _CASES, only=[*keys, *filter(None, [roles.time])])
     timed = roles.time and any(table.time for table in stated.values())
     time = cases.time_column(roles.time) if roles.time and timed else None
@@ -107,14 +107,16 @@ def _from_log(
     tables = {EVENTS: table} | {name: OpenTable(each.source, name) for name, each in stated.items()}
     stated = {EVENTS: Related(data, entity, time=time.name)} | stated
     ignored = {EVENTS: list(map(table.find, roles.ignore))}
-    joiner = _learn(OpenTable(frame, _CASES), time, stated, tables, ignored)
+    joiner: Joiner = _learn(OpenTable(frame, _CASES), time, stated, tables, ignored)
     joiner.recipe = replace(joiner.recipe, label=label)
 
     # Neither the entity nor the cut-off is used as a predictor: later ones would all be new.
     roles = replace(roles, target=label.name, ignore=(entity, time.name), time=time.name)
+    # An entity's cases are not independent, and the intervals must allow for that.
+    roles = replace(roles, group=roles.group or entity)
     caveats = []
     if not forward:
-        roles = replace(roles, time=None, group=roles.group or entity)
+        roles = replace(roles, time=None)
         caveats.append(
             f"The log is too short to test on a later {spoken(label.within)}, so each {entity} "
             "was held out whole instead. The verdict does not cover a later period."

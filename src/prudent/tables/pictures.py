@@ -101,12 +101,12 @@ def open_picture(path: str, side: int, *, square: bool = False, white: float | N
 
 def white_level(paths: Labels) -> float | None:
     """One scale for a column's pictures of more than 8 bits: the range that they really fill."""
-    tops = []
+    tops: list[float] = []
     for path in paths[:: 1 + len(paths) // _SAMPLE_CELLS]:
         with suppress(PictureError), _opened(path, _SAMPLE_SIDE) as file:
             if _is_deep(file):
-                tops.append(np.quantile(_values(file), _NOT_HOT))
-    return float(2 ** np.ceil(np.log2(max(*tops, 1)))) if tops else None
+                tops.append(float(np.quantile(_values(file), _NOT_HOT)))
+    return float(2 ** np.ceil(np.log2(max(*tops, 1.0)))) if tops else None
 
 
 @contextmanager
@@ -146,6 +146,6 @@ def _in_colour(picture: Any, white: float | None) -> Any:
         top = white or next((top for top in (1, 255, 4095, 65535) if bright <= top), bright)
         picture = Image.fromarray((values.clip(0, top) * (255 / top)).round().astype(np.uint8))
     if picture.has_transparency_data:
-        white = Image.new("RGBA", picture.size, "white")
-        picture = Image.alpha_composite(white, picture.convert("RGBA"))
+        paper = Image.new("RGBA", picture.size, "white")
+        picture = Image.alpha_composite(paper, picture.convert("RGBA"))
     return picture.convert("RGB")
