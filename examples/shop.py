@@ -1,7 +1,7 @@
 """Builds examples/shop.sqlite: a simulated shop's customers, their orders and their invoices.
 
-An invoice is paid late more often by a customer whose orders have fallen away, or who has been
-returning goods. Neither shows in the table of invoices itself.
+An invoice is paid late more often by a customer whose orders have fallen away, which does not
+show in the table of invoices itself.
 """
 
 import sqlite3
