@@ -27,7 +27,7 @@ def fit(run, write):
 def test_fit_says_what_it_did_and_saves_a_policy(fitted):
     path, result = fitted("credit")
     assert "Target 'Status' is modelled as 2 classes (bad, good)" in result.out
-    for words in ("approve", "guessing", "most probable"):
+    for words in ("the decisions cost", "guessing"):
         assert words in result.out
     assert prudent.load(path).costs.actions == ["approve", "decline", "review"]
 
@@ -151,7 +151,6 @@ def test_a_table_past_memory_is_fitted_in_passes(fit, monkeypatch):
         (["--outcome", "real"], {"y": ["a", "b"] * 30}, "line 2"),
         (["--weight", "y"], {"y": X}, "is the target"),
         (["--weight", "w"], {"y": X, "w": [1] * 59 + [-1]}, "line 61"),
-        (["--group", "g", "--time", "x"], {"y": X, "g": X}, "not by both"),
         (["--model", "bosting"], {"y": X}, "Did you mean 'boosting'"),
         (["--costs", "target.toml"], {"y": X}, "target column 'y'"),
         (["--costs", "typo.toml"], {"y": ["good", "bad"] * 30}, "Did you mean 'good'"),

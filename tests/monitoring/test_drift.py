@@ -165,7 +165,10 @@ def test_counted_and_copied_rows_are_not_taken_for_more_evidence(fresh):
 def test_a_saved_policy_finds_the_same_and_holds_no_rows(policy, fresh, tmp_path):
     prudent.save(policy, tmp_path / "loans.prudent")
     loaded = prudent.load(tmp_path / "loans.prudent")
-    assert drift(loaded, fresh).to_dict() == drift(policy, fresh).to_dict()
+    found, expected = (drift(each, fresh).to_dict() for each in (loaded, policy))
+    for column in *found["columns"], *expected["columns"]:
+        column["events"] = list(column["events"].values())  # A file conceals rare levels' names.
+    assert found == expected
     assert loaded.model.reference_.held_out_rows is None
     assert list(loaded.held_out.rows) == ["amount"]
     by_age = loaded.with_costs(Costs({"actions": {"a": {"cost": "age"}, "b": {"cost": 40}}}))

@@ -5,12 +5,15 @@ from typing import Any
 from prudent.cli import console
 from prudent.cli.options import Json, ModelFile
 
+_EXTREMES = 10  # of a column's levels, the highest and the lowest effects that are printed
+
 
 def show(model: ModelFile, /, *, json: Json = False) -> None:
     """Describe a saved model: its columns, members and costs, and any rules or coefficients."""
     from prudent.cli.description import describe_model
     from prudent.models.display import first_levels
     from prudent.storage import load
+    from prudent.tables.labels import is_concealed
 
     facts = describe_model(load(model))
     if json:
@@ -32,7 +35,14 @@ def show(model: ModelFile, /, *, json: Json = False) -> None:
             console.print_records(rows)
     for heading, rows in facts["levels"].items():
         console.print_text("", f"The effects of {heading}, with 95% intervals:")
-        console.print_records(rows)
+        named = [row for row in rows if not is_concealed(row["level"])]
+        if len(named) > 2 * _EXTREMES:
+            named.sort(key=lambda row: -row["effect"])
+            del named[_EXTREMES:-_EXTREMES]
+        if named:
+            console.print_records(named)
+        if left := len(rows) - len(named):
+            console.print_lines([f"… and {left:,} more, which --json gives."])
     for part in ("rules", "costs"):
         if lines := facts[part]:
             console.print_text("", f"{part.capitalize()}:")

@@ -15,7 +15,7 @@ from prudent.decisions import Costs
 from prudent.decisions.costs import as_costs
 from prudent.errors import PrudentError
 from prudent.estimators.adapter import as_predictor
-from prudent.estimators.predictor import FitRecord
+from prudent.estimators.predictor import Predictor
 from prudent.numerics.arrays import Bools, Ints
 from prudent.phrases import counted, number
 from prudent.policy.policy import Policy, cases_for, costs_of, model_of
@@ -108,7 +108,7 @@ def refit(model: object, source: Any, costs: Any = None, **options: Any) -> Refi
 
 def _compare(old: object, source: Any, target: str, costs: Costs | None, options: Options) -> Refit:
     cases = prepare_cases(source, target, options)
-    scan, record = Scan(cases.data, options.jobs), as_predictor(old).record()
+    scan = Scan(cases.data, options.jobs)
     roles = cases.roles.among(scan.names)
     frame, whole = read_cases(scan, roles, costs, options.seed)
     rows = roles.labelled(frame)
@@ -117,7 +117,7 @@ def _compare(old: object, source: Any, target: str, costs: Costs | None, options
         assert cases.recipe
         test, earlier = _last_period(old, source, rows, cases.recipe, options)
     else:
-        latest = _latest(rows, roles, _unseen(rows, roles, record))
+        latest = _latest(rows, roles, _unseen(rows, roles, as_predictor(old)))
         test, earlier = rows[latest], rows[~latest]
         if cases.recipe:  # The old model may have summarised the tables in other ways.
             plain = test.drop(columns=cases.recipe.columns)
@@ -165,8 +165,9 @@ def _all_before(test: pd.DataFrame, scan: Scan, roles: Roles, folder: str) -> So
     return Source(folder)
 
 
-def _unseen(rows: pd.DataFrame, roles: Roles, record: FitRecord) -> Bools:
+def _unseen(rows: pd.DataFrame, roles: Roles, old: Predictor) -> Bools:
     """The rows that the old model did not learn from, as far as its hashes can tell."""
+    record = old.record()
     prints = record.fingerprints
     if prints is None or prints.repeat_rate > 0.5:
         # Where rows often repeat, a match shows nothing; but new rows come after the old ones.
@@ -174,7 +175,11 @@ def _unseen(rows: pd.DataFrame, roles: Roles, record: FitRecord) -> Bools:
         return _order(rows, roles) >= record.provenance.rows
     positions = np.arange(len(rows))
     data = Dataset(rows, rows[roles.target].to_numpy(), np.ones(len(rows)), positions)
-    return ~prints.matches(record.schema, data)
+    unseen = ~prints.matches(record.schema, data)
+    if roles.censoring:  # A censored count is hashed as the fit read it.
+        data = old.as_observed(replace(data, censored=roles.censoring.mask(rows)))
+        unseen[data.rows[prints.matches(record.schema, data)]] = False
+    return unseen
 
 
 def _order(rows: pd.DataFrame, roles: Roles) -> Ints:
