@@ -109,6 +109,7 @@ def check(panel, count, expected):
     assert found.to_numpy().tolist() == expected.to_numpy().tolist()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("frequency", "form"), SPELLINGS)
 def test_a_spelling_is_continued_from_a_file_and_from_pandas(read, tmp_path, frequency, form):
     cells = written(frequency, form, 30 + AHEAD)

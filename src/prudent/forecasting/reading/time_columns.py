@@ -142,6 +142,8 @@ def _plain_times(cells: pd.Series, column: Column) -> Floats:
 def _unread(frame: pd.DataFrame, spelling: TimeSpelling, row: int, times: Floats) -> TableError:
     columns = [frame[find_column(name, frame.columns)] for name in spelling.names]
     cell = " ".join(str(cells.iloc[row]) for cells in columns)[:60]
+    if not cell.strip() or any(pd.isna(cells.iloc[row]) for cells in columns):
+        return TableError(f"{locate(columns[-1], row)}: {_NEEDED}")
     example = float(np.nanmax(times, initial=-np.inf))
     if not np.isfinite(example):
         example = 19_723 * DAY if spelling.pattern.dated else 2024
