@@ -10,6 +10,7 @@ from prudent.decisions.exploring import check_exploration, explored
 from prudent.decisions.limits import small_call_warnings
 from prudent.decisions.potential import beliefs_by_action, under_actions
 from prudent.decisions.problems import NamedActions, problem_of
+from prudent.decisions.problems.base import Problem
 from prudent.decisions.tails import tail_status
 from prudent.distributions import Distribution
 from prudent.distributions.checks import check_kind
@@ -60,7 +61,7 @@ def decide(
     """
     frame = None if data is None else as_frame(data)
     problem = problem_of(belief, costs, frame)
-    prediction, costs = problem.prediction, problem.costs
+    costs = problem.costs
     if explore is not None:
         check_exploration(costs, explore, random_state)
     check_kind("allocation", allocation, Allocation | None, "the result of allocate")
@@ -75,14 +76,7 @@ def decide(
         )
     if explore is not None and isinstance(problem, NamedActions):
         allocation = explored(problem.table, allocation, costs, explore, random_state)
-    choice = problem.output(allocation)
-    if prediction.actions:
-        belief = under_actions(beliefs_by_action(prediction, costs), allocation.chosen)
-        last = prediction.effects() | {"status": prediction.status}
-    else:
-        belief = prediction.reference
-        last = {"status": tail_status(belief, frame, partial(_priced_choice, costs, allocation))}
-    choice |= outcome_of(belief).columns(belief, 0.9, (), ()) | last
+    choice = decision_columns(problem, allocation)
     result = pd.DataFrame(choice, index=None if frame is None else frame.index, copy=False)
     result.attrs["notes"] = list(allocation.notes)
     result.attrs["slot_values"] = dict(allocation.slot_values)
@@ -92,6 +86,19 @@ def decide(
             "budget_used": allocation.budget_used,
         }
     return result
+
+
+def decision_columns(problem: Problem, allocation: Allocation) -> dict[str, Labels]:
+    """The columns of `decide`, as arrays."""
+    prediction, costs, frame = problem.prediction, problem.costs, problem.data
+    choice = problem.output(allocation)
+    if prediction.actions:
+        belief = under_actions(beliefs_by_action(prediction, costs), allocation.chosen)
+        last = prediction.effects() | {"status": prediction.status}
+    else:
+        belief = prediction.reference
+        last = {"status": tail_status(belief, frame, partial(_priced_choice, costs, allocation))}
+    return choice | outcome_of(belief).columns(belief, 0.9, (), ()) | last
 
 
 def _priced_choice(
