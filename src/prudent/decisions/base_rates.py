@@ -36,7 +36,9 @@ def shift_base_rate(
     belief = classes_only(belief)
     old = trained_rates(belief, trained)
     new = read_rates(base_rate, belief.labels, old)
-    return _normalised(belief.probabilities * (new / old), belief.labels, new, belief.status)
+    return _normalised(belief.probabilities * (new / old), belief.labels, new).with_reasons_of(
+        belief
+    )
 
 
 def combine(beliefs: Sequence[Distribution], base_rate: Rates | None = None) -> Categorical:
@@ -68,7 +70,7 @@ def combine(beliefs: Sequence[Distribution], base_rate: Rates | None = None) -> 
     shared = np.mean(own_rates, axis=0)
     shared = shared if base_rate is None else read_rates(base_rate, labels, shared)
     evidence -= np.maximum(evidence.max(axis=1, keepdims=True), -1e300)
-    return _normalised(shared * np.exp(evidence), labels, shared, status)
+    return _normalised(shared * np.exp(evidence), labels, shared).with_status(status)
 
 
 def classes_only(belief: Distribution, purpose: str = "A base rate") -> Categorical:
@@ -120,7 +122,7 @@ def read_rates(stated: Rates, labels: Labels, former: Floats | None) -> Floats:
     return rates / rates.sum()
 
 
-def _normalised(weights: Floats, labels: Labels, rates: Floats, status: Labels) -> Categorical:
+def _normalised(weights: Floats, labels: Labels, rates: Floats) -> Categorical:
     total = weights.sum(axis=1, keepdims=True)
     require(total[:, 0] > 0, "Every class is ruled out, by a probability or a rate of 0.", None)
-    return Categorical(weights / total, labels, rates).with_status(status)
+    return Categorical(weights / total, labels, rates)

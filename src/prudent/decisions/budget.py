@@ -47,10 +47,12 @@ class Bracket(NamedTuple):
     within: Plan
 
 
-def least_price(plan: Callable[[float], Plan], most: float, earlier: list[float]) -> Bracket:
+def least_price(
+    plan: Callable[[float], Plan], most: float, earlier: list[float], *, narrow: bool = True
+) -> Bracket:
     """Bisection on the log of the price. It is 0 if the budget does not bind.
 
-    `earlier` are the prices that earlier rounds found.
+    `earlier` are the prices that earlier rounds found. Without `narrow`, any bracket will do.
     """
     beyond = within = plan(0.0)
     low, high = 0.0, (np.inf if beyond.used > most else 0.0)
@@ -58,6 +60,8 @@ def least_price(plan: Callable[[float], Plan], most: float, earlier: list[float]
     while low < high * (1 - precision) and high > 1 / _FURTHEST:
         if (tried := plan(price)).used <= most:
             high, within = price, tried
+            if not narrow and np.isfinite(beyond.used):
+                break
         elif price < _FURTHEST:
             low, beyond = price, tried
         else:

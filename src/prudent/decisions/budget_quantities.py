@@ -21,6 +21,8 @@ from prudent.numerics.arrays import Floats, Table
 from prudent.numerics.search import first_float
 
 _ROUNDING = 1e-12  # the share of the budget kept back, so that no order of adding up exceeds it
+_MANY_ROWS = 200  # with fewer, a search at every price is quick enough
+_ZOOMS = 13, 7, 7, 7, 7  # points for each row, which end a thousandth of its range apart
 
 
 @dataclass(frozen=True)
@@ -43,6 +45,21 @@ class BudgetRows:
 
     def __len__(self) -> int:
         return len(self.belief)
+
+    @property
+    def is_slow(self) -> bool:
+        """Whether each price would take a search, or the costs of both roundings, under risk."""
+        quantity = self.quantity
+        return bool(quantity.risk) and (not quantity.slopes or "step" in quantity.bounds)
+
+    def tabulated(self, wanted: Floats) -> Floats:
+        """The allowed quantities nearest these, their objectives and uses: (3, points, rows)."""
+        allowed = Allowed.from_bounds(self.quantity.bounds, self.columns, len(self), self.index)
+        quantities = allowed.nearest(wanted, np.rint)
+        assert self.quantity.risk
+        costs = (quantity_costs(self.belief, self.quantity, self.columns, q) for q in quantities)
+        objectives = [self.quantity.risk.mix(*each) for each in costs]
+        return np.array([quantities, objectives, self.use(self.columns, quantity=quantities)])
 
     def at_price(self, price: float, settled: Floats) -> tuple[Floats, Floats]:
         """Each row's quantity, unless it is `settled` already, and what that uses."""
@@ -87,9 +104,12 @@ def share_budget(
 ) -> Allocation:
     """Every row's quantity. Each call of `batches` reads the rows afresh, some 30 times in all."""
     settled, prices = np.full(rows, np.nan), list[float]()
+    slow = rows >= _MANY_ROWS and next(iter(batches())).is_slow
     for _ in range(ROUNDS):
         plan = partial(_plan, batches, settled)
-        bracket = least_price(plan, budget.most, prices)
+        bracket = least_price(plan, budget.most, prices, narrow=not slow)
+        if slow and bracket.high:
+            bracket = _zoomed(batches, bracket, budget.most)
         prices.append(bracket.high)
         best = (
             _with_ties(batches, bracket, settled, budget.most) if bracket.high else bracket.within
@@ -105,6 +125,37 @@ def _plan(batches: Callable[[], Iterable[BudgetRows]], settled: Floats, price: f
         place = slice(start, start := start + len(batch))
         chosen[place], use[place] = batch.at_price(price, settled[place])
     return Plan(chosen, use)
+
+
+def _zoomed(batches: Callable[[], Iterable[BudgetRows]], bracket: Bracket, most: float) -> Bracket:
+    """Narrows a bracket on tables of each row's objective, which does not depend on the price.
+
+    At any price between the two, a row's best quantity lies between its two quantities. Each table
+    after the first spans the neighbours of the last one's best point.
+    """
+    ends = np.array([bracket.within.chosen, bracket.beyond.chosen])
+    lowest, highest, spacing = ends.min(axis=0), ends.max(axis=0), 0.0
+    for points in _ZOOMS:
+        ends = np.array([bracket.within.chosen, bracket.beyond.chosen])
+        start = np.maximum(ends.min(axis=0) - spacing, lowest)
+        stop = np.minimum(ends.max(axis=0) + spacing, highest)
+        wanted, spacing = (
+            np.vstack([ends, np.linspace(start, stop, points)]),
+            (stop - start) / (points - 1),
+        )
+        tables, first = [], 0
+        for batch in batches():
+            tables.append(batch.tabulated(wanted[:, first : first + len(batch)]))
+            first += len(batch)
+        found = least_price(partial(_best_in_table, np.concatenate(tables, axis=2)), most, [])
+        bracket = found if found.high else bracket
+    return bracket
+
+
+def _best_in_table(table: Floats, price: float) -> Plan:
+    quantities, objectives, uses = table
+    best = (objectives + price * uses).argmin(axis=0), np.arange(quantities.shape[1])
+    return Plan(quantities[best], uses[best])
 
 
 def _with_ties(

@@ -31,6 +31,7 @@ from prudent.errors import CostsError, suggest
 from prudent.formulas.columns import read_columns, require, require_finite
 from prudent.formulas.formula import OUTCOME, QUANTITY, Formula, Step
 from prudent.numerics.arrays import Floats, Ints, Labels, Table
+from prudent.refusals import refuse
 from prudent.tables.column import as_numbers
 from prudent.tables.labels import match_labels
 
@@ -305,11 +306,7 @@ class Costs:
             raise CostsError('classes should be a list of labels, such as ["good", "bad"].')
         if len(set(self.actions)) < len(self.actions):
             raise CostsError("A class and an action share a name. List them under [actions].")
-        if self.tests and (clash := sorted(stated.keys() & {"risk", "budget"})):
-            raise CostsError(
-                f"A test is valued by each row's mean cost, so [tests] cannot go with "
-                f"[{clash[0]}]. Keep one."
-            )
+        refuse(tests=bool(self.tests), risk="risk" in stated, budget="budget" in stated)
 
     def _check_budget(self) -> None:
         use = self.budget.use if self.budget else None

@@ -14,6 +14,7 @@ from prudent.errors import CostsError, suggest
 from prudent.numerics.arrays import Bools, Floats, Ints
 from prudent.phrases import counted, listed
 from prudent.prediction import Prediction
+from prudent.refusals import refuse
 from prudent.tables.labels import match_labels
 
 Beliefs: TypeAlias = Distribution | Mapping[Any, Distribution]
@@ -48,11 +49,12 @@ def beliefs_by_action(prediction: Prediction, costs: Costs) -> list[Distribution
 def action_places(costs: Any, actions: Sequence[Any]) -> Ints:
     """Where each of the costs' actions is among those that have a belief."""
     costs, names = as_costs(costs), [str(action) for action in actions]
-    if "actions" not in costs.statement or costs.tests:
-        instead = "[tests] cannot go with them" if costs.tests else "the costs must price them"
+    refuse(tests=bool(costs.tests), action=True)
+    if "actions" not in costs.statement:
         raise CostsError(
-            f"The outcome depends on the actions {listed(list(map(repr, names)))}, and {instead}. "
-            f"Give costs with a section for each, such as [actions.{names[0]!r}]."
+            f"The outcome depends on the actions {listed(list(map(repr, names)))}, and the costs "
+            f"must price them. Give costs with a section for each, such as "
+            f"[actions.{names[0]!r}]."
         )
     places = match_labels(costs.actions, actions)
     if (places < 0).any():

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from typing import Annotated, Any
 
 import numpy as np
-from scipy.special import chdtrc, log_softmax, ndtri, softmax
+from scipy.special import chdtrc, expit, kolmogorov, log_softmax, logit, ndtri, softmax
 
 from prudent.decisions.base_rates import Rates, classes_only, trained_rates
 from prudent.distributions import Categorical, Distribution
@@ -19,6 +19,14 @@ _TOO_WIDE = 0.15  # an interval wider than this is not called reliable
 # Firm thresholding of the change, by its z-score: none of it is taken below the first, and all of
 # it above the second. A weak model turns mere noise into a large change.
 _EVIDENCE = (2.0, 4.0)
+_DRIFT, _DRIFT_SIGNIFICANCE = 0.02, 0.01  # the Kolmogorov–Smirnov distance that matters
+_TESTED_CLASSES = 5
+_SLACK = 0.15  # in log odds
+_DRIFTED = (
+    "The inputs have drifted: no mix of the classes, as they were in training, gives these rows' "
+    "probabilities. So the base rate cannot be estimated, and the training shares are kept. Run "
+    "`prudent drift` to see what changed, and state the base rate or label a sample of the rows."
+)
 
 
 @dataclass(frozen=True)
@@ -70,7 +78,8 @@ class BaseRateEstimate:
     """Each class's estimated share, by label, with the ends of an interval.
 
     `reliable` is false if an interval is too wide to act on. `taken` is how far the rates have
-    moved, from 0 at the training shares to 1 at the maximum-likelihood ones.
+    moved, from 0 at the training shares to 1 at the maximum-likelihood ones. `drifted` is
+    true if no mix of the classes explains the rows, and the training shares are then kept.
     """
 
     rates: dict[Any, float]
@@ -79,8 +88,11 @@ class BaseRateEstimate:
     confidence: float
     reliable: bool
     taken: float = 1.0
+    drifted: bool = False
 
     def sentences(self) -> list[str]:
+        if self.drifted:
+            return [_DRIFTED]
         sentences = [
             f"An estimated {rate:.1%} of the rows are '{label}' ({self.confidence:.0%} interval "
             f"{self.lower[label]:.1%} to {self.upper[label]:.1%})."
@@ -102,11 +114,12 @@ def estimate_base_rate(
     *,
     calibration: Calibration | None = None,
     confidence: float = 0.9,
+    reference: Distribution | None = None,
 ) -> BaseRateEstimate:
     """The shares of the classes, with a warning if they are too uncertain.
 
     They move from the training shares to the maximum-likelihood ones as the evidence grows.
-    It assumes that each class looks as it did in training. Drift in the inputs misleads it.
+    It assumes that each class looks as it did in training.
 
     Parameters
     ----------
@@ -119,6 +132,8 @@ def estimate_base_rate(
         could make them.
     confidence : float
         The interval allows for the limited number of both labelled and unlabelled rows.
+    reference : Categorical, optional
+        The probabilities of held-out training rows, by which that assumption is tested.
     """
     belief = classes_only(belief)
     check_share("confidence", confidence)
@@ -135,6 +150,15 @@ def estimate_base_rate(
     covariance = _covariance(likelihoods, likeliest, counts)
     before = former if belief.base_rate is None and not trained else trained_rates(belief, trained)
     taken = _share_supported((likeliest - before)[:-1], covariance)
+    labels = belief.labels.tolist()
+    if reference is not None:
+        held_out = classes_only(reference)
+        usual = calibration.apply(held_out) if calibration else held_out.probabilities
+        if _has_drifted(probabilities, usual, usual @ (likeliest / former)):
+            warn(_DRIFTED)
+            kept, unknown = dict(zip(labels, before.tolist(), strict=True)), (0.0, 1.0)
+            low, high = (dict.fromkeys(labels, end) for end in unknown)
+            return BaseRateEstimate(kept, low, high, confidence, False, 0.0, drifted=True)
     rates = before + taken * (likeliest - before)
     errors = np.sqrt(np.abs(np.r_[np.diag(covariance), covariance.sum()]))
     margin = ndtri((1 + confidence) / 2) * errors
@@ -148,9 +172,31 @@ def estimate_base_rate(
             f"'{belief.labels[widest]}' could be anything from {lower[widest]:.1%} to "
             f"{upper[widest]:.1%}. State the base rate instead, or label a sample of the rows."
         )
-    labels = belief.labels.tolist()
     share, low, high = (dict(zip(labels, v.tolist(), strict=True)) for v in (rates, lower, upper))
     return BaseRateEstimate(share, low, high, confidence, reliable, taken)
+
+
+def _has_drifted(new: Floats, usual: Floats, weights: Floats) -> bool:
+    """Whether new rows' probabilities differ from the usual ones, weighted to the new shares.
+
+    If only the shares have changed, they do not. It is a weighted Kolmogorov–Smirnov test.
+    """
+    shares = weights / weights.sum()
+    size = 1 / (1 / len(new) + shares @ shares)
+    tested = np.argsort(-new.mean(axis=0))[: min(new.shape[1] - 1, _TESTED_CLASSES)]
+    for column in tested:
+        order, own = np.argsort(usual[:, column]), np.sort(new[:, column])
+        expected = np.r_[0, np.cumsum(shares[order])]
+        # The held-out rows had other models, so a value that many rows share has moved a little.
+        lowest, highest = (
+            expected[np.searchsorted(usual[order, column], expit(logit(own) + slack), "right")]
+            for slack in (-_SLACK, _SLACK)
+        )
+        below, upto = (np.searchsorted(own, own, side) / len(own) for side in ("left", "right"))
+        distance = max((lowest - below).max(), (upto - highest).max())
+        if distance > _DRIFT and kolmogorov(distance * np.sqrt(size)) < _DRIFT_SIGNIFICANCE:
+            return True
+    return False
 
 
 def _logs(belief: Categorical) -> Floats:

@@ -11,12 +11,14 @@ from numpy.typing import ArrayLike
 from prudent.data.targets import check_row_order
 from prudent.distributions import Categorical, Distribution
 from prudent.errors import PrudentError, suggest
-from prudent.evaluation.arguments import check_fitted, refuse_censored
+from prudent.estimators.adapter import as_predictor
+from prudent.evaluation.arguments import check_fitted
 from prudent.models.base import Model
 from prudent.models.predictive import predict_dist_or_point
 from prudent.numerics.arrays import Floats, Ints, Shape, Table
 from prudent.numerics.settings import check_share
-from prudent.tables.frames import as_frame, find_column
+from prudent.refusals import refuse
+from prudent.tables.frames import as_frame, find_column, match_column
 from prudent.tables.labels import match_labels
 from prudent.validation.scores import class_codes, numeric_outcome, outcome_column
 from prudent.validation.splits import per_row
@@ -66,7 +68,19 @@ class Conformal:
         """Learn the thresholds from rows that the model has never seen."""
         check_share("level", self.level)
         check_fitted(self.model)
-        refuse_censored(self.model, "Conformal calibration")
+        record = as_predictor(self.model).record()
+        refuse(
+            conformal=True,
+            censored=record.censored,
+            action=bool(record.actions),
+            forecaster=record.reads_history,
+        )
+        targets = [str(name) for name in (record.roles.target, outcome_column(y).name) if name]
+        if self.by is not None and match_column(self.by, targets):
+            raise PrudentError(
+                f"by names the target {self.by!r}, which is not known when a row is predicted, so "
+                "its sets would give the answer away. Name another column."
+            )
         check_row_order(X, y=y)
         belief = predict_dist_or_point(self.model, X)
         outcome = per_row(outcome_column(y), len(belief), "y")
@@ -142,7 +156,7 @@ class Conformal:
         if self.by is None:
             return ("",), np.zeros(rows, dtype=np.intp)
         codes, values = pd.factorize(self._column(X), sort=True)
-        names = [str(value) for value in values] + [""] * bool((codes < 0).any())
+        names = [str(value) for value in values] + ([""] if (codes < 0).any() else [])
         return tuple(names), codes % len(names)
 
     def _thresholds(self, X: Table) -> Floats:

@@ -19,6 +19,7 @@ from prudent.evaluation.arguments import (
 )
 from prudent.evaluation.refitting import Trials
 from prudent.evaluation.scorers import Scoring, as_score, default_score, score_name
+from prudent.models.predictive import refuse_forecaster
 from prudent.numerics.arrays import Floats, Ints, Table
 from prudent.numerics.settings import check_choice, check_seed, check_whole
 from prudent.runtime.parallel import run_tasks
@@ -75,6 +76,7 @@ def importance(
     check_whole("repeats", repeats, 1)
     check_seed("seed", seed)
     (check_estimator if method == "refit" else check_fitted)(model)
+    refuse_forecaster(model)
     refuse_censored(model, "importance", score if method == "shuffle" else None)
     trials = Trials.of(X, y, sample_weight, groups, time)
     sets = _column_sets(model, trials.frame, columns)

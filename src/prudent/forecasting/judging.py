@@ -1,69 +1,118 @@
-"""Scores a `Backtest`, and prices its decisions, against the seasonal naive rule."""
+"""Turns a `Backtest` into an evaluation set, which the verdict's own scores and pricing judge."""
 
-import warnings
-from typing import Any
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
 from scipy import special
 
-from prudent.decisions import Costs, decide, prediction_table
+from prudent.decisions import Costs, prediction_table
 from prudent.decisions.costs import as_costs
 from prudent.distributions import Distribution
-from prudent.errors import CostsError, PrudentWarning
-from prudent.evaluation.verdict.parts import MemberWeight, Saving, Score
+from prudent.errors import CostsError
+from prudent.evaluation.observations import Observation, RowValues
+from prudent.evaluation.verdict.balance import balances_of
+from prudent.evaluation.verdict.eval_set import EvalSet
+from prudent.evaluation.verdict.parts import MemberWeight, Score
+from prudent.evaluation.verdict.pricing import pricing_of
+from prudent.evaluation.verdict.savings import baseline_savings
 from prudent.forecasting.backtests import LEAST_ORIGINS, Backtest
 from prudent.forecasting.fans import draw_fans
 from prudent.forecasting.history import History, Rows
 from prudent.forecasting.panel import Panel
 from prudent.forecasting.past import nan_mean
-from prudent.forecasting.verdict import LEVEL, RULE, DecisionCosts, ForecastVerdict, StepScore
+from prudent.forecasting.verdict import (
+    AVERAGE,
+    LEVEL,
+    RULE,
+    DecisionCosts,
+    ForecastVerdict,
+    StepScore,
+)
+from prudent.formulas.columns import read_columns
+from prudent.formulas.formula import OUTCOME, QUANTITY
 from prudent.numerics.arrays import Floats, Ints
 from prudent.numerics.levels import LEVELS
 from prudent.outcomes import Number
-from prudent.phrases import counted, percent
+from prudent.phrases import counted, listed, percent
+from prudent.prediction import Prediction
 from prudent.tables.frames import match_column
 from prudent.validation import estimates
-from prudent.validation.estimates import Estimate, mean_estimate
+from prudent.validation.estimates import Estimate
 from prudent.validation.scores import pit
 
 _LEAST_BLOCKS = 6
 _LEAST_WEIGHT = 0.005
 
 
-class _Cases:
-    """The backtest's steps, or its totals, whose outcomes are known."""
+class _Judged:
+    """The backtest's steps, or its totals, whose outcomes are known.
 
-    def __init__(self, backtest: Backtest, history: History, total: bool) -> None:
-        actual, naive, quantiles = backtest.actual, backtest.naive, backtest.quantiles
-        centre, deviation = naive[..., 0], naive[..., 1]
+    Attributes
+    ----------
+    windows, steps : where each row is in the backtest
+    scores : each row's scaled CRPS, by the baseline's name; the model's has the key None
+    inside : whether the outcome fell in the interval
+    """
+
+    def __init__(self, backtest: Backtest, panel: Panel, history: History, total: bool) -> None:
+        actual, quantiles, kind = backtest.actual, backtest.quantiles, history.assumed.kind
         if total:
-            actual, centre = actual.sum(1, keepdims=True), centre.sum(1, keepdims=True)
-            deviation, quantiles = naive[:, :1, 2], backtest.totals[:, None]
-        self.known = ~np.isnan(actual)
-        self.windows, self.steps = np.nonzero(self.known)
+            actual, quantiles = actual.sum(1, keepdims=True), backtest.totals[:, None]
+        known = ~np.isnan(actual)
+        self.windows, self.steps = np.nonzero(known)
         self.series, self.origins = backtest.series[self.windows], backtest.origins[self.windows]
-        self.y, self.kind = actual[self.known], history.assumed.kind
-        self.quantiles, self.rule = quantiles, (centre, deviation)
-        own, rule = self.beliefs(self.known)
-        season, values = history.assumed.season, history.values
-        changes = np.nan_to_num(nan_mean(np.abs(values[:, season:] - values[:, :-season]).T))
-        steps = np.nan_to_num(nan_mean(np.abs(np.diff(values)).T))
-        scale = np.where(changes > 0, changes, steps)[self.series]
-        scale = np.where(scale > 0, scale, np.inf) * (backtest.actual.shape[1] if total else 1)
-        self.score, self.naive = own.crps(self.y) / scale, rule.crps(self.y) / scale
-        self.inside = 1.0 * (np.abs(pit(own, self.y) - 0.5) <= LEVEL / 2)
 
-    def beliefs(self, rows: Any) -> tuple[Distribution, Distribution]:
-        """The model's and the naive rule's."""
-        centre, deviation = (each[rows].reshape(-1, 1) for each in self.rule)
-        both = (
-            self.quantiles[rows].reshape(-1, len(LEVELS)),
-            centre + deviation * special.ndtri(LEVELS),
+        def gaussian(rule: Floats) -> Distribution:
+            centre, deviation = rule[..., 0], rule[..., 1]
+            if total:
+                centre, deviation = centre.sum(1, keepdims=True), rule[:, :1, 2]
+            knots = centre[known, None] + deviation[known, None] * special.ndtri(LEVELS)
+            return kind.distribution(LEVELS, knots)
+
+        rules = {RULE: backtest.naive, AVERAGE: backtest.average}
+        baselines = {name: gaussian(rule) for name, rule in rules.items() if rule is not None}
+        y, belief = actual[known], kind.distribution(LEVELS, quantiles[known])
+        self.cases = EvalSet(
+            panel.table(self.series, self.origins + self.steps, history.known),
+            Prediction.of(belief),
+            Observation(y),
+            belief,
+            baselines[RULE],
+            np.ones(len(y)),
+            *self._clusterings(),
+            rounds=self.origins,
+            baselines=baselines,
         )
-        return self.kind.distribution(LEVELS, both[0]), self.kind.distribution(LEVELS, both[1])
+        scale = _scales(history)[self.series] * (backtest.actual.shape[1] if total else 1)
+        beliefs = {None: belief, **baselines}
+        self.scores = {name: each.crps(y) / scale for name, each in beliefs.items()}
+        self.inside = 1.0 * (np.abs(pit(belief, y) - 0.5) <= LEVEL / 2)
 
-    def clusterings(self) -> list[Ints]:
+    def score(self, rule: str) -> Score:
+        own, other, rows = self.scores[None], self.scores[rule], self.cases.rows
+        model, gain = (rows.estimate(RowValues(each)) for each in (own, other - own))
+        return Score.of("scaled CRPS", model, float(other.mean()), gain)
+
+    def coverage(self) -> tuple[Estimate, bool]:
+        """The share inside the interval, and whether that is near enough to its level."""
+        rows = self.cases.rows
+        swap = estimates.varies_more(rows.crossed, rows.blocks, self.inside, rows.weights)
+        blocks = rows.crossed if swap else rows.blocks
+        level, one_cell = LEVEL * rows.weights, 0 * self.steps
+        shares = estimates.compare_shares(self.inside, level, one_cell, rows.weights, blocks)
+        covered = estimates.share_estimates(self.inside, one_cell, rows.weights, blocks)[0]
+        return covered, not estimates.miscalibrated(shares, 1)[0]
+
+    def by_step(self) -> tuple[StepScore, ...]:
+        many = len(np.unique(self.origins)) >= _LEAST_BLOCKS
+        blocks = pd.factorize(self.origins if many else self.series)[0]
+        covered = estimates.share_estimates(self.inside, self.steps, self.cases.weights, blocks)
+        scores = pd.DataFrame({"own": self.scores[None], "naive": self.scores[RULE]})
+        means = scores.groupby(self.steps).mean().itertuples()
+        return tuple(StepScore(step + 1, own, naive, covered[step]) for step, own, naive in means)
+
+    def _clusterings(self) -> tuple[Ints, Ints | None]:
         """Errors go together within a series' windows, and across series at one time."""
         many = len(np.unique(self.series)) >= _LEAST_BLOCKS
         times: Ints = self.origins + self.steps
@@ -71,41 +120,43 @@ class _Cases:
             times = self.origins
         else:
             times = (times - times.min()) * _LEAST_BLOCKS // (np.ptp(times) + 1)
-        found = [pd.factorize(each)[0] for each in (self.series if many else self.windows, times)]
-        return found[: 1 + (found[1].max() > 0)]
+        within, across = (
+            pd.factorize(b)[0] for b in (self.series if many else self.windows, times)
+        )
+        return within, across if across.any() else None
 
-    def estimate(self, values: Floats) -> Estimate:
-        """With the wider of the two cluster-robust intervals."""
-        found = (mean_estimate(values, None, blocks) for blocks in self.clusterings())
-        return max(found, key=lambda each: each.upper - each.lower)
+
+def _scales(history: History) -> Floats:
+    """Each series' mean seasonal change, or else its mean step; infinite if it never changed."""
+    season, values = history.assumed.season, history.values
+    changes = np.nan_to_num(nan_mean(np.abs(values[:, season:] - values[:, :-season]).T))
+    steps = np.nan_to_num(nan_mean(np.abs(np.diff(values)).T))
+    scale = np.where(changes > 0, changes, steps)
+    return np.where(scale > 0, scale, np.inf)
 
 
 def judge(
     backtest: Backtest,
     panel: Panel,
     history: History,
-    costs: Any,
+    costs: Costs | None,
     total: bool,
     target: str | None,
     weights: dict[str, float],
     horizon: int,
 ) -> ForecastVerdict:
-    steps, notes = _Cases(backtest, history, False), []
+    steps, notes = _Judged(backtest, panel, history, False), []
     if total and np.isnan(backtest.actual).any(axis=1).all():
         notes.append("Every backtest has a gap, so the steps are judged in place of their totals.")
         total = False
-    cases = _Cases(backtest, history, True) if total else steps
-    ones, priced = np.ones(len(cases.y)), None
-    shares = [
-        estimates.compare_shares(cases.inside, LEVEL * ones, 0 * cases.steps, ones, blocks)
-        for blocks in cases.clusterings()
-    ]
-    widest = max(shares, key=lambda each: each.upper[0] - each.lower[0])
-    covered = widest.observed[0], cases.estimate(cases.inside).standard_error
+    judged, priced = _Judged(backtest, panel, history, True) if total else steps, None
     if costs is not None:
         costs = as_costs(costs).for_outcome(None)
+        # A limit is for one origin's forecasts of all the series, of which these may be a sample.
+        active = history.active[:, np.unique(judged.origins) - panel.start - 1].sum(axis=0).mean()
+        per_origin = max(round(active * (judged.steps.max() + 1)), 1)
         try:
-            priced = _price(costs, cases, backtest, panel, history)
+            priced = _price(costs, judged.cases, per_origin, list(panel.attributes), notes)
         except CostsError as problem:
             notes.append(f"The decisions could not be backtested: {problem}")
     if (length := backtest.actual.shape[1]) < horizon:
@@ -113,7 +164,7 @@ def judge(
             f"The history is so short that the backtests reach only {counted(length, 'step')} "
             f"ahead, of the {horizon} forecast."
         )
-    if (origins := len(np.unique(cases.origins))) < LEAST_ORIGINS:
+    if (origins := len(np.unique(judged.origins))) < LEAST_ORIGINS:
         notes.append(
             f"The history has room for backtests from only {counted(origins, 'origin')}, so "
             "these figures and their intervals are rough."
@@ -124,22 +175,23 @@ def judge(
             "censored, and were drawn from the forecasts above their bounds. So these figures hold "
             "only if the model is right about what censoring hides."
         )
-    gain = cases.estimate(cases.naive - cases.score)
-    losses: Any = np.bincount(steps.windows, steps.score - steps.naive, len(backtest.series))
+    worse = steps.scores[None] - steps.scores[RULE]
+    losses = np.bincount(steps.windows, worse, len(backtest.series)).astype(float)
     return ForecastVerdict(
         target,
         total,
-        len(cases.y),
-        len(np.unique(cases.series)),
+        len(judged.cases),
+        len(np.unique(judged.series)),
         origins,
-        Score.of("scaled CRPS", cases.estimate(cases.score), float(cases.naive.mean()), gain),
-        Estimate(*map(float, (*covered, widest.lower[0], widest.upper[0]))),
-        not estimates.miscalibrated(widest, 1)[0],
-        _by_step(steps),
+        judged.score(RULE),
+        *judged.coverage(),
+        steps.by_step(),
         priced,
         tuple(MemberWeight(name, w, None) for name, w in weights.items() if w >= _LEAST_WEIGHT),
         tuple(notes),
         *draw_fans(backtest, panel, history, losses),
+        average=judged.score(AVERAGE) if AVERAGE in judged.scores else None,
+        balances=balances_of(judged.cases),
     )
 
 
@@ -158,41 +210,44 @@ def backtest_table(panel: Panel, backtest: Backtest, kind: Number) -> pd.DataFra
     )
 
 
-def _by_step(cases: _Cases) -> tuple[StepScore, ...]:
-    many = len(np.unique(cases.origins)) >= _LEAST_BLOCKS
-    blocks = pd.factorize(cases.origins if many else cases.series)[0]
-    covered = estimates.share_estimates(cases.inside, cases.steps, np.ones(len(cases.y)), blocks)
-    means = pd.DataFrame({"own": cases.score, "naive": cases.naive}).groupby(cases.steps).mean()
-    return tuple(
-        StepScore(step + 1, own, naive, covered[step]) for step, own, naive in means.itertuples()
-    )
-
-
 def _price(
-    costs: Costs, cases: _Cases, backtest: Backtest, panel: Panel, history: History
+    costs: Costs, cases: EvalSet, per_origin: int, fixed: list[str], notes: list[str]
 ) -> DecisionCosts:
-    """Each origin's rows are decided together, with their share of any budget or limit."""
-    steps = cases.known.shape[1]
-    rows = Rows.of_windows(backtest.series, backtest.origins, steps)
-    table = panel.table(rows.series, rows.target, history.known)
+    """`fixed` are the columns that have one value for each series. It may add to the `notes`."""
+    table = cases.data
     for name in costs.columns:
         if (found := match_column(name, table.columns)) is None or table[found].isna().any():
             raise CostsError(f"the costs use {name!r}, whose past values the model lacks.")
-    spent, expected = np.zeros((2, *cases.known.shape)), np.zeros(cases.known.shape)
-    outcomes = np.zeros(cases.known.shape)
-    outcomes[cases.known] = cases.y
-    for origin in np.unique(backtest.origins):
-        own = backtest.origins == origin
-        active = int(history.active[:, origin - panel.start - 1].sum())
-        share = costs.scaled(int(own.sum()) * steps, max(active, int(own.sum())) * steps)
-        data = table[np.repeat(own, steps)]
-        for cost, belief in zip(spent[::-1], cases.beliefs(own)[::-1], strict=True):
-            with warnings.catch_warnings(action="ignore", category=PrudentWarning):
-                chosen = decide(belief, share, data)
-            choice = chosen["quantity" if costs.quantity else "action"]
-            cost[own] = share.realised(choice, outcomes[own].ravel(), data).reshape(-1, steps)
-        expected[own] = chosen["expected_cost"].to_numpy().reshape(-1, steps)
-    ours, naive = spent[:, cases.known]
-    saving = Saving(f"{RULE} with its own safety stock", naive.mean(), cases.estimate(naive - ours))
+    used = filter(None, (match_column(name, fixed) for name in costs.columns))
+    if stock := [name for name in used if _is_stock(name, costs, table)]:
+        cases = replace(cases, data=table.assign(**dict.fromkeys(stock, 0.0)))
+        notes.append(
+            f"The backtests take {listed(list(map(repr, stock)))} as 0, since today's stock was "
+            "not there in the past. To carry stock from period to period, use `prudent order`."
+        )
+    pricing = pricing_of(cases, costs.scaled(len(cases), per_origin))
+    chosen, savings = pricing.problem.choice, tuple(baseline_savings(pricing))
+    expected = cases.mean(pricing.problem.expected(chosen))
     described = tuple(costs.describe())
-    return DecisionCosts(described, ours.mean(), expected[cases.known].mean(), saving)
+    return DecisionCosts(described, pricing.mean_cost(chosen), expected, savings[0], savings)
+
+
+def _is_stock(name: str, costs: Costs, table: pd.DataFrame) -> bool:
+    """Whether one more of this column moves a kink of the cost as one more of the quantity does."""
+    if not costs.quantity or table[name].dtype.kind not in "iuf":
+        return False
+    now, more = (
+        read_columns(costs.inputs, each, len(table))
+        for each in (table, table.assign(**{name: table[name] + 1}))
+    )
+    one = np.ones(1)
+    for switch in costs.quantity.loss.switches:
+        if switch.uses(QUANTITY) and switch.uses(OUTCOME):
+            ordered = switch(now, quantity=2 * one, outcome=one)
+            stocked = switch(more, quantity=one, outcome=one)
+            if (
+                np.allclose(ordered, stocked)
+                and (ordered != switch(now, quantity=one, outcome=one)).all()
+            ):
+                return True
+    return False

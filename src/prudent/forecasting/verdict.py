@@ -4,7 +4,7 @@ from dataclasses import asdict, dataclass
 from typing import Any
 
 from prudent.evaluation.verdict import wording
-from prudent.evaluation.verdict.parts import MemberWeight, Saving, Score
+from prudent.evaluation.verdict.parts import Balance, MemberWeight, Saving, Score
 from prudent.evaluation.verdict.result import plain
 from prudent.notebook import Displayed, Listing
 from prudent.numerics.arrays import Floats, Labels
@@ -14,6 +14,7 @@ from prudent.validation.estimates import Estimate
 LEVEL = 0.8
 FAN_LEVELS = (0.025, 0.1, 0.5, 0.9, 0.975)
 RULE = "the seasonal naive rule"
+AVERAGE = "a seasonal moving average"
 
 
 @dataclass(frozen=True)
@@ -48,12 +49,16 @@ class Fan:
 
 @dataclass(frozen=True)
 class DecisionCosts:
-    """The mean cost of a decision, as it turned out and as the model expected."""
+    """The mean cost of a decision, as it turned out and as the model expected.
+
+    `savings` are over each of the simple rules, and `saving` is the first: the naive rule's.
+    """
 
     description: tuple[str, ...]
     realised: float
     expected: float
     saving: Saving
+    savings: tuple[Saving, ...]
 
 
 @dataclass(frozen=True, repr=False)
@@ -68,6 +73,8 @@ class ForecastVerdict(Displayed):
     covered : the share inside the 80% interval; an outcome on an atom at its end counts in part
     sound : false if that share is off by an amount that matters and chance cannot explain
     largest, worst : series by their recent size, and by their score against the naive rule's
+    average : as `score`, against a seasonal moving average; None for a file that kept none
+    balances : actual against expected
     """
 
     target: str | None
@@ -84,6 +91,8 @@ class ForecastVerdict(Displayed):
     warnings: tuple[str, ...]
     largest: tuple[Fan, ...]
     worst: tuple[Fan, ...]
+    average: Score | None = None
+    balances: tuple[Balance, ...] = ()
 
     @property
     def beats_naive(self) -> bool:
@@ -91,30 +100,46 @@ class ForecastVerdict(Displayed):
         gain = self.costs.saving.saving if self.costs else self.score.gain
         return bool(gain and gain.lower > 0)
 
-    def sentences(self) -> list[str]:
-        """The answer in plain words. If the naive rule was not beaten, that comes first."""
-        gain = self.costs.saving.saving if self.costs else self.score.gain
+    def sentences(self, verbose: bool = False) -> list[str]:
+        """The answer in plain words. If a simple rule was not beaten, that comes first.
+
+        `verbose` adds the weaker rule and the members' weights.
+        """
         rows = counted(self.forecasts, "backtested total" if self.total else "backtested forecast")
         rows += f" of {self.series:,} series from {counted(self.origins, 'origin')}"
-        found = []
-        if gain and not self.beats_naive:
-            verb = "did worse than" if gain.upper < 0 else "did not clearly beat"
-            found.append(
-                f"In backtests, the {'decisions' if self.costs else 'model'} {verb} {RULE}."
+        scores = {RULE: self.score} | ({AVERAGE: self.average} if self.average else {})
+        costs, found = self.costs, []
+        gains = (
+            [each.saving for each in costs.savings] if costs else [s.gain for s in scores.values()]
+        )
+        for rule, gain in zip(scores, gains, strict=True):
+            if gain and gain.lower <= 0:
+                verb = "did worse than" if gain.upper < 0 else "did not clearly beat"
+                found.append(
+                    f"In backtests, the {'decisions' if costs else 'model'} {verb} {rule}."
+                )
+                break
+        shown = len(scores) if verbose else 1
+        if costs:
+            savings = sorted(costs.savings, key=lambda each: each.cost)
+            profits = min(costs.realised, costs.expected, savings[0].cost) < 0
+            paid = (
+                f"cost {number(costs.realised)} a row; the model forecast {number(costs.expected)}"
             )
-        if costs := self.costs:
-            found += [
-                f"On {rows}, the decisions cost {number(costs.realised)} a row; the model forecast "
-                f"{number(costs.expected)}.",
-                wording.against(costs.saving),
-            ]
-        found.append(wording.skill(self.score, None if self.costs else rows, RULE))
-        return [*found, self._coverage(), *wording.members(self.members), *self.warnings]
+            if profits:
+                made, expected = map(wording.earnings, (costs.realised, costs.expected))
+                paid = f"make {made} a row; the model forecast {expected}"
+            found.append(f"On {rows}, the decisions {paid}.")
+            found += [wording.against(each, profits) for each in savings[:shown]]
+        for place, rule in enumerate(sorted(scores, key=lambda r: scores[r].guess or 0)[:shown]):
+            found.append(wording.skill(scores[rule], None if costs or place else rows, rule))
+        found += [*wording.balance(self.balances), self._coverage()]
+        return [*found, *(wording.members(self.members) if verbose else ()), *self.warnings]
 
     def to_dict(self) -> dict[str, Any]:
         """Everything but the fans' values, ready for `json.dumps`."""
         fans = {part: [fan.name for fan in getattr(self, part)] for part in ("largest", "worst")}
-        first = {"sentences": self.sentences(), "beats_naive": self.beats_naive}
+        first = {"sentences": self.sentences(verbose=True), "beats_naive": self.beats_naive}
         return plain(first | asdict(self) | fans)
 
     def _coverage(self) -> str:
@@ -127,7 +152,9 @@ class ForecastVerdict(Displayed):
                 f"{percent(last.covered.value)} at step {last.step}"
             )
         width = "wide" if self.covered.value > LEVEL else "narrow"
-        return f"{held}." + f" They are too {width} to be taken at face value." * (not self.sound)
+        return (
+            f"{held}." if self.sound else f"{held}. They are too {width} to be taken at face value."
+        )
 
     def _display(self) -> list[str | Listing]:
         steps = ({**vars(step), "covered": step.covered.value} for step in self.steps)

@@ -65,6 +65,13 @@ class Balances:
         return tuple(found)
 
 
+def balances_of(cases: EvalSet) -> tuple[Balance, ...]:
+    """Of rows that are all in memory."""
+    sums = Balances(cases)
+    sums.add(cases)
+    return sums.found(len(cases))
+
+
 def _measure(outcome: Labels, label: object) -> Floats:
     return outcome if label is None else 1.0 * (outcome == label)
 
