@@ -11,7 +11,9 @@ from prudent.decisions.allowed import Allowed
 from prudent.decisions.budget import ROUNDS, UNSPENT, Bracket, Plan, budget_note, least_price
 from prudent.decisions.capacity import Allocation
 from prudent.decisions.costs import Costs
+from prudent.decisions.expectation import Expectation, in_blocks
 from prudent.decisions.quantities import UNBOUNDED, best_quantities, quantity_costs
+from prudent.decisions.risk import tail_means
 from prudent.decisions.sections import Budget, Quantity
 from prudent.distributions import Distribution
 from prudent.distributions.lattice import Lattice
@@ -22,7 +24,7 @@ from prudent.numerics.search import first_float
 
 _ROUNDING = 1e-12  # the share of the budget kept back, so that no order of adding up exceeds it
 _MANY_ROWS = 200  # with fewer, a search at every price is quick enough
-_ZOOMS = 13, 7, 7, 7, 7  # points for each row, which end a thousandth of its range apart
+_ZOOMS = 11, 7, 7, 7  # points for each row, which end 1/270 of its range apart
 
 
 @dataclass(frozen=True)
@@ -57,8 +59,11 @@ class BudgetRows:
         allowed = Allowed.from_bounds(self.quantity.bounds, self.columns, len(self), self.index)
         quantities = allowed.nearest(wanted, np.rint)
         assert self.quantity.risk
-        costs = (quantity_costs(self.belief, self.quantity, self.columns, q) for q in quantities)
-        objectives = [self.quantity.risk.mix(*each) for each in costs]
+        rows = self.quantity.loss, self.belief, self.columns, quantities
+        tails = partial(tail_means, self.quantity.risk.tail, approximate=True)
+        objectives = self.quantity.risk.mix(
+            in_blocks(Expectation.__call__, *rows), in_blocks(tails, *rows)
+        )
         return np.array([quantities, objectives, self.use(self.columns, quantity=quantities)])
 
     def at_price(self, price: float, settled: Floats) -> tuple[Floats, Floats]:

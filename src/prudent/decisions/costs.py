@@ -25,7 +25,7 @@ from prudent.decisions.statement import (
     to_builtins,
 )
 from prudent.decisions.stock_terms import StockTerms
-from prudent.decisions.wording import describe, describe_aims, variations
+from prudent.decisions.wording import CostMatrix, cost_matrix, describe, describe_aims, variations
 from prudent.distributions.checks import check_kind
 from prudent.errors import CostsError, suggest
 from prudent.formulas.columns import read_columns, require, require_finite
@@ -35,6 +35,7 @@ from prudent.refusals import refuse
 from prudent.tables.column import as_numbers
 from prudent.tables.labels import match_labels
 
+_GRID_CLASSES = 12
 _KEYS = (
     "actions",
     "quantity",
@@ -234,6 +235,13 @@ class Costs:
         by_default = "actions" not in self.statement
         sentences = describe(self.named, self.quantity, self.tests, by_default)
         return sentences + describe_aims(self.risk, self.budget)
+
+    def as_matrix(self) -> CostMatrix | None:
+        """The same as a grid, if the actions have a cost for each of a few classes."""
+        if self.classes or not 0 < len(self.labels) <= _GRID_CLASSES:
+            return None
+        notes = describe([], None, self.tests, False) + describe_aims(self.risk, self.budget)
+        return cost_matrix(self.named, self.labels, notes)
 
     def variations(self) -> list[tuple[str, "Costs"]]:
         """Each cost halved and then doubled, one at a time, with a description."""

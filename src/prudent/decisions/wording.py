@@ -1,11 +1,34 @@
 """Describes costs in words, and lists their variations for a one-way sensitivity analysis."""
 
 from collections.abc import Iterator
+from dataclasses import dataclass
 from typing import Any
 
 from prudent.decisions.sections import Action, Budget, Quantity, Risk
 from prudent.decisions.statement import Statement, action_entries, to_builtins
 from prudent.phrases import listed
+from prudent.tables.labels import match_labels
+
+
+@dataclass(frozen=True)
+class CostMatrix:
+    """Costs by class as a grid: a row for each action, its name first. `notes` say the rest."""
+
+    labels: tuple[str, ...]
+    rows: tuple[tuple[str, ...], ...]
+    notes: tuple[str, ...]
+
+
+def cost_matrix(actions: list[Action], labels: list[str], notes: list[str]) -> CostMatrix:
+    def row(action: Action) -> tuple[str, ...]:
+        cost = action.cost
+        if isinstance(cost, dict):
+            texts = [formula.text for formula in cost.values()]
+            return action.name, *(texts[place] for place in match_labels(labels, list(cost)))
+        return action.name, *[cost.text] * len(labels)
+
+    limits = [sentence for action in actions for sentence in _action(action)[1:]]
+    return CostMatrix(tuple(labels), tuple(map(row, actions)), (*limits, *notes))
 
 
 def describe(

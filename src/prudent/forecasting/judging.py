@@ -19,10 +19,10 @@ from prudent.evaluation.verdict.savings import baseline_savings
 from prudent.forecasting.backtests import LEAST_ORIGINS, Backtest
 from prudent.forecasting.fans import draw_fans
 from prudent.forecasting.history import History, Rows
+from prudent.forecasting.naive import AVERAGE
 from prudent.forecasting.panel import Panel
 from prudent.forecasting.past import nan_mean
 from prudent.forecasting.verdict import (
-    AVERAGE,
     LEVEL,
     RULE,
     DecisionCosts,
@@ -128,7 +128,7 @@ class _Judged:
 
 def _scales(history: History) -> Floats:
     """Each series' mean seasonal change, or else its mean step; infinite if it never changed."""
-    season, values = history.assumed.season, history.values
+    season, values = history.cycle, history.values
     changes = np.nan_to_num(nan_mean(np.abs(values[:, season:] - values[:, :-season]).T))
     steps = np.nan_to_num(nan_mean(np.abs(np.diff(values)).T))
     scale = np.where(changes > 0, changes, steps)

@@ -6,6 +6,7 @@ from typing import Any
 from prudent.evaluation.verdict import wording
 from prudent.evaluation.verdict.parts import Balance, MemberWeight, Saving, Score
 from prudent.evaluation.verdict.result import plain
+from prudent.forecasting.naive import AVERAGE, NAIVE
 from prudent.notebook import Displayed, Listing
 from prudent.numerics.arrays import Floats, Labels
 from prudent.phrases import counted, number, percent
@@ -13,8 +14,7 @@ from prudent.validation.estimates import Estimate
 
 LEVEL = 0.8
 FAN_LEVELS = (0.025, 0.1, 0.5, 0.9, 0.975)
-RULE = "the seasonal naive rule"
-AVERAGE = "a seasonal moving average"
+RULE = NAIVE
 
 
 @dataclass(frozen=True)

@@ -6,6 +6,8 @@ from matplotlib.figure import Figure
 
 from prudent.errors import PrudentError
 from prudent.evaluation.verdict import Verdict
+from prudent.evaluation.verdict.effect_wording import measure
+from prudent.evaluation.verdict.wording import interval
 from prudent.phrases import number
 from prudent.report.canvas import BLUE, INK, MUTED, ORANGE, add_legend, canvas, in_percent
 from prudent.report.page import Grid, Panel
@@ -41,9 +43,9 @@ def effect_panels(verdict: Verdict) -> Iterator[Panel]:
     rows = [
         (
             each.action,
-            "the mean" if each.label is None else f"chance of {each.label}",
+            measure(each),
             number(each.effect.value),
-            f"{number(each.effect.lower)} to {number(each.effect.upper)}",
+            interval(each.effect).removeprefix("95% interval "),
         )
         for each in found.averages
     ]

@@ -46,7 +46,7 @@ def _intervals(breakdown: Breakdown, field: str, name: str) -> Figure:
     estimates = [getattr(group, field) for group in groups]
     value, lower, upper = np.array([(each.value, each.lower, each.upper) for each in estimates]).T
     with category_canvas([group.name for group in groups], name) as (figure, axes):
-        known = np.flatnonzero(np.isfinite(lower))
+        known = np.flatnonzero(np.isfinite(upper - lower))
         axes.hlines(known, lower[known], upper[known], color=BLUE, linewidth=1.4)
         axes.plot(value, range(len(groups)), "o", color=BLUE)
     return figure

@@ -21,7 +21,9 @@ def plot_survival(verdict: Verdict) -> Figure:
             axes.fill_between(
                 curve.times, curve.lower, curve.upper, step="post", color=ink, alpha=0.13, lw=0
             )
-            name = {0: "Lowest", last: "Highest"}.get(index, f"Group {index + 1}")
+            name = {0: "Shortest forecast", last: "Longest forecast"}.get(
+                index, f"Group {index + 1}"
+            )
             entries.append((line, name))
         axes.set_ylim(-0.02, 1.02)
         in_percent(axes.yaxis)

@@ -2,11 +2,11 @@
 
 import re
 from collections.abc import Iterator
-from math import isfinite
+from math import isfinite, isnan
 
 from prudent.evaluation.verdict import Verdict
 from prudent.evaluation.verdict.parts import CostChecks
-from prudent.evaluation.verdict.wording import members, span
+from prudent.evaluation.verdict.wording import earnings, span
 from prudent.phrases import counted, number, percent
 from prudent.policy.regions import Regions
 from prudent.report import calibration_figures, cost_figures, model_figures
@@ -25,8 +25,7 @@ def verdict_page(verdict: Verdict, regions: Regions | None) -> Page:
         kind=f"judged on {rows}",
         title=f"{task} {verdict.target or 'the outcome'}",
         tiles=list(_tiles(verdict)),
-        # The members' weights have a panel of their own.
-        sentences=[one for one in verdict.sentences() if one not in members(verdict.members)],
+        sentences=verdict.sentences(),
         warnings=verdict.warnings,
         sections=[
             Section("Where each action is taken", [_regions(regions)] if regions else []),
@@ -44,20 +43,32 @@ def verdict_page(verdict: Verdict, regions: Regions | None) -> Page:
 
 def _tiles(verdict: Verdict) -> Iterator[Tile]:
     if costs := verdict.costs:
-        remark = f"forecast {number(costs.forecast)}"
+        name, cost, remark = "Cost", costs.realised.value, f"forecast {number(costs.forecast)}"
+        if costs.has_profits:
+            name, remark = "Profit" if cost < 0 else "Loss", f"forecast {earnings(costs.forecast)}"
         if costs.unobserved and costs.bounds:
             remark = f"if the model is right; the rows say {span(*costs.bounds)}"
-        yield Tile("Cost per row", number(costs.realised.value), remark)
-        saving = costs.headline.saving
+        yield Tile(f"{name} per row", number(abs(cost)), remark)
+    if costs and not costs.leaks:
+        saving, name, versus = costs.headline.saving, "Saving per row", "over"
+        if saving.value < 0:
+            saving, name, versus = -saving, "Loss per row", "against"
         interval = f"; 95% interval {reach}" if (reach := _range(saving)) else ""
-        yield Tile("Saving per row", number(saving.value), f"over the best simpler rule{interval}")
+        yield Tile(name, number(saving.value), f"{versus} the best simpler rule{interval}")
     score = verdict.scores[0]
     if score.skill is not None and isfinite(score.skill):
-        yield Tile("Better than guessing", percent(score.skill), f"by {score.name}")
-    if classes := verdict.classes:
+        way = "Worse" if score.skill < 0 else "Better"
+        yield Tile(f"{way} than {verdict.baseline}", percent(abs(score.skill)), f"by {score.name}")
+    classes = verdict.classes
+    if classes and (found := (costs and costs.detection) or classes.detection):
+        precision = (
+            "no row flagged" if isnan(found.precision) else f"precision {percent(found.precision)}"
+        )
+        yield Tile(f"Recall of {found.label}", percent(found.recall), precision)
+    elif classes:
         yield Tile("Accuracy", percent(classes.accuracy), "of the most probable class")
     if verdict.censoring:
-        yield Tile("Censored", percent(verdict.censoring.share), "of the outcomes")
+        yield Tile("Censored", percent(verdict.censoring.share), "of the predictions judged")
     if (numbers := verdict.numbers) and not numbers.unobserved:
         remark = f"against a nominal {percent(numbers.promised)}"
         yield Tile("Outcomes inside intervals", percent(numbers.covered.value), remark)
@@ -71,17 +82,19 @@ def _costs(verdict: Verdict) -> Iterator[Panel]:
     yield Panel(
         "The costs, as understood",
         "Everything on this page follows from these. Check that they say what was meant.",
-        lines=costs.description,
+        lines=costs.description if costs.matrix is None else costs.matrix.notes,
+        grid=costs.matrix
+        and Grid(("Action", *(f"If {label}" for label in costs.matrix.labels)), costs.matrix.rows),
     )
     yield Panel(
         "Simpler rules",
         "What each would cost per row under the same limits, and the saving over it. The smallest "
-        "saving is what the model is worth.",
+        "saving is what the model is worth. A saving is over the rows that its rule applies to.",
         grid=Grid(
             ("Rule", "Cost", "Saving", "95% interval"),
             [
                 (
-                    each.baseline + " (beyond the limits)" * (not each.attainable),
+                    each.baseline if each.attainable else f"{each.baseline} (beyond the limits)",
                     number(each.cost),
                     number(each.saving.value),
                     _range(each.saving),
@@ -102,10 +115,10 @@ def _costs(verdict: Verdict) -> Iterator[Panel]:
             "These decisions, and those that would minimise the mean cost alone.",
             grid=Grid(("", "Averse", "Neutral"), [(n, *map(number, p)) for n, p in pairs.items()]),
         )
+    close = " Forecast and realised costs per row should be close."
     yield Panel(
         "The mix of actions" if costs.actions else "The quantities chosen",
-        "What was decided across the rows."
-        + " Forecast and realised costs per row should be close." * bool(costs.actions),
+        "What was decided across the rows." + (close if costs.actions else ""),
         cost_figures.plot_actions(verdict),
         _action_costs(costs),
     )
@@ -175,7 +188,8 @@ def _calibration(verdict: Verdict) -> Iterator[Panel]:
     if verdict.censoring:
         yield Panel(
             "Survival by risk group",
-            "Rows are grouped by their forecast median. Each dashed line is the forecast, and "
+            "Rows are grouped by their forecast median: the shortest are at the highest risk of "
+            "ending soon. Each dashed line is the forecast, and "
             "belongs in the 95% band of the solid Kaplan–Meier curve.",
             plot_survival(verdict),
         )
@@ -208,10 +222,11 @@ def _calibration(verdict: Verdict) -> Iterator[Panel]:
 
 def _regions(regions: Regions) -> Panel:
     how = "The shade is the action for a row at that point. Markers are rows, by their true class."
-    hatching = ["Hatching marks the rejected zone, where no class is chosen."]
+    if regions.rejecting:
+        how += " Hatching marks the rejected zone, where no class is chosen."
     return Panel(
         "Decision regions",
-        " ".join([how, *hatching * bool(regions.rejecting), *regions.notes]),
+        " ".join([how, *regions.notes]),
         model_figures.plot_regions(regions),
     )
 
@@ -256,9 +271,12 @@ def _model(verdict: Verdict) -> Iterator[Panel]:
             Grid(("Member", f"Its own {verdict.scores[0].name}"), scored) if scored else None,
         )
     if verdict.importance:
+        shown = verdict.importance[: model_figures.MOST_COLUMNS]
+        grey = any(each.loss.lower <= 0 for each in shown)
         yield Panel(
             "The columns that matter",
-            f"{verdict.importance_method} Lines are 95% intervals; grey bars may be chance.",
+            f"{verdict.importance_method} Lines are 95% intervals."
+            + (" A column whose line reaches 0 may matter only by chance." if grey else ""),
             model_figures.plot_importance(verdict),
         )
 

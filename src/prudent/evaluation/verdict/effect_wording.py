@@ -55,14 +55,17 @@ def warnings(found: EffectChecks, rows: int, unpriced: list[str]) -> Iterator[st
         )
 
 
-def _average(found: AverageEffect, checks: EffectChecks) -> str:
-    what = "the mean" if found.label is None else f"the chance of {found.label!r}"
+def measure(found: AverageEffect) -> str:
     if found.horizon is not None:
-        what = f"the mean, counted up to {number(found.horizon)},"
+        return f"the mean up to {number(found.horizon)}"
+    return "the mean" if found.label is None else f"the chance of {found.label!r}"
+
+
+def _average(found: AverageEffect, checks: EffectChecks) -> str:
     sign = "+" if found.effect.value > 0 else ""
     unsupported = checks.unsupported[found.action] + checks.unsupported[checks.reference]
     how = ", partly by extrapolation" if unsupported else ""
     return (
-        f"On average, {found.action!r} in place of {checks.reference!r} changes {what} by "
+        f"On average, {found.action!r} in place of {checks.reference!r} changes {measure(found)} by "
         f"{sign}{number(found.effect.value)} ({wording.interval(found.effect)}){how}."
     )

@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from math import inf, nan
 
+from prudent.decisions.wording import CostMatrix
 from prudent.numerics.arrays import Floats
 from prudent.validation.estimates import Estimate
 
@@ -339,6 +340,7 @@ class CostChecks:
     interval allows for any outcome. `bounds` hold for these rows whatever the censored ones hide.
 
     `detection` is for a rare class. `leaks` are the costs' columns that give the outcome away.
+    `matrix` is the `description` as a grid, where it makes one.
     """
 
     description: tuple[str, ...]
@@ -356,6 +358,7 @@ class CostChecks:
     bounds: tuple[float, float] | None = None
     detection: Detection | None = None
     leaks: tuple[str, ...] = ()
+    matrix: CostMatrix | None = None
 
     @property
     def has_profits(self) -> bool:

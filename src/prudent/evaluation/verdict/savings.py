@@ -93,6 +93,7 @@ def check_costs(
         unobserved=sample.rows.unobserved(paid) if bounds else 0.0,
         bounds=(bounds[0], bounds[1]) if bounds else None,
         detection=rare.detection(sums.marked, costs.actions) if rare else None,
+        matrix=costs.as_matrix(),
         leaks=tuple(columns_that_tell(sample, costs)),
     )
 
