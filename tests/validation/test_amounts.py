@@ -36,7 +36,10 @@ def test_the_bootstrap_end_is_that_of_drawn_weights():
     values = rng.normal(size=60)
     found = amount_estimate(values, possible=np.full((1, 60), 12.0))
     drawn = rng.dirichlet(np.r_[np.ones(60), 0.5], 20_000) @ np.r_[values, 12]
-    assert found.upper == pytest.approx(np.quantile(drawn, 0.975), abs=0.02)
+    # Less what a Gaussian's most extreme value, about 3.2 deviations out, would have added.
+    usual = rng.dirichlet(np.r_[np.ones(60), 0.5], 20_000) @ np.r_[stats.zscore(values), 3.2]
+    allowance = np.quantile(usual, 0.975) * values.std() - 1.96 * stats.sem(values)
+    assert found.upper == pytest.approx(np.quantile(drawn, 0.975) - allowance, abs=0.02)
 
 
 def test_shocks_shared_by_groups_and_by_periods_both_count():

@@ -34,12 +34,12 @@ def write_page(result: Any, path: Path | None, **options: Any) -> None:
         console.note(f"Wrote the report to {path}.")
 
 
-def note_written(rows: int, output: Path | None) -> None:
+def note_written(rows: int, output: Path | str | None) -> None:
     if output is not None and str(output) != "-":
         console.note(f"Wrote {counted(rows, 'row')} to {output}.")
 
 
-def note_tally(tally: "Tally", output: Path | None) -> None:
+def note_tally(tally: "Tally", output: Path | str | None) -> None:
     """The counts of rows, actions and statuses, on standard error."""
     note_written(tally.rows, output)
     if tally.actions:

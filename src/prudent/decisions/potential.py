@@ -1,8 +1,8 @@
 """Potential outcomes: a belief for each action, where the action changes the outcome."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 
@@ -17,25 +17,7 @@ from prudent.prediction import Prediction
 from prudent.refusals import refuse
 from prudent.tables.labels import match_labels
 
-Beliefs: TypeAlias = Distribution | Mapping[Any, Distribution]
-"""One belief whatever is done, or one for each action by name."""
-
 _PENALTY = 1e6  # times a row's largest cost: only a floor or a limit can outweigh that
-
-
-class Potential:
-    """To be replaced by `NamedActions.unsupported`."""
-
-    def __init__(self, prediction: Prediction) -> None:
-        self.prediction = prediction
-
-    @classmethod
-    def of(cls, given: Mapping[Any, Any]) -> "Potential":
-        return cls(Prediction(given))
-
-    def unsupported(self, costs: Costs) -> Bools:
-        beliefs = beliefs_by_action(self.prediction, costs)
-        return np.column_stack([each.flagged(Flag.UNSUPPORTED_ACTION) for each in beliefs])
 
 
 def beliefs_by_action(prediction: Prediction, costs: Costs) -> list[Distribution]:
@@ -110,6 +92,3 @@ def with_penalties(table: Floats, unsupported: Bools | None) -> Floats:
     avoidable = unsupported & ~unsupported.all(axis=1, keepdims=True)
     table[:, :count] += _PENALTY * np.maximum(sizes, 1) * avoidable
     return table
-
-
-barred = with_penalties

@@ -5,11 +5,11 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from prudent.data import Roles
 from prudent.data.scan import Scan, as_source
 from prudent.decisions import Costs
 from prudent.decisions.costs import as_costs
 from prudent.estimators.adapter import as_predictor
+from prudent.estimators.predictor import FitRecord
 from prudent.formulas.conditions import Condition
 from prudent.outcomes import Classes
 from prudent.policy.policy import costs_of, model_of
@@ -34,7 +34,7 @@ def evaluate_file(
 
     scan, fitted = Scan(as_source(source)), model_of(model)
     record = as_predictor(model).record()
-    target, options = _as_logged(scan, record.roles, target, options)
+    target, options = _as_logged(scan, record, target, options)
     target = find_column(target, scan.names)
     named = {
         key: find_column(options[key], scan.names)
@@ -64,13 +64,21 @@ def evaluate_file(
 
 
 def _as_logged(
-    scan: Scan, roles: Roles, target: str, options: dict[str, Any]
+    scan: Scan, record: FitRecord, target: str, options: dict[str, Any]
 ) -> tuple[str, dict[str, Any]]:
-    """The target and options. A log of `serve` keeps the age at a decision apart from its end."""
+    """The target and options, with what a log of `serve` says of its own columns."""
     log = scan.data.reader
-    if not (isinstance(log, LoggedDecisions) and roles.survived):
+    if not isinstance(log, LoggedDecisions):
         return target, options
-    target = log.target if match_column(target, [roles.survived]) else target
+    if log.overruled and not options.get("current"):
+        options = options | {"current": log.done}
+    if options.get("current") == log.done:
+        # The service's limits held over a stream, so deciding afresh would give other advice.
+        options = options | {"advised": log.advised}
+    if not record.censored:
+        return target, options
+    # The log keeps the age at a decision apart from its end.
+    target = log.target if match_column(target, [record.roles.survived or ""]) else target
     # Until an outcome is posted there is no such column, and no row for the formula to test.
     logged = CENSORED if CENSORED in scan.names else f"`{target}` < 0"
     return target, options | {"censored": options.get("censored") or logged}

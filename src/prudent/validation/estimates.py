@@ -26,7 +26,7 @@ _TEST_LEVEL = 0.999
 
 # With fewer rows, or fewer groups or periods, the interval of an amount is withheld.
 _MIN_ROWS, _MIN_BLOCKS = 10, 4
-_ROWS_FOR_HALL = 50  # with fewer, his cubic magnifies the noise in the skewness
+_ROWS_FOR_HALL = 100  # with fewer, his cubic magnifies the noise in the skewness
 _UNSEEN_WEIGHT = 0.5  # Jeffreys's prior, as for a proportion
 _UNSEEN_RARITY = 10  # the unseen value is the most extreme of this many tables like the one seen
 
@@ -135,7 +135,8 @@ def amount_estimate(
     A sample that lacks a rare, large value understates both its mean and its spread, so Student's
     interval misses on that side. Each end is therefore the furthest of Student's, Hall's (1992)
     correction for skewness, and the Bayesian bootstrap's when half a row is added at the most
-    extreme value that was seen or forecast. For a proportion the last is Jeffreys's interval.
+    extreme value that was seen or forecast. For a rare event the last is Jeffreys's interval.
+    What that half row would add to Gaussian rows is taken off, so light tails pay little for it.
 
     Parameters
     ----------
@@ -183,10 +184,10 @@ def amount_estimate(
             masses = np.broadcast_to(weights * (1 if chances is None else chances), possible.shape)
             unseen = max(unseen, _mean_of_top(side * possible.ravel(), masses.ravel(), level))
         shape = side * skewness, independent_rows
-        reach = max(
-            error * _skewed_factor(factor, *shape),
-            _bootstrap_reach(error, unseen - side * plain.value, *shape),
-        )
+        bootstrap = _bootstrap_reach(error, unseen - side * plain.value, *shape)
+        if units >= _MIN_ROWS:
+            bootstrap -= _gaussian_allowance(error, independent_rows)
+        reach = max(error * _skewed_factor(factor, *shape), bootstrap)
         if blocks is not None:
             reach = max(reach, error * _block_factor(factor, side * values, weights, blocks))
         if possible is not None and not whole:
@@ -249,6 +250,14 @@ def _bootstrap_reach(error: float, unseen: float, skewness: float, rows: float) 
         shape, level = 4 / skew**2, 1 - _TAIL if skew > 0 else _TAIL
         quantile = (special.gammaincinv(shape, level) - shape) * skew / 2
     return float(shift + quantile * np.sqrt(second / (total + 1)))
+
+
+def _gaussian_allowance(error: float, rows: float) -> float:
+    """What the unseen value adds even for Gaussian rows, whose tails Student's interval covers."""
+    level = 1 / (_UNSEEN_RARITY * rows)
+    extreme = np.exp(-(special.ndtri(level) ** 2) / 2) / np.sqrt(2 * np.pi) / level
+    reach = _bootstrap_reach(error, extreme * error * np.sqrt(rows - 1), 0, rows)
+    return max(reach - Z_95 * error, 0.0)
 
 
 def _mean_of_top(values: Floats, masses: Floats, level: float) -> float:

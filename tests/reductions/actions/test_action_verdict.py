@@ -122,3 +122,18 @@ def test_exploring_recovers_from_a_log_that_misleads(fit, simulated, costs):
         assert model.schema_.names == ["a", "b"]
     assert regrets[0] > 0.8
     assert regrets[-1] < 0.05
+
+
+def test_a_log_takes_groups_comparisons_and_aversion_to_risk(model, simulated, costs):
+    X, y, chances = simulated(4000, seed=6)
+    X["side"] = np.where(X["a"] > 0, "high", "low")
+    averse = prudent.Costs(costs().statement | {"risk": {"tail": 0.1, "weight": 0.5}})
+    verdict = prudent.evaluate(model, X, y, averse, propensity=chances, by="side", current="offer")
+    offered = prudent.Policy(model, averse).decide(X)["action"] == "offer"
+    for group in verdict.groups[0].groups:
+        own = X["side"] == group.name
+        assert group.cost.value == pytest.approx(true_cost(X[own], offered[own]), abs=0.12)
+    done = true_cost(X, X["offer"] == "offer")
+    assert verdict.comparisons[0].other_cost.value == pytest.approx(done, abs=0.05)
+    paid = -2 * X["b"] + offered * (0.3 - X["a"]) + np.random.default_rng(0).normal(size=4000)
+    assert verdict.costs.risk.tail_costs[0] == pytest.approx(paid.nlargest(400).mean(), abs=0.25)

@@ -66,6 +66,7 @@ def _average(found: AverageEffect, checks: EffectChecks) -> str:
     unsupported = checks.unsupported[found.action] + checks.unsupported[checks.reference]
     how = ", partly by extrapolation" if unsupported else ""
     return (
-        f"On average, {found.action!r} in place of {checks.reference!r} changes {measure(found)} by "
-        f"{sign}{number(found.effect.value)} ({wording.interval(found.effect)}){how}."
+        f"On average, {found.action!r} in place of {checks.reference!r} changes "
+        f"{measure(found)} by {sign}{number(found.effect.value)} "
+        f"({wording.interval(found.effect)}){how}."
     )

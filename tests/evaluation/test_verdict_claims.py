@@ -1,0 +1,146 @@
+"""What the verdict says, and what it refuses to claim."""
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import prudent
+from prudent import Costs, PrudentError, evaluate
+from prudent.decisions import estimate_base_rate
+from prudent.distributions import Categorical, Normal
+from prudent.errors import PrudentWarning
+
+BLOCK = {"pass": {"cost": {"bad": 50, "good": 0}}, "block": {"cost": 5}}
+
+
+def test_the_verdict_is_short_and_verbose_adds_the_rest(lender, loans, credit_costs):
+    verdict = evaluate(lender, *loans(2000), credit_costs)
+    assert len(verdict.sentences()) == 5
+    assert "halved or doubled" in " ".join(verdict.sentences(verbose=True))
+    assert "halved or doubled" not in str(verdict)
+
+
+def test_a_profit_is_called_a_profit(lender, loans):
+    X, y = loans(2000)
+    costs = {"actions": {"lend": {"cost": {"bad": 30, "good": -8}}, "refuse": {"cost": 0}}}
+    profit = np.mean((X["risk"] < 8 / 38) * np.where(y == "bad", -30, 8))
+    assert f"make a profit of {profit:.3g} a row" in evaluate(lender, X, y, costs).sentences()[0]
+
+
+@pytest.mark.parametrize("sample_rows", [20_000, 500])
+def test_a_rare_class_gets_recall_and_precision_at_the_decisions(
+    lender, loans, sample_rows, monkeypatch
+):
+    monkeypatch.setattr("prudent.evaluation.verdict.fresh.SAMPLE_ROWS", sample_rows)
+    X = loans(3000)[0].assign(risk=lambda X: X["risk"] / 5)
+    bad = np.random.default_rng(5).random(3000) < X["risk"]
+    verdict = evaluate(lender, X, np.where(bad, "bad", "good"), {"actions": BLOCK})
+    found, blocked = verdict.costs.detection, X["risk"] > 0.1
+    assert (found.recall, found.precision) == pytest.approx(
+        (blocked[bad].mean(), bad[blocked].mean())
+    )
+    assert "Choosing 'block' catches" in str(verdict)
+    assert "of the time" not in str(verdict)
+
+
+def test_chances_of_a_tenth_do_not_match_thirteen_in_a_hundred(lender):
+    X, y = pd.DataFrame({"risk": np.full(5000, 0.1)}), ["bad"] * 650 + ["good"] * 4350
+    said = str(evaluate(lender, X, y))
+    assert "13% of the rows were bad, against 10% expected, so the forecasts run too low" in said
+    assert " match " not in said
+
+
+def test_a_mean_that_is_too_high_does_not_match(stated):
+    y = np.random.default_rng(0).normal(1, 3, 20_000)
+    verdict = evaluate(stated(lambda X: Normal(np.full(len(X), 1.25), 3)), np.ones((20_000, 1)), y)
+    assert verdict.balances[0].actual == pytest.approx(y.mean())
+    assert "against 1.25 expected, so the forecasts run too high" in str(verdict)
+    assert " match " not in str(verdict)
+
+
+@pytest.mark.parametrize(("column", "leaks"), [("lost", True), ("Amount", False)])
+def test_a_cost_that_reads_the_outcome_claims_no_saving(lender, loans, column, leaks):
+    X, y = loans(500)
+    costs = {"actions": {"pass": {"cost": column}, "block": {"cost": 50}}}
+    verdict = evaluate(lender, X.assign(lost=X["Amount"] * (y == "bad")), y, costs)
+    assert verdict.costs.leaks == (("lost",) if leaks else ())
+    assert ("No saving can be claimed" in str(verdict)) == leaks
+
+
+def test_conformal_sets_by_the_target_are_refused(lender, loans):
+    X, y = loans(100)
+    with pytest.raises(PrudentError, match="by names the target"):
+        prudent.Conformal(lender, by="status").calibrate(X.assign(Status=y), y)
+
+
+def test_a_rule_for_some_rows_is_set_beside_the_cost_of_those_rows(stated):
+    rng = np.random.default_rng(0)
+    X = pd.DataFrame({"mean": np.linspace(50, 90, 300)})
+    y = rng.normal(X["mean"], np.where(np.arange(300) < 52, 20, 5))
+    model = stated(lambda X: Normal(X["mean"].to_numpy(), 5))
+    verdict = evaluate(model, X, y, {"quantity": {"under": 4, "over": 1}}, time=np.arange(300))
+    assert any(each.own_cost for each in verdict.costs.savings)
+    for each in verdict.costs.savings:
+        own = each.own_cost or verdict.costs.realised.value
+        assert each.cost - own == pytest.approx(each.saving.value)
+
+
+@pytest.mark.slow
+def test_training_rows_are_left_out_of_fresh_ones(loans):
+    X, y = loans(600)
+    model = prudent.Classifier(members=["linear"], n_jobs=1).fit(X[:400], y[:400])
+    verdict = evaluate(model, X[200:], y[200:])
+    assert verdict.rows == pytest.approx(200, abs=2)
+    assert verdict.warnings[0].startswith("Left out 20")
+    assert "flatters" in evaluate(model, X[:400], y[:400]).warnings[0]
+    with pytest.raises(PrudentError, match="Give rows that neither has seen"):
+        evaluate(model, X[:400], y[:400], against=model)
+
+
+def test_censored_groups_cost_what_their_hidden_outcomes_do(stated):
+    rng = np.random.default_rng(0)
+    X = pd.DataFrame({"mean": rng.uniform(5, 15, 2000)})
+    X["kind"], hidden = np.where(X["mean"] > 10, "long", "short"), rng.normal(X["mean"], 2)
+    stop, model = rng.uniform(3, 30, 2000), stated(lambda X: Normal(X["mean"].to_numpy(), 2))
+    costs = Costs({"actions": {"wait": {"cost": "10 * (outcome < 9)"}, "call": {"cost": 4}}})
+    asked = {"by": "kind", "current": ["wait"] * 2000}
+    found = evaluate(model, X, np.minimum(hidden, stop), costs, censored=hidden > stop, **asked)
+    truth = evaluate(model, X, hidden, costs, **asked)
+    for own, true in zip(found.groups[0].groups, truth.groups[0].groups, strict=True):
+        assert own.cost.value == pytest.approx(true.cost.value, abs=0.15)
+    saving = truth.comparisons[0].saving.value
+    assert found.comparisons[0].saving.value == pytest.approx(saving, abs=0.1)
+
+
+def test_a_base_rate_is_not_read_from_inputs_that_have_drifted():
+    rng = np.random.default_rng(0)
+
+    def believed(share, shift=0.0):
+        x = rng.normal(2.5 * (rng.random(3000) < share), 1) + shift
+        chance = 1 / (1 + 4 * np.exp(2.5**2 / 2 - 2.5 * x))
+        return Categorical(np.c_[chance, 1 - chance], ["a", "b"], [0.2, 0.8])
+
+    usual = believed(0.2)
+    found = estimate_base_rate(believed(0.5), reference=usual)
+    assert found.rates["a"] == pytest.approx(0.5, abs=0.03)
+    with pytest.warns(PrudentWarning, match="inputs have drifted"):
+        found = estimate_base_rate(believed(0.2, shift=0.8), reference=usual)
+    assert (found.drifted, found.rates["a"]) == (True, pytest.approx(0.2))
+
+
+@pytest.mark.slow
+def test_a_budget_under_risk_is_shared_as_by_a_search_at_each_price(monkeypatch):
+    rng = np.random.default_rng(0)
+    X = pd.DataFrame({"price": rng.uniform(1, 3, 200)})
+    belief = Normal(rng.uniform(20, 60, 200), 8)
+    costs = {
+        "quantity": {"under": 4, "over": 1, "step": 0.5},
+        "risk": {"tail": 0.1, "weight": 0.5},
+        "budget": {"use": "price * quantity", "max": 35 * X["price"].sum()},
+    }
+    tabled = prudent.decide(belief, costs, X)
+    monkeypatch.setattr("prudent.decisions.budget_quantities._MANY_ROWS", 1000)
+    searched = prudent.decide(belief, costs, X)
+    ours, best = ((each["expected_cost"] + each["tail_cost"]).sum() for each in (tabled, searched))
+    assert ours == pytest.approx(best, rel=1e-3)
+    assert tabled["quantity"] @ X["price"] <= 35 * X["price"].sum()
