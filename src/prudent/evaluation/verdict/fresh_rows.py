@@ -43,7 +43,7 @@ class FreshRows:
             raise PrudentError(
                 "No row has both a known outcome and a weight above 0 to be judged by."
             )
-        given, matched = self._given, self._matched
+        given, matched = self.rows, self._matched
         trained = [
             (record, count)
             for record, count in zip(records, matched, strict=True)
@@ -59,13 +59,13 @@ class FreshRows:
                 self._all_trained(other)
             whose = "the model" if other is None else "one of the models"
             self.notes.append(
-                f"Left out {given - self._given:,} of the {counted(given, 'row')}, as {whose} was "
+                f"Left out {given - self.rows:,} of the {counted(given, 'row')}, as {whose} was "
                 "fitted on them."
             )
-        self.notes += self._other_notes(records[0])
+        self.notes += self._other_notes(records[0], given)
 
     def __iter__(self) -> Iterator[Dataset]:
-        batches = (self._predictor.as_observed(self._fresh(batch)) for batch in self._read())
+        batches = (self._fresh(self._predictor.as_observed(batch)) for batch in self._read())
         return (batch for batch in batches if len(batch))
 
     def _fresh(self, batch: Dataset) -> Dataset:
@@ -76,11 +76,11 @@ class FreshRows:
     def _counted(self, records: list[FitRecord]) -> Iterator[Dataset]:
         self._given = self.rows = self.cases = self.unlabelled = 0
         self._matched = [0] * len(records)
-        for batch in map(self._fresh, self._read()):
+        for batch in self._read():
             self._given += len(batch)
+            observed = self._fresh(self._predictor.as_observed(batch))
             for place, record in enumerate(records):
-                self._matched[place] += int(_matches(record, batch).sum())
-            observed = self._predictor.as_observed(batch)
+                self._matched[place] += int(_matches(record, observed).sum())
             self.rows += len(observed)
             self.cases += len(observed) if observed.counts is None else round(observed.counts.sum())
             self.unlabelled += observed.unlabelled
@@ -98,14 +98,14 @@ class FreshRows:
             "Give rows that it has not seen, or read the verdict that fit gave."
         )
 
-    def _other_notes(self, record: FitRecord) -> Iterator[str]:
+    def _other_notes(self, record: FitRecord, predictions: int) -> Iterator[str]:
         if self.unlabelled:
             yield f"{self.unlabelled:,} of the rows had no outcome, and were left out."
-        if self.rows != self._given or record.final_ages:
+        if predictions != self._given or record.final_ages:
             yield (
-                f"The {self._given:,} rows gave {self.rows:,} predictions, each from an age that "
-                f"its row outlasted. Where {record.roles.survived!r} is a row's final age, those "
-                "are drawn at random."
+                f"The {self._given:,} rows gave {predictions:,} predictions, each from an age "
+                f"that its row outlasted. Where {record.roles.survived!r} is a row's final age, "
+                "those are drawn at random."
             )
         if record.last_observed is not None and not np.any(self.sample.censored):
             yield (
