@@ -64,7 +64,8 @@ class Prediction:
 
         Of two classes the first is left out, as its effect is the other's negative.
         """
-        reference, effects = self.reference, {}
+        reference = self.reference
+        effects: dict[str, Floats] = {}
         for action, belief in list(self.marginals.items())[1:]:
             if isinstance(belief, Categorical) and isinstance(reference, Categorical):
                 changes = belief.probabilities - reference.probabilities

@@ -85,8 +85,8 @@ class _Judged:
             baselines=baselines,
         )
         scale = _scales(history)[self.series] * (backtest.actual.shape[1] if total else 1)
-        beliefs = {None: belief, **baselines}
-        self.scores = {name: each.crps(y) / scale for name, each in beliefs.items()}
+        beliefs = [(None, belief), *baselines.items()]
+        self.scores = {name: each.crps(y) / scale for name, each in beliefs}
         self.inside = 1.0 * (np.abs(pit(belief, y) - 0.5) <= LEVEL / 2)
 
     def score(self, rule: str) -> Score:

@@ -83,8 +83,7 @@ def _costs(verdict: Verdict) -> Iterator[Panel]:
         "The costs, as understood",
         "Everything on this page follows from these. Check that they say what was meant.",
         lines=costs.description if costs.matrix is None else costs.matrix.notes,
-        grid=costs.matrix
-        and Grid(("Action", *(f"If {label}" for label in costs.matrix.labels)), costs.matrix.rows),
+        grid=_matrix(costs),
     )
     yield Panel(
         "Simpler rules",
@@ -142,6 +141,12 @@ def _costs(verdict: Verdict) -> Iterator[Panel]:
             "decisions would then waste, per row.",
             grid=_sensitivity(costs),
         )
+
+
+def _matrix(costs: CostChecks) -> Grid | None:
+    if costs.matrix is None:
+        return None
+    return Grid(("Action", *(f"If {label}" for label in costs.matrix.labels)), costs.matrix.rows)
 
 
 def _action_costs(costs: CostChecks) -> Grid | None:

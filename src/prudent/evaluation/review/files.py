@@ -24,7 +24,8 @@ def columns_to_read(
     """
     by, current, against = map(options.get, ("by", "current", "against"))
     record, rules = as_predictor(fitted).record(), [current, options.get("advised")]
-    wanted, typed = [*(by if isinstance(by, list | tuple) else [by]), *rules], []
+    wanted = [*(by if isinstance(by, list | tuple) else [by]), *rules]
+    typed: list[Column] = []
     if against is not None:
         other, other_costs = as_predictor(against).record(), costs_of(against)
         wanted += [*(other.columns or ()), *(other_costs.columns if other_costs else ())]

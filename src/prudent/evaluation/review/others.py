@@ -87,7 +87,7 @@ class OtherModel:
             raise type(error)(f"For the model given as against: {error}") from None
         return found if copies is None else found.take(copies)
 
-    def choice(self, prediction: Prediction, cases: EvalSet, total: int) -> Floats:
+    def choice(self, prediction: Prediction, cases: EvalSet, total: int) -> Labels:
         """Coded as the first model's choices are. The whole table has `total` cases."""
         costs = self.costs.scaled(len(cases), total)
         problem = problem_of(prediction, costs, cases.data, cases.rounds)

@@ -1,5 +1,7 @@
 """Actual against expected: the mean outcome, each class's share, or the number of endings."""
 
+from typing import Any
+
 import numpy as np
 from scipy import special
 
@@ -72,11 +74,11 @@ def balances_of(cases: EvalSet) -> tuple[Balance, ...]:
     return sums.found(len(cases))
 
 
-def _measure(outcome: Labels, label: object) -> Floats:
+def _measure(outcome: Labels, label: Any) -> Floats:
     return outcome if label is None else 1.0 * (outcome == label)
 
 
-def _pair(cases: EvalSet, label: object) -> tuple[Floats, Floats]:
+def _pair(cases: EvalSet, label: Any) -> tuple[Floats, Floats]:
     """What happened in each row, and what was expected."""
     belief, rows = cases.belief, cases.follow_up
     if rows is None:

@@ -37,7 +37,7 @@ def check_effects(cases: EvalSet, log: Logged) -> EffectChecks:
         unsupported={
             name: cases.size(rows) for name, rows in zip(names, unsupported.T, strict=True)
         },
-        unsupported_rows=cases.size(unsupported.any(axis=1)),
+        unsupported_rows=cases.size(unsupported.sum(axis=1) > 0),
     )
 
 
@@ -46,10 +46,10 @@ def with_costs(
 ) -> tuple[EffectChecks, CostChecks]:
     """Adds what needs costs. The gain curve stands in for a threshold on the outcome."""
     gain, threshold = _gain_curves(pricing)
-    extrapolated = chosen_entries(pricing.unsupported, pricing.problem.choice)
+    extrapolated = pricing.unsupported[np.arange(len(pricing.cases)), pricing.problem.choice]
     effects = replace(
         effects,
-        extrapolated=pricing.cases.size(extrapolated.astype(bool)),
+        extrapolated=pricing.cases.size(extrapolated),
         gain=gain if len(pricing.places) > 1 else None,
         hidden_cause=None if effects.propensities_given else _hidden_cause(pricing, checks),
     )

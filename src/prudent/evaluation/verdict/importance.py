@@ -140,7 +140,7 @@ def _refitted(model: Stack, cases: EvalSet) -> Predictor:
     if record.schema:
         action = [find_column(record.roles.action, frame.columns)] if record.roles.action else []
         inputs = frame[[*record.schema.find(frame.columns), *action]]
-    options = {"sample_weight": cases.weights, "groups": cases.blocks}
+    options: dict[str, object] = {"sample_weight": cases.weights, "groups": cases.blocks}
     if cases.follow_up is not None:
         options["censored"] = cases.follow_up.censored
         # `fit` takes a censored count to be at least y.
