@@ -228,7 +228,11 @@ def _block_factor(student: float, values: Floats, weights: Floats, blocks: Ints)
     """The same for the blocks' totals, which a shared shock can skew."""
     centred = values - np.average(values, weights=weights)
     totals = np.bincount(np.unique(blocks, return_inverse=True)[1], weights * centred).astype(float)
-    return _skewed_factor(student, _skewness(totals, np.ones(len(totals))), len(totals))
+    skewness = _skewness(totals, np.ones(len(totals)))
+    if len(totals) < _MIN_ROWS:
+        # So few totals seldom show their skewness, which is at worst about that of the rows.
+        skewness = max(skewness, _skewness(centred, weights))
+    return _skewed_factor(student, skewness, len(totals))
 
 
 def _bootstrap_reach(error: float, unseen: float, skewness: float, rows: float) -> float:
