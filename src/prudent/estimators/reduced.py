@@ -28,12 +28,13 @@ from prudent.prediction import Prediction
 from prudent.reductions import observed, rows
 from prudent.reductions.base import OutcomeModel, Reduction
 from prudent.reductions.lifetimes import leaks
-from prudent.reductions.lifetimes.causes import CauseBlend
+from prudent.reductions.lifetimes.causes import CauseBlend, lumped_endings
 from prudent.reductions.lifetimes.landmarks import at_landmarks
 from prudent.reductions.lifetimes.mixture import LifetimeBlend
 from prudent.refusals import refuse
 from prudent.runtime.threads import within_n_jobs
 from prudent.tables import Column, Schema
+from prudent.tables.frames import as_frame
 from prudent.tables.origin import source_column
 
 Learnt = TypeVar("Learnt")
@@ -107,6 +108,7 @@ class ReducedModel(Stack):
         `named` has the roles that the constructor names, and `given` the other arguments of `fit`.
         """
         formula = given.get("censored") if isinstance(given.get("censored"), str) else None
+        table = X
         X, y, given = named.take_named(X, y, given)
         data = self._cases(X, y, **given)
         self.roles_ = replace(
@@ -117,6 +119,8 @@ class ReducedModel(Stack):
             censored=formula,
             cause=None if data.causes is None else source_column(given["causes"], X),
         )
+        if formula and data.causes is None:
+            self.notes_ += lumped_endings(as_frame(table), formula)
         if is_duration(y):
             self.notes_.append("The target is a duration, and is counted in days.")
         return data, y

@@ -50,3 +50,10 @@ def test_a_cause_is_needed_for_each_ended_row_and_for_incidence(table):
         model.fit(table, "time", causes="cause")
     with pytest.raises(PrudentError, match="fitted with causes"):
         model.fit(table[["x"]][:50], table["time"][:50]).incidence(table, 1)
+
+
+def test_a_formula_that_censors_a_competing_ending_is_noted(table):
+    rows = table[:200].drop(columns="running").fillna({"cause": "alive"})
+    model = Regressor(members=["linear"], n_jobs=1).fit(rows, "time", censored='cause != "relapse"')
+    (note,) = (note for note in model.notes_ if "--cause" in note)
+    assert all(words in note for words in ("'death'", "'alive'", "still running"))

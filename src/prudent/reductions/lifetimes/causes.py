@@ -4,10 +4,12 @@ A cause's hazard is the whole hazard times its chance among the rows that end th
 not bias that chance, so it is learnt from the ended rows alone.
 """
 
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from typing import Annotated
 
 import numpy as np
+import pandas as pd
 from numpy.typing import ArrayLike
 
 from prudent.blend.choosing import counterparts
@@ -19,13 +21,16 @@ from prudent.distributions import Distribution
 from prudent.distributions.checks import numbers
 from prudent.errors import PrudentError
 from prudent.features.coded import Coded
+from prudent.formulas.conditions import Condition
 from prudent.numerics.arrays import Floats, Shape
+from prudent.phrases import listed
 from prudent.reductions.base import Reduction
 from prudent.reductions.labels import Classification, LabelBlend
 from prudent.reductions.lifetimes.mixture import Hazards, LifetimeBlend
 from prudent.reductions.lifetimes.unskewing import Unskewing
+from prudent.tables.frames import match_column
 
-_PERIODS = 10
+_PERIODS, _MAX_STATES = 10, 6
 
 
 @dataclass(frozen=True)
@@ -94,3 +99,24 @@ def checked_times(at: ArrayLike, rows: int) -> Floats:
     if times.shape not in ((), (rows,)) or not (times >= 0).all():
         raise PrudentError(f"at is a time, 0 or more, or one for each of the {rows:,} rows.")
     return np.broadcast_to(times, rows)
+
+
+def lumped_endings(frame: pd.DataFrame, formula: str) -> Iterator[str]:
+    """A sentence if the formula reads one column of states, and treats several of them alike."""
+    test = Condition(formula, "censored")
+    names = [match_column(name, frame.columns) for name in test.columns]
+    if len(names) != 1 or names[0] is None:
+        return
+    states = frame[[names[0]]].dropna().drop_duplicates()
+    if not 2 < len(states) <= _MAX_STATES:
+        return
+    censored = test.mask(states)
+    for rows, taken_as in (censored, "still running"), (~censored, "one kind of ending"):
+        if rows.sum() > 1:
+            values = listed([repr(value) for value in states[names[0]][rows].tolist()])
+            yield (
+                f"Rows whose {names[0]!r} is {values} are all taken as {taken_as}. If these are "
+                "competing ways to end, censor only the running rows and name the column as "
+                "--cause (causes= in Python). A competing ending that is censored makes the other "
+                "risks too high."
+            )

@@ -135,7 +135,7 @@ class ScaledRows:
                 blending=[(expanded(train), expanded(test)) for train, test in folds.blending],
             ),
         )
-        specs = choose_members(members, rows.coded, np.count_nonzero(weights), 2, training.effort)
+        specs = choose_members(members, rows.coded, int((weights > 0).sum()), 2, training.effort)
         if members is None:
             specs = _for_rare_events(specs, rows)
         # What lengthens a life lowers its hazard.

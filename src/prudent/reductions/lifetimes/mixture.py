@@ -158,7 +158,7 @@ class Hazards(Reduction[LifetimeBlend]):
         if training.monotone:
             # Only on a scale that all rows share do lower hazards make every quantile longer.
             return [first, first], 0.5, "marginal"
-        coded, held, rows = training.coded, training.folds.held, np.count_nonzero(training.weights)
+        coded, held, rows = training.coded, training.folds.held, int((training.weights > 0).sum())
         wide, booster = Size.of(coded).is_wide, {}
         if (members is None and not wide) or "boosting" in choose_members(members, coded, rows, 2):
             booster = choose_members(["boosting"], coded, rows, None, training.effort)
