@@ -230,6 +230,7 @@ def forecast(
     report: Report = None,
     interval: Share = 0.9,
     quantile: Annotated[list[float] | None, Parameter(metavar="P")] = None,
+    verbose: Switch = False,
     verbatim: Verbatim = False,
     json: Json = False,
     reading: Reading = options.AS_FOUND,
@@ -248,6 +249,8 @@ def forecast(
         The probability between lower and upper.
     quantile
         Also give the quantile at this level. Can be repeated.
+    verbose
+        Print the whole verdict.
     """
     piped = output is None or str(output) == "-"
     if json and piped:
@@ -271,4 +274,4 @@ def forecast(
         console.print_json({"notes": found.notes, **found.verdict.to_dict()})
     else:
         show = console.note if piped else console.print_text
-        show(*found.verdict.sentences(), "", *found.notes)
+        show(*found.verdict.sentences(verbose), "", *found.notes)
