@@ -76,7 +76,8 @@ def from_days(days: Floats) -> Labels:
 def clock_time(hours: float) -> str:
     """Hours since midnight as 08:15, or as 08:15:30 where there are seconds."""
     minutes, seconds = divmod(round(hours * 3600), 60)
-    return f"{minutes // 60:02}:{minutes % 60:02}" + f":{seconds:02}" * bool(seconds)
+    clock = f"{minutes // 60:02}:{minutes % 60:02}"
+    return f"{clock}:{seconds:02}" if seconds else clock
 
 
 def order_of(date_format: str | None) -> str | None:

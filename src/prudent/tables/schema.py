@@ -106,9 +106,10 @@ class Schema:
         if missing := [name for name, match in zip(names, found, strict=True) if match is None]:
             listed = ", ".join(map(repr, missing[:10])) + (" and more" if missing[10:] else "")
             hint = suggest(missing[0], spare) if spare else ""
+            noun, pronoun = ("columns", "them") if missing[1:] else ("column", "it")
             raise TableError(
-                f"The table lacks the column{'s' * (len(missing) > 1)} {listed}, which the model "
-                f"was fitted with. Add or rename {'them' if missing[1:] else 'it'}. {hint}".strip()
+                f"The table lacks the {noun} {listed}, which the model was fitted with. Add or "
+                f"rename {pronoun}. {hint}".strip()
             )
         return [str(name) for name in found]
 
