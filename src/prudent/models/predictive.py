@@ -3,8 +3,6 @@
 import inspect
 from typing import Any
 
-import pandas as pd
-
 from prudent.distributions import Categorical, Distribution, Normal, PointMass
 from prudent.errors import PrudentError
 from prudent.numerics.arrays import Table
@@ -34,19 +32,12 @@ def predict_dist(model: Any, X: Table) -> Distribution:
     )
 
 
-def frame_for(model: Any, X: Table) -> pd.DataFrame:
-    """New rows as a frame, taken as the model itself would take them."""
-    schema = getattr(model, "schema_", None)
-    return schema.frame(X) if schema else as_frame(X)
-
-
 def refuse_forecaster(model: Any) -> None:
-    """For whatever takes a model that answers each row by itself."""
+    """For whatever fits a model again to folds of independent rows."""
     if getattr(model, "reads_history", False):
         raise PrudentError(
             "A Forecaster works from the history of its series, not row by row, so it cannot be "
-            "used here. It has its own verdict, backtests and predict_total, and prudent.decide "
-            "takes its predict_dist."
+            "used here. Use its verdict, or prudent.evaluate on later rows."
         )
 
 

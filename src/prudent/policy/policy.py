@@ -189,7 +189,12 @@ class Policy(Displayed, Predictor):
     def estimate_base_rate(self, data: Table) -> BaseRateEstimate:
         """The classes' shares among these unlabelled rows, with intervals."""
         refuse(action=bool(self.record().actions), base_rate=True)
-        return estimate_base_rate(self.predict_dist(data), calibration=self.calibration)
+        kept = self.held_out.belief if self.held_out else None
+        return estimate_base_rate(
+            self.predict_dist(data),
+            calibration=self.calibration,
+            reference=kept if isinstance(kept, Categorical) else None,
+        )
 
     @within_n_jobs
     def decide(
