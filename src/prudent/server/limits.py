@@ -127,14 +127,15 @@ class Limits:
         return Allocation(chosen, {name: price or 0.0 for name, price in prices.items()}, [])
 
     def status(self, usage: Usage, now: float) -> dict[str, dict[str, float | None]]:
-        """For each limited action: its limits, the rows that got it, and a slot's price."""
-        prices = self._prices(self._sample[:0], usage, now)
+        """For each limited action: its limits, its use, and what the next row would find."""
+        prices, room = self._prices(self._sample[:0], usage, now), self.room(usage, 1)
         return {
             action.name: {
                 "max_count": action.max_count,
                 "max_share": action.max_share,
                 "used": usage.ever[action.name],
                 "used_in_period": usage.period[action.name],
+                "full": not room[action.name],
                 "price": float(prices[place]),
             }
             for place, action in zip(self._places, self.actions, strict=True)

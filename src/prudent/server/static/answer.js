@@ -60,7 +60,7 @@ export function costBars(model, answer) {
 export function belief(model, answer) {
   if (model.classes) return [bars(chances(model.classes, answer), percent, String(answer.prediction), 1)];
   // The mean of a lifetime rests on a tail that was never seen.
-  const centre = model.censored ? `An even chance is ${number(answer.median)}` : `The mean is ${number(answer.mean)}`;
+  const centre = model.censored ? `The median is ${number(answer.median)}` : `The mean is ${number(answer.mean)}`;
   const words = `${centre}, with a 90% chance of ${number(answer.lower)} to ${number(answer.upper)}.`;
   if (!(`q_${LEVELS[0]}` in answer)) return [paragraph(words)];
   const legend = `Each dot is a 2% chance${model.actions.length ? "" : ", and the line is the choice"}.`;
@@ -80,7 +80,7 @@ export async function reasons(body) {
     paragraph(why.summary),
     element("ul", {}, ...items(why.reasons)),
     bars(contributions, signed),
-    remark(`The bars show what each field adds to ${why.explains}, against a typical case.`),
+    remark(`Each bar is a field's part in ${why.explains}, compared with an average case.`),
     ...("id" in body ? notes.map((note) => remark(forThePage(note))) : []),
   ];
   return { content, meanings: why.meanings, fields: contributions.map(([name]) => name) };

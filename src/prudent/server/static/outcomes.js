@@ -5,6 +5,8 @@ import { Latest, call, reporting } from "./server.js";
 import { atLine, columnFor, onFile } from "./upload.js";
 import { counted, forThePage, readNumber, written } from "./words.js";
 
+const NAMES_OF_DECISIONS = ["id", "key", "reference"];
+
 /**
  * @param {Model} model
  * @param {() => unknown} onSaved
@@ -35,11 +37,12 @@ export function offerOutcomeFiles(model, onSaved) {
     // An empty cell is no news, and must not clear an outcome that was entered before.
     const known = [...typed.keys()].filter((at) => typed[at][value] !== null && written(cells[at][value]).trim());
     if (!known.length) throw new Error(`The column “${value}” is empty.`);
-    const facts = [...model.outcome_fields, ...model.kept].flatMap((fact) => columnFor(columns, fact) ?? []);
+    const facts = [...model.outcome_fields, ...model.kept].flatMap((fact) => columnFor(columns, fact) ?? [])
+      .filter((fact) => ![name, ...NAMES_OF_DECISIONS].includes(fact));
     const rows = known.map((at) => {
       const naming = written(cells[at][name]).trim();
       return {
-        ...Object.fromEntries(facts.filter((fact) => fact !== name).map((fact) => [fact, typed[at][fact]])),
+        ...Object.fromEntries(facts.map((fact) => [fact, typed[at][fact]])),
         [by]: by === "id" ? readNumber(naming) : naming,
         outcome: (model.classes ? cells : typed)[at][value],
       };

@@ -30,7 +30,8 @@ function limits({ limits, decided, period_ends: ends, actions }) {
     if (limit.max_share !== null) {
       parts.push(`It has taken ${percent(limit.used / (decided || 1))} of all cases, and may take ${percent(limit.max_share)}.`);
     }
-    if (limit.price > 0) parts.push(`The next case gets it only if that saves more than ${number(limit.price)}.`);
+    if (limit.full) parts.push("There is no room for the next case.");
+    else if (limit.price > 0) parts.push(`The next case gets it only if that saves more than ${number(limit.price)}.`);
     return parts.join(" ");
   });
   return sentences.length ? [element("h3", {}, "The limits"), ...sentences.map(paragraph)] : [];

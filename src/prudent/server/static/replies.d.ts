@@ -18,6 +18,7 @@ interface Limit {
   max_share: number | null;
   used: number;
   used_in_period: number;
+  full: boolean;
   price: number;
 }
 
