@@ -61,6 +61,8 @@ def test_actions_that_change_the_outcome_are_served(client, examples, tmp_path):
         policy.decide(new),
     )
     pd.testing.assert_frame_equal(answered(served, rows, as_file=True), wanted, check_dtype=False)
+    wider = answered(served, rows, as_file=True, what_if=True, interval=0.5)
+    assert wider["p_left"].tolist() == pytest.approx(wanted["p_left"].tolist())
     assert "p_left_call" in served.post("/predict", json={"rows": rows[:1]}).json()["rows"][0]
     assert (
         served.post("/explain", json={"id": 1}).json()["rows"][0]["action"] == wanted["action"][0]

@@ -127,6 +127,23 @@ def test_evaluate_and_drift_read_the_log(
     assert found["costs"]["realised"]["value"] == pytest.approx(wanted.costs.realised.value)
 
 
+@pytest.mark.slow
+def test_evaluate_compares_what_was_advised_with_what_was_done(
+    service, policy, fresh, path, tmp_path, capsys
+):
+    served, table = service(policy, log=path), fresh[:200]
+    advised = [served.decide(table[at : at + 4])["rows"] for at in range(0, 200, 4)]
+    advised = [row["action"] for rows in advised for row in rows]
+    done = ["decline"] * 60 + advised[60:]
+    served.reviews([{"id": n + 1, "done": "decline", "note": "Audit"} for n in range(60)])
+    served.outcomes([{"id": n + 1, "outcome": y} for n, y in enumerate(table["Status"])])
+    prudent.save(policy, model := str(tmp_path / "model"))
+    assert main(["evaluate", model, str(path), "--current", "done", "--json"]) == 0
+    [found] = json.loads(capsys.readouterr().out)["comparisons"]
+    ours, theirs = (policy.costs.realised(each, table["Status"], table) for each in (advised, done))
+    assert found["saving"]["value"] == pytest.approx((theirs - ours).mean())
+
+
 def test_a_log_with_a_host_of_fields_stays_readable(service, free, rows, path, monkeypatch):
     monkeypatch.setattr("prudent.tables.decision_log.MAX_COLUMNS", 21)
     strays = {f"x{number}": 1 for number in range(30)}

@@ -80,7 +80,7 @@ def serve(
 def _rows_ahead(saved: object, sales: Path) -> "pd.DataFrame | None":
     """Gives the forecaster the sales as more history."""
     from prudent.forecasting import Forecaster
-    from prudent.forecasting.tables import prepare
+    from prudent.forecasting.reading.export import prepare
     from prudent.policy.policy import model_of
     from prudent.tables import Source
 

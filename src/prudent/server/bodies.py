@@ -67,9 +67,11 @@ class Predict(Body, Generic[Row]):
     """Each row's predictive distribution."""
 
     rows: list[Row] = Field(min_length=1, max_length=MAX_ROWS)
-    interval: FiniteFloat | None = Field(None, description="The chance of lower to upper.")
-    quantiles: Levels | None = Field(None, description="Levels at which to give q_<level>.")
-    above: Levels | None = Field(None, description="Values at which to give p_above_<value>.")
+    interval: FiniteFloat | None = Field(default=None, description="The chance of lower to upper.")
+    quantiles: Levels | None = Field(default=None, description="Levels at which to give q_<level>.")
+    above: Levels | None = Field(
+        default=None, description="Values at which to give p_above_<value>."
+    )
 
     @property
     def summaries(self) -> Record:
@@ -81,19 +83,27 @@ class Predict(Body, Generic[Row]):
 class Decide(Predict[Row], Generic[Row]):
     """Each row's least-cost action, within the limits."""
 
-    key: Name | None = Field(None, description="Names the request. A retry gets the first answer.")
-    what_if: bool = Field(False, description="Take no slot, and keep no record.")
+    key: Name | None = Field(
+        default=None, description="Names the request. A retry gets the first answer."
+    )
+    what_if: bool = Field(default=False, description="Take no slot, and keep no record.")
     base_rate: dict[Text, FiniteFloat] | None = Field(
-        None, min_length=1, description="The classes' shares among such rows."
+        default=None, min_length=1, description="The classes' shares among such rows."
     )
-    references: list[Name | None] | None = Field(None, description="What each case is called.")
+    references: list[Name | None] | None = Field(
+        default=None, description="What each case is called."
+    )
     shown: list[Choice] | None = Field(
-        None, description="Each row's choice as it was shown. If one has changed, the reply is 409."
+        default=None,
+        description="Each row's choice as it was shown. If one has changed, the reply is 409.",
     )
-    as_file: bool = Field(False, description="Share the slots among these rows alone.")
-    skip: list[Whole] = Field([], description="With as_file: positions of rows not to record.")
+    as_file: bool = Field(default=False, description="Share the slots among these rows alone.")
+    skip: list[Whole] = Field(
+        default=[], description="With as_file: positions of rows not to record."
+    )
     prices: dict[Text, FiniteFloat | None] | None = Field(
-        None, description="With what_if: decide each row alone, at an earlier reply's prices."
+        default=None,
+        description="With what_if: decide each row alone, at an earlier reply's prices.",
     )
 
     @model_validator(mode="after")
@@ -109,9 +119,9 @@ class Decide(Predict[Row], Generic[Row]):
 class Naming(Body):
     """The ways to name a decision."""
 
-    id: Whole | None = Field(None, description="As /decide answered.")
-    key: Name | None = Field(None, description="That of a request of one row.")
-    reference: Name | None = Field(None, description="What the case was called.")
+    id: Whole | None = Field(default=None, description="As /decide answered.")
+    key: Name | None = Field(default=None, description="That of a request of one row.")
+    reference: Name | None = Field(default=None, description="What the case was called.")
 
     @property
     def name(self) -> tuple[str, int | str] | None:
@@ -123,10 +133,16 @@ class Naming(Body):
 class Explain(Naming, Generic[Row]):
     """The reasons for each row's action or prediction, or for an earlier decision."""
 
-    rows: list[Row] | None = Field(None, min_length=1, max_length=MAX_EXPLAINED)
-    shown: list[Choice] | None = Field(None, description="Each row's action, if it is settled.")
-    changeable: list[Text] | Text = Field([], description="Columns in which to seek a change.")
-    versus: Choice | None = Field(None, description="An action to compare with, and to seek.")
+    rows: list[Row] | None = Field(default=None, min_length=1, max_length=MAX_EXPLAINED)
+    shown: list[Choice] | None = Field(
+        default=None, description="Each row's action, if it is settled."
+    )
+    changeable: list[Text] | Text = Field(
+        default=[], description="Columns in which to seek a change."
+    )
+    versus: Choice | None = Field(
+        default=None, description="An action to compare with, and to seek."
+    )
 
     @model_validator(mode="after")
     def _consistent(self) -> Self:
@@ -151,7 +167,9 @@ class Outcomes(Body):
 
 class Review(Naming):
     done: Choice = Field(description="The action or quantity that was really chosen.")
-    note: str | None = Field(None, max_length=_MAX_NOTE, description="Why; needed to overrule.")
+    note: str | None = Field(
+        default=None, max_length=_MAX_NOTE, description="Why; needed to overrule."
+    )
 
 
 class Reviews(Body):
@@ -163,11 +181,11 @@ class Reviews(Body):
 class Find(Naming):
     """Past decisions, the newest first."""
 
-    search: Text = Field("", description="Text in the reference, the fields or the note.")
-    action: Text | None = Field(None, description="The action that was advised.")
+    search: Text = Field(default="", description="Text in the reference, the fields or the note.")
+    action: Text | None = Field(default=None, description="The action that was advised.")
     state: Literal["all", "unreviewed", "overruled", "no_outcome"] = "all"
-    before: Whole | None = Field(None, description="Only decisions with a lower id.")
-    count: int = Field(50, ge=1, le=1000)
+    before: Whole | None = Field(default=None, description="Only decisions with a lower id.")
+    count: int = Field(default=50, ge=1, le=1000)
 
 
 class Slots(Body):

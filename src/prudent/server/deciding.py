@@ -9,10 +9,12 @@ from http import HTTPStatus
 import numpy as np
 import pandas as pd
 
-from prudent.decisions import Allocation, allocate, decide, objectives, prediction_table
-from prudent.decisions.potential import Beliefs, Potential, barred, under_actions
+from prudent.decisions import Allocation, allocate, objectives, prediction_table
+from prudent.decisions.potential import beliefs_by_action, under_actions, with_penalties
+from prudent.decisions.problems import NamedActions, Problem, problem_of
+from prudent.decisions.rule import decision_columns
 from prudent.errors import warn
-from prudent.numerics.arrays import Floats
+from prudent.numerics.arrays import Floats, Labels
 from prudent.phrases import listed
 from prudent.policy.policy import Policy
 from prudent.refusals import refuse
@@ -38,8 +40,8 @@ class Decider:
     def answer(self, jobs: Sequence[DecisionJob], frame: pd.DataFrame) -> list[Record]:
         """The answers to jobs of one batch, with distinct keys, as if each followed the last."""
         options, parts = jobs[0].body, slices(jobs)
-        beliefs = self.policy.beliefs(frame, options.base_rate)
-        objective = self._objective(beliefs, frame) if self.limits else None
+        problem = self._problem(frame, options.base_rate)
+        objective = _objective(problem) if self.limits else None
         with self.log.transaction(writing=not options.what_if) as log:
             now, usage = self._usage(log)
             earlier = [log.earlier_answer(job.key, job.digest) if job.key else None for job in jobs]
@@ -54,8 +56,10 @@ class Decider:
                         self._count(job, objective[part], own, usage, now)
                 chosen = np.concatenate([own.chosen for own in each])
                 allocation = Allocation(chosen, each[0].slot_values, [])
-            rows = records(self._results(frame, beliefs, allocation, jobs[0]))
-            replies = []
+            columns = self._columns(problem, allocation, options.base_rate)
+            if options.summaries:
+                columns |= self._summaries(problem, columns.get("action"), options.summaries)
+            rows, replies = records(columns), []
             for job, part, old, own_terms in zip(jobs, parts, earlier, terms, strict=True):
                 if options.what_if:
                     replies.append({"rows": rows[part], "notes": job.rows.notes, **own_terms})
@@ -65,17 +69,17 @@ class Decider:
 
     def file_results(self, frame: pd.DataFrame, slots: Mapping[str, int]) -> pd.DataFrame:
         """The columns of `decide` for rows that share these slots, as an `as_file` reply gave."""
-        beliefs = self.policy.beliefs(frame)
-        allocation = self._sharing(self._objective(beliefs, frame), slots) if slots else None
-        return self._decided(frame, beliefs, allocation, None)
+        problem = self._problem(frame)
+        allocation = self._sharing(_objective(problem), slots) if slots and self.limits else None
+        return pd.DataFrame(self._columns(problem, allocation, None), frame.index)
 
     def policy_that_gives(self, frame: pd.DataFrame, actions: Sequence[str]) -> Policy:
         """The policy with only those limits that stand in these rows' way, cut to what they got."""
         assert self.limits
         costs, taken = self.policy.costs, Counter(actions)
-        priced = self._objective(self.policy.beliefs(frame), frame) + costs.surcharges
+        priced = _objective(self._problem(frame)) + costs.surcharges
         own = priced[np.arange(len(frame)), match_labels(actions, costs.actions)]
-        wanted = dict(zip(costs.actions, (priced < own[:, None]).any(axis=0), strict=True))
+        wanted = dict(zip(costs.actions, (priced < own[:, None]).sum(axis=0), strict=True))
         with self.log.transaction(writing=False) as log:
             room = self.limits.room(self._usage(log)[1], len(frame))
         full = [name for name in room if wanted[name] or not room[name]]
@@ -100,12 +104,8 @@ class Decider:
         # A clock that is set back must not reopen a period.
         return max(now, usage.start), usage
 
-    def _objective(self, beliefs: Beliefs, frame: pd.DataFrame) -> Floats:
-        costs = self.policy.costs
-        objective = objectives(beliefs, costs, frame)[1]
-        if isinstance(beliefs, Mapping):
-            return barred(objective, Potential.of(beliefs).unsupported(costs))
-        return objective
+    def _problem(self, frame: pd.DataFrame, base_rate: dict[str, float] | None = None) -> Problem:
+        return problem_of(self.policy.beliefs(frame, base_rate), self.policy.costs, frame)
 
     def _allocate(
         self, job: DecisionJob, objective: Floats, usage: Usage, now: float
@@ -135,29 +135,24 @@ class Decider:
         for place, rows in enumerate(np.bincount(allocation.chosen[job.to_record]).tolist()):
             usage.add(self.policy.costs.actions[place], rows, now)
 
-    def _decided(
-        self,
-        frame: pd.DataFrame,
-        beliefs: Beliefs,
-        allocation: Allocation | None,
-        base_rate: dict[str, float] | None,
-    ) -> pd.DataFrame:
+    def _columns(
+        self, problem: Problem, allocation: Allocation | None, base_rate: dict[str, float] | None
+    ) -> dict[str, Labels]:
+        """Those of `Policy.decide`, without the cost of a frame."""
         if self.policy.costs.tests:
-            return self.policy.decide(frame, base_rate, allocation=allocation)
-        return decide(beliefs, self.policy.costs, frame, allocation=allocation)
+            results = self.policy.decide(problem.data, base_rate, allocation=allocation)
+            return {str(name): cells.to_numpy() for name, cells in results.items()}
+        return decision_columns(problem, problem.allocate() if allocation is None else allocation)
 
-    def _results(
-        self, frame: pd.DataFrame, beliefs: Beliefs, allocation: Allocation | None, job: DecisionJob
-    ) -> pd.DataFrame:
-        results = self._decided(frame, beliefs, allocation, job.body.base_rate)
-        if not job.body.summaries:
-            return results
-        if isinstance(beliefs, Mapping):
-            chosen = match_labels(results["action"], self.policy.costs.actions)
-            beliefs = under_actions(Potential.of(beliefs).of_costs(self.policy.costs), chosen)
-        summaries = prediction_table(beliefs, **job.body.summaries).drop(columns="status")
-        both = dict(results.items()) | dict(summaries.items())
-        return pd.DataFrame({name: cells.array for name, cells in both.items()})
+    def _summaries(self, problem: Problem, actions: Labels | None, options: Record) -> Record:
+        """Further columns of the distribution, under the chosen action if that changes it."""
+        prediction, costs = problem.prediction, self.policy.costs
+        belief = prediction.reference
+        if prediction.actions:
+            chosen = match_labels(actions, costs.actions)
+            belief = under_actions(beliefs_by_action(prediction, costs), chosen)
+        summaries = prediction_table(belief, **options).drop(columns="status")
+        return {name: cells.to_numpy() for name, cells in summaries.items()}
 
     def _record(
         self, log: Transaction, job: DecisionJob, answers: list[Record], now: float
@@ -176,6 +171,12 @@ class Decider:
             fields = job.rows.logged(at) | self.done_fields(_choice_of(answer))
             numbered.append({"id": log.add_decision(request, fields, answer, reference), **answer})
         return {"rows": numbered, "notes": job.rows.notes}
+
+
+def _objective(problem: Problem) -> Floats:
+    """What limited actions are chosen by, shaped (rows, actions)."""
+    assert isinstance(problem, NamedActions)
+    return with_penalties(problem.objective, problem.unsupported)
 
 
 def _choice_of(answer: Record) -> object:

@@ -1,8 +1,9 @@
 """The fields of a request's rows, typed as the model's columns."""
 
 import math
-from collections.abc import Callable, Collection, Iterable
+from collections.abc import Callable, Collection, Iterable, Mapping
 from dataclasses import dataclass
+from importlib import import_module
 from typing import Annotated, Any, NotRequired
 
 import numpy as np
@@ -11,6 +12,7 @@ from pydantic import BeforeValidator, ConfigDict, WithJsonSchema, with_config
 from typing_extensions import TypedDict
 
 from prudent.errors import PrudentError, suggest
+from prudent.numerics.arrays import Labels
 from prudent.related import Joiner
 from prudent.server.bodies import Cell, Quantity, Record
 from prudent.server.refusal import RequestError, at_place
@@ -22,6 +24,7 @@ from prudent.tables.zones import UTC
 
 _NUMERIC = {int, float, type(None)}
 _MOST_LEVELS = 200
+_HAS_BLOCKS = not pd.__version__.startswith("2.")
 _JSON_TYPES = {"number": ["number"], "boolean": ["boolean"], None: ["number", "string"]}
 
 
@@ -59,10 +62,15 @@ class RequestRows:
 
 def joined(parts: list[RequestRows]) -> pd.DataFrame:
     """One frame of rows that share a layout."""
-    if len(parts) == 1:
+    if parts[0].layout is None:
         return pd.DataFrame(parts[0].columns, copy=False)
     columns = {name: np.concatenate([p.columns[name] for p in parts]) for name in parts[0].columns}
-    return pd.DataFrame(columns, copy=False)
+    if not _HAS_BLOCKS:
+        return pd.DataFrame(columns, copy=False)
+    # The usual constructor would turn text into Arrow and back, a twentieth of a one-row request.
+    blocks = [(cells[None], np.array([place])) for place, cells in enumerate(columns.values())]
+    index, names = pd.RangeIndex(sum(map(len, parts))), pd.Index(list(columns), dtype=object)
+    return import_module("pandas.api.internals").create_dataframe_from_blocks(blocks, index, names)
 
 
 class Fields:
@@ -205,10 +213,10 @@ def as_json(value: Any) -> Any:
     return None if pd.isna(value) is True else str(value)
 
 
-def records(results: pd.DataFrame) -> list[Record]:
+def records(results: pd.DataFrame | Mapping[str, Labels]) -> list[Record]:
     """Result columns as rows that JSON can hold, with null for what is not finite."""
-    names, rows = results.columns.tolist(), results.to_numpy(dtype=object).tolist()
-    return [dict(zip(names, map(_result, row), strict=True)) for row in rows]
+    columns = {name: list(map(_result, cells.tolist())) for name, cells in results.items()}
+    return [dict(zip(columns, row, strict=True)) for row in zip(*columns.values(), strict=True)]
 
 
 def _result(value: Any) -> Any:

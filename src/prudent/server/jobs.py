@@ -25,7 +25,7 @@ class Job:
     @property
     def batch(self) -> Hashable:
         """Equal for jobs whose rows can go through the model together."""
-        return type(self), repr(self.body.summaries), self.rows.layout or id(self)
+        return type(self).__name__, repr(self.body.summaries), self.rows.layout or id(self)
 
 
 @dataclass(frozen=True)

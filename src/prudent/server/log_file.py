@@ -5,11 +5,9 @@ import shutil
 import sqlite3
 import threading
 from collections.abc import Iterator
-from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext, suppress
+from contextlib import ExitStack, closing, contextmanager, suppress
 from http import HTTPStatus
 from pathlib import Path, PurePath
-
-from filelock import FileLock
 
 from prudent.errors import PrudentError
 from prudent.server.refusal import RequestError
@@ -17,7 +15,7 @@ from prudent.tables.atomic import as_path, check_writable
 from prudent.tables.decision_log import VERSION, logged_target, migrate, version_of
 
 _OWNER_ONLY = 0o600
-_WAIT_SECONDS, _POLL_SECONDS = 30, 0.002
+_WAIT_SECONDS = 30
 _SPARE_BYTES = 2**18  # a healthy log has room for this much more
 
 
@@ -30,12 +28,12 @@ class LogFile:
         if self.path:
             check_local(self.path)
             check_writable(self.path)
-            # SQLite before 3.51.3 can corrupt a file when one process writes as another
-            # checkpoints, and it does not wait for a lock while it changes the journal's mode.
-            self._turns = FileLock(f"{self.path}-lock", _WAIT_SECONDS, _OWNER_ONLY)
         try:
-            with self._turn():
-                self._open(target)
+            with ExitStack() as on_failure:
+                self._turns = on_failure.enter_context(closing(_lock_file(self.path)))
+                with self._turn():
+                    self._open(target)
+                on_failure.pop_all()
         except (sqlite3.Error, OSError) as error:
             raise PrudentError(f"Cannot open the log {self.path}: {error}.") from error
 
@@ -74,7 +72,8 @@ class LogFile:
         with self._lock, ExitStack() as stack:
             if self._closed:
                 return
-            with suppress(OSError):  # the folder may be gone
+            stack.callback(self._turns.close)
+            with suppress(sqlite3.Error):  # the folder may be gone
                 stack.enter_context(self._turn())
             self._closed = True
             # SQLite neither empties nor removes the -wal file of a log that was moved.
@@ -98,10 +97,7 @@ class LogFile:
             raise
 
     def _connect(self) -> None:
-        # An empty name is a temporary file, which SQLite removes. A full path is never special.
-        self._database = sqlite3.connect(
-            self.path or "", _WAIT_SECONDS, isolation_level=None, check_same_thread=False
-        )
+        self._database = _connection(self.path)
 
     def _prepare(self, target: str) -> None:
         database = self._database
@@ -129,8 +125,18 @@ class LogFile:
             self._database.execute("SELECT * FROM about").fetchall()  # which makes the -wal file
         self._opened = self._identities()
 
-    def _turn(self) -> AbstractContextManager[object]:
-        return self._turns.acquire(poll_interval=_POLL_SECONDS) if self.path else nullcontext()
+    @contextmanager
+    def _turn(self) -> Iterator[None]:
+        """Keeps other servers out, for longer than a transaction on the log itself would.
+
+        SQLite before 3.51.3 can corrupt a file if one process writes while another checkpoints,
+        and no version waits for a lock while it changes the journal's mode.
+        """
+        self._turns.execute("BEGIN EXCLUSIVE")
+        try:
+            yield
+        finally:
+            self._turns.rollback()
 
     def _identities(self) -> list[int | None]:
         """Which files now have the names of the log and of its -wal file."""
@@ -172,6 +178,22 @@ def check_local(path: PurePath) -> None:
             f"The log {path} is on a network share, where SQLite cannot keep it safe. Name a file "
             "on this machine's own disk."
         )
+
+
+def _connection(path: Path | None) -> sqlite3.Connection:
+    # An empty name is a temporary file, which SQLite removes. A full path is never special.
+    return sqlite3.connect(path or "", _WAIT_SECONDS, isolation_level=None, check_same_thread=False)
+
+
+def _lock_file(log: Path | None) -> sqlite3.Connection:
+    """An empty database, as SQLite's lock is one that every system has."""
+    path = Path(f"{log}-lock") if log else None
+    lock = _connection(path)
+    lock.execute("PRAGMA journal_mode=MEMORY")
+    if path:
+        with suppress(PermissionError):
+            path.chmod(_OWNER_ONLY)
+    return lock
 
 
 def _companions(path: Path) -> tuple[Path, Path]:

@@ -40,11 +40,10 @@ class OrderList:
         record = self._forecaster.record()
         typed = record.schema.names if record.schema else []
         keys = [find_column(n, items.frame.columns) for n in record.columns or () if n not in typed]
-        names, notes = records(items.frame[keys]), orders.attrs["notes"]
         return {
-            "rows": [name | row for name, row in zip(names, records(orders), strict=True)],
+            "rows": records(dict(items.frame[keys].items()) | dict(orders.items())),
             "columns": keys,
-            "notes": notes,
+            "notes": orders.attrs["notes"],
             "verdict": orders.attrs["verdict"].sentences(),
         }
 

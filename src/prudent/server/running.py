@@ -99,7 +99,7 @@ def serve(
 
 
 def _check(token: str | None) -> None:
-    if not all(map(find_spec, ("fastapi", "filelock", "uvicorn"))):
+    if not all(map(find_spec, ("fastapi", "uvicorn"))):
         raise PrudentError("serve needs more libraries: pip install 'prudent[serve]'.")
     if token is not None and not (
         isinstance(token, str) and token and all("!" <= letter <= "~" for letter in token)
