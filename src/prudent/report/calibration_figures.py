@@ -23,6 +23,8 @@ from prudent.report.canvas import (
 
 MOST_CLASSES = 12
 
+CURVES_WITH_BARS = 3
+
 
 def plot_reliability(verdict: Verdict, *, boundary: bool = False) -> Figure:
     """A reliability diagram; with `boundary`, of the rows nearest the decision boundary."""
@@ -33,7 +35,7 @@ def plot_reliability(verdict: Verdict, *, boundary: bool = False) -> Figure:
         entries = []
         for index, curve in enumerate(curves):
             style = point_style(index)
-            if len(curves) <= 3:
+            if len(curves) <= CURVES_WITH_BARS:
                 axes.vlines(curve.forecast, curve.lower, curve.upper, style["color"], alpha=0.45)
             (line,) = axes.plot(curve.forecast, curve.observed, linewidth=1.1, **style)
             entries.append((line, curve.label))

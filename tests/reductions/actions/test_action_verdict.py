@@ -1,6 +1,7 @@
 import json
 
 import numpy as np
+import pandas as pd
 import pytest
 from scipy.stats import norm
 
@@ -137,3 +138,14 @@ def test_a_log_takes_groups_comparisons_and_aversion_to_risk(model, simulated, c
     assert verdict.comparisons[0].other_cost.value == pytest.approx(done, abs=0.05)
     paid = -2 * X["b"] + offered * (0.3 - X["a"]) + np.random.default_rng(0).normal(size=4000)
     assert verdict.costs.risk.tail_costs[0] == pytest.approx(paid.nlargest(400).mean(), abs=0.25)
+
+
+def test_a_small_arm_that_happened_to_sell_nothing_shows_no_effect():
+    rng = np.random.default_rng(2)
+    mailed = rng.random(5000) < 0.04
+    rows = pd.DataFrame({"x": rng.normal(size=5000), "offer": np.where(mailed, "mail", "none")})
+    spent = (rng.random(5000) < 0.01) * rng.lognormal(4, 1, 5000)
+    assert not spent[mailed].any()
+    model = prudent.ActionModel("offer", members=["linear"], n_jobs=1).fit(rows, spent)
+    effect = prudent.held_out_verdict(model, rows).effects.averages[0].effect
+    assert effect.value < 0 < effect.upper < 20, effect

@@ -81,7 +81,7 @@ def build_verdict(
         numbers=numbers,
         worst_segment=worst_segment(sample, record.schema),
         costs=cost_checks,
-        members=_members(record),
+        members=_members(record, scored=not sample.has_entry),
         importance=(),
         importance_method="",
         warnings=(wording.outliers(without, outliers.count, outliers.furthest),) if without else (),
@@ -210,12 +210,15 @@ def _method(sample: EvalSet, rows: int, costs: Costs | None, seed: int) -> Itera
         )
 
 
-def _members(record: FitRecord) -> tuple[MemberWeight, ...]:
+def _members(record: FitRecord, scored: bool) -> tuple[MemberWeight, ...]:
+    """Members were scored from time 0, so not as a verdict is whose rows enter later."""
     if (summary := record.summary) is None:
         return ()
     # The weights of a logarithmic pool sum to an inverse temperature, so they are normalised.
     weights, total = summary.weights, sum(summary.weights.values()) or 1.0
     return tuple(
-        MemberWeight(name, weights[name] / total, summary.member_scores.get(name))
+        MemberWeight(
+            name, weights[name] / total, summary.member_scores.get(name) if scored else None
+        )
         for name in sorted(weights, key=lambda name: -weights[name])
     )

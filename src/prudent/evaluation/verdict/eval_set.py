@@ -207,7 +207,20 @@ class EvalSet:
 
     @cached_property
     def scenarios(self) -> Scenarios:
-        return Scenarios.of(self.belief, self.table_rows or len(self))
+        """In a log, half are borrowed from the commonest action, moved to each row's own mean.
+
+        A small arm may never have shown a rare outcome, and then its forecasts lack it too.
+        """
+        rows, reference = self.table_rows or len(self), self.prediction.reference
+        own = Scenarios.of(self.belief, rows)
+        if not self.prediction.actions:
+            return own
+        outcomes, chances = Scenarios.of(reference, rows)
+        if own.chances is not None and chances is not None:
+            return Scenarios(own.outcomes, (own.chances + chances) / 2)
+        if not self.of_classes:
+            outcomes = outcomes + (self.belief.mean() - reference.mean())
+        return Scenarios(np.concatenate([own.outcomes, outcomes]))
 
     @property
     def has_entry(self) -> bool:
