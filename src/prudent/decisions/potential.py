@@ -92,6 +92,3 @@ def with_penalties(table: Floats, unsupported: Bools | None) -> Floats:
     avoidable = unsupported & ~unsupported.all(axis=1, keepdims=True)
     table[:, :count] += _PENALTY * np.maximum(sizes, 1) * avoidable
     return table
-
-
-barred = with_penalties

@@ -179,11 +179,11 @@ def _mix(shares: dict[str, float]) -> str:
 
 def _calibration(verdict: Verdict) -> Iterator[Panel]:
     if verdict.classes:
-        barred = len(verdict.classes.reliability) <= calibration_figures.CURVES_WITH_BARS
+        with_bars = len(verdict.classes.reliability) <= calibration_figures.CURVES_WITH_BARS
         yield Panel(
             "Reliability",
             "Of the rows given 30%, about 30% should turn out so. Points belong on the diagonal, "
-            + ("give or take their 95% bars." if barred else "give or take chance."),
+            + ("give or take their 95% bars." if with_bars else "give or take chance."),
             calibration_figures.plot_reliability(verdict),
         )
         yield Panel(
