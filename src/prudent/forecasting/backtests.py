@@ -81,6 +81,9 @@ class Learnt:
         """Each member's, heaviest first."""
         share = self.pretrained_share
         weights = {name: (1 - share) * weight for name, weight in self.blend.weights.items()}
+        season = self.members.factors.season
+        if season and season.complete:
+            weights["moving average"] = weights.pop("seasonal naive")
         weights |= {self.pretrained.name: share} if self.pretrained else {}
         return dict(sorted(weights.items(), key=lambda pair: -pair[1]))
 

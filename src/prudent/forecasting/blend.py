@@ -17,7 +17,9 @@ STEADY_VALUES = 12
 """A series that has had this many values, all the same, is forecast to keep that value."""
 
 _MOST_ERROR = 20.0  # In units.
-_MOST_EVIDENCE = 300.0  # In rows: series share their shocks, so more of them settle little.
+# Series share their shocks, so beyond the first values each counts for only a share of one.
+_FULL_EVIDENCE, _LATER_SHARE = 100.0, 0.1
+_MOST_UNDONE = 6.0  # In mean absolute errors.
 _IMPUTATIONS = 5
 _RATIO_FLOOR = 0.1
 _LEAST_LUMPS, _HURDLE_MARGIN = 10, 1.03  # The CRPS hardly rewards the far hump, which orders need.
@@ -54,7 +56,7 @@ class Blend:
         seen, rng = ~np.isnan(y), np.random.default_rng(seed)
         censored, windows = seen & ~np.isnan(bounds), values / horizon
         for _ in range(_IMPUTATIONS if censored.any() else 1):
-            location = _location(found, y, values)
+            location = _location(found, y, values, kind)
             point = _point(location, found)
             steps = Spread.learn(point.take(seen), y[seen], kind, values, windows, seed)
             if censored.any():
@@ -123,13 +125,20 @@ def _keeps_humps(steps: Spread, point: Point, lumps: Floats, y: Floats, kind: Nu
     return hurdle < _HURDLE_MARGIN * usual
 
 
-def _location(found: MemberForecasts, y: Floats, values: int) -> Location:
+def _location(found: MemberForecasts, y: Floats, values: int, kind: Number) -> Location:
     seen = ~np.isnan(y)
     errors = np.clip((y - found.base) / found.unit, -_MOST_ERROR, _MOST_ERROR)[seen]
     # A member that was too costly for every backtest has forecast nothing but the base.
     used, weights = found.means[seen].any(axis=0), np.zeros(len(NAMES))
     if used.any():
-        evidence = np.full(len(errors), min(values, _MOST_EVIDENCE) / len(errors))
+        evidence = np.ones(len(errors))
+        if kind.whole:
+            # Counts are added up and ordered in one unit, so the mean matters, and most where it
+            # is large. The second factor undoes the regression's discount of large errors.
+            sizes, units = np.abs(errors), found.unit[seen]
+            evidence = np.minimum(units, np.quantile(units, 0.99))
+            evidence *= np.clip(sizes / max(sizes.mean(), 1e-9), 1, _MOST_UNDONE)
+        evidence *= min(values, _FULL_EVIDENCE + _LATER_SHARE * values) / evidence.sum()
         means = found.means[seen][:, used]
         weights[used] = Location.learn(means, errors, evidence, 0.0, _PRIOR_ROWS).weights
     return Location(weights, 0.0)

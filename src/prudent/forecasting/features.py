@@ -21,6 +21,7 @@ LIMIT = 20.0
 _SEASONS, _MANY_SEASONS = 4, 8
 _LEAST_WINDOW, _LEAST_MEMORY = 4, 28
 _MOST_GROWTH, _LEAST_USUAL = 3.0, 0.2
+_HALF_LIFE = 10  # In periods or, for hours, in days.
 _RATIO_FLOOR = 0.1  # It keeps the logarithm of a tiny error from being an outlier.
 
 
@@ -30,7 +31,8 @@ class Features:
 
     Attributes
     ----------
-    rules : the forecasts of both smoothers and of the seasonal naive rule
+    rules : the forecasts of both smoothers and of a simple rule: a moving average if the history
+        is deseasonalised, and otherwise the seasonal naive rule
     changes : other guesses at the target, and recent movements; NaN where unknown
     effects : changes in the known columns
     traits : what else trees may split on
@@ -133,6 +135,7 @@ def features(
     def in_units(columns: list[Floats]) -> Floats:
         return np.clip(np.column_stack(columns) / unit[:, None], -LIMIT, LIMIT)
 
+    simple = _moving_average(history, rows) if history.deseasonalised else past.naive(m)
     least, most = (
         pick.accumulate(values, 1)[rows.series, origin - 1] for pick in (np.fmin, np.fmax)
     )
@@ -140,7 +143,7 @@ def features(
         base,
         unit,
         rows.step * 1.0,
-        np.nan_to_num(in_units([-apart / 2, apart / 2, past.naive(m) - base])),
+        np.nan_to_num(in_units([-apart / 2, apart / 2, simple - base])),
         in_units(changes),
         np.array(effects).reshape(len(effects), len(unit)).T,
         np.column_stack(traits),
@@ -151,6 +154,20 @@ def features(
         seen,
         np.where(least == most, least, np.nan),
     )
+
+
+def _moving_average(history: History, rows: Rows) -> Floats:
+    """Exponentially weighted, and by the factors too, since a busy period says more."""
+    from scipy.signal import lfilter
+
+    assert history.factors is not None
+    weights = np.where(np.isnan(history.values), 0, history.factors[:, : history.periods])
+    decay = 0.5 ** (1 / (_HALF_LIFE * history.assumed.season))
+    total, count = (
+        lfilter([1], [1, -decay], each)[rows.series, rows.origin - 1]
+        for each in (weights * np.nan_to_num(history.values), weights)
+    )
+    return total / np.where(count > 0, count, np.nan)
 
 
 def _usual_change(history: History, rows: Rows) -> Floats:

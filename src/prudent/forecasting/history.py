@@ -59,6 +59,7 @@ class History:
     start : the calendar's number for the first period
     groupings : for each column that splits the series into groups, coarsest first, their groups
     factors : what the values have been divided by, if they have
+    deseasonalised : whether those hold the whole season
     """
 
     assumed: Assumptions
@@ -77,6 +78,7 @@ class History:
     start: int
     groupings: dict[str, Ints]
     factors: Floats | None = None
+    deseasonalised: bool = False
 
     @classmethod
     def of(cls, panel: Panel, assumed: Assumptions, end: int, horizon: int) -> Self:

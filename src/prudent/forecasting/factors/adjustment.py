@@ -93,7 +93,7 @@ class Adjusted:
             if factors.season.complete:
                 daily = assumed.season if assumed.season < factors.season.cycle else 1
                 assumed = replace(assumed, season=daily, long_season=1)
-                history = replace(history, positions=history.positions[:, :0])
+                history = replace(history, positions=history.positions[:, :0], deseasonalised=True)
         if factors.offsets is not None:
             self._offsets = factors.offsets[np.minimum(history.ids, len(factors.offsets) - 1)]
         past, offsets = np.s_[:, : history.periods], self._offsets[:, None]
