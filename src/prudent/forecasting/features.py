@@ -39,7 +39,6 @@ class Features:
     sizes : logarithms that bear on the size of the error
     level, zeros, alpha, seen : the recent mean size and share of zeros, the level's gain, and how
         many values the series has had
-    constant : the series' value if it has never changed, else NaN
     """
 
     base: Floats
@@ -54,7 +53,6 @@ class Features:
     zeros: Floats
     alpha: Floats
     seen: Floats
-    constant: Floats
 
 
 def features(
@@ -136,9 +134,6 @@ def features(
         return np.clip(np.column_stack(columns) / unit[:, None], -LIMIT, LIMIT)
 
     simple = _moving_average(history, rows) if history.deseasonalised else past.naive(m)
-    least, most = (
-        pick.accumulate(values, 1)[rows.series, origin - 1] for pick in (np.fmin, np.fmax)
-    )
     return Features(
         base,
         unit,
@@ -152,7 +147,6 @@ def features(
         zeros,
         smoothed.alpha,
         seen,
-        np.where(least == most, least, np.nan),
     )
 
 

@@ -154,8 +154,7 @@ class Forecaster(Displayed, BaseEstimator, Predictor):
         self.learnt_ = backtests.learn(history, settings, pretrained)
         self.panel_, self.assumed_, self.horizon_ = panel, assumed, horizon
         self.roles_ = Roles(None if name is None else str(name), time=panel.time.name)
-        self.notes_ = [*describe(panel, history, notes), *self.learnt_.members.factors.notes()]
-        self.notes_.append("A saved forecaster holds this history.")
+        self.notes_ = self._notes(history, notes)
         return self
 
     def update(self, X: Table, y: Any, *, censored: Any = None) -> Self:
@@ -167,7 +166,7 @@ class Forecaster(Displayed, BaseEstimator, Predictor):
                 "again on all the rows."
             )
         self.panel_ = panel
-        self.notes_ = describe(panel, self._history(), notes)
+        self.notes_ = self._notes(self._history(), notes)
         return self
 
     def future(self) -> pd.DataFrame:
@@ -308,11 +307,17 @@ class Forecaster(Displayed, BaseEstimator, Predictor):
             raise ValueError("the members do not match the history")
         if not (len(series) and series.min() >= 0 and series.max() < len(self.panel_.values)):
             raise ValueError("the backtests do not match the history")
+        if not set(self.learnt_.dependence.groupings) <= set(self.panel_.attributes):
+            raise ValueError("the groups of series do not match the history")
 
     def _fitted(self) -> Panel:
         if "panel_" not in vars(self):
             raise NotFittedError("This Forecaster is not fitted yet. Call fit first.")
         return self.panel_
+
+    def _notes(self, history: History, reading: list[str]) -> list[str]:
+        found = [*describe(self.panel_, history, reading), *self.learnt_.members.factors.notes()]
+        return [*found, "A saved forecaster holds this history."]
 
     def _history(self) -> History:
         return History.of(self.panel_, self.assumed_, self.panel_.end, self.horizon_)

@@ -167,6 +167,14 @@ class History:
         found = matrix[rows.series, np.minimum(rows.target, self.periods - 1)]
         return np.where(rows.target < self.periods, found, np.nan)
 
+    def constants(self, rows: Rows) -> Floats:
+        """The value of each row's series if it had never changed by the origin, else NaN."""
+        seen = ~np.isnan(self.values)
+        first = self.values[np.arange(len(seen)), seen.argmax(axis=1)]
+        changed = seen & (self.values != first[:, None])
+        until = np.where(changed.any(axis=1), changed.argmax(axis=1), self.periods)
+        return np.where(rows.origin <= until[rows.series], first[rows.series], np.nan)
+
     def by_series(
         self, function: Callable[["History", Rows], T], rows: Rows, n_jobs: int | None
     ) -> list[T]:

@@ -43,7 +43,7 @@ class Settings:
 class MemberForecasts:
     """As `Features`, with `means` (rows, members) in the order of `NAMES`, in units.
 
-    `lumps` are as `find_lumps` gives.
+    `constant` is the value where that is certain, else NaN. `lumps` are as `find_lumps` gives.
     """
 
     base: Floats
@@ -68,6 +68,7 @@ class Members:
     def predict(self, history: History, rows: Rows, n_jobs: int | None) -> MemberForecasts:
         adjusted = Adjusted(self.factors, history, self.bases)
         found = joined(adjusted.history.by_series(self._predict, rows, n_jobs))
+        found = replace(found, constant=history.constants(rows))
         return _restored(found, adjusted.at(rows), history.assumed.kind.whole)
 
     def open_times(self, history: History) -> History:
@@ -87,7 +88,8 @@ class Members:
             found.unit,
             np.hstack([pooled[:, :2], found.rules]),
             np.hstack([pooled[:, 2:], found.sizes]),
-            *(found.level, found.zeros, found.alpha, found.seen, found.constant),
+            *(found.level, found.zeros, found.alpha, found.seen),
+            np.full(len(found.base), np.nan),
             find_lumps(history, rows),
         )
 
@@ -134,7 +136,7 @@ def _restored(found: MemberForecasts, factors: RowFactors, whole: bool) -> Membe
         means=found.means * (total * found.unit / unit)[:, None],
         level=found.level * total,
         seen=np.where(factors.shut, np.inf, found.seen),
-        constant=np.where(factors.shut, 0, found.constant * total),
+        constant=np.where(factors.shut, 0, found.constant),
         lumps=found.lumps * np.column_stack([np.ones(len(total)), total, total]),
     )
 

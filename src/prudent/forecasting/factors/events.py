@@ -42,7 +42,7 @@ class Events:
     quiet: Annotated[Floats, Shape("series", 7)]
 
     def __post_init__(self) -> None:
-        if len(self.names) != self.effects.shape[1]:
+        if len(self.names) != self.effects.shape[1] or not len(self.effects):
             raise ValueError("each event needs its effects")
 
     @classmethod
@@ -112,6 +112,7 @@ class _Days:
         around = [padded[:, reach + k * lag :][:, :periods] for k in _NEIGHBOURS]
         blocks = row_blocks(len(values), len(around) * periods)
         expected = np.vstack([nan_mean([a[rows] for a in around], trimmed=True) for rows in blocks])
+        expected = expected.clip(0)  # Trimming can leave a rounding error below it.
         known, starts = ~np.isnan(values + expected), np.flatnonzero(np.diff(slot, prepend=-1))
         self.seen, self.expected = (
             np.add.reduceat(np.where(known, each, 0), starts, axis=1) for each in (values, expected)

@@ -42,6 +42,10 @@ class Season:
     complete: bool
     anchor: int
 
+    def __post_init__(self) -> None:
+        if not (self.indices.size and (self.indices >= 0).all()):
+            raise ValueError("a season needs indices, none below 0")
+
     @classmethod
     def learn(cls, history: History) -> Self | None:
         assumed, cycle = history.assumed, history.cycle
