@@ -74,11 +74,13 @@ class Events:
             return days, [days.take_out(own[event]) for event in chosen]
 
         while len(chosen) < _MOST_EVENTS:
-            margins = fitted(sample)[0].evidence(marks) - needed
-            margins[chosen] = -np.inf
-            if not margins.max() > 0:
+            days = fitted(sample)[0]
+            passing = days.evidence(marks, _MOST_SURPRISE) > needed
+            passing[chosen] = False
+            if not passing.any():
                 break
-            chosen.append(int(margins.argmax()))
+            # Of rules that share days, the one that explains most is taken.
+            chosen.append(int(np.where(passing, days.evidence(marks, np.inf), -np.inf).argmax()))
         if not chosen:
             return None
         every, effects = fitted(values)
@@ -127,15 +129,18 @@ class _Days:
         quiet = ratio(levels, np.median(levels, axis=1, keepdims=True), 1)
         self.quiet, self.weekdays = np.where(quiet > 0, np.minimum(quiet, 1), 1), weekdays
 
-    def evidence(self, marks: sparse.csc_array) -> Floats:
+    def evidence(self, marks: sparse.csc_array, most: float) -> Floats:
         """How far each kind of day stands out, in the panel or in one series."""
         seen, expected = (np.vstack([a, self.weights @ a]) for a in (self.seen, self.expected))
         known = np.vstack([self.known, self.known.any(axis=0)]) & (seen + expected > 0)
         errors = np.sqrt(seen) - np.sqrt(expected)
         errors -= known * ratio(errors.sum(axis=1), known.sum(axis=1))[:, None]
         surprises = ratio(errors, _noise(errors, known)[:, None])
-        surprises = surprises.clip(-_MOST_SURPRISE, _MOST_SURPRISE)
-        scores = np.abs(ratio(surprises @ marks, np.sqrt(known @ marks)))
+        surprises = surprises.clip(-most, most)
+        # A quiet weekday cannot show a dip, so it counts for less.
+        telling = np.vstack([self.quiet, np.median(self.quiet, axis=0)])[:, self.weekdays]
+        telling = np.where(np.abs(surprises) < _HOLIDAY, telling**2, 1)
+        scores = np.abs(ratio((surprises * telling) @ marks, np.sqrt((known * telling**2) @ marks)))
         return np.maximum(scores[-1], scores[:-1].max(axis=0) - _MORE_FOR_ONE_SERIES)
 
     def take_out(self, days: Ints) -> Floats:
