@@ -56,7 +56,8 @@ class Blend:
         seen, rng = ~np.isnan(y), np.random.default_rng(seed)
         censored, windows = seen & ~np.isnan(bounds), values / horizon
         for _ in range(_IMPUTATIONS if censored.any() else 1):
-            location = _location(found, y, values, kind)
+            # Squared error would chase the largest of the imputed values.
+            location = _location(found, y, values, kind.whole and not censored.any())
             point = _point(location, found)
             steps = Spread.learn(point.take(seen), y[seen], kind, values, windows, seed)
             if censored.any():
@@ -125,14 +126,14 @@ def _keeps_humps(steps: Spread, point: Point, lumps: Floats, y: Floats, kind: Nu
     return hurdle < _HURDLE_MARGIN * usual
 
 
-def _location(found: MemberForecasts, y: Floats, values: int, kind: Number) -> Location:
+def _location(found: MemberForecasts, y: Floats, values: int, squared: bool) -> Location:
     seen = ~np.isnan(y)
     errors = np.clip((y - found.base) / found.unit, -_MOST_ERROR, _MOST_ERROR)[seen]
     # A member that was too costly for every backtest has forecast nothing but the base.
     used, weights = found.means[seen].any(axis=0), np.zeros(len(NAMES))
     if used.any():
         evidence = np.ones(len(errors))
-        if kind.whole:
+        if squared:
             # Counts are added up and ordered in one unit, so the mean matters, and most where it
             # is large. The second factor undoes the regression's discount of large errors.
             sizes, units = np.abs(errors), found.unit[seen]
@@ -149,7 +150,11 @@ def _point(location: Location, found: MemberForecasts) -> Point:
     size = (np.abs(mean) + found.unit) / (found.level + found.unit)
     apart = found.means[:, :-1].std(axis=1) + _RATIO_FLOOR
     return Point(
-        mean, found.unit, np.column_stack([found.sizes, np.log(size), np.log(apart)]), found.zeros
+        mean,
+        found.unit,
+        np.column_stack([found.sizes, np.log(size), np.log(apart)]),
+        found.zeros,
+        found.factors,
     )
 
 
@@ -164,5 +169,6 @@ def _total(quantiles: Floats, point: Point, alpha: Floats, steps: int, kind: Num
     together = np.linalg.norm(1 + later * gain, axis=1) / np.sqrt(1 + later * gain**2).sum(axis=1)
     mean, size, unit = (each.reshape(-1, steps).sum(axis=1) for each in (means, sizes, point.unit))
     ratios = np.column_stack([together, size / unit, (np.abs(mean) + size) / size])
+    factors = point.factors.reshape(-1, steps).mean(axis=1)
     zeros = point.zeros.reshape(-1, steps).prod(axis=1)
-    return Point(mean, np.hypot(together * size, 0.25 * kind.whole), np.log(ratios), zeros)
+    return Point(mean, np.hypot(together * size, 0.25 * kind.whole), np.log(ratios), zeros, factors)

@@ -44,6 +44,7 @@ class MemberForecasts:
     """As `Features`, with `means` (rows, members) in the order of `NAMES`, in units.
 
     `constant` is the value where that is certain, else NaN. `lumps` are as `find_lumps` gives.
+    `factors` are those that have been multiplied back in.
     """
 
     base: Floats
@@ -56,6 +57,7 @@ class MemberForecasts:
     seen: Floats
     constant: Floats
     lumps: Floats
+    factors: Floats
 
 
 @dataclass(frozen=True)
@@ -91,6 +93,7 @@ class Members:
             *(found.level, found.zeros, found.alpha, found.seen),
             np.full(len(found.base), np.nan),
             find_lumps(history, rows),
+            np.ones(len(found.base)),
         )
 
 
@@ -134,6 +137,7 @@ def _restored(found: MemberForecasts, factors: RowFactors, whole: bool) -> Membe
         base=(found.base + offset) * total - offset,
         unit=unit,
         means=found.means * (total * found.unit / unit)[:, None],
+        factors=total,
         level=found.level * total,
         seen=np.where(factors.shut, np.inf, found.seen),
         constant=np.where(factors.shut, 0, found.constant),

@@ -28,6 +28,7 @@ class Point(NamedTuple):
     unit: Floats
     sizes: Floats
     zeros: Floats
+    factors: Floats
 
     def take(self, rows: Bools | Ints) -> "Point":
         return Point(*(each[rows] for each in self))
@@ -86,10 +87,12 @@ class Spread:
             return found
         rows = small[random_rows(len(small), _MOST_COUNT_ROWS, seed)]
         weight = min(weight * len(small) / len(rows), 1.0)
-        counts = SmallCounts.learn(point.mean[rows], sizes[rows], np.rint(y[rows]), weight)
+        counts = SmallCounts.learn(
+            point.mean[rows], sizes[rows], np.rint(y[rows]), weight, point.factors[rows]
+        )
         options = (
             found.quantiles(point.take(rows), kind),
-            counts.quantiles(point.mean[rows], sizes[rows]),
+            counts.quantiles(point.mean[rows], sizes[rows], point.factors[rows]),
         )
         share = best_mix(*options, (y + jitter)[rows], sizes[rows])
         return replace(found, counts=counts, counts_share=share)
@@ -102,7 +105,7 @@ class Spread:
         found += point.mean[:, None]
         np.maximum(found, kind.bounds[0] - 0.5 * kind.whole, out=found)
         if self.counts and (small := point.mean < _SMALL_COUNT).any():
-            counted = self.counts.quantiles(point.mean[small], sizes[small])
+            counted = self.counts.quantiles(point.mean[small], sizes[small], point.factors[small])
             found[small] += self.counts_share * (counted - found[small])
         return found
 
