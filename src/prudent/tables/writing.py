@@ -92,7 +92,7 @@ def appending(source: Source, path: Destination, *, verbatim: bool = False) -> I
     `path` and `verbatim` are as for `write_table`.
     """
     dialect = source.dialect
-    if path is not None and _format(Path(path)) == ".csv" and _format(source.path) == ".tsv":
+    if path is not None and _format(as_path(path)) == ".csv" and _format(source.path) == ".tsv":
         dialect = replace(dialect, separator=";" if dialect.decimal == "," else ",")
     with _sink(path, dialect, verbatim, source.places) as sink:
         yield Appender(source, sink, on_screen(path))
