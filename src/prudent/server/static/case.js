@@ -129,7 +129,8 @@ export class CaseView {
       if (model.classes || !shown.listed) return belief(model, answer);
       return belief(model, (await call("decide", { rows: [row], what_if: true, prices, quantiles: LEVELS })).rows[0]);
     });
-    fill(part("other"), async () => [remark("Working…")]);
+    if (this.#variedByHand) this.#showOtherValues();
+    else fill(part("other"), async () => [remark("Working…")]);
     await fill(part("reasons"), async () => {
       const { content, meanings, fields } = await reasons({ rows: [row], shown: [choiceOf(answer)] });
       if (this.#shown === shown) showNotes(meanings);
@@ -137,7 +138,7 @@ export class CaseView {
       if (weightiest && !this.#variedByHand && this.#shown === shown) select("vary").value = weightiest;
       return content;
     });
-    if (this.#shown === shown) this.#showOtherValues();
+    if (this.#shown === shown && !this.#variedByHand) this.#showOtherValues();
   }
 
   #showOtherValues() {
