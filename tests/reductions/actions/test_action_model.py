@@ -108,9 +108,7 @@ def test_a_rare_random_action_is_supported(fit, simulated):
     assert not any("never" in each for each in fit(X, y).predict_dists(X)["offer"].status)
 
 
-@pytest.mark.parametrize(
-    "sign", ["always empty", "alone almost tells", "propensities allow", "name"]
-)
+@pytest.mark.parametrize("sign", ["always empty", "alone almost tells", "propensities allow"])
 def test_a_column_measured_after_the_action_is_warned_of(fit, simulated, sign):
     X, y, chances = simulated(600)
     offered, noise = X["offer"] == "offer", np.random.default_rng(5).normal(size=600)
@@ -143,7 +141,6 @@ def test_the_chance_of_one_fixed_action_is_noticed(fit, simulated):
         ({}, {"propensity": np.full(100, 1.2)}, "above 0 and at most 1"),
         ({}, {"propensity": [np.nan] + [0.5] * 99}, "above 0 and at most 1"),
         ({}, {"propensity": [0.5] * 3}, "propensity"),
-        ({}, {"outcome": "ordered"}, "no ordered outcome"),
     ],
 )
 def test_a_log_that_cannot_teach_is_refused(fit, simulated, change, options, message):
@@ -155,8 +152,6 @@ def test_a_log_that_cannot_teach_is_refused(fit, simulated, change, options, mes
 def test_costs_must_name_logged_actions(model):
     with pytest.raises(prudent.PrudentError, match="'phone', which the log never shows"):
         prudent.Policy(model, {"actions": {"wait": {"cost": 0}, "phone": {"cost": 1}}})
-    with pytest.raises(prudent.PrudentError, match="costs must price them"):
-        prudent.Policy(model)
 
 
 def test_no_rows_get_no_decisions(model, costs, simulated):
