@@ -13,7 +13,7 @@ from prudent.server.bodies import Record
 from prudent.server.fields import as_json, shown_levels
 from prudent.tables import Column
 from prudent.tables.decision_log import CENSORED
-from prudent.tables.frames import match_column
+from prudent.tables.frames import as_frame, match_column
 from prudent.tables.labels import match_labels
 
 if TYPE_CHECKING:
@@ -67,6 +67,8 @@ def _typical_rows(service: "Service") -> dict[str, pd.Series]:
         frames.append(background_for(service.policy, service.background))
     if service.forecaster:
         frames.append(service.forecaster.future())
+    if service.orders and service.orders.stock.future is not None:
+        frames.append(as_frame(service.orders.stock.future))
     found = {}
     for frame in frames:
         for name in service.fields.columns:

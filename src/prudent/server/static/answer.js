@@ -80,7 +80,7 @@ export async function reasons(body) {
     paragraph(why.summary),
     element("ul", {}, ...items(why.reasons)),
     bars(contributions, signed),
-    remark(`Each bar is a field's part in ${why.explains}, compared with an average case.`),
+    remark(`Each bar is a field's part in ${why.explains}.`),
     ...("id" in body ? notes.map((note) => remark(forThePage(note))) : []),
   ];
   return { content, meanings: why.meanings, fields: contributions.map(([name]) => name) };
