@@ -31,14 +31,6 @@ from prudent.cli.app import main as prudent
 FEWEST_ROWS, MOST_ROWS = 100, 20_000
 MOST_CLASSES = 20
 DETERMINED = 0.95
-# The words by which a verdict says that a model is off, or that rows are not like its own.
-ALARMS = {
-    "calibration": "at face value",
-    "segment": "Take care where",
-    "impossible": "a probability of 0",
-    "base rate": "give the new base rate",
-    "unlike": "are unlike those",
-}
 
 
 def possible_targets(frame):
@@ -102,6 +94,21 @@ def verdicts(folder, target, train, test, jobs):
     return claim, cached(folder / "evaluate.json", "evaluate", model, fresh, "--json")
 
 
+def alarms(verdict):
+    """The ways in which a verdict's data says that a model is off, or that rows are not its own."""
+    checks = verdict["classes"]["reliability"] if verdict["classes"] else [verdict["numbers"]]
+    segment = verdict["worst_segment"]
+    raised = {
+        "calibration": not all(check["sound"] for check in checks),
+        "mean": any(balance["off"] for balance in verdict["balances"]),
+        "segment": segment and segment["alarming"],
+        "impossible": any(score["model"]["value"] is None for score in verdict["scores"]),
+        "base rate": verdict["base_rate_shift"],
+        "unlike": verdict["unlike"],
+    }
+    return [name for name, is_raised in raised.items() if is_raised]
+
+
 def figures(claim, fresh):
     """One table's row of results. JSON has None for a number that is not finite."""
     if "failure" in fresh:
@@ -120,8 +127,7 @@ def figures(claim, fresh):
         "false skill": own["gain.lower"] > 0 and not test["gain.upper"] >= 0,
     }
     for command, verdict in {"fit": claim, "evaluate": fresh}.items():
-        text = " ".join(verdict["sentences"])
-        row[command] = ", ".join(name for name, words in ALARMS.items() if words in text)
+        row[command] = ", ".join(alarms(verdict))
     if numbers := fresh["numbers"]:
         # By the randomised PIT, an outcome on an atom at the interval's end counts in part.
         coverage = dict(zip(*map(numbers["coverage"].get, ("levels", "observed")), strict=True))

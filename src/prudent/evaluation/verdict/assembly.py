@@ -14,7 +14,7 @@ from prudent.evaluation.verdict import effects, wording
 from prudent.evaluation.verdict.censoring import check_censoring
 from prudent.evaluation.verdict.classes import check_classes
 from prudent.evaluation.verdict.detection import by_likeliest_class
-from prudent.evaluation.verdict.diagnostics import verdict_warnings
+from prudent.evaluation.verdict.diagnostics import base_rate_shift, unlike_share, verdict_warnings
 from prudent.evaluation.verdict.eval_set import SAMPLE_ROWS, EvalSet
 from prudent.evaluation.verdict.mistakes import costliest_mistakes
 from prudent.evaluation.verdict.numbers import check_numbers
@@ -90,8 +90,10 @@ def build_verdict(
         effects=effect_checks,
         balances=balances,
         baseline=next(iter(sample.baselines), "guessing"),
+        unlike=unlike_share(totals.flagged, rows) if fresh else None,
+        base_rate_shift=base_rate_shift(priced, record) if fresh else None,
     )
-    warnings = verdict_warnings(verdict, priced, totals.flagged, record, costs)
+    warnings = verdict_warnings(verdict, priced, costs)
     return replace(verdict, warnings=(*verdict.warnings, *warnings))
 
 

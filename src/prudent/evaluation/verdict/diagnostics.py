@@ -13,6 +13,7 @@ from prudent.evaluation.observations import Logged
 from prudent.evaluation.verdict import effect_wording, wording
 from prudent.evaluation.verdict.classes import classes_to_show
 from prudent.evaluation.verdict.eval_set import EvalSet
+from prudent.evaluation.verdict.parts import BaseRateShift
 from prudent.evaluation.verdict.result import Verdict
 from prudent.phrases import number, percent
 from prudent.validation.estimates import FALSE_ALARM_RATE, compare_shares, miscalibrated
@@ -21,10 +22,7 @@ _FEW_ROWS, _FEW_BLOCKS = 50, 10  # with fewer, the standard errors are themselve
 _FLAGGED_SHARE = 0.05  # above the share of ordinary rows that are flagged as novel
 
 
-def verdict_warnings(
-    verdict: Verdict, sample: EvalSet, flagged: int, record: FitRecord, stated: Costs | None
-) -> Iterator[str]:
-    """`flagged` counts the rows whose status is not ok."""
+def verdict_warnings(verdict: Verdict, sample: EvalSet, stated: Costs | None) -> Iterator[str]:
     if verdict.costs and verdict.costs.leaks:
         yield wording.leaks(verdict.costs.leaks)
     if verdict.rows < _FEW_ROWS:
@@ -50,14 +48,23 @@ def verdict_warnings(
         yield from effect_wording.warnings(verdict.effects, verdict.rows, _unpriced(sample, stated))
     if verdict.worst_segment and verdict.worst_segment.alarming:
         yield wording.segment(verdict.worst_segment)
-    if verdict.fresh:
-        yield from _base_rate_shift(sample, record)
-        by_chance = special.betainc(max(flagged, 1), verdict.rows - flagged + 1, _FLAGGED_SHARE)
-        if by_chance < FALSE_ALARM_RATE:
-            yield (
-                f"{percent(flagged / verdict.rows)} of the rows are unlike those that the model "
-                "was fitted on. The status column of the predictions says why."
-            )
+    if shift := verdict.base_rate_shift:
+        yield (
+            f"{percent(shift.fresh)} of these rows are {shift.label}, against "
+            f"{percent(shift.trained)} in training. If that will last, give the new base rate when "
+            "deciding."
+        )
+    if verdict.unlike:
+        yield (
+            f"{percent(verdict.unlike)} of the rows are unlike those that the model was fitted on. "
+            "The status column of the predictions says why."
+        )
+
+
+def unlike_share(flagged: int, rows: int) -> float | None:
+    """The share of rows whose status is not ok, unless chance explains it."""
+    by_chance = special.betainc(max(flagged, 1), rows - flagged + 1, _FLAGGED_SHARE)
+    return flagged / rows if by_chance < FALSE_ALARM_RATE else None
 
 
 def _unpriced(sample: EvalSet, costs: Costs | None) -> list[str]:
@@ -68,9 +75,9 @@ def _unpriced(sample: EvalSet, costs: Costs | None) -> list[str]:
     return [str(actions[place]) for place in np.setdiff1d(taken, action_places(costs, actions))]
 
 
-def _base_rate_shift(sample: EvalSet, record: FitRecord) -> Iterator[str]:
+def base_rate_shift(sample: EvalSet, record: FitRecord) -> BaseRateShift | None:
     if record.actions or not sample.of_classes or (belief := sample.classes).base_rate is None:
-        return
+        return None
     shown, one_cell = classes_to_show(sample), np.zeros(len(sample), dtype=np.intp)
     # The share in training has a sampling error of its own, which these rows must outweigh too.
     trained = record.summary.rows if record.summary else np.inf
@@ -80,9 +87,6 @@ def _base_rate_shift(sample: EvalSet, record: FitRecord) -> Iterator[str]:
         usual = np.full(len(sample), belief.base_rate[index])
         shares = compare_shares(happened, usual, one_cell, weights, sample.blocks)
         if miscalibrated(shares, len(shown))[0]:
-            yield (
-                f"{percent(shares.observed[0])} of these rows are {belief.labels[index]}, against "
-                f"{percent(usual[0])} in training. If that will last, give the new base rate when "
-                "deciding."
-            )
-            return
+            label = str(belief.labels[index])
+            return BaseRateShift(label, float(shares.observed[0]), float(usual[0]))
+    return None

@@ -111,6 +111,15 @@ class Balance:
 
 
 @dataclass(frozen=True)
+class BaseRateShift:
+    """A class's share of the fresh rows, and of the training rows."""
+
+    label: str
+    fresh: float
+    trained: float
+
+
+@dataclass(frozen=True)
 class Detection:
     """How well a rare class is found: by these `actions`, or else as the most probable class.
 

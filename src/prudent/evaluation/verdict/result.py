@@ -14,6 +14,7 @@ from prudent.evaluation.verdict.effect_parts import EffectChecks
 from prudent.evaluation.verdict.mistakes import Mistake
 from prudent.evaluation.verdict.parts import (
     Balance,
+    BaseRateShift,
     Censoring,
     ClassChecks,
     CostChecks,
@@ -67,6 +68,10 @@ class Verdict(Displayed):
         Actual against expected: of a number's mean, or of each class in `classes.reliability`.
     baseline : str
         What the scores' `guess` is, in words.
+    unlike : float or None
+        The share of fresh rows whose status is not ok, if that is more than chance explains.
+    base_rate_shift : BaseRateShift or None
+        A class that is clearly commoner or rarer in the fresh rows than in training.
     """
 
     target: str | None
@@ -89,6 +94,8 @@ class Verdict(Displayed):
     effects: EffectChecks | None = None
     balances: tuple[Balance, ...] = ()
     baseline: str = "guessing"
+    unlike: float | None = None
+    base_rate_shift: BaseRateShift | None = None
 
     def sentences(self, verbose: bool = False) -> list[str]:
         """The answer in about six sentences, then what else was asked for, then the `warnings`.
