@@ -84,7 +84,10 @@ def sums():
             smoothed = np.nan
             if level in ("department_group", "all"):
                 series = past.pivot_table("units", "week", level, "sum").astype(float)
-                fits = [SimpleExpSmoothing(each).fit() for each in series.to_numpy().T]
+                fits = [
+                    SimpleExpSmoothing(each, initialization_method="estimated").fit()
+                    for each in series.to_numpy().T
+                ]
                 smoothed = np.mean((y - [fit.forecast(HORIZON).sum() for fit in fits]) ** 2)
             error = np.mean((summed.mean(axis=1) - y) ** 2)
             rows.append([level, np.mean(abs(places - 0.5) < 0.45), error, smoothed])

@@ -50,13 +50,14 @@ def test_chronos_3_forecasts_each_window_from_its_own_past(sales, tmp_path):
     """A small network with random weights is enough to show what each forecast reads."""
     chronos = pytest.importorskip("chronos", "3", reason="needs the pretrained extra")
     patches = dict.fromkeys(["input_patch_size", "input_patch_stride", "output_patch_size"], 8)
+    levels = [tenth / 10 for tenth in range(1, 10)]
     config = chronos.Chronos3Config(
         d_model=16,
         d_kv=8,
         d_ff=16,
         num_layers=1,
         num_heads=2,
-        chronos_config={"context_length": 512, "quantiles": [0.1, 0.5, 0.9], **patches},
+        chronos_config={"context_length": 512, "quantiles": levels, **patches},
         chronos_pipeline_class="Chronos3Pipeline",
     )
     chronos.Chronos3Model(config).save_pretrained(tmp_path)

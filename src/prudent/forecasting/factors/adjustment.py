@@ -81,7 +81,8 @@ class Adjusted:
         shape = len(history.ids), history.width
         self.original = self.history = history
         self._known = self._events = self._season = np.broadcast_to(1.0, shape)
-        self._shut, self._offsets = np.broadcast_to(False, shape), np.zeros(len(history.ids))
+        self._shut = np.broadcast_to(False, shape)
+        self._offsets: Floats = np.zeros(len(history.ids))
         if not (factors.responses or factors.events or factors.season):
             return
         assumed = history.assumed

@@ -17,7 +17,7 @@ def moving_sum(matrix: Floats, length: int) -> Floats:
     return sums[..., starts + length] - sums[..., starts]
 
 
-def ratio(top: Floats, bottom: Floats, otherwise: float = 0.0) -> Floats:
+def ratio(top: Floats | float, bottom: Floats, otherwise: float = 0.0) -> Floats:
     out = np.full(np.broadcast_shapes(np.shape(top), np.shape(bottom)), float(otherwise))
     return np.divide(top, bottom, out=out, where=bottom > 0)
 

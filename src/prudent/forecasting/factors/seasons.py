@@ -123,11 +123,11 @@ def _indices(history: History, values: Floats, phases: Ints, own: bool) -> Float
             cells = sparse.csr_array(
                 (np.ones(len(phases)), places), (len(phases), (turns[-1] + 1) * length)
             )
-            sums = [
+            sold, fitted, others = (
                 (members @ each @ cells).reshape(members.shape[0], -1, length)
                 for each in (seen, base * indices[:-1, phases], base * held_out)
-            ]
-            if (found := _refinement(*sums, width, caution)) is None:
+            )
+            if (found := _refinement(sold, fitted, others, width, caution)) is None:
                 continue
             refined = found[0][:, np.arange(cycle) % length]
             indices[:-1] *= refined[groups]
@@ -153,7 +153,7 @@ def _refinement(
     tops, bottoms = top.sum(axis=1, keepdims=True), bottom.sum(axis=1, keepdims=True)
     if not (bottom > 0).any():
         return None
-    typical = np.median(bottom[bottom > 0])
+    typical = float(np.median(bottom[bottom > 0]))
     tried = random_rows(len(seen), max(_TRIED_CELLS // seen[0].size, 1), 0)
 
     def others(prior: float, groups: Ints | slice) -> Floats:
