@@ -67,6 +67,8 @@ def allocate(batches: Callable[[], Iterable[Floats]], rows: int, costs: Costs) -
     costs = as_costs(costs)
     if not (costs.classes or "actions" in costs.statement):
         raise CostsError("These costs list no actions. See Costs.for_outcome.")
+    if costs.per:
+        raise CostsError(f"allocate cannot tell each row's {costs.per}. Use decide or decide_file.")
     check_feasible(costs, rows)
     count = len(costs.actions)
 

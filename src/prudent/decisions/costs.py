@@ -16,6 +16,7 @@ from prudent.decisions.statement import (
     LIMITS,
     Statement,
     action_entries,
+    check_name,
     check_number,
     check_table,
     read_actions,
@@ -47,6 +48,7 @@ _KEYS = (
     "budget",
     "stock",
 )
+_GROUP_KEYS = ("time", "sampled")
 
 
 @dataclass(init=False)
@@ -76,7 +78,8 @@ class Costs:
                 f"Costs are a dict or a labelled DataFrame, not a {type(statement).__name__}. "
                 "To read a file, use Costs.from_file."
             )
-        self.statement = check_table(to_builtins(statement), "The statement of costs", _KEYS)
+        keys = *_KEYS, *_GROUP_KEYS
+        self.statement = check_table(to_builtins(statement), "The statement of costs", keys)
         stated = self.statement
         self.named = read_actions(stated)
         self.risk = read_risk(stated["risk"]) if "risk" in stated else None
@@ -91,6 +94,9 @@ class Costs:
             for name, price in check_table(stated.get("tests", {}), "tests").items()
         }
         self.stock = StockTerms.read(stated["stock"]) if "stock" in stated else None
+        self.time = check_name(stated.get("time"), "time")
+        self.sampled = check_number(stated.get("sampled", 1), "sampled", 1e-9, 1)
+        self.per = self._one_per()
         self._check_sections()
         self._check_budget()
 
@@ -142,6 +148,11 @@ class Costs:
         """The columns that the formulas use."""
         return list(dict.fromkeys(name for part in self._formulas for name in part.columns))
 
+    @property
+    def wanted(self) -> list[str]:
+        """The columns to read where a table has them: the formulas', and those of its groups."""
+        return [*self.columns, *filter(None, (self.per, self.time))]
+
     @cached_property
     def inputs(self) -> list[Step]:
         """What the formulas read from those columns, for `read_columns`."""
@@ -169,11 +180,16 @@ class Costs:
     def with_limits(
         self, limits: Mapping[str, int], *, floors: Mapping[str, int] | None = None
     ) -> "Costs":
-        """These costs with the given counts, by action, in place of all their limits and floors."""
+        """These costs with the given counts, by action, in place of all their limits and floors.
+
+        The counts, and any budget, hold over all the rows that are decided together.
+        """
         statement = to_builtins(self.statement)
+        statement.pop("sampled", None)
+        statement.get("budget", {}).pop("per", None)
         entries = action_entries(statement)
         for entry in entries.values():
-            for key in LIMITS:
+            for key in (*LIMITS, "per"):
                 entry.pop(key, None)
         for key, counts in ("max_count", limits), ("min_count", floors or {}):
             for name, count in check_table(
@@ -181,6 +197,19 @@ class Costs:
             ).items():
                 entries[name][key] = count
         return Costs(statement)
+
+    def with_budget_times(self, factor: float) -> "Costs":
+        if not self.budget:
+            return self
+        statement = to_builtins(self.statement)
+        statement["budget"]["max"] *= factor
+        return Costs(statement)
+
+    def with_time(self, column: str | None) -> "Costs":
+        """These costs with a model's time column, if they need one and name none themselves."""
+        if self.time or not (self.per and column):
+            return self
+        return Costs({**self.statement, "time": column})
 
     def without(self, *sections: str) -> "Costs":
         """These costs less some sections, such as "risk" or "budget"."""
@@ -191,12 +220,11 @@ class Costs:
         """These costs for a sample, with its proportion of the limits, floors and budget."""
         if not self.coupled or rows == among:
             return self
+        if self.per:
+            return Costs({**self.statement, "sampled": self.sampled * min(rows / among, 1)})
         limits = {name: -(-most * rows // among) for name, most in self.limits(among).items()}
         floors = {name: least * rows // among for name, least in self.floors(among).items()}
-        statement = to_builtins(self.with_limits(limits, floors=floors).statement)
-        if self.budget:
-            statement["budget"]["max"] *= rows / among
-        return Costs(statement)
+        return self.with_limits(limits, floors=floors).with_budget_times(rows / among)
 
     def for_outcome(self, labels: Sequence[Any] | Labels | None) -> "Costs":
         """These costs checked against the classes (None for a number), with defaults filled in."""
@@ -297,6 +325,16 @@ class Costs:
     def _formulas(self) -> list[Formula]:
         parts = self.quantity, *self.named, self.budget, self.stock
         return [formula for part in parts if part for formula in part.formulas]
+
+    def _one_per(self) -> str | None:
+        """Groups are solved one at a time, so every limit needs the same ones."""
+        found = {each.per for each in self.named if each.slots(1) is not None or each.least(1)}
+        found |= {self.budget.per} if self.budget else set()
+        if len(found) > 1:
+            raise CostsError("Every limit, floor and budget needs the same per, or none has one.")
+        if self.stock and any(found):
+            raise CostsError("A budget for [stock] is for all of today's orders. Leave out per.")
+        return found.pop() if found else None
 
     def _check_sections(self) -> None:
         stated = self.statement

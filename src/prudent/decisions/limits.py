@@ -45,6 +45,8 @@ def limit_notes(costs: Costs, rows: int, slot_values: dict[str, float]) -> list[
 
 def small_call_warnings(costs: Costs, chosen: Ints) -> Iterator[str]:
     """What someone who decides a few rows at a time may not expect of limits and floors."""
+    if costs.per:
+        return  # A small group is no surprise, and the notes say that limits hold within a call.
     for position, action in enumerate(costs.named, len(costs.classes)):
         # The words leave out the number of rows, so that a loop of calls is warned only once.
         if len(chosen) <= (action.max_count or 0) and position in chosen:

@@ -6,7 +6,7 @@ import pandas as pd
 
 from prudent.decisions.capacity import Allocation
 from prudent.decisions.costs import Costs
-from prudent.decisions.exploring import check_exploration, explored
+from prudent.decisions.exploring import check_exploration
 from prudent.decisions.limits import small_call_warnings
 from prudent.decisions.potential import beliefs_by_action, under_actions
 from prudent.decisions.problems import NamedActions, problem_of
@@ -75,7 +75,7 @@ def decide(
             "predictions. Pass these rows' part of it: allocation[start:stop]."
         )
     if explore is not None and isinstance(problem, NamedActions):
-        allocation = explored(problem.table, allocation, costs, explore, random_state)
+        allocation = problem.explored(allocation, explore, random_state)
     choice = decision_columns(problem, allocation)
     result = pd.DataFrame(choice, index=None if frame is None else frame.index, copy=False)
     result.attrs["notes"] = list(allocation.notes)

@@ -19,6 +19,7 @@ class Action:
     surcharge: float = 0.0
     min_count: int = 0
     min_share: float = 0.0
+    per: str | None = None
 
     @property
     def formulas(self) -> list[Formula]:
@@ -53,6 +54,7 @@ class Budget:
 
     use: Formula | dict[str, Formula]
     most: float
+    per: str | None = None
 
     @property
     def formulas(self) -> list[Formula]:

@@ -92,12 +92,14 @@ def read_risk(entry: Any) -> Risk:
 
 
 def read_budget(entry: Any) -> Budget:
-    if len(check_table(entry, "budget", ("use", "max"))) < 2:
+    if not check_table(entry, "budget", ("use", "max", "per")).keys() >= {"use", "max"}:
         raise CostsError('[budget] needs both use and max: use = "price * quantity", max = 5000.')
     use, most = entry["use"], check_number(entry["max"], "budget.max")
+    per = check_name(entry.get("per"), "budget.per")
     if isinstance(use, dict):
-        return Budget({name: read_formula(use[name], f"budget.use.{name}") for name in use}, most)
-    return Budget(read_formula(use, "budget.use", (QUANTITY,)), most)
+        uses = {name: read_formula(use[name], f"budget.use.{name}") for name in use}
+        return Budget(uses, most, per)
+    return Budget(read_formula(use, "budget.use", (QUANTITY,)), most, per)
 
 
 def read_quantity(entry: Any, risk: Risk | None, budgeted: bool) -> Quantity:
@@ -151,6 +153,12 @@ def check_number(value: Any, where: str, low: float = -math.inf, high: float = m
     return float(value)
 
 
+def check_name(value: Any, where: str) -> str | None:
+    if value is not None and not (isinstance(value, str) and value.strip()):
+        raise CostsError(f'{where} should be a name in quotes, such as "day", not {value!r}.')
+    return value
+
+
 def _action(name: str, entry: Any, where: str) -> Action:
     if not name.strip():
         raise CostsError("An action has an empty name. Give it one, as in [actions.approve].")
@@ -160,7 +168,7 @@ def _action(name: str, entry: Any, where: str) -> Action:
             f"{where} has no cost{f', only {found[0]!r}' if found else ''}. "
             f"Under [{where}], write cost = 20 or cost = {{ good = 0, bad = 5 }}."
         )
-    check_table(entry, where, ("cost", *LIMITS, "surcharge"))
+    check_table(entry, where, ("cost", *LIMITS, "per", "surcharge"))
     cost, limits = entry["cost"], dict[str, Any]()
     for end in "min", "max":
         count, share = f"{end}_count", f"{end}_share"
@@ -173,6 +181,8 @@ def _action(name: str, entry: Any, where: str) -> Action:
     for kind in "count", "share":
         if limits.get(f"min_{kind}", 0) > limits.get(f"max_{kind}", math.inf):
             raise CostsError(f"{where}.min_{kind} is above its max_{kind}. Change one of them.")
+    if "per" in entry and not limits:
+        raise CostsError(f"{where}.per needs a limit or a floor beside it, such as max_count = 9.")
     if cost == {}:
         raise CostsError(f"{where}.cost is empty. Give a cost for each class.")
     return Action(
@@ -181,6 +191,7 @@ def _action(name: str, entry: Any, where: str) -> Action:
         if isinstance(cost, dict)
         else read_formula(cost, f"{where}.cost", (OUTCOME,)),
         surcharge=check_number(entry.get("surcharge", 0), f"{where}.surcharge"),
+        per=check_name(entry.get("per"), f"{where}.per"),
         **limits,
     )
 

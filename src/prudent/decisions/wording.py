@@ -57,7 +57,8 @@ def describe_aims(risk: Risk | None, budget: Budget | None) -> list[str]:
             if isinstance(use, dict)
             else use.text
         )
-        sentences.append(f"The rows share a budget of {budget.most:,.10g}; each uses {uses}.")
+        rows = f"Each {budget.per}'s rows" if budget.per else "The rows"
+        sentences.append(f"{rows} share a budget of {budget.most:,.10g}; each uses {uses}.")
     return sentences
 
 
@@ -97,14 +98,15 @@ def _action(action: Action) -> list[str]:
         sentences = [f"Choosing {name} costs {listed(parts)}."]
     else:
         sentences = [f"Choosing {name} costs {action.cost.text}."]
+    rows = f"each {action.per}'s rows" if action.per else "the rows"
     if action.max_share is not None:
-        sentences.append(f"At most {100 * action.max_share:g}% of the rows may get {name}.")
+        sentences.append(f"At most {100 * action.max_share:g}% of {rows} may get {name}.")
     if action.max_count is not None:
-        sentences.append(f"At most {action.max_count:,} of the rows may get {name}.")
+        sentences.append(f"At most {action.max_count:,} of {rows} may get {name}.")
     if action.min_share:
-        sentences.append(f"At least {100 * action.min_share:g}% of the rows must get {name}.")
+        sentences.append(f"At least {100 * action.min_share:g}% of {rows} must get {name}.")
     if action.min_count:
-        sentences.append(f"At least {action.min_count:,} of the rows must get {name}.")
+        sentences.append(f"At least {action.min_count:,} of {rows} must get {name}.")
     if action.surcharge:
         sentences.append(
             f"A surcharge of {action.surcharge:g} on {name} steers the choice but is not counted."

@@ -57,5 +57,5 @@ def _numbered(frames: Iterable[pd.DataFrame]) -> Iterator[Dataset]:
 
 def _batches(model: object, source: Source) -> Iterator[Batch]:
     schema, costs = schema_for(model, source.names), costs_of(model)
-    wanted = [match_column(name, source.names) for name in (costs.columns if costs else ())]
+    wanted = [match_column(name, source.names) for name in (costs.wanted if costs else ())]
     return source.batches(schema, only=None if schema is None else list(filter(None, wanted)))

@@ -9,6 +9,7 @@ from prudent.decisions import Costs
 from prudent.decisions.breakpoints import breakpoints
 from prudent.decisions.budget_quantities import priced_quantities
 from prudent.decisions.choices import objectives
+from prudent.decisions.groups import pooled
 from prudent.decisions.potential import action_places
 from prudent.decisions.sections import Action
 from prudent.distributions import Distribution
@@ -46,7 +47,8 @@ class Margin(Output):
         self._policy, decided = policy, policy.decide(rows)
         self._chosen, second = (match_labels(decided[name], actions) for name in _CHOICES)
         priced, each = self._priced(rows, rows), np.arange(len(rows))
-        limits, floors = self._costs.limits(len(rows)), self._costs.floors(len(rows))
+        overall = pooled(self._costs, rows)
+        limits, floors = overall.limits(len(rows)), overall.floors(len(rows))
         most, least = np.array([(limits.get(n, np.inf), floors.get(n, 0)) for n in actions]).T
         has_room = np.bincount(self._chosen, minlength=len(actions)) < most
         available = has_room & ~self._unsupported(rows)

@@ -102,7 +102,7 @@ class Policy(Displayed, Predictor):
         if record.actions and costs.statement:
             action_places(costs, record.actions)
         check_known_when_deciding(costs, record.roles)
-        self.costs = costs.for_outcome(record.outcome.labels)
+        self.costs = costs.for_outcome(record.outcome.labels).with_time(record.roles.time)
         columns = record.schema.columns if record.schema else ()
         levels = {column.name: column.levels for column in columns if column.levels}
         for sentence in unseen_texts(costs.inputs, levels, "the costs"):
@@ -238,7 +238,7 @@ class Policy(Displayed, Predictor):
             estimate = self.estimate_base_rate(data)
             base_rate, notes = estimate.rates, estimate.sentences()
         # A pipeline may take what is no table, such as a list of texts.
-        frame = self.frame(data) if self.costs.columns or has_names(data) else None
+        frame = self.frame(data) if self.costs.wanted or has_names(data) else None
         if frame is not None:
             self.warn_if_counted(frame.columns)
         choose = partial(decide, allocation=allocation, explore=explore, random_state=random_state)

@@ -9,6 +9,7 @@ import pandas as pd
 from prudent.decisions import Costs, allocate, allocation_table, objectives
 from prudent.decisions.choices import priced_objective
 from prudent.decisions.costs import as_costs
+from prudent.decisions.groups import pooled
 from prudent.distributions import Distribution
 from prudent.errors import PrudentError
 from prudent.estimators.adapter import as_predictor
@@ -130,7 +131,8 @@ def decision_regions(
     if costs.coupled:
         # A grid is not a queue of cases, so a limit acts through what a slot is worth on the rows.
         rows = allocation_table(objectives(predict(frame), costs, frame)[1], costs, frame)
-        allocation = allocate(lambda: [rows], len(frame), costs.scaled(len(frame), len(truth)))
+        shared = pooled(costs.scaled(len(frame), len(truth)), frame)
+        allocation = allocate(lambda: [rows], len(frame), shared)
         slots, price = allocation.slot_values, allocation.budget_price or 0.0
         if slots:
             notes.append("A limited action is charged what one more slot of it is worth.")

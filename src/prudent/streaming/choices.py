@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
+from itertools import accumulate
 from typing import Any
 
 import numpy as np
@@ -14,15 +15,17 @@ from prudent.decisions import Allocation, allocate, decide
 from prudent.decisions.base_rates import Rates
 from prudent.decisions.budget_quantities import BudgetRows, share_budget
 from prudent.decisions.exploring import check_exploration, explored
+from prudent.decisions.groups import group_labels
 from prudent.decisions.potential import with_penalties, without_penalties
 from prudent.decisions.problems import NamedActions, problem_of
-from prudent.distributions import Categorical, Distribution, as_distribution
+from prudent.distributions import Categorical, Distribution, as_distribution, concatenate
 from prudent.estimators.predictor import FitRecord, Predictor
 from prudent.numerics.arrays import Bools, Table
 from prudent.outcomes import Outcome
 from prudent.policy.policy import Policy
-from prudent.prediction import Prediction
+from prudent.prediction import Prediction, as_prediction
 from prudent.tables import Schema
+from prudent.tables.frames import find_column
 from prudent.tables.notes import gathering
 
 # Well before a sample is this large, the model's errors outweigh the sample's.
@@ -81,6 +84,14 @@ class BatchDecider:
         kept = belief if isinstance(belief, Categorical) and not costs.tests else None
         return problem.table, problem.unsupported, kept
 
+    def believe(self, cells: pd.DataFrame, _: Any) -> tuple[Prediction, pd.DataFrame]:
+        """A batch's prediction, and its groups with the columns that the costs read."""
+        frame, costs = self.typing(cells), self.policy.costs
+        names = dict.fromkeys(find_column(name, frame.columns) for name in costs.columns)
+        groups = {} if costs.per in names else {str(costs.per): group_labels(costs, frame)}
+        beliefs = self.policy.beliefs(frame, self.base_rate)
+        return as_prediction(beliefs), frame[list(names)].assign(**groups)
+
     def at_estimated_rate(self, scan: Scan) -> tuple["BatchDecider", list[str]]:
         sample = sample_table(scan, max(10_000, _ESTIMATE_CELLS // len(scan.names)), seed=0)
         with gathering():  # the whole pass will give these notes
@@ -120,3 +131,26 @@ class PricedBatches:
         start = 0
         for expected, _, belief in self._spill:
             yield self.allocation[start : (start := start + len(expected))], belief
+
+
+class GroupedBatches:
+    """As `PricedBatches`, under `per`. A group may lie in any batch, so all are held in memory."""
+
+    def __init__(self, scan: Scan, decider: BatchDecider) -> None:
+        parts = list(scan.map(decider.believe, "Pricing"))
+        self._lengths = [len(frame) for _, frame in parts]
+        marginals = {
+            action: concatenate(each.marginals[action] for each, _ in parts)
+            for action in parts[0][0].marginals
+        }
+        frame = pd.concat(frame for _, frame in parts)
+        self._problem = problem_of(Prediction(marginals), decider.policy.costs, frame)
+        self.allocation = self._problem.allocate()
+
+    def explore(self, share: float, seed: int | None) -> None:
+        assert isinstance(self._problem, NamedActions)
+        self.allocation = self._problem.explored(self.allocation, share, seed)
+
+    def batches(self) -> Iterator[tuple[Allocation, Distribution | None]]:
+        for end, length in zip(accumulate(self._lengths), self._lengths, strict=True):
+            yield self.allocation[end - length : end], None

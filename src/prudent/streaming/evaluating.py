@@ -46,7 +46,7 @@ def evaluate_file(
     # The first batch cannot show what type the outcome is, but the model can.
     outcome = record.outcome.column(target)
     wanted, typed = columns_to_read(options, fitted, stated, scan.names, target)
-    wanted += [*named.values(), *(stated.columns if stated else ())]
+    wanted += [*named.values(), *(stated.with_time(record.roles.time).wanted if stated else ())]
     roles = record.roles
     formula = options.get("censored") or roles.censored
     wanted += Condition(formula, "--censored").columns if formula else ()

@@ -27,7 +27,7 @@ from prudent.models.predictive import predict_dist
 from prudent.outcomes import outcome_of
 from prudent.policy.policy import Policy, model_of, schema_for
 from prudent.runtime.threads import n_jobs_of
-from prudent.streaming.choices import BatchDecider, PricedBatches, StatedBeliefs
+from prudent.streaming.choices import BatchDecider, GroupedBatches, PricedBatches, StatedBeliefs
 from prudent.streaming.tally import Tally
 from prudent.tables import Column, Schema
 from prudent.tables.frames import as_frame, match_column
@@ -105,7 +105,7 @@ def decide_file(
     if (base_rate or estimate_base_rate) and policy.record().outcome.labels is None:
         raise PrudentError("A base rate is for classes, but this model predicts a number.")
     policy.warn_if_counted(scan.names)
-    decider = BatchDecider(typing_for(scan, policy, policy.costs.columns), policy, base_rate)
+    decider = BatchDecider(typing_for(scan, policy, policy.costs.wanted), policy, base_rate)
     return _decide(scan, decider, output, verbatim, estimate_base_rate, explore, seed)
 
 
@@ -126,7 +126,7 @@ def decide_beliefs(
     """As `decide_file`, where `believe` makes each batch's distributions from these columns."""
     check_kind("believe", believe, Callable, "a function of a batch of rows")
     scan, costs = Scan(as_source(source), n_jobs), as_costs(costs)
-    typing = scan.typing(Schema(()), _present([*columns, *costs.columns], scan))
+    typing = scan.typing(Schema(()), _present([*columns, *costs.wanted], scan))
     with gathering():  # the whole pass will give these notes
         outcome = outcome_of(as_distribution(believe(typing(scan.first_row()))))
     decider = BatchDecider(typing, Policy(StatedBeliefs(believe, outcome), costs), base_rate)
@@ -221,7 +221,11 @@ def _decide(
         if estimate:
             decider, tally.notes = decider.at_estimated_rate(scan)
         if decider.policy.costs.coupled or explore:
-            priced = PricedBatches(scan, decider, spill)
+            priced: GroupedBatches | PricedBatches
+            if decider.policy.costs.per:
+                priced = GroupedBatches(scan, decider)
+            else:
+                priced = PricedBatches(scan, decider, spill)
             if explore:
                 priced.explore(explore, seed)
             settled, tally.slot_values = priced.batches(), priced.allocation.slot_values

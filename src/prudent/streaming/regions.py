@@ -10,6 +10,6 @@ def regions_of_file(model: object, source: Source, target: str, seed: int = 0) -
     fitted, costs = model_of(model), costs_of(model)
     if not has_regions(fitted):
         return None
-    wanted = [target, *(costs.columns if costs else ())]
+    wanted = [target, *(costs.wanted if costs else ())]
     rows = next(source.batches(fitted.schema_, only=wanted)).frame
     return decision_regions(fitted, rows, rows[target], costs, seed=seed)

@@ -99,7 +99,7 @@ def read_cases(
     cases: Scan, roles: Roles, costs: Costs | None, seed: int
 ) -> tuple[pd.DataFrame, bool]:
     """The typed table, or a sample if it is larger than memory; and whether it is whole."""
-    priced = {match_column(name, cases.names) for name in (costs.columns if costs else ())}
+    priced = {match_column(name, cases.names) for name in (costs.wanted if costs else ())}
     untyped = [name for name in roles.ignore if name not in roles.needed(cases.names) | priced]
     if roles.action:  # The costs name an action as the file spells it, be that 10% or 007.
         untyped.append(roles.action)

@@ -7,7 +7,9 @@ import numpy as np
 
 from prudent.decisions.capacity import Allocation, allocate, cheapest
 from prudent.decisions.choices import action_tables, allocation_table, priced_objective
-from prudent.decisions.costs import class_order
+from prudent.decisions.costs import Costs, class_order
+from prudent.decisions.exploring import explored
+from prudent.decisions.groups import allocate_by_group
 from prudent.decisions.potential import beliefs_by_action, with_penalties, without_penalties
 from prudent.decisions.problems.base import Choice, Pricer, Problem, Rule
 from prudent.decisions.problems.constant_mix import constant_mix, mix_in_words
@@ -65,15 +67,27 @@ class NamedActions(Problem):
         beliefs = beliefs_by_action(self.prediction, self.costs)
         return np.column_stack([each.flagged(Flag.UNSUPPORTED_ACTION) for each in beliefs])
 
-    def allocate(self, rows: Ints | None = None) -> Allocation:
-        table, unsupported, costs = self.table, self.unsupported, self.costs
+    def allocate_under(self, rows: Ints | None, costs: Costs) -> Allocation:
+        table, unsupported = self.table, self.unsupported
         if rows is not None:
-            table, costs = table[rows], costs.scaled(len(rows), len(self))
+            table = table[rows]
             unsupported = None if unsupported is None else unsupported[rows]
         table = with_penalties(table, unsupported)
         if not costs.coupled:
             return Allocation(cheapest(table + costs.surcharges), {}, [])
         return without_penalties(allocate(lambda: [table], len(table), costs), unsupported)
+
+    def explored(self, best: Allocation, share: float, seed: int | None) -> Allocation:
+        """Actions drawn round the `best` ones, with their propensities."""
+        if not self.costs.per:
+            return explored(self.table, best, self.costs, share, seed)
+        rng = np.random.default_rng(seed)
+
+        def drawn(rows: Ints, costs: Costs) -> Allocation:
+            own = self.allocate_under(rows, costs)
+            return explored(self.table[rows], own, costs, share, int(rng.integers(2**31)))
+
+        return allocate_by_group(self.costs, self.groups, drawn)
 
     def at_prices_of(self, allocation: Allocation) -> Choice:
         prices = allocation.slot_values, allocation.budget_price or 0.0
@@ -134,7 +148,7 @@ class NamedActions(Problem):
 
     def best_constant(self, mean_cost: Callable[[Choice], float], outcomes: Labels) -> Rule:
         means = [mean_cost(np.full(len(self), place)) for place in range(len(self.costs.actions))]
-        mix = constant_mix(np.array(means), self.uses.mean(axis=0), len(self), self.costs)
+        mix = constant_mix(np.array(means), self.uses.mean(axis=0), len(self), self.overall)
         return Rule(mix_in_words(mix, self.costs), mix[None])
 
     def simple_rules(self, mean_cost: Callable[[Choice], float], outcomes: Labels) -> list[Rule]:
@@ -157,7 +171,7 @@ class NamedActions(Problem):
 
     def within_limits(self, chosen: Choice) -> bool:
         """Whether a choice keeps the limits, floors and budget."""
-        costs, shares = self.costs, self.shares(chosen)
+        costs, shares = self.overall, self.shares(chosen)
         counts = dict(zip(costs.actions, shares.sum(axis=0), strict=True))
         return (
             all(counts[name] <= most for name, most in costs.limits(len(self)).items())

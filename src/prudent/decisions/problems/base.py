@@ -12,6 +12,7 @@ from prudent.data.dataset import take
 from prudent.decisions.breakpoints import breakpoints
 from prudent.decisions.capacity import Allocation
 from prudent.decisions.costs import Costs
+from prudent.decisions.groups import allocate_by_group, group_labels, pooled
 from prudent.distributions import Categorical, Distribution, PointMass
 from prudent.formulas.columns import read_columns
 from prudent.formulas.formula import OUTCOME, Formula
@@ -65,12 +66,39 @@ class Problem(ABC):
     def __len__(self) -> int:
         return len(self.prediction)
 
-    @abstractmethod
     def allocate(self, rows: Ints | None = None) -> Allocation:
         """The best choice for all the rows, or for these with their share of any limits.
 
         Where rows tie for a scarce action, the earliest get it.
         """
+        if not self.costs.per:
+            return self.allocate_under(rows, self.costs if rows is None else self._share_of(rows))
+        some = np.arange(len(self)) if rows is None else rows
+        return allocate_by_group(
+            self._share_of(some),
+            self.groups[some],
+            lambda own, costs: self.allocate_under(some[own], costs),
+        )
+
+    @abstractmethod
+    def allocate_under(self, rows: Ints | None, costs: Costs) -> Allocation:
+        """The best choice for all the rows or for these, under costs with their own limits."""
+
+    @cached_property
+    def groups(self) -> Labels:
+        """Each row's day or group, if the limits hold within each."""
+        return group_labels(self.costs, self.data)
+
+    @cached_property
+    def overall(self) -> Costs:
+        return pooled(self.costs, self.data)
+
+    def _share_of(self, rows: Ints) -> Costs:
+        """Some whole days keep their limits, and a sample of each day's rows has its share."""
+        if not self.costs.per:
+            return self.costs.scaled(len(rows), len(self))
+        touched = pd.Index(self.groups).isin(self.groups[rows])
+        return self.costs.scaled(len(rows), int(touched.sum()))
 
     @abstractmethod
     def at_prices_of(self, allocation: Allocation) -> Choice:
@@ -144,7 +172,7 @@ class Problem(ABC):
 
     def among(self, rows: Ints) -> Self:
         """These rows' problem, with their share of any limits."""
-        costs = self.costs.scaled(len(rows), len(self))
+        costs = self._share_of(rows)
         data, rounds = take(self.data, rows), take(self.rounds, rows)
         return type(self)(self.prediction.take(rows), costs, data, rounds)
 

@@ -5,10 +5,12 @@ from functools import cached_property
 
 import numpy as np
 
+from prudent.data.dataset import take
 from prudent.decisions.allowed import Allowed
 from prudent.decisions.budget_quantities import BudgetRows, priced_quantities, share_budget
 from prudent.decisions.capacity import Allocation
 from prudent.decisions.choices import expected_value
+from prudent.decisions.costs import Costs
 from prudent.decisions.problems.base import Choice, Pricer, Problem, Rule
 from prudent.decisions.quantities import best_quantities, tail_costs
 from prudent.decisions.sections import Quantity
@@ -29,9 +31,9 @@ class QuantityProblem(Problem):
         assert self.costs.quantity
         return self.costs.quantity
 
-    def allocate(self, rows: Ints | None = None) -> Allocation:
+    def allocate_under(self, rows: Ints | None, costs: Costs) -> Allocation:
         if rows is not None:
-            return self.among(rows).allocate()
+            return type(self)(self.prediction.take(rows), costs, take(self.data, rows)).allocate()
         belief = self.prediction.reference
         if self.costs.budget:
             batch = BudgetRows.of(belief, self.costs, self.data)
@@ -78,7 +80,7 @@ class QuantityProblem(Problem):
 
     def best_constant(self, mean_cost: Callable[[Choice], float], outcomes: Labels) -> Rule:
         """By a grid search that is refined around its minimum."""
-        budget = self.costs.budget
+        budget = self.overall.budget
 
         def cost(value: Floats) -> float:
             chosen = self.as_if(value)

@@ -28,7 +28,7 @@ def columns_to_read(
     typed: list[Column] = []
     if against is not None:
         other, other_costs = as_predictor(against).record(), costs_of(against)
-        wanted += [*(other.columns or ()), *(other_costs.columns if other_costs else ())]
+        wanted += [*(other.columns or ()), *(other_costs.wanted if other_costs else ())]
         typed += other.schema.columns if other.schema else ()
     actions = as_costs(costs).for_outcome(record.outcome.labels).actions if current else []
     if actions:

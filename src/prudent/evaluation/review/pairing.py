@@ -142,6 +142,10 @@ class Pairing:
             yield f"The comparison with {self.name} leaves out {left} with no decision."
         if self.kind == "current" and (costs.budget or costs.floors(len(known))):
             yield f"The model keeps to any budget or floor; {self.name} need not have."
+        if costs.per:
+            if self.kind == "current":
+                yield f"The model keeps to each {costs.per}'s limits; {self.name} need not have."
+            return
         for action, slots in costs.limits(len(known)).items():
             if (used := np.count_nonzero(self._numbers[0] == costs.actions.index(action))) > slots:
                 yield (

@@ -171,9 +171,9 @@ def _method(sample: EvalSet, rows: int, costs: Costs | None, seed: int) -> Itera
         yield "Each row counts as many times as its weight."
     if costs and costs.coupled:
         whatever = ", whatever their weights" if weighted else ""
+        where = f"within each {costs.per}" if costs.per else f"over all {rows:,} rows"
         yield (
-            f"Limits, floors and any budget hold over all {rows:,} rows{whatever}, and bind the "
-            "simpler rules too."
+            f"Limits, floors and any budget hold {where}{whatever}, and bind the simpler rules too."
         )
     if costs:
         yield "The constant choice is the best one in hindsight."
@@ -200,7 +200,7 @@ def _method(sample: EvalSet, rows: int, costs: Costs | None, seed: int) -> Itera
         yield "Rows are decided as they stand, with no test bought."
     if len(sample) < rows and sample.prediction.actions:
         yield f"Curves and segments use a random {len(sample):,} of the rows (seed {seed})."
-    elif len(sample) < rows and costs and (sample.baselines or (costs.budget and costs.quantity)):
+    elif len(sample) < rows and costs and (sample.baselines or _shared_on_sample(costs)):
         yield (
             "Scores and coverage are over all rows. Costs and other figures use a random "
             f"{len(sample):,} of them (seed {seed}), with their share of any limits."
@@ -210,6 +210,10 @@ def _method(sample: EvalSet, rows: int, costs: Costs | None, seed: int) -> Itera
             "Scores, costs, the first two savings, coverage and confusion are over all rows. Other "
             f"figures use a random {len(sample):,} of them (seed {seed})."
         )
+
+
+def _shared_on_sample(costs: Costs) -> bool:
+    return bool(costs.per or (costs.budget and costs.quantity))
 
 
 def _members(record: FitRecord, scored: bool) -> tuple[MemberWeight, ...]:

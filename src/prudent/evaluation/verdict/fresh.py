@@ -180,7 +180,7 @@ def _verdict(
     sets, cases = FreshSets(predictor, drawn, fresh.rows, seed), fresh.cases
     split = f"The rows were given as fresh, and the model was not fitted to them. {sets.guessing}"
     if costs is not None:
-        costs = suited(costs, sets.sample.prediction)
+        costs = suited(costs, sets.sample.prediction).with_time(record.roles.time)
     if record.actions and len(drawn) < fresh.rows:
         cases = sets.sample.size()
         costs = costs and costs.scaled(cases, fresh.cases)

@@ -66,7 +66,7 @@ def held_out_verdict(
         record,
         [cases],
         cases.sample(limit, seed),
-        None if costs is None else suited(costs, cases.prediction),
+        None if costs is None else suited(costs, cases.prediction).with_time(record.roles.time),
         rows=cases.size(),
         target=record.roles.target,
         fresh=False,

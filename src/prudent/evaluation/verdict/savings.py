@@ -49,7 +49,8 @@ def check_costs(
     # A budget for quantities takes some thirty passes, so it is shared out on the sample alone.
     # So are the limits of a log or of forecasts, which hold within each fold or origin.
     streamed = len(sample) < rows and not (costs.quantity and costs.budget)
-    streamed &= sample.learns_rules
+    # Limits for each day need each day's rows together, so the sample has its share of them too.
+    streamed &= sample.learns_rules and not costs.per
     if streamed:
         sums, rules[0] = sums_over_batches(batches, costs, rules[0], rare)
     else:
