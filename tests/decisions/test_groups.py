@@ -89,7 +89,7 @@ def test_a_file_and_the_verdict_keep_each_days_limit(tmp_path):
     found = prudent.evaluate(policy, new, new["kind"]).costs
     paid = np.where(action == "review", 5, 100 * (new["kind"] == "fraud"))
     assert found.realised.value == pytest.approx(paid.mean())
-    assert "a random 8.0% given 'review'" in found.savings[0].against
+    assert "a random 8.0% given 'review'" in found.savings[0].baseline
     assert policy.verdict_.costs.actions[1].share == pytest.approx(0.08, abs=0.006)
 
 
