@@ -19,6 +19,7 @@ from .decisions import decide as decide
 from .errors import PrudentError as PrudentError
 from .errors import PrudentWarning as PrudentWarning
 from .estimators.action_model import ActionModel as ActionModel
+from .estimators.adapter import predict_dist as predict_dist
 from .estimators.classifier import Classifier as Classifier
 from .estimators.passes import fit_in_passes as fit_in_passes
 from .estimators.regressor import Regressor as Regressor
@@ -34,7 +35,6 @@ from .explanation.explaining import explain as explain
 from .exploration import explore as explore
 from .exploration import fill as fill
 from .forecasting.forecaster import Forecaster as Forecaster
-from .models.predictive import predict_dist as predict_dist
 from .monitoring import drift as drift
 from .policy.policy import Policy as Policy
 from .policy.regions import decision_regions as decision_regions

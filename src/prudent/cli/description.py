@@ -1,7 +1,7 @@
 """The facts about a saved model or policy, as plain data."""
 
 from dataclasses import asdict
-from typing import Any
+from typing import Any, TypeGuard
 
 import numpy as np
 
@@ -12,7 +12,10 @@ from prudent.estimators.predictor import FitRecord, Predictor
 from prudent.evaluation.conformal import Conformal
 from prudent.forecasting import Forecaster
 from prudent.models.base import ClassifierModel, Model, RegressorModel
-from prudent.models.predictive import coefficients_of, rules_of
+from prudent.models.linear.base import LinearModel
+from prudent.models.linear.counts import CountModel
+from prudent.models.linear.logistic import LogisticClassifier
+from prudent.models.trees.tree import Tree
 from prudent.phrases import number
 from prudent.policy.policy import costs_of, model_of
 from prudent.tables import Schema
@@ -48,8 +51,18 @@ def describe_model(saved: object) -> dict[str, Any]:
         facts["provenance"] = {"options": origin.options} | asdict(origin)
         del facts["provenance"]["stated"]
     readable: object = model.readable_ if isinstance(model, Stack) else model
-    facts |= {"coefficients": coefficients_of(readable), "rules": rules_of(readable)}
+    if _has_coefficients(readable):
+        facts["coefficients"] = readable.coefficients().reset_index().to_dict("records")
+    if isinstance(readable, Tree):
+        facts["rules"] = readable.rules().splitlines()
     return facts | model.description() if isinstance(model, Forecaster) else facts
+
+
+def _has_coefficients(model: object) -> TypeGuard[LinearModel | CountModel | LogisticClassifier]:
+    """A linear model of several targets has a table for each, so none is shown."""
+    if isinstance(model, LinearModel):
+        return len(model.posteriors_) == 1
+    return isinstance(model, CountModel | LogisticClassifier)
 
 
 def _levels(record: FitRecord, schema: Schema) -> dict[str, list[dict[str, Any]]]:

@@ -227,11 +227,13 @@ def load_predictor(path: Path, costs: Path | None = None) -> "Predictor | Model"
 @contextmanager
 def using_cores(jobs: int | None, saved: object = None) -> Iterator[None]:
     """Holds all of a command's work to `--jobs`, in place of the `n_jobs` saved with its model."""
+    from sklearn.base import BaseEstimator
+
     from prudent.policy.policy import model_of
     from prudent.runtime.threads import limited_to
 
     model = model_of(saved)
-    if model is not None and "n_jobs" in model.get_params(deep=False):
+    if isinstance(model, BaseEstimator) and "n_jobs" in model.get_params(deep=False):
         model.set_params(n_jobs=-1)
     with limited_to(jobs or -1):
         yield

@@ -23,9 +23,8 @@ from prudent.errors import PrudentError
 if TYPE_CHECKING:
     import pandas as pd
 
-    from prudent.estimators.base import Stack
+    from prudent.estimators.predictor import Predictor
     from prudent.evaluation.conformal import Conformal
-    from prudent.models.base import Model
     from prudent.tables import Source
 
 _CONFORMAL_NAMES = {"lower": "conformal_lower", "upper": "conformal_upper", "size": "set_size"}
@@ -83,14 +82,11 @@ def predict(
     saved = options.load_predictor(model)
 
     from prudent.estimators.adapter import as_predictor
-    from prudent.estimators.base import Stack
     from prudent.policy.policy import model_of
     from prudent.refusals import refuse
     from prudent.runtime.cluster import connected
 
     fitted, record = model_of(saved), as_predictor(saved).record()
-    if uncertainty and not isinstance(fitted, Stack):
-        raise PrudentError(f"--uncertainty needs a model that `prudent fit` wrote, not {model}.")
     refuse(
         conformal=bool(conformal),
         censored=record.censored,
@@ -121,7 +117,7 @@ def predict(
         with options.using_cores(jobs, fitted):
             known = reading.open_cases(saved, conformal, related, labelled=True)
             sets = _calibrated(fitted, known, interval, conformal_by)
-    extra = partial(_extra_columns, sets, fitted if uncertainty else None)
+    extra = partial(_extra_columns, sets, as_predictor(fitted) if uncertainty else None)
     with connected(scheduler), options.using_cores(jobs, fitted), console.hiding_progress(output):
         tally = predict_file(
             fitted,
@@ -139,10 +135,12 @@ def predict(
         console.note(sets.guarantee())
 
 
-def _calibrated(model: "Model", source: "Source", level: float, by: str | None) -> "Conformal":
+def _calibrated(model: object, source: "Source", level: float, by: str | None) -> "Conformal":
     from prudent.data import Roles
     from prudent.evaluation.conformal import Conformal
+    from prudent.models.base import Model
 
+    assert isinstance(model, Model)  # a forecaster has been refused
     roles = Roles(options.target_of(model)).among(source.names)
     frame = source.read(model.schema_, only=[str(roles.target), *filter(None, [by])]).frame
     rows, notes = roles.with_target(frame)
@@ -151,7 +149,7 @@ def _calibrated(model: "Model", source: "Source", level: float, by: str | None) 
 
 
 def _extra_columns(
-    sets: "Conformal | None", model: "Stack | None", rows: "pd.DataFrame"
+    sets: "Conformal | None", model: "Predictor | None", rows: "pd.DataFrame"
 ) -> "pd.DataFrame":
     import pandas as pd
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from typing import Any, NamedTuple
+from typing import Any, ClassVar, NamedTuple
 
 import pandas as pd
 
@@ -14,6 +14,7 @@ from prudent.diagnostics.background import Background
 from prudent.diagnostics.fingerprints import Fingerprints
 from prudent.diagnostics.reference import Reference
 from prudent.distributions import Distribution
+from prudent.errors import PrudentError
 from prudent.estimators.provenance import Provenance
 from prudent.numerics.arrays import Ints, Table
 from prudent.outcomes import Outcome
@@ -85,11 +86,24 @@ class Hindcast(NamedTuple):
 class Predictor:
     """A fitted model, as every verb sees it. `as_predictor` makes one of any other object."""
 
+    reads_history: ClassVar[bool] = False
+    """Whether it is a forecaster, which is known before any fit."""
+
     def record(self) -> FitRecord:
         raise NotImplementedError
 
     def prediction(self, X: Table) -> Prediction:
         raise NotImplementedError
+
+    def uncertainty(self, X: Table) -> pd.DataFrame:
+        """Each row's `total` uncertainty, with the parts from `noise` and from `limited_data`."""
+        raise PrudentError(
+            "This model cannot tell noise from limited data. One that `prudent fit` wrote can."
+        )
+
+    def as_logged(self, X: Table) -> Distribution:
+        """Each row's belief if its action is unknown, and is chosen as in the training rows."""
+        return self.prediction(X).belief()
 
     def hindcast(self, data: Dataset) -> Hindcast:
         return Hindcast(self.prediction(data.inputs))

@@ -10,9 +10,9 @@ from sklearn.frozen import FrozenEstimator
 from sklearn.utils.validation import check_is_fitted
 
 from prudent.errors import PrudentError
+from prudent.estimators.adapter import final_estimator, refuse_forecaster
 from prudent.estimators.predictor import Predictor
 from prudent.estimators.regressor import Regressor
-from prudent.models.predictive import final_estimator, refuse_forecaster
 from prudent.numerics.arrays import Ints
 from prudent.policy.policy import model_of
 

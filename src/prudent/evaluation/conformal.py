@@ -11,10 +11,9 @@ from numpy.typing import ArrayLike
 from prudent.data.targets import check_row_order
 from prudent.distributions import Categorical, Distribution
 from prudent.errors import PrudentError, suggest
-from prudent.estimators.adapter import as_predictor
+from prudent.estimators.adapter import as_predictor, predict_dist_or_point
 from prudent.evaluation.arguments import check_fitted
 from prudent.models.base import Model
-from prudent.models.predictive import predict_dist_or_point
 from prudent.numerics.arrays import Floats, Ints, Shape, Table
 from prudent.numerics.settings import check_share
 from prudent.refusals import refuse

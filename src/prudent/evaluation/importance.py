@@ -9,7 +9,7 @@ import pandas as pd
 from numpy.typing import ArrayLike
 
 from prudent.errors import PrudentError, warn
-from prudent.estimators.adapter import as_predictor, is_fitted
+from prudent.estimators.adapter import as_predictor, is_fitted, refuse_forecaster
 from prudent.evaluation.arguments import (
     Folds,
     check_estimator,
@@ -19,7 +19,6 @@ from prudent.evaluation.arguments import (
 )
 from prudent.evaluation.refitting import Trials
 from prudent.evaluation.scorers import Scoring, as_score, default_score, score_name
-from prudent.models.predictive import refuse_forecaster
 from prudent.numerics.arrays import Floats, Ints, Table
 from prudent.numerics.settings import check_choice, check_seed, check_whole
 from prudent.runtime.parallel import run_tasks

@@ -19,9 +19,9 @@ from prudent.data.dataset import take
 from prudent.data.targets import check_row_order
 from prudent.distributions import Distribution
 from prudent.errors import PrudentError, warn
+from prudent.estimators.adapter import predict_dist_or_point
 from prudent.evaluation.arguments import Folds, stated_folds
 from prudent.evaluation.scorers import Scoring, default_score, row_losses
-from prudent.models.predictive import predict_dist_or_point
 from prudent.numerics.arrays import Floats, Ints, Table
 from prudent.numerics.settings import check_whole
 from prudent.runtime.parallel import run_tasks

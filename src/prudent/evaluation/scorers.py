@@ -14,8 +14,8 @@ from prudent.decisions.costs import as_costs
 from prudent.decisions.problems import problem_of
 from prudent.distributions import Categorical, Distribution, PointMass
 from prudent.errors import PrudentError, suggest
+from prudent.estimators.adapter import predict_dist_or_point
 from prudent.evaluation.arguments import refuse_censored
-from prudent.models.predictive import predict_dist_or_point
 from prudent.numerics.arrays import Floats, Table
 from prudent.outcomes import outcome_of
 from prudent.tables.frames import as_frame

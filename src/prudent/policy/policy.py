@@ -26,11 +26,10 @@ from prudent.decisions.potential import action_places
 from prudent.distributions import Categorical, Distribution
 from prudent.distributions.checks import check_kind
 from prudent.errors import CostsError, PrudentError, suggest, warn
-from prudent.estimators.adapter import as_predictor, is_fitted
+from prudent.estimators.adapter import as_predictor, inputs_for, is_fitted, predict_dist
 from prudent.estimators.predictor import FitRecord, Hindcast, Predictor
 from prudent.formulas.conditions import unseen_texts
 from prudent.models.base import Model
-from prudent.models.predictive import inputs_for, predict_dist
 from prudent.notebook import Displayed, Listing
 from prudent.numerics.arrays import Floats, Table
 from prudent.policy.distillation import Student
@@ -50,6 +49,7 @@ if TYPE_CHECKING:
     from prudent.evaluation.verdict import Verdict
 
 Data = TypeVar("Data")
+Fitted = TypeVar("Fitted")
 
 
 @dataclass(init=False)
@@ -321,7 +321,7 @@ class Policy(Displayed, Predictor):
         return belief if base_rate is None else shift_base_rate(belief, base_rate)
 
 
-def model_of(predictor: object) -> Any:
+def model_of(predictor: Policy | Fitted) -> Model | Predictor | Fitted:
     """A policy's model; anything else as it is."""
     return predictor.model if isinstance(predictor, Policy) else predictor
 

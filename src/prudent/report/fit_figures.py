@@ -13,7 +13,7 @@ from prudent.curves import Curve
 from prudent.curves.points import Points, one_column
 from prudent.curves.result import as_given
 from prudent.errors import PrudentError
-from prudent.models.predictive import inputs_for, predict_dist_or_point
+from prudent.estimators.adapter import inputs_for, predict_dist_or_point
 from prudent.numerics.arrays import Floats, Labels, Table, random_rows
 from prudent.numerics.settings import check_share
 from prudent.phrases import counted

@@ -22,8 +22,7 @@ from prudent.decisions.probabilities import (
 from prudent.distributions import Distribution, as_distribution
 from prudent.distributions.checks import check_kind
 from prudent.errors import PrudentError
-from prudent.estimators.adapter import as_predictor
-from prudent.models.predictive import predict_dist
+from prudent.estimators.adapter import as_predictor, predict_dist
 from prudent.outcomes import outcome_of
 from prudent.policy.policy import Policy, model_of, schema_for
 from prudent.runtime.threads import n_jobs_of

@@ -1,5 +1,6 @@
 """Decision regions for a file."""
 
+from prudent.estimators.adapter import as_predictor
 from prudent.policy.policy import costs_of, model_of
 from prudent.policy.regions import Regions, decision_regions, has_regions
 from prudent.tables import Source
@@ -11,5 +12,5 @@ def regions_of_file(model: object, source: Source, target: str, seed: int = 0) -
     if not has_regions(fitted):
         return None
     wanted = [target, *(costs.wanted if costs else ())]
-    rows = next(source.batches(fitted.schema_, only=wanted)).frame
+    rows = next(source.batches(as_predictor(fitted).record().schema, only=wanted)).frame
     return decision_regions(fitted, rows, rows[target], costs, seed=seed)

@@ -16,11 +16,10 @@ from prudent.decisions.potential import under_actions
 from prudent.distributions import Categorical, concatenate
 from prudent.distributions.lifetime import Lifetime
 from prudent.errors import PrudentError, TableError, warn
-from prudent.estimators.adapter import as_predictor
+from prudent.estimators.adapter import as_predictor, final_estimator, final_inputs, inputs_for
 from prudent.estimators.predictor import FitRecord
 from prudent.evaluation.arguments import check_fitted
 from prudent.models.base import Model
-from prudent.models.predictive import final_estimator, final_inputs, inputs_for
 from prudent.numerics.arrays import Floats, Ints, Table, row_blocks
 from prudent.policy.policy import model_of
 from prudent.prediction import Prediction

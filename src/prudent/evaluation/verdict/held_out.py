@@ -43,7 +43,7 @@ def held_out_verdict(
     """
     fitted, costs = model_of(model), costs_of(model) if costs is None else costs
     record = fitted.record() if isinstance(fitted, Stack) and is_fitted(fitted) else None
-    if record is None or record.held_out is None or record.summary is None:
+    if not (isinstance(fitted, Stack) and record and record.held_out and record.summary):
         raise PrudentError(
             "Only a Classifier or Regressor that has just been fitted keeps its held-out "
             "predictions. Use evaluate, on fresh rows, or a Forecaster's own verdict()."
