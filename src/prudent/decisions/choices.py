@@ -51,10 +51,27 @@ def objectives(belief: Beliefs, costs: Costs, data: Table = None) -> tuple[Float
 def action_tables(belief: Beliefs, costs: Costs, data: Table) -> tuple[Floats, Floats, Floats]:
     """Each action's expected cost, the objective, and the mean of the cost's tail."""
     expected = expected_costs(belief, costs, data)
-    if not costs.risk:
-        return expected, expected, expected
-    tails = action_tails(belief, costs, data, expected)
-    return expected, costs.risk.mix(expected, tails), tails
+    objective = tails = expected
+    if costs.risk:
+        tails = action_tails(belief, costs, data, expected)
+        objective = costs.risk.mix(expected, tails)
+    if any(action.guarantees or action.class_surcharge for action in costs.named):
+        objective = objective + _class_surcharges(as_prediction(belief).reference, costs)
+    return expected, objective, tails
+
+
+def _class_surcharges(belief: Distribution, costs: Costs) -> Floats:
+    """What the guarantees are expected to add to each action: shape (rows, actions)."""
+    if costs.needs_calibrating:
+        raise CostsError(
+            "min_recall and min_precision are calibrated on held-out rows. Decide with the policy "
+            "that prudent.fit gives for these costs, or with its .costs."
+        )
+    added = np.zeros((len(belief), len(suited(costs, belief).actions)))
+    for place, action in enumerate(costs.named, -len(costs.named)):
+        if amounts := action.class_surcharge:
+            added[:, place] = list(amounts.values()) @ class_probabilities(belief, list(amounts))
+    return added
 
 
 def action_tails(belief: Beliefs, costs: Costs, data: Table, expected: Floats) -> Floats:

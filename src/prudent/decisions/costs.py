@@ -6,6 +6,7 @@ import tomllib
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import product
 from pathlib import Path
 from typing import Any
 
@@ -13,6 +14,7 @@ import numpy as np
 import pandas as pd
 
 from prudent.decisions.statement import (
+    GUARANTEES,
     LIMITS,
     Statement,
     action_entries,
@@ -48,7 +50,7 @@ _KEYS = (
     "budget",
     "stock",
 )
-_GROUP_KEYS = ("time", "sampled")
+_SETTINGS = ("time", "sampled", "confidence")
 
 
 @dataclass(init=False)
@@ -78,7 +80,7 @@ class Costs:
                 f"Costs are a dict or a labelled DataFrame, not a {type(statement).__name__}. "
                 "To read a file, use Costs.from_file."
             )
-        keys = *_KEYS, *_GROUP_KEYS
+        keys = *_KEYS, *_SETTINGS
         self.statement = check_table(to_builtins(statement), "The statement of costs", keys)
         stated = self.statement
         self.named = read_actions(stated)
@@ -96,6 +98,8 @@ class Costs:
         self.stock = StockTerms.read(stated["stock"]) if "stock" in stated else None
         self.time = check_name(stated.get("time"), "time")
         self.sampled = check_number(stated.get("sampled", 1), "sampled", 1e-9, 1)
+        self.confidence = check_number(stated.get("confidence", 0.95), "confidence", 0.5, 0.9999)
+        self.guarantees = [each for action in self.named for each in action.guarantees]
         self.per = self._one_per()
         self._check_sections()
         self._check_budget()
@@ -198,6 +202,22 @@ class Costs:
                 entries[name][key] = count
         return Costs(statement)
 
+    @property
+    def needs_calibrating(self) -> bool:
+        return any(action.guarantees and not action.class_surcharge for action in self.named)
+
+    def with_class_surcharges(self, by_action: Mapping[str, Mapping[str, float]]) -> "Costs":
+        statement = to_builtins(self.statement)
+        for name, surcharges in by_action.items():
+            action_entries(statement)[name]["class_surcharge"] = surcharges
+        return Costs(statement)
+
+    def without_guarantees(self) -> "Costs":
+        statement = to_builtins(self.statement)
+        for entry, key in product(action_entries(statement).values(), GUARANTEES):
+            entry.pop(key, None)
+        return Costs(statement)
+
     def with_budget_times(self, factor: float) -> "Costs":
         if not self.budget:
             return self
@@ -233,6 +253,10 @@ class Costs:
                 "[stock] is for stock that carries over, so it needs `prudent order` "
                 "(prudent.order in Python). To decide each row alone, use [quantity]."
             )
+        for each in self.guarantees:
+            if labels is None or 0 not in match_labels(labels, [each.label]):
+                known = suggest(each.label, () if labels is None else labels, "")
+                raise CostsError(f"min_{each.measure} names no class: {each.label!r}. {known}")
         if labels is None:
             if self.labels or (self.named and "actions" not in self.statement):
                 raise CostsError(
@@ -262,6 +286,8 @@ class Costs:
             return self.stock.describe() + describe_aims(None, self.budget)
         by_default = "actions" not in self.statement
         sentences = describe(self.named, self.quantity, self.tests, by_default)
+        sure = f"is guaranteed, with {100 * self.confidence:g}% confidence."
+        sentences += [f"{each.words} {sure}" for each in self.guarantees]
         return sentences + describe_aims(self.risk, self.budget)
 
     def as_matrix(self) -> CostMatrix | None:
@@ -353,6 +379,9 @@ class Costs:
         if len(set(self.actions)) < len(self.actions):
             raise CostsError("A class and an action share a name. List them under [actions].")
         refuse(tests=bool(self.tests), risk="risk" in stated, budget="budget" in stated)
+
+        if self.guarantees and (self.tests or len(self.actions) < 2):
+            raise CostsError("A guarantee needs another action to choose, and no [tests].")
 
     def _check_budget(self) -> None:
         use = self.budget.use if self.budget else None

@@ -3,14 +3,32 @@
 import math
 from dataclasses import dataclass, field
 from fractions import Fraction
+from typing import Literal
 
 from prudent.formulas.formula import Formula
 from prudent.numerics.arrays import Floats
 
 
 @dataclass(frozen=True)
+class Guarantee:
+    """The `least` recall or precision of an action, for the class with this `label`."""
+
+    action: str
+    measure: Literal["recall", "precision"]
+    label: str
+    least: float
+
+    @property
+    def words(self) -> str:
+        return f"A {self.measure} of {100 * self.least:g}% for {self.label!r} in {self.action!r}"
+
+
+@dataclass(frozen=True)
 class Action:
-    """A named action. Its cost is one formula, or one for each class."""
+    """A named action. Its cost is one formula, or one for each class.
+
+    `class_surcharge` is what its guarantees add to that when choosing, once they are calibrated.
+    """
 
     name: str
     cost: Formula | dict[str, Formula]
@@ -20,6 +38,8 @@ class Action:
     min_count: int = 0
     min_share: float = 0.0
     per: str | None = None
+    guarantees: tuple[Guarantee, ...] = ()
+    class_surcharge: dict[str, float] = field(default_factory=dict)
 
     @property
     def formulas(self) -> list[Formula]:

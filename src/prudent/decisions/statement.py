@@ -2,14 +2,14 @@
 
 import math
 import sys
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from numbers import Integral, Real
 from typing import Any, TypeAlias, cast
 
 import numpy as np
 import pandas as pd
 
-from prudent.decisions.sections import Action, Budget, Quantity, Risk
+from prudent.decisions.sections import Action, Budget, Guarantee, Quantity, Risk
 from prudent.errors import CostsError, suggest
 from prudent.formulas.formula import OUTCOME, QUANTITY, Formula
 from prudent.formulas.parser import parse
@@ -30,6 +30,7 @@ _LOSSES = {
     "band": ("tolerance", f"abs{_ERROR} > ({{0}})"),
 }
 LIMITS = ("max_count", "max_share", "min_count", "min_share")
+GUARANTEES = ("min_recall", "min_precision", "class_surcharge")
 _SETTINGS = {setting: name for name, (setting, _) in _LOSSES.items() if setting}
 
 
@@ -168,7 +169,7 @@ def _action(name: str, entry: Any, where: str) -> Action:
             f"{where} has no cost{f', only {found[0]!r}' if found else ''}. "
             f"Under [{where}], write cost = 20 or cost = {{ good = 0, bad = 5 }}."
         )
-    check_table(entry, where, ("cost", *LIMITS, "per", "surcharge"))
+    check_table(entry, where, ("cost", *LIMITS, "per", "surcharge", *GUARANTEES))
     cost, limits = entry["cost"], dict[str, Any]()
     for end in "min", "max":
         count, share = f"{end}_count", f"{end}_share"
@@ -192,8 +193,24 @@ def _action(name: str, entry: Any, where: str) -> Action:
         else read_formula(cost, f"{where}.cost", (OUTCOME,)),
         surcharge=check_number(entry.get("surcharge", 0), f"{where}.surcharge"),
         per=check_name(entry.get("per"), f"{where}.per"),
+        guarantees=tuple(_guarantees(name, entry, where)),
+        class_surcharge=_by_class(entry, "class_surcharge", where),
         **limits,
     )
+
+
+def _guarantees(action: str, entry: dict[str, Any], where: str) -> Iterator[Guarantee]:
+    for measure in "recall", "precision":
+        for label, least in _by_class(entry, f"min_{measure}", where).items():
+            if not 0 < least < 1:
+                raise CostsError(f"{where}.min_{measure} takes a share below 1, such as 0.9.")
+            yield Guarantee(action, measure, label, least)
+
+
+def _by_class(entry: dict[str, Any], key: str, where: str) -> dict[str, float]:
+    if not isinstance(stated := entry.get(key, {}), dict):
+        raise CostsError(f"{where}.{key} should name its class, as in {{ fraud = 0.9 }}.")
+    return {label: check_number(value, f"{where}.{key}.{label}") for label, value in stated.items()}
 
 
 def read_formula(value: Any, where: str, variables: Collection[str] = ()) -> Formula:

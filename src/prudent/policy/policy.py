@@ -33,6 +33,7 @@ from prudent.models.base import Model
 from prudent.notebook import Displayed, Listing
 from prudent.numerics.arrays import Floats, Table
 from prudent.policy.distillation import Student
+from prudent.policy.guarantees import with_guarantees
 from prudent.policy.held_out import HeldOutSample
 from prudent.policy.measurements import Measurements
 from prudent.policy.next_test import Imputations, impute, marginal_belief, next_tests
@@ -102,7 +103,8 @@ class Policy(Displayed, Predictor):
         if record.actions and costs.statement:
             action_places(costs, record.actions)
         check_known_when_deciding(costs, record.roles)
-        self.costs = costs.for_outcome(record.outcome.labels).with_time(record.roles.time)
+        suited = costs.for_outcome(record.outcome.labels).with_time(record.roles.time)
+        self.costs = with_guarantees(suited, record)
         columns = record.schema.columns if record.schema else ()
         levels = {column.name: column.levels for column in columns if column.levels}
         for sentence in unseen_texts(costs.inputs, levels, "the costs"):
@@ -229,6 +231,8 @@ class Policy(Displayed, Predictor):
             For a model of a log, which `data` then is: the day on which to decide each entity.
         """
         data, notes = cases_for(self, data, related, as_of=as_of), []
+        if base_rate is not None and self.costs.guarantees:
+            warn("The guarantees were calibrated at the training base rate, and may not hold now.")
         if isinstance(base_rate, str):
             if base_rate != "estimate":
                 raise PrudentError(

@@ -12,6 +12,7 @@ from prudent.numerics.arrays import Floats
 from prudent.report.canvas import (
     BLUE,
     INK,
+    ORANGE,
     add_legend,
     canvas,
     in_percent,
@@ -66,6 +67,20 @@ def plot_precision_recall(verdict: Verdict) -> Figure:
         _class_curves(figure, axes, curves)
         if len(rankings) == 1:
             reference_line(axes, "across", rankings[0].base_rate)
+    return figure
+
+
+def plot_decision_curve(verdict: Verdict) -> Figure:
+    """The net benefit of acting above each threshold, for the rarer class of two."""
+    ranking = _classes(verdict).rankings[0]
+    thresholds, model, everyone = ranking.net_benefit
+    with canvas(f"Threshold on the chance of {ranking.label}", "Net benefit") as (figure, axes):
+        (ours,) = axes.plot(thresholds, model, color=BLUE)
+        (every,) = axes.plot(thresholds, everyone, "--", color=ORANGE)
+        nobody = reference_line(axes, "across", 0)
+        axes.set_ylim(np.array([-0.15, 1.05]) * ranking.base_rate)
+        in_percent(axes.xaxis)
+        add_legend(figure, [(ours, "The model"), (every, "Act on all"), (nobody, "Act on none")])
     return figure
 
 

@@ -264,6 +264,13 @@ def _classes(verdict: Verdict) -> Iterator[Panel]:
             "The average precision is in brackets.",
             calibration_figures.plot_precision_recall(verdict),
         )
+    if verdict.classes.rankings and len(verdict.classes.labels) == 2:
+        yield Panel(
+            "Decision curve",
+            "Cases found for each row, less the false alarms at the price that each threshold "
+            "implies. The model is worth using where its line is the highest.",
+            calibration_figures.plot_decision_curve(verdict),
+        )
 
 
 def _model(verdict: Verdict) -> Iterator[Panel]:

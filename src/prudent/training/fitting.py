@@ -10,6 +10,7 @@ from prudent.decisions.costs import as_costs
 from prudent.errors import warn
 from prudent.estimators.provenance import Provenance
 from prudent.evaluation.verdict import held_out_verdict
+from prudent.policy.guarantees import with_guarantees
 from prudent.policy.policy import Policy
 from prudent.policy.regions import decision_regions, has_regions
 from prudent.related import Prepared, prepare
@@ -90,6 +91,8 @@ def learn_policy(
         model.notes_.append(caveat)
         warn(caveat)
     training.notes.extend(cases.notes)
+    if costs is not None:
+        costs = with_guarantees(costs, model.record(), training.rows)
     return Policy(model, costs, recipe=cases.recipe), training
 
 
@@ -109,6 +112,7 @@ def _places(table: object) -> list[str]:
 
 def _judge(policy: Policy, training: Training, costs: Costs | None, options: Options) -> None:
     model, rows, seed = training.model, training.rows, options.seed
+    costs = policy.costs if costs and costs.guarantees else costs
     importance = options.importance or bool(options.report)
     verdict = held_out_verdict(model, rows, costs, importance=importance, seed=seed)
     policy.attach(verdict, training.notes)

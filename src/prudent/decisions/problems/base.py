@@ -167,8 +167,9 @@ class Problem(ABC):
         return type(self)(self.prediction, costs, self.data, self.rounds)
 
     def believing(self, belief: Distribution) -> Self:
-        """The problem of someone who holds this belief, and is neutral to risk."""
-        return type(self)(Prediction.of(belief), self.costs.without("risk"), self.data, self.rounds)
+        """The problem of someone who holds this belief, and minds no risk or guarantee."""
+        costs = self.costs.without("risk").without_guarantees()
+        return type(self)(Prediction.of(belief), costs, self.data, self.rounds)
 
     def among(self, rows: Ints) -> Self:
         """These rows' problem, with their share of any limits."""

@@ -125,7 +125,21 @@ def _ranking(cases: EvalSet, index: int) -> Ranking:
         auc=float(np.trapezoid(recall, false_rate)),
         average_precision=float(np.diff(recall) @ precision),
         base_rate=float(precision[-1]),
+        net_benefit=_net_benefit(cases, index),
     )
+
+
+def _net_benefit(cases: EvalSet, index: int) -> Floats:
+    """Vickers and Elkin's decision curve: rows of thresholds, then the model's and acting on all.
+
+    Acting above a threshold t says that a false alarm costs t / (1 − t) of a case found.
+    """
+    forecast, positive = cases.classes.probabilities[:, index], cases.codes == index
+    highest = np.clip(np.quantile(forecast, 0.99), 0.02, 0.9)
+    thresholds = np.linspace(highest / 50, highest, 50)[:, None]
+    worth = np.where(positive, 1, -thresholds / (1 - thresholds)) * cases.weights
+    sums = (worth * (forecast >= thresholds)).sum(axis=1), worth.sum(axis=1)
+    return np.vstack([thresholds.T, np.array(sums) / cases.weights.sum()])
 
 
 def _rejection(cases: EvalSet) -> Rejection:

@@ -24,6 +24,7 @@ from prudent.evaluation.verdict.fresh_sets import FreshSets
 from prudent.evaluation.verdict.importance import with_importance
 from prudent.evaluation.verdict.result import Verdict
 from prudent.numerics.arrays import Table
+from prudent.policy.guarantees import with_guarantees
 from prudent.policy.policy import costs_of
 from prudent.prediction import Prediction
 from prudent.runtime.cluster import map_in_order
@@ -181,6 +182,7 @@ def _verdict(
     split = f"The rows were given as fresh, and the model was not fitted to them. {sets.guessing}"
     if costs is not None:
         costs = suited(costs, sets.sample.prediction).with_time(record.roles.time)
+        costs = with_guarantees(costs, record)
     if record.actions and len(drawn) < fresh.rows:
         cases = sets.sample.size()
         costs = costs and costs.scaled(cases, fresh.cases)

@@ -8,6 +8,7 @@ import pandas as pd
 from prudent.blend.summary import HeldOut
 from prudent.decisions import Costs
 from prudent.decisions.choices import suited
+from prudent.decisions.costs import as_costs
 from prudent.errors import PrudentError
 from prudent.estimators.adapter import is_fitted
 from prudent.estimators.base import Stack
@@ -17,6 +18,7 @@ from prudent.evaluation.verdict.eval_set import LOGGED_ROWS, SAMPLE_ROWS, EvalSe
 from prudent.evaluation.verdict.importance import with_refitted_importance
 from prudent.evaluation.verdict.result import Verdict
 from prudent.numerics.arrays import Table
+from prudent.policy.guarantees import with_guarantees
 from prudent.policy.policy import costs_of, model_of
 from prudent.prediction import Prediction
 from prudent.tables.frames import as_frame, match_column
@@ -54,6 +56,7 @@ def held_out_verdict(
             "These are not the rows that the model was fitted on, in the same order. Give the "
             "table that was given to fit, or use evaluate on fresh rows."
         )
+    costs = None if costs is None else with_guarantees(as_costs(costs), record, frame)
     data = frame.iloc[held_out.rows]
     if held_out.entry is not None and (survived := record.roles.survived):
         # Costs must read the time from which each row was predicted, which may not be its own.

@@ -69,6 +69,7 @@ class Ranking:
     """ROC and precision-recall curves of one class against the rest; arrays shaped (points,).
 
     `recall` is also the true positive rate. The first point flags no row and the last flags all.
+    `net_benefit` has three rows: thresholds, and the decision curves of the model and of all.
     """
 
     label: str
@@ -78,6 +79,7 @@ class Ranking:
     auc: float
     average_precision: float
     base_rate: float
+    net_benefit: Floats
 
 
 @dataclass(frozen=True)
@@ -336,6 +338,19 @@ class RiskTradeOff:
 
 
 @dataclass(frozen=True)
+class GuaranteeCheck:
+    """A guaranteed recall or precision, and what was `observed`; None if it is of no rows.
+
+    It is `broken` if the whole of its 95% interval lies below the `least` that was guaranteed.
+    """
+
+    words: str
+    least: float
+    observed: Estimate | None
+    broken: bool
+
+
+@dataclass(frozen=True)
 class CostChecks:
     """What the decisions cost.
 
@@ -349,7 +364,8 @@ class CostChecks:
     interval allows for any outcome. `bounds` hold for these rows whatever the censored ones hide.
 
     `detection` is for a rare class. `leaks` are the costs' columns that give the outcome away.
-    `matrix` is the `description` as a grid, where it makes one.
+    `matrix` is the `description` as a grid, where it makes one. `guarantee_price` is what the
+    `guarantees` add to the cost of a row.
     """
 
     description: tuple[str, ...]
@@ -368,6 +384,8 @@ class CostChecks:
     detection: Detection | None = None
     leaks: tuple[str, ...] = ()
     matrix: CostMatrix | None = None
+    guarantees: tuple[GuaranteeCheck, ...] = ()
+    guarantee_price: Estimate | None = None
 
     @property
     def has_profits(self) -> bool:

@@ -106,6 +106,7 @@ class Verdict(Displayed):
         costs, found = self.costs, []
         if costs:
             found += [wording.realised(costs, rows, bool(self.effects)), wording.headline(costs)]
+            found += wording.guarantees(costs, self.fresh)
             if costs.risk:
                 found.append(wording.risk(costs.risk))
         found += [words for each in self.comparisons for words in of_comparison(each)]

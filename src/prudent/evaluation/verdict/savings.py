@@ -9,6 +9,7 @@ import numpy as np
 from scipy import special
 
 from prudent.decisions import Costs
+from prudent.decisions.guarantees import Outcomes
 from prudent.decisions.problems import NamedActions, Rule
 from prudent.errors import CostsError
 from prudent.evaluation.observations import RowValues
@@ -16,14 +17,20 @@ from prudent.evaluation.verdict.detection import RareClass
 from prudent.evaluation.verdict.eval_set import EvalSet
 from prudent.evaluation.verdict.lags import LaggedOutcomes
 from prudent.evaluation.verdict.leaks import columns_that_tell
-from prudent.evaluation.verdict.parts import CostChecks, Quantities, Saving, Sensitivity
+from prudent.evaluation.verdict.parts import (
+    CostChecks,
+    GuaranteeCheck,
+    Quantities,
+    Saving,
+    Sensitivity,
+)
 from prudent.evaluation.verdict.pricing import Pricing
 from prudent.evaluation.verdict.risk import risk_trade_off
 from prudent.evaluation.verdict.rules import BeliefRule, SimpleRules
 from prudent.evaluation.verdict.streamed import CostSums, sums_over_batches
 from prudent.evaluation.verdict.thresholds import threshold_curve
 from prudent.evaluation.verdict.totals import net
-from prudent.validation.estimates import FALSE_ALARM_RATE, Estimate
+from prudent.validation.estimates import FALSE_ALARM_RATE, Z_95, Estimate
 
 _COST_GAP = 0.1  # the share of the forecast cost by which it must be wrong to matter
 
@@ -95,6 +102,8 @@ def check_costs(
         bounds=(bounds[0], bounds[1]) if bounds else None,
         detection=rare.detection(sums.marked, costs.actions) if rare else None,
         matrix=costs.as_matrix(),
+        guarantees=tuple(_guarantees(pricing)),
+        guarantee_price=_guarantee_price(pricing) if costs.guarantees else None,
         leaks=tuple(columns_that_tell(sample, costs)),
     )
 
@@ -139,6 +148,25 @@ def _against_rule(whole: Pricing, rule: BeliefRule, sampled: bool) -> Saving:
     if partial or sampled:
         return replace(found, own_cost=pricing.mean_cost(problem.choice))
     return found
+
+
+def _guarantees(pricing: Pricing) -> Iterator[GuaranteeCheck]:
+    cases, costs = pricing.cases, pricing.problem.costs
+    seen = Outcomes(cases.outcome, cases.weights, cases.blocks)
+    for each in costs.guarantees:
+        found = seen.share(each, pricing.problem.choice == costs.actions.index(each.action))
+        if found is None:
+            yield GuaranteeCheck(each.words, each.least, None, broken=False)
+            continue
+        value, lower, upper = (float(a[0]) for a in (found.observed, found.lower, found.upper))
+        observed = Estimate(value, (upper - lower) / (2 * Z_95), lower, upper)
+        yield GuaranteeCheck(each.words, each.least, observed, broken=upper < each.least)
+
+
+def _guarantee_price(pricing: Pricing) -> Estimate:
+    problem = pricing.problem
+    free = problem.with_costs(problem.costs.without_guarantees()).choice
+    return pricing.cases.rows.estimate(pricing.values(problem.choice, less=free))
 
 
 def _quantities(pricing: Pricing, sums: CostSums) -> Quantities:

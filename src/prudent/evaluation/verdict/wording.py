@@ -50,6 +50,29 @@ def headline(checks: CostChecks) -> str:
     return f"{against(checks.headline, checks.has_profits)} {best}"
 
 
+def guarantees(checks: CostChecks, fresh: bool) -> list[str]:
+    lines = []
+    for each in checks.guarantees:
+        if (found := each.observed) is None:
+            lines.append(f"{each.words} was guaranteed, and no row here can test it.")
+            continue
+        finding = "so the guarantee still holds" if fresh else "and it is calibrated on them"
+        if fresh and found.lower < each.least:
+            finding = "which is in keeping with it"
+        if each.broken:
+            finding = "so the guarantee no longer holds. Fit again"
+        lines.append(
+            f"{each.words} was guaranteed. These rows give {found.value:.1%} (95% interval "
+            f"{found.lower:.1%} to {found.upper:.1%}), {finding}."
+        )
+    if price := checks.guarantee_price:
+        lines.append(
+            f"Keeping to that adds {number(price.value)} a row to the cost ({interval(price)}). "
+            "The simpler rules are not held to it."
+        )
+    return lines
+
+
 def other_rules(checks: CostChecks) -> list[str]:
     others = (each for each in checks.savings if each is not checks.headline)
     return [against(each, checks.has_profits) for each in others]

@@ -1,0 +1,157 @@
+"""Guarantees of recall and precision, calibrated on held-out rows by fixed-sequence testing.
+
+A guarantee is kept by a Lagrange multiplier: a reward for giving the action to a row of the class,
+or a charge for giving it to any other. Multipliers are tried from the safest towards 0, and the
+last one whose binomial test passes is kept. That needs no correction for the number of tries.
+"""
+
+import math
+from bisect import bisect_left
+from dataclasses import dataclass
+
+import numpy as np
+
+from prudent.decisions.costs import Costs
+from prudent.decisions.problems import NamedActions, Problem
+from prudent.decisions.sections import Guarantee
+from prudent.distributions import Categorical
+from prudent.errors import CostsError
+from prudent.numerics.arrays import Bools, Floats, Ints, Labels
+from prudent.tables.labels import match_labels
+from prudent.validation.estimates import Shares, compare_shares
+
+_PRECISION_TRIES = 60
+_PAST_A_TIE = 1 + 1e-9
+
+
+@dataclass(frozen=True)
+class Outcomes:
+    """Rows whose classes are known. Rows of one block may depend on each other."""
+
+    labels: Labels
+    weights: Floats
+    blocks: Ints | None
+
+    def are(self, label: str) -> Bools:
+        return match_labels(self.labels, [label]) == 0
+
+    def share(self, guarantee: Guarantee, given: Bools) -> Shares | None:
+        """The recall or precision of the rows `given` the action; None if it is of no rows."""
+        among, hits = self.are(guarantee.label), given
+        if guarantee.measure == "precision":
+            among, hits = hits, among
+        if not (count := int(among.sum())):
+            return None
+        blocks = None if self.blocks is None else self.blocks[among]
+        promised, cell = np.full(count, guarantee.least), np.zeros(count, dtype=np.intp)
+        return compare_shares(1.0 * hits[among], promised, cell, self.weights[among], blocks)
+
+
+def calibrated(problem: Problem, seen: Outcomes) -> Costs:
+    """The costs, with the least multipliers at which these rows show each guarantee to hold."""
+    if problem.prediction.actions or not isinstance(problem, NamedActions):
+        raise CostsError("Recall and precision are of classes that no action changes.")
+    search = _Search(problem, seen)
+    guarantees = problem.costs.guarantees
+    # One guarantee's multiplier moves the others' shares, so each is found again in turn.
+    for _ in range(1 if len(guarantees) == 1 else 3):
+        for guarantee in guarantees:
+            search.settle(guarantee)
+    if not all(search.passes(each, search.multipliers[each]) for each in guarantees):
+        raise CostsError("These rows do not show that all the guarantees can hold. Lower one.")
+    return search.costs()
+
+
+class _Search:
+    def __init__(self, problem: NamedActions, seen: Outcomes) -> None:
+        self.problem, self.seen = problem, seen
+        self.multipliers = dict.fromkeys(problem.costs.guarantees, 0.0)
+        self.risk = (1 - problem.costs.confidence) / len(self.multipliers)
+        belief = problem.prediction.reference
+        assert isinstance(belief, Categorical)
+        self.belief, self.labels = belief, [str(label) for label in belief.labels]
+
+    def costs(self, changed: dict[Guarantee, float] | None = None) -> Costs:
+        charges: dict[str, Floats] = {}
+        for guarantee, multiplier in (self.multipliers | (changed or {})).items():
+            charged = charges.get(guarantee.action, 0.0)
+            charges[guarantee.action] = charged + multiplier * self._direction(guarantee)
+        by_class = {
+            name: dict(zip(self.labels, each, strict=True)) for name, each in charges.items()
+        }
+        return self.problem.costs.with_class_surcharges(by_class)
+
+    def passes(self, guarantee: Guarantee, multiplier: float) -> bool:
+        chosen = self.problem.with_costs(self.costs({guarantee: multiplier})).choice
+        found = self.seen.share(guarantee, chosen == self._place(guarantee))
+        return found is not None and bool(found.p_above[0] <= self.risk)
+
+    def settle(self, guarantee: Guarantee) -> None:
+        find = self._for_recall if guarantee.measure == "recall" else self._for_precision
+        self.multipliers[guarantee] = find(guarantee)
+
+    def _for_recall(self, guarantee: Guarantee) -> float:
+        """Recall only rises with the multiplier, so bisection finds where the sequence stops."""
+        of_class = self.seen.are(guarantee.label)
+        self._require_rows(guarantee, self.seen.weights[of_class].sum(), f"are {guarantee.label!r}")
+        points = self._break_evens(guarantee)[of_class]
+        points = np.unique(np.r_[0, points[np.isfinite(points) & (points > 0)]]) * _PAST_A_TIE
+        if self.problem.costs.coupled:  # A row must then also outbid the others for a slot.
+            points = np.r_[points, max(points[-1], 1) * np.geomspace(1.2, 1e4, 50)]
+        first = bisect_left(points.tolist(), True, key=lambda each: self.passes(guarantee, each))
+        if first == len(points):
+            raise CostsError(
+                f"{guarantee.words} cannot be guaranteed: too few held-out rows show it, or the "
+                "limits leave too little room. Lower it or the confidence, or raise a limit."
+            )
+        return float(points[first])
+
+    def _for_precision(self, guarantee: Guarantee) -> float:
+        """The sequence starts where the forecasts, not the outcomes, say that its test is surest."""
+        points = self._break_evens(guarantee)
+        order = np.argsort(-points, kind="stable")[: np.count_nonzero(points > 0)]
+        weights = self.seen.weights[order]
+        self._require_rows(guarantee, weights.sum(), f"would get {guarantee.action!r}")
+        chances = 1 - self.belief.probabilities[order] @ self._direction(guarantee)
+        scores = np.cumsum(weights * (chances - guarantee.least)) / np.sqrt(np.cumsum(weights))
+        enough = np.cumsum(weights) >= self._least_rows(guarantee)
+        start = int(np.where(enough, scores, -np.inf).argmax())
+        sizes = np.unique(np.linspace(start + 1, len(order), _PRECISION_TRIES).astype(int))
+        found = None
+        for multiplier in np.r_[points[order], 0][sizes] * _PAST_A_TIE:
+            if not self.passes(guarantee, float(multiplier)):
+                break
+            found = float(multiplier)
+        if found is None:
+            raise CostsError(
+                f"{guarantee.words} cannot be guaranteed: even the surest {start + 1:,} held-out "
+                "rows do not show it. Lower it or the confidence, or fit more rows."
+            )
+        return found
+
+    def _break_evens(self, guarantee: Guarantee) -> Floats:
+        """The multiplier at which each row takes the action up, or gives it up."""
+        others = self.problem.with_costs(self.costs({guarantee: 0.0}))
+        table, place = others.objective + others.costs.surcharges, self._place(guarantee)
+        gain = np.delete(table, place, axis=1).min(axis=1) - table[:, place]
+        slope = self.belief.probabilities @ self._direction(guarantee)
+        return gain / np.where(slope == 0, 1e-12 * np.sign(self._direction(guarantee).sum()), slope)
+
+    def _direction(self, guarantee: Guarantee) -> Floats:
+        """What one unit of the multiplier adds to the action's cost, by class."""
+        of_class = match_labels(self.belief.labels, [guarantee.label]) == 0
+        return -1.0 * of_class if guarantee.measure == "recall" else 1.0 * ~of_class
+
+    def _place(self, guarantee: Guarantee) -> int:
+        return self.problem.costs.actions.index(guarantee.action)
+
+    def _least_rows(self, guarantee: Guarantee) -> int:
+        """With fewer, even a perfect record could be luck."""
+        return math.ceil(math.log(self.risk) / math.log(guarantee.least))
+
+    def _require_rows(self, guarantee: Guarantee, rows: float, which: str) -> None:
+        if rows < (needed := self._least_rows(guarantee)):
+            raise CostsError(
+                f"{guarantee.words} cannot be guaranteed: {rows:,.0f} held-out rows {which}, and "
+                f"it needs at least {needed:,}. Fit more rows, or lower it or the confidence."
+            )

@@ -1,0 +1,118 @@
+"""Guaranteed recall and precision, against simulation and brute force."""
+
+import numpy as np
+import pandas as pd
+import pytest
+from scipy.stats import binom
+
+import prudent
+from prudent.decisions.guarantees import Outcomes, calibrated
+from prudent.decisions.problems import problem_of
+from prudent.distributions import Categorical
+
+
+def costs(cost=40, **terms):
+    pay = {"cost": {"ok": 0, "fraud": 100}}
+    return prudent.Costs({"actions": {"pay": pay, "review": {"cost": cost, **terms}}})
+
+
+def draw(rows, seed):
+    """The forecasts are overconfident, so a guarantee cannot rest on them."""
+    rng = np.random.default_rng(seed)
+    x = rng.normal(size=rows)
+    truth, stated = 1 / (1 + np.exp(2 - 2 * x)), 1 / (1 + np.exp(2.5 - 3 * x))
+    y = np.where(rng.random(rows) < truth, "fraud", "ok")
+    return x, truth, Categorical(np.column_stack([1 - stated, stated]), ["ok", "fraud"]), y
+
+
+def calibrate(stated, rows, seed):
+    _, _, belief, y = draw(rows, seed)
+    return calibrated(problem_of(belief, stated, None), Outcomes(y, np.ones(rows), None))
+
+
+def reviewed(belief, stated):
+    return problem_of(belief, stated, None).choice == 1
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(("measure", "least", "cost"), [("recall", 0.9, 40), ("precision", 0.6, 5)])
+def test_a_guarantee_fails_about_as_seldom_as_its_confidence_says(measure, least, cost):
+    _, truth, belief, _ = draw(20_000, 999)
+    shares = []
+    for seed in range(150):
+        given = reviewed(
+            belief, calibrate(costs(cost, **{f"min_{measure}": {"fraud": least}}), 1000, seed)
+        )
+        shares.append(truth[given].sum() / (truth.sum() if measure == "recall" else given.sum()))
+    assert 0.005 <= np.mean(np.array(shares) < least) <= 0.08
+    assert np.mean(shares) < least + 0.09
+
+
+def test_recall_reviews_no_more_than_the_order_statistic_needs():
+    x, _, belief, y = draw(800, 0)
+    frauds = np.sort(x[y == "fraud"])[::-1]
+    needed = int(binom.isf(0.05, len(frauds), 0.9)) + 1
+    found = reviewed(belief, calibrate(costs(min_recall={"fraud": 0.9}), 800, 0))
+    assert np.array_equal(found, x >= frauds[needed - 1])
+
+
+def test_a_guarantee_that_already_holds_changes_nothing():
+    _, _, belief, _ = draw(800, 0)
+    found = calibrate(costs(2, min_recall={"fraud": 0.5}), 800, 0)
+    assert np.array_equal(reviewed(belief, found), reviewed(belief, costs(2)))
+
+
+@pytest.mark.parametrize(
+    ("terms", "rows", "message"),
+    [
+        ({"min_recall": {"fraud": 0.95}}, 100, "needs at least 59"),
+        ({"min_recall": {"fraud": 0.9}, "max_share": 0.1}, 800, "too little room"),
+        (
+            {"min_recall": {"fraud": 0.9}, "min_precision": {"fraud": 0.7}},
+            800,
+            "all the guarantees",
+        ),
+        ({"min_recall": {"frod": 0.9}}, 800, "Did you mean 'fraud'"),
+        ({"min_recall": 0.9}, 800, "should name its class"),
+    ],
+)
+def test_what_cannot_be_guaranteed_is_refused(terms, rows, message):
+    with pytest.raises(prudent.PrudentError, match=message):
+        calibrate(costs(**terms), rows, 0)
+
+
+def test_a_guarantee_is_never_ignored():
+    with pytest.raises(prudent.PrudentError, match="calibrated on held-out rows"):
+        prudent.decide(draw(5, 0)[2], costs(min_recall={"fraud": 0.9}))
+
+
+@pytest.mark.slow
+def test_a_saved_policy_keeps_its_guarantee_and_evaluate_tests_it(tmp_path):
+    def table(rows, seed):
+        x, _, _, y = draw(rows, seed)
+        return pd.DataFrame({"x": x, "kind": y})
+
+    stated, path = costs(min_recall={"fraud": 0.9}), tmp_path / "model"
+    fitted = prudent.fit(table(2000, 0), "kind", stated, model=["linear"], output=path)
+    assert "Keeping to that adds" in " ".join(fitted.verdict_.sentences())
+    policy, new = prudent.load(path), table(4000, 1)
+    given, fraud = policy.decide(new)["action"] == "review", new["kind"] == "fraud"
+    verdict = prudent.evaluate(policy, new, new["kind"])
+    [check] = verdict.costs.guarantees
+    assert check.observed.value == pytest.approx(given[fraud].mean())
+    assert check.observed.value > 0.9
+    free = policy.with_costs(costs()).decide(new)["action"] == "review"
+    price = np.where(given, 40, 100 * fraud).mean() - np.where(free, 40, 100 * fraud).mean()
+    assert verdict.costs.guarantee_price.value == pytest.approx(price)
+    moved = prudent.evaluate(policy, new.assign(x=new["x"] - 0.7), new["kind"])
+    assert "no longer holds" in " ".join(moved.sentences())
+    thresholds, benefit, _ = verdict.classes.rankings[0].net_benefit[:, 10]
+    acted = (
+        policy.predict_dist(new).probabilities[:, list(policy.model.classes_).index("fraud")]
+        >= thresholds
+    )
+    assert benefit == pytest.approx(
+        (acted * np.where(fraud, 1, -thresholds / (1 - thresholds))).mean()
+    )
+    prudent.report.write_report(verdict, tmp_path / "page.html")
+    assert "Decision curve" in (tmp_path / "page.html").read_text()
