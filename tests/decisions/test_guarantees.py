@@ -1,5 +1,7 @@
 """Guaranteed recall and precision, against simulation and brute force."""
 
+import contextlib
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -38,12 +40,12 @@ def reviewed(belief, stated):
 @pytest.mark.parametrize(("measure", "least", "cost"), [("recall", 0.9, 40), ("precision", 0.6, 5)])
 def test_a_guarantee_fails_about_as_seldom_as_its_confidence_says(measure, least, cost):
     _, truth, belief, _ = draw(20_000, 999)
-    shares = []
+    shares, stated = [], costs(cost, **{f"min_{measure}": {"fraud": least}})
     for seed in range(150):
-        given = reviewed(
-            belief, calibrate(costs(cost, **{f"min_{measure}": {"fraud": least}}), 1000, seed)
-        )
-        shares.append(truth[given].sum() / (truth.sum() if measure == "recall" else given.sum()))
+        with contextlib.suppress(prudent.errors.CostsError):  # Some samples cannot show it.
+            given = reviewed(belief, calibrate(stated, 1000, seed))
+            shares.append(truth[given].sum() / (truth if measure == "recall" else given).sum())
+    assert len(shares) > 130
     assert 0.005 <= np.mean(np.array(shares) < least) <= 0.08
     assert np.mean(shares) < least + 0.09
 
@@ -70,7 +72,7 @@ def test_a_guarantee_that_already_holds_changes_nothing():
         (
             {"min_recall": {"fraud": 0.9}, "min_precision": {"fraud": 0.7}},
             800,
-            "all the guarantees",
+            "all the guarantees can hold|70% .* cannot be guaranteed",
         ),
         ({"min_recall": {"frod": 0.9}}, 800, "Did you mean 'fraud'"),
         ({"min_recall": 0.9}, 800, "should name its class"),

@@ -29,7 +29,7 @@ def group_labels(costs: Costs, frame: pd.DataFrame | None) -> Labels:
     if name := match_column(costs.per, frame.columns):
         cells = frame[name]
         codes, values = distinct(cells)
-        labels = np.array([*map(_group_of, values), ""], dtype=object)[codes]
+        labels = np.array([*map(group_of, values), ""], dtype=object)[codes]
         require(labels != "", f"the limits hold per {name}, which is empty here.", frame)
         return labels
     if costs.per not in PERIODS:
@@ -138,7 +138,7 @@ def _notes(costs: Costs, values: pd.DataFrame, parts: list[Allocation]) -> Itera
         yield f"The budget runs out in {spent:,} of them."
 
 
-def _group_of(value: object) -> str:
+def group_of(value: object) -> str:
     """One spelling for a word however it is typed, and for a whole number however it is stored."""
     if isinstance(value, float) and value.is_integer():
         return str(int(value))

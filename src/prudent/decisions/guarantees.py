@@ -107,7 +107,10 @@ class _Search:
         return float(points[first])
 
     def _for_precision(self, guarantee: Guarantee) -> float:
-        """The sequence starts where the forecasts, not the outcomes, say that its test is surest."""
+        """The start may not depend on the outcomes, and a failure there ends the sequence.
+
+        So it is half the rows at which the forecasts, which may be too bold, make the test surest.
+        """
         points = self._break_evens(guarantee)
         order = np.argsort(-points, kind="stable")[: np.count_nonzero(points > 0)]
         weights = self.seen.weights[order]
@@ -115,7 +118,7 @@ class _Search:
         chances = 1 - self.belief.probabilities[order] @ self._direction(guarantee)
         scores = np.cumsum(weights * (chances - guarantee.least)) / np.sqrt(np.cumsum(weights))
         enough = np.cumsum(weights) >= self._least_rows(guarantee)
-        start = int(np.where(enough, scores, -np.inf).argmax())
+        start = int(max(scores.argmax() // 2, enough.argmax()))
         sizes = np.unique(np.linspace(start + 1, len(order), _PRECISION_TRIES).astype(int))
         found = None
         for multiplier in np.r_[points[order], 0][sizes] * _PAST_A_TIE:
