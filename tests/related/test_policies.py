@@ -73,3 +73,20 @@ def test_a_log_in_a_database_gives_a_row_for_each_entity_there(shop, tmp_path, m
     assert set(decided["at"]) == {"2024-12-01"}
     assert decided["p_True"].corr(usual, method="spearman") > 0.7
     assert not [name for name in decided if "events" in name]
+
+
+def test_refit_needs_only_where_the_tables_are(shop):
+    cases, orders = shop["cases"].sort_values("when"), shop["orders"]
+    cases = pd.concat([cases, cases.assign(customer=cases["customer"][::-1].array, y=1.5)])
+    cases = cases.sort_values("when").assign(when=lambda t: t["when"].astype("M8[s]").astype(int))
+    orders = orders.assign(channel=pd.factorize(orders["channel"])[0])
+    early = orders[orders["at"] < "2024-08-01"].astype({"channel": "category"})
+    related = {"orders": prudent.Related(early, "customer", time="at", delay="2h", zone="UTC")}
+    old = prudent.fit(cases[:150], "y", time="when", related=related, **QUICK)
+    found = prudent.refit(old, cases, related={"orders": orders}, jobs=1)
+    assert found.rows >= 100
+    (link,) = found.policy.recipe.links
+    assert (link.ours, link.time.name, link.delay) == (("customer",), "at", 7200e6)
+    assert "share of orders with channel 0" in link.columns
+    with pytest.raises(prudent.PrudentError, match="--related orders=SOURCE"):
+        prudent.refit(old, cases)

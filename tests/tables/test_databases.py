@@ -14,7 +14,7 @@ import pandas as pd
 import pytest
 
 from prudent import read_table, write_table
-from prudent.errors import TableError
+from prudent.errors import PrudentWarning, TableError
 from prudent.tables import Source
 from prudent.tables.atomic import refuse_overwriting
 from prudent.tables.databases import spool
@@ -212,6 +212,18 @@ def test_the_servers_own_types_and_schemas(postgres):
     assert row == [key, "gold", True, "12345678901234567890", datetime.datetime(2024, 1, 31, 8)]
     write_table({"a": [1]}, postgres / "crm.out")
     assert postgres.run("SELECT a FROM crm.out") == [(1,)]
+
+
+@pytest.mark.slow
+def test_money_intervals_and_infinite_dates_are_read_as_what_they_mean(postgres):
+    postgres.run(
+        "CREATE TABLE fares AS SELECT 1234.5::money AS fare, '36 hours'::interval AS trip,"
+        " ends::date FROM (VALUES ('infinity'), ('2024-01-31')) given(ends)"
+    )
+    with pytest.warns(PrudentWarning, match="durations"):
+        fares = read_table(postgres / "fares")
+    assert fares.iloc[1].tolist() == [1234.5, 1.5, datetime.datetime(2024, 1, 31)]
+    assert fares["ends"].isna().tolist() == [True, False]
 
 
 @pytest.mark.slow

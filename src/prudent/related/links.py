@@ -30,6 +30,7 @@ class Link:
     Attributes
     ----------
     ours, theirs : the key's columns among the cases (or in `via`), and in this table
+    delay, zone : as they were stated
     whole_days : whether its times are bare dates, so that a row is known only once its day is over
     parent : whether it has one row for each key
     route : "direct" from the cases; "through a parent", as a customer's region is; or one that
@@ -42,7 +43,7 @@ class Link:
     ours: tuple[str, ...]
     theirs: tuple[str, ...]
     time: Column | None = None
-    delay: float = 0.0
+    delay: float | None = None
     via: str | None = None
     whole_days: bool = False
     parent: bool = False
@@ -50,10 +51,11 @@ class Link:
     values: tuple[Column, ...] = ()
     start: float = 0.0
     summaries: tuple[Summary, ...] = ()
+    zone: str | None = None
 
     def __post_init__(self) -> None:
         read = {summary.column for summary in self.summaries} - {""}
-        if not self.ours or len(self.ours) != len(self.theirs) or not self.delay >= 0:
+        if not self.ours or len(self.ours) != len(self.theirs) or not (self.delay or 0) >= 0:
             raise ValueError("a link needs a key in both tables, and no negative delay")
         if read - {column.name for column in self.values}:
             raise ValueError("a summary reads a column that the link lacks")
@@ -61,7 +63,7 @@ class Link:
     @property
     def lag(self) -> float:
         """How long after its time a row counts. A day's row counts from the next midnight."""
-        return max(self.delay, DAY - 1) if self.whole_days else self.delay
+        return max(self.delay or 0.0, DAY - 1 if self.whole_days else 0.0)
 
     @property
     def columns(self) -> list[str]:

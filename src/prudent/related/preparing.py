@@ -11,11 +11,12 @@ from prudent.errors import PrudentError, TableError, suggest
 from prudent.numerics.arrays import Floats
 from prudent.phrases import counted, listed
 from prudent.related.choosing import choose_summaries
-from prudent.related.durations import duration, spoken
+from prudent.related.durations import DAY, duration, spoken
 from prudent.related.events import EVENTS, EventLog, Label, is_whole_days
+from prudent.related.hindsight import filled_in_later, running_totals
 from prudent.related.keys import check_matches, check_types, repeated_key
 from prudent.related.links import Link, Linked, Route, case_keys, link_rows
-from prudent.related.reading import OpenTable
+from prudent.related.reading import OpenTable, instants
 from prudent.related.recipe import Data, Joiner, Recipe
 from prudent.related.statement import Related, Sources, as_related
 from prudent.tables import Column, Schema, Source
@@ -23,6 +24,7 @@ from prudent.tables.frames import match_column
 
 _CASES = "the cases"
 _MAX_DISTINCT_SHARE = 0.5  # beyond it, a category is an identifier
+_YEAR = 365 * DAY
 
 
 @dataclass(frozen=True)
@@ -63,23 +65,47 @@ def prepare(
         return Prepared(data, roles)
     keys: list[str] = [key for table in stated.values() if not table.via for key in table.keys]
     cases = OpenTable(data, _CASES, only=[*keys, *filter(None, [roles.time])])
-    timed = roles.time and any(table.time for table in stated.values())
-    time = cases.time_column(roles.time) if roles.time and timed else None
-    tables = {name: OpenTable(each.source, name) for name, each in stated.items()}
-    # An outcome is known some time after its row's own, and only a delay says how long after.
-    outcomes = {
-        name: [found]
-        for name, table in tables.items()
-        if stated[name].delay is None
-        and (found := match_column(str(roles.target), table.source.names))
-    }
-    joiner = _learn(cases, time, stated, tables, outcomes)
-    notes = _notes(joiner.recipe) + [
-        f"{name}.{column} is not used, as it has the target's name and may have been known only "
-        "later. To use it, give that table a time and a delay."
-        for name, (column,) in outcomes.items()
-    ]
-    return Prepared(joiner.widen(data), roles, joiner.recipe, notes=notes)
+    read_time = cases.time_column if any(each.time for each in stated.values()) else cases.dates
+    time = read_time(roles.time, _zone(stated)) if roles.time else None
+    tables = {name: OpenTable(each, name) for name, each in stated.items()}
+    ignored, others = _ignored(roles.ignore, tables, cases)
+    withheld = []
+    for name, table in tables.items():
+        # An outcome is known some time after its row's own, and only a delay says how long after.
+        outcome = match_column(str(roles.target), table.source.names)
+        if outcome and stated[name].delay is None:
+            ignored[name] += table.source.names if stated[name].time else [outcome]
+            withheld.append(_outcome_note(name, outcome, stated[name]))
+    joiner, notes = _learn(cases, time, stated, tables, ignored)
+    if roles.time:
+        notes += _undated_notes(joiner.recipe)
+    roles = replace(roles, ignore=others)
+    return Prepared(joiner.widen(data), roles, joiner.recipe, notes=notes + withheld)
+
+
+def _zone(stated: dict[str, Related]) -> str | None:
+    """The zone of the times that name none."""
+    zones = sorted({table.zone for table in stated.values() if table.zone})
+    if len(zones) > 1:
+        raise PrudentError(
+            f"zone= is for all the times that name no zone, so it cannot be {listed(zones)}."
+        )
+    return zones[0] if zones else None
+
+
+def _ignored(
+    names: tuple[str, ...], tables: dict[str, OpenTable], own: OpenTable
+) -> tuple[dict[str, list[str]], tuple[str, ...]]:
+    """Each related table's columns that are ignored as TABLE.COLUMN, and the other names."""
+    ignored: dict[str, list[str]] = {name: [] for name in tables}
+    others = []
+    for name in names:
+        table, _, column = name.partition(".")
+        if column and table in tables and not match_column(name, own.source.names):
+            ignored[table].append(tables[table].find(column))
+        else:
+            others.append(name)
+    return ignored, tuple(others)
 
 
 def _from_log(
@@ -98,16 +124,17 @@ def _from_log(
     if EVENTS in stated:
         raise PrudentError(f"The log itself is called {EVENTS!r}. Give that table another name.")
     label, table = Label.parse(str(roles.target), within), OpenTable(data, "the log")
-    entity, time = table.find(entity), table.time_column(roles.time)
+    entity, time = table.find(entity), table.time_column(roles.time, _zone(stated))
     if label.column:
         label = replace(label, column=table.find(label.column))
     log = EventLog(table, entity, time, label)
     cutoffs, forward = log.cutoffs()
     frame = log.cases(cutoffs, labelled=True, seed=seed)
-    tables = {EVENTS: table} | {name: OpenTable(each.source, name) for name, each in stated.items()}
+    tables = {EVENTS: table} | {name: OpenTable(each, name) for name, each in stated.items()}
     stated = {EVENTS: Related(data, entity, time=time.name)} | stated
-    ignored = {EVENTS: list(map(table.find, roles.ignore))}
-    joiner: Joiner = _learn(OpenTable(frame, _CASES), time, stated, tables, ignored)
+    ignored, others = _ignored(roles.ignore, tables, table)
+    ignored[EVENTS] += map(table.find, others)
+    joiner, notes = _learn(OpenTable(frame, _CASES), time, stated, tables, ignored)
     joiner.recipe = replace(joiner.recipe, label=label)
 
     # Neither the entity nor the cut-off is used as a predictor: later ones would all be new.
@@ -129,7 +156,8 @@ def _from_log(
     )
     outcome = {"count": "count", "any": "class", "sum": "auto"}[label.aggregate]
     cases = joiner.widen(Source(frame)) if isinstance(data, Source) else joiner.add(frame)
-    return Prepared(cases, roles, joiner.recipe, outcome, [made, *_notes(joiner.recipe)], caveats)
+    notes = [made, *notes, *_undated_notes(joiner.recipe)]
+    return Prepared(cases, roles, joiner.recipe, outcome, notes, caveats)
 
 
 def _learn(
@@ -138,33 +166,71 @@ def _learn(
     stated: dict[str, Related],
     tables: dict[str, OpenTable],
     ignored: dict[str, list[str]],
-) -> Joiner:
+) -> tuple[Joiner, list[str]]:
     """Checks each table's keys, and chooses summaries of its columns that are not `ignored`."""
     _check_statements(stated, time)
+    zone = _zone(stated)
     links: dict[str, Link] = {}
     for name in sorted(stated, key=lambda name: bool(stated[name].via)):
-        via = stated[name].via
-        links[name] = _link(name, stated[name], tables[name], tables[via] if via else cases, links)
+        via, own_zone = stated[name].via, replace(stated[name], zone=zone)
+        links[name] = _link(name, own_zone, tables[name], tables[via] if via else cases, links)
         if (own := links[name].time) and time and bool(own.zone) != bool(time.zone):
             raise TableError(
                 f"Only one of {time.name!r} in the cases and {own.name!r} in {name} has a time "
-                "zone, so there is no telling which came first. Give both a zone, or neither."
+                "zone, so there is no telling which came first. A Unix time is in UTC. Name the "
+                f"other's zone in --related {name}, as in zone=UTC or zone=Europe/Berlin."
             )
     times = cases.values([time])[time.name] if time else np.zeros(len(cases))
     linked: dict[str, Linked] = {}
-    for name, link in links.items():
+    notes = []
+    # A parent is compared with the children beside it, so those come first.
+    for name in sorted(links, key=lambda name: (bool(links[name].via), links[name].parent)):
+        link = links[name]
         onward = [other for other in links.values() if other.via == name]
         unused = {*link.theirs, *ignored.get(name, ())}
-        values = _value_columns(link, tables[name], unused, time is not None)
+        values = _value_columns(link, tables[name], unused, times if time else None)
         # A region is worth knowing, but the mean of some products' numbers is not.
         codes = {Column(key, "number") for other in onward for key in other.ours}
         link = replace(link, values=tuple(column for column in values if column not in codes))
         keys = cases.keys(links[link.via].ours if link.via else link.ours)
         rows = link_rows(link, tables[name], onward, linked)
-        linked[name] = _with_summaries(rows, case_keys(link, keys, times, linked), times)
-    recipe = Recipe(tuple(each.link for each in linked.values()), time)
+        linked[name], found = _without_hindsight(rows, linked, keys, times)
+        notes += found
+    for name, link in links.items():
+        keys = cases.keys(links[link.via].ours if link.via else link.ours)
+        linked[name] = _with_summaries(linked[name], case_keys(link, keys, times, linked), times)
+    learnt = tuple(linked[name].link for name in links)
+    dated = any(link.time or "date" in {c.kind for c in link.values} for link in learnt)
     places = [place for table in tables.values() for place in table.source.places]
-    return Joiner(recipe, linked, places, stated)
+    added = [f"{counted(len(link.summaries), 'column')} from {link.name}" for link in learnt]
+    joiner = Joiner(Recipe(learnt, time if dated else None), linked, places, stated)
+    return joiner, [f"Added {listed(added)}.", *notes]
+
+
+def _without_hindsight(
+    rows: Linked, others: dict[str, Linked], keys: pd.Categorical, times: Floats
+) -> tuple[Linked, list[str]]:
+    """The table less its running totals, and notes on whatever may tell the future."""
+    link = rows.link
+    if link.time and not link.parent:
+        notes = [
+            f"{link.name}.{column} is often later than {link.time.name!r}. It is used only once it "
+            "has passed, but other cells that were filled in later would leak. Leave them out "
+            f"with --ignore {link.name}.COLUMN, or give that table a longer delay."
+            for column in filled_in_later(rows)
+        ]
+        return rows, notes[:1]
+    totals: dict[str, str] = {}
+    for child in others.values():
+        beside = not link.via and child.link.ours == link.ours
+        if beside and child.link.time and not child.link.parent:
+            totals |= running_totals(rows, child, keys, times)
+    notes = [
+        f"{link.name}.{column} is not used, as it equals {words}, counting those after a case."
+        for column, words in totals.items()
+    ]
+    values = tuple(column for column in link.values if column.name not in totals)
+    return replace(rows, link=replace(link, values=values)), notes
 
 
 def _check_statements(stated: dict[str, Related], time: Column | None) -> None:
@@ -200,7 +266,7 @@ def _link(
     check_matches(our_keys, their_keys, name, before.name)
     if before.stores_types and table.stores_types:
         check_types(before.cells(ours), table.cells(theirs), name)
-    time = table.time_column(stated.time) if stated.time else None
+    time = table.time_column(stated.time, stated.zone) if stated.time else None
     parent = repeated_key(their_keys) is None
     route: Route
     if not stated.via:
@@ -211,13 +277,14 @@ def _link(
         route = "belongs to a child"
     else:
         route = "describes a child"
-    delay = 0.0 if stated.delay is None else duration(stated.delay, "delay")
+    delay = None if stated.delay is None else duration(stated.delay, "delay")
     whole_days = time is not None and is_whole_days(time, table.values([time])[time.name])
-    return Link(name, ours, theirs, time, delay, stated.via, whole_days, parent, route)
+    link = Link(name, ours, theirs, time, delay, stated.via, whole_days, parent, route)
+    return replace(link, zone=stated.zone)
 
 
 def _value_columns(
-    link: Link, table: OpenTable, unused: set[str], timed: bool
+    link: Link, table: OpenTable, unused: set[str], times: Floats | None
 ) -> tuple[Column, ...]:
     """The types of the columns that are worth summarising, without their levels."""
     unused = unused | {link.time.name} if link.time else unused
@@ -229,8 +296,10 @@ def _value_columns(
     for column in Schema.learn(sample).columns:
         cells = sample[column.name].dropna()
         distinct = cells.nunique()
+        if times is not None and column.kind != "text":
+            column = _as_dates(column, table, link.zone, times)
         if column.kind == "date":
-            useful = timed
+            useful = times is not None
         elif column.kind == "number":
             # Children's row numbers only grow, and would put every later case out of range.
             useful = joined or cells.dtype.kind == "f" or distinct < len(cells)
@@ -241,6 +310,19 @@ def _value_columns(
         if useful and distinct:
             columns.append(replace(column, levels=()))
     return tuple(columns)
+
+
+def _as_dates(column: Column, table: OpenTable, zone: str | None, times: Floats) -> Column:
+    """Numbers that are times of the cases' era count as dates, or those to come would leak."""
+    if column.kind == "date":
+        return replace(column, zone=column.zone or zone or "")
+    if (dates := table.dates(column.name, zone)) is None:
+        return column
+    stated = instants(dates, table.sample([column.name])[column.name])
+    # Nearly the latest, as a far-off date may stand for "never".
+    late = np.nanquantile(stated, 0.9)
+    near = np.nanmin(times) - 10 * _YEAR < late < np.nanmax(times) + 3 * _YEAR
+    return dates if near else column
 
 
 def _with_summaries(rows: Linked, keys: pd.Categorical, times: Floats) -> Linked:
@@ -257,13 +339,25 @@ def _with_summaries(rows: Linked, keys: pd.Categorical, times: Floats) -> Linked
     return replace(rows, link=replace(rows.link, summaries=summaries, values=values))
 
 
-def _notes(recipe: Recipe) -> list[str]:
-    added = [f"{counted(len(link.summaries), 'column')} from {link.name}" for link in recipe.links]
-    notes = [f"Added {listed(added)}."]
-    undated = [k.name for k in recipe.links if not k.time and k.route != "belongs to a child"]
-    if undated and recipe.time:
-        notes.append(
-            f"The rows of {listed(undated)} have no time, so they are used as they stand today. "
-            "A value that was changed after a case would leak into it."
+def _outcome_note(name: str, outcome: str, stated: Related) -> str:
+    if not stated.time:
+        return (
+            f"{name}.{outcome} is not used, as it has the target's name and may have been known "
+            "only later. To use it, give that table a time and a delay."
         )
-    return notes
+    return (
+        f"Only the number and times of {name} are used. It has a column of the target's name, "
+        f"{outcome!r}, so its cells may have been known only later. To use them, say how much "
+        "later with delay=."
+    )
+
+
+def _undated_notes(recipe: Recipe) -> list[str]:
+    undated = [k.name for k in recipe.links if not k.time and k.route != "belongs to a child"]
+    if not undated:
+        return []
+    return [
+        f"The rows of {listed(undated)} have no time, so they are used as they stand today. A "
+        "value that was set after a case would leak into it: leave such a column out with "
+        f"--ignore {undated[0]}.COLUMN."
+    ]

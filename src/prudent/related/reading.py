@@ -1,7 +1,8 @@
 """Reads a related table into arrays: its keys, its times and the values to summarise."""
 
 import os
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Iterator
+from contextlib import contextmanager
 from dataclasses import replace
 from functools import cached_property
 from typing import TypeAlias
@@ -13,9 +14,12 @@ from pandas.api.types import union_categoricals
 from prudent.errors import TableError, suggest
 from prudent.numerics.arrays import Floats, Table
 from prudent.related.keys import keys_of
+from prudent.related.statement import Related
 from prudent.tables import Column, Schema, Source
-from prudent.tables.column import as_numbers
+from prudent.tables.cells import AmbiguityError
+from prudent.tables.column import as_numbers, plain_floats
 from prudent.tables.frames import as_frame, match_column
+from prudent.tables.numbered_times import JULIAN, UNIX, numbered_format
 from prudent.tables.words import spell
 from prudent.tables.zones import UTC, in_zone
 
@@ -40,11 +44,16 @@ def as_dates(column: Column, times: Floats) -> pd.DatetimeIndex:
 class OpenTable:
     """A table in memory, whose columns are typed as they are asked for."""
 
-    def __init__(self, data: Table, name: str, only: Collection[str] | None = None) -> None:
+    def __init__(
+        self, data: Table | Related, name: str, only: Collection[str] | None = None
+    ) -> None:
+        self.name, self._is_related = name, isinstance(data, Related)
+        data, reading = (data.source, data.reading) if self._is_related else (data, None)
         if not isinstance(data, Source):
-            data = Source(data if isinstance(data, str | os.PathLike) else as_frame(data))
+            with self._advising():
+                place = data if isinstance(data, str | os.PathLike) else as_frame(data)
+                data = Source(place, reading)
         self.source: Source = data
-        self.name = name
         kept = data.names if only is None else [self.find(column) for column in only]
         places = [data.names.index(column) for column in dict.fromkeys(kept)]
         # One new customer's orders, say, may be none at all.
@@ -75,17 +84,31 @@ class OpenTable:
 
     def sample(self, columns: Collection[str]) -> pd.DataFrame:
         """Some rows of these columns, from all through the table, typed as they look."""
-        converter = self.source.converter(only=columns, sample=self._whole_width(self._sample))
-        return as_frame(converter.frame(self._whole_width(self._sample)))
+        with self._advising():
+            converter = self.source.converter(only=columns, sample=self._whole_width(self._sample))
+            typed = as_frame(converter.frame(self._whole_width(self._sample)))
+        declared = self._cells.select_dtypes("category").columns.intersection(typed.columns)
+        return typed.astype(dict.fromkeys(declared, "category"))
 
-    def time_column(self, column: str) -> Column:
-        (found,) = Schema.learn(self.sample([self.find(column)])).columns
+    def dates(self, column: str, zone: str | None) -> Column | None:
+        """The column's type, if its cells can be read as times. `zone` is for those with none."""
+        sample = self.sample([self.find(column)])
+        (found,) = Schema.learn(sample).columns
         if found.kind != "date":
+            numbers = plain_floats(sample[found.name].dropna())
+            if numbers is None or (date_format := numbered_format(numbers)) is None:
+                return None
+            own = UTC if date_format in (UNIX, JULIAN) else ""
+            found = Column(found.name, "date", date_format=date_format, zone=own)
+        return replace(found, zone=found.zone or zone or "")
+
+    def time_column(self, column: str, zone: str | None) -> Column:
+        if (found := self.dates(column, zone)) is None:
             cells = self.cells([column])[0].dropna()
             held = f"holds values such as {spell(cells.iloc[0])!r}" if len(cells) else "is empty"
             raise TableError(
-                f"The time of {self.name}, {found.name!r}, must be dates, but it {held}. Write "
-                "them like 2024-01-31 or 2024-01-31 08:15."
+                f"The time of {self.name}, {column!r}, must be dates, but it {held}. Write them "
+                "like 2024-01-31, 2024-01-31 08:15 or 20240131, or as Unix times."
             )
         return found
 
@@ -105,6 +128,19 @@ class OpenTable:
             name: np.concatenate(each) if isinstance(each[0], np.ndarray) else _united(each)
             for name, each in parts.items()
         }
+
+    @contextmanager
+    def _advising(self) -> Iterator[None]:
+        """A command's flags for reading are for its main table alone."""
+        try:
+            yield
+        except AmbiguityError as error:
+            if not self._is_related:
+                raise
+            raise AmbiguityError(
+                f"In {self.name}: {error} For a related table the option follows its source, "
+                f"with no dashes before it: --related {self.name}=SOURCE,OPTION=VALUE."
+            ) from error
 
     @cached_property
     def _sample(self) -> pd.DataFrame:

@@ -1,8 +1,9 @@
 """What a model remembers of its related tables, and how it adds their summaries to new cases."""
 
+import datetime
 import time as clock
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Self, TypeVar
 
 import numpy as np
@@ -16,7 +17,7 @@ from prudent.related.keys import keys_of, positions
 from prudent.related.links import Link, Linked, case_keys, link_rows
 from prudent.related.reading import OpenTable, as_dates, instants
 from prudent.related.statement import Related, Sources, as_related
-from prudent.tables import Column, Schema, Source
+from prudent.tables import Column, Reading, Schema, Source
 from prudent.tables.frames import as_frame, find_column, match_column
 from prudent.tables.notes import note
 from prudent.tables.words import caseless
@@ -74,6 +75,13 @@ class Recipe:
         words = spoken(self.label.within)
         return words if " " in words else f"1 {words}"
 
+    def restated(self, related: Sources | None) -> dict[str, Related]:
+        """These tables, with whatever they leave unsaid as it was at fit, to be fitted again."""
+        given = as_related(related)
+        links = [link for link in self.links if not (self.label and link.name == EVENTS)]
+        _check_given([link.name for link in links], given)
+        return given | {link.name: _restated(link, given[link.name]) for link in links}
+
     def bind(self, related: Sources | None) -> "Joiner":
         """Read the related tables, ready to add their summaries to any cases."""
         return self._bind(as_related(related), {})
@@ -114,16 +122,12 @@ class Recipe:
         began, names = clock.monotonic(), [link.name for link in self.links]
         for name in related.keys() - set(names):
             raise PrudentError(f"The model has no related table {name!r}. {suggest(name, names)}")
-        for name in (name for name in names if name not in related):
-            raise PrudentError(
-                f"The model reads the related table {name!r}, and does not store where that is. "
-                f"Give --related {name}=SOURCE, or in Python related={{{name!r}: source}}."
-            )
+        _check_given(names, related)
         linked: dict[str, Linked] = {}
         places: list[str] = []
         for link in self.links:
             _check_unchanged(link, related[link.name])
-            table = opened.get(link.name) or OpenTable(related[link.name].source, link.name)
+            table = opened.get(link.name) or OpenTable(related[link.name], link.name)
             onward = [other for other in self.links if other.via == link.name]
             linked[link.name] = link_rows(link, table, onward, linked)
             places += table.source.places
@@ -199,6 +203,32 @@ class Joiner:
         return pd.DataFrame(columns, index=cases.index, copy=False)
 
 
+def _check_given(names: list[str], related: Mapping[str, Related]) -> None:
+    if missing := [name for name in names if name not in related]:
+        flags = " ".join(f"--related {name}=SOURCE" for name in missing)
+        entries = ", ".join(f"{name!r}: source" for name in missing)
+        raise PrudentError(
+            f"The model does not store where its related tables are. Give {flags}, or in Python "
+            f"related={{{entries}}}."
+        )
+
+
+def _restated(link: Link, stated: Related) -> Related:
+    _check_unchanged(link, stated)
+    reading = stated.reading or Reading()
+    # Otherwise codes that were declared to be categories would be taken for numbers.
+    codes = [column.name for column in link.values if column.kind == "category"]
+    return replace(
+        stated,
+        on=dict(zip(link.ours, link.theirs, strict=True)),
+        time=link.time.name if link.time else None,
+        delay=None if link.delay is None else datetime.timedelta(microseconds=link.delay),
+        via=link.via,
+        zone=link.zone,
+        reading=replace(reading, category=reading.category or codes),
+    )
+
+
 def _key_cells(cases: pd.DataFrame, name: str, link: Link) -> pd.Series:
     if (found := match_column(name, cases.columns)) is None:
         raise TableError(f"The cases lack the column {name!r}, which links them to {link.name}.")
@@ -242,8 +272,9 @@ def _check_unchanged(link: Link, stated: Related) -> None:
     differs = {
         "on": stated.on and {caseless(a): caseless(b) for a, b in stated.keys.items()} != keys,
         "time": stated.time and not (link.time and match_column(stated.time, [link.time.name])),
-        "delay": stated.delay is not None and duration(stated.delay, "delay") != link.delay,
+        "delay": stated.delay is not None and duration(stated.delay, "delay") != (link.delay or 0),
         "via": stated.via and stated.via != link.via,
+        "zone": stated.zone and stated.zone != link.zone,
     }
     for option in filter(differs.get, differs):
         raise PrudentError(

@@ -4,13 +4,16 @@ import datetime
 import re
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass, field
-from typing import TypeAlias
+from typing import Any, TypeAlias
 
 from prudent.errors import PrudentError
 from prudent.numerics.arrays import Table
 from prudent.related.durations import duration
+from prudent.tables import Reading
 
 _EXAMPLE = "such as orders=shop.sqlite#orders,on=customer,time=date"
+_LINKING = ("time", "delay", "via", "zone")
+_READING = ("sheet", "decimal", "date_format", "skip", "encoding", "separator", "query")
 
 
 @dataclass(frozen=True)
@@ -31,6 +34,11 @@ class Related:
         How long after its time a row became known, such as "2h" or "3d".
     via : str, optional
         The name of another related table, if the key is shared with that one.
+    zone : str, optional
+        The zone, such as "Europe/Berlin", of all the times that name none. It is needed if
+        some tables' times have a zone, as Unix times do, and others' have not.
+    reading : Reading, optional
+        Settles what its file leaves ambiguous. A model does not remember this.
     """
 
     source: Table = field(repr=False)
@@ -39,6 +47,8 @@ class Related:
     time: str | None = None
     delay: str | datetime.timedelta | None = None
     via: str | None = None
+    zone: str | None = None
+    reading: Reading | None = None
 
     def __post_init__(self) -> None:
         if self.delay is not None:
@@ -67,27 +77,35 @@ def as_related(given: Sources | None) -> dict[str, Related]:
 
 
 def parse_related(statements: Iterable[str] | None) -> dict[str, Related]:
-    """Reads each NAME=SOURCE,on=COL[:COL][,time=COL][,delay=D][,via=NAME]. `on` may be repeated."""
+    """Reads each NAME=SOURCE,on=COL[:COL][,OPTION=VALUE…]. `on` and `category` may be repeated."""
     tables: dict[str, Related] = {}
     for statement in statements or ():
         # No message repeats the source, in case it holds a password.
-        head, *parts = re.split(r",\s*(\w+)=", statement)
+        head, *parts = re.split(r",\s*([\w-]+)=", statement)
         name, _, source = head.partition("=")
         if not source or not name.strip() or ":" in name:
             raise PrudentError(f"--related takes a name, a table and its key, {_EXAMPLE}.")
         if name in tables:
             raise PrudentError(f"--related names {name!r} twice. Give each table its own name.")
-        keys, options = {}, {}
-        for option, value in zip(parts[::2], parts[1::2], strict=True):
+        keys, categories = {}, []
+        options: dict[str, Any] = {}
+        for written, value in zip(parts[::2], parts[1::2], strict=True):
+            option = written.replace("-", "_")
             if option == "on":
                 ours, _, theirs = value.partition(":")
                 keys[ours] = theirs or ours
-            elif option in ("time", "delay", "via") and option not in options:
-                options[option] = value
+            elif option == "category":
+                categories.append(value)
+            elif option == "skip" and not value.isdecimal():
+                raise PrudentError(f"--related {name} takes a number of lines after skip=.")
+            elif option in (*_LINKING, *_READING) and option not in options:
+                options[option] = int(value) if option == "skip" else value
             else:
                 raise PrudentError(
-                    f"--related {name} cannot take {option}= here. It takes on=, and one each of "
-                    f"time=, delay= and via=, {_EXAMPLE}."
+                    f"--related {name} cannot take {written}= here. It takes on=, one each of "
+                    f"time=, delay=, via= and zone=, and the options for reading, {_EXAMPLE}."
                 )
-        tables[name] = Related(source, keys, **options)
+        reading = {option: options.pop(option) for option in _READING if option in options}
+        stated = Reading(**reading, category=categories) if reading or categories else None
+        tables[name] = Related(source, keys, **options, reading=stated)
     return tables

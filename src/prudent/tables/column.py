@@ -16,6 +16,7 @@ from prudent.tables.cells import AmbiguityError, Cells, Spelling
 from prudent.tables.dates import DAY_FIRST, MONTH_FIRST, order_of
 from prudent.tables.labels import UNKNOWN, Matcher, is_concealed
 from prudent.tables.notes import note
+from prudent.tables.numbered_times import NUMBERED_FORMATS, from_numbers
 from prudent.tables.numbers import AMBIGUOUS, arrow_text, plain_numbers
 from prudent.tables.pictures import picture_paths
 from prudent.tables.words import CATEGORY_GAPS, cast_text, locate, may_hold, per_row, spell
@@ -131,7 +132,8 @@ class Column:
 
     def bound(self, cells: pd.Series, spelling: Spelling) -> Spelling:
         """The spelling with the order of day and month fixed at that of these cells."""
-        if self.kind != "date" or cells.dtype.kind == "M" or self._iso(cells, spelling) is not None:
+        stored = cells.dtype.kind in "Miuf"
+        if self.kind != "date" or stored or self._iso(cells, spelling) is not None:
             return spelling
         try:
             return replace(spelling, order=Cells(cells).order(self._with_fitted_format(spelling)))
@@ -172,6 +174,8 @@ class Column:
         """The times, in UTC where a cell gives an offset, and those offsets if any cell does."""
         if cells.dtype.kind == "M":
             times, offsets = stored_times(cells)
+        elif self.date_format in NUMBERED_FORMATS and (numbers := plain_floats(cells)) is not None:
+            return from_numbers(numbers, str(self.date_format)), None
         elif (plain := self._iso(cells, spelling)) is not None:
             return plain, None
         else:
@@ -244,6 +248,11 @@ def as_numbers(cells: pd.Series, spelling: Spelling = _PLAIN) -> Floats:
     if (values := _fast_numbers(cells, spelling)) is not None:
         return values
     return Cells(cells).numbers(spelling)
+
+
+def plain_floats(cells: pd.Series) -> Floats | None:
+    """A column's values, if it holds numbers or text that is all plain numbers."""
+    return as_numbers(cells) if cells.dtype.kind in "iuf" else plain_numbers(arrow_text(cells))
 
 
 def _seconds(cells: pd.Series) -> Floats:

@@ -12,6 +12,7 @@ import pyarrow.compute as pc
 
 from prudent.errors import TableError
 from prudent.numerics.arrays import Bools, Floats, Labels
+from prudent.tables.numbered_times import JULIAN, UNIX, from_numbers
 from prudent.tables.words import distinct, matches, per_row
 
 DAY_FIRST, MONTH_FIRST = "%d/%m/%Y", "%m/%d/%Y"
@@ -44,6 +45,9 @@ _ONE_ORDER = (
 
 def by_format(cells: Labels, date_format: str) -> Labels:
     """The timestamps, in UTC, of the cells that follow a strptime format exactly; else NaT."""
+    if date_format in (UNIX, JULIAN):
+        numbers = pd.to_numeric(pd.Series(cells), errors="coerce")
+        return from_numbers(numbers.to_numpy(float, na_value=np.nan), date_format)
     try:
         found = pd.to_datetime(cells, format=date_format, errors="coerce", utc=True)
     except Exception as error:  # a bad format may also fail inside the `re` module

@@ -97,6 +97,9 @@ def refit(model: object, source: Any, costs: Any = None, **options: Any) -> Refi
     if costs is None and provenance.priced:
         costs = costs_of(old)
     stated, chosen = None if costs is None else as_costs(costs), Options.of(options)
+    if isinstance(old, Policy) and old.recipe:
+        options["related"] = old.recipe.restated(chosen.related)
+        chosen = replace(chosen, related=options["related"])
     if isinstance(source, str | os.PathLike):
         source = Source(source, chosen.reading)  # A pipe can be opened only once.
     with connected(chosen.scheduler):
@@ -117,11 +120,11 @@ def _compare(old: object, source: Any, target: str, costs: Costs | None, options
         assert cases.recipe
         test, earlier = _last_period(old, source, rows, cases.recipe, options)
     else:
-        latest = _latest(rows, roles, _unseen(rows, roles, as_predictor(old)))
-        test, earlier = rows[latest], rows[~latest]
+        as_old = rows
         if cases.recipe:  # The old model may have summarised the tables in other ways.
-            plain = test.drop(columns=cases.recipe.columns)
-            test = _joined(test, cases_for(old, plain, options.related))
+            as_old = cases_for(old, rows.drop(columns=cases.recipe.columns), options.related)
+        latest = _latest(rows, roles, _unseen(as_old, roles, as_predictor(old)))
+        test, earlier = _joined(rows[latest], as_old[latest]), rows[~latest]
     if min(len(test), len(earlier)) < _FEWEST_ROWS:
         return Refit(None)
     if options.outcome == "auto":

@@ -32,6 +32,7 @@ _TYPES = {
     pa.date32(): "date",
     pa.timestamp("us"): "timestamp without time zone",
     pa.timestamp("us", "UTC"): "timestamp with time zone",
+    pa.duration("us"): "interval",
     pa.binary(): "bytea",
     pa.string(): "text",
 }
@@ -58,18 +59,25 @@ class Postgres(Database):
         with self._transaction("read") as cursor:
             cursor.execute(f"{query} LIMIT 0")
             fields = cursor.fetch_arrow_table().schema
-            numeric = {place for place, field in enumerate(fields) if _is_numeric(field)}
-            # The server spells out the types that Arrow lacks, such as uuid. Columns go by
-            # position, so that two of one name reach the reader's own check.
+            # Columns go by position, so that two of one name reach the reader's own check.
             aliases = [f"c{place}" for place in range(len(fields))]
-            selected = [
-                alias if field.type in _READ_AS_STORED else f"{alias}::text"
-                for alias, field in zip(aliases, fields, strict=True)
-            ]
-            cursor.execute(f"SELECT {', '.join(selected)} FROM ({query}) q({', '.join(aliases)})")
+            named = f"q({', '.join(aliases)})"
+            asked = ", ".join(f"pg_typeof({alias})::text" for alias in aliases)
+            (types,) = _rows(
+                cursor,
+                f"SELECT {asked} FROM (SELECT) one LEFT JOIN ({query} LIMIT 0) {named} ON true",
+            )
+            selected = map(_selected, aliases, fields.types, types)
+            cursor.execute(f"SELECT {', '.join(selected)} FROM ({query}) {named}")
+            numeric = {p for p, field in enumerate(fields) if _is_numeric(field, types[p])}
             spool = Spool(fields.names, numeric)
             for batch in cursor.fetch_record_batch():
-                spool.add(batch.columns)
+                spool.add(
+                    [
+                        column.cast(pa.duration("us")) if kind == "interval" else column
+                        for column, kind in zip(batch.columns, types, strict=True)
+                    ]
+                )
         return spool
 
     def check_replaceable(self, table: str) -> None:
@@ -143,9 +151,20 @@ def _rows(cursor: Any, query: str, *values: str) -> list[Any]:
     return list(cursor.fetchall())
 
 
-def _is_numeric(field: pa.Field) -> bool:
-    """Whether it is of PostgreSQL's `numeric`, which ADBC gives as text."""
-    return (field.metadata or {}).get(b"ADBC:postgresql:typname") == b"numeric"
+def _selected(alias: str, held: pa.DataType, kind: str) -> str:
+    if kind == "money":  # ADBC would give its cents.
+        return f"{alias}::numeric::text"
+    if kind == "interval":
+        return f"(extract(epoch FROM {alias}) * 1e6)::bigint"
+    if pa.types.is_date(held) or pa.types.is_timestamp(held):  # Arrow has no 'infinity'.
+        return f"CASE WHEN isfinite({alias}) THEN {alias} END"
+    # The server spells out the types that Arrow lacks, such as uuid.
+    return alias if held in _READ_AS_STORED else f"{alias}::text"
+
+
+def _is_numeric(field: pa.Field, kind: str) -> bool:
+    """Whether it is read as the text of a number, as ADBC gives PostgreSQL's `numeric`."""
+    return kind == "money" or (field.metadata or {}).get(b"ADBC:postgresql:typname") == b"numeric"
 
 
 def _stored_type(held: pa.DataType) -> pa.DataType:

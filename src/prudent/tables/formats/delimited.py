@@ -13,6 +13,7 @@ import pyarrow.compute as pc
 
 from prudent.errors import TableError, warn
 from prudent.numerics.arrays import Ints
+from prudent.tables.cells import AmbiguityError
 from prudent.tables.formats.footer import without_footnotes
 from prudent.tables.formats.header import HEAD_ROWS, extent, find_header
 from prudent.tables.formats.quoting import parse, split_rows
@@ -153,7 +154,7 @@ def _find_separator(head: str, decimal: str | None, name: str) -> str:
     if best == decimal == "," and (";" in tied or _is_one_column(head)):
         return ";"
     if best == "," and ";" in tied:
-        raise TableError(
+        raise AmbiguityError(
             f"{name}, line 1: the cells could be separated by commas or by semicolons. "
             "Say which with --separator , or --separator ';'."
         )

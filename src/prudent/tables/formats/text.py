@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from prudent.errors import TableError, warn
+from prudent.tables.cells import AmbiguityError
 
 HEAD_BYTES = 2**21
 
@@ -48,7 +49,7 @@ class TextFile:
         sample, choices = (b" ".join(dict.fromkeys(words)), _SCRIPTS) if foreign else (head, _USUAL)
         found = chardet.detect(sample, max_bytes=HEAD_BYTES, include_encodings=choices)
         if foreign and found["confidence"] < _MIN_CONFIDENCE:
-            raise TableError(
+            raise AmbiguityError(
                 f"{name} is not UTF-8, and has too few words to tell its encoding by. Name that "
                 "with --encoding, such as cp1251 or cp949, or save the file as UTF-8."
             )

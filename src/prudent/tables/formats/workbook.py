@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 
 from prudent.errors import TableError, suggest, warn
+from prudent.tables.cells import AmbiguityError
 from prudent.tables.formats.footer import without_footnotes
 from prudent.tables.formats.header import HEAD_ROWS, extent, find_header
 from prudent.tables.formats.sheet_checks import check_extent, check_formulas
@@ -126,7 +127,7 @@ def _choose(book: Any, open_sheet: Callable[[str], Any], name: str, sheet: str |
         raise TableError(f"{name} is empty. It needs a header of column names, and rows below.")
     tables = [found for found in filled if found.height > 1 and found.width > 1] or filled
     if len(tables) > 1:
-        raise TableError(
+        raise AmbiguityError(
             f"{name} has tables on the sheets {', '.join(repr(found.name) for found in tables)}. "
             "Choose one with --sheet (in Python, read_table's sheet=)."
         )
