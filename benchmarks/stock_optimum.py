@@ -99,6 +99,7 @@ def ours(case):
     items = np.zeros(len(states), TERMS)
     for name in "lead_time", "shortage", "pack", "order_cost", "waste", "backorders":
         items[name] = getattr(case, name)
+    items["maximum"] = case.most
     items["review"] = items["holding"] = items["unit"] = 1
     items["minimum"], items["shelf_life"] = max(case.minimum, case.pack), case.shelf_life or NEVER
     due = np.column_stack([np.zeros(len(states)), states[:, case.ages :]])

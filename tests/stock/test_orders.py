@@ -20,8 +20,13 @@ def test_backorders_give_the_newsvendors_level_and_the_forecasts_figures(model, 
     orders = prudent.order(model, stock, costs(backorders=True))
     assert list(orders) == ["quantity", "expected_demand", "safety_stock", "p_stockout", "status"]
     assert orders.index.equals(stock.index)
-    level, mean = orders["quantity"] + stock["on_hand"], 2 * stock["rate"]
-    assert (abs(level - poisson.ppf(0.9, mean)) <= 1 + 0.6 * np.sqrt(mean)).all()
+    level, shortage = (
+        orders["quantity"] + stock["on_hand"],
+        9 * orders.attrs["verdict"].shortage_factor,
+    )
+    totals = model.prediction().draws(20_000, 0).reshape(20_000, -1, 3)[:, ::-1, :2].sum(axis=2)
+    newsvendor = np.quantile(totals, shortage / (shortage + 1), axis=0)
+    assert (abs(level - newsvendor) <= 1 + 0.15 * totals.std(axis=0)).all()
     forecast = model.predict().reshape(-1, 3)[::-1, :2].sum(axis=1)
     assert np.allclose(orders["expected_demand"], forecast, rtol=0.01, atol=0.03)
     assert np.allclose(orders["safety_stock"], level - orders["expected_demand"])
@@ -67,6 +72,20 @@ def test_packs_minimums_reviews_and_an_empty_shelf(model, stock, costs):
     assert not quantity.between(1, 11).any()
     assert 160 < quantity.iloc[-1] < 200  # two weeks of 80, as the first week's are lost
     assert orders["status"][1:].str.contains("likely to run out").all()
+
+
+@slow
+def test_an_export_with_blanks_days_dates_and_an_item_to_sell_off(model, stock, costs):
+    plain = stock.assign(due_1=0, due_2=stock["due_1"], lead=2)
+    plain.loc[0, "due_2"] = 0
+    expected = prudent.order(model, plain, costs(due=["due_1", "due_2"]))["quantity"]
+    export = stock.assign(days=9, eta="2024-01-10", pack=np.nan, most=np.nan)
+    export.loc[0, "due_1"], export.loc[[8, 9], "most"] = np.nan, [0, 30]
+    terms = costs(lead_time="ceil(days / 7)", due_on="eta", pack="pack", maximum="most")
+    found = prudent.order(model, export, terms)
+    assert found["quantity"][8:].tolist() == [0, 30]
+    assert np.allclose(found["quantity"][:8], expected[:8], atol=2)
+    assert "pack (10), maximum (8) and due (1)" in found.attrs["notes"][-1]
 
 
 @slow
@@ -121,9 +140,10 @@ def test_a_promotion_known_ahead_is_stocked_for_once(costs):
         ({"due_1": -2}, {}, "Row 3: a delivery in stock.due is negative"),
         ({"on_hand": np.nan}, {}, "(?i)row 3.*empty"),
         ({"lead": 1.5}, {}, "Row 3: stock.lead_time should be a whole number"),
-        ({"lead": 4}, {}, "horizon=5"),
+        ({"lead": 4}, {}, "Row 3: .* horizon=5"),
         ({"item": "ITEM 1"}, {}, "Row 3: the stock table has item 1 for a second time"),
         ({"rate": 0}, {"pack": "rate"}, "Row 3: stock.pack is 0"),
+        ({"rate": 0.1}, {"pack": 6, "maximum": "rate * 20"}, "Row 3: stock.maximum is less"),
         ({"rate": 0}, {"holding": "rate"}, "Row 3: neither holding nor waste"),
         ({}, {"shortage": None, "fill_rate": 95}, "a share below 1"),
         ({}, {"shortage": None, "fill_rate": 0.9, "review": 2, "shelf_life": 1}, "cannot be met"),

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import Any
 
-from prudent.decisions.statement import check_table, read_formula
+from prudent.decisions.statement import check_name, check_table, read_formula
 from prudent.errors import CostsError
 from prudent.formulas.formula import Formula
 from prudent.phrases import listed
@@ -11,7 +11,7 @@ from prudent.phrases import listed
 _LISTS = ("due", "ages")
 _VALUES = (
     *("on_hand", "lead_time", "review", "holding", "shortage", "fill_rate"),
-    *("pack", "minimum", "order_cost", "shelf_life", "waste"),
+    *("pack", "minimum", "maximum", "order_cost", "shelf_life", "waste"),
 )
 _WORDS = {
     "lead_time": "the lead time is {}",
@@ -21,6 +21,7 @@ _WORDS = {
     "fill_rate": "the share of demand to serve from the shelf is {}",
     "pack": "a pack holds {}",
     "minimum": "the least order is {}",
+    "maximum": "the largest order is {}",
     "order_cost": "an order costs {}",
     "shelf_life": "the shelf life is {}",
     "waste": "a unit that expires costs {}",
@@ -35,22 +36,25 @@ class StockTerms:
     ----------
     values : the formula of each key that was stated
     due : what arrives at the start of the next period, of the one after, and so on
+    due_on : a column of dates, if the first of `due` arrives then and not in the next period
     ages : the stock on hand by age, from that with all its shelf life left
     backorders : whether unmet demand waits. Otherwise it is lost.
     """
 
     values: dict[str, Formula]
     due: list[Formula]
+    due_on: str | None
     ages: list[Formula]
     backorders: bool
 
     @classmethod
     def read(cls, entry: Any) -> "StockTerms":
-        check_table(entry, "stock", (*_VALUES, *_LISTS, "backorders"))
+        check_table(entry, "stock", (*_VALUES, *_LISTS, "due_on", "backorders"))
         _check_keys(entry)
         values = {key: read_formula(entry[key], f"stock.{key}") for key in _VALUES if key in entry}
         due, ages = (_formulas(entry.get(key, []), f"stock.{key}") for key in _LISTS)
-        return cls(values, due, ages, entry.get("backorders", False))
+        due_on = check_name(entry.get("due_on"), "stock.due_on")
+        return cls(values, due, due_on, ages, entry.get("backorders", False))
 
     @property
     def formulas(self) -> list[Formula]:

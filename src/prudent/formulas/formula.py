@@ -27,6 +27,7 @@ OPERATIONS: dict[str, tuple[int, Callable[..., Any]]] = {
     "log": (1, np.log),
     "exp": (1, np.exp),
     "sqrt": (1, np.sqrt),
+    "ceil": (1, np.ceil),
     ">": (1, lambda gap: np.heaviside(gap, 0.0)),
     ">=": (1, lambda gap: np.heaviside(gap, 1.0)),
     "<": (1, lambda gap: np.heaviside(-gap, 0.0)),

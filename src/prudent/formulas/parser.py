@@ -5,13 +5,13 @@ from collections.abc import Callable, Collection
 from typing import NoReturn
 
 from prudent.errors import CostsError, suggest
-from prudent.formulas.formula import COMPARISONS, Formula, Step
+from prudent.formulas.formula import COMPARISONS, OUTCOME, QUANTITY, Formula, Step
 from prudent.tables.words import CATEGORY_GAPS, spell
 
 MAX_LENGTH = 2000
 MAX_NESTING = 40
 
-_FUNCTIONS = ("abs", "min", "max", "log", "exp", "sqrt")
+_FUNCTIONS = ("abs", "min", "max", "log", "exp", "sqrt", "ceil")
 _NUMBER = r"(?:[0-9]+(?:_[0-9]+)*\.?[0-9]*|\.[0-9]+)(?:[eE][+-]?[0-9]+)?"
 _NAME = r"[^\W\d][\w.]*"
 _TEXT = r"\"[^\"]*\"|'[^']*'"
@@ -159,7 +159,11 @@ class _Parser:
         if name not in _FUNCTIONS:
             self.fail(f"there is no function {name!r}", suggest(name, _FUNCTIONS))
         self.position += 2
+        start = len(self.steps)
         self.comparison()
+        # Its endless jumps would defeat the integration over outcomes, and the search.
+        if name == "ceil" and {Step(OUTCOME), Step(QUANTITY)} & set(self.steps[start:]):
+            self.fail("ceil takes only columns and numbers", "For whole packs, use step.")
         count = 1
         while self.take(","):
             self.comparison()

@@ -43,7 +43,7 @@ def least_cost_orders(
 
     items, rate = shelves.items.copy(), demand.mean / shelves.protected
     if items["fill_rate"].any():
-        items["shortage"] = _implied_shortage(items, rate, demand.totals.std(axis=1))
+        items["shortage"] = _implied_shortage(shelves, demand.draws)
     items["shortage"] *= factor
     supply = np.ascontiguousarray(shelves.supply)
     return choose_orders(items, supply, shelves.today, demand.draws, batches(items, rate), options)
@@ -60,12 +60,18 @@ def _overage(items: Items) -> Floats:
     return items["holding"] + items["waste"] / items["shelf_life"]
 
 
-def _implied_shortage(items: Items, rate: Floats, spread: Floats) -> Floats:
-    """The shortage cost at which the cheapest order would meet the fill rate, for normal demand."""
-    rate = np.maximum(rate, 1e-9)
+def _implied_shortage(shelves: Shelves, draws: Floats) -> Floats:
+    """The shortage cost at which the cheapest order would meet the fill rate, for normal demand.
+
+    It is that of a middling step, so that a promotion's risk is not also priced higher.
+    """
+    items, middling = shelves.items, (draws.shape[1] - 1) // 2
+    usual = draws[np.arange(len(draws)), np.argsort(draws.mean(axis=2), axis=1)[:, middling]]
+    rate = np.maximum(usual.mean(axis=1), 1e-9)
+    spread = usual.std(axis=1) * np.sqrt(shelves.protected)
     cycle = np.maximum(rate * items["review"] + batches(items, rate), items["minimum"])
     allowed = (1 - items["fill_rate"]) * cycle
     z = np.interp(allowed / np.maximum(spread, 1e-9), _NORMAL_LOSS, _Z)
-    # Below the median the formula would make steady demand cheaper to lose than to stock.
-    odds = np.maximum(ndtr(z) / ndtr(-z), 1)
+    # Unclipped, steady demand would be cheaper to lose than to stock, and lumpy demand priceless.
+    odds = np.clip(ndtr(z) / ndtr(-z), 1, 1 / (1 - items["fill_rate"]))
     return _overage(items) * cycle / rate * odds

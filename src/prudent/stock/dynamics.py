@@ -28,6 +28,7 @@ def unmet(left: Units, short: Units, backorders: Units) -> Units:
     return np.maximum(-left, 0.0) + (1.0 - backorders) * short
 
 
-def order_up_to(need: Units, batch: Units, pack: Units, minimum: Units) -> Units:
+def order_up_to(need: Units, batch: Units, pack: Units, least: Units, most: Units) -> Units:
     """An (s, S) rule's order, in whole packs, when the stock is `need` below s."""
-    return np.maximum(np.ceil((need + batch) / pack - 1e-9) * pack, minimum) * (need > 1e-9)
+    packed = np.ceil((need + batch) / pack - 1e-9) * pack
+    return np.minimum(np.maximum(packed, least), most) * (need > 1e-9)

@@ -12,10 +12,13 @@ from prudent.errors import TableError
 from prudent.forecasting.forecaster import Forecaster
 from prudent.forecasting.history import History
 from prudent.forecasting.panel import Panel
+from prudent.forecasting.periods import DAY
 from prudent.formulas.columns import require
 from prudent.numerics.arrays import Bools, Floats, Ints, Labels, Table
 from prudent.phrases import counted, listed
 from prudent.prediction import Prediction
+from prudent.stock.reading import MAX_PERIODS
+from prudent.tables import Column
 from prudent.tables.frames import match_column
 
 
@@ -56,6 +59,20 @@ class Ahead:
     def forecast(self) -> Bools:
         """Which items have a forecast."""
         return self.rows.max(axis=1) >= 0
+
+    def steps_of(self, dates: pd.Series) -> Ints:
+        """The step, from 0, in which each date falls. One that is past, or blank, is the first."""
+        panel = self.panel
+        if panel.time.kind != "date":
+            raise TableError(
+                "stock.due_on needs sales whose time is dates. List stock.due by step."
+            )
+        seconds = np.rint(Column(str(dates.name), "date").array(dates) * DAY)
+        known = ~np.isnan(seconds)
+        steps = np.zeros(len(dates), dtype=np.intp)
+        steps[known] = panel.calendar.periods(panel.calendar.local(seconds[known])) - panel.end
+        require(steps < MAX_PERIODS, f"{dates.name} is too far ahead.", dates.to_frame())
+        return np.maximum(steps, 0)
 
     def check_steps(self, needed: Ints) -> None:
         given = np.logical_and.accumulate(self.rows >= 0, axis=1).sum(axis=1)

@@ -13,19 +13,19 @@ from prudent.decisions.costs import as_costs
 from prudent.distributions.rows import add_status
 from prudent.errors import CostsError, PrudentError, TableError, warn
 from prudent.forecasting.forecaster import Forecaster
-from prudent.formulas.columns import read_columns, require_finite
+from prudent.formulas.columns import read_columns, require, require_finite
 from prudent.numerics.arrays import Floats, Ints, Table, random_rows, row_blocks
 from prudent.phrases import counted
 from prudent.prediction import Prediction
 from prudent.runtime.cluster import map_in_order
 from prudent.stock.choosing import Demand, least_cost_orders
 from prudent.stock.forecasts import Ahead, Past, demand_paths
-from prudent.stock.reading import read_shelves
+from prudent.stock.reading import blank_notes, read_shelves
 from prudent.stock.replay import Replay, replay
 from prudent.stock.rules import SIMPLE_RULES, our_rule
 from prudent.stock.shelves import Shelves
 from prudent.stock.verdict import order_verdict
-from prudent.tables.frames import as_frame
+from prudent.tables.frames import as_frame, find_column
 
 DRAWS = 1000
 _BUDGET_OPTIONS = 25  # the quantities, from the best down to none, among which a budget chooses
@@ -74,14 +74,21 @@ def order(forecaster: Forecaster, stock: Table, costs: Any, future: Table = None
     shelves = stock_of(frame, costs)
     ahead = Ahead.of(forecaster, frame, future)
     active = np.flatnonzero(ahead.forecast)
-    needed = int(shelves.protected[active].max())
-    if needed > forecaster.horizon_:
-        raise PrudentError(
-            f"The longest lead time with its review period needs a horizon of {needed}, and the "
-            f"forecaster's is {forecaster.horizon_}. Fit it again with horizon={needed}."
-        )
+    needed = np.where(ahead.forecast, shelves.protected, 0)
+    longest = int(needed.max())
+    require(
+        needed < max(longest, forecaster.horizon_ + 1),
+        f"the lead time with its review period needs a horizon of {longest}, and the forecaster's "
+        f"is {forecaster.horizon_}. Check that row, or fit again with horizon={longest}; from the "
+        "shell, give the whole history without --load.",
+        frame,
+    )
     ahead.check_steps(shelves.protected)
-    shelves = _in_units(shelves, ahead)
+    assert costs.stock
+    if costs.stock.due_on:
+        dates = frame[find_column(costs.stock.due_on, frame.columns)]
+        shelves = read_shelves(costs.stock, frame, ahead.steps_of(dates))
+    shelves = _in_units(shelves, ahead, frame)
     seed = int(np.random.default_rng(forecaster.random_state).integers(2**31))
     past = _replay(ahead, shelves, active, seed)
     factor = 2 ** past.trials[0].setting if past else 1.0
@@ -94,7 +101,14 @@ def order(forecaster: Forecaster, stock: Table, costs: Any, future: Table = None
             f"such as {ahead.panel.name(ahead.unlisted[0])}, so nothing is ordered there. Add a "
             "row for each, even if none is in stock."
         )
-    verdict = order_verdict(past, len(active), costs, ahead.panel.calendar.noun)
+    if not ahead.forecast.all():
+        notes.append(
+            "To order an item that has no sales, add rows for its future to the sales, with an "
+            "empty target. It is then forecast from similar items."
+        )
+    notes += blank_notes(costs.stock, frame)
+    stocked = int(np.count_nonzero(shelves.items["maximum"][active]))
+    verdict = order_verdict(past, stocked, costs, ahead.panel.calendar.noun)
     result.attrs = {"notes": notes, "verdict": verdict}
     return result
 
@@ -108,7 +122,7 @@ def stock_of(frame: pd.DataFrame, costs: Costs) -> Shelves:
     return read_shelves(costs.stock, frame)
 
 
-def _in_units(shelves: Shelves, ahead: Ahead) -> Shelves:
+def _in_units(shelves: Shelves, ahead: Ahead, frame: pd.DataFrame) -> Shelves:
     """Counts are ordered whole, and amounts to three digits, unless a pack is stated."""
     items = shelves.items.copy()
     items["unit"] = 1
@@ -118,6 +132,12 @@ def _in_units(shelves: Shelves, ahead: Ahead) -> Shelves:
     items["pack"] = np.where(items["pack"] > 0, items["pack"], items["unit"])
     packs = np.maximum(np.ceil(items["minimum"] / items["pack"] - 1e-9), 1)
     items["minimum"] = packs * items["pack"]
+    require(
+        (items["maximum"] == 0) | (items["maximum"] >= items["minimum"] - 1e-9),
+        "stock.maximum is less than one pack, or than the minimum. To order none, make it 0.",
+        frame,
+    )
+    items["maximum"] = np.floor(items["maximum"] / items["pack"] + 1e-9) * items["pack"]
     return replace(shelves, items=items)
 
 
@@ -128,8 +148,11 @@ def _replay(ahead: Ahead, shelves: Shelves, active: Ints, seed: int) -> Replay |
     periods = max(affordable, _REPLAY_CYCLES * int(shelves.protected[active].max()))
     most = max(_REPLAY_STEPS // (periods * model.horizon_), _LEAST_REPLAYED)
     old = active[ahead.series[active] < len(model.panel_.values)]
+    old = old[shelves.items["maximum"][old] > 0]
     # In the panel's order, so that sorting the stock table changes nothing.
     old = old[np.argsort(ahead.series[old])][random_rows(len(old), most, seed)]
+    if not len(old):
+        return None
     past = Past(model, ahead.series[old], periods)
     items = shelves.items[old[past.kept]]
     if not len(items) or len(past) < 2 * (items["lead_time"].max() + 2):

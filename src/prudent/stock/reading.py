@@ -8,25 +8,54 @@ import pandas as pd
 from prudent.decisions.stock_terms import StockTerms
 from prudent.formulas.columns import read_columns, require, require_finite
 from prudent.formulas.formula import Formula
-from prudent.numerics.arrays import Floats
-from prudent.stock.shelves import NEVER, TERMS, Shelves
+from prudent.numerics.arrays import Floats, Ints
+from prudent.phrases import listed
+from prudent.stock.shelves import NEVER, TERMS, UNLIMITED, Items, Shelves
+from prudent.tables.frames import match_column
 
 MAX_PERIODS = 1000
-_DEFAULTS = {"review": 1, "shelf_life": NEVER}
 _LEAST_PERIODS = {"lead_time": 0, "review": 1, "shelf_life": 1}
+# What a key is where it is not stated, or its cell is blank. A pack of 0 is settled by the demand.
+_DEFAULTS = {"review": 1, "shelf_life": NEVER, "maximum": UNLIMITED} | dict.fromkeys(
+    ("pack", "minimum", "order_cost", "waste"), 0
+)
 
 
-def read_shelves(terms: StockTerms, stock: pd.DataFrame) -> Shelves:
-    """An error names the first row at fault. A pack that is not stated is left at 0."""
+def read_shelves(terms: StockTerms, stock: pd.DataFrame, due_from: Ints | None = None) -> Shelves:
+    """An error names the first row at fault. `due_from` is the step, from 0, of the first due."""
     values = {
-        key: _values([each], f"stock.{key}", stock)[:, 0] for key, each in terms.values.items()
+        key: _values([each], f"stock.{key}", stock, blanks=key in _DEFAULTS)[:, 0]
+        for key, each in terms.values.items()
     }
     on_hand = values.pop("on_hand", None)
     _check_terms(values, stock)
     items = np.zeros(len(stock), TERMS)
     for key, value in (_DEFAULTS | values | {"backorders": terms.backorders}).items():
-        items[key] = np.rint(value) if key in _LEAST_PERIODS else value
+        filled = np.where(np.isnan(value), _DEFAULTS.get(key, 0), value)
+        items[key] = np.rint(filled) if key in _LEAST_PERIODS else filled
     items["shelf_life"][items["shelf_life"] > MAX_PERIODS] = NEVER
+    _check_together(items, stock)
+    due = np.nan_to_num(_values(terms.due, "stock.due", stock, blanks=True))
+    require(due.min(axis=1, initial=0) >= 0, "a delivery in stock.due is negative.", stock)
+    if due_from is not None:
+        steps = due_from[:, None] + np.arange(due.shape[1])
+        shifted = np.zeros((len(due), steps.max(initial=-1) + 1))
+        np.put_along_axis(shifted, steps, due, axis=1)
+        due = shifted
+    return Shelves.of(items, _by_age(terms, on_hand, items["shelf_life"], stock), due)
+
+
+def blank_notes(terms: StockTerms, stock: pd.DataFrame) -> list[str]:
+    optional = {key: [each] for key, each in terms.values.items() if key in _DEFAULTS}
+    counts = {
+        key: int(np.isnan(_values(formulas, key, stock, blanks=True).sum(axis=1)).sum())
+        for key, formulas in (optional | {"due": terms.due}).items()
+    }
+    blank = listed([f"{key} ({count:,})" for key, count in counts.items() if count])
+    return [f"Blank cells in the stock table, taken as no such term: {blank}."] if blank else []
+
+
+def _check_together(items: Items, stock: pd.DataFrame) -> None:
     require(
         (items["holding"] > 0) | ((items["waste"] > 0) & (items["shelf_life"] < NEVER)),
         "neither holding nor waste costs anything, so no order would be too large.",
@@ -38,26 +67,25 @@ def read_shelves(terms: StockTerms, stock: pd.DataFrame) -> Shelves:
         "Shorten stock.review, or lower stock.fill_rate.",
         stock,
     )
-    due = _values(terms.due, "stock.due", stock)
-    require(due.min(axis=1, initial=0) >= 0, "a delivery in stock.due is negative.", stock)
-    return Shelves.of(items, _by_age(terms, on_hand, items["shelf_life"], stock), due)
 
 
 def _check_terms(values: dict[str, Floats], stock: pd.DataFrame) -> None:
     for key, value in values.items():
-        require(value >= 0, f"stock.{key} is negative.", stock)
+        require(~(value < 0), f"stock.{key} is negative.", stock)
         if key in _LEAST_PERIODS:
             least = _LEAST_PERIODS[key]
             require(
-                (np.abs(value - np.rint(value)) < 1e-9) & (value >= least),
+                ~((np.abs(value - np.rint(value)) > 1e-9) | (value < least)),
                 f"stock.{key} should be a whole number of the sales' periods, and at least "
-                f"{least}. Round it up, or forecast by a shorter period.",
+                f"{least}. Round it up, as in ceil(days / 7), or forecast by a shorter period.",
                 stock,
             )
     for key in values.keys() & {"lead_time", "review"}:
-        require(values[key] < MAX_PERIODS, f"stock.{key} is past {MAX_PERIODS:,} periods.", stock)
+        require(
+            ~(values[key] >= MAX_PERIODS), f"stock.{key} is past {MAX_PERIODS:,} periods.", stock
+        )
     if "pack" in values:
-        require(values["pack"] > 0, "stock.pack is 0. It is 1 for what comes singly.", stock)
+        require(values["pack"] != 0, "stock.pack is 0. It is 1 for what comes singly.", stock)
     if "fill_rate" in values:
         valid = (values["fill_rate"] > 0) & (values["fill_rate"] < 1)
         require(valid, "stock.fill_rate should be a share below 1, such as 0.95.", stock)
@@ -90,10 +118,17 @@ def _by_age(
     return ages
 
 
-def _values(formulas: Sequence[Formula], where: str, stock: pd.DataFrame) -> Floats:
-    """Shape (items, formulas)."""
-    table = np.empty((len(stock), len(formulas)))
+def _values(
+    formulas: Sequence[Formula], where: str, stock: pd.DataFrame, *, blanks: bool = False
+) -> Floats:
+    """Shape (items, formulas). With `blanks`, it is NaN where a formula reads an empty cell."""
+    table = np.full((len(stock), len(formulas)), np.nan)
     for column, formula in zip(table.T, formulas, strict=True):
-        column[:] = formula(read_columns(formula.inputs, stock, len(stock), where))
-        require_finite(column, where, stock)
+        filled = np.ones(len(stock), dtype=bool)
+        for name in formula.columns if blanks else ():
+            if found := match_column(name, stock.columns):
+                filled &= stock[found].notna().to_numpy()
+        rows = stock[filled]
+        column[filled] = formula(read_columns(formula.inputs, rows, len(rows), where))
+        require_finite(column[filled], where, rows)
     return table

@@ -50,8 +50,8 @@ class Trial:
         """Choose the setting from the cells that are `counted`, of shape (items, periods)."""
         fill_rates, past = self.shelves[0].items["fill_rate"], self.at_settings
         if fill_rates.any():
-            excess = (past.short - (1 - fill_rates[:, None]) * demand) * counted
-            self.setting = self.rule.meeting(excess.sum(axis=(1, 2)))
+            allowed = float(np.sum((1 - fill_rates[:, None]) * demand * counted))
+            self.setting = self.rule.meeting((past.short * counted).sum(axis=(1, 2)), allowed)
         else:
             self.setting = self.rule.cheapest((past.cost * counted)[:, :, counted.any(axis=0)])
 

@@ -59,7 +59,7 @@ def _cost(item: Any, paths: Paths, plan: Floats) -> float:
     """A plan's weighted cost, averaged over the draws."""
     placed, gone = paths.placed, paths.gone
     periods, draws = paths.demand.shape
-    pack, minimum, backorders = item.pack, item.minimum, item.backorders
+    pack, minimum, maximum, backorders = item.pack, item.minimum, item.maximum, item.backorders
     holding, shortage, waste = item.holding, item.shortage, item.waste
     gone[:] = 0.0
     # Row k of `placed` is the total of the first k orders, so row 0 stays 0.
@@ -77,7 +77,7 @@ def _cost(item: Any, paths: Paths, plan: Floats) -> float:
             before, after, orders = placed[number], placed[number + 1], 0.0
             for draw in range(draws):
                 need = min(level - before[draw] + max(gone[draw], doomed + aged[draw]), most)
-                quantity = order_up_to(need, batch, pack, minimum)
+                quantity = order_up_to(need, batch, pack, minimum, maximum)
                 after[draw] = before[draw] + quantity
                 orders += quantity > 0
             total += orders * item.order_cost * paths.weights[period + item.lead_time]
@@ -112,6 +112,7 @@ def _improve(
     while stride:
         before = plan[place]
         plan[place] = max(before + way * stride * finest, least)
+        plan[ORDER] = min(plan[ORDER], item.maximum)
         cost = _cost(item, paths, plan) if plan[place] != before else best
         if cost < best * (1 - 1e-12):
             best, failures = cost, 1  # The way back is known to be worse.
@@ -178,7 +179,8 @@ def _plan(item: Any, paths: Paths, batch: float) -> Floats:
     # Replacing all that sold at once would make the stock swing, if what is not there is lost.
     capped = not item.backorders and item.lead_time > item.review and item.order_cost == 0
     cap = 0.0 if capped else -_NOTHING
-    plan = np.array([order_up_to(need, batch, item.pack, item.minimum), safety, batch, cap])
+    first = order_up_to(need, batch, item.pack, item.minimum, item.maximum)
+    plan = np.array([first, safety, batch, cap])
     _best_order(item, paths, plan, spread)
     step, finest = (spread + item.minimum) / 2, max(spread / 6, item.unit)
     _improve(item, paths, plan, SAFETY, -paths.cover.max(), step, finest)
@@ -213,6 +215,8 @@ def choose_orders(
         item = items[row]
         most = draws[row, : item.lead_time + item.review].sum(axis=0).max()
         keeps = item.shelf_life > today + item.lead_time + item.review
+        if item.maximum == 0:
+            continue
         if most <= 0 <= supply[row, today] or (keeps and most <= supply[row, today]):
             continue  # No draw runs out before the next order could come.
         paths = _lay_out(item, supply[row], today, draws[row], max(batches[row], item.minimum))

@@ -40,17 +40,17 @@ class Rule:
         noise, signal = len(slopes) * slopes.var(), slopes.sum() ** 2
         return float(best * (1 - noise / signal)) if signal > noise else 0.0
 
-    def meeting(self, excess_shortage: Floats) -> float:
-        """The setting at which the units short, less those that the fill rates allow, reach 0."""
-        falling = np.minimum.accumulate(excess_shortage)
-        if falling[0] <= 0:
+    def meeting(self, short: Floats, allowed: float) -> float:
+        """The setting at which the units short are those allowed. They fall about geometrically."""
+        falling = np.minimum.accumulate(short) + 1e-3 * allowed
+        if allowed <= 0 or falling[0] <= allowed:
             return float(self.settings[0])
-        return float(np.interp(0, -falling, self.settings))
+        return float(np.interp(0, np.log(allowed / falling), self.settings))
 
 
 def our_rule(for_fill_rate: bool) -> Rule:
     """Its setting is the base-2 logarithm of a factor on the cost of a shortage."""
-    settings = np.linspace(-3, 5, 5) if for_fill_rate else np.linspace(-1.2, 1.2, 3)
+    settings = np.array([-4, -2.5, -1, 0.5, 2, 4.5]) if for_fill_rate else np.linspace(-1.2, 1.2, 3)
     return Rule("prudent", _least_cost, settings, trusted=True)
 
 
@@ -81,7 +81,9 @@ def _recent(shelves: Shelves, period: PastPeriod) -> tuple[Floats, Floats]:
 def _up_to(shelves: Shelves, level: Floats, rate: Floats) -> Floats:
     items = shelves.items
     need = np.rint(level / items["unit"]) * items["unit"] - shelves.position
-    return order_up_to(need, batches(items, rate), items["pack"], items["minimum"])
+    return order_up_to(
+        need, batches(items, rate), items["pack"], items["minimum"], items["maximum"]
+    )
 
 
 SIMPLE_RULES = (

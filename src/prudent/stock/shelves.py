@@ -9,16 +9,16 @@ from numpy.typing import NDArray
 from prudent.numerics.arrays import Bools, Floats, Ints
 from prudent.stock.dynamics import pass_period, unmet
 
-NEVER = 10**6
-"""The shelf life of what keeps."""
+NEVER, UNLIMITED = 10**6, 1e18
+"""The shelf life of what keeps, and the maximum of an order that has none."""
 
 TERMS = np.dtype(
     [(name, np.int64) for name in ("lead_time", "review", "shelf_life")]
     + [(name, np.float64) for name in ("holding", "shortage", "fill_rate", "waste", "order_cost")]
-    + [(name, np.float64) for name in ("unit", "pack", "minimum", "backorders")]
+    + [(name, np.float64) for name in ("unit", "pack", "minimum", "maximum", "backorders")]
 )
 """An item's terms, as in `[stock]`. One of shortage and fill_rate is 0. `unit` is the least amount
-that is counted, and `minimum` is a whole number of packs."""
+that is counted, and `minimum` and `maximum` are whole numbers of packs."""
 
 Items = NDArray[np.void]
 

@@ -66,11 +66,12 @@ class OrderVerdict(Displayed):
     def sentences(self) -> list[str]:
         if (ours := self.orders) is None:
             return self.warnings
-        sample = f"a sample of {self.replayed:,} of " if self.replayed < self.items else ""
+        sample = f"{self.replayed:,} of the " if self.replayed < self.items else ""
         aim = f"; the target is {self.target_fill_rate:.1%}" if self.target_fill_rate else ""
+        scaled = ", scaled up to them all" if sample else ""
         lines = [
             f"Replayed over the last {counted(self.periods, self.period)} for {sample}"
-            f"{counted(self.items, 'item')}, such orders cost "
+            f"{counted(self.items, 'item')}{scaled}, such orders cost "
             f"{_amount(ours.cost, f' a {self.period}')}.",
             self._comparison(self.rules[0]),
             f"The share of demand served from the shelf was {_share(ours.fill_rate)}{aim}.",
