@@ -3,6 +3,7 @@
 import lightgbm
 import numpy as np
 import pytest
+from scipy.stats import betabinom
 from sklearn.tree import DecisionTreeRegressor
 
 import prudent
@@ -100,6 +101,36 @@ def test_a_tiny_leaf_is_shrunk_to_its_parent_and_prints_its_risk():
     X = np.array([[0, 0]] * 895 + [[1, 0]] * 100 + [[1, 1]] * 5)
     y = np.array(["well"] * 895 + ["ill", "well"] * 50 + ["well"] * 5)
     tree = models.TreeClassifier().fit(X, y)
-    parent = (50 + 20 * 0.05) / (105 + 20)
-    assert tree.predict_proba([[1, 1]])[0, 0] == pytest.approx(20 * parent / (5 + 20))
-    assert "well 67.4%, ill 32.6% (5 rows)" in tree.rules()
+
+    def shrunk(parent, children):
+        priors = np.outer([80, 20, 5, 1.25], [parent, 1 - parent])
+        evidence = [
+            np.prod([betabinom.pmf(ill, rows, *prior) for ill, rows in children])
+            for prior in priors
+        ]
+        ill, rows = children[-1]
+        return np.average((ill + priors[:, 0]) / (rows + priors.sum(axis=1)), weights=evidence)
+
+    risk = shrunk(shrunk(0.05, [(0, 895), (50, 105)]), [(50, 100), (0, 5)])
+    assert tree.predict_proba([[1, 1]])[0, 0] == pytest.approx(risk)
+    assert 0.2 < risk < 0.4
+    assert f"ill {100 * risk:.3g}% (5 rows)" in tree.rules()
+    constrained = models.TreeClassifier(monotone={"x0": "ill"}).fit(X, y)
+    assert constrained.predict_proba([[1, 1]])[0, 0] > 0.2
+
+
+def test_a_split_that_parts_the_classes_is_hardly_shrunk():
+    y = np.repeat(["a", "b", "c", "d"], [760, 200, 30, 10])
+    X = np.unique(y, return_inverse=True)[1][:, None]
+    assert models.TreeClassifier().fit(X, y).predict_proba([[3]])[0, 3] > 0.95
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_shrunk_leaves_stay_monotone(seed):
+    rng = np.random.default_rng(seed)
+    X = rng.normal(size=(150, 3))
+    y = X[:, 0] - X[:, 1] + 2 * rng.normal(size=150) > 1
+    tree = models.TreeClassifier(6, 1, monotone={"x0": True, "x1": False}).fit(X, y)
+    for step in [0.4, 0, 0], [0, -0.4, 0]:
+        rise = tree.predict_proba(X + step)[:, 1] - tree.predict_proba(X)[:, 1]
+        assert rise.min() >= 0 < rise.max()

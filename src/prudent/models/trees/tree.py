@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from typing import Annotated, Any, ClassVar
 
 import numpy as np
+from scipy.special import gammaln, softmax
 
 from prudent.distributions import Distribution, StudentT
 from prudent.models.base import ClassifierModel, Model, RegressorModel
@@ -13,6 +14,8 @@ from prudent.numerics.arrays import Floats, Ints, Shape
 from prudent.numerics.posterior import positive_noise
 from prudent.numerics.settings import Count, NonNegative
 from prudent.numerics.trees import Trees
+
+_STRENGTHS = np.array([4, 1, 1 / 4, 1 / 16])
 
 
 class Tree(Model):
@@ -137,40 +140,66 @@ class TreeClassifier(ClassifierModel, Tree):
 
         grown = self._grow(DecisionTreeClassifier, X, y, weights)
         self.counts_ = grown.value[:, 0] * self.rows_[:, None]
-        self.chances_ = None if self.monotone or not self.prior_rows else self._shrunk()
+        self.chances_ = self._shrunk() if self.prior_rows else None
+        if self.chances_ is not None and self.monotone:
+            self._keep_monotone(self.chances_)
 
     def _shrunk(self) -> Floats:
-        """Each node's shares under a Dirichlet prior that is centred on its parent's.
+        """Each node's shares under a mixture of Dirichlet priors that are centred on its parent's.
 
-        The prior is worth `prior_rows` rows outside the commonest class, as a risk is known only
-        as well as its cases are many. It is capped at √rows, or no leaf could show a rare class.
+        They are worth about `prior_rows` rows outside the commonest class, as a risk is known only
+        as well as its cases are many. That is capped at √rows, or no leaf could show a rare class.
+        A split's evidence weighs the strengths, so one that parts the classes is hardly shrunk.
         """
         chances = np.tile(self.base_rate_, (len(self.rows_), 1))
-        prior = self.prior_rows / max(1 - self.base_rate_.max(), self.rows_[0] ** -0.5)
+        usual = self.prior_rows / max(1 - self.base_rate_.max(), self.rows_[0] ** -0.5)
         for parent in np.flatnonzero(~self.tree_.is_leaf()):
             nodes = self.tree_.children[parent]
-            counts = self.counts_[nodes] + prior * chances[parent]
-            chances[nodes] = counts / counts.sum(axis=1, keepdims=True)
+            # The axes are the strengths, the two children and the classes.
+            prior = usual * _STRENGTHS[:, None, None] * np.maximum(chances[parent], 1e-100)
+            counts = self.counts_[nodes] + prior
+            evidence = (_log_beta(counts) - _log_beta(prior)).sum(axis=1)
+            shares = counts / counts.sum(axis=2, keepdims=True)
+            chances[nodes] = np.tensordot(softmax(evidence), shares, 1)
         return chances
 
-    def _chances(self, nodes: Ints) -> Floats:
+    def _keep_monotone(self, chances: Floats) -> None:
+        """In place. Below a constrained split, each side stays on its own side of their middle."""
+        signs, risks = column_signs(self), chances[:, 1].copy()
+        low, high = np.zeros(len(risks)), np.ones(len(risks))
+        for parent in np.flatnonzero(~self.tree_.is_leaf()):
+            nodes = self.tree_.children[parent]
+            low[nodes], high[nodes] = low[parent], high[parent]
+            if sign := signs[self.tree_.feature[parent]]:
+                lower, upper = nodes[::sign]
+                high[lower] = low[upper] = np.clip(risks[nodes].mean(), low[parent], high[parent])
+        risks = np.clip(risks, low, high)
+        chances[:] = np.column_stack([1 - risks, risks])
+
+    def leaf_chances(self, nodes: Ints) -> Floats:
+        """The probabilities (nodes, classes) of a row that ends at each of these nodes."""
         if self.chances_ is not None:
             return self.chances_[nodes]
         counts = self.counts_[nodes]
         if self.monotone:
-            # Small leaves would be smoothed more than large ones, and could change places.
+            # A tree from an earlier release. Smoothing small leaves more could swap their order.
             usual = self.rows_[self.tree_.is_leaf()].mean()
             counts *= usual / counts.sum(axis=1, keepdims=True)
         counts += self.prior_rows * self.base_rate_
         return counts / counts.sum(axis=1, keepdims=True)
 
     def _probabilities(self, X: Floats) -> Floats:
-        return self._chances(self.tree_.leaves(X)[0])
+        return self.leaf_chances(self.tree_.leaves(X)[0])
 
     def _describe_leaf(self, node: int) -> str:
-        chances, counts = self._chances(np.array([node]))[0], self.counts_[node]
+        chances, counts = self.leaf_chances(np.array([node]))[0], self.counts_[node]
         order = np.argsort(-chances, kind="stable")
         if not self.prior_rows:  # The counts are then the risks, as a textbook prints them.
             return ", ".join(f"{self.classes_[c]} {counts[c]:,.6g}" for c in order if counts[c])
         shown = [code for place, code in enumerate(order) if place < 2 or counts[code]]
         return ", ".join(f"{self.classes_[code]} {100 * chances[code]:.3g}%" for code in shown)
+
+
+def _log_beta(counts: Floats) -> Floats:
+    """The log of the multivariate beta function, over the last axis."""
+    return gammaln(counts).sum(axis=-1) - gammaln(counts.sum(axis=-1))
