@@ -14,6 +14,7 @@ from prudent.blend.shapes import NEEDS
 from prudent.errors import PrudentError, suggest
 from prudent.features.coded import Coded
 from prudent.models.base import ClassifierModel, Model, RegressorModel
+from prudent.numerics.settings import check_settings
 
 _FOR_BOTH_OUTCOMES = (
     *("linear", "splines", "gp", "tree", "forest"),
@@ -50,6 +51,17 @@ def hurdle_members(
 ) -> Specs:
     """The classifiers that match these regressors, to predict whether a row is on an atom."""
     return choose_members(counterparts(members), coded, rows, classes, effort)
+
+
+def with_max_columns(members: Sequence[Any], max_columns: int | None) -> list[Any]:
+    """The members, with a scorecard of this size."""
+    if max_columns is None:
+        return list(members)
+    if "scorecard" not in members:
+        raise PrudentError("--max-columns is the size of a scorecard. Add --model scorecard.")
+    card = models.ScorecardClassifier(max_columns)
+    check_settings(card)
+    return [card if member == "scorecard" else member for member in members]
 
 
 def counterparts(members: Any) -> list[str] | None:

@@ -15,6 +15,7 @@ from .linear.logistic import LogisticClassifier as LogisticClassifier
 from .linear.polynomial import PolynomialRegressor as PolynomialRegressor
 from .linear.quantile import QuantileRegressor as QuantileRegressor
 from .linear.robust import RobustRegressor as RobustRegressor
+from .linear.scorecard.classifier import ScorecardClassifier as ScorecardClassifier
 from .linear.varying_noise import VaryingNoiseRegressor as VaryingNoiseRegressor
 from .neural.network import NetworkClassifier as NetworkClassifier
 from .neural.network import NetworkRegressor as NetworkRegressor

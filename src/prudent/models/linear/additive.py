@@ -93,7 +93,7 @@ class AdditiveClassifier(FitsInPasses, SoftmaxModel):
         groups = np.append(FREE, np.unique(groups, return_inverse=True)[1])
         self._fit_weights(passes, groups, constraints=weight_constraints(self, basis))
 
-    def _plugs_in(self) -> bool:
+    def plugs_in(self) -> bool:
         return bool(self.monotone)
 
     def _design(self) -> Callable[[Floats], Floats]:

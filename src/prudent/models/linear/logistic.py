@@ -84,7 +84,7 @@ class LogisticClassifier(FitsInPasses, SoftmaxModel):
     def _design(self) -> StandardTerms:
         return self.terms_
 
-    def _plugs_in(self) -> bool:
+    def plugs_in(self) -> bool:
         return bool(self.plug_in or self.monotone or self.precision == 0)
 
     @property

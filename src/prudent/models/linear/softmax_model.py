@@ -32,7 +32,7 @@ class SoftmaxModel(ClassifierModel):
         """A picklable function from rows to terms."""
         raise NotImplementedError
 
-    def _plugs_in(self) -> bool:
+    def plugs_in(self) -> bool:
         """Whether probabilities are those of the mode. An average need not be monotone."""
         return False
 
@@ -57,7 +57,7 @@ class SoftmaxModel(ClassifierModel):
         return designs
 
     def _probabilities(self, X: Floats) -> Floats:
-        if self._plugs_in():
+        if self.plugs_in():
             return self._by_blocks(softmax.plug_in_probabilities, X)
         return self._by_blocks(softmax.moderated_probabilities, X)
 

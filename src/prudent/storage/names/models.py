@@ -52,6 +52,7 @@ STORED = {
     "Reference": Stored("diagnostics.reference.Reference"),
     "Scale": Stored("blend.location.Scale"),
     "Scaling": Stored("models.scaling.Scaling"),
+    "ScoredColumn": Stored("models.linear.scorecard.columns.ScoredColumn"),
     "ScreenedClassifier": Stored("models.wide.screened.ScreenedClassifier"),
     "ScreenedRegressor": Stored("models.wide.screened.ScreenedRegressor"),
     "Selection": Stored("diagnostics.selection.Selection"),

@@ -1,0 +1,31 @@
+"""What a readable model costs: its held-out rows against those of the full blend."""
+
+import numpy as np
+import pandas as pd
+
+from prudent.decisions import Costs
+from prudent.decisions.costs import as_costs
+from prudent.decisions.problems import problem_of
+from prudent.distributions import Distribution
+from prudent.evaluation.review.pairing import Pairing, paired_values
+from prudent.evaluation.review.parts import Comparison, ScoreGain
+from prudent.evaluation.review.records import RowResults
+from prudent.evaluation.verdict.eval_set import SAMPLE_ROWS, EvalSet
+from prudent.evaluation.verdict.pricing import pricing_of
+
+
+def against_full_blend(cases: EvalSet, full: Distribution, costs: Costs | None) -> Comparison:
+    """`cases` are of classes, and `full` has the blend's beliefs about the same rows."""
+    priced, total = as_costs(costs).for_outcome(cases.classes.labels), cases.size()
+    if priced.coupled and cases.counts is not None:
+        copies = cases.drawn(SAMPLE_ROWS, seed=0)
+        cases, full = cases.as_cases(copies), full[copies]
+    priced = priced.scaled(len(cases), total)
+    pricing = pricing_of(cases, priced)
+    records = RowResults.of(pricing, costs is not None, np.empty(0), [])
+    chosen = problem_of(full, priced, cases.data, cases.rounds).choice
+    records.values.update(paired_values("against", pricing, chosen))
+    ours, theirs, rows = records["score"], cases.observation.loss(full), records.rows
+    score = ScoreGain("log loss", rows.mean(ours), rows.mean(theirs), rows.student(theirs - ours))
+    pairing = Pairing("against", "the full blend", records, (), score)
+    return pairing.compare(pd.DataFrame(), np.zeros(0, dtype=np.intp))

@@ -1,0 +1,1 @@
+"""A scorecard: whole points for the bins of a few columns."""
