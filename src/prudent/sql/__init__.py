@@ -1,0 +1,1 @@
+"""A model with its costs as one SQL query, which SQLite and PostgreSQL both run."""
