@@ -2,13 +2,16 @@
 
 from prudent.decisions import Costs
 from prudent.decisions.costs import class_order
-from prudent.decisions.statement import action_entries
+from prudent.decisions.statement import GUARANTEES, action_entries
+from prudent.errors import CostsError
 from prudent.formulas.formula import COMPARISONS, OPERATIONS, Formula
 from prudent.numerics.arrays import Labels
 from prudent.sql.cells import Cells
 from prudent.sql.query import case, number, refuse, text
+from prudent.tables.labels import match_labels
 
-_SECTIONS, _ACTION_KEYS = ("actions", "classes", "reject", "reject_below"), ("cost", "surcharge")
+_SECTIONS = ("actions", "classes", "reject", "reject_below", "time", "confidence")
+_ACTION_KEYS = ("cost", "surcharge", *GUARANTEES)
 # What is undefined is NULL, where PostgreSQL would stop the whole query.
 _OPERATIONS = {
     **{sign: f"{{0}} {sign} {{1}}" for sign in "+-*"},
@@ -18,7 +21,7 @@ _OPERATIONS = {
     "min": "CASE WHEN {0} <= {1} THEN {0} WHEN {0} > {1} THEN {1} END",
     "max": "CASE WHEN {0} >= {1} THEN {0} WHEN {0} < {1} THEN {1} END",
     "negate": "-{0}",
-    "abs": "abs({0})",
+    **{name: f"{name}({{0}})" for name in ("abs", "ceil", "floor")},
     "log": "ln(CASE WHEN {0} > 0 THEN {0} END)",
     "exp": "CASE WHEN {0} < -300 THEN 0 WHEN {0} < 709 THEN exp({0}) END",
     "sqrt": "sqrt(CASE WHEN {0} >= 0 THEN {0} END)",
@@ -27,6 +30,8 @@ _OPERATIONS = {
 
 
 def check_row_by_row(costs: Costs) -> None:
+    if costs.needs_calibrating:
+        raise CostsError("A guarantee needs held-out rows. Fit again with these costs.")
     for section in costs.statement:
         if section not in _SECTIONS:
             refuse(f"the costs' {section}", "Leave that out, or use prudent decide.")
@@ -56,6 +61,11 @@ def decision(costs: Costs, labels: Labels, chances: list[str], cells: Cells) -> 
         let(f"{cost} + {number(extra)}") if extra else cost
         for cost, extra in zip(expected, costs.surcharges, strict=True)
     ]
+    for place, action in enumerate(costs.named, len(costs.classes)):
+        if amounts := action.class_surcharge:
+            pairs = zip(match_labels(list(amounts), labels), amounts.values(), strict=True)
+            added = " + ".join(f"{chances[at]} * {number(amount)}" for at, amount in pairs)
+            charged[place] = let(f"{charged[place]} + {added}")
     least = let(
         case((" AND ".join(f"{own} <= {other}" for other in charged), own) for own in charged)
     )

@@ -9,7 +9,7 @@ from prudent.estimators.adapter import is_fitted
 from prudent.estimators.classifier import Classifier
 from prudent.models.linear.scorecard.classifier import ScorecardClassifier
 from prudent.numerics.arrays import Table
-from prudent.policy.policy import Policy, costs_of, model_of
+from prudent.policy.policy import Policy, model_of
 from prudent.sql.actions import check_row_by_row, decision
 from prudent.sql.cells import Cells
 from prudent.sql.probabilities import (
@@ -47,9 +47,10 @@ def export_sql(
         refuse(f"a model of the kind {type(fitted).__name__}", FIT_ANOTHER)
     if not is_fitted(fitted) or fitted.encoder_ is None:
         raise PrudentError("A query needs a model that is fitted to a table with named columns.")
-    if isinstance(model, Policy) and model.recipe:
+    policy = model if isinstance(model, Policy) else Policy(fitted)
+    if policy.recipe:
         refuse("summaries of related tables or of a log")
-    stated = as_costs(costs_of(model) if costs is None else costs).for_outcome(fitted.classes_)
+    stated = (policy if costs is None else policy.with_costs(as_costs(costs))).costs
     check_row_by_row(stated)
     cells = Cells(Query(), fitted.encoder_, None if data is None else as_frame(data))
     if not isinstance(fitted, Classifier):
