@@ -41,6 +41,7 @@ from .policy.regions import decision_regions as decision_regions
 from .related import Related as Related
 from .runtime.cluster import connected as connected
 from .server import serve as serve
+from .sql.exporting import export_sql as export_sql
 from .stock.ordering import order as order
 from .storage import load as load
 from .storage import save as save

@@ -21,6 +21,7 @@ from prudent.cli import (
     evaluate,
     explain,
     explore,
+    export,
     fit,
     forecast,
     order,
@@ -46,6 +47,7 @@ COMMANDS: tuple[Callable[..., None], ...] = (
     order.order,
     serve.serve,
     show.show,
+    export.export,
     curve.curve,
     explore.explore,
 )
