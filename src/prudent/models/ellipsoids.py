@@ -9,7 +9,9 @@ import numpy as np
 from scipy.linalg import eigh, solve_triangular
 from scipy.special import gammaln
 
-from prudent.numerics.arrays import Floats, Ints, Shape, row_blocks
+from prudent.numerics.arrays import Bools, Floats, Ints, Shape, row_blocks
+
+_ROWS_FOR_A_PATTERN = 8  # With so many, one factorisation for them all repays its call.
 
 
 @dataclass(frozen=True)
@@ -57,7 +59,8 @@ class Ellipsoid:
         """EM's E step: gaps at their conditional means, and the summed conditional covariances."""
         residuals, conditional_scatter = X - self.mean, np.zeros_like(self.scale)
         for rows, gaps, precision in fill_gaps(residuals, self._precision):
-            covariance = weights[rows, None, None] * np.linalg.inv(precision)
+            totals = weights[rows].reshape(len(gaps), -1).sum(axis=1)
+            covariance = totals[:, None, None] * np.linalg.inv(precision)
             np.add.at(conditional_scatter, (gaps[:, :, None], gaps[:, None, :]), covariance)
         return residuals + self.mean, conditional_scatter
 
@@ -79,9 +82,16 @@ def fill_gaps(residuals: Floats, precision: Floats) -> Iterator[tuple[Ints, Ints
     """Set gaps in place to their conditional means, in batches of rows with equally many.
 
     Yields each batch's rows, their gaps' columns (rows, gaps) and precisions (rows, gaps, gaps).
+    Where a batch's rows all lack the same columns, those two have a first axis of length one.
     """
     missing = np.isnan(residuals)
     residuals[missing], counts = 0, missing.sum(axis=1)
+    for rows in _common_patterns(missing, np.flatnonzero(counts)):
+        gaps, counts[rows] = np.flatnonzero(missing[rows[0]]), 0
+        block = precision[np.ix_(gaps, gaps)]
+        gradient = residuals[rows] @ precision[:, gaps]
+        residuals[np.ix_(rows, gaps)] = -np.linalg.solve(block, gradient.T).T
+        yield rows, gaps[None], block[None]
     for count in np.unique(counts[counts > 0]):
         alike = np.flatnonzero(counts == count)
         for rows in (alike[part] for part in row_blocks(len(alike), count**2)):
@@ -90,6 +100,21 @@ def fill_gaps(residuals: Floats, precision: Floats) -> Iterator[tuple[Ints, Ints
             gradient = np.take_along_axis(residuals[rows] @ precision, gaps, axis=1)
             residuals[rows[:, None], gaps] = -np.linalg.solve(block, gradient[..., None])[..., 0]
             yield rows, gaps, block
+
+
+def _common_patterns(missing: Bools, rows: Ints) -> list[Ints]:
+    """The large sets of these rows that lack the same columns, as a join's unmatched rows do."""
+    if len(rows) < _ROWS_FOR_A_PATTERN:
+        return []
+    packed = np.ascontiguousarray(np.packbits(missing[rows], axis=1))
+    _, patterns, sizes = np.unique(
+        packed.view(f"V{packed.shape[1]}").ravel(), return_inverse=True, return_counts=True
+    )
+    grouped, ends = rows[np.argsort(patterns, kind="stable")], np.cumsum(sizes)
+    common = sizes >= _ROWS_FOR_A_PATTERN
+    return [
+        grouped[end - size : end] for end, size in zip(ends[common], sizes[common], strict=True)
+    ]
 
 
 def shrink(scatter: Floats, freedom: float, target: Floats) -> tuple[Floats, float]:

@@ -13,6 +13,8 @@ from prudent.numerics.arrays import Bools, Floats, Ints
 from prudent.numerics.moments import Moments
 
 _MAX_EM_STEPS, _HEAVY_TAILS_DF = 50, 15.0
+# After ten steps only the columns that are nearly all gaps still move, and they say little.
+_LEAST_EM_STEPS, _EM_ROWS = 10, 200_000
 _LEAST_VARIANCE = 1e-9
 """As a share of the column's variance: it keeps the density of a class with no spread finite."""
 
@@ -80,9 +82,11 @@ class GaussianClassifier(GenerativeModel):
         independent = np.diag(pooled_variance(scatter, count))
         self.ellipsoids_ = [Ellipsoid(mean, independent, None) for mean in means]
         has_gaps = not np.allclose(count, self.tally_.totals[:, None], rtol=1e-12, atol=0)
-        for _ in range(_MAX_EM_STEPS if has_gaps else 1):
+        for step in range(1, (_MAX_EM_STEPS if has_gaps else 1) + 1):
             before, self.moments_ = self.ellipsoids_, self._expected_moments(passes)
             self.ellipsoids_ = self._ellipsoids()
+            if self.shrink and step >= _LEAST_EM_STEPS and step * count.max() > _EM_ROWS:
+                break
             if max(map(_change, before, self.ellipsoids_)) < 1e-4:
                 break
 

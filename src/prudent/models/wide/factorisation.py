@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from typing import Annotated, Self
 
 import numpy as np
+from scipy.linalg import cho_factor, cho_solve
 
 from prudent.numerics.arrays import Floats, Ints, Shape, row_blocks
 
@@ -55,12 +56,21 @@ class Factorisation:
         sides = [_Side(codes[:, side], levels[side], rng) for side in range(2)]
         targets, precisions = (4 * y - 2, weights / 4) if binary else (y, weights)
         shared: Floats = np.zeros(len(y))
-        noise = 1.0
+        noise, slopes = 1.0, np.zeros(design.shape[1])
+        linear: Floats = np.zeros(len(y))
         for step in range(_ROUNDS):
-            weighted = design.T * precisions
-            gram = weighted @ design + np.eye(design.shape[1])
-            slopes = np.linalg.solve(gram, weighted @ (targets - shared))
-            linear = design @ slopes
+            # The Gram matrix is most of the cost and soon settles, so it is seldom renewed.
+            if step.bit_count() <= 1:
+                scaled = design * np.sqrt(precisions)[:, None]
+                gram = cho_factor(scaled.T @ scaled + np.eye(design.shape[1]))
+            gradient = (precisions * (targets - shared - linear)) @ design - slopes
+            direction = cho_solve(gram, gradient)
+            change = design @ direction
+            # The best length of step is 1 with a fresh matrix, and never overshoots with a stale.
+            length = (
+                gradient @ direction / (precisions @ change**2 + direction @ direction + 1e-300)
+            )
+            slopes, linear = slopes + length * direction, linear + length * change
             for own, other in (sides, sides[::-1]):
                 own.update(other, targets - linear, precisions)
                 if step >= _ROUNDS_ON_FIRST_PRIOR:
