@@ -1,10 +1,12 @@
 """Tables as other programs really save them."""
 
+import numpy as np
 import pandas as pd
 import pytest
 import xlsxwriter
 
 from prudent import read_table, write_table
+from prudent.cli import main
 from prudent.errors import PrudentWarning, TableError
 from prudent.tables import Column, Schema, Source
 from prudent.tables.writing import appending
@@ -97,3 +99,36 @@ def test_cells_marked_against_spreadsheets_read_back(tmp_path):
     assert (tmp_path / "again.csv").read_text() == path.read_text()
     learnt_marked = Schema((Column("@offer", "category", ("'-10% off",)),))
     assert read_table(path, learnt_marked)["@offer"][0] == "'-10% off"
+
+
+def test_an_ordered_category_keeps_its_order_through_parquet(tmp_path):
+    levels = ["low", "mid", "high", "unused"]
+    grades = pd.Categorical(["high", None, "low", "mid"], levels, ordered=True)
+    pd.DataFrame({"grade": grades}).to_parquet(path := tmp_path / "t.parquet", row_group_size=1)
+    pd.testing.assert_extension_array_equal(read_table(path)["grade"].array, grades)
+    plain = Schema((Column("grade", "category", ("high", "low", "mid")),))
+    assert read_table(path, plain)["grade"].dropna().tolist() == ["high", "low", "mid"]
+
+
+@pytest.mark.slow
+@pytest.mark.filterwarnings("ignore::prudent.PrudentWarning")
+def test_an_action_like_a_formula_is_learnt_from_our_own_output(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    rng = np.random.default_rng(0)
+    rows = pd.DataFrame({"x": rng.normal(size=400), "y": rng.choice(["stays", "goes"], 400)})
+    rows.to_csv("old.csv", index=False)
+    rows[["x"]].to_csv("new.csv", index=False)
+    (tmp_path / "c.toml").write_text(
+        '[actions.none]\ncost = { stays = 0, goes = 10 }\n[actions."-10% off"]\n'
+        "cost = { stays = 2, goes = 8 }\n"
+    )
+    quick = "--target y --costs c.toml --model linear --jobs 1 -o m"
+    assert main(f"fit old.csv {quick}".split()) == 0
+    assert main(["decide", "m", "new.csv", "--explore", "0.5", "--seed", "0", "-o", "log.csv"]) == 0
+    log = pd.read_csv("log.csv")
+    assert set(log["action"]) == {"none", "'-10% off"}
+    helped = (log["action"] != "none") & (rng.random(400) < 0.9)
+    log.assign(y=rows["y"].mask(helped, "stays")).to_csv("log.csv", index=False)
+    assert main(f"fit log.csv --action action --propensity propensity {quick}".split()) == 0
+    assert main(["decide", "m", "new.csv", "-o", "decided.csv"]) == 0
+    assert (read_table("decided.csv")["action"] == "-10% off").mean() > 0.9

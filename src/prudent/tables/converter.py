@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Collection
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 import pandas as pd
@@ -28,6 +28,7 @@ class BatchConverter:
 
     `folder` is where the paths of pictures start from, if the table has any. `escaped` names the
     columns in which a leading ' may only be there to keep a spreadsheet from running the cell.
+    `orders` has the levels of any `categories` that run from lowest to highest.
     """
 
     names: tuple[str, ...]
@@ -36,6 +37,7 @@ class BatchConverter:
     categories: frozenset[str]
     folder: str | None = None
     escaped: frozenset[str] = frozenset()
+    orders: dict[str, list[str]] = field(default_factory=dict)
 
     @classmethod
     def from_sample(
@@ -108,7 +110,9 @@ class BatchConverter:
                 if column.picture:
                     series.attrs[FOLDER] = self.folder
                 values = convert(series, self.spellings[name])
-                typed[column.name] = pd.Categorical(values) if name in self.categories else values
+                if name in self.categories:
+                    values = _categorical(values, self.orders.get(name))
+                typed[column.name] = values
             elif name in self.columns:
                 typed[name] = _as_written(series)
         frame = pd.DataFrame(typed, index=cells.index, copy=False)
@@ -120,6 +124,14 @@ class BatchConverter:
         if self.folder:
             frame.attrs[FOLDER] = self.folder
         return frame
+
+
+def _categorical(values: object, order: list[str] | None) -> pd.Categorical:
+    found = pd.Categorical(values)
+    # Another file of a folder may have a level whose place is not known.
+    if order is None or not found.categories.isin(order).all():
+        return found
+    return found.set_categories(order, ordered=True)
 
 
 def _native(series: pd.Series) -> pd.Series:

@@ -209,9 +209,14 @@ class Source:
         cells = (self._first if sample is None else sample).set_axis(self.names, axis=1)
         conventions = self._conventions if sample is None else self._conventions_of(cells)
         category, folder = self.reading.category, str(self._folder)
-        return BatchConverter.from_sample(
-            cells, conventions, schema, only, ignore, category, folder, self._escaped
+        orders = self.reader.orders if isinstance(self.reader, Parquet) else {}
+        # A model's own type for a column outranks the file's.
+        known = schema.find(self.names) if schema else []
+        orders = {n: order for n, order in orders.items() if n in self.names and n not in known}
+        converter = BatchConverter.from_sample(
+            cells, conventions, schema, only, ignore, [*category, *orders], folder, self._escaped
         )
+        return replace(converter, orders=orders)
 
     def chunks(self) -> Iterator[pd.DataFrame]:
         """The cells as written, in batches of at least one row."""

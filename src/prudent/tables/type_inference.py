@@ -9,12 +9,12 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from prudent.errors import TableError, warn
+from prudent.errors import TableError
 from prudent.numerics.arrays import Bools, Labels
 from prudent.tables.cells import Cells, Spelling
 from prudent.tables.column import Column, Kind
 from prudent.tables.dates import hours
-from prudent.tables.notes import gathering
+from prudent.tables.notes import gathering, note
 from prudent.tables.numbers import arrow_text, has_codes, plain_numbers
 from prudent.tables.words import (
     CATEGORY_GAPS,
@@ -69,9 +69,10 @@ def _zone(series: pd.Series, times: Any, offsets: Labels | None) -> str:
     if offsets is None or not (given := ~np.isnat(offsets) & ~np.isnat(times)).any():
         return ""
     if (zone := find_zone(times[given], offsets[given])) is None:
-        warn(
+        note(
+            f"{series.name} zones",
             f"Column {series.name!r} mixes time zones, so hours and weekdays are those of UTC. "
-            "If each row's local clock matters, write the times without their offsets."
+            "If each row's local clock matters, write the times without their offsets.",
         )
     return zone or UTC
 
@@ -136,9 +137,10 @@ def _warn_if_mostly_numbers(cells: Cells) -> None:
     if numbers.sum() > 5:
         words = cells.unparsed(numbers)
         if 0 < cells.counts[words].sum() <= cells.counts[numbers].sum():
-            warn(
+            note(
+                f"{cells.series.name} words",
                 f"{cells.first(words)} and cells like it are too many to be typos, so the column "
-                "is taken as categories. If it holds numbers, empty those cells."
+                "is taken as categories. If it holds numbers, empty those cells.",
             )
 
 
@@ -149,10 +151,11 @@ def warn_if_serial_dates(series: pd.Series) -> None:
     text = Cells(series.iloc[:: max(1, len(series) // 1000)]).text
     days = text.filter(~matches(text, r"^\D*$"))
     if len(days) > 20 and matches(days, r"^(3[6-9]|4\d)\d{3}$").all():
-        warn(
+        note(
+            f"{series.name} serials",
             f"Column {series.name!r} is read as numbers, but {spell(series.iloc[0])} and the rest "
             "could be a spreadsheet's dates. If they are, format them as dates and save again; "
-            "if they are codes, give --category."
+            "if they are codes, give --category.",
         )
 
 
@@ -180,9 +183,10 @@ def _levels(cells: Cells) -> tuple[str, ...]:
         if word not in gaps:
             spellings[category_key(word)][word] += count
     if merged := [sorted(seen) for seen in spellings.values() if len(seen) > 1]:
-        warn(
+        note(
+            f"{cells.series.name} spellings",
             f"Column {cells.series.name!r}: spellings that differ only in letter case or a final "
-            f"point, such as {merged[0][0]!r} and {merged[0][1]!r}, are taken as one category."
+            f"point, such as {merged[0][0]!r} and {merged[0][1]!r}, are taken as one category.",
         )
     return tuple(
         max(seen, key=lambda word: (seen[word], word)) for _, seen in sorted(spellings.items())

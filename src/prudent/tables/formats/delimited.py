@@ -11,13 +11,14 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from prudent.errors import TableError, warn
+from prudent.errors import TableError
 from prudent.numerics.arrays import Ints
 from prudent.tables.cells import AmbiguityError
 from prudent.tables.formats.footer import without_footnotes
 from prudent.tables.formats.header import HEAD_ROWS, extent, find_header
 from prudent.tables.formats.quoting import parse, split_rows
 from prudent.tables.formats.text import HEAD_BYTES, TextFile
+from prudent.tables.notes import note
 from prudent.tables.options import SEPARATORS, Reading
 
 _TYPICAL_CELL_LENGTH = 6
@@ -56,9 +57,10 @@ class Delimited:
         end = yield from without_footnotes(self._frames(rows, short), self.file.name)
         if short := [line for line in short if line < end]:
             others = f", like {len(short) - 1:,} more," if short[1:] else ""
-            warn(
+            note(
+                f"{self.file.name} short rows",
                 f"{self.file.name}, line {short[0]}{others} has fewer cells than the header. "
-                "The cells missing at its end are taken as gaps."
+                "The cells missing at its end are taken as gaps.",
             )
 
     def _frames(self, rows: int, short: list[int]) -> Iterator[pd.DataFrame]:

@@ -7,11 +7,11 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from prudent.errors import TableError, warn
+from prudent.errors import TableError
 from prudent.numerics.arrays import Floats
 from prudent.tables.cells import Cells, Spelling
 from prudent.tables.column import as_numbers
-from prudent.tables.notes import gathering
+from prudent.tables.notes import gathering, note
 from prudent.tables.numbers import arrow_text
 from prudent.tables.words import matches, per_row, spell
 
@@ -41,9 +41,10 @@ def without_footnotes(
         yield cells
     if held is None:
         return np.inf
-    warn(
+    note(
+        f"{name} footnote",
         f"{name}, line {held.index[0]}: {spell(held.iat[0, 0])[:60]!r} is taken as a footnote, so "
-        "the table ends above it. If it is a row, fill in another of its cells."
+        "the table ends above it. If it is a row, fill in another of its cells.",
     )
     return int(held.index[0])
 
@@ -129,8 +130,10 @@ def _warn_of_label(firsts: pd.Series, name: str) -> bool:
 
 
 def _warn(name: str, line: int, sign: str) -> None:
-    warn(
-        f"{name}, line {line} {sign} and is read like any other row. If it holds totals, remove it."
+    note(
+        f"{name} totals",
+        f"{name}, line {line} {sign} and is read like any other row. "
+        "If it holds totals, remove it.",
     )
 
 

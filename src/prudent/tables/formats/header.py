@@ -5,7 +5,8 @@ from collections.abc import Sequence
 from statistics import median_low
 from typing import Any
 
-from prudent.errors import TableError, warn
+from prudent.errors import TableError
+from prudent.tables.notes import note
 from prudent.tables.words import GAPS, caseless, spell
 
 HEAD_ROWS = 500
@@ -35,20 +36,23 @@ def find_header(rows: Sequence[Sequence[Any]], skip: int | None, name: str) -> i
         place -= 1
     header = filled[place]
     if place:
-        warn(
+        note(
+            f"{name} title",
             f"{name}: line {header + 1} is taken as the header, and what is above it is skipped. "
-            "If that is wrong, say how many lines to skip with --skip."
+            "If that is wrong, say how many lines to skip with --skip.",
         )
     if 2 * _count_numeric(rows[header]) > extent(rows[header]) and spell(rows[header][0]) != "0":
-        warn(
+        note(
+            f"{name} no header",
             f"{name}: line {header + 1} is taken as the header, but it looks like data. "
-            "If it is, add a line of column names above it."
+            "If it is, add a line of column names above it.",
         )
     elif _looks_like_header([rows[i] for i in filled[place + 1 : place + 22]]):
         line = filled[place + 1] + 1
-        warn(
+        note(
+            f"{name} units",
             f"{name}: line {line} has words where the lines below have numbers. If it is the "
-            f"header, give --skip {line - 1}; if it holds units, remove it."
+            f"header, give --skip {line - 1}; if it holds units, remove it.",
         )
     return header
 

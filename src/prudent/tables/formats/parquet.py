@@ -70,10 +70,12 @@ class Parquet:
         files = _files(path) if path.is_dir() else [path]
         partitions = _partitions(path, files) if path.is_dir() else [{}]
         footers, schemas = [], []
+        self.orders: dict[str, list[str]] = {}
         for file in files:
             with _open(file) as opened:
                 footers.append(opened.metadata)
                 schemas.append(_schema(opened))
+                self.orders = self.orders or _orders(opened)
         schema = _common_schema(files, schemas, partitions)
         self.headers: list[str] = schema.names
         self.pieces: list[Piece] = []
@@ -172,6 +174,13 @@ def _schema(file: Any) -> pa.Schema:
         if not re.fullmatch(r"__index_level_\d+__|__null_dask_index__", field.name):
             fields.append(pa.field(field.name, held))
     return pa.schema(fields)
+
+
+def _orders(file: Any) -> dict[str, list[str]]:
+    """The categories of each ordered column, from lowest to highest."""
+    names = [f.name for f in file.schema_arrow if pa.types.is_dictionary(f.type) and f.type.ordered]
+    first = next(file.iter_batches(1, columns=names), None) if names else None
+    return {} if first is None else {name: first[name].dictionary.to_pylist() for name in names}
 
 
 def _range_index(file: Any) -> dict[str, range]:

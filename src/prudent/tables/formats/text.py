@@ -8,8 +8,9 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
-from prudent.errors import TableError, warn
+from prudent.errors import TableError
 from prudent.tables.cells import AmbiguityError
+from prudent.tables.notes import note
 
 HEAD_BYTES = 2**21
 
@@ -55,7 +56,10 @@ class TextFile:
             )
         self.encoding = (encoding or found["encoding"] or "utf-8").lower().replace("ascii", "utf-8")
         if not encoding and self.encoding not in _UNICODE:
-            warn(f"{name} is read as {self.encoding}. If letters look wrong, give --encoding.")
+            note(
+                f"{name} encoding",
+                f"{name} is read as {self.encoding}. If letters look wrong, give --encoding.",
+            )
 
     def open(self) -> Any:
         """The text, with no byte-order mark and each line's ending as written."""

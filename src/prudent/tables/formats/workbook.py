@@ -8,11 +8,12 @@ from zipfile import is_zipfile
 import numpy as np
 import pandas as pd
 
-from prudent.errors import TableError, suggest, warn
+from prudent.errors import TableError, suggest
 from prudent.tables.cells import AmbiguityError
 from prudent.tables.formats.footer import without_footnotes
 from prudent.tables.formats.header import HEAD_ROWS, extent, find_header
 from prudent.tables.formats.sheet_checks import check_extent, check_formulas
+from prudent.tables.notes import note
 from prudent.tables.options import Reading
 from prudent.tables.words import caseless, spell
 
@@ -132,5 +133,8 @@ def _choose(book: Any, open_sheet: Callable[[str], Any], name: str, sheet: str |
             "Choose one with --sheet (in Python, read_table's sheet=)."
         )
     if len(filled) > 1:
-        warn(f"{name}: the sheet {tables[0].name!r} is read. Choose another with --sheet.")
+        note(
+            f"{name} sheet",
+            f"{name}: the sheet {tables[0].name!r} is read. Choose another with --sheet.",
+        )
     return tables[0]
