@@ -106,7 +106,7 @@ class Actions(Reduction[ActionBlend]):
         kind = moments_for(outcomes, rows.exposure)
         moments = kind.of(beliefs)
         observed = kind.observed(under_actions(beliefs, log.taken), moments[own], rows)
-        errors, nested = observed - moments[own], _held_out_rows(training, rows)
+        errors, nested = observed - moments[own], held_out_rows(training, rows)
         missed = np.zeros(errors.shape)
         missed[:, kind.implied :] = misfit(nested, errors[:, kind.implied :])
         log = replace(log, misfit=missed)
@@ -161,7 +161,7 @@ class Actions(Reduction[ActionBlend]):
             for at in columns:
                 first = moments[code, :, at] - moments[0, :, at]
                 pseudo = replace(training, target=first + errors[:, at] / residual, weights=weights)
-                contrast, effects[code, :, at] = learn_contrast(
+                contrast, effects[code, :, at], _ = learn_contrast(
                     specs, pseudo, first, scales[:, at], cases
                 )
                 contrasts[-1].append(contrast)
@@ -197,7 +197,7 @@ def _copies(training: TrainingSet, data: Dataset, taken: Ints) -> tuple[Training
     return copies, copied
 
 
-def _held_out_rows(training: TrainingSet, rows: Dataset) -> TrainingSet:
+def held_out_rows(training: TrainingSet, rows: Dataset) -> TrainingSet:
     """The held-out rows as a training set. A rate is as precise as its exposure is long."""
     held = training.folds.held
     weights = training.weights[held]

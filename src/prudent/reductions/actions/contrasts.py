@@ -85,14 +85,18 @@ class Contrast:
 
     def __call__(self, coded: Coded, first: Floats, scale: Floats) -> Floats:
         """`first` is the S-learner's effect, and `scale` the outcome's; both (rows,)."""
-        candidates = np.column_stack([first, scale, member_means(self.members, mean_of, coded)])
-        return self.shrinkage(candidates - self.centres)
+        return self.shrinkage(self.candidates(coded, first, scale))
+
+    def candidates(self, coded: Coded, first: Floats, scale: Floats) -> Floats:
+        """Each one's departure from its own average effect, shaped (rows, candidates)."""
+        means = member_means(self.members, mean_of, coded)
+        return np.column_stack([first, scale, means]) - self.centres
 
 
 def learn_contrast(
     specs: Specs, training: TrainingSet, first: Floats, scale: Floats, cases: Floats
-) -> tuple[Contrast, Floats]:
-    """The contrast, and each row's cross-fitted effect.
+) -> tuple[Contrast, Floats, Floats]:
+    """The contrast, and each row's cross-fitted effect and centred candidates.
 
     The target is the R-learner's pseudo-outcome. The weights include the action's squared residual,
     and the `cases` that each row stands for.
@@ -114,7 +118,7 @@ def learn_contrast(
         training.folds.blending,
         training.n_jobs,
     )
-    return Contrast(members, centres, shrinkage), effects
+    return Contrast(members, centres, shrinkage), effects, centred
 
 
 def contrast_members(members: object, training: TrainingSet, rows: int) -> Specs:

@@ -24,7 +24,7 @@ MAX_ACTIONS = 20
 
 _RESULT = re.compile(
     r"(prudent_)*(action|expected_cost|runner_up|margin|tail_cost|propensity|prediction|mean"
-    r"|median|std|lower|upper|status|(cost|p|effect)_.+)"
+    r"|median|std|lower|upper|status|quantity|elasticity.*|(cost|p|effect)_.+)"
 )
 _DECISIVE_AUC = 0.9  # a shift of nearly two standard deviations
 _NOTHING = ("0", "no", "n", "false", "none")
@@ -49,7 +49,8 @@ def learn_actions_of(cells: pd.Series) -> tuple[Labels, Ints]:
     if len(totals) > MAX_ACTIONS:
         raise PrudentError(
             f"Column {cells.name!r} has {len(totals):,} different actions, and the limit is "
-            f"{MAX_ACTIONS}. Merge rare ones, or round an amount to a few levels."
+            f"{MAX_ACTIONS}. Merge rare ones or, for an amount such as a price, give costs with "
+            "[quantity]."
         )
     actions = counts.index.to_numpy()[[keys.index(key) for key in totals.index]]
     if len(actions) < 2:
@@ -80,7 +81,8 @@ def action_codes(cells: pd.Series, actions: Labels) -> Ints:
 def decision_columns(names: list[str]) -> list[str]:
     """The columns that `decide` wrote, which give the action away, in a log made of its output."""
     plain = [name.replace("prudent_", "") for name in names]
-    if not {"expected_cost", "runner_up", "margin"} <= set(plain):
+    written = {"runner_up", "margin"} <= set(plain) or "elasticity" in plain
+    if not (written and "expected_cost" in plain):
         return []
     first = max(plain.index("expected_cost") - 1, 0)
     return [name for name in names[first:] if _RESULT.fullmatch(name)]

@@ -142,12 +142,12 @@ class Means(Moments):
 
     def moved(self, belief: Distribution, before: Floats, wanted: Floats) -> Distribution:
         if not isinstance(belief, Mixture):
-            return _with_mean(belief, before[:, 0], wanted[:, 0])
+            return with_mean(belief, before[:, 0], wanted[:, 0])
         *atoms, amount = belief.components
         chances = _chances(belief.weights, np.c_[wanted[:, :-1], 1 - wanted[:, :-1].sum(axis=1)])
         on_atoms = chances[:, :-1] @ self.model.atoms
         mean = (wanted[:, -1] - on_atoms) / np.maximum(chances[:, -1], 1e-12)
-        return Mixture(chances, [*atoms, _with_mean(amount, amount.mean(), mean)])
+        return Mixture(chances, [*atoms, with_mean(amount, amount.mean(), mean)])
 
     def narrowed(self, belief: Distribution, factor: float) -> Distribution:
         if isinstance(belief, Mixture):
@@ -259,7 +259,7 @@ def _with_quantiles(
     return QuantileTable(belief.levels, knots, belief.lower, belief.upper)
 
 
-def _with_mean(belief: Distribution, before: Floats, mean: Floats) -> Distribution:
+def with_mean(belief: Distribution, before: Floats, mean: Floats) -> Distribution:
     """A shift on the real line, a scaling above 0, and a scaling of the odds between 0 and 1."""
 
     def quantiles(table: QuantileTable) -> Floats:

@@ -1,0 +1,208 @@
+"""The default model of an outcome that depends on an action that is a number."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+
+from prudent.data import Dataset, Roles
+from prudent.data.targets import require
+from prudent.decisions.problems.price_response import Form, Link, Response, linked
+from prudent.distributions import Distribution
+from prudent.distributions.flags import Flag
+from prudent.errors import PrudentError
+from prudent.estimators.predictor import FitRecord, Hindcast
+from prudent.estimators.reduced import ReducedModel
+from prudent.features.coded import Coded
+from prudent.numerics.arrays import Floats, Table
+from prudent.outcomes import NUMBERS
+from prudent.phrases import number
+from prudent.reductions.actions.dosing import Dosing, ResponseBlend, too_little_variation
+from prudent.reductions.actions.log import decision_columns
+from prudent.reductions.hurdle import AmountBlend, Hurdle
+from prudent.reductions.rows import evidence
+from prudent.runtime.threads import one_blas_thread, within_n_jobs
+from prudent.tables.column import as_numbers
+from prudent.tables.frames import as_frame, find_column, has_names, match_column
+from prudent.validation.estimates import Z_95
+
+_DIRECTIONS = {None: 0, "down": -1, "up": 1}
+_MIN_ROWS = 100
+_FAR = 0.25  # of a row's range: an amount further beyond it is flagged
+
+
+class ResponseModel(ReducedModel):
+    """Dose response: each row's distribution at any price, discount or dose, learnt from a log.
+
+    Parameters
+    ----------
+    action : str
+        The column of X with each row's amount. A new row is predicted at its own amount or, if
+        it has none, at the one that rows like it usually got. `prediction(X).at(amounts)` gives
+        the distributions at any others.
+    direction : {"down", "up"}, optional
+        The only way in which the mean outcome may move as the amount rises.
+    outcome, members, time_limit, random_state, n_jobs, encoders, effort
+        As for `Regressor`.
+    """
+
+    monotone = None
+
+    outcome_: str
+    blend_: ResponseBlend
+
+    def __init__(
+        self,
+        action: str,
+        *,
+        direction: str | None = None,
+        outcome: str = "auto",
+        members: Any = None,
+        time_limit: float | None = None,
+        random_state: int | None = 0,
+        n_jobs: int | None = -1,
+        encoders: Any = None,
+        effort: str = "default",
+    ) -> None:
+        self.action = action
+        self.direction = direction
+        self.outcome = outcome
+        self.members = members
+        self.time_limit = time_limit
+        self.random_state = random_state
+        self.n_jobs = n_jobs
+        self.encoders = encoders
+        self.effort = effort
+
+    @within_n_jobs
+    @one_blas_thread()
+    def fit(
+        self,
+        X: Table,
+        y: Any,
+        sample_weight: Any = None,
+        groups: Any = None,
+        time: Any = None,
+        *,
+        counts: Any = None,
+        propensity: Any = None,
+    ) -> Self:
+        """Learn from a frame that holds the action. The arguments are those of `ActionModel.fit`.
+
+        How the amounts were set is always learnt, so a `propensity` is only kept from the inputs.
+        """
+        if not has_names(X):
+            raise PrudentError(f"X must be a frame with the column {self.action!r}, the action.")
+        if self.direction not in _DIRECTIONS:
+            raise PrudentError(f'direction is "down" or "up", not {self.direction!r}.')
+        given = {"sample_weight": sample_weight, "groups": groups, "time": time}
+        given |= {"counts": counts, "propensity": propensity}
+        data = self._read(X, y, Roles(None, action=self.action), given)[0]
+        data, outcome, _ = self._number_rows(data, self.outcome)
+        column = find_column(self.action, data.inputs.columns)
+        amounts = _known_amounts(data.inputs[column])
+        form = self._form(data, amounts)
+        # Ordered grades are taken as counts, whose mean can be scaled.
+        outcome = NUMBERS["count"] if outcome.name == "ordered" or form.binary else outcome
+        self.outcome_ = outcome.name
+        written = [name for name in decision_columns(list(data.inputs.columns)) if name != column]
+        if written:
+            self.notes_.append(f"Set aside the columns that decide wrote: {', '.join(written)}.")
+        # Target encoding explains the amount too, so that no confounder is lost.
+        scores = np.hstack([evidence(data), evidence(replace(data, target=amounts))])
+        training = self._prepare(data, data.target, scores, {column, *written})
+        training = replace(training, folds=training.folds.every_fold())
+        dosing = Dosing(self.members, Hurdle(self.members, outcome), form, amounts)
+        self.blend_, found = dosing.learn(training, data)
+        self._conclude(data, training, found, "CRPS")
+        assert self.held_out_
+        self.held_out_ = replace(self.held_out_, response=found.response)
+        for warning in self._slope_warnings():
+            self._warn(warning)
+        return self
+
+    @within_n_jobs
+    def prediction(self, X: Table) -> Response:
+        coded, frame = self._coded(X), as_frame(X)
+        given = np.full(len(coded), np.nan)
+        if (column := match_column(self.action, frame.columns)) is not None:
+            given = as_numbers(frame[column])
+        found = self.blend_.response(coded, np.where(np.isfinite(given), given, np.nan))
+        curves, positions = found.curves, linked(found.form.amount_link, given)
+        far = np.abs(positions - np.clip(positions, curves.low, curves.high))
+        belief = self._flagged(found.reference, coded)
+        base = found.base.with_reasons_of(belief)
+        words = f"rows like this almost never got such a {self.action}"
+        belief = belief.with_flag(
+            Flag.UNSUPPORTED_ACTION, far > _FAR * (curves.high - curves.low), words
+        )
+        joint = self._joined({None: belief}, X, coded)
+        return replace(found, marginals=joint.marginals, copula=joint.copula, base=base)
+
+    def predict_dist(self, X: Table) -> Distribution:
+        """Each row's distribution at its own amount, or else at its usual one."""
+        return self.prediction(X).belief()
+
+    def hindcast(self, data: Dataset) -> Hindcast:
+        if (column := match_column(self.action, data.inputs.columns)) is None:
+            raise PrudentError(
+                f"The table lacks the column {self.action!r}. This model is judged on a log, which "
+                "says what each row got."
+            )
+        _known_amounts(data.inputs[column])
+        return super().hindcast(data)
+
+    def like_held_out(self, X: Table) -> Distribution:
+        """Each row's belief at an amount drawn as the log's were."""
+        found = self.prediction(X)
+        noise = np.random.default_rng(0).standard_normal(len(found))
+        return found.at(found.amounts(found.curves.usual + found.curves.spread * noise))
+
+    def record(self) -> FitRecord:
+        return replace(super().record(), responds=True)
+
+    @property
+    def _outcome_model(self) -> AmountBlend:
+        return self.blend_.outcomes
+
+    def _model_inputs(self, coded: Coded) -> list[Coded]:
+        return [self.blend_.inputs(coded)]
+
+    def _is_reduced(self) -> bool:
+        return True
+
+    def _form(self, data: Dataset, amounts: Floats) -> Form:
+        y = data.target
+        if not np.ptp(amounts):
+            raise too_little_variation(self.action, f"is {amounts[0]:g} in every row")
+        if not np.ptp(y):
+            raise PrudentError(f"The target is {y[0]:g} in every row, so no action has an effect.")
+        if data.weights.sum() < _MIN_ROWS and len(data) < _MIN_ROWS:
+            raise PrudentError(
+                f"A curve needs {_MIN_ROWS} rows to be learnt from, not {len(data)}."
+            )
+        link: Link = "identity"
+        if y.min() >= 0 and self.outcome != "real":
+            link = "logit" if y.max() <= 1 and self.outcome in ("auto", "proportion") else "log"
+        binary = link == "logit" and bool(np.isin(y, [0, 1]).all())
+        amount_link: Link = "log" if amounts.min() > 0 else "identity"
+        return Form(self.action, amount_link, link, binary, _DIRECTIONS[self.direction])
+
+    def _slope_warnings(self) -> Iterator[str]:
+        slopes, direction = self.blend_.slopes, self.blend_.form.direction
+        average = slopes.contrast.shrinkage.average + slopes.shift
+        if average * direction < -Z_95 * slopes.error:
+            yield (
+                f"The outcome may only go {self.direction} with {self.action!r}, but in this log it "
+                f"goes the other way (a slope of {number(average)}). Something that is not in the "
+                "columns probably drove both. Add it, or run an experiment."
+            )
+
+
+def _known_amounts(cells: pd.Series) -> Floats:
+    amounts = as_numbers(cells)
+    rule = "with [quantity] costs the action must be a number. Give it, or leave the row out."
+    require(cells, np.isfinite(amounts), rule)
+    return amounts

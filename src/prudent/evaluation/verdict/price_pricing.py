@@ -1,0 +1,131 @@
+"""Off-policy evaluation of an action that is a number.
+
+No logged row got exactly the amount chosen for it. A row's score is the forecast cost of that
+amount, plus the forecast's error at its own amount times a weight: the reproducing kernel of the
+cubics in the standardised amount, which stands where one over the propensity would. The scores'
+mean is right if the forecasts are, or if the amounts' spread is known and the errors are smooth.
+"""
+
+from dataclasses import replace
+from functools import cached_property
+
+import numpy as np
+
+from prudent.decisions.problems import Choice, Pricer
+from prudent.decisions.problems.price import PriceProblem
+from prudent.evaluation.observations import RowValues
+from prudent.evaluation.observations.base import OfOutcome
+from prudent.evaluation.verdict.parts import ResponseCurve, ThresholdCurve
+from prudent.evaluation.verdict.pricing import Pricing
+from prudent.numerics.arrays import Floats, Labels
+from prudent.validation.estimates import Z_95, Estimate
+
+_DEGREE, _FAR = 3, 3.5  # in standard deviations: a cubic would magnify the few rows further out
+_LEAST_SPREAD = 0.25  # of the typical one
+_POINTS = 15
+
+
+class PricePricing(Pricing):
+    """What any amounts would have cost the rows of a log."""
+
+    problem: PriceProblem
+
+    def pricer(self, outcome: Labels) -> Pricer:
+        problem, response = self.problem, self.problem.prediction
+        paid = problem.pricer(outcome)
+
+        def price(chosen: Choice) -> Floats:
+            if np.array_equal(chosen, response.given):
+                return paid(chosen)
+            errors = paid(chosen) - problem.expected_under(chosen, response.given)
+            if response.form.link == "log" and problem.is_linear:
+                errors = errors * response.mean(chosen) / self._logged_mean
+            return problem.expected(chosen) + self._weights(chosen) * errors
+
+        return price
+
+    def values(self, chosen: Choice, less: Choice | None = None) -> RowValues:
+        """Past the log's range, a forecast may be as far off as its errors usually are."""
+        found, problem = super().values(chosen, less), self.problem
+        given = problem.prediction.given
+        errors = self.realised(given) - problem.expected(given)
+        choices = [each for each in (chosen, less) if each is not None and each is not given]
+        guessed = np.any([problem.unsupported(each) for each in choices], axis=0)
+        if less is not None:
+            guessed = guessed & (chosen != less)
+        reach = guessed * np.full(len(given), np.sqrt(self.cases.mean(errors**2)))
+        return replace(found, shifts=np.array([-reach, reach]))
+
+    def excess(self, chosen: Choice, threshold: float) -> OfOutcome:
+        return lambda outcome: np.maximum(self._as_if_given(chosen, outcome) - threshold, 0)
+
+    def quantile(self, chosen: Choice, level: float) -> float:
+        paid, weights = self._as_if_given(chosen, self.cases.completed), self.cases.weights
+        return float(np.quantile(paid, level, weights=weights, method="inverted_cdf"))
+
+    def curves(self) -> tuple[ThresholdCurve, ResponseCurve]:
+        """The cost and the outcome as every row moves from the bottom of its range to the top."""
+        cases, problem, response = self.cases, self.problem, self.problem.prediction
+        rules, action = np.linspace(*problem.range, _POINTS), response.form.action
+        amounts, forecast, realised, outcomes = np.transpose(
+            [
+                [
+                    cases.mean(rule),
+                    cases.mean(problem.expected(rule)),
+                    self.mean_cost(rule),
+                    cases.mean(response.mean(rule)),
+                ]
+                for rule in rules
+            ]
+        )
+        how = f"Every row's {action} moves from the bottom of its own range to the top."
+        chosen, usual = problem.choice, response.amounts(response.curves.usual)
+        average = response.elasticities(usual, of_average=True)
+        value, lower, upper = map(cases.mean, average)
+        return (
+            ThresholdCurve(
+                f"mean {action}", how, amounts, forecast, realised, self.mean_cost(chosen)
+            ),
+            ResponseCurve(
+                action,
+                amounts,
+                outcomes,
+                Estimate(value, (upper - lower) / (2 * Z_95), lower, upper),
+                logged=cases.mean(response.given),
+                chosen=cases.mean(chosen),
+                at_edge=cases.mean(problem.edges(chosen) != 0),
+            ),
+        )
+
+    def _as_if_given(self, chosen: Choice, outcome: Labels) -> Floats:
+        """The cost, with each outcome moved along its row's curve. This rests on the model."""
+        response = self.problem.prediction
+        if response.form.binary:
+            outcome = 1.0 * (np.random.default_rng(0).random(len(chosen)) < response.mean(chosen))
+        else:
+            outcome = response.moved(outcome, self._logged_mean, response.mean(chosen))
+        return self.problem.pricer(outcome)(chosen)
+
+    def _weights(self, chosen: Choice) -> Floats:
+        return np.vecdot(self._powers(chosen), self._kernel)
+
+    def _powers(self, amounts: Floats) -> Floats:
+        response = self.problem.prediction
+        scores = np.clip(response.offsets(amounts) / self._spreads, -_FAR, _FAR)
+        return np.vander(scores, _DEGREE + 1)
+
+    @cached_property
+    def _spreads(self) -> Floats:
+        spreads = self.problem.prediction.curves.spread
+        return np.maximum(spreads, _LEAST_SPREAD * np.median(spreads) + 1e-300)
+
+    @cached_property
+    def _kernel(self) -> Floats:
+        powers, weights = self._powers(self.problem.prediction.given), self.cases.weights
+        moments = powers.T @ (weights[:, None] * powers) / weights.sum()
+        # A log of two or three amounts has no higher powers, but for the noise in its centres.
+        return powers @ np.linalg.pinv(moments, rcond=1e-3, hermitian=True)
+
+    @cached_property
+    def _logged_mean(self) -> Floats:
+        return self.problem.prediction.mean(self.problem.prediction.given)
