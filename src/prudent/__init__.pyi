@@ -23,6 +23,7 @@ from .estimators.adapter import predict_dist as predict_dist
 from .estimators.classifier import Classifier as Classifier
 from .estimators.passes import fit_in_passes as fit_in_passes
 from .estimators.regressor import Regressor as Regressor
+from .estimators.response_model import ResponseModel as ResponseModel
 from .evaluation.comparison import compare as compare
 from .evaluation.comparison import learning_curve as learning_curve
 from .evaluation.conformal import Conformal as Conformal
@@ -30,6 +31,7 @@ from .evaluation.importance import importance as importance
 from .evaluation.scorers import scorer as scorer
 from .evaluation.verdict import evaluate as evaluate
 from .evaluation.verdict import held_out_verdict as held_out_verdict
+from .experiments.analysis import experiment as experiment
 from .explanation.dependence import partial_dependence as partial_dependence
 from .explanation.explaining import explain as explain
 from .exploration import explore as explore

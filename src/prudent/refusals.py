@@ -11,6 +11,7 @@ from prudent.errors import CostsError, PrudentError
 
 Feature = Literal[
     "action",
+    "amount",
     "base_rate",
     "bounded",
     "budget",
@@ -31,6 +32,7 @@ class InUse(TypedDict, total=False):
     """Which features are in use. A time survived counts as `censored`."""
 
     action: bool
+    amount: bool
     base_rate: bool
     bounded: bool
     budget: bool
@@ -48,6 +50,7 @@ class InUse(TypedDict, total=False):
 
 WORDS: dict[Feature, str] = {
     "action": "actions that change the outcome",
+    "amount": "an action that is a number",
     "base_rate": "a base rate",
     "bounded": "classes, grades or a proportion",
     "budget": "[budget]",
@@ -109,6 +112,12 @@ REFUSALS = (
         ("action",),
         "Each action has a base rate of its own, so one rate does not say how any of them moved.",
         "Fit again on recent rows.",
+    ),
+    Refusal(
+        "amount",
+        ("censored", "exposure"),
+        "Its curve is learnt from each row's whole outcome, on one scale for all rows.",
+        "Leave out the rows that were cut short, or divide the target by its exposure.",
     ),
     Refusal(
         "tests",

@@ -83,6 +83,14 @@ def calls_to_lifetimes(t, rng):
     return table.assign(y=np.minimum(table["y"], end), running=(table["y"] > end).astype(int))
 
 
+def priced(t, rng):
+    """Past prices followed demand, and the rows with more demand are less sensitive."""
+    price = 3 * np.exp(0.1 * t["x"] + rng.normal(0, 0.2, len(t)))
+    elasticity = -3 + 0.6 * np.tanh(t["x"])
+    mean = np.exp(3 + 1.4 * t["x"]) * (price / 3) ** elasticity
+    return t.assign(price=price.round(2), y=mean * rng.gamma(50, 1 / 50, len(t)))
+
+
 def words(t, rng):
     fillers = rng.choice([f"word{number}" for number in range(30)], (len(t), 6))
     return plain(lambda x, e: 2 * x + e)(t, rng).assign(note=list(map(" ".join, fillers)))
@@ -153,6 +161,12 @@ KINDS = {
         {"actions": {"wait": {"cost": "-min(outcome, 4)"}, "call": {"cost": "-min(outcome, 4)"}}},
         RUNNING | {"action": "did"},
         ("action", "censored"),
+    ),
+    "price": Kind(
+        priced,
+        {"quantity": {"cost": "-(quantity - 2) * outcome"}},
+        {"action": "price"},
+        ("amount",),
     ),
     "forecaster": Kind(None, STOCK, features=("forecaster",)),
 }

@@ -22,6 +22,7 @@ TABLE = pd.DataFrame(
 ACTIONS = {"wait": {"cost": "outcome"}, "call": {"cost": 0.5}}
 OPTIONS = {
     "action": {"action": "did"},
+    "amount": {"action": "x"},
     "bounded": {"outcome": "proportion"},
     "censored": {"censored": "y > years / 2"},
     "exposure": {"exposure": "years"},
@@ -44,6 +45,8 @@ PAIRS = [(one, other) for one in REFUSALS for other in one.others if one.feature
 
 def attempt(*features):
     options, costs = {"model": "linear", "jobs": 1}, {"actions": ACTIONS}
+    if "amount" in features:
+        costs = {"quantity": {"cost": "-quantity * outcome"}}
     for feature in features:
         options, costs = options | OPTIONS.get(feature, {}), costs | COSTS.get(feature, {})
     policy = prudent.fit(TABLE, "y", costs, **options)

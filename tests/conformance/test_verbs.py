@@ -27,6 +27,11 @@ def choices(table):
 def least_cost_choices(fitted):
     """By the critical fractile, or by trying every action on a grid of the outcome."""
     costs, marginals = fitted.policy.costs, beliefs(fitted)
+    if "amount" in fitted.kind.features:
+        response = fitted.policy.prediction(fitted.fresh)
+        grid = np.exp(np.linspace(response.curves.low, response.curves.high, 2000))
+        best = ((grid - 2) * response.mean(grid)).argmax(axis=0)
+        return grid[best, np.arange(len(best))], None
     if costs.quantity:
         return marginals[None].ppf(0.75), None
     prices = []
@@ -79,7 +84,7 @@ def test_decide_takes_the_least_cost(fitted):
 def test_evaluate_prices_the_decisions(fitted):
     found, decided = fitted.run("evaluate", "--json")["costs"]["realised"], fitted.run("decide")
     weights = fitted.fresh.get("n")
-    if {"action", "censored"}.isdisjoint(fitted.kind.features):
+    if {"action", "amount", "censored"}.isdisjoint(fitted.kind.features):
         spent = fitted.policy.costs.realised(choices(decided), fitted.fresh["y"])
         assert found["value"] == pytest.approx(np.average(spent, weights=weights), rel=0.02)
     else:  # These outcomes were not all seen, but the model is right about them.

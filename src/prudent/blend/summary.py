@@ -11,6 +11,7 @@ from prudent.blend.folds import Folds
 from prudent.data import Dataset
 from prudent.data.assignment import Assignment
 from prudent.decisions.potential import with_support
+from prudent.decisions.problems.price_response import Response
 from prudent.distributions import Distribution
 from prudent.numerics.arrays import Bools, Floats, Ints, Labels
 
@@ -54,6 +55,7 @@ class HeldOut:
     time, censored, entry, counts, groups : as in `Dataset`. A row may recur, for part of its count.
     beliefs, assignment, folds : for a log, each action's beliefs, how the rows came by their
         actions, and each row's fold. `belief` is then that of the action taken.
+    response : for an action that is a number, the rows' predictions at any amount
     """
 
     rows: Ints
@@ -70,6 +72,7 @@ class HeldOut:
     beliefs: dict[Any, Distribution] | None = None
     assignment: Assignment | None = None
     folds: Ints | None = None
+    response: Response | None = None
 
     @classmethod
     def of(cls, data: Dataset, belief: Distribution, guess: Distribution, blocks: Any) -> "HeldOut":
@@ -112,3 +115,4 @@ class CrossFitted:
     given_entry: Callable[[Ints, Floats], "CrossFitted"] | None = None
     beliefs: list[Distribution] | None = None
     assignment: Assignment | None = None
+    response: Response | None = None

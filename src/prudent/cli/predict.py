@@ -142,7 +142,8 @@ def _calibrated(model: object, source: "Source", level: float, by: str | None) -
 
     assert isinstance(model, Model)  # a forecaster has been refused
     roles = Roles(options.target_of(model)).among(source.names)
-    frame = source.read(model.schema_, only=[str(roles.target), *filter(None, [by])]).frame
+    wanted = filter(None, [roles.target, by, roles.action])
+    frame = source.read(model.schema_, only=list(wanted)).frame
     rows, notes = roles.with_target(frame)
     console.note(*notes)
     return Conformal(model, level, by=by).calibrate(rows, rows[roles.target])

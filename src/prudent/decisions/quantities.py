@@ -17,7 +17,10 @@ from prudent.formulas.parser import parse
 from prudent.numerics.arrays import Floats, Table, row_blocks
 from prudent.runtime.parallel import run_tasks
 
-UNBOUNDED = "The expected cost keeps falling with no bound. Give it a min or a max."
+UNBOUNDED = (
+    "The expected cost keeps falling with no bound. Give it a min or a max. If the quantity "
+    "changes the outcome, as a price does, fit with --action."
+)
 _SQUARED = [
     parse(f"{size}({error}) ** 2", "", (OUTCOME, QUANTITY)).steps
     for error in ("quantity - outcome", "outcome - quantity")

@@ -9,8 +9,9 @@ from prudent.decisions.costs import Costs
 from prudent.decisions.exploring import check_exploration
 from prudent.decisions.limits import small_call_warnings
 from prudent.decisions.potential import beliefs_by_action, under_actions
-from prudent.decisions.problems import NamedActions, problem_of
+from prudent.decisions.problems import NamedActions, QuantityProblem, problem_of
 from prudent.decisions.problems.base import Problem
+from prudent.decisions.problems.price import PriceProblem, with_bets_flagged
 from prudent.decisions.tails import tail_status
 from prudent.distributions import Distribution
 from prudent.distributions.checks import check_kind
@@ -63,7 +64,7 @@ def decide(
     problem = problem_of(belief, costs, frame)
     costs = problem.costs
     if explore is not None:
-        check_exploration(costs, explore, random_state)
+        check_exploration(costs, explore, random_state, isinstance(problem, PriceProblem))
     check_kind("allocation", allocation, Allocation | None, "the result of allocate")
     if allocation is None:
         allocation = problem.allocate()
@@ -74,7 +75,7 @@ def decide(
             f"The allocation has {len(allocation.chosen):,} rows but there are {len(problem):,} "
             "predictions. Pass these rows' part of it: allocation[start:stop]."
         )
-    if explore is not None and isinstance(problem, NamedActions):
+    if explore is not None and isinstance(problem, NamedActions | PriceProblem):
         allocation = problem.explored(allocation, explore, random_state)
     choice = decision_columns(problem, allocation)
     result = pd.DataFrame(choice, index=None if frame is None else frame.index, copy=False)
@@ -95,9 +96,14 @@ def decision_columns(problem: Problem, allocation: Allocation) -> dict[str, Labe
     if prediction.actions:
         belief = under_actions(beliefs_by_action(prediction, costs), allocation.chosen)
         last = prediction.effects() | {"status": prediction.status}
+    elif isinstance(problem, PriceProblem):
+        belief = problem.belief_at(allocation.chosen)
+        last = {"status": belief.status}
     else:
         belief = prediction.reference
         last = {"status": tail_status(belief, frame, partial(_priced_choice, costs, allocation))}
+        if isinstance(problem, QuantityProblem):
+            last["status"] = with_bets_flagged(problem, allocation.chosen, last["status"])
     return choice | outcome_of(belief).columns(belief, 0.9, (), ()) | last
 
 

@@ -41,6 +41,7 @@ class FitRecord:
     provenance : the options, versions and rows of the fit, if `prudent.fit` made it
     fingerprints : hashes by which training rows are recognised
     levels : the effects of the categories with many levels
+    responds : whether the action is a number, so that a prediction is a `Response`
     reads_history : whether it is a forecaster, whose rows are not answered one by one
     """
 
@@ -60,6 +61,7 @@ class FitRecord:
     final_ages: bool = False
     provenance: Provenance | None = None
     reads_history: bool = False
+    responds: bool = False
     fingerprints: Fingerprints | None = None
     levels: list[LevelEffects] = field(default_factory=list)
 

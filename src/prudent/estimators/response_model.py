@@ -195,7 +195,7 @@ class ResponseModel(ReducedModel):
         average = slopes.contrast.shrinkage.average + slopes.shift
         if average * direction < -Z_95 * slopes.error:
             yield (
-                f"The outcome may only go {self.direction} with {self.action!r}, but in this log it "
+                f"The outcome may only go {self.direction} with {self.action!r}, but here it "
                 f"goes the other way (a slope of {number(average)}). Something that is not in the "
                 "columns probably drove both. Add it, or run an experiment."
             )

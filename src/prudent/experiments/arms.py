@@ -84,7 +84,7 @@ def read_arms(
     """The arms, the table's rows as they match the arms' own, and notes on the reading."""
     rows, notes = roles.with_target(frame)
     target, action = str(roles.target), str(roles.action)
-    counts = np.ones(len(rows))
+    counts: Floats = np.ones(len(rows))
     if roles.count:
         counts = as_counts(rows[roles.count], np.ones(len(rows), dtype=bool))
         rows, counts = rows[counts > 0], counts[counts > 0]

@@ -5,12 +5,13 @@ from collections.abc import Mapping
 import numpy as np
 import pandas as pd
 
-from prudent.decisions import Costs
+from prudent.decisions import Allocation, Costs
 from prudent.decisions.breakpoints import breakpoints
 from prudent.decisions.budget_quantities import priced_quantities
 from prudent.decisions.choices import objectives
 from prudent.decisions.groups import pooled
 from prudent.decisions.potential import action_places
+from prudent.decisions.problems import problem_of
 from prudent.decisions.sections import Action
 from prudent.distributions import Distribution
 from prudent.distributions.flags import Flag
@@ -152,6 +153,9 @@ class Quantity(Output):
             self.unchangeable = _UNDER_BUDGET if costs.budget else NO_CHOICE
 
     def __call__(self, hybrids: pd.DataFrame, rows: Ints, cost_data: pd.DataFrame) -> Floats:
+        if self.record.responds:
+            problem = problem_of(self.predictor.prediction(hybrids), self._costs, cost_data)
+            return problem.at_prices_of(Allocation(self.values, {}, [], self._price))
         return priced_quantities(self._belief(hybrids), self._costs, cost_data, self._price)
 
     def chances(self, rows: pd.DataFrame) -> list[str]:

@@ -18,7 +18,7 @@ from prudent.numerics.arrays import Bools, Floats, Labels
 from prudent.outcomes import outcome_of
 from prudent.phrases import listed
 from prudent.policy.policy import Policy
-from prudent.prediction import Beliefs, Prediction, as_prediction
+from prudent.prediction import Beliefs, as_prediction
 from prudent.tables import Column
 from prudent.tables.frames import match_column
 from prudent.tables.labels import UNKNOWN, match_labels
@@ -101,12 +101,11 @@ def actions(policy: Policy, samples: Samples) -> Subject:
         limited = costs.without("budget").with_limits(
             {name: ceil(shares[name] * len(rows)) for name in shares}
         )
-        some = {action: each[rows] for action, each in as_prediction(belief).marginals.items()}
-        choices = decide(Prediction(some), limited, frame.iloc[rows])[column.name]
+        choices = decide(as_prediction(belief).take(rows), limited, frame.iloc[rows])[column.name]
         return match_labels(choices, column.levels) if column.levels else choices.to_numpy(float)
 
     def afresh(rows: SampledRows) -> Labels:
-        beliefs = policy.beliefs(rows.frame) if samples.record.actions else rows.belief
+        beliefs = policy.beliefs(rows.frame) if samples.record.roles.action else rows.belief
         return chosen(beliefs, rows.frame)
 
     kept = policy.held_out

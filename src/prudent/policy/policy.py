@@ -23,6 +23,7 @@ from prudent.decisions import (
 from prudent.decisions.base_rates import Rates
 from prudent.decisions.costs import as_costs
 from prudent.decisions.potential import action_places
+from prudent.decisions.problems.price import check_price_costs
 from prudent.distributions import Categorical, Distribution
 from prudent.distributions.checks import check_kind
 from prudent.errors import CostsError, PrudentError, suggest, warn
@@ -102,6 +103,8 @@ class Policy(Displayed, Predictor):
         costs, record = as_costs(costs), self.record()
         if record.actions and costs.statement:
             action_places(costs, record.actions)
+        if record.responds and costs.statement:
+            check_price_costs(costs, str(record.roles.action))
         check_known_when_deciding(costs, record.roles)
         suited = costs.for_outcome(record.outcome.labels).with_time(record.roles.time)
         self.costs = with_guarantees(suited, record)
@@ -160,6 +163,8 @@ class Policy(Displayed, Predictor):
 
     def beliefs(self, data: Table, base_rate: Rates | None = None) -> Beliefs:
         """As `predict_dist`, but for an `ActionModel` it is a belief for each action."""
+        if self.record().responds and base_rate is None:
+            return self.prediction(data)
         if not self.record().actions:
             return self.predict_dist(data, base_rate)
         refuse(action=True, base_rate=base_rate is not None)
@@ -376,7 +381,7 @@ def check_known_when_deciding(costs: Costs, roles: Roles) -> None:
     if roles.action and match_column(roles.action, costs.columns):
         raise CostsError(
             f"The costs use the column {roles.action!r}, which is the action still to be chosen. "
-            "Give each action its own cost."
+            "Give each action its own cost or, in [quantity], write quantity."
         )
 
 

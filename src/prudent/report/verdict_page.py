@@ -13,6 +13,7 @@ from prudent.report import calibration_figures, cost_figures, model_figures
 from prudent.report.action_sections import effect_panels
 from prudent.report.mistake_panel import mistake_panels
 from prudent.report.page import Grid, Page, Panel, Section, Tile
+from prudent.report.price_panels import price_panels
 from prudent.report.review_sections import review_sections
 from prudent.report.survival_figure import plot_survival
 from prudent.validation.estimates import Estimate
@@ -29,7 +30,7 @@ def verdict_page(verdict: Verdict, regions: Regions | None) -> Page:
         warnings=verdict.warnings,
         sections=[
             Section("Where each action is taken", [_regions(regions)] if regions else []),
-            Section("What the actions do", list(effect_panels(verdict))),
+            Section("What the actions do", [*effect_panels(verdict), *price_panels(verdict)]),
             Section("What the decisions cost", list(_costs(verdict))),
             *review_sections(verdict),
             Section("Can the probabilities be trusted?", list(_calibration(verdict))),
@@ -121,7 +122,7 @@ def _costs(verdict: Verdict) -> Iterator[Panel]:
         cost_figures.plot_actions(verdict),
         _action_costs(costs),
     )
-    if not verdict.effects:
+    if not (verdict.effects or costs.response):
         yield Panel(
             "Cost against threshold",
             f"{costs.threshold.rule} At a flat minimum, errors cost little. The grey line is the "

@@ -12,6 +12,7 @@ import pandas as pd
 from prudent.decisions import Allocation, allocate, objectives, prediction_table
 from prudent.decisions.potential import beliefs_by_action, under_actions, with_penalties
 from prudent.decisions.problems import NamedActions, Problem, problem_of
+from prudent.decisions.problems.price import PriceProblem
 from prudent.decisions.rule import decision_columns
 from prudent.errors import warn
 from prudent.numerics.arrays import Floats, Labels
@@ -58,7 +59,9 @@ class Decider:
                 allocation = Allocation(chosen, each[0].slot_values, [])
             columns = self._columns(problem, allocation, options.base_rate)
             if options.summaries:
-                columns |= self._summaries(problem, columns.get("action"), options.summaries)
+                columns |= self._summaries(
+                    problem, columns.get("action", columns.get("quantity")), options.summaries
+                )
             rows, replies = records(columns), []
             for job, part, old, own_terms in zip(jobs, parts, earlier, terms, strict=True):
                 if options.what_if:
@@ -151,6 +154,8 @@ class Decider:
         if prediction.actions:
             chosen = match_labels(actions, costs.actions)
             belief = under_actions(beliefs_by_action(prediction, costs), chosen)
+        elif isinstance(problem, PriceProblem) and actions is not None:
+            belief = problem.belief_at(actions)
         summaries = prediction_table(belief, **options).drop(columns="status")
         return {name: cells.to_numpy() for name, cells in summaries.items()}
 

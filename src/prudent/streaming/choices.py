@@ -18,6 +18,8 @@ from prudent.decisions.exploring import check_exploration, explored
 from prudent.decisions.groups import group_labels
 from prudent.decisions.potential import with_penalties, without_penalties
 from prudent.decisions.problems import NamedActions, problem_of
+from prudent.decisions.problems.price import PriceProblem
+from prudent.decisions.problems.price_response import Response
 from prudent.distributions import Categorical, Distribution, as_distribution, concatenate
 from prudent.estimators.predictor import FitRecord, Predictor
 from prudent.numerics.arrays import Bools, Table
@@ -88,7 +90,7 @@ class BatchDecider:
         """A batch's prediction, and its groups with the columns that the costs read."""
         frame, costs = self.typing(cells), self.policy.costs
         names = dict.fromkeys(find_column(name, frame.columns) for name in costs.columns)
-        groups = {} if costs.per in names else {str(costs.per): group_labels(costs, frame)}
+        groups = {} if costs.per in (None, *names) else {str(costs.per): group_labels(costs, frame)}
         beliefs = self.policy.beliefs(frame, self.base_rate)
         return as_prediction(beliefs), frame[list(names)].assign(**groups)
 
@@ -134,7 +136,10 @@ class PricedBatches:
 
 
 class GroupedBatches:
-    """As `PricedBatches`, under `per`. A group may lie in any batch, so all are held in memory."""
+    """As `PricedBatches`, with all the predictions held in memory.
+
+    That is needed under `per`, as a group may lie in any batch, and for a response to a price.
+    """
 
     def __init__(self, scan: Scan, decider: BatchDecider) -> None:
         parts = list(scan.map(decider.believe, "Pricing"))
@@ -143,12 +148,14 @@ class GroupedBatches:
             action: concatenate(each.marginals[action] for each, _ in parts)
             for action in parts[0][0].marginals
         }
+        responses = [each for each, _ in parts if isinstance(each, Response)]
+        whole = responses[0].followed_by(responses[1:]) if responses else Prediction(marginals)
         frame = pd.concat(frame for _, frame in parts)
-        self._problem = problem_of(Prediction(marginals), decider.policy.costs, frame)
+        self._problem = problem_of(whole, decider.policy.costs, frame)
         self.allocation = self._problem.allocate()
 
     def explore(self, share: float, seed: int | None) -> None:
-        assert isinstance(self._problem, NamedActions)
+        assert isinstance(self._problem, NamedActions | PriceProblem)
         self.allocation = self._problem.explored(self.allocation, share, seed)
 
     def batches(self) -> Iterator[tuple[Allocation, Distribution | None]]:

@@ -51,7 +51,7 @@ def evaluate_file(
     formula = options.get("censored") or roles.censored
     wanted += Condition(formula, "--censored").columns if formula else ()
     wanted += filter(None, [roles.count])
-    if roles.action and match_column(roles.action, scan.names):
+    if record.actions and roles.action and match_column(roles.action, scan.names):
         typed = [*typed, Classes(np.asarray(record.actions)).column(roles.action)]
     wanted += filter(None, [options.get("propensity") or roles.propensity])
     typing = typing_for(scan, fitted, wanted, outcome, *typed)

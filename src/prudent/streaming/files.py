@@ -187,7 +187,10 @@ def decide_partitions(policy: Policy, data: Any, *, base_rate: Rates | None = No
     decider = BatchDecider(as_frame, policy, base_rate)
     if policy.costs.coupled:
         with Spill[Any]() as spill:
-            allocation = PricedBatches(scan, decider, spill).allocation
+            if policy.costs.per or policy.record().responds:
+                allocation = GroupedBatches(scan, decider).allocation
+            else:
+                allocation = PricedBatches(scan, decider, spill).allocation
         # The result's columns are found from the first row, which alone might break a floor.
         return scan.lazily(partial(_with_share, decider, allocation[:1]), allocation)
     return scan.lazily(decider, None)
@@ -208,8 +211,9 @@ def _decide(
     explore: float | None,
     seed: int | None,
 ) -> Tally:
+    responds = decider.policy.record().responds
     if explore is not None:
-        check_exploration(decider.policy.costs, explore, seed)
+        check_exploration(decider.policy.costs, explore, seed, responds)
     if isinstance(decider.base_rate, str) and decider.base_rate == "estimate":
         # Left to the policy, each batch would get an estimate of its own.
         decider, estimate = replace(decider, base_rate=None), True
@@ -221,7 +225,7 @@ def _decide(
             decider, tally.notes = decider.at_estimated_rate(scan)
         if decider.policy.costs.coupled or explore:
             priced: GroupedBatches | PricedBatches
-            if decider.policy.costs.per:
+            if decider.policy.costs.per or responds:
                 priced = GroupedBatches(scan, decider)
             else:
                 priced = PricedBatches(scan, decider, spill)
@@ -268,6 +272,10 @@ def typing_for(scan: Scan, model: object, wanted: Collection[str], *extra: Colum
     """Types the model's columns and the wanted ones. An absent one is reported where used."""
     if (schema := schema_for(model, scan.names)) is None:
         return scan.typing(Schema(extra), None)
+    if (record := as_predictor(model).record()).responds:
+        extra += tuple(
+            Column(name, "number") for name in _present([str(record.roles.action)], scan)
+        )
     # The target may be a column of the model's too, as a time survived.
     more = [column for column in extra if not match_column(column.name, schema.names)]
     return scan.typing(Schema((*schema.columns, *more)), _present(wanted, scan))

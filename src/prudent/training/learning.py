@@ -12,6 +12,7 @@ from prudent.data.sampling import sample_table
 from prudent.data.scan import Scan
 from prudent.decisions import Costs
 from prudent.decisions.potential import action_places
+from prudent.decisions.problems.price import check_price_costs
 from prudent.diagnostics.hints import censoring_hints
 from prudent.errors import CostsError, PrudentError, suggest, warn
 from prudent.estimators.action_model import ActionModel
@@ -19,6 +20,7 @@ from prudent.estimators.base import Stack
 from prudent.estimators.classifier import Classifier
 from prudent.estimators.passes import fit_batches, fit_rows, fits_in_memory
 from prudent.estimators.regressor import Regressor
+from prudent.estimators.response_model import ResponseModel
 from prudent.formulas.columns import read_columns
 from prudent.numerics.arrays import random_rows
 from prudent.outcomes import Outcome, detect_outcome
@@ -65,7 +67,7 @@ def train(cases: Scan, roles: Roles, costs: Costs | None, options: Options) -> T
     priced, quantity = (costs.labels, bool(costs.quantity)) if costs else ((), False)
     asked = _asked_outcome(options, roles, rows[roles.target])
     kind, reason = detect_outcome(rows[roles.target], asked, priced, quantity)
-    model = _estimator(kind, roles, options, cases.names)
+    model = _estimator(kind, roles, options, cases.names, quantity)
     if whole or roles.action:
         if costs:
             _check_costs(costs, kind, roles, rows)
@@ -101,8 +103,9 @@ def read_cases(
     """The typed table, or a sample if it is larger than memory; and whether it is whole."""
     priced = {match_column(name, cases.names) for name in (costs.wanted if costs else ())}
     untyped = [name for name in roles.ignore if name not in roles.needed(cases.names) | priced]
-    if roles.action:  # The costs name an action as the file spells it, be that 10% or 007.
-        untyped.append(roles.action)
+    named = roles.action if not (costs and costs.quantity) else None
+    if named:  # The costs name an action as the file spells it, be that 10% or 007.
+        untyped.append(named)
     source = cases.data
     if isinstance(source, pd.DataFrame):
         return source, True
@@ -114,7 +117,7 @@ def read_cases(
         frame = sample_table(cases, size if roles.action else _TYPING_ROWS, seed)
         if isinstance(source, Source):
             frame = source.converter(ignore=untyped, sample=frame).frame(frame)
-    return _with_numbered_actions(frame, roles.action) if roles.action else frame, whole
+    return _with_numbered_actions(frame, named) if named else frame, whole
 
 
 def _with_numbered_actions(frame: pd.DataFrame, name: str) -> pd.DataFrame:
@@ -143,10 +146,19 @@ def _asked_outcome(options: Options, roles: Roles, target: pd.Series) -> str:
     return "real" if (censored or exposure) and outcome == "auto" else outcome
 
 
-def _estimator(kind: Outcome, roles: Roles, options: Options, names: list[str]) -> Stack:
+def _estimator(
+    kind: Outcome, roles: Roles, options: Options, names: list[str], quantity: bool
+) -> Stack:
     classes = kind.labels is not None
+    ways = parse_monotone(options.monotone, names)
     model: Stack
-    if roles.action:
+    if roles.action and quantity:
+        direction = ways.pop(match_column(roles.action, ways) or "", None)
+        refuse(action=True, monotone=bool(ways), unlabelled=options.unlabelled)
+        censored = bool(roles.censored or roles.survived)
+        refuse(amount=True, censored=censored, exposure=bool(roles.exposure))
+        model = ResponseModel(roles.action, direction=direction, outcome=options.outcome)
+    elif roles.action:
         refuse(action=True, monotone=bool(options.monotone), unlabelled=options.unlabelled)
         model = ActionModel(roles.action, outcome="class" if classes else options.outcome)
     else:
@@ -154,7 +166,7 @@ def _estimator(kind: Outcome, roles: Roles, options: Options, names: list[str]) 
     stated: dict[str, Any] = {
         "members": list(options.model),
         "order": list(options.order),
-        "monotone": parse_monotone(options.monotone, names),
+        "monotone": ways,
         "encoders": parse_encode(list(options.encode), names),
         "unlabelled": options.unlabelled,
         "effort": None if options.effort == "default" else options.effort,
@@ -191,7 +203,9 @@ def _check_columns(costs: Costs, roles: Roles, names: list[str]) -> None:
 
 def _check_costs(costs: Costs, kind: Outcome, roles: Roles, rows: pd.DataFrame) -> None:
     """Mistakes in the costs should not wait for the fit."""
-    if roles.action:
+    if roles.action and costs.quantity:
+        check_price_costs(costs, roles.action)
+    elif roles.action:
         action_places(costs, learn_actions_of(rows[roles.action])[0].tolist())
     target = kind.training_target(rows[roles.target])
     costs.for_outcome(None if kind.labels is None else list(target.unique()))

@@ -85,6 +85,10 @@ class PriceProblem(QuantityProblem):
             add_status(status, self.edges(chosen) == side, words)
         return belief.with_status(status)
 
+    def across(self, points: int) -> Floats:
+        """Even steps over each row's range, shaped (points, rows)."""
+        return np.linspace(self.range[0], self.range[1], points)
+
     def unsupported(self, chosen: Choice) -> Labels:
         low, high = self._given_range
         slack = 1e-9 * np.maximum(np.abs(low), np.abs(high))
@@ -118,8 +122,8 @@ class PriceProblem(QuantityProblem):
         """One markup where the costs show a unit cost that varies, and otherwise one amount."""
         unit = self._unit_costs()
         scale = np.ones(len(self)) if unit is None else unit
-        ends = np.quantile(self.range / scale, [0.02, 0.98])
-        tried = np.linspace(*ends, _RULES_TRIED)
+        least, most = np.quantile(self.range / scale, [0.02, 0.98])
+        tried = np.linspace(least, most, _RULES_TRIED)
         choices = [self.as_if(each * scale) for each in tried]
         ranks = [(self._excess_use(chosen), mean_cost(chosen)) for chosen in choices]
         best = min(range(len(tried)), key=ranks.__getitem__)
@@ -157,7 +161,7 @@ class PriceProblem(QuantityProblem):
         )
         # A discount that was never negative is not tried below 0.
         trials = np.where(self.range[0] < 0, trials, np.maximum(trials, 0))
-        wanted = np.vstack([self._best, np.linspace(*self.range, _POINTS), trials])
+        wanted = np.vstack([self._best, self.across(_POINTS), trials])
         amounts = self._allowed.nearest(wanted)
         return Menu(amounts, self._objectives(amounts), self._uses(amounts))
 

@@ -44,7 +44,7 @@ class Menu:
         as_best = ~departs | (found.chosen == best.chosen)
         extra = self.objectives[options, rows] - self.objectives[0]
         note = (
-            f"To explore, {departs.sum():,} of {counted(len(self), 'row')} get an amount at random, "
+            f"To explore, {departs.sum():,} of {counted(len(self), 'row')} get a random amount, "
             f"at a forecast {number(extra[departs].sum() / max(len(self), 1))} a row over all of "
             "them. With their outcomes, they widen the range that the next fit can choose in."
         )

@@ -8,6 +8,7 @@ import numpy as np
 
 from prudent.decisions import Costs
 from prudent.decisions.choices import objectives, suited
+from prudent.decisions.problems.price_response import Response
 from prudent.estimators.predictor import FitRecord
 from prudent.evaluation.observations import Logged
 from prudent.evaluation.verdict import effects, wording
@@ -189,6 +190,11 @@ def _method(sample: EvalSet, rows: int, costs: Costs | None, seed: int) -> Itera
             "Where the log lacks overlap, intervals allow for forecasts that are all off by one "
             "standard deviation."
         )
+    if isinstance(sample.prediction, Response):
+        yield (
+            "Scores and calibration are those of the amount that each row got. Costs are doubly "
+            "robust: a forecast, plus its error at that amount, weighted towards the one chosen."
+        )
     if sample.follow_up is not None:
         yield (
             "The chance of being observed is a Kaplan–Meier estimate among rows with a like "
@@ -200,7 +206,7 @@ def _method(sample: EvalSet, rows: int, costs: Costs | None, seed: int) -> Itera
         yield "Rows are decided as they stand, with no test bought."
     if len(sample) < rows and sample.prediction.actions:
         yield f"Curves and segments use a random {len(sample):,} of the rows (seed {seed})."
-    elif len(sample) < rows and costs and (sample.baselines or _shared_on_sample(costs)):
+    elif len(sample) < rows and costs and (not sample.learns_rules or _shared_on_sample(costs)):
         yield (
             "Scores and coverage are over all rows. Costs and other figures use a random "
             f"{len(sample):,} of them (seed {seed}), with their share of any limits."

@@ -10,6 +10,7 @@ import pandas as pd
 
 from prudent.data.dataset import take
 from prudent.decisions.potential import under_actions
+from prudent.decisions.problems.price_response import Response
 from prudent.distributions import Categorical, Distribution
 from prudent.distributions.base import ignore_float_errors
 from prudent.evaluation.observations import Censored, Logged, Observation, RowValues, RowWeights
@@ -137,7 +138,8 @@ class EvalSet:
 
         A log's outcomes follow its actions, and a forecast could not have seen the latest ones.
         """
-        return not self.prediction.actions and not self.baselines
+        logged = self.prediction.actions or isinstance(self.prediction, Response)
+        return not logged and not self.baselines
 
     def as_logged(self, prediction: Prediction) -> Distribution:
         """Another prediction of these rows, under the action that each got if it depends on it."""

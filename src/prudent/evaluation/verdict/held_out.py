@@ -83,7 +83,7 @@ def held_out_verdict(
 def _evaluation_set(held_out: HeldOut, data: pd.DataFrame) -> EvalSet:
     y, belief = np.asarray(held_out.outcome), held_out.belief
     weights, observation = row_weights(held_out.weights, len(y)), Observation(y)
-    prediction, folds, periods = Prediction.of(belief), None, None
+    prediction, folds, periods = held_out.response or Prediction.of(belief), None, None
     if held_out.censored is not None:
         observation = Censored(follow_up(belief, y, held_out.censored, weights, held_out.entry))
     if held_out.beliefs and held_out.assignment:

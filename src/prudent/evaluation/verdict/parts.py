@@ -300,6 +300,23 @@ class ThresholdCurve:
 
 
 @dataclass(frozen=True)
+class ResponseCurve:
+    """For an action that is a number: the mean `outcomes` at some mean `amounts`, both (points,).
+
+    `elasticity` is the rows' mean, at their usual amounts. `logged` and `chosen` are mean amounts,
+    and `at_edge` is the share of choices at an end of the range that like rows were given.
+    """
+
+    action: str
+    amounts: Floats
+    outcomes: Floats
+    elasticity: Estimate
+    logged: float
+    chosen: float
+    at_edge: float
+
+
+@dataclass(frozen=True)
 class Sensitivity:
     """What happens when one cost is halved or doubled and every row is decided again.
 
@@ -386,6 +403,7 @@ class CostChecks:
     matrix: CostMatrix | None = None
     guarantees: tuple[GuaranteeCheck, ...] = ()
     guarantee_price: Estimate | None = None
+    response: ResponseCurve | None = None
 
     @property
     def has_profits(self) -> bool:

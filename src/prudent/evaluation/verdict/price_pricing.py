@@ -66,7 +66,7 @@ class PricePricing(Pricing):
     def curves(self) -> tuple[ThresholdCurve, ResponseCurve]:
         """The cost and the outcome as every row moves from the bottom of its range to the top."""
         cases, problem, response = self.cases, self.problem, self.problem.prediction
-        rules, action = np.linspace(*problem.range, _POINTS), response.form.action
+        rules, action = problem.across(_POINTS), response.form.action
         amounts, forecast, realised, outcomes = np.transpose(
             [
                 [

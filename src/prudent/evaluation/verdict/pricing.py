@@ -11,6 +11,7 @@ from prudent.decisions import Costs
 from prudent.decisions.potential import action_places, with_penalties
 from prudent.decisions.problems import Choice, NamedActions, Pricer, Problem, Rule, problem_of
 from prudent.decisions.problems.actions import chosen_entries
+from prudent.decisions.problems.price import PriceProblem
 from prudent.distributions.base import ignore_float_errors
 from prudent.evaluation.observations import Logged, RowValues
 from prudent.evaluation.observations.base import OfOutcome
@@ -24,6 +25,10 @@ AS_LOGGED = "what was actually done"
 def pricing_of(cases: EvalSet, costs: Costs) -> "Pricing":
     """Any limits in the costs are those of these rows."""
     problem = problem_of(cases.prediction, costs, cases.data, cases.rounds)
+    if isinstance(problem, PriceProblem):
+        from prudent.evaluation.verdict.price_pricing import PricePricing  # a subclass of Pricing
+
+        return PricePricing(cases, problem)
     kind = LoggedPricing if isinstance(cases.observation, Logged) else Pricing
     return kind(cases, problem)
 

@@ -9,7 +9,7 @@ import numpy as np
 
 from prudent.evaluation.review.parts import Breakdown, Comparison
 from prudent.evaluation.review.wording import of_breakdown, of_comparison
-from prudent.evaluation.verdict import effect_wording, wording
+from prudent.evaluation.verdict import effect_wording, price_wording, wording
 from prudent.evaluation.verdict.effect_parts import EffectChecks
 from prudent.evaluation.verdict.mistakes import Mistake
 from prudent.evaluation.verdict.parts import (
@@ -105,7 +105,9 @@ class Verdict(Displayed):
         rows = counted(self.rows, "fresh row" if self.fresh else "held-out row")
         costs, found = self.costs, []
         if costs:
-            found += [wording.realised(costs, rows, bool(self.effects)), wording.headline(costs)]
+            logged = bool(self.effects or costs.response)
+            found += [wording.realised(costs, rows, logged), wording.headline(costs)]
+            found += price_wording.findings(costs)
             found += wording.guarantees(costs, self.fresh)
             if costs.risk:
                 found.append(wording.risk(costs.risk))
@@ -118,7 +120,7 @@ class Verdict(Displayed):
         found += wording.importance(self.importance)
         found += [words for each in self.groups for words in of_breakdown(each)]
         if verbose and costs and not costs.leaks:
-            found += wording.other_rules(costs)
+            found += [] if costs.response else wording.other_rules(costs)
             found += [wording.sensitivity(costs)] if costs.sensitivity else []
         if verbose and not self.fresh:
             found += wording.members(self.members)

@@ -24,6 +24,7 @@ from prudent.evaluation.verdict.parts import (
     Saving,
     Sensitivity,
 )
+from prudent.evaluation.verdict.price_pricing import PricePricing
 from prudent.evaluation.verdict.pricing import Pricing
 from prudent.evaluation.verdict.risk import risk_trade_off
 from prudent.evaluation.verdict.rules import BeliefRule, SimpleRules
@@ -86,6 +87,9 @@ def check_costs(
     savings += _learnt_savings(pricing, lagged, streamed, seed)
     expected = sums.means.estimate("forecast").value
     bounds = None if paid.bounds is None else tuple(map(sample.mean, paid.bounds))
+    threshold, response = (
+        pricing.curves() if isinstance(pricing, PricePricing) else (threshold_curve(pricing), None)
+    )
     return CostChecks(
         description=tuple(costs.describe()),
         forecast=expected,
@@ -94,7 +98,8 @@ def check_costs(
         savings=tuple(savings),
         actions=sums.action_uses(costs.actions),
         quantities=_quantities(pricing, sums) if costs.quantity else None,
-        threshold=threshold_curve(pricing),
+        threshold=threshold,
+        response=response,
         sensitivity=tuple(_sensitivity(pricing, *each) for each in problem.costs.variations()),
         risk=risk_trade_off(pricing) if costs.risk else None,
         surprising=_surprising(surprise, expected, paid, sample, rows),
