@@ -9,7 +9,7 @@ import pandas as pd
 from prudent.blend.summary import HeldOut
 from prudent.distributions import Distribution
 from prudent.distributions.lifetime import Lifetime
-from prudent.features.coded import Coded
+from prudent.features.coded import UNSEEN, Coded
 from prudent.numerics.arrays import Floats, Ints, Shape, row_blocks
 from prudent.outcomes import outcome_of
 
@@ -18,6 +18,7 @@ _MOST_COLUMNS = 1000  # Those searched for the fullest bins, of which only a few
 _PRIOR_ROWS = 4.0  # So a bin's bias is within about half a standard deviation, a priori.
 _TAIL_SD = 0.25  # of the part of a mean that lies past the last outcome seen, which no row checks
 _SCALE_FLOOR = 0.05  # of the mean variance, so that no nearly certain row rules the regression
+_HEAVIEST_TAIL = 0.75  # Hill's estimate is noisy, and at 1 a Pareto tail has no mean.
 
 
 @dataclass(frozen=True)
@@ -26,7 +27,8 @@ class SharedError:
 
     Its fit is the blend's bias, and its covariance is what so many rows leave unknown of the mean.
     Rows are weighted by their standard deviations, so that errors add up as they do in a total,
-    and the covariance is a sandwich estimate.
+    and the covariance is a sandwich estimate. For a number, the intercept's variance also allows
+    for outcomes beyond the largest that was seen.
 
     Attributes
     ----------
@@ -65,6 +67,11 @@ class SharedError:
         counts = np.ones(len(errors)) if held_out.counts is None else held_out.counts
         weights = held_out.weights * counts.sum() / held_out.weights.sum()
         floor = _SCALE_FLOOR * np.average(variances, axis=0, weights=weights) + 1e-300
+        unseen = 0.0
+        if outcome.labels is None and held_out.censored is None:
+            each = errors[:, 0] * weights / counts
+            unseen = max(_unseen_excess(side * each, counts) for side in (1, -1))
+            unseen /= weights @ np.sqrt(variances + floor)[:, 0]
         errors = errors / np.sqrt(variances + floor)
         sizes = np.sqrt((variances + floor).mean(axis=1))
         sizes /= np.sqrt(np.average(sizes**2, weights=weights))
@@ -81,22 +88,26 @@ class SharedError:
         bins = _bins(coded, keep_last=held_out.assignment is not None)
         gram = np.diag(np.r_[1e-9, np.full(len(bins[0]), _PRIOR_ROWS)])
         meat, moments = gram.copy(), np.zeros((len(gram), errors.shape[1]))
+        capped = _capped(errors, weights * sizes, counts) if outcome.labels is None else errors
         for rows in row_blocks(len(coded), len(gram)):
-            design = _design(coded.values[rows], *bins)
+            design = _design(coded[rows], *bins)
             weighted = design * (weights * sizes)[rows, None]
             gram += design.T @ weighted
             meat += design.T @ (weighted * sizes[rows, None])
-            moments += weighted.T @ errors[rows]
+            moments += weighted.T @ capped[rows]
         unequal = np.average(weights / counts, weights=weights)  # Kish's design effect
         correlation, size = _within_blocks(errors, weights, held_out.blocks)
         periods, by_time = None, held_out.time is not None
         if by_time and held_out.groups is not None:
-            periods = _within_blocks(errors, weights, pd.factorize(held_out.time, False, False)[0])[
-                0
-            ]
+            period = pd.factorize(held_out.time, use_na_sentinel=False)[0]
+            periods = _within_blocks(errors, weights, period)[0]
+        root = np.linalg.solve(gram, np.linalg.cholesky(meat)) * np.sqrt(share_held * unequal)
+        if unseen:
+            intercept = np.eye(len(root), 1) * unseen / np.sqrt(variance[0])
+            root = np.linalg.qr(np.hstack([root, intercept]).T, mode="r").T
         return cls(
             *bins,
-            np.linalg.solve(gram, np.linalg.cholesky(meat)) * np.sqrt(share_held * unequal),
+            root,
             np.linalg.solve(gram, moments),
             variance,
             floor,
@@ -113,7 +124,7 @@ class SharedError:
     def loadings(self, coded: Coded, belief: Distribution, output: int) -> Floats:
         """How far each row's outcome moves with each factor that all rows share: (rows, any)."""
         scale = self.scale(belief, output)
-        design = _design(coded.values, self.columns, self.lows, self.highs) * scale[:, None]
+        design = _design(coded, self.columns, self.lows, self.highs) * scale[:, None]
         # New rows are taken to be of one period.
         common = self.correlation[output] * (self.training_share + np.isinf(self.block_rows))
         if self.period_correlation is not None:
@@ -135,6 +146,37 @@ def _expected_excess(belief: Distribution, held_out: HeldOut) -> Floats:
     return np.where(np.asarray(held_out.censored), beyond, 0)
 
 
+def _upper_tail(errors: Floats, counts: Floats) -> tuple[Floats, float]:
+    """The largest √n of the n positive errors, and the one below them. Empty, if they are few."""
+    size = int(np.sqrt(counts[errors > 0].sum()))
+    order = np.argsort(-errors)[: size + 1]
+    top = np.repeat(errors[order], np.minimum(np.ceil(counts[order]), size + 1).astype(int))
+    return (top[:size], float(top[size])) if size > 1 else (top[:0], np.inf)
+
+
+def _unseen_excess(errors: Floats, counts: Floats) -> float:
+    """The root mean square of what a sum of these errors lacks, beyond the largest of them.
+
+    Of n rows, the chance of passing the largest is about a unit exponential over n. The mean excess
+    there is that of a Pareto tail, by Hill's estimate.
+    """
+    top, threshold = _upper_tail(errors, counts)
+    if not len(top):
+        return 0.0
+    index = min(np.log(top / threshold).mean(), _HEAVIEST_TAIL)
+    return float(np.sqrt(2) * threshold * len(top) ** index * index / (1 - index))
+
+
+def _capped(errors: Floats, weights: Floats, counts: Floats) -> Floats:
+    """The largest errors are capped and their excess is spread over all rows, as large losses are.
+
+    Otherwise one of them would pass for a bias in each of its bins.
+    """
+    below, above = (_upper_tail(side * errors[:, 0], counts)[1] for side in (-1, 1))
+    capped = np.clip(errors, -below, above)
+    return capped + np.average(errors - capped, axis=0, weights=weights)
+
+
 def _bins(coded: Coded, *, keep_last: bool) -> tuple[Ints, Floats, Floats]:
     """Each level of a category and each quartile of a number; the fullest, if there are many."""
     found, inputs = [], np.flatnonzero(~coded.derived)
@@ -144,8 +186,11 @@ def _bins(coded: Coded, *, keep_last: bool) -> tuple[Ints, Floats, Floats]:
         values = values[~np.isnan(values)]
         lows, sizes = np.unique(values, return_counts=True)
         highs = lows
-        if not coded.levels[column] and len(lows) > _BINS:
-            cuts = np.unique(np.quantile(values, np.arange(1, _BINS) / _BINS))
+        if not coded.levels[column] and len(lows):
+            cuts = (lows[:-1] + lows[1:]) / 2
+            if len(lows) > _BINS:
+                cuts = np.unique(np.quantile(values, np.arange(1, _BINS) / _BINS))
+                cuts = cuts[cuts < lows[-1]]
             lows, highs = np.r_[-np.inf, np.nextafter(cuts, np.inf)], np.r_[cuts, np.inf]
             sizes = np.bincount(np.searchsorted(cuts, values), minlength=len(lows))
         found.append(np.array([np.full(len(lows), column), lows, highs, sizes]))
@@ -156,9 +201,17 @@ def _bins(coded: Coded, *, keep_last: bool) -> tuple[Ints, Floats, Floats]:
     return columns.astype(np.intp), lows, highs
 
 
-def _design(values: Floats, columns: Ints, lows: Floats, highs: Floats) -> Floats:
-    cells = values[:, columns]
-    return np.column_stack([np.ones(len(values)), (cells >= lows) & (cells <= highs)])
+def _design(coded: Coded, columns: Ints, lows: Floats, highs: Floats) -> Floats:
+    """A gap or a new level is an average of its column's bins.
+
+    In none of them, it would have the intercept alone, which the rows cannot tell from their sum.
+    """
+    cells = coded.values[:, columns]
+    is_category = np.array([bool(coded.levels[column]) for column in columns], dtype=bool)
+    unknown = np.isnan(cells) | (is_category & (cells == UNSEEN))
+    shares = 1 / np.bincount(columns)[columns]
+    inside = np.where(unknown, shares, (cells >= lows) & (cells <= highs))
+    return np.column_stack([np.ones(len(coded)), inside])
 
 
 def _within_blocks(errors: Floats, weights: Floats, blocks: Ints | None) -> tuple[Floats, float]:

@@ -18,9 +18,8 @@ OUTSIDE = 0.01
 """The share of ordinary rows that may be flagged as outside the range of any column."""
 
 _TAIL_ROWS = 10  # The values at each end of a column that set the scale of its tail.
-_HEAVIEST_TAIL = (
-    4  # Times an exponential tail's margin, so that one outlier cannot hide all others.
-)
+# Times an exponential tail's margin, so that one outlier cannot hide all others.
+_HEAVIEST_TAIL = 4
 # A category is open if this share of the held-out rows, and this many, have new levels.
 _ROUTINE_SHARE, _MIN_NEW_ROWS = 0.05, 10
 # A number trends if this share of the later rows pass the earlier rows' range, in most periods.
@@ -28,7 +27,6 @@ _TRENDING_SHARE, _BEYOND_CHANCE = 0.01, 3
 _UNEVEN_PERIODS = 1.25  # The next month or year can be longer than any before it.
 _EARLIER_SHARE, _MIN_LATER_ROWS = 0.7, 50
 _LEAST_P = 1e-4  # However fast a table drifts, a row this novel is flagged.
-_AHEAD = 0.5  # Ordinary new rows may come this share of the training rows' span after them.
 
 
 def with_margins(
@@ -118,7 +116,8 @@ def _advance(values: Floats, order: Ints, periods: Pairs) -> float:
     if not step and np.mean(passing) <= 0.5:
         return 0.0
     rises = np.array([np.fmax.reduce(each, initial=0) for each in beyond])
-    usual = _AHEAD * (len(periods) + 1) * rises.mean()
+    # Ordinary new rows may come as long after the training rows as those took.
+    usual = (len(periods) + 1) * rises.mean()
     return float(max(_UNEVEN_PERIODS * max(step, rises.max()), usual))
 
 

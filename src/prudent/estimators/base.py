@@ -489,15 +489,17 @@ def index_of(X: Table) -> pd.Index | None:
 
 
 def _level_effects(data: Dataset, training: TrainingSet, evidence: Floats) -> list[LevelEffects]:
-    """Of the target itself. If rows are censored, of their residuals in `evidence`."""
-    target, events = training.target, _is_classes(training.target)
+    """Of the target itself, or its rate. If rows are censored, of their residuals in `evidence`."""
+    target, weights, events = training.target, training.weights, _is_classes(training.target)
+    if data.exposure is not None:
+        target, weights = target / data.exposure, weights * data.exposure / data.exposure.mean()
     if not events:
         outputs = target[:, None] if data.censored is None else evidence[:, :1]
     elif 2 <= (classes := target.max() + 1) <= MAX_CLASSES:
         outputs = (target[:, None] == np.arange(int(classes == 2), classes)).astype(float)
     else:
         return []
-    return LevelEffects.learn_all(training.coded, outputs, training.weights, events=events)
+    return LevelEffects.learn_all(training.coded, outputs, weights, events=events)
 
 
 def _is_classes(target: Labels) -> bool:

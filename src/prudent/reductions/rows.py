@@ -111,7 +111,7 @@ def lifetime_notes(
                 "at least the count shown. If the target is a duration, which is more than that, "
                 "give --outcome positive"
             )
-        elif detected and roles.survived is None and not (data.target % 1).any():
+        elif detected and at_least(roles, NUMBERS["count"]) and not (data.target % 1).any():
             meaning += ". If the target is a count, which is at least that, give --outcome count"
         notes.append(f"Censored: {counted(int(cases), 'row')}, taken as {meaning}.")
     if data.entry is not None:

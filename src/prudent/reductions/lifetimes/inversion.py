@@ -58,8 +58,8 @@ def spliced(
 
 def _interpolated(wanted: Floats, heights: Floats, logs: Floats) -> Floats:
     """`np.interp` in each row. A height that a row never reaches gives the end of its grid."""
-    above = np.stack([np.searchsorted(row, wanted) for row in heights])
-    above = np.clip(above, 1, heights.shape[1] - 1)
+    above = np.array([np.searchsorted(row, wanted) for row in heights], dtype=np.intp)
+    above = np.clip(above.reshape(-1, len(wanted)), 1, heights.shape[1] - 1)
     low, high, left, right = (
         np.take_along_axis(each, above - back, axis=1)
         for each in (heights, logs)
