@@ -60,3 +60,11 @@ def test_a_predictor_is_no_unit(kind):
         "loss": (y * rng.random(2000), y),
     }[kind]
     assert find_units({"x": x, "z": rng.random(2000)}, y.astype(int)) is None
+
+
+@pytest.mark.parametrize("transform", [np.log, np.negative, np.square, lambda y: 2024 - y])
+def test_the_target_in_other_units_is_no_unit(transform):
+    rng = np.random.default_rng(0)
+    y, z = rng.integers(18, 90, 2000).astype(float), rng.random(2000)
+    assert find_units({"x": transform(y), "z": z}, y) is None
+    assert find_units({"x": rng.permutation(90)[y.astype(int)], "z": z}, y)

@@ -1,5 +1,6 @@
 """What a model file must not hold, found by searching its bytes; and who may read it."""
 
+import io
 import os
 import stat
 import zipfile
@@ -73,6 +74,25 @@ def test_the_background_keeps_the_tables_shape_and_none_of_its_rows():
     assert rows.merge(X).empty
     assert rows["a"].corr(rows["b"]) > 0.8
     assert np.abs(rows.mean() - X.mean()).max() < 0.25 * X["a"].std()
+
+
+@pytest.mark.parametrize(
+    ("model", "kind"),
+    [
+        (prudent.Classifier(members=["linear", "gaussian", "naive-bayes"]), "class"),
+        (prudent.Regressor(members=["poisson"]), "count"),
+        pytest.param(prudent.Regressor(members=["linear"]), "censored", marks=pytest.mark.slow),
+    ],
+)
+def test_no_array_holds_a_rows_numbers(model, kind, tmp_path):
+    rng = np.random.default_rng(0)
+    X, y = rng.lognormal(size=(200, 12)), rng.poisson(3, 200)
+    roles = {"censored": rng.random(200) < 0.2} if kind == "censored" else {}
+    prudent.save(model.fit(X, y > 2 if kind == "class" else y, **roles), tmp_path / "model")
+    with zipfile.ZipFile(tmp_path / "model") as archive:
+        arrays = [archive.read(name) for name in archive.namelist() if name.endswith(".npy")]
+    for array in arrays:
+        assert np.isin(X, np.load(io.BytesIO(array))).sum(axis=1).max() <= 4
 
 
 def test_no_landmark_is_a_training_row():

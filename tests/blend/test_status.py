@@ -87,3 +87,22 @@ def test_an_empty_message_and_gibberish_are_flagged():
 
 def test_every_flag_is_explained():
     assert len(set(explained(sum(flag.value for flag in Flag)))) == len(Flag)
+
+
+@pytest.mark.parametrize(("first", "groups"), [(2021, None), (1, "member")])
+def test_a_panels_next_period_is_expected_though_no_time_is_given(first, groups):
+    rng = np.random.default_rng(0)
+    member, wave = np.divmod(np.arange(900), 3)
+    X = pd.DataFrame({"period": first + wave, "size": rng.normal(size=900)})
+    X["children"] = rng.integers(3, size=900)
+    model = fitted(X[wave < 2], groups=groups and member[wave < 2])
+    assert np.mean(model.predict_dist(X[wave == 2]).status != "ok") < 0.05
+    assert "period outside" in model.predict_dist(X.assign(period=first + 9)).status[0]
+    assert "children outside" in model.predict_dist(X.assign(children=3)).status[0]
+
+
+def test_rows_may_come_as_long_after_the_training_rows_as_those_took():
+    day = np.arange(1200) // 4
+    X = pd.DataFrame({"issued": pd.Timestamp("2024-01-01") + pd.to_timedelta(day, "D")})
+    X["size"] = np.random.default_rng(0).normal(size=1200)
+    assert np.mean(fitted(X[:600], time="issued").predict_dist(X[600:]).status != "ok") < 0.05

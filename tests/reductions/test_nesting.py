@@ -188,3 +188,67 @@ def test_a_flag_of_selling_out_is_still_set_aside():
     table = table.assign(sales=np.minimum(demand, table["stock"]), out=demand >= table["stock"])
     model = Regressor(**QUICK).fit(table, "sales", censored="sales >= stock")
     assert list(model.schema_.names) == ["x"]
+
+
+def test_a_levels_effect_is_on_the_rate():
+    rng = np.random.default_rng(0)
+    X = pd.DataFrame({"fleet": rng.choice(list("abcd"), 400)})
+    X["years"] = np.where(X["fleet"] == "a", 50.0, 5.0)
+    y = rng.poisson(X["years"] * np.where(X["fleet"] == "b", 2, 1))
+    (fleets,) = prudent.Regressor(members=["linear"], exposure="years").fit(X, y).levels_
+    table = fleets.table(("a", "b", "c", "d"))
+    np.testing.assert_allclose(np.sort(table["effect"]), [-0.25, -0.25, -0.25, 0.75], atol=0.1)
+
+
+def test_a_censored_model_takes_no_rows():
+    rng = np.random.default_rng(0)
+    X = pd.DataFrame({"x": rng.normal(size=60)})
+    model = prudent.Regressor(members=["linear"])
+    model.fit(X, rng.exponential(size=60), censored=rng.random(60) < 0.3)
+    assert len(model.predict_dist(X[:0])) == 0
+
+
+def test_an_action_goes_with_a_pretrained_encoder(monkeypatch, tmp_path):
+    """The offer works where an animal was seen, as only the encoder can tell of new words."""
+    pytest.importorskip("transformers")
+    monkeypatch.setenv("PRUDENT_CACHE", str(tmp_path / "cache"))
+    animals = [
+        "dog",
+        "cat",
+        "horse",
+        "sheep",
+        "goat",
+        "lion",
+        "tiger",
+        "wolf",
+        "rabbit",
+        "deer",
+        "fox",
+        "bear",
+    ]
+    vehicles = [
+        "car",
+        "bus",
+        "lorry",
+        "train",
+        "tram",
+        "van",
+        "bicycle",
+        "tractor",
+        "taxi",
+        "boat",
+        "truck",
+        "scooter",
+    ]
+    rng = np.random.default_rng(0)
+    nouns = rng.choice(animals[:10] + vehicles[:10], 400)
+    X = pd.DataFrame({"message": [f"I saw a {noun}" for noun in nouns]})
+    X["arm"] = rng.choice(["none", "offer"], 400)
+    y = rng.normal(2 * np.isin(nouns, animals) * (X["arm"] == "offer"), 0.5)
+    model = ActionModel("arm", members=["vectors"], encoders={"message": "auto"}, n_jobs=1).fit(
+        X, y
+    )
+    new = pd.DataFrame({"message": [f"I saw a {noun}" for noun in animals[10:] + vehicles[10:]]})
+    beliefs = reloaded(model, tmp_path).predict_dists(new)
+    effects = beliefs["offer"].mean() - beliefs["none"].mean()
+    assert effects[:2].min() > 1 > effects[2:].max()

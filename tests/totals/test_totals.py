@@ -8,6 +8,7 @@ from sklearn.preprocessing import FunctionTransformer
 
 import prudent
 from prudent import Classifier, PrudentError, PrudentWarning, Regressor
+from prudent.blend.shared_error import _capped, _unseen_excess
 from prudent.distributions import NegativeBinomial, Poisson
 from prudent.distributions.discrete import Discrete
 from prudent.totals.sums import independent_sums
@@ -49,6 +50,29 @@ def test_a_large_total_has_the_error_of_the_training_mean(model):
     assert total.mean()[0] == pytest.approx(belief.mean().sum(), abs=0.01 * total.std()[0])
     assert total.std()[0] == pytest.approx(20_000 / np.sqrt(200), rel=0.2)
     assert total.std()[0] > 8 * np.sqrt(belief.var().sum())
+
+
+@pytest.mark.parametrize("change", [{"year": 3}, {"region": "new"}, {"size": np.nan}])
+def test_a_value_never_seen_does_not_swamp_a_total(change):
+    rng = np.random.default_rng(0)
+    X = shops(4000, rng)[0].assign(year=rng.integers(1, 3, 4000))
+    model = Regressor(members=["linear"]).fit(X, rng.normal(size=4000))
+    assert prudent.total(model, X.assign(**change)).std()[0] < 2 * np.sqrt(2 * 4000)
+
+
+def test_the_unseen_excess_is_that_of_a_pareto_tail():
+    # Above the 1 - 1/n point of a Pareto with index 1/3, the mean excess is half of that point.
+    rng, ones = np.random.default_rng(0), np.ones(8000)
+    found = [_unseen_excess(1 + rng.pareto(3, 8000), ones) for _ in range(40)]
+    assert np.median(found) == pytest.approx(np.sqrt(2) * 8000 ** (1 / 3) / 2, rel=0.15)
+
+
+def test_one_large_error_is_no_bias_of_its_own_bins():
+    rng = np.random.default_rng(0)
+    errors, ones = np.r_[200, rng.normal(size=399)][:, None], np.ones(400)
+    capped = _capped(errors, ones, ones)
+    assert capped.sum() == pytest.approx(errors.sum())
+    assert capped[:100].mean() == pytest.approx(capped[100:].mean(), abs=0.3)
 
 
 def test_one_row_is_its_own_total_and_groups_are_sorted(model):

@@ -16,7 +16,7 @@ _MIN_ROWS, _MIN_ROWS_FOR_LEAKS = 20, 50
 _LEAK_VARIATION = 0.03  # Of what a random order gives.
 _MIN_VARIATION = 10  # With less, some column sorts the few odd targets by luck.
 _SAMPLE_ROWS = 5000
-_YEARS = (1500, 2100)
+YEARS = (1500, 2100)
 # Serial numbers start within this many steps of 0, even in a sample, or else have four digits.
 _FIRST_STEPS, _LEAST_CODE = 8, 1000
 _TREND = 0.5  # The rank correlation from which a count of rows is taken for one of periods.
@@ -54,7 +54,7 @@ def identifies(column: Column, values: Labels, target: Any = None) -> bool:
 def _is_scale(values: Floats, target: Any) -> bool:
     """Whether whole numbers that each occur once are steps of a scale, such as years or doses."""
     low, high = values.min(), values.max()
-    if _YEARS[0] <= low and high <= _YEARS[1]:
+    if YEARS[0] <= low and high <= YEARS[1]:
         return True
     if high >= _LEAST_CODE:
         return False

@@ -4,10 +4,12 @@ from dataclasses import replace
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from prudent.blend.folds import FOLDS, Folds, Pairs
 from prudent.blend.levels import new_level_rate
 from prudent.data.dataset import take
+from prudent.diagnostics.screening import YEARS
 from prudent.features.coded import Coded
 from prudent.features.expansion import Expansion
 from prudent.models.unsupervised.novelty import NOVEL, Novelty
@@ -26,6 +28,7 @@ _ROUTINE_SHARE, _MIN_NEW_ROWS = 0.05, 10
 _TRENDING_SHARE, _BEYOND_CHANCE = 0.01, 3
 _UNEVEN_PERIODS = 1.25  # The next month or year can be longer than any before it.
 _EARLIER_SHARE, _MIN_LATER_ROWS = 0.7, 50
+_MAX_PERIODS, _MIN_PERIOD_ROWS, _SEARCHED_ROWS = 20, 20, 5000
 _LEAST_P = 1e-4  # However fast a table drifts, a row this novel is flagged.
 
 
@@ -57,6 +60,27 @@ def with_margins(
     low, high = expansion.low - margins[0], expansion.high + margins[1]
     gappy = expansion.gappy | _gaps_are_routine(coded)
     return replace(expansion, low=low, high=high, gappy=gappy, routine=routine)
+
+
+def period_columns(coded: Coded, groups: pd.Series | None) -> list[Floats]:
+    """The columns that number a panel's periods, for a fit that has no time and no date.
+
+    They have a few consecutive whole numbers, which are years or else occur once in each group.
+    """
+    found, first = [], coded.values[:_SEARCHED_ROWS]
+    whole = (first == np.floor(first)).all(axis=0) & ~coded.derived
+    whole &= np.array([not levels for levels in coded.levels], dtype=bool)
+    if groups is None or groups.is_unique:
+        whole &= (first.min(axis=0) >= YEARS[0]) & (first.max(axis=0) <= YEARS[1])
+    for values in coded.values.T[whole]:
+        periods = np.unique(values)
+        few = 2 <= len(periods) <= min(_MAX_PERIODS, len(values) / _MIN_PERIOD_ROWS)
+        if not (few and (np.diff(periods) == 1).all()):
+            continue
+        years = YEARS[0] <= periods[0] and periods[-1] <= YEARS[1]
+        if years or (groups is not None and pd.MultiIndex.from_arrays([groups, values]).is_unique):
+            found.append(values)
+    return found
 
 
 def comparable(expansion: Expansion, coded: Coded) -> Coded:

@@ -34,7 +34,7 @@ from prudent.diagnostics.hints import count_hints
 from prudent.diagnostics.reference import Reference
 from prudent.diagnostics.screening import identifiers, leaking_columns
 from prudent.diagnostics.selection import LIKE_UNLABELLED, MAX_ROWS, Selection
-from prudent.diagnostics.status import comparable, novelty_threshold, with_margins
+from prudent.diagnostics.status import comparable, novelty_threshold, period_columns, with_margins
 from prudent.diagnostics.unlabelled import checked_unlabelled, judge, overdue
 from prudent.diagnostics.wording import Vocabulary
 from prudent.distributions import Distribution
@@ -347,12 +347,13 @@ class Stack(Model, Predictor):
         )
 
     def _clocks(self, data: Dataset, coded: Coded) -> list[Floats]:
-        """What orders the rows in time: the time that was given, or else each column of dates."""
+        """What orders the rows in time: the time that was given, or else dates, or else periods."""
         if data.time is not None:
             return [time_ranks(data.time).astype(float)]
         columns = self.encoder_.schema.columns if self.encoder_ else ()
         dates = [column.name for column in columns if column.kind == "date"]
-        return [coded.values[:, coded.names.index(name)] for name in dates[:_MAX_CLOCKS]]
+        clocks = [coded.values[:, coded.names.index(name)] for name in dates]
+        return (clocks or period_columns(coded, data.groups))[:_MAX_CLOCKS]
 
     def _unlabelled_rows(self, data: Dataset, training: TrainingSet) -> Unlabelled | None:
         """Compare any rows that have no target with the others; give them if they are to teach."""

@@ -26,7 +26,8 @@ class ColumnMoments:
             rows, row_weights = X[codes == code], weights[codes == code]
             seen = ~np.isnan(rows)
             count[code] = row_weights @ seen
-            origin[code] = np.nan_to_num(rows[seen.argmax(axis=0), np.arange(X.shape[1])])
+            # It is saved, so it must not be one row's values.
+            origin[code] = np.nan_to_num(np.fmin.reduce(rows))
             offsets = np.where(seen, rows - origin[code], 0)
             shift[code] = _ratio(row_weights @ offsets, count[code])
             scatter[code] = row_weights @ np.where(seen, offsets - shift[code], 0) ** 2

@@ -9,9 +9,14 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from sklearn.base import ClusterMixin
 
 from prudent.errors import ModelFileError, PrudentError
-from prudent.models.base import Model
+from prudent.estimators.predictor import Predictor
+from prudent.models.base import ClassifierModel, Model, RegressorModel
+from prudent.models.unsupervised.base import Density
+from prudent.models.unsupervised.novelty import Novelty
+from prudent.numerics.arrays import Table
 from prudent.storage.archive import Arrays, damaged, read_archive, write_archive
 from prudent.storage.concealing import conceal_rare_levels
 from prudent.storage.decoding import NodeDecoder, StateError
@@ -21,8 +26,6 @@ from prudent.storage.names import public_class
 from prudent.storage.packing import pack_trees, unpack_trees
 from prudent.tables.atomic import as_path, replacing
 from prudent.tables.databases.sqlite import is_sqlite
-
-_ANSWERS = ("predict_dist", "predict", "transform", "score_samples", "p_value")
 
 
 def save(
@@ -100,8 +103,10 @@ def _rebuild(node: Any, arrays: Arrays) -> Any:
     learnt = saved_parts(kind).attributes
     if learnt and not any(name in vars(model) for name in learnt):
         raise StateError("it", "has not been fitted")
-    if isinstance(inner := getattr(model, "model", model), Model):
-        _try_out(inner)
+    # A policy, for one, has a model as a part.
+    for part in [model] if isinstance(model, Model) else vars(model).values():
+        if isinstance(part, Model):
+            _try_out(part)
     return model
 
 
@@ -114,6 +119,20 @@ def _try_out(model: Model) -> None:
             row = np.zeros((1, model.n_features_in_))
         # A model may decline the row in its own words, as one with several targets does.
         with warnings.catch_warnings(action="ignore"), suppress(PrudentError):
-            next(getattr(model, name) for name in _ANSWERS if hasattr(model, name))(row)
+            _answer(model, row)
     except Exception as error:  # whatever it trips on, the state is at fault
         raise StateError("the model's parts", f"do not fit together: {error}") from error
+
+
+def _answer(model: Model, row: Table) -> None:
+    match model:
+        case Predictor():
+            model.prediction(row)
+        case RegressorModel() | ClassifierModel():
+            model.predict_dist(row)
+        case Density():
+            model.score_samples(row)
+        case Novelty():
+            model.p_value(row)
+        case ClusterMixin():
+            model.predict(row)

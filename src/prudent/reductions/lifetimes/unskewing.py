@@ -38,7 +38,9 @@ class Unskewing:
             seen = np.sort(column[~np.isnan(column)])
             if coded.levels[place] or coded.derived[place] or len(np.unique(seen)) < 3:
                 continue
-            at = seen[(_LEVELS * len(seen)).astype(int)]
+            # Between two rows, as the knots are saved.
+            above = np.maximum((_LEVELS * len(seen)).astype(int), 1)
+            at = (seen[above - 1] + seen[above]) / 2
             ranks = np.searchsorted(seen, at) + np.searchsorted(seen, at, "right")
             columns.append(place)
             knots.append(at)
