@@ -56,6 +56,7 @@ class HeldOut:
     beliefs, assignment, folds : for a log, each action's beliefs, how the rows came by their
         actions, and each row's fold. `belief` is then that of the action taken.
     response : for an action that is a number, the rows' predictions at any amount
+    full_blend : for a scorecard, the beliefs of the blend that taught it
     """
 
     rows: Ints
@@ -73,6 +74,7 @@ class HeldOut:
     assignment: Assignment | None = None
     folds: Ints | None = None
     response: Response | None = None
+    full_blend: Distribution | None = None
 
     @classmethod
     def of(cls, data: Dataset, belief: Distribution, guess: Distribution, blocks: Any) -> "HeldOut":
@@ -99,7 +101,7 @@ class CrossFitted:
 
     Attributes
     ----------
-    belief, guess : as in `HeldOut`
+    belief, guess, full_blend : as in `HeldOut`
     score : each row's score under a distribution of the held-out rows
     member_scores : each member's mean score alone
     tried : the members that were asked for
@@ -116,3 +118,4 @@ class CrossFitted:
     beliefs: list[Distribution] | None = None
     assignment: Assignment | None = None
     response: Response | None = None
+    full_blend: Distribution | None = None

@@ -432,7 +432,8 @@ class Stack(Model, Predictor):
         counted = training.weights[held]
         shares = dict(zip(self.members_, (weights / (weights.sum() or 1)).tolist(), strict=True))
         rows = replace(data, inputs=None).take(held)
-        self.held_out_ = HeldOut.of(rows, found.belief, found.guess, blocks)
+        held_out = HeldOut.of(rows, found.belief, found.guess, blocks)
+        self.held_out_ = replace(held_out, full_blend=found.full_blend)
         self.summary_ = Summary(
             rows=round(training.weights.sum()),
             metric=metric,

@@ -8,6 +8,7 @@ from scipy.special import entr
 
 from prudent.blend.choosing import choose_members
 from prudent.blend.class_blend import ClassBlend, baseline_probabilities, learn_classes
+from prudent.blend.distillation import distil, lone_card
 from prudent.blend.members import Member, TrainingSet
 from prudent.blend.monotone import obeying
 from prudent.blend.summary import CrossFitted
@@ -76,12 +77,19 @@ class Classification(Reduction[LabelBlend]):
     def learn(self, training: TrainingSet, data: Dataset) -> tuple[LabelBlend, CrossFitted]:
         codes, held = training.target, training.folds.held
         blend: ClassBlend | OrdinalBlend
+        full = None
         if self.ranks is None:
             rows, classes = int(np.count_nonzero(training.weights)), len(self.labels)
             specs = choose_members(self.members, training.coded, rows, classes, training.effort)
             specs = obeying(specs, training.monotone, classes=True)
-            blend, cross_fitted, alone = learn_classes(specs, training)
-            tried = list(specs)
+            if card := lone_card(specs):
+                taught = distil(card, training)
+                blend, cross_fitted, tried = taught.blend, taught.cross_fitted, [card.member_name]
+                alone = {card.member_name: taught.uncalibrated}
+                full = Categorical(taught.full, self.labels, self.base_rate)
+            else:
+                blend, cross_fitted, alone = learn_classes(specs, training)
+                tried = list(specs)
         else:
             blend, cross_fitted, alone, tried = learn_ordinal(
                 training, self.ranks, classifiers=self.members
@@ -98,7 +106,7 @@ class Classification(Reduction[LabelBlend]):
         belief = model.labelled(cross_fitted)
         guess = model.labelled(baseline_probabilities(model.nominal, training))
         return model, CrossFitted(
-            belief, guess, lambda each: losses(each.probabilities), scores, tried
+            belief, guess, lambda each: losses(each.probabilities), scores, tried, full_blend=full
         )
 
 
