@@ -87,6 +87,11 @@ def test_a_parents_running_totals_are_not_used(shop):
     ]
     assert "customers.worth is not used, as it equals the total of events.spend" in str(found.notes)
 
+    export = shop["orders"].join(pd.DataFrame(totals), on="customer")
+    columns = prepare(export, Roles("any()", time="at"), **LOG).recipe.columns
+    assert {"latest events.spend", "days since events.joined"} <= set(columns)
+    assert not [name for name in columns if name.split(".")[-1] in ("visits", "worth", "seen")]
+
 
 def test_a_table_that_holds_outcomes_is_only_counted_until_it_has_a_delay(shop):
     shop["orders"]["y"] = shop["orders"]["spend"] > 20

@@ -101,6 +101,12 @@ def test_cells_marked_against_spreadsheets_read_back(tmp_path):
     assert read_table(path, learnt_marked)["@offer"][0] == "'-10% off"
 
 
+def test_a_web_page_that_is_named_as_a_workbook_is_refused(tmp_path):
+    pd.DataFrame({"a": [1, 2], "b": [3, 4]}).to_html(tmp_path / "report.xls")
+    with pytest.raises(TableError, match="web page"):
+        read_table(tmp_path / "report.xls")
+
+
 def test_an_ordered_category_keeps_its_order_through_parquet(tmp_path):
     levels = ["low", "mid", "high", "unused"]
     grades = pd.Categorical(["high", None, "low", "mid"], levels, ordered=True)

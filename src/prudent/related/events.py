@@ -23,6 +23,7 @@ MAX_CASES = 150_000
 _MAX_CUTOFFS, _OVERLAPPING_CUTOFFS = 12, 6
 # One cut-off to learn from, and two later ones to be judged on.
 _FORWARD_CUTOFFS = 3
+_LATE_SHARE = 1 / 3
 _STRAY_SHARE = 0.001
 
 
@@ -96,7 +97,9 @@ class EventLog:
             steps = np.arange(apart)[:: -(-apart // _MAX_CUTOFFS)] * within
         else:
             # Late ones, whose past is most like that of the cases to come.
-            steps = np.unique(np.linspace(0, room / 3, _OVERLAPPING_CUTOFFS) // unit * unit)
+            steps = np.unique(
+                np.linspace(0, room * _LATE_SHARE, _OVERLAPPING_CUTOFFS) // unit * unit
+            )
         return (end - within - steps)[::-1], apart >= _FORWARD_CUTOFFS
 
     def now(self, as_of: object) -> Floats:

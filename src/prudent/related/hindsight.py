@@ -1,5 +1,8 @@
 """Finds the columns of related tables that hold what was not yet known at a case's time."""
 
+from collections.abc import Iterable
+from dataclasses import replace
+
 import numpy as np
 import pandas as pd
 
@@ -13,19 +16,44 @@ _SAMPLE_CASES, _FEWEST_KEYS = 5000, 10
 _MATCHING_SHARE, _FILLED_LATER_SHARE = 0.5, 0.1
 
 
-def running_totals(
-    parent: Linked, child: Linked, keys: pd.Categorical, times: Floats
+def without_hindsight(
+    rows: Linked, others: Iterable[Linked], keys: pd.Categorical, times: Floats
+) -> tuple[Linked, list[str]]:
+    """The table less its running totals, and notes on whatever may tell the future."""
+    link = rows.link
+    totals: dict[str, str] = {}
+    # A child is compared with itself too, as an export may repeat its parent's columns.
+    for child in () if link.via else (*others, rows):
+        if child.link.ours == link.ours and child.link.time and not child.link.parent:
+            totals |= _running_totals(rows, child, keys, times)
+    notes = [
+        f"{link.name}.{column} is not used, as it equals {words}, counting those after a case."
+        for column, words in totals.items()
+    ]
+    values = tuple(column for column in link.values if column.name not in totals)
+    rows = replace(rows, link=replace(link, values=values))
+    if link.time and not link.parent and (later := _filled_in_later(rows)):
+        notes.append(
+            f"{link.name}.{later[0]} is often later than {link.time.name!r}. It is used only once "
+            "it has passed, but other cells that were filled in later would leak. Leave them out "
+            f"with --ignore {link.name}.COLUMN, or give that table a longer delay."
+        )
+    return rows, notes
+
+
+def _running_totals(
+    table: Linked, child: Linked, keys: pd.Categorical, times: Floats
 ) -> dict[str, str]:
-    """The parent's columns that sum up all of the child's rows, each with what it equals.
+    """The table's columns that sum up all of the child's rows, each with what it equals.
 
     A customer's number of orders, or the date of the last, tells what followed an earlier case.
     """
     cases = np.random.default_rng(0).permutation(len(times))[:_SAMPLE_CASES]
     keys, times = keys[cases], times[cases]
-    kinds = {c.name: c.kind for c in parent.link.values if c.kind in ("number", "date")}
+    kinds = {c.name: c.kind for c in table.link.values if c.kind in ("number", "date")}
     if not kinds:
         return {}
-    stored = parent.summarise([Summary("value", name) for name in kinds], keys, times)
+    stored = table.summarise([Summary("latest", name) for name in kinds], keys, times)
     found = {}
     so_far = _lifetime(child, keys, times)
     for words, final in _lifetime(child, keys, np.full(len(times), child.span[1] + DAY)).items():
@@ -42,7 +70,7 @@ def running_totals(
     return found
 
 
-def filled_in_later(child: Linked) -> list[str]:
+def _filled_in_later(child: Linked) -> list[str]:
     """The columns of dates that are often well after the time from which their row counts."""
     known, values = child.history.known, child.history.values
     return [

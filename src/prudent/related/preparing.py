@@ -13,7 +13,7 @@ from prudent.phrases import counted, listed
 from prudent.related.choosing import choose_summaries
 from prudent.related.durations import DAY, duration, spoken
 from prudent.related.events import EVENTS, EventLog, Label, is_whole_days
-from prudent.related.hindsight import filled_in_later, running_totals
+from prudent.related.hindsight import without_hindsight
 from prudent.related.keys import check_matches, check_types, repeated_key
 from prudent.related.links import Link, Linked, Route, case_keys, link_rows
 from prudent.related.reading import OpenTable, instants
@@ -194,7 +194,7 @@ def _learn(
         link = replace(link, values=tuple(column for column in values if column not in codes))
         keys = cases.keys(links[link.via].ours if link.via else link.ours)
         rows = link_rows(link, tables[name], onward, linked)
-        linked[name], found = _without_hindsight(rows, linked, keys, times)
+        linked[name], found = without_hindsight(rows, linked.values(), keys, times)
         notes += found
     for name, link in links.items():
         keys = cases.keys(links[link.via].ours if link.via else link.ours)
@@ -205,32 +205,6 @@ def _learn(
     added = [f"{counted(len(link.summaries), 'column')} from {link.name}" for link in learnt]
     joiner = Joiner(Recipe(learnt, time if dated else None), linked, places, stated)
     return joiner, [f"Added {listed(added)}.", *notes]
-
-
-def _without_hindsight(
-    rows: Linked, others: dict[str, Linked], keys: pd.Categorical, times: Floats
-) -> tuple[Linked, list[str]]:
-    """The table less its running totals, and notes on whatever may tell the future."""
-    link = rows.link
-    if link.time and not link.parent:
-        notes = [
-            f"{link.name}.{column} is often later than {link.time.name!r}. It is used only once it "
-            "has passed, but other cells that were filled in later would leak. Leave them out "
-            f"with --ignore {link.name}.COLUMN, or give that table a longer delay."
-            for column in filled_in_later(rows)
-        ]
-        return rows, notes[:1]
-    totals: dict[str, str] = {}
-    for child in others.values():
-        beside = not link.via and child.link.ours == link.ours
-        if beside and child.link.time and not child.link.parent:
-            totals |= running_totals(rows, child, keys, times)
-    notes = [
-        f"{link.name}.{column} is not used, as it equals {words}, counting those after a case."
-        for column, words in totals.items()
-    ]
-    values = tuple(column for column in link.values if column.name not in totals)
-    return replace(rows, link=replace(link, values=values)), notes
 
 
 def _check_statements(stated: dict[str, Related], time: Column | None) -> None:

@@ -43,6 +43,7 @@ _ByProgram: TypeAlias = InMemory | LoggedDecisions | Parquet | PictureFolder | S
 Reader: TypeAlias = _ByProgram | Delimited | JsonLines | Sheet
 
 _GZIP, _WORKBOOKS = b"\x1f\x8b", (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
+_MARKUP = ("<!doctype", "<html", "<?xml", "<table", "<meta", "<style")
 
 
 def read_table(
@@ -327,6 +328,11 @@ def _open_file(path: Path, name: str, reading: Reading) -> Reader:
     text = TextFile(path, name, reading.encoding, start.startswith(_GZIP))
     with text.open() as lines:
         opening = "".join(lines.read(200).split())
+    if opening.lower().startswith(_MARKUP):
+        raise TableError(
+            f"{name} is a web page or XML, as some programs' .xls exports are. Open it in a "
+            "spreadsheet, and save it as .xlsx or CSV."
+        )
     if opening.startswith(('{"', '[{"')) or {".jsonl", ".ndjson"} & set(path.suffixes[-2:]):
         return JsonLines(text)
     return Delimited(text, reading)
