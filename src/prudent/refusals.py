@@ -12,7 +12,6 @@ from prudent.errors import CostsError, PrudentError
 Feature = Literal[
     "action",
     "amount",
-    "base_rate",
     "bounded",
     "budget",
     "censored",
@@ -21,9 +20,7 @@ Feature = Literal[
     "floor",
     "forecaster",
     "monotone",
-    "risk",
     "serve",
-    "tests",
     "unlabelled",
 ]
 
@@ -33,7 +30,6 @@ class InUse(TypedDict, total=False):
 
     action: bool
     amount: bool
-    base_rate: bool
     bounded: bool
     budget: bool
     censored: bool
@@ -42,16 +38,13 @@ class InUse(TypedDict, total=False):
     floor: bool
     forecaster: bool
     monotone: bool
-    risk: bool
     serve: bool
-    tests: bool
     unlabelled: bool
 
 
 WORDS: dict[Feature, str] = {
     "action": "actions that change the outcome",
     "amount": "an action that is a number",
-    "base_rate": "a base rate",
     "bounded": "classes, grades or a proportion",
     "budget": "[budget]",
     "censored": "censored rows",
@@ -60,9 +53,7 @@ WORDS: dict[Feature, str] = {
     "floor": "min_count or min_share",
     "forecaster": "a forecaster",
     "monotone": "monotone",
-    "risk": "[risk]",
     "serve": "serve",
-    "tests": "[tests]",
     "unlabelled": "unlabelled",
 }
 
@@ -108,23 +99,10 @@ REFUSALS = (
         "Leave one of them out.",
     ),
     Refusal(
-        "base_rate",
-        ("action",),
-        "Each action has a base rate of its own, so one rate does not say how any of them moved.",
-        "Fit again on recent rows.",
-    ),
-    Refusal(
         "amount",
         ("censored", "exposure"),
         "Its curve is learnt from each row's whole outcome, on one scale for all rows.",
         "Leave out the rows that were cut short, or divide the target by its exposure.",
-    ),
-    Refusal(
-        "tests",
-        ("risk", "budget", "action"),
-        "A test is valued by how it changes one row's mean cost, for one distribution.",
-        "Keep one.",
-        CostsError,
     ),
     Refusal(
         "serve",

@@ -60,6 +60,13 @@ def lifetimes(t, rng):
     return t.assign(y=np.minimum(life, end).round(3) + 0.001, running=(life > end).astype(int))
 
 
+def competing(t, rng):
+    """A high x makes the cause "wear" likelier."""
+    table = lifetimes(t, rng)
+    cause = np.where(t["x"] + rng.logistic(size=len(t)) > 0, "wear", "shock")
+    return table.assign(cause=np.where(table["running"], None, cause))
+
+
 def survivors(t, rng):
     age = rng.uniform(0, 0.3, len(t)).round(3)
     table = lifetimes(t, rng)
@@ -143,6 +150,7 @@ KINDS = {
     "groups in time": Kind(in_groups_and_time, STOCK, {"group": "shop", "time": "day"}),
     "exposure": Kind(claims, STOCK, {"exposure": "years"}),
     "censored": Kind(lifetimes, RENEW, RUNNING, ("censored",)),
+    "causes": Kind(competing, RENEW, RUNNING | {"cause": "cause"}, ("censored",)),
     "survived": Kind(survivors, RENEW, RUNNING | {"survived": "age"}, ("censored",)),
     "actions on a number": Kind(
         logged(lambda x, call, e: x + call * (1 + 2 * x) + e),

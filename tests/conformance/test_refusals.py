@@ -32,12 +32,6 @@ OPTIONS = {
 COSTS = {
     "budget": {"budget": {"use": {"call": 1}, "max": 5}},
     "floor": {"actions": ACTIONS | {"call": {"cost": 0.5, "min_share": 0.1}}},
-    "risk": {"risk": {"tail": 0.1, "weight": 0.5}},
-    "tests": {"tests": {"x": 0.1}},
-}
-VERBS = {
-    "base_rate": lambda policy: policy.decide(TABLE, {"a": 0.5}),
-    "serve": Service,
 }
 # Conformal sets are tried on every kind of model, in test_verbs.py.
 PAIRS = [(one, other) for one in REFUSALS for other in one.others if one.feature != "conformal"]
@@ -50,8 +44,8 @@ def attempt(*features):
     for feature in features:
         options, costs = options | OPTIONS.get(feature, {}), costs | COSTS.get(feature, {})
     policy = prudent.fit(TABLE, "y", costs, **options)
-    for feature in VERBS.keys() & features:
-        VERBS[feature](policy)
+    if "serve" in features:
+        Service(policy)
 
 
 @pytest.mark.slow
@@ -64,7 +58,6 @@ def test_a_pair_is_refused_with_its_reason(refusal, other):
 
 
 def test_the_manual_prints_the_table():
-    assert len(REFUSALS) <= 10
     manual = (Path(__file__).parents[2] / "docs" / "commands.md").read_text(encoding="utf-8")
     for one in REFUSALS:
         others = "; ".join(WORDS[other] for other in one.others)

@@ -60,6 +60,28 @@ def test_predict_follows_the_column_that_matters(fitted):
         assert spearmanr(centre, fitted.fresh["x"]).statistic > 0.8
 
 
+def test_uncertainty_adds_up_and_is_mostly_noise(fitted):
+    rows = fitted.fresh[:40]
+    table = fitted.run("predict", "--uncertainty", rows=rows)
+    parts = table[["uncertainty_noise", "uncertainty_limited_data", "uncertainty_total"]]
+    noise, limited, total = parts.to_numpy().T ** (
+        2 if fitted.policy.record().outcome.labels is None else 1
+    )
+    np.testing.assert_allclose(noise + limited, total, rtol=1e-6)
+    assert 0 < np.median(limited / total) < 0.5
+    if "std" in table:
+        np.testing.assert_allclose(table["uncertainty_total"], table["std"], rtol=1e-6)
+
+
+def test_incidence_shares_out_the_chance_of_an_ending(fitted_kinds):
+    fitted = fitted_kinds("causes")
+    table = fitted.run("predict", "--incidence", 3, "--above", 3)
+    wear, shock = table["p_wear_by_3"], table["p_shock_by_3"]
+    np.testing.assert_allclose(wear + shock, 1 - table["p_above_3"], atol=0.01)
+    assert spearmanr(wear / (wear + shock), table["x"]).statistic > 0.8
+    assert "--cause" in fitted_kinds("real").run("predict", "--incidence", 3, code=2)
+
+
 def test_joint_draws_have_the_marginals(fitted):
     prediction = fitted.policy.prediction(fitted.fresh)
     for action, belief in prediction.marginals.items():

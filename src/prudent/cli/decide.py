@@ -1,7 +1,7 @@
 """`prudent decide`."""
 
 from functools import partial
-from typing import Annotated, TypeAlias
+from typing import TYPE_CHECKING, Annotated, TypeAlias
 
 from cyclopts import Parameter
 
@@ -18,6 +18,10 @@ from prudent.cli.options import (
     Verbatim,
 )
 from prudent.errors import PrudentError
+
+if TYPE_CHECKING:
+    from prudent.estimators.predictor import Predictor
+    from prudent.models.base import Model
 
 Rates: TypeAlias = Annotated[list[str], Parameter(metavar="LABEL=P")]
 
@@ -84,6 +88,7 @@ def decide(
         if trained:
             raise PrudentError("A model knows its own base rate: leave out --trained-base-rate.")
         saved = options.load_predictor(model, costs)
+        _note_default_costs(saved)
         with connected(scheduler):
             run = partial(decide_file, saved, reading.open_cases(saved, data, related, as_of))
     else:
@@ -100,6 +105,16 @@ def decide(
             verbatim=verbatim,
         )
     summaries.note_tally(tally, output)
+
+
+def _note_default_costs(saved: "Predictor | Model") -> None:
+    from prudent.estimators.adapter import as_predictor
+    from prudent.policy.policy import costs_of
+
+    record = as_predictor(saved).record()
+    if costs_of(saved) is None and not record.actions:
+        choice = "its mean" if record.outcome.labels is None else "its likeliest class"
+        console.note(f"The model has no costs, so each row gets {choice}. Give some with --costs.")
 
 
 def _shares(statements: list[str] | None, flag: str) -> dict[str, float] | None:

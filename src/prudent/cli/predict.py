@@ -1,7 +1,8 @@
 """`prudent predict`."""
 
+from collections.abc import Callable
 from functools import partial
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, TypeAlias
 
 from cyclopts import Parameter
 
@@ -27,6 +28,8 @@ if TYPE_CHECKING:
     from prudent.evaluation.conformal import Conformal
     from prudent.tables import Source
 
+_Columns: TypeAlias = "Callable[[pd.DataFrame], pd.DataFrame]"
+
 _CONFORMAL_NAMES = {"lower": "conformal_lower", "upper": "conformal_upper", "size": "set_size"}
 
 
@@ -42,6 +45,7 @@ def predict(
     conformal: options.Place | None = None,
     conformal_by: Column | None = None,
     uncertainty: Switch = False,
+    incidence: Annotated[list[float] | None, Parameter(metavar="TIME")] = None,
     total: Switch = False,
     by: options.Columns | None = None,
     related: options.Related = None,
@@ -67,6 +71,9 @@ def predict(
         A column within each of whose values that guarantee is to hold.
     uncertainty
         Also split the uncertainty into noise and limited data, which more labels would shrink.
+    incidence
+        For a model fitted with --cause, also give the chance of having ended by this time, from
+        each cause. Can be repeated.
     total
         Give the distribution of the rows' sum instead; for classes, of how many are in each.
     by
@@ -74,8 +81,10 @@ def predict(
     """
     if by and not total:
         raise PrudentError("--by groups the rows of a total. Add --total.")
-    if total and (conformal or uncertainty):
-        raise PrudentError("--conformal and --uncertainty are for single rows, not for --total.")
+    if total and (conformal or uncertainty or incidence):
+        raise PrudentError(
+            "--conformal, --uncertainty and --incidence are for single rows, not for --total."
+        )
     if conformal_by and not conformal:
         raise PrudentError("--conformal-by needs --conformal FILE, with rows to calibrate on.")
     options.check_outputs(model, data, conformal, *options.places_of(related), table=output)
@@ -113,11 +122,15 @@ def predict(
     from prudent.streaming import predict_file
 
     sets = None
+    parts: list[_Columns] = []
     if conformal:
         with options.using_cores(jobs, fitted):
             known = reading.open_cases(saved, conformal, related, labelled=True)
             sets = _calibrated(fitted, known, interval, conformal_by)
-    extra = partial(_extra_columns, sets, as_predictor(fitted) if uncertainty else None)
+        parts.append(partial(_conformal, sets))
+    if uncertainty:
+        parts.append(partial(_uncertainty, as_predictor(fitted)))
+    parts += [partial(_incidence, fitted, time) for time in dict.fromkeys(incidence or ())]
     with connected(scheduler), options.using_cores(jobs, fitted), console.hiding_progress(output):
         tally = predict_file(
             fitted,
@@ -126,7 +139,7 @@ def predict(
             interval=interval,
             quantiles=quantile or (),
             above=above or (),
-            extra=extra if sets or uncertainty else None,
+            extra=partial(_joined, parts) if parts else None,
             columns=[conformal_by] if conformal_by else [],
             verbatim=verbatim,
         )
@@ -149,12 +162,23 @@ def _calibrated(model: object, source: "Source", level: float, by: str | None) -
     return Conformal(model, level, by=by).calibrate(rows, rows[roles.target])
 
 
-def _extra_columns(
-    sets: "Conformal | None", model: "Predictor | None", rows: "pd.DataFrame"
-) -> "pd.DataFrame":
+def _conformal(sets: "Conformal", rows: "pd.DataFrame") -> "pd.DataFrame":
+    return sets.predict(rows).rename(columns=_CONFORMAL_NAMES)
+
+
+def _uncertainty(model: "Predictor", rows: "pd.DataFrame") -> "pd.DataFrame":
+    return model.uncertainty(rows).add_prefix("uncertainty_")
+
+
+def _incidence(model: object, time: float, rows: "pd.DataFrame") -> "pd.DataFrame":
+    from prudent.estimators.regressor import Regressor
+
+    if not isinstance(model, Regressor):
+        raise PrudentError("--incidence needs a model fitted with --cause and no --action.")
+    return model.incidence(rows, time).add_prefix("p_").add_suffix(f"_by_{time:.12g}")
+
+
+def _joined(parts: list[_Columns], rows: "pd.DataFrame") -> "pd.DataFrame":
     import pandas as pd
 
-    parts = [sets.predict(rows).rename(columns=_CONFORMAL_NAMES)] if sets else []
-    if model is not None:
-        parts.append(model.uncertainty(rows).add_prefix("uncertainty_"))
-    return pd.concat([part.set_axis(rows.index) for part in parts], axis=1)
+    return pd.concat([part(rows).set_axis(rows.index) for part in parts], axis=1)

@@ -4,6 +4,7 @@ from typing import Any
 
 from prudent.cli import console
 from prudent.cli.options import Json, ModelFile
+from prudent.phrases import counted
 
 _EXTREMES = 10  # of a column's levels, the highest and the lowest effects that are printed
 
@@ -11,7 +12,6 @@ _EXTREMES = 10  # of a column's levels, the highest and the lowest effects that 
 def show(model: ModelFile, /, *, json: Json = False) -> None:
     """Describe a saved model: its columns, members and costs, and any rules or coefficients."""
     from prudent.cli.description import describe_model
-    from prudent.models.display import first_levels
     from prudent.storage import load
     from prudent.tables.labels import is_concealed
 
@@ -21,7 +21,7 @@ def show(model: ModelFile, /, *, json: Json = False) -> None:
         return
     console.print_text(_headline(facts), *facts["notes"])
     columns = [
-        [col["name"], "picture" if col["picture"] else col["kind"], first_levels(col["levels"])]
+        [col["name"], "picture" if col["picture"] else col["kind"], _levels(col["levels"])]
         for col in facts["columns"]
     ]
     if columns:
@@ -52,6 +52,17 @@ def show(model: ModelFile, /, *, json: Json = False) -> None:
         console.print_lines(f"{name} = {value}" for name, value in origin["options"].items())
         versions = ", ".join(f"{name} {number}" for name, number in origin["versions"].items())
         console.print_lines([versions, f"{origin['rows']:,} rows, SHA-256 {origin['fingerprint']}"])
+
+
+def _levels(levels: tuple[str, ...]) -> str:
+    from prudent.models.display import first_levels
+    from prudent.tables.labels import is_concealed
+
+    named = tuple(level for level in levels if not is_concealed(level))
+    parts = [first_levels(named)] if named else []
+    if rare := len(levels) - len(named):
+        parts.append(f"{counted(rare, 'rare level')}, not named in the file")
+    return "; ".join(parts)
 
 
 def _headline(facts: dict[str, Any]) -> str:

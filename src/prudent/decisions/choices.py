@@ -108,7 +108,7 @@ def allocation_table(objective: Floats, costs: Costs, data: Table = None) -> Flo
 
 
 def priced_objective(
-    belief: Distribution, costs: Costs, data: Table, slot_values: Mapping[str, float], price: float
+    belief: Beliefs, costs: Costs, data: Table, slot_values: Mapping[str, float], price: float
 ) -> Floats:
     """The objective with surcharges, slot values and a budget's price: shape (rows, actions)."""
     table = allocation_table(objectives(belief, costs, data)[1], costs, data)

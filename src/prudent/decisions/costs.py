@@ -34,7 +34,6 @@ from prudent.errors import CostsError, suggest
 from prudent.formulas.columns import read_columns, require, require_finite
 from prudent.formulas.formula import OUTCOME, QUANTITY, Formula, Step
 from prudent.numerics.arrays import Floats, Ints, Labels, Table
-from prudent.refusals import refuse
 from prudent.tables.column import as_numbers
 from prudent.tables.labels import match_labels
 
@@ -378,7 +377,6 @@ class Costs:
             raise CostsError('classes should be a list of labels, such as ["good", "bad"].')
         if len(set(self.actions)) < len(self.actions):
             raise CostsError("A class and an action share a name. List them under [actions].")
-        refuse(tests=bool(self.tests), risk="risk" in stated, budget="budget" in stated)
 
         if self.guarantees and (self.tests or len(self.actions) < 2):
             raise CostsError("A guarantee needs another action to choose, and no [tests].")

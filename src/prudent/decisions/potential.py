@@ -14,7 +14,6 @@ from prudent.errors import CostsError, suggest
 from prudent.numerics.arrays import Bools, Floats, Ints
 from prudent.phrases import counted, listed
 from prudent.prediction import Prediction
-from prudent.refusals import refuse
 from prudent.tables.labels import match_labels
 
 _PENALTY = 1e6  # times a row's largest cost: only a floor or a limit can outweigh that
@@ -31,7 +30,6 @@ def beliefs_by_action(prediction: Prediction, costs: Costs) -> list[Distribution
 def action_places(costs: Any, actions: Sequence[Any]) -> Ints:
     """Where each of the costs' actions is among those that have a belief."""
     costs, names = as_costs(costs), [str(action) for action in actions]
-    refuse(tests=bool(costs.tests), action=True)
     if "actions" not in costs.statement:
         raise CostsError(
             f"The outcome depends on the actions {listed(list(map(repr, names)))}, and the costs "

@@ -94,6 +94,8 @@ class Reference:
 
     def independent_rows(self, sample: pd.DataFrame, schema: Schema, total: int) -> float:
         """How many rows a table is worth, less those that repeat more often than training rows."""
+        if not schema.columns:
+            return total
         by_chance = 1 + (len(sample) - 1) * self.repeats
         return total / max(len(sample) / len(_copies(sample, schema)) / by_chance, 1)
 

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
-from typing import Annotated, Any, NoReturn, Self
+from typing import Annotated, Any, NoReturn, Self, cast
 
 import numpy as np
 import pandas as pd
@@ -16,7 +16,7 @@ from prudent.data.assignment import Assignment
 from prudent.data.dataset import take
 from prudent.data.targets import as_classes
 from prudent.decisions.potential import under_actions, with_support
-from prudent.distributions import Categorical, Distribution, concatenate
+from prudent.distributions import Categorical, Distribution, Mixture, concatenate
 from prudent.errors import PrudentError
 from prudent.estimators.predictor import FitRecord
 from prudent.estimators.reduced import ReducedModel
@@ -176,7 +176,7 @@ class ActionModel(ReducedModel):
         ]
         blocks = run_tasks(tasks) if tasks[1:] else [tasks[0]()]
         beliefs = [
-            self._with_status(concatenate(parts), coded, given)
+            self._with_status(self._with_base_rate(concatenate(parts)), coded, given)
             for parts in zip(*blocks, strict=True)
         ]
         unsupported = chances < self.blend_.propensities.cutoffs
@@ -187,6 +187,13 @@ class ActionModel(ReducedModel):
         coded = self._coded(X)
         actions = Categorical(self.blend_.propensities(coded), np.arange(len(self.actions_)))
         return under_actions(list(self.predict_dists(X).values()), actions.sample(1, 0)[0])
+
+    def as_logged(self, X: Table) -> Distribution:
+        chances, beliefs = self.blend_.propensities(self._coded(X)), self.predict_dists(X).values()
+        if self.labels_ is None:
+            return Mixture(chances, list(beliefs))
+        each = np.array([cast(Categorical, belief).probabilities for belief in beliefs])
+        return Categorical(np.einsum("ra,ark->rk", chances, each), self.labels_, self.base_rate_)
 
     def record(self) -> FitRecord:
         return replace(super().record(), actions=self.actions_.tolist())
@@ -239,6 +246,12 @@ class ActionModel(ReducedModel):
     @property
     def _outcome_model(self) -> NumberModel | LabelBlend:
         return self.blend_.outcomes
+
+    def _with_base_rate(self, belief: Distribution) -> Distribution:
+        """The log's shares are those from which a new base rate moves every action's belief."""
+        if not isinstance(belief, Categorical):
+            return belief
+        return Categorical(belief.probabilities, belief.labels, self.base_rate_)
 
     def _model_inputs(self, coded: Coded) -> list[Coded]:
         return self.blend_.under_each(coded)

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from prudent.diagnostics.background import BACKGROUND_ROWS, MAX_COLUMNS
-from prudent.errors import CostsError, PrudentError, suggest
+from prudent.errors import CostsError, PrudentError, suggest, warn
 from prudent.estimators.adapter import as_predictor, check_predicts
 from prudent.estimators.predictor import FitRecord
 from prudent.explanation.background import aligned, background_for
@@ -22,11 +22,12 @@ from prudent.explanation.words import telling_words
 from prudent.forecasting import Forecaster
 from prudent.numerics.arrays import Floats, Ints, Labels, Table, random_rows
 from prudent.numerics.settings import check_seed, check_whole
+from prudent.phrases import counted
 from prudent.policy.policy import Policy, cases_for, model_of
 from prudent.related.statement import Sources
 from prudent.runtime.threads import within_n_jobs
 from prudent.tables.dates import clock_time
-from prudent.tables.frames import match_column
+from prudent.tables.frames import find_column, match_column
 from prudent.tables.notes import gathering
 
 # Each row takes thousands of predictions, and joint changes grow as a cube.
@@ -80,6 +81,12 @@ def explain(
     predictor, rows = as_predictor(model), cases_for(model, rows, related, as_of=as_of)
     frame, record = predictor.frame(rows), predictor.record()
     check_length(len(frame))
+    if isinstance(model, Policy) and (running := model.running(frame)) is not None:
+        frame = frame.drop(columns=[find_column(n, frame.columns) for n in model.ending_columns])
+        warn(
+            f"{counted(int((~running).sum()), 'row')} had already ended. `decide` leaves such "
+            "rows out, but here they are explained as if they were still running."
+        )
     if isinstance(fitted, Forecaster):
         policy = model if isinstance(model, Policy) else None
         return explain_forecast(fitted, policy, frame, bool(len(changeable)))

@@ -12,7 +12,7 @@ from prudent.errors import TableError
 from prudent.explanation.explaining import check_length, explain
 from prudent.explanation.result import Explanation
 from prudent.models.base import MOST_EXAMPLES
-from prudent.policy.policy import costs_of, schema_for
+from prudent.policy.policy import Policy, schema_for
 from prudent.tables import Batch, Source
 from prudent.tables.frames import match_column
 from prudent.tables.writing import Destination, appending
@@ -56,6 +56,7 @@ def _numbered(frames: Iterable[pd.DataFrame]) -> Iterator[Dataset]:
 
 
 def _batches(model: object, source: Source) -> Iterator[Batch]:
-    schema, costs = schema_for(model, source.names), costs_of(model)
-    wanted = [match_column(name, source.names) for name in (costs.wanted if costs else ())]
+    schema = schema_for(model, source.names)
+    names = [*model.costs.wanted, *model.ending_columns] if isinstance(model, Policy) else []
+    wanted = [match_column(name, source.names) for name in names]
     return source.batches(schema, only=None if schema is None else list(filter(None, wanted)))

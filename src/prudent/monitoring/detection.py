@@ -115,6 +115,8 @@ def _shift(rows: float, tolerance: float, comparisons: int, subject: Subject) ->
 
 def _notes(samples: Samples, skipped: list[str]) -> list[str]:
     notes = [f"Not counted: {listed(skipped)}."] if skipped else []
+    if left_out := samples.new.left_out:
+        notes.append(f"Left out {counted(left_out, 'row')} that had ended or had no exposure.")
     if (fewest := min(samples.new.total, samples.reference_rows)) < _FEW_ROWS:
         notes.append(f"With only {counted(fewest, 'row')} on one side, only a large change shows.")
     if not samples.reference.independent:

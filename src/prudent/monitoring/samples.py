@@ -26,24 +26,30 @@ from prudent.tables.frames import as_frame, find_column, match_column
 
 @dataclass(frozen=True)
 class SampledRows:
-    """Up to `MAX_ROWS` random rows of a table's `total`, with a model's belief about each."""
+    """Up to `MAX_ROWS` random rows of a table's `total`, with a model's belief about each.
+
+    `left_out` more rows had ended or had no exposure, so the reference does not stand for them.
+    """
 
     frame: pd.DataFrame
     belief: Distribution
     total: int
+    left_out: int
 
     @classmethod
     def sample(
         cls, predictor: Predictor, table: Table, schema: Schema | None, others: Collection[str]
     ) -> Self:
         """A file is read for the schema's columns, and those `others` that it has."""
-        total, record = 0, predictor.record()
+        total, left_out, record = 0, 0, predictor.record()
         if record.final_ages and record.roles.censoring:
             others = [*others, *record.roles.censoring.columns]
 
         def batches() -> Iterator[Dataset]:
-            nonlocal total
-            for frame in map(predictor.like_reference, _frames(table, schema, others)):
+            nonlocal total, left_out
+            for whole in _frames(table, schema, others):
+                frame = predictor.like_reference(whole)
+                left_out += len(whole) - len(frame)
                 ones = np.ones(len(frame))
                 yield Dataset(frame, ones, ones, total + np.arange(len(frame)))
                 total += len(frame)
@@ -51,7 +57,7 @@ class SampledRows:
         frame = reservoir_sample(batches(), MAX_ROWS, seed=0).inputs
         if not total:
             raise TableError("The table has no rows to compare.")
-        return cls(frame, predictor.like_held_out(frame), total)
+        return cls(frame, predictor.like_held_out(frame), total, left_out)
 
 
 @dataclass(frozen=True)

@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 from functools import partial
 from typing import TYPE_CHECKING, Any, Literal, TypeVar, cast
 
+import numpy as np
 import pandas as pd
 
 from prudent.data import Dataset, Roles
@@ -32,23 +33,24 @@ from prudent.estimators.predictor import FitRecord, Hindcast, Predictor
 from prudent.formulas.conditions import unseen_texts
 from prudent.models.base import Model
 from prudent.notebook import Displayed, Listing
-from prudent.numerics.arrays import Floats, Table
+from prudent.numerics.arrays import Bools, Floats, Table
 from prudent.policy.distillation import Student
 from prudent.policy.guarantees import with_guarantees
 from prudent.policy.held_out import HeldOutSample
 from prudent.policy.measurements import Measurements
-from prudent.policy.next_test import Imputations, impute, marginal_belief, next_tests
+from prudent.policy.next_test import Imputations, impute, marginal_prediction, next_tests
 from prudent.prediction import Beliefs, Prediction
-from prudent.refusals import refuse
 from prudent.related import Recipe
 from prudent.related.statement import Sources
 from prudent.runtime.threads import n_jobs_of, within_n_jobs
-from prudent.tables import Column, Schema
+from prudent.tables import Column, Schema, Source
 from prudent.tables.frames import has_names, match_column
 from prudent.tables.notes import gathering
 
 if TYPE_CHECKING:
     from prudent.evaluation.verdict import Verdict
+
+_ENDED = "has already ended, so it was not decided"
 
 Data = TypeVar("Data")
 Fitted = TypeVar("Fitted")
@@ -146,7 +148,7 @@ class Policy(Displayed, Predictor):
         self, data: Table, *, related: Sources | None = None, as_of: object = None
     ) -> pd.DataFrame:
         """The columns that `prudent predict` appends. The options are those of `decide`."""
-        data = cases_for(self, data, related, as_of=as_of)
+        data = self._cases(data, related, as_of)
         table = prediction_table(self.beliefs(data))
         return table.set_axis(data.index) if isinstance(data, pd.DataFrame) else table
 
@@ -159,30 +161,41 @@ class Policy(Displayed, Predictor):
         as_of: object = None,
     ) -> Distribution:
         """The belief that `decide` acts on, one distribution for each row."""
-        return self._beliefs(cases_for(self, data, related, as_of=as_of), base_rate)[0]
+        if self.record().actions:
+            raise PrudentError(
+                "This policy has a distribution for each action, and this needs a single one. Use "
+                "predict, or its model's predict_dists."
+            )
+        return self._prediction(self._cases(data, related, as_of), base_rate)[0].belief()
 
     def beliefs(self, data: Table, base_rate: Rates | None = None) -> Beliefs:
         """As `predict_dist`, but for an `ActionModel` it is a belief for each action."""
-        if self.record().responds and base_rate is None:
-            return self.prediction(data)
-        if not self.record().actions:
-            return self.predict_dist(data, base_rate)
-        refuse(action=True, base_rate=base_rate is not None)
-        return dict(self.prediction(data).marginals)
+        prediction = self._prediction(cases_for(self, data), base_rate)[0]
+        if self.record().responds:
+            return prediction
+        return dict(prediction.marginals) if prediction.actions else prediction.belief()
 
     def record(self) -> FitRecord:
         return self._predictor.record()
 
     def prediction(self, X: Table) -> Prediction:
-        if self.measurements:
-            return Prediction.of(self.predict_dist(X))
-        return self._predictor.prediction(X)
+        return self._prediction(X, None)[0] if self.measurements else self._predictor.prediction(X)
 
     def hindcast(self, data: Dataset) -> Hindcast:
         return super().hindcast(data) if self.measurements else self._predictor.hindcast(data)
 
     def like_held_out(self, X: Table) -> Distribution:
-        return self.predict_dist(X) if self.measurements else self._predictor.like_held_out(X)
+        if self.measurements and not self.record().actions:
+            return self.predict_dist(X)
+        return self._predictor.like_held_out(self._with_test_columns(X))
+
+    def as_logged(self, X: Table) -> Distribution:
+        if not self.record().actions:
+            return self.predict_dist(X)
+        return self._predictor.as_logged(self._with_test_columns(X))
+
+    def uncertainty(self, X: Table) -> pd.DataFrame:
+        return self._predictor.uncertainty(X)
 
     def frame(self, X: Table) -> pd.DataFrame:
         return self._predictor.frame(X)
@@ -195,10 +208,9 @@ class Policy(Displayed, Predictor):
 
     def estimate_base_rate(self, data: Table) -> BaseRateEstimate:
         """The classes' shares among these unlabelled rows, with intervals."""
-        refuse(action=bool(self.record().actions), base_rate=True)
         kept = self.held_out.belief if self.held_out else None
         return estimate_base_rate(
-            self.predict_dist(data),
+            self.as_logged(data),
             calibration=self.calibration,
             reference=kept if isinstance(kept, Categorical) else None,
         )
@@ -223,9 +235,10 @@ class Policy(Displayed, Predictor):
 
         Parameters
         ----------
-        data : table
+        data : table or path
         base_rate : mapping from label to share, or "estimate", optional
-            The classes' shares among such rows, if they differ from those in training.
+            The classes' shares among such rows, if they differ from those in training. Where
+            actions change the outcome, they are the shares under treatment like the log's.
         allocation : Allocation, optional
             These rows' part of what `allocate` chose for a longer table.
         explore, random_state
@@ -235,7 +248,7 @@ class Policy(Displayed, Predictor):
         as_of : date, optional
             For a model of a log, which `data` then is: the day on which to decide each entity.
         """
-        data, notes = cases_for(self, data, related, as_of=as_of), []
+        data, notes = self._cases(data, related, as_of), []
         if base_rate is not None and self.costs.guarantees:
             warn("The guarantees were calibrated at the training base rate, and may not hold now.")
         if isinstance(base_rate, str):
@@ -250,22 +263,49 @@ class Policy(Displayed, Predictor):
         frame = self.frame(data) if self.costs.wanted or has_names(data) else None
         if frame is not None:
             self.warn_if_counted(frame.columns)
-        choose = partial(decide, allocation=allocation, explore=explore, random_state=random_state)
-        if self.measurements:
-            belief, found = self._beliefs(data, base_rate)
-            result = choose(belief, self.costs, frame)
-        else:
-            result = choose(self.beliefs(data, base_rate), self.costs, frame)
+        running = None if frame is None else self.running(frame)
+        if frame is not None and running is not None:
+            data = frame[running]
+        cases = frame if running is None else data
+        prediction, found = self._prediction(data, base_rate)
+        result = decide(
+            prediction,
+            self.costs,
+            cases,
+            allocation=allocation,
+            explore=explore,
+            random_state=random_state,
+        )
         result.attrs["notes"] = notes + result.attrs["notes"]
         if self.measurements:
-            slot_values = result.attrs["slot_values"]
-            tests = next_tests(
-                len(belief), found, self.measurements, self._prices, self.costs, slot_values
-            )
-            most = perfect_information_value(belief, self.costs, frame)
+            tests = next_tests(result, found, self.measurements, self._prices, self.costs)
+            # No row shows two actions' outcomes, so what knowing both would save is unknown.
+            most = np.full(len(result), np.nan)
+            if not prediction.actions:
+                most = perfect_information_value(prediction.belief(), self.costs, cases)
             for name, values in {**tests, "perfect_information_value": most}.items():
                 result.insert(result.shape[1] - 1, name, values)
-        return result
+        if frame is None or running is None:
+            return result
+        whole = result.set_axis(np.flatnonzero(running)).reindex(range(len(frame)))
+        return whole.fillna({"status": _ENDED}).set_axis(frame.index)
+
+    @property
+    def ending_columns(self) -> list[str]:
+        """The columns that tell which rows have ended, unless the costs allow for that."""
+        record = self.record()
+        if not (record.final_ages and record.roles.censoring):
+            return []
+        columns = list(record.roles.censoring.columns)
+        read = [*self.costs.columns, str(record.roles.target), str(record.roles.survived)]
+        return [] if any(match_column(name, read) for name in columns) else columns
+
+    def running(self, frame: pd.DataFrame) -> Bools | None:
+        """Which rows are still to be decided; None if all are. One that has ended takes no slot."""
+        if not self.ending_columns:
+            return None
+        kept = self.like_reference(frame.reset_index(drop=True)).index
+        return None if len(kept) == len(frame) else np.isin(np.arange(len(frame)), kept)
 
     def warn_if_counted(self, names: Iterable[str]) -> None:
         """A row gets one action, so a limit cannot count the cases that it stands for."""
@@ -280,26 +320,40 @@ class Policy(Displayed, Predictor):
         model = self.model._display() if isinstance(self.model, Displayed) else [repr(self.model)]
         return [Listing("The policy's costs", {"": self.costs.describe()}), *model]
 
-    def _beliefs(
+    def _cases(self, data: Table, related: Sources | None, as_of: object) -> Table:
+        if isinstance(data, str | os.PathLike):
+            source = Source(data)
+            data = source.read(None if self.recipe else schema_for(self, source.names)).frame
+        return cases_for(self, data, related, as_of=as_of)
+
+    def _prediction(
         self, data: Table, base_rate: Rates | None
-    ) -> tuple[Distribution, list[Imputations]]:
+    ) -> tuple[Prediction, list[Imputations]]:
         predict = partial(self._predict, base_rate)
         if not self.measurements:
             return predict(data), []
         frame, names = self.frame(data), self.measurements.schema.names
-        # A measurement that no row has yet may be left out of the table altogether.
-        absent = [p for p in self._prices if not match_column(names[p], frame.columns)]
-        frame = frame.reindex(columns=[*frame.columns, *(names[p] for p in absent)])
-        # Such gaps are no evidence about their rows, whatever gaps meant in training.
+        # An absent column is no evidence about the rows, whatever gaps meant in training.
         informative = self.measurements.informative_gaps()
-        informative[absent] = False
+        informative[[p for p in self._prices if not match_column(names[p], frame.columns)]] = False
+        frame, record = self._with_test_columns(frame), self.record()
         found = list(impute(self.measurements, frame, list(self._prices), predict))
-        if self.measurements.smoothed and self.record().outcome.labels is not None:
+        if record.actions:
+            return marginal_prediction(frame, found, informative, predict), found
+        if self.measurements.smoothed and record.outcome.labels is not None:
             found = [self._smoothed(imputed, frame, base_rate) for imputed in found]
-        belief = marginal_belief(frame, found, informative, predict)
+        prediction = marginal_prediction(frame, found, informative, predict)
         if self.measurements.reweighted:
-            found = [imputed.agreeing_with(belief) for imputed in found]
-        return belief, found
+            found = [imputed.agreeing_with(prediction.belief()) for imputed in found]
+        return prediction, found
+
+    def _with_test_columns(self, data: Table) -> Table:
+        """A measurement that no row has yet may be left out of the table altogether."""
+        if not self.measurements:
+            return data
+        frame, names = self.frame(data), self.measurements.schema.names
+        absent = [names[p] for p in self._prices if not match_column(names[p], frame.columns)]
+        return frame.reindex(columns=[*frame.columns, *absent])
 
     def _smoothed(
         self, imputed: Imputations, frame: pd.DataFrame, base_rate: Rates | None
@@ -310,24 +364,31 @@ class Policy(Displayed, Predictor):
         def teach(rows: pd.DataFrame) -> Floats:
             # Measurements hold no free text, which is then left empty.
             whole = rows.reindex(columns=record.columns or rows.columns)
-            return cast(Categorical, self._predict(None, whole)).probabilities
+            return cast(Categorical, self._predict(None, whole).belief()).probabilities
 
         if missing not in self._students:
             with gathering():
                 self._students[missing] = measurements.student(missing, teach)
-        student, like = self._students[missing], cast(Categorical, imputed.belief)
+        student, like = self._students[missing], cast(Categorical, imputed.prediction.belief())
         values = measurements.read(frame.iloc[imputed.rows])[0]
         smooth = student(measurements.student_inputs(values, missing))
         if base_rate is not None:
-            trained = cast(Categorical, self._predict(None, imputed.completed[:1])).base_rate
+            unshifted = self._predict(None, imputed.completed[:1]).belief()
+            trained = cast(Categorical, unshifted).base_rate
             smooth = shift_base_rate(
                 Categorical(smooth, like.labels, trained), base_rate
             ).probabilities
         return replace(imputed, smooth=smooth, smooth_share=student.share)
 
-    def _predict(self, base_rate: Rates | None, data: Table) -> Distribution:
-        belief = predict_dist(self.model, inputs_for(self.model, data))
-        return belief if base_rate is None else shift_base_rate(belief, base_rate)
+    def _predict(self, base_rate: Rates | None, data: Table) -> Prediction:
+        """Label shift weighs each class alike whatever was done, so it moves every marginal."""
+        if self.record().actions:
+            marginals = self._predictor.prediction(data).marginals
+        else:
+            marginals = {None: predict_dist(self.model, inputs_for(self.model, data))}
+        if base_rate is not None:
+            marginals = {key: shift_base_rate(each, base_rate) for key, each in marginals.items()}
+        return Prediction(marginals)
 
 
 def model_of(predictor: Policy | Fitted) -> Model | Predictor | Fitted:

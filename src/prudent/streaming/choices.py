@@ -66,7 +66,7 @@ class BatchDecider:
         belief: Distribution | None = None,
     ) -> pd.DataFrame:
         frame = self.typing(cells)
-        if belief is None:
+        if belief is None or len(belief) < len(frame):
             return self.policy.decide(frame, self.base_rate, allocation=allocation)
         return decide(belief, self.policy.costs, frame, allocation=allocation)
 
@@ -75,11 +75,11 @@ class BatchDecider:
 
         A kept belief spares the model a run.
         """
-        frame = self.typing(cells)
+        frame = self._running(cells)
         belief = self.policy.beliefs(frame, self.base_rate)
         costs = self.policy.costs
         if isinstance(belief, Distribution) and costs.quantity:
-            return BudgetRows.of(belief, costs, frame), None, belief
+            return BudgetRows.of(belief, costs, frame), None, None if costs.tests else belief
         problem = problem_of(belief, costs, frame)
         assert isinstance(problem, NamedActions)
         # A distribution of numbers is much larger than the costs that it gives.
@@ -88,7 +88,7 @@ class BatchDecider:
 
     def believe(self, cells: pd.DataFrame, _: Any) -> tuple[Prediction, pd.DataFrame]:
         """A batch's prediction, and its groups with the columns that the costs read."""
-        frame, costs = self.typing(cells), self.policy.costs
+        frame, costs = self._running(cells), self.policy.costs
         names = dict.fromkeys(find_column(name, frame.columns) for name in costs.columns)
         groups = {} if costs.per in (None, *names) else {str(costs.per): group_labels(costs, frame)}
         beliefs = self.policy.beliefs(frame, self.base_rate)
@@ -99,6 +99,11 @@ class BatchDecider:
         with gathering():  # the whole pass will give these notes
             estimate = self.policy.estimate_base_rate(self.typing(sample))
         return replace(self, base_rate=estimate.rates), estimate.sentences()
+
+    def _running(self, cells: pd.DataFrame) -> pd.DataFrame:
+        frame = self.typing(cells)
+        running = self.policy.running(frame)
+        return frame if running is None else frame[running]
 
 
 class PricedBatches:

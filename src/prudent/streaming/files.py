@@ -104,7 +104,8 @@ def decide_file(
     if (base_rate or estimate_base_rate) and policy.record().outcome.labels is None:
         raise PrudentError("A base rate is for classes, but this model predicts a number.")
     policy.warn_if_counted(scan.names)
-    decider = BatchDecider(typing_for(scan, policy, policy.costs.wanted), policy, base_rate)
+    wanted = [*policy.costs.wanted, *policy.ending_columns]
+    decider = BatchDecider(typing_for(scan, policy, wanted), policy, base_rate)
     return _decide(scan, decider, output, verbatim, estimate_base_rate, explore, seed)
 
 

@@ -20,7 +20,7 @@ class Tally:
     actions, statuses : dict
         How many rows got each. Past 100 different statuses, the rest count as "other".
     expected_cost : float or None
-        The mean over the rows, if they were decided.
+        The mean over the rows that were decided.
     slot_values : dict
         For each limited action, what one more slot would save.
     notes : list of str
@@ -28,6 +28,8 @@ class Tally:
         How many rows were flagged for each reason. One status may give several.
     budget_price : float or None
         What one more unit of the budget would save.
+    decided : int
+        How many rows got a choice. One that has already ended gets none.
     """
 
     rows: int = 0
@@ -38,13 +40,15 @@ class Tally:
     notes: list[str] = field(default_factory=list)
     reasons: Counter[str] = field(default_factory=Counter)
     budget_price: float | None = None
+    decided: int = 0
 
     def add(self, results: pd.DataFrame) -> None:
         """Count one more batch."""
         self.rows += len(results)
-        if "expected_cost" in results:
-            mean = self.expected_cost or 0.0
-            self.expected_cost = mean + float((results["expected_cost"] - mean).sum()) / self.rows
+        if "expected_cost" in results and results["expected_cost"].count():
+            costs, mean = results["expected_cost"], self.expected_cost or 0.0
+            self.decided += int(costs.count())
+            self.expected_cost = mean + float((costs - mean).sum()) / self.decided
         if "action" in results:
             self.actions.update(results["action"].value_counts().to_dict())
         for status, count in results["status"].value_counts().to_dict().items():

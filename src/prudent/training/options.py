@@ -66,6 +66,13 @@ class Options:
         for name in given.keys() - names:
             raise PrudentError(f"fit has no option {name!r}. {suggest(name, names)}")
         stated = {name: value for name, value in given.items() if value is not None}
+        for name in stated.keys() & {field.name for field in fields(Roles)} - {"ignore"}:
+            if not isinstance(stated[name], str):
+                what = "a formula in the columns" if name == "censored" else "a column's name"
+                raise PrudentError(
+                    f"{name} takes {what}, not a {type(stated[name]).__name__}. Add the values "
+                    "to the table as a column, and name that."
+                )
         for name in stated.keys() & _REPEATABLE:
             stated[name] = _as_tuple(stated[name])
         if isinstance(related := stated.get("related"), str | list | tuple):
