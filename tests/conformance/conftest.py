@@ -132,6 +132,11 @@ class Kind:
 RUNNING = {"censored": "running == 1"}
 KINDS = {
     "two classes": Kind(plain(lambda x, e: np.where(2 * x + e > 0, "yes", "no")), ALARM),
+    "scorecard": Kind(
+        plain(lambda x, e: np.where(2 * x + e > 0, "yes", "no")),
+        ALARM,
+        {"model": "scorecard", "max_columns": 2, "effort": "quick"},
+    ),
     "three classes": Kind(plain(grade), GRADES),
     "ordered classes": Kind(plain(grade), GRADES, {"order": "low,mid,high"}),
     "real": Kind(plain(lambda x, e: 2 * x + e), STOCK),

@@ -40,6 +40,7 @@ def fit(
     report: Report = None,
     importance: Importance = False,
     model: Annotated[list[str] | None, Parameter(metavar="NAME")] = None,
+    max_columns: Annotated[int | None, Parameter(metavar="N")] = None,
     outcome: Annotated[Outcome, Parameter(metavar="KIND")] = "auto",
     order: Annotated[str | None, Parameter(metavar="A,B,C")] = None,
     monotone: Annotated[list[str] | None, Parameter(metavar="COL=WAY")] = None,
@@ -80,6 +81,8 @@ def fit(
         A TOML file of costs, which is saved with the model.
     model
         Use only this kind of model, such as linear, gp, tree or boosting. Repeat to blend several.
+    max_columns
+        With --model scorecard, the most columns that it may use. By default, 8.
     outcome
         What the target is, if not what it looks like.
     order

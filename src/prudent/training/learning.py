@@ -5,6 +5,7 @@ from typing import Any
 
 import pandas as pd
 
+from prudent.blend.choosing import with_max_columns
 from prudent.blend.encoders import parse_encode
 from prudent.blend.monotone import parse_monotone
 from prudent.data import Roles
@@ -164,7 +165,7 @@ def _estimator(
     else:
         model = Classifier() if classes else Regressor(options.outcome)
     stated: dict[str, Any] = {
-        "members": list(options.model),
+        "members": with_max_columns(options.model, options.max_columns),
         "order": list(options.order),
         "monotone": ways,
         "encoders": parse_encode(list(options.encode), names),

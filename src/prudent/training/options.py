@@ -26,6 +26,7 @@ class Options:
     report: Path | None = None
     importance: bool = False
     model: Sequence[Any] = ()
+    max_columns: int | None = None
     outcome: str = "auto"
     order: Sequence[Any] = ()
     monotone: Sequence[str] = ()
