@@ -323,7 +323,8 @@ class Policy(Displayed, Predictor):
     def _cases(self, data: Table, related: Sources | None, as_of: object) -> Table:
         if isinstance(data, str | os.PathLike):
             source = Source(data)
-            data = source.read(None if self.recipe else schema_for(self, source.names)).frame
+            schema = None if self.recipe else schema_for(self, source.names)
+            data = source.read(schema).frame.reset_index(drop=True)
         return cases_for(self, data, related, as_of=as_of)
 
     def _prediction(
