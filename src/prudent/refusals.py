@@ -21,6 +21,7 @@ Feature = Literal[
     "forecaster",
     "monotone",
     "serve",
+    "tests",
     "unlabelled",
 ]
 
@@ -39,6 +40,7 @@ class InUse(TypedDict, total=False):
     forecaster: bool
     monotone: bool
     serve: bool
+    tests: bool
     unlabelled: bool
 
 
@@ -54,6 +56,7 @@ WORDS: dict[Feature, str] = {
     "forecaster": "a forecaster",
     "monotone": "monotone",
     "serve": "serve",
+    "tests": "[tests]",
     "unlabelled": "unlabelled",
 }
 
@@ -103,6 +106,14 @@ REFUSALS = (
         ("censored", "exposure"),
         "Its curve is learnt from each row's whole outcome, on one scale for all rows.",
         "Leave out the rows that were cut short, or divide the target by its exposure.",
+    ),
+    Refusal(
+        "tests",
+        ("amount",),
+        "Each reading gives the row another range of amounts that the log supports, so no one "
+        "choice can be priced across them.",
+        "Leave [tests] out.",
+        CostsError,
     ),
     Refusal(
         "serve",

@@ -32,6 +32,7 @@ OPTIONS = {
 COSTS = {
     "budget": {"budget": {"use": {"call": 1}, "max": 5}},
     "floor": {"actions": ACTIONS | {"call": {"cost": 0.5, "min_share": 0.1}}},
+    "tests": {"tests": {"years": 0.1}},
 }
 # Conformal sets are tried on every kind of model, in test_verbs.py.
 PAIRS = [(one, other) for one in REFUSALS for other in one.others if one.feature != "conformal"]

@@ -383,13 +383,15 @@ class Policy(Displayed, Predictor):
 
     def _predict(self, base_rate: Rates | None, data: Table) -> Prediction:
         """Label shift weighs each class alike whatever was done, so it moves every marginal."""
-        if self.record().actions:
-            marginals = self._predictor.prediction(data).marginals
+        record = self.record()
+        if record.actions or record.responds:
+            prediction = self._predictor.prediction(data)
         else:
-            marginals = {None: predict_dist(self.model, inputs_for(self.model, data))}
-        if base_rate is not None:
-            marginals = {key: shift_base_rate(each, base_rate) for key, each in marginals.items()}
-        return Prediction(marginals)
+            prediction = Prediction.of(predict_dist(self.model, inputs_for(self.model, data)))
+        if base_rate is None:
+            return prediction
+        marginals = prediction.marginals.items()
+        return Prediction({key: shift_base_rate(each, base_rate) for key, each in marginals})
 
 
 def model_of(predictor: Policy | Fitted) -> Model | Predictor | Fitted:

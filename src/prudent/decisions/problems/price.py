@@ -28,7 +28,7 @@ _RULES_TRIED = 41
 
 
 def check_price_costs(costs: Costs, action: str) -> None:
-    refuse(tests=bool(costs.tests), action=True)
+    refuse(tests=bool(costs.tests), amount=True)
     if "cost" not in costs.statement.get("quantity", {}):
         raise CostsError(
             f"The outcome depends on {action!r}, a number, so the costs need [quantity] with a "
