@@ -37,7 +37,7 @@ def export(
 
     if output.suffix.lower() != ".sql":
         raise PrudentError(f"The query's file must end in .sql, and {output} does not.")
-    refuse_overwriting(output, *filter(None, (model, costs, data)))
+    refuse_overwriting(output, *(str(each) for each in (model, costs, data) if each))
     saved = load(model)
     rows = read_table(data, schema_for(saved, ())) if data else None
     query = export_sql(saved, costs, keep=keep or (), data=rows)

@@ -53,7 +53,7 @@ def blend_probabilities(blend: ClassBlend, cells: Cells) -> list[str]:
         return chances
     learnt = np.flatnonzero(~blend.singletons)
     shares = _normalised([chances[code] for code in learnt], cells, pool.base_rate[learnt].sum())
-    by_code = dict(zip(learnt, shares, strict=True))
+    by_code = dict(zip(learnt.tolist(), shares, strict=True))
     return [by_code.get(code) or let(number(rate)) for code, rate in enumerate(pool.base_rate)]
 
 

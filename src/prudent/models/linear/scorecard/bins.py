@@ -41,7 +41,7 @@ class FineClasses:
             cuts = _round_cuts(values, weights)
         of_row = fine_class(values, cuts, codes)
         count = 2 + len(codes if cuts is None else cuts)
-        return cls(cuts, codes, of_row, np.bincount(of_row, weights, count))
+        return cls(cuts, codes, of_row, np.bincount(of_row, weights, count).astype(float))
 
 
 @dataclass(frozen=True)
