@@ -13,6 +13,7 @@ from prudent.errors import PrudentError
 from prudent.estimators.adapter import is_fitted
 from prudent.estimators.base import Stack
 from prudent.evaluation.observations import Censored, Logged, Observation
+from prudent.evaluation.review.full_blend import against_full_blend
 from prudent.evaluation.verdict.assembly import build_verdict
 from prudent.evaluation.verdict.eval_set import LOGGED_ROWS, SAMPLE_ROWS, EvalSet
 from prudent.evaluation.verdict.importance import with_refitted_importance
@@ -65,11 +66,13 @@ def held_out_verdict(
     cases, how = _evaluation_set(held_out, data), record.summary.split.rstrip(".")
     # A log is priced whole, as its limits hold within each fold.
     limit = max(LOGGED_ROWS, len(cases)) if record.actions else SAMPLE_ROWS
+    if costs is not None:
+        costs = suited(costs, cases.prediction).with_time(record.roles.time)
     verdict = build_verdict(
         record,
         [cases],
         cases.sample(limit, seed),
-        None if costs is None else suited(costs, cases.prediction).with_time(record.roles.time),
+        costs,
         rows=cases.size(),
         target=record.roles.target,
         fresh=False,
@@ -77,6 +80,9 @@ def held_out_verdict(
         seed=seed,
     )
     verdict = replace(verdict, warnings=(*record.notes, *verdict.warnings))
+    if held_out.full_blend is not None:
+        comparison = against_full_blend(cases, held_out.full_blend, costs)
+        verdict = replace(verdict, comparisons=(comparison,))
     return with_refitted_importance(verdict, fitted, cases, seed) if importance else verdict
 
 
