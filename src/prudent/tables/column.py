@@ -16,7 +16,7 @@ from prudent.tables.cells import AmbiguityError, Cells, Spelling
 from prudent.tables.dates import DAY_FIRST, MONTH_FIRST, order_of
 from prudent.tables.labels import UNKNOWN, Matcher, is_concealed
 from prudent.tables.notes import note
-from prudent.tables.numbered_times import NUMBERED_FORMATS, from_numbers
+from prudent.tables.numbered_times import JULIAN, UNIX, from_numbers
 from prudent.tables.numbers import AMBIGUOUS, arrow_text, plain_numbers
 from prudent.tables.pictures import picture_paths
 from prudent.tables.words import CATEGORY_GAPS, cast_text, locate, may_hold, per_row, spell
@@ -174,7 +174,7 @@ class Column:
         """The times, in UTC where a cell gives an offset, and those offsets if any cell does."""
         if cells.dtype.kind == "M":
             times, offsets = stored_times(cells)
-        elif self.date_format in NUMBERED_FORMATS and (numbers := plain_floats(cells)) is not None:
+        elif self.date_format in (UNIX, JULIAN) and (numbers := plain_floats(cells)) is not None:
             return from_numbers(numbers, str(self.date_format)), None
         elif (plain := self._iso(cells, spelling)) is not None:
             return plain, None

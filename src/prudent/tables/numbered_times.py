@@ -10,7 +10,7 @@ UNIX, JULIAN = "%s", "%J"
 
 _PACKED = {"%Y%m%d": 8, "%Y%m%d%H": 10, "%Y%m%d%H%M": 12, "%Y%m%d%H%M%S": 14}
 # Packed digits come first, as 2024013108 would also pass for a Unix time in 2034.
-NUMBERED_FORMATS = (*_PACKED, UNIX, JULIAN)
+_FORMATS = (*_PACKED, UNIX, JULIAN)
 
 _EARLIEST, _LATEST = np.datetime64("1900", "us"), np.datetime64("2200", "us")
 # March 1973. A smaller number is more likely a count, or a 0 that stands for "never".
@@ -20,7 +20,7 @@ _READABLE_SHARE = 0.98
 
 
 def from_numbers(numbers: Floats, date_format: str) -> Labels:
-    """The timestamps that these numbers stand for in one of `NUMBERED_FORMATS`; else NaT."""
+    """The timestamps that these numbers stand for in this format; else NaT."""
     if date_format == UNIX:
         # Their size tells seconds from milliseconds, microseconds and nanoseconds.
         late = np.where(numbers >= _LEAST_UNIX_SECONDS, numbers, np.nan)
@@ -36,7 +36,7 @@ def from_numbers(numbers: Floats, date_format: str) -> Labels:
 def numbered_format(numbers: Floats) -> str | None:
     """The format in which nearly all of these numbers are times, if there is one."""
     stated = numbers[numbers > 0]
-    for date_format in NUMBERED_FORMATS if len(stated) else ():
+    for date_format in _FORMATS if len(stated) else ():
         if np.mean(~np.isnat(from_numbers(stated, date_format))) >= _READABLE_SHARE:
             return date_format
     return None
