@@ -9,6 +9,7 @@ import json
 import warnings
 from collections.abc import Callable
 from dataclasses import dataclass, field
+from functools import cached_property
 from pathlib import Path
 
 import numpy as np
@@ -194,6 +195,27 @@ class Fitted:
     fresh: pd.DataFrame
     model_file: Path
     fresh_file: Path
+
+    @cached_property
+    def decided(self):
+        return self.run("decide")
+
+    @cached_property
+    def chosen(self):
+        return self.decided["action" if "action" in self.decided else "quantity"]
+
+    @cached_property
+    def shuffled(self):
+        """The same choices, given to other rows."""
+        return np.random.default_rng(0).permutation(self.chosen)
+
+    @cached_property
+    def verdict(self):
+        """One run of `evaluate` with all its options, as the verdict is the slowest verb."""
+        half = np.where(self.fresh["noise"] > 0, "a", "b")
+        flags = ["--by", "half", "--current", "before", "--against", self.model_file]
+        rows = self.fresh.assign(half=half, before=self.shuffled)
+        return self.run("evaluate", *flags, "--importance", "--json", rows=rows)
 
     def run(self, command, *flags, rows=None, code=0):
         """A command's table or JSON or, if it is to fail, its message."""

@@ -94,7 +94,7 @@ def test_joint_draws_have_the_marginals(fitted):
 
 
 def test_decide_takes_the_least_cost(fitted):
-    table, (chosen, price) = fitted.run("decide"), least_cost_choices(fitted)
+    table, (chosen, price) = fitted.decided, least_cost_choices(fitted)
     if price is None:
         np.testing.assert_allclose(table["quantity"], chosen, rtol=1e-3, atol=1e-3)
     else:
@@ -104,7 +104,7 @@ def test_decide_takes_the_least_cost(fitted):
 
 
 def test_evaluate_prices_the_decisions(fitted):
-    found, decided = fitted.run("evaluate", "--json")["costs"]["realised"], fitted.run("decide")
+    found, decided = fitted.verdict["costs"]["realised"], fitted.decided
     weights = fitted.fresh.get("n")
     if {"action", "amount", "censored"}.isdisjoint(fitted.kind.features):
         spent = fitted.policy.costs.realised(choices(decided), fitted.fresh["y"])
@@ -115,8 +115,7 @@ def test_evaluate_prices_the_decisions(fitted):
 
 
 def test_evaluate_by_splits_the_cost(fitted):
-    rows = fitted.fresh.assign(half=np.where(fitted.fresh["noise"] > 0, "a", "b"))
-    found = fitted.run("evaluate", "--by", "half", "--json", rows=rows)
+    found = fitted.verdict
     groups = found["groups"][0]["groups"]
     sizes, costs = ([group[key] for group in groups] for key in ("rows", "cost"))
     assert len(groups) == 2
@@ -125,23 +124,20 @@ def test_evaluate_by_splits_the_cost(fitted):
 
 
 def test_evaluate_beats_current_decisions_made_at_random(fitted):
-    own = choices(fitted.run("decide"))
-    rows = fitted.fresh.assign(before=np.random.default_rng(0).permutation(own))
-    (found,) = fitted.run("evaluate", "--current", "before", "--json", rows=rows)["comparisons"]
+    found, _ = fitted.verdict["comparisons"]
     assert found["saving"]["value"] > 0
-    changed = np.average(rows["before"] != own, weights=rows.get("n"))
+    changed = np.average(fitted.shuffled != fitted.chosen, weights=fitted.fresh.get("n"))
     assert found["changed"]["value"] == pytest.approx(changed, abs=0.02)
 
 
 def test_evaluate_finds_no_saving_against_itself(fitted):
-    (found,) = fitted.run("evaluate", "--against", fitted.model_file, "--json")["comparisons"]
+    _, found = fitted.verdict["comparisons"]
     assert found["saving"]["value"] == pytest.approx(0, abs=1e-9)
     assert found["changed"]["value"] == 0
 
 
 def test_evaluate_importance_puts_the_column_that_matters_first(fitted):
-    found = fitted.run("evaluate", "--importance", "--json")["importance"]
-    assert found[0]["column"] == "x"
+    assert fitted.verdict["importance"][0]["column"] == "x"
 
 
 def test_explain_adds_up_and_names_the_column_that_matters(fitted):
