@@ -50,6 +50,7 @@ class ScorecardClassifier(ClassifierModel):
     member_name: ClassVar[str] = "scorecard"
 
     columns_: list[ScoredColumn]
+    rows_: float
     risks_: Annotated[Floats, Shape("totals")]
 
     def __init__(
@@ -100,6 +101,17 @@ class ScorecardClassifier(ClassifierModel):
         each = (column.points_of(values[:, column.source]) for column in self.columns_)
         return sum(each, np.zeros(len(values), dtype=np.intp))
 
+    def doubt(self, X: Table) -> Floats:
+        """The mutual information between the label and the points, to first order, in nats.
+
+        The columns are taken to be independent, so a bin is known as well as its rows allow.
+        """
+        values, risks = self._coded(X).values, self.predict_proba(X)[:, 1]
+        inverse_rows = np.full(len(values), 1 / self.rows_)
+        for column in self.columns_:
+            inverse_rows += 1 / column.rows_like(values[:, column.source]) - 1 / self.rows_
+        return risks * (1 - risks) * inverse_rows / (2 * self.base_rate_.prod())
+
     def card(self) -> pd.DataFrame:
         """A row for each bin: its `column`, `bin`, `points` and training `rows`."""
         bins = [(column.name, *each) for column in self.columns_ for each in column.bins()]
@@ -149,7 +161,7 @@ class ScorecardClassifier(ClassifierModel):
             points = np.rint((effects - effects.min()) / _LOG_ODDS_OF_A_POINT).astype(np.intp)
             if points.any():
                 scored.append(ScoredColumn.of(coded, source, columns[source], points))
-        self.columns_ = scored
+        self.columns_, self.rows_ = scored, float(weights.sum())
         intercept = np.average(
             search.logits - _LOG_ODDS_OF_A_POINT * self.points(coded), 0, weights
         )

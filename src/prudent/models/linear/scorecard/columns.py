@@ -50,6 +50,10 @@ class ScoredColumn:
     def points_of(self, values: Floats) -> Ints:
         return self.points[fine_class(values, self.cuts, self.codes)]
 
+    def rows_like(self, values: Floats) -> Floats:
+        """How many training rows were in each value's bin."""
+        return np.bincount(self.points, self.rows)[self.points_of(values)]
+
     def bins(self) -> list[tuple[str, int, float]]:
         """Each bin's name, points and training rows: ranges in order, and levels by points."""
         order = np.argsort(self.points, kind="stable").tolist()
