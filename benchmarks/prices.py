@@ -2,6 +2,7 @@
 
 python benchmarks/prices.py profit [prudent] [log-log] [econml] [--rows N] [--seeds N]
 python benchmarks/prices.py coverage [--rows N] [--seeds N] [--model linear]
+python benchmarks/prices.py juice --table ../shared/tables/juice.parquet
 
 In every log, past prices followed demand. The best profit is that of each row's best price within
 the central 98% of those that it might have been given. The peers are told that range.
@@ -129,15 +130,42 @@ def coverage(asked):
         print(f"{kind:18}", *(f"{name} {share:.0%}" for name, share in shares))
 
 
+def juice(asked):
+    """The elasticity of real sales, beside a Poisson and a log-log regression with fixed effects."""
+    from sklearn.linear_model import PoissonRegressor
+
+    import prudent
+
+    table = pd.read_parquet(asked.table)
+    options = {"action": "price", "time": "week", "model": asked.model, "jobs": 1}
+    policy = prudent.fit(table, "units", COSTS, **options)
+    print(policy.verdict_)
+    effects = table[["shop", "item"]].assign(quarter=table["week"].dt.to_period("Q").astype(str))
+    design = np.c_[
+        np.log(table[["price", "cost"]]), table[["deal", "advert"]], pd.get_dummies(effects)
+    ].astype(float)
+    poisson = PoissonRegressor(alpha=1e-6, solver="newton-cholesky").fit(design, table["units"])
+    ordinary = np.linalg.lstsq(design, np.log(table["units"] + 0.5))[0]
+    print(f"Elasticity: log-log {ordinary[0]:.2f}, Poisson {poisson.coef_[0]:.2f}")
+    decided = policy.decide(latest := table[table["week"] == table["week"].max()])
+    items = table.groupby("item")["price"].agg(["min", "max"])
+    print(
+        items.join(
+            decided.groupby(latest["item"])["quantity"].agg(["min", "max"]), rsuffix=" chosen"
+        )
+    )
+
+
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("part", choices=["profit", "coverage"])
+    parser.add_argument("part", choices=["profit", "coverage", "juice"])
     parser.add_argument("methods", nargs="*")
     parser.add_argument("--rows", type=int, default=5000)
     parser.add_argument("--seeds", type=int, default=3)
     parser.add_argument("--first", type=int, default=0, help="the first seed")
     parser.add_argument("--log", action="append", choices=LOGS)
     parser.add_argument("--model", action="append")
+    parser.add_argument("--table")
     asked = parser.parse_args()
     warnings.simplefilter("ignore")
-    {"profit": profit, "coverage": coverage}[asked.part](asked)
+    {"profit": profit, "coverage": coverage, "juice": juice}[asked.part](asked)

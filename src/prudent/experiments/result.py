@@ -9,6 +9,8 @@ from prudent.notebook import Displayed, Listing
 from prudent.phrases import number, percent
 from prudent.validation.estimates import Estimate
 
+_NEGLIGIBLE = 1e-6  # of a row's cost: a smaller loss is shown as 0
+
 
 @dataclass(frozen=True, repr=False)
 class Experiment(Displayed):
@@ -51,14 +53,14 @@ class Experiment(Displayed):
         shown = (
             f"{self.means[self.control]:.2%}" if self.is_rate else number(self.means[self.control])
         )
+        loss = self.expected_loss if self.expected_loss > _NEGLIGIBLE * self.row_cost else 0
         return [
             self._answer(),
             f"Under {control}, the control, {self.measure} is {shown}, and {better} is better. "
             f"{self._standing(self.control)}",
             *map(self._effect, self.effects),
-            f"Stopping now with {_named(self.if_stopped)} has an expected loss of "
-            f"{number(self.expected_loss)} a row against the best arm, or "
-            f"{number(self.expected_loss * self.population)} in all.",
+            f"Stopping now with {_named(self.if_stopped)} has an expected loss of {number(loss)} a "
+            f"row against the best arm, or {number(loss * self.population)} in all.",
             f"This takes the choice to apply to {self.population:,.0f} rows (--population), and a "
             f"row of the test to cost {number(self.row_cost)} in the same units (--row-cost).",
             *self.notes,
@@ -88,9 +90,7 @@ class Experiment(Displayed):
         )
 
     def _standing(self, arm: object) -> str:
-        return (
-            f"On {self.rows[arm]:,} rows, its chance of being best is {percent(self.p_best[arm])}."
-        )
+        return f"On {self.rows[arm]:,} rows, its chance of being best is {percent(min(self.p_best[arm], 0.9999))}."
 
     def _display(self) -> list[str | Listing]:
         arms = (
