@@ -131,7 +131,7 @@ def coverage(asked):
 
 
 def juice(asked):
-    """The elasticity of real sales, beside a Poisson and a log-log regression with fixed effects."""
+    """The elasticity of real sales, beside Poisson and log-log regressions with fixed effects."""
     from sklearn.linear_model import PoissonRegressor
 
     import prudent

@@ -90,7 +90,8 @@ class Experiment(Displayed):
         )
 
     def _standing(self, arm: object) -> str:
-        return f"On {self.rows[arm]:,} rows, its chance of being best is {percent(min(self.p_best[arm], 0.9999))}."
+        chance = percent(min(self.p_best[arm], 0.9999))  # no test makes it certain
+        return f"On {self.rows[arm]:,} rows, its chance of being best is {chance}."
 
     def _display(self) -> list[str | Listing]:
         arms = (

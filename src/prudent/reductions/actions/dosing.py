@@ -9,6 +9,7 @@ from dataclasses import dataclass, replace
 from functools import partial
 
 import numpy as np
+import pandas as pd
 
 from prudent.blend.members import TrainingSet
 from prudent.blend.summary import CrossFitted
@@ -39,6 +40,8 @@ _RANGE_LEVELS = 0.01, 0.99
 _AMPLE_VARIATION, _LEAST_VARIATION, _LEAST_SHARE = 0.05, 0.02, 0.03
 _LEAST_OFFSET = 0.05  # of the offsets' spread, as the pseudo-outcome divides by it
 _DEPARTURE_ERROR = 0.25  # of a row's departure from the average slope: the members share some error
+_MAX_COLUMNS_FOLLOWED = 10
+_ROWS_FOR_A_RANGE = 100  # a level with fewer may just not have shown its range
 _LEAST_MEAN = 0.01  # of the overall one, as a member with no link may predict 0
 
 
@@ -49,7 +52,7 @@ class Slopes:
     Attributes
     ----------
     trend : the slope's intercept and its rise with the usual amount, if all rows share one curve
-    shift, error : a correction to every slope, and the standard error of their average
+    shift, error : a correction to every slope, and the standard error that any row's has
     """
 
     contrast: Contrast
@@ -78,6 +81,7 @@ class ResponseBlend:
     Attributes
     ----------
     amounts, seen : the model of the linked amount, and the least and most of the log
+    by_level : for each category, the same for each of its levels, shaped (levels, 2)
     outcomes : the model of the outcome, with the linked amount as one more column
     level : the intercept and slope that recalibrate its linked mean, and the floor of that mean
     """
@@ -85,6 +89,7 @@ class ResponseBlend:
     form: Form
     amounts: AmountBlend
     seen: tuple[float, float]
+    by_level: dict[str, Floats]
     outcomes: AmountBlend
     level: tuple[float, float, float]
     slopes: Slopes
@@ -96,13 +101,23 @@ class ResponseBlend:
     def response(self, coded: Coded, given: Floats) -> Response:
         usual = self.amounts.belief(coded)
         base = self.outcomes.belief(_with_amount(coded, usual.mean()))
-        return self.of(usual, base, self.slopes(coded, usual.mean()), given)
+        return self.of(coded, usual, base, self.slopes(coded, usual.mean()), given)
 
     def of(
-        self, usual: Distribution, base: Distribution, slopes: tuple[Floats, Floats], given: Floats
+        self,
+        coded: Coded,
+        usual: Distribution,
+        base: Distribution,
+        slopes: tuple[Floats, Floats],
+        given: Floats,
     ) -> Response:
         form, (intercept, gain, floor) = self.form, self.level
         low, high = np.clip(usual.quantiles(_RANGE_LEVELS).T, *self.seen)
+        for name, ends in self.by_level.items():
+            codes = coded.values[:, coded.names.index(name)]
+            known = np.flatnonzero(codes >= 0)
+            least, most = ends[codes[known].astype(np.intp)].T
+            low[known], high[known] = np.clip([low[known], high[known]], least, most)
         level = intercept + gain * _linked_mean(form, base, floor)
         curves = Curves(usual.mean(), usual.std(), low, high, level, *slopes)
         moving = _as_chance if form.binary else _with_mean
@@ -158,17 +173,24 @@ class Dosing(Reduction[ResponseBlend]):
             np.ones(len(held)) if rows.counts is None else rows.counts,
         )
         final = curve(slopes * offsets)
+        # As far as the slope follows the columns, each adds about the variance of the average.
+        followed = min(contrast.shrinkage.weights[2:].sum(), 1)
+        columns = min(len(nested.coded.inputs().names), _MAX_COLUMNS_FOLLOWED)
+        row_error = final.slope_error * float(np.sqrt(1 + followed * columns))
         blend = ResponseBlend(
             replace(
                 form, slope_error=final.slope_error, bend=final.bend, bend_error=final.bend_error
             ),
             amounts,
             (float(positions.min()), float(positions.max())),
+            _ranges_by_level(training.coded, positions),
             outcomes,
             (final.intercept, final.gain, floor),
-            Slopes(contrast, trend, final.slope, final.slope_error),
+            Slopes(contrast, trend, final.slope, row_error),
         )
-        response = blend.of(usual, base, blend.slopes.of(slopes, candidates), self.given[held])
+        response = blend.of(
+            nested.coded, usual, base, blend.slopes.of(slopes, candidates), self.given[held]
+        )
         return blend, replace(
             found,
             belief=response.reference,
@@ -195,6 +217,17 @@ def too_little_variation(action: str, finding: str) -> PrudentError:
         "experiment: move it at random, by up to 10% or so, for some weeks, and fit again. If "
         "another column only restates it, such as a margin or a revenue, leave that out (--ignore)."
     )
+
+
+def _ranges_by_level(coded: Coded, positions: Floats) -> dict[str, Floats]:
+    ranges = {}
+    for name, levels, codes in zip(coded.names, coded.levels, coded.values.T, strict=True):
+        if levels:
+            seen = pd.Series(positions).groupby(codes).agg(["min", "max", "size"])
+            seen = seen[seen["size"] >= _ROWS_FOR_A_RANGE].reindex(np.arange(len(levels)))
+            seen = seen.fillna({"min": positions.min(), "max": positions.max()})
+            ranges[name] = seen[["min", "max"]].to_numpy(float)
+    return ranges
 
 
 def _with_amount(coded: Coded, positions: Floats) -> Coded:
