@@ -1,6 +1,6 @@
 """How often the verdict's 95% intervals of costs, savings and effects hold the truth.
 
-    python benchmarks/intervals.py [--tables 400] [--only NAME]
+    python benchmarks/intervals.py [--tables 400] [--only NAME] [--seed 1]
 
 The beliefs are stated or fitted by least squares, so each table takes milliseconds. `holds` is
 measured on the printed intervals. `width` is their mean width over that of the narrowest interval
@@ -9,6 +9,7 @@ of one fixed width that would have held 95% of the time, which is a guide only f
 
 import argparse
 from collections.abc import Callable
+from dataclasses import replace
 from functools import partial
 
 import numpy as np
@@ -19,18 +20,21 @@ from prudent import Costs
 from prudent.data.assignment import Assignment
 from prudent.decisions.potential import under_actions
 from prudent.distributions import Categorical, Distribution, Normal, QuantileTable
-from prudent.evaluation.observations import Logged, Observation
+from prudent.evaluation.observations import Censored, Logged, Observation
 from prudent.evaluation.verdict.effects import check_effects
 from prudent.evaluation.verdict.eval_set import EvalSet
 from prudent.evaluation.verdict.pricing import pricing_of
+from prudent.forecasting.judging import clusterings
 from prudent.prediction import Prediction
 from prudent.validation import Estimate
+from prudent.validation.survival import follow_up
 
 Found = dict[str, tuple[Estimate, float]]
 LEVELS = special.expit(np.linspace(-11, 11, 89))
 NEWSVENDOR = Costs({"quantity": {"under": 4, "over": 1}})
 INSURE = Costs({"actions": {"keep": {"cost": "outcome"}, "sell": {"cost": "price"}}})
 LEND = Costs({"actions": {"lend": {"cost": {"bad": 100, "good": 0}}, "refuse": {"cost": 3}}})
+COVER = Costs({"actions": {"keep": {"cost": "100 * (outcome < 9)"}, "cover": {"cost": 30}}})
 MAIL = Costs({"actions": {"none": {"cost": "-outcome"}, "mail": {"cost": "-outcome"}}})
 
 
@@ -57,6 +61,32 @@ def gaussian(rng: np.random.Generator, rows: int, periods: int = 0) -> Found:
     cost = 5 * stats.norm.pdf(special.ndtri(0.8))
     saving = 5 * np.sqrt(2) * stats.norm.pdf(0) - cost
     return priced(complete(mean + noise, Normal(mean, 1), blocks), NEWSVENDOR, 0.0, (cost, saving))
+
+
+def censored(rng: np.random.Generator, rows: int, bias: float) -> Found:
+    """An early failure costs 100, and cover 30. Half the lives are cut short, at random."""
+    mean = rng.choice([9.0, 11.0], rows)
+    life, end = rng.normal(mean, 1.5), rng.uniform(5, 15, rows)
+    y, belief = np.minimum(life, end), Normal(mean + bias, 1.5)
+    seen = Censored(follow_up(belief, y, life > end, np.ones(rows), None))
+    cost = (30 + 100 * special.ndtr(-2 / 1.5)) / 2
+    return priced(replace(complete(y, belief), observation=seen), COVER, 1, (cost, 30 - cost))
+
+
+def backtests(
+    rng: np.random.Generator, series: int, origins: int, apart: int, shared: float
+) -> Found:
+    """Random walks, forecast six steps from origins so far `apart`. Shocks are partly `shared`."""
+    length = origins * apart + 7
+    shocks = np.sqrt(1 - shared) * rng.normal(size=(series, length))
+    walks = np.cumsum(shocks + np.sqrt(shared) * rng.normal(size=length), axis=1)
+    which, place, step = np.indices((series, origins, 6)).reshape(3, -1)
+    origin, spread = 1 + place * apart, np.sqrt(1 + step)
+    blocks, crossed = clusterings(which, origin, step, which * origins + place)
+    cases = complete(walks[which, origin + step] - walks[which, origin - 1], Normal(0, spread))
+    cost, flat = 5 * stats.norm.pdf([special.ndtri(0.8), 0]) * spread.mean()
+    cases = replace(cases, blocks=blocks, crossed=crossed)
+    return priced(cases, NEWSVENDOR, 0.0, (cost, flat - cost))
 
 
 def lognormal(rng: np.random.Generator, rows: int, sigma: float, believed: float) -> Found:
@@ -122,6 +152,14 @@ CASES: dict[str, Callable[[np.random.Generator], Found]] = {
     "lognormal 2, taken for 1.5": partial(lognormal, rows=200, sigma=2, believed=1.5),
     "1% loss, 200 rows": partial(rare, rows=200, chance=0.01, believed=0.01),
     "1% loss, taken for 0.3%": partial(rare, rows=300, chance=0.01, believed=0.003),
+    "censored, 200 rows": partial(censored, rows=200, bias=0),
+    "censored, a biased model": partial(censored, rows=200, bias=0.7),
+    "backtests, 1 series": partial(backtests, series=1, origins=12, apart=6, shared=0),
+    "backtests, 1, overlapping": partial(backtests, series=1, origins=24, apart=2, shared=0),
+    "backtests, 20 series": partial(backtests, series=20, origins=8, apart=6, shared=0),
+    "backtests, 20 that share": partial(backtests, series=20, origins=8, apart=6, shared=0.5),
+    "backtests, 20, overlapping": partial(backtests, series=20, origins=12, apart=2, shared=0.5),
+    "backtests, 20, 3 origins": partial(backtests, series=20, origins=3, apart=6, shared=0.5),
     "log, no effect": partial(cross_fitted, rows=600, share=0.5, effect=0),
     "log, an effect": partial(cross_fitted, rows=600, share=0.5, effect=1),
     "log, an arm of 40": partial(cross_fitted, rows=800, share=0.05, effect=1),
@@ -144,10 +182,11 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--tables", type=int, default=400)
     parser.add_argument("--only", default="")
+    parser.add_argument("--seed", type=int, default=1)
     options = parser.parse_args()
     for name, simulate in CASES.items():
         if options.only in name:
-            rng = np.random.default_rng(1)
+            rng = np.random.default_rng(options.seed)
             tables = [simulate(rng) for _ in range(options.tables)]
             for figure in tables[0]:
                 print(

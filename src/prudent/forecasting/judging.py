@@ -80,7 +80,7 @@ class _Judged:
             belief,
             baselines[RULE],
             np.ones(len(y)),
-            *self._clusterings(),
+            *clusterings(self.series, self.origins, self.steps, self.windows),
             rounds=self.origins,
             baselines=baselines,
         )
@@ -112,18 +112,19 @@ class _Judged:
         means = scores.groupby(self.steps).mean().itertuples()
         return tuple(StepScore(step + 1, own, naive, covered[step]) for step, own, naive in means)
 
-    def _clusterings(self) -> tuple[Ints, Ints | None]:
-        """Errors go together within a series' windows, and across series at one time."""
-        many = len(np.unique(self.series)) >= _LEAST_BLOCKS
-        times: Ints = self.origins + self.steps
-        if len(np.unique(self.origins)) >= _LEAST_BLOCKS or not self.steps.any():
-            times = self.origins
-        else:
-            times = (times - times.min()) * _LEAST_BLOCKS // (np.ptp(times) + 1)
-        within, across = (
-            pd.factorize(b)[0] for b in (self.series if many else self.windows, times)
-        )
-        return within, across if across.any() else None
+
+def clusterings(
+    series: Ints, origins: Ints, steps: Ints, windows: Ints
+) -> tuple[Ints, Ints | None]:
+    """Errors go together within a series' windows, and across series at one time."""
+    many = len(np.unique(series)) >= _LEAST_BLOCKS
+    times: Ints = origins + steps
+    if len(np.unique(origins)) >= _LEAST_BLOCKS or not steps.any():
+        times = origins
+    else:
+        times = (times - times.min()) * _LEAST_BLOCKS // (np.ptp(times) + 1)
+    within, across = (pd.factorize(each)[0] for each in (series if many else windows, times))
+    return within, across if across.any() else None
 
 
 def _scales(history: History) -> Floats:

@@ -133,8 +133,8 @@ def amount_estimate(
     """The mean of a cost, a saving or an effect, with an interval that allows for skewness.
 
     A sample that lacks a rare, large value understates both its mean and its spread, so Student's
-    interval misses on that side. Each end is therefore the furthest of Student's, Hall's (1992)
-    correction for skewness, and the Bayesian bootstrap's when half a row is added at the most
+    interval misses on that side. Each end is therefore the further of Hall's (1992) correction
+    of it for skewness, and the Bayesian bootstrap's when half a row is added at the most
     extreme value that was seen or forecast. For a rare event the last is Jeffreys's interval.
     What that half row would add to Gaussian rows is taken off, so light tails pay little for it.
 
@@ -215,11 +215,11 @@ def _skewness(centred: Floats, weights: Floats) -> float:
 
 
 def _skewed_factor(student: float, skewness: float, rows: float) -> float:
-    """How many standard errors the upper end lies above the mean. Never fewer than Student's."""
+    """How many standard errors the upper end lies above the mean."""
     skew = skewness / np.sqrt(rows)
-    if skew < 1e-9:
+    if abs(skew) < 1e-9:
         return student
-    if rows < _ROWS_FOR_HALL:
+    if skew > 0 and rows < _ROWS_FOR_HALL:
         return float(student + skew * (2 * student**2 + 1) / 6)  # Cornish and Fisher's expansion
     return float(3 / skew * (1 - np.cbrt(1 - skew * (student + skew / 6))))
 
