@@ -75,11 +75,13 @@ def evaluate(
     propensity
         For a model fitted with --action: the column of each row's chance of the action it got.
     time
-        A column that orders the rows. Intervals then allow for neighbours being alike.
+        A column that orders the rows. Intervals then allow for neighbours being alike. By default,
+        as at the fit.
     group
-        A column of groups. Intervals then allow for a group's rows being alike.
+        A column of groups. Intervals then allow for a group's rows being alike. By default, as at
+        the fit.
     verbose
-        Also print the costs in words, every simpler rule, and how the costs sway the decisions.
+        Also print the costs, every simpler rule, the sensitivities, and all tables for --by.
     """
     if output and (str(output) == "-" or not (current or against)):
         raise PrudentError("-o takes a file for the rows that differ from --current or --against.")
@@ -114,12 +116,14 @@ def evaluate(
         summaries.note_written(written, output)
     summaries.print_verdict(verdict, [], json=json, verbose=verbose)
     if not json:
-        _print_tables(verdict)
+        _print_tables(verdict, verbose)
 
 
-def _print_tables(verdict: "Verdict") -> None:
-    from prudent.evaluation.review.tables import tables_of
+def _print_tables(verdict: "Verdict", verbose: bool) -> None:
+    from prudent.evaluation.review import tables
 
-    for table in tables_of(verdict.comparisons, verdict.groups):
+    found = [table for each in verdict.claimed for table in tables.of_comparison(each)]
+    found += [table for each in verdict.groups for table in tables.of_breakdown(each, verbose)]
+    for table in found:
         console.print_text("", f"{table.title} (95% intervals):")
         console.print_table(table.header, table.rows)

@@ -45,8 +45,9 @@ def note_tally(tally: "Tally", output: Path | str | None) -> None:
     if tally.actions:
         mix = ", ".join(f"{action} {rows:,}" for action, rows in tally.actions.most_common())
         console.note(f"Actions: {mix}.")
-    if tally.expected_cost is not None:
-        console.note(f"The expected cost is {console.format_cell(tally.expected_cost)} a row.")
+    if (cost := tally.expected_cost) is not None:
+        name = "profit" if cost < 0 else "cost"
+        console.note(f"The expected {name} is {console.format_cell(abs(cost))} a row.")
     console.note(*tally.notes)
     if flagged := tally.rows - tally.statuses["ok"]:
         console.note(

@@ -9,7 +9,7 @@ from prudent.evaluation.verdict.result import plain
 from prudent.forecasting.naive import AVERAGE, NAIVE
 from prudent.notebook import Displayed, Listing
 from prudent.numerics.arrays import Floats, Labels
-from prudent.phrases import counted, number, percent
+from prudent.phrases import counted, percent
 from prudent.validation.estimates import Estimate
 
 LEVEL = 0.8
@@ -123,13 +123,7 @@ class ForecastVerdict(Displayed):
         if costs:
             savings = sorted(costs.savings, key=lambda each: each.cost)
             profits = min(costs.realised, costs.expected, savings[0].cost) < 0
-            paid = (
-                f"cost {number(costs.realised)} a row; the model forecast {number(costs.expected)}"
-            )
-            if profits:
-                made, expected = map(wording.earnings, (costs.realised, costs.expected))
-                paid = f"make {made} a row; the model forecast {expected}"
-            found.append(f"On {rows}, the decisions {paid}.")
+            found.append(wording.paid(rows, costs.realised, costs.expected, profits))
             found += [wording.against(each, profits) for each in savings[:shown]]
         for place, rule in enumerate(sorted(scores, key=lambda r: scores[r].guess or 0)[:shown]):
             found.append(wording.skill(scores[rule], None if costs or place else rows, rule))

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator
+from dataclasses import replace
 from math import isfinite, isnan
 
 from prudent.evaluation.verdict import Verdict
@@ -26,7 +27,8 @@ def verdict_page(verdict: Verdict, regions: Regions | None) -> Page:
         kind=f"judged on {rows}",
         title=f"{task} {verdict.target or 'the outcome'}",
         tiles=list(_tiles(verdict)),
-        sentences=verdict.sentences(),
+        # The findings on groups stand beside their tables.
+        sentences=replace(verdict, groups=()).sentences(),
         warnings=verdict.warnings,
         sections=[
             Section("Where each action is taken", [_regions(regions)] if regions else []),
@@ -47,21 +49,22 @@ def _tiles(verdict: Verdict) -> Iterator[Tile]:
         name, cost, remark = "Cost", costs.realised.value, f"forecast {number(costs.forecast)}"
         if costs.has_profits:
             name, remark = "Profit" if cost < 0 else "Loss", f"forecast {earnings(costs.forecast)}"
-        if costs.unobserved and costs.bounds:
+        if costs.leaks:
+            remark = "only by reading the outcome"
+        elif costs.unobserved and costs.bounds:
             remark = f"if the model is right; the rows say {span(*costs.bounds)}"
         yield Tile(f"{name} per row", number(abs(cost)), remark)
     if costs and not costs.leaks:
-        saving, name, versus = costs.headline.saving, "Saving per row", "over"
-        if saving.value < 0:
-            saving, name, versus = -saving, "Loss per row", "against"
-        interval = f"; 95% interval {reach}" if (reach := _range(saving)) else ""
-        yield Tile(name, number(saving.value), f"{versus} the best simpler rule{interval}")
+        yield _saving_tile(costs.headline.saving, "the best simpler rule")
+    for comparison in verdict.claimed if costs else ():
+        yield _saving_tile(comparison.saving, comparison.other)
     score = verdict.scores[0]
-    if score.skill is not None and isfinite(score.skill):
+    if score.skill is not None and score.gain and isfinite(score.skill):
         way = "Worse" if score.skill < 0 else "Better"
-        yield Tile(f"{way} than {verdict.baseline}", percent(abs(score.skill)), f"by {score.name}")
+        remark = f"by {score.name}" + ("" if score.gain.excludes_zero else "; could be chance")
+        yield Tile(f"{way} than {verdict.baseline}", percent(abs(score.skill)), remark)
     classes = verdict.classes
-    if classes and (found := (costs and costs.detection) or classes.detection):
+    if classes and (found := (costs and not costs.leaks and costs.detection) or classes.detection):
         precision = (
             "no row flagged" if isnan(found.precision) else f"precision {percent(found.precision)}"
         )
@@ -75,6 +78,15 @@ def _tiles(verdict: Verdict) -> Iterator[Tile]:
         yield Tile("Outcomes inside intervals", percent(numbers.covered.value), remark)
         if not costs:
             yield Tile("Width of intervals", number(numbers.width), "on average")
+
+
+def _saving_tile(saving: Estimate, other: str) -> Tile:
+    name, versus = "Saving per row", "over"
+    if saving.value < 0:
+        saving, name, versus = -saving, "Loss per row", "against"
+    interval = f"; 95% interval {reach}" if (reach := _range(saving)) else ""
+    doubt = "" if saving.excludes_zero or not saving.value else "; could be chance"
+    return Tile(name, number(saving.value), f"{versus} {other}{interval}{doubt}")
 
 
 def _costs(verdict: Verdict) -> Iterator[Panel]:

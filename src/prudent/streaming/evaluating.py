@@ -50,7 +50,7 @@ def evaluate_file(
     roles = record.roles
     formula = options.get("censored") or roles.censored
     wanted += Condition(formula, "--censored").columns if formula else ()
-    wanted += filter(None, [roles.count])
+    wanted += filter(None, [roles.count, roles.weight, roles.group, roles.time])
     if record.actions and roles.action and match_column(roles.action, scan.names):
         typed = [*typed, Classes(np.asarray(record.actions)).column(roles.action)]
     wanted += filter(None, [options.get("propensity") or roles.propensity])

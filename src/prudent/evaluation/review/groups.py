@@ -65,10 +65,12 @@ def breakdown(
     def named(*names: str) -> list[Measure]:
         return [single[name] for name in names if name in single]
 
+    errors = [*named("error_rate", "absolute_error"), *missed.values()]
     families: list[Sequence[Measure]] = [
         [*actions.values(), *named("quantity")],
-        named("cost"),
-        [*named("error_rate", "absolute_error"), *missed.values()],
+        [_cost_or_profit(records)] if records.stated else [],
+        # With costs, nobody acts on the likeliest class.
+        named("absolute_error") if records.stated else errors,
         *([measure] for measure in saving.values()),
     ]
     tests = len(groups) * sum(map(len, families))
@@ -77,6 +79,12 @@ def breakdown(
         for family in families
     )
     return Breakdown(partition.column, groups, tuple(filter(None, contrasts)))
+
+
+def _cost_or_profit(records: RowResults) -> Measure:
+    if records.rows.mean(records["cost"]) < 0:
+        return Measure("the profit a row", -records["cost"])
+    return Measure("the cost a row", records["cost"])
 
 
 def _actions(records: RowResults) -> dict[str, Measure]:

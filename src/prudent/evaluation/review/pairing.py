@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from prudent.evaluation.observations import RowValues
-from prudent.evaluation.review.partition import Measure, Partition, clearest
+from prudent.evaluation.review.partition import SEARCHED_COLUMNS, Measure, Partition, clearest
 from prudent.evaluation.review.parts import Comparison, GroupContrast, ScoreGain, Switch
 from prudent.evaluation.review.records import RowResults
 from prudent.evaluation.verdict.pricing import Pricing
@@ -16,9 +16,6 @@ from prudent.numerics.arrays import Bools, Floats, Ints, Labels
 from prudent.phrases import counted
 
 _LISTED_ROWS, _MOST_SWITCHES = 1000, 100
-# The search for where decisions differ takes this many columns, and splits one into quarters
-# once it has more numbers than this.
-_SEARCHED_COLUMNS, _SEARCHED_VALUES = 200, 8
 
 
 def paired_values(
@@ -128,8 +125,7 @@ class Pairing:
             )
         measure, rows = measure._replace(values=measure.values[sampled]), self.records.rows[sampled]
         partitions = [
-            Partition.of(values, rows, _SEARCHED_VALUES)
-            for _, values in sample.iloc[:, :_SEARCHED_COLUMNS].items()
+            Partition.of(values, rows) for _, values in sample.iloc[:, :SEARCHED_COLUMNS].items()
         ]
         found = (pair for partition in partitions for pair in partition.contrasts(measure))
         higher = (pair for pair in found if pair[1].inside > pair[1].outside)

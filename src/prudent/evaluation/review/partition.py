@@ -1,10 +1,10 @@
 """Groups of rows by one column, the means within them, and their contrasts with the rest."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import pairwise
-from typing import NamedTuple, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 import pandas as pd
@@ -15,10 +15,23 @@ from prudent.evaluation.review.parts import GroupContrast
 from prudent.numerics.arrays import Bools, Floats, Ints
 from prudent.validation.estimates import Estimate
 
-MOST_GROUPS = 100
+SEARCHED_COLUMNS = 200
+"""The most columns in which a search looks for a group that stands out."""
+
 _FALSE_ALARM_RATE = 0.05
 # The robust test takes a pass over the rows, so only the most extreme groups get it.
 _TESTED = 3
+
+
+def _spelt(value: object) -> str:
+    if isinstance(value, float):
+        return f"{value:.15g}"
+    return str(value).removesuffix(" 00:00:00") if isinstance(value, pd.Timestamp) else str(value)
+
+
+def rounded(value: object) -> str:
+    """As the end of a range is written."""
+    return f"{value:.6g}" if isinstance(value, float) and value % 1 else _spelt(value)
 
 
 class Measure(NamedTuple):
@@ -57,7 +70,14 @@ class Partition:
     rows: RowWeights
 
     @classmethod
-    def of(cls, values: pd.Series, rows: RowWeights, most_values: int) -> Self:
+    def of(
+        cls,
+        values: pd.Series,
+        rows: RowWeights,
+        most_values: int = 8,
+        most_groups: int = 100,
+        spell: Callable[[Any], str] | None = None,
+    ) -> Self:
         """A group for each value, or each quarter of over `most_values` numbers or dates."""
         codes, levels = pd.factorize(values, sort=True)
         sizes = np.bincount(codes[codes >= 0], rows.weights[codes >= 0], len(levels))
@@ -65,12 +85,14 @@ class Partition:
             ends = np.searchsorted(np.cumsum(sizes), np.arange(1, 4) / 4 * sizes.sum()) + 1
             edges = np.unique([0, *ends, len(levels)])
             group = np.repeat(np.arange(len(edges) - 1), np.diff(edges))
-            names = [_span(levels[first], levels[last - 1]) for first, last in pairwise(edges)]
+            spans = (levels[[first, last - 1]] for first, last in pairwise(edges))
+            names = [" to ".join(dict.fromkeys(map(spell or rounded, span))) for span in spans]
         else:
-            kept = np.sort(np.argsort(-sizes, kind="stable")[:MOST_GROUPS])
+            kept = np.sort(np.argsort(-sizes, kind="stable")[:most_groups])
             group = np.full(len(levels), len(kept))
             group[kept] = np.arange(len(kept))
-            names = [*map(_spelt, levels[kept]), f"(one of {len(levels) - len(kept):,} others)"]
+            others = f"(one of {len(levels) - len(kept):,} others)"
+            names = [*map(spell or _spelt, levels[kept]), others]
         present, cells = np.unique(np.r_[group, len(names)][codes], return_inverse=True)
         return cls(str(values.name), [[*names, "(missing)"][at] for at in present], cells, rows)
 
@@ -118,16 +140,3 @@ def clearest(found: Iterable[tuple[float, GroupContrast]], tests: int) -> GroupC
     clear = [(p, contrast) for p, contrast in found if p * tests < _FALSE_ALARM_RATE]
     ranks = [(each.inside < each.outside, each.share_of_rows > 0.5, p) for p, each in clear]
     return clear[ranks.index(min(ranks))][1] if clear else None
-
-
-def _span(first: object, last: object) -> str:
-    ends = [
-        f"{end:.6g}" if isinstance(end, float) and end % 1 else _spelt(end) for end in (first, last)
-    ]
-    return " to ".join(dict.fromkeys(ends))
-
-
-def _spelt(value: object) -> str:
-    if isinstance(value, float):
-        return f"{value:.15g}"
-    return str(value).removesuffix(" 00:00:00") if isinstance(value, pd.Timestamp) else str(value)

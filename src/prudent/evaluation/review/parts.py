@@ -70,6 +70,11 @@ class Breakdown:
     groups: tuple[Group, ...]
     contrasts: tuple[GroupContrast, ...]
 
+    @property
+    def has_profits(self) -> bool:
+        """Whether the mean cost is negative, so that it is best shown as a profit."""
+        return sum(group.rows * group.cost.value for group in self.groups if group.cost) < 0
+
 
 @dataclass(frozen=True)
 class Switch:

@@ -1,8 +1,7 @@
 """Breakdowns and comparisons as tables of text, for a terminal or a page."""
 
 import math
-from collections.abc import Iterable, Iterator
-from itertools import chain
+from collections.abc import Iterator, Mapping
 from typing import NamedTuple
 
 from prudent.evaluation.review.parts import Breakdown, Comparison, Group
@@ -26,11 +25,8 @@ class TextTable(NamedTuple):
     words: int = 1
 
 
-def tables_of(comparisons: Iterable[Comparison], groups: Iterable[Breakdown]) -> list[TextTable]:
-    return list(chain(*map(of_comparison, comparisons), *map(of_breakdown, groups)))
-
-
-def of_breakdown(breakdown: Breakdown) -> Iterator[TextTable]:
+def of_breakdown(breakdown: Breakdown, verbose: bool) -> Iterator[TextTable]:
+    """With costs, the errors are given only if `verbose`."""
     column, groups = breakdown.column, breakdown.groups
     actions = _largest([{a: g.rows * e.value for a, e in g.actions.items()} for g in groups])
     classes = list(dict.fromkeys(label for group in groups for label in group.missed))[:_WIDTH]
@@ -41,16 +37,19 @@ def of_breakdown(breakdown: Breakdown) -> Iterator[TextTable]:
             yield TextTable(f"{title}, by {column}", [column, *header], rows, words)
 
     priced = groups[0].cost is not None
-    title = "Decisions and cost" if priced else "Predictions"
-    yield from table(title, [(group, _decisions(group, actions)) for group in groups])
+    profits = breakdown.has_profits
+    title = f"Decisions and {'profit' if profits else 'cost'}" if priced else "Predictions"
+    yield from table(title, [(group, _decisions(group, actions, profits)) for group in groups])
     by_class = [
         (group, {"true class": label} | _mix(group.actions_by_class[label], actions))
         for label in classes
         for group in groups
         if label in group.actions_by_class
     ]
-    yield from table("Decisions within each true class", by_class, words=2)
-    yield from table("Errors", [(group, _errors(group, classes)) for group in groups])
+    if verbose:
+        yield from table("Decisions within each true class", by_class, words=2)
+    if verbose or not priced:
+        yield from table("Errors", [(group, _errors(group, classes)) for group in groups])
     yield from table("Forecast / observed", [(group, _calibration(group)) for group in groups])
     yield from table("Comparisons", [(group, _compared(group)) for group in groups])
 
@@ -91,13 +90,14 @@ def _mix(shares: dict[str, Estimate], actions: list[str]) -> _Line:
     return {f"'{action}'": share(shares[action]) for action in actions}
 
 
-def _amounts(estimates: dict[str, Estimate | None]) -> _Line:
+def _amounts(estimates: Mapping[str, Estimate | None]) -> _Line:
     return {name: amount(estimate) for name, estimate in estimates.items() if estimate}
 
 
-def _decisions(group: Group, actions: list[str]) -> _Line:
+def _decisions(group: Group, actions: list[str], profits: bool) -> _Line:
     quantity = "quantity" if group.cost else "mean forecast"
-    amounts = _amounts({quantity: group.quantity, "cost a row": group.cost})
+    money = {"profit a row": -group.cost} if profits and group.cost else {"cost a row": group.cost}
+    amounts = _amounts({quantity: group.quantity, **money})
     return {"rows": f"{group.rows:,}"} | _mix(group.actions, actions) | amounts
 
 

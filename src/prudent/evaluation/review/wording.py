@@ -13,36 +13,33 @@ _NAMED_SWITCHES = 3
 _WIDE = 2 * GAPS[1]
 
 
-def of_comparison(comparison: Comparison) -> Iterator[str]:
+def of_comparison(comparison: Comparison, verbose: bool) -> Iterator[str]:
     if comparison.switches:
         yield f"Against {comparison.other}, {_figures(comparison)}, {_finding(comparison.saving)}."
         yield _differences(comparison)
     else:
         yield f"Against {comparison.other}, every row is treated alike."
-    if comparison.most_changed:
-        yield _contrast(comparison.most_changed)
+    if verbose and comparison.most_changed:
+        yield contrast(comparison.most_changed)
     if comparison.score:
         yield _score(comparison.score)
     yield from comparison.notes
 
 
-def of_breakdown(breakdown: Breakdown) -> Iterator[str]:
+def of_breakdown(breakdown: Breakdown, verbose: bool) -> Iterator[str]:
     column, groups = breakdown.column, breakdown.groups
     if len(groups) == 1:
         yield f"{column} is {groups[0].name} in every row, so there are no groups to compare."
         return
-    yield from map(_contrast, breakdown.contrasts)
+    yield from map(contrast, breakdown.contrasts)
     if not breakdown.contrasts:
         yield f"No group of {column} differs from the rest by more than chance explains."
     checks = [(group, check) for group in groups for check in group.calibration]
     if off := [pair for pair in checks if pair[1].clearly_off]:
         group, check = max(off, key=lambda pair: abs(pair[1].observed.value - pair[1].forecast))
-        yield (
-            f"Take care where {column} is {group.name}: the {check.event} in "
-            f"{percent(check.observed.value)} of those {group.rows:,} rows, against a forecast of "
-            f"{percent(check.forecast)}."
-        )
-    elif checks:
+        where, event = f"{column} is {group.name}", f"the {check.event}"
+        yield wording.take_care(where, event, group.rows, check.observed.value, check.forecast)
+    elif checks and verbose:
         small = {
             g.name for g, check in checks if check.observed.upper - check.observed.lower > _WIDE
         }
@@ -67,11 +64,11 @@ def _differences(comparison: Comparison) -> str:
     )
 
 
-def _contrast(contrast: GroupContrast) -> str:
-    shown = percent if contrast.is_share else number
+def contrast(found: GroupContrast) -> str:
+    shown = percent if found.is_share else number
     return (
-        f"Where {contrast.column} is {contrast.group}, {contrast.measure} is "
-        f"{shown(contrast.inside)}, against {shown(contrast.outside)} elsewhere."
+        f"Where {found.column} is {found.group}, {found.measure} is "
+        f"{shown(found.inside)}, against {shown(found.outside)} elsewhere."
     )
 
 

@@ -80,7 +80,7 @@ def build_verdict(
         scores=(*scores, without) if without else scores,
         classes=classes,
         numbers=numbers,
-        worst_segment=worst_segment(sample, record.schema),
+        worst_segment=worst_segment(sample, record.schema, any(each.off for each in balances)),
         costs=cost_checks,
         members=_members(record, scored=not sample.has_entry),
         importance=(),

@@ -29,7 +29,7 @@ def by_likeliest_class(confusion: Floats, labels: tuple[str, ...]) -> Detection 
         return None
     rare = found[0]
     figures = confusion[rare, rare], confusion[rare].sum(), confusion[:, rare].sum()
-    return Detection.of(labels[rare], (), *figures)
+    return Detection.of(labels[rare], {}, *figures)
 
 
 @dataclass(frozen=True)
@@ -60,5 +60,5 @@ class RareClass:
     def detection(self, marked: Floats, names: list[str]) -> Detection:
         """From the totals of `CostSums`."""
         flagged = marked[:, 1].sum(axis=0)
-        actions = tuple(name for name, rows in zip(names, flagged, strict=True) if rows)
-        return Detection.of(self.label, actions, marked[1, 1].sum(), marked[1].sum(), flagged.sum())
+        shares = {names[at]: float(flagged[at] / marked.sum()) for at in np.flatnonzero(flagged)}
+        return Detection.of(self.label, shares, marked[1, 1].sum(), marked[1].sum(), flagged.sum())

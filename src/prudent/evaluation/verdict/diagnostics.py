@@ -1,5 +1,6 @@
 """The warnings of a verdict."""
 
+from collections import Counter
 from collections.abc import Iterator
 
 import numpy as np
@@ -35,19 +36,21 @@ def verdict_warnings(verdict: Verdict, sample: EvalSet, stated: Costs | None) ->
         yield "Some outcomes were ones to which the model gave a probability of 0."
     if (costs := verdict.costs) and costs.unobserved:
         yield wording.unknown_cost(costs)
-    if costs and costs.surprising:
+    if costs and costs.surprising and not costs.leaks:
         gap = costs.surprise.value
-        advice = "Plan on the realised cost."
+        advice = f"Plan on the realised {'profit' if costs.realised.value < 0 else 'cost'}."
         if costs.unobserved:
             advice = "What censoring hides may widen the gap."
+        verb, more = ("make", gap < 0) if costs.realised.value < 0 else ("cost", gap > 0)
         yield (
-            f"The decisions cost {number(abs(gap))} a row {'more' if gap > 0 else 'less'} than "
+            f"The decisions {verb} {number(abs(gap))} a row {'more' if more else 'less'} than "
             f"forecast, which chance is unlikely to explain. {advice}"
         )
     if verdict.effects:
         yield from effect_wording.warnings(verdict.effects, verdict.rows, _unpriced(sample, stated))
-    if verdict.worst_segment and verdict.worst_segment.alarming:
-        yield wording.segment(verdict.worst_segment)
+    if (worst := verdict.worst_segment) and worst.alarming:
+        figures = worst.rows, worst.observed, worst.forecast
+        yield wording.take_care(worst.description, worst.event, *figures)
     if shift := verdict.base_rate_shift:
         yield (
             f"{percent(shift.fresh)} of these rows are {shift.label}, against "
@@ -55,9 +58,10 @@ def verdict_warnings(verdict: Verdict, sample: EvalSet, stated: Costs | None) ->
             "deciding."
         )
     if verdict.unlike:
+        reasons = Counter(status for status in sample.belief.status if status != "ok")
         yield (
             f"{percent(verdict.unlike)} of the rows are unlike those that the model was fitted on. "
-            "The status column of the predictions says why."
+            f"The commonest reason is: {max(reasons, key=reasons.__getitem__, default='unknown')}."
         )
 
 

@@ -32,7 +32,6 @@ from prudent.runtime.threads import within_n_jobs
 from prudent.tables.frames import as_frame, match_column
 
 _BATCH_ROWS = 50_000
-_MANY_SERIES = 6  # fewer are the whole of what is forecast, not a sample
 
 
 def evaluate(
@@ -70,6 +69,7 @@ def evaluate(
         How many times each row counts.
     groups, time : array of shape (rows,), optional
         Give either or both where rows depend on each other, so that the intervals are wide enough.
+        By default the columns that had those roles at the fit, if X has them.
     censored : bool array of shape (rows,), optional
         Where `y` is only a lower bound: a duration is more than it, and a count at least it.
     counts : array of shape (rows,), optional
@@ -135,19 +135,20 @@ def evaluate_batches(
 
     `read` is called at most four times, and gives the same batches afresh each time. `target`,
     `weight`, `group`, `time`, `count` and `propensity` name their columns, and `censored` is a
-    formula. The last three default to those that the model was fitted with. `advised` names the
+    formula. They all default to those that the model was fitted with. `advised` names the
     choices that the model gave at the time, to compare with `current` in place of new ones.
     """
     predictor = as_predictor(model)
     record = predictor.record()
     outcome, survived, fitted_count = record.outcome, record.roles.survived, record.roles.count
-    censored = censored or record.roles.censored
+    censored, fitted_weight = censored or record.roles.censored, record.roles.weight
 
     def batches() -> Iterator[Dataset]:
         start = 0
         for frame in map(as_frame, read()):
             counts = count or (fitted_count and match_column(fitted_count, frame.columns))
-            roles = Roles(target, (), weight, group, time, counts, censored=censored)
+            weights = weight or (fitted_weight and match_column(fitted_weight, frame.columns))
+            roles = Roles(target, (), weights, group, time, counts, censored=censored)
             roles = replace(roles, propensity=_propensity(record, propensity, frame))
             roles = roles.among(frame.columns)
             needed = survived and match_column(survived, frame.columns) == roles.target
@@ -177,7 +178,7 @@ def _verdict(
     if record.reads_history:
         limit = sys.maxsize
     fresh = FreshRows(read, predictor, request.against if request else None, limit, seed)
-    drawn = _with_series(fresh.sample, record) if record.reads_history else fresh.sample
+    drawn = fresh.sample
     sets, cases = FreshSets(predictor, drawn, fresh.rows, seed), fresh.cases
     split = f"The rows were given as fresh, and the model was not fitted to them. {sets.guessing}"
     if costs is not None:
@@ -222,22 +223,6 @@ def _verdict(
         return predictor.prediction(frame)
 
     return with_importance(verdict, record, predict, sets.sample, seed)
-
-
-def _with_series(data: Dataset, record: FitRecord) -> Dataset:
-    """A forecaster's rows depend on each other within a period, and within a series."""
-    assert record.schema
-    frame, others = data.inputs, record.schema.names
-    time = match_column(record.roles.time or "", frame.columns)
-    keys = [
-        match_column(name, frame.columns) for name in record.columns or () if name not in others
-    ]
-    if data.time is None and time is not None and frame[time].nunique() > 1:
-        data = replace(data, time=frame[time])
-    if data.groups is None and keys and None not in keys:
-        series = frame.groupby(keys, dropna=False, observed=True).ngroup()
-        data = replace(data, groups=series) if series.nunique() >= _MANY_SERIES else data
-    return data
 
 
 def _propensity(record: FitRecord, given: Any, frame: pd.DataFrame) -> Any:

@@ -8,8 +8,9 @@ from prudent.data import Dataset
 from prudent.data.sampling import reservoir_sample
 from prudent.errors import PrudentError
 from prudent.estimators.predictor import FitRecord, Predictor
+from prudent.evaluation.dependence import Dependence
 from prudent.numerics.arrays import Bools
-from prudent.phrases import counted
+from prudent.phrases import counted, percent
 
 # Fresh rows match a training row by chance now and then, so a table is all training rows if few
 # are left.
@@ -59,14 +60,16 @@ class FreshRows:
                 self._all_trained(other)
             whose = "the model" if other is None else "one of the models"
             self.notes.append(
-                f"Left out {given - self.rows:,} of the {counted(given, 'row')}, as {whose} was "
-                "fitted on them."
+                f"Left out {given - self.rows:,} of the {counted(given, 'row')}, as they match "
+                f"rows that {whose} was fitted on."
             )
+        self._dependence = Dependence.of(self.sample, records[0])
+        self.sample = self._dependence.given_to(self.sample)
         self.notes += self._other_notes(records[0], given)
 
     def __iter__(self) -> Iterator[Dataset]:
         batches = (self._fresh(self._predictor.as_observed(batch)) for batch in self._read())
-        return (batch for batch in batches if len(batch))
+        return (self._dependence.given_to(batch) for batch in batches if len(batch))
 
     def _fresh(self, batch: Dataset) -> Dataset:
         if not self._left_out or not len(batch):
@@ -101,6 +104,11 @@ class FreshRows:
     def _other_notes(self, record: FitRecord, predictions: int) -> Iterator[str]:
         if self.unlabelled:
             yield f"{self.unlabelled:,} of the rows had no outcome, and were left out."
+        if copies := self._dependence.copies:
+            yield (
+                f"{percent(copies).capitalize()} of the rows repeat another, far more than in "
+                "training. The intervals take each set of copies as one piece of evidence."
+            )
         if predictions != self._given or record.final_ages:
             yield (
                 f"The {self._given:,} rows gave {predictions:,} predictions, each from an age "

@@ -17,6 +17,7 @@ _ROWS_PER_LEVEL = 2  # with fewer, a column is more like an identifier
 _KEY_COLUMNS = 5
 _LEAST_FOUND = 0.2  # the share of rows that must have an earlier value for it to make a rule
 _CYCLES = 4, 7, 12, 24, 52  # of quarters, days, months, hours and weeks
+_REGULAR = 0.8  # periods are a step apart at least this often
 _YEARS = 1000, 3000
 
 
@@ -55,6 +56,7 @@ class LaggedOutcomes:
         self.codes = {n: c for n, c in self.codes.items() if (pd.factorize(c)[0] != periods).any()}
         if len(distinct := np.unique(self._times)) > 1:
             self._step = float(np.median(np.diff(distinct)))
+            self._stamped = self._dated and _are_stamps(distinct, self._step)
             self._latest = {
                 (key, lag): np.array([[-np.inf], [np.nan]]) * np.ones(len(sample))
                 for key in self._keys(sample, periods)
@@ -109,7 +111,8 @@ class LaggedOutcomes:
             yield tuple(varying[:3])
 
     def _lags(self) -> Iterator[_Lag]:
-        yield _Lag("period", "last period's outcome", 0)
+        if not self._stamped:
+            yield _Lag("period", "last period's outcome", 0)
         step, year = self._step, "last year's outcome"
         if self._dated:
             # Where days are told apart, 52 weeks keep the day of the week.
@@ -132,6 +135,14 @@ class LaggedOutcomes:
             return since.dt.total_seconds().to_numpy() / 86_400
         numeric = times.dtype.kind in "iuf"
         return np.asarray(times if numeric else self._periods.searchsorted(times), dtype=float)
+
+
+def _are_stamps(days: Floats, step: float) -> bool:
+    """Whether these are moments of events, not periods. The last one's outcome is then not in."""
+    quarter_hours = days * 96
+    if np.allclose(quarter_hours, quarter_hours.round(), rtol=0, atol=1e-4):
+        return False
+    return bool(np.isclose(np.diff(days), step, rtol=0.1, atol=0).mean() < _REGULAR)
 
 
 def _levels(cells: pd.Series) -> pd.Index | None:

@@ -57,8 +57,13 @@ def _copies(cells: pd.Series, cases: EvalSet) -> bool:
 
 
 def _settles(blank: Bools, rows: Bools) -> bool:
-    """Whether these rows are nearly all blank and the others mostly not, beyond chance."""
-    if blank[rows].mean() < _AGREEMENT or blank[~rows].mean() > _OTHERS_AT_MOST:
+    """Whether these rows are nearly all blank, and a value all but rules them out, beyond chance.
+
+    Only some of the others need have a value: not every default has a recovery.
+    """
+    if blank[rows].mean() < _AGREEMENT or blank.all():
+        return False
+    if blank[~rows].mean() > _OTHERS_AT_MOST and (~rows[~blank]).mean() < _AGREEMENT:
         return False
 
     def log_likelihood(values: Bools) -> float:

@@ -125,21 +125,21 @@ class BaseRateShift:
 class Detection:
     """How well a rare class is found: by these `actions`, or else as the most probable class.
 
-    `precision` is NaN if no row was flagged.
+    `precision` is NaN if no row was flagged. `shares` are the rows that each action flagged.
     """
 
     label: str
     actions: tuple[str, ...]
+    shares: tuple[float, ...]
     recall: float
     precision: float
 
     @classmethod
     def of(
-        cls, label: str, actions: tuple[str, ...], caught: float, cases: float, flagged: float
+        cls, label: str, shares: dict[str, float], caught: float, cases: float, flagged: float
     ) -> "Detection":
-        return cls(
-            label, actions, float(caught / cases), float(caught / flagged) if flagged else nan
-        )
+        precision = float(caught / flagged) if flagged else nan
+        return cls(label, tuple(shares), tuple(shares.values()), float(caught / cases), precision)
 
 
 @dataclass(frozen=True)

@@ -111,14 +111,14 @@ class Verdict(Displayed):
             found += wording.guarantees(costs, self.fresh)
             if costs.risk:
                 found.append(wording.risk(costs.risk))
-        found += [words for each in self.comparisons for words in of_comparison(each)]
+        found += [words for each in self.claimed for words in of_comparison(each, verbose)]
         if self.effects:
             found += effect_wording.averages(self.effects)
         if verbose or not (costs and self.effects):
             found.append(wording.skill(self.scores[0], None if costs else rows, self.baseline))
         found += self._on_forecasts()
         found += wording.importance(self.importance)
-        found += [words for each in self.groups for words in of_breakdown(each)]
+        found += [words for each in self.groups for words in of_breakdown(each, verbose)]
         if verbose and costs and not costs.leaks:
             found += [] if costs.response else wording.other_rules(costs)
             found += [wording.sensitivity(costs)] if costs.sensitivity else []
@@ -126,8 +126,13 @@ class Verdict(Displayed):
             found += wording.members(self.members)
         return [*found, *self.warnings]
 
+    @property
+    def claimed(self) -> tuple[Comparison, ...]:
+        """The `comparisons`, unless the costs give the outcome away."""
+        return () if self.costs and self.costs.leaks else self.comparisons
+
     def _on_forecasts(self) -> Iterator[str]:
-        if self.costs and self.costs.detection:
+        if self.costs and self.costs.detection and not self.costs.leaks:
             yield wording.detection(self.costs.detection, decided=True)
         elif self.classes and self.classes.detection and not self.effects:
             yield wording.detection(self.classes.detection, decided=False)

@@ -17,7 +17,6 @@ from prudent.evaluation.verdict.parts import (
     RiskTradeOff,
     Saving,
     Score,
-    Segment,
 )
 from prudent.phrases import counted, listed, number, percent
 from prudent.validation.estimates import Estimate
@@ -28,18 +27,24 @@ _NAMED_ACTIONS = 3
 
 def realised(checks: CostChecks, rows: str, logged: bool = False) -> str:
     """`logged`: the decisions were not the ones made, and they would have changed the outcomes."""
-    found, forecast = checks.realised, checks.forecast
-    verb, expected = ("would have cost" if logged else "cost"), number(forecast)
-    if checks.has_profits:
-        verb = f"{'would have made' if logged else 'make'} {_profit_or_loss(found.value)} of"
-        expected = earnings(forecast)
-        found = -found if found.value < 0 else found
-    doubt = _IF_RIGHT if checks.unobserved else f" ({interval(found)})"
+    found = checks.realised
+    doubt = (
+        _IF_RIGHT if checks.unobserved else f" ({interval(-found if found.value < 0 else found)})"
+    )
     if checks.leaks:
         doubt = ", but only by reading the outcome"
+    return paid(rows, found.value, checks.forecast, checks.has_profits, doubt, logged)
+
+
+def paid(
+    rows: str, cost: float, forecast: float, profits: bool, doubt: str = "", logged: bool = False
+) -> str:
+    verbs, amount = ("cost", "would have cost"), number
+    if profits:
+        verbs, amount = ("make", "would have made"), earnings
     return (
-        f"On {rows}, the decisions {verb} {number(found.value)} a row{doubt}; the model forecast "
-        f"{expected}."
+        f"On {rows}, the decisions {verbs[logged]} {amount(cost)} a row{doubt}; the model forecast "
+        f"{amount(forecast)}."
     )
 
 
@@ -112,19 +117,19 @@ def detection(found: Detection, decided: bool) -> str:
         return f"{who} no row, so none of the {found.label} rows is caught (recall 0%)."
     how = "The decisions catch" if decided else "Its most probable class catches"
     if 0 < len(found.actions) <= _NAMED_ACTIONS:
-        how = f"Choosing {' or '.join(map(repr, found.actions))} catches"
+        shares = [percent(share) for share in found.shares]
+        shares[0] += " of the rows"
+        actions = (f"{name!r} ({share})" for name, share in zip(found.actions, shares, strict=True))
+        how = f"Choosing {' or '.join(actions)} catches"
     return (
         f"{how} {percent(found.recall)} of the {found.label} rows (recall), and "
         f"{percent(found.precision)} of the rows so flagged are {found.label} (precision)."
     )
 
 
-def earnings(cost: float) -> str:
-    return f"{_profit_or_loss(cost)} of {number(abs(cost))}"
-
-
-def _profit_or_loss(cost: float) -> str:
-    return "a profit" if cost < 0 else "a loss"
+def earnings(value: float) -> str:
+    """A cost, as a profit or a loss."""
+    return f"a {'profit' if value < 0 else 'loss'} of {number(abs(value))}"
 
 
 def risk(found: RiskTradeOff) -> str:
@@ -333,8 +338,8 @@ def importance(columns: Sequence[Importance]) -> list[str]:
     return [f"The columns that matter most are {listed(clear)}."] if clear else []
 
 
-def segment(worst: Segment) -> str:
+def take_care(where: str, event: str, rows: float, observed: float, forecast: float) -> str:
     return (
-        f"Take care where {worst.description}: {worst.event} in {percent(worst.observed)} of "
-        f"those {worst.rows:,.0f} rows, against a forecast of {percent(worst.forecast)}."
+        f"Take care where {where}: {event} in {percent(observed)} of those {rows:,.0f} rows, "
+        f"against a forecast of {percent(forecast)}."
     )

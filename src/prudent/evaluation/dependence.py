@@ -1,0 +1,86 @@
+"""The groups and times within which fresh rows depend on each other, if the caller named none."""
+
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from typing import Self
+
+import pandas as pd
+
+from prudent.data import Dataset
+from prudent.errors import PrudentError
+from prudent.estimators.predictor import FitRecord
+from prudent.tables.frames import match_column
+from prudent.validation.splits import time_ranks
+
+# Fewer series, groups or times are the whole of what is being judged, not a sample.
+_MANY_SERIES, _MANY_UNITS = 6, 10
+# Copies are told from chance if they are this common, and this many times as common as in training.
+_COPIED_SHARE, _FAR_MORE = 0.05, 10
+
+
+@dataclass(frozen=True)
+class Dependence:
+    """The column of the `time`, and the `keys` whose values together name a group.
+
+    `copies` is the share of rows that repeat another, if that is why they are grouped.
+    """
+
+    time: str | None = None
+    keys: Sequence[str] = ()
+    copies: float = 0.0
+
+    @classmethod
+    def of(cls, sample: Dataset, record: FitRecord) -> Self:
+        """The roles at the fit, a forecaster's series, or else rows that were exported twice."""
+        time = _time(sample.inputs, record) if sample.time is None else None
+        if sample.groups is not None:
+            return cls(time)
+        if keys := _group(sample.inputs, record):
+            return cls(time, keys)
+        copies = _copied_share(sample, record)
+        return cls(time, list(sample.inputs.columns) if copies else (), copies)
+
+    def given_to(self, batch: Dataset) -> Dataset:
+        if self.time:
+            batch = replace(batch, time=batch.inputs[self.time])
+        if self.keys:
+            batch = replace(batch, groups=_hashes(batch.inputs[list(self.keys)]))
+        return batch
+
+
+def _time(frame: pd.DataFrame, record: FitRecord) -> str | None:
+    name = record.roles.time and match_column(record.roles.time, frame.columns)
+    # Nobody asked for this column, so gaps in it or an unclear order are no error.
+    with suppress(PrudentError):
+        if name and time_ranks(frame[name]).max() + 1 >= (
+            2 if record.reads_history else _MANY_UNITS
+        ):
+            return name
+    return None
+
+
+def _group(frame: pd.DataFrame, record: FitRecord) -> list[str]:
+    names, many = [record.roles.group] if record.roles.group else [], _MANY_UNITS
+    if record.reads_history and record.schema:
+        names = [name for name in record.columns or () if name not in record.schema.names]
+        many = _MANY_SERIES
+    keys = [found for name in names if (found := match_column(name, frame.columns))]
+    if not keys or len(keys) < len(names):
+        return []
+    return keys if _hashes(frame[keys]).nunique() >= many else []
+
+
+def _copied_share(sample: Dataset, record: FitRecord) -> float:
+    if record.fingerprints is None or record.summary is None or record.final_ages:
+        return 0.0
+    share = float(_hashes(sample.inputs).duplicated(keep=False).mean())
+    by_chance = record.fingerprints.repeat_rate * max(len(sample) / record.summary.rows, 1)
+    return share if share > max(_COPIED_SHARE, _FAR_MORE * by_chance) else 0.0
+
+
+def _hashes(frame: pd.DataFrame) -> pd.Series:
+    # A batch with a gap holds its whole numbers as floats.
+    numbers = frame.select_dtypes(["number", "bool"]).columns
+    cells = frame.astype(dict.fromkeys(numbers, float))
+    return pd.util.hash_pandas_object(cells, index=False, categorize=False).astype(str)
