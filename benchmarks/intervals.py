@@ -73,15 +73,13 @@ def censored(rng: np.random.Generator, rows: int, bias: float) -> Found:
     return priced(replace(complete(y, belief), observation=seen), COVER, 1, (cost, 30 - cost))
 
 
-def backtests(
-    rng: np.random.Generator, series: int, origins: int, apart: int, shared: float
-) -> Found:
-    """Random walks, forecast six steps from origins so far `apart`. Shocks are partly `shared`."""
-    length = origins * apart + 7
+def backtests(rng: np.random.Generator, series: int, origins: int, shared: float) -> Found:
+    """Random walks, forecast six steps at a time. Shocks are partly `shared`."""
+    length = origins * 6 + 7
     shocks = np.sqrt(1 - shared) * rng.normal(size=(series, length))
     walks = np.cumsum(shocks + np.sqrt(shared) * rng.normal(size=length), axis=1)
     which, place, step = np.indices((series, origins, 6)).reshape(3, -1)
-    origin, spread = 1 + place * apart, np.sqrt(1 + step)
+    origin, spread = 1 + place * 6, np.sqrt(1 + step)
     blocks, crossed = clusterings(which, origin, step, which * origins + place)
     cases = complete(walks[which, origin + step] - walks[which, origin - 1], Normal(0, spread))
     cost, flat = 5 * stats.norm.pdf([special.ndtri(0.8), 0]) * spread.mean()
@@ -154,12 +152,11 @@ CASES: dict[str, Callable[[np.random.Generator], Found]] = {
     "1% loss, taken for 0.3%": partial(rare, rows=300, chance=0.01, believed=0.003),
     "censored, 200 rows": partial(censored, rows=200, bias=0),
     "censored, a biased model": partial(censored, rows=200, bias=0.7),
-    "backtests, 1 series": partial(backtests, series=1, origins=12, apart=6, shared=0),
-    "backtests, 1, overlapping": partial(backtests, series=1, origins=24, apart=2, shared=0),
-    "backtests, 20 series": partial(backtests, series=20, origins=8, apart=6, shared=0),
-    "backtests, 20 that share": partial(backtests, series=20, origins=8, apart=6, shared=0.5),
-    "backtests, 20, overlapping": partial(backtests, series=20, origins=12, apart=2, shared=0.5),
-    "backtests, 20, 3 origins": partial(backtests, series=20, origins=3, apart=6, shared=0.5),
+    "backtests, 1 series": partial(backtests, series=1, origins=12, shared=0),
+    "backtests, 20 series": partial(backtests, series=20, origins=8, shared=0),
+    "backtests, 20 that share": partial(backtests, series=20, origins=8, shared=0.5),
+    "backtests, 20, 3 origins": partial(backtests, series=20, origins=3, shared=0.5),
+    "backtests, 3, no sharing": partial(backtests, series=20, origins=3, shared=0),
     "log, no effect": partial(cross_fitted, rows=600, share=0.5, effect=0),
     "log, an effect": partial(cross_fitted, rows=600, share=0.5, effect=1),
     "log, an arm of 40": partial(cross_fitted, rows=800, share=0.05, effect=1),

@@ -39,7 +39,8 @@ def test_a_rare_class_gets_recall_and_precision_at_the_decisions(
     assert (found.recall, found.precision) == pytest.approx(
         (blocked[bad].mean(), bad[blocked].mean())
     )
-    assert "Choosing 'block' catches" in str(verdict)
+    assert found.shares == pytest.approx([blocked.mean()])
+    assert f"Choosing 'block' ({blocked.mean():.0%} of the rows) catches" in str(verdict)
     assert "of the time" not in str(verdict)
 
 
@@ -58,13 +59,79 @@ def test_a_mean_that_is_too_high_does_not_match(stated):
     assert " match " not in str(verdict)
 
 
-@pytest.mark.parametrize(("column", "leaks"), [("lost", True), ("Amount", False)])
+@pytest.mark.parametrize(
+    ("column", "leaks"), [("lost", True), ("recovered", True), ("Amount", False)]
+)
 def test_a_cost_that_reads_the_outcome_claims_no_saving(lender, loans, column, leaks):
     X, y = loans(500)
     costs = {"actions": {"pass": {"cost": column}, "block": {"cost": 50}}}
-    verdict = evaluate(lender, X.assign(lost=X["Amount"] * (y == "bad")), y, costs)
-    assert verdict.costs.leaks == (("lost",) if leaks else ())
+    lost = X["Amount"] * (y == "bad")
+    X = X.assign(lost=lost, recovered=lost * (np.arange(500) % 3 == 0), done="block")
+    verdict = evaluate(lender, X, y, costs, current="done")
+    assert verdict.costs.leaks == ((column,) if leaks else ())
     assert ("No saving can be claimed" in str(verdict)) == leaks
+    assert ("Against the decisions in 'done'" in str(verdict)) != leaks
+
+
+def test_a_bias_in_all_the_rows_is_not_blamed_on_one_segment(lender):
+    rng = np.random.default_rng(0)
+    X = pd.DataFrame({"risk": np.full(4000, 0.3), "term": rng.choice(["long", "short"], 4000)})
+
+    def warned(chance):
+        y = np.where(rng.random(4000) < chance, "bad", "good")
+        return evaluate(lender, X, y).worst_segment.alarming
+
+    assert not warned(0.15)
+    assert warned(np.where(X["term"] == "long", 0.05, 0.3))
+
+
+def test_groups_that_make_a_profit_are_said_to(lender, loans):
+    X, y = loans(2000)
+    X["band"] = np.where(X["risk"] < 0.1, "safe", "other")
+    costs = {"actions": {"lend": {"cost": {"bad": 30, "good": -8}}, "refuse": {"cost": 0}}}
+    profit = np.where(y == "bad", -30, 8)[X["band"] == "safe"].mean()
+    assert f"safe, the profit a row is {profit:.3g}," in str(
+        evaluate(lender, X, y, costs, by="band")
+    )
+
+
+def test_the_last_event_is_no_rule_where_times_are_not_periods(lender, loans):
+    X, y = loans(400)
+    minutes = np.cumsum(np.random.default_rng(0).integers(1, 30, 400))
+
+    def rules(minutes):
+        time = pd.Timestamp("2024-01-01") + pd.to_timedelta(minutes, "min")
+        savings = evaluate(lender, X, y, {"actions": BLOCK}, time=time).costs.savings
+        return " ".join(each.baseline for each in savings)
+
+    assert "last period's" not in rules(minutes)
+    assert "last period's" in rules(np.arange(400))
+
+
+@pytest.mark.slow
+def test_rows_exported_many_times_are_no_more_evidence(loans):
+    X, y = loans(700)
+    model = prudent.Classifier(members=["linear"], n_jobs=1).fit(X[:500], y[:500])
+    copies, costs = np.tile(np.arange(500, 700), 10), {"actions": BLOCK}
+    once = evaluate(model, X[500:], y[500:], costs)
+    tenfold = evaluate(model, X.iloc[copies], np.asarray(y)[copies], costs)
+    error = once.costs.realised.standard_error
+    assert tenfold.costs.realised.standard_error == pytest.approx(error)
+    assert "repeat another" in str(tenfold)
+    assert "repeat another" not in str(once)
+
+
+@pytest.mark.slow
+def test_fresh_rows_take_the_roles_of_the_fit():
+    rng = np.random.default_rng(0)
+    shop, x = np.arange(800) // 20, rng.normal(size=800)
+    y = x + rng.normal(size=40)[shop] + rng.normal(size=800)
+    table = pd.DataFrame({"shop": shop, "x": x, "w": 1 + np.arange(800) % 3, "y": y})
+    model = prudent.fit(table[:400], "y", group="shop", weight="w", model="linear", n_jobs=1)
+    new = table[400:]
+    told = evaluate(model, new, new["y"], groups=new["shop"], sample_weight=new["w"])
+    for found in evaluate(model, new), evaluate(model, new, "y", groups="shop"):
+        assert vars(found.scores[0].model) == pytest.approx(vars(told.scores[0].model))
 
 
 def test_conformal_sets_by_the_target_are_refused(lender, loans):

@@ -38,14 +38,15 @@ class Dependence:
             return cls(time)
         if keys := _group(sample.inputs, record):
             return cls(time, keys)
-        copies = _copied_share(sample, record)
-        return cls(time, list(sample.inputs.columns) if copies else (), copies)
+        return cls(time, copies=_copied_share(sample, record))
 
     def given_to(self, batch: Dataset) -> Dataset:
         if self.time:
             batch = replace(batch, time=batch.inputs[self.time])
         if self.keys:
             batch = replace(batch, groups=_hashes(batch.inputs[list(self.keys)]))
+        elif self.copies:
+            batch = replace(batch, groups=_row_hashes(batch))
         return batch
 
 
@@ -74,13 +75,17 @@ def _group(frame: pd.DataFrame, record: FitRecord) -> list[str]:
 def _copied_share(sample: Dataset, record: FitRecord) -> float:
     if record.fingerprints is None or record.summary is None or record.final_ages:
         return 0.0
-    share = float(_hashes(sample.inputs).duplicated(keep=False).mean())
+    share = float(_row_hashes(sample).duplicated(keep=False).mean())
     by_chance = record.fingerprints.repeat_rate * max(len(sample) / record.summary.rows, 1)
     return share if share > max(_COPIED_SHARE, _FAR_MORE * by_chance) else 0.0
+
+
+def _row_hashes(batch: Dataset) -> pd.Series:
+    return _hashes(batch.inputs) + _hashes(pd.DataFrame({"target": batch.target})).to_numpy()
 
 
 def _hashes(frame: pd.DataFrame) -> pd.Series:
     # A batch with a gap holds its whole numbers as floats.
     numbers = frame.select_dtypes(["number", "bool"]).columns
     cells = frame.astype(dict.fromkeys(numbers, float))
-    return pd.util.hash_pandas_object(cells, index=False, categorize=False).astype(str)
+    return pd.util.hash_pandas_object(cells, index=False, categorize=False)

@@ -21,6 +21,7 @@ from prudent.evaluation.refitting import Trials
 from prudent.evaluation.scorers import Scoring, as_score, default_score, score_name
 from prudent.numerics.arrays import Floats, Ints, Table
 from prudent.numerics.settings import check_choice, check_seed, check_whole
+from prudent.policy.policy import model_of
 from prudent.runtime.parallel import run_tasks
 from prudent.tables.frames import find_column, match_column
 from prudent.validation import Estimate
@@ -46,7 +47,7 @@ def importance(
 
     Parameters
     ----------
-    model : estimator
+    model : estimator or Policy
     X : table of shape (rows, columns)
     y : array of shape (rows,)
     score : str, Costs or callable, optional
@@ -70,7 +71,7 @@ def importance(
         One row per column, most important first: `importance`, `standard_error`, and the 95%
         interval from `lower` to `upper`. `attrs["score"]` names the loss.
     """
-    score = as_score(score)
+    model, score = model_of(model), as_score(score)
     check_choice("method", method, ["refit", "shuffle"])
     check_whole("repeats", repeats, 1)
     check_seed("seed", seed)

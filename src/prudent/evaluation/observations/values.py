@@ -109,6 +109,11 @@ class RowWeights:
             else:
                 reaches.append(np.inf)
         lower, upper = estimate.value - reaches[0], estimate.value + reaches[1]
+        if found.bounds is not None:
+            # No assumption can put the mean beyond those of the bounds.
+            least, most = (self.student(each) for each in found.bounds)
+            lower = max(lower, min(least.lower, estimate.lower))
+            upper = min(upper, max(most.upper, estimate.upper))
         return replace(estimate, lower=lower, upper=upper)
 
     def unobserved(self, found: RowValues) -> float:

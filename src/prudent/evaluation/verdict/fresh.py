@@ -37,7 +37,7 @@ _BATCH_ROWS = 50_000
 def evaluate(
     model: object,
     X: Table,
-    y: ArrayLike,
+    y: ArrayLike | None = None,
     costs: Costs | None = None,
     *,
     sample_weight: ArrayLike | None = None,
@@ -61,8 +61,10 @@ def evaluate(
         are later periods. Rows that a blend was fitted on are recognised and left out.
     X : table of shape (rows, columns)
         With any columns that the costs use.
-    y : array of shape (rows,)
-        Rows where it is missing are left out, with a warning in the verdict.
+    y : array of shape (rows,) or column name, optional
+        Rows where it is missing are left out, with a warning in the verdict. By default the column
+        that was the target at the fit. Unless it is an array, the other roles may be names too
+        (`censored` a formula), and default to the fit's.
     costs : Costs, optional
         By default a policy's own. Without costs, only the predictions are judged.
     sample_weight : array of shape (rows,), optional
@@ -91,17 +93,19 @@ def evaluate(
     check_fitted(model)
     predictor = as_predictor(model)
     record, frame = predictor.record(), predictor.frame(X)
-    data = Dataset.of(
-        frame,
-        y,
-        sample_weight,
-        groups,
-        time,
-        censored=censored,
-        counts=counts,
-        propensity=_propensity(record, propensity, as_frame(X)),
-        outcome=record.outcome,
-    )
+    given = {"sample_weight": sample_weight, "groups": groups, "time": time, "counts": counts}
+    given |= {"censored": censored, "propensity": _propensity(record, propensity, as_frame(X))}
+    if y is None or isinstance(y, str):
+        if not (target := y or record.roles.target):
+            raise PrudentError("The model does not know its target's name. Give y.")
+        arrays = {name: v for name, v in given.items() if v is not None and not isinstance(v, str)}
+        weight, group, ordered_by, count, formula, chance = map(_name, given.values())
+        roles = Roles(
+            target, (), weight, group, ordered_by, count, censored=formula, propensity=chance
+        )
+        data = _by_roles(record, frame, roles, **arrays)
+    else:
+        data = Dataset.of(frame, y, **given, outcome=record.outcome)
 
     def read() -> Iterator[Dataset]:
         for start in range(0, max(len(data), 1), _BATCH_ROWS):
@@ -140,21 +144,14 @@ def evaluate_batches(
     """
     predictor = as_predictor(model)
     record = predictor.record()
-    outcome, survived, fitted_count = record.outcome, record.roles.survived, record.roles.count
-    censored, fitted_weight = censored or record.roles.censored, record.roles.weight
+    roles = Roles(target, (), weight, group, time, count, censored=censored)
 
     def batches() -> Iterator[Dataset]:
         start = 0
         for frame in map(as_frame, read()):
-            counts = count or (fitted_count and match_column(fitted_count, frame.columns))
-            weights = weight or (fitted_weight and match_column(fitted_weight, frame.columns))
-            roles = Roles(target, (), weights, group, time, counts, censored=censored)
-            roles = replace(roles, propensity=_propensity(record, propensity, frame))
-            roles = roles.among(frame.columns)
-            needed = survived and match_column(survived, frame.columns) == roles.target
-            X, y = frame if needed else frame.drop(columns=roles.target), frame[roles.target]
+            own = replace(roles, propensity=_propensity(record, propensity, frame))
             try:
-                yield Dataset.of(X, y, **roles.arguments(frame), outcome=outcome, start=start)
+                yield _by_roles(record, frame, own, start=start)
             except PrudentError as error:
                 where = f"Counting on from row {start:,}: " if start else ""
                 raise type(error)(f"{where}{error}") from None
@@ -223,6 +220,24 @@ def _verdict(
         return predictor.prediction(frame)
 
     return with_importance(verdict, record, predict, sets.sample, seed)
+
+
+def _by_roles(record: FitRecord, frame: pd.DataFrame, roles: Roles, **given: Any) -> Dataset:
+    """The weight, count and censoring default to the fit's. `given` overrides any of the roles."""
+    fitted, names = record.roles, frame.columns
+    roles = replace(
+        roles,
+        weight=roles.weight or (fitted.weight and match_column(fitted.weight, names)),
+        count=roles.count or (fitted.count and match_column(fitted.count, names)),
+        censored=roles.censored or (None if "censored" in given else fitted.censored),
+    ).among(names)
+    needed = fitted.survived and match_column(fitted.survived, names) == roles.target
+    X, y = frame if needed else frame.drop(columns=roles.target), frame[roles.target]
+    return Dataset.of(X, y, **roles.arguments(frame) | given, outcome=record.outcome)
+
+
+def _name(stated: object) -> str | None:
+    return stated if isinstance(stated, str) else None
 
 
 def _propensity(record: FitRecord, given: Any, frame: pd.DataFrame) -> Any:

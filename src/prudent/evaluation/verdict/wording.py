@@ -295,7 +295,7 @@ def intervals(checks: NumberChecks, balances: Sequence[Balance]) -> list[str]:
             f"anything from {lower:.0%} to {upper:.0%}"
         )
     if checks.promised > checks.level + 0.01:
-        held += f" (they promise {percent(checks.promised)}, as they include both ends)"
+        held += f", and promise {percent(checks.promised)} as they include both ends"
     if not checks.sound:
         fault = _largest_gap(checks)
         for each in balances:
