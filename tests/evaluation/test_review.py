@@ -27,14 +27,13 @@ def t_interval(values):
     )
 
 
-def allows_for_skew(estimate, values):
-    """The mean and its error are exact, and the interval is Student's, or a little wider."""
-    assert (estimate.value, estimate.standard_error) == pytest.approx(
-        (values.mean(), stats.sem(values))
-    )
-    lower, upper = stats.t.interval(0.95, len(values) - 1, values.mean(), stats.sem(values))
-    further = np.array([lower - estimate.lower, estimate.upper - upper])
-    return further.min() > -1e-9 and further.sum() < 0.25 * (upper - lower)
+@pytest.fixture
+def allows_for_skew(beyond_hall):
+    def check(estimate, values):
+        further = beyond_hall(estimate, values)
+        return further.min() >= 0 and further.sum() < 0.25
+
+    return check
 
 
 def exact_interval(happened):
@@ -42,7 +41,7 @@ def exact_interval(happened):
     return pytest.approx((happened.mean(), *test.proportion_ci()))
 
 
-def test_each_group_has_the_figures_of_its_own_rows(lender, loans, credit_costs):
+def test_each_group_has_the_figures_of_its_own_rows(lender, loans, credit_costs, allows_for_skew):
     X, y = loans(800)
     action = decide(lender.predict_dist(X), credit_costs, X)["action"]
     verdict = evaluate(lender, X, y, credit_costs, by="Region")
@@ -99,7 +98,7 @@ def test_numbers_make_quarters_and_gaps_and_rare_values_make_groups():
     assert Partition.of(pd.Series([None] * 401), rows, 30).names == ["(missing)"]
 
 
-def test_the_saving_over_the_decisions_made_is_paired(lender, loans, credit_costs):
+def test_the_saving_over_the_decisions_made_is_paired(lender, loans, credit_costs, allows_for_skew):
     X, y = loans(600)
     today = pd.Series(np.where(X["Amount"] > 1500, "decline", "approve"))
     action = decide(lender.predict_dist(X), credit_costs, X)["action"]
@@ -125,7 +124,9 @@ def test_an_unfair_comparison_is_pointed_out(lender, loans, credit_costs):
     assert "allow the model 'review' in 19 rows" in repr(verdict)
 
 
-def test_another_model_is_priced_alike_and_the_rows_that_differ_are_found(loans, credit_costs):
+def test_another_model_is_priced_alike_and_the_rows_that_differ_are_found(
+    loans, credit_costs, allows_for_skew
+):
     X, y = loans(1200)
     X["tainted"] = np.where(X["region"] == "west", 1 - X["risk"], X["risk"])
     X["west"] = X["region"] == "west"
@@ -144,7 +145,7 @@ def test_another_model_is_priced_alike_and_the_rows_that_differ_are_found(loans,
     assert "every row is treated alike" in repr(evaluate(good, X, y, against=good))
 
 
-def test_quantities_are_compared_and_weights_mean_repeats(stated):
+def test_quantities_are_compared_and_weights_mean_repeats(stated, allows_for_skew):
     rng = np.random.default_rng(0)
     X = pd.DataFrame({"mean": rng.uniform(20, 60, 300), "shop": rng.choice(["a", "b"], 300)})
     X["ordered"], y = X["mean"].round(), X["mean"] + 5 * rng.normal(size=300)

@@ -127,7 +127,7 @@ def test_fresh_rows_take_the_roles_of_the_fit():
     shop, x = np.arange(800) // 20, rng.normal(size=800)
     y = x + rng.normal(size=40)[shop] + rng.normal(size=800)
     table = pd.DataFrame({"shop": shop, "x": x, "w": 1 + np.arange(800) % 3, "y": y})
-    model = prudent.fit(table[:400], "y", group="shop", weight="w", model="linear", n_jobs=1)
+    model = prudent.fit(table[:400], "y", group="shop", weight="w", model="linear", jobs=1)
     new = table[400:]
     told = evaluate(model, new, new["y"], groups=new["shop"], sample_weight=new["w"])
     for found in evaluate(model, new), evaluate(model, new, "y", groups="shop"):

@@ -3,7 +3,6 @@ import json
 import numpy as np
 import pandas as pd
 import pytest
-from scipy import stats
 from sklearn import metrics
 
 from prudent import Costs, PrudentError, decide, evaluate
@@ -17,7 +16,7 @@ def paid(X, y, action):
     return np.select([action == "approve", action == "decline"], [approve, decline], 20.0)
 
 
-def test_costs_and_savings_match_a_calculation_by_hand(lender, loans, credit_costs):
+def test_costs_and_savings_match_a_calculation_by_hand(lender, loans, credit_costs, beyond_hall):
     X, y = loans(1000)
     checks = evaluate(lender, X, y, credit_costs).costs
     choices = decide(lender.predict_dist(X), credit_costs, X)
@@ -28,11 +27,8 @@ def test_costs_and_savings_match_a_calculation_by_hand(lender, loans, credit_cos
     naive = paid(X, y, np.where(X["risk"] > 0.5, "decline", "approve"))
     for saving, baseline in zip(checks.savings[:2], (constant, naive), strict=True):
         assert saving.cost == pytest.approx(baseline.mean())
-        assert saving.saving.standard_error == pytest.approx(stats.sem(baseline - own))
-        low, high = stats.ttest_rel(baseline, own).confidence_interval()
-        # The forecast's tails can only widen Student's interval, and with so many rows barely do.
-        for further in low - saving.saving.lower, saving.saving.upper - high:
-            assert -1e-9 < further < 0.1 * (high - low)
+        # The forecast's tails can only widen Hall's interval, and with so many rows barely do.
+        assert all(0 <= further < 0.1 for further in beyond_hall(saving.saving, baseline - own))
     assert "'decline' (but for a random 10% given 'review')" in checks.savings[0].baseline
     shares = {use.action: use.share for use in checks.actions}
     assert shares == pytest.approx(choices["action"].value_counts(normalize=True).to_dict())

@@ -102,7 +102,7 @@ def test_reasons_and_segments_give_a_time_of_day_as_a_clock_does():
     assert why.changes["from"].iloc[0] == "15:17"
     assert not model.predict({"t": why.changes["to"].iloc[0]})
     segment = prudent.evaluate(model, rows, (minutes > 720) & (minutes < 1080)).worst_segment
-    assert re.fullmatch(r"t is over 1[78]:\d\d", segment.description)
+    assert re.fullmatch(r"t is 1[89]:\d\d to 23:\d\d", segment.description)
 
 
 def test_a_column_with_no_recorded_zone_is_in_utc():
