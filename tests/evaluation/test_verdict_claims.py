@@ -60,13 +60,18 @@ def test_a_mean_that_is_too_high_does_not_match(stated):
 
 
 @pytest.mark.parametrize(
-    ("column", "leaks"), [("lost", True), ("recovered", True), ("Amount", False)]
+    ("column", "leaks"), [("lost", True), ("recovered", True), ("net", True), ("Amount", False)]
 )
 def test_a_cost_that_reads_the_outcome_claims_no_saving(lender, loans, column, leaks):
     X, y = loans(500)
     costs = {"actions": {"pass": {"cost": column}, "block": {"cost": 50}}}
     lost = X["Amount"] * (y == "bad")
-    X = X.assign(lost=lost, recovered=lost * (np.arange(500) % 3 == 0), done="block")
+    X = X.assign(
+        net=lost - 0.05 * X["Amount"],
+        lost=lost,
+        recovered=lost * (np.arange(500) % 3 == 0),
+        done="block",
+    )
     verdict = evaluate(lender, X, y, costs, current="done")
     assert verdict.costs.leaks == ((column,) if leaks else ())
     assert ("No saving can be claimed" in str(verdict)) == leaks
@@ -99,13 +104,30 @@ def test_the_last_event_is_no_rule_where_times_are_not_periods(lender, loans):
     X, y = loans(400)
     minutes = np.cumsum(np.random.default_rng(0).integers(1, 30, 400))
 
-    def rules(minutes):
+    def rules(minutes, y):
         time = pd.Timestamp("2024-01-01") + pd.to_timedelta(minutes, "min")
         savings = evaluate(lender, X, y, {"actions": BLOCK}, time=time).costs.savings
         return " ".join(each.baseline for each in savings)
 
-    assert "last period's" not in rules(minutes)
-    assert "last period's" in rules(np.arange(400))
+    assert "last period's" not in rules(minutes, np.sort(y))
+    assert "last period's" in rules(np.arange(400), np.sort(y))
+    assert "last period's" not in rules(np.arange(400), y)
+
+
+@pytest.mark.slow
+def test_a_unit_in_many_fresh_rows_is_one_piece_of_evidence(loans):
+    X, y = loans(200)
+    rows = np.arange(200).repeat(6)
+    X, y = (
+        X.iloc[rows].assign(
+            Amount=rows * 37 % 200 + 0.5, spend=np.random.default_rng(0).random(1200)
+        ),
+        y.iloc[rows],
+    )
+    model = prudent.Classifier(members=["linear"], n_jobs=1).fit(X[:600], y[:600])
+    found, told = (evaluate(model, X[600:], y[600:], groups=each) for each in (None, rows[600:]))
+    error = told.scores[0].model.standard_error
+    assert found.scores[0].model.standard_error == pytest.approx(error)
 
 
 @pytest.mark.slow

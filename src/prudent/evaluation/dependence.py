@@ -1,18 +1,22 @@
-"""The groups and times within which fresh rows depend on each other, if the caller named none."""
+"""The groups and times within which fresh rows depend on each other."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from typing import Self
 
+import numpy as np
 import pandas as pd
 
+from prudent.blend.units import find_units
 from prudent.data import Dataset
 from prudent.errors import PrudentError
 from prudent.estimators.predictor import FitRecord
+from prudent.numerics.arrays import Ints
 from prudent.tables.frames import match_column
-from prudent.validation.splits import time_ranks
+from prudent.validation.splits import block_codes, ordered_times, time_ranks
 
+_MOST_GROUPS = 2**16
 # Fewer series, groups or times are the whole of what is being judged, not a sample.
 _MANY_SERIES, _MANY_UNITS = 6, 10
 # Copies are told from chance if they are this common, and this many times as common as in training.
@@ -32,11 +36,11 @@ class Dependence:
 
     @classmethod
     def of(cls, sample: Dataset, record: FitRecord) -> Self:
-        """The roles at the fit, a forecaster's series, or else rows that were exported twice."""
+        """The roles at the fit, a forecaster's series, units with one target, or else copies."""
         time = _time(sample.inputs, record) if sample.time is None else None
         if sample.groups is not None:
             return cls(time)
-        if keys := _group(sample.inputs, record):
+        if keys := _group(sample.inputs, record) or _unit(sample, record):
             return cls(time, keys)
         return cls(time, copies=_copied_share(sample, record))
 
@@ -48,6 +52,24 @@ class Dependence:
         elif self.copies:
             batch = replace(batch, groups=_row_hashes(batch))
         return batch
+
+
+def block_rule(sample: Dataset, whole: bool) -> Callable[[Dataset], Ints | None]:
+    """Gives any batch its blocks, numbered alike in all. `whole`: the sample is every row."""
+    if sample.time is not None:
+        blocks = block_codes(len(sample), None, sample.time)
+        ends = pd.Index(ordered_times(sample.time).groupby(blocks).max())[:-1]
+        return lambda batch: ends.searchsorted(ordered_times(pd.Series(batch.time)))
+    if sample.groups is None:
+        return lambda batch: None
+    if whole:
+        return lambda batch: block_codes(len(batch), batch.groups, None)
+    return _hashed_groups
+
+
+def _hashed_groups(batch: Dataset) -> Ints:
+    """Groups that share a block are still independent of the rest, and memory stays bounded."""
+    return (_hashes(pd.DataFrame(batch.groups)).to_numpy() % _MOST_GROUPS).astype(np.intp)
 
 
 def _time(frame: pd.DataFrame, record: FitRecord) -> str | None:
@@ -70,6 +92,19 @@ def _group(frame: pd.DataFrame, record: FitRecord) -> list[str]:
     if not keys or len(keys) < len(names):
         return []
     return keys if _hashes(frame[keys]).nunique() >= many else []
+
+
+def _unit(sample: Dataset, record: FitRecord) -> list[str]:
+    """A column whose repeated values fix the target, as a customer's number would."""
+    if record.schema is None or record.reads_history:
+        return []
+    frame = sample.inputs
+    schema = record.schema.select([n for n in record.schema.names if n in frame.columns])
+    units = find_units(schema.arrays(frame), sample.target) if schema.names else None
+    if units is None or units.groups is None:
+        return []
+    codes = units.groups
+    return [n for n in schema.names if np.array_equal(pd.factorize(frame[n])[0], codes)][:1]
 
 
 def _copied_share(sample: Dataset, record: FitRecord) -> float:

@@ -119,7 +119,9 @@ def clusterings(
     """Errors go together within a series' windows, and across series at one time."""
     many = len(np.unique(series)) >= _LEAST_BLOCKS
     times: Ints = origins + steps
-    if len(np.unique(origins)) >= _LEAST_BLOCKS or not steps.any():
+    count = len(np.unique(origins))
+    # Cutting so few windows into stretches would count one shared shock several times.
+    if count >= _LEAST_BLOCKS or 1 < count < LEAST_ORIGINS or not steps.any():
         times = origins
     else:
         times = (times - times.min()) * _LEAST_BLOCKS // (np.ptp(times) + 1)

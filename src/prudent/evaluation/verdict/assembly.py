@@ -11,6 +11,7 @@ from prudent.decisions.choices import objectives, suited
 from prudent.decisions.problems.price_response import Response
 from prudent.estimators.predictor import FitRecord
 from prudent.evaluation.observations import Logged
+from prudent.evaluation.review.segments import worst_segment
 from prudent.evaluation.verdict import effects, wording
 from prudent.evaluation.verdict.censoring import check_censoring
 from prudent.evaluation.verdict.classes import check_classes
@@ -23,7 +24,6 @@ from prudent.evaluation.verdict.parts import Balance, ClassChecks, MemberWeight,
 from prudent.evaluation.verdict.pricing import LoggedPricing, pricing_of
 from prudent.evaluation.verdict.result import Verdict
 from prudent.evaluation.verdict.savings import check_costs
-from prudent.evaluation.verdict.segments import worst_segment
 from prudent.evaluation.verdict.totals import Totals
 from prudent.numerics.arrays import Floats
 from prudent.tables.frames import match_column

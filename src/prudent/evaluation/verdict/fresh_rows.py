@@ -39,6 +39,7 @@ class FreshRows:
         self._read, self._predictor = read, predictor
         self._left_out: list[FitRecord] = []
         records = [each.record() for each in (predictor, other) if each is not None]
+        self._of_classes = records[0].outcome.labels is not None
         self.sample = reservoir_sample(self._counted(records), limit, seed)
         if not self.rows:
             raise PrudentError(
@@ -80,6 +81,10 @@ class FreshRows:
         self._given = self.rows = self.cases = self.unlabelled = 0
         self._matched = [0] * len(records)
         for batch in self._read():
+            if batch.censored is not None and self._of_classes:
+                raise PrudentError(
+                    "Only a number can be censored, and this model predicts classes."
+                )
             self._given += len(batch)
             observed = self._fresh(self._predictor.as_observed(batch))
             for place, record in enumerate(records):

@@ -11,9 +11,9 @@ from prudent.distributions import Distribution
 from prudent.errors import PrudentError
 from prudent.estimators.action_model import ActionModel
 from prudent.estimators.predictor import Hindcast, Predictor
+from prudent.evaluation.dependence import block_rule
 from prudent.evaluation.observations import Censored, Logged, Observation
 from prudent.evaluation.observations.pseudo_outcomes import is_whole
-from prudent.evaluation.verdict.blocks import block_rule
 from prudent.evaluation.verdict.censoring import kaplan_meier_guess
 from prudent.evaluation.verdict.eval_set import EvalSet
 from prudent.numerics.arrays import Bools, Floats
@@ -94,8 +94,6 @@ class FreshSets:
             guess, self.guessing = kind.baseline(belief, sample.target, weights)
             self._guess: Callable[[Floats], Distribution] = lambda origin: guess
             return
-        if kind.labels is not None:
-            raise PrudentError("Only a number can be censored, and this model predicts classes.")
         self._lower = not lowered and is_whole(belief)
         y, censored, origin = self._observed(sample)
         if censored.all():

@@ -4,7 +4,9 @@ from collections.abc import Iterator
 
 import numpy as np
 import pandas as pd
+from numpy.typing import ArrayLike
 from scipy.special import xlogy
+from scipy.stats import rankdata
 
 from prudent.decisions import Costs
 from prudent.evaluation.verdict.eval_set import EvalSet
@@ -15,7 +17,7 @@ _AGREEMENT = 0.98  # a few mistyped rows do not hide a leak
 _OTHERS_AT_MOST = 0.5
 _SURPRISE = 15  # in nats: chance would give such a pattern about once in three million tables
 _RANK_CORRELATION, _MIN_ROWS = 0.9995, 30
-_MAX_CLASSES = 12
+_MAX_CLASSES, _MIN_OF_CLASS = 12, 10
 
 
 def columns_that_tell(cases: EvalSet, costs: Costs) -> Iterator[str]:
@@ -31,6 +33,8 @@ def _tells(cells: pd.Series, cases: EvalSet) -> bool:
     if cases.of_classes:
         commonest = np.argsort(-np.bincount(cases.codes))[:_MAX_CLASSES]
         outcomes = [cases.codes == code for code in commonest]
+        if any(_separates(cells, cases, code) for code in commonest):
+            return True
     else:
         outcomes = [cases.outcome == 0]
         if cases.follow_up is None and _copies(cells, cases):
@@ -54,6 +58,20 @@ def _copies(cells: pd.Series, cases: EvalSet) -> bool:
     table = pd.DataFrame(np.column_stack([cases.outcome, cells, cases.belief.median()]))
     column, model = table.corr("spearman").abs().fillna(0).iloc[0, 1:]
     return bool(column > _RANK_CORRELATION and 1 - column < (1 - model) / 10)
+
+
+def _separates(cells: pd.Series, cases: EvalSet, code: int) -> bool:
+    """Whether the column ranks one class apart from the rest, and far better than the model can."""
+    rows = cases.codes == code
+    if cells.dtype.kind not in "iuf" or min(rows.sum(), (~rows).sum()) < _MIN_OF_CLASS:
+        return False
+
+    def misranked(values: ArrayLike) -> float:
+        auc = (rankdata(values)[rows].mean() - (rows.sum() + 1) / 2) / (~rows).sum()
+        return float(min(auc, 1 - auc))
+
+    model = misranked(cases.classes.probabilities[:, code])
+    return misranked(cells) < min(1 - _AGREEMENT, model / 10)
 
 
 def _settles(blank: Bools, rows: Bools) -> bool:

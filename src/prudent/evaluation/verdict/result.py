@@ -132,8 +132,9 @@ class Verdict(Displayed):
         return () if self.costs and self.costs.leaks else self.comparisons
 
     def _on_forecasts(self) -> Iterator[str]:
-        if self.costs and self.costs.detection and not self.costs.leaks:
-            yield wording.detection(self.costs.detection, decided=True)
+        if self.costs and self.costs.detection:
+            if not self.costs.leaks:
+                yield wording.detection(self.costs.detection, decided=True)
         elif self.classes and self.classes.detection and not self.effects:
             yield wording.detection(self.classes.detection, decided=False)
         yield from wording.balance(self.balances)

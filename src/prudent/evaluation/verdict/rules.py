@@ -5,7 +5,8 @@ from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 import numpy as np
-from scipy.stats import rankdata
+from scipy.stats import chi2_contingency, rankdata
+from scipy.stats.contingency import crosstab
 
 from prudent.distributions import Categorical, Distribution, PointMass, QuantileTable
 from prudent.evaluation.verdict.eval_set import EvalSet
@@ -15,6 +16,7 @@ from prudent.numerics.arrays import Bools, Floats, Ints, Labels
 _FOLDS = 5
 _LEAST_ROWS = 30  # with fewer, a rule would be too weak to be worth beating
 _LEAST_CELL_ROWS = 5  # a level with fewer gets the spread of all the rows
+_RELATED = 0.001  # the best of several lags is tested, so the level is strict
 _LEVELS = (np.arange(50) + 0.5) / 50
 
 
@@ -87,6 +89,8 @@ class SimpleRules:
         if len(rows) < _LEAST_ROWS:
             return
         if self.cases.of_classes:
+            if not _go_together(values[rows], self.y[rows]):
+                return
             cells = [np.nan_to_num(each.values + 1).astype(np.intp) for each in chosen]
             belief = self._look_up(cells)[rows]
         else:
@@ -161,6 +165,11 @@ def _quantiles_by_cell(cells: Ints, y: Floats, weights: Floats, count: int) -> F
     overall = np.quantile(y, _LEVELS, weights=weights, method="inverted_cdf")
     enough = np.bincount(cells, minlength=count) >= _LEAST_CELL_ROWS
     return np.where(enough[:, None], y[order[at]], overall)
+
+
+def _go_together(earlier: Floats, classes: Labels) -> bool:
+    """If an earlier class says nothing of a row's own, a rule from it would be only noise."""
+    return bool(chi2_contingency(crosstab(earlier, classes).count).pvalue < _RELATED)
 
 
 def _commonest(names: list[str]) -> str:
