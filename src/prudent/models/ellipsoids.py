@@ -87,11 +87,11 @@ def fill_gaps(residuals: Floats, precision: Floats) -> Iterator[tuple[Ints, Ints
     missing = np.isnan(residuals)
     residuals[missing], counts = 0, missing.sum(axis=1)
     for rows in _common_patterns(missing, np.flatnonzero(counts)):
-        gaps, counts[rows] = np.flatnonzero(missing[rows[0]]), 0
-        block = precision[np.ix_(gaps, gaps)]
-        gradient = residuals[rows] @ precision[:, gaps]
-        residuals[np.ix_(rows, gaps)] = -np.linalg.solve(block, gradient.T).T
-        yield rows, gaps[None], block[None]
+        shared, counts[rows] = np.flatnonzero(missing[rows[0]]), 0
+        block = precision[np.ix_(shared, shared)]
+        gradient = residuals[rows] @ precision[:, shared]
+        residuals[np.ix_(rows, shared)] = -np.linalg.solve(block, gradient.T).T
+        yield rows, shared[None], block[None]
     for count in np.unique(counts[counts > 0]):
         alike = np.flatnonzero(counts == count)
         for rows in (alike[part] for part in row_blocks(len(alike), count**2)):
