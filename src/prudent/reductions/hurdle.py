@@ -71,7 +71,10 @@ class AmountBlend:
 
 @dataclass(frozen=True)
 class Hurdle(Reduction[AmountBlend]):
+    """A lone member that is `readable` learns the target as it is, with no warp."""
+
     outcome: Number
+    readable: bool = True
 
     def learn(self, training: TrainingSet, data: Dataset) -> tuple[AmountBlend, CrossFitted]:
         outcome, effort = self.outcome, training.effort
@@ -101,7 +104,7 @@ class Hurdle(Reduction[AmountBlend]):
                 training.with_half_the_time().mapped(partial(_atom_codes, atoms)),
             )
         # A single member works in the target's own units, so that its rules or weights can be read.
-        if len(specs) == 1:
+        if len(specs) == 1 and self.readable:
             warp = Warp.of("none", outcome.name, y[seen])
         else:
             warp = Warp.choose(outcome.name, training.coded[seen], y[seen])
