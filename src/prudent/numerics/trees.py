@@ -11,6 +11,7 @@ from prudent.numerics.compiled import BreakEven
 from prudent.runtime.parallel import run_tasks
 
 _WALK_SECONDS = 2.5e-7  # NumPy's time for one row in one tree.
+_FEW_NODES = 20_000  # For one row, trying them all costs less than a walk's many small steps.
 _break_even = BreakEven()
 
 
@@ -54,6 +55,8 @@ class Trees:
         """The node (trees, rows) at which each row ends in each tree."""
         if X.shape[1] != self.features:
             raise ValueError(f"the trees take {self.features} columns, not {X.shape[1]}")
+        if len(X) == 1 and len(self.feature) <= _FEW_NODES:
+            return self._follow(X[0])[:, None]
         if not _break_even.reached(len(X) * len(self.roots) * _WALK_SECONDS):
             return self._walk(X)
         from prudent.numerics.tree_walk import walk
@@ -66,6 +69,17 @@ class Trees:
         blocks = row_blocks(len(X), max(len(self.roots), 64), cells=2**19)
         tasks = [lambda rows=rows: summarise(self.leaves(X[rows])) for rows in blocks]
         return tasks[0]() if len(tasks) == 1 else np.concatenate(run_tasks(tasks))
+
+    def _follow(self, row: Floats) -> Ints:
+        value = row.take(self.feature)
+        right = (value > self.threshold) | (np.isnan(value) & self.gaps_right)
+        following = np.where(right, self.children[:, 1], self.children[:, 0])
+        node = self.roots
+        while True:
+            later = following.take(following.take(node))
+            if np.array_equal(later, node):
+                return later
+            node = later
 
     def _walk(self, X: Floats) -> Ints:
         rows = np.arange(len(X))
