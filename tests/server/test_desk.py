@@ -1,9 +1,11 @@
 """The routes behind the desk: files, the record of what was done, and the overview."""
 
+import io
 import json
 import time
 
 import numpy as np
+import pandas as pd
 import pytest
 
 import prudent
@@ -25,9 +27,10 @@ def test_a_files_results_are_those_of_the_command(ending, client, policy, fresh,
     post = client(prudent.load(model)).post
     rows = post("/read", content=cases.read_bytes()).json()["rows"]
     listed = post("/decide", json={"rows": rows, "what_if": True, "as_file": True}).json()
-    query = {"format": ending, "slots": json.dumps(listed["slots"])}
+    shown = json.dumps(actions(listed)).encode()
+    query = {"format": ending, "shown": len(shown)}
     (found := tmp_path / f"found.{ending}").write_bytes(
-        post("/results", params=query, content=cases.read_bytes()).content
+        post("/results", params=query, content=shown + cases.read_bytes()).content
     )
     assert prudent.read_table(found).equals(prudent.read_table(output))
     assert prudent.read_table(found)["action"].tolist() == actions(listed)
@@ -46,6 +49,46 @@ def test_a_file_is_recorded_as_it_is_listed_or_not_at_all(service, counted, rows
     assert listed.count("review") == 4
     assert actions(served.decide(cases, as_file=True, shown=listed, skip=[0])) == listed[1:]
     assert served.status()["decided"] == 100
+
+
+def test_a_recorded_file_is_listed_and_downloaded_as_it_was_recorded(client, counted, fresh):
+    post, content = client(counted).post, fresh[:40].to_csv(index=False).encode()
+    read = post("/read", content=content).json()
+    body = {"rows": read["rows"], "key": read["key"], "as_file": True}
+    recorded = post("/decide", json=body | {"skip": [1]}).json()["rows"]
+    again = post("/decide", json=body | {"what_if": True}).json()
+    assert "id" not in again["rows"][1]
+    assert [row for row in again["rows"] if "id" in row] == recorded
+    shown = json.dumps(actions(again)).encode()
+    table = post("/results", params={"shown": len(shown)}, content=shown + content).text
+    assert pd.read_csv(io.StringIO(table))["action"].tolist() == actions(again)
+    assert post("/results", params={"shown": 2}, content=b"[]" + content).status_code == 422
+
+
+def test_references_can_be_required_to_be_new(service, free, rows):
+    served = service(free)
+    served.decide(rows[:2], references=["a", None], new_references=True)
+    for names, problem in (["b", "a"], "already decision 1"), (["b", "b"], "earlier row's"):
+        with pytest.raises(PrudentError, match=problem) as error:
+            served.decide(rows[:2], references=names, new_references=True)
+        assert (error.value.location, served.status()["decided"]) == (("references", 1), 2)
+
+
+def test_outcomes_of_other_cases_can_be_passed_over(service, free, rows, tmp_path):
+    served = service(free, log=tmp_path / "log")
+    served.decide(rows[:4], references=["a", "b", "b", "c"])
+    ended = [{"reference": name, "outcome": "bad"} for name in "xabc"]
+    assert [each["row"] for each in served.outcomes(ended, partial=True)["unmatched"]] == [0, 2]
+    served.outcomes([{"reference": "c", "outcome": None}])
+    assert [row["id"] for row in served.find(state="no_outcome")["rows"]] == [4, 3, 2]
+
+
+@pytest.mark.slow
+def test_a_lifetime_cannot_end_before_its_decision(service, churn, examples, tmp_path):
+    served = service(churn, log=tmp_path / "log")
+    served.decide(prudent.read_table(examples / "churn.csv")[:1].assign(tenure=400))
+    with pytest.raises(PrudentError, match="already reached 400"):
+        served.outcomes([{"id": 1, "outcome": 30, "censored": False}])
 
 
 def test_a_share_holds_when_rows_of_a_file_are_skipped(service, policy, rows):

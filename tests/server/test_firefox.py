@@ -97,6 +97,7 @@ def firefox(downloads):
     options.set_preference("browser.download.dir", str(downloads))
     options.set_preference("browser.download.alwaysOpenPanel", False)
     # It is to call nothing but the server under test.
+    options.set_preference("ui.prefersReducedMotion", 1)
     options.set_preference("network.dns.disabled", True)
     with webdriver.Firefox(options, webdriver.FirefoxService(program("geckodriver"))) as driver:
         yield driver

@@ -138,6 +138,67 @@ def test_threads_and_servers_that_share_a_log_share_its_slots(service, counted, 
     assert servers[0].status()["decided"] == 20
 
 
+def each(policy, per, **limit):
+    statement = policy.costs.with_limits({}).statement
+    statement["actions"]["review"] |= {"per": per, **limit}
+    return policy.with_costs(statement)
+
+
+@pytest.mark.parametrize(
+    ("per", "same", "next_one"),
+    [("hour", 3599, 3600), ("day", 40_000, DAY), ("month", 26 * DAY, 27 * DAY)],
+)
+def test_a_count_holds_in_each_period_of_arrival(
+    per, same, next_one, service, policy, doubtful, tmp_path
+):
+    for later, wanted in (0, 3), (same, 0), (next_one, 3), (0, 0):
+        served = service(each(policy, per, max_count=3), log=tmp_path / "log", expect=5)
+        served.decider.clock = lambda later=later: NOON + later
+        assert sum(reviews(served, doubtful, 5)) == wanted
+    assert served.status()["limits"]["review"]["used"] == 3
+    # A case that names its own period counts there, whenever it comes.
+    assert sum(reviews(served, doubtful | {per: "first"}, 5)) == 3
+    assert served.drift()["sentences"]
+
+
+def test_each_branch_has_its_own_places_however_it_is_spelt(service, policy, doubtful, tmp_path):
+    model, options = each(policy, "branch", max_count=2), {"period": "1d", "expect": 1}
+    served, other = (service(model, log=tmp_path / "log", **options) for _ in range(2))
+    served.decider.clock = other.decider.clock = lambda: NOON
+    taken = [reviews(served, doubtful | {"branch": b}, 1)[0] for b in ("Ash", 7, " ash", "7", 7.0)]
+    assert taken == [True, True, True, True, False]
+    assert reviews(other, doubtful | {"branch": "ASH"}, 1) == [False]
+    other.decide([doubtful | {"branch": "elm", "Amount": 10}], references=["small"])
+    other.reviews([{"reference": "small", "done": "review", "note": "Odd"}])
+    assert reviews(served, doubtful | {"branch": "elm"}, 2) == [True, False]
+    assert {name: g["review"]["rows"] for name, g in other.status()["groups"].items()} == {
+        "7": 3,
+        "ash": 3,
+        "elm": 3,
+    }
+    assert served.explain(id=5)["rows"][0]["action"] != "review"
+    served.decider.clock = lambda: NOON + DAY
+    assert reviews(served, doubtful | {"branch": "elm"}, 3) == [True, True, False]
+    with pytest.raises(PrudentError, match="'branch', row 0: The limits hold for each branch"):
+        served.decide([doubtful | {"branch": None}])
+
+
+@pytest.mark.parametrize("limit", [{"max_count": 4}, {"max_share": 0.1}])
+@pytest.mark.parametrize("per", ["Home", "branch"])
+def test_a_file_of_groups_is_decided_as_by_decide(per, limit, service, policy, fresh):
+    model, cases = (
+        each(policy, per, **limit),
+        fresh.dropna().assign(branch=fresh.index.to_series() % 7),
+    )
+    answers = service(model).decide(cases, as_file=True)["rows"]
+    assert [row["action"] for row in answers] == model.decide(cases)["action"].tolist()
+
+
+def test_limits_by_day_take_no_other_period(policy):
+    with pytest.raises(PrudentError, match="Leave out --period"):
+        Service(each(policy, "day", max_count=1), period="8h", expect=5)
+
+
 def test_a_what_if_takes_no_slot(service, counted, doubtful):
     served = service(counted)
     assert all(reviews(served, doubtful, 7, what_if=True))
@@ -166,6 +227,12 @@ def test_what_cannot_hold_is_refused_by_name(costs, message, policy):
 )
 def test_periods(period, seconds):
     assert Schedule.of(period, 1).seconds == seconds
+
+
+def test_a_month_is_the_calendars():
+    month = Schedule.of(None, 1, "month")
+    firsts = [datetime(2025, number, 1, tzinfo=UTC).timestamp() for number in (3, 4)]
+    assert [month.start(NOON), month.end(NOON)] == firsts
 
 
 def test_a_week_starts_on_monday():

@@ -36,13 +36,14 @@ def browser():
         pytest.skip("needs chromium on the PATH")
     expect.set_options(timeout=60_000)
     with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=chromium)
+        yield playwright.chromium.launch(executable_path=chromium, args=["--disable-gpu"])
 
 
 @pytest.fixture
 def visit(browser, listening):
     """Opens a model's page. It must raise nothing, fit its width, and ask no other server."""
-    tab, complaints, requests, urls = browser.new_page(), [], [], []
+    # Without a GPU, drawing the waiting bar's animation keeps a core busy.
+    tab, complaints, requests, urls = browser.new_page(reduced_motion="reduce"), [], [], []
     for event in "pageerror", "dialog":
         tab.on(event, lambda complaint: complaints.append(complaint))
     tab.on("request", lambda request: requests.append(request.url.removeprefix("blob:")))
@@ -143,13 +144,16 @@ def test_only_what_is_shown_is_recorded(visit, service, counted, doubtful, tmp_p
     expect(record).to_be_enabled()
     served.decide([doubtful] * 5, references=["L-1", *[None] * 4])
     record.click()
-    expect(tab.locator("#record-problem")).to_contain_text("“L-1” is already decision 1")
-    record.click()
     expect(tab.locator("#record-problem")).to_contain_text("nothing was recorded. Other")
     expect(tab.locator("#gist")).to_contain_text("no room")
+    record.click()
+    expect(tab.locator("#record-problem")).to_contain_text("“L-1” is already decision 1")
+    record.dispatch_event("click", {"detail": 2})  # the late half of a double click
+    expect(record).to_be_enabled()
     assert served.status()["decided"] == 5
     record.click()
     expect(tab.locator("#recorded")).to_contain_text("decision 6")
+    expect(tab.locator("#reference")).not_to_be_editable()
     [entry] = served.find(id=6)["rows"]
     assert (entry["advised"], entry["fields"]["Amount"]) == (tab.inner_text("#choice"), amount)
 
@@ -192,6 +196,33 @@ def test_a_bad_field_is_pointed_at_and_left_in_view(visit, free):
         expect(tab.get_by_label(name)).to_be_focused()
         expect(tab.get_by_label(name)).to_be_in_viewport(ratio=1)
         assert not re.search("--|row 0", tab.get_by_role("alert").inner_text())
+
+
+def test_a_number_is_shown_as_it_was_read(visit, free, doubtful):
+    tab = visit(free)
+    fill(tab, doubtful | {"Amount": "1.500", "Income": "120,5", "Debt": "16%"})
+    show(tab)
+    expect(tab.get_by_role("alert")).to_contain_text("Debt: Type the number without “%”")
+    fill(tab, {"Debt": 16})
+    show(tab)
+    expect(tab.locator("#notes")).to_contain_text("Amount: “1.500” was read as 1.5.")
+    expect(tab.get_by_label("Income", exact=True)).to_have_value("120.5")
+    expect(tab.get_by_role("button", name="Record this decision")).to_be_enabled()
+
+
+def test_a_file_of_branches_with_a_repeated_row(visit, policy, cases, tmp_path):
+    costs = {**policy.costs.with_limits({"review": 2}).statement}
+    costs["actions"]["review"]["per"] = "branch"
+    tab = visit(policy.with_costs(costs), view="file", log=tmp_path / "log", keep=["id"])
+    table = cases.assign(branch=["north", "south"] * 60).iloc[[*range(40), 0]]
+    upload(tab, "Monday's cases\n\n" + table.to_csv(index=False))
+    expect(tab.locator("#batch-gist")).to_contain_text("4 review")
+    expect(tab.locator("#batch-notes")).to_contain_text("line 3 is taken as the header")
+    for where, words in ("problem", "Line 44: “A000” is an earlier"), ("state", "Recorded 41"):
+        tab.get_by_role("button", name="Record the whole file").click()
+        expect(tab.locator(f"#batch-{where}")).to_contain_text(words)
+    tab.get_by_role("link", name="Progress").click()
+    expect(tab.locator("#overview")).to_contain_text("branch south: “review” has used 2 of its 2")
 
 
 def test_a_column_that_only_the_costs_use_offers_its_values(visit, churn):

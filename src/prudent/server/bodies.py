@@ -93,6 +93,9 @@ class Decide(Predict[Row], Generic[Row]):
     references: list[Name | None] | None = Field(
         default=None, description="What each case is called."
     )
+    new_references: bool = Field(
+        default=False, description="Refuse a reference that is repeated, or is in the log."
+    )
     shown: list[Choice] | None = Field(
         default=None,
         description="Each row's choice as it was shown. If one has changed, the reply is 409.",
@@ -163,6 +166,10 @@ class Outcomes(Body):
     """Record what happened after earlier decisions. Each row needs an `outcome`."""
 
     rows: list[Outcome] = Field(min_length=1, max_length=MAX_ROWS)
+    partial: bool = Field(
+        default=False,
+        description="List as `unmatched` the rows that name no one decision, and keep the rest.",
+    )
 
 
 class Review(Naming):
@@ -188,8 +195,8 @@ class Find(Naming):
     count: int = Field(default=50, ge=1, le=1000)
 
 
-class Slots(Body):
-    slots: dict[Text, Annotated[int, Field(ge=0)]]
+class Shown(Body):
+    shown: list[Choice]
 
 
 def _check_one_each(rows: list[Any], **lists: list[Any] | None) -> None:

@@ -29,8 +29,15 @@ def describe(service: "Service") -> Record:
     described = []
     for name, column in fields.columns.items():
         seen = typical.get(name, pd.Series([], dtype=object)).dropna()
-        field = _model_field(column, seen) if column else _cost_field(name, policy, seen)
-        described.append({"name": name, "optional": name in fields.optional} | field)
+        if column:
+            field = _model_field(column, seen)
+        elif name == service.decider.groups.field and name not in policy.costs.columns:
+            field = _field("category", [], None)
+        else:
+            field = _cost_field(name, policy, seen)
+        described.append(
+            {"name": name, "optional": name in fields.optional, "priced": not column} | field
+        )
     labels, censoring = record.outcome.labels, record.roles.censoring
     return {
         "target": service.target,
@@ -52,10 +59,10 @@ def describe(service: "Service") -> Record:
 
 def example_row(description: Record) -> Record:
     """A row on which to try the model."""
-    stand_ins = {"number": 1, "text": "example"}
+    stand_ins = {"number": 1, "text": "example", "category": "example"}
     row = {}
     for field in description["fields"]:
-        made_up = stand_ins.get(field["kind"], next(iter(field["values"]), None))
+        made_up = next(iter(field["values"]), stand_ins.get(field["kind"]))
         row[field["name"]] = made_up if field["example"] is None else field["example"]
     return row
 
@@ -94,15 +101,13 @@ def _cost_field(name: str, policy: Policy, seen: pd.Series) -> Record:
     """A column that only the costs use: a number, unless they compare it with text."""
     texts = [step.text for step in policy.costs.inputs if step.value == name and step.text]
     if not texts:
-        return _field("number", *_spread(seen)) | {"priced": True}
+        return _field("number", *_spread(seen))
     others = shown_levels(sorted({value for value in seen if isinstance(value, str)}))
     unnamed = [
         value for value, at in zip(others, match_labels(others, texts), strict=True) if at < 0
     ]
     # To the costs all other values are alike, so one word can stand for those that are not known.
-    return _field("category", [*texts, *(unnamed or [f"not {texts[0]}"])], texts[0]) | {
-        "priced": True
-    }
+    return _field("category", [*texts, *(unnamed or [f"not {texts[0]}"])], texts[0])
 
 
 def _spread(seen: pd.Series) -> tuple[list[Any], Any]:
@@ -110,9 +115,11 @@ def _spread(seen: pd.Series) -> tuple[list[Any], Any]:
     if seen.empty:
         return [], None
     ordered = seen.astype(str).sort_values() if seen.dtype == object else seen.sort_values()
+    if ordered.dtype.kind == "f":  # the model keeps means of several rows, with many digits
+        ordered = ordered.map(lambda x: x if x.is_integer() else float(f"{x:.4g}"))
     values = ordered.iloc[(_TRIED * len(seen)).astype(int)]
     return list(dict.fromkeys(values)), ordered.iloc[len(seen) // 2]
 
 
 def _field(kind: str, values: list[Any], example: Any) -> Record:
-    return {"kind": kind, "values": as_json(values), "example": as_json(example), "priced": False}
+    return {"kind": kind, "values": as_json(values), "example": as_json(example)}

@@ -27,17 +27,18 @@ def find(log: Log, wanted: Find) -> Record:
             numbers = now.numbers(*wanted.name)[::-1]
             numbers = [n for n in numbers if wanted.before is None or n < wanted.before]
             candidates = iter([now.entry(Find(id=n)) for n in numbers[: wanted.count + 1]])
-    found = list(islice((each for each in candidates if _matches(each, wanted)), wanted.count + 1))
+    matching = (each for each in candidates if _matches(each, wanted, log.target))
+    found = list(islice(matching, wanted.count + 1))
     rows = [_described(entry, log.target) for entry in found[: wanted.count]]
     return {"rows": rows, "more": len(found) > wanted.count, "notes": []}
 
 
-def _matches(entry: Entry, wanted: Find) -> bool:
+def _matches(entry: Entry, wanted: Find, target: str) -> bool:
     in_state = {
         "all": True,
         "unreviewed": entry.reviewed is None,
         "overruled": entry.done != entry.advised,
-        "no_outcome": not entry.facts,
+        "no_outcome": entry.facts.get(target) is None,
     }
     if not in_state[wanted.state] or wanted.action not in (None, entry.advised):
         return False

@@ -14,7 +14,7 @@ import numpy as np
 from prudent.decisions import Allocation, Costs, allocate
 from prudent.decisions.capacity import cheapest
 from prudent.errors import CostsError
-from prudent.numerics.arrays import Floats
+from prudent.numerics.arrays import Floats, Ints
 from prudent.server.schedule import Schedule
 
 # Recent rows replace the held-out ones, so that prices follow the traffic.
@@ -30,7 +30,7 @@ _JITTER = 1e-9  # of the costs' size: enough to order ties, and no more
 
 @dataclass
 class Usage:
-    """What one stream of rows has used: ever, and in the period that began at `start`.
+    """What one group of rows has used: ever, and in the period that began at `start`.
 
     Attributes
     ----------
@@ -110,21 +110,23 @@ class Limits:
         chosen = cheapest(jittered + prices if prices.any() else expected + self.costs.surcharges)
         counts = np.bincount(chosen, minlength=len(prices))[self._places]
         if (counts > list(room.values())).any():
-            costs = self.costs.with_limits(room)
-            chosen = allocate(lambda: [expected + prices], len(expected), costs).chosen
+            chosen = self.share(expected + prices, room).chosen
         return Allocation(chosen, dict(zip(room, prices[self._places].tolist(), strict=True)), [])
+
+    def share(self, expected: Floats, slots: Mapping[str, int]) -> Allocation:
+        """The best actions for rows that share these slots, with none kept back."""
+        return allocate(lambda: [expected], len(expected), self.costs.with_limits(slots))
 
     def file_slots(self, usage: Usage, rows: int, recorded: int) -> dict[str, int]:
         """A file's own limits, cut to the room that there is for the rows to be `recorded`."""
         room = self.room(usage, recorded)
         return {name: min(most, room[name]) for name, most in self.costs.limits(rows).items()}
 
-    def at_prices(self, expected: Floats, prices: Mapping[str, float | None]) -> Allocation:
+    def at_prices(self, expected: Floats, prices: Mapping[str, float | None]) -> Ints:
         """Each row's own best action when slots have these prices. None means that none is free."""
         charged = [prices.get(name, 0.0) for name in self.costs.actions]
         extra = np.array([np.inf if price is None else price for price in charged])
-        chosen = np.argmin(expected + self.costs.surcharges + extra, axis=1)
-        return Allocation(chosen, {name: price or 0.0 for name, price in prices.items()}, [])
+        return np.argmin(expected + self.costs.surcharges + extra, axis=1)
 
     def status(self, usage: Usage, now: float) -> dict[str, dict[str, float | None]]:
         """For each limited action: its limits, its use, and what the next row would find."""
@@ -133,6 +135,7 @@ class Limits:
             action.name: {
                 "max_count": action.max_count,
                 "max_share": action.max_share,
+                "rows": usage.rows_ever,
                 "used": usage.ever[action.name],
                 "used_in_period": usage.period[action.name],
                 "full": not room[action.name],

@@ -1,15 +1,18 @@
 """What the server writes to its log and asks of it. `tables.decision_log` has the format."""
 
 import json
+import math
 import os
 import sqlite3
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from http import HTTPStatus
+from itertools import islice
 
 from prudent.server.bodies import Naming, Record
+from prudent.server.groups import Groups
 from prudent.server.limits import Usage
 from prudent.server.log_file import LogFile
 from prudent.server.refusal import RequestError
@@ -18,14 +21,15 @@ from prudent.tables.decision_log import Entry, Extent, entries
 # With no file, only this many decisions are kept, to know a retried request by.
 _KEPT_WITHOUT_A_FILE = 10_000
 _READ_AT_A_TIME = 500  # decisions wait while these are read
+# Where there are groups, each decision's own fields and time say which it is in.
 _NEW_DECISIONS = """
-    SELECT d.action, count(*), min(r.time), max(d.id)
+    SELECT d.action, count(*), min(r.time), max(d.id), d.fields
     FROM decisions d CROSS JOIN requests r ON r.id = d.request
-    WHERE d.id > ? GROUP BY d.action, r.time >= ?
+    WHERE d.id > :after GROUP BY d.action, r.time >= :since, d.id * :grouped
 """
 # A case takes one place in an action, however often people change their minds.
 _NEW_OVERRULES = """
-    SELECT v.done, v.time, v.id FROM reviews v CROSS JOIN decisions d ON d.id = v.decision
+    SELECT v.done, v.time, d.fields FROM reviews v CROSS JOIN decisions d ON d.id = v.decision
     WHERE v.id > ? AND v.done != d.action AND NOT EXISTS
         (SELECT 1 FROM reviews WHERE decision = v.decision AND done = v.done AND id < v.id)
     ORDER BY v.id
@@ -39,11 +43,39 @@ _NAMED_BY = {
 
 @dataclass
 class _Counted:
-    """The usage so far, and the last rows of the log that it includes."""
+    """Each group's usage so far, and the last rows of the log that it includes."""
 
-    usage: Usage
+    usages: dict[str, Usage] = field(default_factory=dict)
+    start: float = -math.inf
+    rows: int = 0
     decision: int = 0
     review: int = 0
+
+    def of(self, group: str) -> Usage:
+        usage = self.usages.pop(group, None) or Usage()
+        self.usages[group] = usage.at(self.start) if usage.start < self.start else usage
+        return self.usages[group]
+
+
+class Usages(dict[str, Usage]):
+    """Each group's usage, copied when it is first asked for, so that a request may add to it.
+
+    Attributes
+    ----------
+    start : when the period began
+    rows : how many rows have been decided, in all groups
+    """
+
+    def __init__(self, counted: _Counted) -> None:
+        self._logged, self.start, self.rows = counted.usages, counted.start, counted.rows
+
+    def __missing__(self, group: str) -> Usage:
+        self[group] = self._logged.get(group, Usage()).at(self.start)
+        return self[group]
+
+    def latest(self, count: int) -> list[str]:
+        """The groups that were last used."""
+        return list(islice(reversed(self._logged), count))
 
 
 class Log:
@@ -52,7 +84,7 @@ class Log:
     def __init__(self, path: str | os.PathLike[str] | None, target: str) -> None:
         self.file, self.target = LogFile(path, target), target
         self.kept = path is not None
-        self._counted = _Counted(Usage())
+        self._counted = _Counted()
 
     @contextmanager
     def transaction(self, *, writing: bool) -> Iterator["Transaction"]:
@@ -83,19 +115,29 @@ class Transaction:
     def __init__(self, database: sqlite3.Connection, counted: _Counted) -> None:
         self._database, self._run, self._counted = database, database.execute, counted
 
-    def usage(self, start: float) -> Usage:
+    def usages(self, start: float, groups: Groups) -> Usages:
         """The counts so far, whoever wrote them. Call it before adding anything."""
         counted = self._counted
-        usage = counted.usage = counted.usage.at(start)
-        since = _text(max(usage.start, 0))
-        decisions = self._run(_NEW_DECISIONS, [counted.decision, since]).fetchall()
-        for action, rows, time, last in decisions:
-            usage.add(action, rows, seconds(time))
-            counted.decision = max(counted.decision, last)
-        for action, time, _ in self._run(_NEW_OVERRULES, [counted.review]).fetchall():
-            usage.take(action, 1, seconds(time))
+        counted.start = max(counted.start, start)
+
+        def usage(fields: str, time: str) -> Usage:
+            return counted.of(groups.label(json.loads(fields), seconds(time)) if groups.per else "")
+
+        since = _text(max(counted.start, 0))
+        bounds = {"after": counted.decision, "since": since, "grouped": bool(groups.per)}
+        for action, rows, time, last, fields in self._run(_NEW_DECISIONS, bounds):
+            usage(fields, time).add(action, rows, seconds(time))
+            counted.rows, counted.decision = counted.rows + rows, max(counted.decision, last)
+        for action, time, fields in self._run(_NEW_OVERRULES, [counted.review]).fetchall():
+            usage(fields, time).take(action, 1, seconds(time))
         counted.review = Extent.of(self._database).reviews
-        return usage.at(start)
+        return Usages(counted)
+
+    def recorded(self, key: str) -> list[Entry]:
+        """The decisions of the request with this key."""
+        if not (numbers := self.numbers("key", key)):
+            return []
+        return list(entries(self._database, Extent.of(self._database), numbers[0], numbers[-1]))
 
     def earlier_answer(self, key: str, digest: str) -> Record | None:
         """What the request with this key was told, if it has come before."""

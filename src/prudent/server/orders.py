@@ -6,8 +6,10 @@ from dataclasses import dataclass
 
 import pandas as pd
 
+from prudent.errors import PrudentError
 from prudent.forecasting import Forecaster
 from prudent.numerics.arrays import Table
+from prudent.phrases import listed
 from prudent.server.bodies import Record
 from prudent.server.fields import records
 from prudent.server.uploads import appended
@@ -30,6 +32,12 @@ class OrderList:
     """The file is read again for each request, and ordered for again only if it has changed."""
 
     def __init__(self, forecaster: Forecaster, stock: Stock) -> None:
+        if stock.future is None and (known := forecaster.panel_.known_columns):
+            names = listed([repr(column.name) for column in known])
+            raise PrudentError(
+                f"The forecasts need {names} for the periods ahead. Give --sales, a file of the "
+                "latest sales that has rows for those periods."
+            )
         self._forecaster, self.stock, self._lock = forecaster, stock, threading.Lock()
         self._cells: pd.DataFrame | None = None
         self._current()

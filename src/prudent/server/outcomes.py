@@ -28,7 +28,7 @@ def logged_name(record: FitRecord, inputs: Collection[str]) -> str:
 
 
 def record_outcomes(body: Outcomes, decider: Decider, fields: Fields) -> Record:
-    """Keeps all of them or none, and gives each decision's id."""
+    """Keeps all of them or none, but for the `unmatched`, and gives each decision's id."""
     decider.log.require_file("Outcomes")
     record, rows = decider.policy.record(), [dict(row.model_extra or {}) for row in body.rows]
     target = record.roles.target or _OUTCOME
@@ -45,15 +45,40 @@ def record_outcomes(body: Outcomes, decider: Decider, fields: Fields) -> Record:
                 fact[kept] = value
             elif not match_column(name, fields.columns):
                 dropped[name] = None
+    numbers: list[int | None] = []
+    unmatched = []
     with decider.log.transaction(writing=True) as log:
-        numbers = [log.entry(row, "rows", at).id for at, row in enumerate(body.rows)]
-        for number, fact in zip(numbers, facts, strict=True):
-            log.add_outcome(decider.clock(), number, fact)
+        for at, (named, fact) in enumerate(zip(body.rows, facts, strict=True)):
+            try:
+                entry = log.entry(named, "rows", at)
+            except RequestError as error:
+                if not body.partial:
+                    raise
+                numbers.append(None)
+                unmatched.append({"row": at, "problem": error.problem})
+                continue
+            _check_survived(outcomes[at], entry.fields.get(record.roles.survived or ""), at)
+            log.add_outcome(decider.clock(), entry.id, fact)
+            numbers.append(entry.id)
     notes = []
     if dropped:
         names = listed([repr(name) for name in list(dropped)[:10]])
         notes.append(f"The log does not keep {names}. To log a field, name it with --keep.")
-    return {"rows": [{"id": number} for number in numbers], "notes": notes}
+    reply = {"rows": [{"id": number} for number in numbers], "notes": notes}
+    return reply | {"unmatched": unmatched} if body.partial else reply
+
+
+def _check_survived(outcome: object, survived: object, position: int) -> None:
+    if not (isinstance(outcome, int | float) and isinstance(survived, int | float)):
+        return
+    if outcome < survived:
+        raise RequestError(
+            f"The case had already reached {survived:,g} when it was decided. Give the whole "
+            "time, counted from its start.",
+            "rows",
+            position,
+            _OUTCOME,
+        )
 
 
 def record_reviews(body: Reviews, decider: Decider) -> Record:

@@ -20,7 +20,7 @@ from prudent import __version__
 from prudent.errors import PrudentError
 from prudent.server import uploads
 from prudent.server.batching import Batcher
-from prudent.server.bodies import Slots
+from prudent.server.bodies import Shown
 from prudent.server.guard import body_of, require_local, require_token
 from prudent.server.openapi import add_schemas, result_columns
 from prudent.server.refusal import RequestError, located
@@ -164,10 +164,15 @@ def _add_file_routes(
         request: Request,
         reading: Annotated[Reading, Depends(_reading)],
         ending: Ending = "csv",
-        slots: str | None = None,
+        shown: Annotated[int, Query(ge=0)] = 0,
     ) -> Response:
-        """Such a file with its results appended. `slots` is the JSON of an `as_file` reply's."""
-        content, decide = await body_of(request), partial(service.file_results, slots=_slots(slots))
+        """Such a file with its results appended.
+
+        The body may start with `shown` bytes of JSON, a list of the action that each row is to get.
+        """
+        body = await body_of(request)
+        choices = Shown.read({"shown": _parsed(body[:shown])}).shown if shown else None
+        content, decide = body[shown:], partial(service.file_results, shown=choices)
         table = await slow(uploads.with_results, content, reading, service.fields, decide, ending)
         return Response(table, media_type=_TABLE_TYPES[ending], headers=_HEADERS)
 
@@ -198,10 +203,6 @@ def _parsed(content: bytes) -> object:
     except (ValueError, RecursionError) as error:
         message = f'The body is not JSON in UTF-8 ({error}). Send {{"rows": [{{…}}]}}.'
         raise RequestError(message) from None
-
-
-def _slots(text: str | None) -> dict[str, int] | None:
-    return None if text is None else Slots.read({"slots": _parsed(text.encode())}).slots
 
 
 def _constant_value(name: str) -> float | None:

@@ -6,6 +6,8 @@ from dataclasses import dataclass
 from datetime import timedelta
 from numbers import Integral
 
+import numpy as np
+
 from prudent.errors import PrudentError
 
 _UNITS = {"second": 1, "minute": 60, "hour": 3600, "day": 86_400, "week": 604_800}
@@ -23,15 +25,25 @@ _ROWS_FOR_A_PACE = 10
 
 @dataclass(frozen=True)
 class Schedule:
-    """Periods of `seconds` each, counted from a Monday's midnight in UTC, of `expect` rows."""
+    """Periods of `seconds` each, counted from a Monday's midnight in UTC, of `expect` rows.
+
+    With `monthly` they are the calendar's months.
+    """
 
     seconds: float
     expect: int
+    monthly: bool = False
 
     @classmethod
-    def of(cls, period: str | timedelta | None, expect: int | None) -> "Schedule | None":
+    def of(
+        cls, period: str | timedelta | None, expect: int | None, per: str | None = None
+    ) -> "Schedule | None":
+        """`per` is the hour, day, week or month, if the costs name one."""
+        if per and period is not None:
+            raise PrudentError(f"The costs' limits start afresh each {per}. Leave out --period.")
         if period is None and expect is None:
             return None
+        period = "30d" if per == "month" else per or period
         if period is None or expect is None:
             raise PrudentError(
                 "--period and --expect go together, as in --period 1d --expect 500: how often "
@@ -39,11 +51,16 @@ class Schedule:
             )
         if not isinstance(expect, Integral) or not 1 <= int(expect) < 2**53:
             raise PrudentError(f"--expect is a whole number of rows from 1, not {expect!r}.")
-        return cls(_seconds(period), int(expect))
+        return cls(_seconds(period), int(expect), per == "month")
 
     def start(self, now: float) -> float:
         """When the period that holds `now` began, in seconds since the epoch."""
+        if self.monthly:
+            return _month(now, 0)
         return _FIRST_MONDAY + math.floor((now - _FIRST_MONDAY) / self.seconds) * self.seconds
+
+    def end(self, now: float) -> float:
+        return _month(now, 1) if self.monthly else self.start(now) + self.seconds
 
     def rows_to_come(self, now: float, seen: int, first: float) -> float:
         """How many rows should follow in this period, when `seen` have come since `first`.
@@ -54,7 +71,12 @@ class Schedule:
         if seen < _ROWS_FOR_A_PACE or now <= first:
             return left
         pace = max(seen / (now - first), self.expect / self.seconds)
-        return min(left, _PEAK * pace * (self.start(now) + self.seconds - now))
+        return min(left, _PEAK * pace * (self.end(now) - now))
+
+
+def _month(now: float, later: int) -> float:
+    month = np.datetime64(int(now), "s").astype("datetime64[M]") + np.timedelta64(later, "M")
+    return float(month.astype("datetime64[s]").astype(np.int64))
 
 
 def _seconds(period: str | timedelta) -> float:

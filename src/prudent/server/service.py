@@ -28,8 +28,9 @@ from prudent.server.bodies import Decide, Explain, Find, Outcomes, Predict, Reco
 from prudent.server.deciding import Decider
 from prudent.server.description import describe, example_row
 from prudent.server.fields import Fields, RequestRows, as_json, joined, records
+from prudent.server.groups import Groups
 from prudent.server.jobs import DecisionJob, Job, slices
-from prudent.server.log import Log
+from prudent.server.log import Log, seconds
 from prudent.server.orders import OrderList, Stock
 from prudent.server.outcomes import logged_name, record_outcomes, record_reviews
 from prudent.server.refusal import RequestError, located
@@ -53,7 +54,7 @@ class Service:
     period : str or timedelta, optional
         How often `max_count` starts afresh, such as "1d".
     expect : int, optional
-        How many rows arrive in a period.
+        How many rows arrive in a period, in each group if the costs have `per`.
     background : table, optional
         As for `explain`.
     keep : collection of str
@@ -76,7 +77,6 @@ class Service:
         related: Sources | None = None,
         stock: Stock | None = None,
     ) -> None:
-        schedule = Schedule.of(period, expect)
         if not isinstance(model, Predictor | ClassifierModel | RegressorModel):
             raise PrudentError(
                 "serve takes a Policy or one of prudent's models of a class or a number, not a "
@@ -99,6 +99,12 @@ class Service:
         kept = [keep] if isinstance(keep, str) else list(keep)
         if record.roles.count:  # a verdict on the log needs it
             kept.append(record.roles.count)
+        groups = Groups(costs.per, inputs)
+        schedule = Schedule.of(period, expect, groups.period)
+        if groups.field and groups.field not in (*inputs.names, *priced):
+            (kept if groups.period else priced).append(groups.field)
+        if costs.per and costs.time:
+            kept.append(costs.time)
         self.target = record.roles.target or "outcome"
         self.fields = Fields(schema, priced, costs.tests, kept)
         self._logged = Fields(inputs, priced, costs.tests)
@@ -115,7 +121,7 @@ class Service:
         self.background = None if background is None else background_for(model, background)
         self.log = Log(log, logged_name(record, schema.names))
         try:
-            self.decider = Decider(self.policy, self.log, schedule)
+            self.decider = Decider(self.policy, self.log, schedule, groups)
             self.description = describe(self)
             if any(column.kind == "text" for column in schema.columns):
                 # A missing encoder should stop the start, not the first request.
@@ -151,9 +157,9 @@ class Service:
         """
         return self._one("explain", rows, options)
 
-    def outcomes(self, rows: Table) -> Record:
+    def outcomes(self, rows: Table, **options: Any) -> Record:
         """Log what happened. Each row has a decision's `id` or `reference`, and its `outcome`."""
-        return self._one("outcomes", rows, {})
+        return self._one("outcomes", rows, options)
 
     def reviews(self, rows: Table) -> Record:
         """Log what a person chose. Each row names a decision, and has `done` and a `note`."""
@@ -177,17 +183,19 @@ class Service:
         """Whether the recent cases differ from the training rows."""
         from prudent.monitoring import drift
 
-        recent = [entry.fields for entry in islice(self.log.newest_first(), history.RECENT)]
+        recent = list(islice(self.log.newest_first(), history.RECENT))
         if not recent:
             raise RequestError("No decision is recorded yet.", status=HTTPStatus.CONFLICT)
-        return drift(self.policy, joined([self._logged.read(recent)])).to_dict()
+        frame, groups = joined([self._logged.read([e.fields for e in recent])]), self.decider.groups
+        if groups.field and groups.field not in frame:
+            frame[groups.field] = [groups.label(e.fields, seconds(e.time)) for e in recent]
+        return drift(self.policy, frame).to_dict()
 
-    def file_results(self, frame: pd.DataFrame, slots: dict[str, int] | None) -> pd.DataFrame:
-        """What `prudent decide` appends to these typed rows, or would with just these `slots`."""
-        limits = self.policy.costs.limits(len(frame))
+    def file_results(self, frame: pd.DataFrame, shown: Sequence[object] | None) -> pd.DataFrame:
+        """What `prudent decide` appends to these typed rows, or would for the actions `shown`."""
         if self._joiner:
             frame = self._joiner.fresh().add(frame)
-        return self.decider.file_results(frame, limits if slots is None else slots)
+        return self.decider.file_results(frame, shown)
 
     def close(self) -> None:
         self.log.file.close()
@@ -278,7 +286,7 @@ class Service:
         frame, model = joined([read]), self._explained
         if self.decider.limits:
             shown = shown or [row["action"] for row in self.decide(rows, what_if=True)["rows"]]
-            model = self.decider.policy_that_gives(frame, [str(action) for action in shown])
+            model = self.decider.policy_that_gives(read, [str(action) for action in shown])
         explanation = explain(
             model, frame, background=self.background, changeable=body.changeable, versus=body.versus
         )
@@ -287,9 +295,11 @@ class Service:
         for answer, *flags in zip(answers, *(belief.flags for belief in beliefs), strict=True):
             answer["meanings"] = explained(np.bitwise_or.reduce(flags))
         if entry and str(answers[0].get("action", entry.advised)) != str(entry.advised):
-            notes.append(
+            changed = (
                 f"The decision was {entry.advised!r}, under another model, costs or base rate."
             )
+            answers[0]["changed"] = changed
+            notes.append(changed)
         return {"rows": answers, "notes": notes}
 
 

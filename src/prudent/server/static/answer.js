@@ -3,7 +3,7 @@
 import { element, items, paragraph, remark, table } from "./dom.js";
 import { LEVELS, bars, dots } from "./figures.js";
 import { call } from "./server.js";
-import { choiceText, forThePage, number, percent, written } from "./words.js";
+import { choiceText, number, percent, written } from "./words.js";
 
 const MOST_BARS = 10;
 const MOST_VALUES = 20;
@@ -73,7 +73,7 @@ export function belief(model, answer) {
  * @param {object} body of a request to explain one case
  */
 export async function reasons(body) {
-  const { rows: [why], notes } = await call("explain", body);
+  const { rows: [why] } = await call("explain", body);
   const contributions = largest(Object.entries(why.contributions), Math.abs);
   const signed = (/** @type {number} */ value) => (value > 0 ? "+" : "") + number(value);
   const content = [
@@ -81,7 +81,7 @@ export async function reasons(body) {
     element("ul", {}, ...items(why.reasons)),
     bars(contributions, signed),
     remark(`Each bar is a field's part in ${why.explains}.`),
-    ...("id" in body ? notes.map((note) => remark(forThePage(note))) : []),
+    ...(why.changed ? [remark(why.changed)] : []),
   ];
   return { content, meanings: why.meanings, fields: contributions.map(([name]) => name) };
 }

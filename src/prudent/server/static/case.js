@@ -11,7 +11,7 @@ import { choiceOf, choiceText, forThePage } from "./words.js";
 /**
  * An answer on the screen. `typed` is the form as it stood, and `key` names its recording.
  * @typedef {{row: Row, typed: string, answer: Answer, prices?: Prices, notes: string[],
- *   key: string, id?: number, listed?: boolean, recording?: boolean}} Shown
+ *   key: string, id?: number, reference?: string, listed?: boolean, recording?: boolean}} Shown
  */
 
 export class CaseView {
@@ -22,8 +22,8 @@ export class CaseView {
   #origin = null;
   /** What has been sent for recording since “New case”, by the form's content. @type {Map<string, Shown>} */
   #sent = new Map();
-  /** The reference that was last checked against the record. */
-  #checked = "";
+  /** A reference that the record has already, once the user has been told. */
+  #repeated = "";
   #pending = false;
   #variedByHand = false;
 
@@ -31,7 +31,9 @@ export class CaseView {
   constructor(model) {
     this.model = model;
     this.form = new CaseForm(part("fields"), model.fields);
-    select("vary").append(...options(model.fields.filter(({ kind }) => kind !== "text").map(({ name }) => name)));
+    // Another group has other places free, so the answer's prices would not hold for it.
+    const varied = model.fields.filter(({ kind, name }) => kind !== "text" && name !== model.per);
+    select("vary").append(...options(varied.map(({ name }) => name)));
     part("case").addEventListener("submit", reporting("case-problem", () => this.#decide()));
     part("case").addEventListener("input", () => this.#showState());
     part("record").addEventListener("click", reporting("record-problem", () => this.#record()));
@@ -49,8 +51,8 @@ export class CaseView {
     showView("case");
     this.#start(origin.row);
     input("reference").value = origin.reference;
-    const { row, answer, prices } = origin;
-    const listed = { row, answer, prices, typed: this.#typed(), notes: [], key: newKey(), listed: true };
+    const { row, answer, prices, reference } = origin;
+    const listed = { row, answer, prices, reference, typed: this.#typed(), notes: [], key: newKey(), listed: true };
     this.#origin = { ...origin, listed };
     part("origin-words").textContent = [origin.title, origin.identity].filter(Boolean).join(": ");
     part("origin").hidden = false;
@@ -61,7 +63,7 @@ export class CaseView {
   #start(row) {
     this.#latest.cancel();
     this.#sent.clear();
-    this.#checked = "";
+    this.#repeated = "";
     this.#shown = this.#origin = null;
     this.#pending = false;
     this.form.write(row);
@@ -84,6 +86,7 @@ export class CaseView {
   async #decide() {
     const typed = this.#typed();
     this.form.clearProblems();
+    if (this.form.pointAtPercent()) return;
     const sent = this.#sent.get(typed);
     const settled = sent?.id ? sent : this.#origin?.listed.typed === typed && this.#origin.listed;
     if (settled) {
@@ -107,8 +110,13 @@ export class CaseView {
       if (reply instanceof Refusal && this.form.pointAt(reply.field, reply.message)) return;
       throw reply;
     }
+    const { rows: [answer], read = [row], prices, notes } = reply;
+    const respelt = typed === this.#typed() ? this.form.respell(read[0]) : [];
+    const now = respelt.length ? this.#typed() : typed;
     // A recording whose reply was lost keeps its key, so that it cannot be logged again.
-    this.#show({ row, typed, answer: reply.rows[0], prices: reply.prices, notes: reply.notes, key: sent?.key ?? newKey() });
+    const earlier = this.#sent.get(now);
+    if (earlier?.id) return this.#show(earlier);
+    this.#show({ row: read[0], typed: now, answer, prices, notes: [...respelt, ...notes], key: earlier?.key ?? newKey() });
   }
 
   /** @param {Shown} shown */
@@ -155,26 +163,15 @@ export class CaseView {
     part("answer").classList.toggle("stale", stale || this.#pending);
     part("stale").hidden = !stale || this.#pending;
     offer("record", !!shown && !stale && !this.#pending && !shown.id && !shown.listed && !shown.recording);
+    // The reference is part of what was recorded, or is listed.
+    const fixed = !stale && shown?.reference !== undefined;
+    Object.assign(input("reference"), { readOnly: fixed }, fixed && { value: shown.reference });
     if (!shown) return;
     let words = "Nothing is recorded until then.";
     if (shown.id) words = `This is decision ${shown.id}${this.model.logged ? " in the log" : ". The server keeps no log"}.`;
     else if (shown.recording) words = "Recording…";
     else if (shown.listed) words = this.#origin?.state() ?? "";
     part("recorded").textContent = words;
-  }
-
-  /**
-   * Stops the first attempt to record a second decision under one reference.
-   * @param {string} reference
-   */
-  async #checkReference(reference) {
-    if (this.#checked === reference) return;
-    const [earlier] = (await call("find", { reference, count: 1 })).rows;
-    this.#checked = reference;
-    if (earlier) {
-      throw new Error(`“${reference}” is already decision ${earlier.id}, so nothing was recorded. `
-        + "Change the reference, or record again to add a second decision for it.");
-    }
   }
 
   async #record() {
@@ -184,15 +181,17 @@ export class CaseView {
     shown.recording = true;
     this.#showState();
     try {
-      if (reference) await this.#checkReference(reference);
       this.#sent.set(shown.typed, shown);
       const body = { rows: [shown.row], key: shown.key, references: [reference], shown: [choiceOf(shown.answer)] };
-      shown.id = (await call("decide", body)).rows[0].id;
-      this.#checked = "";
+      shown.id = (await call("decide", { ...body, new_references: reference !== this.#repeated })).rows[0].id;
+      shown.reference = reference ?? "";
+      this.#repeated = "";
       if (shown.id) origin?.onRecorded(shown.id);
     } catch (error) {
       if (error instanceof Refusal && error.status === 409 && this.#shown === shown) await this.#decide();
-      throw error;
+      if (!(error instanceof Refusal && error.option === "references")) throw error;
+      this.#repeated = reference ?? "";
+      throw new Error(`${error.message} Change the reference, or record again to add a second decision for it.`);
     } finally {
       shown.recording = false;
       this.#showState();

@@ -2,7 +2,7 @@
 
 import { element, input, items, offer, options, part, reveal, select } from "./dom.js";
 import { Listing, searcher } from "./listing.js";
-import { Latest, Refusal, call, download, reporting } from "./server.js";
+import { Latest, Refusal, call, download, messageOf, reporting } from "./server.js";
 import { atLine, columnFor, onFile } from "./upload.js";
 import { showView } from "./views.js";
 import { choiceOf, choiceText, counted, forThePage, number, written } from "./words.js";
@@ -12,10 +12,11 @@ const LONGEST_REFERENCE = 255;
 
 /**
  * `cases` are the rows with only the fields that the server reads or keeps. `apart` has the
- * decisions of rows that were edited and recorded by themselves.
+ * decisions of rows that were edited and recorded by themselves. `repeated` is a column of references
+ * that the user has been told are not all new.
  * @typedef {{file: File, reading: Record<string, string>, upload: Upload, cases: Row[],
  *   listed: Decided, identifying: string[], holds: ReturnType<typeof searcher>,
- *   apart: Map<number, number>, recorded: string, recording?: boolean}} Batch
+ *   apart: Map<number, number>, recorded: string, recording?: boolean, repeated?: string}} Batch
  */
 
 export class FileView {
@@ -58,7 +59,7 @@ export class FileView {
     select("batch-reference").replaceChildren(new Option("The file's name and line", ""), ...options(others));
     // Only a field that the server was told to keep is logged without being asked for here.
     const { rows } = batch.upload;
-    const naming = others.filter((name) => columnFor(this.model.kept, name) && distinct(rows, name) === rows.length);
+    const naming = others.filter((name) => columnFor(this.model.kept, name) && distinct(rows, name) > rows.length / 2);
     select("batch-reference").value = naming[0] ?? "";
     input("batch-search").value = select("batch-action").value = "";
     this.#listing.reset();
@@ -77,8 +78,8 @@ export class FileView {
     const present = names.flatMap((name) => [columnFor(upload.columns, name)].flatMap((found) => (found ? [[name, found]] : [])));
     const cases = upload.rows.map((row) => Object.fromEntries(present.map(([name, found]) => [name, row[found]])));
     const listed = await decideTogether(cases, upload, []);
-    const [earlier] = (await call("find", { key: upload.key, count: 1 })).rows;
-    const recorded = earlier ? `This file was recorded earlier, up to decision ${earlier.id}. The list shows what it would get now.` : "";
+    const ids = listed.rows.flatMap(({ id }) => id ?? []);
+    const recorded = ids.length ? `This file was recorded earlier, as decisions ${ids[0]} to ${ids.at(-1)}. The list shows the advice given then.` : "";
     const others = this.#otherColumns(upload).toSorted((a, b) => distinct(upload.rows, b) - distinct(upload.rows, a));
     const identifying = (others.length ? others : present.map(([, found]) => found)).slice(0, IDENTIFYING_COLUMNS);
     return { file, reading, upload, cases, listed, identifying, holds: searcher(upload.rows), apart: new Map(), recorded };
@@ -103,8 +104,10 @@ export class FileView {
       + `The expected cost is ${number(cost)} a case.`;
     const notes = [...upload.notes, ...batch.listed.notes].map(forThePage);
     part("batch-notes").replaceChildren(...items([...new Set(notes), ...this.#limitNotes(batch)]));
-    const remarks = answers.map(({ status }, row) => {
+    const earlier = answers.some(({ id }) => id);
+    const remarks = answers.map(({ status, id }, row) => {
       if (apart.has(row)) return `edited, and recorded as decision ${apart.get(row)}`;
+      if (earlier && !id) return "not recorded with this file";
       return status === "ok" ? "" : status;
     });
     const opener = (/** @type {number} */ row) => element("button", {
@@ -124,7 +127,9 @@ export class FileView {
   }
 
   /** @param {Batch} batch */
-  #limitNotes({ listed }) {
+  #limitNotes({ listed, recorded }) {
+    if (recorded) return [];
+    if (listed.groups) return [`The limits hold for each ${this.model.per}, and this file has ${number(listed.groups.length)}.`];
     return Object.entries(listed.slots ?? {})
       .filter(([action]) => listed.prices?.[action] !== 0)
       .map(([action, most]) => `The limit on “${action}” leaves room for ${counted(most, "case")} of this file.`);
@@ -134,6 +139,7 @@ export class FileView {
     const batch = this.#batch;
     if (!batch) return;
     offer("record-file", !batch.recorded && !batch.recording && batch.apart.size < batch.cases.length);
+    select("batch-reference").disabled = Boolean(batch.recorded);
     part("batch-state").textContent = batch.recording ? "Recording…" : batch.recorded || "The file is not recorded yet.";
   }
 
@@ -156,7 +162,7 @@ export class FileView {
       reference: referenceOf(batch, row),
       row: batch.cases[row],
       answer: listed.rows[row],
-      prices: listed.prices,
+      prices: listed.prices ?? listed.groups?.find(({ rows }) => rows.includes(row))?.prices,
       state: () => {
         if (apart.has(row)) return `An edited copy of this line is decision ${apart.get(row)}.`;
         return batch.recorded ? "Its file is recorded." : "As it is listed, this case is recorded with its file.";
@@ -177,7 +183,8 @@ export class FileView {
     if (!this.#batch) return;
     const { file, reading, listed } = this.#batch;
     const name = `${file.name.replace(/\.[^.]*$/, "")}-decided.${format}`;
-    await download(name, "results", file, { ...reading, format, slots: JSON.stringify(listed.slots ?? {}) });
+    const shown = new Blob([JSON.stringify(listed.rows.map(choiceOf))]);
+    await download(name, "results", new Blob([shown, file]), { ...reading, format, shown: String(shown.size) });
   }
 
   async #record() {
@@ -186,14 +193,20 @@ export class FileView {
     const { cases, upload, listed } = batch;
     const skip = [...batch.apart.keys()];
     const references = cases.map((_, row) => referenceOf(batch, row));
+    const column = select("batch-reference").value;
     batch.recording = true;
     this.#showState();
     try {
       const shown = listed.rows.map(choiceOf);
-      const { rows } = await call("decide", { rows: cases, key: upload.key, as_file: true, skip, references, shown });
+      const body = { rows: cases, key: upload.key, as_file: true, skip, references, shown };
+      const { rows } = await call("decide", { ...body, new_references: batch.repeated !== column });
       const where = this.model.logged ? "" : " The server keeps no log.";
       batch.recorded = `Recorded ${counted(rows.length, "case")}, as decisions ${rows[0].id} to ${rows.at(-1)?.id}.${where}`;
     } catch (error) {
+      if (error instanceof Refusal && error.option === "references") {
+        batch.repeated = column;
+        throw new Error(`${messageOf(atLine(error, upload.lines))} Take such rows out of the file, or record it again to keep them all.`);
+      }
       if (!(error instanceof Refusal && error.status === 409)) throw atLine(error, upload.lines);
       batch.listed = await decideTogether(cases, upload, skip);
       if (this.#batch === batch) this.#list(batch);
@@ -211,7 +224,7 @@ export class FileView {
  * @param {number[]} skip
  */
 function decideTogether(rows, upload, skip) {
-  return call("decide", { rows, what_if: true, as_file: true, skip }).catch((error) => {
+  return call("decide", { rows, what_if: true, as_file: true, skip, key: upload.key }).catch((error) => {
     throw atLine(error, upload.lines);
   });
 }

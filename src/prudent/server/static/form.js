@@ -1,7 +1,7 @@
 // The fields of one case.
 
 import { element, options } from "./dom.js";
-import { readNumber, written } from "./words.js";
+import { number, readNumber, written } from "./words.js";
 
 /** @typedef {HTMLInputElement | HTMLSelectElement | HTMLTextAreaElement} Control */
 
@@ -54,6 +54,33 @@ export class CaseForm {
     }
   }
 
+  /**
+   * Points at a percentage where the model's values are not fractions, as 16% would be read as 0.16.
+   * False if there is none.
+   */
+  pointAtPercent() {
+    return [...this.#parts.values()].some(({ field, control }) =>
+      field.kind === "number" && control.value.includes("%") && field.values.some((value) => Math.abs(Number(value)) > 1)
+      && this.pointAt(field.name, `Type the number without “%”. It is usually ${usualRange(field.values)}.`));
+  }
+
+  /**
+   * Puts in the form each number that was not typed as it was read, and says so.
+   * @param {Row} row as the server read it
+   */
+  respell(row) {
+    const notes = [];
+    for (const [name, { field, control }] of this.#parts) {
+      const [text, value] = [control.value.trim(), row[name]];
+      if (field.kind !== "number" || typeof value !== "number") continue;
+      // Trailing zeros are harmless, unless the point could be a thousands mark.
+      if (readNumber(text) === value && !/^-?[1-9]\d{0,2}\.\d\d0$/.test(text)) continue;
+      control.value = String(value);
+      notes.push(`${name}: “${text}” was read as ${value.toLocaleString("en", { maximumFractionDigits: 20 })}.`);
+    }
+    return notes;
+  }
+
   focus() {
     [...this.#parts.values()][0]?.control.focus();
   }
@@ -81,6 +108,11 @@ export class CaseForm {
   }
 }
 
+/** @param {Cell[]} values */
+function usualRange(values) {
+  return values.length > 1 ? `${number(values[0])} to ${number(values.at(-1))}` : "";
+}
+
 /**
  * @param {Field} field
  * @returns {Control}
@@ -92,6 +124,6 @@ function controlFor({ kind, values }) {
   }
   // A phone's keypad for decimals may have no minus sign.
   const keypad = kind === "number" && !values.some((value) => Number(value) < 0);
-  const placeholder = kind === "date" ? "YYYY-MM-DD" : kind === "time" ? "HH:MM" : "";
+  const placeholder = kind === "date" ? "YYYY-MM-DD" : kind === "time" ? "HH:MM" : kind === "number" ? usualRange(values) : "";
   return element("input", { inputMode: keypad ? "decimal" : "text", placeholder });
 }

@@ -5,6 +5,7 @@ import { Latest, call, reporting } from "./server.js";
 import { atLine, columnFor, onFile } from "./upload.js";
 import { counted, forThePage, readNumber, written } from "./words.js";
 
+const LINES_SHOWN = 5;
 const NAMES_OF_DECISIONS = ["id", "key", "reference"];
 
 /**
@@ -47,12 +48,15 @@ export function offerOutcomeFiles(model, onSaved) {
         outcome: (model.classes ? cells : typed)[at][value],
       };
     });
-    await call("outcomes", { rows }).catch((error) => {
+    const { unmatched = [] } = await call("outcomes", { rows, partial: true }).catch((error) => {
       throw atLine(error, known.map((at) => lines[at]), { [by]: name, outcome: value });
     });
     const empty = typed.length - known.length;
-    part("outcomes-state").textContent = `Saved ${counted(known.length, "outcome")}.${empty ? ` ${counted(empty, "row")} had none.` : ""}`;
+    part("outcomes-state").textContent = `Saved ${counted(known.length - unmatched.length, "outcome")}.${empty ? ` ${counted(empty, "row")} had none.` : ""}`;
     part("outcomes-columns").hidden = true;
     onSaved();
+    if (!unmatched.length) return;
+    const first = unmatched.slice(0, LINES_SHOWN).map(({ row, problem }) => `Line ${lines[known[row]]}, ${name}: ${problem}`);
+    throw new Error(`${counted(unmatched.length, "row")} could not be saved. ${first.join(" ")}${unmatched.length > first.length ? " …" : ""}`);
   }));
 }

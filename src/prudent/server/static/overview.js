@@ -19,22 +19,36 @@ export function showOverview() {
 }
 
 /** @param {Overview} found */
-function limits({ limits, decided, period_ends: ends, actions }) {
-  const sentences = Object.entries(limits).map(([action, limit]) => {
-    const today = actions.find((each) => each.action === action)?.advised_today ?? 0;
-    const parts = [`“${action}” was advised for ${counted(today, "case")} today.`];
-    if (limit.max_count !== null) {
-      const span = ends === null ? "in all" : `in the period that ends on ${when(1000 * ends)}`;
-      parts.push(`${number(limit.used_in_period)} of its ${number(limit.max_count)} places ${span} are used.`);
-    }
-    if (limit.max_share !== null) {
-      parts.push(`It has taken ${percent(limit.used / (decided || 1))} of all cases, and may take ${percent(limit.max_share)}.`);
-    }
-    if (limit.full) parts.push("There is no room for the next case.");
-    else if (limit.price > 0) parts.push(`The next case gets it only if that saves more than ${number(limit.price)}.`);
-    return parts.join(" ");
-  });
-  return sentences.length ? [element("h3", {}, "The limits"), ...sentences.map(paragraph)] : [];
+function limits({ limits, per, group, groups, period_ends: ends }) {
+  /** @type {(label: string | null, each: Record<string, Limit>) => string[]} */
+  const inWords = (label, each) => Object.entries(each).map(([action, limit]) =>
+    `${label ? `For the ${per} ${label}: ` : ""}${limitInWords(action, limit, ends)}`);
+  const own = per && !group ? [] : inWords(group, limits);
+  const others = Object.entries(groups).flatMap(([label, each]) => inWords(label, each));
+  // With limits by day, the other groups are mostly days that are over.
+  const rest = own.length && others.length
+    ? [element("details", {}, element("summary", {}, `Other ${per}s`), ...others.toReversed().map(paragraph))]
+    : others.map(paragraph);
+  return own.length + others.length ? [element("h3", {}, "The limits"), ...own.map(paragraph), ...rest] : [];
+}
+
+/**
+ * @param {string} action
+ * @param {Limit} limit
+ * @param {number | null} ends
+ */
+function limitInWords(action, limit, ends) {
+  const parts = [];
+  if (limit.max_count !== null) {
+    const span = ends === null ? "" : ` in the period that ends on ${when(1000 * ends)}`;
+    parts.push(`“${action}” has used ${number(limit.used_in_period)} of its ${counted(limit.max_count, "place")}${span}.`);
+  }
+  if (limit.max_share !== null) {
+    parts.push(`“${action}” has taken ${number(limit.used)} of ${counted(limit.rows, "case")}, and may never be above ${percent(limit.max_share)} of those so far.`);
+  }
+  if (limit.full) parts.push("There is no room for the next case.");
+  else if (limit.price > 0) parts.push(`The next case gets it only if that saves more than ${number(limit.price)}.`);
+  return parts.join(" ");
 }
 
 /** @param {Overview} found */
@@ -55,7 +69,7 @@ function costs({ costs: { rows, realised, expected, notes }, recent }) {
   const interval = realised.lower === null || realised.upper === null
     ? "They are too few to say whether that differs by more than chance."
     : `Allowing for chance, the cost of such cases is between ${number(realised.lower)} and ${number(realised.upper)} (95% interval).`;
-  const words = `The ${counted(rows, "case")} with an outcome cost ${number(realised.value)} each, where ${number(expected)} was expected.`;
+  const words = `The ${counted(rows, "case")} with an outcome cost ${number(realised.value)}${rows > 1 ? " each" : ""}, where ${number(expected)} was expected.`;
   const partial = rows < recent ? [remark("Cases with no outcome are left out. If bad news comes sooner than good, these figures lean that way.")] : [];
   return [title, paragraph(`${words} ${interval}`), ...partial, ...remarks];
 }

@@ -47,5 +47,11 @@ function build(model) {
 
 // A file that is dropped outside its place must not replace the page.
 for (const name of ["dragover", "drop"]) document.addEventListener(name, (event) => event.preventDefault());
+// The second click of a double click would land on what the first has brought up, unseen.
+document.addEventListener("click", (event) => {
+  if (event.detail < 2 || !(event.target instanceof Element && event.target.matches("button:not(.plain, .sort)"))) return;
+  event.preventDefault();
+  event.stopPropagation();
+}, { capture: true });
 part("sign-in").addEventListener("submit", reporting("problem", open));
 reporting("problem", open)();

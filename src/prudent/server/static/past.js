@@ -93,6 +93,8 @@ export class PastView {
     part("entry-notes").replaceChildren(...items(cautions(entry.answer)));
     this.done.value = String(entry.done);
     input("note").value = entry.note ?? "";
+    part("review-hint").textContent = Object.hasOwn(model.limits, entry.advised)
+      ? `If “${entry.advised}” was carried out, leave it chosen and put what came of it in the note. Another action counts as done in its place.` : "";
     this.outcome.value = String(entry.outcome ?? "");
     input("running").checked = entry.censored;
     for (const id of ["review-problem", "outcome-problem"]) part(id).hidden = true;

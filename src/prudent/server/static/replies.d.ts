@@ -16,6 +16,7 @@ interface Field {
 interface Limit {
   max_count: number | null;
   max_share: number | null;
+  rows: number;
   used: number;
   used_in_period: number;
   full: boolean;
@@ -26,6 +27,9 @@ interface Status {
   decided: number;
   limits: Record<string, Limit>;
   period_ends: number | null;
+  per: string | null;
+  group: string | null;
+  groups: Record<string, Record<string, Limit>>;
 }
 
 interface Model extends Status {
@@ -66,10 +70,12 @@ interface Decided {
   notes: string[];
   slots?: Record<string, number>;
   prices?: Prices;
+  groups?: { rows: number[]; prices: Prices }[];
+  read?: Row[];
 }
 
 interface Explained {
-  rows: { summary: string; reasons: string[]; meanings: string[]; explains: string; contributions: Record<string, number> }[];
+  rows: { summary: string; reasons: string[]; meanings: string[]; explains: string; changed?: string; contributions: Record<string, number> }[];
   notes: string[];
 }
 
@@ -127,7 +133,7 @@ interface Replies {
   explain: Explained;
   read: Upload;
   find: Found;
-  outcomes: { rows: { id: number }[]; notes: string[] };
+  outcomes: { notes: string[]; unmatched?: { row: number; problem: string }[] };
   reviews: { rows: { id: number }[] };
   overview: Overview;
   drift: { drifted: boolean; sentences: string[] };

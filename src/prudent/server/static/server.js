@@ -15,6 +15,7 @@ export class Refusal extends Error {
     const text = forThePage(problem ?? msg);
     super(text.charAt(0).toUpperCase() + text.slice(1));
     this.status = status;
+    this.option = loc[1] ?? null;
     this.row = typeof loc[2] === "number" ? loc[2] : null;
     this.field = typeof loc[3] === "string" ? loc[3] : null;
   }
