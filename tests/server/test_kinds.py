@@ -89,6 +89,18 @@ def test_a_forecaster_is_served_with_its_orders(client, shop, tmp_path):
         pd.testing.assert_frame_equal(listed, stock[["item"]].join(orders), check_dtype=False)
 
 
+def test_one_request_does_not_sway_anothers_forecast(service):
+    price = RNG.choice([1.0, 2.0], 80)
+    history = pd.DataFrame({"day": pd.date_range("2024-01-01", periods=80), "price": price})
+    model = prudent.Forecaster("day", known=["price"], horizon=1, n_jobs=1)
+    served = service(model.fit(history, pd.Series(RNG.poisson(60 / price), name="units")))
+    asked = [("predict", {"rows": [{"day": "2024-03-21", "price": each}]}) for each in (1, 2)]
+    cheap, dear = (reply["rows"][0]["mean"] for reply in served.answer(asked))
+    assert cheap > 1.5 * dear
+    with pytest.raises(prudent.PrudentError, match=r"'price'.*--sales"):
+        service(model, stock=Stock("stock.csv", {}))
+
+
 def test_related_tables_are_summarised_for_each_request(service, tmp_path):
     rng = np.random.default_rng(0)
     counts = rng.poisson(3, 300)

@@ -159,6 +159,8 @@ def test_a_count_holds_in_each_period_of_arrival(
     # A case that names its own period counts there, whenever it comes.
     assert sum(reviews(served, doubtful | {per: "first"}, 5)) == 3
     assert served.drift()["sentences"]
+    logged = prudent.read_table(tmp_path / "log")
+    assert logged["action"].eq("review").groupby(logged[per]).sum().tolist() == [3, 3, 3]
 
 
 def test_each_branch_has_its_own_places_however_it_is_spelt(service, policy, doubtful, tmp_path):

@@ -201,7 +201,8 @@ class Decider:
         request, numbered = log.add_request(now, job.key, job.digest, job.rows.notes), []
         for at in job.to_record:
             answer, reference = answers[at], references[at] if references else None
-            fields = job.rows.logged(at) | self.done_fields(_choice_of(answer))
+            fields = self.groups.logged(job.rows.logged(at), now)
+            fields = fields | self.done_fields(_choice_of(answer))
             numbered.append({"id": log.add_decision(request, fields, answer, reference), **answer})
         return {"rows": numbered, "notes": job.rows.notes}
 
@@ -214,7 +215,8 @@ def _tried(log: Transaction, job: DecisionJob, answers: list[Record]) -> Record:
     waiting: list[Entry] = log.recorded(job.body.key)[::-1] if job.body.key else []
     # Rows may have been skipped, so the entries are matched to the rows in order.
     for position, case in enumerate(job.rows.records):
-        if waiting and all(waiting[-1].fields.get(name, v) == v for name, v in case.items()):
+        known = {name: value for name, value in case.items() if value is not None}
+        if waiting and all(waiting[-1].fields.get(name, v) == v for name, v in known.items()):
             entry = waiting.pop()
             answers[position] = {"id": entry.id, **entry.answer}
     return reply
@@ -267,7 +269,7 @@ def _limits(policy: Policy, schedule: Schedule | None, groups: Groups, kept: boo
     if counted and not schedule and groups.period:
         warn(
             f"The slots of {listed(counted)} go in order of arrival. Give --expect, the number of "
-            f"rows in a {groups.period}, to keep them for the rows that gain most."
+            f"rows each {groups.period}, to keep them for the rows that gain most."
         )
     elif counted and not schedule:
         warn(

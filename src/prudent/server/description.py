@@ -48,6 +48,7 @@ def describe(service: "Service") -> Record:
         "actions": policy.costs.actions,
         "costs": policy.costs.describe(),
         "logged": service.log.kept,
+        "forecaster": service.forecaster is not None,
         "orders": service.orders is not None,
         "fields": described,
         "kept": fields.kept,

@@ -16,7 +16,7 @@ _DAY = 86_400
 
 
 class Groups:
-    """Labels requests and logged decisions alike, so a log needs no column for its groups.
+    """Labels requests and logged decisions alike, even those made under other costs.
 
     Attributes
     ----------
@@ -35,6 +35,12 @@ class Groups:
         label = "" if cell is None else _spelt(cell, self._column)
         return label or (_arrival(time // 3600, self.period) if self.period else "")
 
+    def logged(self, fields: Record, time: float) -> Record:
+        """The fields with any period of arrival, by which a verdict on the log groups them."""
+        if not self.period or self._column or fields.get(self.period) is not None:
+            return fields
+        return fields | {self.period: self.label(fields, time)}
+
     def split(self, cases: list[Record], time: float) -> dict[str, list[int]]:
         """The positions of each group's cases."""
         found: dict[str, list[int]] = {}
@@ -49,7 +55,7 @@ class Groups:
 
 @lru_cache(1024)
 def _arrival(hour: float, period: str) -> str:
-    return str(period_labels(np.array([hour / 24]), period)[0])
+    return group_of(str(period_labels(np.array([hour / 24]), period)[0]))
 
 
 @lru_cache(10_000, typed=True)

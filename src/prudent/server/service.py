@@ -220,6 +220,8 @@ class Service:
                 job = self._job(body)
                 # A retry must find its first attempt in the log.
                 alone = job.key is not None and job.key in keys
+                # A forecaster takes the rows of a series as one plan, so requests stay apart.
+                alone = alone or self.forecaster is not None
                 batches.setdefault(("alone", place) if alone else job.batch, {})[place] = job
                 keys.add(job.key)
             except Exception as error:  # a fault must reach its own request, and no other

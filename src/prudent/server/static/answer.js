@@ -100,8 +100,11 @@ export async function otherValues(model, field, { row, answer, prices }) {
   const others = [...new Set(tried)].filter((value) => written(value) !== written(own));
   if (!others.length) return [remark("There are no other values to try.")];
   const rows = others.map((value) => ({ ...row, [field.name]: value }));
-  const reply = await call("decide", { rows, what_if: true, prices });
-  const cases = [{ value: own, answer }, ...others.map((value, at) => ({ value, answer: reply.rows[at] }))];
+  // A forecaster would take rows of one series and day as parts of one plan.
+  const requests = model.forecaster ? rows.map((each) => [each]) : [rows];
+  const replies = await Promise.all(requests.map((some) => call("decide", { rows: some, what_if: true, prices })));
+  const answers = replies.flatMap((reply) => reply.rows);
+  const cases = [{ value: own, answer }, ...others.map((value, at) => ({ value, answer: answers[at] }))];
   if (field.kind === "number") cases.sort((a, b) => Number(a.value) - Number(b.value));
   const likeliest = model.classes && chances(model.classes, answer)[0][0];
   const centre = model.censored ? "median" : "mean";

@@ -99,7 +99,7 @@ export class PastView {
     input("running").checked = entry.censored;
     for (const id of ["review-problem", "outcome-problem"]) part(id).hidden = true;
     for (const id of ["review-state", "outcome-state"]) part(id).textContent = "";
-    const fields = Object.entries(entry.fields).map(([name, value]) => [name, written(value) || "not known"]);
+    const fields = Object.entries(entry.fields).map(([name, value]) => [name, written(trimmed(value)) || "not known"]);
     part("entry-details").replaceChildren(
       element("h3", {}, "The case"), table(["Field", "Value"], fields, 2),
       element("h3", {}, `The chances for ${model.target}`), ...belief(model, entry.answer), ...costBars(model, entry.answer));
@@ -145,6 +145,14 @@ export class PastView {
     await this.#reload(entry);
     if (this.#open === entry) part("outcome-state").textContent = text ? "The outcome is saved." : "The outcome is cleared.";
   }
+}
+
+/**
+ * Summaries of related tables have more digits than anyone could read.
+ * @param {Cell} value
+ */
+function trimmed(value) {
+  return typeof value === "number" && /\.\d{10}/.test(String(value)) ? Number(value.toPrecision(7)) : value;
 }
 
 /** @param {Entry} entry */

@@ -40,6 +40,7 @@ interface Model extends Status {
   actions: string[];
   costs: string[];
   logged: boolean;
+  forecaster: boolean;
   orders: boolean;
   fields: Field[];
   kept: string[];
