@@ -134,6 +134,14 @@ def test_sizes_that_do_not_fit_the_split_are_warned_of():
     assert not run(table, split={"a": 2, "b": 1}).warnings
 
 
+@pytest.mark.parametrize("labels", [("no", "yes"), ("not kept", "kept"), ("went", "stayed")])
+def test_labels_and_spellings_give_the_clean_result(labels):
+    table = trial([0.2, 0.26], 2000)
+    arms = table["version"].where(table.index % 9 > 0, table["version"].str.upper() + " ")
+    spelt = table.assign(version=arms, stayed=np.array(labels)[table["stayed"].astype(int)])
+    assert run(spelt).means == run(table).means
+
+
 def test_no_success_yet_is_no_reason_to_stop():
     assert run(trial([0, 0], 200)).choice is None
 
@@ -143,6 +151,7 @@ def test_no_success_yet_is_no_reason_to_stop():
     [
         ({"version": "a"}, {}, "has 1 value"),
         ({"version": ["a", "b", None] * 4}, {}, "needs its arm"),
+        ({"version": ["a", "b", ""] * 4}, {}, "needs its arm"),
         ({"stayed": list("xyz") * 4}, {}, "neither numbers nor two labels"),
         ({}, {"control": "z"}, "No arm is called 'z'"),
         ({}, {"split": {"a": 50}}, "leaves nothing"),

@@ -16,7 +16,8 @@ from prudent.errors import PrudentError
 from prudent.estimators.predictor import FitRecord, Hindcast
 from prudent.estimators.reduced import ReducedModel
 from prudent.features.coded import Coded
-from prudent.numerics.arrays import Floats, Table
+from prudent.numerics.arrays import Floats, Table, row_blocks
+from prudent.numerics.levels import LEVELS
 from prudent.outcomes import NUMBERS
 from prudent.phrases import number
 from prudent.reductions.actions.dosing import Dosing, ResponseBlend, too_little_variation
@@ -114,7 +115,7 @@ class ResponseModel(ReducedModel):
         scores = np.hstack([evidence(data), evidence(replace(data, target=amounts))])
         training = self._prepare(data, data.target, scores, {column, *written})
         training = replace(training, folds=training.folds.every_fold())
-        dosing = Dosing(self.members, Hurdle(self.members, outcome), form, amounts)
+        dosing = Dosing(self.members, Hurdle(self.members, outcome, readable=False), form, amounts)
         self.blend_, found = dosing.learn(training, data)
         self._conclude(data, training, found, "CRPS")
         assert self.held_out_
@@ -129,7 +130,10 @@ class ResponseModel(ReducedModel):
         given = np.full(len(coded), np.nan)
         if (column := match_column(self.action, frame.columns)) is not None:
             given = as_numbers(frame[column])
-        found = self.blend_.response(coded, np.where(np.isfinite(given), given, np.nan))
+        given = np.where(np.isfinite(given), given, np.nan)
+        blocks = row_blocks(len(coded), len(LEVELS), cells=2**21)
+        first, *others = (self.blend_.response(coded[rows], given[rows]) for rows in blocks)
+        found = first.followed_by(others) if others else first
         curves, positions = found.curves, linked(found.form.amount_link, given)
         far = np.abs(positions - np.clip(positions, curves.low, curves.high))
         belief = self._flagged(found.reference, coded)
@@ -169,6 +173,11 @@ class ResponseModel(ReducedModel):
 
     def _model_inputs(self, coded: Coded) -> list[Coded]:
         return [self.blend_.inputs(coded)]
+
+    def _uncertainty(self, X: Table, coded: Coded) -> pd.DataFrame:
+        """The shares at each row's usual amount, of the variance at its own."""
+        parts = super()._uncertainty(X, coded)
+        return parts.mul(self.predict_dist(X).var() / parts["total"].to_numpy(), axis=0)
 
     def _is_reduced(self) -> bool:
         return True

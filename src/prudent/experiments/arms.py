@@ -1,5 +1,6 @@
 """The rows of an experiment: each one's arm and what its outcome is worth."""
 
+import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -14,8 +15,10 @@ from prudent.errors import PrudentError, TableError, suggest
 from prudent.numerics.arrays import Floats, Ints
 from prudent.phrases import counted
 from prudent.tables.labels import match_labels
+from prudent.tables.words import CATEGORY_GAPS, caseless, category_key, spell
 
 _MAX_ARMS = 100
+_DENIAL = re.compile(r"(did[ _])?no[nt]?([ _-]|$)", re.IGNORECASE)
 
 
 @dataclass(frozen=True)
@@ -88,7 +91,7 @@ def read_arms(
     if roles.count:
         counts = as_counts(rows[roles.count], np.ones(len(rows), dtype=bool))
         rows, counts = rows[counts > 0], counts[counts > 0]
-    require(rows[action], rows[action].notna().to_numpy(), "every row needs its arm.")
+    rows = rows.assign(**{action: _respelt(rows[action])})
     names = _arm_names(rows[action], control)
     if roles.count and _holds_totals(rows[target], rows[action], counts):
         rows, counts = _as_cases(rows, target, counts)
@@ -107,6 +110,20 @@ def read_arms(
         paid = costs.realised(rows[action].to_numpy(), outcomes.to_numpy(), rows)
         values, measure, is_rate = paid, "the mean cost", False
     return Arms(names, arm, values, counts, measure, is_rate), rows, notes
+
+
+def _respelt(cells: pd.Series) -> pd.Series:
+    """Spellings of one category are one arm, under the commonest of them."""
+    spellings = cells.dropna().astype(object).value_counts().index
+    commonest = {category_key(each): each for each in spellings[::-1]}
+    names = {
+        each: commonest[category_key(each)]
+        for each in spellings
+        if spell(each) not in CATEGORY_GAPS
+    }
+    arms = cells.astype(object).map(names)
+    require(cells, arms.notna().to_numpy(), "every row needs its arm.")
+    return arms
 
 
 def _arm_names(cells: pd.Series, control: object) -> list[Any]:
@@ -155,7 +172,7 @@ def _as_cases(rows: pd.DataFrame, target: str, counts: Floats) -> tuple[pd.DataF
 
 
 def _measured(outcomes: pd.Series) -> tuple[Floats, str, bool]:
-    """Of two labels, the later in sorted order is the success: True, 1 or "yes"."""
+    """Of two labels, the later in sorted order is counted, unless it denies the column's name."""
     name = repr(outcomes.name)
     if outcomes.dtype.kind in "biuf":
         values = outcomes.to_numpy(float)
@@ -169,4 +186,6 @@ def _measured(outcomes: pd.Series) -> tuple[Floats, str, bool]:
             f"{counted(len(labels), 'label')}, such as {str(labels[-1])!r}. Say what each is "
             "worth with --costs."
         )
-    return 1.0 * (codes == 1), f"the rate of {name} = {str(labels[-1])!r}", True
+    denied = _DENIAL.match(labels[1]) or caseless(labels[0]) == caseless(str(outcomes.name))
+    place = 0 if denied else 1
+    return 1.0 * (codes == place), f"the rate of {name} = {str(labels[place])!r}", True

@@ -77,7 +77,8 @@ class Experiment(Displayed):
         enough = "more rows are not worth their cost"
         if self.choice == self.control:
             return f"Keep {_named(self.control)}: no arm is shown to be better, and {enough}."
-        return f"Ship {_named(self.choice)}: it beats {_named(self.control)}, and {enough}."
+        choice, control = _named(self.choice), _named(self.control)
+        return f"Ship {choice}: it beats {control} on {self.measure}, and {enough}."
 
     def _effect(self, arm: object) -> str:
         effect, (lower, upper) = self.effects[arm], self.always_valid[arm]
