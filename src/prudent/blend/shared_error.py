@@ -5,12 +5,14 @@ from typing import Annotated, Self
 
 import numpy as np
 import pandas as pd
+from scipy.special import gammaincinv
 
 from prudent.blend.summary import HeldOut
 from prudent.distributions import Distribution
 from prudent.distributions.lifetime import Lifetime
 from prudent.features.coded import UNSEEN, Coded
 from prudent.numerics.arrays import Floats, Ints, Shape, row_blocks
+from prudent.numerics.levels import LEVELS, SHARES
 from prudent.outcomes import outcome_of
 
 _BINS, _MOST_INDICATORS, _MOST_CLASSES = 4, 250, 50
@@ -158,13 +160,16 @@ def _unseen_excess(errors: Floats, counts: Floats) -> float:
     """The root mean square of what a sum of these errors lacks, beyond the largest of them.
 
     Of n rows, the chance of passing the largest is about a unit exponential over n. The mean excess
-    there is that of a Pareto tail, by Hill's estimate.
+    there is that of a Pareto tail, whose index has the posterior that Hill's estimate gives. The
+    estimate alone is lowest just where the rows lack large outcomes.
     """
     top, threshold = _upper_tail(errors, counts)
     if not len(top):
         return 0.0
-    index = min(np.log(top / threshold).mean(), _HEAVIEST_TAIL)
-    return float(np.sqrt(2) * threshold * len(top) ** index * index / (1 - index))
+    indices = np.log(top / threshold).sum() / gammaincinv(len(top), LEVELS)
+    indices = np.minimum(indices, _HEAVIEST_TAIL)
+    excesses = len(top) ** indices * indices / (1 - indices)
+    return float(threshold * np.sqrt(2 * excesses**2 @ SHARES))
 
 
 def _capped(errors: Floats, weights: Floats, counts: Floats) -> Floats:
