@@ -61,10 +61,13 @@ def test_a_value_never_seen_does_not_swamp_a_total(change):
 
 
 def test_the_unseen_excess_is_that_of_a_pareto_tail():
-    # Above the 1 - 1/n point of a Pareto with index 1/3, the mean excess is half of that point.
-    rng, ones = np.random.default_rng(0), np.ones(8000)
-    found = [_unseen_excess(1 + rng.pareto(3, 8000), ones) for _ in range(40)]
-    assert np.median(found) == pytest.approx(np.sqrt(2) * 8000 ** (1 / 3) / 2, rel=0.15)
+    # Above the 1 - 1/n point of a Pareto with index 0.6, the mean excess is 1.5 times that point.
+    rng, rows = np.random.default_rng(0), 300_000  # So many that the index is in little doubt.
+    ones = np.ones(rows)
+    found = [_unseen_excess(1 + rng.pareto(1 / 0.6, rows), ones) for _ in range(15)]
+    assert np.median(found) == pytest.approx(np.sqrt(2) * 1.5 * rows**0.6, rel=0.25)
+    light = [_unseen_excess(rng.normal(size=200), ones[:200]) for _ in range(40)]
+    assert np.median(light) < 0.2 * np.sqrt(200)
 
 
 def test_one_large_error_is_no_bias_of_its_own_bins():

@@ -169,7 +169,9 @@ def _unseen_excess(errors: Floats, counts: Floats) -> float:
     indices = np.log(top / threshold).sum() / gammaincinv(len(top), LEVELS)
     indices = np.minimum(indices, _HEAVIEST_TAIL)
     excesses = len(top) ** indices * indices / (1 - indices)
-    return float(threshold * np.sqrt(2 * excesses**2 @ SHARES))
+    # Hill's estimate finds a power law in a light tail too, which holds little of the variance.
+    share = top @ top / (counts @ errors**2)
+    return float(share * threshold * np.sqrt(2 * excesses**2 @ SHARES))
 
 
 def _capped(errors: Floats, weights: Floats, counts: Floats) -> Floats:
