@@ -150,12 +150,13 @@ def predict(
 
 def _calibrated(model: object, source: "Source", level: float, by: str | None) -> "Conformal":
     from prudent.data import Roles
+    from prudent.estimators.adapter import as_predictor
     from prudent.evaluation.conformal import Conformal
     from prudent.models.base import Model
 
     assert isinstance(model, Model)  # a forecaster has been refused
     roles = Roles(options.target_of(model)).among(source.names)
-    wanted = filter(None, [roles.target, by, roles.action])
+    wanted = filter(None, [roles.target, by, as_predictor(model).record().roles.action])
     frame = source.read(model.schema_, only=list(wanted)).frame
     rows, notes = roles.with_target(frame)
     console.note(*notes)
