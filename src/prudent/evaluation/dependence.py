@@ -111,7 +111,10 @@ def _copied_share(sample: Dataset, record: FitRecord) -> float:
     if record.fingerprints is None or record.summary is None or record.final_ages:
         return 0.0
     share = float(_row_hashes(sample).duplicated(keep=False).mean())
-    by_chance = record.fingerprints.repeat_rate * max(len(sample) / record.summary.rows, 1)
+    prints, trained = record.fingerprints, record.summary.rows
+    # A counted training row has one fingerprint, though it stood for several like cases.
+    repeats = max(prints.repeat_rate, 1 - len(prints.hashes) / trained)
+    by_chance = repeats * max(len(sample) / trained, 1)
     return share if share > max(_COPIED_SHARE, _FAR_MORE * by_chance) else 0.0
 
 
