@@ -127,3 +127,14 @@ def test_a_cluster_gives_the_same_orders(folder, tmp_path):
         )
     assert len(tasks.data) > 10
     assert (tmp_path / "o.csv").read_text() == (folder / "out.csv").read_text()
+
+
+def test_the_saved_file_decides_as_the_forecast_did_and_keeps_its_costs(folder, tmp_path):
+    orders = pd.read_csv(folder / "out.csv")
+    sales = pd.read_csv(folder / "sales.csv")
+    sales[sales["units"].isna()].drop(columns="units").to_csv(tmp_path / "rows.csv", index=False)
+    again = ["--load", folder / "model", "--save", tmp_path / "model", "-o", tmp_path / "out.csv"]
+    assert run("forecast", folder / "sales.csv", *again) == 0
+    assert run("decide", tmp_path / "model", tmp_path / "rows.csv", "-o", tmp_path / "d.csv") == 0
+    decided = pd.read_csv(tmp_path / "d.csv")
+    assert sorted(decided["quantity"]) == sorted(orders["quantity"])

@@ -146,3 +146,30 @@ def test_a_level_shift_is_followed_within_a_week():
     means[0, -7:] = 100
     found = fit(days, np.random.default_rng(0).poisson(means), 3).predict()
     assert found[:3].mean() == pytest.approx(100, rel=0.15)
+
+
+def test_the_level_holds_still_and_a_known_effect_keeps_its_sign():
+    rng, months = np.random.default_rng(0), pd.date_range("2015-01-01", periods=84, freq="MS")
+    price = rng.uniform(0.8, 1.2, (6, 84))
+    means = 500 * (1 + 0.3 * np.sin(np.arange(84) * np.pi / 6)) / price**2
+    model = fit(months, means * rng.lognormal(0, 0.05, price.shape), 4, {"price": price})
+    rows = model.future().assign(price=np.tile([0.85, 0.9, 1.1, 1.15], 6))
+    parts = model.components(rows)
+    assert_allclose(parts.sum(axis=1), model.predict(rows))
+    assert_allclose(parts["level"], 500, rtol=0.12)
+    assert np.ptp(parts["level"].to_numpy().reshape(6, 4), axis=1).max() < 15
+    assert (np.sign(parts["price"]) == np.sign(1 - rows["price"])).all()
+
+    rows.loc[:3, "series"] = 99
+    split = model.uncertainty(rows)
+    assert_allclose(np.hypot(split["noise"], split["limited_data"]), model.predict_dist(rows).std())
+    assert (split["noise"][:4] == 0).all()
+    assert (split["noise"][4:] > split["limited_data"][4:]).mean() > 0.8
+    assert_allclose(model.components(rows)["level"][:4], model.predict(rows)[:4])
+
+
+def test_hours_that_follow_a_timetable_take_a_new_one_after_a_week():
+    rng, hours = np.random.default_rng(0), pd.date_range("2024-01-01", periods=12 * 168, freq="h")
+    weeks = np.repeat(rng.integers(5, 40, (2, 4, 168)), [4, 3, 3, 2], axis=1)
+    model = fit(hours, weeks.reshape(2, -1) + rng.integers(0, 2, (2, len(hours))), 24)
+    assert np.abs(model.predict() - weeks[:, -1, :24].ravel()).mean() < 3

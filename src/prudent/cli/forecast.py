@@ -33,6 +33,7 @@ from prudent.errors import PrudentError
 if TYPE_CHECKING:
     import pandas as pd
 
+    from prudent.decisions import Costs
     from prudent.forecasting.forecaster import Forecaster
     from prudent.forecasting.reading.export import Prepared
 
@@ -113,20 +114,23 @@ class Forecasting:
         reading: Reading,
         priced: Collection[str] = (),
         by: Collection[str] = (),
+        costs: "Costs | None" = None,
     ) -> Iterator["Prepared"]:
         """The forecaster with the export as its history, on `--jobs` cores or the cluster.
 
         It is saved once the block has ended without an error, so write the outputs in the block.
+        The file also holds `costs` for single steps, or else those of the file that was loaded.
         """
-        model = self._model()
+        model, earlier = self._model()
 
         from prudent import storage
         from prudent.forecasting.reading.export import prepare
+        from prudent.policy.policy import Policy
         from prudent.runtime.cluster import connected
 
         target = self.target or (_WIDE_TARGET if self.wide and not self.load else None)
         with connected(self.scheduler), options.using_cores(self.jobs):
-            yield prepare(
+            prepared = prepare(
                 model,
                 self._read(model, data, reading),
                 target,
@@ -136,9 +140,12 @@ class Forecasting:
                 priced=priced,
                 by=by,
             )
+            costs = costs or earlier
+            kept = Policy(model, costs) if costs and self.save else model
+            yield prepared
         if self.save:
-            storage.save(model, self.save)
-            console.note(f"Saved the forecaster to {self.save}.")
+            storage.save(kept, self.save)
+            console.note(f"Saved the forecaster to {self.save}. The file holds the history.")
 
     def _read(self, model: "Forecaster", data: Path | str, reading: Reading) -> "pd.DataFrame":
         """The export, with its times as they are written, so that the output can spell them so."""
@@ -170,7 +177,8 @@ class Forecasting:
             frame.attrs[DATE_FORMATS] = frame.attrs.get(DATE_FORMATS, {}) | {times[0]: stated}
         return frame
 
-    def _model(self) -> "Forecaster":
+    def _model(self) -> tuple["Forecaster", "Costs | None"]:
+        """A new forecaster, or the saved one with any costs that its file holds."""
         required = {"target": self.target, "time": self.time, "horizon": self.horizon}
         for name, value in ({"horizon": self.horizon} if self.wide else required).items():
             if value is None and self.load is None:
@@ -178,12 +186,14 @@ class Forecasting:
 
         from prudent import storage
         from prudent.forecasting import Forecaster
+        from prudent.policy.policy import costs_of, model_of
 
         settings = self._settings()
         if self.load is None:
             settings.setdefault("time", _WIDE_TIME)
-            return Forecaster(**settings, random_state=self.seed, n_jobs=self.jobs or -1)
-        model = storage.load(self.load)
+            return Forecaster(**settings, random_state=self.seed, n_jobs=self.jobs or -1), None
+        saved = storage.load(self.load)
+        model = model_of(saved)
         if not isinstance(model, Forecaster):
             raise PrudentError(
                 f"{self.load} holds a {type(model).__name__}. Give a file that --save wrote."
@@ -195,7 +205,7 @@ class Forecasting:
                     f"--{name} was settled at the fit. Leave it out, or leave out --load."
                 )
         model.n_jobs = self.jobs or -1
-        return model
+        return model, costs_of(saved)
 
     def _settings(self) -> dict[str, Any]:
         """The arguments of `Forecaster` that were given."""
@@ -258,9 +268,8 @@ def forecast(
     forecasting.check_outputs(data, costs, table=output, report=report)
     stated = options.read_costs(costs)
     stated = None if stated is None else stated.for_outcome(None)
-    with forecasting.prepared(
-        data, reading, stated.columns if stated else (), by or ()
-    ) as prepared:
+    priced, of_steps = stated.columns if stated else (), None if total or by else stated
+    with forecasting.prepared(data, reading, priced, by or (), of_steps) as prepared:
         from prudent.forecasting.tables import tabulate
         from prudent.tables import write_table
 

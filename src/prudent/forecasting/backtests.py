@@ -81,9 +81,10 @@ class Learnt:
         """Each member's, heaviest first."""
         share = self.pretrained_share
         weights = {name: (1 - share) * weight for name, weight in self.blend.weights.items()}
-        season = self.members.factors.season
+        season, rule = self.members.factors.season, weights.pop("rule", 0.0)
         if season and season.complete:
             weights["moving average"] = weights.pop("seasonal naive")
+            weights["seasonal rule"] = rule
         weights |= {self.pretrained.name: share} if self.pretrained else {}
         return dict(sorted(weights.items(), key=lambda pair: -pair[1]))
 

@@ -19,8 +19,11 @@ STEADY_VALUES = 12
 _MOST_ERROR = 20.0  # In units.
 # Series share their shocks, so beyond the first values each counts for only a share of one.
 _FULL_EVIDENCE, _LATER_SHARE = 100.0, 0.1
+_LATER_SHARE_IF_SQUARED = 0.003  # Squared error rests on a few large series in a few busy periods.
 _MOST_UNDONE = 6.0  # In mean absolute errors.
 _IMPUTATIONS = 5
+_MODELS = 4  # The members that are no simple rules.
+_FEW_CENSORED = 0.05
 _RATIO_FLOOR = 0.1
 _LEAST_LUMPS, _HURDLE_MARGIN = 10, 1.03  # The CRPS hardly rewards the far hump, which orders need.
 _PRIOR_ROWS = 16.0  # The strength of the prior on the weights, beside that evidence.
@@ -40,7 +43,8 @@ class Blend:
     humps: bool = False
 
     def __post_init__(self) -> None:
-        if len(self.location.weights) != len(NAMES):
+        # Files of format 2 have no weight for the last member.
+        if len(self.location.weights) not in (len(NAMES) - 1, len(NAMES)):
             raise ValueError("each member needs a weight")
 
     @classmethod
@@ -57,7 +61,7 @@ class Blend:
         censored, windows = seen & ~np.isnan(bounds), values / horizon
         for _ in range(_IMPUTATIONS if censored.any() else 1):
             # Squared error would chase the largest of the imputed values.
-            location = _location(found, y, values, kind.whole and not censored.any())
+            location = _location(found, y, values, kind.whole and censored.mean() < _FEW_CENSORED)
             point = _point(location, found)
             steps = Spread.learn(point.take(seen), y[seen], kind, values, windows, seed)
             if censored.any():
@@ -79,7 +83,7 @@ class Blend:
         """Weight that goes to no member goes to the base, which is the mean of both smoothers."""
         weights = self.location.weights.copy()
         weights[2:4] += max(1 - weights.sum(), 0) / 2
-        return dict(zip(NAMES, weights.tolist(), strict=True))
+        return dict(zip(NAMES, weights.tolist(), strict=False))
 
     def quantiles(
         self, found: MemberForecasts, kind: Number, other: Floats | None = None, share: float = 0
@@ -92,6 +96,10 @@ class Blend:
             quantiles += share * (other - quantiles)
         quantiles[steady] = found.constant[steady, None]
         return quantiles
+
+    def disagreement(self, found: MemberForecasts) -> Floats:
+        """The weighted standard deviation of the members' forecasts."""
+        return found.unit * self.location.disagreement(found.means[:, : len(self.location.weights)])
 
     def total(
         self, found: MemberForecasts, quantiles: Floats, horizon: int, kind: Number
@@ -133,22 +141,23 @@ def _location(found: MemberForecasts, y: Floats, values: int, squared: bool) -> 
     used, weights = found.means[seen].any(axis=0), np.zeros(len(NAMES))
     if used.any():
         evidence = np.ones(len(errors))
+        share = _LATER_SHARE_IF_SQUARED if squared else _LATER_SHARE
         if squared:
             # Counts are added up and ordered in one unit, so the mean matters, and most where it
             # is large. The second factor undoes the regression's discount of large errors.
             sizes, units = np.abs(errors), found.unit[seen]
             evidence = np.minimum(units, np.quantile(units, 0.99))
             evidence *= np.clip(sizes / max(sizes.mean(), 1e-9), 1, _MOST_UNDONE)
-        evidence *= min(values, _FULL_EVIDENCE + _LATER_SHARE * values) / evidence.sum()
+        evidence *= min(values, _FULL_EVIDENCE + share * values) / evidence.sum()
         means = found.means[seen][:, used]
         weights[used] = Location.learn(means, errors, evidence, 0.0, _PRIOR_ROWS).weights
     return Location(weights, 0.0)
 
 
 def _point(location: Location, found: MemberForecasts) -> Point:
-    mean = found.base + found.unit * location(found.means)
+    mean = found.base + found.unit * location(found.means[:, : len(location.weights)])
     size = (np.abs(mean) + found.unit) / (found.level + found.unit)
-    apart = found.means[:, :-1].std(axis=1) + _RATIO_FLOOR
+    apart = found.means[:, :_MODELS].std(axis=1) + _RATIO_FLOOR
     return Point(
         mean,
         found.unit,

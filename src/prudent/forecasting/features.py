@@ -133,7 +133,9 @@ def features(
     def in_units(columns: list[Floats]) -> Floats:
         return np.clip(np.column_stack(columns) / unit[:, None], -LIMIT, LIMIT)
 
-    simple = _moving_average(history, rows) if history.deseasonalised else past.naive(m)
+    simple = past.naive(m)
+    if history.deseasonalised:
+        simple = _moving_average(history, rows, smoothing.parameters[-1, 0, 0])
     return Features(
         base,
         unit,
@@ -150,13 +152,16 @@ def features(
     )
 
 
-def _moving_average(history: History, rows: Rows) -> Floats:
-    """Exponentially weighted, and by the factors too, since a busy period says more."""
+def _moving_average(history: History, rows: Rows, alpha: float) -> Floats:
+    """Exponentially weighted, and by the factors too, since a busy period says more.
+
+    Its memory is longer where the panel is so steady that its smoothing has a small `alpha`.
+    """
     from scipy.signal import lfilter
 
     assert history.factors is not None
     weights = np.where(np.isnan(history.values), 0, history.factors[:, : history.periods])
-    decay = 0.5 ** (1 / (_HALF_LIFE * history.assumed.season))
+    decay = max(0.5 ** (1 / (_HALF_LIFE * history.assumed.season)), 1 - alpha)
     total, count = (
         lfilter([1], [1, -decay], each)[rows.series, rows.origin - 1]
         for each in (weights * np.nan_to_num(history.values), weights)

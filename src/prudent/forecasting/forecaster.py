@@ -17,7 +17,7 @@ from prudent.estimators.predictor import FitRecord, Hindcast, Predictor
 from prudent.forecasting import backtests, intake
 from prudent.forecasting.assumptions import Assumptions
 from prudent.forecasting.backtests import Learnt
-from prudent.forecasting.components import components
+from prudent.forecasting.components import components, uncertainty
 from prudent.forecasting.factors.dates import check_holidays
 from prudent.forecasting.frequency import Frequency
 from prudent.forecasting.future import Future, localised
@@ -190,9 +190,13 @@ class Forecaster(Displayed, BaseEstimator, Predictor):
 
     @within_n_jobs
     def components(self, future: Table = None) -> pd.DataFrame:
-        """Each row's mean as a sum: `level`, `season`, any `holiday`, and each known column."""
-        ahead = self._ahead(future)
-        return components(self.learnt_, ahead, self.n_jobs)
+        """Each row's mean as a sum: `level`, `season`, any `holiday`, known columns, `other`."""
+        return components(self.outlook(future), self.n_jobs)
+
+    def uncertainty(self, X: Table = None) -> pd.DataFrame:
+        """Each row's `total` standard deviation, and those of its `noise` and `limited_data`."""
+        table = uncertainty(self.outlook(X))
+        return table.set_axis(X.index) if isinstance(X, pd.DataFrame) else table
 
     def history(self) -> pd.DataFrame:
         """The latest rows: the series, the time, the other columns and, last, the target."""
@@ -293,6 +297,7 @@ class Forecaster(Displayed, BaseEstimator, Predictor):
             "notes": [
                 f"The horizon is {self.horizon_}.",
                 *self.notes_,
+                "The file holds this history.",
                 *self.verdict().sentences(),
             ],
             "members": self._members(),
@@ -316,8 +321,7 @@ class Forecaster(Displayed, BaseEstimator, Predictor):
         return self.panel_
 
     def _notes(self, history: History, reading: list[str]) -> list[str]:
-        found = [*describe(self.panel_, history, reading), *self.learnt_.members.factors.notes()]
-        return [*found, "A saved forecaster holds this history."]
+        return [*describe(self.panel_, history, reading), *self.learnt_.members.factors.notes()]
 
     def _history(self) -> History:
         return History.of(self.panel_, self.assumed_, self.panel_.end, self.horizon_)
@@ -325,16 +329,13 @@ class Forecaster(Displayed, BaseEstimator, Predictor):
     @within_n_jobs
     def outlook(self, future: Table = None) -> Outlook:
         """What `predict_dist` and `predict_total` share, for a caller that wants both."""
-        ahead = self._ahead(future)
-        return Outlook(self.learnt_, ahead, self.n_jobs)
-
-    def _ahead(self, future: Table) -> Future:
         panel = self._fitted()
         if future is None and panel.known_columns:
             names = listed([repr(column.name) for column in panel.known_columns])
             raise TableError(f"The forecasts need {names}. Add them to the rows of future().")
         frame = self.future() if future is None else as_frame(future, rows=True)
-        return Future.of(panel, self.assumed_, frame, self.horizon_)
+        ahead = Future.of(panel, self.assumed_, frame, self.horizon_)
+        return Outlook(self.learnt_, ahead, self.n_jobs)
 
     def _members(self) -> list[dict[str, Any]]:
         return [{"name": name, "weight": weight} for name, weight in self.weights_.items()]

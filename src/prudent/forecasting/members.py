@@ -9,9 +9,10 @@ import numpy as np
 
 from prudent.forecasting.covariates import Basis, learn_bases
 from prudent.forecasting.factors.adjustment import Adjusted, Factors, RowFactors
-from prudent.forecasting.features import Features, features
+from prudent.forecasting.features import LIMIT, Features, features
 from prudent.forecasting.history import History, Rows
 from prudent.forecasting.lumps import find_lumps
+from prudent.forecasting.naive import better_rule
 from prudent.forecasting.pooled import Pooled
 from prudent.forecasting.smoothing import Smoothing
 from prudent.numerics.arrays import Bools, Floats, Ints
@@ -19,7 +20,7 @@ from prudent.runtime.parallel import run_tasks
 
 T = TypeVar("T")
 
-NAMES = ("linear", "boosting", "smoothing", "robust smoothing", "seasonal naive")
+NAMES = ("linear", "boosting", "smoothing", "robust smoothing", "seasonal naive", "rule")
 
 # Training rows: so many for each value, up to a limit that grows slowly with the panel.
 _REPEATS, _ROWS, _VALUES_PER_MORE_ROW, _MOST_ROWS = 8, 30_000, 20, 250_000
@@ -71,7 +72,11 @@ class Members:
         adjusted = Adjusted(self.factors, history, self.bases)
         found = joined(adjusted.history.by_series(self._predict, rows, n_jobs))
         found = replace(found, constant=history.constants(rows))
-        return _restored(found, adjusted.at(rows), history.assumed.kind.whole)
+        found = _restored(found, adjusted.at(rows), history.assumed.kind.whole)
+        if adjusted.history.deseasonalised:
+            gaps = (self._rule(history, rows) - found.base) / found.unit
+            found.means[:, -1] = np.nan_to_num(gaps.clip(-LIMIT, LIMIT))
+        return found
 
     def open_times(self, history: History) -> History:
         """The history without the zeros of shut times, which say nothing of an error's size."""
@@ -82,13 +87,18 @@ class Members:
             history, values=np.where(shut & (history.values == 0), np.nan, history.values)
         )
 
+    def _rule(self, history: History, rows: Rows) -> Floats:
+        """A simple rule with a season of its own, as the others share the factors' errors."""
+        adjusted = Adjusted(replace(self.factors, season=None), history, self.bases)
+        return better_rule(adjusted.history, rows) * adjusted.at(rows).total
+
     def _predict(self, history: History, rows: Rows) -> MemberForecasts:
         found = features(self.smoothing, self.bases, history, rows)
         pooled = self.pooled.predict(found)
         return MemberForecasts(
             found.base,
             found.unit,
-            np.hstack([pooled[:, :2], found.rules]),
+            np.column_stack([pooled[:, :2], found.rules, np.zeros(len(pooled))]),
             np.hstack([pooled[:, 2:], found.sizes]),
             *(found.level, found.zeros, found.alpha, found.seen),
             np.full(len(found.base), np.nan),

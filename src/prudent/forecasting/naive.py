@@ -13,6 +13,7 @@ NAIVE, AVERAGE = "the seasonal naive rule", "a seasonal moving average"
 
 _ORIGINS = 48  # How many earlier forecasts measure a rule's error.
 _AVERAGED_PERIODS, _AVERAGED_SEASONS = 13, 8
+_LEAST_PANEL = 10  # The mean of fewer series is too noisy a season.
 
 
 def naive_forecasts(horizon: int, history: History, rows: Rows) -> Floats:
@@ -23,20 +24,43 @@ def naive_forecasts(horizon: int, history: History, rows: Rows) -> Floats:
 
 def average_forecasts(horizon: int, history: History, rows: Rows, n_jobs: int | None) -> Floats:
     """Likewise a moving average of about 13 periods, with the season of the panel's mean."""
-    means = nan_mean(history.values)
+    task = partial(_average, _panel_means(history), horizon)
+    return np.concatenate(history.by_series(task, rows, n_jobs))
+
+
+def better_rule(history: History, rows: Rows) -> Floats:
+    """The forecasts of the rule that suits a long season: naive for hours, else the average."""
+    past = Past(history.values, rows)
+    if history.short_cycle > 1:
+        return past.naive(history.cycle)
+    if len(history.ids) < _LEAST_PANEL:
+        return np.full(len(rows.step), np.nan)
+    return _averager(_panel_means(history), history, rows)(past)
+
+
+def _panel_means(history: History) -> Floats:
     if history.assumed.outcome == "real" or history.cycle == 1:
-        means = np.ones(len(means))
-    return np.concatenate(history.by_series(partial(_average, means, horizon), rows, n_jobs))
+        return np.ones(history.periods)
+    return nan_mean(history.values)
 
 
 def _average(means: Floats, horizon: int, history: History, rows: Rows) -> Floats:
+    forecast, past = _averager(means, history, rows), Past(history.values, rows)
+    latest = forecast(past)
+    latest = np.where(np.isnan(latest), past.last(), latest)
+    return np.nan_to_num(np.column_stack([latest, *_deviations(forecast, horizon, history, rows)]))
+
+
+def _averager(means: Floats, history: History, rows: Rows) -> Callable[[Past], Floats]:
+    """The seasonal moving average, from the origins of these rows or from earlier ones."""
     cycle, periods = history.cycle, np.arange(history.periods)
     length = history.short_cycle * max(round(_AVERAGED_PERIODS / history.short_cycle), 1)
 
     def index(at: Rows) -> Floats:
         return nan_mean(Past(means[None], at).seasonal(cycle, _AVERAGED_SEASONS))
 
-    indices = index(Rows(0 * periods, periods, np.ones_like(periods)))
+    # A past period counts towards its own index.
+    indices = index(Rows(0 * periods, periods + 1, np.full_like(periods, cycle)))
     weights = Past(np.where(np.isnan(history.values), np.nan, indices), rows)
     values = Past(history.values, rows)
 
@@ -45,9 +69,7 @@ def _average(means: Floats, horizon: int, history: History, rows: Rows) -> Float
         seasonal = level * index(past.rows) / np.where(usual > 0, usual, np.nan)
         return np.where(np.isnan(seasonal), level, seasonal)
 
-    latest = forecast(values)
-    latest = np.where(np.isnan(latest), values.last(), latest)
-    return np.nan_to_num(np.column_stack([latest, *_deviations(forecast, horizon, history, rows)]))
+    return forecast
 
 
 def _deviations(

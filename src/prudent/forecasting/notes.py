@@ -14,7 +14,7 @@ _BLEMISHES = {
     Cause.LATE_FEED: "The latest rows of some series are missing, and taken as unknown, not as 0",
     Cause.CLOSURE: "Some series have an unusual stretch with nothing recorded, which is taken as "
     "unknown unless it is long and still going on",
-    Cause.LEVEL_SHIFT: "Some series have lately changed their level by more than ever "
+    Cause.LEVEL_SHIFT: "Some series have changed their level by more than ever "
     "before, and their values are taken as they stand",
     Cause.OLD_UNIT: "Some series took so large a step that their unit seems to have changed, and "
     "their earlier values are rescaled",

@@ -20,9 +20,9 @@ def forecast_page(found: Forecast | ForecastVerdict) -> Page:
     ]
     method = [Panel("How the table was read", "", lines=notes)] if notes else []
     if costs:
-        tiles.insert(
-            0, Tile("Cost a row", number(costs.realised), naive.format(number(costs.saving.cost)))
-        )
+        name, sign = ("Profit", -1) if costs.realised < 0 else ("Cost", 1)
+        remark = naive.format(number(sign * costs.saving.cost))
+        tiles.insert(0, Tile(f"{name} a row", number(sign * costs.realised), remark))
         method.append(Panel("The costs", "", lines=costs.description))
 
     def fans(chosen: Sequence[Fan], which: str) -> list[Panel]:

@@ -206,3 +206,14 @@ def test_a_column_without_a_past_is_no_attribute(read, shops):
     frame = shops().assign(size=lambda rows: rows["shop"] * 2)
     frame["on_hand"] = frame["shop"].where(frame["day"] == frame["day"].max())
     assert [column.name for column in read(frame, series="shop")[0].fixed_columns] == ["size"]
+
+
+def test_a_step_that_still_bends_a_monthly_season_is_named_and_a_trend_is_not(read):
+    months, rng = pd.date_range("2015-01-01", periods=96, freq="MS"), np.random.default_rng(0)
+    levels = np.ones((6, 96))
+    levels[0, -30:] = 2
+    levels[1] = 2 ** np.clip((np.arange(96) - 60) / 7, 0, 1)
+    sold = 1000 * levels * rng.lognormal(0.2 * np.sin(np.arange(96) * np.pi / 6), 0.03, (6, 96))
+    frame = pd.DataFrame({"shop": np.repeat(list("abcdef"), 96), "day": np.tile(months, 6)})
+    panel = read(frame.assign(sold=sold.ravel()), series="shop")[0]
+    assert panel.marks.recent(Cause.LEVEL_SHIFT, panel.end, panel.calendar).tolist() == [0]

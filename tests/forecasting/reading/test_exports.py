@@ -106,7 +106,7 @@ def test_costs_read_a_column_that_only_the_future_has(forecast, shops, tmp_path)
     costs.write_text('[quantity]\nunder = "margin"\nover = 1\n')
     found = forecast(frame, *ROLES, "--costs", costs, "--save", tmp_path / "m")
     assert list(found["quantity"] > found["mean"]) == [False] * 4 + [True] * 4
-    panel = storage.load(tmp_path / "m").panel_
+    panel = storage.load(tmp_path / "m").model.panel_
     assert panel.fixed_columns == panel.known_columns == ()
 
 

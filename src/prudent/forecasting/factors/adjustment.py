@@ -24,6 +24,7 @@ class RowFactors(NamedTuple):
     """A forecast is (its adjusted value + `offset`) × `total` − `offset`, or 0 if `shut`."""
 
     total: Floats
+    known: Floats
     season: Floats
     events: Floats
     offset: Floats
@@ -115,5 +116,6 @@ class Adjusted:
         if shut.any():
             # A shop that has begun to open on Sundays is no longer shut.
             shut &= ~(Past(self.original.values, rows).seasonal(self.original.cycle, 1)[0] > 0)
-        total = season * events * self._known[cells]
-        return RowFactors(total, season, events, self._offsets[rows.series], shut | (total == 0))
+        known, offsets = self._known[cells], self._offsets[rows.series]
+        total = season * events * known
+        return RowFactors(total, known, season, events, offsets, shut | (total == 0))

@@ -4,13 +4,15 @@ import numpy as np
 
 from prudent.forecasting.panel import Panel
 from prudent.forecasting.periods import WEEK
-from prudent.forecasting.reading.marks import recent_periods
+from prudent.forecasting.reading.marks import recent_periods, shift_periods
 from prudent.forecasting.reading.sizes import Sizes, is_planned
 from prudent.numerics.arrays import Bools, Floats
 
 _WINDOW_PERIODS, _WINDOW_SECONDS = 6, 2 * WEEK
 _LEAST_STEP, _SURE_STEP = np.log(1.2), np.log(3)  # A step that the panel shares must be the larger.
+_LEAST_OLD_STEP = np.log(1.7)  # A smaller step is named only while it is recent.
 _BEYOND_LARGEST, _BEYOND_USUAL = 1.3, 4  # Times the largest earlier step, and their deviation.
+_ABRUPT = 0.3  # Of an old step: the most that may lie outside its one period.
 _LEAST_SEASONS, _LEAST_PANEL = 4, 5
 _FLOOR = 0.02  # Of a series' usual value, so that a zero has a logarithm.
 
@@ -24,8 +26,13 @@ def find_shifts(panel: Panel, sizes: Sizes, unknown: Bools) -> Bools:
     means, noise = _Means(logs), np.sqrt(np.pi) / 2 * _mean(np.abs(np.diff(logs)), 1)[:, 0]
     count, shifts = logs.shape[1], np.zeros(logs.shape, dtype=bool)
     # A step in the last few periods is judged against earlier steps over as few.
-    for after in np.unique(np.geomspace(1, window, 6).round().astype(int))[::-1]:
-        latest = recent_periods(panel.calendar) - after + 1 if after == window else 1
+    lengths = np.unique(np.geomspace(1, window, 6).round().astype(int))[::-1].tolist()
+    recent = recent_periods(panel.calendar)
+    searches = [(after, recent if after == window else after, _LEAST_STEP) for after in lengths]
+    if (older := min(shift_periods(panel.calendar), count - 4 * window)) > recent:
+        searches.append((window, older, _LEAST_OLD_STEP))
+    for after, reach, least in searches:
+        latest = reach - after + 1
         starts = np.arange(window, count - after + 1)
         if len(starts) < latest + after + 2 * window:
             continue
@@ -35,8 +42,13 @@ def find_shifts(panel: Panel, sizes: Sizes, unknown: Bools) -> Bools:
         rows = np.arange(len(steps))
         step, now = steps[rows, place], means.over(after)[:, -1] - before[rows, place]
         lasting = now * step > step**2 / 2
+        if reach > recent:
+            # Over years a series may rise or fall this far by its trend, but not in one period.
+            jump = logs[rows, starts[place]] - logs[rows, starts[place] - 1]
+            lasting &= np.abs(jump - step) < _ABRUPT * np.abs(step)
         large = np.abs(step) > _bar(steps[:, : -latest - after] * np.sign(step)[:, None], window)
-        large &= np.abs(step) > _BEYOND_USUAL * noise * np.sqrt(1 / after + 1 / window)
+        chance = _BEYOND_USUAL * noise * np.sqrt(1 / after + 1 / window)
+        large &= np.abs(step) > np.maximum(chance, least)
         for series in np.flatnonzero(lasting & large & ~shifts.any(axis=1)).tolist():
             start = starts[place[series]]
             if not _is_shared(step[series], steps[:, place[series]]):
@@ -78,7 +90,7 @@ def _bar(earlier: Floats, window: int) -> Floats:
     """The size beyond which a rise is new to each series; infinite if too few came before."""
     sizes = np.abs(earlier)
     largest, usual = np.fmax.reduce(earlier, axis=1), np.sqrt(np.pi / 2) * _mean(sizes, 1)[:, 0]
-    bar = np.maximum(np.maximum(_BEYOND_LARGEST * largest, _BEYOND_USUAL * usual), _LEAST_STEP)
+    bar = np.maximum(_BEYOND_LARGEST * largest, _BEYOND_USUAL * usual)
     return np.where((~np.isnan(sizes)).sum(axis=1) >= 2 * window, bar, np.inf)
 
 
