@@ -106,7 +106,7 @@ class SharedError:
         root = np.linalg.solve(gram, np.linalg.cholesky(meat)) * np.sqrt(share_held * unequal)
         if unseen:
             intercept = np.eye(len(root), 1) * unseen / np.sqrt(variance[0])
-            root = np.linalg.qr(np.hstack([root, intercept]).T, mode="r").T
+            root = np.transpose(np.linalg.qr(np.hstack([root, intercept]).T, mode="r"))
         return cls(
             *bins,
             root,

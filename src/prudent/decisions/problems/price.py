@@ -29,7 +29,8 @@ _RULES_TRIED = 41
 
 def check_price_costs(costs: Costs, action: str) -> None:
     refuse(tests=bool(costs.tests), amount=True)
-    if "cost" not in costs.statement.get("quantity", {}):
+    stated = costs.statement.get("quantity")
+    if not (isinstance(stated, dict) and "cost" in stated):
         raise CostsError(
             f"The outcome depends on {action!r}, a number, so the costs need [quantity] with a "
             'formula in which quantity is that number, such as cost = "-(quantity - 2) * outcome".'

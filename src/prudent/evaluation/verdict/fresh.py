@@ -93,7 +93,12 @@ def evaluate(
     check_fitted(model)
     predictor = as_predictor(model)
     record, frame = predictor.record(), predictor.frame(X)
-    given = {"sample_weight": sample_weight, "groups": groups, "time": time, "counts": counts}
+    given: dict[str, Any] = {
+        "sample_weight": sample_weight,
+        "groups": groups,
+        "time": time,
+        "counts": counts,
+    }
     given |= {"censored": censored, "propensity": _propensity(record, propensity, as_frame(X))}
     if y is None or isinstance(y, str):
         if not (target := y or record.roles.target):

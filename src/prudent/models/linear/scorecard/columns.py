@@ -52,7 +52,7 @@ class ScoredColumn:
 
     def rows_like(self, values: Floats) -> Floats:
         """How many training rows were in each value's bin."""
-        return np.bincount(self.points, self.rows)[self.points_of(values)]
+        return np.bincount(self.points, self.rows).astype(float)[self.points_of(values)]
 
     def bins(self) -> list[tuple[str, int, float]]:
         """Each bin's name, points and training rows: ranges in order, and levels by points."""
