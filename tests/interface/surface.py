@@ -190,7 +190,7 @@ def promised(lines, words):
 
 
 def broken(released, current):
-    """The released facts that no longer hold. A function may gain arguments that have defaults."""
+    """The released facts that fail. A function may gain defaults or optional arguments."""
     current = set(current)
     calls = dict(filter(None, map(_call, current)))
     return [
@@ -211,6 +211,8 @@ def _positional(words):
 
 
 def _accepts(now, then):
+    # An argument that was required may have gained a default.
+    now = [name if (name := word.partition("=")[0]) in then else word for word in now]
     return (
         _positional(now)[: len(_positional(then))] == _positional(then)
         and set(then) - {"*"} <= set(now)
