@@ -2,6 +2,7 @@
 
 import lightgbm
 import numpy as np
+import pandas as pd
 import pytest
 from scipy.stats import betabinom
 from sklearn.tree import DecisionTreeRegressor
@@ -134,3 +135,9 @@ def test_shrunk_leaves_stay_monotone(seed):
     for step in [0.4, 0, 0], [0, -0.4, 0]:
         rise = tree.predict_proba(X + step)[:, 1] - tree.predict_proba(X)[:, 1]
         assert rise.min() >= 0 < rise.max()
+
+
+def test_a_forest_gives_no_distributions_for_no_rows():
+    frame = pd.DataFrame({"x": np.arange(40.0)})
+    forest = models.ForestRegressor().fit(frame, frame["x"] ** 2)
+    assert forest.predict_dist(frame[:0]).quantiles([0.1, 0.9]).shape == (0, 2)

@@ -84,5 +84,5 @@ def binned_quantiles(shares: Floats, values: Floats, levels: Floats) -> Floats:
     passed = np.searchsorted(levels, np.cumsum(shares, axis=1), side="right")
     passed += np.arange(rows)[:, None] * (len(levels) + 1)
     below = np.bincount(passed.ravel(), minlength=rows * (len(levels) + 1))
-    position = np.cumsum(below.reshape(rows, -1)[:, :-1], axis=1)
+    position = np.cumsum(below.reshape(rows, len(levels) + 1)[:, :-1], axis=1)
     return values[np.minimum(position, len(values) - 1)]
