@@ -1,6 +1,7 @@
 """Guaranteed recall and precision, against simulation and brute force."""
 
 import contextlib
+import re
 
 import numpy as np
 import pandas as pd
@@ -8,9 +9,10 @@ import pytest
 from scipy.stats import binom
 
 import prudent
-from prudent.decisions.guarantees import Outcomes, calibrated
+from prudent.decisions.guarantees import Outcomes, calibrated, uncalibrated, unpromised
 from prudent.decisions.problems import problem_of
 from prudent.distributions import Categorical
+from prudent.policy.guarantees import in_place_of
 
 
 def costs(cost=40, **terms):
@@ -81,6 +83,42 @@ def test_a_guarantee_that_already_holds_changes_nothing():
 def test_what_cannot_be_guaranteed_is_refused(terms, rows, message):
     with pytest.raises(prudent.PrudentError, match=message):
         calibrate(costs(**terms), rows, 0)
+
+
+def test_a_refusal_names_the_most_that_can_be_guaranteed():
+    def at(percent):
+        return calibrate(costs(min_recall={"fraud": percent / 100}, max_share=0.2), 800, 0)
+
+    with pytest.raises(prudent.PrudentError, match="With 160 held-out rows") as refusal:
+        at(90)
+    most = int(re.findall(r"a guarantee of (\d+)%", str(refusal.value))[0])
+    assert not at(most).needs_calibrating
+    with pytest.raises(prudent.PrudentError, match="too little room"):
+        at(most + 1)
+
+
+def test_a_calibration_lasts_only_while_the_costs_are_the_same():
+    stated, belief = costs(min_recall={"fraud": 0.9}), draw(800, 0)[2]
+    found = calibrate(stated, 800, 0)
+    assert uncalibrated(found).statement == stated.statement
+    assert in_place_of(found, stated) is found
+    assert in_place_of(found, found.with_limits({"review": 1})).needs_calibrating
+    assert not unpromised(found).guarantees
+    assert np.array_equal(reviewed(belief, unpromised(found)), reviewed(belief, found))
+
+
+@pytest.mark.slow
+def test_a_sample_of_each_days_rows_has_only_its_share_of_the_days_reviews(monkeypatch):
+    monkeypatch.setattr("prudent.blend.folds.ONE_FOLD_FROM", 1000)
+    x, _, _, y = draw(3000, 0)
+    table = pd.DataFrame({"x": x, "day": np.arange(3000) % 30, "kind": y})
+    # About 22 of a day's 100 rows are frauds, so 20 reviews cannot catch 85% of them.
+    stated = costs(min_recall={"fraud": 0.85}, max_count=20, per="day")
+    with pytest.raises(prudent.PrudentError, match="With 120 held-out rows"):
+        prudent.fit(table, "kind", stated, model=["linear"])
+    model = prudent.Classifier(members=["linear"]).fit(table[["x", "day"]], y)
+    with pytest.raises(prudent.PrudentError, match="With 120 held-out rows"):
+        prudent.Policy(model, stated)
 
 
 def test_a_guarantee_is_never_ignored():

@@ -96,6 +96,18 @@ def pooled(costs: Costs, frame: pd.DataFrame | None) -> Costs:
     return costs.with_limits(limits, floors=floors).with_budget_times(count * costs.sampled)
 
 
+def for_some_rows(costs: Costs, frame: pd.DataFrame, rows: Ints, sampled: float = 1.0) -> Costs:
+    """The costs for these rows of `frame`, which has a random share, `sampled`, of a table.
+
+    Whole days keep their limits, and a sample of each day's rows has its share of them.
+    """
+    if not costs.per:
+        return costs
+    labels, rows = group_labels(costs, frame), np.unique(rows)
+    touched = pd.Index(labels).isin(labels[rows]).sum()
+    return costs.scaled(len(rows), round(touched / sampled))
+
+
 def _groups(costs: Costs, labels: Labels) -> Iterator[tuple[str, Ints, Costs]]:
     """Each group's rows and costs. A sample's share of a limit is rounded so that none is lost."""
     codes, names = pd.factorize(labels, sort=True)

@@ -7,13 +7,14 @@ last one whose binomial test passes is kept. That needs no correction for the nu
 
 import math
 from bisect import bisect_left
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from prudent.decisions.costs import Costs
 from prudent.decisions.problems import NamedActions, Problem
 from prudent.decisions.sections import Guarantee
+from prudent.decisions.statement import action_entries, to_builtins
 from prudent.distributions import Categorical
 from prudent.errors import CostsError
 from prudent.numerics.arrays import Bools, Floats, Ints, Labels
@@ -62,6 +63,26 @@ def calibrated(problem: Problem, seen: Outcomes) -> Costs:
     return search.costs()
 
 
+def uncalibrated(costs: Costs) -> Costs:
+    """The guarantees as stated. A calibration suits only one model, under one set of costs."""
+    return _without(costs, "class_surcharge")
+
+
+def unpromised(costs: Costs) -> Costs:
+    """Costs that steer each choice as these do, and guarantee nothing."""
+    return _without(costs, "min_recall", "min_precision")
+
+
+def _without(costs: Costs, *keys: str) -> Costs:
+    if not costs.guarantees:
+        return costs
+    statement = to_builtins(costs.statement)
+    for action in {each.action for each in costs.guarantees}:
+        for key in keys:
+            action_entries(statement)[action].pop(key, None)
+    return Costs(statement)
+
+
 class _Search:
     def __init__(self, problem: NamedActions, seen: Outcomes) -> None:
         self.problem, self.seen = problem, seen
@@ -82,9 +103,7 @@ class _Search:
         return self.problem.costs.with_class_surcharges(by_class)
 
     def passes(self, guarantee: Guarantee, multiplier: float) -> bool:
-        chosen = self.problem.with_costs(self.costs({guarantee: multiplier})).choice
-        found = self.seen.share(guarantee, chosen == self._place(guarantee))
-        return found is not None and bool(found.p_above[0] <= self.risk)
+        return self._shows(guarantee, self._given(guarantee, multiplier))
 
     def settle(self, guarantee: Guarantee) -> None:
         find = self._for_recall if guarantee.measure == "recall" else self._for_precision
@@ -101,8 +120,9 @@ class _Search:
         first = bisect_left(points.tolist(), True, key=lambda each: self.passes(guarantee, each))
         if first == len(points):
             raise CostsError(
-                f"{guarantee.words} cannot be guaranteed: too few held-out rows show it, or the "
-                "limits leave too little room. Lower it or the confidence, or raise a limit."
+                f"{guarantee.words} cannot be guaranteed: the limits leave too little room. "
+                f"{self._shortfall(guarantee, points[-1])} Lower it or the confidence, or raise a "
+                "limit."
             )
         return float(points[first])
 
@@ -120,17 +140,38 @@ class _Search:
         enough = np.cumsum(weights) >= self._least_rows(guarantee)
         start = int(max(scores.argmax() // 2, enough.argmax()))
         sizes = np.unique(np.linspace(start + 1, len(order), _PRECISION_TRIES).astype(int))
-        found = None
-        for multiplier in np.r_[points[order], 0][sizes] * _PAST_A_TIE:
+        found, multipliers = None, np.r_[points[order], 0][sizes] * _PAST_A_TIE
+        for multiplier in multipliers:
             if not self.passes(guarantee, float(multiplier)):
                 break
             found = float(multiplier)
         if found is None:
             raise CostsError(
-                f"{guarantee.words} cannot be guaranteed: even the surest {start + 1:,} held-out "
-                "rows do not show it. Lower it or the confidence, or fit more rows."
+                f"{guarantee.words} cannot be guaranteed: even the surest rows do not show it. "
+                f"{self._shortfall(guarantee, multipliers[0])} Lower it or the confidence, or fit "
+                "more rows."
             )
         return found
+
+    def _given(self, guarantee: Guarantee, multiplier: float) -> Bools:
+        chosen = self.problem.with_costs(self.costs({guarantee: multiplier})).choice
+        return np.asarray(chosen == self._place(guarantee))
+
+    def _shows(self, guarantee: Guarantee, given: Bools) -> bool:
+        found = self.seen.share(guarantee, given)
+        return found is not None and bool(found.p_above[0] <= self.risk)
+
+    def _shortfall(self, guarantee: Guarantee, multiplier: float) -> str:
+        """What the rows do show at this multiplier, which is the one most likely to pass."""
+        given = self._given(guarantee, float(multiplier))
+        if (found := self.seen.share(guarantee, given)) is None:
+            return "No held-out row gets that action."
+        lesser = [replace(guarantee, least=percent / 100) for percent in range(1, 100)]
+        most = bisect_left(lesser, True, key=lambda each: not self._shows(each, given))
+        return (
+            f"With {given.sum():,} held-out rows given that action, the {guarantee.measure} is "
+            f"{found.observed[0]:.0%}, which supports a guarantee of {most}%."
+        )
 
     def _break_evens(self, guarantee: Guarantee) -> Floats:
         """The multiplier at which each row takes the action up, or gives it up."""
