@@ -24,7 +24,8 @@ def test_predict_show_and_evaluate_know_the_actions(run, offers, examples):
     effect = table["p_stayed_call"] - table["p_stayed_nothing"]
     assert table["effect_call_stayed"].to_numpy() == pytest.approx(effect, abs=1e-4)
     assert "each of the actions nothing" in run("show", offers[0]).out
-    assert "what was actually done" in run("evaluate", offers[0], examples / "offers.csv").out
+    verdict = run("evaluate", offers[0], examples / "offers.csv", "--verbose").out
+    assert "what was actually done" in verdict
 
 
 def test_explored_output_with_outcomes_is_the_next_log(run, offers, examples, tmp_path):

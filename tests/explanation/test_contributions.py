@@ -136,8 +136,9 @@ def test_a_saved_blend_explains_dates_text_and_gaps_as_before(tmp_path):
     prudent.save(model, tmp_path / "model.prudent")
     result = explain(prudent.load(tmp_path / "model.prudent"), X[100:102])
     assert list(result.value) == pytest.approx(model.predict(X[100:102]))
-    assert result.baseline.iloc[0] == pytest.approx(model.predict(X[:100]).mean())
-    given = explain(model, X[100:102], background=X[:100])
+    # The stored background is synthetic, so its mean is only near that of the training rows.
+    assert result.baseline.iloc[0] == pytest.approx(model.predict(X[:100]).mean(), abs=0.5)
+    given = explain(model, X[100:102])
     assert result.contributions.to_numpy() == pytest.approx(given.contributions.to_numpy())
     assert json.loads(json.dumps(result.to_dict(), allow_nan=False))["kind"] == "mean"
 

@@ -42,6 +42,8 @@ class TextCode:
         rarity = 1 + np.log((1 + len(texts)) / (1 + counts.getnnz(axis=0)))
         frequencies = _tf_idf(counts, rarity)
         topics = randomized_svd(frequencies, min(TOPICS, *counts.shape), random_state=0)[2].T
+        # If a topic varies only by rounding, scaling it would blow up the scores of new texts.
+        topics = topics * (np.ptp(frequencies @ topics, axis=0) > 1e-9)
         terms = concealed_terms(counter.get_feature_names_out(), counts.getnnz(axis=0))
         code = cls(terms, rarity, topics)
         if supervision is None:
