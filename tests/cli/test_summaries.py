@@ -1,5 +1,6 @@
 """`evaluate`, `show`, `curve` and `explore`."""
 
+import re
 from pathlib import Path
 
 import numpy as np
@@ -131,3 +132,39 @@ def test_the_commonest_reason_is_a_single_one(capsys):
     assert (
         "300 rows for a second look. The commonest reason is: novel row." in capsys.readouterr().err
     )
+
+
+@pytest.mark.slow
+def test_show_gives_a_scorecard_and_the_action_for_each_total(run, examples, write):
+    table, costs = examples / "diabetes.csv", examples / "diabetes.toml"
+    quick = "--model", "scorecard", "--effort", "quick"
+    run("fit", table, "--target", "diabetes", "--costs", costs, *quick, "-o", "m")
+    rules = run("show", "m").out.partition("Rules:")[2]
+    # A miss costs four referrals, so a referral pays from a risk of 20%.
+    first = (prudent.load("m").model.readable_.risks_ > 0.2).argmax()
+    assert "glucose" in rules
+    assert f" 0 to {first - 1}: reassure" in rules
+    assert re.search(rf" {first} to \d+: refer", rules)
+
+
+@pytest.mark.slow
+def test_show_says_which_way_a_lifetimes_level_effects_run(run, write):
+    rng = np.random.default_rng(0)
+    site = np.arange(300) % 3
+    days = np.minimum(rng.exponential(4.0**site), 20)
+    write("t.csv", pd.DataFrame({"site": np.array(["fast", "mid", "slow"])[site], "days": days}))
+    run(
+        "fit",
+        "t.csv",
+        "--target",
+        "days",
+        "--censored",
+        "days >= 20",
+        "--model",
+        "linear",
+        "-o",
+        "m",
+    )
+    [(heading, rows)] = run("show", "m", "--json").json()["levels"].items()
+    assert "higher means a smaller outcome" in heading
+    assert max(rows, key=lambda row: row["effect"])["level"] == "fast"

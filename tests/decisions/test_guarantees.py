@@ -119,6 +119,22 @@ def test_a_sample_of_each_days_rows_has_only_its_share_of_the_days_reviews(monke
     model = prudent.Classifier(members=["linear"]).fit(table[["x", "day"]], y)
     with pytest.raises(prudent.PrudentError, match="With 120 held-out rows"):
         prudent.Policy(model, stated)
+    daily = costs(5, max_count=20, per="day")
+    verdict = prudent.fit(table, "kind", daily, model=["linear"]).verdict_
+    assert {each.action: each.share for each in verdict.costs.actions}["review"] == 0.2
+
+
+@pytest.mark.slow
+def test_a_guarantee_is_calibrated_again_for_a_new_model_or_new_limits(tmp_path):
+    x, _, _, y = draw(3000, 0)
+    table, stated = pd.DataFrame({"x": x, "kind": y}), costs(min_recall={"fraud": 0.9})
+    prudent.fit(table[:1500], "kind", stated, model=["linear"], output=tmp_path / "old")
+    old, new = prudent.load(tmp_path / "old"), prudent.fit(table, "kind", stated, model=["linear"])
+    assert prudent.refit(old, table).policy.costs.statement == new.costs.statement
+    assert old.costs.statement != new.costs.statement
+    assert old.with_costs(stated).costs.statement == old.costs.statement
+    with pytest.raises(prudent.PrudentError, match="Fit again"):
+        old.with_costs(old.costs.with_limits({"review": 1}))
 
 
 def test_a_guarantee_is_never_ignored():

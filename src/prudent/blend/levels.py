@@ -38,6 +38,7 @@ class LevelEffects:
     correlation : the share of a row's variance that the rows of one new level have in common
     effects, errors : against an average level, with standard errors
     contrast_errors : the standard errors of the differences from the `reference`
+    residuals : whether the effects are on martingale residuals, as some rows were censored
     """
 
     column: str
@@ -49,6 +50,7 @@ class LevelEffects:
     effects: Annotated[Floats, Shape("levels", "outputs")]
     errors: Annotated[Floats, Shape("levels", "outputs")]
     contrast_errors: Annotated[Floats, Shape("levels", "outputs")]
+    residuals: bool = False
 
     @classmethod
     def learn_all(

@@ -57,6 +57,7 @@ class HeldOut:
         actions, and each row's fold. `belief` is then that of the action taken.
     response : for an action that is a number, the rows' predictions at any amount
     full_blend : for a scorecard, the beliefs of the blend that taught it
+    sampled : the share of a very long table that was given to `fit`
     """
 
     rows: Ints
@@ -75,6 +76,7 @@ class HeldOut:
     folds: Ints | None = None
     response: Response | None = None
     full_blend: Distribution | None = None
+    sampled: float = 1.0
 
     @classmethod
     def of(cls, data: Dataset, belief: Distribution, guess: Distribution, blocks: Any) -> "HeldOut":

@@ -1,11 +1,14 @@
 """The facts about a saved model or policy, as plain data."""
 
 from dataclasses import asdict
+from itertools import groupby
 from typing import Any, TypeGuard
 
 import numpy as np
 
 from prudent.blend.summary import Summary
+from prudent.decisions import Costs, decide
+from prudent.distributions import Categorical
 from prudent.estimators.adapter import as_predictor
 from prudent.estimators.base import Stack
 from prudent.estimators.predictor import FitRecord, Predictor
@@ -15,6 +18,7 @@ from prudent.models.base import ClassifierModel, Model, RegressorModel
 from prudent.models.linear.base import LinearModel
 from prudent.models.linear.counts import CountModel
 from prudent.models.linear.logistic import LogisticClassifier
+from prudent.models.linear.scorecard.classifier import ScorecardClassifier
 from prudent.models.trees.tree import Tree
 from prudent.phrases import number
 from prudent.policy.policy import costs_of, model_of
@@ -53,8 +57,10 @@ def describe_model(saved: object) -> dict[str, Any]:
     readable: object = model.readable_ if isinstance(model, Stack) else model
     if _has_coefficients(readable):
         facts["coefficients"] = readable.coefficients().reset_index().to_dict("records")
-    if isinstance(readable, Tree):
+    if isinstance(readable, Tree | ScorecardClassifier):
         facts["rules"] = readable.rules().splitlines()
+    if isinstance(readable, ScorecardClassifier) and costs:
+        facts["rules"] += _actions_by_points(readable, costs)
     return facts | model.description() if isinstance(model, Forecaster) else facts
 
 
@@ -63,6 +69,19 @@ def _has_coefficients(model: object) -> TypeGuard[LinearModel | CountModel | Log
     if isinstance(model, LinearModel):
         return len(model.posteriors_) == 1
     return isinstance(model, CountModel | LogisticClassifier)
+
+
+def _actions_by_points(card: ScorecardClassifier, costs: Costs) -> list[str]:
+    """The action for each run of totals, unless it depends on more than the total."""
+    if costs.coupled or costs.columns or costs.tests:
+        return []
+    belief = Categorical(np.column_stack([1 - card.risks_, card.risks_]), card.classes_)
+    lines, first = ["The action, by total points:"], 0
+    for action, run in groupby(decide(belief, costs)["action"]):
+        last = first + len(list(run)) - 1
+        lines.append(f"{first:>5} to {last}: {action}")
+        first = last + 1
+    return lines
 
 
 def _levels(record: FitRecord, schema: Schema) -> dict[str, list[dict[str, Any]]]:
@@ -75,6 +94,8 @@ def _levels(record: FitRecord, schema: Schema) -> dict[str, list[dict[str, Any]]
             if each.log_odds and labels is not None:
                 label = labels[output - len(each.spread)]
                 heading += f" in the log odds of {label} (odds ratios to {levels[each.reference]})"
+            elif each.residuals:
+                heading += " in standardised residuals (higher means a smaller outcome)"
             tables[heading] = each.table(levels, int(output)).to_dict("records")
     return tables
 

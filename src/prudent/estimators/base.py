@@ -501,7 +501,8 @@ def _level_effects(data: Dataset, training: TrainingSet, evidence: Floats) -> li
         outputs = (target[:, None] == np.arange(int(classes == 2), classes)).astype(float)
     else:
         return []
-    return LevelEffects.learn_all(training.coded, outputs, weights, events=events)
+    found = LevelEffects.learn_all(training.coded, outputs, weights, events=events)
+    return [replace(each, residuals=data.censored is not None) for each in found]
 
 
 def _is_classes(target: Labels) -> bool:

@@ -2,6 +2,7 @@
 
 import inspect
 from collections.abc import Collection
+from dataclasses import replace
 from itertools import accumulate
 from typing import TYPE_CHECKING, Any, Protocol, TypeVar, cast, runtime_checkable
 
@@ -189,6 +190,8 @@ def _fit_blend(
         fit_rows(model, data.sample, roles, outcome)
     finally:
         del model._long_table
+    if model.held_out_:
+        model.held_out_ = replace(model.held_out_, sampled=data.sampled / data.rows)
     if long.learnt and long.most_rows:
         drawn = "all" if long.most_rows >= data.rows else f"about {long.most_rows:,}"
         note = f" The member {LONG_BOOSTING} learnt from {drawn} of them, less those held out."

@@ -44,7 +44,7 @@ def with_guarantees(costs: Costs, record: FitRecord, rows: pd.DataFrame | None =
 def for_held_out(costs: Costs, record: FitRecord, rows: pd.DataFrame) -> Costs:
     """With the held-out rows' share of each day's limits. `rows` are those given to `fit`."""
     assert record.held_out
-    return for_some_rows(costs, rows, record.held_out.rows)
+    return for_some_rows(costs, rows, record.held_out.rows, record.held_out.sampled)
 
 
 def in_place_of(old: Costs, new: Costs) -> Costs:

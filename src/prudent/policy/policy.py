@@ -35,7 +35,7 @@ from prudent.models.base import Model
 from prudent.notebook import Displayed, Listing
 from prudent.numerics.arrays import Bools, Floats, Table
 from prudent.policy.distillation import Student
-from prudent.policy.guarantees import with_guarantees
+from prudent.policy.guarantees import in_place_of, with_guarantees
 from prudent.policy.held_out import HeldOutSample
 from prudent.policy.measurements import Measurements
 from prudent.policy.next_test import Imputations, impute, marginal_prediction, next_tests
@@ -141,6 +141,7 @@ class Policy(Displayed, Predictor):
 
     def with_costs(self, costs: Costs) -> "Policy":
         """The same model, and all else that was learnt, under other costs."""
+        costs = in_place_of(self.costs, as_costs(costs))
         kept = self.measurements, self.calibration
         return Policy(self.model, costs, *kept, held_out=self.held_out, recipe=self.recipe)
 

@@ -9,7 +9,7 @@ from scipy.special import ndtri
 from prudent.data import Dataset, Roles
 from prudent.numerics.arrays import Floats, random_rows
 from prudent.outcomes import NUMBERS, Number, Outcome, number_outcome
-from prudent.phrases import counted, number
+from prudent.phrases import counted, listed, number
 from prudent.reductions import observed
 from prudent.reductions.lifetimes.mixture import LifetimeBlend
 from prudent.refusals import refuse
@@ -114,6 +114,8 @@ def lifetime_notes(
         elif detected and at_least(roles, NUMBERS["count"]) and not (data.target % 1).any():
             meaning += ". If the target is a count, which is at least that, give --outcome count"
         notes.append(f"Censored: {counted(int(cases), 'row')}, taken as {meaning}.")
+    if data.causes is not None:
+        notes.append(_causes_note(data))
     if data.entry is not None:
         notes.append(f"Each training row is taken as watched only from its {roles.survived!r} on.")
     elif roles.survived is not None:
@@ -127,6 +129,18 @@ def lifetime_notes(
         f"{blend.tail} tail whose hazard does not fall, which the rows cannot check; p_tail is "
         "each row's chance of getting there.",
     ]
+
+
+def _causes_note(data: Dataset) -> str:
+    """Names each cause, so that a state such as "alive" is seen if it was taken for one."""
+    ended = np.ones(len(data), dtype=bool) if data.censored is None else ~data.censored
+    cases = ended if data.counts is None else ended * data.counts
+    totals = pd.Series(cases).groupby(data.causes).sum()
+    causes = listed([f"{cause!r} ({count:,.0f})" for cause, count in totals.items()])
+    return (
+        f"Rows ended by {causes}. predict --incidence TIME (incidence in Python) gives each "
+        "cause's chance. Every other figure is of the time to an ending of any cause."
+    )
 
 
 def at_least(roles: Roles, outcome: Outcome) -> bool:

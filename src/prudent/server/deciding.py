@@ -10,6 +10,7 @@ import numpy as np
 import pandas as pd
 
 from prudent.decisions import Allocation, objectives, prediction_table
+from prudent.decisions.guarantees import unpromised
 from prudent.decisions.potential import beliefs_by_action, under_actions, with_penalties
 from prudent.decisions.problems import NamedActions, Problem, problem_of
 from prudent.decisions.problems.price import PriceProblem
@@ -99,7 +100,7 @@ class Decider:
                 room.update(self.limits.room(usages[group], count))
         full = [name for name in room if wanted[name] or not room[name]]
         slots = {name: taken[name] for name in full if taken[name] < len(actions)}
-        return self.policy.with_costs(costs.with_limits(slots))
+        return self.policy.with_costs(unpromised(costs.with_limits(slots)))
 
     def status(self) -> Record:
         """How many rows have been decided, and for each limit its use and a slot's price.

@@ -7,6 +7,7 @@ from typing import Any
 from prudent.data.scan import Scan
 from prudent.decisions import Costs
 from prudent.decisions.costs import as_costs
+from prudent.decisions.guarantees import uncalibrated
 from prudent.errors import warn
 from prudent.estimators.provenance import Provenance
 from prudent.evaluation.verdict import held_out_verdict
@@ -92,7 +93,7 @@ def learn_policy(
         warn(caveat)
     training.notes.extend(cases.notes)
     if costs is not None:
-        costs = with_guarantees(costs, model.record(), training.rows)
+        costs = with_guarantees(uncalibrated(costs), model.record(), training.rows)
     return Policy(model, costs, recipe=cases.recipe), training
 
 

@@ -13,6 +13,7 @@ from prudent.data import Dataset, Roles
 from prudent.data.scan import Scan
 from prudent.decisions import Costs
 from prudent.decisions.costs import as_costs
+from prudent.decisions.guarantees import uncalibrated
 from prudent.errors import PrudentError
 from prudent.estimators.adapter import as_predictor
 from prudent.estimators.predictor import Predictor
@@ -136,7 +137,7 @@ def _compare(old: object, source: Any, target: str, costs: Costs | None, options
     challenger: object = new
     champion = model_of(old)
     if costs:
-        challenger = Policy(new, costs)
+        challenger = Policy(new, uncalibrated(costs))
         champion = Policy(champion, costs, old.measurements if isinstance(old, Policy) else None)
     named = {role: roles.named.get(role) for role in ("weight", "group")}
     named["time"] = None if options.entity else roles.time

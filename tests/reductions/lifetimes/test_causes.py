@@ -31,6 +31,7 @@ def test_incidence_is_that_of_the_cause_specific_hazards(table, tmp_path):
     prudent.save(model.fit(table, "time", censored="running", causes="cause"), tmp_path / "m")
     model, new = prudent.load(tmp_path / "m"), pd.DataFrame({"x": [-1.0, 0, 1]})
     assert model.roles_.cause == "cause"
+    assert f"'death' ({(table['cause'] == 'death').sum():,})" in " ".join(model.notes_)
     rates = hazards(new["x"].to_numpy())
     whole = rates.sum(axis=1, keepdims=True)
     for at in 0.5, 2:

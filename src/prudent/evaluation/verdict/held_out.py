@@ -19,7 +19,7 @@ from prudent.evaluation.verdict.eval_set import LOGGED_ROWS, SAMPLE_ROWS, EvalSe
 from prudent.evaluation.verdict.importance import with_refitted_importance
 from prudent.evaluation.verdict.result import Verdict
 from prudent.numerics.arrays import Table
-from prudent.policy.guarantees import with_guarantees
+from prudent.policy.guarantees import for_held_out, with_guarantees
 from prudent.policy.policy import costs_of, model_of
 from prudent.prediction import Prediction
 from prudent.tables.frames import as_frame, match_column
@@ -68,6 +68,8 @@ def held_out_verdict(
     limit = max(LOGGED_ROWS, len(cases)) if record.actions else SAMPLE_ROWS
     if costs is not None:
         costs = suited(costs, cases.prediction).with_time(record.roles.time)
+        if held_out.counts is None:
+            costs = for_held_out(costs, record, frame)
     verdict = build_verdict(
         record,
         [cases],

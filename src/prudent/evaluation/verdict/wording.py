@@ -71,10 +71,10 @@ def guarantees(checks: CostChecks, fresh: bool) -> list[str]:
             f"{found.lower:.1%} to {found.upper:.1%}), {finding}."
         )
     if price := checks.guarantee_price:
-        lines.append(
-            f"Keeping to that adds {number(price.value)} a row to the cost ({interval(price)}). "
-            "The simpler rules are not held to it."
-        )
+        effect = f"adds {number(price.value)} a row to the cost ({interval(price)})"
+        if price.lower == price.upper == 0:
+            effect = "costs nothing on these rows"
+        lines.append(f"Keeping to that {effect}. The simpler rules are not held to it.")
     return lines
 
 
