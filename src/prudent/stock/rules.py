@@ -34,10 +34,12 @@ class Rule:
         # A parabola smooths over the luck of single settings.
         fine = np.linspace(self.settings[0], self.settings[-1], 41)
         best = fine[np.polyval(np.polyfit(self.settings, totals, 2), fine).argmin()]
-        # The evidence is the slope at 0, in independent parts. Weak evidence moves it little.
-        middle, (items, periods) = np.abs(self.settings).argmin(), costs.shape[1:]
-        slopes = (costs[middle + 1] - costs[middle - 1]).sum(axis=int(items >= periods))
-        noise, signal = len(slopes) * slopes.var(), slopes.sum() ** 2
+        # The evidence is the slope at 0. A calm spell hides rare shortages from every item at once,
+        # so it must stand two standard errors clear both among items and among periods.
+        middle = np.abs(self.settings).argmin()
+        slopes = costs[middle + 1] - costs[middle - 1]
+        noise = 4 * max(len(sums) * sums.var() for sums in (slopes.sum(axis=0), slopes.sum(axis=1)))
+        signal = slopes.sum() ** 2
         return float(best * (1 - noise / signal)) if signal > noise else 0.0
 
     def meeting(self, short: Floats, allowed: float) -> float:

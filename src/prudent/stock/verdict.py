@@ -172,7 +172,7 @@ class _Judge:
     def _mean(self, values: Floats) -> Estimate:
         """The long-run mean for these same items, so how they differ matters only in a sample.
 
-        An item's costs depend on each other for as long as one order lasts, and so do a period's.
+        Costs depend on each other for as long as one order lasts, within an item and across items.
         """
         items, periods = np.nonzero(self.judged)
         terms, cells = self.replay.items, values[self.judged]
@@ -187,7 +187,7 @@ class _Judge:
         return amount_estimate(
             cells.mean() + deviations,
             blocks=items * (runs.max() + 1) + runs,
-            crossed=periods,
+            crossed=runs,
             extra_variance=sampling,
         )
 
