@@ -135,7 +135,8 @@ def test_the_near_future_is_in_range_after_forward_folds(start):
     rng = np.random.default_rng(0)
     frame = pd.DataFrame({"day": start + np.arange(120), "size": rng.normal(size=120)})
     model = Regressor(members=["linear"]).fit(frame, rng.normal(size=120), time=frame["day"])
-    later = pd.DataFrame({"day": start + np.array([160, 200]), "size": 0.0})
+    # Ordinary rows may come as long after the training rows as those took.
+    later = pd.DataFrame({"day": start + np.array([220, 260]), "size": 0.0})
     flagged = ["day outside" in status for status in model.predict_dist(later).status]
     assert flagged == [False, True]
 

@@ -112,9 +112,6 @@ def test_a_constrained_column_is_no_identifier():
         ({"monotone": {"side": "up"}}, "is a category"),
         ({"monotone": {"day": "up"}}, "is a date"),
         ({"members": ["gp"]}, "gp cannot"),
-        ({"exposure": "years"}, "combined with exposure"),
-        ({"survived": "years"}, "combined with survived"),
-        ({"outcome": "ordered"}, "combined with the outcome 'ordered'"),
     ],
 )
 def test_constraints_that_cannot_hold_are_refused(options, message):

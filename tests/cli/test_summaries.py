@@ -26,7 +26,14 @@ def test_evaluate_scores_what_predict_writes(run, credit, examples, write):
 @pytest.mark.slow
 def test_evaluate_reads_back_the_costs_and_writes_a_page(run, bikes, examples, write):
     result = run(
-        "evaluate", bikes, examples / "bikes-new.csv", "--time", "day", "--report", "p.html"
+        "evaluate",
+        bikes,
+        examples / "bikes-new.csv",
+        "--time",
+        "day",
+        "--report",
+        "p.html",
+        "--verbose",
     )
     assert "333 fresh rows" in result.out
     assert prudent.load(bikes).costs.describe()[0] in result.out

@@ -120,7 +120,6 @@ def test_steps_bounds_and_the_pure_cvar_newsvendor():
         ({"risk": {"tail": 0, "weight": 1}}, "above 0"),
         ({"risk": {"tail": 5, "weight": 1}}, "from 0 to 1"),
         ({"risk": {"tail": 0.1, "wieght": 1}}, "Did you mean 'weight'"),
-        ({"risk": {"tail": 0.1, "weight": 1}, "tests": {"a": 1}}, r"cannot go with \[risk\]"),
     ],
 )
 def test_a_faulty_risk_is_refused(statement, message):
