@@ -63,10 +63,10 @@ def example(name):
         model = prudent.ActionModel("oil", members=["linear"])
         return model.fit(rows[:60], number[:60]), rows[60:]
     if name == "ResponseModel":
-        rows["price"] = rng.uniform(1, 3, 66).round(2)
-        sold = 50 * np.exp(0.1 * signal) / rows["price"] ** 2
+        rows = pd.DataFrame({"load": rng.normal(size=206), "price": rng.uniform(1, 3, 206)})
+        sold = rng.poisson(50 * np.exp(0.1 * rows["load"]) / rows["price"] ** 2)
         model = prudent.ResponseModel("price", members=["linear"])
-        return model.fit(rows[:60], sold[:60]), rows[60:]
+        return model.fit(rows[:200], sold[:200]), rows[200:]
     if name == "PolynomialRegressor":
         rows = rows[["load"]]
     return _fitted(public_class(name), rows[:60], number[:60], label[:60]), rows[60:]
