@@ -142,6 +142,25 @@ def test_labels_and_spellings_give_the_clean_result(labels):
     assert run(spelt).means == run(table).means
 
 
+@pytest.mark.parametrize("names", [("Control", "B"), ("old_page", "new_page"), ("bold", "gold")])
+def test_the_control_is_known_by_its_name(names):
+    table = trial([0.2, 0.2], 200).replace(dict(zip("ab", names, strict=True)))
+    assert run(table).control == names[0]
+
+
+def test_the_label_to_count_is_not_guessed():
+    table = trial([0.2, 0.26], 2000)
+    spelt = table.assign(stayed=np.where(table["stayed"], "converted", "lost"))
+    with pytest.raises(prudent.PrudentError, match="--rate-of"):
+        run(spelt)
+    assert run(spelt, rate_of="Converted").means == run(table).means
+
+
+def test_a_total_is_not_an_arm():
+    table = pd.DataFrame({"version": ["a", "b", "Total"], "stayed": [5, 9, 14], "n": [50, 60, 110]})
+    assert run(table, count="n").rows == {"a": 50, "b": 60}
+
+
 def test_no_success_yet_is_no_reason_to_stop():
     assert run(trial([0, 0], 200)).choice is None
 
@@ -153,6 +172,10 @@ def test_no_success_yet_is_no_reason_to_stop():
         ({"version": ["a", "b", None] * 4}, {}, "needs its arm"),
         ({"version": ["a", "b", ""] * 4}, {}, "needs its arm"),
         ({"stayed": list("xyz") * 4}, {}, "neither numbers nor two labels"),
+        ({"version": list("aaaaaabbbbbv")}, {}, "row 11: this arm has no other case"),
+        ({"version": list("abcdefghijkl")}, {}, "--count"),
+        ({"stayed": [9.5, np.nan, np.nan] * 4}, {}, "write 0 there"),
+        ({}, {"rate_of": "maybe"}, "is never 'maybe'"),
         ({}, {"control": "z"}, "No arm is called 'z'"),
         ({}, {"split": {"a": 50}}, "leaves nothing"),
         ({}, {"before": "stayed"}, "another role"),
@@ -170,5 +193,5 @@ def test_the_command_gives_the_same_answer(tmp_path, capsys):
     flags = ["experiment", str(path), "--target", "stayed", "--action", "version"]
     assert main(flags) == 0
     assert capsys.readouterr().out.startswith("Ship '10%'")
-    assert main([*flags, "--json", "--split", "10%=0.5"]) == 0
+    assert main([*flags, "--json", "--split", "10%=50%"]) == 0
     assert json.loads(capsys.readouterr().out)["p_best"] == pytest.approx(run(table).p_best)

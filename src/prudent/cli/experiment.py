@@ -22,6 +22,7 @@ def experiment(
     control: Annotated[str | None, Parameter(metavar="ARM")] = None,
     split: Annotated[list[str] | None, Parameter(metavar="ARM=SHARE")] = None,
     before: Columns | None = None,
+    rate_of: Annotated[str | None, Parameter(metavar="LABEL")] = None,
     lower_is_better: Switch = False,
     json: Json = False,
     reading: Reading = options.AS_FOUND,
@@ -41,11 +42,13 @@ def experiment(
     row_cost
         What one more row of the test costs. By default, 0.1% of the outcome's standard deviation.
     control
-        The present arm. By default, the first in sorted order.
+        The present arm. By default, one named like control or old, or the first in sorted order.
     split
         An arm's planned share, as in new=0.1. By default they are equal. Can be repeated.
     before
         A column that was fixed before the test, to narrow the intervals. Can be repeated.
+    rate_of
+        The label to count, where the target's are not yes and no.
     lower_is_better
         For an outcome such as churn or waiting time.
     """
@@ -62,6 +65,7 @@ def experiment(
         control=control,
         split=dict(map(_share, split or ())),
         before=before or (),
+        rate_of=rate_of,
         lower_is_better=lower_is_better,
     )
     if json:
@@ -73,6 +77,6 @@ def experiment(
 def _share(given: str) -> tuple[str, float]:
     arm, _, share = given.rpartition("=")
     try:
-        return arm, float(share)
+        return arm, float(share[:-1]) / 100 if share.endswith("%") else float(share)
     except ValueError:
         raise PrudentError(f"--split takes ARM=SHARE, as in new=0.1, not {given!r}.") from None

@@ -39,6 +39,7 @@ def experiment(
     control: Any = None,
     split: Mapping[Any, float] | None = None,
     before: str | Sequence[str] = (),
+    rate_of: Any = None,
     lower_is_better: bool = False,
 ) -> Experiment:
     """Analyse an A/B test: ship an arm, keep the control, or keep testing.
@@ -61,16 +62,20 @@ def experiment(
         What one more row of the test costs, in the units of the outcome or of the costs. By
         default, a thousandth of their standard deviation.
     control : optional
-        The present arm. By default the first in sorted order.
+        The present arm. By default one with a name such as "control" or "old", or else the first
+        in sorted order.
     split : mapping from arm to share, optional
         The planned shares. By default they are equal.
     before : column names, optional
         Columns that were fixed before the arms were given. They narrow the intervals.
+    rate_of : optional
+        The label to count. It is needed unless there are two, and one says no.
     lower_is_better : bool
     """
     stated = None if costs is None else as_costs(costs)
-    if stated and lower_is_better:
-        raise PrudentError("The costs already say what is better. Leave out --lower-is-better.")
+    if stated and (lower_is_better or rate_of is not None):
+        option = "--lower-is-better" if lower_is_better else "--rate-of"
+        raise PrudentError(f"The costs already say what is better. Leave out {option}.")
     if population is not None and not 1 <= population < np.inf:
         raise PrudentError(f"The population is a number of rows, 1 or more, not {population}.")
     if row_cost is not None and not 0 <= row_cost < np.inf:
@@ -84,7 +89,7 @@ def experiment(
     if stated:
         action_places(stated, frame[roles.action].dropna().unique().tolist())
 
-    seen, rows, notes = read_arms(frame, roles, stated, control)
+    seen, rows, notes = read_arms(frame, roles, stated, control, rate_of)
     arms, more_notes, warnings = adjusted(seen, rows[before])
     shares = arms.planned_shares(split or {})
     warnings += _split_warnings(arms, shares, planned=bool(split))
@@ -152,7 +157,7 @@ def _split_warnings(arms: Arms, shares: Floats, planned: bool) -> Iterator[str]:
     sizes = arms.sizes
     expected = shares * sizes.sum()
     if special.chdtrc(len(sizes) - 1, np.sum((sizes - expected) ** 2 / expected)) < _MISMATCH:
-        found = listed([f"{size:,.0f}" for size in sizes])
+        found = listed([f"{n:,.0f} for {str(a)!r}" for a, n in zip(arms.names, sizes, strict=True)])
         wanted = f"the split of {listed(list(map(percent, shares)))}"
         if not planned:
             wanted = "an equal split (give another with --split)"
