@@ -178,6 +178,33 @@ def test_prices_that_hardly_varied_among_like_rows_are_refused(spread):
 
 
 @slow
+def test_a_slipped_decimal_point_is_refused_by_its_row():
+    table = sales(500)
+    table.loc[7, "price"] *= 100
+    with pytest.raises(prudent.PrudentError, match="row 7: this differs"):
+        fit(table)
+
+
+@slow
+def test_revenue_is_set_aside(policy, new):
+    table = sales()
+    found = fit(table.assign(takings=(table["price"] * table["units"]).round(2))).decide(new)
+    assert found["quantity"].to_numpy() == pytest.approx(policy.decide(new)["quantity"])
+
+
+@slow
+def test_items_with_few_rows_each_do_not_flatten_the_curve():
+    rng, item = np.random.default_rng(0), np.repeat(np.arange(400), 4)
+    premium = rng.normal(0, 0.4, 400)
+    appeal = 2 * premium + rng.normal(0, 0.5, 400)
+    price = np.exp(1 + premium[item] + rng.normal(0, 0.1, 1600))
+    units = rng.poisson(np.exp(6 + appeal[item]) * price**-2)
+    table = pd.DataFrame({"item": [f"I{each}" for each in item], "price": price, "units": units})
+    found = fit(table.assign(cost=1)).decide(table.assign(cost=1))
+    assert found["elasticity"].median() == pytest.approx(-2, abs=0.25)
+
+
+@slow
 def test_a_curve_that_must_fall_never_rises_and_a_log_that_does_is_warned_of():
     table = sales()
     table["units"] = np.rint(table["units"] * (table["price"] / 3) ** 3.5)
@@ -209,6 +236,7 @@ def test_a_curve_is_the_integral_of_its_slopes(direction, bend):
     [
         ({"price": 3.0}, PROFIT, "is 3 in every row"),
         ({"price": [2.0, np.nan] * 100}, PROFIT, "must be a number"),
+        ({"price": np.r_[0, np.linspace(2, 4, 199)]}, PROFIT, "row 0: this is 0"),
         ({}, {"under": 1, "over": 2}, "a formula in which quantity is that number"),
         ({}, {"cost": "-(price - cost) * quantity"}, "write quantity"),
     ],

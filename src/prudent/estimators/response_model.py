@@ -31,6 +31,7 @@ from prudent.validation.estimates import Z_95
 
 _DIRECTIONS = {None: 0, "down": -1, "up": 1}
 _MIN_ROWS = 100
+_FEW_ZEROS = 0.01
 _FAR = 0.25  # of a row's range: an amount further beyond it is flagged
 
 
@@ -104,6 +105,7 @@ class ResponseModel(ReducedModel):
         data, outcome, _ = self._number_rows(data, self.outcome)
         column = find_column(self.action, data.inputs.columns)
         amounts = _known_amounts(data.inputs[column])
+        _require_no_stray_zero(data.inputs[column], amounts)
         form = self._form(data, amounts)
         # Ordered grades are taken as counts, whose mean can be scaled.
         outcome = NUMBERS["count"] if outcome.name == "ordered" or form.binary else outcome
@@ -111,9 +113,12 @@ class ResponseModel(ReducedModel):
         written = [name for name in decision_columns(list(data.inputs.columns)) if name != column]
         if written:
             self.notes_.append(f"Set aside the columns that decide wrote: {', '.join(written)}.")
+        revenues = _revenues(data.inputs.drop(columns=column), amounts * data.target)
+        for name in revenues:
+            self.notes_.append(f"Set aside {name!r}, which is {column!r} times the outcome.")
         # Target encoding explains the amount too, so that no confounder is lost.
         scores = np.hstack([evidence(data), evidence(replace(data, target=amounts))])
-        training = self._prepare(data, data.target, scores, {column, *written})
+        training = self._prepare(data, data.target, scores, {column, *written, *revenues})
         training = replace(training, folds=training.folds.every_fold())
         dosing = Dosing(self.members, Hurdle(self.members, outcome, readable=False), form, amounts)
         self.blend_, found = dosing.learn(training, data)
@@ -215,3 +220,27 @@ def _known_amounts(cells: pd.Series) -> Floats:
     rule = "with [quantity] costs the action must be a number. Give it, or leave the row out."
     require(cells, np.isfinite(amounts), rule)
     return amounts
+
+
+def _require_no_stray_zero(cells: pd.Series, amounts: Floats) -> None:
+    """A few zeros, well apart from the rest, would take every curve off the log scale."""
+    seen = np.unique(amounts)
+    if len(seen) < 3 or seen[0] != 0 or np.mean(amounts == 0) > _FEW_ZEROS:
+        return
+    if seen[1] > max(0.05 * np.median(amounts), 2 * np.median(np.diff(seen))):
+        rule = (
+            f"this is 0, though nearly every row has {number(seen[1])} or more. If it stands for "
+            "a gap or a gift, leave such rows out."
+        )
+        require(cells, amounts != 0, rule)
+
+
+def _revenues(inputs: pd.DataFrame, products: Floats) -> list[str]:
+    """The columns that are the amount times the outcome, in any unit and up to rounding."""
+    rows, found = products != 0, []
+    for name, cells in inputs.select_dtypes("number").items():
+        ratios = cells.to_numpy(float, na_value=0)[rows] / products[rows]
+        unit = np.median(ratios) if rows.any() else 0
+        if unit and np.isclose(ratios, unit, rtol=0.01, atol=0).mean() > 0.9:
+            found.append(str(name))
+    return found

@@ -34,21 +34,25 @@ def fit_curve(
     y: Floats,
     level: Floats,
     offsets: Floats,
+    controls: Floats,
     weights: Floats,
     blocks: Ints | None,
     known: Floats,
 ) -> SharedCurve:
-    """`known` is a part of the linked mean. The bend is kept as far as it stands out from noise."""
+    """`known` is a part of the linked mean. The bend is kept as far as it stands out from noise.
+
+    The `controls` are centred columns that are held fixed while the curve is learnt.
+    """
     far = _FAR * np.sqrt(np.mean(offsets**2))
     squares = np.clip(offsets, -far, far) ** 2 / 2
-    design = np.column_stack([np.ones(len(y)), level - level.mean(), offsets, squares])
+    design = np.column_stack([np.ones(len(y)), level - level.mean(), offsets, squares, controls])
     found, influences, *_ = _regress(link, y, design, level + known, weights)
     bend_error = _error(influences[:, 3], weights, blocks)
     bend = float(found[3] * max(1 - (bend_error / (found[3] or 1e-300)) ** 2, 0))
     found, influences, errors, precisions = _regress(
-        link, y, design[:, :3], level + known + bend * squares, weights
+        link, y, np.delete(design, 3, axis=1), level + known + bend * squares, weights
     )
-    intercept, gain, slope = found.tolist()
+    intercept, gain, slope = found[:3].tolist()
     slope_error = _error(influences[:, 2], weights, blocks)
     intercept -= gain * float(level.mean())
     return SharedCurve(

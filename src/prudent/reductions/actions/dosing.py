@@ -14,6 +14,7 @@ import pandas as pd
 from prudent.blend.members import TrainingSet
 from prudent.blend.summary import CrossFitted
 from prudent.data import Dataset
+from prudent.data.targets import require
 from prudent.decisions.problems.price_response import (
     Curves,
     Form,
@@ -33,15 +34,18 @@ from prudent.reductions.actions.dose_curve import fit_curve
 from prudent.reductions.actions.moments import with_mean
 from prudent.reductions.base import Reduction
 from prudent.reductions.hurdle import AmountBlend, Hurdle
+from prudent.tables.frames import find_column
 
 _RANGE_LEVELS = 0.01, 0.99
 # What the columns leave of the amount must pass the first, or pass both of the others. Less may
 # be no more than the error of the model of a fixed rule.
 _AMPLE_VARIATION, _LEAST_VARIATION, _LEAST_SHARE = 0.05, 0.02, 0.03
+_STRAY_RATIO, _STRAY_SPREADS = 5, 4  # to the usual amount, and to the offsets' 99th percentile
 _LEAST_OFFSET = 0.05  # of the offsets' spread, as the pseudo-outcome divides by it
 _DEPARTURE_ERROR = 0.25  # of a row's departure from the average slope: the members share some error
 _MAX_COLUMNS_FOLLOWED = 10
 _ROWS_FOR_A_RANGE = 100  # a level with fewer may just not have shown its range
+_ROWS_TO_LEARN = 50  # one level's effect, or one number's
 _LEAST_MEAN = 0.01  # of the overall one, as a member with no link may predict 0
 
 
@@ -144,6 +148,8 @@ class Dosing(Reduction[ResponseBlend]):
         usual, nested = found.belief, held_out_rows(training, rows)
         centres = usual.mean()
         offsets = positions[held] - centres
+        column = find_column(form.action, rows.inputs.columns)
+        _require_no_stray(form, offsets, rows.inputs[column])
         _require_variation(form, offsets, positions[held], nested.weights)
 
         copies = _copies(training.with_half_the_time(), positions, centres)
@@ -155,6 +161,7 @@ class Dosing(Reduction[ResponseBlend]):
             rows.target,
             _linked_mean(form, base, floor),
             offsets,
+            _within_levels(nested.coded, offsets),
             nested.weights,
             training.folds.blocks,
         )
@@ -200,6 +207,17 @@ class Dosing(Reduction[ResponseBlend]):
         )
 
 
+def _require_no_stray(form: Form, offsets: Floats, cells: pd.Series) -> None:
+    """One slipped decimal point would flatten the curve and widen every row's range."""
+    if form.amount_link == "log":
+        far = max(np.log(_STRAY_RATIO), _STRAY_SPREADS * np.quantile(np.abs(offsets), 0.99))
+        rule = (
+            f"this differs from that of like rows by a factor of over {np.exp(far):.0f}, and would "
+            "bend the whole curve. Correct it, or leave the row out."
+        )
+        require(cells, np.abs(offsets) <= far, rule)
+
+
 def _require_variation(form: Form, offsets: Floats, positions: Floats, weights: Floats) -> None:
     left = float(np.sqrt(np.average(offsets**2, weights=weights)))
     share = left**2 / (np.cov(positions, aweights=weights, ddof=0) or np.inf)
@@ -228,6 +246,27 @@ def _ranges_by_level(coded: Coded, positions: Floats) -> dict[str, Floats]:
             seen = seen.fillna({"min": positions.min(), "max": positions.max()})
             ranges[name] = seen[["min", "max"]].to_numpy(float)
     return ranges
+
+
+def _within_levels(coded: Coded, offsets: Floats) -> Floats:
+    """Mundlak's controls, for each category whose levels have few rows: (rows, controls).
+
+    The blends learn such a level only in part, and what they miss of its amounts goes with what
+    they miss of its outcomes. With its mean offset held fixed, the slope is learnt within levels.
+    That noise also blurs the numbers' effects, so their moves within a level are held fixed too.
+    """
+    inputs = coded.inputs()
+    numbers = pd.DataFrame(inputs.values[:, [not levels for levels in inputs.levels]])
+    numbers = numbers.iloc[:, : len(offsets) // _ROWS_TO_LEARN].rank(pct=True)
+    controls = [np.empty((len(offsets), 0))]
+    for levels, codes in zip(inputs.levels, inputs.values.T, strict=True):
+        if len(levels) * _ROWS_TO_LEARN > len(offsets):
+            keys = np.where(codes >= 0, codes, np.nan)
+            grouped = pd.Series(offsets).groupby(keys)
+            means = np.where(grouped.transform("size") > 1, grouped.transform("mean"), 0)
+            moves = numbers - numbers.groupby(keys).transform("mean")
+            controls += [means - means.mean(), moves.fillna(0).to_numpy()]
+    return np.column_stack(controls)
 
 
 def _with_amount(coded: Coded, positions: Floats) -> Coded:
