@@ -182,7 +182,9 @@ def check_local(path: PurePath) -> None:
 
 def _connection(path: Path | None) -> sqlite3.Connection:
     # An empty name is a temporary file, which SQLite removes. A full path is never special.
-    return sqlite3.connect(path or "", _WAIT_SECONDS, isolation_level=None, check_same_thread=False)
+    return sqlite3.connect(
+        path or "", timeout=_WAIT_SECONDS, isolation_level=None, check_same_thread=False
+    )
 
 
 def _lock_file(log: Path | None) -> sqlite3.Connection:

@@ -42,7 +42,9 @@ def connect_read_only(path: Path, wait: float = _WAIT_SECONDS) -> sqlite3.Connec
     # SQLite takes a Windows share as file:////host/share, and refuses file://host/share.
     address = path.absolute().as_uri().removeprefix("file://")
     address = address if address.startswith("/") else f"//{address}"
-    return sqlite3.connect(f"file://{address}?mode=ro", wait, uri=True, check_same_thread=False)
+    return sqlite3.connect(
+        f"file://{address}?mode=ro", timeout=wait, uri=True, check_same_thread=False
+    )
 
 
 def is_sqlite(path: Path) -> bool:
@@ -101,7 +103,9 @@ class SQLite(Database):
         insert = f"INSERT INTO {name} VALUES ({', '.join('?' * len(columns))})"
         try:
             # Closing without a commit rolls everything back.
-            with closing(sqlite3.connect(self.path, _WAIT_SECONDS, isolation_level=None)) as writer:
+            with closing(
+                sqlite3.connect(self.path, timeout=_WAIT_SECONDS, isolation_level=None)
+            ) as writer:
                 writer.execute("BEGIN IMMEDIATE")
                 if self._our_definition(writer, table) == definition:
                     writer.execute(f"DELETE FROM {name}")  # which keeps any index on the table
