@@ -187,7 +187,9 @@ def speed():
         )
         started = time.perf_counter()
         model = prudent.Forecaster("day", "item", horizon=14)
-        model.fit(rows, rng.poisson(rates.repeat(len(days)) * (1 + (rows["day"].dt.day_of_week > 4))))
+        model.fit(
+            rows, rng.poisson(rates.repeat(len(days)) * (1 + (rows["day"].dt.day_of_week > 4)))
+        )
         fitted, before = time.perf_counter(), resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
         stock = pd.DataFrame({"item": range(items), "lead_time": rng.integers(1, 14, items)})
         stock["on_hand"] = rng.poisson(rates * stock["lead_time"])
