@@ -12,8 +12,6 @@ from prudent.server.refusal import RequestError
 from prudent.tables import Column, Schema
 from prudent.tables.frames import match_column
 
-_DAY = 86_400
-
 
 class Groups:
     """Labels requests and logged decisions alike, even those made under other costs.

@@ -149,12 +149,7 @@ class GroupedBatches:
     def __init__(self, scan: Scan, decider: BatchDecider) -> None:
         parts = list(scan.map(decider.believe, "Pricing"))
         self._lengths = [len(frame) for _, frame in parts]
-        marginals = {
-            action: concatenate(each.marginals[action] for each, _ in parts)
-            for action in parts[0][0].marginals
-        }
-        responses = [each for each, _ in parts if isinstance(each, Response)]
-        whole = responses[0].followed_by(responses[1:]) if responses else Prediction(marginals)
+        whole = _joined([prediction for prediction, _ in parts])
         frame = pd.concat(frame for _, frame in parts)
         self._problem = problem_of(whole, decider.policy.costs, frame)
         self.allocation = self._problem.allocate()
@@ -166,3 +161,11 @@ class GroupedBatches:
     def batches(self) -> Iterator[tuple[Allocation, Distribution | None]]:
         for end, length in zip(accumulate(self._lengths), self._lengths, strict=True):
             yield self.allocation[end - length : end], None
+
+
+def _joined(parts: list[Prediction]) -> Prediction:
+    responses = [each for each in parts if isinstance(each, Response)]
+    if responses:
+        return responses[0].followed_by(responses[1:])
+    actions = parts[0].marginals
+    return Prediction({key: concatenate(each.marginals[key] for each in parts) for key in actions})
