@@ -1,5 +1,7 @@
 """The distributions of future rows and of their totals, for old series and new ones."""
 
+from functools import cached_property
+
 import numpy as np
 import pandas as pd
 from scipy.special import ndtri
@@ -12,7 +14,7 @@ from prudent.forecasting.hidden import hidden_share, widened
 from prudent.forecasting.history import Rows
 from prudent.forecasting.members import taken
 from prudent.forecasting.naive import AVERAGE, NAIVE, average_forecasts, naive_forecasts
-from prudent.numerics.arrays import Floats
+from prudent.numerics.arrays import Floats, Ints
 from prudent.numerics.levels import LEVELS
 from prudent.prediction import Prediction
 
@@ -44,16 +46,21 @@ class Outlook:
             self.hidden[old] = hidden.reshape(-1, horizon)
 
     def steps(self) -> Distribution:
+        return self._steps
+
+    @cached_property
+    def _steps(self) -> Distribution:
         cells = self.places, self.ahead.steps - 1
         belief = self.kind.distribution(LEVELS, self.quantiles[cells])
         belief = belief.with_reasons(self.ahead.reasons(self.learnt.backtest.actual.shape[1]))
         words = "such periods nearly always sold out"
         return belief.with_flag(Flag.CENSORED_HISTORY, self.hidden[cells] > 0, words)
 
-    def prediction(self) -> Prediction:
-        ahead = self.ahead
-        copula = self.learnt.dependence.copula(ahead.series, ahead.steps, ahead.panel.attributes)
-        return Prediction.of(self.steps(), copula)
+    def prediction(self, rows: Ints | slice = slice(None)) -> Prediction:
+        """The distributions of these future rows, with the copula that joins them into paths."""
+        series, steps = self.ahead.series[rows], self.ahead.steps[rows]
+        copula = self.learnt.dependence.copula(series, steps, self.ahead.panel.attributes)
+        return Prediction.of(self._steps[rows], copula)
 
     def totals(self) -> Distribution:
         """Each series' sum over the steps that have rows, in order of first appearance.

@@ -26,6 +26,7 @@ class Replayed:
     rows : each row's keys, time, fixed columns and known columns
     actual : (series, steps), NaN where unknown or still to come; where `censored`, a draw from the
         forecast above the bound
+    past : (every series of the panel, periods before the origin); NaN where unknown or censored
     """
 
     origin: int
@@ -34,6 +35,7 @@ class Replayed:
     prediction: Prediction
     actual: Floats
     censored: Bools
+    past: Floats
 
 
 def replay(
@@ -51,6 +53,7 @@ def replay(
         return
     every = Rows.of_windows(series[which], origins[when], horizon)
     found, kind = earlier.members.predict(history, every, n_jobs), history.assumed.kind
+    past = np.where(panel.censored, np.nan, history.values)
     for origin in np.unique(every.origin):
         own = every.origin == origin
         rows = Rows(*(each[own] for each in every))
@@ -64,4 +67,5 @@ def replay(
             Prediction.of(kind.distribution(LEVELS, quantiles), copula),
             actual.reshape(-1, horizon),
             censored.reshape(-1, horizon),
+            past[:, :origin],
         )
