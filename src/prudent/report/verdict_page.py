@@ -8,7 +8,7 @@ from math import isfinite, isnan
 from prudent.evaluation.verdict import Verdict
 from prudent.evaluation.verdict.parts import CostChecks
 from prudent.evaluation.verdict.wording import earnings, span
-from prudent.phrases import counted, number, percent
+from prudent.phrases import number, percent
 from prudent.policy.regions import Regions
 from prudent.report import calibration_figures, cost_figures, model_figures
 from prudent.report.action_sections import effect_panels
@@ -21,10 +21,9 @@ from prudent.validation.estimates import Estimate
 
 
 def verdict_page(verdict: Verdict, regions: Regions | None) -> Page:
-    rows = counted(verdict.rows, "fresh row" if verdict.fresh else "held-out row")
     task = "Deciding on" if verdict.costs else "Predicting"
     return Page(
-        kind=f"judged on {rows}",
+        kind=f"judged on {verdict.judged}",
         title=f"{task} {verdict.target or 'the outcome'}",
         tiles=list(_tiles(verdict)),
         # The findings on groups stand beside their tables.
@@ -324,8 +323,8 @@ def _method(verdict: Verdict) -> Iterator[Panel]:
     ]
     yield Panel(
         "Scores",
-        "Lower is better. The guess knows only the outcome's overall distribution.",
-        grid=Grid(("Score", "Model", "Guess", "Gain (95%)"), rows),
+        f"Lower is better. The baseline is {verdict.baseline}.",
+        grid=Grid(("Score", "Model", "Baseline", "Gain (95%)"), rows),
     )
 
 

@@ -102,8 +102,7 @@ class Verdict(Displayed):
 
         `verbose` adds the other simpler rules, the sensitivities and the members' weights.
         """
-        rows = counted(self.rows, "fresh row" if self.fresh else "held-out row")
-        costs, found = self.costs, []
+        rows, costs, found = self.judged, self.costs, []
         if costs:
             logged = bool(self.effects or costs.response)
             found += [wording.realised(costs, rows, logged), wording.headline(costs)]
@@ -125,6 +124,11 @@ class Verdict(Displayed):
         if verbose and not self.fresh:
             found += wording.members(self.members)
         return [*found, *self.warnings]
+
+    @property
+    def judged(self) -> str:
+        """The rows, in words."""
+        return counted(self.rows, "fresh row" if self.fresh else "held-out row")
 
     @property
     def claimed(self) -> tuple[Comparison, ...]:
