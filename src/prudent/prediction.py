@@ -1,13 +1,13 @@
 """What a fitted model says of some rows: marginal distributions, and a copula that joins them."""
 
-from collections.abc import Mapping
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
 from typing import Any, Protocol, Self, TypeAlias
 
 import numpy as np
 import pandas as pd
 
-from prudent.distributions import Categorical, Distribution, as_distribution
+from prudent.distributions import Categorical, Discrete, Distribution, as_distribution, concatenate
 from prudent.distributions.base import generator_for
 from prudent.errors import PrudentError
 from prudent.numerics.arrays import Floats, Ints, Labels
@@ -59,6 +59,16 @@ class Prediction:
         """The marginals of these rows."""
         return Prediction({action: belief[rows] for action, belief in self.marginals.items()})
 
+    def followed_by(self, others: Sequence[Self]) -> Self:
+        """The marginals of these rows, and then those of the others."""
+        parts = [self, *others]
+        joined = {key: concatenate(part.marginals[key] for part in parts) for key in self.marginals}
+        return replace(self, marginals=joined, copula=None)
+
+    def with_reference(self, belief: Distribution) -> "Prediction":
+        """Another belief about the same rows' outcome, which no action changes."""
+        return Prediction.of(belief)
+
     def effects(self) -> dict[str, Floats]:
         """Each other action's effect on the mean, or on the chance of each class.
 
@@ -102,7 +112,11 @@ class Prediction:
         belief, generator = self.belief(action), generator_for(n, rng)
         if self.copula is None:
             return belief.sample(n, generator)
-        return belief.ppf(self.copula.levels(n, generator))
+        levels = self.copula.levels(n, generator)
+        if not isinstance(belief, Categorical):
+            return belief.ppf(levels)
+        places = Discrete(np.arange(len(belief.labels)), belief.probabilities).ppf(levels)
+        return belief.labels[places.astype(np.intp)]
 
 
 def as_prediction(beliefs: Beliefs) -> Prediction:

@@ -12,7 +12,7 @@ from sklearn.pipeline import make_pipeline
 import prudent
 from prudent import Costs, Policy, PrudentError
 from prudent.decisions import shift_base_rate
-from prudent.decisions.tails import ON_TAIL
+from prudent.decisions.problems.base import ON_TAIL
 from prudent.distributions import Normal
 from prudent.distributions.lifetime import Lifetime
 from prudent.errors import CostsError

@@ -1,23 +1,15 @@
 """The Bayes decision rule: each row's action with the least expected cost."""
 
-from functools import partial
-
 import pandas as pd
 
 from prudent.decisions.capacity import Allocation
 from prudent.decisions.costs import Costs
-from prudent.decisions.exploring import check_exploration
 from prudent.decisions.limits import small_call_warnings
-from prudent.decisions.potential import beliefs_by_action, under_actions
-from prudent.decisions.problems import NamedActions, QuantityProblem, problem_of
-from prudent.decisions.problems.base import Problem
-from prudent.decisions.problems.price import PriceProblem, with_bets_flagged
-from prudent.decisions.tails import tail_status
-from prudent.distributions import Distribution
+from prudent.decisions.problems import problem_of
 from prudent.distributions.checks import check_kind
 from prudent.errors import CostsError, warn
-from prudent.numerics.arrays import Labels, Table
-from prudent.outcomes import outcome_of
+from prudent.numerics.arrays import Table
+from prudent.numerics.settings import check_seed, check_share
 from prudent.prediction import Beliefs
 from prudent.tables.frames import as_frame
 
@@ -63,8 +55,6 @@ def decide(
     frame = None if data is None else as_frame(data)
     problem = problem_of(belief, costs, frame)
     costs = problem.costs
-    if explore is not None:
-        check_exploration(costs, explore, random_state, isinstance(problem, PriceProblem))
     check_kind("allocation", allocation, Allocation | None, "the result of allocate")
     if allocation is None:
         allocation = problem.allocate()
@@ -75,9 +65,11 @@ def decide(
             f"The allocation has {len(allocation.chosen):,} rows but there are {len(problem):,} "
             "predictions. Pass these rows' part of it: allocation[start:stop]."
         )
-    if explore is not None and isinstance(problem, NamedActions | PriceProblem):
+    if explore is not None:
+        check_share("explore", explore)
+        check_seed("The seed", random_state)
         allocation = problem.explored(allocation, explore, random_state)
-    choice = decision_columns(problem, allocation)
+    choice = problem.decided(allocation)
     result = pd.DataFrame(choice, index=None if frame is None else frame.index, copy=False)
     result.attrs["notes"] = list(allocation.notes)
     result.attrs["slot_values"] = dict(allocation.slot_values)
@@ -87,27 +79,3 @@ def decide(
             "budget_used": allocation.budget_used,
         }
     return result
-
-
-def decision_columns(problem: Problem, allocation: Allocation) -> dict[str, Labels]:
-    """The columns of `decide`, as arrays."""
-    prediction, costs, frame = problem.prediction, problem.costs, problem.data
-    choice = problem.output(allocation)
-    if prediction.actions:
-        belief = under_actions(beliefs_by_action(prediction, costs), allocation.chosen)
-        last = prediction.effects() | {"status": prediction.status}
-    elif isinstance(problem, PriceProblem):
-        belief = problem.belief_at(allocation.chosen)
-        last = {"status": belief.status}
-    else:
-        belief = prediction.reference
-        last = {"status": tail_status(belief, frame, partial(_priced_choice, costs, allocation))}
-        if isinstance(problem, QuantityProblem):
-            last["status"] = with_bets_flagged(problem, allocation.chosen, last["status"])
-    return choice | outcome_of(belief).columns(belief, 0.9, (), ()) | last
-
-
-def _priced_choice(
-    costs: Costs, allocation: Allocation, belief: Distribution, frame: Table
-) -> Labels:
-    return problem_of(belief, costs, frame).at_prices_of(allocation)

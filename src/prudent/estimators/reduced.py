@@ -129,7 +129,7 @@ class ReducedModel(Stack):
         """For a number: the rows to learn from, its kind, and the columns that do not predict."""
         data, roles = replace(data, target=numeric_target(data.target)), self.roles_
         outcome, lasts = rows.checked_outcome(asked, roles, data), rows.is_lifetime(roles, data)
-        refuse(unlabelled=self.unlabelled, censored=lasts, exposure=roles.exposure is not None)
+        refuse(unlabelled=self.unlabelled, censored=lasts)
         hidden = [roles.given[1]] if roles.given else []
         if not (lasts or hidden) and asked == "auto" and not outcome.whole:
             self.notes_ += ordered_hints(data.target)

@@ -14,7 +14,6 @@ from prudent.decisions.guarantees import unpromised
 from prudent.decisions.potential import beliefs_by_action, under_actions, with_penalties
 from prudent.decisions.problems import NamedActions, Problem, problem_of
 from prudent.decisions.problems.price import PriceProblem
-from prudent.decisions.rule import decision_columns
 from prudent.errors import warn
 from prudent.numerics.arrays import Floats, Ints, Labels
 from prudent.phrases import listed
@@ -172,7 +171,7 @@ class Decider:
         if self.policy.costs.tests:
             results = self.policy.decide(problem.data, base_rate, allocation=allocation)
             return {str(name): cells.to_numpy() for name, cells in results.items()}
-        return decision_columns(problem, problem.allocate() if allocation is None else allocation)
+        return problem.decided(problem.allocate() if allocation is None else allocation)
 
     def _summaries(self, problem: Problem, actions: Labels | None, options: Record) -> Record:
         """Further columns of the distribution, under the chosen action if that changes it."""

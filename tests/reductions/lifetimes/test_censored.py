@@ -5,7 +5,7 @@ from numpy.testing import assert_allclose
 
 import prudent
 from prudent import PrudentError, PrudentWarning, Regressor
-from prudent.decisions.tails import ON_TAIL
+from prudent.decisions.problems.base import ON_TAIL
 from prudent.validation.survival import kaplan_meier
 
 ROWS = 1200

@@ -10,9 +10,15 @@ from prudent.decisions.choices import action_tables, allocation_table, priced_ob
 from prudent.decisions.costs import Costs, class_order
 from prudent.decisions.exploring import explored
 from prudent.decisions.groups import allocate_by_group
-from prudent.decisions.potential import beliefs_by_action, with_penalties, without_penalties
+from prudent.decisions.potential import (
+    beliefs_by_action,
+    under_actions,
+    with_penalties,
+    without_penalties,
+)
 from prudent.decisions.problems.base import Choice, Pricer, Problem, Rule
 from prudent.decisions.problems.constant_mix import constant_mix, mix_in_words
+from prudent.distributions import Distribution
 from prudent.distributions.base import weighted
 from prudent.distributions.flags import Flag
 from prudent.formulas.formula import Formula
@@ -89,9 +95,14 @@ class NamedActions(Problem):
 
         return allocate_by_group(self.costs, self.groups, drawn)
 
+    def belief_at(self, chosen: Choice) -> Distribution:
+        if not self.prediction.actions:
+            return self.prediction.reference
+        return under_actions(beliefs_by_action(self.prediction, self.costs), chosen)
+
     def at_prices_of(self, allocation: Allocation) -> Choice:
         prices = allocation.slot_values, allocation.budget_price or 0.0
-        return cheapest(priced_objective(self.prediction.reference, self.costs, self.data, *prices))
+        return cheapest(priced_objective(self.prediction, self.costs, self.data, *prices))
 
     def as_if(self, outcome: Labels) -> Choice:
         return cheapest(self.cost_table(outcome) + self.costs.surcharges)

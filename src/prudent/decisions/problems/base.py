@@ -14,6 +14,9 @@ from prudent.decisions.capacity import Allocation
 from prudent.decisions.costs import Costs
 from prudent.decisions.groups import allocate_by_group, group_labels, pooled
 from prudent.distributions import Categorical, Distribution, PointMass
+from prudent.distributions.lifetime import Lifetime
+from prudent.distributions.rows import add_status
+from prudent.errors import CostsError
 from prudent.formulas.columns import read_columns
 from prudent.formulas.formula import OUTCOME, Formula
 from prudent.numerics.arrays import Floats, Ints, Labels
@@ -27,6 +30,9 @@ Pricer: TypeAlias = Callable[[Choice], Floats]
 """What any choice costs each row, at some outcomes that are already fixed."""
 
 _GRID_LEVELS = np.linspace(0.02, 0.98, 13)
+ON_TAIL = "rests on the tail past the last outcome seen"
+_NEGLIGIBLE = 1e-4  # a chance of reaching the tail
+_TOLERANCE = 0.02  # a relative change in a quantity that is too small to mention
 
 
 class Rule(NamedTuple):
@@ -49,9 +55,11 @@ class Problem(ABC):
     data : the rows, if formulas use their columns
     rounds : codes of the rows that `choice` decides together, each round with its share of any
         limits; None if all the rows are one round
+    responds : whether the choice is a number that changes the outcome
     quantile_rule : what `as_if` does with each row's quantile, in words
     """
 
+    responds: ClassVar[bool] = False
     quantile_rule: ClassVar[str]
 
     def __init__(
@@ -99,6 +107,37 @@ class Problem(ABC):
             return self.costs.scaled(len(rows), len(self))
         touched = pd.Index(self.groups).isin(self.groups[rows])
         return self.costs.scaled(len(rows), int(touched.sum()))
+
+    def explored(self, best: Allocation, share: float, seed: int | None) -> Allocation:
+        """Choices drawn round the `best` ones, with their propensities."""
+        raise CostsError("explore needs named actions, and these costs choose a quantity.")
+
+    def belief_at(self, chosen: Choice) -> Distribution:
+        """Each row's belief under its choice, with the status that the choice deserves."""
+        return self.prediction.reference
+
+    def decided(self, allocation: Allocation) -> dict[str, Labels]:
+        """The columns of `decide`, as arrays."""
+        belief = self.belief_at(allocation.chosen)
+        summary, status = outcome_of(belief).columns(belief, 0.9, (), ()), belief.status.copy()
+        if self.prediction.actions:
+            summary, status = summary | self.prediction.effects(), self.prediction.status
+        elif isinstance(belief, Lifetime) and not self.responds:
+            add_status(status, self._resting_on_tail(belief, allocation), ON_TAIL)
+        return self.output(allocation) | summary | {"status": status}
+
+    def _resting_on_tail(self, belief: Lifetime, allocation: Allocation) -> Ints:
+        """The rows whose choice a much shorter or longer tail would change."""
+        rows = np.flatnonzero(belief.tail_probability() > _NEGLIGIBLE)
+        if not len(rows):
+            return rows
+        some, data, choices = self.prediction.take(rows), take(self.data, rows), []
+        for each in (belief[rows], *belief[rows].other_tails()):
+            problem = type(self)(some.with_reference(each), self.costs, data)
+            choices.append(problem.at_prices_of(allocation))
+        own, *others = choices
+        tolerance = _TOLERANCE * np.abs(own) * (own.dtype.kind == "f")
+        return rows[(np.abs(others - own) > tolerance).any(axis=0)]
 
     @abstractmethod
     def at_prices_of(self, allocation: Allocation) -> Choice:
@@ -169,7 +208,7 @@ class Problem(ABC):
     def believing(self, belief: Distribution) -> Self:
         """The problem of someone who holds this belief, and minds no risk or guarantee."""
         costs = self.costs.without("risk").without_guarantees()
-        return type(self)(Prediction.of(belief), costs, self.data, self.rounds)
+        return type(self)(self.prediction.with_reference(belief), costs, self.data, self.rounds)
 
     def among(self, rows: Ints) -> Self:
         """These rows' problem, with their share of any limits."""

@@ -1,7 +1,7 @@
 """Choosing a quantity."""
 
 from collections.abc import Callable
-from functools import cached_property
+from functools import cached_property, partial
 
 import numpy as np
 
@@ -14,8 +14,13 @@ from prudent.decisions.costs import Costs
 from prudent.decisions.problems.base import Choice, Pricer, Problem, Rule
 from prudent.decisions.quantities import best_quantities, tail_costs
 from prudent.decisions.sections import Quantity
+from prudent.distributions import Distribution
+from prudent.distributions.rows import add_status
+from prudent.formulas.formula import LINEAR, OUTCOME, QUANTITY
 from prudent.numerics.arrays import Floats, Ints, Labels
 from prudent.phrases import number
+
+_A_BET = "at its bound, as a bet would be: if quantity changes the outcome, fit with --action"
 
 
 class QuantityProblem(Problem):
@@ -40,6 +45,23 @@ class QuantityProblem(Problem):
             return share_budget(lambda: [batch], len(self), self.costs.budget)
         self._searched = best_quantities(belief, self.quantity, self.columns, self.data)
         return Allocation(self._searched[0], {}, [])
+
+    def belief_at(self, chosen: Choice) -> Distribution:
+        """Marks the rows that a product of quantity and outcome drove to a bound.
+
+        That is right for a bet. For a price it means that demand was taken not to respond.
+        """
+        belief, loss, allowed = self.prediction.reference, self.quantity.loss, self._allowed
+        compared = any(switch.uses(OUTCOME) and switch.uses(QUANTITY) for switch in loss.switches)
+        if compared or loss.linearity(OUTCOME) != LINEAR or not self.quantity.bounds:
+            return belief
+        none, one = (partial(loss, self.columns, outcome=np.float64(each)) for each in (0, 1))
+        here, above = (one(quantity=each) - none(quantity=each) for each in (chosen, chosen + 1))
+        at_bound = (chosen <= allowed.low) | (chosen >= allowed.high)
+        at_bound |= chosen + allowed.step > allowed.high
+        status = belief.status.copy()
+        add_status(status, at_bound & ~np.isclose(above, here), _A_BET)
+        return belief.with_status(status)
 
     def at_prices_of(self, allocation: Allocation) -> Choice:
         price = allocation.budget_price or 0.0
