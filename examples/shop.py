@@ -1,7 +1,7 @@
 """Builds examples/shop.sqlite: a simulated shop's customers, their orders and their invoices.
 
-An invoice is paid late more often by a customer whose orders have fallen away, which does not
-show in the table of invoices itself.
+An invoice is paid late more often by a customer whose orders have fallen away, by one who returns
+many of them, and by a cafe. None of this shows in the table of invoices itself.
 """
 
 import sqlite3
@@ -24,6 +24,7 @@ customers = pd.DataFrame(
 usual_rate = rng.gamma(6, 0.02, CUSTOMERS)
 trouble_from = rng.uniform(60, 2 * DAYS, CUSTOMERS)
 in_trouble = np.arange(DAYS)[:, None] > trouble_from
+return_rate = np.where(rng.random(CUSTOMERS) < 0.25, 0.5, 0.04)
 
 day, who = np.nonzero(rng.random(in_trouble.shape) < usual_rate * np.where(in_trouble, 0.15, 1))
 orders = pd.DataFrame(
@@ -31,12 +32,13 @@ orders = pd.DataFrame(
         "customer": customers["id"].to_numpy()[who],
         "date": (START + pd.to_timedelta(day, "D")).strftime("%Y-%m-%d"),
         "spend": rng.gamma(3, 10 + 2 * customers["staff"].to_numpy()[who]).round(2),
-        "returned": (rng.random(len(day)) < np.where(in_trouble[day, who], 0.15, 0.05)).astype(int),
+        "returned": (rng.random(len(day)) < return_rate[who]).astype(int),
     }
 )
 
 day, who = np.sort(rng.integers(120, DAYS, 3000)), rng.integers(0, CUSTOMERS, 3000)
-risk = np.where(in_trouble[day, who], 0.75, 0.04) + 0.08 * (customers["trade"][who] == "cafe")
+is_cafe = customers["trade"].to_numpy()[who] == "cafe"
+risk = 1 / (1 + np.exp(4 - 4 * in_trouble[day, who] - 8 * return_rate[who] - is_cafe))
 invoices = pd.DataFrame(
     {
         "customer": customers["id"].to_numpy()[who],

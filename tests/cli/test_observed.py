@@ -32,7 +32,7 @@ def test_from_an_export_to_whom_to_call(run, write, examples):
     # At a landmark every row is active, so costs that ask cannot see who left.
     assert fitted["costs"]["realised"]["value"] > 25
     calls = run("decide", "m.prudent", export).table().query("action == 'call'")
-    assert calls["status"].tolist() == ["active"] * 100
+    assert calls["status"].tolist() == ["active"] * 250
     assert (calls["plan"] == "monthly").mean() > 0.9
     assert run("evaluate", "m.prudent", export, "--json").json()["costs"]["realised"]["value"] > 25
     active = (pd.read_csv(export)["status"] == "active").sum()
