@@ -2,21 +2,21 @@
 
 import re
 import runpy
-import shlex
 import shutil
 from pathlib import Path
+from xml.etree import ElementTree
 
 import pytest
 
-from prudent.cli import main
+import prudent
 
 ROOT = Path(__file__).parents[1]
-PAGES = [ROOT / "README.md", ROOT / "examples" / "README.md", *sorted(ROOT.glob("docs/*.md"))]
+REFRESH = runpy.run_path(str(ROOT / "docs" / "tools" / "refresh.py"))
+PAGES = REFRESH["PAGES"]
 
 
-def blocks(page):
-    text = page.read_text(encoding="utf-8")
-    return re.findall(r"^```(python|console)\n(.*?)^```", text, re.MULTILINE | re.DOTALL)
+def has_code(page):
+    return re.search(r"^```(python|console)$", page.read_text(encoding="utf-8"), re.MULTILINE)
 
 
 @pytest.fixture
@@ -27,14 +27,10 @@ def scratch(examples, tmp_path, monkeypatch):
 
 @pytest.mark.slow
 @pytest.mark.usefixtures("scratch")
-@pytest.mark.parametrize("page", [page for page in PAGES if blocks(page)], ids=lambda p: p.name)
+@pytest.mark.parametrize("page", list(filter(has_code, PAGES)), ids=lambda page: page.name)
 def test_a_pages_code_runs_in_order(page):
-    names = {}
-    for language, code in blocks(page):
-        if language == "python":
-            exec(compile(code, page.name, "exec"), names)
-        for command in re.findall(r"^\$ prudent (.*)", code, re.MULTILINE):
-            assert main(shlex.split(command)) == 0, command
+    for svg in REFRESH["Run"](page).figures.values():
+        assert ElementTree.fromstring(svg).findall(".//{*}path")
 
 
 @pytest.mark.slow
@@ -47,9 +43,33 @@ def test_an_example_runs(script, capsys):
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: str(page.relative_to(ROOT)))
 def test_links_lead_somewhere(page):
-    for path, anchor in re.findall(r"\]\(([\w./-]*)#?([\w-]*)\)", page.read_text(encoding="utf-8")):
+    links = re.findall(r'\]\(([\w./-]*)#?([\w-]*)(?: "[^"]*")?\)', page.read_text(encoding="utf-8"))
+    for path, anchor in links:
         target = page.parent / path if path else page
         assert target.exists(), path
         if anchor:
             headings = re.findall(r"^#+ (.*)", target.read_text(encoding="utf-8"), re.MULTILINE)
-            assert anchor in [re.sub(r"[^\w ]", "", h).lower().replace(" ", "-") for h in headings]
+            slugs = [re.sub(r"[^\w -]", "", each).lower().replace(" ", "-") for each in headings]
+            assert anchor in slugs, f"{path}#{anchor}"
+
+
+def test_the_api_reference_has_every_public_name():
+    pages = "".join(page.read_text(encoding="utf-8") for page in ROOT.glob("docs/api/*.md"))
+    listed = set(re.findall(r"^::: prudent\.(\w+)$", pages, re.MULTILINE))
+    for module in (prudent.errors, prudent.server, prudent.tables):
+        listed |= set(dir(module))
+    assert set(prudent.__all__) <= listed
+
+
+@pytest.mark.parametrize(
+    ("shown", "wanted"),
+    [
+        ("old", "Read 9 rows.|It costs 2.5.|A new line.|It saves 10.|Done."),
+        ("Read 7 rows.|It costs 31.|...", "Read 9 rows.|It costs 2.5.|..."),
+        ("...|It costs|It saves 4.|...", "...|It costs 2.5.|A new line.|It saves 10.|..."),
+        ("Read|...|It saves|Gone.", "Read 9 rows.|...|It saves 10.|Done."),
+    ],
+)
+def test_an_excerpt_keeps_to_the_same_passages(shown, wanted):
+    printed = ["Read 9 rows.", "It costs 2.5.", "A new line.", "It saves 10.", "Done."]
+    assert REFRESH["excerpt"](shown.split("|"), printed) == wanted.split("|")
