@@ -89,7 +89,7 @@ class HeldOut:
     ) -> "HeldOut":
         """With what was found of any actions. These rows are at `places` among the held-out."""
         if found.beliefs is None or found.assignment is None:
-            return self
+            return replace(self, response=found.response)
         numbers = np.empty(len(folds.held), dtype=np.intp)
         for fold, (_, test) in enumerate(folds.blending):
             numbers[test] = fold
