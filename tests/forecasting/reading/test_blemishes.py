@@ -208,12 +208,29 @@ def test_a_column_without_a_past_is_no_attribute(read, shops):
     assert [column.name for column in read(frame, series="shop")[0].fixed_columns] == ["size"]
 
 
-def test_a_step_that_still_bends_a_monthly_season_is_named_and_a_trend_is_not(read):
+def test_a_step_that_has_lasted_is_bridged_a_recent_one_is_named_and_a_trend_is_neither(read):
     months, rng = pd.date_range("2015-01-01", periods=96, freq="MS"), np.random.default_rng(0)
     levels = np.ones((6, 96))
     levels[0, -30:] = 2
+    levels[2, -2:] = 0.5
     levels[1] = 2 ** np.clip((np.arange(96) - 60) / 7, 0, 1)
     sold = 1000 * levels * rng.lognormal(0.2 * np.sin(np.arange(96) * np.pi / 6), 0.03, (6, 96))
     frame = pd.DataFrame({"shop": np.repeat(list("abcdef"), 96), "day": np.tile(months, 6)})
     panel = read(frame.assign(sold=sold.ravel()), series="shop")[0]
-    assert panel.marks.recent(Cause.LEVEL_SHIFT, panel.end, panel.calendar).tolist() == [0]
+    assert marked(panel) == {(Cause.OLD_UNIT, 0), (Cause.LEVEL_SHIFT, 2)}
+    assert panel.values[0, :-30] == pytest.approx(2 * sold[0, :-30], rel=0.06)
+    assert_array_equal(panel.values[1:], sold[1:])
+
+
+@pytest.mark.parametrize(("shared", "named"), [(2, {0}), (6, set(range(8)))])
+def test_a_step_is_judged_against_what_the_other_series_did(read, shops, shared, named):
+    frame = shops(rate=2000)
+    busy = np.random.default_rng(0).lognormal(0, 0.3, 200) * np.r_[np.ones(180), [shared] * 20]
+    frame["sold"] *= np.tile(busy, 8)
+    frame.loc[195:199, "sold"] *= 2 if shared == 2 else 1
+    assert marked(read(frame, series="shop")[0]) == {(Cause.LEVEL_SHIFT, shop) for shop in named}
+
+
+def test_a_series_that_never_missed_a_month_is_late_for_half_a_year(read, shops):
+    frame = shops(days=40).assign(day=np.tile(pd.date_range("2020", periods=40, freq="MS"), 8))
+    assert marked(read(frame.drop(range(35, 40)), series="shop")[0]) == {(Cause.LATE_FEED, 0)}

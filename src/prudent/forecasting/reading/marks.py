@@ -11,8 +11,7 @@ from prudent.forecasting.periods import WEEK, YEAR, Calendar
 from prudent.numerics.arrays import Bools, Floats, Ints, Shape
 
 _RECENT_PERIODS, _RECENT_SECONDS = 12, 8 * WEEK
-_SHIFT_SEASONS, _MONTHS = 4, 12
-_LONG_SEASONS, _LONG_PERIODS = 2, 365  # The periods stand for a year where times are numbers.
+_LONG_PERIODS = 365  # These stand for a year where times are numbers.
 
 
 class Cause(IntEnum):
@@ -40,7 +39,7 @@ class Cause(IntEnum):
             Cause.LATE_FEED: "the latest rows are missing, and taken as unknown",
             Cause.CLOSURE: "an unusual stretch with nothing recorded",
             Cause.LEVEL_SHIFT: "the level has changed",
-            Cause.OLD_UNIT: "the unit seems to have changed, so earlier values are rescaled",
+            Cause.OLD_UNIT: "the unit or the level has changed, so earlier values are rescaled",
             Cause.BEFORE_LAUNCH: "lately launched, so the zeros before are left out",
             Cause.REPEATED_ROWS: "rows that were exported twice count once",
             Cause.ADDED_ROWS: "several rows for one time were added together",
@@ -86,10 +85,9 @@ class Marks:
 
     def recent(self, cause: Cause, end: int, calendar: Calendar) -> Ints:
         """The series with a mark of this cause near enough to `end` to bear on a forecast."""
-        reach = (shift_periods if cause is Cause.LEVEL_SHIFT else recent_periods)(calendar)
-        if cause in (Cause.WILD_VALUE, Cause.ADDED_ROWS, Cause.OLD_UNIT):
-            year = periods_a_year(calendar)
-            reach = max(reach, year or _LONG_PERIODS, _LONG_SEASONS * calendar.seasons[0])
+        # What was put right by a guess is named for as long as the forecasts read it.
+        guessed = cause in (Cause.WILD_VALUE, Cause.ADDED_ROWS, Cause.OLD_UNIT)
+        reach = long_periods(calendar) if guessed else recent_periods(calendar)
         return self.series[(self.causes == cause) & (self.periods >= end - reach)]
 
 
@@ -97,10 +95,9 @@ def recent_periods(calendar: Calendar) -> int:
     return max(_RECENT_PERIODS, round(_RECENT_SECONDS / calendar.seconds))
 
 
-def shift_periods(calendar: Calendar) -> int:
-    """How long a change of level bears on a forecast: months learn their season from past years."""
-    season = calendar.seasons[0]
-    return max(recent_periods(calendar), _SHIFT_SEASONS * season if season <= _MONTHS else 0)
+def long_periods(calendar: Calendar) -> int:
+    """A year, if that is longer than what is recent."""
+    return max(recent_periods(calendar), periods_a_year(calendar) or _LONG_PERIODS)
 
 
 def periods_a_year(calendar: Calendar) -> int:

@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from prudent.forecasting.panel import Panel
-from prudent.forecasting.reading.marks import Cause, Marks
+from prudent.forecasting.reading.marks import Cause, Marks, recent_periods
 from prudent.forecasting.reading.outliers import find_outliers
 from prudent.forecasting.reading.shifts import find_shifts
 from prudent.forecasting.reading.silences import (
@@ -14,19 +14,25 @@ from prudent.forecasting.reading.silences import (
     final_silences,
     longest_delay,
 )
-from prudent.forecasting.reading.sizes import Sizes, is_planned, may_be_yearly
+from prudent.forecasting.reading.sizes import NEXT_TO_NOTHING, Sizes, is_planned, may_be_yearly
 from prudent.forecasting.reading.units import find_factors
-from prudent.numerics.arrays import Bools
+from prudent.numerics.arrays import Bools, Floats
+
+_LEAST_BRIDGED = np.log(1.5)
 
 
 def screened(panel: Panel) -> Panel:
     """The panel in one unit, with wild values, late feeds and closures as unknown."""
-    panel, sizes = _in_present_units(panel)
+    sizes = Sizes.of(panel)
+    if (rescaled := _rescaled(panel, sizes, find_factors(panel, sizes))) is not panel:
+        panel, sizes = rescaled, Sizes.of(rescaled)
     count, missing = panel.values.shape[1], np.isnan(panel.values)
     quiet = ~(sizes.values > 0) & ~panel.censored
     ago = np.arange(count, 0, -1)
     delays, stops = (final_silences(panel, each)[:, None] for each in (missing, quiet))
-    late = (ago <= delays) & (delays <= longest_delay(panel))
+    # A series that has had a row in every period is given twice as long to send its latest.
+    unbroken = (np.diff(missing, axis=1).sum(axis=1) <= 1 + missing[:, 0])[:, None]
+    late = (ago <= delays) & (delays <= (1 + unbroken) * longest_delay(panel))
     stopped = (ago <= stops) & (delays == 0) & _unplanned(panel, ago <= stops)
     closed = closures(panel, quiet)
     closed &= _unplanned(panel, closed)
@@ -34,15 +40,22 @@ def screened(panel: Panel) -> Panel:
         closed[series] &= not may_be_yearly(panel, series, int(closed[series].argmax()))
     closed |= stopped & (stops <= longest_delay(panel))
     wild = find_outliers(panel, sizes) & ~closed & ~stopped
+    shut = wild & (panel.values >= 0) & (sizes.values < NEXT_TO_NOTHING)
+    closed, wild = closed | shut, wild & ~shut
     unborn = before_launches(panel, quiet)
     aside = late | closed | wild | unborn
+    shifts = find_shifts(panel, sizes, aside | stopped)
+    # A step that has lasted would bend the seasons that are learnt across it.
+    settled = (ago > recent_periods(panel.calendar)) & ~(sizes.sparse | sizes.signed)
+    bridged = np.where(settled & (np.abs(shifts) > _LEAST_BRIDGED), shifts, 0)
+    panel = _rescaled(panel, sizes, np.exp(bridged.sum(axis=1)[:, None] - bridged.cumsum(axis=1)))
     marks = panel.marks
     for cause, cells in {
         Cause.WILD_VALUE: wild,
         Cause.LATE_FEED: late,
         Cause.CLOSURE: closed | (stopped & (ago == stops)),
         Cause.BEFORE_LAUNCH: unborn,
-        Cause.LEVEL_SHIFT: find_shifts(panel, sizes, aside | stopped),
+        Cause.LEVEL_SHIFT: shifts != bridged,
     }.items():
         marks += _marks(panel, cause, cells)
     values = np.where(aside, np.nan, panel.values)
@@ -61,15 +74,12 @@ def unscreened(panel: Panel) -> Panel:
     )
 
 
-def _in_present_units(panel: Panel) -> tuple[Panel, Sizes]:
-    sizes = Sizes.of(panel)
-    factors = find_factors(panel, sizes)
+def _rescaled(panel: Panel, sizes: Sizes, factors: Floats) -> Panel:
     if not (old := (factors != 1) & (panel.values > 0)).any():
-        return panel, sizes
+        return panel
     values = np.where(old, panel.values * factors, panel.values)
     values = np.where(old & (sizes.unit > 0), np.rint(values), values)
-    panel = replace(panel, values=values, marks=panel.marks + _marks(panel, Cause.OLD_UNIT, old))
-    return panel, Sizes.of(panel)
+    return replace(panel, values=values, marks=panel.marks + _marks(panel, Cause.OLD_UNIT, old))
 
 
 def _marks(panel: Panel, cause: Cause, cells: Bools) -> Marks:

@@ -1,108 +1,124 @@
-"""Finds level shifts: a recent step in a series' mean, larger than any that it has taken before."""
+"""Finds level shifts by intervention analysis: a likelihood-ratio test in a local level model.
+
+The logarithms of a series, less its season and what the whole panel did, are taken as a random walk
+plus noise. A step is then estimated by exponential smoothing from either side of it, and its
+standard error allows for the series' noise, its drift, and how few periods have followed.
+"""
 
 import numpy as np
+from scipy.signal import lfilter
 
 from prudent.forecasting.panel import Panel
-from prudent.forecasting.periods import WEEK
-from prudent.forecasting.reading.marks import recent_periods, shift_periods
-from prudent.forecasting.reading.sizes import Sizes, is_planned
-from prudent.numerics.arrays import Bools, Floats
+from prudent.forecasting.periods import DAY, WEEK
+from prudent.forecasting.reading.marks import long_periods
+from prudent.forecasting.reading.sizes import NEXT_TO_NOTHING, Sizes, is_planned, medians
+from prudent.numerics.arrays import Bools, Floats, Ints
 
-_WINDOW_PERIODS, _WINDOW_SECONDS = 6, 2 * WEEK
-_LEAST_STEP, _SURE_STEP = np.log(1.2), np.log(3)  # A step that the panel shares must be the larger.
-_LEAST_OLD_STEP = np.log(1.7)  # A smaller step is named only while it is recent.
-_BEYOND_LARGEST, _BEYOND_USUAL = 1.3, 4  # Times the largest earlier step, and their deviation.
-_ABRUPT = 0.3  # Of an old step: the most that may lie outside its one period.
-_LEAST_SEASONS, _LEAST_PANEL = 4, 5
-_FLOOR = 0.02  # Of a series' usual value, so that a zero has a logarithm.
+_RATES = (0.05, 0.15, 0.35, 0.7)  # Of smoothing. Each series takes the one that forecasts it best.
+_LEAST_STEP, _STANDARD_ERRORS = 0.3, 2  # A step must surely exceed the first, in logarithms.
+_BEYOND_OTHERS = 1.2  # Times the likelihood ratio's root, of any other step of the series.
+_WINDOW_PERIODS, _WINDOW_SECONDS, _YEARS = 12, 4 * WEEK, 4
+_LEAST_SEASONS, _LEAST_PANEL, _FEW = 3, 5, 3
+_MOST_SHARED = np.log(3)  # A larger step is named even if the whole panel took it.
 
 
-def find_shifts(panel: Panel, sizes: Sizes, unknown: Bools) -> Bools:
-    """The first cell after each series' recent step. `unknown` cells are left out."""
+def find_shifts(panel: Panel, sizes: Sizes, unknown: Bools) -> Floats:
+    """The logarithm of each series' step, in the first cell after it; else 0."""
     window = max(_WINDOW_PERIODS, round(_WINDOW_SECONDS / panel.calendar.seconds))
-    logs = np.log(sizes.values + np.maximum(sizes.unit, np.where(sizes.sparse, 0.5, _FLOOR)))
+    year = long_periods(panel.calendar)
+    floor = np.maximum(sizes.unit, np.where(sizes.sparse, 0.5, NEXT_TO_NOTHING))
+    logs = np.log(sizes.values + floor)
     logs[unknown] = np.nan
-    logs = _without_season(logs, panel.calendar.seasons[0])
-    means, noise = _Means(logs), np.sqrt(np.pi) / 2 * _mean(np.abs(np.diff(logs)), 1)[:, 0]
-    count, shifts = logs.shape[1], np.zeros(logs.shape, dtype=bool)
-    # A step in the last few periods is judged against earlier steps over as few.
-    lengths = np.unique(np.geomspace(1, window, 6).round().astype(int))[::-1].tolist()
-    recent = recent_periods(panel.calendar)
-    searches = [(after, recent if after == window else after, _LEAST_STEP) for after in lengths]
-    if (older := min(shift_periods(panel.calendar), count - 4 * window)) > recent:
-        searches.append((window, older, _LEAST_OLD_STEP))
-    for after, reach, least in searches:
-        latest = reach - after + 1
-        starts = np.arange(window, count - after + 1)
-        if len(starts) < latest + after + 2 * window:
-            continue
-        before = means.over(window)[:, : len(starts)]
-        steps = means.over(after)[:, window:] - before
-        place = len(starts) - latest + np.nan_to_num(np.abs(steps[:, -latest:])).argmax(axis=1)
-        rows = np.arange(len(steps))
-        step, now = steps[rows, place], means.over(after)[:, -1] - before[rows, place]
-        lasting = now * step > step**2 / 2
-        if reach > recent:
-            # Over years a series may rise or fall this far by its trend, but not in one period.
-            jump = logs[rows, starts[place]] - logs[rows, starts[place] - 1]
-            lasting &= np.abs(jump - step) < _ABRUPT * np.abs(step)
-        large = np.abs(step) > _bar(steps[:, : -latest - after] * np.sign(step)[:, None], window)
-        chance = _BEYOND_USUAL * noise * np.sqrt(1 / after + 1 / window)
-        large &= np.abs(step) > np.maximum(chance, least)
-        for series in np.flatnonzero(lasting & large & ~shifts.any(axis=1)).tolist():
-            start = starts[place[series]]
-            if not _is_shared(step[series], steps[:, place[series]]):
-                shifts[series, start] = not is_planned(panel, series, slice(start, start + after))
+    # A steady series' earlier periods with next to nothing were closures, not a new level.
+    logs[:, :-_FEW][(sizes.values[:, :-_FEW] < NEXT_TO_NOTHING) & ~sizes.sparse] = np.nan
+    season = panel.calendar.seasons[panel.calendar.seconds < DAY]
+    logs = _without_season(_without_panel(_without_season(logs, season)), season)
+    # A slow item's usual error is 0, and yet its sales vary by chance.
+    chance = np.sqrt(sizes.unit / (_mean(sizes.values) + sizes.unit + 1e-9))[:, 0] / 2
+    steps, errors = _steps(logs, chance + 1e-9)
+    lasting = _lasting(steps, logs, window, year)
+    scores = (np.abs(lasting) - _LEAST_STEP) / errors
+    # Last year's values are predictors, and seasons are learnt from several years.
+    scores[:, : max(logs.shape[1] - _YEARS * year, 0)] = 0
+    scores[(~np.isnan(logs)).cumsum(axis=1) <= window] = 0
+    shifts = np.zeros(logs.shape)
+    for series in np.flatnonzero(scores.max(axis=1) > _STANDARD_ERRORS).tolist():
+        start, ratios = int(scores[series].argmax()), np.abs(steps[series]) / errors[series]
+        # Real noise has heavy tails, so a step must also stand out among the series' others. Until
+        # it has had time to last, those that wore off count too.
+        if start + window <= len(ratios):
+            ratios[lasting[series] == 0] = 0
+        others = np.delete(ratios, slice(max(start - window, 0), start + window))
+        unusual = ratios[start] > _BEYOND_OTHERS * others.max(initial=0)
+        if unusual and not is_planned(panel, series, slice(start, start + window)):
+            shifts[series, start] = lasting[series, start]
     return shifts
 
 
-class _Means:
-    """Moving means that skip what is unknown."""
+def _steps(logs: Floats, least_spread: Floats) -> tuple[Floats, Floats]:
+    """The estimate of a step just before each cell, and its standard error."""
+    steps, errors = np.zeros(logs.shape), np.full(logs.shape, np.inf)
+    least = np.full(len(logs), np.inf)
+    for rate in _RATES:
+        before, weights = _smoothed(logs[:, :-1], rate)
+        misses = np.where(weights > 0.5, np.abs(logs[:, 1:] - before), np.nan)
+        spread = np.sqrt(np.pi / 2) * _mean(misses)[:, 0]
+        better = spread < least
+        least[better] = spread[better]
+        after, later = (each[:, ::-1] for each in _smoothed(logs[better, :0:-1], rate))
+        variance = (1 - rate) * (1 / weights[better] + 1 / later) + rate**2
+        steps[better, 1:] = np.where(np.isnan(misses[better]), 0, after - before[better])
+        errors[better, 1:] = np.maximum(spread, least_spread)[better, None] * np.sqrt(variance)
+    return steps, errors
 
-    def __init__(self, values: Floats) -> None:
-        room = (0, 0), (1, 0)
-        self.sums = np.pad(np.nan_to_num(values), room).cumsum(axis=1, dtype=np.float32)
-        self.counts = np.pad(~np.isnan(values), room).cumsum(axis=1, dtype=np.float32)
-        self.found: dict[int, Floats] = {}
 
-    def over(self, length: int) -> Floats:
-        """The mean of the periods from each one on; NaN if most of them are unknown."""
-        if length not in self.found:
-            counts = self.counts[:, length:] - self.counts[:, :-length]
-            counts[2 * counts <= length] = np.nan
-            longest = max(self.found, default=length)
-            self.found = {n: means for n, means in self.found.items() if n == longest}
-            self.found[length] = (self.sums[:, length:] - self.sums[:, :-length]) / counts
-        return self.found[length]
+def _smoothed(logs: Floats, rate: float) -> tuple[Floats, Floats]:
+    """The exponentially weighted mean up to each cell, and the sum of its weights."""
+    sums, weights = lfilter([1], [1, rate - 1], [np.nan_to_num(logs), ~np.isnan(logs)]) + 1e-12
+    return sums / weights, weights
+
+
+def _lasting(steps: Floats, logs: Floats, window: int, year: int) -> Floats:
+    """The steps, but 0 where a trend explains one better, or a change that wore off."""
+    count, room = logs.shape[1], ((0, 0), (1, 0))
+    sums, counts = (np.pad(v, room).cumsum(1) for v in (np.nan_to_num(logs), ~np.isnan(logs)))
+
+    def mean(starts: Ints, length: int) -> Floats:
+        first, end = np.clip([starts, starts + length], 0, count)
+        return (sums[:, end] - sums[:, first]) / np.maximum(counts[:, end] - counts[:, first], 1)
+
+    now = np.arange(count)
+    before, after = mean(now - window, window), mean(now, window)
+    latest = mean(np.maximum(now, count - window), window)
+    lasts = np.abs(after - before) < 2 * np.abs(steps)
+    for change in after - before, latest - before, after - mean(now - year, year):
+        lasts &= change * steps > steps**2 / 2
+    return np.where(lasts, (steps + after - before) / 2, 0)
 
 
 def _without_season(logs: Floats, season: int) -> Floats:
-    """Less each phase's mean departure from its season's mean, in all seasons but the last."""
-    seasons = logs.shape[1] // season
-    if season == 1 or seasons < _LEAST_SEASONS:
+    """Less each phase's median departure from its season's mean."""
+    count = logs.shape[1]
+    if season == 1 or count < _LEAST_SEASONS * season:
         return logs
-    table = logs[:, -seasons * season : -season].reshape(len(logs), -1, season)
-    profile = _mean(table - _mean(table, 2), 1)[:, 0]
-    return logs - profile[:, (np.arange(logs.shape[1]) - logs.shape[1]) % season]
+    table = np.pad(logs, ((0, 0), (-count % season, 0)), constant_values=np.nan)
+    table = table.reshape(len(logs), -1, season)
+    profile = np.nan_to_num(medians((table - _mean(table)).swapaxes(1, 2)))[..., 0]
+    return logs - profile[:, (np.arange(count) - count) % season]
 
 
-def _bar(earlier: Floats, window: int) -> Floats:
-    """The size beyond which a rise is new to each series; infinite if too few came before."""
-    sizes = np.abs(earlier)
-    largest, usual = np.fmax.reduce(earlier, axis=1), np.sqrt(np.pi / 2) * _mean(sizes, 1)[:, 0]
-    bar = np.maximum(_BEYOND_LARGEST * largest, _BEYOND_USUAL * usual)
-    return np.where((~np.isnan(sizes)).sum(axis=1) >= 2 * window, bar, np.inf)
+def _without_panel(logs: Floats) -> Floats:
+    """Less the median series, as far as each one's changes follow it, as they do at a holiday."""
+    if len(logs) < _LEAST_PANEL:
+        return logs
+    common = np.nan_to_num(medians((logs - medians(logs)).T).T).clip(-_MOST_SHARED, _MOST_SHARED)
+    own = np.diff(logs)
+    shared = np.where(np.isnan(own), 0, np.diff(common))
+    loadings = _mean(np.nan_to_num(own) * shared) / (_mean(shared**2) + 1e-12)
+    return logs - loadings.clip(0, 2) * common
 
 
-def _is_shared(step: float, everyone: Floats) -> bool:
-    """Whether the panel as a whole took the step, as it does at a holiday."""
-    everyone = everyone[~np.isnan(everyone)]
-    if len(everyone) < _LEAST_PANEL or abs(step) > _SURE_STEP:
-        return False
-    return bool(np.median(everyone) / step > 0.5)
-
-
-def _mean(values: Floats, axis: int) -> Floats:
-    """As `nanmean`, but 0 where all are unknown."""
-    counts = (~np.isnan(values)).sum(axis=axis, keepdims=True, dtype=np.float32)
-    return np.nansum(values, axis=axis, keepdims=True) / np.maximum(counts, 1)
+def _mean(values: Floats) -> Floats:
+    """As `nanmean` over the last axis, which is kept; 0 where all are unknown."""
+    counts = (~np.isnan(values)).sum(axis=-1, keepdims=True)
+    return np.nansum(values, axis=-1, keepdims=True) / np.maximum(counts, 1)

@@ -10,6 +10,9 @@ from prudent.forecasting.panel import Panel
 from prudent.forecasting.reading.marks import periods_a_year
 from prudent.numerics.arrays import Bools, Floats
 
+NEXT_TO_NOTHING = 0.02
+"""As a share of a series' usual value."""
+
 _SIGNED = 0.05  # Of a series' values: with more negative ones, they are not returns.
 _SPARSE = 0.1  # Of a series' periods, without a sale.
 _UNUSUAL = 4  # Median absolute deviations of a known column.
@@ -38,10 +41,10 @@ class Sizes:
         values = np.where(panel.censored, np.nan, panel.values)
         seen = ~np.isnan(values)
         signed = (values < 0).sum(axis=1) > np.maximum(_SIGNED * seen.sum(axis=1), 2)
-        distances = np.abs(values[signed] - _medians(values[signed]))
-        values[signed] = distances + _medians(distances)
+        distances = np.abs(values[signed] - medians(values[signed]))
+        values[signed] = distances + medians(distances)
         sold = values > 0
-        scale = np.nan_to_num(_medians(np.where(sold, values, np.nan)), nan=1)
+        scale = np.nan_to_num(medians(np.where(sold, values, np.nan)), nan=1)
         whole = ~(np.rint(values) != values).any(axis=1, where=seen)
         running = np.logical_or.accumulate(sold, axis=1).sum(axis=1)
         sparse = sold.sum(axis=1) < (1 - _SPARSE) * running
@@ -69,7 +72,7 @@ def may_be_yearly(panel: Panel, series: int, period: int) -> bool:
     return year > 1 and period - year < first and year / 2 < count - period <= year
 
 
-def _medians(values: Floats) -> Floats:
+def medians(values: Floats) -> Floats:
     """The lower median of each row's numbers, as a column; NaN for a row with none."""
-    middle = np.maximum((~np.isnan(values)).sum(axis=1, keepdims=True) - 1, 0) // 2
-    return np.take_along_axis(np.sort(values, axis=1), middle, axis=1)
+    middle = np.maximum((~np.isnan(values)).sum(axis=-1, keepdims=True) - 1, 0) // 2
+    return np.take_along_axis(np.sort(values), middle, axis=-1)
