@@ -56,7 +56,7 @@ def test_orders_follow_promotions_within_the_budget(folder):
 
 def test_the_report_draws_the_series_and_keeps_names_as_text(folder):
     page = (folder / "page.html").read_text(encoding="utf-8")
-    assert page.count("<svg") == 4 + 4 + 3
+    assert page.count("Backtest</text>") == 4 + 4
     assert "&lt;b&gt;=1" in page
     assert "<b>=1" not in page
     assert "taken as zero" in page

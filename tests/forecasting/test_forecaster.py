@@ -58,7 +58,9 @@ def test_the_verdict_finds_a_saving_and_its_costs_are_those_of_its_rows(promoted
         )
     )
     short = rows["actual"] - orders
-    assert verdict.costs.realised == pytest.approx(np.maximum(4 * short, -short).mean(), rel=1e-3)
+    assert verdict.costs.realised.value == pytest.approx(
+        np.maximum(4 * short, -short).mean(), rel=1e-3
+    )
     assert (rows["day"] - rows["origin"] == pd.to_timedelta(rows["step"], "D")).all()
 
 
@@ -67,7 +69,7 @@ def test_a_rule_that_is_not_beaten_is_the_first_thing_said(sales):
     verdict = fit(past).verdict(COSTS)
     assert not verdict.beats_naive
     assert verdict.sentences()[0].startswith("In backtests, the decisions did ")
-    assert verdict.costs.saving.cost == 0
+    assert verdict.naive_saving.cost == 0
 
 
 @pytest.mark.parametrize("days", [7, 21])

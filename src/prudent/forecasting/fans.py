@@ -1,16 +1,38 @@
 """Chooses the series that a report draws, with their history and backtests."""
 
+from dataclasses import dataclass
+
 import numpy as np
 
 from prudent.forecasting.backtests import Backtest
 from prudent.forecasting.history import History
 from prudent.forecasting.panel import Panel
-from prudent.forecasting.verdict import FAN_LEVELS, Band, Fan
-from prudent.numerics.arrays import Floats
+from prudent.numerics.arrays import Floats, Labels
 from prudent.numerics.levels import LEVELS
 
+FAN_LEVELS = (0.025, 0.1, 0.5, 0.9, 0.975)
 _FANS = 4
 _HORIZONS, _SEASONS = 3, 3  # How much history is drawn before a backtest.
+
+
+@dataclass(frozen=True)
+class Band:
+    """A forecast's quantiles at `FAN_LEVELS`: (times, levels)."""
+
+    times: Labels
+    quantiles: Floats
+
+
+@dataclass(frozen=True)
+class Fan:
+    """One series' latest history, with one of its backtests and its forecast, where it has them."""
+
+    series: int
+    name: str
+    times: Labels
+    values: Floats
+    backtest: Band | None
+    forecast: Band | None = None
 
 
 def draw_fans(

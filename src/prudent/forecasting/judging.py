@@ -1,34 +1,30 @@
-"""Turns a `Backtest` into an evaluation set, which the verdict's own scores and pricing judge."""
+"""Turns a forecaster's backtests into the evaluation set of a verdict."""
 
+from collections.abc import Iterator
 from dataclasses import replace
 
 import numpy as np
 import pandas as pd
 from scipy import special
 
+from prudent.data import Roles
 from prudent.decisions import Costs, prediction_table
 from prudent.decisions.costs import as_costs
 from prudent.distributions import Distribution
 from prudent.errors import CostsError
+from prudent.estimators.predictor import FitRecord
 from prudent.evaluation.observations import Observation, RowValues
-from prudent.evaluation.verdict.balance import balances_of
-from prudent.evaluation.verdict.eval_set import EvalSet
+from prudent.evaluation.verdict.assembly import build_verdict
+from prudent.evaluation.verdict.eval_set import SAMPLE_ROWS, EvalSet
 from prudent.evaluation.verdict.parts import MemberWeight, Score
-from prudent.evaluation.verdict.pricing import pricing_of
-from prudent.evaluation.verdict.savings import baseline_savings
+from prudent.evaluation.verdict.result import Verdict
 from prudent.forecasting.backtests import LEAST_ORIGINS, Backtest
 from prudent.forecasting.fans import draw_fans
 from prudent.forecasting.history import History, Rows
-from prudent.forecasting.naive import AVERAGE
+from prudent.forecasting.naive import AVERAGE, NAIVE
 from prudent.forecasting.panel import Panel
 from prudent.forecasting.past import nan_mean
-from prudent.forecasting.verdict import (
-    LEVEL,
-    RULE,
-    DecisionCosts,
-    ForecastVerdict,
-    StepScore,
-)
+from prudent.forecasting.verdict import LEVEL, ForecastVerdict, StepScore
 from prudent.formulas.columns import read_columns
 from prudent.formulas.formula import OUTCOME, QUANTITY
 from prudent.numerics.arrays import Floats, Ints
@@ -37,8 +33,7 @@ from prudent.outcomes import Number
 from prudent.phrases import counted, listed, percent
 from prudent.prediction import Prediction
 from prudent.tables.frames import match_column
-from prudent.validation import estimates
-from prudent.validation.estimates import Estimate
+from prudent.validation.estimates import Estimate, share_estimates
 from prudent.validation.scores import pit
 
 _LEAST_BLOCKS = 6
@@ -51,8 +46,7 @@ class _Judged:
     Attributes
     ----------
     windows, steps : where each row is in the backtest
-    scores : each row's scaled CRPS, by the baseline's name; the model's has the key None
-    inside : whether the outcome fell in the interval
+    own, others : each row's scaled CRPS, of the model and of each simple rule
     """
 
     def __init__(self, backtest: Backtest, panel: Panel, history: History, total: bool) -> None:
@@ -70,45 +64,40 @@ class _Judged:
             knots = centre[known, None] + deviation[known, None] * special.ndtri(LEVELS)
             return kind.distribution(LEVELS, knots)
 
-        rules = {RULE: backtest.naive, AVERAGE: backtest.average}
+        rules = {NAIVE: backtest.naive, AVERAGE: backtest.average}
         baselines = {name: gaussian(rule) for name, rule in rules.items() if rule is not None}
         y, belief = actual[known], kind.distribution(LEVELS, quantiles[known])
-        self.cases = EvalSet(
+        scale = _scales(history)[self.series] * (backtest.actual.shape[1] if total else 1)
+        self.own = belief.crps(y) / scale
+        self.others = {name: each.crps(y) / scale for name, each in baselines.items()}
+        self.best = min(baselines, key=lambda name: self.others[name].mean())
+        cases = EvalSet(
             panel.table(self.series, self.origins + self.steps, history.known),
             Prediction.of(belief),
             Observation(y),
             belief,
-            baselines[RULE],
+            baselines[self.best],
             np.ones(len(y)),
             *clusterings(self.series, self.origins, self.steps, self.windows),
             rounds=self.origins,
             baselines=baselines,
         )
-        scale = _scales(history)[self.series] * (backtest.actual.shape[1] if total else 1)
-        beliefs = [(None, belief), *baselines.items()]
-        self.scores = {name: each.crps(y) / scale for name, each in beliefs}
-        self.inside = 1.0 * (np.abs(pit(belief, y) - 0.5) <= LEVEL / 2)
+        self.cases = cases.swapped() if cases.crossed_varies_more() else cases
 
     def score(self, rule: str) -> Score:
-        own, other, rows = self.scores[None], self.scores[rule], self.cases.rows
-        model, gain = (rows.estimate(RowValues(each)) for each in (own, other - own))
+        other, rows = self.others[rule], self.cases.rows
+        model, gain = (rows.estimate(RowValues(each)) for each in (self.own, other - self.own))
         return Score.of("scaled CRPS", model, float(other.mean()), gain)
 
-    def coverage(self) -> tuple[Estimate, bool]:
-        """The share inside the interval, and whether that is near enough to its level."""
-        rows = self.cases.rows
-        swap = estimates.varies_more(rows.crossed, rows.blocks, self.inside, rows.weights)
-        blocks = rows.crossed if swap else rows.blocks
-        level, one_cell = LEVEL * rows.weights, 0 * self.steps
-        shares = estimates.compare_shares(self.inside, level, one_cell, rows.weights, blocks)
-        covered = estimates.share_estimates(self.inside, one_cell, rows.weights, blocks)[0]
-        return covered, not estimates.miscalibrated(shares, 1)[0]
+    def coverage(self, cells: Ints) -> list[Estimate]:
+        """For the rows of each cell, the share inside the interval."""
+        cases = self.cases
+        inside = 1.0 * (np.abs(pit(cases.belief, cases.outcome) - 0.5) <= LEVEL / 2)
+        return share_estimates(inside, cells, cases.weights, cases.blocks)
 
     def by_step(self) -> tuple[StepScore, ...]:
-        many = len(np.unique(self.origins)) >= _LEAST_BLOCKS
-        blocks = pd.factorize(self.origins if many else self.series)[0]
-        covered = estimates.share_estimates(self.inside, self.steps, self.cases.weights, blocks)
-        scores = pd.DataFrame({"own": self.scores[None], "naive": self.scores[RULE]})
+        covered = self.coverage(self.steps)
+        scores = pd.DataFrame({"own": self.own, "naive": self.others[NAIVE]})
         means = scores.groupby(self.steps).mean().itertuples()
         return tuple(StepScore(step + 1, own, naive, covered[step]) for step, own, naive in means)
 
@@ -152,50 +141,68 @@ def judge(
     if total and np.isnan(backtest.actual).any(axis=1).all():
         notes.append("Every backtest has a gap, so the steps are judged in place of their totals.")
         total = False
-    judged, priced = _Judged(backtest, panel, history, True) if total else steps, None
-    if costs is not None:
+    judged = _Judged(backtest, panel, history, True) if total else steps
+    cases, record = judged.cases, FitRecord(Roles(target), history.assumed.kind)
+
+    def shared(cases: EvalSet, costs: Costs | None) -> Verdict:
+        split = "Each forecast saw nothing past its origin, and any limits hold at each origin."
+        sample, facts = cases.sample(SAMPLE_ROWS, 0), {"rows": len(cases), "seed": 0}
+        return build_verdict(
+            record, [cases], sample, costs, target=target, fresh=False, split=split, **facts
+        )
+
+    if costs is None:
+        verdict = shared(cases, None)
+    else:
         costs = as_costs(costs).for_outcome(None)
         # A limit is for one origin's forecasts of all the series, of which these may be a sample.
         active = history.active[:, np.unique(judged.origins) - panel.start - 1].sum(axis=0).mean()
-        per_origin = max(round(active * (judged.steps.max() + 1)), 1)
+        scaled = costs.scaled(len(cases), max(round(active * (judged.steps.max() + 1)), 1))
         try:
-            priced = _price(costs, judged.cases, per_origin, list(panel.attributes), notes)
+            verdict = shared(_as_in_the_past(cases, costs, list(panel.attributes), notes), scaled)
+            assert verdict.costs
+            checks = replace(verdict.costs, description=tuple(costs.describe()))
+            verdict = replace(verdict, costs=checks)
         except CostsError as problem:
+            verdict = shared(cases, None)
             notes.append(f"The decisions could not be backtested: {problem}")
+    origins = len(np.unique(judged.origins))
+    verdict = replace(
+        verdict,
+        scores=(judged.score(judged.best), *verdict.scores),
+        baseline=judged.best,
+        members=tuple(MemberWeight(n, w, None) for n, w in weights.items() if w >= _LEAST_WEIGHT),
+        warnings=(*verdict.warnings, *notes, *_doubts(backtest, origins, horizon)),
+    )
+    losses = np.bincount(steps.windows, steps.own - steps.others[NAIVE], len(backtest.series))
+    largest, worst = draw_fans(backtest, panel, history, losses.astype(float))
+    return ForecastVerdict(
+        **vars(verdict),
+        total=total,
+        series=len(np.unique(judged.series)),
+        origins=origins,
+        score=judged.score(NAIVE),
+        covered=judged.coverage(0 * judged.steps)[0],
+        steps=steps.by_step(),
+        largest=largest,
+        worst=worst,
+    )
+
+
+def _doubts(backtest: Backtest, origins: int, horizon: int) -> Iterator[str]:
     if (length := backtest.actual.shape[1]) < horizon:
-        notes.append(
+        yield (
             f"The history is so short that the backtests reach only {counted(length, 'step')} "
             f"ahead, of the {horizon} forecast."
         )
-    if (origins := len(np.unique(judged.origins))) < LEAST_ORIGINS:
-        notes.append(
-            f"The history has room for backtests from only {counted(origins, 'origin')}, so "
-            "these figures and their intervals are rough."
-        )
+    if origins < LEAST_ORIGINS:
+        yield f"The history has room for backtests from only {counted(origins, 'origin')}."
     if backtest.censored.any():
-        notes.append(
+        yield (
             f"{percent(backtest.censored.mean()).capitalize()} of the backtests' outcomes are "
             "censored, and were drawn from the forecasts above their bounds. So these figures hold "
             "only if the model is right about what censoring hides."
         )
-    worse = steps.scores[None] - steps.scores[RULE]
-    losses = np.bincount(steps.windows, worse, len(backtest.series)).astype(float)
-    return ForecastVerdict(
-        target,
-        total,
-        len(judged.cases),
-        len(np.unique(judged.series)),
-        origins,
-        judged.score(RULE),
-        *judged.coverage(),
-        steps.by_step(),
-        priced,
-        tuple(MemberWeight(name, w, None) for name, w in weights.items() if w >= _LEAST_WEIGHT),
-        tuple(notes),
-        *draw_fans(backtest, panel, history, losses),
-        average=judged.score(AVERAGE) if AVERAGE in judged.scores else None,
-        balances=balances_of(judged.cases),
-    )
 
 
 def backtest_table(panel: Panel, backtest: Backtest, kind: Number) -> pd.DataFrame:
@@ -213,10 +220,8 @@ def backtest_table(panel: Panel, backtest: Backtest, kind: Number) -> pd.DataFra
     )
 
 
-def _price(
-    costs: Costs, cases: EvalSet, per_origin: int, fixed: list[str], notes: list[str]
-) -> DecisionCosts:
-    """`fixed` are the columns that have one value for each series. It may add to the `notes`."""
+def _as_in_the_past(cases: EvalSet, costs: Costs, fixed: list[str], notes: list[str]) -> EvalSet:
+    """The rows without today's stock, which is among the `fixed` columns. It adds to `notes`."""
     table = cases.data
     for name in costs.columns:
         if (found := match_column(name, table.columns)) is None or table[found].isna().any():
@@ -228,11 +233,7 @@ def _price(
             f"The backtests take {listed(list(map(repr, stock)))} as 0, since today's stock was "
             "not there in the past. To carry stock from period to period, use `prudent order`."
         )
-    pricing = pricing_of(cases, costs.scaled(len(cases), per_origin))
-    chosen, savings = pricing.problem.choice, tuple(baseline_savings(pricing))
-    expected = cases.mean(pricing.problem.expected(chosen))
-    described = tuple(costs.describe())
-    return DecisionCosts(described, pricing.mean_cost(chosen), expected, savings[0], savings)
+    return cases
 
 
 def _is_stock(name: str, costs: Costs, table: pd.DataFrame) -> bool:

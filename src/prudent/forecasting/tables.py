@@ -11,11 +11,12 @@ from prudent.decisions import Costs, decide, prediction_table
 from prudent.decisions.costs import as_costs
 from prudent.distributions import Distribution
 from prudent.errors import CostsError, PrudentError
+from prudent.forecasting.fans import FAN_LEVELS, Band, Fan
 from prudent.forecasting.forecaster import Forecaster
 from prudent.forecasting.future import Future
 from prudent.forecasting.intake import as_names
 from prudent.forecasting.reading.export import Prepared, prepare
-from prudent.forecasting.verdict import FAN_LEVELS, Band, Fan, ForecastVerdict
+from prudent.forecasting.verdict import ForecastVerdict
 from prudent.notebook import Displayed, Listing
 from prudent.numerics.arrays import Ints, Table
 from prudent.numerics.settings import check_share

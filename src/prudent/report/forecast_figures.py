@@ -6,7 +6,8 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
-from prudent.forecasting.verdict import LEVEL, Band, Fan, ForecastVerdict
+from prudent.forecasting.fans import Band, Fan
+from prudent.forecasting.verdict import LEVEL, ForecastVerdict
 from prudent.report import canvas as style
 from prudent.report.canvas import BLUE, INK, MUTED, ORANGE, add_legend, canvas
 
