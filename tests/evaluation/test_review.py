@@ -9,7 +9,7 @@ from sklearn.linear_model import LinearRegression, LogisticRegression
 from prudent import Costs, Policy, PrudentError, decide, evaluate
 from prudent.distributions import Normal
 from prudent.evaluation.review.partition import Measure, Partition, RowWeights, clearest
-from prudent.evaluation.verdict import evaluate_batches, fresh
+from prudent.evaluation.verdict import fresh, fresh_rows
 
 
 def paid(action, X, y):
@@ -173,16 +173,17 @@ def test_quantities_are_compared_and_weights_mean_repeats(stated, allows_for_ske
     assert figures(shop.calibration[0].observed) == exact_interval(covered)
 
 
-def test_batches_give_the_figures_of_the_whole(lender, loans, credit_costs, monkeypatch):
+@pytest.mark.parametrize("limited", [True, False])
+def test_batches_give_the_figures_of_the_whole(lender, loans, credit_costs, monkeypatch, limited):
+    costs = credit_costs if limited else credit_costs.with_limits({})
     X, y = loans(900)
     table = X.assign(Status=y, today="approve", branch=np.arange(900) % 45)
     asked = {"by": ["region", "Amount"], "current": "today"}
-    whole = evaluate(lender, table, y, credit_costs, groups=table["branch"], **asked)
-    monkeypatch.setattr(fresh, "SAMPLE_ROWS", 300)
-    parts = [table[start : start + 200] for start in range(0, 900, 200)]
-    batched = evaluate_batches(
-        lender, lambda: parts, "Status", credit_costs, group="branch", **asked
-    )
+    whole = evaluate(lender, table, y, costs, groups=table["branch"], **asked)
+    monkeypatch.setattr(fresh_rows, "SAMPLE_ROWS", 300)
+    monkeypatch.setattr(fresh, "_BATCH_ROWS", 200)
+    batched = evaluate(lender, table, "Status", costs, groups="branch", **asked)
+    assert batched.costs.realised.value == pytest.approx(whole.costs.realised.value)
     assert figures(batched.comparisons[0].saving) == pytest.approx(
         figures(whole.comparisons[0].saving)
     )

@@ -6,7 +6,6 @@ import pytest
 
 from prudent import Costs, evaluate
 from prudent.distributions import Categorical, Normal
-from prudent.evaluation.verdict import evaluate_batches
 
 NEWSVENDOR = Costs({"quantity": {"under": 4, "over": 1}})
 
@@ -61,11 +60,11 @@ def test_last_year_is_for_the_same_shop_though_no_earlier_fold_has_one(planner):
 
 
 def test_earlier_outcomes_come_from_every_batch_and_not_the_sample(planner, monkeypatch):
-    monkeypatch.setattr("prudent.evaluation.verdict.fresh.SAMPLE_ROWS", 600)
+    monkeypatch.setattr("prudent.evaluation.verdict.fresh_rows.SAMPLE_ROWS", 600)
+    monkeypatch.setattr("prudent.evaluation.verdict.fresh._BATCH_ROWS", 1500)
     X, y, month = seasonal(20, 200)
     table = X.assign(y=y, time=2000 + month / 12).sample(frac=1, random_state=0)
-    batches = table[:1500], table[1500:]
-    verdict = evaluate_batches(planner, lambda: batches, "y", NEWSVENDOR, time="time")
+    verdict = evaluate(planner, table, "y", NEWSVENDOR, time="time")
     assert named(verdict, "last year's").cost == pytest.approx(2.5 * 2 / np.sqrt(np.pi), rel=0.12)
 
 

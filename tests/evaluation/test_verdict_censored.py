@@ -8,7 +8,6 @@ import pytest
 
 from prudent import Costs, PrudentError, evaluate
 from prudent.distributions import Normal, Poisson, QuantileTable
-from prudent.evaluation.verdict import evaluate_batches
 from prudent.report import plot_survival, write_report
 
 LEVELS = np.r_[1e-6, (np.arange(100) + 0.5) / 100, 0.9999]
@@ -134,12 +133,12 @@ def test_survival_curves_part_only_where_the_model_is_wrong(stated, sound):
     assert gaps[0] < 0.03 < 0.08 < gaps[1]
 
 
-def test_batches_read_a_formula_and_agree_with_a_mask(sound):
+def test_batches_read_a_formula_and_agree_with_a_mask(sound, monkeypatch):
     X, hidden, rng = customers(300)
     stop = rng.uniform(0, 900, 300)
     table = X.assign(days=np.minimum(hidden, stop), status=np.where(hidden > stop, "live", "left"))
-    batches = table[:100], table[100:]
-    found = evaluate_batches(sound, lambda: batches, "days", censored='status == "live"')
+    monkeypatch.setattr("prudent.evaluation.verdict.fresh._BATCH_ROWS", 100)
+    found = evaluate(sound, table, "days", censored='status == "live"')
     assert found.scores == judged(sound, X, hidden, stop).scores
 
 

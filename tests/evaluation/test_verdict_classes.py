@@ -7,7 +7,6 @@ from sklearn import metrics
 
 from prudent import Costs, PrudentError, decide, evaluate
 from prudent.distributions import Categorical
-from prudent.evaluation.verdict import evaluate_batches
 
 
 def paid(X, y, action):
@@ -124,17 +123,16 @@ def test_a_changed_base_rate_is_pointed_out(stated, loans):
 
 
 @pytest.mark.slow
-def test_batches_give_the_figures_of_the_whole_with_limits_over_all(lender, loans, credit_costs):
+def test_batches_give_the_figures_of_the_whole_with_limits_over_all(
+    lender, loans, credit_costs, monkeypatch
+):
     X, y = loans(24_000)
     table = X.assign(Status=y, day=np.arange(24_000) // 50).sort_values("risk", ignore_index=True)
-
-    def read():
-        return (table[start : start + 7000] for start in range(0, 24_000, 7000))
-
-    batched = evaluate_batches(lender, read, "status", credit_costs, time="day")
     whole = evaluate(
         lender, table.drop(columns="Status"), table["Status"], credit_costs, time=table["day"]
     )
+    monkeypatch.setattr("prudent.evaluation.verdict.fresh._BATCH_ROWS", 7000)
+    batched = evaluate(lender, table, "status", credit_costs, time="day")
     own = paid(X, y, decide(lender.predict_dist(X), credit_costs, X)["action"])
     assert batched.costs.realised.value == pytest.approx(own.mean())
     assert batched.costs.actions[2].share == 0.1

@@ -5,8 +5,7 @@ import pandas as pd
 import pytest
 
 import prudent
-from prudent.decisions import Costs, allocate
-from prudent.evaluation import ties
+from prudent.evaluation.verdict import fresh, fresh_rows
 from prudent.models import BayesianLinearRegressor, LogisticClassifier
 
 ROWS = 2000
@@ -46,11 +45,18 @@ def test_a_budget_for_quantities_does_not_go_to_the_first_rows():
     assert found == pytest.approx([18.125, 18.125], abs=1)
 
 
-def test_a_long_table_gets_the_same_choices_where_nothing_ties(monkeypatch):
-    monkeypatch.setattr(ties, "_SHUFFLED_ROWS", 40)
-    table, costs = np.random.default_rng(0).random((101, 2)), Costs(AUDITS)
-    chosen = ties.allocate_shuffled(lambda: np.array_split(table, 7), 101, costs)
-    assert chosen.tolist() == allocate(lambda: [table], 101, costs).chosen.tolist()
+@pytest.mark.parametrize("costs", [AUDITS, BUDGET])
+@pytest.mark.parametrize("labels", [["bad", "good"], ["good", "bad"]])
+@pytest.mark.parametrize("count", [1, 4])
+def test_nor_does_it_show_where_the_table_comes_in_batches(costs, labels, count, monkeypatch):
+    monkeypatch.setattr(fresh_rows, "SAMPLE_ROWS", 100)
+    monkeypatch.setattr(fresh, "_BATCH_ROWS", 300)
+    rows = ROWS // count
+    X, y = pd.DataFrame({"shop": np.tile(["a", "b"], rows // 2)}), np.repeat(labels, rows // 2)
+    counts = None if count == 1 else np.full(rows, count)
+    found = prudent.evaluate(LogisticClassifier().fit(X, y), X, y, costs, counts=counts).costs
+    assert found.realised.value == pytest.approx(0.2 + 0.8 * 5, abs=0.2)
+    assert found.actions[1].share == pytest.approx(0.2)
 
 
 @pytest.mark.parametrize("seed", range(3))

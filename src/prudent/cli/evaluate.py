@@ -92,10 +92,8 @@ def evaluate(
     source = reading.open_cases(saved, data, related, labelled=True)
     other = against and options.load_predictor(against, costs)
 
-    from prudent.evaluation.review.files import write_changes
     from prudent.runtime.cluster import connected
-    from prudent.streaming import evaluate_file
-    from prudent.streaming.regions import regions_of_file
+    from prudent.streaming.evaluating import evaluate_file, regions_of_file, write_changes
     from prudent.tables.frames import find_column
 
     target = find_column(target or options.target_of(saved), source.names)

@@ -8,7 +8,6 @@ from matplotlib.patches import Patch
 
 from prudent.errors import PrudentError
 from prudent.evaluation.verdict import Verdict
-from prudent.forecasting.verdict import ForecastVerdict
 from prudent.policy.regions import Regions
 from prudent.report.canvas import (
     BLUE,
@@ -28,7 +27,7 @@ from prudent.report.canvas import (
 MOST_COLUMNS = 15
 
 
-def plot_members(verdict: Verdict | ForecastVerdict) -> Figure:
+def plot_members(verdict: Verdict) -> Figure:
     """Each member's weight in the blend."""
     if not verdict.members:
         raise PrudentError("This verdict is of a single model, which has no members to draw.")

@@ -36,14 +36,7 @@ _PAGES: dict[type, Callable[[Any], Page]] = {
 
 
 def write_report(
-    result: Verdict
-    | Curve
-    | Exploration
-    | Explanation
-    | Drift
-    | Forecast
-    | ForecastVerdict
-    | OrderVerdict,
+    result: Verdict | Curve | Exploration | Explanation | Drift | Forecast | OrderVerdict,
     path: str | os.PathLike[str],
     *,
     title: str | None = None,
@@ -64,7 +57,7 @@ def write_report(
         From `decision_regions`, to draw on a verdict's page.
     """
     draw = next((page for kind, page in _PAGES.items() if isinstance(result, kind)), None)
-    if isinstance(result, Verdict):
+    if draw is None and isinstance(result, Verdict):
         page = verdict_page(result, regions)
     elif draw is None:
         raise PrudentError(

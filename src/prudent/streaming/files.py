@@ -12,7 +12,6 @@ from prudent.data.scan import Scan, Typing, as_source
 from prudent.decisions import Allocation, Costs, prediction_table
 from prudent.decisions.base_rates import Rates
 from prudent.decisions.costs import as_costs
-from prudent.decisions.exploring import check_exploration
 from prudent.decisions.probabilities import (
     prefixed_columns,
     quantile_columns,
@@ -23,10 +22,11 @@ from prudent.distributions import Distribution, as_distribution
 from prudent.distributions.checks import check_kind
 from prudent.errors import PrudentError
 from prudent.estimators.adapter import as_predictor, predict_dist
+from prudent.numerics.settings import check_seed, check_share
 from prudent.outcomes import outcome_of
 from prudent.policy.policy import Policy, model_of, schema_for
 from prudent.runtime.threads import n_jobs_of
-from prudent.streaming.choices import BatchDecider, GroupedBatches, PricedBatches, StatedBeliefs
+from prudent.streaming.choices import BatchDecider, Claim, StatedBeliefs, settle, shares_of
 from prudent.streaming.tally import Tally
 from prudent.tables import Column, Schema
 from prudent.tables.frames import as_frame, match_column
@@ -187,11 +187,8 @@ def decide_partitions(policy: Policy, data: Any, *, base_rate: Rates | None = No
         raise PrudentError("Give base_rate by label. Policy.estimate_base_rate estimates it.")
     decider = BatchDecider(as_frame, policy, base_rate)
     if policy.costs.coupled:
-        with Spill[Any]() as spill:
-            if policy.costs.per or policy.record().responds:
-                allocation = GroupedBatches(scan, decider).allocation
-            else:
-                allocation = PricedBatches(scan, decider, spill).allocation
+        with Spill[Claim]() as claims:
+            allocation = settle(scan, decider, claims)
         # The result's columns are found from the first row, which alone might break a floor.
         return scan.lazily(partial(_with_share, decider, allocation[:1]), allocation)
     return scan.lazily(decider, None)
@@ -212,29 +209,23 @@ def _decide(
     explore: float | None,
     seed: int | None,
 ) -> Tally:
-    responds = decider.policy.record().responds
     if explore is not None:
-        check_exploration(decider.policy.costs, explore, seed, responds)
+        check_share("explore", explore)
+        check_seed("The seed", seed)
     if isinstance(decider.base_rate, str) and decider.base_rate == "estimate":
         # Left to the policy, each batch would get an estimate of its own.
         decider, estimate = replace(decider, base_rate=None), True
     if estimate and decider.base_rate:
         raise PrudentError("State the base rate or estimate it, not both.")
     tally, settled = Tally(), None
-    with appending(scan.data, output, verbatim=verbatim) as writer, Spill[Any]() as spill:
+    with appending(scan.data, output, verbatim=verbatim) as writer, Spill[Claim]() as claims:
         if estimate:
             decider, tally.notes = decider.at_estimated_rate(scan)
         if decider.policy.costs.coupled or explore:
-            priced: GroupedBatches | PricedBatches
-            if decider.policy.costs.per or responds:
-                priced = GroupedBatches(scan, decider)
-            else:
-                priced = PricedBatches(scan, decider, spill)
-            if explore:
-                priced.explore(explore, seed)
-            settled, tally.slot_values = priced.batches(), priced.allocation.slot_values
-            tally.budget_price = priced.allocation.budget_price
-            tally.notes += priced.allocation.notes
+            allocation = settle(scan, decider, claims, explore, seed)
+            settled, tally.slot_values = shares_of(allocation, claims), allocation.slot_values
+            tally.budget_price = allocation.budget_price
+            tally.notes += allocation.notes
         return _write(scan.beside_cells(decider, settled, "Deciding"), writer, tally)
 
 
@@ -256,10 +247,9 @@ def _predictions(
 ) -> pd.DataFrame:
     frame = typing(cells)
     predictor = as_predictor(model)
-    if predictor.record().actions:
-        results = table(predictor.prediction(frame).marginals).set_axis(cells.index)
-    else:
-        results = table(predict_dist(model, frame)).set_axis(cells.index)
+    # Of another library's model, a mere point is refused.
+    beliefs = predictor.prediction(frame) if predictor is model else predict_dist(model, frame)
+    results = table(beliefs).set_axis(cells.index)
     for name, values in extra(frame).items() if extra else ():
         results.insert(results.shape[1] - 1, name, values.array)
     return results
@@ -270,16 +260,19 @@ def _scan(source: Any, n_jobs: int | None, model: object) -> Scan:
 
 
 def typing_for(scan: Scan, model: object, wanted: Collection[str], *extra: Column) -> Typing:
-    """Types the model's columns and the wanted ones. An absent one is reported where used."""
-    if (schema := schema_for(model, scan.names)) is None:
-        return scan.typing(Schema(extra), None)
-    if (record := as_predictor(model).record()).responds:
-        extra += tuple(
-            Column(name, "number") for name in _present([str(record.roles.action)], scan)
-        )
-    # The target may be a column of the model's too, as a time survived.
-    more = [column for column in extra if not match_column(column.name, schema.names)]
-    return scan.typing(Schema((*schema.columns, *more)), _present(wanted, scan))
+    """Types the model's columns and the wanted ones. An absent one is reported where used.
+
+    Of two types for one column the first holds, and the model's own comes before any `extra`.
+    """
+    schema, record = schema_for(model, scan.names), as_predictor(model).record()
+    columns = [] if schema is None else list(schema.columns)
+    amount = [Column(str(record.roles.action), "number")] if record.responds else []
+    for column in [*amount, *extra]:
+        if _present([column.name], scan) and not match_column(
+            column.name, [c.name for c in columns]
+        ):
+            columns.append(column)
+    return scan.typing(Schema(tuple(columns)), None if schema is None else _present(wanted, scan))
 
 
 def _present(wanted: Collection[str], scan: Scan) -> list[str]:

@@ -1,35 +1,27 @@
 """Each group's actions, cost, errors and calibration."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 
 import numpy as np
+import pandas as pd
 
-from prudent.evaluation.observations.pseudo_outcomes import compare_pseudo_shares
+from prudent.evaluation.review.pairing import Pairing
 from prudent.evaluation.review.partition import Measure, Partition, clearest
 from prudent.evaluation.review.parts import Breakdown, EventCheck, Group
-from prudent.evaluation.review.records import RowResults
-from prudent.numerics.arrays import Floats
-from prudent.validation.estimates import Estimate, compare_shares, miscalibrated
+from prudent.evaluation.review.rows import KeptRows
+from prudent.validation.estimates import Estimate, miscalibrated
 
-_MOST_ACTIONS = 12
+_MAX_ACTIONS = 12
+_MAX_VALUES = 30  # up to this many different numbers, such as hours or grades, each make a group
 
 
-def breakdown(
-    partition: Partition,
-    records: RowResults,
-    changed: Mapping[str, Measure],
-    saving: Mapping[str, Measure],
-) -> Breakdown:
-    """`changed` and `saving` are those of each comparison, by its kind."""
-    actions, single = _actions(records), _single_measures(records)
-    of_class = _class_masks(records)
+def breakdown(by: pd.Series, kept: KeptRows, paired: Sequence[Pairing]) -> Breakdown:
+    partition = Partition.of(by, kept.rows, _MAX_VALUES)
+    actions, single = _actions(kept), _single_measures(kept)
+    of_class = {str(kept.sample.classes.labels[c]): kept["class"].values == c for c in kept.classes}
     missed = {
-        label: Measure(f"the error rate on class '{label}'", records["error"] * mask, True)
-        for label, mask in of_class.items()
-    }
-    by_class = {
-        label: {name: one._replace(values=one.values * mask) for name, one in actions.items()}
-        for label, mask in (of_class.items() if records.stated else ())
+        label: single["error_rate"].where(rows)._replace(name=f"the error rate on class '{label}'")
+        for label, rows in of_class.items()
     }
 
     def by_group(measures: Mapping[str, Measure]) -> list[dict[str, Estimate]]:
@@ -37,27 +29,25 @@ def breakdown(
         places = range(len(partition.names))
         return [{name: each[at] for name, each in found.items() if at in each} for at in places]
 
-    mixes, singles, misses, changes, savings = map(
-        by_group, (actions, single, missed, changed, saving)
-    )
-    mixes_by_class = {label: by_group(measures) for label, measures in by_class.items()}
-    checks = _calibration(partition, records)
+    mixes, singles, misses = by_group(actions), by_group(single), by_group(missed)
+    changes = by_group({each.kind: each.changed for each in paired})
+    savings = by_group({each.kind: each.saving for each in paired})
+    mixes_by_class = {
+        label: by_group({name: share.where(rows) for name, share in actions.items()})
+        for label, rows in (of_class.items() if kept.stated else ())
+    }
+    checks = list(_calibration(partition, kept))
     groups = tuple(
         Group(
             name=name,
             rows=partition.rows[partition.members[at]].size,
             actions=mixes[at],
             actions_by_class={label: mix[at] for label, mix in mixes_by_class.items() if mix[at]},
-            quantity=singles[at].get("quantity"),
-            cost=singles[at].get("cost"),
-            score=singles[at]["score"],
-            error_rate=singles[at].get("error_rate"),
             missed=misses[at],
-            absolute_error=singles[at].get("absolute_error"),
-            bias=singles[at].get("bias"),
             calibration=tuple(each[at] for each in checks),
             changed=changes[at],
             saving=savings[at],
+            **singles[at],
         )
         for at, name in enumerate(partition.names)
     )
@@ -65,14 +55,12 @@ def breakdown(
     def named(*names: str) -> list[Measure]:
         return [single[name] for name in names if name in single]
 
-    errors = [*named("error_rate", "absolute_error"), *missed.values()]
-    families: list[Sequence[Measure]] = [
-        [*actions.values(), *named("quantity")],
-        [_cost_or_profit(records)] if records.stated else [],
-        # With costs, nobody acts on the likeliest class.
-        named("absolute_error") if records.stated else errors,
-        *([measure] for measure in saving.values()),
-    ]
+    # With costs, nobody acts on the likeliest class.
+    errors = named("absolute_error") + (
+        [] if kept.stated else [*named("error_rate"), *missed.values()]
+    )
+    families = [[*actions.values(), *named("quantity")], _cost_or_profit(kept), errors]
+    families += [[each.saving] for each in paired]
     tests = len(groups) * sum(map(len, families))
     contrasts = (
         clearest((found for measure in family for found in partition.contrasts(measure)), tests)
@@ -81,62 +69,55 @@ def breakdown(
     return Breakdown(partition.column, groups, tuple(filter(None, contrasts)))
 
 
-def _cost_or_profit(records: RowResults) -> Measure:
-    if records.rows.mean(records["cost"]) < 0:
-        return Measure("the profit a row", -records["cost"])
-    return Measure("the cost a row", records["cost"])
+def _cost_or_profit(kept: KeptRows) -> list[Measure]:
+    if not kept.stated:
+        return []
+    if kept.rows.mean(cost := kept["cost"].values) < 0:
+        return [Measure("the profit a row", -cost)]
+    return [Measure("the cost a row", cost)]
 
 
-def _actions(records: RowResults) -> dict[str, Measure]:
+def _actions(kept: KeptRows) -> dict[str, Measure]:
     """Whether each row got each of the commonest actions, in the order of the costs."""
-    if not (names := records.costs.actions):
+    if not (names := kept.costs.actions):
         return {}
-    codes = records["chosen"].astype(np.intp)
-    uses = np.bincount(codes, records.rows.weights, len(names))
-    verb = "given" if records.stated else "predicted"
+    codes = kept["chosen"].values.astype(np.intp)
+    uses = np.bincount(codes, kept.rows.weights, len(names))
+    verb = "given" if kept.stated else "predicted"
     return {
         names[at]: Measure(f"the share {verb} '{names[at]}'", (codes == at).astype(float), True)
-        for at in np.sort(np.argsort(-uses, kind="stable")[:_MOST_ACTIONS])
+        for at in np.sort(np.argsort(-uses, kind="stable")[:_MAX_ACTIONS])
     }
 
 
-def _single_measures(records: RowResults) -> dict[str, Measure]:
+def _single_measures(kept: KeptRows) -> dict[str, Measure]:
     """By the field of `Group` that each one fills."""
-    measures = {"score": Measure("the score", records["score"])}
-    if records.stated:
-        measures["cost"] = Measure.of("the cost a row", records.values["cost"])
-    if records.costs.quantity:
-        name = "the mean quantity" if records.stated else "the mean forecast"
-        measures["quantity"] = Measure(name, records["chosen"])
-    if len(records.classes):
-        return measures | {"error_rate": Measure("the error rate", records["error"], True)}
+    measures = {"score": Measure.of("the score", kept["score"])}
+    if kept.stated:
+        measures["cost"] = Measure.of("the cost a row", kept["cost"])
+    if kept.costs.quantity:
+        name = "the mean quantity" if kept.stated else "the mean forecast"
+        measures["quantity"] = Measure.of(name, kept["chosen"])
+    if kept.sample.of_classes:
+        return measures | {"error_rate": Measure("the error rate", kept["error"].values, True)}
     return measures | {
-        "absolute_error": Measure.of("the mean absolute error", records.values["absolute error"]),
-        "bias": Measure.of("the bias", records.values["error"]),
+        "absolute_error": Measure.of("the mean absolute error", kept["absolute error"]),
+        "bias": Measure.of("the bias", kept["error"]),
     }
 
 
-def _class_masks(records: RowResults) -> dict[str, Floats]:
-    """1 in the rows of each class, and NaN in the others."""
-    return {
-        str(label): np.where(records.cells[0] == label, 1.0, np.nan) for label in records.classes
-    }
-
-
-def _calibration(partition: Partition, records: RowResults) -> list[list[EventCheck]]:
+def _calibration(partition: Partition, kept: KeptRows) -> Iterator[list[EventCheck]]:
     """For each event, its check in each group."""
-    rows, checks = partition.rows, []
-    compare = compare_pseudo_shares if records.censored else compare_shares
-    for event, (happened, forecast) in records.events.items():
-        shares = compare(happened.values, forecast, partition.cells, rows.weights, rows.blocks)
-        off = miscalibrated(shares, len(partition.names) * len(records.events))
-        observed = partition.estimates(
-            Measure(event, happened.values, not records.censored, happened)
+    rows, cells = partition.rows, partition.cells
+    for event in kept.events:
+        happened, forecast = kept[event], kept[f"forecast of {event}"].values
+        shares = kept.sample.compare_shares(
+            happened.values, forecast, cells, rows.weights, rows.blocks
         )
-        checks.append(
-            [
-                EventCheck(event, float(shares.forecast[at]), observed[at], bool(off[at]))
-                for at in observed
-            ]
-        )
-    return checks
+        off = miscalibrated(shares, len(partition.names) * len(kept.events))
+        # Under censoring the values are pseudo-outcomes, which are not 0 or 1.
+        measure = Measure.of(event, happened)._replace(is_share=kept.sample.follow_up is None)
+        yield [
+            EventCheck(event, float(shares.forecast[at]), observed, bool(off[at]))
+            for at, observed in partition.estimates(measure).items()
+        ]

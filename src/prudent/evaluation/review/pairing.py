@@ -1,110 +1,99 @@
 """The model's decisions paired, row by row, with those of another rule."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
-from functools import cached_property
 
 import numpy as np
 import pandas as pd
 
-from prudent.evaluation.observations import RowValues
+from prudent.errors import PrudentError
 from prudent.evaluation.review.partition import SEARCHED_COLUMNS, Measure, Partition, clearest
 from prudent.evaluation.review.parts import Comparison, GroupContrast, ScoreGain, Switch
-from prudent.evaluation.review.records import RowResults
-from prudent.evaluation.verdict.pricing import Pricing
-from prudent.numerics.arrays import Bools, Floats, Ints, Labels
+from prudent.evaluation.review.rows import KeptRows
+from prudent.numerics.arrays import Floats, Labels
+from prudent.outcomes import outcome_of
 from prudent.phrases import counted
 
-_LISTED_ROWS, _MOST_SWITCHES = 1000, 100
+_LISTED_ROWS, _MAX_SWITCHES = 1000, 100
 
 
-def paired_values(
-    kind: str, pricing: Pricing, before: Floats, after: Floats | None = None
-) -> dict[str, RowValues]:
-    """What a `Pairing` needs of one batch.
-
-    `before` is the other rule's choice, NaN where it has none, and `after` is by default the
-    model's.
-    """
-    own = pricing.problem.choice
-    known = ~np.isnan(before if after is None else before + after)
-    ours = own if after is None else np.where(known, after, own).astype(own.dtype)
-    theirs = np.where(known, before, ours).astype(own.dtype)
-    return {
-        f"{kind} before": RowValues(np.where(known, before, np.nan)),
-        f"{kind} after": RowValues(ours),
-        f"{kind} cost": pricing.values(ours),
-        f"{kind} other cost": pricing.values(theirs),
-        f"{kind} saving": pricing.values(theirs, less=ours),
-    }
+def pairings(kept: KeptRows, unlabelled: int) -> Iterator["Pairing"]:
+    """Those that were asked for. The table had `unlabelled` rows with no outcome."""
+    for argument, name in kept.sample.asked:
+        if argument != "current":
+            continue
+        made = Pairing("current", f"the decisions in '{name}'", kept, [])
+        if not made.known.any():
+            raise PrudentError(f"current names {name!r}, which is empty wherever an outcome is.")
+        if unlabelled:
+            made.notes.append(
+                f"The comparison cannot see the {counted(unlabelled, 'row')} with no outcome. If "
+                "the decisions made are what hid those, as declining a loan does, it says nothing "
+                "of them."
+            )
+        yield made
+    if kept.rival:
+        yield Pairing("against", kept.rival.name, kept, kept.rival.notes)
 
 
-@dataclass(frozen=True)
 class Pairing:
-    """The `records` hold the `paired_values` of this `kind`."""
+    """The other rule's choices, `before`, and the model's, `after`, where both are `known`."""
 
-    kind: str
-    name: str
-    records: RowResults
-    notes: tuple[str, ...]
-    score: ScoreGain | None = None
-
-    @cached_property
-    def saving(self) -> Measure:
-        found = self.records.values[f"{self.kind} saving"]
-        values = np.where(self._known, found.values, np.nan)
-        return Measure(f"the saving over {self.name}", values, detail=found)
-
-    @cached_property
-    def changed(self) -> Measure:
+    def __init__(self, kind: str, name: str, kept: KeptRows, notes: list[str]) -> None:
+        self.kind, self.name, self.kept, self.notes = kind, name, kept, notes
+        self.before, self.after = kept[f"{kind} before"].values, kept[f"{kind} after"].values
+        self.known = ~np.isnan(self.before)
         # Quantities that went through a file may differ in their last digits.
-        differs = ~np.isclose(*self._numbers, rtol=1e-9, atol=0)
-        return Measure(
-            "the share treated differently", np.where(self._known, differs, np.nan), True
+        self.differs = self.known & ~np.isclose(self.before, self.after, rtol=1e-9, atol=0)
+        changed = Measure("the share treated differently", 1.0 * self.differs, is_share=True)
+        self.changed = changed.where(self.known)
+        self.saving = Measure.of(f"the saving over {name}", kept[f"{kind} saving"]).where(
+            self.known
         )
 
-    def compare(self, sample: pd.DataFrame, sampled: Ints) -> Comparison:
-        """`sample` has the columns to search, for the rows at the positions `sampled`."""
-        records, known, differs = self.records, self._known, self.changed.values == 1
-        rows = records.rows[known]
-        before, after = (self._spelt(each[differs]) for each in self._numbers)
-        changes = pd.DataFrame(
-            {"before": before, "after": after, "saving": self.saving.values[differs]},
-            records.cells[0].index[differs],
-        )
-        labels = changes.index[:_LISTED_ROWS].tolist()
+    def compare(self) -> Comparison:
+        kept, known, differs = self.kept, self.known, self.differs
+        rows, labels = kept.rows[known], kept.index[differs]
+        before, after = self._spelt(self.before[differs]), self._spelt(self.after[differs])
+        changes = {"before": before, "after": after, "saving": self.saving.values[differs]}
+        unstated = "squared error" if kept.costs.quantity else "error rate"
         return Comparison(
             kind=self.kind,
             other=self.name,
-            loss=records.loss,
+            loss="cost" if kept.stated else unstated,
             rows=rows.size,
-            cost=rows.estimate(records.values[f"{self.kind} cost"][known]),
-            other_cost=rows.estimate(records.values[f"{self.kind} other cost"][known]),
-            saving=self.saving.estimate(records.rows, known),
-            score=self.score,
+            cost=rows.estimate(kept[f"{self.kind} cost"][known]),
+            other_cost=rows.estimate(kept[f"{self.kind} other cost"][known]),
+            saving=self.saving.estimate(kept.rows, known),
+            score=self._score() if self.kind == "against" else None,
             changed=rows.shares(differs[known] * 1.0, np.zeros(known.sum(), dtype=np.intp))[0],
-            switches=tuple(self._switches(np.flatnonzero(differs))),
-            most_changed=self._most_changed(sample, sampled),
-            first_changed=tuple(each if isinstance(each, int) else str(each) for each in labels),
-            notes=(*self.notes, *self._notes()),
-            changes=changes,
+            switches=tuple(self._switches()),
+            most_changed=self._most_changed(),
+            first_changed=tuple(
+                each if isinstance(each, int) else str(each)
+                for each in labels[:_LISTED_ROWS].tolist()
+            ),
+            notes=(*self.notes, *self._unfairness()),
+            changes=pd.DataFrame(changes, labels),
         )
 
-    @cached_property
-    def _known(self) -> Bools:
-        return ~np.isnan(self._numbers[0])
-
-    @cached_property
-    def _numbers(self) -> tuple[Floats, Floats]:
-        return self.records[f"{self.kind} before"], self.records[f"{self.kind} after"]
+    @np.errstate(invalid="ignore")
+    def _score(self) -> ScoreGain:
+        kept, name = self.kept, outcome_of(self.kept.sample.belief).loss_name
+        ours, theirs, rows = kept["score"].values, kept["other score"].values, kept.rows
+        return ScoreGain(name, rows.mean(ours), rows.mean(theirs), rows.student(theirs - ours))
 
     def _spelt(self, chosen: Floats) -> Labels:
-        names = self.records.costs.actions
+        names = self.kept.costs.actions
         return np.array(names, dtype=object)[chosen.astype(np.intp)] if names else chosen
 
-    def _switches(self, differing: Ints) -> Iterator[Switch]:
-        before, after = (each[differing] for each in self._numbers)
-        if not (names := self.records.costs.actions):
+    def _switches(self) -> Iterator[Switch]:
+        differing, rows, names = (
+            np.flatnonzero(self.differs),
+            self.kept.rows,
+            self.kept.costs.actions,
+        )
+        before, after = self.before[differing], self.after[differing]
+        if not names:
             names, before, after = (
                 ["lower", "higher"],
                 1.0 * (before > after),
@@ -112,29 +101,26 @@ class Pairing:
             )
         pairs = before.astype(np.intp) * len(names) + after.astype(np.intp)
         found, counts = np.unique(pairs, return_counts=True)
-        for pair in found[np.argsort(-counts, kind="stable")][:_MOST_SWITCHES]:
+        for pair in found[np.argsort(-counts, kind="stable")][:_MAX_SWITCHES]:
             at, (old, new) = differing[pairs == pair], divmod(int(pair), len(names))
-            rows = self.records.rows
             yield Switch(names[old], names[new], rows[at].size, self.saving.estimate(rows, at))
 
-    def _most_changed(self, sample: pd.DataFrame, sampled: Ints) -> GroupContrast | None:
-        measure = self.changed
-        if self.records.costs.quantity:
-            measure = Measure(
-                "the mean difference in quantity", np.abs(np.subtract(*self._numbers))
-            )
-        measure, rows = measure._replace(values=measure.values[sampled]), self.records.rows[sampled]
-        partitions = [
-            Partition.of(values, rows) for _, values in sample.iloc[:, :SEARCHED_COLUMNS].items()
-        ]
+    def _most_changed(self) -> GroupContrast | None:
+        measure, cells = self.changed, self.kept.searched.iloc[:, :SEARCHED_COLUMNS]
+        if self.kept.costs.quantity:
+            measure = Measure("the mean difference in quantity", np.abs(self.before - self.after))
+        drawn = cells.index.to_numpy()
+        measure, rows = measure._replace(values=measure.values[drawn]), self.kept.rows[drawn]
+        partitions = [Partition.of(values, rows) for _, values in cells.items()]
         found = (pair for partition in partitions for pair in partition.contrasts(measure))
         higher = (pair for pair in found if pair[1].inside > pair[1].outside)
         return clearest(higher, sum(len(partition.names) for partition in partitions))
 
-    def _notes(self) -> Iterator[str]:
-        costs, known = self.records.costs, self._known
+    def _unfairness(self) -> Iterator[str]:
+        known = self.known
+        costs = self.kept.costs.scaled(len(known), self.kept.size)
         if not known.all():
-            left = counted(self.records.rows[~known].size, "row")
+            left = counted(self.kept.rows[~known].size, "row")
             yield f"The comparison with {self.name} leaves out {left} with no decision."
         if self.kind == "current" and (costs.budget or costs.floors(len(known))):
             yield f"The model keeps to any budget or floor; {self.name} need not have."
@@ -143,7 +129,7 @@ class Pairing:
                 yield f"The model keeps to each {costs.per}'s limits; {self.name} need not have."
             return
         for action, slots in costs.limits(len(known)).items():
-            if (used := np.count_nonzero(self._numbers[0] == costs.actions.index(action))) > slots:
+            if (used := np.count_nonzero(self.before == costs.actions.index(action))) > slots:
                 yield (
                     f"The costs allow the model '{action}' in {counted(slots, 'row')}, but it is "
                     f"compared with {self.name}, where {used:,} get it."

@@ -49,6 +49,9 @@ class Measure(NamedTuple):
     def of(cls, name: str, detail: RowValues) -> "Measure":
         return cls(name, detail.values, detail=detail)
 
+    def where(self, applies: Bools) -> Self:
+        return self._replace(values=np.where(applies, self.values, np.nan))
+
     def estimate(self, rows: RowWeights, among: Ints | Bools) -> Estimate:
         """The mean among some of the rows."""
         own = rows[among]

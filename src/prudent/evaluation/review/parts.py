@@ -30,7 +30,7 @@ class EventCheck:
     clearly_off: bool
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class Group:
     """The rows that share a value, or a range of values. What does not apply is None or empty.
 
@@ -50,13 +50,13 @@ class Group:
     rows: int
     actions: dict[str, Estimate]
     actions_by_class: dict[str, dict[str, Estimate]]
-    quantity: Estimate | None
-    cost: Estimate | None
+    quantity: Estimate | None = None
+    cost: Estimate | None = None
     score: Estimate
-    error_rate: Estimate | None
+    error_rate: Estimate | None = None
     missed: dict[str, Estimate]
-    absolute_error: Estimate | None
-    bias: Estimate | None
+    absolute_error: Estimate | None = None
+    bias: Estimate | None = None
     calibration: tuple[EventCheck, ...]
     changed: dict[str, Estimate]
     saving: dict[str, Estimate]

@@ -1,16 +1,12 @@
 """Recall and precision of a rare class, for which accuracy says little."""
 
-from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
 
-from prudent.decisions import Costs
-from prudent.decisions.problems import NamedActions
-from prudent.evaluation.verdict.eval_set import EvalSet
 from prudent.evaluation.verdict.parts import Detection
 from prudent.evaluation.verdict.pricing import Pricing
-from prudent.numerics.arrays import Floats, Ints
+from prudent.numerics.arrays import Floats
 
 _DOMINANT_SHARE = 0.8  # a class so common that always naming it looks accurate
 
@@ -32,33 +28,30 @@ def by_likeliest_class(confusion: Floats, labels: tuple[str, ...]) -> Detection 
     return Detection.of(labels[rare], {}, *figures)
 
 
-@dataclass(frozen=True)
 class RareClass:
     """A row is flagged if it gets any action but the one that is best for the commonest class."""
 
-    costs: Costs
-    label: str
-    rare: int
-    common: int
+    def __init__(self, pricing: Pricing, rare: int, common: int) -> None:
+        self._labels, self._rare, self._common = pricing.cases.classes.labels, rare, common
+        self._actions = pricing.problem.costs.actions
+        # The rows' weight, by whether they are rare, whether they are flagged, and their action.
+        self._sums = np.zeros((2, 2, len(self._actions)))
 
     @classmethod
     def of(cls, pricing: Pricing) -> Self | None:
         cases = pricing.cases
-        if not cases.of_classes or cases.prediction.actions:
+        if not cases.of_classes or not cases.learns_rules:
             return None
         found = rare_and_common(np.bincount(cases.codes, cases.weights).astype(float))
-        if found is None:
-            return None
-        return cls(pricing.problem.costs, str(cases.classes.labels[found[0]]), *found)
+        return None if found is None else cls(pricing, *found)
 
-    def marks(self, cases: EvalSet) -> Ints:
-        """Whether each row is of the rare class, and its usual action: (rows, 2)."""
-        common = np.full(len(cases), cases.classes.labels[self.common])
-        usual = NamedActions(cases.prediction, self.costs, cases.data).as_if(common)
-        return np.column_stack([cases.codes == self.rare, usual])
+    def add(self, pricing: Pricing) -> None:
+        cases, chosen = pricing.cases, pricing.problem.choice
+        flagged = chosen != pricing.problem.as_if(np.full(len(cases), self._labels[self._common]))
+        np.add.at(self._sums, (1 * (cases.codes == self._rare), 1 * flagged, chosen), cases.weights)
 
-    def detection(self, marked: Floats, names: list[str]) -> Detection:
-        """From the totals of `CostSums`."""
-        flagged = marked[:, 1].sum(axis=0)
-        shares = {names[at]: float(flagged[at] / marked.sum()) for at in np.flatnonzero(flagged)}
-        return Detection.of(self.label, shares, marked[1, 1].sum(), marked[1].sum(), flagged.sum())
+    def detection(self) -> Detection:
+        sums, label = self._sums, str(self._labels[self._rare])
+        flagged = sums[:, 1].sum(axis=0)
+        shares = {self._actions[at]: float(flagged[at] / sums.sum()) for at in flagged.nonzero()[0]}
+        return Detection.of(label, shares, sums[1, 1].sum(), sums[1].sum(), flagged.sum())

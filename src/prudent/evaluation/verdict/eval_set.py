@@ -38,6 +38,8 @@ QUANTILE_LEVELS = np.r_[0.02, np.arange(1, 10) / 10, 0.95, 0.98]
 
 # Enough outcomes in all to show a rare cost, and two a row to show its variance.
 _SIMULATED_ROWS, _FEWEST_DRAWS, _MOST_DRAWS = 20_000, 2, 40
+# Counted rows are cut into single cases, unless those outnumber both of these.
+_MAX_PARTS, _PARTS_PER_ROW = 200_000, 4
 
 
 def interval_probability(belief: Distribution, lower: Floats, upper: Floats) -> Floats:
@@ -83,6 +85,8 @@ class EvalSet:
     rounds : as in `Problem`: the folds of a log, or the origins of forecasts
     baselines : simple forecasts of these rows, by name
     table_rows : if this is one batch, how many rows the whole table has
+    asked : the cells of `by`, `current` and `advised`, under each argument and column's name
+    rival : another model's prediction of these rows
     """
 
     data: pd.DataFrame
@@ -98,6 +102,8 @@ class EvalSet:
     rounds: Ints | None = None
     baselines: Mapping[str, Distribution] = field(default_factory=dict)
     table_rows: int | None = None
+    asked: Mapping[tuple[str, str], pd.Series] = field(default_factory=dict)
+    rival: Prediction | None = None
 
     def __len__(self) -> int:
         return len(self.weights)
@@ -117,6 +123,8 @@ class EvalSet:
             counts=take(self.counts, rows),
             rounds=take(self.rounds, rows),
             baselines={name: belief[rows] for name, belief in self.baselines.items()},
+            asked={key: cells.iloc[rows] for key, cells in self.asked.items()},
+            rival=None if self.rival is None else self.rival.take(rows),
         )
 
     @property
@@ -170,16 +178,24 @@ class EvalSet:
         """At most `limit` cases, a row for each, drawn at random and kept in order."""
         if self.counts is None:
             return self if len(self) <= limit else self[random_rows(len(self), limit, seed)]
-        return self.as_cases(self.drawn(limit, seed))
-
-    def drawn(self, limit: int, seed: int) -> Ints:
-        """The row of each of at most `limit` random cases."""
         cases = np.random.default_rng(seed).choice(self.size(), min(limit, self.size()), False)
-        return np.searchsorted(np.cumsum(self.rows.cases), np.sort(cases), side="right")
+        rows = np.searchsorted(np.cumsum(self.counts), np.sort(cases), side="right")
+        return replace(self[rows], weights=(self.weights / self.counts)[rows], counts=None)
 
-    def as_cases(self, rows: Ints) -> "EvalSet":
-        """One case from each of these rows."""
-        return replace(self[rows], weights=(self.weights / self.rows.cases)[rows], counts=None)
+    def in_parts(self, size: int) -> "EvalSet":
+        """Counted rows cut into equal parts, by systematic sampling of a table's `size` cases.
+
+        A limit can then fall within a row's count, and censored cases get their own draws.
+        """
+        if self.counts is None:
+            return self
+        part = max(size / max(_MAX_PARTS, _PARTS_PER_ROW * (self.table_rows or len(self))), 1)
+        reached = np.ceil(np.r_[0, np.cumsum(self.counts)] / part - 1e-9).astype(np.intp)
+        rows = np.repeat(np.arange(len(self)), np.diff(reached))
+        counts = np.full(len(rows), self.counts.sum() / len(rows))
+        return replace(
+            self[rows], weights=(self.weights / self.counts)[rows] * counts, counts=counts
+        )
 
     def realised(self, function: OfOutcome) -> Floats:
         """A function of each row's outcome or, under censoring, its pseudo-outcome."""

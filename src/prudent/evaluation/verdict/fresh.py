@@ -1,6 +1,5 @@
 """The verdict on fresh rows, whether they are in memory or come in batches."""
 
-import sys
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
 from typing import Any
@@ -15,8 +14,7 @@ from prudent.errors import PrudentError
 from prudent.estimators.adapter import as_predictor
 from prudent.estimators.predictor import FitRecord, Predictor
 from prudent.evaluation.arguments import check_fitted
-from prudent.evaluation.review.request import Request
-from prudent.evaluation.review.reviewing import review
+from prudent.evaluation.review.asked import Asked, asked_for, rival_of
 from prudent.evaluation.verdict.assembly import build_verdict
 from prudent.evaluation.verdict.eval_set import LOGGED_ROWS, SAMPLE_ROWS, EvalSet
 from prudent.evaluation.verdict.fresh_rows import FreshRows
@@ -27,7 +25,6 @@ from prudent.numerics.arrays import Table
 from prudent.policy.guarantees import with_guarantees
 from prudent.policy.policy import costs_of
 from prudent.prediction import Prediction
-from prudent.runtime.cluster import map_in_order
 from prudent.runtime.threads import within_n_jobs
 from prudent.tables.frames import as_frame, match_column
 
@@ -93,22 +90,19 @@ def evaluate(
     check_fitted(model)
     predictor = as_predictor(model)
     record, frame = predictor.record(), predictor.frame(X)
-    given: dict[str, Any] = {
-        "sample_weight": sample_weight,
-        "groups": groups,
-        "time": time,
-        "counts": counts,
-    }
-    given |= {"censored": censored, "propensity": _propensity(record, propensity, as_frame(X))}
+    given: dict[str, Any] = {"sample_weight": sample_weight, "groups": groups, "time": time}
+    propensity = propensity_among(record, propensity, as_frame(X).columns)
+    given |= {"counts": counts, "censored": censored, "propensity": propensity}
     if y is None or isinstance(y, str):
         if not (target := y or record.roles.target):
             raise PrudentError("The model does not know its target's name. Give y.")
         arrays = {name: v for name, v in given.items() if v is not None and not isinstance(v, str)}
-        weight, group, ordered_by, count, formula, chance = map(_name, given.values())
-        roles = Roles(
-            target, (), weight, group, ordered_by, count, censored=formula, propensity=chance
+        names = (each if isinstance(each, str) else None for each in given.values())
+        weight, group, ordered_by, count, formula, chance = names
+        roles = Roles(target, (), weight, group, ordered_by, count)
+        data = by_roles(
+            record, frame, replace(roles, censored=formula, propensity=chance), **arrays
         )
-        data = _by_roles(record, frame, roles, **arrays)
     else:
         data = Dataset.of(frame, y, **given, outcome=record.outcome)
 
@@ -117,117 +111,65 @@ def evaluate(
             batch = data.take(slice(start, start + _BATCH_ROWS))
             yield replace(batch, unlabelled=0) if start else batch
 
-    request = Request.of(by, current, against, frame)
-    return _verdict(predictor, read, costs, request, importance, seed)
-
-
-def evaluate_batches(
-    model: object,
-    read: Callable[[], Iterable[pd.DataFrame]],
-    target: str,
-    costs: Costs | None = None,
-    *,
-    weight: str | None = None,
-    group: str | None = None,
-    time: str | None = None,
-    censored: str | None = None,
-    count: str | None = None,
-    propensity: str | None = None,
-    by: Any = None,
-    current: str | None = None,
-    advised: str | None = None,
-    against: object = None,
-    importance: bool = False,
-    seed: int = 0,
-) -> Verdict:
-    """As `evaluate`, for more rows than memory holds. Capacity limits hold over all of them.
-
-    `read` is called at most four times, and gives the same batches afresh each time. `target`,
-    `weight`, `group`, `time`, `count` and `propensity` name their columns, and `censored` is a
-    formula. They all default to those that the model was fitted with. `advised` names the
-    choices that the model gave at the time, to compare with `current` in place of new ones.
-    """
-    predictor = as_predictor(model)
-    record = predictor.record()
-    roles = Roles(target, (), weight, group, time, count, censored=censored)
-
-    def batches() -> Iterator[Dataset]:
-        start = 0
-        for frame in map(as_frame, read()):
-            own = replace(roles, propensity=_propensity(record, propensity, frame))
-            try:
-                yield _by_roles(record, frame, own, start=start)
-            except PrudentError as error:
-                where = f"Counting on from row {start:,}: " if start else ""
-                raise type(error)(f"{where}{error}") from None
-            start += len(frame)
-
-    request = Request.of(by, current, against, advised=advised)
-    return _verdict(predictor, batches, costs, request, importance, seed)
+    asked = asked_for(frame, by, current=current)
+    return fresh_verdict(predictor, read, costs, asked, against, importance, seed)
 
 
 @within_n_jobs
-def _verdict(
+def fresh_verdict(
     predictor: Predictor,
     read: Callable[[], Iterable[Dataset]],
     costs: Costs | None,
-    request: Request | None,
+    asked: Asked,
+    against: object,
     importance: bool,
     seed: int,
 ) -> Verdict:
+    """`read` is called at most three times, and gives the same batches afresh each time."""
     record, costs = predictor.record(), costs_of(predictor) if costs is None else costs
-    limit = LOGGED_ROWS if record.actions else SAMPLE_ROWS
-    if record.reads_history:
-        limit = sys.maxsize
-    fresh = FreshRows(read, predictor, request.against if request else None, limit, seed)
-    drawn = fresh.sample
-    sets, cases = FreshSets(predictor, drawn, fresh.rows, seed), fresh.cases
+    if against is not None:
+        check_fitted(against, "against")
+    other = None if against is None else as_predictor(against)
+    fresh = FreshRows(read, predictor, other, seed)
+    sets, size = FreshSets(predictor, fresh, seed), fresh.cases
     split = f"The rows were given as fresh, and the model was not fitted to them. {sets.guessing}"
     if costs is not None:
         costs = suited(costs, sets.sample.prediction).with_time(record.roles.time)
         costs = with_guarantees(costs, record)
-    if record.actions and len(drawn) < fresh.rows:
-        cases = sets.sample.size()
-        costs = costs and costs.scaled(cases, fresh.cases)
-        split += f" They are a random {cases:,} of {fresh.cases:,}, with their share of any limits."
-    streamed = len(drawn) < fresh.rows and not record.actions
-
-    def batches(given: Iterable[Dataset] = fresh) -> Iterator[tuple[Dataset, EvalSet]]:
-        if not streamed:
-            yield drawn, sets.sample
-            return
-        for (batch,), hindcast in map_in_order(predictor.hindcast, ((each,) for each in given)):
-            yield batch, sets.of(batch, hindcast)
-
-    def together() -> tuple[Dataset, EvalSet]:
-        return next(batches([Dataset.concatenate(list(fresh))] if streamed else []))
-
-    asked = review(request, record, costs, batches(), together, fresh)
+    rival = None if other is None else rival_of(other, record, costs)
+    sample = sets.reviewed(sets.sample, fresh.sample, asked, other)
+    batches: Iterable[EvalSet] = [sample]
+    if len(sample) < fresh.rows and record.actions:
+        size = sample.size()
+        costs = costs and costs.scaled(size, fresh.cases)
+        split += f" They are a random {size:,} of {fresh.cases:,}, with their share of any limits."
+    elif len(sample) < fresh.rows:
+        limited = bool(costs and costs.coupled) or bool(rival and rival.costs.coupled)
+        batches = sets.batches(asked, other, together=limited and bool(asked or rival))
     verdict = build_verdict(
         record,
-        (each for _, each in batches()),
-        sets.sample.sample(limit if record.actions else SAMPLE_ROWS, seed),
+        batches,
+        sample.sample(LOGGED_ROWS if record.actions else SAMPLE_ROWS, seed),
         costs,
-        rows=cases,
-        target=drawn.name or record.roles.target,
+        rows=size,
+        target=fresh.sample.name or record.roles.target,
         fresh=True,
         split=split,
         seed=seed,
+        rival=rival,
+        unlabelled=fresh.unlabelled,
     )
-    warnings = *fresh.notes, *sets.warnings, *verdict.warnings
-    verdict = replace(verdict, warnings=warnings, **asked._asdict())
-    if not importance:
-        return verdict
+    verdict = replace(verdict, warnings=(*fresh.notes, *sets.warnings, *verdict.warnings))
 
     def predict(frame: pd.DataFrame) -> Prediction:
         if record.reads_history:
-            return predictor.hindcast(replace(drawn, inputs=frame)).prediction
+            return predictor.hindcast(replace(fresh.sample, inputs=frame)).prediction
         return predictor.prediction(frame)
 
-    return with_importance(verdict, record, predict, sets.sample, seed)
+    return with_importance(verdict, record, predict, sample, seed) if importance else verdict
 
 
-def _by_roles(record: FitRecord, frame: pd.DataFrame, roles: Roles, **given: Any) -> Dataset:
+def by_roles(record: FitRecord, frame: pd.DataFrame, roles: Roles, **given: Any) -> Dataset:
     """The weight, count and censoring default to the fit's. `given` overrides any of the roles."""
     fitted, names = record.roles, frame.columns
     roles = replace(
@@ -241,12 +183,9 @@ def _by_roles(record: FitRecord, frame: pd.DataFrame, roles: Roles, **given: Any
     return Dataset.of(X, y, **roles.arguments(frame) | given, outcome=record.outcome)
 
 
-def _name(stated: object) -> str | None:
-    return stated if isinstance(stated, str) else None
-
-
-def _propensity(record: FitRecord, given: Any, frame: pd.DataFrame) -> Any:
+def propensity_among(record: FitRecord, given: Any, names: Iterable[str]) -> Any:
+    """What was given, or else the column that the fit used, if it is there."""
     if given is not None and not record.actions:
         raise PrudentError("A propensity is for a model that was fitted with --action.")
     name = record.roles.propensity
-    return given if given is not None or not name else match_column(name, frame.columns)
+    return given if given is not None or not name else match_column(name, names)

@@ -1,5 +1,6 @@
 """The rows that `evaluate` was given, less any that a model was fitted on."""
 
+import sys
 from collections.abc import Callable, Iterable, Iterator
 
 import numpy as np
@@ -9,6 +10,7 @@ from prudent.data.sampling import reservoir_sample
 from prudent.errors import PrudentError
 from prudent.estimators.predictor import FitRecord, Predictor
 from prudent.evaluation.dependence import Dependence
+from prudent.evaluation.verdict.eval_set import LOGGED_ROWS, SAMPLE_ROWS
 from prudent.numerics.arrays import Bools
 from prudent.phrases import counted, percent
 
@@ -22,7 +24,7 @@ class FreshRows:
 
     Attributes
     ----------
-    sample : at most `limit` rows
+    sample : as many rows as are judged in memory
     rows, cases : how many there are in all; a counted row is as many cases as its count
     unlabelled : how many had no outcome
     notes : sentences on what was left out
@@ -33,12 +35,14 @@ class FreshRows:
         read: Callable[[], Iterable[Dataset]],
         predictor: Predictor,
         other: Predictor | None,
-        limit: int,
         seed: int,
     ) -> None:
         self._read, self._predictor = read, predictor
         self._left_out: list[FitRecord] = []
         records = [each.record() for each in (predictor, other) if each is not None]
+        limit = LOGGED_ROWS if records[0].actions else SAMPLE_ROWS
+        if records[0].reads_history:
+            limit = sys.maxsize
         self._of_classes = records[0].outcome.labels is not None
         self.sample = reservoir_sample(self._counted(records), limit, seed)
         if not self.rows:

@@ -1,6 +1,6 @@
 """Turns batches of fresh rows into evaluation sets."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import replace
 
 import numpy as np
@@ -14,11 +14,14 @@ from prudent.estimators.predictor import Hindcast, Predictor
 from prudent.evaluation.dependence import block_rule
 from prudent.evaluation.observations import Censored, Logged, Observation
 from prudent.evaluation.observations.pseudo_outcomes import is_whole
+from prudent.evaluation.review.asked import Asked, read_asked
 from prudent.evaluation.verdict.censoring import kaplan_meier_guess
 from prudent.evaluation.verdict.eval_set import EvalSet
+from prudent.evaluation.verdict.fresh_rows import FreshRows
 from prudent.numerics.arrays import Bools, Floats
 from prudent.outcomes import outcome_of
 from prudent.policy.policy import model_of
+from prudent.runtime.cluster import map_in_order
 from prudent.validation.survival import CensoringModel, FollowUp, time_origin
 
 _MIN_LOGGED_ROWS = 20
@@ -27,8 +30,7 @@ _MIN_LOGGED_ROWS = 20
 class FreshSets:
     """Learns the blocks, the guess and the censoring from a sample, and gives them to any batch.
 
-    The table has `rows` rows. A log of actions is judged on the sample alone, from which its
-    propensities are learnt.
+    A log of actions is judged on the sample alone, from which its propensities are learnt.
 
     Attributes
     ----------
@@ -37,8 +39,9 @@ class FreshSets:
     warnings : on the log's propensities
     """
 
-    def __init__(self, predictor: Predictor, sample: Dataset, rows: int, seed: int) -> None:
-        hindcast, self._rows, self.warnings = predictor.hindcast(sample), rows, list[str]()
+    def __init__(self, predictor: Predictor, fresh: FreshRows, seed: int) -> None:
+        self._predictor, self._fresh, sample, rows = predictor, fresh, fresh.sample, fresh.rows
+        hindcast, self.warnings = predictor.hindcast(sample), list[str]()
         belief, self._assignment = hindcast.prediction.reference, None
         if isinstance(model := model_of(predictor), ActionModel):
             if rows < _MIN_LOGGED_ROWS:
@@ -56,12 +59,27 @@ class FreshSets:
         self._learn_guess(sample, belief, lowered=predictor.record().summary is not None)
         if hindcast.baselines:
             self.guessing = f"Guessing means {next(iter(hindcast.baselines))}."
-        self.sample = self.of(sample, hindcast)
+        self.sample = self._of(sample, hindcast)
         if self._crossed and self.sample.crossed_varies_more():
             self._blocks, self._crossed = self._crossed, self._blocks
             self.sample = self.sample.swapped()
 
-    def of(self, batch: Dataset, hindcast: Hindcast) -> EvalSet:
+    def batches(self, asked: Asked, other: Predictor | None, together: bool) -> Iterator[EvalSet]:
+        """All the rows. A comparison under limits needs them `together`, as one batch."""
+        parts = [Dataset.concatenate(list(self._fresh))] if together else self._fresh
+        for (batch,), hindcast in map_in_order(self._predictor.hindcast, zip(parts)):
+            yield self.reviewed(self._of(batch, hindcast), batch, asked, other)
+
+    @staticmethod
+    def reviewed(cases: EvalSet, batch: Dataset, asked: Asked, other: Predictor | None) -> EvalSet:
+        """With the batch's columns that were asked for and the other model's prediction."""
+        try:
+            rival = None if other is None else other.hindcast(batch).prediction
+        except PrudentError as error:
+            raise type(error)(f"For the model given as against: {error}") from None
+        return replace(cases, asked=dict(read_asked(asked, batch)), rival=rival)
+
+    def _of(self, batch: Dataset, hindcast: Hindcast) -> EvalSet:
         prediction, baselines = hindcast.prediction, hindcast.baselines
         belief, observation = prediction.reference, Observation(batch.target)
         if self._assignment:
@@ -84,7 +102,7 @@ class FreshSets:
             batch.counts,
             hindcast.origins,
             baselines,
-            self._rows,
+            self._fresh.rows,
         )
 
     def _learn_guess(self, sample: Dataset, belief: Distribution, lowered: bool) -> None:

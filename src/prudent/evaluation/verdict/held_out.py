@@ -13,7 +13,7 @@ from prudent.errors import PrudentError
 from prudent.estimators.adapter import is_fitted
 from prudent.estimators.base import Stack
 from prudent.evaluation.observations import Censored, Logged, Observation
-from prudent.evaluation.review.full_blend import against_full_blend
+from prudent.evaluation.review.asked import FullBlend
 from prudent.evaluation.verdict.assembly import build_verdict
 from prudent.evaluation.verdict.eval_set import LOGGED_ROWS, SAMPLE_ROWS, EvalSet
 from prudent.evaluation.verdict.importance import with_refitted_importance
@@ -70,6 +70,10 @@ def held_out_verdict(
         costs = suited(costs, cases.prediction).with_time(record.roles.time)
         if held_out.counts is None:
             costs = for_held_out(costs, record, frame)
+    rival = None
+    if held_out.full_blend is not None:
+        cases = replace(cases, rival=Prediction.of(held_out.full_blend))
+        rival = FullBlend(suited(costs, cases.prediction), [])
     verdict = build_verdict(
         record,
         [cases],
@@ -80,11 +84,9 @@ def held_out_verdict(
         fresh=False,
         split=f"Each row was predicted by models that were fitted without it: {how}.",
         seed=seed,
+        rival=rival,
     )
     verdict = replace(verdict, warnings=(*record.notes, *verdict.warnings))
-    if held_out.full_blend is not None:
-        comparison = against_full_blend(cases, held_out.full_blend, costs)
-        verdict = replace(verdict, comparisons=(comparison,))
     return with_refitted_importance(verdict, fitted, cases, seed) if importance else verdict
 
 

@@ -46,7 +46,7 @@ class LaggedOutcomes:
         self._levels = {n: v for n in columns if (v := _levels(sample.data[n])) is not None}
         self.codes = {name: self._coded(sample, name) for name in self._levels}
         self._latest: dict[tuple[tuple[str, ...], _Lag], Floats] = {}
-        if sample.time is None:
+        if sample.time is None or not sample.learns_rules:
             return
         times = ordered_times(sample.time)
         self._periods = pd.Index(times.drop_duplicates().sort_values())
@@ -64,10 +64,10 @@ class LaggedOutcomes:
                 if lag.length < np.ptp(distinct)
             }
 
-    def add(self, cases: EvalSet) -> EvalSet:
-        """Note a batch's outcomes, and hand it on."""
+    def add(self, cases: EvalSet) -> None:
+        """Note a batch's outcomes."""
         if not self._latest:
-            return cases
+            return
         distinct, ranks = np.unique(self._numbers(cases.time), return_inverse=True)
         outcome, span = cases.codes if cases.of_classes else cases.outcome, len(distinct)
         for key in dict.fromkeys(key for key, _ in self._latest):
@@ -81,7 +81,6 @@ class LaggedOutcomes:
                 found = np.array([distinct[ranks[rows]], outcome[rows]])
                 better = (at >= 0) & (cells[rows] >= start) & (found[0] >= latest[0])
                 latest[:, better] = found[:, better]
-        return cases
 
     def earlier(self) -> list[list[Earlier]]:
         """The candidates of each family, once every batch has been added."""

@@ -1,10 +1,11 @@
 """The costliest mistakes of a model that reads text or pictures, for a person to look at."""
 
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 
+from prudent.decisions.problems import NamedActions
 from prudent.evaluation.verdict.eval_set import EvalSet
 from prudent.evaluation.verdict.pricing import Pricing
 from prudent.numerics.arrays import Bools, Floats, Labels
@@ -70,7 +71,7 @@ def _losses(cases: EvalSet, pricing: Pricing | None) -> tuple[Labels, Floats, Bo
     losses = problem.pricer(cases.outcome)(problem.choice)
     wrong = np.ones(len(cases), dtype=bool)
     if not problem.costs.quantity:
-        wrong = losses > problem.costs.matrix(cases.outcome, cases.data).min(axis=1)
+        wrong = losses > cast(NamedActions, problem).cost_table(cases.outcome).min(axis=1)
     return problem.spelt(problem.choice), losses, wrong
 
 

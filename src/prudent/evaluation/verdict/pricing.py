@@ -16,6 +16,8 @@ from prudent.distributions.base import ignore_float_errors
 from prudent.evaluation.observations import Logged, RowValues
 from prudent.evaluation.observations.base import OfOutcome
 from prudent.evaluation.verdict.eval_set import EvalSet, Scenarios
+from prudent.evaluation.verdict.parts import ResponseCurve, ThresholdCurve
+from prudent.evaluation.verdict.thresholds import threshold_curve
 from prudent.formulas.columns import require_finite
 from prudent.numerics.arrays import Floats, Ints, Labels
 
@@ -77,6 +79,10 @@ class Pricing:
     def excess(self, chosen: Choice, threshold: float) -> OfOutcome:
         """The function whose mean is that of the cost's excess over a threshold."""
         return lambda outcome: np.maximum(self.problem.pricer(outcome)(chosen) - threshold, 0)
+
+    def curves(self) -> tuple[ThresholdCurve, ResponseCurve | None]:
+        """The cost under one threshold for all rows, and the outcome's response to an amount."""
+        return threshold_curve(self.cases, self.problem, self.mean_cost), None
 
     def quantile(self, chosen: Choice, level: float) -> float:
         """Of the cost, over the rows."""

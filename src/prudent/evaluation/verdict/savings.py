@@ -1,7 +1,7 @@
 """The costs of the decisions, against those of simpler rules and of other costs."""
 
-from collections import deque
-from collections.abc import Iterable, Iterator
+import math
+from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import replace
 
@@ -13,7 +13,7 @@ from prudent.decisions.guarantees import Outcomes
 from prudent.decisions.problems import NamedActions, Rule
 from prudent.errors import CostsError
 from prudent.evaluation.observations import RowValues
-from prudent.evaluation.verdict.detection import RareClass
+from prudent.evaluation.verdict.cost_totals import CostTotals
 from prudent.evaluation.verdict.eval_set import EvalSet
 from prudent.evaluation.verdict.lags import LaggedOutcomes
 from prudent.evaluation.verdict.leaks import columns_that_tell
@@ -24,88 +24,46 @@ from prudent.evaluation.verdict.parts import (
     Saving,
     Sensitivity,
 )
-from prudent.evaluation.verdict.price_pricing import PricePricing
 from prudent.evaluation.verdict.pricing import Pricing
 from prudent.evaluation.verdict.risk import risk_trade_off
 from prudent.evaluation.verdict.rules import BeliefRule, SimpleRules
-from prudent.evaluation.verdict.streamed import CostSums, sums_over_batches
-from prudent.evaluation.verdict.thresholds import threshold_curve
-from prudent.evaluation.verdict.totals import net
 from prudent.validation.estimates import FALSE_ALARM_RATE, Z_95, Estimate
 
 _COST_GAP = 0.1  # the share of the forecast cost by which it must be wrong to matter
 
 
-def check_costs(
-    pricing: Pricing,
-    batches: Iterable[EvalSet],
-    costs: Costs,
-    rows: int,
-    columns: list[str],
-    seed: int,
-) -> CostChecks:
-    """The batches hold `rows` cases, under `costs`, and `pricing` is of them all or of a sample.
-
-    Simpler rules may read the `columns`.
-    """
+def check_costs(sums: CostTotals, seed: int) -> CostChecks:
+    """Once every batch has been added to the sums."""
+    pricing, costs = sums.pricing, sums.costs
     sample, problem = pricing.cases, pricing.problem
-    lagged = LaggedOutcomes(sample, columns if sample.learns_rules else [])
-    if sample.learns_rules:
-        batches = map(lagged.add, batches)
-    chosen, rules, rare = problem.choice, pricing.simple_rules(), RareClass.of(pricing)
-    forecast = problem.expected(chosen)
-    # A budget for quantities takes some thirty passes, so it is shared out on the sample alone.
-    # So are the limits of a log or of forecasts, which hold within each fold or origin.
-    streamed = len(sample) < rows and not (costs.quantity and costs.budget)
-    # Limits for each day need each day's rows together, so the sample has its share of them too.
-    streamed &= sample.learns_rules and not costs.per
-    if streamed:
-        sums, rules[0] = sums_over_batches(batches, costs, rules[0], rare)
-    else:
-        deque(batches, maxlen=0)
-        sums = CostSums(len(costs.actions))
-        sums.add(
-            sample,
-            chosen,
-            forecast,
-            pricing.realised(chosen),
-            [],
-            rare.marks(sample) if rare else None,
-        )
-
-    def whole(name: str) -> tuple[Estimate, float] | None:
-        return (sums.means.estimate(name), rows * sample.weights.mean()) if streamed else None
-
-    paid = pricing.values(chosen)
-    realised = sample.rows.estimate(paid, whole("realised"))
+    forecast, paid = problem.expected(problem.choice), pricing.values(problem.choice)
     assert paid.possible is not None
     gaps = RowValues(paid.values - forecast, paid.possible - forecast, paid.chances)
-    surprise = sample.rows.estimate(replace(gaps, instability=paid.instability), whole("surprise"))
-    savings = [saving_over(pricing, rule, whole(f"rule {at}")) for at, rule in enumerate(rules)]
-    if streamed:
+    surprise = sums.amount("surprise", replace(gaps, instability=paid.instability))
+    realised, expected = sums.amount("realised", paid), sums.mean("forecast").value
+    savings = [_saving_over(pricing, rule, sums) for rule in sums.rules]
+    sampled = len(sample) < sums.size
+    if sampled and sample.learns_rules:
         savings = [replace(each, cost=realised.value + each.saving.value) for each in savings]
-    savings += _learnt_savings(pricing, lagged, streamed, seed)
-    expected = sums.means.estimate("forecast").value
+    savings += _learnt_savings(pricing, sums.lagged, sampled, seed)
     bounds = None if paid.bounds is None else tuple(map(sample.mean, paid.bounds))
-    threshold, response = (
-        pricing.curves() if isinstance(pricing, PricePricing) else (threshold_curve(pricing), None)
-    )
+    threshold, response = pricing.curves()
     return CostChecks(
         description=tuple(costs.describe()),
         forecast=expected,
         realised=realised,
         surprise=surprise,
         savings=tuple(savings),
-        actions=sums.action_uses(costs.actions),
+        actions=sums.action_uses(),
         quantities=_quantities(pricing, sums) if costs.quantity else None,
         threshold=threshold,
         response=response,
         sensitivity=tuple(_sensitivity(pricing, *each) for each in problem.costs.variations()),
         risk=risk_trade_off(pricing) if costs.risk else None,
-        surprising=_surprising(surprise, expected, paid, sample, rows),
+        surprising=_surprising(surprise, expected, paid, sample, sums.size),
         unobserved=sample.rows.unobserved(paid) if bounds else 0.0,
         bounds=(bounds[0], bounds[1]) if bounds else None,
-        detection=rare.detection(sums.marked, costs.actions) if rare else None,
+        detection=sums.rare.detection() if sums.rare else None,
         matrix=costs.as_matrix(),
         guarantees=tuple(_guarantees(pricing)),
         guarantee_price=_guarantee_price(pricing) if costs.guarantees else None,
@@ -113,26 +71,20 @@ def check_costs(
     )
 
 
-def saving_over(
-    pricing: Pricing, rule: Rule, whole: tuple[Estimate, float] | None = None
-) -> Saving:
+def _saving_over(pricing: Pricing, rule: Rule, sums: CostTotals | None = None) -> Saving:
     rows, found = pricing.cases.rows, pricing.values(rule.chosen, less=pricing.problem.choice)
-    cost, saving = pricing.mean_cost(rule.chosen), rows.estimate(found, whole)
+    saving = sums.amount(rule.words, found) if sums else rows.estimate(found)
+    cost = pricing.mean_cost(rule.chosen)
     return Saving(rule.words, cost, saving, rows.unobserved(found), rule.attainable)
-
-
-def baseline_savings(pricing: Pricing) -> Iterator[Saving]:
-    """Over deciding by each of the simple forecasts that came with the rows."""
-    for name, belief in pricing.cases.baselines.items():
-        chosen = pricing.problem.believing(belief).choice
-        yield saving_over(pricing, Rule(f"{name} with its own safety stock", chosen))
 
 
 def _learnt_savings(
     pricing: Pricing, lagged: LaggedOutcomes, sampled: bool, seed: int
 ) -> Iterator[Saving]:
     cases = pricing.cases
-    yield from baseline_savings(pricing)
+    for name, belief in cases.baselines.items():
+        chosen = pricing.problem.believing(belief).choice
+        yield _saving_over(pricing, Rule(f"{name} with its own safety stock", chosen))
     if not cases.learns_rules:
         return
     overall = bool(pricing.problem.costs.columns) or (not cases.of_classes and cases.has_entry)
@@ -149,7 +101,7 @@ def _against_rule(whole: Pricing, rule: BeliefRule, sampled: bool) -> Saving:
         if not whole.problem.costs.coupled:
             pricing.problem.choice = whole.problem.choice[rule.rows]
     problem = pricing.problem
-    found = saving_over(pricing, Rule(rule.words, problem.believing(rule.belief).choice))
+    found = _saving_over(pricing, Rule(rule.words, problem.believing(rule.belief).choice))
     if partial or sampled:
         return replace(found, own_cost=pricing.mean_cost(problem.choice))
     return found
@@ -174,10 +126,10 @@ def _guarantee_price(pricing: Pricing) -> Estimate:
     return pricing.cases.rows.estimate(pricing.values(problem.choice, less=free))
 
 
-def _quantities(pricing: Pricing, sums: CostSums) -> Quantities:
+def _quantities(pricing: Pricing, sums: CostTotals) -> Quantities:
     weights = pricing.cases.weights
     shares, edges = np.histogram(pricing.problem.choice, 30, weights=weights / weights.sum())
-    return Quantities(sums.means.estimate("quantity").value, edges, shares)
+    return Quantities(sums.mean("quantity").value, edges, shares)
 
 
 def _sensitivity(pricing: Pricing, change: str, costs: Costs) -> Sensitivity:
@@ -197,9 +149,14 @@ def _sensitivity(pricing: Pricing, change: str, costs: Costs) -> Sensitivity:
         shares=shares,
         quantity=cases.mean(problem.choice) if costs.quantity else None,
         cost=cost,
-        saving=net(other.mean_cost(constant.chosen), cost),
-        regret=net(other.mean_cost(current), cost),
+        saving=_net(other.mean_cost(constant.chosen), cost),
+        regret=_net(other.mean_cost(current), cost),
     )
+
+
+def _net(other: float, cost: float) -> float:
+    """One mean cost less another, and 0 where only the rounding of their sums tells them apart."""
+    return 0.0 if math.isclose(other, cost, rel_tol=1e-12) else other - cost
 
 
 def _surprising(gap: Estimate, forecast: float, paid: RowValues, cases: EvalSet, rows: int) -> bool:

@@ -1,19 +1,23 @@
 """The cost when one threshold decides every row."""
 
+from collections.abc import Callable
+from typing import cast
+
 import numpy as np
 
+from prudent.decisions.problems import Choice, NamedActions, Problem
 from prudent.evaluation.verdict.classes import gini_by_class
 from prudent.evaluation.verdict.eval_set import QUANTILE_LEVELS, EvalSet
 from prudent.evaluation.verdict.parts import ThresholdCurve
-from prudent.evaluation.verdict.pricing import Pricing
 from prudent.numerics.arrays import Floats
 
 
-def threshold_curve(pricing: Pricing) -> ThresholdCurve:
-    sample, problem = pricing.cases, pricing.problem
+def threshold_curve(
+    sample: EvalSet, problem: Problem, mean_cost: Callable[[Choice], float]
+) -> ThresholdCurve:
     if sample.of_classes:
         belief = sample.classes
-        index = _costliest_to_miss(sample, problem.costs.matrix(sample.outcome, sample.data))
+        index = _costliest_to_miss(sample, cast(NamedActions, problem).cost_table(sample.outcome))
         label, thresholds = belief.labels[index], np.linspace(0, 1, 101)
         others = np.where(np.arange(len(belief.labels)) == index, -1, belief.probabilities)
         above = problem.as_if(np.full(len(sample), label))
@@ -25,8 +29,8 @@ def threshold_curve(pricing: Pricing) -> ThresholdCurve:
         thresholds, axis, rule = QUANTILE_LEVELS.copy(), "quantile level", problem.quantile_rule
         rules = [problem.as_if(values) for values in sample.belief.quantiles(thresholds).T]
     forecast = np.array([sample.mean(problem.expected(chosen)) for chosen in rules])
-    realised = np.array([pricing.mean_cost(chosen) for chosen in rules])
-    policy = pricing.mean_cost(problem.choice)
+    realised = np.array([mean_cost(chosen) for chosen in rules])
+    policy = mean_cost(problem.choice)
     return ThresholdCurve(axis, rule, thresholds, forecast, realised, policy)
 
 

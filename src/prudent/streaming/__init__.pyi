@@ -1,0 +1,9 @@
+from .evaluating import evaluate_file as evaluate_file
+from .files import decide_beliefs as decide_beliefs
+from .files import decide_file as decide_file
+from .files import decide_partitions as decide_partitions
+from .files import decide_probabilities as decide_probabilities
+from .files import decide_quantiles as decide_quantiles
+from .files import predict_file as predict_file
+from .files import predict_partitions as predict_partitions
+from .tally import Tally as Tally
