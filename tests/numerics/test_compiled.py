@@ -38,6 +38,30 @@ def test_trees_reach_the_same_leaves(monkeypatch):
 
 
 @pytest.mark.slow
+@pytest.mark.parametrize(("leaves", "classes"), [(2, 2), (8, 3), (9, 2), (64, 2), (65, 2)])
+def test_leaf_masks_give_the_sums_of_a_walk(leaves, classes, monkeypatch):
+    rng = np.random.default_rng(0)
+    X = np.where(rng.random((900, 6)) < 0.1, np.nan, rng.normal(size=(900, 6)).round(1))
+    booster = prudent.models.BoostingClassifier(leaves, leaf_rows=1, rate=0.02, most_rounds=100)
+    trees = booster.fit(X, (X[:, :3] > 0).sum(axis=1) % classes).trees_
+    # Some cells lie exactly on a threshold, and some beyond all of them.
+    X[:300], X[300:302] = rng.choice(trees.threshold, (300, 6)), [[-np.inf], [np.inf]]
+    values, groups = rng.normal(size=len(trees.feature)), 3 if classes == 3 else 1
+    walked = values[trees.leaves(X)].reshape(-1, groups, len(X)).sum(axis=0).T
+    for sums in with_and_without_numba(lambda: trees.sums(X, values, groups), monkeypatch):
+        np.testing.assert_array_equal(sums, walked)
+
+
+@pytest.mark.slow
+def test_a_forest_gives_the_same_quantiles(monkeypatch):
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(700, 3))
+    forest = prudent.models.ForestRegressor(trees=10).fit(X, X[:, 0] + rng.normal(size=700))
+    fast, plain = with_and_without_numba(lambda: forest.predict_dist(X + 0.1).values, monkeypatch)
+    np.testing.assert_array_equal(fast, plain)
+
+
+@pytest.mark.slow
 @pytest.mark.parametrize("cost", ["outcome > 3", "max(outcome - 900, 0)", "abs(outcome) ** 0.5"])
 def test_expected_costs_are_the_same(cost, monkeypatch):
     normal = Normal([0.0, 3.0, 1e6], [1.0, 1e-9, 2.0])

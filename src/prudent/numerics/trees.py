@@ -2,17 +2,18 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import cached_property, partial
 from typing import Annotated, Self
 
 import numpy as np
 
 from prudent.numerics.arrays import Bools, Floats, Ints, Shape, row_blocks
 from prudent.numerics.compiled import BreakEven
+from prudent.numerics.leaf_masks import LeafMasks
 from prudent.runtime.parallel import run_tasks
 
-_WALK_SECONDS = 2.5e-7  # NumPy's time for one row in one tree.
-_FEW_NODES = 20_000  # For one row, trying them all costs less than a walk's many small steps.
-_break_even = BreakEven()
+_WALK_SECONDS, _MASK_SECONDS = 2.5e-7, 2e-8  # NumPy's times for one row in one tree.
+break_even = BreakEven()
 
 
 @dataclass(frozen=True)
@@ -39,6 +40,8 @@ class Trees:
             raise ValueError("a tree node must be a leaf or point to two later nodes")
         if ((self.roots < 0) | (self.roots >= nodes)).any():
             raise ValueError("a tree's root must be one of the nodes")
+        if (np.bincount(np.append(self.roots, self.children[onward]), minlength=nodes) != 1).any():
+            raise ValueError("a tree node must be a root or have one parent")
         if ((self.feature < 0) | (self.feature >= self.features)).any():
             raise ValueError("a tree must split on one of the columns")
 
@@ -53,41 +56,67 @@ class Trees:
 
     def leaves(self, X: Floats) -> Ints:
         """The node (trees, rows) at which each row ends in each tree."""
-        if X.shape[1] != self.features:
-            raise ValueError(f"the trees take {self.features} columns, not {X.shape[1]}")
-        if len(X) == 1 and len(self.feature) <= _FEW_NODES:
-            return self._follow(X[0])[:, None]
-        if not _break_even.reached(len(X) * len(self.roots) * _WALK_SECONDS):
+        self._check_width(X)
+        if not break_even.reached(len(X) * len(self.roots) * _WALK_SECONDS):
             return self._walk(X)
         from prudent.numerics.tree_walk import walk
 
-        nodes = self.feature, self.threshold, self.gaps_right, self.children
-        return walk(np.ascontiguousarray(X), self.roots, *nodes)
+        return walk(np.ascontiguousarray(X), self.roots, *self._nodes)
 
     def over_leaves(self, X: Floats, summarise: Callable[[Ints], Floats]) -> Floats:
         """One summary for each row of the leaves (trees, rows) that it reaches, in blocks."""
-        blocks = row_blocks(len(X), max(len(self.roots), 64), cells=2**19)
-        tasks = [lambda rows=rows: summarise(self.leaves(X[rows])) for rows in blocks]
-        return tasks[0]() if len(tasks) == 1 else np.concatenate(run_tasks(tasks))
+        return _by_blocks(lambda rows: summarise(self.leaves(rows)), X, len(self.roots))
 
-    def _follow(self, row: Floats) -> Ints:
-        value = row.take(self.feature)
-        right = (value > self.threshold) | (np.isnan(value) & self.gaps_right)
-        following = np.where(right, self.children[:, 1], self.children[:, 0])
-        node = self.roots
-        while True:
-            later = following.take(following.take(node))
-            if np.array_equal(later, node):
-                return later
-            node = later
+    def sums(self, X: Floats, values: Floats, groups: int = 1) -> Floats:
+        """Boosting's sums (rows, groups) of a value for each node. Trees take turns at the groups.
+
+        Every route adds the trees in order, so that the choice of route changes no digit.
+        """
+
+        def added(leaves: Ints) -> Floats:
+            by_round = values[leaves].reshape(len(leaves) // groups, groups, leaves.shape[1])
+            return by_round.cumsum(axis=0)[-1].T
+
+        self._check_width(X)
+        if (table := self._masks) is None:
+            return self.over_leaves(X, added)
+        if not break_even.reached(len(X) * len(self.roots) * _MASK_SECONDS):
+            width = len(self.roots) * (1 + len(table.columns) // 8)
+            return _by_blocks(lambda rows: added(table.leaves(rows)), X, width)
+        from prudent.numerics.tree_walk import binned, masked_sums
+
+        def looked_up(rows: Floats) -> Floats:
+            bins = binned(np.ascontiguousarray(rows), table.columns, table.cuts, table.starts)
+            return masked_sums(bins, table.starts, table.masks, table.nodes, values, groups).T
+
+        return _by_blocks(looked_up, X, 8 * self.features)
+
+    @property
+    def _nodes(self) -> tuple[Ints, Floats, Bools, Ints]:
+        return self.feature, self.threshold, self.gaps_right, self.children
+
+    @cached_property
+    def _masks(self) -> LeafMasks | None:
+        return LeafMasks.of(self.roots, *self._nodes)
+
+    def _check_width(self, X: Floats) -> None:
+        if X.shape[1] != self.features:
+            raise ValueError(f"the trees take {self.features} columns, not {X.shape[1]}")
 
     def _walk(self, X: Floats) -> Ints:
-        rows = np.arange(len(X))
+        cells, starts, gaps = X.ravel(), np.arange(len(X)) * self.features, np.isnan(X).any()
         node = np.repeat(self.roots[:, None], len(X), axis=1)
         while True:
-            value = X[rows, self.feature[node]]
-            right = (value > self.threshold[node]) | (np.isnan(value) & self.gaps_right[node])
-            following = self.children[node, right.view(np.int8)]
+            value = cells.take(starts + self.feature.take(node))
+            right = value > self.threshold.take(node)
+            if gaps:
+                right |= np.isnan(value) & self.gaps_right.take(node)
+            following = self.children.take(2 * node + right)
             if (following == node).all():
                 return node
             node = following
+
+
+def _by_blocks(function: Callable[[Floats], Floats], X: Floats, width: int) -> Floats:
+    tasks = [partial(function, X[rows]) for rows in row_blocks(len(X), max(width, 64))]
+    return tasks[0]() if len(tasks) == 1 else np.concatenate(run_tasks(tasks))

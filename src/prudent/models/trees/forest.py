@@ -8,7 +8,7 @@ import numpy as np
 from prudent.distributions import Distribution, QuantileTable
 from prudent.models.base import ClassifierModel, Model, RegressorModel
 from prudent.models.monotone import Monotone, column_signs
-from prudent.models.trees.leaves import LeafShares, binned_quantiles, target_bins
+from prudent.models.trees.leaves import LeafShares, target_bins
 from prudent.models.trees.ranks import Ranked
 from prudent.numerics.arrays import Floats, Ints, Shape
 from prudent.numerics.levels import LEVELS, student_quantiles
@@ -89,6 +89,10 @@ class Forest(Model):
             self.shares_ = LeafShares.count(reached, len(leaf), bins, int(bins.max()) + 1, weights)
         self._leaf_means = self.shares_.means(self._bin_values())
 
+    def _leaf_sums(self, X: Floats) -> Floats:
+        means = self._leaf_means
+        return self.trees_.over_leaves(X, lambda leaves: means.take(leaves, axis=0).sum(axis=0))
+
     def _bin_values(self) -> Floats:
         return np.eye(self.shares_.bins)
 
@@ -117,13 +121,10 @@ class ForestRegressor(RegressorModel, Forest):
         self._grow(X, ranks, weights, bins, 0, np.zeros(X.shape[1], dtype=int))
 
     def _mean(self, X: Floats) -> Floats:
-        offsets = self.trees_.over_leaves(X, lambda leaves: self._leaf_means[leaves].mean(axis=0))
-        return self.values_[0] + offsets
+        return self.values_[0] + self._leaf_sums(X) / len(self.trees_.roots)
 
     def _belief(self, X: Floats) -> Distribution:
-        def quantiles(leaves: Ints) -> Floats:
-            return binned_quantiles(self.shares_.pooled(leaves), self.values_, LEVELS)
-
+        quantiles = partial(self.shares_.quantiles, values=self.values_, levels=LEVELS)
         # A little kernel smoothing gives a density, and tails beyond the targets that were seen.
         width = positive_noise(
             float(np.ptp(self.values_)) / len(self.values_) / 10, self.values_[0]
@@ -160,7 +161,7 @@ class ForestClassifier(ClassifierModel, Forest):
         self._grow(X, y.astype(float), weights, y, classes, column_signs(self))
 
     def _probabilities(self, X: Floats) -> Floats:
-        votes = self.trees_.over_leaves(X, lambda leaves: self._leaf_means[leaves].sum(axis=0))
+        votes = self._leaf_sums(X)
         # The base rate has one tree's vote, so that no class is ever ruled out.
         votes += self.base_rate_
         return votes / votes.sum(axis=1, keepdims=True)

@@ -8,6 +8,9 @@ import numpy as np
 from scipy.sparse import csr_array
 
 from prudent.numerics.arrays import Floats, Ints, Shape
+from prudent.numerics.trees import break_even
+
+_POOLING_SECONDS = 5e-8  # NumPy's time for one row in one tree.
 
 
 @dataclass(frozen=True)
@@ -46,6 +49,16 @@ class LeafShares:
     def means(self, values: Floats) -> Floats:
         """Each node's mean of one value (or row of values) for each bin."""
         return self._table @ values
+
+    def quantiles(self, leaves: Ints, values: Floats, levels: Floats) -> Floats:
+        """Quantiles (rows, levels) of the `pooled` shares, given each bin's sorted `values`."""
+        if not break_even.reached(leaves.size * _POOLING_SECONDS):
+            return binned_quantiles(self.pooled(leaves), values, levels)
+        from prudent.numerics.tree_walk import pooled_quantiles
+
+        table = self._table
+        entries = table.indptr, self.bin, table.data
+        return values[pooled_quantiles(leaves, *entries, self.bins, levels)]
 
     def pooled(self, leaves: Ints) -> Floats:
         """The shares (rows, bins), averaged over the leaves (trees, rows) that each row reaches."""
