@@ -77,6 +77,10 @@ def test_formulas_that_were_never_worked_out_are_refused(tmp_path, stored):
         ("cp1253", "Αθήνα Πάτρα Βόλος"),
         ("big5", "台北 高雄 臺中"),
         ("cp932", "東京 大阪 なごや"),
+        ("cp1250", "Łódź Białystok Gdańsk Częstochowa"),
+        ("cp1250", "Plzeň Přerov Děčín Třebíč"),
+        ("cp1254", "İstanbul Eskişehir Muğla Diyarbakır"),
+        ("cp1252", "Zürich Malmö Tromsø Århus"),
         ("cp1252", "café thé “É” Málaga"),
     ],
 )
@@ -85,6 +89,11 @@ def test_other_scripts_are_read_among_english_and_numbers(saved, encoding, words
     with pytest.warns(PrudentWarning, match="--encoding"):
         table = read_table(saved("city,day,state,sum\n" + "".join(rows * 9), encoding=encoding))
     assert table["city"].tolist() == words.split() * 9
+
+
+def test_an_encoding_that_stays_in_doubt_is_named_with_its_rivals(saved):
+    with pytest.warns(PrudentWarning, match="read as cp1252, though it could be "):
+        read_table(saved("a,b\n£5,x\n£2,y\n", encoding="cp1252"))
 
 
 @pytest.mark.filterwarnings("ignore:.*leading '")

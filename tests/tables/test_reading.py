@@ -107,7 +107,7 @@ def test_encodings(saved, encoding):
 
 
 def test_a_code_page_is_guessed_aloud_or_stated(saved):
-    with pytest.warns(PrudentWarning, match="windows-1252.*--encoding"):
+    with pytest.warns(PrudentWarning, match="cp1252.*--encoding"):
         assert read_table(saved(CLEAN, encoding="cp1252"))["city"].tolist() == VALUES["city"]
     with pytest.raises(TableError, match="--encoding"):
         read_table(saved(CLEAN, encoding="cp1252"), encoding="utf-8")

@@ -9,31 +9,18 @@ from pathlib import Path
 from typing import Any
 
 from prudent.errors import TableError
-from prudent.tables.cells import AmbiguityError
 from prudent.tables.notes import note
 
 HEAD_BYTES = 2**21
 
 _UNICODE = ("ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32")
-# Given more code pages, chardet takes a few accents for a rare one, and £ for a Cyrillic letter.
-_USUAL = (*_UNICODE, "cp1252", "cp932", "gb18030")
-# In these, whole words lie beyond ASCII. chardet is shown just those words, as the English and the
-# numbers around them would outvote them.
-_SCRIPTS = (
-    *_USUAL,
-    "cp1251",
-    "koi8-r",
-    "cp866",
-    "cp949",
-    "big5",
-    "cp874",
-    "cp1253",
-    "cp1255",
-    "cp1256",
+_CODE_PAGES = (
+    *("cp1252", "cp1250", "cp1254", "cp1257", "cp1251", "koi8-r", "cp866", "cp1253", "cp1255"),
+    *("cp1256", "cp874", "cp932", "gb18030", "cp949", "big5hkscs"),
 )
-_WORD = re.compile(rb"[\x80-\xff]{2}[\x40-\xff]*")
-_ASCII = bytes(range(128))
-_MIN_CONFIDENCE = 0.05
+# A few accents or signs fit many code pages this closely, and the Western one is the commonest.
+_WESTERN, _CLOSE = "cp1252", 0.02
+_BETWEEN_WORDS = re.compile(rb"[\0-/:-?]+")
 
 
 class TextFile:
@@ -43,22 +30,24 @@ class TextFile:
         self.path, self.name, self._opener = path, name, gzip.open if gzipped else open
         with self._open("rb") as file:
             head = b"" if encoding else file.read(HEAD_BYTES)
-        words = [] if b"\0" in head else _WORD.findall(head)
-        mostly = 2 * sum(map(len, words)) > len(head.translate(None, _ASCII))
-        # Western words may have two accents in a row, but hardly three.
-        foreign = mostly and any(word[2:3] >= b"\x80" for word in words)
-        sample, choices = (b" ".join(dict.fromkeys(words)), _SCRIPTS) if foreign else (head, _USUAL)
-        found = chardet.detect(sample, max_bytes=HEAD_BYTES, include_encodings=choices)
-        if foreign and found["confidence"] < _MIN_CONFIDENCE:
-            raise AmbiguityError(
-                f"{name} is not UTF-8, and has too few words to tell its encoding by. Name that "
-                "with --encoding, such as cp1251 or cp949, or save the file as UTF-8."
-            )
-        self.encoding = (encoding or found["encoding"] or "utf-8").lower().replace("ascii", "utf-8")
+        found = chardet.detect_all(
+            _telling_part(head),
+            ignore_threshold=True,
+            include_encodings=_UNICODE + _CODE_PAGES,
+            compat_names=False,
+        )
+        close = [
+            each["encoding"] or "utf-8"
+            for each in found
+            if each["confidence"] >= found[0]["confidence"] - _CLOSE
+        ]
+        best, *others = sorted(close, key=lambda page: page != _WESTERN)
+        self.encoding = (encoding or best).lower().replace("ascii", "utf-8")
         if not encoding and self.encoding not in _UNICODE:
+            doubt = f", though it could be {' or '.join(others[:2])}" if others else ""
             note(
                 f"{name} encoding",
-                f"{name} is read as {self.encoding}. If letters look wrong, give --encoding.",
+                f"{name} is read as {best}{doubt}. If letters look wrong, give --encoding.",
             )
 
     def open(self) -> Any:
@@ -78,3 +67,11 @@ class TextFile:
             ) from error
         except (EOFError, zlib.error, gzip.BadGzipFile) as error:
             raise TableError(f"{self.name} is cut short or damaged. Copy it again.") from error
+
+
+def _telling_part(head: bytes) -> bytes:
+    """The words that are not ASCII, which a table's English and numbers would outvote."""
+    if b"\0" in head:  # UTF-16 and UTF-32 cannot be cut at single bytes.
+        return head
+    words = [] if head.isascii() else _BETWEEN_WORDS.split(head)
+    return b",".join(word for word in dict.fromkeys(words) if not word.isascii())
