@@ -122,7 +122,7 @@ def test_a_file_is_scored_on_its_models_cores(four_cores, job, given, cores, tmp
     (tmp_path / "in.csv").write_text("x,y\n" + "".join(f"{i},{i % 7 - i}\n" for i in range(40)))
     rows, seen = prudent.read_table(tmp_path / "in.csv"), []
     model = prudent.Regressor(members=["linear"], n_jobs=3).fit(rows[["x"]], rows["y"])
-    real = model.predict_dist
-    monkeypatch.setattr(model, "predict_dist", lambda X: seen.append(thread_count(-1)) or real(X))
+    real = model.prediction
+    monkeypatch.setattr(model, "prediction", lambda X: seen.append(thread_count(-1)) or real(X))
     getattr(prudent.streaming, job)(model, tmp_path / "in.csv", tmp_path / "out.csv", **given)
     assert seen[-1] == cores

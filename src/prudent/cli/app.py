@@ -33,6 +33,8 @@ from prudent.cli import (
 )
 from prudent.errors import PrudentError
 
+_IMPORTED_OBJECTS = 300_000
+
 # Exit codes. A shell reports a process that a signal has ended as 128 plus the signal's number.
 USER_ERROR, SIGNALLED, INTERRUPTED, PIPE_CLOSED = 2, 128, 130, 141
 
@@ -76,6 +78,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
     """Run one command, and return its exit code."""
     # Python would spend a third of a second at exit collecting what the libraries imported.
     atexit.register(gc.freeze)
+    _put_off_collecting()
     # The parser would take a lone - for an option. As a path, ./- is the same thing.
     given = sys.argv[1:] if arguments is None else arguments
     tokens = ["./-" if token == "-" else token for token in given]
@@ -105,6 +108,19 @@ def main(arguments: Sequence[str] | None = None) -> int:
         return int(stop.code or 0)
     console.note(f"Error: {message}")
     return USER_ERROR
+
+
+def _put_off_collecting() -> None:
+    """Importing makes no garbage, so the first collection can wait until that is mostly done."""
+    usual = gc.get_threshold()
+
+    def resume(phase: str, details: object) -> None:
+        gc.set_threshold(*usual)
+        gc.callbacks.remove(resume)
+
+    if usual[0] < _IMPORTED_OBJECTS:
+        gc.set_threshold(_IMPORTED_OBJECTS)
+        gc.callbacks.append(resume)
 
 
 def _usage_message(error: CycloptsError) -> str:

@@ -72,9 +72,10 @@ class Expansion:
             return np.where((self.levels > 0) & (values == UNSEEN), np.nan, values)
         if self._keeps_columns and (~self.gappy.any() if trained_on else np.isfinite(values.sum())):
             return values
-        _refuse_infinity(np.any(np.isinf(values), axis=0), coded)
+        if not (finite := np.isfinite(values.sum())):
+            _refuse_infinity(np.any(np.isinf(values), axis=0), coded)
         matrix = _design_matrix(values, self.sources, self.matches)
-        if self.layout == "filled":
+        if self.layout == "filled" and not (finite and (values != UNSEEN).all()):
             np.copyto(matrix, self.means, where=np.isnan(matrix))
         return matrix
 
@@ -131,16 +132,19 @@ def _plan(
 
 def _design_matrix(values: Floats, sources: Ints, matches: Ints) -> Floats:
     """Matrix columns, with NaN wherever the value or the level is unknown."""
-    matrix = np.take(values, sources, axis=1)
-    if (matches == _NUMBER).all():
-        return matrix
-    for block in row_blocks(len(matrix), matrix.shape[1], cells=2**16):
-        cells = matrix[block]
-        gaps, indicators = np.isnan(cells), matches >= 0
-        unknown = indicators & (gaps | (cells == UNSEEN))
-        np.copyto(cells, cells == matches, where=indicators)
-        np.copyto(cells, np.nan, where=unknown)
-        np.copyto(cells, gaps, where=matches == _GAP)
+    numbers = np.flatnonzero(matches == _NUMBER)
+    if len(numbers) == len(matches):
+        return values.take(sources, axis=1)
+    matrix, wanted = np.empty((len(values), len(sources))), matches.astype(float)
+    for rows in row_blocks(len(matrix), len(sources), cells=2**15):
+        given, block = values[rows], matrix[rows]
+        cells = given.take(sources, axis=1)
+        block[:] = cells == wanted
+        if np.isnan(given.sum()) or (given == UNSEEN).any():
+            gaps = np.isnan(cells)
+            np.copyto(block, np.nan, where=gaps | (cells == UNSEEN))
+            np.copyto(block, gaps, where=matches == _GAP)
+        block[:, numbers] = cells[:, numbers]
     return matrix
 
 

@@ -32,7 +32,9 @@ def thread_count(n_jobs: int | None) -> int:
 def limited_to(n_jobs: int | None) -> Iterator[None]:
     """Within this block, the calling thread's work uses at most `n_jobs` cores."""
     with ExitStack() as stack:
-        if n_jobs != -1 and (threads := thread_count(n_jobs)) < thread_count(-1):
+        threads = _limit.get() if n_jobs == -1 else thread_count(n_jobs)
+        # Counting the cores reads files, which takes as long as predicting a row.
+        if threads < _limit.get() and (threads == 1 or threads < thread_count(-1)):
             stack.enter_context(one_blas_thread())
             stack.enter_context(_pools().thread_openmp.limit(limits=threads))
             stack.callback(_limit.reset, _limit.set(threads))

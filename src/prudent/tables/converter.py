@@ -18,7 +18,7 @@ from prudent.tables.notes import note
 from prudent.tables.pictures import FOLDER, names_pictures
 from prudent.tables.schema import DATE_FORMATS, Schema
 from prudent.tables.type_inference import infer_column, warn_if_serial_dates
-from prudent.tables.words import ESCAPED, unescaped
+from prudent.tables.words import ESCAPED, SHORT, distinct, unescaped
 from prudent.tables.zones import UTC, ZONES
 
 
@@ -109,7 +109,10 @@ class BatchConverter:
                 series = _native(series)
                 if column.picture:
                     series.attrs[FOLDER] = self.folder
-                values = convert(series, self.spellings[name])
+                if column.kind == "category" and len(series) > SHORT:
+                    values = _by_distinct_cell(column, series)
+                else:
+                    values = convert(series, self.spellings[name])
                 if name in self.categories:
                     values = _categorical(values, self.orders.get(name))
                 typed[column.name] = values
@@ -124,6 +127,13 @@ class BatchConverter:
         if self.folder:
             frame.attrs[FOLDER] = self.folder
         return frame
+
+
+def _by_distinct_cell(column: Column, series: pd.Series) -> object:
+    """pandas takes longer to store a long array of strings than all the rest of the typing."""
+    codes, found = distinct(series)
+    words = column.typed(pd.Series([*found, None], dtype=object))
+    return pd.Series(words).values.take(np.where(codes < 0, len(found), codes))
 
 
 def _categorical(values: object, order: list[str] | None) -> pd.Categorical:

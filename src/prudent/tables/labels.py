@@ -19,6 +19,7 @@ COMMON_FROM = 10
 """A level or a word is stored in clear only if this many rows have it."""
 
 _CONCEALED = "rare level "
+_FEW_CATEGORIES = 200
 _PLAIN_NUMBER = re.compile(r"[+-]?[0-9]{1,18}([.,][0-9]{1,18})?")
 _EITHER_MARK = re.compile(r"[+-]?[1-9][0-9]{0,2}[.,][0-9]{3}")
 
@@ -70,14 +71,27 @@ class Matcher:
             for label, position in self._exact.items()
             if is_concealed(label)
         }
+        self._latest: tuple[pd.Index | None, Ints] = None, np.empty(0, np.intp)
 
     def codes(self, values: Any) -> Ints:
         if not isinstance(values, pd.Series | pd.Index | np.ndarray):
             values = pd.Series(list(values), dtype=object)
+        if isinstance(dtype := values.dtype, pd.CategoricalDtype) and (
+            len(dtype.categories) <= max(len(values), _FEW_CATEGORIES)
+        ):
+            return self._of_categories(dtype.categories)[values.array.codes]
         if len(values) == 1 and isinstance(only := values.tolist()[0], str):
             return np.array([self._find(only)])
         codes, found = distinct(values)
         return per_row(np.array([self._find(value) for value in found], dtype=np.intp), codes, GAP)
+
+    def _of_categories(self, categories: pd.Index) -> Ints:
+        """Each category's code, then a gap's. Rows cut from one frame share their categories."""
+        known, codes = self._latest
+        if known is not categories:
+            codes = np.array([*map(self._find, np.asarray(categories, dtype=object)), GAP], np.intp)
+            self._latest = categories, codes
+        return codes
 
     def _find(self, value: Any) -> int:
         if value in self._exact:

@@ -2,6 +2,7 @@
 
 import re
 import unicodedata
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
@@ -37,6 +38,7 @@ SHORT = 2000
 ESCAPED = r"^'(\s*[=+\-@])"
 """The start of a CSV cell that a leading ' keeps a spreadsheet from running as a formula."""
 
+_FIRST_CELLS = 500
 _PLAIN_GAPS, _NULL = pc.SetLookupOptions(pa.array(["", "NA"])), pa.scalar(None)
 
 
@@ -71,16 +73,18 @@ def cast_text(text: Any, to: pa.DataType) -> Labels | None:
     """The fast path: Arrow's own cast, or None unless every cell is as a program would write it."""
     if text is None:
         return None
-    try:
+    if len(text) > SHORT:
         # Arrow takes as long to fail as to succeed, so a few cells go first.
-        for part in (text[:50], text) if len(text) > SHORT else (text,):
-            gaps = pc.call_function("is_in", [part], _PLAIN_GAPS)
-            if len(part) <= SHORT or pc.any(gaps).as_py():
-                part = pc.call_function("if_else", [gaps, _NULL, part])
-            values = part.cast(to)
-    except pa.ArrowInvalid:
-        return None
-    return values.to_numpy(zero_copy_only=False).copy()
+        if (first := cast_text(text[:_FIRST_CELLS], to)) is None:
+            return None
+        if not np.isnan(first).any():  # Looking for gaps takes half as long as the cast.
+            with suppress(pa.ArrowInvalid):
+                return text.cast(to).to_numpy(zero_copy_only=False).copy()
+    gaps = pc.call_function("is_in", [text], _PLAIN_GAPS)
+    with suppress(pa.ArrowInvalid):
+        values = pc.call_function("if_else", [gaps, _NULL, text]).cast(to)
+        return values.to_numpy(zero_copy_only=False).copy()
+    return None
 
 
 def matches(text: pa.Array, pattern: str) -> Bools:

@@ -13,7 +13,7 @@ from prudent.tables.cells import Cells, Spelling
 from prudent.tables.column import as_numbers
 from prudent.tables.notes import gathering, note
 from prudent.tables.numbers import arrow_text
-from prudent.tables.words import matches, per_row, spell
+from prudent.tables.words import matches, may_hold, per_row, spell
 
 _TOTAL = r"(?i)^\s*(grand |sub-?)?(totals?|sum|summe|gesamt|gesamtsumme|totaal|totale)\s*:?\s*$"
 _NOTE = re.compile(r"(?i)[*†©]|# |```|(sources?|notes?|quelle|exported|generated)[: ]")
@@ -119,6 +119,8 @@ def _text(cell: Any) -> str:
 
 def _warn_of_label(firsts: pd.Series, name: str) -> bool:
     if (text := arrow_text(firsts)) is not None:
+        if not may_hold(text, "tTmM"):  # Every word for a total has one of these.
+            return False
         labelled = matches(text, _TOTAL)
     else:
         cells = Cells(firsts)
