@@ -10,7 +10,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import sparse, stats
 
-from prudent.stock.choosing import Demand, least_cost_orders
+from prudent.stock.choosing import least_cost_orders
 from prudent.stock.ordering import DRAWS
 from prudent.stock.shelves import NEVER, TERMS, Shelves
 
@@ -106,7 +106,7 @@ def ours(case):
     shelves = Shelves.of(items, states[:, : case.ages], due)
     quantiles = stats.poisson.ppf((np.arange(DRAWS) + 0.5) / DRAWS, case.mean)
     draws = np.tile(quantiles, (len(states), case.lead_time + 1, 1))
-    demand = Demand.of(np.random.default_rng(0).permuted(draws, axis=2), shelves)
+    demand = np.random.default_rng(0).permuted(draws, axis=2)
     orders = np.minimum(least_cost_orders(shelves, demand)[0][:, 0], case.most - states.sum(axis=1))
     return long_run_cost(case, lambda place, _: [int(orders[place])])
 

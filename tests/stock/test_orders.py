@@ -9,6 +9,7 @@ from scipy.stats import poisson
 import prudent
 from prudent.cli import main
 from prudent.decisions import Costs
+from prudent.distributions.flags import Flag
 from prudent.stock.ordering import _Choices, _within_budget
 
 slow = pytest.mark.slow
@@ -54,6 +55,7 @@ def test_the_replay_owes_nothing_to_todays_stock_or_the_tables_order(model, stoc
     assert first.attrs["verdict"] == other.attrs["verdict"]
     assert (other["quantity"] == 0).all()
     assert (other["status"] == "overstocked").all()
+    assert other.attrs["flags"] == {Flag.OVERSTOCKED: list(other.index)}
 
 
 @slow
@@ -86,6 +88,15 @@ def test_an_export_with_blanks_days_dates_and_an_item_to_sell_off(model, stock, 
     assert found["quantity"][8:].tolist() == [0, 30]
     assert np.allclose(found["quantity"][:8], expected[:8], atol=2)
     assert "pack (10), maximum (8) and due (1)" in found.attrs["notes"][-1]
+
+
+@slow
+def test_a_delivery_comes_in_the_week_of_its_date_and_a_policy_orders_too(model, stock, costs):
+    eta = model.future()["week"][1] + pd.Timedelta(days=2)
+    stock = stock.assign(on_hand=0, due_1=10 * stock["rate"], lead=2, eta=eta)
+    policy = prudent.Policy(model, Costs({"quantity": {"under": 4, "over": 1}}))
+    orders = prudent.order(policy, stock, costs(due_on="eta"))
+    assert (orders["p_stockout"][2:] > 0.95).all()  # Nothing is there in the first week.
 
 
 @slow

@@ -29,6 +29,9 @@ class Flag(IntFlag):
     ADDED_ROWS = auto()
     CLOSURE = auto()
     LEVEL_SHIFT = auto()
+    LIKELY_STOCKOUT = auto()
+    OVERSTOCKED = auto()
+    CUT_BY_BUDGET = auto()
 
 
 MEANINGS = {
@@ -56,6 +59,9 @@ MEANINGS = {
     Flag.ADDED_ROWS: "Several rows were added for a period, where the table otherwise has one.",
     Flag.CLOSURE: "The series fell to zero for a while, as it never otherwise does.",
     Flag.LEVEL_SHIFT: "The level of the series has lately changed more than ever before.",
+    Flag.LIKELY_STOCKOUT: "The item will probably run out before an order can arrive.",
+    Flag.OVERSTOCKED: "The stock is far more than is needed until the next order can arrive.",
+    Flag.CUT_BY_BUDGET: "Without the budget, the order would be larger.",
 }
 
 

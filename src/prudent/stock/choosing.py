@@ -1,7 +1,5 @@
 """Today's orders for some items, from draws of their demand."""
 
-from dataclasses import dataclass
-
 import numpy as np
 from scipy.special import ndtr
 
@@ -12,41 +10,18 @@ _Z = np.linspace(4, -4, 161)
 _NORMAL_LOSS = np.exp(-(_Z**2) / 2) / np.sqrt(2 * np.pi) - _Z * ndtr(-_Z)  # E[max(Z − z, 0)]
 
 
-@dataclass(frozen=True)
-class Demand:
-    """Joint draws of each item's demand over the steps ahead, of shape (items, steps, draws).
-
-    Attributes
-    ----------
-    totals : (items, draws), until the delivery after that of today's order
-    """
-
-    draws: Floats
-    totals: Floats
-
-    @classmethod
-    def of(cls, draws: Floats, shelves: Shelves) -> "Demand":
-        covered = np.arange(draws.shape[1]) < shelves.protected[:, None]
-        totals = np.einsum("isd,is->id", draws, covered.astype(float))
-        return cls(np.ascontiguousarray(draws), totals)
-
-    @property
-    def mean(self) -> Floats:
-        return self.totals.mean(axis=1)
-
-
 def least_cost_orders(
-    shelves: Shelves, demand: Demand, factor: float = 1.0, options: int = 1
+    shelves: Shelves, draws: Floats, factor: float = 1.0, options: int = 1
 ) -> tuple[Floats, Floats]:
     """As `rollout.choose_orders`, with the cost of a shortage multiplied by `factor`."""
     from prudent.stock.rollout import choose_orders
 
-    items, rate = shelves.items.copy(), demand.mean / shelves.protected
+    items, rate = shelves.items.copy(), shelves.to_cover(draws).mean(axis=1) / shelves.protected
     if items["fill_rate"].any():
-        items["shortage"] = _implied_shortage(shelves, demand.draws)
+        items["shortage"] = _implied_shortage(shelves, draws)
     items["shortage"] *= factor
-    supply = np.ascontiguousarray(shelves.supply)
-    return choose_orders(items, supply, shelves.today, demand.draws, batches(items, rate), options)
+    supply, draws = np.ascontiguousarray(shelves.supply), np.ascontiguousarray(draws)
+    return choose_orders(items, supply, shelves.today, draws, batches(items, rate), options)
 
 
 def batches(items: Items, rate: Floats) -> Floats:

@@ -7,14 +7,14 @@ from typing import NamedTuple, Self
 import numpy as np
 import pandas as pd
 
-from prudent.distributions import Distribution
+from prudent.distributions.flags import Flag, Reason
 from prudent.errors import TableError
 from prudent.forecasting.forecaster import Forecaster
-from prudent.forecasting.history import History
+from prudent.forecasting.outlook import Outlook
 from prudent.forecasting.panel import Panel
-from prudent.forecasting.periods import DAY
+from prudent.forecasting.periods import DAY, weekdays_of
 from prudent.formulas.columns import require
-from prudent.numerics.arrays import Bools, Floats, Ints, Labels, Table
+from prudent.numerics.arrays import Bools, Floats, Ints, Table
 from prudent.phrases import counted, listed
 from prudent.prediction import Prediction
 from prudent.stock.reading import MAX_PERIODS
@@ -29,16 +29,12 @@ class Ahead:
     Attributes
     ----------
     series : each item's place in `panel`; past its end if the sales never name the item
-    rows : (items, steps), places among the rows of `belief`; -1 where there is no forecast
+    rows : (items, steps), places among the outlook's rows; -1 where there is no forecast
     """
 
-    model: Forecaster
-    panel: Panel
-    belief: Distribution
+    outlook: Outlook
     series: Ints
     rows: Ints
-    unlisted: Ints
-    """The series that are forecast, but have no row in the stock table."""
 
     @classmethod
     def of(cls, model: Forecaster, stock: pd.DataFrame, future: Table) -> Self:
@@ -52,8 +48,11 @@ class Ahead:
                 f"No row of the stock table names a series that is forecast, such as "
                 f"{panel.name(ahead.series[0])}. Spell {listed(panel.keys)} as the sales do."
             )
-        unlisted = np.setdiff1d(ahead.series, series)
-        return cls(model, panel, outlook.steps(), series, rows[series], unlisted)
+        return cls(outlook, series, rows[series])
+
+    @property
+    def panel(self) -> Panel:
+        return self.outlook.ahead.panel
 
     @property
     def forecast(self) -> Bools:
@@ -63,6 +62,7 @@ class Ahead:
     def steps_of(self, dates: pd.Series) -> Ints:
         """The step, from 0, in which each date falls. One that is past, or blank, is the first."""
         panel = self.panel
+        today = panel.start + self.outlook.ahead.history.periods
         if panel.time.kind != "date":
             raise TableError(
                 "stock.due_on needs sales whose time is dates. List stock.due by step."
@@ -70,7 +70,11 @@ class Ahead:
         seconds = np.rint(Column(str(dates.name), "date").array(dates) * DAY)
         known = ~np.isnan(seconds)
         steps = np.zeros(len(dates), dtype=np.intp)
-        steps[known] = panel.calendar.periods(panel.calendar.local(seconds[known])) - panel.end
+        calendar, times = panel.calendar, panel.calendar.local(seconds[known])
+        # A calendar takes a week's date for its last day, but a Monday is its first.
+        if calendar.noun == "week" and weekdays_of(calendar.labels(np.array([today])))[0] == 0:
+            times -= calendar.label
+        steps[known] = calendar.periods(times) - today
         require(steps < MAX_PERIODS, f"{dates.name} is too far ahead.", dates.to_frame())
         return np.maximum(steps, 0)
 
@@ -88,21 +92,20 @@ class Ahead:
     def prediction(self, items: Ints) -> Prediction:
         """Of each item's steps in turn. A step with no row is taken as the item's first."""
         rows = self.rows[items]
-        steps = np.tile(np.arange(1, rows.shape[1] + 1), len(items))
-        series = np.repeat(self.series[items], rows.shape[1])
-        copula = self.model.learnt_.dependence.copula(series, steps, self.panel.attributes)
-        return Prediction.of(self.belief[np.where(rows < 0, rows[:, :1], rows).ravel()], copula)
+        return self.outlook.prediction(np.where(rows < 0, rows[:, :1], rows).ravel())
 
-    def status(self, needed: Ints) -> Labels:
-        """Each item's first reason for a look in the steps that it needs, or why it has none."""
-        statuses = np.where(self.rows >= 0, self.belief.status[self.rows], "ok")
-        marked = (statuses != "ok") & (np.arange(statuses.shape[1]) < needed[:, None])
-        first = statuses[np.arange(len(marked)), marked.argmax(axis=1)]
-        status = np.where(marked.any(axis=1), first, "ok").astype(object)
+    def reasons(self, needed: Ints) -> Iterator[Reason]:
+        """Each item's first doubt in the steps that it needs, or why it has no forecast."""
+        belief, steps = self.outlook.steps(), np.arange(self.rows.shape[1])
+        marked = (self.rows >= 0) & (belief.flags[self.rows] > 0) & (steps < needed[:, None])
+        first = np.where(marked.any(axis=1), self.rows[range(len(marked)), marked.argmax(1)], -1)
+        doubts = np.where(first >= 0, belief.status[first], "")
+        for words in np.unique(doubts[first >= 0]):
+            yield Reason(Flag(int(belief.flags[first[doubts == words][0]])), doubts == words, words)
         known = self.series < len(self.panel.values)
-        status[~self.forecast & known] = "not forecast: its sales have ended, or it has no future"
-        status[~known] = "not forecast: the sales never name this item"
-        return status
+        ended = "not forecast: its sales have ended, or it has no future"
+        yield Reason(Flag.STALE_SERIES, ~self.forecast & known, ended)
+        yield Reason(Flag.SHORT_HISTORY, ~known, "not forecast: the sales never name this item")
 
 
 class PastPeriod(NamedTuple):
@@ -128,10 +131,7 @@ class Past:
     def __init__(self, model: Forecaster, series: Ints, periods: int) -> None:
         self._origins = list(model.replay(periods, series=series))
         self.kept = np.isin(series, self._origins[0].series if self._origins else [])
-        self._series, panel = series[self.kept], model.panel_
-        history = History.of(panel, model.assumed_, panel.end, model.horizon_)
-        self._sales = np.where(panel.censored, np.nan, history.values)[self._series]
-        self._start = panel.start
+        self._series = series[self.kept]
 
     def __len__(self) -> int:
         return len(self._origins)
@@ -146,7 +146,7 @@ class Past:
             seen = ~np.isnan(actual)
             yield PastPeriod(
                 paths,
-                self._sales[:, : origin.origin - self._start],
+                origin.past[self._series],
                 np.where(seen, np.maximum(actual, 0), paths[:, 0, 0]),
                 seen,
                 origin.censored[places, 0] & running & seen,

@@ -1,11 +1,14 @@
 """From a stock table and the costs' `[stock]` to each item's terms and stock, checked."""
 
 from collections.abc import Sequence
+from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
 
+from prudent.decisions import Costs
 from prudent.decisions.stock_terms import StockTerms
+from prudent.errors import CostsError, TableError
 from prudent.formulas.columns import read_columns, require, require_finite
 from prudent.formulas.formula import Formula
 from prudent.numerics.arrays import Floats, Ints
@@ -21,8 +24,36 @@ _DEFAULTS = {"review": 1, "shelf_life": NEVER, "maximum": UNLIMITED} | dict.from
 )
 
 
-def read_shelves(terms: StockTerms, stock: pd.DataFrame, due_from: Ints | None = None) -> Shelves:
-    """An error names the first row at fault. `due_from` is the step, from 0, of the first due."""
+@dataclass(frozen=True)
+class Stock:
+    """A stock table as the costs read it. `ages` and `due` are as for `Shelves.of`."""
+
+    frame: pd.DataFrame
+    costs: Costs
+    items: Items
+    ages: Floats
+    due: Floats
+    notes: list[str]
+
+    @property
+    def protected(self) -> Ints:
+        """As for `Shelves`. The longest is the horizon that the orders need."""
+        return self.items["lead_time"] + self.items["review"]
+
+    def shelves(self, due_from: Ints) -> Shelves:
+        """`due_from` is the step, from 0, at which each item's first delivery is due."""
+        steps = due_from[:, None] + np.arange(self.due.shape[1])
+        due = np.zeros((len(steps), steps.max(initial=-1) + 1))
+        np.put_along_axis(due, steps, self.due, axis=1)
+        return Shelves.of(self.items, self.ages, due)
+
+
+def read_stock(stock: pd.DataFrame, costs: Costs) -> Stock:
+    """An error names the first row at fault."""
+    if (terms := costs.stock) is None:
+        raise CostsError("Orders need costs with a [stock] section, which says how stock arrives.")
+    if not len(stock):
+        raise TableError("The stock table has no rows.")
     values = {
         key: _values([each], f"stock.{key}", stock, blanks=key in _DEFAULTS)[:, 0]
         for key, each in terms.values.items()
@@ -35,24 +66,13 @@ def read_shelves(terms: StockTerms, stock: pd.DataFrame, due_from: Ints | None =
         items[key] = np.rint(filled) if key in _LEAST_PERIODS else filled
     items["shelf_life"][items["shelf_life"] > MAX_PERIODS] = NEVER
     _check_together(items, stock)
-    due = np.nan_to_num(_values(terms.due, "stock.due", stock, blanks=True))
-    require(due.min(axis=1, initial=0) >= 0, "a delivery in stock.due is negative.", stock)
-    if due_from is not None:
-        steps = due_from[:, None] + np.arange(due.shape[1])
-        shifted = np.zeros((len(due), steps.max(initial=-1) + 1))
-        np.put_along_axis(shifted, steps, due, axis=1)
-        due = shifted
-    return Shelves.of(items, _by_age(terms, on_hand, items["shelf_life"], stock), due)
-
-
-def blank_notes(terms: StockTerms, stock: pd.DataFrame) -> list[str]:
-    optional = {key: [each] for key, each in terms.values.items() if key in _DEFAULTS}
-    counts = {
-        key: int(np.isnan(_values(formulas, key, stock, blanks=True).sum(axis=1)).sum())
-        for key, formulas in (optional | {"due": terms.due}).items()
-    }
+    due = _values(terms.due, "stock.due", stock, blanks=True)
+    require(~(due < 0).any(axis=1), "a delivery in stock.due is negative.", stock)
+    counts = {key: np.isnan(each).sum() for key, each in (values | {"due": due.sum(1)}).items()}
     blank = listed([f"{key} ({count:,})" for key, count in counts.items() if count])
-    return [f"Blank cells in the stock table, taken as no such term: {blank}."] if blank else []
+    notes = [f"Blank cells in the stock table, taken as no such term: {blank}."] if blank else []
+    ages = _by_age(terms, on_hand, items["shelf_life"], stock)
+    return Stock(stock, costs, items, ages, np.nan_to_num(due), notes)
 
 
 def _check_together(items: Items, stock: pd.DataFrame) -> None:

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from prudent.numerics.arrays import Floats
-from prudent.stock.choosing import Demand, batches, least_cost_orders
+from prudent.stock.choosing import batches, least_cost_orders
 from prudent.stock.dynamics import order_up_to
 from prudent.stock.forecasts import PastPeriod
 from prudent.stock.shelves import Shelves
@@ -57,7 +57,7 @@ def our_rule(for_fill_rate: bool) -> Rule:
 
 
 def _least_cost(shelves: Shelves, period: PastPeriod, setting: float) -> Floats:
-    return least_cost_orders(shelves, Demand.of(period.draws, shelves), 2**setting)[0][:, 0]
+    return least_cost_orders(shelves, period.draws, 2**setting)[0][:, 0]
 
 
 def _periods_of_cover(shelves: Shelves, period: PastPeriod, multiple: float) -> Floats:

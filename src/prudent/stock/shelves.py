@@ -75,6 +75,11 @@ class Shelves:
         """The periods until the delivery after that of today's order."""
         return self.items["lead_time"] + self.items["review"]
 
+    def to_cover(self, draws: Floats) -> Floats:
+        """The demand in those periods: from (items, steps, draws) to (items, draws)."""
+        covered = np.arange(draws.shape[1]) < self.protected[:, None]
+        return np.einsum("isd,is->id", draws, covered.astype(float))
+
     def after(self, orders: Floats, demand: Floats) -> tuple[Self, Period]:
         """Place the orders and meet one period's demand."""
         items, columns = self.items, np.arange(self.supply.shape[1])

@@ -63,9 +63,11 @@ class OrderVerdict(Displayed):
     shortage_factor: float = 1.0
     warnings: list[str] = field(default_factory=list)
 
-    def sentences(self) -> list[str]:
+    def sentences(self, verbose: bool = False) -> list[str]:
+        """`verbose` adds the costs in words, and each simple rule."""
+        costs = self.description if verbose else []
         if (ours := self.orders) is None:
-            return self.warnings
+            return [*costs, *self.warnings]
         sample = f"{self.replayed:,} of the " if self.replayed < self.items else ""
         aim = f"; the target is {self.target_fill_rate:.1%}" if self.target_fill_rate else ""
         scaled = ", scaled up to them all" if sample else ""
@@ -79,20 +81,16 @@ class OrderVerdict(Displayed):
         ]
         if ours.waste.value:
             lines.append(f"They wasted {_amount(ours.waste, f' units a {self.period}')}.")
-        return [*lines, *self.warnings]
-
-    def details(self) -> list[str]:
-        """What `sentences` leaves out."""
-        lines = [
-            f"Ordering up to {each.rule} cost {_amount(each.cost)}, served "
-            f"{_share(each.fill_rate)} and held {_amount(each.stock)}."
-            for each in self.rules
-        ]
-        if self.orders and not self.target_fill_rate:
+        for each in self.rules if verbose else ():
+            lines.append(
+                f"Ordering up to {each.rule} cost {_amount(each.cost)}, served "
+                f"{_share(each.fill_rate)} and held {_amount(each.stock)}."
+            )
+        if verbose and not self.target_fill_rate:
             lines.append(
                 f"From past periods, today's orders weigh a shortage by {self.shortage_factor:.2f}."
             )
-        return [*self.description, *lines]
+        return [*costs, *lines, *self.warnings]
 
     def to_dict(self) -> dict[str, Any]:
         """Ready for `json.dumps`."""
