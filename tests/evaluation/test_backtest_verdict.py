@@ -28,11 +28,11 @@ def judged(model, stock, shortage):
 
 def test_todays_stock_is_not_there_in_the_past(model):
     stocked, empty = judged(model, "on_hand", 4), judged(model, 0, 4)
-    assert stocked.costs.realised == pytest.approx(empty.costs.realised, rel=1e-3)
+    assert stocked.costs.realised.value == pytest.approx(empty.costs.realised.value, rel=1e-3)
     assert "take 'on_hand' as 0" in str(stocked)
 
 
 def test_a_price_is_not_taken_for_stock(model):
     verdict = judged(model, 0, "margin")
-    assert verdict.costs.realised > judged(model, 0, 2).costs.realised
+    assert verdict.costs.realised.value > judged(model, 0, 2).costs.realised.value
     assert " as 0" not in str(verdict)

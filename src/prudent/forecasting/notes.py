@@ -9,18 +9,6 @@ from prudent.forecasting.reading.marks import Cause
 from prudent.phrases import counted, listed
 
 _NAMED_SERIES = 3
-_BLEMISHES = {
-    Cause.WILD_VALUE: "Wild values, far from all others of their series, are taken as unknown",
-    Cause.LATE_FEED: "The latest rows of some series are missing, and taken as unknown, not as 0",
-    Cause.CLOSURE: "Some series have an unusual stretch with nothing recorded, which is taken as "
-    "unknown unless it is long and still going on",
-    Cause.LEVEL_SHIFT: "Some series have changed their level by more than ever "
-    "before, and their values are taken as they stand",
-    Cause.OLD_UNIT: "Some series took so large a step that their unit seems to have changed, and "
-    "their earlier values are rescaled",
-    Cause.BEFORE_LAUNCH: "The zeros before some series' launch are left out",
-    Cause.ADDED_ROWS: "Some series have several rows for a time, where most have one",
-}
 _NAMED_BY = {
     **dict.fromkeys([Cause.WILD_VALUE, Cause.ADDED_ROWS], "at"),
     **dict.fromkeys([Cause.OLD_UNIT, Cause.BEFORE_LAUNCH], "up to"),
@@ -55,7 +43,7 @@ def describe(panel: Panel, history: History, notes: list[str]) -> list[str]:
 def blemish_notes(panel: Panel) -> list[str]:
     """A sentence for each kind of blemish, which names the latest few."""
     notes = []
-    for cause, sentence in _BLEMISHES.items():
+    for cause in Cause:
         marks = panel.marks.take(panel.marks.causes == cause)
         word = _NAMED_BY.get(cause, "from")
         if word == "up to":
@@ -70,8 +58,8 @@ def blemish_notes(panel: Panel) -> list[str]:
             places.append(f"{value}{panel.name(marks.series[mark])} {word} {time}")
         if more := len(marks.series) - len(places):
             places.append(f"{more:,} more")
-        if places:
-            notes.append(f"{sentence}: {listed(places)}.")
+        if places and cause is not Cause.REPEATED_ROWS:  # Those are named by their line.
+            notes.append(f"In some series {cause.words}: {listed(places)}.")
     return notes
 
 

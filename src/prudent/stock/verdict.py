@@ -7,6 +7,7 @@ import numpy as np
 
 from prudent.decisions import Costs
 from prudent.evaluation.verdict.result import plain
+from prudent.evaluation.verdict.wording import interval
 from prudent.notebook import Displayed
 from prudent.numerics.arrays import Bools, Floats
 from prudent.phrases import counted, number, percent
@@ -213,16 +214,10 @@ def _within(estimate: Estimate, most: float) -> Estimate:
 
 
 def _amount(estimate: Estimate, unit: str = "") -> str:
-    ends = number(estimate.lower), number(estimate.upper)
-    return number(estimate.value) + unit + _interval(estimate, *ends)
+    return f"{number(estimate.value)}{unit} ({interval(estimate)})"
 
 
 def _share(estimate: Estimate) -> str:
-    ends = f"{estimate.lower:.1%}", f"{estimate.upper:.1%}"
-    return f"{estimate.value:.1%}" + _interval(estimate, *ends)
-
-
-def _interval(estimate: Estimate, lower: str, upper: str) -> str:
     if not np.isfinite(estimate.standard_error):
-        return " (too few periods for an interval)"
-    return f" (95% interval {lower} to {upper})"
+        return f"{estimate.value:.1%}"
+    return f"{estimate.value:.1%} (95% interval {estimate.lower:.1%} to {estimate.upper:.1%})"

@@ -7,7 +7,7 @@ from scipy.special import bdtrc
 from prudent.forecasting.panel import CLOCK_CHANGE_HOURS
 from prudent.forecasting.periods import DAY, HOUR, Calendar
 from prudent.forecasting.reading.entries import Entries
-from prudent.numerics.arrays import Bools, Ints, Labels
+from prudent.numerics.arrays import Bools, Ints
 
 _ALIKE = 0.9  # Of the times with several rows: in a log of sales, far fewer have only copies.
 _BY_CHANCE = 0.05
@@ -28,7 +28,8 @@ def find_copies(frame: pd.DataFrame, rows: Entries, calendar: Calendar) -> Bools
     if not shared.any() or (calendar.seconds <= HOUR and at_night.all()):
         return copies
     columns = [pd.factorize(column.astype(str))[0] for _, column in frame[shared].items()]
-    kinds = _numbered([cells[shared], rows.values[shared], *columns])
+    alike = pd.Series(cells[shared]).groupby([cells[shared], rows.values[shared], *columns])
+    kinds = alike.ngroup().to_numpy()
     turn = pd.Series(kinds).groupby(kinds).cumcount().to_numpy()
     if _are_all_alike(rows, shared, cells[shared].to_numpy(), kinds):
         copies[shared] = turn > 0
@@ -57,13 +58,3 @@ def _are_all_alike(rows: Entries, shared: Bools, cells: Ints, kinds: Ints) -> bo
     shares = pd.Series(rows.values[own]).groupby(rows.series[own]).value_counts(normalize=True)
     chance = (shares**2).groupby(level=0).sum()[times["series"]].mean()
     return bool(bdtrc(alike - 1, len(times), min(chance, 1)) < _BY_CHANCE)
-
-
-def _numbered(columns: list[Labels]) -> Ints:
-    """A number for each distinct row."""
-    return (
-        pd.DataFrame(dict(enumerate(columns)))
-        .groupby(list(range(len(columns))))
-        .ngroup()
-        .to_numpy()
-    )

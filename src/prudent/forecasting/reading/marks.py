@@ -33,14 +33,14 @@ class Cause(IntEnum):
 
     @property
     def words(self) -> str:
-        """What a forecast's status says."""
+        """What a forecast's status and the notes say."""
         return {
             Cause.WILD_VALUE: "a wild value is taken as unknown",
             Cause.LATE_FEED: "the latest rows are missing, and taken as unknown",
-            Cause.CLOSURE: "an unusual stretch with nothing recorded",
+            Cause.CLOSURE: "an unusual stretch has nothing recorded",
             Cause.LEVEL_SHIFT: "the level has changed",
             Cause.OLD_UNIT: "the unit or the level has changed, so earlier values are rescaled",
-            Cause.BEFORE_LAUNCH: "lately launched, so the zeros before are left out",
+            Cause.BEFORE_LAUNCH: "the zeros before the launch are left out",
             Cause.REPEATED_ROWS: "rows that were exported twice count once",
             Cause.ADDED_ROWS: "several rows for one time were added together",
         }[self]

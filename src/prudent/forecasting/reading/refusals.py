@@ -47,16 +47,9 @@ def refuse_lone_parts(
 
 def refuse_strays(panel: Panel, cells: pd.Series, series: Ints, periods: Ints) -> None:
     """Refuse a row whose time lies apart from all the others, those of the panel among them."""
-    first = min(int(periods.min()), panel.start)
-    last = max(int(periods.max()) + 1, panel.end)
-    if last - first > _MANY_CELLS:
-        places, rows = np.unique(periods, return_counts=True)
-    else:
-        counts = np.bincount(periods - first, minlength=last - first)
-        held = (~np.isnan(panel.values)).sum(axis=0)
-        span = slice(panel.start - first, panel.end - first)
-        counts[span] = np.maximum(counts[span], held)
-        places, rows = first + np.flatnonzero(counts), counts[counts > 0]
+    held = pd.Series((~np.isnan(panel.values)).sum(axis=0), range(panel.start, panel.end))
+    counts = pd.concat([pd.Series(periods).value_counts(), held[held > 0]]).groupby(level=0).max()
+    places, rows = counts.index.to_numpy(), counts.to_numpy()
     if len(places) <= _LEAST_PERIODS:
         return
     late = periods > places[-1 - _stray_periods(places, rows, 2)]

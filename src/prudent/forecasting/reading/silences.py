@@ -40,7 +40,10 @@ def final_silences(panel: Panel, quiet: Bools) -> Ints:
 
 
 def closures(panel: Panel, quiet: Bools) -> Bools:
-    """The cells of each series' longest silence between two sales, if no other comes near it."""
+    """The cells of each series' longest silence between two sales, if no other comes near it.
+
+    A series that was silent for most of its life was not closed, but slow.
+    """
     closed = np.zeros(quiet.shape, dtype=bool)
     heard = ~quiet
     within = np.logical_or.accumulate(heard, axis=1)
@@ -60,7 +63,7 @@ def closures(panel: Panel, quiet: Bools) -> Bools:
         alone = _LONGER * max(others.max(), outer[series]) <= length
         no_off_season = length <= longest or 0 < 2 * year <= count
         if chance < _PLAUSIBLE_ANYWHERE and alone and no_off_season:
-            closed[series, end - length : end] = count >= _LEAST_PAST
+            closed[series, end - length : end] = count >= max(_LEAST_PAST, length)
     return closed
 
 
