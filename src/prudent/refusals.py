@@ -5,46 +5,10 @@ manual. Any combination that is not in it must work.
 """
 
 from dataclasses import dataclass
-from typing import Literal, TypedDict, Unpack
 
 from prudent.errors import CostsError, PrudentError
 
-Feature = Literal[
-    "action",
-    "amount",
-    "bounded",
-    "budget",
-    "censored",
-    "conformal",
-    "exposure",
-    "floor",
-    "forecaster",
-    "monotone",
-    "serve",
-    "tests",
-    "unlabelled",
-]
-
-
-class InUse(TypedDict, total=False):
-    """Which features are in use. A time survived counts as `censored`."""
-
-    action: bool
-    amount: bool
-    bounded: bool
-    budget: bool
-    censored: bool
-    conformal: bool
-    exposure: bool
-    floor: bool
-    forecaster: bool
-    monotone: bool
-    serve: bool
-    tests: bool
-    unlabelled: bool
-
-
-WORDS: dict[Feature, str] = {
+WORDS = {
     "action": "actions that change the outcome",
     "amount": "an action that is a number",
     "bounded": "classes, grades or a proportion",
@@ -56,6 +20,7 @@ WORDS: dict[Feature, str] = {
     "forecaster": "a forecaster",
     "monotone": "monotone",
     "serve": "serve",
+    "targets": "several targets",
     "tests": "[tests]",
     "unlabelled": "unlabelled",
 }
@@ -65,13 +30,13 @@ WORDS: dict[Feature, str] = {
 class Refusal:
     """`feature` cannot be used with any of the `others`, for one `reason`."""
 
-    feature: Feature
-    others: tuple[Feature, ...]
+    feature: str
+    others: tuple[str, ...]
     reason: str
     instead: str
     error: type[PrudentError] = PrudentError
 
-    def message(self, other: Feature) -> str:
+    def message(self, other: str) -> str:
         pair = f"{WORDS[self.feature]} cannot be combined with {WORDS[other]}"
         return f"{pair[0].upper()}{pair[1:]}. {self.reason} {self.instead}"
 
@@ -79,7 +44,7 @@ class Refusal:
 REFUSALS = (
     Refusal(
         "unlabelled",
-        ("censored", "exposure", "action"),
+        ("censored", "action"),
         "Self-training guesses a row's whole outcome, and such rows show only a part of theirs.",
         "Leave one of them out.",
     ),
@@ -102,10 +67,11 @@ REFUSALS = (
         "Leave one of them out.",
     ),
     Refusal(
-        "amount",
-        ("censored", "exposure"),
-        "Its curve is learnt from each row's whole outcome, on one scale for all rows.",
-        "Leave out the rows that were cut short, or divide the target by its exposure.",
+        "targets",
+        ("censored", "action", "tests"),
+        "Their dependence is learnt from rows that show every target in full, whatever was done "
+        "or measured.",
+        "Fit each target alone.",
     ),
     Refusal(
         "tests",
@@ -126,15 +92,19 @@ REFUSALS = (
     ),
     Refusal(
         "conformal",
-        ("censored", "action", "forecaster"),
-        "The guarantee needs exchangeable rows whose outcomes were all seen in full.",
+        ("forecaster",),
+        "The guarantee needs exchangeable rows, and one period's errors carry into the next.",
         "Use the predictive intervals, whose coverage the verdict checks.",
     ),
 )
 
 
-def refuse(**in_use: Unpack[InUse]) -> None:
-    """Raise if the features in use include a refused pair: `refuse(censored=a, exposure=b)`."""
+def refuse(**in_use: bool) -> None:
+    """Raise if the features in use include a refused pair: `refuse(censored=a, exposure=b)`.
+
+    They are named as in `WORDS`. A time survived counts as `censored`.
+    """
+    assert set(in_use) <= set(WORDS)
     for refusal in REFUSALS:
         for other in refusal.others:
             if in_use.get(refusal.feature) and in_use.get(other):

@@ -30,6 +30,7 @@ GRADES = {
 RENEW = {"actions": {"wait": {"cost": "4 * (outcome <= 2)"}, "call": {"cost": 1.5}}}
 OFFERS = {"actions": {"wait": {"cost": "-outcome"}, "call": {"cost": "1 - outcome"}}}
 CALLS = {"actions": {"wait": {"cost": {"no": 0, "yes": 4}}, "call": {"cost": {"no": 1, "yes": 5}}}}
+PROFIT = {"quantity": {"cost": "-(quantity - 2) * outcome"}}
 SERIES, DAYS, HORIZON = 40, 70, 7
 
 
@@ -99,6 +100,17 @@ def priced(t, rng):
     return t.assign(price=price.round(2), y=mean * rng.gamma(50, 1 / 50, len(t)))
 
 
+def sold_out(t, rng):
+    table, stock = priced(t, rng), np.ceil(np.exp(3 + 1.1 * t["x"]) * rng.uniform(1, 3, len(t)))
+    demand = rng.poisson(table["y"])
+    return table.assign(y=np.minimum(demand, stock), running=1 * (demand >= stock))
+
+
+def priced_hours(t, rng):
+    table, hours = priced(t, rng), rng.uniform(0.8, 1.2, len(t)).round(2)
+    return table.assign(hours=hours, y=rng.poisson(hours * table["y"]))
+
+
 def words(t, rng):
     fillers = rng.choice([f"word{number}" for number in range(30)], (len(t), 6))
     return plain(lambda x, e: 2 * x + e)(t, rng).assign(note=list(map(" ".join, fillers)))
@@ -155,6 +167,11 @@ KINDS = {
     ),
     "groups in time": Kind(in_groups_and_time, STOCK, {"group": "shop", "time": "day"}),
     "exposure": Kind(claims, STOCK, {"exposure": "years"}),
+    "exposure with unlabelled": Kind(
+        lambda t, rng: claims(t, rng).assign(y=lambda t: t["y"].mask(t.index < 200)),
+        STOCK,
+        {"exposure": "years", "unlabelled": True},
+    ),
     "censored": Kind(lifetimes, RENEW, RUNNING, ("censored",)),
     "causes": Kind(competing, RENEW, RUNNING | {"cause": "cause"}, ("censored",)),
     "survived": Kind(survivors, RENEW, RUNNING | {"survived": "age"}, ("censored",)),
@@ -176,11 +193,12 @@ KINDS = {
         RUNNING | {"action": "did"},
         ("action", "censored"),
     ),
-    "price": Kind(
-        priced,
-        {"quantity": {"cost": "-(quantity - 2) * outcome"}},
-        {"action": "price"},
-        ("amount",),
+    "price": Kind(priced, PROFIT, {"action": "price"}, ("amount",)),
+    "price, sold out": Kind(
+        sold_out, PROFIT, RUNNING | {"action": "price"}, ("amount", "censored")
+    ),
+    "price with exposure": Kind(
+        priced_hours, PROFIT, {"action": "price", "exposure": "hours"}, ("amount",)
     ),
     "forecaster": Kind(None, STOCK, features=("forecaster",)),
 }

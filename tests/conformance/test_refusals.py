@@ -35,7 +35,12 @@ COSTS = {
     "tests": {"tests": {"years": 0.1}},
 }
 # Conformal sets are tried on every kind of model, in test_verbs.py.
-PAIRS = [(one, other) for one in REFUSALS for other in one.others if one.feature != "conformal"]
+PAIRS = [
+    (one, other)
+    for one in REFUSALS
+    for other in one.others
+    if one.feature not in ("conformal", "targets")
+]
 
 
 def attempt(*features):

@@ -111,7 +111,10 @@ def test_evaluate_prices_the_decisions(fitted):
         assert found["value"] == pytest.approx(np.average(spent, weights=weights), rel=0.02)
     else:  # These outcomes were not all seen, but the model is right about them.
         gap = found["value"] - decided["expected_cost"].mean()
-        assert abs(gap) < found["upper"] - found["lower"]
+        if found["lower"] is None:  # What a sold-out day could have made has no bound.
+            assert abs(gap) < 0.1 * abs(found["value"])
+        else:
+            assert abs(gap) < found["upper"] - found["lower"]
 
 
 def test_evaluate_by_splits_the_cost(fitted):
@@ -203,6 +206,11 @@ def test_conformal_sets_cover_or_are_refused(fitted):
         assert refusal.message(refused[0]) in fitted.run("predict", *flags, code=2)
         return
     table = fitted.run("predict", *flags)
+    if "did" in table:  # Calls were made at random, so each action's rows stand for all.
+        for name in [
+            name[: -len("_call")] for name in table.filter(regex="^(conformal|in|set)_.*_call$")
+        ]:
+            table[name] = table[f"{name}_call"].where(table["did"] == "call", table[f"{name}_wait"])
     if "set_size" in table:
         inside = np.array([table.at[row, f"in_{label}"] for row, label in table["y"].items()])
     else:

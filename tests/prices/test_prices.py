@@ -201,7 +201,67 @@ def test_items_with_few_rows_each_do_not_flatten_the_curve():
     units = rng.poisson(np.exp(6 + appeal[item]) * price**-2)
     table = pd.DataFrame({"item": [f"I{each}" for each in item], "price": price, "units": units})
     found = fit(table.assign(cost=1)).decide(table.assign(cost=1))
-    assert found["elasticity"].median() == pytest.approx(-2, abs=0.25)
+    assert found["elasticity"].median() == pytest.approx(-2, abs=0.1)
+    assert found["elasticity_lower"].median() < -2 < found["elasticity_upper"].median()
+
+
+@slow
+def test_weeks_in_which_prices_and_demand_both_rose_do_not_flatten_the_curve():
+    table, week = sales(), np.arange(1500) // 25
+    boom = np.exp(np.random.default_rng(9).normal(0, 0.15, 60))[week]
+    table = table.assign(week=week, price=table["price"] * boom)
+    table["units"] = np.random.default_rng(0).poisson(demand(table, table["price"]) * boom**3)
+    found = fit(table, time="week", model="linear").verdict_.costs.response.elasticity
+    assert -2.8 < found.lower < -2.5 < found.upper < -2.2
+
+
+@slow
+def test_each_items_elasticity_is_found_forward_in_time():
+    table = sales().assign(week=np.arange(1500) // 25, item=["tea", "milk"] * 750)
+    truth = np.where(table["item"] == "tea", -1.5, -3.5)
+    table["units"] = np.random.default_rng(0).poisson(50 * (table["price"] / 3) ** truth)
+    found = fit(table, time="week").decide(table)["elasticity"].groupby(table["item"]).median()
+    assert found.to_dict() == pytest.approx({"tea": -1.5, "milk": -3.5}, abs=0.2)
+
+
+@slow
+def test_sold_out_days_do_not_flatten_the_curve(new):
+    """Cheap days sell out most often, so their sales understate demand most."""
+    table = sales()
+    stock = np.random.default_rng(1).integers(15, 35, 1500)
+    table = table.assign(out=table["units"] >= stock, units=np.minimum(table["units"], stock))
+    assert table["out"].mean() > 0.2
+    found = fit(table, censored="out", model="linear").decide(new)
+    assert found["elasticity"].median() == pytest.approx(-2.5, abs=0.15)
+    assert (found["mean"] / demand(new, found["quantity"])).median() == pytest.approx(1, abs=0.06)
+
+
+@slow
+def test_demand_is_in_proportion_to_an_exposure_that_went_with_the_price(new):
+    table = sales()
+    table["hours"] = table["price"] * np.random.default_rng(1).uniform(0.1, 1, 1500)
+    table["units"] = np.random.default_rng(2).poisson(
+        table["hours"] * demand(table, table["price"])
+    )
+    policy = fit(table, exposure="hours")
+    one, ten, none = (policy.decide(new.assign(hours=hours)) for hours in (1, 10, 0))
+    assert one["elasticity"].median() == pytest.approx(-2.5, abs=0.15)
+    assert (one["mean"] / demand(new, one["quantity"])).median() == pytest.approx(1, abs=0.05)
+    assert ten["mean"].to_numpy() == pytest.approx(10 * one["mean"])
+    assert not none["mean"].any()
+
+
+@slow
+def test_a_price_moves_only_what_is_left_of_a_lifetime():
+    table, rng = sales(), np.random.default_rng(1)
+    life, end = rng.exponential(demand(table, table["price"])), rng.uniform(10, 80, 1500)
+    table = table.assign(units=np.minimum(life, end), running=life > end)
+    policy = fit(
+        table.assign(age=table["units"]), censored="running", survived="age", model="linear"
+    )
+    rows = pd.DataFrame({"x": 0, "cost": 1.9, "age": 10, "price": [2.7, 3.5]})
+    left = policy.predict(rows)["mean"] - 10
+    assert left.to_numpy() == pytest.approx(demand(rows, rows["price"]), rel=0.2)
 
 
 @slow

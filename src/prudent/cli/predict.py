@@ -30,8 +30,6 @@ if TYPE_CHECKING:
 
 _Columns: TypeAlias = "Callable[[pd.DataFrame], pd.DataFrame]"
 
-_CONFORMAL_NAMES = {"lower": "conformal_lower", "upper": "conformal_upper", "size": "set_size"}
-
 
 def predict(
     model: ModelFile,
@@ -96,12 +94,7 @@ def predict(
     from prudent.runtime.cluster import connected
 
     fitted, record = model_of(saved), as_predictor(saved).record()
-    refuse(
-        conformal=bool(conformal),
-        censored=record.censored,
-        action=bool(record.actions),
-        forecaster=record.reads_history,
-    )
+    refuse(conformal=bool(conformal), forecaster=record.reads_history)
     with connected(scheduler):
         source = reading.open_cases(saved, data, related, as_of)
 
@@ -164,7 +157,12 @@ def _calibrated(model: object, source: "Source", level: float, by: str | None) -
 
 
 def _conformal(sets: "Conformal", rows: "pd.DataFrame") -> "pd.DataFrame":
-    return sets.predict(rows).rename(columns=_CONFORMAL_NAMES)
+    def renamed(name: str) -> str:
+        if name.startswith("in_"):
+            return name
+        return f"set_{name}" if name.startswith("size") else f"conformal_{name}"
+
+    return sets.predict(rows).rename(columns=renamed)
 
 
 def _uncertainty(model: "Predictor", rows: "pd.DataFrame") -> "pd.DataFrame":

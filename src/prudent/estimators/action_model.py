@@ -31,7 +31,7 @@ from prudent.numerics.arrays import (
     row_blocks,
 )
 from prudent.numerics.levels import LEVELS
-from prudent.outcomes import detect_outcome
+from prudent.outcomes import Number, detect_outcome
 from prudent.outcomes.classes import class_ranks, stated_order
 from prudent.prediction import Prediction
 from prudent.reductions.actions import log as logs
@@ -53,35 +53,12 @@ _MAX_ENTRIES = 600_000
 _LEVELS_IN_EVIDENCE = 8
 
 
-class ActionModel(ReducedModel):
-    """Potential outcomes: a distribution for each row under each action, learnt from a log.
-
-    Parameters
-    ----------
-    action : str
-        The column of X that says what was done. It is not needed to predict.
-    outcome : {"auto", "class", "real", "positive", "count", "proportion", "zero-inflated",
-               "ordered"}
-        By default text and two-valued targets are classes, and a kind of number is detected.
-    members, time_limit, random_state, n_jobs, order, survived, exposure, encoders, effort
-        As for `Classifier` and `Regressor`.
-
-    Attributes
-    ----------
-    actions_ : commonest first. Effects are against the first.
-    classes_ or outcome_ : the labels, or the kind of number
-    summary_ : held-out scores under the actions taken, and each member's weight
-    notes_ : sentences on what the fit noticed
-    schema_ : the columns and their types
-    """
+class LogModel(ReducedModel):
+    """What the models of a log of actions share. A subclass learns from the rows in `_learn`."""
 
     monotone = None
 
-    actions_: Annotated[Labels, Shape("actions")]
-    labels_: Annotated[Labels, Shape("classes")] | None
-    base_rate_: Annotated[Floats, Shape("classes")] | None
     outcome_: str
-    blend_: ActionBlend
 
     def __init__(
         self,
@@ -143,21 +120,107 @@ class ActionModel(ReducedModel):
         named = Roles(None, survived=self.survived, exposure=self.exposure, action=self.action)
         data, y = self._read(X, y, named, given)
         column = find_column(self.action, data.inputs.columns)
-        data, target, inner, hidden = self._learn_target(self._sampled(data, column), y)
+        self._learn(self._sampled(data, column), column, y)
+        return self
+
+    def _learn(self, data: Dataset, column: str, y: Any) -> None:
+        """`column` is the action's, and `y` the target as it was given."""
+        raise NotImplementedError
+
+    def _copies(self, actions: pd.Series) -> int:
+        """How many times each row is entered."""
+        raise NotImplementedError
+
+    def _sampled(self, data: Dataset, column: str) -> Dataset:
+        entries = MAX_LIFETIMES if is_lifetime(self.roles_, data) else _MAX_ENTRIES
+        most = entries // self._copies(data.inputs[column])
+        if len(data) <= most:
+            return data
+        self.notes_.append(f"Fitted to a random sample of {most:,} of {len(data):,} rows.")
+        return data.take(random_rows(len(data), most, self._seed()))
+
+    def _numbers(self, data: Dataset) -> tuple[Dataset, Number, list[str]]:
+        data, outcome, hidden = self._number_rows(data, self.outcome)
+        if not np.ptp(data.target):
+            only = data.target[0]
+            raise PrudentError(f"The target is {only:g} in every row, so no action has an effect.")
+        return data, outcome, hidden
+
+    def _training(
+        self, data: Dataset, target: Labels, scores: Floats, action: str, hidden: list[str]
+    ) -> TrainingSet:
+        """Without the action, or any other column that gives it away.
+
+        The `scores` for target encoding are of the action too, so that no confounder is lost.
+        """
+        names = list(data.inputs.columns)
+        stated = match_column(self.roles_.propensity or "", names)
+        written = [name for name in logs.decision_columns(names) if name not in (action, stated)]
+        if (later := f"prudent_{action}") in written:
+            self._warn(
+                f"decide wrote its actions to {later!r}. If those were taken, name that column."
+            )
+        if written:
+            self.notes_.append(f"Set aside the columns that decide wrote: {', '.join(written)}.")
+        aside = {action, *filter(None, [stated]), *written, *hidden}
+        training = self._prepare(data, target, scores, aside)
+        return replace(training, folds=training.folds.every_fold())
+
+    def _taken(self, log: pd.DataFrame) -> pd.Series:
+        """The actions of a later log."""
+        if (column := match_column(self.action, log.columns)) is None:
+            raise PrudentError(
+                f"The table lacks the column {self.action!r}. This model is judged on a log, "
+                "which says what was done to each row."
+            )
+        return log[column]
+
+    def _is_reduced(self) -> bool:
+        return True
+
+
+class ActionModel(LogModel):
+    """Potential outcomes: a distribution for each row under each action, learnt from a log.
+
+    Parameters
+    ----------
+    action : str
+        The column of X that says what was done. It is not needed to predict.
+    outcome : {"auto", "class", "real", "positive", "count", "proportion", "zero-inflated",
+               "ordered"}
+        By default text and two-valued targets are classes, and a kind of number is detected.
+    members, time_limit, random_state, n_jobs, order, survived, exposure, encoders, effort
+        As for `Classifier` and `Regressor`.
+
+    Attributes
+    ----------
+    actions_ : commonest first. Effects are against the first.
+    classes_ or outcome_ : the labels, or the kind of number
+    summary_ : held-out scores under the actions taken, and each member's weight
+    notes_ : sentences on what the fit noticed
+    schema_ : the columns and their types
+    """
+
+    actions_: Annotated[Labels, Shape("actions")]
+    labels_: Annotated[Labels, Shape("classes")] | None
+    base_rate_: Annotated[Floats, Shape("classes")] | None
+    blend_: ActionBlend
+
+    def _learn(self, data: Dataset, column: str, y: Any) -> None:
+        data, target, inner, hidden = self._learn_target(data, y)
         self.actions_, taken = logs.learn_actions_of(data.inputs[column])
         self.notes_ += logs.rare_action_notes(self.actions_, taken)
-        data = replace(data, actions=taken)
-        hidden += self._hidden(data.inputs.columns, column)
-        training = self._prepare(data, target, _evidence(data, target, taken), set(hidden))
-        training = replace(training, folds=training.folds.every_fold())
-        self._screen(training, taken, data.propensity)
+        data, stated = replace(data, actions=taken), data.propensity
+        training = self._training(data, target, _evidence(data, target, taken), column, hidden)
+        wrong = list(logs.propensity_warnings(self.actions_, taken, stated, training.weights))
+        for message in wrong or logs.later_column_warnings(training.coded, taken, stated, target):
+            self._warn(message)
         self.blend_, found = Actions(self.members, inner).learn(training, data)
         if isinstance(self.blend_.outcomes, LabelBlend):
             self.notes_ += self.blend_.outcomes.notes()
         metric = "CRPS" if self.labels_ is None else "log loss"
         self._conclude(data, training, found, metric, self.actions_.tolist())
         self._note_lifetimes(data, self.outcome_, self.outcome)
-        return self
 
     def predict_dists(self, X: Table) -> dict[Any, Distribution]:
         """For each action, commonest first, the distribution of each row's outcome under it.
@@ -182,14 +245,22 @@ class ActionModel(ReducedModel):
         unsupported = chances < self.blend_.propensities.cutoffs
         return self._joined(with_support(self.actions_.tolist(), beliefs, unsupported), X, coded)
 
+    @within_n_jobs
+    def propensities(self, X: Table) -> Floats:
+        """Each row's chance of each action in the training log, shaped (rows, actions)."""
+        return self.blend_.propensities(self._coded(X))
+
+    def actions_taken(self, log: pd.DataFrame) -> Ints:
+        """For the rows of a later log, each action's position in `actions_`."""
+        return logs.action_codes(self._taken(log), self.actions_)
+
     def like_held_out(self, X: Table) -> Distribution:
         """Each row's belief under an action drawn as the log's were."""
-        coded = self._coded(X)
-        actions = Categorical(self.blend_.propensities(coded), np.arange(len(self.actions_)))
+        actions = Categorical(self.propensities(X), np.arange(len(self.actions_)))
         return under_actions(list(self.predict_dists(X).values()), actions.sample(1, 0)[0])
 
     def as_logged(self, X: Table) -> Distribution:
-        chances, beliefs = self.blend_.propensities(self._coded(X)), self.predict_dists(X).values()
+        chances, beliefs = self.propensities(X), self.predict_dists(X).values()
         if self.labels_ is None:
             return Mixture(chances, list(beliefs))
         each = np.array([cast(Categorical, belief).probabilities for belief in beliefs])
@@ -210,12 +281,7 @@ class ActionModel(ReducedModel):
         self, data: Dataset, beliefs: dict[Any, Distribution], seed: int
     ) -> tuple[Assignment, list[str]]:
         """How the rows of a later log came by their actions, learnt from them, and any warnings."""
-        if (column := match_column(self.action, data.inputs.columns)) is None:
-            raise PrudentError(
-                f"The table lacks the column {self.action!r}. An ActionModel is judged on a log, "
-                "which says what was done to each row."
-            )
-        taken = logs.action_codes(data.inputs[column], self.actions_)
+        taken = self.actions_taken(data.inputs)
         folds = Folds.make(len(taken), taken, data.groups, None, None, seed).every_fold()
         weights = data.weights / data.weights.mean()
         training = TrainingSet(self._coded(data.inputs), taken, weights, folds, seed, self.n_jobs)
@@ -256,17 +322,8 @@ class ActionModel(ReducedModel):
     def _model_inputs(self, coded: Coded) -> list[Coded]:
         return self.blend_.under_each(coded)
 
-    def _is_reduced(self) -> bool:
-        return True
-
-    def _sampled(self, data: Dataset, column: str) -> Dataset:
-        """No more rows than can each be entered once for each action."""
-        entries = MAX_LIFETIMES if is_lifetime(self.roles_, data) else _MAX_ENTRIES
-        most = entries // min(max(data.inputs[column].nunique(), 1), logs.MAX_ACTIONS)
-        if len(data) <= most:
-            return data
-        self.notes_.append(f"Fitted to a random sample of {most:,} of {len(data):,} rows.")
-        return data.take(random_rows(len(data), most, self._seed()))
+    def _copies(self, actions: pd.Series) -> int:
+        return min(max(actions.nunique(), 1), logs.MAX_ACTIONS)
 
     def _learn_target(
         self, data: Dataset, y: Any
@@ -279,12 +336,7 @@ class ActionModel(ReducedModel):
         detected = detect_outcome(cells, asked, quantity=lasts or exposed)[0]
         self.labels_ = self.base_rate_ = None
         if detected.labels is None:
-            data, outcome, hidden = self._number_rows(data, self.outcome)
-            if not np.ptp(data.target):
-                only = data.target[0]
-                raise PrudentError(
-                    f"The target is {only:g} in every row, so no action has an effect."
-                )
+            data, outcome, hidden = self._numbers(data)
             self.outcome_ = outcome.name
             reduction = number_reduction(self.members, outcome, self.roles_, data)
             return data, data.target, reduction, hidden
@@ -296,27 +348,9 @@ class ActionModel(ReducedModel):
         data = replace(data, target=self.labels_[codes])
         return data, codes, Classification(self.members, self.labels_, ranks=ranks), []
 
-    def _hidden(self, names: Any, action: str) -> list[str]:
-        """The columns that are not used as predictors."""
-        stated = match_column(self.roles_.propensity or "", names)
-        written = [n for n in logs.decision_columns(list(names)) if n not in (action, stated)]
-        if (later := f"prudent_{action}") in written:
-            self._warn(
-                f"decide wrote its actions to {later!r}. If those were taken, name that column."
-            )
-        if written:
-            self.notes_.append(f"Set aside the columns that decide wrote: {', '.join(written)}.")
-        return [action, *filter(None, [stated]), *written]
-
-    def _screen(self, training: TrainingSet, taken: Ints, given: Floats | None) -> None:
-        found = list(logs.propensity_warnings(self.actions_, taken, given, training.weights))
-        later = logs.later_column_warnings(training.coded, taken, given, training.target)
-        for message in found or later:
-            self._warn(message)
-
 
 def _evidence(data: Dataset, target: Labels, taken: Ints) -> Floats:
-    """What target encoding explains. The action is there too, so that no confounder is lost."""
+    """What target encoding explains: the outcome, and the action."""
     if target.dtype.kind == "i":
         common = np.argsort(-np.bincount(target), kind="stable")[1:_LEVELS_IN_EVIDENCE]
         scores = target[:, None] == common

@@ -2,31 +2,32 @@
 
 from collections.abc import Iterator
 from dataclasses import replace
-from typing import Any, Self
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from prudent.data import Dataset, Roles
+from prudent.data import Dataset
+from prudent.data.dataset import take
 from prudent.data.targets import require
 from prudent.decisions.problems.price_response import Form, Link, Response, linked
 from prudent.distributions import Distribution
 from prudent.distributions.flags import Flag
 from prudent.errors import PrudentError
+from prudent.estimators.action_model import LogModel
 from prudent.estimators.predictor import FitRecord, Hindcast
-from prudent.estimators.reduced import ReducedModel
 from prudent.features.coded import Coded
 from prudent.numerics.arrays import Floats, Table, row_blocks
 from prudent.numerics.levels import LEVELS
 from prudent.outcomes import NUMBERS
 from prudent.phrases import number
 from prudent.reductions.actions.dosing import Dosing, ResponseBlend, too_little_variation
-from prudent.reductions.actions.log import decision_columns
-from prudent.reductions.hurdle import AmountBlend, Hurdle
-from prudent.reductions.rows import evidence
-from prudent.runtime.threads import one_blas_thread, within_n_jobs
+from prudent.reductions.hurdle import Hurdle
+from prudent.reductions.numbers import NumberModel, number_reduction
+from prudent.reductions.rows import evidence, is_lifetime
+from prudent.runtime.threads import within_n_jobs
 from prudent.tables.column import as_numbers
-from prudent.tables.frames import as_frame, find_column, has_names, match_column
+from prudent.tables.frames import as_frame, match_column
 from prudent.validation.estimates import Z_95
 
 _DIRECTIONS = {None: 0, "down": -1, "up": 1}
@@ -35,7 +36,7 @@ _FEW_ZEROS = 0.01
 _FAR = 0.25  # of a row's range: an amount further beyond it is flagged
 
 
-class ResponseModel(ReducedModel):
+class ResponseModel(LogModel):
     """Dose response: each row's distribution at any price, discount or dose, learnt from a log.
 
     Parameters
@@ -46,13 +47,12 @@ class ResponseModel(ReducedModel):
         the distributions at any others.
     direction : {"down", "up"}, optional
         The only way in which the mean outcome may move as the amount rises.
-    outcome, members, time_limit, random_state, n_jobs, encoders, effort
+    outcome, members, time_limit, random_state, n_jobs, survived, exposure, encoders, effort
         As for `Regressor`.
+
+    How the amounts were set is always learnt, so a `propensity` is only kept from the inputs.
     """
 
-    monotone = None
-
-    outcome_: str
     blend_: ResponseBlend
 
     def __init__(
@@ -65,6 +65,8 @@ class ResponseModel(ReducedModel):
         time_limit: float | None = None,
         random_state: int | None = 0,
         n_jobs: int | None = -1,
+        survived: str | None = None,
+        exposure: str | None = None,
         encoders: Any = None,
         effort: str = "default",
     ) -> None:
@@ -75,59 +77,40 @@ class ResponseModel(ReducedModel):
         self.time_limit = time_limit
         self.random_state = random_state
         self.n_jobs = n_jobs
+        self.survived = survived
+        self.exposure = exposure
         self.encoders = encoders
         self.effort = effort
 
-    @within_n_jobs
-    @one_blas_thread()
-    def fit(
-        self,
-        X: Table,
-        y: Any,
-        sample_weight: Any = None,
-        groups: Any = None,
-        time: Any = None,
-        *,
-        counts: Any = None,
-        propensity: Any = None,
-    ) -> Self:
-        """Learn from a frame that holds the action. The arguments are those of `ActionModel.fit`.
-
-        How the amounts were set is always learnt, so a `propensity` is only kept from the inputs.
-        """
-        if not has_names(X):
-            raise PrudentError(f"X must be a frame with the column {self.action!r}, the action.")
+    def _learn(self, data: Dataset, column: str, y: Any) -> None:
         if self.direction not in _DIRECTIONS:
             raise PrudentError(f'direction is "down" or "up", not {self.direction!r}.')
-        given = {"sample_weight": sample_weight, "groups": groups, "time": time}
-        given |= {"counts": counts, "propensity": propensity}
-        data = self._read(X, y, Roles(None, action=self.action), given)[0]
-        data, outcome, _ = self._number_rows(data, self.outcome)
-        column = find_column(self.action, data.inputs.columns)
+        data, outcome, hidden = self._numbers(data)
         amounts = _known_amounts(data.inputs[column])
         _require_no_stray_zero(data.inputs[column], amounts)
         form = self._form(data, amounts)
         # Ordered grades are taken as counts, whose mean can be scaled.
         outcome = NUMBERS["count"] if outcome.name == "ordered" or form.binary else outcome
         self.outcome_ = outcome.name
-        written = [name for name in decision_columns(list(data.inputs.columns)) if name != column]
-        if written:
-            self.notes_.append(f"Set aside the columns that decide wrote: {', '.join(written)}.")
-        revenues = _revenues(data.inputs.drop(columns=column), amounts * data.target)
-        for name in revenues:
+        # A sold-out count is held as one less than was sold.
+        sold = data.target + (data.censored if data.censored is not None and outcome.whole else 0)
+        for name in _revenues(data.inputs.drop(columns=column), amounts * sold):
             self.notes_.append(f"Set aside {name!r}, which is {column!r} times the outcome.")
-        # Target encoding explains the amount too, so that no confounder is lost.
-        scores = np.hstack([evidence(data), evidence(replace(data, target=amounts))])
-        training = self._prepare(data, data.target, scores, {column, *written, *revenues})
-        training = replace(training, folds=training.folds.every_fold())
-        dosing = Dosing(self.members, Hurdle(self.members, outcome, readable=False), form, amounts)
+            hidden.append(name)
+        of_amounts = replace(data, target=amounts, censored=None, exposure=None)
+        scores = np.hstack([evidence(data), evidence(of_amounts)])
+        training = self._training(data, data.target, scores, column, hidden)
+        inner = number_reduction(self.members, outcome, self.roles_, data)
+        inner = replace(inner, readable=False) if isinstance(inner, Hurdle) else inner
+        dosing = Dosing(self.members, inner, form, outcome.whole, amounts)
         self.blend_, found = dosing.learn(training, data)
         self._conclude(data, training, found, "CRPS")
         assert self.held_out_
-        self.held_out_ = replace(self.held_out_, response=found.response)
+        if not self.final_ages_:
+            self.held_out_ = replace(self.held_out_, response=found.response)
+        self._note_lifetimes(data, self.outcome_, self.outcome)
         for warning in self._slope_warnings():
             self._warn(warning)
-        return self
 
     @within_n_jobs
     def prediction(self, X: Table) -> Response:
@@ -137,11 +120,14 @@ class ResponseModel(ReducedModel):
             given = as_numbers(frame[column])
         given = np.where(np.isfinite(given), given, np.nan)
         blocks = row_blocks(len(coded), len(LEVELS), cells=2**21)
-        first, *others = (self.blend_.response(coded[rows], given[rows]) for rows in blocks)
+        needed = self._given(X)
+        first, *others = (
+            self.blend_.response(coded[rows], given[rows], take(needed, rows)) for rows in blocks
+        )
         found = first.followed_by(others) if others else first
         curves, positions = found.curves, linked(found.form.amount_link, given)
         far = np.abs(positions - np.clip(positions, curves.low, curves.high))
-        belief = self._flagged(found.reference, coded)
+        belief = self._with_status(found.reference, coded, needed)
         base = found.base.with_reasons_of(belief)
         words = f"rows like this almost never got such a {self.action}"
         belief = belief.with_flag(
@@ -155,12 +141,7 @@ class ResponseModel(ReducedModel):
         return self.prediction(X).belief()
 
     def hindcast(self, data: Dataset) -> Hindcast:
-        if (column := match_column(self.action, data.inputs.columns)) is None:
-            raise PrudentError(
-                f"The table lacks the column {self.action!r}. This model is judged on a log, which "
-                "says what each row got."
-            )
-        _known_amounts(data.inputs[column])
+        _known_amounts(self._taken(data.inputs))
         return super().hindcast(data)
 
     def like_held_out(self, X: Table) -> Distribution:
@@ -173,7 +154,7 @@ class ResponseModel(ReducedModel):
         return replace(super().record(), responds=True)
 
     @property
-    def _outcome_model(self) -> AmountBlend:
+    def _outcome_model(self) -> NumberModel:
         return self.blend_.outcomes
 
     def _model_inputs(self, coded: Coded) -> list[Coded]:
@@ -184,21 +165,21 @@ class ResponseModel(ReducedModel):
         parts = super()._uncertainty(X, coded)
         return parts.mul(self.predict_dist(X).var() / parts["total"].to_numpy(), axis=0)
 
-    def _is_reduced(self) -> bool:
-        return True
+    def _copies(self, actions: pd.Series) -> int:
+        return 2
 
     def _form(self, data: Dataset, amounts: Floats) -> Form:
         y = data.target
         if not np.ptp(amounts):
             raise too_little_variation(self.action, f"is {amounts[0]:g} in every row")
-        if not np.ptp(y):
-            raise PrudentError(f"The target is {y[0]:g} in every row, so no action has an effect.")
         if data.weights.sum() < _MIN_ROWS and len(data) < _MIN_ROWS:
             raise PrudentError(
                 f"A curve needs {_MIN_ROWS} rows to be learnt from, not {len(data)}."
             )
         link: Link = "identity"
-        if y.min() >= 0 and self.outcome != "real":
+        if is_lifetime(self.roles_, data) or data.exposure is not None:
+            link = "log"
+        elif y.min() >= 0 and self.outcome != "real":
             link = "logit" if y.max() <= 1 and self.outcome in ("auto", "proportion") else "log"
         binary = link == "logit" and bool(np.isin(y, [0, 1]).all())
         amount_link: Link = "log" if amounts.min() > 0 else "identity"

@@ -9,8 +9,10 @@ import pandas as pd
 from numpy.typing import ArrayLike
 
 from prudent.data.targets import check_row_order
+from prudent.decisions.potential import under_actions
 from prudent.distributions import Categorical, Distribution
 from prudent.errors import PrudentError, suggest
+from prudent.estimators.action_model import ActionModel
 from prudent.estimators.adapter import as_predictor, predict_dist_or_point
 from prudent.evaluation.arguments import check_fitted
 from prudent.models.base import Model
@@ -21,6 +23,11 @@ from prudent.tables.frames import as_frame, find_column, match_column
 from prudent.tables.labels import match_labels
 from prudent.validation.scores import class_codes, numeric_outcome, outcome_column
 from prudent.validation.splits import per_row
+
+_WEIGHTED = (
+    " With actions it holds under each, as far as the learnt propensities are right for these rows "
+    "and the columns hold whatever drove both action and outcome."
+)
 
 
 class Conformal:
@@ -33,6 +40,10 @@ class Conformal:
     For numbers it is conformalised quantile regression: the model's central interval is widened or
     narrowed by one amount, which for a point prediction bounds the absolute residuals. For classes,
     the set holds every class whose probability reaches one threshold, and may be empty.
+
+    For censored outcomes it gives a lower bound alone (Candès, Lei and Ren, 2023). For named
+    actions it gives an interval or a set under each, calibrated on the rows that got that action,
+    which are weighted by one over their propensities (Lei and Candès, 2021).
 
     Parameters
     ----------
@@ -49,6 +60,9 @@ class Conformal:
         How many rows calibrated each.
     thresholds_ : ndarray of shape (groups,)
         What is added at both ends of an interval, or the least probability of a class in a set.
+    weighted_ : list
+        With actions, in place of the thresholds: for each action and group, the rows' sorted
+        scores and their running weights.
     support_ : tuple of float
         The bounds, such as 0 for a count, at which intervals are cut.
     """
@@ -57,6 +71,7 @@ class Conformal:
     rows_: Annotated[Ints, Shape("groups")]
     thresholds_: Annotated[Floats, Shape("groups")]
     support_: tuple[float, float]
+    weighted_: list[list[Floats]] | None = None
 
     def __init__(self, model: Model, level: float = 0.9, *, by: str | None = None) -> None:
         self.model = model
@@ -68,12 +83,7 @@ class Conformal:
         check_share("level", self.level)
         check_fitted(self.model)
         record = as_predictor(self.model).record()
-        refuse(
-            conformal=True,
-            censored=record.censored,
-            action=bool(record.actions),
-            forecaster=record.reads_history,
-        )
+        refuse(conformal=True, forecaster=record.reads_history)
         targets = [str(name) for name in (record.roles.target, outcome_column(y).name) if name]
         if self.by is not None and match_column(self.by, targets):
             raise PrudentError(
@@ -81,38 +91,56 @@ class Conformal:
                 "its sets would give the answer away. Name another column."
             )
         check_row_order(X, y=y)
-        belief = predict_dist_or_point(self.model, X)
+        beliefs, taken = self._beliefs(X), None
+        belief = beliefs[0]
+        if isinstance(self.model, ActionModel):
+            taken = self.model.actions_taken(as_frame(X))
+            belief = under_actions(beliefs, taken)
         outcome = per_row(outcome_column(y), len(belief), "y")
         if isinstance(belief, Categorical):
             codes = class_codes(outcome, belief.labels)
             sign, support = -1, (-np.inf, np.inf)
-            nonconformity = -belief.probabilities[np.arange(len(codes)), codes]
+            scores = -belief.probabilities[np.arange(len(codes)), codes]
         else:
-            numbers, (lower, upper) = numeric_outcome(outcome), belief.interval(self.level)
+            numbers, (lower, upper) = numeric_outcome(outcome), self._interval(belief)
             sign, support = 1, _support(belief, numbers)
-            nonconformity = np.maximum(lower - numbers, numbers - upper)
+            scores = np.maximum(lower - numbers, numbers - upper)
         names, group = self._learn_groups(X, len(belief))
         rows = np.bincount(group, minlength=len(names))
         ranks = [self._rank(int(count), name) for count, name in zip(rows, names, strict=True)]
-        ordered = nonconformity[np.lexsort((nonconformity, group))]
-        self.thresholds_ = sign * ordered[np.cumsum(rows) - rows + ranks - 1]
-        self.groups_, self.rows_, self.support_ = names, rows, support
+        order = np.lexsort((scores, group))
+        self.thresholds_ = sign * scores[order][np.cumsum(rows) - rows + ranks - 1]
+        self.groups_, self.rows_, self.support_, self.weighted_ = names, rows, support, None
+        if taken is not None:
+            self.weighted_ = []
+            for action, weights in enumerate(self._weights(X)):
+                own = order[taken[order] == action]
+                parts = [own[group[own] == each] for each in range(len(names))]
+                self.weighted_.append([np.array([scores[p], weights[p].cumsum()]) for p in parts])
         return self
 
     def predict(self, X: Table) -> pd.DataFrame:
-        """For numbers, `lower` and `upper`. For classes, `in_<label>` for each, and the `size`."""
-        thresholds = self._thresholds(X)
-        belief = predict_dist_or_point(self.model, X)
+        """For numbers, `lower` and `upper`. For classes, `in_<label>` for each, and the `size`.
+
+        With actions there are such columns for each, as `lower_<action>`.
+        """
+        self._check_calibrated()
+        beliefs = self._beliefs(X)
+        group = self._groups(X, len(beliefs[0]))
         index = X.index if isinstance(X, pd.DataFrame) else None
-        if isinstance(belief, Categorical):
-            inside = belief.probabilities >= thresholds[:, None]
-            sets = pd.DataFrame(inside, index, [f"in_{label}" for label in belief.labels])
-            return sets.assign(size=inside.sum(axis=1))
-        lower, upper = belief.interval(self.level)
-        middle = (lower + upper) / 2
-        ends = np.minimum(lower - thresholds, middle), np.maximum(upper + thresholds, middle)
-        lower, upper = np.clip(ends, *self.support_)
-        return pd.DataFrame({"lower": lower, "upper": upper}, index)
+        if self.weighted_ is None:
+            return self._sets(beliefs[0], self.thresholds_[group], index)
+        tables, actions = [], as_predictor(self.model).record().actions
+        for place, weights in enumerate(self._weights(X)):
+            thresholds = np.empty(len(group))
+            for each, (scores, running) in enumerate(self.weighted_[place]):
+                # The new row's own weight counts as lying beyond every score.
+                needed = self.level * (running.max(initial=0) + weights[group == each])
+                thresholds[group == each] = np.r_[scores, np.inf][np.searchsorted(running, needed)]
+            sign = -1 if isinstance(beliefs[place], Categorical) else 1
+            sets = self._sets(beliefs[place], sign * thresholds, index)
+            tables.append(sets.add_suffix(f"_{actions[place]}"))
+        return pd.concat(tables, axis=1)
 
     def guarantee(self) -> str:
         """The coverage guarantee and its conditions, in words."""
@@ -125,12 +153,42 @@ class Conformal:
             f"{scope}, not for any one row. This holds if the {self.rows_.sum():,} calibration "
             "rows were not used to fit or choose the model, and new rows are drawn in the same way "
             "as they were: no drift over time, no changed base rate, no new kind of group."
+            + (_WEIGHTED if self.weighted_ else "")
             + (f" It takes outcomes to lie between {low:g} and {high:g}." if bounded else "")
         )
 
     def check_state(self) -> None:
         if not 0 < self.level < 1 or len(self.groups_) != len(self.thresholds_):
             raise ValueError("the level or the groups do not fit the thresholds")
+
+    def _beliefs(self, X: Table) -> list[Distribution]:
+        if isinstance(self.model, ActionModel):
+            return list(self.model.predict_dists(X).values())
+        return [predict_dist_or_point(self.model, X)]
+
+    def _weights(self, X: Table) -> Floats:
+        """One over the propensities, shaped (actions, rows)."""
+        assert isinstance(self.model, ActionModel)
+        return 1 / np.maximum(self.model.propensities(X).T, 1e-12)
+
+    def _interval(self, belief: Distribution) -> tuple[Floats, Floats]:
+        """A censored row's outcome is at least what it shows, which can only check a lower end."""
+        if as_predictor(self.model).record().censored:
+            return belief.ppf(1 - self.level), np.full(len(belief), np.inf)
+        return belief.interval(self.level)
+
+    def _sets(
+        self, belief: Distribution, thresholds: Floats, index: pd.Index | None
+    ) -> pd.DataFrame:
+        if isinstance(belief, Categorical):
+            inside = belief.probabilities >= thresholds[:, None]
+            sets = pd.DataFrame(inside, index, [f"in_{label}" for label in belief.labels])
+            return sets.assign(size=inside.sum(axis=1))
+        lower, upper = self._interval(belief)
+        middle = (lower + upper) / 2
+        ends = np.minimum(lower - thresholds, middle), np.maximum(upper + thresholds, middle)
+        lower, upper = np.clip(ends, *self.support_)
+        return pd.DataFrame({"lower": lower, "upper": upper}, index)
 
     def _check_calibrated(self) -> None:
         if not hasattr(self, "thresholds_"):
@@ -158,10 +216,9 @@ class Conformal:
         names = [str(value) for value in values] + ([""] if (codes < 0).any() else [])
         return tuple(names), codes % len(names)
 
-    def _thresholds(self, X: Table) -> Floats:
-        self._check_calibrated()
+    def _groups(self, X: Table, rows: int) -> Ints:
         if self.by is None:
-            return self.thresholds_
+            return np.zeros(rows, dtype=np.intp)
         values = self._column(X)
         group = match_labels(values, self.groups_)
         if "" in self.groups_:
@@ -172,7 +229,7 @@ class Conformal:
                 f"No calibration row has {str(value)!r} for {self.by}, as row {unseen[0] + 1} "
                 f"does, so it has no guarantee. {suggest(value, self.groups_)}"
             )
-        return self.thresholds_[group]
+        return group
 
 
 def _support(belief: Distribution, outcome: Floats) -> tuple[float, float]:

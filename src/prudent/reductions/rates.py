@@ -109,15 +109,11 @@ class Rates(Reduction[RateBlend]):
     inner: Hurdle
 
     def learn(self, training: TrainingSet, data: Dataset) -> tuple[RateBlend, CrossFitted]:
-        """Every exposure is above 0, and some outcome is."""
+        """Every exposure is above 0, and some outcome is. Unlabelled rows teach only the rate."""
         exposure, outcome, ways = data.exposure, self.inner.outcome, training.monotone
         assert exposure is not None
-        y, weights, folds, held = (
-            training.target,
-            training.weights,
-            training.folds,
-            training.folds.held,
-        )
+        y, weights, folds = training.target, training.weights, training.folds
+        held = folds.held
         unit_exposure = float(np.average(exposure, weights=weights))
         exposure, level = exposure / unit_exposure, float(np.average(y, weights=weights))
         # An amount is counted in units that make its variance about its mean: a quasi-Poisson fit.
@@ -158,7 +154,7 @@ class Rates(Reduction[RateBlend]):
             )
         else:
             inputs = _shape_inputs(training.coded, exposure, list(ways))
-            amounts = replace(training.unconstrained(), coded=inputs)
+            amounts = replace(training.unconstrained(), coded=inputs, unlabelled=None)
             shape, found = self.inner.learn(amounts, data)
             # The guess knows the exposure too, or that alone would pass for skill.
             alone = replace(amounts, coded=Coded.of_numbers(np.log(exposure)[:, None]))

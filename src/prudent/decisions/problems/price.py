@@ -17,7 +17,7 @@ from prudent.distributions.flags import Flag
 from prudent.distributions.rows import add_status
 from prudent.errors import CostsError
 from prudent.formulas.columns import require_finite
-from prudent.formulas.formula import LINEAR, OUTCOME, QUANTITY
+from prudent.formulas.formula import LINEAR, OUTCOME
 from prudent.numerics.arrays import Floats, Ints, Labels
 from prudent.phrases import number
 from prudent.refusals import refuse
@@ -41,6 +41,7 @@ class PriceProblem(QuantityProblem):
     """A choice is each row's amount, within the range that rows like it were given."""
 
     prediction: Response
+    responds = True
 
     def allocate_under(self, rows: Ints | None, costs: Costs) -> Allocation:
         places = slice(None) if rows is None else rows
@@ -120,13 +121,17 @@ class PriceProblem(QuantityProblem):
         return shares @ worst_first / tail
 
     def best_constant(self, mean_cost: Callable[[Choice], float], outcomes: Labels) -> Rule:
-        """One markup where the costs show a unit cost that varies, and otherwise one amount."""
+        """One markup where the costs show a unit cost that varies, and otherwise one amount.
+
+        It is the best by the forecast. Doubly robust costs are noisiest at the ends of the rows'
+        ranges, so the best of them would often be a fluke there.
+        """
         unit = self._unit_costs()
         scale = np.ones(len(self)) if unit is None else unit
         least, most = np.quantile(self.range / scale, [0.02, 0.98])
         tried = np.linspace(least, most, _RULES_TRIED)
         choices = [self.as_if(each * scale) for each in tried]
-        ranks = [(self._excess_use(chosen), mean_cost(chosen)) for chosen in choices]
+        ranks = [(self._excess_use(chosen), self.expected(chosen).sum()) for chosen in choices]
         best = min(range(len(tried)), key=ranks.__getitem__)
         words = f"the best single {self.prediction.form.action}, {number(tried[best])}"
         if unit is not None:
@@ -213,21 +218,3 @@ class PriceProblem(QuantityProblem):
             unit = at_0 / (at_0 - at_1)
             usable = np.isfinite(unit) & (unit > 0) & np.isclose(at_2 - at_1, at_1 - at_0)
         return unit if usable.all() and np.ptp(unit) > 1e-9 * unit.max() else None
-
-
-def with_bets_flagged(problem: QuantityProblem, chosen: Choice, status: Labels) -> Labels:
-    """Marks the rows that a product of quantity and outcome drove to a bound.
-
-    That is right for a bet. For a price it means that demand was taken not to respond.
-    """
-    loss, allowed = problem.quantity.loss, problem._allowed
-    compared = any(switch.uses(OUTCOME) and switch.uses(QUANTITY) for switch in loss.switches)
-    if compared or loss.linearity(OUTCOME) != LINEAR or not problem.quantity.bounds:
-        return status
-    none, one = (problem.pricer(np.full(len(problem), outcome)) for outcome in (0.0, 1.0))
-    multiplied = ~np.isclose(one(chosen + 1) - none(chosen + 1), one(chosen) - none(chosen))
-    at_bound = (chosen <= allowed.low) | (chosen + allowed.step > allowed.high)
-    status = status.copy()
-    words = "at its bound, as a bet would be: if quantity changes the outcome, fit with --action"
-    add_status(status, multiplied & (at_bound | (chosen >= allowed.high)), words)
-    return status

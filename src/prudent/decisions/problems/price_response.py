@@ -51,6 +51,7 @@ class Curves(NamedTuple):
     low, high : the range of those amounts
     level, slope : the linked mean outcome at the usual amount, and its derivative there
     slope_error : the standard error of that slope
+    origin : the part of the outcome that no amount moves, which is a time already survived
     """
 
     usual: Floats
@@ -60,6 +61,7 @@ class Curves(NamedTuple):
     level: Floats
     slope: Floats
     slope_error: Floats
+    origin: Floats
 
 
 @dataclass(frozen=True)
@@ -105,6 +107,7 @@ class Response(Prediction):
     base : each row's distribution at its usual amount
     with_mean : gives a distribution like another, with these means
     given : the amount that each row got; NaN if it is not known, and the usual one stands in
+    categories : the rows' levels, shaped (rows, categories)
     """
 
     form: Form
@@ -112,6 +115,7 @@ class Response(Prediction):
     base: Distribution
     with_mean: Callable[[Distribution, Floats], Distribution]
     given: Floats
+    categories: Floats
 
     def take(self, rows: Ints) -> Self:
         return replace(
@@ -121,6 +125,7 @@ class Response(Prediction):
             curves=Curves(*(each[rows] for each in self.curves)),
             base=self.base[rows],
             given=self.given[rows],
+            categories=self.categories[rows],
         )
 
     def followed_by(self, others: Sequence[Self]) -> Self:
@@ -132,6 +137,7 @@ class Response(Prediction):
             curves=Curves(*np.hstack([part.curves for part in parts])),
             base=concatenate(part.base for part in parts),
             given=np.concatenate([part.given for part in parts]),
+            categories=np.concatenate([part.categories for part in parts]),
         )
 
     def amounts(self, positions: Floats) -> Floats:
@@ -144,7 +150,7 @@ class Response(Prediction):
     def mean(self, amounts: Floats) -> Floats:
         """The mean outcome, at amounts whose last axis is the rows."""
         rise = self.form.rise(self.curves.slope, self.offsets(amounts))
-        return unlinked(self.form.link, self.curves.level + rise)
+        return self.curves.origin + unlinked(self.form.link, self.curves.level + rise)
 
     def at(self, amounts: Floats) -> Distribution:
         """Each row's distribution, had it been given this amount."""
@@ -161,7 +167,9 @@ class Response(Prediction):
         """Outcomes whose mean was `before`, shifted or scaled to the mean `after`."""
         if self.form.link == "identity":
             return outcomes + after - before
-        return np.where(before > 0, outcomes / np.maximum(before, _TINY), 1) * after
+        origin = self.curves.origin
+        ratios = (outcomes - origin) / np.maximum(before - origin, _TINY)
+        return origin + np.where(before > origin, ratios, 1) * (after - origin)
 
     def elasticities(self, amounts: Floats, of_average: bool = False) -> Floats:
         """d log(mean outcome) / d log(amount), then the ends of its 95% interval: (3, rows).
@@ -175,7 +183,7 @@ class Response(Prediction):
         ends = np.array([slope - reach, slope + reach])
         ends = np.where(ends * form.direction < 0, 0, ends)
         with np.errstate(divide="ignore", invalid="ignore"):
-            scale = link_slope(form.link, mean) / mean * amounts
+            scale = link_slope(form.link, mean - curves.origin) / mean * amounts
             scale /= link_slope(form.amount_link, amounts)
         return np.vstack([slope * scale, np.sort(ends * scale, axis=0)])
 

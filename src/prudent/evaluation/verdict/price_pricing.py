@@ -13,6 +13,7 @@ import numpy as np
 
 from prudent.decisions.problems import Choice, Pricer
 from prudent.decisions.problems.price import PriceProblem
+from prudent.decisions.problems.price_effects import fixed_effects, within
 from prudent.evaluation.observations import RowValues
 from prudent.evaluation.observations.base import OfOutcome
 from prudent.evaluation.verdict.parts import ResponseCurve, ThresholdCurve
@@ -54,7 +55,8 @@ class PricePricing(Pricing):
         if less is not None:
             guessed = guessed & (chosen != less)
         reach = guessed * np.full(len(given), np.sqrt(self.cases.mean(errors**2)))
-        return replace(found, shifts=np.array([-reach, reach]))
+        shifts = np.array([-reach, reach])
+        return replace(found, shifts=shifts if found.shifts is None else found.shifts + shifts)
 
     def excess(self, chosen: Choice, threshold: float) -> OfOutcome:
         return lambda outcome: np.maximum(self._as_if_given(chosen, outcome) - threshold, 0)
@@ -111,13 +113,23 @@ class PricePricing(Pricing):
 
     def _powers(self, amounts: Floats) -> Floats:
         response = self.problem.prediction
-        scores = np.clip(response.offsets(amounts) / self._spreads, -_FAR, _FAR)
+        scores = np.clip((response.offsets(amounts) - self._centres) / self._spreads, -_FAR, _FAR)
         return np.vander(scores, _DEGREE + 1)
 
     @cached_property
+    def _centres(self) -> Floats:
+        """What the usual amounts missed of each item and period, which their forecasts miss too."""
+        cases, response = self.cases, self.problem.prediction
+        offsets = response.offsets(response.given)
+        factors = fixed_effects(offsets, cases.weights, response.categories, cases.time)
+        return offsets - within(offsets, factors, cases.weights)
+
+    @cached_property
     def _spreads(self) -> Floats:
-        spreads = self.problem.prediction.curves.spread
-        return np.maximum(spreads, _LEAST_SPREAD * np.median(spreads) + 1e-300)
+        response = self.problem.prediction
+        spreads, offsets = response.curves.spread, response.offsets(response.given)
+        spreads = np.maximum(spreads, _LEAST_SPREAD * np.median(spreads))
+        return spreads * np.std(offsets - self._centres) / (offsets.std() or 1) + 1e-300
 
     @cached_property
     def _kernel(self) -> Floats:

@@ -3,9 +3,9 @@
 The S-learner is any reduction of the outcome, with the action as one more column.
 """
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
-from functools import partial
+from functools import partial, reduce
 from typing import Annotated
 
 import numpy as np
@@ -62,8 +62,7 @@ class ActionBlend:
 
     def under_each(self, coded: Coded) -> list[Coded]:
         """The S-learner's inputs under each action."""
-        actions = len(self.narrowing)
-        return [_with_action(coded, code, actions) for code in range(actions)]
+        return _under_each(coded, len(self.narrowing))
 
     def beliefs(self, coded: Coded, given: Floats | None, chances: Floats) -> list[Distribution]:
         """One for each action, given the propensities of these rows."""
@@ -98,7 +97,8 @@ class Actions(Reduction[ActionBlend]):
             # Under these weights the learnt chances are exactly right, whatever really chose.
             ratios = np.minimum(chances[np.arange(len(taken)), taken] / stated, _MAX_REWEIGHTING)
             training = replace(training, weights=training.weights * ratios / ratios.mean())
-        outcomes, found = self.inner.learn(*_copies(training.with_half_the_time(), data, taken))
+        inputs = _under_each(training.coded, chances.shape[1])
+        outcomes, found = self.inner.learn(*copies(training, data, inputs, taken))
         starts = len(held) * np.arange(chances.shape[1])
         beliefs = [found.belief[start : start + len(held)] for start in starts]
         log = Assignment(taken[held], chances[held], propensities.cutoffs, take(stated, held))
@@ -112,11 +112,13 @@ class Actions(Reduction[ActionBlend]):
         log = replace(log, misfit=missed)
         contrasts, effects = self._contrasts(nested, rows, log, kind, moments, errors - missed)
         wanted = _wanted(kind, moments, effects, log.chances)
+        moved = list(map(kind.moved, beliefs, moments, wanted))
         before, after = (
-            np.bincount(log.taken, nested.weights * np.abs(each[:, -1]), len(beliefs)) + 1e-300
-            for each in (errors, observed - wanted[own])
+            np.bincount(log.taken, nested.weights * kind.misses(each, observed), len(beliefs))
+            for each in (under_actions(beliefs, log.taken), under_actions(moved, log.taken))
         )
-        blend = ActionBlend(propensities, outcomes, contrasts, np.minimum(after / before, 1))
+        narrowing = np.minimum((after + 1e-300) / (before + 1e-300), 1)
+        blend = ActionBlend(propensities, outcomes, contrasts, narrowing)
 
         def of_log(each: list[Distribution], guess: Distribution, places: Ints) -> CrossFitted:
             each = blend.moved(kind, each, moments[:, places], wanted[:, places])
@@ -129,11 +131,7 @@ class Actions(Reduction[ActionBlend]):
             return of_log([one.belief for one in each], each[0].guess, places)
 
         whole = of_log(beliefs, found.guess[: len(held)], np.arange(len(held)))
-        score = partial(outcome_of(whole.belief).loss, y=rows.target)
-        if rows.censored is not None:
-            followed = follow_up(whole.belief, rows.target, rows.censored, rows.weights, rows.entry)
-            return blend, replace(whole, score=followed.crps, given_entry=given_entry)
-        return blend, replace(whole, score=score, given_entry=given_entry)
+        return blend, replace(whole, score=scorer(whole.belief, rows), given_entry=given_entry)
 
     def _contrasts(
         self,
@@ -168,17 +166,19 @@ class Actions(Reduction[ActionBlend]):
         return contrasts, effects
 
 
-def _with_action(coded: Coded, codes: Ints | int, actions: int) -> Coded:
+def _under_each(coded: Coded, actions: int) -> list[Coded]:
     levels = tuple(map(str, range(actions)))
-    return coded.with_column("action", np.broadcast_to(codes, len(coded)), levels)
+    return [coded.with_column("action", np.full(len(coded), at), levels) for at in range(actions)]
 
 
-def _copies(training: TrainingSet, data: Dataset, taken: Ints) -> tuple[TrainingSet, Dataset]:
-    """Each row once for each action. Only the copy with the action taken has any weight.
+def copies(
+    training: TrainingSet, data: Dataset, inputs: list[Coded], taken: Ints
+) -> tuple[TrainingSet, Dataset]:
+    """Each row once for each of the `inputs`. Only the copy that was `taken` has any weight.
 
     The others are predicted out of fold. They get an outcome that adds no event or rare value.
     """
-    rows, actions, y = len(taken), int(taken.max()) + 1, training.target
+    rows, actions, y = len(taken), len(inputs), training.target
     codes, every = np.repeat(np.arange(actions), rows), np.tile(np.arange(rows), actions)
     real, copied = codes == taken[every], replace(data, inputs=None).take(every)
     if copied.censored is not None or copied.entry is not None:
@@ -187,14 +187,14 @@ def _copies(training: TrainingSet, data: Dataset, taken: Ints) -> tuple[Training
     else:
         typical = np.bincount(y).argmax() if y.dtype.kind == "i" else np.sort(y)[rows // 2]
         target = np.where(real, y[every], typical)
-    copies = replace(
-        training,
-        coded=_with_action(training.coded[every], codes, actions),
+    repeated = replace(
+        training.with_half_the_time(),
+        coded=reduce(Coded.above, inputs),
         target=target,
         weights=training.weights[every] * real,
         folds=training.folds.repeated(rows, actions),
     )
-    return copies, copied
+    return repeated, copied
 
 
 def held_out_rows(training: TrainingSet, rows: Dataset) -> TrainingSet:
@@ -205,6 +205,13 @@ def held_out_rows(training: TrainingSet, rows: Dataset) -> TrainingSet:
         weights = weights * rows.exposure / rows.exposure.mean()
     folds = training.folds.among_held()
     return replace(training, coded=training.coded[held], weights=weights, folds=folds)
+
+
+def scorer(belief: Distribution, rows: Dataset) -> Callable[[Distribution], Floats]:
+    """The main score of any distribution of these rows, of which `belief` is the model's."""
+    if rows.censored is None:
+        return partial(outcome_of(belief).loss, y=rows.target)
+    return follow_up(belief, rows.target, rows.censored, rows.weights, rows.entry).crps
 
 
 def _level(moments: Floats, chances: Floats) -> Floats:

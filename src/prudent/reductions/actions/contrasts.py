@@ -105,7 +105,9 @@ def learn_contrast(
     unit = (weights / cases)[weights > 0].mean() if weights.any() else 1.0
     members, means = fit_means(specs, replace(training, weights=weights / unit), mean_of)
     candidates = np.column_stack([first, scale, means])
-    centres = np.average(candidates, axis=0, weights=weights + 1e-12)
+    # Forward in time the first fold has no model, so the centres are those of the final members.
+    final = np.column_stack([first, scale, member_means(members, mean_of, training.coded)])
+    centres = np.average(final, axis=0, weights=weights + 1e-12)
     # A fold's level comes from the other folds, so it would only show their noise, reversed.
     centred = candidates.copy()
     for _, test in training.folds.pairs:

@@ -3,10 +3,10 @@
 One blend learns the amount that each row usually gets, and another the outcome at that amount.
 The curve is learnt from what the two leave unexplained on held-out rows, so whatever drove both
 past amounts and outcomes is taken out of it. Its slope differs by row as an action's effect does.
+What the blends miss of an item or a period is in both residuals, so those get fixed effects.
 """
 
 from dataclasses import dataclass, replace
-from functools import partial
 
 import numpy as np
 import pandas as pd
@@ -14,26 +14,27 @@ import pandas as pd
 from prudent.blend.members import TrainingSet
 from prudent.blend.summary import CrossFitted
 from prudent.data import Dataset
+from prudent.data.dataset import take
 from prudent.data.targets import require
-from prudent.decisions.problems.price_response import (
-    Curves,
-    Form,
-    Response,
-    linked,
-)
-from prudent.distributions import Distribution, Mixture
+from prudent.decisions.problems.price_effects import fixed_effects, is_repeated, within
+from prudent.decisions.problems.price_response import Curves, Form, Response, linked, unlinked
+from prudent.distributions import Distribution
 from prudent.distributions.discrete import Discrete
+from prudent.distributions.lifetime import Lifetime
 from prudent.errors import PrudentError
 from prudent.features.coded import Coded
-from prudent.numerics.arrays import Floats
+from prudent.numerics.arrays import Bools, Floats, Ints
 from prudent.outcomes import Number
 from prudent.phrases import number, percent
-from prudent.reductions.actions.blend import held_out_rows
+from prudent.reductions.actions.blend import copies, held_out_rows, scorer
 from prudent.reductions.actions.contrasts import Contrast, contrast_members, learn_contrast
-from prudent.reductions.actions.dose_curve import fit_curve
-from prudent.reductions.actions.moments import with_mean
+from prudent.reductions.actions.dose_curve import Outcomes
+from prudent.reductions.actions.misfit import misfit
+from prudent.reductions.actions.moments import at_mean
 from prudent.reductions.base import Reduction
 from prudent.reductions.hurdle import AmountBlend, Hurdle
+from prudent.reductions.numbers import NumberModel
+from prudent.reductions.rates import RateBlend
 from prudent.tables.frames import find_column
 
 _RANGE_LEVELS = 0.01, 0.99
@@ -64,18 +65,18 @@ class Slopes:
     shift: float
     error: float
 
-    def __call__(self, coded: Coded, usual: Floats) -> tuple[Floats, Floats]:
-        """The slopes, and their standard errors."""
+    def __call__(self, coded: Coded, usual: Floats) -> Floats:
+        """The slopes and their standard errors, shaped (2, rows)."""
         first = self.trend[0] + self.trend[1] * usual
         candidates = self.contrast.candidates(coded, first, np.zeros(len(coded)))
         return self.of(self.contrast.shrinkage(candidates), candidates)
 
-    def of(self, slopes: Floats, candidates: Floats) -> tuple[Floats, Floats]:
+    def of(self, slopes: Floats, candidates: Floats) -> Floats:
         """The members' disagreement stands for the error in a row's departure from the average."""
         departures = slopes - self.contrast.shrinkage.average
         disagreement = np.mean((candidates[:, 2:] - departures[:, None]) ** 2, axis=1)
         variance = self.error**2 + disagreement + (_DEPARTURE_ERROR * departures) ** 2
-        return slopes + self.shift, np.sqrt(variance)
+        return np.array([slopes + self.shift, np.sqrt(variance)])
 
 
 @dataclass(frozen=True)
@@ -94,7 +95,7 @@ class ResponseBlend:
     amounts: AmountBlend
     seen: tuple[float, float]
     by_level: dict[str, Floats]
-    outcomes: AmountBlend
+    outcomes: NumberModel
     level: tuple[float, float, float]
     slopes: Slopes
 
@@ -102,18 +103,21 @@ class ResponseBlend:
         """The rows as the outcome's model takes them, at their usual amounts."""
         return _with_amount(coded, self.amounts.belief(coded).mean())
 
-    def response(self, coded: Coded, given: Floats) -> Response:
+    def response(self, coded: Coded, amounts: Floats, given: Floats | None) -> Response:
+        """`given` is each row's exposure or time survived, if the model needs one."""
         usual = self.amounts.belief(coded)
-        base = self.outcomes.belief(_with_amount(coded, usual.mean()))
-        return self.of(coded, usual, base, self.slopes(coded, usual.mean()), given)
+        base = self.outcomes.belief(_with_amount(coded, usual.mean()), given)
+        exposure = given if isinstance(self.outcomes, RateBlend) else None
+        return self.of(coded, usual, base, self.slopes(coded, usual.mean()), amounts, exposure)
 
     def of(
         self,
         coded: Coded,
         usual: Distribution,
         base: Distribution,
-        slopes: tuple[Floats, Floats],
+        slopes: Floats,
         given: Floats,
+        exposure: Floats | None,
     ) -> Response:
         form, (intercept, gain, floor) = self.form, self.level
         low, high = np.clip(usual.quantiles(_RANGE_LEVELS).T, *self.seen)
@@ -122,13 +126,20 @@ class ResponseBlend:
             known = np.flatnonzero(codes >= 0)
             least, most = ends[codes[known].astype(np.intp)].T
             low[known], high[known] = np.clip([low[known], high[known]], least, most)
-        level = intercept + gain * _linked_mean(form, base, floor)
-        curves = Curves(usual.mean(), usual.std(), low, high, level, *slopes)
-        moving = _as_chance if form.binary else _with_mean
+        origin, scale, level = _parts(form, base, exposure, floor)
+        level = scale + intercept + gain * level
         found = Response(
-            {None: base}, form=form, curves=curves, base=base, with_mean=moving, given=given
+            {None: base},
+            form=form,
+            curves=Curves(
+                usual.mean(), usual.std(), low, high, level, slopes[0], slopes[1], origin
+            ),
+            base=base,
+            with_mean=_as_chance if form.binary else at_mean,
+            given=given,
+            categories=_categories(coded),
         )
-        amounts = np.where(np.isnan(given), found.amounts(curves.usual), given)
+        amounts = np.where(np.isnan(given), found.amounts(usual.mean()), given)
         return replace(found, marginals={None: found.at(amounts)})
 
 
@@ -136,8 +147,9 @@ class ResponseBlend:
 class Dosing(Reduction[ResponseBlend]):
     """`inner` learns the outcome. The `given` amounts are those of the rows."""
 
-    inner: Hurdle
+    inner: Reduction[NumberModel]
     form: Form
+    whole: bool
     given: Floats
 
     def learn(self, training: TrainingSet, data: Dataset) -> tuple[ResponseBlend, CrossFitted]:
@@ -145,66 +157,108 @@ class Dosing(Reduction[ResponseBlend]):
         positions, rows = linked(form.amount_link, self.given), data.take(held)
         of_amounts = replace(training.with_half_the_time().with_half_the_time(), target=positions)
         amounts, found = Hurdle(self.members, Number()).learn(of_amounts, data)
-        usual, nested = found.belief, held_out_rows(training, rows)
-        centres = usual.mean()
+        usual, nested = found.belief, held_out_rows(training, replace(rows, exposure=None))
+        nested, centres = replace(nested, target=positions[held]), usual.mean()
         offsets = positions[held] - centres
-        column = find_column(form.action, rows.inputs.columns)
-        _require_no_stray(form, offsets, rows.inputs[column])
-        _require_variation(form, offsets, positions[held], nested.weights)
+        _require_no_stray(form, offsets, rows.inputs[find_column(form.action, rows.inputs.columns)])
+        _require_variation(form, offsets, nested)
 
-        copies = _copies(training.with_half_the_time(), positions, centres)
-        outcomes, found = self.inner.learn(copies, data)
-        base, floor = found.belief[len(held) :], _LEAST_MEAN * float(np.mean(np.abs(data.target)))
-        curve = partial(
-            fit_curve,
+        at_usual, first = positions.copy(), np.zeros(len(data), dtype=np.intp)
+        at_usual[held] = centres
+        inputs = [_with_amount(training.coded, each) for each in (positions, at_usual)]
+        outcomes, found = self.inner.learn(*copies(training, data, inputs, first))
+        base = found.belief[len(held) :]
+        units = len(data) if data.exposure is None else data.exposure.sum()
+        floor = _LEAST_MEAN * float(np.abs(data.target).sum() / units)
+        origin, scale, level = _parts(form, base, rows.exposure, floor)
+        seen = Outcomes(
             form.link,
-            rows.target,
-            _linked_mean(form, base, floor),
-            offsets,
-            _within_levels(nested.coded, offsets),
+            rows.target - origin,
+            unlinked(form.link, scale + level),
             nested.weights,
+            rows.censored,
+            self.whole,
             training.folds.blocks,
         )
-        pilot = curve(np.zeros(len(held)))
-        trend = pilot.slope - pilot.bend * float(centres.mean()), pilot.bend
-        divisors = np.copysign(np.maximum(np.abs(offsets), _LEAST_OFFSET * offsets.std()), offsets)
-        weights = pilot.weights * divisors**2
-        pseudo = replace(
-            nested, target=pilot.slope + pilot.errors / divisors, weights=weights / weights.mean()
-        )
-        contrast, slopes, candidates = learn_contrast(
-            contrast_members(self.members, nested, len(held)),
-            pseudo,
-            trend[0] + trend[1] * centres,
-            np.zeros(len(held)),
-            np.ones(len(held)) if rows.counts is None else rows.counts,
-        )
-        final = curve(slopes * offsets)
-        # As far as the slope follows the columns, each adds about the variance of the average.
-        followed = min(contrast.shrinkage.weights[2:].sum(), 1)
-        columns = min(len(nested.coded.inputs().names), _MAX_COLUMNS_FOLLOWED)
-        row_error = final.slope_error * float(np.sqrt(1 + followed * columns))
+        form, by_row, slopes = self._slopes(nested, rows, seen, centres, scale, level)
+        # The mean outcome is recalibrated, with each row at its own amount.
+        design = np.column_stack([np.ones(len(held)), level - level.mean()])
+        known = scale + level + form.rise(slopes[0], offsets)
+        intercept, gain = seen.regress(design, [], known, balanced=True).coefficients.tolist()
         blend = ResponseBlend(
-            replace(
-                form, slope_error=final.slope_error, bend=final.bend, bend_error=final.bend_error
-            ),
+            form,
             amounts,
             (float(positions.min()), float(positions.max())),
             _ranges_by_level(training.coded, positions),
             outcomes,
-            (final.intercept, final.gain, floor),
-            Slopes(contrast, trend, final.slope, row_error),
+            (intercept - gain * float(level.mean()), 1 + gain, floor),
+            by_row,
         )
-        response = blend.of(
-            nested.coded, usual, base, blend.slopes.of(slopes, candidates), self.given[held]
+
+        def of_log(base: Distribution, guess: Distribution, at: Ints) -> CrossFitted:
+            given, exposure = self.given[held[at]], take(rows.exposure, at)
+            response = blend.of(nested.coded[at], usual[at], base, slopes[:, at], given, exposure)
+            return replace(found, belief=response.reference, guess=guess, response=response)
+
+        def given_entry(places: Ints, entry: Floats) -> CrossFitted:
+            assert found.given_entry
+            later = found.given_entry(len(held) + places, entry)
+            return of_log(later.belief, later.guess, places)
+
+        whole = of_log(base, found.guess[: len(held)], np.arange(len(held)))
+        return blend, replace(whole, score=scorer(whole.belief, rows), given_entry=given_entry)
+
+    def _slopes(
+        self,
+        training: TrainingSet,
+        rows: Dataset,
+        seen: Outcomes,
+        usual: Floats,
+        scale: Floats,
+        level: Floats,
+    ) -> tuple[Form, Slopes, Floats]:
+        """The shared curve, the model of each row's slope, and its held-out predictions.
+
+        `training` has the held-out rows, with their linked amounts as the target.
+        """
+        coded, offsets, weights = training.coded.inputs(), training.target - usual, seen.weights
+        factors = fixed_effects(offsets, weights, _categories(coded), rows.time, rows.groups)
+        # The blends' own noise flattens the slope, so they are used only if they leave less of the
+        # amounts than fixed effects do. With few rows a level they are never used: a prediction
+        # that knows the level tells of its other rows, and so of this row's place among them.
+        sparse = _sparse_categories(coded)
+        plain = replace(training, coded=coded.select(np.flatnonzero(~sparse)))
+        starts = [(plain, scale)] if factors else []
+        if not sparse.any():
+            starts.append((replace(training, target=offsets), scale + level))
+        offsets, controls, known = min(
+            (_partialled_out(each, factors, seen, known) for each, known in starts),
+            key=lambda found: weights @ found[0] ** 2,
         )
-        return blend, replace(
-            found,
-            belief=response.reference,
-            guess=found.guess[: len(held)],
-            score=lambda belief: belief.crps(rows.target),
-            response=response,
+        _require_variation(self.form, offsets, training)
+
+        pilot, bend, _ = seen.curve(offsets, controls, factors, known)
+        slope, error = float(pilot.coefficients[0]), pilot.standard_error
+        trend = slope - bend * float(usual.mean()), bend
+        divisors = np.copysign(np.maximum(np.abs(offsets), _LEAST_OFFSET * offsets.std()), offsets)
+        weights = pilot.weights * divisors**2
+        contrast, slopes, candidates = learn_contrast(
+            contrast_members(self.members, training, len(rows)),
+            replace(
+                training, target=slope + pilot.errors / divisors, weights=weights / weights.mean()
+            ),
+            trend[0] + trend[1] * usual,
+            np.zeros(len(rows)),
+            np.ones(len(rows)) if rows.counts is None else rows.counts,
         )
+        final, bend, bend_error = seen.curve(offsets, controls, factors, known + slopes * offsets)
+        # As far as the slope follows the columns, each adds about the variance of the average.
+        followed = min(contrast.shrinkage.weights[2:].sum(), 1)
+        columns = min(len(training.coded.inputs().names), _MAX_COLUMNS_FOLLOWED)
+        row_error = error * float(np.sqrt(1 + followed * columns))
+        by_row = Slopes(contrast, trend, float(final.coefficients[0]), row_error)
+        form = replace(self.form, slope_error=error, bend=bend, bend_error=bend_error)
+        return form, by_row, by_row.of(slopes, candidates)
 
 
 def _require_no_stray(form: Form, offsets: Floats, cells: pd.Series) -> None:
@@ -218,7 +272,8 @@ def _require_no_stray(form: Form, offsets: Floats, cells: pd.Series) -> None:
         require(cells, np.abs(offsets) <= far, rule)
 
 
-def _require_variation(form: Form, offsets: Floats, positions: Floats, weights: Floats) -> None:
+def _require_variation(form: Form, offsets: Floats, training: TrainingSet) -> None:
+    positions, weights = training.target, training.weights
     left = float(np.sqrt(np.average(offsets**2, weights=weights)))
     share = left**2 / (np.cov(positions, aweights=weights, ddof=0) or np.inf)
     enough, size = share >= _LEAST_SHARE, number(left)
@@ -248,64 +303,62 @@ def _ranges_by_level(coded: Coded, positions: Floats) -> dict[str, Floats]:
     return ranges
 
 
-def _within_levels(coded: Coded, offsets: Floats) -> Floats:
-    """Mundlak's controls, for each category whose levels have few rows: (rows, controls).
+def _sparse_categories(coded: Coded) -> Bools:
+    """The categories whose levels have few rows each, though enough for fixed effects."""
+    sizes = [len(levels) for levels in coded.levels]
+    return np.array(
+        [
+            size * _ROWS_TO_LEARN > len(codes) and is_repeated(codes)
+            for size, codes in zip(sizes, coded.values.T, strict=True)
+        ],
+        dtype=bool,
+    )
 
-    The blends learn such a level only in part, and what they miss of its amounts goes with what
-    they miss of its outcomes. With its mean offset held fixed, the slope is learnt within levels.
-    That noise also blurs the numbers' effects, so their moves within a level are held fixed too.
+
+def _partialled_out(
+    training: TrainingSet, factors: list[Ints], seen: Outcomes, known: Floats
+) -> tuple[Floats, Floats, Floats]:
+    """What the factors and the controls leave of the target, then those controls, and `known`.
+
+    The controls are the numbers, and flexible fits to what they leave of target and outcome.
     """
-    inputs = coded.inputs()
-    numbers = pd.DataFrame(inputs.values[:, [not levels for levels in inputs.levels]])
-    numbers = numbers.iloc[:, : len(offsets) // _ROWS_TO_LEARN].rank(pct=True)
-    controls = [np.empty((len(offsets), 0))]
-    for levels, codes in zip(inputs.levels, inputs.values.T, strict=True):
-        if len(levels) * _ROWS_TO_LEARN > len(offsets):
-            keys = np.where(codes >= 0, codes, np.nan)
-            grouped = pd.Series(offsets).groupby(keys)
-            means = np.where(grouped.transform("size") > 1, grouped.transform("mean"), 0)
-            moves = numbers - numbers.groupby(keys).transform("mean")
-            controls += [means - means.mean(), moves.fillna(0).to_numpy()]
-    return np.column_stack(controls)
+    coded, rows = training.coded.inputs(), len(known)
+    numbers = pd.DataFrame(coded.values[:, [not levels for levels in coded.levels]])
+    numbers = numbers.iloc[:, : rows // _ROWS_TO_LEARN].rank(pct=True).fillna(0.5)
+    controls = np.column_stack([np.ones(rows), numbers])
+    if coded.names:
+        errors = seen.regress(controls, factors, known).errors
+        left = [_unexplained(training.target, controls, factors, seen.weights), errors]
+        controls = np.column_stack([controls, misfit(training, np.transpose(left))])
+    return _unexplained(training.target, controls, factors, seen.weights), controls, known
+
+
+def _unexplained(values: Floats, controls: Floats, factors: list[Ints], weights: Floats) -> Floats:
+    values, *columns = (within(each, factors, weights) for each in (values, *controls.T))
+    design, roots = np.column_stack(columns), np.sqrt(weights)
+    return values - design @ np.linalg.lstsq(roots[:, None] * design, roots * values, 1e-8)[0]
+
+
+def _categories(coded: Coded) -> Floats:
+    return coded.values[:, np.array(list(map(bool, coded.levels)), dtype=bool) & ~coded.derived]
 
 
 def _with_amount(coded: Coded, positions: Floats) -> Coded:
     return coded.with_column("amount", positions)
 
 
-def _copies(training: TrainingSet, positions: Floats, usual: Floats) -> TrainingSet:
-    """The rows, and then the same at their usual amounts, to be predicted and not learnt from."""
-    rows, moved = len(positions), positions.copy()
-    moved[training.folds.held] = usual
-    return replace(
-        training,
-        coded=_with_amount(training.coded.above(training.coded), np.r_[positions, moved]),
-        target=np.tile(training.target, 2),
-        weights=np.r_[training.weights, np.zeros(rows)],
-        folds=training.folds.repeated(rows, 2),
-    )
-
-
-def _linked_mean(form: Form, belief: Distribution, floor: float) -> Floats:
-    if form.link == "identity":
-        return belief.mean()
-    return linked(
-        form.link, np.clip(belief.mean(), floor, 1 - floor if form.link == "logit" else None)
-    )
+def _parts(
+    form: Form, belief: Distribution, exposure: Floats | None, floor: float
+) -> tuple[Floats, Floats, Floats]:
+    """Each row's time survived, the log of its exposure, and the linked rate of what is to come."""
+    zeros = np.zeros(len(belief))
+    origin = zeros + (belief.shift if isinstance(belief, Lifetime) else 0)
+    scale = zeros if exposure is None else linked("log", exposure)
+    mean = (belief.mean() - origin) / np.exp(scale)
+    if form.link != "identity":
+        mean = np.clip(mean, floor, 1 - floor if form.link == "logit" else None)
+    return origin, scale, linked(form.link, mean)
 
 
 def _as_chance(belief: Distribution, mean: Floats) -> Distribution:
     return Discrete([0, 1], np.column_stack([1 - mean, mean]))
-
-
-def _with_mean(belief: Distribution, mean: Floats) -> Distribution:
-    """The chance of nothing at all moves as it would for a Poisson count."""
-    if not isinstance(belief, Mixture):
-        return with_mean(belief, belief.mean(), mean)
-    *atoms, amount = belief.components
-    chances, values = belief.weights.copy(), np.array([atom.mean() for atom in atoms]).T
-    if len(atoms) == 1 and not values.any():
-        nothing = chances[:, 0] ** (mean / np.maximum(belief.mean(), 1e-300))
-        chances = np.column_stack([nothing, 1 - nothing])
-    wanted = (mean - np.vecdot(chances[:, :-1], values)) / np.maximum(chances[:, -1], 1e-12)
-    return Mixture(chances, [*atoms, with_mean(amount, amount.mean(), wanted)])

@@ -63,6 +63,10 @@ class Moments(ABC):
         """With its spread multiplied by a factor of at most 1, where the spread is free."""
         return belief
 
+    def misses(self, belief: Distribution, observed: Floats) -> Floats:
+        """The size of each row's error, by which that factor is chosen."""
+        return np.zeros(len(belief))
+
     def scales(self, level: Floats) -> Floats:
         """What an effect is in proportion to, if it is constant on the logit or the log scale."""
         return np.zeros(level.shape)
@@ -150,10 +154,19 @@ class Means(Moments):
         return Mixture(chances, [*atoms, with_mean(amount, amount.mean(), mean)])
 
     def narrowed(self, belief: Distribution, factor: float) -> Distribution:
-        if isinstance(belief, Mixture):
+        if isinstance(belief, Mixture) or factor == 1:
             return belief
-        mean = belief.mean()[:, None]
-        return _with_quantiles(belief, lambda table: mean + factor * (table.values - mean))
+        mean = belief.mean()
+        if isinstance(belief, QuantileTable) and belief.lower == 0:
+            # A shift towards the mean would lift a skewed amount's low quantiles far off 0.
+            knots = belief.values**factor * belief.median()[:, None] ** (1 - factor)
+            narrow = _with_quantiles(belief, lambda _: knots)
+            return with_mean(narrow, narrow.mean(), mean)
+        centres = (1 - factor) * mean[:, None]
+        return _with_quantiles(belief, lambda table: centres + factor * table.values)
+
+    def misses(self, belief: Distribution, observed: Floats) -> Floats:
+        return np.abs(observed[:, -1] - belief.median())
 
     def scales(self, level: Floats) -> Floats:
         assert self.model.blend
@@ -175,11 +188,7 @@ class Rate(Moments):
         return (data.target / self.exposure)[:, None]
 
     def moved(self, belief: Distribution, before: Floats, wanted: Floats) -> Distribution:
-        ratio = np.divide(wanted, before, out=np.ones(before.shape), where=before > 0)[:, 0]
-        ratio = np.clip(ratio, _LEAST_KEPT, 1 / _LEAST_KEPT)
-        if isinstance(belief, NegativeBinomial):
-            return NegativeBinomial(belief.rate * ratio, belief.dispersion)
-        return Affine(belief, 0, ratio)
+        return at_mean(belief, wanted[:, 0] * self.exposure)
 
     def scales(self, level: Floats) -> Floats:
         return level
@@ -257,6 +266,31 @@ def _with_quantiles(
     assert isinstance(belief, QuantileTable)
     knots = np.maximum.accumulate(np.clip(change(belief), belief.lower, belief.upper), axis=1)
     return QuantileTable(belief.levels, knots, belief.lower, belief.upper)
+
+
+def at_mean(belief: Distribution, mean: Floats) -> Distribution:
+    """Any number's distribution, moved to this mean.
+
+    The chance of nothing at all moves as it would for a Poisson count.
+    """
+    before = belief.mean()
+    ratio = np.divide(mean, before, out=np.ones(len(before)), where=before > 0)
+    ratio = np.clip(ratio, _LEAST_KEPT, 1 / _LEAST_KEPT)
+    match belief:
+        case NegativeBinomial():
+            return NegativeBinomial(belief.rate * ratio, belief.dispersion)
+        case Lifetime(base=remaining, shift=start):
+            moved = with_mean(remaining, before - start, mean - start)
+            return Lifetime(moved, start, belief.last_seen)
+        case Affine():
+            return Affine(belief, 0, ratio)
+        case Mixture(components=[*atoms, amount], weights=chances):
+            values = np.array([atom.mean() for atom in atoms]).T
+            if len(atoms) == 1 and not values.any():
+                chances = np.column_stack([chances[:, 0] ** ratio, 1 - chances[:, 0] ** ratio])
+            rest = (mean - np.vecdot(chances[:, :-1], values)) / np.maximum(chances[:, -1], 1e-12)
+            return Mixture(chances, [*atoms, at_mean(amount, rest)])
+    return with_mean(belief, before, mean)
 
 
 def with_mean(belief: Distribution, before: Floats, mean: Floats) -> Distribution:
