@@ -56,9 +56,7 @@ def test_links_lead_somewhere(page):
 def test_the_api_reference_has_every_public_name():
     pages = "".join(page.read_text(encoding="utf-8") for page in ROOT.glob("docs/api/*.md"))
     listed = set(re.findall(r"^::: prudent\.(\w+)$", pages, re.MULTILINE))
-    for module in (prudent.errors, prudent.server, prudent.tables):
-        listed |= set(dir(module))
-    assert set(prudent.__all__) <= listed
+    assert listed | {"PrudentError", "PrudentWarning"} == set(prudent.__all__)
 
 
 @pytest.mark.parametrize(
