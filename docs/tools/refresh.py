@@ -127,7 +127,11 @@ def most_like(line: str, printed: list[str], start: int) -> int:
 
 def first_rows(path: str, shown: list[str]) -> str:
     """As many of a CSV file's rows as are shown, in the columns that the first line names."""
-    table = pd.read_csv(path, nrows=len(shown) - 1)[re.split(r" {2,}", shown[0].strip())]
+    table = pd.read_csv(path)[re.split(r" {2,}", shown[0].strip())]
+    if "action" in table:
+        # So that even a few rows show each action.
+        table = table.loc[table.groupby("action").cumcount().sort_values(kind="stable").index]
+    table = table.head(len(shown) - 1).sort_index()
     columns = []
     for name, values in table.items():
         if pd.api.types.is_numeric_dtype(values):
