@@ -5,28 +5,20 @@ from pathlib import Path
 
 import pandas as pd
 
+from prudent.tables.formats.in_memory import InMemory
 from prudent.tables.pictures import ENDINGS
 
 
-class PictureFolder:
+class PictureFolder(InMemory):
     """Each picture's path within the folder, and its label: the subfolder that it is under.
 
     A picture at the top has no label. Hidden files and folders are skipped.
     """
 
-    separator = None
-
     def __init__(self, folder: Path) -> None:
-        self.headers = ["picture", "label"]
-        self.paths = sorted(_pictures(folder))
-        self.rows = len(self.paths)
-
-    def chunks(self, rows: int) -> Iterator[pd.DataFrame]:
-        for start in range(0, self.rows, rows):
-            paths = self.paths[start : start + rows]
-            cells = [("/".join(parts), parts[0] if parts[1:] else None) for parts in paths]
-            index = pd.RangeIndex(start + 1, start + 1 + len(cells))
-            yield pd.DataFrame(cells, index, self.headers, dtype=object)
+        paths = sorted(_pictures(folder))
+        cells = [("/".join(parts), parts[0] if parts[1:] else None) for parts in paths]
+        super().__init__(pd.DataFrame(cells, columns=["picture", "label"], dtype=object))
 
 
 def holds_pictures(folder: Path) -> bool:
