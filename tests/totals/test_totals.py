@@ -11,6 +11,7 @@ from prudent import Classifier, PrudentError, PrudentWarning, Regressor
 from prudent.blend.shared_error import _capped, _unseen_excess
 from prudent.distributions import NegativeBinomial, Poisson
 from prudent.distributions.discrete import Discrete
+from prudent.totals.running import _skewed_factors
 from prudent.totals.sums import independent_sums
 from prudent.totals.totals import total_file
 
@@ -276,3 +277,14 @@ def test_a_reserve_has_the_spread_of_its_true_error(shared):
     model = Regressor(members=["linear"], exposure="exposure").fit(table[:15_000], "claim_cost")
     error = table["claim_cost"].std() * np.sqrt(20_000 + 20_000**2 / 15_000)
     assert prudent.total(model, table[15_000:]).std()[0] == pytest.approx(error, rel=1 / 3)
+
+
+def test_the_shared_error_keeps_its_size_and_is_twice_as_skewed_as_the_sum():
+    rng = np.random.default_rng(0)
+    sums = np.array([rng.gamma(16, size=200_000), rng.normal(size=200_000)])
+    factors = _skewed_factors(np.full((2, 1), 0.1), sums, rng)
+    assert_allclose(factors.mean(axis=1), 1, atol=1e-3)
+    assert_allclose(factors.std(axis=1), 0.1, rtol=0.01)
+    # A gamma's skewness is 2 / √16. A symmetric sum leaves a plain log-normal's.
+    assert_allclose(stats.skew(factors, axis=1), [1.0, 0.301], atol=0.05)
+    assert factors.min() > 0

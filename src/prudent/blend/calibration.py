@@ -124,8 +124,11 @@ class ErrorShape:
         logits = (LOGITS * (1 - self.sharpening * np.exp(-(LOGITS**2) / 8)))[levels]
         fraction, knot = np.modf(np.interp(logits, LOGITS, np.arange(len(LOGITS))))
         below = 1 + knot.astype(int)
-        adjusted = forest[:, below] + self.recentring * (loc_scale[:, :1] - forest[:, :1])
-        adjusted += fraction * (forest[:, np.minimum(below + 1, len(LOGITS))] - forest[:, below])
+        # Unlike indexing, `take` keeps each row contiguous, which is much faster here.
+        lower = forest.take(below, axis=1)
+        upper = forest.take(np.minimum(below + 1, len(LOGITS)), axis=1)
+        adjusted = lower + self.recentring * (loc_scale[:, :1] - forest[:, :1])
+        adjusted += fraction * (upper - lower)
         return quantiles + self.forest_share * (adjusted - quantiles)
 
 
@@ -183,8 +186,14 @@ def calibrate(
     if rising is not None:
         learner = partial(IsotonicQuantiles.learn, every_level=rising == "every level")
         isotonic, quantiles = stage(learner, (loc_scale[:, 0], quantiles))
-    tail = _upper_tail(quantiles, y, weights, target) if _is_log_amount(target) else 1.0
-    return QuantileCalibration(location_scale, shape, isotonic, tail), _shortened(quantiles, tail)
+    calibration = QuantileCalibration(location_scale, shape, isotonic)
+    if not _is_log_amount(target):
+        return calibration, quantiles
+    # The folds' calibrations are noisier, which raises their means under a log. Their tail would
+    # be too short for the one that was learnt from all the rows, so each finds its own.
+    tail = _upper_tail(calibration.quantiles(predictions), y, weights, target)
+    held_out = _shortened(quantiles, _upper_tail(quantiles, y, weights, target))
+    return replace(calibration, upper_tail=tail), held_out
 
 
 def _is_log_amount(target: TargetTransform) -> bool:

@@ -18,6 +18,7 @@ from prudent.totals.sums import DRAWS, by_group, independent_sums
 
 MOST_GROUPS = 10_000
 _FLAGGED_SHARE = 0.1
+_MAX_SKEWNESS = 4.0
 
 
 class Total(Affine):
@@ -138,8 +139,8 @@ class RunningTotal:
         shared = self._shared_variance()[order, None]
         if self._non_negative:
             # The shared error is a factor, so that it cannot make a total negative.
-            spread = np.sqrt(np.log1p(shared / np.maximum(mean**2, 1e-6 * shared + 1e-300)))
-            draws = np.maximum(draws, 0) * self._rng.lognormal(0, spread, draws.shape)
+            variation = np.sqrt(shared / np.maximum(mean**2, 1e-6 * shared + 1e-300))
+            draws = np.maximum(draws, 0) * _skewed_factors(variation, draws, self._rng)
             draws *= mean / np.maximum(draws.mean(axis=1, keepdims=True), 1e-300)
         else:
             draws += np.sqrt(shared) * self._rng.normal(size=draws.shape)
@@ -158,6 +159,21 @@ class RunningTotal:
             f"{percent(s)} of its rows are flagged" if s > _FLAGGED_SHARE else "ok" for s in shares
         ]
         return total.with_status(words)
+
+
+def _skewed_factors(variation: Floats, draws: Floats, rng: np.random.Generator) -> Floats:
+    """Shifted log-normal factors with a mean of 1, and this standard deviation for each group.
+
+    Rows that lack the largest outcomes show both too low a mean and too small an error. So the
+    true mean is twice as skewed about its estimate as a sum is, as in Hall's correction.
+    """
+    errors = draws - draws.mean(axis=1, keepdims=True)
+    variance, third = ((errors**power).mean(axis=1, keepdims=True) for power in (2, 3))
+    skewness = np.minimum(2 * third / np.maximum(variance, 1e-100) ** 1.5, _MAX_SKEWNESS)
+    # The coefficient of variation of a log-normal with that skewness.
+    own = np.maximum(2 * np.sinh(np.arcsinh(skewness / 2) / 3), variation + 1e-12)
+    spread = np.sqrt(np.log1p(own**2))
+    return 1 + variation / own * (rng.lognormal(-(spread**2) / 2, spread, draws.shape) - 1)
 
 
 def _sorted(labels: list[Any]) -> Ints:
