@@ -168,7 +168,7 @@ def shown_words(root):
     """The words in the code of the README, the manual and the examples in this folder."""
     pages = [root / "README.md", *root.glob("docs/*.md"), root / "examples/README.md"]
     prose = "\n".join(page.read_text("utf-8") for page in pages if page.exists())
-    code = re.findall(r"```.*?```|`[^`]+`", prose, re.DOTALL)
+    code = re.findall(r"```.*?```|``.*?``|`[^`]+`", prose, re.DOTALL)
     code += [script.read_text("utf-8") for script in root.glob("examples/*.py")]
     return set(re.findall(r"\w+", " ".join(code))) | SPECIAL
 
