@@ -92,6 +92,7 @@ nav:
           - Single models: api/models.md
           - Probability: api/probability.md
           - Exploring and reports: api/exploring.md
+          - Results: api/results.md
   - Project:
       - The method: method.md
       - Benchmarks: benchmarks.md

@@ -164,26 +164,11 @@ def joined(lines: list[str]) -> str:
     return "".join(f"{line}\n" for line in lines)
 
 
-def photograph(report: Path, picture: Path) -> None:
-    """The top of a report as a browser shows it."""
-    if not (chromium := shutil.which("chromium")):
-        print(f"Kept {picture.name}, because chromium is not on the PATH.")
-        return
-    from playwright.sync_api import sync_playwright
-
-    with sync_playwright() as playwright:
-        browser = playwright.chromium.launch(executable_path=chromium)
-        tab = browser.new_page(viewport={"width": 1000, "height": 1360})
-        tab.goto(report.resolve().as_uri())
-        tab.screenshot(path=picture)
-
-
 def refresh(page: Path) -> None:
     with tempfile.TemporaryDirectory() as folder, contextlib.chdir(folder):
         shutil.copytree(ROOT / "examples", "examples")
         run = Run(page)
-        if page == ROOT / "README.md":
-            photograph(Path("credit.html"), ROOT / "docs" / "report.png")
+        runpy.run_path(str(Path(__file__).with_name("screenshots.py")))["take"](page)
     page.write_text(run.text, encoding="utf-8")
     for path, svg in run.figures.items():
         path.write_text(svg, encoding="utf-8")
