@@ -69,6 +69,10 @@ class Prediction:
         """Another belief about the same rows' outcome, which no action changes."""
         return Prediction.of(belief)
 
+    def summaries(self) -> Mapping[str, Distribution]:
+        """The beliefs that a table of predictions sums up, by their columns' suffix."""
+        return {"" if key is None else f"_{key}": each for key, each in self.marginals.items()}
+
     def effects(self) -> dict[str, Floats]:
         """Each other action's effect on the mean, or on the chance of each class.
 

@@ -34,7 +34,7 @@ def fit(
     data: Data,
     /,
     *,
-    target: Column,
+    target: Annotated[list[str], Parameter(metavar="COL")],
     output: Annotated[File, Parameter(alias="-o")],
     costs: File | None = None,
     report: Report = None,
@@ -74,7 +74,7 @@ def fit(
     Parameters
     ----------
     target
-        The column to predict.
+        The column to predict. Repeat for several, such as default and loss.
     output
         Where to save the model.
     costs

@@ -16,6 +16,7 @@ from prudent.data.targets import (
     check_row_order,
     in_days,
 )
+from prudent.errors import PrudentError
 from prudent.numerics.arrays import Bools, Floats, Ints, Labels
 from prudent.outcomes import Outcome
 from prudent.validation.estimates import checked_weights
@@ -35,6 +36,7 @@ _PER_ROW = (
     "folds",
     "propensity",
     "causes",
+    "others",
     "exposure",
     "actions",
 )
@@ -58,6 +60,7 @@ class Dataset:
     folds : each row's fold, where that is already settled; or None
     propensity : each row's chance of the action that it got, or None
     causes : what ended each row, or None
+    others : a column for each target after the first, or None
     exposure, actions : each row's exposure and the code of its action, once a fit has read them
     unlabelled_inputs : the inputs of the rows that have no target, or None if there are none
     """
@@ -76,6 +79,7 @@ class Dataset:
     folds: Ints | None = None
     propensity: Floats | None = None
     causes: Labels | None = None
+    others: pd.DataFrame | None = None
     exposure: Floats | None = None
     actions: Ints | None = None
     unlabelled_inputs: Any = None
@@ -93,6 +97,7 @@ class Dataset:
         counts: Any = None,
         propensity: Any = None,
         causes: Any = None,
+        others: pd.DataFrame | None = None,
         outcome: Outcome | None = None,
         several: bool = False,
         start: int = 0,
@@ -131,6 +136,8 @@ class Dataset:
         if causes is not None:
             ended = known if censored is None else known & ~censored
             causes = as_causes(per_row(causes, count, "causes"), ended)
+        if others is not None and len(others) != count:
+            raise PrudentError(f"There are {count} rows of inputs but {len(others)} of others.")
         every = cls(
             inputs,
             target,
@@ -143,13 +150,12 @@ class Dataset:
             counts=counts,
             propensity=None if propensity is None else as_propensity(propensity, inputs, known),
             causes=causes,
+            others=others,
         )
         usable = known & (every.weights > 0)
         kept = every if usable.all() else every.take(np.flatnonzero(usable))
-        others = (
-            None if known.all() or outcome is not None else take(inputs, np.flatnonzero(~known))
-        )
-        return replace(kept, unlabelled=count - int(known.sum()), unlabelled_inputs=others)
+        rest = None if known.all() or outcome is not None else take(inputs, np.flatnonzero(~known))
+        return replace(kept, unlabelled=count - int(known.sum()), unlabelled_inputs=rest)
 
     @classmethod
     def concatenate(cls, parts: Sequence[Self]) -> Self:

@@ -30,7 +30,10 @@ _SEEN = ("time", "survived", "exposure", "action")
 
 @dataclass(frozen=True)
 class Roles:
-    """The names of the columns that are not ordinary inputs, and the formula for censored rows."""
+    """The names of the columns that are not ordinary inputs, and the formula for censored rows.
+
+    `others` are the targets after the first.
+    """
 
     target: str | None
     ignore: tuple[str, ...] = ()
@@ -44,6 +47,7 @@ class Roles:
     action: str | None = None
     propensity: str | None = None
     cause: str | None = None
+    others: tuple[str, ...] = ()
 
     def take_named(
         self, X: Table, y: Any, given: dict[str, Any]
@@ -83,10 +87,14 @@ class Roles:
         """These roles, checked, with each column spelt as the table spells it."""
         names = list(names)
         found: dict[str, Any] = {role: find_column(n, names) for role, n in self.named.items()}
-        roles = replace(self, **found, ignore=tuple(find_column(n, names) for n in self.ignore))
-        others = [name for role, name in found.items() if role not in ("target", "survived")]
-        if roles.target in (*others, *roles.ignore):
-            raise PrudentError(f"{roles.target!r} is the target, so it can have no other role.")
+        for role, several in ("ignore", self.ignore), ("others", self.others):
+            found[role] = tuple(find_column(name, names) for name in several)
+        roles = replace(self, **found)
+        taken = [name for role, name in roles.named.items() if role not in ("target", "survived")]
+        targets = [roles.target, *roles.others]
+        for name in targets:
+            if name in (*taken, *roles.ignore) or targets.count(name) > 1:
+                raise PrudentError(f"{name!r} is the target, so it can have no other role.")
         roles.needed(names)
         return roles
 
@@ -104,7 +112,7 @@ class Roles:
     def needed(self, names: Iterable[str]) -> set[str]:
         """The columns that have a role, or that the test for censoring reads."""
         names, tested = list(names), self.censoring.columns if self.censoring else ()
-        return {*self.named.values(), *(find_column(name, names) for name in tested)}
+        return {*self.named.values(), *self.others, *(find_column(name, names) for name in tested)}
 
     def inputs(self, names: Iterable[str]) -> list[str]:
         """The columns that a model is given."""
@@ -116,6 +124,8 @@ class Roles:
     def arguments(self, frame: pd.DataFrame) -> dict[str, Any]:
         """What `fit` and `Dataset.of` take beside the inputs and the target."""
         given = {_ARGUMENTS[role]: frame[n] for role, n in self.named.items() if role in _ARGUMENTS}
+        if self.others:
+            given["others"] = frame[list(self.others)]
         if self.weight:
             given["sample_weight"] = _weights(frame[self.weight])
         if self.censoring:

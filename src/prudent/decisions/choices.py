@@ -9,6 +9,7 @@ import numpy as np
 from prudent.decisions.base_rates import class_probabilities
 from prudent.decisions.costs import Costs, as_costs
 from prudent.decisions.expectation import Expectation, in_blocks
+from prudent.decisions.joint.prediction import Joint, joint_of
 from prudent.decisions.potential import action_places, beliefs_by_action
 from prudent.decisions.risk import tail_means, worst_tail
 from prudent.distributions import Distribution
@@ -23,7 +24,8 @@ from prudent.prediction import Beliefs, as_prediction
 def expected_costs(belief: Beliefs, costs: Costs | None = None, data: Table = None) -> Floats:
     """The expected cost of each named action, without surcharges: shape (rows, actions)."""
     costs = suited(costs, belief)
-    belief, by_action = _by_action(belief, costs)
+    prediction = as_prediction(belief)
+    belief, by_action = prediction.reference, beliefs_by_action(prediction, costs)
     if costs.quantity:
         raise CostsError("These costs choose a quantity, so there is no list of actions to price.")
     columns = read_columns(costs.inputs, data, len(belief))
@@ -31,7 +33,10 @@ def expected_costs(belief: Beliefs, costs: Costs | None = None, data: Table = No
     if count := len(costs.classes):
         result[:count] = 1 - class_probabilities(belief, costs.classes)
     for values, action, own in zip(result[count:], costs.named, by_action, strict=True):
-        if isinstance(action.cost, dict):
+        if costs.names_targets(action):
+            formula = costs.single_formula(action, outcome_of(belief).labels)
+            values += joint_of(prediction).expected(formula, columns)
+        elif isinstance(action.cost, dict):
             chances = class_probabilities(own, list(action.cost))
             with np.errstate(all="ignore"):
                 values += sum(map(np.multiply, chances, (f(columns) for f in action.formulas)))
@@ -79,13 +84,19 @@ def action_tails(belief: Beliefs, costs: Costs, data: Table, expected: Floats) -
     assert costs.risk
     tail = costs.risk.tail
     costs = suited(costs, belief)
-    belief, by_action = _by_action(belief, costs)
+    prediction = as_prediction(belief)
+    belief, by_action = prediction.reference, beliefs_by_action(prediction, costs)
     columns, result = read_columns(costs.inputs, data, len(belief)), expected.T.copy()
     # Naming a class costs 1 with the probability that is its mean cost, and otherwise 0.
     count = len(costs.classes)
     result[:count] = np.minimum(result[:count] / tail, 1)
     for values, action, own in zip(result[count:], costs.named, by_action, strict=True):
-        if isinstance(action.cost, dict):
+        if costs.names_targets(action):
+            formula = costs.single_formula(action, outcome_of(belief).labels)
+            blocks = joint_of(prediction).outcomes(formula, columns)
+            tails = [worst_tail(chances, each, each, tail)[1] for each, chances in blocks]
+            values[:] = np.concatenate([np.empty(0), *tails])
+        elif isinstance(action.cost, dict):
             each = np.array([np.broadcast_to(f(columns), len(belief)) for f in action.formulas]).T
             chances = class_probabilities(own, list(action.cost)).T
             values[:] = worst_tail(chances, each, each, tail)[1]
@@ -124,13 +135,10 @@ def suited(costs: Any, belief: Beliefs) -> Costs:
     prediction = as_prediction(belief)
     if prediction.actions:
         action_places(costs, prediction.actions)
-    return as_costs(costs).for_outcome(outcome_of(prediction.reference).labels)
-
-
-def _by_action(belief: Beliefs, costs: Costs) -> tuple[Distribution, list[Distribution]]:
-    """One of the beliefs, and that of each named action."""
-    prediction = as_prediction(belief)
-    return prediction.reference, beliefs_by_action(prediction, costs)
+    costs = as_costs(costs)
+    if isinstance(prediction, Joint):
+        costs = costs.with_targets(prediction.names)
+    return costs.for_outcome(outcome_of(prediction.reference).labels)
 
 
 def expected_value(

@@ -4,15 +4,16 @@ import os
 import re
 import tomllib
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import product
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 import pandas as pd
 
+from prudent.decisions.sections import Action
 from prudent.decisions.statement import (
     GUARANTEES,
     LIMITS,
@@ -34,7 +35,9 @@ from prudent.errors import CostsError, suggest
 from prudent.formulas.columns import read_columns, require, require_finite
 from prudent.formulas.formula import OUTCOME, QUANTITY, Formula, Step
 from prudent.numerics.arrays import Floats, Ints, Labels, Table
+from prudent.refusals import refuse
 from prudent.tables.column import as_numbers
+from prudent.tables.frames import as_frame, find_column, match_column
 from prudent.tables.labels import match_labels
 
 _GRID_CLASSES = 12
@@ -49,7 +52,7 @@ _KEYS = (
     "budget",
     "stock",
 )
-_SETTINGS = ("time", "sampled", "confidence")
+_SETTINGS = ("time", "sampled", "confidence", "targets", "calibrated_for")
 
 
 @dataclass(init=False)
@@ -102,6 +105,12 @@ class Costs:
         self.per = self._one_per()
         self._check_sections()
         self._check_budget()
+        self.targets: list[str] = list(cast(list[str], stated.get("targets", [])))
+        """The targets that formulas may name, if any does."""
+        self.subject: Formula | None = None
+        """What `outcome` stands for in the quantity's loss, if that names targets."""
+        self.target_inputs = self._reading_targets(self._formulas)
+        self._check_targets()
 
     @classmethod
     def from_file(cls, path: str | Path) -> "Costs":
@@ -148,8 +157,8 @@ class Costs:
 
     @cached_property
     def columns(self) -> list[str]:
-        """The columns that the formulas use."""
-        return list(dict.fromkeys(name for part in self._formulas for name in part.columns))
+        """The columns that the formulas use, other than targets."""
+        return list(dict.fromkeys(str(step.value) for step in self.inputs))
 
     @property
     def wanted(self) -> list[str]:
@@ -159,7 +168,8 @@ class Costs:
     @cached_property
     def inputs(self) -> list[Step]:
         """What the formulas read from those columns, for `read_columns`."""
-        return list(dict.fromkeys(step for part in self._formulas for step in part.inputs))
+        every = dict.fromkeys(step for part in self._formulas for step in part.inputs)
+        return [step for step in every if step not in self.target_inputs]
 
     @cached_property
     def surcharges(self) -> Floats:
@@ -230,6 +240,27 @@ class Costs:
             return self
         return Costs({**self.statement, "time": column})
 
+    def with_targets(self, names: Sequence[str]) -> "Costs":
+        """These costs, with any of these names taken as a target and not as a column."""
+        named = self.targets or any(match_column(name, names) for name in self.columns)
+        if not named or list(names) == self.targets:
+            return self
+        return Costs({**self.statement, "targets": names})
+
+    def names_targets(self, action: Action) -> bool:
+        return bool(self._reading_targets(action.formulas))
+
+    def single_formula(self, action: Action, labels: Labels | None) -> Formula:
+        """An action's cost. In one that is by class, `outcome` becomes the class's place."""
+        if not isinstance(action.cost, dict):
+            return action.cost
+        assert labels is not None
+        steps, places = [Step("number", 0.0)], class_order(list(action.cost), labels, "A cost")
+        for place, formula in zip(places, action.formulas, strict=True):
+            test = Step(OUTCOME), Step("number", float(place)), Step("-"), Step("==")
+            steps += [*formula.steps, *test, Step("*"), Step("+")]
+        return Formula(action.name, tuple(steps))
+
     def without(self, *sections: str) -> "Costs":
         """These costs less some sections, such as "risk" or "budget"."""
         unwanted = check_table(dict.fromkeys(sections), "Costs.without", _KEYS)
@@ -264,6 +295,8 @@ class Costs:
                 )
             complete = self.named or self.quantity
             return self if complete else Costs({**self.statement, "quantity": {"loss": "squared"}})
+        if self.subject:
+            return self
         if self.quantity or any(formula.uses(OUTCOME) for formula in self._formulas):
             raise CostsError(
                 "These costs are for a numeric outcome, but the outcome is a class. Give each "
@@ -305,7 +338,7 @@ class Costs:
         cells = _one_column(outcome).rename("outcome")
         if self.quantity or not (self.classes or "actions" in self.statement):
             raise CostsError("These costs list no actions. See Costs.for_outcome.")
-        columns = read_columns(self.inputs, data, len(cells))
+        columns = self._columns_as_seen(cells, data)
         result = np.empty((len(cells), len(self.actions)))
         if count := len(self.classes):
             result[:, :count] = positions(cells, self.classes, "class")[:, None] != range(count)
@@ -335,9 +368,10 @@ class Costs:
         if len(chosen) != len(outcome):
             raise CostsError(f"There are {len(chosen):,} choices but {len(outcome):,} outcomes.")
         if self.quantity:
-            columns = read_columns(self.inputs, data, len(chosen))
-            loss = self.quantity.loss
-            values = loss(columns, quantity=as_numbers(chosen), outcome=as_numbers(outcome))
+            columns, loss = self._columns_as_seen(outcome, data), self.quantity.loss
+            seen = {OUTCOME: as_numbers(outcome)} if (self.subject or loss).uses(OUTCOME) else {}
+            seen = {OUTCOME: self.subject(columns, **seen)} if self.subject else seen
+            values = loss(columns, quantity=as_numbers(chosen), **seen)
             return require_finite(values, f"The cost {loss.text!r}", data)
         if not self.classes and "actions" not in self.statement:
             known = list(outcome.dropna().unique())
@@ -350,6 +384,44 @@ class Costs:
     def _formulas(self) -> list[Formula]:
         parts = self.quantity, *self.named, self.budget, self.stock
         return [formula for part in parts if part for formula in part.formulas]
+
+    def _columns_as_seen(self, outcome: pd.Series, data: Table) -> dict[str, Floats]:
+        """With any targets: the first is `outcome`, and a blank in another counts as 0."""
+        columns = read_columns(self.inputs, data, len(outcome))
+        for step in self.target_inputs:
+            cells = outcome.rename(step.value)
+            if not match_column(str(step.value), self.targets[:1]):
+                frame = as_frame(data)
+                cells = frame[find_column(str(step.value), frame.columns)]
+            known = cells.notna().to_numpy()
+            values = columns[step.key] = np.zeros(len(cells))
+            values[known] = read_columns([step], cells[known].to_frame(), known.sum())[step.key]
+        return columns
+
+    def _reading_targets(self, formulas: list[Formula]) -> list[Step]:
+        steps = dict.fromkeys(step for part in formulas for step in part.inputs)
+        return [step for step in steps if match_column(str(step.value), self.targets)]
+
+    def _check_targets(self) -> None:
+        if not self.target_inputs:
+            return
+        refuse(targets=True, tests=bool(self.tests))
+        quantity, known = self.quantity, self.budget.formulas if self.budget else []
+        known += [*quantity.bounds.values(), *(quantity.slopes or ())] if quantity else []
+        if early := self._reading_targets(known):
+            raise CostsError(
+                f"The target {early[0].value!r} is not known when a row is decided, so only a cost "
+                "may name it: not a budget, a bound, under or over."
+            )
+        if self.classes or not (quantity or "actions" in self.statement):
+            raise CostsError("Costs that name a target need [actions] or [quantity].")
+        if quantity:
+            if not (parts := quantity.loss.split([*self.target_inputs, Step(OUTCOME)])):
+                raise CostsError(
+                    "quantity.cost must read the targets through one amount, written the same "
+                    'way each time, as in "max(claims * size - quantity, 0)". Or name actions.'
+                )
+            self.subject, self.quantity = parts[0], replace(quantity, loss=parts[1])
 
     def _one_per(self) -> str | None:
         """Groups are solved one at a time, so every limit needs the same ones."""

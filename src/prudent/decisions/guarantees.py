@@ -3,6 +3,7 @@
 A guarantee is kept by a Lagrange multiplier: a reward for giving the action to a row of the class,
 or a charge for giving it to any other. Multipliers are tried from the safest towards 0, and the
 last one whose binomial test passes is kept. That needs no correction for the number of tries.
+Precision may dip where the rows are few, so its sequence has several starts, which share the risk.
 """
 
 import math
@@ -22,6 +23,8 @@ from prudent.tables.labels import match_labels
 from prudent.validation.estimates import Shares, compare_shares
 
 _PRECISION_TRIES = 60
+# The share of the risk that each of these tries is given. A try that passes hands its share on.
+_STARTS = {0: 0.5, 2: 0.15, 5: 0.15, 12: 0.1, 25: 0.1}
 _PAST_A_TIE = 1 + 1e-9
 
 
@@ -77,6 +80,7 @@ def _without(costs: Costs, *keys: str) -> Costs:
     if not costs.guarantees:
         return costs
     statement = to_builtins(costs.statement)
+    statement.pop("calibrated_for", None)
     for action in {each.action for each in costs.guarantees}:
         for key in keys:
             action_entries(statement)[action].pop(key, None)
@@ -127,9 +131,10 @@ class _Search:
         return float(points[first])
 
     def _for_precision(self, guarantee: Guarantee) -> float:
-        """The start may not depend on the outcomes, and a failure there ends the sequence.
+        """By the fallback procedure (Wiens, 2003). Its starts may not depend on the outcomes.
 
-        So it is half the rows at which the forecasts, which may be too bold, make the test surest.
+        The first is half the rows at which the forecasts, which may be too bold, make the test
+        surest.
         """
         points = self._break_evens(guarantee)
         order = np.argsort(-points, kind="stable")[: np.count_nonzero(points > 0)]
@@ -141,14 +146,17 @@ class _Search:
         start = int(max(scores.argmax() // 2, enough.argmax()))
         sizes = np.unique(np.linspace(start + 1, len(order), _PRECISION_TRIES).astype(int))
         found, multipliers = None, np.r_[points[order], 0][sizes] * _PAST_A_TIE
-        for multiplier in multipliers:
-            if not self.passes(guarantee, float(multiplier)):
-                break
-            found = float(multiplier)
+        share = 0.0
+        for place, multiplier in enumerate(multipliers.tolist()):
+            share += _STARTS.get(place, 0)
+            if share and self._shows(guarantee, self._given(guarantee, multiplier), share):
+                found = multiplier
+            else:
+                share = 0.0
         if found is None:
             raise CostsError(
-                f"{guarantee.words} cannot be guaranteed: even the surest rows do not show it. "
-                f"{self._shortfall(guarantee, multipliers[0])} Lower it or the confidence, or fit "
+                f"{guarantee.words} cannot be guaranteed: no set of the surest rows shows it. "
+                f"{self._shortfall(guarantee, multipliers[0], _STARTS[0])} Lower it or the confidence, or fit "
                 "more rows."
             )
         return found
@@ -157,17 +165,17 @@ class _Search:
         chosen = self.problem.with_costs(self.costs({guarantee: multiplier})).choice
         return np.asarray(chosen == self._place(guarantee))
 
-    def _shows(self, guarantee: Guarantee, given: Bools) -> bool:
+    def _shows(self, guarantee: Guarantee, given: Bools, share: float = 1.0) -> bool:
         found = self.seen.share(guarantee, given)
-        return found is not None and bool(found.p_above[0] <= self.risk)
+        return found is not None and bool(found.p_above[0] <= share * self.risk)
 
-    def _shortfall(self, guarantee: Guarantee, multiplier: float) -> str:
+    def _shortfall(self, guarantee: Guarantee, multiplier: float, share: float = 1.0) -> str:
         """What the rows do show at this multiplier, which is the one most likely to pass."""
         given = self._given(guarantee, float(multiplier))
         if (found := self.seen.share(guarantee, given)) is None:
             return "No held-out row gets that action."
         lesser = [replace(guarantee, least=percent / 100) for percent in range(1, 100)]
-        most = bisect_left(lesser, True, key=lambda each: not self._shows(each, given))
+        most = bisect_left(lesser, True, key=lambda each: not self._shows(each, given, share))
         return (
             f"With {given.sum():,} held-out rows given that action, the {guarantee.measure} is "
             f"{found.observed[0]:.0%}, which supports a guarantee of {most}%."
@@ -191,7 +199,8 @@ class _Search:
 
     def _least_rows(self, guarantee: Guarantee) -> int:
         """With fewer, even a perfect record could be luck."""
-        return math.ceil(math.log(self.risk) / math.log(guarantee.least))
+        risk = self.risk * (_STARTS[0] if guarantee.measure == "precision" else 1)
+        return math.ceil(math.log(risk) / math.log(guarantee.least))
 
     def _require_rows(self, guarantee: Guarantee, rows: float, which: str) -> None:
         if rows < (needed := self._least_rows(guarantee)):

@@ -1,10 +1,12 @@
 """A distribution for each row, summed up as the columns of a table."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 import pandas as pd
 
+from prudent.distributions import Distribution
 from prudent.distributions.checks import finite, numbers
+from prudent.numerics.arrays import Labels
 from prudent.numerics.settings import check_share
 from prudent.outcomes import outcome_of
 from prudent.prediction import Beliefs, as_prediction
@@ -20,7 +22,8 @@ def prediction_table(
 
     Classes give `prediction` and `p_<label>`. Numbers give `mean`, `median`, `std`, `lower` and
     `upper`, then `q_<level>` and `p_above_<value>`. A belief for each action gives those columns
-    for each, as `mean_<action>`, and then `effect_<action>` against the first.
+    for each, as `mean_<action>`, and then `effect_<action>` against the first. Several targets
+    give them for each, as `mean_<target>`.
 
     Parameters
     ----------
@@ -40,13 +43,22 @@ def prediction_table(
     for level in quantiles:
         check_share("A quantile's level", level)
     prediction = as_prediction(belief)
-    if prediction.actions:
-        columns = {
-            f"{name}_{action}": values
-            for action, own in prediction.marginals.items()
-            for name, values in outcome_of(own).columns(own, interval, quantiles, above).items()
-        }
-        return pd.DataFrame(columns | prediction.effects() | {"status": prediction.status})
-    belief = prediction.reference
-    columns = outcome_of(belief).columns(belief, interval, quantiles, above)
-    return pd.DataFrame({**columns, "status": belief.status.copy()}, copy=False)
+    columns = summary_columns(prediction.summaries(), interval, quantiles, above)
+    status = prediction.status.copy()
+    return pd.DataFrame(columns | prediction.effects() | {"status": status}, copy=False)
+
+
+def summary_columns(
+    beliefs: Mapping[str, Distribution],
+    interval: float = 0.9,
+    quantiles: Sequence[float] = (),
+    above: Sequence[float] = (),
+) -> dict[str, Labels]:
+    """`beliefs` are by their columns' suffix. Classes beside a number get no quantiles."""
+    columns, kinds = {}, list(map(outcome_of, beliefs.values()))
+    mixed = any(kind.labels is None for kind in kinds)
+    for (ending, belief), kind in zip(beliefs.items(), kinds, strict=True):
+        asked = ((), ()) if mixed and kind.labels is not None else (quantiles, above)
+        found = kind.columns(belief, interval, *asked)
+        columns |= {name + ending: values for name, values in found.items()}
+    return columns

@@ -43,7 +43,7 @@ def to_builtins(value: Any, where: str = "") -> Any:
         if len(copy) < len(value):
             raise CostsError(f"{_dotted(where)} names something twice. Remove one.")
         return copy
-    if where == "/classes" and pd.api.types.is_list_like(value):
+    if where in ("/classes", "/targets") and pd.api.types.is_list_like(value):
         return [str(label) for label in value]
     if where in ("/stock/due", "/stock/ages") and pd.api.types.is_list_like(value):
         return [to_builtins(each, f"{where}/each") for each in value]

@@ -5,6 +5,7 @@ from functools import partial
 from typing import Any, Self, cast
 
 import numpy as np
+import pandas as pd
 
 from prudent.blend.cases import divide_counts
 from prudent.blend.class_blend import ClassBlend
@@ -92,13 +93,14 @@ class Classifier(ClassifierModel, ReducedModel):
         time: Any = None,
         *,
         counts: Any = None,
+        others: pd.DataFrame | None = None,
     ) -> Self:
         """Learn from a raw frame or an array, and one label for each row.
 
         The other arguments are as for `Regressor.fit`. Each may name a column of X, as may `y`.
         """
         given = {"sample_weight": sample_weight, "groups": groups, "time": time, "counts": counts}
-        data, y = self._read(X, y, Roles(None), given)
+        data, y = self._read(X, y, Roles(None), given | {"others": others})
         data = divide_counts(data, self._seed())
         codes = self._learn_classes(data.target, data.weights)
         ranks = class_ranks(self.classes_, stated_order(y) if self.order is None else self.order)

@@ -41,6 +41,8 @@ class FitRecord:
     provenance : the options, versions and rows of the fit, if `prudent.fit` made it
     fingerprints : hashes by which training rows are recognised
     levels : the effects of the categories with many levels
+    others : the targets after the first, by name, or else the cause of an ending
+    other_errors : the error that rows share in each of those targets
     responds : whether the action is a number, so that a prediction is a `Response`
     reads_history : whether it is a forecaster, whose rows are not answered one by one
     """
@@ -64,6 +66,14 @@ class FitRecord:
     responds: bool = False
     fingerprints: Fingerprints | None = None
     levels: list[LevelEffects] = field(default_factory=list)
+    others: dict[str, Outcome] = field(default_factory=dict)
+    other_errors: dict[str, SharedError | None] = field(default_factory=dict)
+
+    @property
+    def targets(self) -> list[str]:
+        """The names of a `Joint` prediction; none if there is one target."""
+        first = self.roles.target or "y" if self.roles.others else ""
+        return [first, *self.others] if self.others else []
 
     @property
     def censored(self) -> bool:

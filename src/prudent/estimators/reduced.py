@@ -15,15 +15,16 @@ from prudent.blend.shared_error import SharedError
 from prudent.blend.summary import CrossFitted
 from prudent.data import Dataset, Roles
 from prudent.data.targets import is_duration, numeric_target
+from prudent.decisions.joint.prediction import Joint
 from prudent.diagnostics.hints import accrual_hints, censoring_hints, ordered_hints
 from prudent.distributions import Categorical, Distribution
 from prudent.distributions.flags import Flag
 from prudent.distributions.lifetime import Lifetime
 from prudent.estimators.base import Stack, index_of
-from prudent.estimators.predictor import FitRecord
+from prudent.estimators.predictor import FitRecord, Hindcast
 from prudent.features.coded import Coded
 from prudent.numerics.arrays import Floats, Table
-from prudent.outcomes import NUMBERS, Number
+from prudent.outcomes import NUMBERS, Classes, Number
 from prudent.prediction import Prediction
 from prudent.reductions import observed, rows
 from prudent.reductions.base import OutcomeModel, Reduction
@@ -31,10 +32,11 @@ from prudent.reductions.lifetimes import leaks
 from prudent.reductions.lifetimes.causes import CauseBlend, lumped_endings
 from prudent.reductions.lifetimes.landmarks import at_landmarks
 from prudent.reductions.lifetimes.mixture import LifetimeBlend
+from prudent.reductions.targets import Target, joined, learn_targets
 from prudent.refusals import refuse
 from prudent.runtime.threads import within_n_jobs
 from prudent.tables import Column, Schema
-from prudent.tables.frames import as_frame
+from prudent.tables.frames import as_frame, match_column
 from prudent.tables.origin import source_column
 
 Learnt = TypeVar("Learnt")
@@ -46,9 +48,20 @@ class ReducedModel(Stack):
     final_ages_: bool = False
     """Whether `survived` was recorded at each training row's end, and not at its entry."""
 
+    others_: list[Target] | None = None
+    """The targets after the first."""
+
     def record(self) -> FitRecord:
-        found = super().record()
-        return replace(found, last_observed=self.last_observed_, final_ages=self.final_ages_)
+        others = {each.name: each.outcome for each in self.others_ or ()}
+        if isinstance(model := self._outcome_model, CauseBlend):
+            others = {self._cause_name: Classes(model.shares.labels)}
+        return replace(
+            super().record(),
+            last_observed=self.last_observed_,
+            final_ages=self.final_ages_,
+            others=others,
+            other_errors={each.name: each.shared_error for each in self.others_ or ()},
+        )
 
     @property
     def members_(self) -> dict[str, Member]:
@@ -87,6 +100,14 @@ class ReducedModel(Stack):
     def as_observed(self, data: Dataset) -> Dataset:
         return rows.fresh_rows(self.roles_, self.record().outcome, data)
 
+    def hindcast(self, data: Dataset) -> Hindcast:
+        prediction, rows = self.prediction(data.inputs), data.inputs
+        if not isinstance(prediction, Joint):
+            return Hindcast(prediction)
+        if data.censored is not None and (name := match_column(self._cause_name, rows.columns)):
+            rows = rows[[name]].astype(object).mask(data.censored[:, None])
+        return Hindcast(prediction.with_seen(data.target, rows))
+
     def like_reference(self, frame: pd.DataFrame) -> pd.DataFrame:
         """The new rows that `reference_` stands for: those with an exposure, or still running."""
         formula = self.roles_.censored if self.final_ages_ else None
@@ -95,6 +116,10 @@ class ReducedModel(Stack):
     @property
     def _outcome_model(self) -> OutcomeModel:
         raise NotImplementedError
+
+    @property
+    def _cause_name(self) -> str:
+        return self.roles_.cause or "cause"
 
     @property
     def _lifetimes(self) -> LifetimeBlend | None:
@@ -118,6 +143,11 @@ class ReducedModel(Stack):
             action=named.action,
             censored=formula,
             cause=None if data.causes is None else source_column(given["causes"], X),
+            others=() if data.others is None else tuple(data.others.columns),
+        )
+        refuse(
+            targets=data.others is not None,
+            censored=data.censored is not None or bool(named.survived),
         )
         if formula and data.causes is None:
             self.notes_ += lumped_endings(as_frame(table), formula)
@@ -170,6 +200,7 @@ class ReducedModel(Stack):
     ) -> tuple[Learnt, CrossFitted]:
         """What the reduction learns, with a note on what any constraints cost."""
         learn = partial(reduction.learn, data=data)
+        training = training if data.others is None else training.with_half_the_time()
         model, found = self._with_unlabelled(learn, training.constrained())
         if training.monotone:
             self._note_cost(training, found, learn(training.unconstrained())[1], metric)
@@ -196,6 +227,17 @@ class ReducedModel(Stack):
             self.held_out_, self.reference_ = at_landmarks(
                 survived, self.schema_, list(actions), data, training, found
             )
+        self.others_, model, held = None, self._outcome_model, training.folds.held
+        assert self.held_out_
+        if data.others is not None:
+            self.others_, joint, notes = learn_targets(self.members, training, data, found.belief)
+            self.held_out_ = replace(self.held_out_, response=joint)
+            self.notes_ += notes
+        elif isinstance(model, CauseBlend):
+            known = self._cause_name, data.take(held), training.coded[held]
+            self.held_out_ = replace(
+                self.held_out_, response=model.held_out(self.held_out_, *known)
+            )
 
     def _note_lifetimes(self, data: Dataset, outcome: str, asked: str) -> None:
         if self._lifetimes:
@@ -219,11 +261,16 @@ class ReducedModel(Stack):
         return belief.with_flag(Flag.ASSUMED_ENTRY, np.isnan(given), words)
 
     def _joined(self, marginals: dict[Any, Distribution], X: Table, coded: Coded) -> Prediction:
-        """The marginals, with the errors that their rows share."""
-        if self.shared_error_ is None:
-            return Prediction(marginals)
-        sharing = Sharing(self.shared_error_, self.levels_ or [], self.roles_.group, X, coded)
-        return JointPrediction.joining(marginals, sharing)
+        """The marginals, with the errors that their rows share, and any other targets."""
+        prediction = Prediction(marginals)
+        if self.shared_error_ is not None:
+            sharing = Sharing(self.shared_error_, self.levels_ or [], self.roles_.group, X, coded)
+            prediction = JointPrediction.joining(marginals, sharing)
+        if isinstance(model := self._outcome_model, CauseBlend):
+            return model.joined(prediction, self._cause_name, coded)
+        if self.others_:
+            return joined(prediction, self.roles_.target or "y", self.others_, coded)
+        return prediction
 
     def _model_inputs(self, coded: Coded) -> list[Coded]:
         """The rows as the outcome's model takes them: once, or once for each action."""

@@ -11,17 +11,20 @@ from numpy.typing import ArrayLike
 from prudent.data import Roles
 from prudent.data.dataset import take
 from prudent.data.targets import in_days, numeric_target
+from prudent.decisions.joint.prediction import CauseJoint
 from prudent.distributions import Distribution, concatenate
 from prudent.errors import PrudentError
 from prudent.estimators.base import index_of
 from prudent.estimators.reduced import ReducedModel
+from prudent.features.coded import Coded
 from prudent.models.base import RegressorModel
 from prudent.models.notes import CONSTANT_TARGET
 from prudent.numerics.arrays import Floats, Table, row_blocks
 from prudent.numerics.levels import LEVELS
+from prudent.outcomes import outcome_of
 from prudent.prediction import Prediction
 from prudent.reductions.hurdle import AmountBlend
-from prudent.reductions.lifetimes.causes import CauseBlend, checked_times
+from prudent.reductions.lifetimes.causes import checked_times
 from prudent.reductions.numbers import NumberModel, number_reduction
 from prudent.reductions.rates import RateBlend
 from prudent.reductions.rows import evidence
@@ -111,6 +114,7 @@ class Regressor(RegressorModel, ReducedModel):
         censored: Any = None,
         counts: Any = None,
         causes: Any = None,
+        others: pd.DataFrame | None = None,
     ) -> Self:
         """Learn from a raw frame or an array, and one number for each row.
 
@@ -128,9 +132,11 @@ class Regressor(RegressorModel, ReducedModel):
             How many cases each row stands for.
         causes : array of shape (rows,), optional
             Which of some competing causes ended each row that is not censored. See `incidence`.
+        others : frame, optional
+            Further targets, classes or numbers, which `prediction` then gives jointly with `y`.
         """
         given = {"sample_weight": sample_weight, "groups": groups, "time": time}
-        given |= {"censored": censored, "counts": counts, "causes": causes}
+        given |= {"censored": censored, "counts": counts, "causes": causes, "others": others}
         named = Roles(None, survived=self.survived, exposure=self.exposure)
         data, outcome, hidden = self._number_rows(self._read(X, y, named, given)[0], self.outcome)
         self.outcome_ = outcome.name
@@ -154,18 +160,23 @@ class Regressor(RegressorModel, ReducedModel):
             lambda *rows: self.reduction_.belief(*rows).mean(), self._given(X)
         )
 
+    @within_n_jobs
     def predict_dist(self, X: Table) -> Distribution:
         """One predictive distribution for each row, with its status."""
-        return self.prediction(X).belief()
+        return self._belief_of(X, self._coded(X))
 
     @within_n_jobs
     def prediction(self, X: Table) -> Prediction:
-        coded, given = self._coded(X), self._given(X)
+        coded = self._coded(X)
+        return self._joined({None: self._belief_of(X, coded)}, X, coded)
+
+    def _belief_of(self, X: Table, coded: Coded) -> Distribution:
+        given = self._given(X)
         belief = concatenate(
             self.reduction_.belief(coded[rows], take(given, rows))
             for rows in row_blocks(len(coded), len(LEVELS), cells=2**21)
         )
-        return self._joined({None: self._with_status(belief, coded, given)}, X, coded)
+        return self._with_status(belief, coded, given)
 
     @within_n_jobs
     def incidence(self, X: Table, at: ArrayLike) -> pd.DataFrame:
@@ -174,12 +185,10 @@ class Regressor(RegressorModel, ReducedModel):
         There is a column for each cause, named by its label. `at` is one time, or one for each
         row. With `survived`, the chances are for a row that has lasted that long.
         """
-        coded, model = self._coded(X), self.reduction_
-        if not isinstance(model, CauseBlend):
+        if not isinstance(joint := self.prediction(X), CauseJoint):
             raise PrudentError("incidence needs a model that was fitted with causes (--cause).")
-        times = checked_times(at, len(coded))
-        chances = coded.by_blocks(model.incidence, self._given(X), times)
-        return pd.DataFrame(chances, index_of(X), model.shares.labels)
+        chances = joint.incidence(checked_times(at, len(joint)))
+        return pd.DataFrame(chances, index_of(X), outcome_of(joint.later[0]).labels)
 
     def check_state(self) -> None:
         super().check_state()

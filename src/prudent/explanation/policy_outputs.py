@@ -87,7 +87,7 @@ class Margin(Output):
         return -leads, np.full(len(leads), self._labels[self._versus], dtype=object)
 
     def chances(self, rows: pd.DataFrame) -> list[str]:
-        if self.record.outcome.labels is not None:
+        if self.record.outcome.labels is not None or self._costs.targets:
             return []
         beliefs, columns = self._beliefs(rows), read_columns(self._costs.inputs, rows, len(rows))
         limits = [_first_jump(each, beliefs[0], columns) for each in self._costs.named]
@@ -113,7 +113,8 @@ class Margin(Output):
         return np.column_stack([b.flagged(Flag.UNSUPPORTED_ACTION) for b in self._beliefs(frame)])
 
     def _priced(self, hybrids: pd.DataFrame, cost_data: pd.DataFrame) -> Floats:
-        belief = self._policy.beliefs(hybrids) if self.record.actions else self._belief(hybrids)
+        whole = self.record.actions or self._costs.targets
+        belief = self._policy.beliefs(hybrids) if whole else self._belief(hybrids)
         return objectives(belief, self._costs, cost_data)[1] + self._costs.surcharges
 
 
@@ -153,13 +154,13 @@ class Quantity(Output):
             self.unchangeable = _UNDER_BUDGET if costs.budget else NO_CHOICE
 
     def __call__(self, hybrids: pd.DataFrame, rows: Ints, cost_data: pd.DataFrame) -> Floats:
-        if self.record.responds:
+        if self.record.responds or self._costs.targets:
             problem = problem_of(self.predictor.prediction(hybrids), self._costs, cost_data)
             return problem.at_prices_of(Allocation(self.values, {}, [], self._price))
         return priced_quantities(self._belief(hybrids), self._costs, cost_data, self._price)
 
     def chances(self, rows: pd.DataFrame) -> list[str]:
-        if not self.record.censored:
+        if not self.record.censored or self._costs.targets:
             return []
         pairs = zip(self.values, self._belief(rows).cdf(self.values), strict=True)
         return [wording.chance(self.record.roles.target, at, {None: p}) for at, p in pairs]

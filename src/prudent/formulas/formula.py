@@ -1,7 +1,7 @@
 """A cost as arithmetic on a row's columns, held in postfix order and evaluated on arrays."""
 
 import operator
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterator, Mapping
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, NamedTuple
@@ -97,6 +97,23 @@ class Formula:
             elif kind in ("abs", "log", "sqrt", "**", *COMPARISONS):
                 found.append(operands[0])
         return tuple(Formula(self.text, steps) for steps in dict.fromkeys(found))
+
+    def split(self, hidden: Collection[Step]) -> tuple["Formula", "Formula"] | None:
+        """The least part through which alone it reads these steps, and itself with `outcome` there.
+
+        None if every such part depends on the quantity.
+        """
+        parts = [part for _, operands in self._operands() for part in operands]
+        for part in sorted(parts, key=len):
+            steps: list[Step] = []
+            for step in self.steps:
+                steps.append(step)
+                if tuple(steps[-len(part) :]) == part:
+                    steps[-len(part) :] = [Step("part")]
+            if Step(QUANTITY) not in part and set(hidden).isdisjoint(steps):
+                rest = (Step(OUTCOME) if step.kind == "part" else step for step in steps)
+                return Formula(self.text, part), Formula(self.text, tuple(rest))
+        return None
 
     def linearity(self, variable: str) -> int:
         """Whether, between the zeros of its switches, it is CONSTANT, LINEAR or NONLINEAR."""

@@ -105,7 +105,8 @@ def actions(policy: Policy, samples: Samples) -> Subject:
         return match_labels(choices, column.levels) if column.levels else choices.to_numpy(float)
 
     def afresh(rows: SampledRows) -> Labels:
-        beliefs = policy.beliefs(rows.frame) if samples.record.roles.action else rows.belief
+        whole = samples.record.roles.action or costs.targets
+        beliefs = policy.beliefs(rows.frame) if whole else rows.belief
         return chosen(beliefs, rows.frame)
 
     kept = policy.held_out

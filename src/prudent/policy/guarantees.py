@@ -13,10 +13,13 @@ from prudent.prediction import Prediction
 
 def with_guarantees(costs: Costs, record: FitRecord, rows: pd.DataFrame | None = None) -> Costs:
     """`rows` are those given to `fit`; by default, the held-out ones that the model has kept."""
-    if not costs.needs_calibrating:
+    # No two fits have the same held-out score, so it tells whose calibration the costs carry.
+    model = float(record.summary.score) if record.summary else 0.0
+    if not costs.guarantees or costs.statement.get("calibrated_for") == model:
         return costs
+    costs = uncalibrated(costs)
     held_out, kept = record.held_out, record.reference and record.reference.held_out_rows
-    timed = costs.with_time(record.roles.time)
+    timed = costs.with_targets(record.targets).with_time(record.roles.time)
     if held_out is not None and rows is not None:
         data = rows.iloc[held_out.rows].reset_index(drop=True)
         shared = for_held_out(timed, record, rows)
@@ -32,13 +35,14 @@ def with_guarantees(costs: Costs, record: FitRecord, rows: pd.DataFrame | None =
     places = data.index.to_numpy()
     beliefs = held_out.beliefs or {None: held_out.belief}
     some = {action: belief[places] for action, belief in beliefs.items()}
+    prediction = held_out.response.take(places) if held_out.response else Prediction(some)
     blocks = None if held_out.blocks is None else held_out.blocks[places]
     found = calibrated(
-        problem_of(Prediction(some), shared, data),
+        problem_of(prediction, shared, data),
         Outcomes(held_out.outcome[places], held_out.weights[places], blocks),
     )
     surcharges = {each.name: each.class_surcharge for each in found.named if each.guarantees}
-    return timed.with_class_surcharges(surcharges)
+    return Costs({**timed.with_class_surcharges(surcharges).statement, "calibrated_for": model})
 
 
 def for_held_out(costs: Costs, record: FitRecord, rows: pd.DataFrame) -> Costs:

@@ -54,7 +54,7 @@ class HeldOutSample:
         frame = record.reference.held_out_rows if record.reference else None
         if earlier and (kept := _select(earlier.rows, columns)) is not None:
             return replace(earlier, columns=_arrays(kept))
-        if frame is None or record.held_out is None or record.responds:
+        if frame is None or record.held_out is None or record.responds or costs.targets:
             return None
         if (frame := _select(frame, columns)) is None:
             return None

@@ -102,7 +102,8 @@ class Policy(Displayed, Predictor):
         # Another library's estimator decides too, though only prudent's can be saved.
         self.model, self._predictor = cast(Model, model), as_predictor(model)
         self.recipe = recipe
-        costs, record = as_costs(costs), self.record()
+        record = self.record()
+        costs = as_costs(costs).with_targets(record.targets)
         if record.actions and costs.statement:
             action_places(costs, record.actions)
         if record.responds and costs.statement:
@@ -170,9 +171,12 @@ class Policy(Displayed, Predictor):
         return self._prediction(self._cases(data, related, as_of), base_rate)[0].belief()
 
     def beliefs(self, data: Table, base_rate: Rates | None = None) -> Beliefs:
-        """As `predict_dist`, but for an `ActionModel` it is a belief for each action."""
+        """As `predict_dist`, but for an `ActionModel` it is a belief for each action.
+
+        For a price or several targets it is the whole `Prediction`.
+        """
         prediction = self._prediction(cases_for(self, data), base_rate)[0]
-        if self.record().responds:
+        if self.record().responds or self.record().others:
             return prediction
         return dict(prediction.marginals) if prediction.actions else prediction.belief()
 
@@ -384,13 +388,14 @@ class Policy(Displayed, Predictor):
 
     def _predict(self, base_rate: Rates | None, data: Table) -> Prediction:
         """Label shift weighs each class alike whatever was done, so it moves every marginal."""
-        record = self.record()
-        if record.actions or record.responds:
+        if isinstance(self.model, Predictor) or self.record().actions or self.record().responds:
             prediction = self._predictor.prediction(data)
-        else:
+        else:  # Another library's regressor must give more than a point.
             prediction = Prediction.of(predict_dist(self.model, inputs_for(self.model, data)))
         if base_rate is None:
             return prediction
+        if not prediction.actions:
+            return prediction.with_reference(shift_base_rate(prediction.reference, base_rate))
         marginals = prediction.marginals.items()
         return Prediction({key: shift_base_rate(each, base_rate) for key, each in marginals})
 

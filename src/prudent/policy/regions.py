@@ -64,7 +64,8 @@ def has_regions(model: object) -> bool:
 
 def _is_a_plane(record: FitRecord, schema: Schema) -> bool:
     kinds = [column.kind for column in schema.columns]
-    return record.outcome.labels is not None and not record.actions and kinds == ["number"] * 2
+    alone = not (record.actions or record.others)
+    return record.outcome.labels is not None and alone and kinds == ["number"] * 2
 
 
 def decision_regions(

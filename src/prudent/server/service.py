@@ -99,6 +99,7 @@ class Service:
         kept = [keep] if isinstance(keep, str) else list(keep)
         if record.roles.count:  # a verdict on the log needs it
             kept.append(record.roles.count)
+        kept += record.others
         groups = Groups(costs.per, inputs)
         schedule = Schedule.of(period, expect, groups.period)
         if groups.field and groups.field not in (*inputs.names, *priced):

@@ -2,12 +2,13 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 from functools import partial
+from itertools import product
 from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 
-from prudent.blend.joint import Factors, JointPrediction, indicator
+from prudent.blend.joint import FactorCopula, Factors, indicator
 from prudent.data.dataset import take
 from prudent.data.scan import Scan, as_source
 from prudent.data.targets import as_counts, check_row_order
@@ -19,6 +20,7 @@ from prudent.errors import PrudentError, TableError, warn
 from prudent.estimators.adapter import as_predictor, final_estimator, final_inputs, inputs_for
 from prudent.estimators.predictor import FitRecord
 from prudent.evaluation.arguments import check_fitted
+from prudent.formulas.formula import Formula
 from prudent.models.base import Model
 from prudent.numerics.arrays import Floats, Ints, Table, row_blocks
 from prudent.policy.policy import model_of
@@ -29,6 +31,7 @@ from prudent.runtime.threads import within_n_jobs
 from prudent.tables.frames import as_frame, find_column, match_column
 from prudent.tables.words import category_key, distinct, spell
 from prudent.totals.running import RunningTotal, Total
+from prudent.totals.targets import amount_of, amount_with_factors
 from prudent.validation.scores import class_codes
 from prudent.validation.splits import per_row
 
@@ -58,10 +61,14 @@ class _Batch(NamedTuple):
 
 
 class _Sum(NamedTuple):
-    """What to add up: the place of a class, or 0; and that of an action for all rows, or None."""
+    """What to add up: the place of a class, or 0; and that of an action for all rows, or None.
+
+    Of several targets, it is an `amount`, which is a formula in them.
+    """
 
     output: int
     action: int | None
+    amount: Formula | None = None
 
 
 def total(
@@ -72,6 +79,7 @@ def total(
     label: Any = None,
     counts: Any = None,
     action: Any = None,
+    target: str | None = None,
     seed: int = 0,
 ) -> Total:
     """The distribution of the sum of the rows' outcomes; with `by`, one row for each group.
@@ -93,6 +101,9 @@ def total(
     action : label, or array of shape (rows,), optional
         Where actions change the outcome, what is done to all the rows or to each. By default the
         result has a row for each action, which `actions` names.
+    target : str, optional
+        Of several targets, the one to add up, or a formula in them such as "claims * size". By
+        default it is the last or, with `label`, the first.
     seed : int
         Fixes the simulation.
     """
@@ -106,7 +117,12 @@ def total(
     groups, cases = _groups(frame, by), _cases(record, frame, counts)
     chosen = None if action is None else _action_codes(record, action, len(frame))
     places = _places(record) if chosen is None else [None]
-    sums = [_Sum(_output(record, label), place) for place in places]
+    if record.roles.others and (target or label is None):
+        sums = [_Sum(0, None, amount_of(record, target or record.roles.others[-1], label))]
+    elif target:
+        raise PrudentError("target is for a model that was fitted to several targets.")
+    else:
+        sums = [_Sum(_output(record, label), place) for place in places]
     batches = (
         _Batch(frame.iloc[rows], groups.iloc[rows], cases[rows], take(chosen, rows))
         for rows in row_blocks(len(frame), 1, _BATCH_ROWS)
@@ -135,20 +151,17 @@ def total_file(
 ) -> pd.DataFrame:
     """The totals of a file of any length, laid out as by `prediction_table`.
 
-    There is a row for each group, each action that changes the outcome and, for classes, each
-    class. ``attrs["notes"]`` has the assumptions.
+    There is a row for each group, each target, each action that changes the outcome and, for
+    classes, each class. ``attrs["notes"]`` has the assumptions.
     """
     check_fitted(model := model_of(model))
     record, scan = as_predictor(model).record(), Scan(as_source(source))
     asked = [by] if isinstance(by, str) else by or ()
     names = [find_column(name, scan.names) for name in dict.fromkeys(asked)]
-    labels = record.outcome.labels
-    outputs = range(1 if labels is None else len(labels))
-    sums = [_Sum(output, place) for place in _places(record) for output in outputs]
+    asked_for = list(_file_sums(record))
+    sums = [each for _, each in asked_for]
     totals, parts = _totals(model, _file_batches(record, scan, names), sums, seed), []
-    for (output, place), each in zip(sums, totals, strict=True):
-        keys = {} if place is None else {"action": record.actions[place]}
-        keys |= {} if labels is None else {"class": labels[output]}
+    for (keys, _), each in zip(asked_for, totals, strict=True):
         table = prediction_table(each, interval, quantiles, above)
         table = pd.concat([pd.DataFrame({**keys, "rows": each.rows}), table], axis=1)
         for position, name in enumerate(names):
@@ -158,6 +171,24 @@ def total_file(
     result = pd.concat(parts).sort_index(kind="stable").reset_index(drop=True)
     result.attrs["notes"] = totals[0].notes
     return result
+
+
+def _file_sums(record: FitRecord) -> Iterator[tuple[dict[str, Any], _Sum]]:
+    """Every sum, with the cells that name it."""
+    if record.roles.others:
+        for name, kind in zip(
+            record.targets, (record.outcome, *record.others.values()), strict=True
+        ):
+            for label in [None] if kind.labels is None else kind.labels:
+                yield (
+                    {"target": name, "class": label},
+                    _Sum(0, None, amount_of(record, name, label)),
+                )
+        return
+    labels = record.outcome.labels
+    for place, output in product(_places(record), range(1 if labels is None else len(labels))):
+        keys = {} if place is None else {"action": record.actions[place]}
+        yield keys | ({} if labels is None else {"class": labels[output]}), _Sum(output, place)
 
 
 def _output(record: FitRecord, label: Any) -> int:
@@ -264,12 +295,19 @@ def _totals(model: object, batches: Iterable[_Batch], sums: list[_Sum], seed: in
     for arguments, (prediction, doubt) in map_in_order(partial(_predicted, model), batches):
         batch = _Batch(*arguments)
         for each, wanted in zip(running, sums, strict=True):
-            _add(each, prediction, doubt, batch, wanted)
+            if wanted.amount:
+                belief, factors = amount_with_factors(
+                    record, prediction, wanted.amount, batch.frame
+                )
+                each.add(belief, batch.by, factors, batch.cases)
+            else:
+                _add(each, prediction, doubt, batch, wanted)
         if (batch.cases != 1).any():
             notes.append(_COUNTED)
         if any(isinstance(belief, Lifetime) for belief in prediction.marginals.values()):
             notes.append(_ON_TAIL)
     notes, counting = list(dict.fromkeys(notes)), record.outcome.labels is not None
+    counting &= not sums[0].amount
     return [each.result(notes, one_each=counting) for each in running]
 
 
@@ -277,7 +315,7 @@ def _predicted(model: object, frame: pd.DataFrame, *_: object) -> tuple[Predicti
     """A batch's prediction and, for a model that keeps no held-out errors, its rows' doubt."""
     last, X = final_estimator(model), final_inputs(model, inputs_for(model, frame))
     prediction = as_predictor(last).prediction(X)
-    if isinstance(prediction, JointPrediction) or not isinstance(last, Model):
+    if isinstance(prediction.copula, FactorCopula) or not isinstance(last, Model):
         return prediction, np.zeros(len(frame))
     return prediction, last.doubt(X)
 
@@ -295,7 +333,7 @@ def _add(
         belief = indicator(belief, wanted.output)
         # A mutual information of I nats makes a chance vary by about 2 I p (1 - p).
         doubt = 2 * doubt * belief.var()
-    if isinstance(prediction, JointPrediction):
+    if isinstance(prediction.copula, FactorCopula):
         factors = prediction.copula.sharing.factors(belief, wanted.output, actions)
     else:
         factors = Factors(np.sqrt(doubt)[:, None], np.zeros(len(belief)))

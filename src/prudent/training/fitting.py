@@ -22,18 +22,18 @@ from prudent.storage import save
 from prudent.tables import Source
 from prudent.tables.atomic import as_path, check_writable, refuse_overwriting
 from prudent.training.learning import Training, train
-from prudent.training.options import Options, Path
+from prudent.training.options import Options, Path, Target
 
 
-def fit(source: Any, target: str, costs: Any = None, **options: Any) -> Policy:
+def fit(source: Any, target: Target, costs: Any = None, **options: Any) -> Policy:
     """Fit the model that suits a table, and judge it and its decisions on held-out rows.
 
     Parameters
     ----------
     source : path, Source, frame or Dask DataFrame
         A file that is larger than memory is read in passes.
-    target : str
-        The column to predict.
+    target : str or list of str
+        The column to predict, or several, which are predicted jointly and which costs may name.
     costs : path, Costs or mapping, optional
     **options
         The flags of `prudent fit`, with _ for -, as in `time="day"` or `time_limit=60`. Give a
@@ -61,7 +61,7 @@ def fit(source: Any, target: str, costs: Any = None, **options: Any) -> Policy:
     return policy
 
 
-def prepare_cases(source: Any, target: str, options: Options) -> Prepared[Any]:
+def prepare_cases(source: Any, target: Target, options: Options) -> Prepared[Any]:
     """The table that has a row for each case, with the summaries of any related tables."""
     if isinstance(source, str | os.PathLike):
         source = Source(source, options.reading)
@@ -76,14 +76,14 @@ def prepare_cases(source: Any, target: str, options: Options) -> Prepared[Any]:
 
 
 def learn_policy(
-    source: Any, target: str, costs: Costs | None, options: Options
+    source: Any, target: Target, costs: Costs | None, options: Options
 ) -> tuple[Policy, Training]:
     cases, recorded = prepare_cases(source, target, options), options.recorded
     if options.outcome == "auto":
         options = replace(options, outcome=cases.outcome)
     training = train(Scan(cases.data, options.jobs), cases.roles, costs, options)
     model = training.model
-    name = target if options.entity else model.roles_.target
+    name = target if options.entity or model.roles_.others else model.roles_.target
     provenance, latest = Provenance.of({"target": name, **recorded}, training.rows), None
     if options.entity and cases.recipe and cases.recipe.time:
         latest = str(training.rows[cases.recipe.time.name].max())

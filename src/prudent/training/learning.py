@@ -1,6 +1,6 @@
 """From a table and the name of its target to a fitted estimator of the right kind."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import pandas as pd
@@ -29,10 +29,11 @@ from prudent.outcomes.classes import stated_order
 from prudent.policy.policy import check_known_when_deciding
 from prudent.reductions.actions.log import learn_actions_of
 from prudent.reductions.observed import as_running
+from prudent.reductions.targets import in_order
 from prudent.refusals import refuse
 from prudent.tables import Source
 from prudent.tables.column import as_numbers
-from prudent.tables.frames import match_column
+from prudent.tables.frames import find_column, match_column
 from prudent.training.options import Options
 
 _TYPING_ROWS = 50_000
@@ -61,25 +62,34 @@ def train(cases: Scan, roles: Roles, costs: Costs | None, options: Options) -> T
     roles = roles.among(cases.names)
     if roles.propensity and not roles.action:
         raise PrudentError("--propensity is the chance of an action. Name that with --action.")
+    refuse(targets=bool(roles.others), action=bool(roles.action))
+    frame, whole = read_cases(cases, roles, costs, options.seed)
+    if roles.others:
+        first, *others = in_order(frame[[roles.target, *roles.others]])
+        roles = replace(roles, target=first, others=tuple(others))
+    if costs and (roles.others or roles.cause):
+        names = [str(roles.target), *roles.others] if roles.others else ["", str(roles.cause)]
+        costs = costs.with_targets(names)
     if costs:
         _check_columns(costs, roles, cases.names)
-    frame, whole = read_cases(cases, roles, costs, options.seed)
     rows, notes = roles.with_target(frame)
-    priced, quantity = (costs.labels, bool(costs.quantity)) if costs else ((), False)
+    priced, quantity = (
+        (costs.labels, bool(costs.quantity and not costs.subject)) if costs else ((), False)
+    )
     asked = _asked_outcome(options, roles, rows[roles.target])
     kind, reason = detect_outcome(rows[roles.target], asked, priced, quantity)
     model = _estimator(kind, roles, options, cases.names, quantity)
-    if whole or roles.action:
+    if whole or roles.action or roles.others:
         if costs:
             _check_costs(costs, kind, roles, rows)
         if not whole:
             notes = [f"Read a random sample of {len(frame):,} of the table's rows."]
-        others = frame[frame[roles.target].isna()]
-        fit_rows(model, rows, roles, kind, others if options.unlabelled else None)
+        blank = frame[frame[roles.target].isna()]
+        fit_rows(model, rows, roles, kind, blank if options.unlabelled else None)
         if options.unlabelled:
             notes = []  # the model's notes say what became of them
-        elif len(others):
-            model.compare_unlabelled(rows, others)
+        elif len(blank):
+            model.compare_unlabelled(rows, blank)
     else:
         rows = fit_batches(model, cases, roles, seed=options.seed, outcome=kind)
         notes = []  # the model's notes count what was left out
@@ -115,7 +125,7 @@ def read_cases(
         frame = source.read(ignore=untyped).frame
     else:
         size = min(_ACTION_ROWS, _ACTION_CELLS // len(cases.names))
-        frame = sample_table(cases, size if roles.action else _TYPING_ROWS, seed)
+        frame = sample_table(cases, size if roles.action or roles.others else _TYPING_ROWS, seed)
         if isinstance(source, Source):
             frame = source.converter(ignore=untyped, sample=frame).frame(frame)
     return _with_numbered_actions(frame, named) if named else frame, whole
@@ -211,3 +221,6 @@ def _check_costs(costs: Costs, kind: Outcome, roles: Roles, rows: pd.DataFrame) 
     target = kind.training_target(rows[roles.target])
     costs.for_outcome(None if kind.labels is None else list(target.unique()))
     read_columns(costs.inputs, rows, len(rows))
+    for step in costs.target_inputs:
+        known = rows[[find_column(str(step.value), rows.columns)]].dropna()
+        read_columns([step], known, len(known))

@@ -12,6 +12,7 @@ from prudent.related import parse_related
 from prudent.tables import Reading
 
 Path: TypeAlias = str | os.PathLike[str]
+Target: TypeAlias = str | Sequence[str]
 
 _REPEATABLE = ("model", "monotone", "encode", "ignore", "category")
 # These say where one run reads and writes, and how fast. A model does not record them.
@@ -83,8 +84,12 @@ class Options:
             order = next(csv.reader([order], skipinitialspace=True))
         return replace(cls(**stated), order=tuple(order))
 
-    def roles(self, target: str) -> Roles:
-        return Roles(target, **self._fields_of(Roles, but="target"))
+    def roles(self, target: Target) -> Roles:
+        if not (names := _as_tuple(target)):
+            raise PrudentError("Name a target.")
+        if self.entity and names[1:]:
+            raise PrudentError("With --entity, give one target, such as count().")
+        return Roles(names[0], others=names[1:], **self._fields_of(Roles))
 
     @property
     def reading(self) -> Reading:
@@ -100,8 +105,8 @@ class Options:
             if name not in _OF_THE_RUN and value != defaults[name]
         }
 
-    def _fields_of(self, kind: type, but: str = "") -> dict[str, Any]:
-        names = {field.name for field in fields(kind)} - {but}
+    def _fields_of(self, kind: type) -> dict[str, Any]:
+        names = {field.name for field in fields(kind)}
         return {name: value for name, value in vars(self).items() if name in names}
 
 

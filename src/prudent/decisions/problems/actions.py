@@ -105,7 +105,7 @@ class NamedActions(Problem):
         return cheapest(priced_objective(self.prediction, self.costs, self.data, *prices))
 
     def as_if(self, outcome: Labels) -> Choice:
-        return cheapest(self.cost_table(outcome) + self.costs.surcharges)
+        return cheapest(self.cost_table(outcome, as_seen=False) + self.costs.surcharges)
 
     def output(self, allocation: Allocation) -> dict[str, Labels]:
         chosen, rows = allocation.chosen, np.arange(len(self))
@@ -138,8 +138,12 @@ class NamedActions(Problem):
             names = names if costs.named else classes
         return names[chosen]
 
-    def cost_table(self, outcome: Labels) -> Floats:
-        """What every action would cost at these outcomes."""
+    def cost_table(self, outcome: Labels, as_seen: bool = True) -> Floats:
+        """What every action would cost at these outcomes, with any other targets `as_seen`."""
+        if self.costs.targets:
+            labels = outcome_of(self.prediction.reference).labels
+            formulas = [self.costs.single_formula(each, labels) for each in self.costs.named]
+            return np.column_stack([self._given(each, outcome, as_seen) for each in formulas])
         if outcome_of(self.prediction.reference).labels is not None:
             return self.costs.matrix(outcome, self.data)
         values = (formula(self.columns, outcome=outcome) for formula in self._formulas)

@@ -13,6 +13,8 @@ from prudent.decisions.breakpoints import breakpoints
 from prudent.decisions.capacity import Allocation
 from prudent.decisions.costs import Costs
 from prudent.decisions.groups import allocate_by_group, group_labels, pooled
+from prudent.decisions.joint.prediction import Joint, coded, joint_of
+from prudent.decisions.predictions import summary_columns
 from prudent.distributions import Categorical, Distribution, PointMass
 from prudent.distributions.lifetime import Lifetime
 from prudent.distributions.rows import add_status
@@ -119,7 +121,10 @@ class Problem(ABC):
     def decided(self, allocation: Allocation) -> dict[str, Labels]:
         """The columns of `decide`, as arrays."""
         belief = self.belief_at(allocation.chosen)
-        summary, status = outcome_of(belief).columns(belief, 0.9, (), ()), belief.status.copy()
+        beliefs = (
+            self.prediction.summaries() if isinstance(self.prediction, Joint) else {"": belief}
+        )
+        summary, status = summary_columns(beliefs), belief.status.copy()
         if self.prediction.actions:
             summary, status = summary | self.prediction.effects(), self.prediction.status
         elif isinstance(belief, Lifetime) and not self.responds:
@@ -224,4 +229,13 @@ class Problem(ABC):
         grid = self.prediction.reference.quantiles(_GRID_LEVELS).T
         scale = np.where(grid[-1] > grid[0], grid[-1] - grid[0], 1.0)
         centre = grid[len(grid) // 2]
-        return breakpoints(formula, OUTCOME, self.columns, variables, centre, scale, lambda: grid)
+        columns = self.columns | {step.key: np.ones(len(self)) for step in self.costs.target_inputs}
+        return breakpoints(formula, OUTCOME, columns, variables, centre, scale, lambda: grid)
+
+    def _given(self, formula: Formula, outcome: Labels, as_seen: bool) -> Floats:
+        """A formula in several targets, at these outcomes of the first. See `Joint.outcomes`."""
+        joint = joint_of(self.prediction)
+        if as_seen and joint.seen is None:
+            raise CostsError(f"The costs name {joint.names[-1]!r}, so the table needs that column.")
+        first = coded(joint.reference, pd.Series(np.broadcast_to(outcome, len(self))))
+        return joint.expected(formula, self.columns, first, as_seen)

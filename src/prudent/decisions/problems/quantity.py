@@ -11,6 +11,7 @@ from prudent.decisions.budget_quantities import BudgetRows, priced_quantities, s
 from prudent.decisions.capacity import Allocation
 from prudent.decisions.choices import expected_value
 from prudent.decisions.costs import Costs
+from prudent.decisions.joint.prediction import joint_of
 from prudent.decisions.problems.base import Choice, Pricer, Problem, Rule
 from prudent.decisions.quantities import best_quantities, tail_costs
 from prudent.decisions.sections import Quantity
@@ -36,14 +37,20 @@ class QuantityProblem(Problem):
         assert self.costs.quantity
         return self.costs.quantity
 
+    @cached_property
+    def belief(self) -> Distribution:
+        """That of `outcome` in the loss, which may stand for a formula in several targets."""
+        if self.costs.subject is None:
+            return self.prediction.reference
+        return joint_of(self.prediction).distribution(self.costs.subject, self.columns)
+
     def allocate_under(self, rows: Ints | None, costs: Costs) -> Allocation:
         if rows is not None:
             return type(self)(self.prediction.take(rows), costs, take(self.data, rows)).allocate()
-        belief = self.prediction.reference
         if self.costs.budget:
-            batch = BudgetRows.of(belief, self.costs, self.data)
+            batch = BudgetRows.of(self.belief, self.costs, self.data)
             return share_budget(lambda: [batch], len(self), self.costs.budget)
-        self._searched = best_quantities(belief, self.quantity, self.columns, self.data)
+        self._searched = best_quantities(self.belief, self.quantity, self.columns, self.data)
         return Allocation(self._searched[0], {}, [])
 
     def belief_at(self, chosen: Choice) -> Distribution:
@@ -65,12 +72,19 @@ class QuantityProblem(Problem):
 
     def at_prices_of(self, allocation: Allocation) -> Choice:
         price = allocation.budget_price or 0.0
-        return priced_quantities(self.prediction.reference, self.costs, self.data, price)
+        return priced_quantities(self.belief, self.costs, self.data, price)
 
     def as_if(self, outcome: Labels) -> Choice:
+        return self.nearest(self._subject_at(outcome, as_seen=False))
+
+    def nearest(self, quantity: Floats) -> Choice:
         """The nearest quantities that are allowed."""
         with np.errstate(invalid="ignore"):
-            return self._allowed.nearest(np.broadcast_to(outcome, len(self)), np.rint)
+            return self._allowed.nearest(np.broadcast_to(quantity, len(self)), np.rint)
+
+    def _subject_at(self, outcome: Labels, as_seen: bool = True) -> Floats:
+        subject = self.costs.subject
+        return outcome if subject is None else self._given(subject, outcome, as_seen)
 
     def output(self, allocation: Allocation) -> dict[str, Labels]:
         columns = {"quantity": allocation.chosen, "expected_cost": self.expected(allocation.chosen)}
@@ -82,6 +96,8 @@ class QuantityProblem(Problem):
         return chosen
 
     def pricer(self, outcome: Labels) -> Pricer:
+        outcome = self._subject_at(outcome)
+
         def price(chosen: Choice) -> Floats:
             costs = self.quantity.loss(self.columns, quantity=chosen, outcome=outcome)
             return np.broadcast_to(costs, len(self))
@@ -91,11 +107,10 @@ class QuantityProblem(Problem):
     def expected(self, chosen: Choice) -> Floats:
         if self._searched and chosen is self._searched[0]:
             return self._searched[1]
-        belief = self.prediction.reference
-        return expected_value(self.quantity.loss, belief, self.columns, chosen[None])[0]
+        return expected_value(self.quantity.loss, self.belief, self.columns, chosen[None])[0]
 
     def tails(self, chosen: Choice) -> Floats:
-        return tail_costs(self.prediction.reference, self.quantity, self.columns, chosen)
+        return tail_costs(self.belief, self.quantity, self.columns, chosen)
 
     def kinks(self, chosen: Choice) -> Floats:
         return np.concatenate([[chosen], self._kinks_of(self.quantity.loss, quantity=chosen)])
@@ -105,18 +120,19 @@ class QuantityProblem(Problem):
         budget = self.overall.budget
 
         def cost(value: Floats) -> float:
-            chosen = self.as_if(value)
+            chosen = self.nearest(value)
             if budget and np.sum(budget.formulas[0](self.columns, quantity=chosen)) > budget.most:
                 return np.inf
             return mean_cost(chosen)
 
+        outcomes = self._subject_at(outcomes)
         grid = np.unique(np.quantile([outcomes, self.choice], np.linspace(0, 1, 25), axis=1))
         for _ in range(5):
             tried = np.array([cost(value) for value in grid])
             at = int(np.where(np.isfinite(tried), tried, np.inf).argmin())
             best, ends = grid[at], grid[[max(at - 1, 0), min(at + 1, len(grid) - 1)]]
             grid = np.unique(np.linspace(best, ends, 6))
-        allowed = self.as_if(best)
+        allowed = self.nearest(best)
         constant = float(allowed[0] if np.ptp(allowed) == 0 else best)
         return Rule(f"always choosing {number(constant)}", allowed, constant=constant)
 

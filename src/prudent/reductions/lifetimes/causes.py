@@ -14,16 +14,19 @@ from numpy.typing import ArrayLike
 
 from prudent.blend.choosing import counterparts
 from prudent.blend.members import Member, TrainingSet
-from prudent.blend.summary import CrossFitted
+from prudent.blend.summary import CrossFitted, HeldOut
 from prudent.data import Dataset
 from prudent.data.targets import as_classes
-from prudent.distributions import Distribution
+from prudent.decisions.joint.cells import Link
+from prudent.decisions.joint.prediction import CauseJoint
+from prudent.distributions import Categorical, Distribution
 from prudent.distributions.checks import numbers
 from prudent.errors import PrudentError
 from prudent.features.coded import Coded
 from prudent.formulas.conditions import Condition
-from prudent.numerics.arrays import Floats, Shape
+from prudent.numerics.arrays import Floats, Shape, Unsaved
 from prudent.phrases import listed
+from prudent.prediction import Prediction
 from prudent.reductions.base import Reduction
 from prudent.reductions.labels import Classification, LabelBlend
 from prudent.reductions.lifetimes.mixture import Hazards, LifetimeBlend
@@ -35,12 +38,17 @@ _PERIODS, _MAX_STATES = 10, 6
 
 @dataclass(frozen=True)
 class CauseBlend:
-    """`shares` gives each cause's chance for a row that ends in a period. `edges` divide those."""
+    """`shares` gives each cause's chance for a row that ends in a period. `edges` divide those.
+
+    A held-out row is cross-fitted in its own period alone. `corrections` are the ratios of those
+    chances to this model's, which take the row's own influence out of its other periods too.
+    """
 
     lifetimes: LifetimeBlend
     shares: LabelBlend
     unskewing: Unskewing
     edges: Annotated[Floats, Shape("edges")]
+    corrections: Annotated[Floats | None, Unsaved] = None
 
     @property
     def members(self) -> dict[str, Member]:
@@ -56,15 +64,34 @@ class CauseBlend:
     def epistemic_share(self, coded: Coded, given: Floats | None) -> Floats:
         return self.lifetimes.epistemic_share(coded, given)
 
-    def incidence(self, coded: Coded, given: Floats | None, at: Floats) -> Floats:
-        """Each row's chance of having ended of each cause by its time `at`: (rows, causes)."""
-        ends = np.minimum(np.append(self.edges, np.inf)[:, None], at)
-        ending = np.diff(self.belief(coded, given).cdf(ends), axis=0, prepend=0)
-        unskewed, incidence = self.unskewing(coded), np.zeros((len(coded), len(self.shares.labels)))
-        for period, chances in enumerate(ending):
-            rows = unskewed.with_column("period", np.full(len(coded), period))
-            incidence += chances[:, None] * self.shares.blend.probabilities(rows)
-        return incidence
+    def joined(self, times: Prediction, name: str, coded: Coded) -> CauseJoint:
+        """The prediction of these rows' times, with that of their cause, which has this name."""
+        return self._joint(times, name, self.by_period(coded))
+
+    def by_period(self, coded: Coded) -> Floats:
+        """Shaped (rows, periods, causes)."""
+        unskewed, periods = self.unskewing(coded), range(len(self.edges) + 1)
+        rows = (unskewed.with_column("period", np.full(len(coded), each)) for each in periods)
+        return np.stack([each.by_blocks(self.shares.blend.probabilities) for each in rows], axis=1)
+
+    def held_out(self, held_out: HeldOut, name: str, data: Dataset, coded: Coded) -> CauseJoint:
+        """`data` and `coded` have the held-out rows, of which `held_out` may repeat some."""
+        assert self.corrections is not None
+        assert data.causes is not None
+        order = np.argsort(data.rows, kind="stable")
+        places = order[np.searchsorted(data.rows, held_out.rows, sorter=order)]
+        shares = (self.by_period(coded) * self.corrections[:, None])[places]
+        shares /= shares.sum(axis=2, keepdims=True)
+        causes = pd.Series(data.causes[places])
+        causes = causes if held_out.censored is None else causes.mask(held_out.censored)
+        joint = self._joint(Prediction.of(held_out.belief), name, shares)
+        return joint.with_seen(held_out.outcome, causes.to_frame(name))
+
+    def _joint(self, times: Prediction, name: str, shares: Floats) -> CauseJoint:
+        later = (self.shares.labelled(shares[:, 0]),)
+        return CauseJoint(
+            times.marginals, times.copula, ("", name), later, (Link(),), None, self.edges, shares
+        )
 
 
 @dataclass(frozen=True)
@@ -89,8 +116,11 @@ class Causes(Reduction[CauseBlend]):
             target=causes,
             weights=training.weights * ended,
         )
-        shares = Classification(counterparts(self.members), labels).learn(rows, data)[0]
-        return CauseBlend(lifetimes, shares, unskewing, edges), found
+        shares, crossed = Classification(counterparts(self.members), labels).learn(rows, data)
+        assert isinstance(crossed.belief, Categorical)
+        fitted = shares.blend.probabilities(rows.coded[training.folds.held])
+        corrections = (crossed.belief.probabilities + 1e-12) / (fitted + 1e-12)
+        return CauseBlend(lifetimes, shares, unskewing, edges, corrections), found
 
 
 def checked_times(at: ArrayLike, rows: int) -> Floats:

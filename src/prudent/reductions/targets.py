@@ -1,0 +1,222 @@
+"""Further targets: a model of each on the first target's folds, and how they depend on each other.
+
+A target that is blank or 0 whenever an earlier one has some value, as a loss is without a default,
+is a two-part model: it is learnt from the other rows alone. What dependence remains is learnt from
+the held-out predictions.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+import pandas as pd
+from scipy.special import chdtri, log_softmax
+
+from prudent.blend.choosing import counterparts
+from prudent.blend.members import TrainingSet
+from prudent.blend.shared_error import SharedError
+from prudent.blend.summary import HeldOut
+from prudent.data import Dataset
+from prudent.data.targets import as_classes
+from prudent.decisions.joint.cells import Link, predictors
+from prudent.decisions.joint.prediction import Joint, coded
+from prudent.distributions import Categorical, Distribution
+from prudent.errors import TableError
+from prudent.features.coded import Coded
+from prudent.numerics.arrays import Bools, Floats, Ints, random_rows
+from prudent.outcomes import NUMBERS, Classes, Outcome, detect_outcome, number_outcome
+from prudent.phrases import listed
+from prudent.prediction import Prediction
+from prudent.reductions.hurdle import AmountBlend, Hurdle
+from prudent.reductions.labels import Classification, LabelBlend
+from prudent.tables.column import as_numbers
+
+_MIN_ROWS = 10
+# A value empties a target if chance would have given its rows this many amounts, and they have
+# under this share of those.
+_MIN_MISSED, _MAX_EXCEPTIONS = 5, 0.02
+_MAX_PARENT_CLASSES = 20
+_LINK_ROWS, _RIDGE, _SIGNIFICANCE = 20_000, 0.02, 0.01
+
+
+@dataclass(frozen=True)
+class Target:
+    """A target after the first. `kind` names its kind of number, and is "class" for classes."""
+
+    name: str
+    kind: str
+    model: AmountBlend | LabelBlend
+    link: Link
+    shared_error: SharedError | None
+
+    @property
+    def outcome(self) -> Outcome:
+        return (
+            Classes(self.model.labels) if isinstance(self.model, LabelBlend) else NUMBERS[self.kind]
+        )
+
+
+def joined(first: Prediction, name: str, targets: Sequence[Target], rows: Coded) -> Joint:
+    """The prediction of the first target, which has this name, with those of the others."""
+    names = name, *(each.name for each in targets)
+    later = tuple(each.model.belief(rows) for each in targets)
+    return Joint(first.marginals, first.copula, names, later, tuple(each.link for each in targets))
+
+
+def in_order(table: pd.DataFrame) -> list[str]:
+    """The targets, with an amount after the target that says whether there is one."""
+
+    def empties(parent: str, name: str) -> bool:
+        cells = table[parent].dropna()
+        of_classes = detect_outcome(cells)[0].labels is not None
+        values = pd.factorize(cells)[0] if of_classes else as_numbers(cells)
+        return bool(_empty_at(table[name][table[parent].notna()], 1.0 * values, of_classes))
+
+    def follows(name: str) -> bool:
+        others = table.columns.drop(name)
+        return any(empties(other, name) and not empties(name, other) for other in others)
+
+    return sorted(table.columns, key=follows)
+
+
+def learn_targets(
+    members: object, training: TrainingSet, data: Dataset, first: Distribution
+) -> tuple[list[Target], Joint, list[str]]:
+    """The other targets, the held-out rows' prediction, and notes. `first` is of those rows."""
+    assert data.others is not None
+    held, targets, notes = training.folds.held, [], []
+    joint = Joint({None: first}, names=(data.name or "y",))
+    seen = [coded(first, pd.Series(data.target))]
+    for name in data.others.columns:
+        cells, link = data.others[name], _gate(data.others[name], joint, seen)
+        empty = np.zeros(len(cells), dtype=bool)
+        if link.parent is not None:
+            empty = np.isin(seen[link.parent], link.empty_at)
+        usable = cells.notna().to_numpy() & ~empty
+        last = name == data.others.columns[-1]
+        own = training if last else training.with_half_the_time()
+        target, belief = _learn_one(members, own, data, cells, usable, link.parent is not None)
+        seen.append(np.where(empty, 0, coded(belief, cells)))
+        joint = replace(
+            joint,
+            names=(*joint.names, name),
+            later=(*joint.later, belief),
+            links=(*joint.links, link),
+        )
+        rows = np.flatnonzero(usable[held] & ~np.isnan(seen).any(axis=0)[held])
+        rows = rows[random_rows(len(rows), _LINK_ROWS, training.seed)]
+        association = _association(
+            joint.take(rows), np.array(seen)[:, held[rows]], training.weights[held[rows]]
+        )
+        link = replace(link, association=association)
+        joint = replace(joint, links=(*joint.links[:-1], link))
+        targets.append(replace(target, link=link))
+        notes.append(_described(targets[-1], joint, int(usable.sum())))
+    return targets, joint.with_seen(data.target[held], data.others.iloc[held]), notes
+
+
+def _learn_one(
+    members: object,
+    training: TrainingSet,
+    data: Dataset,
+    cells: pd.Series,
+    usable: Bools,
+    gated: bool,
+) -> tuple[Target, Distribution]:
+    """Every held-out row is predicted, and only the `usable` ones are learnt from."""
+    name, members = str(cells.name), counterparts(members)
+    if usable.sum() < _MIN_ROWS:
+        raise TableError(
+            f"Only {usable.sum()} rows show the target {name!r}, and it needs {_MIN_ROWS}. Add "
+            "rows, or leave it out."
+        )
+    outcome = detect_outcome(cells[usable], "real" if gated else "auto")[0]
+    y = outcome.training_target(cells[usable]).to_numpy()
+    reduction: Hurdle | Classification
+    if outcome.labels is None:
+        number = number_outcome("auto", y)
+        reduction, kind, values = Hurdle(members, number), number.name, y
+    else:
+        labels, values = as_classes(y)
+        reduction, kind = Classification(members, labels), "class"
+    every = np.full(len(cells), np.sort(values)[len(values) // 2])
+    every[usable] = values
+    rows = replace(training.unconstrained(), target=every, weights=training.weights * usable)
+    model, found = reduction.learn(replace(rows, unlabelled=None, unsampled=None), data)
+    held = training.folds.held
+    places = np.flatnonzero(usable[held])
+    shown = replace(data, inputs=None, target=every if outcome.labels is None else labels[every])
+    blocks = None if training.folds.blocks is None else training.folds.blocks[places]
+    errors = HeldOut.of(shown.take(held[places]), found.belief[places], found.guess, blocks)
+    error = SharedError.learn(training.coded[held[places]], errors, len(held) / len(data))
+    return Target(name, kind, model, Link(), error), found.belief
+
+
+def _gate(cells: pd.Series, earlier: Joint, seen: list[Floats]) -> Link:
+    for place, belief in enumerate(earlier.targets.values()):
+        if empty_at := _empty_at(cells, seen[place], isinstance(belief, Categorical)):
+            return Link(parent=place, empty_at=empty_at)
+    return Link()
+
+
+def _empty_at(cells: pd.Series, parent: Floats, of_classes: bool) -> tuple[float, ...]:
+    """The parent's classes, or its 0, at which a column of numbers is blank or 0."""
+    values = np.unique(parent[~np.isnan(parent)]) if of_classes else np.zeros(1)
+    if cells.dtype.kind not in "iuf" or len(values) > _MAX_PARENT_CLASSES:
+        return ()
+    amounts, found = cells.fillna(0).to_numpy() != 0, []
+    for value in values:
+        by_chance = amounts.mean() * np.sum(parent == value)
+        if (
+            by_chance >= _MIN_MISSED
+            and amounts[parent == value].sum() <= _MAX_EXCEPTIONS * by_chance
+        ):
+            found.append(float(value))
+    return tuple(found)
+
+
+def _association(joint: Joint, seen: Floats, weights: Floats) -> Floats | None:
+    """A conditional logit of the last target's cell, if a likelihood-ratio test calls for it."""
+    from scipy.optimize import minimize
+
+    if len(joint) < _MIN_ROWS:
+        return None
+    *earlier, own = joint.cells
+    places: Ints = np.array([cells.locate(y) for cells, y in zip(joint.cells, seen, strict=True)])
+    offset = np.log(joint.links[-1].untilted(earlier, places[:-1, None], own)[0])
+    inputs, weights = predictors(earlier, places[:-1, None])[0], weights / weights.mean()
+    happened = np.arange(len(own))[:, None] == places[-1]
+
+    def fitted(columns: Floats) -> tuple[Floats, float]:
+        def loss(flat: Floats) -> tuple[float, Floats]:
+            slopes = columns @ flat.reshape(columns.shape[1], -1)
+            logs = log_softmax(offset + np.einsum("rs,crs->cr", slopes, own.scores), axis=0)
+            errors = np.einsum("cr,crs->rs", (np.exp(logs) - happened) * weights, own.scores)
+            value = _RIDGE * flat @ flat / 2 - np.sum(logs * happened * weights)
+            return value, (columns.T @ errors).ravel() + _RIDGE * flat
+
+        start = np.zeros(columns.shape[1] * own.scores.shape[2])
+        best = minimize(loss, start, jac=True, method="L-BFGS-B")
+        return best.x.reshape(columns.shape[1], -1), best.fun
+
+    (association, with_it), without = fitted(inputs), fitted(inputs[:, :1])[1]
+    observed = own.scores[places[-1], np.arange(len(joint))]
+    freedom = np.prod([np.linalg.matrix_rank(each, 1e-3) for each in (inputs[:, 1:], observed)])
+    return association if 2 * (without - with_it) > chdtri(max(freedom, 1), _SIGNIFICANCE) else None
+
+
+def _described(target: Target, joint: Joint, rows: int) -> str:
+    link, earlier = target.link, listed([repr(name) for name in joint.names[:-1]])
+    words = (
+        f"Target {target.name!r} is modelled as {target.outcome.describe()}, from {rows:,} rows."
+    )
+    if link.parent is not None:
+        parent = joint.targets[joint.names[link.parent]]
+        values = [
+            str(parent.labels[int(v)]) if isinstance(parent, Categorical) else "0"
+            for v in link.empty_at
+        ]
+        words += f" It is taken as 0 where {joint.names[link.parent]!r} is {' or '.join(values)}."
+    if link.association is not None:
+        return f"{words} Its errors depend on {earlier}."
+    return words if link.parent is not None else f"{words} It is taken as independent of {earlier}."
