@@ -135,11 +135,7 @@ class JointPrediction(Prediction):
     ) -> Labels:
         belief = self.belief(action)
         codes = np.full(len(belief), self.actions.index(action)) if self.actions else None
-        levels = FactorCopula(self.copula.sharing, belief, codes).levels(n, generator_for(n, rng))
-        if not isinstance(belief, Categorical):
-            return belief.ppf(levels)
-        places = Discrete(np.arange(len(belief.labels)), belief.probabilities).ppf(levels)
-        return belief.labels[places.astype(np.intp)]
+        return Prediction.of(belief, FactorCopula(self.copula.sharing, belief, codes)).draws(n, rng)
 
 
 def indicator(belief: Categorical, output: int) -> Distribution:

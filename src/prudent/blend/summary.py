@@ -12,6 +12,7 @@ from prudent.data import Dataset
 from prudent.data.assignment import Assignment
 from prudent.decisions.potential import with_support
 from prudent.decisions.problems.price_response import Response
+from prudent.prediction import Prediction
 from prudent.distributions import Distribution
 from prudent.numerics.arrays import Bools, Floats, Ints, Labels
 
@@ -55,7 +56,7 @@ class HeldOut:
     time, censored, entry, counts, groups : as in `Dataset`. A row may recur, for part of its count.
     beliefs, assignment, folds : for a log, each action's beliefs, how the rows came by their
         actions, and each row's fold. `belief` is then that of the action taken.
-    response : for an action that is a number, the rows' predictions at any amount
+    response : the whole prediction, for an action that is a number, several targets or causes
     full_blend : for a scorecard, the beliefs of the blend that taught it
     sampled : the share of a very long table that was given to `fit`
     """
@@ -74,7 +75,7 @@ class HeldOut:
     beliefs: dict[Any, Distribution] | None = None
     assignment: Assignment | None = None
     folds: Ints | None = None
-    response: Response | None = None
+    response: Prediction | None = None
     full_blend: Distribution | None = None
     sampled: float = 1.0
 

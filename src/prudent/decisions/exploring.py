@@ -22,14 +22,6 @@ _MARGIN, _MARGIN_SHARE = 0.01, 1e-6
 _MAX_DRAWS = 20  # a draw breaks a limit only by the solver's error
 
 
-def check_exploration(costs: Costs, share: Any, seed: Any, responds: bool = False) -> None:
-    """`responds`: a quantity changes the outcome, so there is something to learn of it."""
-    check_share("explore", share)
-    check_seed("The seed", seed)
-    if costs.quantity and not responds:
-        raise CostsError("explore needs named actions, and these costs choose a quantity.")
-
-
 def explored(table: Floats, best: Allocation, costs: Costs, share: float, seed: Any) -> Allocation:
     """Actions drawn around the `best` ones, with their propensities.
 

@@ -156,8 +156,8 @@ class _Search:
         if found is None:
             raise CostsError(
                 f"{guarantee.words} cannot be guaranteed: no set of the surest rows shows it. "
-                f"{self._shortfall(guarantee, multipliers[0], _STARTS[0])} Lower it or the confidence, or fit "
-                "more rows."
+                f"{self._shortfall(guarantee, multipliers[0], _STARTS[0])} Lower it or the "
+                "confidence, or fit more rows."
             )
         return found
 

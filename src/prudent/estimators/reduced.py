@@ -53,8 +53,8 @@ class ReducedModel(Stack):
 
     def record(self) -> FitRecord:
         others = {each.name: each.outcome for each in self.others_ or ()}
-        if isinstance(model := self._outcome_model, CauseBlend):
-            others = {self._cause_name: Classes(model.shares.labels)}
+        if self._causes:
+            others = {self._cause_name: Classes(self._causes.shares.labels)}
         return replace(
             super().record(),
             last_observed=self.last_observed_,
@@ -116,6 +116,11 @@ class ReducedModel(Stack):
     @property
     def _outcome_model(self) -> OutcomeModel:
         raise NotImplementedError
+
+    @property
+    def _causes(self) -> CauseBlend | None:
+        model = self._outcome_model
+        return model if isinstance(model, CauseBlend) and not self.roles_.action else None
 
     @property
     def _cause_name(self) -> str:
@@ -227,16 +232,16 @@ class ReducedModel(Stack):
             self.held_out_, self.reference_ = at_landmarks(
                 survived, self.schema_, list(actions), data, training, found
             )
-        self.others_, model, held = None, self._outcome_model, training.folds.held
+        self.others_, held = None, training.folds.held
         assert self.held_out_
         if data.others is not None:
             self.others_, joint, notes = learn_targets(self.members, training, data, found.belief)
             self.held_out_ = replace(self.held_out_, response=joint)
             self.notes_ += notes
-        elif isinstance(model, CauseBlend):
+        elif self._causes:
             known = self._cause_name, data.take(held), training.coded[held]
             self.held_out_ = replace(
-                self.held_out_, response=model.held_out(self.held_out_, *known)
+                self.held_out_, response=self._causes.held_out(self.held_out_, *known)
             )
 
     def _note_lifetimes(self, data: Dataset, outcome: str, asked: str) -> None:
@@ -266,8 +271,8 @@ class ReducedModel(Stack):
         if self.shared_error_ is not None:
             sharing = Sharing(self.shared_error_, self.levels_ or [], self.roles_.group, X, coded)
             prediction = JointPrediction.joining(marginals, sharing)
-        if isinstance(model := self._outcome_model, CauseBlend):
-            return model.joined(prediction, self._cause_name, coded)
+        if self._causes:
+            return self._causes.joined(prediction, self._cause_name, coded)
         if self.others_:
             return joined(prediction, self.roles_.target or "y", self.others_, coded)
         return prediction

@@ -188,7 +188,7 @@ class Regressor(RegressorModel, ReducedModel):
         if not isinstance(joint := self.prediction(X), CauseJoint):
             raise PrudentError("incidence needs a model that was fitted with causes (--cause).")
         chances = joint.incidence(checked_times(at, len(joint)))
-        return pd.DataFrame(chances, index_of(X), outcome_of(joint.later[0]).labels)
+        return pd.DataFrame(chances, index_of(X), joint.causes)
 
     def check_state(self) -> None:
         super().check_state()

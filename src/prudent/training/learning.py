@@ -166,8 +166,6 @@ def _estimator(
     if roles.action and quantity:
         direction = ways.pop(match_column(roles.action, ways) or "", None)
         refuse(action=True, monotone=bool(ways), unlabelled=options.unlabelled)
-        censored = bool(roles.censored or roles.survived)
-        refuse(amount=True, censored=censored, exposure=bool(roles.exposure))
         model = ResponseModel(roles.action, direction=direction, outcome=options.outcome)
     elif roles.action:
         refuse(action=True, monotone=bool(options.monotone), unlabelled=options.unlabelled)

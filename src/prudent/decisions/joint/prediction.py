@@ -260,8 +260,12 @@ class CauseJoint(Joint):
 
     @cached_property
     def targets(self) -> dict[str, Distribution]:
-        cause = Categorical(self.incidence(np.inf), outcome_of(self.later[0]).labels)
+        cause = Categorical(self.incidence(np.inf), self.causes)
         return dict(zip(self.names, (self.reference, cause), strict=True))
+
+    @property
+    def causes(self) -> Labels:
+        return np.asarray(outcome_of(self.later[0]).labels)
 
     def incidence(self, at: Floats | float) -> Floats:
         """Each row's chance of having ended of each cause by its time `at`: (rows, causes)."""
