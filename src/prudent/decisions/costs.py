@@ -35,7 +35,6 @@ from prudent.errors import CostsError, suggest
 from prudent.formulas.columns import read_columns, require, require_finite
 from prudent.formulas.formula import OUTCOME, QUANTITY, Formula, Step
 from prudent.numerics.arrays import Floats, Ints, Labels, Table
-from prudent.refusals import refuse
 from prudent.tables.column import as_numbers
 from prudent.tables.frames import as_frame, find_column, match_column
 from prudent.tables.labels import match_labels
@@ -405,7 +404,6 @@ class Costs:
     def _check_targets(self) -> None:
         if not self.target_inputs:
             return
-        refuse(targets=True, tests=bool(self.tests))
         quantity, known = self.quantity, self.budget.formulas if self.budget else []
         known += [*quantity.bounds.values(), *(quantity.slopes or ())] if quantity else []
         if early := self._reading_targets(known):

@@ -40,6 +40,7 @@ from prudent.policy.held_out import HeldOutSample
 from prudent.policy.measurements import Measurements
 from prudent.policy.next_test import Imputations, impute, marginal_prediction, next_tests
 from prudent.prediction import Beliefs, Prediction
+from prudent.refusals import refuse
 from prudent.related import Recipe
 from prudent.related.statement import Sources
 from prudent.runtime.threads import n_jobs_of, within_n_jobs
@@ -104,6 +105,7 @@ class Policy(Displayed, Predictor):
         self.recipe = recipe
         record = self.record()
         costs = as_costs(costs).with_targets(record.targets)
+        refuse(targets=bool(record.roles.others or costs.targets), tests=bool(costs.tests))
         if record.actions and costs.statement:
             action_places(costs, record.actions)
         if record.responds and costs.statement:

@@ -62,7 +62,7 @@ def train(cases: Scan, roles: Roles, costs: Costs | None, options: Options) -> T
     roles = roles.among(cases.names)
     if roles.propensity and not roles.action:
         raise PrudentError("--propensity is the chance of an action. Name that with --action.")
-    refuse(targets=bool(roles.others), action=bool(roles.action))
+    refuse(targets=bool(roles.others), action=bool(roles.action), tests=bool(costs and costs.tests))
     frame, whole = read_cases(cases, roles, costs, options.seed)
     if roles.others:
         first, *others = in_order(frame[[roles.target, *roles.others]])

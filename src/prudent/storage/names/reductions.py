@@ -7,7 +7,7 @@ STORED = {
     "AmountBlend": Stored("reductions.hurdle.AmountBlend"),
     "Attenuation": Stored("reductions.lifetimes.attenuation.Attenuation"),
     "Link": Stored("decisions.joint.cells.Link"),
-    "Target": Stored("reductions.targets.Target"),
+    "LaterTarget": Stored("reductions.targets.Target"),
     "CauseBlend": Stored("reductions.lifetimes.causes.CauseBlend"),
     "CensoredRegression": Stored("reductions.lifetimes.time_scale.CensoredRegression"),
     "Contrast": Stored("reductions.actions.contrasts.Contrast"),
