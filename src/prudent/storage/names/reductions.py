@@ -6,7 +6,7 @@ STORED = {
     "ActionBlend": Stored("reductions.actions.blend.ActionBlend"),
     "AmountBlend": Stored("reductions.hurdle.AmountBlend"),
     "Attenuation": Stored("reductions.lifetimes.attenuation.Attenuation"),
-    "Link": Stored("decisions.joint.cells.Link"),
+    "TargetLink": Stored("decisions.joint.cells.Link"),
     "LaterTarget": Stored("reductions.targets.Target"),
     "CauseBlend": Stored("reductions.lifetimes.causes.CauseBlend"),
     "CensoredRegression": Stored("reductions.lifetimes.time_scale.CensoredRegression"),
