@@ -34,6 +34,34 @@ def calibrate(stated, rows, seed):
     return calibrated(problem_of(belief, stated, None), Outcomes(y, np.ones(rows), None))
 
 
+def test_precision_is_shown_by_a_larger_set_when_the_surest_rows_are_poor():
+    chances = np.linspace(0.99, 0.01, 2000)
+    y = np.where(np.random.default_rng(0).random(2000) < chances, "fraud", "ok")
+    chances[:150], y[:150] = np.linspace(1, 0.995, 150), "ok"
+    chances[150:] = np.linspace(0.5, 0.01, 1850)
+    belief = Categorical(np.column_stack([1 - chances, chances]), ["ok", "fraud"])
+    stated = costs(1, min_precision={"fraud": 0.5})
+    found = calibrated(problem_of(belief, stated, None), Outcomes(y, np.ones(2000), None))
+    given = reviewed(belief, found)
+    assert given.sum() > 1000
+    assert (y[given] == "fraud").mean() > 0.5
+
+
+@pytest.mark.slow
+def test_a_calibration_is_not_carried_to_another_model(tmp_path):
+    x, _, _, y = draw(800, 0)
+    table = pd.DataFrame({"x": x, "weak": x + np.random.default_rng(1).normal(0, 2, 800), "y": y})
+    stated, options = costs(min_recall={"fraud": 0.9}), {"model": "linear", "jobs": 1}
+    first = prudent.fit(table, "y", stated, **options)
+    other = prudent.fit(table.drop(columns="x"), "y", stated, **options)
+    assert prudent.Policy(other.model, first.costs).costs == other.costs != first.costs
+    prudent.save(other, tmp_path / "other")
+    loaded = prudent.load(tmp_path / "other")
+    assert loaded.costs == other.costs
+    with pytest.raises(prudent.errors.CostsError, match="Fit again"):
+        prudent.Policy(loaded.model, first.costs)
+
+
 def reviewed(belief, stated):
     return problem_of(belief, stated, None).choice == 1
 

@@ -12,8 +12,8 @@ from prudent.decisions.budget import ROUNDS, UNSPENT, Bracket, Plan, budget_note
 from prudent.decisions.capacity import Allocation
 from prudent.decisions.costs import Costs
 from prudent.decisions.expectation import Expectation, in_blocks
-from prudent.decisions.quantities import UNBOUNDED, best_quantities, quantity_costs
-from prudent.decisions.risk import tail_means
+from prudent.decisions.quantities import UNBOUNDED, best_quantities
+from prudent.decisions.risk import objective
 from prudent.decisions.sections import Budget, Quantity
 from prudent.distributions import Distribution
 from prudent.distributions.lattice import Lattice
@@ -58,13 +58,20 @@ class BudgetRows:
         """The allowed quantities nearest these, their objectives and uses: (3, points, rows)."""
         allowed = Allowed.from_bounds(self.quantity.bounds, self.columns, len(self), self.index)
         quantities = allowed.nearest(wanted, np.rint)
-        assert self.quantity.risk
-        rows = self.quantity.loss, self.belief, self.columns, quantities
-        tails = partial(tail_means, self.quantity.risk.tail, approximate=True)
-        objectives = self.quantity.risk.mix(
-            in_blocks(Expectation.__call__, *rows), in_blocks(tails, *rows)
-        )
+        objectives = self._objectives(self.belief, self.columns, quantities, approximate=True)
         return np.array([quantities, objectives, self.use(self.columns, quantity=quantities)])
+
+    def _objectives(
+        self,
+        belief: Distribution,
+        columns: Mapping[str, Floats],
+        at: Floats,
+        approximate: bool = False,
+    ) -> Floats:
+        def mixed(expectation: Expectation, loss: Formula, quantities: Floats | None) -> Floats:
+            return objective(self.quantity.risk, expectation, loss, quantities, approximate)
+
+        return in_blocks(mixed, self.quantity.loss, belief, columns, at)
 
     def at_price(self, price: float, settled: Floats) -> tuple[Floats, Floats]:
         """Each row's quantity, unless it is `settled` already, and what that uses."""
@@ -86,8 +93,7 @@ class BudgetRows:
             return allowed.nearest(np.rint(quantity) if counted else quantity)
 
         def judged(quantity: Floats) -> float:
-            mean, tail = quantity_costs(belief, self.quantity, columns, quantity)
-            return float((self.quantity.risk.mix(mean, tail) if self.quantity.risk else mean)[0])
+            return self._objectives(belief, columns, quantity[None]).item()
 
         none, whole = np.zeros(1), np.ones(1)
         too_far = first_float(lambda part: self.use(columns, quantity=at(part)) > most, none, whole)

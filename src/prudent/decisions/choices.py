@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from functools import partial
+from itertools import starmap
 from typing import Any
 
 import numpy as np
@@ -13,39 +14,18 @@ from prudent.decisions.joint.prediction import Joint, joint_of
 from prudent.decisions.potential import action_places, beliefs_by_action
 from prudent.decisions.risk import tail_means, worst_tail
 from prudent.distributions import Distribution
+from prudent.distributions.base import ignore_float_errors
 from prudent.errors import CostsError
 from prudent.formulas.columns import read_columns, require_finite
 from prudent.formulas.formula import OUTCOME, Formula
 from prudent.numerics.arrays import Floats, Table
 from prudent.outcomes import outcome_of
-from prudent.prediction import Beliefs, as_prediction
+from prudent.prediction import Beliefs, Prediction, as_prediction
 
 
 def expected_costs(belief: Beliefs, costs: Costs | None = None, data: Table = None) -> Floats:
     """The expected cost of each named action, without surcharges: shape (rows, actions)."""
-    costs = suited(costs, belief)
-    prediction = as_prediction(belief)
-    belief, by_action = prediction.reference, beliefs_by_action(prediction, costs)
-    if costs.quantity:
-        raise CostsError("These costs choose a quantity, so there is no list of actions to price.")
-    columns = read_columns(costs.inputs, data, len(belief))
-    result = np.zeros((len(costs.actions), len(belief)))
-    if count := len(costs.classes):
-        result[:count] = 1 - class_probabilities(belief, costs.classes)
-    for values, action, own in zip(result[count:], costs.named, by_action, strict=True):
-        if costs.names_targets(action):
-            formula = costs.single_formula(action, outcome_of(belief).labels)
-            values += joint_of(prediction).expected(formula, columns)
-        elif isinstance(action.cost, dict):
-            chances = class_probabilities(own, list(action.cost))
-            with np.errstate(all="ignore"):
-                values += sum(map(np.multiply, chances, (f(columns) for f in action.formulas)))
-        elif action.cost.uses(OUTCOME):
-            values += expected_value(action.cost, own, columns)[0]
-        else:
-            values += action.cost(columns)
-        require_finite(values, f"The cost of {action.name!r}", data)
-    return result.T
+    return _tail_means(as_prediction(belief), suited(costs, belief), data, 1.0)
 
 
 def objectives(belief: Beliefs, costs: Costs, data: Table = None) -> tuple[Floats, Floats]:
@@ -58,7 +38,7 @@ def action_tables(belief: Beliefs, costs: Costs, data: Table) -> tuple[Floats, F
     expected = expected_costs(belief, costs, data)
     objective = tails = expected
     if costs.risk:
-        tails = action_tails(belief, costs, data, expected)
+        tails = _tail_means(as_prediction(belief), suited(costs, belief), data, costs.risk.tail)
         objective = costs.risk.mix(expected, tails)
     if any(action.guarantees or action.class_surcharge for action in costs.named):
         objective = objective + _class_surcharges(as_prediction(belief).reference, costs)
@@ -79,30 +59,37 @@ def _class_surcharges(belief: Distribution, costs: Costs) -> Floats:
     return added
 
 
-def action_tails(belief: Beliefs, costs: Costs, data: Table, expected: Floats) -> Floats:
-    """The CVaR of each action's cost, given its mean: both of shape (rows, actions)."""
-    assert costs.risk
-    tail = costs.risk.tail
-    costs = suited(costs, belief)
-    prediction = as_prediction(belief)
-    belief, by_action = prediction.reference, beliefs_by_action(prediction, costs)
-    columns, result = read_columns(costs.inputs, data, len(belief)), expected.T.copy()
-    # Naming a class costs 1 with the probability that is its mean cost, and otherwise 0.
-    count = len(costs.classes)
-    result[:count] = np.minimum(result[:count] / tail, 1)
-    for values, action, own in zip(result[count:], costs.named, by_action, strict=True):
+def _tail_means(prediction: Prediction, costs: Costs, data: Table, tail: float) -> Floats:
+    """The CVaR of each action's cost, shaped (rows, actions). For a tail of 1 it is the mean."""
+    if costs.quantity:
+        raise CostsError("These costs choose a quantity, so there is no list of actions to price.")
+    first, rows = prediction.reference, len(prediction)
+    columns, result = read_columns(costs.inputs, data, rows), np.zeros((len(costs.actions), rows))
+
+    @ignore_float_errors
+    def summed(values: Floats, chances: Floats) -> Floats:
+        if tail == 1:
+            return np.vecdot(values, chances)
+        return worst_tail(chances, values, values, tail)[1]
+
+    if count := len(costs.classes):
+        # Naming a class costs 1 with the probability that it is wrong, and otherwise 0.
+        result[:count] = np.minimum((1 - class_probabilities(first, costs.classes)) / tail, 1)
+    beliefs = beliefs_by_action(prediction, costs)
+    for values, action, own in zip(result[count:], costs.named, beliefs, strict=True):
         if costs.names_targets(action):
-            formula = costs.single_formula(action, outcome_of(belief).labels)
+            formula = costs.single_formula(action, outcome_of(first).labels)
             blocks = joint_of(prediction).outcomes(formula, columns)
-            tails = [worst_tail(chances, each, each, tail)[1] for each, chances in blocks]
-            values[:] = np.concatenate([np.empty(0), *tails])
+            values += np.concatenate([np.empty(0), *starmap(summed, blocks)])
         elif isinstance(action.cost, dict):
-            each = np.array([np.broadcast_to(f(columns), len(belief)) for f in action.formulas]).T
-            chances = class_probabilities(own, list(action.cost)).T
-            values[:] = worst_tail(chances, each, each, tail)[1]
+            each = np.array([np.broadcast_to(f(columns), rows) for f in action.formulas])
+            values += summed(each.T, class_probabilities(own, list(action.cost)).T)
         elif action.cost.uses(OUTCOME):
-            values[:] = in_blocks(partial(tail_means, tail), action.cost, own, columns, None)[0]
-        require_finite(values, f"The tail of the cost of {action.name!r}", data)
+            function = Expectation.__call__ if tail == 1 else partial(tail_means, tail)
+            values += in_blocks(function, action.cost, own, columns, None)[0]
+        else:
+            values += action.cost(columns)
+        require_finite(values, f"The cost of {action.name!r}", data)
     return result.T
 
 

@@ -68,14 +68,6 @@ def best_quantities(
     return best, require_finite(cost, f"The expected value of {quantity.loss.text!r}", data)
 
 
-def quantity_costs(
-    belief: Distribution, quantity: Quantity, columns: Mapping[str, Floats], chosen: Floats
-) -> tuple[Floats, Floats]:
-    """The mean cost of given quantities and its CVaR, which with no `[risk]` is the mean again."""
-    mean = in_blocks(Expectation.__call__, quantity.loss, belief, columns, chosen[None])[0]
-    return mean, tail_costs(belief, quantity, columns, chosen) if quantity.risk else mean
-
-
 def tail_costs(
     belief: Distribution, quantity: Quantity, columns: Mapping[str, Floats], chosen: Floats
 ) -> Floats:

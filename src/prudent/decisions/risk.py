@@ -64,6 +64,21 @@ def tail_means(
 
 
 @ignore_float_errors
+def objective(
+    risk: Risk | None,
+    expectation: Expectation,
+    loss: Formula,
+    quantities: Floats | None,
+    approximate: bool = False,
+) -> Floats:
+    """What a choice minimises: the mean or, under risk, its mix with a tail that may be rough."""
+    mean = expectation(loss, quantities)
+    if risk is None:
+        return mean
+    return risk.mix(mean, tail_means(risk.tail, expectation, loss, quantities, approximate))
+
+
+@ignore_float_errors
 def averse_quantile(
     belief: Distribution, slopes: list[Floats], level: Floats, risk: Risk
 ) -> Floats:

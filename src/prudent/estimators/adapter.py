@@ -15,7 +15,7 @@ from prudent.errors import PrudentError
 from prudent.estimators.predictor import FitRecord, Predictor
 from prudent.models.base import Model
 from prudent.numerics.arrays import Table
-from prudent.outcomes import outcome_of_model
+from prudent.outcomes import NUMBERS, Classes
 from prudent.prediction import Prediction
 from prudent.tables.frames import as_frame, find_column
 
@@ -71,7 +71,12 @@ class Adapter(Predictor):
             inner = self._last.record()
             rows = dict.fromkeys(("schema", "examples", "background", "reference", "held_out"))
             return replace(inner, columns=columns, **rows)  # type: ignore[arg-type]
-        found = FitRecord(Roles(None), outcome_of_model(self.model), columns=columns)
+        labels, kind = (
+            getattr(self.model, "classes_", None),
+            getattr(self.model, "outcome_", "real"),
+        )
+        outcome = NUMBERS[kind] if labels is None else Classes(labels)
+        found = FitRecord(Roles(None), outcome, columns=columns)
         if isinstance(model := self.model, Model):
             return replace(
                 found, schema=model.schema_, notes=model.notes_, examples=model.examples_

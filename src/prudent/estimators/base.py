@@ -6,7 +6,7 @@ from collections.abc import Callable, Collection, Iterator
 from dataclasses import replace
 from functools import partial
 from numbers import Integral, Real
-from typing import Annotated, Any, ClassVar, TypeVar
+from typing import TYPE_CHECKING, Annotated, Any, ClassVar, TypeVar
 
 import numpy as np
 import pandas as pd
@@ -16,9 +16,9 @@ from prudent.blend.copies import Copies
 from prudent.blend.effort import checked_effort
 from prudent.blend.encoders import checked_encoders, encoding_notes, fault_warnings, with_encoders
 from prudent.blend.folds import Folds
-from prudent.blend.levels import MAX_CLASSES, LevelEffects, new_level_information, new_level_share
+from prudent.blend.levels import MAX_CLASSES, LevelEffects
 from prudent.blend.members import Member, TrainingSet
-from prudent.blend.monotone import checked_ways, cost_note
+from prudent.blend.monotone import checked_ways
 from prudent.blend.self_training import MAX_UNLABELLED, Unlabelled
 from prudent.blend.shared_error import SharedError
 from prudent.blend.size import Size
@@ -27,7 +27,6 @@ from prudent.blend.units import find_units
 from prudent.blend.unsampled import NEAR_COPIES, LongTable, without_held_out
 from prudent.data import Dataset, Roles
 from prudent.data.dataset import take
-from prudent.diagnostics.active_learning import varied_order
 from prudent.diagnostics.background import Background
 from prudent.diagnostics.fingerprints import Fingerprints
 from prudent.diagnostics.hints import count_hints
@@ -54,7 +53,7 @@ from prudent.models.wide.scores import ScoreModel
 from prudent.models.wide.screened import Screened
 from prudent.notebook import Listing, format_cell
 from prudent.numerics.arrays import Floats, Labels, Table, Unsaved, random_rows
-from prudent.outcomes import outcome_of_model
+from prudent.outcomes import NUMBERS, Classes, Outcome
 from prudent.pretrained.encoder import Pretrained
 from prudent.runtime.threads import within_n_jobs
 from prudent.tables import Schema
@@ -105,11 +104,14 @@ class Stack(Model, Predictor):
     _long_table: Annotated[LongTable | None, Unsaved] = None
     """Set by `fit_in_passes` while this is fitted to a sample of that table."""
 
+    if TYPE_CHECKING:
+        outcome_: str
+
     def record(self) -> FitRecord:
         schema = self.schema_
         return FitRecord(
             self.roles_,
-            outcome_of_model(self),
+            self._outcome,
             schema,
             columns=list(schema.names) if schema else None,
             notes=self.notes_,
@@ -129,6 +131,10 @@ class Stack(Model, Predictor):
         return self.roles_.target
 
     @property
+    def _outcome(self) -> Outcome:
+        return Classes(self.classes_) if self.outcome_ == "class" else NUMBERS[self.outcome_]
+
+    @property
     def members_(self) -> dict[str, Member]:
         """The members that the blend draws on, by name, each with its `models`."""
         raise NotImplementedError
@@ -139,20 +145,6 @@ class Stack(Model, Predictor):
         models = [model for member in self.members_.values() for model in member.models]
         alone = len(models) == 1 and not isinstance(models[0], ScoreModel | PairModel | Screened)
         return copy.copy(models[0]) if alone and not self._is_reduced() else None
-
-    def uncertainty(self, X: Table) -> pd.DataFrame:
-        raise NotImplementedError
-
-    @within_n_jobs
-    def rank_for_labelling(self, X: Table) -> pd.Series:
-        """The rows, by index, from the one whose label would teach most, with that gain in nats.
-
-        A row's gain allows for the labels of the rows above it, so the first few are varied.
-        """
-        coded = self._coded(X)
-        gains = self._gains(X, coded)
-        order, left = varied_order(coded, gains.to_numpy())
-        return pd.Series(left, gains.index[order], name="information")
 
     def compare_unlabelled(self, labelled: Table, unlabelled: Table) -> None:
         """Warn if the rows without a target differ plainly, and from then on flag rows like them.
@@ -219,10 +211,6 @@ class Stack(Model, Predictor):
     def _for_members(self) -> Callable[[Any], tuple[Any, Floats]]:
         """A picklable function from outcomes to the members' target and which rows count."""
         raise NotImplementedError
-
-    def _gains(self, X: Table, coded: Coded) -> pd.Series:
-        """What each row's label would teach, in nats. `coded` is `X`, encoded."""
-        return pd.Series(self.doubt(coded), index_of(X))
 
     def _cases(self, X: Table, y: Any, sample_weight: Any, **roles: Any) -> Dataset:
         """The rows to learn from, with a warning if they look counted and nobody said so."""
@@ -417,13 +405,6 @@ class Stack(Model, Predictor):
         self.notes_.append(message)
         warn(message)
 
-    def _note_cost(
-        self, training: TrainingSet, found: CrossFitted, free: CrossFitted, metric: str
-    ) -> None:
-        """`free` is what the same rows and folds give with no monotone constraint."""
-        weights, blocks = training.weights[training.folds.held], training.folds.blocks
-        self.notes_.append(cost_note(training.monotone, found, free, metric, weights, blocks))
-
     def _summarise(
         self, data: Dataset, training: TrainingSet, found: CrossFitted, metric: str, weights: Floats
     ) -> None:
@@ -476,14 +457,6 @@ class Stack(Model, Predictor):
         if self.selection_:
             alike = self.selection_.resembles_unlabelled(coded)
             yield Reason(Flag.LIKE_UNLABELLED, alike, LIKE_UNLABELLED)
-
-    def _with_new_levels(self, share: Floats, coded: Coded) -> Floats:
-        """The share of a number's variance that limited data explains, with that of new levels."""
-        return 1 - (1 - share) * (1 - new_level_share(self.levels_ or [], coded))
-
-    def _new_level_doubt(self, coded: Coded, probabilities: Floats) -> Floats:
-        """What a level that is new adds to a class's `limited_data`, in nats."""
-        return new_level_information(self.levels_ or [], coded, probabilities)
 
 
 def index_of(X: Table) -> pd.Index | None:

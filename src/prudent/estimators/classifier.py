@@ -15,7 +15,7 @@ from prudent.distributions import Categorical
 from prudent.estimators.reduced import ReducedModel
 from prudent.models.base import ClassifierModel, Model
 from prudent.numerics.arrays import Floats, Labels, Table
-from prudent.outcomes.classes import class_ranks, stated_order
+from prudent.outcomes.classes import Classes, class_ranks, stated_order
 from prudent.prediction import Prediction
 from prudent.reductions.labels import Classification, LabelBlend
 from prudent.reductions.ordinal.classes import OrdinalBlend
@@ -151,6 +151,10 @@ class Classifier(ClassifierModel, ReducedModel):
             for model in models
         ):
             raise ValueError("the members do not match the classes")
+
+    @property
+    def _outcome(self) -> Classes:
+        return Classes(self.classes_)
 
     @property
     def _outcome_model(self) -> LabelBlend:

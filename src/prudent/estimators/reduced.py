@@ -10,12 +10,15 @@ import pandas as pd
 
 from prudent.blend.cases import divide_counts
 from prudent.blend.joint import JointPrediction, Sharing
+from prudent.blend.levels import new_level_information, new_level_share
 from prudent.blend.members import Member, TrainingSet
+from prudent.blend.monotone import cost_note
 from prudent.blend.shared_error import SharedError
 from prudent.blend.summary import CrossFitted
 from prudent.data import Dataset, Roles
 from prudent.data.targets import is_duration, numeric_target
 from prudent.decisions.joint.prediction import Joint
+from prudent.diagnostics.active_learning import varied_order
 from prudent.diagnostics.hints import accrual_hints, censoring_hints, ordered_hints
 from prudent.distributions import Categorical, Distribution
 from prudent.distributions.flags import Flag
@@ -90,15 +93,28 @@ class ReducedModel(Stack):
         columns would shrink the noise.
         """
         parts = self._uncertainty(X, self._coded(X))
-        return np.sqrt(parts) if self.record().outcome.labels is None else parts
+        return np.sqrt(parts) if self._outcome.labels is None else parts
 
     @within_n_jobs
     def doubt(self, X: Table) -> Floats:
         """What comes from limited data: a variance for a number, and nats for classes."""
         return self._uncertainty(X, self._coded(X))["limited_data"].to_numpy()
 
+    @within_n_jobs
+    def rank_for_labelling(self, X: Table) -> pd.Series:
+        """The rows, by index, from the one whose label would teach most, with that gain in nats.
+
+        A row's gain allows for the labels of the rows above it, so the first few are varied.
+        """
+        parts = self._uncertainty(X, coded := self._coded(X))
+        gains = parts["limited_data"]
+        if self._outcome.labels is None:
+            gains = np.log(parts["total"] / parts["noise"]).fillna(0) / 2
+        order, left = varied_order(coded, gains.to_numpy())
+        return pd.Series(left, gains.index[order], name="information")
+
     def as_observed(self, data: Dataset) -> Dataset:
-        return rows.fresh_rows(self.roles_, self.record().outcome, data)
+        return rows.fresh_rows(self.roles_, self._outcome, data)
 
     def hindcast(self, data: Dataset) -> Hindcast:
         prediction, rows = self.prediction(data.inputs), data.inputs
@@ -208,7 +224,9 @@ class ReducedModel(Stack):
         training = training if data.others is None else training.with_half_the_time()
         model, found = self._with_unlabelled(learn, training.constrained())
         if training.monotone:
-            self._note_cost(training, found, learn(training.unconstrained())[1], metric)
+            free, folds = learn(training.unconstrained())[1], training.folds
+            held = training.weights[folds.held], folds.blocks
+            self.notes_.append(cost_note(training.monotone, found, free, metric, *held))
         return model, found
 
     def _conclude(
@@ -257,7 +275,7 @@ class ReducedModel(Stack):
         self, belief: Distribution, coded: Coded, given: Floats | None
     ) -> Distribution:
         belief = self._flagged(belief, coded)
-        if isinstance(belief, Lifetime) and rows.is_capped(self.roles_, self.record().outcome):
+        if isinstance(belief, Lifetime) and rows.is_capped(self.roles_, self._outcome):
             words = "likely to pass any outcome seen for rows like it"
             belief = belief.with_flag(Flag.BEYOND_OBSERVED, belief.tail_probability() > 0.5, words)
         if given is None:
@@ -289,18 +307,14 @@ class ReducedModel(Stack):
             share = self._outcome_model.epistemic_share(block, given)
             if isinstance(belief, Categorical):
                 total = belief.entropy()
-                new = self._new_level_doubt(block, belief.probabilities)
+                new = new_level_information(self.levels_ or [], block, belief.probabilities)
                 limited = np.minimum(total * share + new, total)
             else:
                 total = belief.var()
-                limited = total * self._with_new_levels(share, block)
+                limited = total * (
+                    1 - (1 - share) * (1 - new_level_share(self.levels_ or [], block))
+                )
             return np.column_stack([total - limited, limited, total])
 
         each = [inputs.by_blocks(parts, self._given(X)) for inputs in self._model_inputs(coded)]
         return pd.DataFrame(np.mean(each, axis=0), index_of(X), ["noise", "limited_data", "total"])
-
-    def _gains(self, X: Table, coded: Coded) -> pd.Series:
-        parts = self._uncertainty(X, coded)
-        if self.record().outcome.labels is not None:
-            return parts["limited_data"]
-        return np.log(parts["total"] / parts["noise"]).fillna(0) / 2

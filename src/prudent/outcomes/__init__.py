@@ -2,7 +2,7 @@
 
 from prudent.outcomes.base import Outcome
 from prudent.outcomes.classes import Classes
-from prudent.outcomes.detection import detect_outcome, outcome_of, outcome_of_model
+from prudent.outcomes.detection import detect_outcome, outcome_of
 from prudent.outcomes.numbers import NUMBERS, Number, number_outcome
 
 __all__ = [
@@ -13,5 +13,4 @@ __all__ = [
     "detect_outcome",
     "number_outcome",
     "outcome_of",
-    "outcome_of_model",
 ]

@@ -1,4 +1,4 @@
-"""Finds the outcome of a distribution, of a model, or of a table's column."""
+"""Finds the outcome of a distribution, or of a table's column."""
 
 from collections.abc import Sequence
 from typing import Any
@@ -9,20 +9,13 @@ from prudent.distributions import Categorical, Distribution
 from prudent.errors import TableError
 from prudent.outcomes.base import Outcome
 from prudent.outcomes.classes import Classes
-from prudent.outcomes.numbers import NUMBERS, Number
+from prudent.outcomes.numbers import Number
 from prudent.tables.labels import match_labels
 
 
 def outcome_of(belief: Distribution) -> Outcome:
     """What a distribution is over."""
     return Classes(belief.labels) if isinstance(belief, Categorical) else Number()
-
-
-def outcome_of_model(model: Any) -> Outcome:
-    """What a fitted model predicts, whether it is prudent's or scikit-learn's."""
-    if (labels := getattr(model, "classes_", None)) is not None:
-        return Classes(labels)
-    return NUMBERS[getattr(model, "outcome_", "real")]
 
 
 def detect_outcome(

@@ -83,7 +83,10 @@ def learn_policy(
         options = replace(options, outcome=cases.outcome)
     training = train(Scan(cases.data, options.jobs), cases.roles, costs, options)
     model = training.model
-    name = target if options.entity or model.roles_.others else model.roles_.target
+    names = [model.roles_.target, *model.roles_.others]
+    name = (
+        names if names[1:] else (options.roles(target) if options.entity else model.roles_).target
+    )
     provenance, latest = Provenance.of({"target": name, **recorded}, training.rows), None
     if options.entity and cases.recipe and cases.recipe.time:
         latest = str(training.rows[cases.recipe.time.name].max())
