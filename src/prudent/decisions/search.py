@@ -10,7 +10,7 @@ import numpy as np
 from prudent.decisions.allowed import Allowed
 from prudent.decisions.breakpoints import breakpoints, tail_points
 from prudent.decisions.expectation import Expectation
-from prudent.decisions.risk import tail_means
+from prudent.decisions.risk import objective
 from prudent.decisions.sections import Risk
 from prudent.formulas.formula import COMPARISONS, NONLINEAR, OUTCOME, QUANTITY, Formula
 from prudent.numerics.arrays import Bools, Floats, Ints
@@ -33,13 +33,15 @@ class _Problem:
             return self
         return _Problem(self.loss, self.expectation[rows], self.allowed[rows], self.risk)
 
-    def cost(self, quantities: Floats, approximate: bool = False) -> Floats:
-        expect = self.expectation.approximate if approximate else self.expectation
-        cost = expect(self.loss, quantities)
-        if self.risk:
-            tail = tail_means(self.risk.tail, self.expectation, self.loss, quantities, approximate)
-            with np.errstate(invalid="ignore"):
-                cost = self.risk.mix(cost, tail)
+    def cost(self, quantities: Floats, rough: bool = False) -> Floats:
+        """`rough` is good enough for the grid, whose lowest points are then refined."""
+        loss = self.loss
+        # Linear pieces are as quick to integrate exactly, and an approximation can miss a jump.
+        curved = loss.linearity(OUTCOME) == NONLINEAR and not any(map(loss.uses, COMPARISONS))
+        if rough and curved and not self.risk:
+            cost = self.expectation.approximate(loss, quantities)
+        else:
+            cost = objective(self.risk, self.expectation, loss, quantities, rough)
         return np.where(np.isnan(cost), np.inf, cost)
 
     def kinks(self, outcome: Floats) -> Floats:
@@ -55,9 +57,7 @@ def least_loss(
     """Each row's best quantity, infinite if the loss is unbounded below, and its objective."""
     problem = _Problem(loss, expectation, allowed, risk)
     candidates = _candidates(problem)
-    # Linear pieces are as quick to integrate exactly, and an approximation can miss a jump.
-    approximate = loss.linearity(OUTCOME) == NONLINEAR and not any(map(loss.uses, COMPARISONS))
-    grid_costs = problem.cost(candidates, approximate)
+    grid_costs = problem.cost(candidates, rough=True)
     minima = _local_minima(candidates, grid_costs, expectation.centre)
     rows = np.arange(candidates.shape[1])
     best, least = np.zeros(len(rows)), np.full(len(rows), np.inf)
