@@ -55,7 +55,7 @@ def summary_columns(
     above: Sequence[float] = (),
 ) -> dict[str, Labels]:
     """`beliefs` are by their columns' suffix. Classes beside a number get no quantiles."""
-    columns, kinds = {}, list(map(outcome_of, beliefs.values()))
+    columns, kinds = dict[str, Labels](), list(map(outcome_of, beliefs.values()))
     mixed = any(kind.labels is None for kind in kinds)
     for (ending, belief), kind in zip(beliefs.items(), kinds, strict=True):
         asked = ((), ()) if mixed and kind.labels is not None else (quantiles, above)

@@ -103,7 +103,7 @@ def learn_targets(
             later=(*joint.later, belief),
             links=(*joint.links, link),
         )
-        rows = np.flatnonzero(usable[held] & ~np.isnan(seen).any(axis=0)[held])
+        rows = np.flatnonzero(usable[held] & ~np.isnan(np.array(seen)[:, held]).any(axis=0))
         rows = rows[random_rows(len(rows), _LINK_ROWS, training.seed)]
         association = _association(
             joint.take(rows), np.array(seen)[:, held[rows]], training.weights[held[rows]]

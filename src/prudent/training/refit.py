@@ -139,7 +139,7 @@ def _compare(old: object, source: Any, target: str, costs: Costs | None, options
     if costs:
         challenger = Policy(new, uncalibrated(costs))
         champion = Policy(champion, costs, old.measurements if isinstance(old, Policy) else None)
-    named = {role: roles.named.get(role) for role in ("weight", "group")}
+    named: dict[str, Any] = {role: roles.named.get(role) for role in ("weight", "group")}
     named["time"] = None if options.entity else roles.time
     verdict = evaluate_file(
         challenger, Source(test), str(roles.target), None, against=champion, **named

@@ -58,7 +58,7 @@ class Cells:
     def holding(self, values: Sequence[float] | Floats) -> Bools:
         """Whether each cell is that of one of these values."""
         every = np.arange(len(self))[:, None]
-        return np.any([every == self.locate(np.float64(each)) for each in values], axis=0)
+        return np.any([every == self.locate(np.array(each)) for each in values], axis=0)
 
     @cached_property
     def scores(self) -> Floats:

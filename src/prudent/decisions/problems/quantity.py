@@ -62,7 +62,7 @@ class QuantityProblem(Problem):
         compared = any(switch.uses(OUTCOME) and switch.uses(QUANTITY) for switch in loss.switches)
         if compared or loss.linearity(OUTCOME) != LINEAR or not self.quantity.bounds:
             return belief
-        none, one = (partial(loss, self.columns, outcome=np.float64(each)) for each in (0, 1))
+        none, one = (partial(loss, self.columns, outcome=np.full(1, each)) for each in (0.0, 1.0))
         here, above = (one(quantity=each) - none(quantity=each) for each in (chosen, chosen + 1))
         at_bound = (chosen <= allowed.low) | (chosen >= allowed.high)
         at_bound |= chosen + allowed.step > allowed.high
