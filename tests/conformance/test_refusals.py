@@ -49,7 +49,7 @@ def attempt(*features):
         costs = {"quantity": {"cost": "-quantity * outcome"}}
     for feature in features:
         options, costs = options | OPTIONS.get(feature, {}), costs | COSTS.get(feature, {})
-    policy = prudent.fit(TABLE, ["y", "x"] if "targets" in features else "y", costs, **options)
+    policy = prudent.fit(TABLE, "y", costs, **options)
     if "serve" in features:
         Service(policy)
 
