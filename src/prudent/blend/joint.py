@@ -11,7 +11,6 @@ from scipy.special import ndtr, ndtri
 from prudent.blend.levels import LevelEffects
 from prudent.blend.shared_error import SharedError, with_action
 from prudent.distributions import Categorical, Distribution
-from prudent.distributions.base import generator_for
 from prudent.distributions.discrete import Discrete
 from prudent.features.coded import UNSEEN, Coded
 from prudent.numerics.arrays import Floats, Ints, Labels, Table

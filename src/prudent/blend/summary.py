@@ -12,9 +12,9 @@ from prudent.data import Dataset
 from prudent.data.assignment import Assignment
 from prudent.decisions.potential import with_support
 from prudent.decisions.problems.price_response import Response
-from prudent.prediction import Prediction
 from prudent.distributions import Distribution
 from prudent.numerics.arrays import Bools, Floats, Ints, Labels
+from prudent.prediction import Prediction
 
 
 @dataclass(frozen=True)

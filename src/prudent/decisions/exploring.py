@@ -11,7 +11,6 @@ from prudent.decisions.costs import Costs
 from prudent.decisions.rounding import draw_balanced
 from prudent.errors import CostsError
 from prudent.numerics.arrays import Floats, Ints
-from prudent.numerics.settings import check_seed, check_share
 from prudent.phrases import counted, number, percent
 
 # Where limits put the share out of reach, the odds of departing stop rising this many nats higher,

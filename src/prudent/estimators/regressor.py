@@ -21,7 +21,6 @@ from prudent.models.base import RegressorModel
 from prudent.models.notes import CONSTANT_TARGET
 from prudent.numerics.arrays import Floats, Table, row_blocks
 from prudent.numerics.levels import LEVELS
-from prudent.outcomes import outcome_of
 from prudent.prediction import Prediction
 from prudent.reductions.hurdle import AmountBlend
 from prudent.reductions.lifetimes.causes import checked_times
