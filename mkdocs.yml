@@ -61,6 +61,7 @@ nav:
       - A scorecard: scorecard.md
       - Who gets which offer: actions.md
       - Churn, claims and totals: outcomes.md
+      - Several targets: targets.md
       - Text and pictures: text.md
       - Evaluating a model: evaluation.md
       - Explaining a decision: explaining.md
