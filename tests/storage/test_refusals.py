@@ -127,7 +127,7 @@ def named(node, part):
         ("ForestRegressor", "roots", lambda array: array + 10**6, "root"),
         ("BoostingClassifier", "threshold", lambda array: array[1:], "along the axis"),
         ("TreeClassifier", "children", lambda array: array / 1, "array of float64"),
-        ("TreeClassifier", "roots", lambda array: array[:0], "be a root or have one parent"),
+        ("TreeClassifier", "roots", lambda array: array[:0], "do not fit together"),
         ("GaussianProcessRegressor", "points_", lambda array: array[:, 1:], "do not match"),
     ],
 )

@@ -37,7 +37,7 @@ def summary(
         limited = ", but it is not open to this row" if value < 0 else ""
         return (
             f"The action is '{choice['action']}'. '{choice['runner_up']}' would cost "
-            f"{_more(value)}{limited}; for an average row, {_more(baseline)}."
+            f"{_more(value)}{limited}. For an average row it would cost {_more(baseline)}."
         )
     what = subject(kind, choice, target)
     opening = f"{what[0].upper()}{what[1:]} is"

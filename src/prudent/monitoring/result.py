@@ -104,7 +104,7 @@ class Drift(Displayed):
             if shift and shift.drifted:
                 found.append(f"The {shift.name} moved: {opening} {shift.change()}.")
             elif shift:
-                found.append(f"The {shift.name} show no drift.")
+                found.append(f"The {shift.name} show no clear drift.")
         return [*found, *self.notes]
 
     def table(self, most: int) -> tuple[list[str], list[list[str]]]:

@@ -43,6 +43,9 @@ class LeafMasks:
         if not 0 < len(feature) < 2 * _MAX_LEAVES * len(roots):
             return None
         is_split = children[:, 0] != np.arange(len(children))
+        # In a damaged file, nodes might share children, and the levels below would multiply.
+        if (np.bincount(np.append(roots, children[is_split]), minlength=len(feature)) != 1).any():
+            return None
         tree, first, count = _numbered_leaves(roots, children, is_split)
         splits, leaves = np.flatnonzero(is_split), np.flatnonzero(~is_split)
         columns, place = np.unique(feature[splits], return_inverse=True)

@@ -40,8 +40,6 @@ class Trees:
             raise ValueError("a tree node must be a leaf or point to two later nodes")
         if ((self.roots < 0) | (self.roots >= nodes)).any():
             raise ValueError("a tree's root must be one of the nodes")
-        if (np.bincount(np.append(self.roots, self.children[onward]), minlength=nodes) != 1).any():
-            raise ValueError("a tree node must be a root or have one parent")
         if ((self.feature < 0) | (self.feature >= self.features)).any():
             raise ValueError("a tree must split on one of the columns")
 
