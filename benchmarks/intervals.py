@@ -3,8 +3,10 @@
     python benchmarks/intervals.py [--tables 400] [--only NAME] [--seed 1]
 
 The beliefs are stated or fitted by least squares, so each table takes milliseconds. `holds` is
-measured on the printed intervals. `width` is their mean width over that of the narrowest interval
-of one fixed width that would have held 95% of the time, which is a guide only for light tails.
+measured on the printed intervals. `width` is their mean width over what is needed: that of the
+narrowest interval, a fixed number of standard errors to each side, that would have held 95% of the
+time. For Gaussian periods that is Student's. `known` compares with the narrowest interval of one
+fixed width, which only someone who knew the true spread could give. Both suit only light tails.
 """
 
 import argparse
@@ -165,14 +167,20 @@ CASES: dict[str, Callable[[np.random.Generator], Found]] = {
 
 
 def summary(found: list[tuple[Estimate, float]]) -> str:
-    value, lower, upper, truth = np.array([(e.value, e.lower, e.upper, t) for e, t in found]).T
-    printed = np.isfinite(upper - lower)
+    table = np.array([(e.value, e.standard_error, e.lower, e.upper, truth) for e, truth in found])
+    printed = np.isfinite(table[:, 3] - table[:, 2])
     if not printed.any():
         return "withheld 100%"
-    holds = ((lower <= truth) & (truth <= upper))[printed].mean()
-    needed = 2 * np.quantile(np.abs(value - truth), 0.95)
-    width = (upper - lower)[printed].mean() / needed
-    return f"withheld {1 - printed.mean():4.0%}  holds {holds:6.1%}  width {width:.2f}"
+    value, error, lower, upper, truth = table[printed].T
+    holds, width = ((lower <= truth) & (truth <= upper)).mean(), (upper - lower).mean()
+    misses = np.sort((truth - value) / np.maximum(error, 1e-12))
+    span = int(np.ceil(0.95 * len(misses))) - 1
+    needed = (misses[span:] - misses[: len(misses) - span]).min() * error.mean()
+    known = 2 * np.quantile(np.abs(value - truth), 0.95)
+    return (
+        f"withheld {1 - printed.mean():4.0%}  holds {holds:6.1%}  width {width / needed:.2f}  "
+        f"known {width / known:.2f}"
+    )
 
 
 def main() -> None:

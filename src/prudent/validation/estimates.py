@@ -27,6 +27,7 @@ _TEST_LEVEL = 0.999
 # With fewer rows, or fewer groups or periods, the interval of an amount is withheld.
 _MIN_ROWS, _MIN_BLOCKS = 10, 4
 _ROWS_FOR_HALL = 100  # with fewer, his cubic magnifies the noise in the skewness
+_PRIOR_BLOCKS = 20  # the rows' skewness counts for this many blocks in that of the blocks' totals
 _UNSEEN_WEIGHT = 0.5  # Jeffreys's prior, as for a proportion
 _UNSEEN_RARITY = 10  # the unseen value is the most extreme of this many tables like the one seen
 
@@ -149,33 +150,41 @@ def amount_estimate(
     """
     weights = np.ones(len(values)) if weights is None else weights
     plain = mean_estimate(values, weights)
-    if not whole and varies_more(crossed, blocks, values, weights):
-        blocks, crossed = crossed, blocks
-    student, crossed_variance = mean_estimate(values, weights, blocks), 0.0
-    if blocks is not None and crossed is not None:
-        # Two-way clustering (Cameron, Gelbach and Miller, 2011).
-        cells = blocks * (crossed.max() + 1) + crossed
-        second, both = (mean_estimate(values, weights, b).standard_error for b in (crossed, cells))
-        crossed_variance = max(second**2 - both**2, 0.0)
-    design_effect = 1.0
-    if plain.standard_error > 0:
-        design_effect = max(
-            (student.standard_error**2 + crossed_variance) / plain.standard_error**2, 1
-        )
-    size = float(weights.sum())
-    if whole:
-        student, size = whole
-    units = max((len(np.unique(b)) for b in (blocks, crossed) if b is not None), default=size)
-    too_few = size < _MIN_ROWS or units < _MIN_BLOCKS
-    if too_few or not np.isfinite(student.standard_error):
+    clusterings = [each for each in (blocks, crossed) if each is not None]
+    if not whole:
+        clusterings.sort(key=lambda codes: -len(np.unique(codes)))
+    sampled = mean_estimate(values, weights, clusterings[0]) if clusterings else plain
+    student, size = whole or (sampled, float(weights.sum()))
+    counts = [len(np.unique(codes)) for codes in clusterings] or [size]
+    if size < _MIN_ROWS or max(counts) < _MIN_BLOCKS or not np.isfinite(student.standard_error):
         return student.withheld()
 
-    error = np.sqrt(student.standard_error**2 + crossed_variance + extra_variance)
-    factor = Z_95
-    if student.standard_error > 0:
-        factor = (student.upper - student.value) / student.standard_error
+    excess = 0.0
+    if len(clusterings) == 2:
+        # Two-way clustering (Cameron, Gelbach and Miller, 2011).
+        first, second = clusterings
+        cells = first * (second.max() + 1) + second
+        own, both = (mean_estimate(values, weights, b).standard_error for b in (second, cells))
+        excess = max(own**2 - both**2, 0.0) if counts[1] > 1 else 0.0
+    variance = student.standard_error**2 + excess
+    # Each part of the variance has the degrees of freedom of its own blocks (Banerjee, 1961).
+    shares = np.array([1 - excess / variance, excess / variance] if excess else [1.0])
+    if excess and counts[1] < _MIN_BLOCKS and own > student.standard_error:
+        shares = np.array([0.0, 1.0])  # so few blocks cannot show how large their part is
+    sizes = np.array(counts[: len(shares)])
+    factor = np.sqrt(shares @ special.stdtrit(sizes - 1, 1 - _TAIL) ** 2)
+    units, error = 1 / (shares**2 / sizes).sum(), np.sqrt(variance + extra_variance)
+    design_effect = 1.0
+    if plain.standard_error > 0:
+        design_effect = max((sampled.standard_error**2 + excess) / plain.standard_error**2, 1)
     independent_rows = max(size / design_effect, 2)
-    skewness = _skewness(values - plain.value, weights)
+    skewness = of_blocks = _skewness(values - plain.value, weights)
+    if clusterings:
+        # A shared shock can skew the blocks' totals. A few seldom show it, so the rows' stands in.
+        codes = np.unique(clusterings[shares.argmax()], return_inverse=True)[1]
+        totals = np.bincount(codes, weights * (values - plain.value)).astype(float)
+        seen = _skewness(totals, np.ones(len(totals)))
+        of_blocks = (units * seen + _PRIOR_BLOCKS * skewness) / (units + _PRIOR_BLOCKS)
     reaches = []
     for side in -1, 1:
         unseen = float(np.max(side * values))
@@ -188,8 +197,8 @@ def amount_estimate(
         if units >= _MIN_ROWS:
             bootstrap -= _gaussian_allowance(error, independent_rows)
         reach = max(error * _skewed_factor(factor, *shape), bootstrap)
-        if blocks is not None:
-            reach = max(reach, error * _block_factor(factor, side * values, weights, blocks))
+        if clusterings:
+            reach = max(reach, error * _skewed_factor(factor, max(side * of_blocks, 0), units))
         if possible is not None and not whole:
             # No mean lies beyond every value, so a cost that is never negative ends at 0.
             reach = min(reach, unseen - side * plain.value)
@@ -199,10 +208,7 @@ def amount_estimate(
 
 
 def varies_more(blocks: Ints | None, others: Ints | None, values: Floats, weights: Floats) -> bool:
-    """Whether there are two clusterings, and the first gives the mean the larger standard error.
-
-    That one sets the degrees of freedom, so many series can speak where periods share no shock.
-    """
+    """Whether there are two clusterings, and the first gives the mean the larger standard error."""
     if blocks is None or others is None:
         return False
     first, second = (mean_estimate(values, weights, each) for each in (blocks, others))
@@ -222,17 +228,6 @@ def _skewed_factor(student: float, skewness: float, rows: float) -> float:
     if skew > 0 and rows < _ROWS_FOR_HALL:
         return float(student + skew * (2 * student**2 + 1) / 6)  # Cornish and Fisher's expansion
     return float(3 / skew * (1 - np.cbrt(1 - skew * (student + skew / 6))))
-
-
-def _block_factor(student: float, values: Floats, weights: Floats, blocks: Ints) -> float:
-    """The same for the blocks' totals, which a shared shock can skew."""
-    centred = values - np.average(values, weights=weights)
-    totals = np.bincount(np.unique(blocks, return_inverse=True)[1], weights * centred).astype(float)
-    skewness = _skewness(totals, np.ones(len(totals)))
-    if len(totals) < _MIN_ROWS:
-        # So few totals seldom show their skewness, which is at worst about that of the rows.
-        skewness = max(skewness, _skewness(centred, weights))
-    return _skewed_factor(student, skewness, len(totals))
 
 
 def _bootstrap_reach(error: float, unseen: float, skewness: float, rows: float) -> float:
