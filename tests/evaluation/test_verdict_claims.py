@@ -47,7 +47,7 @@ def test_a_rare_class_gets_recall_and_precision_at_the_decisions(
 def test_chances_of_a_tenth_do_not_match_thirteen_in_a_hundred(lender):
     X, y = pd.DataFrame({"risk": np.full(5000, 0.1)}), ["bad"] * 650 + ["good"] * 4350
     said = str(evaluate(lender, X, y))
-    assert "13% of the rows were bad, against 10% expected, so the forecasts run too low" in said
+    assert "13% of the rows were 'bad', against 10% expected, so the forecasts run too low" in said
     assert " match " not in said
 
 

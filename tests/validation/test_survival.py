@@ -3,7 +3,7 @@ import pytest
 from scipy import stats
 
 from prudent.distributions import Normal, Poisson
-from prudent.validation.survival import censored_crps, follow_up, kaplan_meier
+from prudent.validation.survival import follow_up, kaplan_meier
 
 
 @pytest.fixture
@@ -46,7 +46,9 @@ def test_delayed_entry_matches_a_count_of_those_at_risk(tied):
 def test_with_no_row_censored_the_score_is_the_crps(family):
     belief = family(np.linspace(1, 40, 300))
     y = belief.sample(1, 0)[0] + 3
-    assert censored_crps(belief, y, np.zeros(300)) == pytest.approx(belief.crps(y), rel=0.01)
+    assert follow_up(belief, y, np.zeros(300)).crps(belief) == pytest.approx(
+        belief.crps(y), rel=0.01
+    )
 
 
 def test_the_censored_score_estimates_the_brier_score_of_the_hidden_outcomes():
@@ -55,7 +57,7 @@ def test_the_censored_score_estimates_the_brier_score_of_the_hidden_outcomes():
     hidden, stop = rng.normal(mean, 2), np.minimum(rng.uniform(4, 20, 6000), 13)
     belief, grid = Normal(mean + 1, 1.5), np.arange(0.01, 13, 0.02)[:, None]
     whole = 0.02 * ((belief.cdf(grid) - (hidden <= grid)) ** 2).sum(axis=0)
-    found = censored_crps(belief, np.minimum(hidden, stop), hidden > stop)
+    found = follow_up(belief, np.minimum(hidden, stop), hidden > stop).crps(belief)
     assert found.mean() == pytest.approx(whole.mean(), rel=0.03)
 
 

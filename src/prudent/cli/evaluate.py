@@ -97,16 +97,23 @@ def evaluate(
     from prudent.tables.frames import find_column
 
     target = find_column(target or options.target_of(saved), source.names)
-    roles = {"weight": weight, "group": group, "time": time, "count": count, "censored": censored}
-    roles |= {"propensity": propensity}
-    asked = {
-        "by": by,
-        "current": current,
-        "against": other,
-        "importance": importance or bool(report),
-    }
     with connected(scheduler), options.using_cores(jobs, saved):
-        verdict = evaluate_file(saved, source, target, None, **roles, **asked, seed=seed)
+        verdict = evaluate_file(
+            saved,
+            source,
+            target,
+            by=by,
+            current=current,
+            against=other,
+            importance=importance or bool(report),
+            seed=seed,
+            weight=weight,
+            group=group,
+            time=time,
+            count=count,
+            censored=censored,
+            propensity=propensity,
+        )
         regions = regions_of_file(saved, source, target, seed) if report else None
     summaries.write_page(verdict, report, regions=regions)
     if output:

@@ -2,17 +2,16 @@
 
 from collections.abc import Collection, Mapping, Sequence
 from functools import partial
-from typing import Any
 
 import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
-from sklearn.base import is_classifier
+from sklearn.base import BaseEstimator
 
 from prudent.data.dataset import take
 from prudent.errors import PrudentError, warn
-from prudent.evaluation.arguments import Folds, check_estimator, forgets_a_fit, refuse_censored
-from prudent.evaluation.refitting import Trials
+from prudent.estimators.probes import Learner, refuse_censored
+from prudent.evaluation.refitting import Folds, Trials
 from prudent.evaluation.scorers import Scoring, as_score, default_score, score_name
 from prudent.numerics.arrays import Floats, Ints, Table
 from prudent.numerics.settings import check_positive, check_seed
@@ -23,7 +22,7 @@ from prudent.validation.splits import mixed_rows
 
 
 def compare(
-    models: Mapping[str, Any] | Sequence[Any],
+    models: Mapping[str, object] | Sequence[object],
     X: Table,
     y: ArrayLike,
     score: Scoring | None = None,
@@ -63,7 +62,7 @@ def compare(
     score = as_score(score)
     named = _named(models)
     check_seed("seed", seed)
-    if fitted := [repr(name) for name, model in named.items() if forgets_a_fit(model)]:
+    if fitted := [repr(name) for name, each in named.items() if each.forgets_a_fit]:
         warn(
             "compare refits fresh copies on each fold, so it judges settings and ignores what the "
             f"fitted models have learnt ({listed(fitted)}). To compare them as they are, on rows "
@@ -71,27 +70,27 @@ def compare(
         )
     trials = Trials.of(X, y, sample_weight, groups, time)
     splits = trials.folds(next(iter(named.values())), folds, seed)
-    if len({is_classifier(model) for model in named.values()}) > 1:
+    if len({each.of_classes for each in named.values()}) > 1:
         raise PrudentError("Classifiers cannot be compared with regressors. Give one kind only.")
-    candidates = [(model, ()) for model in named.values()]
+    candidates = [(each, ()) for each in named.values()]
     score, losses, tested = trials.cross_validate(candidates, splits, score, n_jobs)
     table = _ranked(dict(zip(named, losses, strict=True)), trials, tested)
     table.attrs["score"] = score_name(score)
     return table
 
 
-def _named(models: Mapping[str, Any] | Sequence[Any]) -> dict[str, Any]:
-    if hasattr(models, "fit") or not isinstance(models, Collection) or len(models) < 2:
+def _named(models: Mapping[str, object] | Sequence[object]) -> dict[str, Learner]:
+    # A pipeline or an ensemble has a length too, but is one model.
+    if isinstance(models, BaseEstimator) or not isinstance(models, Collection) or len(models) < 2:
         raise PrudentError("Give at least two models to compare, in a list or a dict by name.")
-    for model in models.values() if isinstance(models, Mapping) else models:
-        check_estimator(model, "Each of models")
+    if not isinstance(models, Mapping):
+        names = [" ".join(repr(model).split()) for model in models]
+        if len(set(names)) < len(names):
+            names = [f"{place}. {name}" for place, name in enumerate(names, 1)]
+        models = dict(zip(names, models, strict=True))
+    for model in models.values():
         refuse_censored(model, "compare")
-    if isinstance(models, Mapping):
-        return dict(models)
-    names = [" ".join(repr(model).split()) for model in models]
-    if len(set(names)) < len(names):
-        names = [f"{place}. {name}" for place, name in enumerate(names, 1)]
-    return dict(zip(names, models, strict=True))
+    return {name: Learner(model, "Each of models") for name, model in models.items()}
 
 
 def _ranked(losses: dict[str, Floats], trials: Trials, rows: Ints) -> pd.DataFrame:
@@ -108,7 +107,7 @@ def _ranked(losses: dict[str, Floats], trials: Trials, rows: Ints) -> pd.DataFra
 
 
 def learning_curve(
-    model: Any,
+    model: object,
     X: Table,
     y: ArrayLike,
     score: Scoring | None = None,
@@ -134,24 +133,23 @@ def learning_curve(
         `standard_error` of the latter, and the `gap` between them. A wide gap means overfitting,
         which more rows or a simpler model would cure.
     """
-    score = as_score(score)
-    check_estimator(model)
+    score, learner = as_score(score), Learner(model)
     refuse_censored(model, "learning_curve")
     check_seed("seed", seed)
     sizes = np.ravel(sizes).tolist()
     for size in sizes:
         check_positive("Each of sizes", size)
     trials = Trials.of(X, y, sample_weight, groups, time)
-    splits = trials.folds(model, folds, seed)
+    splits = trials.folds(learner, folds, seed)
     smallest = min(len(train) for train, _ in splits)
     if not sizes or max(sizes) > smallest:
         raise PrudentError(
             f"sizes must be shares up to 1, or counts up to the {smallest} rows that every fold "
             f"can train on, not {sizes}."
         )
-    labels = pd.factorize(trials.outcome)[0] if is_classifier(model) else None
+    labels = pd.factorize(trials.outcome)[0] if learner.of_classes else None
     place = np.argsort(mixed_rows(len(trials.frame), labels, groups, time, seed))
-    losses_of = partial(_train_and_test_loss, trials, model, score)
+    losses_of = partial(_train_and_test_loss, trials, learner, score)
     tasks = [
         partial(losses_of, _training_subset(train, place, size, labels), test)
         for size in sizes
@@ -179,9 +177,9 @@ def _training_subset(train: Ints, place: Ints, size: float, labels: Ints | None)
 
 
 def _train_and_test_loss(
-    trials: Trials, model: Any, score: Scoring | None, train: Ints, test: Ints
+    trials: Trials, learner: Learner, score: Scoring | None, train: Ints, test: Ints
 ) -> tuple[int, float, Floats]:
-    fitted = trials.fitted(model, train)
+    fitted = trials.fitted(learner, train)
     held_out = trials.belief(fitted, test)
     score = default_score(held_out) if score is None else score
     training = trials.losses(score, trials.belief(fitted, train), train)

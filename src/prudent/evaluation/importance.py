@@ -1,6 +1,6 @@
 """Drop-column and permutation importance, with paired standard errors."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import partial
 from typing import Any, Literal
 
@@ -9,26 +9,24 @@ import pandas as pd
 from numpy.typing import ArrayLike
 
 from prudent.errors import PrudentError, warn
-from prudent.estimators.adapter import as_predictor, is_fitted, refuse_forecaster
-from prudent.evaluation.arguments import (
-    Folds,
-    check_estimator,
-    check_fitted,
-    forgets_a_fit,
-    refuse_censored,
+from prudent.estimators.adapter import (
+    as_predictor,
+    is_fitted,
+    predict_dist_or_point,
+    refuse_forecaster,
 )
-from prudent.evaluation.refitting import Trials
+from prudent.estimators.probes import Learner, check_fitted, refuse_censored
+from prudent.evaluation.refitting import Folds, Trials, with_cells_from
 from prudent.evaluation.scorers import Scoring, as_score, default_score, score_name
-from prudent.numerics.arrays import Floats, Ints, Table
+from prudent.numerics.arrays import Floats, Table
 from prudent.numerics.settings import check_choice, check_seed, check_whole
 from prudent.policy.policy import model_of
 from prudent.runtime.parallel import run_tasks
 from prudent.tables.frames import find_column, match_column
-from prudent.validation import Estimate
 
 
 def importance(
-    model: Any,
+    model: object,
     X: Table,
     y: ArrayLike,
     score: Scoring | None = None,
@@ -75,38 +73,70 @@ def importance(
     check_choice("method", method, ["refit", "shuffle"])
     check_whole("repeats", repeats, 1)
     check_seed("seed", seed)
-    (check_estimator if method == "refit" else check_fitted)(model)
     refuse_forecaster(model)
-    refuse_censored(model, "importance", score if method == "shuffle" else None)
+    if method == "refit" or not callable(score):  # the caller's own score may allow for censoring
+        refuse_censored(model, "importance")
     trials = Trials.of(X, y, sample_weight, groups, time)
     sets = _column_sets(model, trials.frame, columns)
     if method == "refit":
-        if forgets_a_fit(model):
+        learner = Learner(model)
+        if learner.forgets_a_fit:
             warn(
                 "importance refits fresh copies on these rows, and ignores what the fitted model "
                 "has learnt. For the columns that it relies on, give method='shuffle'."
             )
-        splits, candidates = trials.folds(model, folds, seed), [(model, s) for s in [[], *sets]]
-        score, (full, *without), tested = trials.cross_validate(candidates, splits, score, n_jobs)
-        rises = [trials.estimate(losses - full, tested) for losses in without]
+        splits, candidates = trials.folds(learner, folds, seed), [(learner, s) for s in [[], *sets]]
+        chosen, (full, *without), tested = trials.cross_validate(candidates, splits, score, n_jobs)
+        rises: list[Floats] = [losses - full for losses in without]
     else:
-        score, rises = _by_shuffling(trials, model, score, sets, repeats, seed, n_jobs)
+        check_fitted(model)
+        tested = np.arange(len(trials.frame))
+        chosen = default_score(trials.belief(model, tested[:1])) if score is None else score
+
+        def losses(frame: pd.DataFrame) -> Floats:
+            return trials.losses(chosen, predict_dist_or_point(model, frame), tested)
+
+        rises = permutation_rises(losses, trials.frame, sets, trials.weights, repeats, seed, n_jobs)
     index = pd.Index([" + ".join(names) for names in sets], name="column")
-    table = pd.DataFrame(rises, index).rename(columns={"value": "importance"})
-    table.attrs["score"] = score_name(score)
+    table = pd.DataFrame([trials.estimate(each, tested) for each in rises], index)
+    table = table.rename(columns={"value": "importance"})
+    table.attrs["score"] = score_name(chosen)
     return table.sort_values("importance", ascending=False, kind="stable")
 
 
-def shuffles(rows: int, weights: Floats | None, repeats: int, seed: int | None) -> list[Ints]:
-    """Permutations of the rows or, as weights count repeats, draws in proportion to them."""
-    rng = np.random.default_rng(seed)
-    if weights is None:
-        return [rng.permutation(rows) for _ in range(repeats)]
-    return [rng.choice(rows, rows, p=weights / weights.sum()) for _ in range(repeats)]
+def permutation_rises(
+    losses: Callable[[pd.DataFrame], Floats],
+    frame: pd.DataFrame,
+    sets: Sequence[Sequence[str]],
+    weights: Floats | None,
+    repeats: int,
+    seed: int | None,
+    n_jobs: int | None = -1,
+) -> list[Floats]:
+    """Each row's mean rise in loss when each set of columns is shuffled among the rows.
+
+    Weights count repeats, so under them the cells are drawn in proportion.
+    """
+    rng, usual, rows = np.random.default_rng(seed), losses(frame), len(frame)
+    orders = [
+        rng.permutation(rows)
+        if weights is None
+        else rng.choice(rows, rows, p=weights / weights.sum())
+        for _ in range(repeats)
+    ]
+
+    def rise(names: Sequence[str]) -> Floats:
+        return np.mean(
+            [losses(with_cells_from(frame, names, order)) - usual for order in orders], 0
+        )
+
+    return run_tasks(
+        [partial(rise, names) for names in sets], n_jobs, label="Shuffling each column"
+    )
 
 
 def _column_sets(
-    model: Any, frame: pd.DataFrame, columns: Sequence[str | Sequence[str]] | None
+    model: object, frame: pd.DataFrame, columns: Sequence[str | Sequence[str]] | None
 ) -> list[list[str]]:
     if columns is None:
         schema = as_predictor(model).record().schema if is_fitted(model) else None
@@ -121,27 +151,3 @@ def _column_sets(
 
 def _as_list(names: Any) -> list[Any]:
     return list(names) if pd.api.types.is_list_like(names) else [names]
-
-
-def _by_shuffling(
-    trials: Trials,
-    model: Any,
-    score: Scoring | None,
-    sets: list[list[str]],
-    repeats: int,
-    seed: int | None,
-    n_jobs: int | None,
-) -> tuple[Scoring, list[Estimate]]:
-    rows = np.arange(len(trials.frame))
-    belief = trials.belief(model, rows)
-    chosen = default_score(belief) if score is None else score
-    full = trials.losses(chosen, belief, rows)
-    permutations = shuffles(len(rows), trials.weights, repeats, seed)
-
-    def rise(names: list[str]) -> Estimate:
-        beliefs = (trials.taking(names, order).belief(model, rows) for order in permutations)
-        rises = [trials.losses(chosen, each, rows) - full for each in beliefs]
-        return trials.estimate(np.mean(rises, axis=0), rows)
-
-    tasks = [partial(rise, names) for names in sets]
-    return chosen, run_tasks(tasks, n_jobs, label="Shuffling each column")

@@ -1,26 +1,21 @@
 """Fits fresh copies of any scikit-learn model on some rows, and scores them on others."""
 
-import inspect
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from numbers import Real
-from typing import Any, cast
+from typing import Protocol, TypeAlias, cast, runtime_checkable
 
 import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
-from sklearn import config_context
-from sklearn.base import clone, is_classifier
-from sklearn.pipeline import Pipeline
-from sklearn.utils.validation import has_fit_parameter
 
 from prudent.data.dataset import take
 from prudent.data.targets import check_row_order
 from prudent.distributions import Distribution
 from prudent.errors import PrudentError, warn
 from prudent.estimators.adapter import predict_dist_or_point
-from prudent.evaluation.arguments import Folds, stated_folds
+from prudent.estimators.probes import Learner
 from prudent.evaluation.scorers import Scoring, default_score, row_losses
 from prudent.numerics.arrays import Floats, Ints, Table
 from prudent.numerics.settings import check_whole
@@ -30,6 +25,18 @@ from prudent.validation import Estimate, make_folds, mean_estimate
 from prudent.validation.estimates import row_weights
 from prudent.validation.scores import outcome_column, refuse_gaps
 from prudent.validation.splits import block_codes, per_row
+
+
+@runtime_checkable
+class Splitter(Protocol):
+    def split(
+        self, X: Table, y: pd.Series, groups: pd.Series | None
+    ) -> Iterable[tuple[Ints, Ints]]:
+        """As scikit-learn's splitters do."""
+
+
+Folds: TypeAlias = int | Iterable[tuple[Ints, Ints]] | Splitter
+"""How many folds to make, their (train, test) positions, or one of scikit-learn's splitters."""
 
 
 @dataclass(frozen=True)
@@ -65,21 +72,17 @@ class Trials:
             isinstance(X, np.ndarray),
         )
 
-    def taking(self, names: Sequence[str], order: Ints) -> "Trials":
-        """The same table, with these columns' cells taken from the rows in `order`."""
-        return replace(self, frame=with_cells_from(self.frame, names, order))
-
-    def folds(self, model: Any, asked: Folds, seed: int | None) -> list[tuple[Ints, Ints]]:
-        labels = pd.factorize(self.outcome)[0] if is_classifier(model) else None
+    def folds(self, learner: Learner, asked: Folds, seed: int | None) -> list[tuple[Ints, Ints]]:
+        labels = pd.factorize(self.outcome)[0] if learner.of_classes else None
         rows, groups = len(self.frame), self.groups
         if isinstance(asked, Real | str):
             check_whole("folds", asked, 2)
             count = cast(int, asked)
             folds = make_folds(rows, count, labels=labels, groups=groups, time=self.time, seed=seed)
-        elif hasattr(asked, "split"):
-            folds = stated_folds(list(asked.split(self.frame, self.outcome, groups)), rows)
+        elif isinstance(asked, Splitter):
+            folds = _stated_folds(list(asked.split(self.frame, self.outcome, groups)), rows)
         else:
-            folds = stated_folds(asked, rows)
+            folds = _stated_folds(cast(Iterable[tuple[Ints, Ints]], asked), rows)
         if labels is None:
             return folds
         fair = [(train, test[np.isin(labels[test], labels[train])]) for train, test in folds]
@@ -89,31 +92,16 @@ class Trials:
             raise PrudentError("No row can be scored: each class lies within a single fold.")
         return [(train, test) for train, test in fair if len(test)]
 
-    def fitted(self, model: Any, rows: Ints) -> Any:
+    def fitted(self, learner: Learner, rows: Ints) -> object:
         """A copy of the model, fitted on these rows and told of their weights, groups or times."""
-        prefix, last = "", model
-        while isinstance(last, Pipeline):
-            prefix, last = f"{prefix}{last.steps[-1][0]}__", last.steps[-1][1]
-        extras = {
-            prefix + name: values.iloc[rows].to_numpy()
-            for name, values in {"groups": self.groups, "time": self.time}.items()
-            if values is not None and has_fit_parameter(last, name)
-        }
-        if self.weights is not None:
-            if not _takes_weights(last):
-                raise PrudentError(
-                    f"{type(last).__name__} cannot be fitted with sample_weight. Leave out the "
-                    "weights, or repeat the rows."
-                )
-            extras[f"{prefix}sample_weight"] = self.weights[rows]
+        roles = {"sample_weight": self.weights, "groups": self.groups, "time": self.time}
+        given = {name: np.asarray(each)[rows] for name, each in roles.items() if each is not None}
         inputs = self.frame.iloc[rows].to_numpy() if self.is_matrix else self.frame.iloc[rows]
-        # Under metadata routing, each step would have had to request the weights.
-        with config_context(enable_metadata_routing=False):
-            return clone(model).fit(inputs, self.outcome.iloc[rows], **extras)
+        return learner.fitted(inputs, self.outcome.iloc[rows], **given)
 
     def cross_validate(
         self,
-        candidates: Sequence[tuple[Any, Sequence[str]]],
+        candidates: Sequence[tuple[Learner, Sequence[str]]],
         splits: list[tuple[Ints, Ints]],
         score: Scoring | None,
         n_jobs: int | None,
@@ -132,15 +120,18 @@ class Trials:
         return score, losses, np.concatenate([test for _, test in splits])
 
     def _held_out(
-        self, model: Any, without: Sequence[str], train: Ints, test: Ints
+        self, learner: Learner, without: Sequence[str], train: Ints, test: Ints
     ) -> Distribution:
         # A column is held at one value, as a pipeline that names it would fail if it went.
-        reduced, rows = self, len(self.frame)
+        frame = self.frame
         for name in without:
-            reduced = reduced.taking([name], np.full(rows, self.frame[name].notna().argmax()))
-        return reduced.belief(reduced.fitted(model, train), test)
+            frame = with_cells_from(
+                frame, [name], np.full(len(frame), frame[name].notna().argmax())
+            )
+        reduced = replace(self, frame=frame)
+        return reduced.belief(reduced.fitted(learner, train), test)
 
-    def belief(self, model: Any, rows: Ints) -> Distribution:
+    def belief(self, model: object, rows: Ints) -> Distribution:
         return predict_dist_or_point(model, self.frame.iloc[rows])
 
     def losses(self, score: Scoring, belief: Distribution, rows: Ints) -> Floats:
@@ -161,6 +152,18 @@ def with_cells_from(frame: pd.DataFrame, names: Sequence[str], order: Ints) -> p
     return frame
 
 
-def _takes_weights(model: Any) -> bool:
-    parameters = inspect.signature(model.fit).parameters.values()
-    return any(p.name == "sample_weight" or p.kind is p.VAR_KEYWORD for p in parameters)
+def _stated_folds(folds: Iterable[tuple[Ints, Ints]], rows: int) -> list[tuple[Ints, Ints]]:
+    """Pairs of positions or of masks, as checked pairs of positions."""
+    every: Ints = np.arange(rows)
+    try:
+        pairs = [(every[np.asarray(train)], every[np.asarray(test)]) for train, test in folds]
+    except (TypeError, ValueError, IndexError):
+        pairs = []
+    if not pairs or not all(part.ndim == 1 and part.size for pair in pairs for part in pair):
+        raise PrudentError(
+            "folds takes a whole number, one of scikit-learn's splitters, or pairs of (train, "
+            f"test) positions among the {rows:,} rows, as make_folds({rows}) gives."
+        )
+    if any(np.isin(test, train).any() for train, test in pairs):
+        raise PrudentError("In folds, a row is on both sides of one split. Keep them apart.")
+    return pairs

@@ -15,9 +15,10 @@ from prudent.decisions.problems import problem_of
 from prudent.distributions import Categorical, Distribution, PointMass
 from prudent.errors import PrudentError, suggest
 from prudent.estimators.adapter import predict_dist_or_point
-from prudent.evaluation.arguments import refuse_censored
+from prudent.estimators.probes import refuse_censored
 from prudent.numerics.arrays import Floats, Table
 from prudent.outcomes import outcome_of
+from prudent.policy.policy import model_of
 from prudent.tables.frames import as_frame
 from prudent.validation import brier, crps, log_score
 from prudent.validation.estimates import mean_estimate
@@ -96,9 +97,10 @@ class _Scorer:
     weight_request: bool | str | None = True
 
     def __call__(
-        self, model: Any, X: Table, y: ArrayLike, sample_weight: ArrayLike | None = None
+        self, model: object, X: Table, y: ArrayLike, sample_weight: ArrayLike | None = None
     ) -> float:
-        refuse_censored(model, "scorer", self.score)
+        if not callable(self.score):  # the caller's own function may allow for censoring
+            refuse_censored(model_of(model), "scorer")
         belief = predict_dist_or_point(model, X)
         # One candidate must not be judged by another score than the next.
         losses = row_losses(self.score or outcome_of(belief).main_score, belief, X, y)

@@ -7,7 +7,7 @@ from matplotlib.figure import Figure
 from prudent.errors import PrudentError
 from prudent.evaluation.verdict import Verdict
 from prudent.evaluation.verdict.effect_wording import measure
-from prudent.evaluation.verdict.wording import interval
+from prudent.evaluation.verdict.wording import ends
 from prudent.phrases import number
 from prudent.report.canvas import BLUE, INK, MUTED, ORANGE, add_legend, canvas, in_percent
 from prudent.report.page import Grid, Panel
@@ -41,12 +41,7 @@ def effect_panels(verdict: Verdict) -> Iterator[Panel]:
             plot_gain(verdict),
         )
     rows = [
-        (
-            each.action,
-            measure(each),
-            number(each.effect.value),
-            interval(each.effect).removeprefix("95% interval "),
-        )
+        (each.action, measure(each), number(each.effect.value), ends(each.effect))
         for each in found.averages
     ]
     yield Panel(

@@ -3,6 +3,7 @@
 from itertools import product
 
 import numpy as np
+import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.colors import LinearSegmentedColormap
 from matplotlib.figure import Figure
@@ -10,6 +11,7 @@ from matplotlib.ticker import EngFormatter, MaxNLocator
 
 from prudent.errors import PrudentError
 from prudent.exploration.result import Exploration, Pairs
+from prudent.numerics.arrays import Ints
 from prudent.report.canvas import (
     BLUE,
     INK,
@@ -67,13 +69,9 @@ def plot_clusters(exploration: Exploration) -> Figure:
     shares = [*exploration.variance, 0, 0]
     across, up = (f"pc{place + 1} ({shares[place]:.0%} of the variance)" for place in range(2))
     with canvas(across, up, height=3.8) as (figure, axes):
-        entries = []
-        for code, part in rows.groupby("cluster"):
-            points = scatter(axes, part["pc1"], part["pc2"], len(rows), **point_style(code))
-            entries.append((points, f"cluster {code}"))
+        entries = _by_cluster(axes, rows[["pc1", "pc2"]], rows["cluster"].to_numpy())
         unusual = exploration.rows.iloc[[one.position for one in exploration.oddities]]
-        for code, part in unusual.groupby("cluster"):
-            scatter(axes, part["pc1"], part["pc2"], 0, **point_style(code))
+        _by_cluster(axes, unusual[["pc1", "pc2"]], unusual["cluster"].to_numpy())
         (rings,) = axes.plot(
             unusual["pc1"], unusual["pc2"], "o", ms=9, mfc="none", mec=INK, mew=0.7
         )
@@ -87,13 +85,7 @@ def plot_embedding(exploration: Exploration) -> Figure:
         raise PrudentError("A t-SNE map needs ten rows that vary in two directions or more.")
     clusters = exploration.rows["cluster"].to_numpy()[points.index]
     with canvas(height=3.8) as (figure, axes):
-        entries = [
-            (
-                scatter(axes, part["x"], part["y"], len(points), **point_style(code)),
-                f"cluster {code}",
-            )
-            for code, part in points.groupby(clusters)
-        ]
+        entries = _by_cluster(axes, points[["x", "y"]], clusters)
         axes.set(xticks=[], yticks=[])
         axes.spines[:].set_visible(False)
         add_legend(figure, entries)
@@ -149,6 +141,14 @@ def plot_variance(exploration: Exploration) -> Figure:
         in_percent(axes.yaxis)
         add_legend(figure, entries)
     return figure
+
+
+def _by_cluster(axes: Axes, points: pd.DataFrame, clusters: Ints) -> list[tuple[object, str]]:
+    """Draws two columns against each other, and gives the legend's entries."""
+    parts = ((code, *points.to_numpy()[clusters == code].T) for code in np.unique(clusters))
+    return [
+        (scatter(axes, x, y, len(points), **point_style(c)), f"cluster {c}") for c, x, y in parts
+    ]
 
 
 def _pair(axes: Axes, pairs: Pairs, row: int, column: int) -> list[object]:

@@ -6,15 +6,16 @@ from typing import Any
 import numpy as np
 import pandas as pd
 from matplotlib.figure import Figure
-from sklearn.base import is_regressor
-from sklearn.utils.validation import check_is_fitted
 
 from prudent.curves import Curve
 from prudent.curves.points import Points, one_column
 from prudent.curves.result import as_given
+from prudent.distributions import Distribution
 from prudent.errors import PrudentError
-from prudent.estimators.adapter import inputs_for, predict_dist_or_point
-from prudent.numerics.arrays import Floats, Labels, Table, random_rows
+from prudent.estimators.adapter import as_predictor
+from prudent.estimators.predictor import Predictor
+from prudent.estimators.probes import check_fitted
+from prudent.numerics.arrays import Labels, Table, random_rows
 from prudent.numerics.settings import check_share
 from prudent.phrases import counted
 from prudent.report.canvas import (
@@ -30,13 +31,13 @@ from prudent.report.canvas import (
     scatter,
 )
 from prudent.report.curve_figures import BAND, MOST_POINTS
-from prudent.tables.frames import as_frame, find_column
+from prudent.tables.frames import as_frame, find_column, has_names
 
 _CURVE_STEPS, _SURFACE_STEPS = 400, 40
 
 
 def plot_fit(
-    model: Any, X: Table, y: Table, *, interval: float = 0.9, residuals: bool = False
+    model: object, X: Table, y: Table, *, interval: float = 0.9, residuals: bool = False
 ) -> Figure:
     """A regression on one column, such as a polynomial, with its points and predictive band.
 
@@ -57,19 +58,20 @@ def plot_fit(
     with blank_figure(height, width) as figure:
         axes = None
         for place, (name, each) in enumerate(models.items(), 1):
-            points = Points.of(_columns(each, X, 1, "plot_surface or plot_residuals")[0], y)
+            fitted = _regressor(each)
+            points = Points.of(_columns(fitted, X, 1, "plot_surface or plot_residuals")[0], y)
             shown = random_rows(len(points.y), MOST_POINTS, 0)
             x, target = as_given(points.x_column, points.x[shown]), points.y[shown]
             steps = np.linspace(points.x.min(), points.x.max(), _CURVE_STEPS)
             grid = as_given(points.x_column, steps)
             axes = figure.add_subplot(down, across, place, sharex=axes, sharey=axes)
             axes.set_title(label_text(name, 36), fontsize=10)
-            lower, upper = predict_dist_or_point(each, _rows(each, grid)).interval(interval)
-            band = axes.fill_between(grid, lower, upper, fc=BAND, zorder=0.4)
-            (line,) = axes.plot(grid, each.predict(_rows(each, grid)), color=BLUE, zorder=3)
+            belief = _belief(fitted, grid)
+            band = axes.fill_between(grid, *belief.interval(interval), fc=BAND, zorder=0.4)
+            (line,) = axes.plot(grid, belief.mean(), color=BLUE, zorder=3)
             scatter(axes, x, target, len(x), color=INK, zorder=4)
             if residuals:
-                axes.vlines(x, target, each.predict(_rows(each, x)), color=MUTED, linewidth=0.8)
+                axes.vlines(x, target, _belief(fitted, x).mean(), color=MUTED, linewidth=0.8)
         assert axes is not None
         # The points set the scale, as an overfitted curve can swing far beyond them.
         margin = 0.4 * np.ptp(points.y) or 1.0
@@ -80,16 +82,17 @@ def plot_fit(
     return figure
 
 
-def plot_surface(model: Any, X: Table, y: Table) -> Figure:
+def plot_surface(model: object, X: Table, y: Table) -> Figure:
     """A regression on two columns of numbers, as a surface among its points."""
-    columns = _columns(model, X, 2, "plot_fit or partial_dependence")
+    fitted = _regressor(model)
+    columns = _columns(fitted, X, 2, "plot_fit or partial_dependence")
     whole = np.all([column.notna() for column in columns], axis=0)
     first, second = (Points.of(column.where(whole), y) for column in columns)
     if "date" in (first.x_column.kind, second.x_column.kind):
         raise PrudentError("plot_surface draws two columns of numbers. Give dates as days.")
     spans = (np.linspace(each.x.min(), each.x.max(), _SURFACE_STEPS) for each in (first, second))
     across, deep = np.meshgrid(*spans)
-    heights = model.predict(_rows(model, across.ravel(), deep.ravel())).reshape(across.shape)
+    heights = _belief(fitted, across.ravel(), deep.ravel()).mean().reshape(across.shape)
     shown = random_rows(len(first.y), MOST_POINTS, 0)
     with blank_figure(4.4, 5.4) as figure:
         axes: Any = figure.add_subplot(projection="3d", computed_zorder=False)
@@ -104,15 +107,15 @@ def plot_surface(model: Any, X: Table, y: Table) -> Figure:
     return figure
 
 
-def plot_residuals(model: Any, X: Table = None, y: Table = None) -> Figure:
+def plot_residuals(model: object, X: Table = None, y: Table = None) -> Figure:
     """A regressor's residuals against its predictions; or, with no rows, a `Curve`'s against x."""
     if isinstance(model, Curve) and X is None:
         across, residuals, label = model.x, model.residuals, model.x_name
     else:
-        _check_regressor(model)
+        fitted = _regressor(model)
         if X is None or y is None:
             raise PrudentError("Give the rows and their targets: plot_residuals(model, X, y).")
-        points = Points.of(model.predict(inputs_for(model, X)), y)
+        points = Points.of(fitted.prediction(X).reference.mean(), y)
         across, residuals = points.x, points.y - points.x
         label = f"Predicted {points.y_column.name}"
     shown = random_rows(len(residuals), MOST_POINTS, 0)
@@ -122,25 +125,27 @@ def plot_residuals(model: Any, X: Table = None, y: Table = None) -> Figure:
     return figure
 
 
-def _check_regressor(model: Any) -> None:
-    if not (hasattr(model, "__sklearn_tags__") and is_regressor(model)):
-        raise PrudentError(
-            f"This figure needs a fitted regressor, not a {type(model).__name__}. For a "
-            "classifier see plot_regions, and for the result of fit_curve see plot_curve."
-        )
-    check_is_fitted(model)
+def _regressor(model: object) -> Predictor:
+    if not isinstance(model, Curve):
+        check_fitted(model)
+        if as_predictor(model).record().outcome.labels is None:
+            return as_predictor(model)
+    raise PrudentError(
+        f"This figure needs a fitted regressor, not a {type(model).__name__}. For a classifier see "
+        "plot_regions, and for the result of fit_curve see plot_curve."
+    )
 
 
-def _columns(model: Any, X: Table, count: int, others: str) -> list[pd.Series]:
+def _columns(model: Predictor, X: Table, count: int, others: str) -> list[pd.Series]:
     """The model's own columns of X, which must be `count` in number."""
-    _check_regressor(model)
     if np.ndim(X) == 1:
         frame = one_column(X, "x")
     else:
-        frame = as_frame(X) if hasattr(X, "columns") else pd.DataFrame(X).add_prefix("x")
-    if (names := getattr(model, "feature_names_in_", None)) is not None and frame.shape[1] > 1:
+        frame = as_frame(X) if has_names(X) else pd.DataFrame(X).add_prefix("x")
+    names = model.record().columns
+    if names and frame.shape[1] > 1:
         frame = frame[[find_column(name, frame.columns) for name in names]]
-    if {frame.shape[1], getattr(model, "n_features_in_", count)} != {count}:
+    if frame.shape[1] != count or (names and len(names) != count):
         raise PrudentError(
             f"This figure needs a model and an X of exactly {counted(count, 'column')}. For "
             f"another number, see {others}."
@@ -148,8 +153,10 @@ def _columns(model: Any, X: Table, count: int, others: str) -> list[pd.Series]:
     return [frame[name] for name in frame]
 
 
-def _rows(model: Any, *columns: Floats | Labels) -> Table:
-    """These columns in the form that the model was fitted on."""
-    if (names := getattr(model, "feature_names_in_", None)) is None:
-        return np.column_stack(columns)
-    return pd.DataFrame(dict(zip(names, columns, strict=True)))
+def _belief(model: Predictor, *columns: Labels) -> Distribution:
+    """At these values of the model's columns."""
+    names = model.record().columns
+    rows = (
+        pd.DataFrame(dict(zip(names, columns, strict=True))) if names else np.column_stack(columns)
+    )
+    return model.prediction(rows).reference

@@ -41,7 +41,7 @@ def plot_importance(verdict: Verdict) -> Figure:
         raise PrudentError("This verdict has no importances. Evaluate with importance=True.")
     places, losses = range(len(shown)), [entry.loss for entry in shown]
     label = f"Rise in {verdict.scores[0].name}"
-    with category_canvas([entry.column for entry in shown], label) as (figure, axes):
+    with category_canvas([entry.column for entry in shown], label, room=40) as (figure, axes):
         shades = [BLUE if loss.lower > 0 else "#b9c2cb" for loss in losses]
         axes.barh(places, [loss.value for loss in losses], 0.62, color=shades)
         ends = np.array([(loss.lower, loss.upper) for loss in losses])

@@ -1,7 +1,6 @@
 """A decision tree as a diagram."""
 
 from itertools import count
-from typing import Any
 
 from matplotlib.figure import Figure
 from sklearn.utils.validation import check_is_fitted
@@ -16,7 +15,7 @@ _MOST_DEPTH = 7  # 128 leaves already make a figure over a metre tall.
 _FONT_SIZE, _LETTER, _BRANCH, _LINE = 9, 0.075, 0.62, 0.36
 
 
-def plot_tree(model: Any, *, depth: int = 4) -> Figure:
+def plot_tree(model: object, *, depth: int = 4) -> Figure:
     """A `TreeClassifier` or `TreeRegressor`, from its root on the left, to `depth` splits."""
     if not isinstance(model, Tree):
         raise PrudentError(

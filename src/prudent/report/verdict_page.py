@@ -7,7 +7,7 @@ from math import isfinite, isnan
 
 from prudent.evaluation.verdict import Verdict
 from prudent.evaluation.verdict.parts import CostChecks
-from prudent.evaluation.verdict.wording import earnings, span
+from prudent.evaluation.verdict.wording import earnings, ends, span
 from prudent.phrases import number, percent
 from prudent.policy.regions import Regions
 from prudent.report import calibration_figures, cost_figures, model_figures
@@ -83,7 +83,7 @@ def _saving_tile(saving: Estimate, other: str) -> Tile:
     name, versus = "Saving per row", "over"
     if saving.value < 0:
         saving, name, versus = -saving, "Loss per row", "against"
-    interval = f"; 95% interval {reach}" if (reach := _range(saving)) else ""
+    interval = f"; 95% interval {reach}" if (reach := ends(saving)) else ""
     doubt = "" if saving.excludes_zero or not saving.value else "; could be chance"
     return Tile(name, number(saving.value), f"{versus} {other}{interval}{doubt}")
 
@@ -108,7 +108,7 @@ def _costs(verdict: Verdict) -> Iterator[Panel]:
                     each.baseline if each.attainable else f"{each.baseline} (beyond the limits)",
                     number(each.cost),
                     number(each.saving.value),
-                    _range(each.saving),
+                    ends(each.saving),
                 )
                 for each in costs.savings
             ],
@@ -317,7 +317,7 @@ def _method(verdict: Verdict) -> Iterator[Panel]:
             score.name,
             number(score.model.value),
             "" if score.guess is None else number(score.guess),
-            _range(score.gain),
+            ends(score.gain),
         )
         for score in verdict.scores
     ]
@@ -326,11 +326,3 @@ def _method(verdict: Verdict) -> Iterator[Panel]:
         f"Lower is better. The baseline is {verdict.baseline}.",
         grid=Grid(("Score", "Model", "Baseline", "Gain (95%)"), rows),
     )
-
-
-def _range(estimate: Estimate | None) -> str:
-    if estimate is None or not isfinite(estimate.standard_error):
-        return ""
-    if not isfinite(estimate.upper - estimate.lower):
-        return span(estimate.lower, estimate.upper)
-    return f"{number(estimate.lower)} to {number(estimate.upper)}"

@@ -155,7 +155,7 @@ def amount_estimate(
         clusterings.sort(key=lambda codes: -len(np.unique(codes)))
     sampled = mean_estimate(values, weights, clusterings[0]) if clusterings else plain
     student, size = whole or (sampled, float(weights.sum()))
-    counts = [len(np.unique(codes)) for codes in clusterings] or [size]
+    counts = [float(len(np.unique(codes))) for codes in clusterings] or [size]
     if size < _MIN_ROWS or max(counts) < _MIN_BLOCKS or not np.isfinite(student.standard_error):
         return student.withheld()
 

@@ -227,28 +227,3 @@ def follow_up(
     origin = time_origin(entry, len(y))
     model = CensoringModel.fit(belief, y, censored, weights, origin)
     return FollowUp(model, belief, y, censored, origin)
-
-
-def censored_crps(
-    belief: Distribution,
-    y: ArrayLike,
-    censored: ArrayLike,
-    weights: ArrayLike | None = None,
-    *,
-    entry: Floats | None = None,
-    reference: Distribution | None = None,
-) -> Floats:
-    """The CRPS with inverse probability of censoring weights, up to a horizon; shape (rows,).
-
-    Parameters
-    ----------
-    belief : Distribution
-        For a row with an `entry`, conditioned on lasting past it.
-    y, censored, weights, entry : arrays of shape (rows,)
-        Where `censored` is true, the outcome is more than `y`.
-    reference : Distribution, optional
-        The forecast that sets the strata and horizons; by default `belief`. Scores compare only
-        under one reference.
-    """
-    rows = follow_up(belief if reference is None else reference, y, censored, weights, entry)
-    return rows.crps(belief)

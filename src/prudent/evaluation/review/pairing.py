@@ -24,6 +24,11 @@ def pairings(kept: KeptRows, unlabelled: int) -> Iterator["Pairing"]:
         made = Pairing("current", f"the decisions in '{name}'", kept, [])
         if not made.known.any():
             raise PrudentError(f"current names {name!r}, which is empty wherever an outcome is.")
+        if any(each == "advised" for each, _ in kept.sample.asked):
+            made.notes.append(
+                "That comparison is of the advice given at the time. The figures before it decide "
+                "all the rows afresh, so they may differ."
+            )
         if unlabelled:
             made.notes.append(
                 f"The comparison cannot see the {counted(unlabelled, 'row')} with no outcome. If "

@@ -113,7 +113,7 @@ class KeptRows:
     def _add_classes(self, cases: EvalSet) -> None:
         chances, labels = cases.classes.probabilities, cases.classes.labels
         wrong = 1.0 * (chances.argmax(axis=1) != cases.codes)
-        self._keep("class", cases.codes)
+        self._keep("class", cases.codes.astype(float))
         self._keep("error", wrong)
         # Of two classes, the commoner is only the other's mirror.
         for code in self.classes[1:] if len(self.classes) == 2 else self.classes:

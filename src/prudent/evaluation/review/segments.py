@@ -10,11 +10,11 @@ from prudent.evaluation.review.partition import SEARCHED_COLUMNS, Partition, rou
 from prudent.evaluation.verdict.classes import classes_to_show
 from prudent.evaluation.verdict.eval_set import LEVEL, EvalSet
 from prudent.evaluation.verdict.parts import Segment
-from prudent.numerics.arrays import Floats
+from prudent.numerics.arrays import Bools, Floats
 from prudent.tables import Schema
 from prudent.tables.dates import clock_time
 from prudent.tables.frames import match_column
-from prudent.validation.estimates import Shares, miscalibrated
+from prudent.validation.estimates import miscalibrated
 
 _MIN_ROWS = 20
 _MAX_LEVELS = 30
@@ -35,50 +35,37 @@ def worst_segment(cases: EvalSet, schema: Schema | None, biased: bool) -> Segmen
         data = cases.data[schema.find(cases.data.columns)]
         cases = dataclasses.replace(cases, data=schema.conform(data))
     clocks = [column.name for column in schema.columns if column.time_of_day] if schema else []
-    events = _events(cases)
-    checks = [
-        _Check(cases, partition, event, *pair)
-        for partition in _partitions(cases, clocks)
-        for event, pair in events.items()
-    ]
-    searched = sum(int(check.usable.sum()) for check in checks)
-    ranked = [check.worst(searched, biased) for check in checks if check.usable.any()]
-    return min(ranked, key=lambda entry: (not entry[1].alarming, entry[0]))[1] if ranked else None
-
-
-class _Check:
-    """One event's calibration in each group of one partition."""
-
-    def __init__(
-        self, cases: EvalSet, partition: Partition, event: str, happened: Floats, forecast: Floats
-    ) -> None:
-        self.cases, self.partition, self.event = cases, partition, event
-        self.happened, self.forecast = happened, forecast
+    usable = []
+    for partition in _partitions(cases, clocks):
         sizes = np.bincount(partition.cells)
-        self.usable = (sizes >= _MIN_ROWS) & (sizes < len(cases))
+        usable.append((partition, (sizes >= _MIN_ROWS) & (sizes < len(cases))))
+    events = _events(cases)
+    searched = len(events) * sum(int(groups.sum()) for _, groups in usable)
 
-    def worst(self, searched: int, biased: bool) -> tuple[float, Segment]:
-        """With its p-value."""
-        shares = self._against(self.forecast)
+    def worst(partition: Partition, groups: Bools, event: str) -> tuple[float, Segment]:
+        """Among these groups, with its p-value."""
+        (happened, forecast), rows = events[event], (partition.cells, cases.weights, cases.blocks)
+        shares = cases.compare_shares(happened, forecast, *rows)
         alarming = miscalibrated(shares, searched)
         p_value = np.minimum(shares.p_below, shares.p_above)
-        if self.event == _COVERED:
+        if event == _COVERED:
             # An interval that holds too often is wasteful, but misleads nobody.
             alarming, p_value = alarming & (shares.observed < shares.forecast), shares.p_below
         elif biased and alarming.any():
-            ratio = self.cases.mean(self.happened) / max(self.cases.mean(self.forecast), 1e-12)
-            alarming &= miscalibrated(self._against(np.clip(ratio * self.forecast, 0, 1)), searched)
-        at = np.lexsort((p_value, ~alarming, ~self.usable))[0]
+            scaled = np.clip(
+                forecast * cases.mean(happened) / max(cases.mean(forecast), 1e-12), 0, 1
+            )
+            alarming &= miscalibrated(cases.compare_shares(happened, scaled, *rows), searched)
+        at = np.lexsort((p_value, ~alarming, ~groups))[0]
         figures = shares.rows, shares.forecast, shares.observed, shares.lower, shares.upper
-        rows, forecast, observed, lower, upper = (float(values[at]) for values in figures)
-        where = f"{self.partition.column} is {self.partition.names[at]}"
+        size, expected, observed, lower, upper = (float(values[at]) for values in figures)
+        where = f"{partition.column} is {partition.names[at]}"
         return float(p_value[at]), Segment(
-            where, self.event, rows, forecast, observed, lower, upper, searched, bool(alarming[at])
+            where, event, size, expected, observed, lower, upper, searched, bool(alarming[at])
         )
 
-    def _against(self, forecast: Floats) -> Shares:
-        cases, cells = self.cases, self.partition.cells
-        return cases.compare_shares(self.happened, forecast, cells, cases.weights, cases.blocks)
+    ranked = [worst(*pair, event) for pair in usable if pair[1].any() for event in events]
+    return min(ranked, key=lambda entry: (not entry[1].alarming, entry[0]))[1] if ranked else None
 
 
 def _events(cases: EvalSet) -> dict[str, tuple[Floats, Floats]]:

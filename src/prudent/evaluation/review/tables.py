@@ -1,11 +1,10 @@
 """Breakdowns and comparisons as tables of text, for a terminal or a page."""
 
-import math
 from collections.abc import Iterator, Mapping
 from typing import NamedTuple
 
 from prudent.evaluation.review.parts import Breakdown, Comparison, Group
-from prudent.evaluation.verdict.wording import span
+from prudent.evaluation.verdict.wording import ends
 from prudent.phrases import number, percent
 from prudent.validation.estimates import Estimate
 
@@ -65,11 +64,7 @@ def of_comparison(comparison: Comparison) -> Iterator[TextTable]:
 
 
 def amount(estimate: Estimate) -> str:
-    if not math.isfinite(estimate.standard_error):
-        return number(estimate.value)
-    if not math.isfinite(estimate.upper - estimate.lower):
-        return f"{number(estimate.value)} ({span(estimate.lower, estimate.upper)})"
-    return f"{number(estimate.value)} ({number(estimate.lower)} to {number(estimate.upper)})"
+    return f"{number(estimate.value)} ({ends(estimate)})".removesuffix(" ()")
 
 
 def share(estimate: Estimate) -> str:

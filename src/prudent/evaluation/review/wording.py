@@ -49,12 +49,12 @@ def of_breakdown(breakdown: Breakdown, verbose: bool) -> Iterator[str]:
 
 
 def _differences(comparison: Comparison) -> str:
-    moves = [
-        f"{switch.rows:,} get a {switch.after} quantity"
-        if {switch.before, switch.after} == {"lower", "higher"}
-        else f"{switch.rows:,} get '{switch.after}' in place of '{switch.before}'"
-        for switch in comparison.switches[:_NAMED_SWITCHES]
-    ]
+    moves = []
+    for switch in comparison.switches[:_NAMED_SWITCHES]:
+        choice = f"'{switch.after}' in place of '{switch.before}'"
+        if {switch.before, switch.after} == {"lower", "higher"}:
+            choice = f"a {switch.after} quantity"
+        moves.append(f"{switch.rows:,} {'gets' if switch.rows == 1 else 'get'} {choice}")
     others = len(comparison.switches) - len(moves)
     if others:
         moves.append(f"there {'are' if others > 1 else 'is'} {counted(others, 'rarer change')}")

@@ -56,15 +56,9 @@ def build_verdict(
     Curves and segments come from a sample that may be smaller still. Under limits, groups and
     comparisons need all the rows in one batch. `unlabelled` more rows had no outcome.
     """
-    sample, inputs, log = (
-        priced.sample(SAMPLE_ROWS, seed),
-        _inputs(record, priced),
-        priced.observation,
-    )
-    totals, sums = (
-        Totals(sample),
-        None if costs is None else CostTotals(priced, costs, rows, inputs),
-    )
+    sample, log = priced.sample(SAMPLE_ROWS, seed), priced.observation
+    totals = Totals(sample)
+    sums = None if costs is None else CostTotals(priced, costs, rows, _inputs(record, priced))
     limited = bool(costs and costs.coupled) or bool(rival and rival.costs.coupled)
     counted, groups, comparisons = _counted(batches, totals, rows, limited), [], []
     if rival or priced.asked:
@@ -203,8 +197,10 @@ def _method(sample: EvalSet, rows: int, sums: CostTotals | None, seed: int) -> I
         yield (
             f"Limits, floors and any budget hold {where}{whatever}, and bind the simpler rules too."
         )
-    if costs:
-        yield "The constant choice is the best one in hindsight."
+    responds = isinstance(sample.prediction, Response)
+    if costs and not responds:
+        sampled = " on the sample" if len(sample) < rows else ""
+        yield f"The constant choice is the best one in hindsight{sampled}."
     if costs and sample.learns_rules:
         yield (
             "A rule that reads the rows is chosen and learnt on other folds of these same rows, "
@@ -217,10 +213,11 @@ def _method(sample: EvalSet, rows: int, sums: CostTotals | None, seed: int) -> I
             "Where the log lacks overlap, intervals allow for forecasts that are all off by one "
             "standard deviation."
         )
-    if isinstance(sample.prediction, Response):
+    if responds:
         yield (
             "Scores and calibration are those of the amount that each row got. Costs are doubly "
-            "robust: a forecast, plus its error at that amount, weighted towards the one chosen."
+            "robust: a forecast, plus its error at that amount, weighted towards the one chosen. "
+            "The single markup or price is the best one by the forecast."
         )
     if sample.follow_up is not None:
         yield (

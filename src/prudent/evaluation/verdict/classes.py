@@ -1,6 +1,7 @@
 """Reliability diagrams, ROC and precision-recall curves, and the error-reject curve."""
 
 import numpy as np
+from sklearn.metrics import roc_curve
 
 from prudent.decisions import reject_curve
 from prudent.evaluation.verdict.eval_set import EvalSet
@@ -44,10 +45,8 @@ def classes_to_show(cases: EvalSet) -> list[int]:
 
 def quantile_bins(values: Floats, weights: Floats, count: int) -> tuple[Ints, Floats]:
     """Each value's bin among about `count` of equal weight, and the bins' inclusive upper edges."""
-    order = np.argsort(values, kind="stable")
-    reached = np.cumsum(weights[order])
-    marks = np.arange(1, count) / count * reached[-1]
-    edges = np.unique(values[order[np.searchsorted(reached, marks)]])
+    levels = np.arange(1, count) / count
+    edges = np.unique(np.quantile(values, levels, weights=weights, method="inverted_cdf"))
     edges = edges[edges < values.max()]
     return np.searchsorted(edges, values), edges
 
@@ -95,12 +94,6 @@ def _merged(bins: Ints) -> Ints:
     return np.maximum(np.cumsum(sizes >= min(max(len(bins) // 100, 15), 50)), 1)[bins]
 
 
-def _cumulative(keys: Floats, *amounts: Floats) -> list[Floats]:
-    """Running totals, from 0, over the distinct keys in rising order: ties move together."""
-    _, rank = np.unique(keys, return_inverse=True)
-    return [np.concatenate([[0.0], np.cumsum(np.bincount(rank, amount))]) for amount in amounts]
-
-
 def _thinned(distance: Floats) -> Ints:
     """Positions spread evenly along a curve, given the rising distance travelled."""
     if len(distance) <= _POINTS:
@@ -110,12 +103,12 @@ def _thinned(distance: Floats) -> Ints:
 
 
 def _ranking(cases: EvalSet, index: int) -> Ranking:
-    positive = cases.weights * (cases.codes == index)
-    found, false = _cumulative(
-        -cases.classes.probabilities[:, index], positive, cases.weights - positive
+    positive, forecast = cases.codes == index, cases.classes.probabilities[:, index]
+    false_rate, recall, _ = roc_curve(
+        positive, forecast, sample_weight=cases.weights, drop_intermediate=False
     )
-    recall, false_rate = found / found[-1], false / false[-1]
-    precision = found[1:] / (found + false)[1:]
+    found = cases.mean(positive) * recall[1:]
+    precision = found / (found + cases.mean(~positive) * false_rate[1:])
     kept = _thinned(recall + false_rate)
     return Ranking(
         str(cases.classes.labels[index]),

@@ -41,25 +41,29 @@ class CostTotals(Sums):
         self.rules, self.rare = self.pricing.simple_rules(), RareClass.of(self.pricing)
         self.lagged = LaggedOutcomes(sample, columns if sample.learns_rules else [])
         self._uses = np.zeros((3, len(costs.actions)))
+        if not sample.learns_rules:
+            # A log's or a forecast's figures rest on folds or origins, so they are the sample's.
+            self._enter(self.pricing)
 
     def add(self, cases: EvalSet) -> Pricing:
         """Decides a batch with its share of any limits, and gives its pricing."""
         pricing = self.pricing
         if cases is not self.sample:
             pricing = pricing_of(cases, self.costs.scaled(len(cases), self.rows))
-        self._enter(pricing)
-        self.lagged.add(cases)
+        if cases.learns_rules:
+            self._enter(pricing)
+            self.lagged.add(cases)
         return pricing
 
     def add_all(self, batches: Iterable[EvalSet]) -> None:
         """Limits hold over all the batches. Those that cannot are priced on the sample alone.
 
-        A day's limits need its rows together, a log's hold within each fold and a forecast's within
-        each origin, and a budget for quantities takes some thirty passes.
+        A day's limits need its rows together, and a budget for quantities takes some thirty passes.
         """
-        costs, sample = self.costs, self.sample
-        together = costs.per or (costs.quantity and costs.budget) or not sample.learns_rules
-        if together or len(sample) == self.rows:
+        costs = self.costs
+        if not self.sample.learns_rules:
+            deque(batches, maxlen=0)
+        elif costs.per or (costs.quantity and costs.budget) or len(self.sample) == self.rows:
             deque(map(self.lagged.add, batches), maxlen=0)
             self._enter(self.pricing)
         elif costs.coupled:
@@ -107,7 +111,7 @@ class CostTotals(Sums):
         else:
             for use, values in zip(self._uses, (np.ones(1), forecast, realised), strict=True):
                 use += np.bincount(chosen, cases.weights * values, len(use))
-        if len(self.sample) < self.rows and cases is not self.sample and cases.learns_rules:
+        if len(self.sample) < self.rows and cases is not self.sample:
             best, sure = self.rules[:2]
             same = best.chosen if best.constant is None else problem.as_if(np.array(best.constant))
             point = problem.point_rule().chosen if point is None else point

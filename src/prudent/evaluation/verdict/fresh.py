@@ -13,7 +13,7 @@ from prudent.decisions.choices import suited
 from prudent.errors import PrudentError
 from prudent.estimators.adapter import as_predictor
 from prudent.estimators.predictor import FitRecord, Predictor
-from prudent.evaluation.arguments import check_fitted
+from prudent.estimators.probes import check_fitted
 from prudent.evaluation.review.asked import Asked, asked_for, rival_of
 from prudent.evaluation.verdict.assembly import build_verdict
 from prudent.evaluation.verdict.eval_set import LOGGED_ROWS, SAMPLE_ROWS, EvalSet

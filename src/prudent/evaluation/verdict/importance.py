@@ -3,7 +3,6 @@
 import heapq
 from collections.abc import Callable, Iterable
 from dataclasses import replace
-from functools import partial
 from typing import TypeAlias
 
 import numpy as np
@@ -13,16 +12,14 @@ from sklearn.base import clone
 from prudent.distributions import Categorical
 from prudent.estimators.base import Stack
 from prudent.estimators.predictor import FitRecord, Predictor
-from prudent.evaluation.importance import shuffles
+from prudent.evaluation.importance import permutation_rises
 from prudent.evaluation.observations import Logged
 from prudent.evaluation.observations.pseudo_outcomes import is_whole
-from prudent.evaluation.refitting import with_cells_from
 from prudent.evaluation.verdict.eval_set import EvalSet
 from prudent.evaluation.verdict.parts import Importance
 from prudent.evaluation.verdict.result import Verdict
-from prudent.numerics.arrays import random_rows
+from prudent.numerics.arrays import Floats, random_rows
 from prudent.prediction import Prediction
-from prudent.runtime.parallel import run_tasks
 from prudent.tables.frames import find_column, match_column
 from prudent.validation import make_folds
 
@@ -59,17 +56,15 @@ def with_importance(
         names = _candidates(predict, cases.data if every is None else every, names)
         chosen = f" Only the {len(names)} most correlated with the predictions were tried."
     repeats = int(np.clip(rows // len(cases), 1, 1 if chosen else 3))
-    orders = shuffles(len(cases), cases.weights if np.ptp(cases.weights) else None, repeats, seed)
-    usual = cases.observation.loss(cases.as_logged(predict(cases.data)))
+    weights, sets = cases.weights if np.ptp(cases.weights) else None, [[name] for name in names]
+
+    def losses(frame: pd.DataFrame) -> Floats:
+        return cases.observation.loss(cases.as_logged(predict(frame)))
+
+    rises = permutation_rises(losses, cases.data, sets, weights, repeats, seed)
     grouped = cases.blocks is not None and np.ptp(cases.blocks) > 0
     weighing = cases.rows if grouped else replace(cases.rows, blocks=None)
-
-    def rise(name: str) -> Importance:
-        predictions = (predict(with_cells_from(cases.data, [name], order)) for order in orders)
-        losses = [cases.observation.loss(cases.as_logged(each)) for each in predictions]
-        return Importance(name, weighing.student(np.mean(losses, axis=0) - usual))
-
-    found = run_tasks([partial(rise, name) for name in names], -1, label="Shuffling each column")
+    found = map(Importance, names, map(weighing.student, rises))
     return replace(
         verdict,
         importance=tuple(sorted(found, key=lambda each: -each.loss.value)),

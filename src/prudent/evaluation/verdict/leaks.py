@@ -4,14 +4,13 @@ from collections.abc import Iterator
 
 import numpy as np
 import pandas as pd
-from numpy.typing import ArrayLike
 from scipy.special import xlogy
-from scipy.stats import rankdata
 
 from prudent.decisions import Costs
 from prudent.evaluation.verdict.eval_set import EvalSet
 from prudent.numerics.arrays import Bools
 from prudent.tables.frames import match_column
+from prudent.validation.ranks import separation
 
 _AGREEMENT = 0.98  # a few mistyped rows do not hide a leak
 _OTHERS_AT_MOST = 0.5
@@ -66,12 +65,9 @@ def _separates(cells: pd.Series, cases: EvalSet, code: int) -> bool:
     if cells.dtype.kind not in "iuf" or min(rows.sum(), (~rows).sum()) < _MIN_OF_CLASS:
         return False
 
-    def misranked(values: ArrayLike) -> float:
-        auc = (rankdata(values)[rows].mean() - (rows.sum() + 1) / 2) / (~rows).sum()
-        return float(min(auc, 1 - auc))
-
-    model = misranked(cases.classes.probabilities[:, code])
-    return misranked(cells) < min(1 - _AGREEMENT, model / 10)
+    both = cells.to_numpy(float, na_value=np.nan), cases.classes.probabilities[:, code]
+    column, model = (0.5 - abs(separation(each, rows)[0] - 0.5) for each in both)
+    return column < min(1 - _AGREEMENT, model / 10)
 
 
 def _settles(blank: Bools, rows: Bools) -> bool:

@@ -44,10 +44,10 @@ class SimpleRules:
             return
         if overall:
             cells = [np.zeros(len(self.y), dtype=np.intp)] * len(self.splits)
-            words = "rates" if self.cases.of_classes else "spread of outcomes"
-            yield BeliefRule(
-                f"acting on the overall {words} alone", self.every, self._look_up(cells)
-            )
+            words = "acting on the overall rates alone"
+            if not self.cases.of_classes:
+                words = "giving every row the overall distribution"
+            yield BeliefRule(words, self.every, self._look_up(cells))
         if self.lagged.codes:
             yield self._strongest_category()
         families = self.lagged.earlier()

@@ -10,7 +10,7 @@ from scipy import special
 
 from prudent.decisions import Costs
 from prudent.decisions.guarantees import Outcomes
-from prudent.decisions.problems import NamedActions, Rule
+from prudent.decisions.problems import Rule
 from prudent.errors import CostsError
 from prudent.evaluation.observations import RowValues
 from prudent.evaluation.verdict.cost_totals import CostTotals
@@ -43,7 +43,7 @@ def check_costs(sums: CostTotals, seed: int) -> CostChecks:
     realised, expected = sums.amount("realised", paid), sums.mean("forecast").value
     savings = [_saving_over(pricing, rule, sums) for rule in sums.rules]
     sampled = len(sample) < sums.size
-    if sampled and sample.learns_rules:
+    if sampled:
         savings = [replace(each, cost=realised.value + each.saving.value) for each in savings]
     savings += _learnt_savings(pricing, sums.lagged, sampled, seed)
     bounds = None if paid.bounds is None else tuple(map(sample.mean, paid.bounds))
@@ -139,7 +139,7 @@ def _sensitivity(pricing: Pricing, change: str, costs: Costs) -> Sensitivity:
         # Scaling a loss that is one formula moves no choice, and searching again is slow.
         problem.choice = current
     cost, shares = other.mean_cost(problem.choice), {}
-    if isinstance(problem, NamedActions):
+    if costs.actions:
         counts = np.bincount(problem.choice, cases.weights, len(costs.actions))
         shares = dict(zip(costs.actions, (counts / counts.sum()).tolist(), strict=True))
     constant = problem.best_constant(other.mean_cost, cases.completed)

@@ -72,7 +72,7 @@ def guarantees(checks: CostChecks, fresh: bool) -> list[str]:
         )
     if price := checks.guarantee_price:
         effect = f"adds {number(price.value)} a row to the cost ({interval(price)})"
-        if price.lower == price.upper == 0:
+        if price.value <= 0:
             effect = "costs nothing on these rows"
         lines.append(f"Keeping to that {effect}. The simpler rules are not held to it.")
     return lines
@@ -100,7 +100,7 @@ def balance(found: Sequence[Balance]) -> list[str]:
     shown = percent if worst.label is not None or worst.of_endings else number
     actual = f"The mean outcome was {number(worst.actual)}"
     if worst.label is not None:
-        actual = f"{percent(worst.actual).capitalize()} of the rows were {worst.label}"
+        actual = f"{percent(worst.actual).capitalize()} of the rows were {worst.label!r}"
     elif worst.of_endings:
         actual = f"{percent(worst.actual).capitalize()} of the outcomes were seen in full"
     finding = ""
@@ -245,6 +245,15 @@ def unclear(saving: Estimate) -> str:
     return f"{found} a row (95% interval {ends})"
 
 
+def ends(estimate: Estimate | None) -> str:
+    """An interval for a table's cell; nothing if there is none."""
+    if estimate is None or not math.isfinite(estimate.standard_error):
+        return ""
+    if not math.isfinite(estimate.upper - estimate.lower):
+        return span(estimate.lower, estimate.upper)
+    return f"{number(estimate.lower)} to {number(estimate.upper)}"
+
+
 def interval(estimate: Estimate) -> str:
     if math.isinf(estimate.standard_error):
         return "too few rows, groups or periods for an interval"
@@ -295,7 +304,7 @@ def intervals(checks: NumberChecks, balances: Sequence[Balance]) -> list[str]:
             f"anything from {lower:.0%} to {upper:.0%}"
         )
     if checks.promised > checks.level + 0.01:
-        held += f", and promise {percent(checks.promised)} as they include both ends"
+        held += f" ({percent(checks.promised)} is expected, as both ends count)"
     if not checks.sound:
         fault = _largest_gap(checks)
         for each in balances:
@@ -307,8 +316,8 @@ def intervals(checks: NumberChecks, balances: Sequence[Balance]) -> list[str]:
     if checks.unobserved:
         return [f"{held}. As far as outcomes were observed, no clear fault shows."]
     return [
-        f"{held} (in the long run, {lower:.0%} to {upper:.0%}). There are too few rows to tell "
-        "whether its distributions hold."
+        f"{held}. There are too few rows to tell whether its distributions hold: the true share "
+        f"may be from {lower:.0%} to {upper:.0%}."
     ]
 
 
