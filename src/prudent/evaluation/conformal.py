@@ -14,7 +14,7 @@ from prudent.distributions import Categorical, Distribution
 from prudent.errors import PrudentError, suggest
 from prudent.estimators.action_model import ActionModel
 from prudent.estimators.adapter import as_predictor, predict_dist_or_point
-from prudent.evaluation.arguments import check_fitted
+from prudent.estimators.probes import check_fitted
 from prudent.models.base import Model
 from prudent.numerics.arrays import Floats, Ints, Shape, Table
 from prudent.numerics.settings import check_share

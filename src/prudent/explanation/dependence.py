@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike
 from prudent.distributions import Categorical, Distribution
 from prudent.errors import PrudentError
 from prudent.estimators.adapter import as_predictor
-from prudent.evaluation.arguments import check_fitted
+from prudent.estimators.probes import check_fitted
 from prudent.numerics.arrays import Floats, Table
 from prudent.numerics.search import first_float
 from prudent.numerics.settings import check_seed, check_share, check_whole

@@ -19,7 +19,7 @@ from prudent.distributions.lifetime import Lifetime
 from prudent.errors import PrudentError, TableError, warn
 from prudent.estimators.adapter import as_predictor, final_estimator, final_inputs, inputs_for
 from prudent.estimators.predictor import FitRecord
-from prudent.evaluation.arguments import check_fitted
+from prudent.estimators.probes import check_fitted
 from prudent.formulas.formula import Formula
 from prudent.models.base import Model
 from prudent.numerics.arrays import Floats, Ints, Table, row_blocks
