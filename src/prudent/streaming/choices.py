@@ -16,7 +16,7 @@ from prudent.decisions.base_rates import Rates
 from prudent.decisions.budget_quantities import BudgetRows, share_budget
 from prudent.decisions.groups import group_labels
 from prudent.decisions.potential import with_penalties, without_penalties
-from prudent.decisions.problems import NamedActions, problem_of
+from prudent.decisions.problems import NamedActions, QuantityProblem, problem_of
 from prudent.distributions import Categorical, Distribution, as_distribution
 from prudent.estimators.predictor import FitRecord, Predictor
 from prudent.numerics.arrays import Bools, Ints, Table
@@ -78,7 +78,8 @@ class BatchDecider:
         if together:
             return claim
         if costs.quantity:
-            return claim._replace(table=BudgetRows.of(prediction.reference, costs, frame))
+            belief = QuantityProblem(prediction, costs, frame).belief
+            return claim._replace(table=BudgetRows.of(belief, costs, frame))
         problem = cast(NamedActions, problem_of(prediction, costs, frame))
         # A distribution of numbers is much larger than the costs that it gives.
         kept = prediction if isinstance(prediction.reference, Categorical) else None

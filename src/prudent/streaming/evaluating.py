@@ -39,7 +39,7 @@ def evaluate_file(
     against: object = None,
     importance: bool = False,
     seed: int = 0,
-    **named: str | None,
+    **options: str | None,
 ) -> Verdict:
     """The `Verdict` on a model or policy, from a table with known outcomes in `target`.
 
@@ -48,7 +48,7 @@ def evaluate_file(
     """
     scan, predictor = Scan(as_source(source)), as_predictor(model)
     record, costs = predictor.record(), costs_of(model) if costs is None else as_costs(costs)
-    roles, advised, fitted = replace(Roles(target), **named), None, record.roles  # type: ignore[arg-type]
+    roles, advised, fitted = replace(Roles(target), **options), None, record.roles  # type: ignore[arg-type]
     if isinstance(log := scan.data.reader, LoggedDecisions):
         current = current or (log.done if log.overruled else None)
         # The service's limits held over a stream, so deciding afresh would give other advice.
@@ -67,12 +67,13 @@ def evaluate_file(
 
     # The first batch cannot show what type a column is, but the models and the costs can.
     typed = [record.outcome.column(target)]
+    typed += [record.others[name].column(name) for name in fitted.others]
     if record.actions and fitted.action:
         typed.append(Classes(np.asarray(record.actions)).column(fitted.action))
     if current and (actions := as_costs(costs).for_outcome(record.outcome.labels).actions):
         typed += [Column(name, "category", tuple(actions)) for name in (current, advised) if name]
     wanted = [fitted.count, fitted.weight, fitted.group, fitted.time, *roles.named.values()]
-    wanted += [name for _, name in asked]
+    wanted += [fitted.cause, *(name for _, name in asked)]
     if formula := roles.censored or fitted.censored:
         wanted += Condition(formula, "--censored").columns
     if against is not None:

@@ -31,6 +31,7 @@ from prudent.evaluation.verdict.parts import Balance, ClassChecks, MemberWeight,
 from prudent.evaluation.verdict.pricing import LoggedPricing, Pricing
 from prudent.evaluation.verdict.result import Verdict
 from prudent.evaluation.verdict.savings import check_costs
+from prudent.evaluation.verdict.targets import check_targets
 from prudent.evaluation.verdict.totals import Totals
 from prudent.numerics.arrays import Floats
 from prudent.prediction import Prediction
@@ -109,6 +110,7 @@ def build_verdict(
         mistakes=costliest_mistakes(record.schema, sample, pricing),
         effects=effect_checks,
         balances=balances,
+        targets=check_targets(sample),
         baseline=next(iter(sample.baselines), "guessing"),
         unlike=unlike_share(totals.flagged, rows) if fresh else None,
         base_rate_shift=base_rate_shift(priced, record) if fresh else None,
@@ -175,7 +177,7 @@ def _margin(sample: EvalSet, pricing: Pricing | None) -> Floats:
     expected = (problem.objective + costs.surcharges)[:, free]
     best, second = np.partition(expected, 1, axis=1)[:, :2].T
     stakes = np.ones(len(sample))
-    if costs.columns:
+    if costs.columns or costs.targets:
         by_class = (problem.cost_table(np.full(len(sample), c)) for c in sample.classes.labels)
         stakes = np.sum([np.ptp(each[:, free], axis=1) for each in by_class], axis=0)
     return np.divide(second - best, stakes, out=np.full(len(sample), np.inf), where=stakes > 0)

@@ -8,7 +8,7 @@ import numpy as np
 
 from prudent.data import Spill
 from prudent.decisions import Costs, allocate, allocation_table
-from prudent.decisions.problems import Choice, NamedActions
+from prudent.decisions.problems import Choice, NamedActions, QuantityProblem
 from prudent.evaluation.verdict.detection import RareClass
 from prudent.evaluation.verdict.eval_set import EvalSet
 from prudent.evaluation.verdict.lags import LaggedOutcomes
@@ -87,7 +87,9 @@ class CostTotals(Sums):
                 self.lagged.add(cases)
                 pricing = pricing_of(cases, self.costs)
                 problem = cast(NamedActions, pricing.problem)
-                sure = problem.cost_table(outcome_of(cases.belief).point(cases.belief))
+                sure = problem.cost_table(
+                    outcome_of(cases.belief).point(cases.belief), as_seen=False
+                )
                 both = np.array([problem.table, allocation_table(sure, self.costs, cases.data)])
                 both[..., : len(self.costs.actions)] *= 1 + jitter * rng.random((len(cases), 1))
                 tables.append(both)
@@ -113,7 +115,9 @@ class CostTotals(Sums):
                 use += np.bincount(chosen, cases.weights * values, len(use))
         if len(self.sample) < self.rows and cases is not self.sample:
             best, sure = self.rules[:2]
-            same = best.chosen if best.constant is None else problem.as_if(np.array(best.constant))
+            same = best.chosen
+            if best.constant is not None:
+                same = cast(QuantityProblem, problem).nearest(np.array(best.constant))
             point = problem.point_rule().chosen if point is None else point
             columns[best.words] = pricing.realised(same) - realised
             columns[sure.words] = pricing.realised(point) - realised

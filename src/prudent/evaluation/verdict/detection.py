@@ -40,7 +40,7 @@ class RareClass:
     @classmethod
     def of(cls, pricing: Pricing) -> Self | None:
         cases = pricing.cases
-        if not cases.of_classes or not cases.learns_rules:
+        if not cases.of_classes or not cases.learns_rules or pricing.problem.costs.quantity:
             return None
         found = rare_and_common(np.bincount(cases.codes, cases.weights).astype(float))
         return None if found is None else cls(pricing, *found)

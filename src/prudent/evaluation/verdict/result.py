@@ -24,6 +24,7 @@ from prudent.evaluation.verdict.parts import (
     Score,
     Segment,
 )
+from prudent.evaluation.verdict.targets import TargetChecks
 from prudent.notebook import Displayed, Listing
 from prudent.phrases import counted
 
@@ -66,6 +67,8 @@ class Verdict(Displayed):
         The costliest, if the model reads text or pictures.
     balances : tuple of Balance
         Actual against expected: of a number's mean, or of each class in `classes.reliability`.
+    targets : TargetChecks or None
+        The same for the targets after the first, or for each cause of an ending.
     baseline : str
         What the scores' `guess` is, in words.
     unlike : float or None
@@ -93,6 +96,7 @@ class Verdict(Displayed):
     mistakes: tuple[Mistake, ...] = ()
     effects: EffectChecks | None = None
     balances: tuple[Balance, ...] = ()
+    targets: TargetChecks | None = None
     baseline: str = "guessing"
     unlike: float | None = None
     base_rate_shift: BaseRateShift | None = None
@@ -116,6 +120,7 @@ class Verdict(Displayed):
         if verbose or not (costs and self.effects):
             found.append(wording.skill(self.scores[0], None if costs else rows, self.baseline))
         found += self._on_forecasts()
+        found += self.targets.sentences() if self.targets else []
         found += wording.importance(self.importance)
         found += [words for each in self.groups for words in of_breakdown(each, verbose)]
         if verbose and costs and not costs.leaks:

@@ -17,7 +17,10 @@ def threshold_curve(
 ) -> ThresholdCurve:
     if sample.of_classes:
         belief = sample.classes
-        index = _costliest_to_miss(sample, cast(NamedActions, problem).cost_table(sample.outcome))
+        paid = np.zeros((len(sample), 1))  # a quantity, for an amount that goes with the class
+        if not problem.costs.quantity:
+            paid = cast(NamedActions, problem).cost_table(sample.outcome)
+        index = _costliest_to_miss(sample, paid)
         label, thresholds = belief.labels[index], np.linspace(0, 1, 101)
         others = np.where(np.arange(len(belief.labels)) == index, -1, belief.probabilities)
         above = problem.as_if(np.full(len(sample), label))
