@@ -2,6 +2,8 @@ import numpy as np
 import pytest
 from scipy.special import expit
 
+from prudent import Classifier
+from prudent.blend.location import pruned
 from prudent.blend.pool import LogPool
 
 
@@ -21,3 +23,17 @@ def test_the_pool_learns_how_often_a_sure_member_is_wrong():
 
 def test_the_pool_keeps_a_rare_chance_rare_when_the_member_is_right():
     assert pooled_chance_of_a_sure_no(0) < 5e-4
+
+
+def test_a_light_member_gives_its_weight_to_the_others():
+    np.testing.assert_allclose(pruned(np.array([0.6, 0.02, 0.2])), [0.615, 0, 0.205])
+    np.testing.assert_allclose(pruned(np.full(30, 1 / 30)), 1 / 30)
+    np.testing.assert_array_equal(pruned(np.zeros(2)), 0)
+
+
+def test_one_held_out_period_does_not_set_the_bias(monkeypatch):
+    monkeypatch.setattr("prudent.blend.folds.ONE_FOLD_FROM", 500)
+    rng, time = np.random.default_rng(0), np.arange(1200)
+    y = rng.random(1200) < np.where(time < 1000, 0.2, 0.6)
+    model = Classifier(["linear"], n_jobs=1).fit(rng.normal(size=(1200, 2)), y, time=time)
+    assert model.predict_proba(rng.normal(size=(50, 2)))[:, 1].mean() == pytest.approx(0.27, 0.2)

@@ -38,5 +38,5 @@ def divide_counts(data: Dataset, seed: int) -> Dataset:
 
 def counted_folds(folds: Ints) -> Folds:
     """The folds that `divide_counts` chose."""
-    made = Folds.make(len(folds), None, None, None, folds, 0)
+    made = Folds.make(len(folds), None, None, None, folds, 0, "each fold's cases")
     return replace(made, blocks=None, units=None, how="with each row's cases split at random")

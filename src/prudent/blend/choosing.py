@@ -8,9 +8,8 @@ from sklearn.base import clone, is_classifier
 
 from prudent import models
 from prudent.blend.adapters import ClassifierAdapter, RegressorAdapter
-from prudent.blend.defaults import MemberSpec, Specs, usual_members
+from prudent.blend.defaults import NEEDS, MemberSpec, Specs, usual_members
 from prudent.blend.effort import EFFORTS
-from prudent.blend.shapes import NEEDS
 from prudent.errors import PrudentError, suggest
 from prudent.features.coded import Coded
 from prudent.models.base import ClassifierModel, Model, RegressorModel

@@ -12,17 +12,23 @@ from prudent.blend.folds import cross_fit
 from prudent.blend.long_boosting import with_long_boosting
 from prudent.blend.members import Member, TrainingSet
 from prudent.blend.pool import WEIGHT_SD, LogPool
+from prudent.blend.repeats import SeenRows, learn_repeats
 from prudent.features.coded import Coded
 from prudent.numerics.arrays import Bools, Floats, Ints, Shape
 
 
 @dataclass(frozen=True)
 class ClassBlend:
-    """A logarithmic pool of classifiers. `singletons`, classes of one row, keep their base rate."""
+    """A logarithmic pool of classifiers. `singletons`, classes of one row, keep their base rate.
+
+    A row that was `seen` in training is answered by the blend `for_repeats`.
+    """
 
     members: dict[str, Member]
     pool: LogPool
     singletons: Annotated[Bools, Shape("classes")]
+    seen: SeenRows | None = None
+    for_repeats: "ClassBlend | None" = None
 
     def __post_init__(self) -> None:
         pool = self.pool
@@ -33,7 +39,10 @@ class ClassBlend:
         stacked = np.ones((len(self.members), len(coded), len(self.singletons)))
         for place, member in enumerate(self.members.values()):
             stacked[place] = member.predict(partial(_predict, self.pool.base_rate), coded)
-        return _with_singletons(self.pool(stacked), self.pool.base_rate, self.singletons)
+        found = _with_singletons(self.pool(stacked), self.pool.base_rate, self.singletons)
+        if self.seen and self.for_repeats:
+            return self.seen.overwrite(found, coded, self.for_repeats.probabilities)
+        return found
 
     def doubt(self, coded: Coded) -> Floats:
         """The mutual information between the label and the model with its parameters (BALD)."""
@@ -51,24 +60,30 @@ def learn_classes(
     specs: Specs, training: TrainingSet, weight_sd: float = WEIGHT_SD
 ) -> tuple[ClassBlend, Floats, dict[str, Floats]]:
     """The blend; its cross-fitted probabilities for the held-out rows; and each member's."""
-    y, held = training.target, training.folds.held
+    y, folds, held = training.target, training.folds, training.folds.held
     singletons = np.bincount(y) == 1
     base_rate = _smoothed_rate(y, training.weights, len(singletons))
-    training = training.counting(lambda codes: ~singletons[codes])
-    candidates = with_long_boosting(specs, training, partial(_predict, base_rate))
+    counted = training.counting(lambda codes: ~singletons[codes])
+    candidates = with_long_boosting(specs, counted, partial(_predict, base_rate))
     predictions = candidates.outputs
     shape = len(predictions), len(held), len(singletons)
     stacked = np.reshape(list(predictions.values()), shape)
-    y, weights = y[held], training.weights[held]
+    y, weights = y[held], counted.weights[held]
+
+    def learn_pool(rows: Ints) -> LogPool:
+        pool = LogPool.learn(stacked[:, rows], y[rows], weights[rows], base_rate, weight_sd)
+        # The bias of one period is that period's luck, which the refitted members have seen.
+        one_period = folds.forward and len(folds.pairs) == 1
+        return replace(pool, bias=0 * pool.bias) if one_period else pool
+
     pool, pooled = cross_fit(
-        lambda rows: LogPool.learn(stacked[:, rows], y[rows], weights[rows], base_rate, weight_sd),
-        lambda pool, rows: pool(stacked[:, rows]),
-        training.folds.blending,
-        training.n_jobs,
+        learn_pool, lambda pool, rows: pool(stacked[:, rows]), folds.blending, training.n_jobs
     )
     kept = pool.weights > 0
     pool = replace(pool, weights=pool.weights[kept])
-    blend = ClassBlend(candidates.refitted(kept), pool, singletons)
+    members = candidates.refitted(kept)
+    repeats = learn_repeats(specs, training, lambda rows: learn_classes(specs, rows, weight_sd)[0])
+    blend = ClassBlend(members, pool, singletons, *repeats)
     return blend, _with_singletons(pooled, base_rate, singletons), predictions
 
 

@@ -41,12 +41,12 @@ class Copies:
     Attributes
     ----------
     groups : a code for each row; None if rows may split freely
-    name : what the rows of one group are, for a reader
+    name : what the rows of one group are, for a reader; None for identical rows
     note : a sentence on rows that look like one case, if any do
     """
 
     groups: Ints | None = None
-    name: str = "identical rows"
+    name: str | None = None
     note: str | None = None
 
     @property

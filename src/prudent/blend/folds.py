@@ -36,6 +36,7 @@ class Folds:
     forward : whether rows are predicted only from earlier ones
     how : the way in which rows were split, for a reader
     units : the group or period of every row, from which `blocks` are taken
+    joins_repeats : whether identical rows share a fold, with no other ground for it than that
     """
 
     encoding: Pairs
@@ -46,6 +47,7 @@ class Folds:
     forward: bool
     how: str
     units: Ints | None = None
+    joins_repeats: bool = False
 
     @classmethod
     def make(
@@ -56,14 +58,18 @@ class Folds:
         time: Any,
         copies: Ints | None,
         seed: int,
-        name: str = "identical rows",
+        name: str | None = None,
     ) -> Self:
         """`copies` has a code for the rows of each case, and `name` says what those are.
 
+        Without a name, they are identical rows.
         With both `groups` and `time` the folds run forward, and the intervals allow for the groups.
         """
+        joins_repeats = False
         if time is None and groups is None:
-            how = "at random" if copies is None else f"at random, with {name} kept together"
+            kept = f", with {name or 'identical rows'} kept together"
+            how = "at random" if copies is None else f"at random{kept}"
+            joins_repeats = copies is not None and name is None
             groups = copies
         else:
             how = "by whole groups" if time is None else "forward in time"
@@ -79,7 +85,8 @@ class Folds:
             pairs = split(int(np.clip(rows // _MAX_HELD, FOLDS, _MAX_FOLDS)))[-1:]
         by_time = groups is None or (time is not None and pd.Series(groups).nunique(False) < 2)
         units = block_codes(rows, None, time) if by_time else block_codes(rows, groups, None)
-        return cls._of(whole, pairs, units, time is not None, how)
+        folds = cls._of(whole, pairs, units, time is not None, how)
+        return replace(folds, joins_repeats=joins_repeats)
 
     @classmethod
     def _of(
@@ -103,6 +110,13 @@ class Folds:
     def every_fold(self) -> Self:
         """With all the folds held out in turn, even if the table is long."""
         return self._of(self.encoding, self.encoding, self.units, self.forward, self.how)
+
+    def of_repeats(self, cases: Ints, seed: int) -> Self:
+        """Random folds that test only the rows whose case is among those that they train on."""
+        pairs = make_folds(len(cases), FOLDS, seed=seed)[: len(self.pairs)]
+        pairs = [(train, test[np.isin(cases[test], cases[train])]) for train, test in pairs]
+        pairs = [(train, test) for train, test in pairs if len(test)]
+        return self._of(pairs, pairs, None, False, "at random")
 
     def nested(self) -> Self:
         """The folds for a model of the held-out rows alone."""
@@ -134,6 +148,7 @@ class Folds:
             blending=each(self.blending, len(self.held)),
             blocks=None if self.blocks is None else np.tile(self.blocks, times),
             units=None if self.units is None else np.tile(self.units, times),
+            joins_repeats=False,
         )
 
 

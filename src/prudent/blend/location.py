@@ -7,6 +7,8 @@ import numpy as np
 
 from prudent.numerics.arrays import Floats, Shape
 
+MIN_SHARE = 0.05
+"""A member with less of the weight is dropped: it changes little, and takes time to predict."""
 _PRIOR_ROWS = 40.0  # The strength of the prior on the weights, in rows.
 _PRIOR_POWER = 6  # A member whose errors are 12% larger gets half the prior weight.
 _REWEIGHTINGS = 3
@@ -14,6 +16,13 @@ _REWEIGHTINGS = 3
 # that a small table gets an all but constant scale.
 _SCALE_PENALTY, _SMALL_TABLE_PENALTY = 25, 2000
 _FEATURE_LIMITS = (0.002, 0.998)  # Clipped at these quantiles, the log scale cannot extrapolate.
+
+
+def pruned(weights: Floats, min_share: float = MIN_SHARE) -> Floats:
+    """With the weight of the light members shared among the others."""
+    least = min(min_share * weights.sum(), weights.max(initial=0))
+    kept = np.where(weights >= least, weights, 0)
+    return kept * (weights.sum() / (kept.sum() or 1))
 
 
 @dataclass(frozen=True)
@@ -31,6 +40,7 @@ class Location:
         weights: Floats,
         centre: float,
         prior_rows: float = _PRIOR_ROWS,
+        min_share: float = MIN_SHARE,
     ) -> Self:
         """Non-negative least squares on out-of-fold means, reweighted for Huber's loss."""
         from scipy.optimize import nnls
@@ -56,7 +66,7 @@ class Location:
             lengths = np.linalg.norm(design, axis=0)
             shares = nnls(design / lengths, np.eye(len(design))[-1], maxiter=1000)[0] / lengths
             shares /= shares.sum()
-        return cls(shares[:-1], centre)
+        return cls(pruned(shares[:-1], min_share), centre)
 
     def __call__(self, means: Floats) -> Floats:
         return self.centre + np.einsum("rm,m->r", means - self.centre, self.weights)

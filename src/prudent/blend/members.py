@@ -32,7 +32,7 @@ Fits: TypeAlias = dict[str, list[Any]]
 _LATE = False  # In place of a fit that the time limit left out.
 _REFITS = 3  # Of a forest or a network, whose fits differ enough that their average is better.
 _MORE_ROUNDS = 1.2  # All the rows support more rounds than a fold's four fifths.
-_MAX_ROWS_FOR_SEVERAL_FORESTS = 5000  # Beyond this they would make a model file too large.
+_MAX_ROWS_FOR_SEVERAL = 5000  # Beyond this several fits gain little, and take long to predict.
 _ROUNDS_WITHOUT_VALIDATION = 10  # With no rows to stop on, only a few can be justified.
 
 
@@ -166,14 +166,15 @@ def _stops_early(spec: MemberSpec) -> bool:
 
 def _refits(spec: MemberSpec, training: TrainingSet) -> int:
     """How many fits to all the rows will predict new ones. With none, the folds' fits will."""
+    several = 1 if len(training.weights) > _MAX_ROWS_FOR_SEVERAL else _REFITS
     if isinstance(spec.model, Forest):
-        return 1 if len(training.weights) > _MAX_ROWS_FOR_SEVERAL_FORESTS else _REFITS
+        return several
     if training.folds.forward or not _stops_early(spec):
         return 1
     # A classifier that runs a few rounds too long is overconfident, so its watched fits are safer.
     if not isinstance(spec.model, RegressorModel) or len(training.folds.pairs) == 1:
         return 0
-    return 1 if isinstance(spec.model, Boosting) else _REFITS
+    return 1 if isinstance(spec.model, Boosting) else several
 
 
 def _stopped_by_others(model: Model | None, fits: list[Any]) -> Model | None:

@@ -16,6 +16,7 @@ from prudent.blend.extrapolation import Extrapolation, widened
 from prudent.blend.levels import new_level_spreads
 from prudent.blend.long_boosting import with_long_boosting
 from prudent.blend.members import Member, TrainingSet, fit_members
+from prudent.blend.repeats import SeenRows, learn_repeats
 from prudent.blend.shape import error_quantiles
 from prudent.blend.target import TargetTransform
 from prudent.distributions import Distribution
@@ -35,13 +36,18 @@ _LOG_OFFSET = 0.3  # Times the median error: it keeps the log of a tiny error fr
 
 @dataclass(frozen=True)
 class NumberBlend:
-    """`scale_model` is a booster that predicts the size of the blend's error from all columns."""
+    """`scale_model` is a booster that predicts the size of the blend's error from all columns.
+
+    A row that was `seen` in training is answered by the blend `for_repeats`.
+    """
 
     target: TargetTransform
     members: dict[str, Member]
     scale_model: Member | None
     calibration: QuantileCalibration
     extrapolation: Extrapolation
+    seen: SeenRows | None = None
+    for_repeats: "NumberBlend | None" = None
 
     def __post_init__(self) -> None:
         roles = [member.role for member in self.members.values()]
@@ -57,11 +63,17 @@ class NumberBlend:
         return self.calibration.location_scale.location.weights
 
     def belief(self, coded: Coded) -> Distribution:
+        quantiles = self._quantiles(coded)
+        if self.seen and self.for_repeats:
+            quantiles = self.seen.overwrite(quantiles, coded, self.for_repeats._quantiles)
+        return self.target.belief(quantiles)
+
+    def _quantiles(self, coded: Coded) -> Floats:
         predictions = self._predictions(coded)
         unseen = np.maximum(self._unseen(predictions), self.extrapolation.for_new_levels(coded))
         quantiles = widened(self.calibration.quantiles(predictions), unseen)
         quantiles = widened(quantiles, self.extrapolation.for_gaps(coded, self._location))
-        return self.target.belief(self.extrapolation.widen(quantiles, coded))
+        return self.extrapolation.widen(quantiles, coded)
 
     def epistemic_share(self, coded: Coded) -> Floats:
         """The share of each row's variance that comes from limited data rather than noise."""
@@ -117,14 +129,23 @@ def learn_numbers(
     rising: Rising = None if not ways else "every level" if mixed else "median"
     candidates = with_long_boosting(specs, training.mapped(target), target.predict)
     outputs = candidates.outputs
-    predictions = _gathered(list(outputs.values()), len(folds.held))
     weights = training.weights[folds.held]
     # Held-out rows that are all zeros leave no amount to calibrate on, but a blend needs a scale.
     weights = weights if weights.any() else np.ones(len(weights))
-    jitter = _jitter(target, predictions.means, y[folds.held], weights)
+    means = _gathered(list(outputs.values()), len(folds.held)).means
+    jitter = _jitter(target, means, y[folds.held], weights)
     warped, scale_model = _calibration_target(target, y, jitter, training.seed)[folds.held], None
+    location = blend_means(means, warped, weights, target)
+    # A member's spread does not repay its time to predict, unless its mean is needed anyway.
+    idle = {
+        name
+        for name, weight in zip(outputs, location.weights, strict=True)
+        if not weight and candidates.role(name) == "spread" and len(outputs) > 1
+    }
+    used = [output[:, :1] if name in idle else output for name, output in outputs.items()]
+    predictions = _gathered(used, len(folds.held))
     if np.count_nonzero(weights) >= _MIN_ROWS_FOR_SCALE_MODEL:
-        mean = blend_means(predictions.means, warped, weights, target)(predictions.means)
+        mean = location(means)
         sizes = np.abs(warped - mean) / target.spread
         logs = np.log(sizes + _LOG_OFFSET * np.median(sizes[weights > 0]) + 1e-12)
         inputs = _with_mean(training.coded[folds.held], mean)
@@ -138,8 +159,9 @@ def learn_numbers(
         predictions, warped, weights, folds.blending, target, training.n_jobs, rising
     )
     kept = calibration.location_scale.location.weights > 0
-    kept |= np.array([candidates.role(name) != "mean" for name in outputs], dtype=bool)
+    kept |= np.array([output.shape[1] > 1 for output in used], dtype=bool)
     members = candidates.refitted(kept)
+    members |= {name: replace(members[name], role="mean") for name in idle & members.keys()}
     counted = slice(None) if training.weights.all() else training.weights > 0
     signs = (
         np.array([ways.get(name, 0) for name in training.coded.names]) if ways and mixed else None
@@ -150,7 +172,9 @@ def learn_numbers(
         extrapolation = replace(extrapolation, new_level=spreads)
     if not folds.forward:
         quantiles = _as_if_new(quantiles, extrapolation, training)
-    blend = NumberBlend(target, members, scale_model, calibration.among(kept), extrapolation)
+    repeats = learn_repeats(specs, training, lambda rows: learn_numbers(specs, rows, target)[0])
+    calibration = calibration.among(kept)
+    blend = NumberBlend(target, members, scale_model, calibration, extrapolation, *repeats)
     return blend, quantiles, {name: output[:, 0] for name, output in outputs.items()}
 
 

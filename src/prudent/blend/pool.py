@@ -7,6 +7,7 @@ from typing import Annotated, Self
 import numpy as np
 from scipy.special import log_softmax, softmax
 
+from prudent.blend.location import pruned
 from prudent.numerics.arrays import Floats, Ints, Shape
 
 # Prior standard deviations: of one member's weight, of their sum, and of a class's bias.
@@ -82,7 +83,8 @@ class LogPool:
             options={"ftol": 1e-7},
         ).x
         floor = _FLOOR_ROWS / (weights.sum() + 1)
-        return cls(found[:members], found[members:-1], base_rate, float(floor), math.exp(found[-1]))
+        shares, bias = pruned(found[:members]), found[members:-1]
+        return cls(shares, bias, base_rate, float(floor), math.exp(found[-1]))
 
     def __call__(self, stacked: Floats) -> Floats:
         ratios = np.log(stacked / self.base_rate + self.min_ratio)

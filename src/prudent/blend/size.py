@@ -20,7 +20,7 @@ MAX_WIDTH = 100_000
 """Numbers, and levels of categories, in all."""
 
 MANY_COLUMNS, MANY_CLASSES = 100, 50
-NEEDS = {
+SIZE_NEEDS = {
     **dict.fromkeys(
         ("ridge", "unscaled-ridge", "sparse", "screened-forest", "screened-boosting"),
         f"more than {MANY_COLUMNS} columns",
@@ -75,9 +75,9 @@ class Size:
         """Whether one of the usual members may be fitted by default."""
         if self.is_wide:
             return False
-        if member in ("gaussian", "quadratic"):
+        if member == "gaussian":
             return self.classes * self.columns**2 <= _MAX_COVARIANCES
-        if member.endswith("network") and self.classes > MANY_CLASSES:
+        if member == "network" and self.classes > MANY_CLASSES:
             return self.rows >= _ROWS_IN_CLASS_FOR_NETWORK * self.classes
         paired = _COSTLY_LEVELS if self.rows < self.width else MAX_PAIRED_COLUMNS
         if member in ("linear", "gp") and self.width > paired:

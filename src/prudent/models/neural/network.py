@@ -1,5 +1,6 @@
 """Ensembles of small neural networks."""
 
+from functools import partial
 from typing import Annotated, Any, ClassVar
 
 import numpy as np
@@ -9,11 +10,12 @@ from prudent.distributions import Distribution, Normal
 from prudent.models.base import ClassifierModel, RegressorModel
 from prudent.models.early_stopping import EarlyStoppingModel, Validation
 from prudent.models.neural.perceptron import forward, layers, parameter_count
+from prudent.models.neural.periodic import Periodic
 from prudent.models.neural.piecewise import PiecewiseLinear
 from prudent.models.scaling import Scaling
 from prudent.numerics.arrays import Floats, Ints, Shape, Unsaved, row_blocks
 from prudent.numerics.posterior import positive_noise
-from prudent.numerics.settings import Count, NonNegative, Seed
+from prudent.numerics.settings import Count, NonNegative, Seed, check_whole
 
 _PATIENCE, _LEAST_GAIN = 6, 0.002  # In rounds, and as a share of the validation loss.
 _PLATEAU = 1.015  # Validation losses within this ratio of each other count as flat.
@@ -38,6 +40,8 @@ class Network(EarlyStoppingModel):
         The number of hidden layers.
     bins : int
         Above 1, each numeric column is also given as so many piecewise-linear inputs.
+    waves : int
+        Above 0, each numeric column is also given as sines and cosines of so many frequencies.
     """
 
     member_name: ClassVar[str] = "network"
@@ -46,6 +50,7 @@ class Network(EarlyStoppingModel):
 
     scaling_: Scaling
     piecewise_: PiecewiseLinear | None = None
+    periodic_: Periodic | None = None
     sizes_: tuple[int, ...]
     parameters_: Annotated[Floats, Shape("networks", "parameters")]
     history_: Annotated[list[Floats] | None, Unsaved]
@@ -60,6 +65,7 @@ class Network(EarlyStoppingModel):
         *,
         depth: Count = 2,
         bins: Count = 1,
+        waves: Annotated[int, partial(check_whole, least=0)] = 0,
     ) -> None:
         self.networks = networks
         self.width = width
@@ -68,6 +74,7 @@ class Network(EarlyStoppingModel):
         self.random_state = random_state
         self.depth = depth
         self.bins = bins
+        self.waves = waves
 
     def stop_at(self, rounds: int) -> None:
         if self.history_:
@@ -78,15 +85,18 @@ class Network(EarlyStoppingModel):
         if self.parameters_.shape[1] != parameter_count(self.sizes_):
             raise ValueError("a network's parameters must fill its layers")
         columns = len(self.scaling_.centre)
-        sources = self.piecewise_.columns if self.piecewise_ else np.zeros(0)
-        if self.sizes_[0] != columns + len(sources) or (sources >= columns).any():
+        if any((each.columns >= columns).any() for each in self._embeddings()):
+            raise ValueError("a network's embeddings must be of its columns")
+        if self.sizes_[0] != self._encoded(np.zeros((1, columns))).shape[1]:
             raise ValueError("a network's inputs must match the columns")
 
     def _train(self, X: Floats, y: Any, weights: Floats, validation: Validation) -> None:
         from prudent.models.neural.training import adam
 
         classes, rng = isinstance(self, ClassifierModel), np.random.default_rng(self.random_state)
-        self.scaling_, self.piecewise_ = Scaling.of(X, weights), None
+        self.scaling_, self.piecewise_, self.periodic_ = Scaling.of(X, weights), None, None
+        if self.waves:
+            self.periodic_ = Periodic.learn(self.scaling_(X), self.waves, rng)
         if self.bins > 1:
             self.piecewise_ = PiecewiseLinear.learn(self.scaling_(X), self.bins, rng)
         train, held_out = np.flatnonzero(~validation.rows), np.flatnonzero(validation.rows)
@@ -114,9 +124,12 @@ class Network(EarlyStoppingModel):
                 break
         self.losses_ = np.array(losses)
 
+    def _embeddings(self) -> list[PiecewiseLinear | Periodic]:
+        return [each for each in (self.piecewise_, self.periodic_) if each]
+
     def _encoded(self, X: Floats) -> Floats:
         standard = self.scaling_(X)
-        return np.hstack([standard, self.piecewise_(standard)]) if self.piecewise_ else standard
+        return np.hstack([standard, *(embed(standard) for embed in self._embeddings())])
 
     def _single_precision(self, X: Floats, rows: Ints) -> Floats:
         inputs = np.empty((len(rows), self._encoded(X[:1]).shape[1]), dtype=np.float32)

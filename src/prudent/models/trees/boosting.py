@@ -5,7 +5,7 @@ from functools import partial
 from typing import Annotated, Any, ClassVar
 
 import numpy as np
-from scipy.special import softmax
+from scipy.special import expit, softmax
 
 from prudent.distributions import Distribution, StudentT
 from prudent.features.expansion import Layout
@@ -131,12 +131,7 @@ class Boosting(EarlyStoppingModel):
         return self._objective().get("num_class", 1)
 
     def _outputs(self, X: Floats) -> Floats:
-        def totals(leaves: Ints) -> Floats:
-            (trees, rows), each = leaves.shape, self._trees_per_round()
-            by_round = self.values_[leaves].reshape(trees // each, each, rows)
-            return by_round.sum(axis=0).T
-
-        return self.trees_.over_leaves(X, totals)
+        return self.trees_.sums(X, self.values_, self._trees_per_round())
 
 
 class BoostingRegressor(RegressorModel, Boosting):
@@ -188,5 +183,5 @@ class BoostingClassifier(ClassifierModel, Boosting):
     def _probabilities(self, X: Floats) -> Floats:
         scores = self._outputs(X)
         if len(self.classes_) == 2:
-            scores = np.hstack([np.zeros_like(scores), scores])
+            return expit(np.hstack([-scores, scores]))
         return softmax(scores, axis=1)
