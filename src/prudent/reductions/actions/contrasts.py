@@ -27,6 +27,8 @@ _MIN_ROWS_FOR_TREES = 200
 # The prior on the stacking weights: a chance that every row has the same effect; else a total
 # that may pass 1, as each candidate is already shrunk, shared out by a sparse Dirichlet law.
 _CONSTANT_CHANCE, _MAX_TOTAL, _CONCENTRATION = 0.5, 1.3, 0.3
+_PROPORTIONAL_CHANCE = 0.75  # that the same effect is one ratio, where the outcome has a scale
+_LEAST_SCALE = 0.2  # of the average one
 _DRAWS = 8192
 # Where two actions were never given to like rows, the S-learner's own average effect stands.
 _PRIOR_WEIGHT = 0.5
@@ -58,6 +60,9 @@ class Shrinkage:
         units = np.ones(centred.shape[1])
         units[1] = average / scale if scale > 0 else 0
         design, errors = centred * units, pseudo - average
+        if scale > 0:
+            # The noise grows with the scale. Unweighted, a few huge outcomes would set the weights.
+            weights = weights / np.maximum(1 + centred[:, 1] / scale, _LEAST_SCALE) ** 2
         gram = design.T @ (weights[:, None] * design)
         # The noise where the candidates differ most, as in a sandwich estimator.
         leverage = weights * (design**2).sum(axis=1)
@@ -140,4 +145,6 @@ def contrast_members(members: object, training: TrainingSet, rows: int) -> Specs
 def _prior_draws(candidates: int) -> Floats:
     rng = np.random.default_rng(0)
     totals = rng.uniform(0, _MAX_TOTAL, _DRAWS) * (rng.random(_DRAWS) > _CONSTANT_CHANCE)
-    return totals[:, None] * rng.dirichlet(np.full(candidates, _CONCENTRATION), _DRAWS)
+    draws = totals[:, None] * rng.dirichlet(np.full(candidates, _CONCENTRATION), _DRAWS)
+    draws[totals == 0, 1] = rng.random(np.count_nonzero(totals == 0)) < _PROPORTIONAL_CHANCE
+    return draws
