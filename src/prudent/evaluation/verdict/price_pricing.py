@@ -1,9 +1,10 @@
 """Off-policy evaluation of an action that is a number.
 
 No logged row got exactly the amount chosen for it. A row's score is the forecast cost of that
-amount, plus the forecast's error at its own amount times a weight: the reproducing kernel of the
-cubics in the standardised amount, which stands where one over the propensity would. The scores'
-mean is right if the forecasts are, or if the amounts' spread is known and the errors are smooth.
+amount, plus the forecast's error at its own amount times a bounded weight, which stands where
+one over the propensity would. It carries any error that is a parabola in the standardised amount
+to the amount chosen (a Riesz representer). The scores' mean is right if the forecasts are, or if
+the amounts' spread is known and the errors are that smooth.
 """
 
 from dataclasses import replace
@@ -21,7 +22,9 @@ from prudent.evaluation.verdict.pricing import Pricing
 from prudent.numerics.arrays import Floats, Labels
 from prudent.validation.estimates import Z_95, Estimate
 
-_DEGREE, _FAR = 3, 3.5  # in standard deviations: a cubic would magnify the few rows further out
+_DEGREE = 2
+# In standard deviations: the powers are level beyond the first, and the weights beyond the second.
+_FAR, _BOUND = 3.5, 2.0
 _LEAST_SPREAD = 0.25  # of the typical one
 _POINTS = 15
 
@@ -111,9 +114,9 @@ class PricePricing(Pricing):
     def _weights(self, chosen: Choice) -> Floats:
         return np.vecdot(self._powers(chosen), self._kernel)
 
-    def _powers(self, amounts: Floats) -> Floats:
+    def _powers(self, amounts: Floats, far: float = _FAR) -> Floats:
         response = self.problem.prediction
-        scores = np.clip((response.offsets(amounts) - self._centres) / self._spreads, -_FAR, _FAR)
+        scores = np.clip((response.offsets(amounts) - self._centres) / self._spreads, -far, far)
         return np.vander(scores, _DEGREE + 1)
 
     @cached_property
@@ -133,10 +136,11 @@ class PricePricing(Pricing):
 
     @cached_property
     def _kernel(self) -> Floats:
-        powers, weights = self._powers(self.problem.prediction.given), self.cases.weights
-        moments = powers.T @ (weights[:, None] * powers) / weights.sum()
-        # A log of two or three amounts has no higher powers, but for the noise in its centres.
-        return powers @ np.linalg.pinv(moments, rcond=1e-3, hermitian=True)
+        given, weights = self.problem.prediction.given, self.cases.weights
+        bounded = self._powers(given, _BOUND)
+        moments = self._powers(given).T @ (weights[:, None] * bounded) / weights.sum()
+        # A log of two amounts has no squares, but for the noise in its centres.
+        return bounded @ np.linalg.pinv(moments, rcond=1e-3)
 
     @cached_property
     def _logged_mean(self) -> Floats:
