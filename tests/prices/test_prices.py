@@ -150,8 +150,12 @@ def test_limited_stock_and_aversion_to_risk_are_priced_on_the_whole_distribution
 def test_a_sale_that_is_made_or_not_has_a_chance():
     table, rng = sales(4000), np.random.default_rng(5)
 
+    table["site"] = rng.choice(["north", "south"], 4000)
+
     def chance(price):
-        return special.expit(table["x"] - 5 * np.log(price / 3))
+        return special.expit(
+            table["x"] + 2 * (table["site"] == "north") - 1 - 5 * np.log(price / 3)
+        )
 
     table["units"] = 1 * (rng.random(4000) < chance(table["price"]))
     found = fit(table, model="linear").decide(table)
@@ -203,6 +207,19 @@ def test_items_with_few_rows_each_do_not_flatten_the_curve():
     found = fit(table.assign(cost=1)).decide(table.assign(cost=1))
     assert found["elasticity"].median() == pytest.approx(-2, abs=0.1)
     assert found["elasticity_lower"].median() < -2 < found["elasticity_upper"].median()
+
+
+@slow
+def test_a_group_whose_prices_and_demand_are_both_high_misleads_neither_curve_nor_verdict():
+    table, shop = sales(), np.arange(1500) // 15
+    appeal = np.exp(np.random.default_rng(9).normal(0, 0.12, 100))[shop]
+    table = table.assign(shop=shop, price=table["price"] * appeal)
+    table["units"] = np.random.default_rng(0).poisson(demand(table, table["price"]) * appeal**3)
+    policy = fit(table, group="shop", model="linear")
+    costs, price = policy.verdict_.costs, policy.decide(table)["quantity"]
+    assert costs.response.elasticity.lower < -2.5 < costs.response.elasticity.upper
+    profit = ((price - table["cost"]) * demand(table, price) * appeal**3).mean()
+    assert costs.realised.lower < -profit < costs.realised.upper
 
 
 @slow

@@ -22,7 +22,7 @@ def within(values: Floats, factors: Sequence[Ints], weights: Floats, sweeps: int
 
 
 def fixed_effects(
-    offsets: Floats, weights: Floats, categories: Floats, *units: pd.Series | None
+    offsets: Floats, weights: Floats, categories: Floats, *units: pd.Series | Ints | None
 ) -> list[Ints]:
     """The factors within whose levels amounts are compared: categories, and periods or groups.
 

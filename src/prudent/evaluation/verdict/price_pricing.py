@@ -124,7 +124,8 @@ class PricePricing(Pricing):
         """What the usual amounts missed of each item and period, which their forecasts miss too."""
         cases, response = self.cases, self.problem.prediction
         offsets = response.offsets(response.given)
-        factors = fixed_effects(offsets, cases.weights, response.categories, cases.time)
+        units = cases.time, cases.blocks, cases.crossed
+        factors = fixed_effects(offsets, cases.weights, response.categories, *units)
         return offsets - within(offsets, factors, cases.weights)
 
     @cached_property

@@ -18,7 +18,7 @@ from prudent.validation.estimates import Z_95, mean_estimate
 
 _STEPS, _POISSON_STEPS, _SWEEPS = 14, 6, 3
 _FAR = 4.0  # root mean squares: further offsets are too few to be let set the bend
-_MIN_CLUSTERS = 30
+_MIN_CLUSTERS, _ROWS_FOR_ODDS = 30, 30
 _LOG_SHAPES, _DELTA = (-3, 9), 1e-2
 
 
@@ -73,9 +73,11 @@ class Outcomes:
         A `balanced` fit keeps to the canonical variance, under which the means add up to the total.
         """
         # With few rows a level, an effect for each would inflate the log odds' slope.
-        absorbed = [] if self.link == "logit" else factors
+        most = len(design) / _ROWS_FOR_ODDS if self.link == "logit" else np.inf
+        absorbed = [codes for codes in factors if codes.max() < most]
         fitted = linked(self.link, (self.y + 3 * self.start) / 4)
-        response = left = np.zeros(len(design))
+        response: Floats = np.zeros(len(design))
+        left = response
         for step in range(_STEPS):
             errors, precisions = self._working(fitted, balanced or step < _POISSON_STEPS)
             weights, previous = self.weights * precisions, response
