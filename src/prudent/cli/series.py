@@ -5,7 +5,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from inspect import signature
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Literal
+from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 from cyclopts import Group, Parameter
 
@@ -191,7 +191,7 @@ class Forecasting:
         from prudent.policy.policy import costs_of, model_of
 
         time = self.time[0] if self.time and len(self.time) == 1 else self.time
-        given = vars(self) | {"time": time}
+        given: dict[str, Any] = vars(self) | {"time": time}
         names = signature(Forecaster).parameters
         settings = {name: given[name] for name in names if given.get(name) is not None}
         if self.load is None:

@@ -89,7 +89,7 @@ class _Judged:
         model, gain = (rows.estimate(RowValues(each)) for each in (self.own, other - self.own))
         return Score.of("scaled CRPS", model, float(other.mean()), gain)
 
-    def coverage(self, cells: Ints) -> list[Estimate]:
+    def coverage(self, cells: Ints) -> dict[int, Estimate]:
         """For the rows of each cell, the share inside the interval."""
         cases = self.cases
         inside = 1.0 * (np.abs(pit(cases.belief, cases.outcome) - 0.5) <= LEVEL / 2)
@@ -146,9 +146,17 @@ def judge(
 
     def shared(cases: EvalSet, costs: Costs | None) -> Verdict:
         split = "Each forecast saw nothing past its origin, and any limits hold at each origin."
-        sample, facts = cases.sample(SAMPLE_ROWS, 0), {"rows": len(cases), "seed": 0}
+        sample = cases.sample(SAMPLE_ROWS, 0)
         return build_verdict(
-            record, [cases], sample, costs, target=target, fresh=False, split=split, **facts
+            record,
+            [cases],
+            sample,
+            costs,
+            rows=len(cases),
+            target=target,
+            fresh=False,
+            split=split,
+            seed=0,
         )
 
     if costs is None:

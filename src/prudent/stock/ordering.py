@@ -94,7 +94,7 @@ def order_for(forecaster: Forecaster, stock: Stock, future: Table) -> pd.DataFra
     )
     ahead.check_steps(stock.protected)
     assert costs.stock
-    due_from = np.zeros(len(frame), dtype=np.intp)
+    due_from: Ints = np.zeros(len(frame), dtype=np.intp)
     if costs.stock.due_on:
         due_from = ahead.steps_of(frame[find_column(costs.stock.due_on, frame.columns)])
     shelves = _in_units(stock.shelves(due_from), ahead, frame, forecaster.outcome_ == "count")

@@ -67,7 +67,7 @@ def read_stock(stock: pd.DataFrame, costs: Costs) -> Stock:
     items["shelf_life"][items["shelf_life"] > MAX_PERIODS] = NEVER
     _check_together(items, stock)
     due = _values(terms.due, "stock.due", stock, blanks=True)
-    require(~(due < 0).any(axis=1), "a delivery in stock.due is negative.", stock)
+    require(np.count_nonzero(due < 0, axis=1) == 0, "a delivery in stock.due is negative.", stock)
     counts = {key: np.isnan(each).sum() for key, each in (values | {"due": due.sum(1)}).items()}
     blank = listed([f"{key} ({count:,})" for key, count in counts.items() if count])
     notes = [f"Blank cells in the stock table, taken as no such term: {blank}."] if blank else []
