@@ -123,6 +123,18 @@ def test_the_joint_score_gains_what_the_dependence_is_worth(rho):
 
 
 @slow
+def test_two_classes_that_exclude_each_other_stay_classes():
+    rng = np.random.default_rng(0)
+    ending = rng.integers(3, size=600)
+    table = pd.DataFrame(
+        {"x": rng.normal(size=600), "a": 1 * (ending == 1), "b": 1 * (ending == 2)}
+    )
+    decided = prudent.fit(table, ["a", "b"], paying("a * b"), **QUICK).decide(table)
+    assert decided["p_1_b"].mean() == pytest.approx(1 / 3, abs=0.05)
+    assert decided["cost_go"].max() < 0.01
+
+
+@slow
 def test_costs_name_a_cause_and_the_verdict_checks_each():
     rng = np.random.default_rng(0)
     x, end = rng.normal(size=2400), rng.uniform(1, 8, 2400)

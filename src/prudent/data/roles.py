@@ -93,7 +93,9 @@ class Roles:
         taken = [name for role, name in roles.named.items() if role not in ("target", "survived")]
         targets = [roles.target, *roles.others]
         for name in targets:
-            if name in (*taken, *roles.ignore) or targets.count(name) > 1:
+            if targets.count(name) > 1:
+                raise PrudentError(f"The target {name!r} is named twice.")
+            if name in (*taken, *roles.ignore):
                 raise PrudentError(f"{name!r} is the target, so it can have no other role.")
         roles.needed(names)
         return roles

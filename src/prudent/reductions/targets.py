@@ -162,7 +162,8 @@ def _gate(cells: pd.Series, earlier: Joint, seen: list[Floats]) -> Link:
 def _empty_at(cells: pd.Series, parent: Floats, of_classes: bool) -> tuple[float, ...]:
     """The parent's classes, or its 0, at which a column of numbers is blank or 0."""
     values = np.unique(parent[~np.isnan(parent)]) if of_classes else np.zeros(1)
-    if cells.dtype.kind not in "iuf" or len(values) > _MAX_PARENT_CLASSES:
+    two_classes = cells.nunique() == 2 and not cells.hasnans
+    if cells.dtype.kind not in "iuf" or two_classes or len(values) > _MAX_PARENT_CLASSES:
         return ()
     amounts, found = cells.fillna(0).to_numpy() != 0, []
     for value in values:

@@ -140,7 +140,8 @@ def _compare(old: object, source: Any, target: str, costs: Costs | None, options
         challenger = Policy(new, uncalibrated(costs))
         champion = Policy(champion, costs, old.measurements if isinstance(old, Policy) else None)
     named: dict[str, Any] = {role: roles.named.get(role) for role in ("weight", "group")}
-    named["time"] = None if options.entity else roles.time
+    one_period = options.entity or (roles.time and test[roles.time].nunique() == 1)
+    named["time"] = None if one_period else roles.time
     verdict = evaluate_file(
         challenger, Source(test), str(roles.target), None, against=champion, **named
     )
