@@ -51,6 +51,15 @@ def test_shocks_shared_by_groups_and_by_periods_both_count():
     assert mean_estimate(values, None, group).standard_error < 0.08
 
 
+def test_a_few_periods_that_share_no_shock_cost_no_degrees_of_freedom():
+    group, period = np.indices((400, 4)).reshape(2, -1)
+    values = np.random.default_rng(0).normal(size=(400, 4))
+    values = (values - values.mean(axis=0)).ravel()
+    found = amount_estimate(values, None, period, crossed=group)
+    # Student's factor for four periods would be 3.18.
+    assert found.upper / found.standard_error == pytest.approx(1.97, abs=0.1)
+
+
 def test_too_few_rows_or_periods_get_no_interval():
     values = np.arange(90.0)
     for found in amount_estimate(values[:9]), amount_estimate(values, None, np.arange(90) % 3):

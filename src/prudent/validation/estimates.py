@@ -198,7 +198,9 @@ def amount_estimate(
             bootstrap -= _gaussian_allowance(error, independent_rows)
         reach = max(error * _skewed_factor(factor, *shape), bootstrap)
         if clusterings:
-            reach = max(reach, error * _skewed_factor(factor, max(side * of_blocks, 0), units))
+            # Only many blocks show their skewness well enough to shorten an end.
+            skew = side * of_blocks if units >= _ROWS_FOR_HALL else max(side * of_blocks, 0)
+            reach = max(reach, error * _skewed_factor(factor, skew, units))
         if possible is not None and not whole:
             # No mean lies beyond every value, so a cost that is never negative ends at 0.
             reach = min(reach, unseen - side * plain.value)

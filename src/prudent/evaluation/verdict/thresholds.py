@@ -17,7 +17,8 @@ def threshold_curve(
 ) -> ThresholdCurve:
     if sample.of_classes:
         belief = sample.classes
-        paid = np.zeros((len(sample), 1))  # a quantity, for an amount that goes with the class
+        # A quantity, for an amount that goes with the class, has no table of costs.
+        paid: Floats = np.zeros((len(sample), 1))
         if not problem.costs.quantity:
             paid = cast(NamedActions, problem).cost_table(sample.outcome)
         index = _costliest_to_miss(sample, paid)
