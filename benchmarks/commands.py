@@ -1,6 +1,6 @@
 """The CPU time of every command and its Python twin, on a small and a large input.
 
-    python benchmarks/commands.py [--large 100000] [--jobs fit decide ...]
+    python benchmarks/commands.py [--rows 1000 100000] [--jobs fit decide ...]
 
 A command runs in a new process, from cached bytecode, so its time includes the imports. Its twin
 runs in this process, from the same files. The inputs are made up here, and
@@ -65,7 +65,8 @@ def model():
 
 def forecaster():
     made = prudent.Forecaster(horizon=7, time="day", series="item")
-    return made.fit(read("sales.csv"), "units")
+    sales = read("sales.csv")
+    return made.fit(sales.drop(columns="units"), sales["units"])
 
 
 def jobs():
@@ -149,12 +150,12 @@ def measure(rows, wanted):
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
-    parser.add_argument("--large", type=int, default=100_000, help="rows")
+    parser.add_argument("--rows", nargs="+", type=int, default=[SMALL, 100_000])
     parser.add_argument("--jobs", nargs="+", default=list(jobs()), choices=list(jobs()))
     given = parser.parse_args()
     warnings.simplefilter("ignore", prudent.PrudentWarning)
     print(f"{'job':12}{'rows':>9}{'command':>9}{'Python':>9}{'pandas':>9}")
-    for rows in dict.fromkeys([SMALL, given.large]):
+    for rows in given.rows:
         with tempfile.TemporaryDirectory() as folder, contextlib.chdir(folder), limited_to(1):
             measure(rows, given.jobs)
 

@@ -5,6 +5,7 @@ import re
 import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
+from itertools import filterfalse, islice
 from pathlib import Path
 from typing import Any
 
@@ -20,6 +21,7 @@ _CODE_PAGES = (
 )
 # A few accents or signs fit many code pages this closely, and the Western one is the commonest.
 _WESTERN, _CLOSE = "cp1252", 0.02
+_TELLING_LINES = 1000
 _BETWEEN_WORDS = re.compile(rb"[\0-/:-?]+")
 
 
@@ -73,5 +75,6 @@ def _telling_part(head: bytes) -> bytes:
     """The words that are not ASCII, which a table's English and numbers would outvote."""
     if b"\0" in head:  # UTF-16 and UTF-32 cannot be cut at single bytes.
         return head
-    words = [] if head.isascii() else _BETWEEN_WORDS.split(head)
+    lines = islice(filterfalse(bytes.isascii, head.splitlines()), _TELLING_LINES)
+    words = _BETWEEN_WORDS.split(b",".join(lines))
     return b",".join(word for word in dict.fromkeys(words) if not word.isascii())
