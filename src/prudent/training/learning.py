@@ -104,7 +104,8 @@ def train(cases: Scan, roles: Roles, costs: Costs | None, options: Options) -> T
             rows, str(roles.censored), roles.censoring.mask(rows), str(roles.target), roles.survived
         )
     reason = "" if asked != options.outcome else reason
-    found = f"Target {roles.target!r} is modelled as {model.record().outcome.describe()}{reason}."
+    words = "a duration" if roles.survived or roles.cause else model.record().outcome.describe()
+    found = f"Target {roles.target!r} is modelled as {words}{reason}."
     return Training(model, rows, kind.training_target(rows[roles.target]), [found, *notes])
 
 
