@@ -211,8 +211,8 @@ def test_items_with_few_rows_each_do_not_flatten_the_curve():
 
 @slow
 def test_a_group_whose_prices_and_demand_are_both_high_misleads_neither_curve_nor_verdict():
-    table, shop = sales(), np.arange(1500) // 15
-    appeal = np.exp(np.random.default_rng(9).normal(0, 0.12, 100))[shop]
+    table, shop = sales(6000), np.arange(6000) // 15
+    appeal = np.exp(np.random.default_rng(9).normal(0, 0.12, 400))[shop]
     table = table.assign(shop=shop, price=table["price"] * appeal)
     table["units"] = np.random.default_rng(0).poisson(demand(table, table["price"]) * appeal**3)
     policy = fit(table, group="shop", model="linear")
