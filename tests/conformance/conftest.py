@@ -69,6 +69,18 @@ def competing(t, rng):
     return table.assign(cause=np.where(table["running"], None, cause))
 
 
+def defaults(t, rng):
+    """A loss is blank unless `y` is yes."""
+    table = plain(lambda x, e: np.where(2 * x + e > 0, "yes", "no"))(t, rng)
+    return table.assign(loss=np.where(table["y"] == "yes", rng.gamma(8, 0.3, len(t)), np.nan))
+
+
+def sized_claims(t, rng):
+    """Rows with more claims have larger ones."""
+    y = rng.poisson(np.exp(0.8 + 0.6 * t["x"]))
+    return t.assign(y=y, size=(y > 0) * (1 + y / 5) * rng.gamma(8, 1 / 8, len(t)))
+
+
 def survivors(t, rng):
     age = rng.uniform(0, 0.3, len(t)).round(3)
     table = lifetimes(t, rng)
@@ -133,13 +145,14 @@ def sales(rng):
 class Kind:
     """`table` adds the target `y` to some inputs, and `options` are those of `prudent.fit`.
 
-    `features` are those that the table of refusals knows.
+    `features` are those that the table of refusals knows, and `others` are further targets.
     """
 
     table: Callable | None
     costs: dict
     options: dict = field(default_factory=dict)
     features: tuple = ()
+    others: tuple = ()
 
 
 RUNNING = {"censored": "running == 1"}
@@ -174,6 +187,27 @@ KINDS = {
     ),
     "censored": Kind(lifetimes, RENEW, RUNNING, ("censored",)),
     "causes": Kind(competing, RENEW, RUNNING | {"cause": "cause"}, ("censored",)),
+    "costs by cause": Kind(
+        competing,
+        {
+            "actions": {
+                "wait": {"cost": '6 * (outcome <= 2) * (cause == "shock")'},
+                "call": {"cost": 1.5},
+            }
+        },
+        RUNNING | {"cause": "cause"},
+        ("censored",),
+    ),
+    "default and loss": Kind(
+        defaults,
+        {"actions": {"go": {"cost": {"no": -1, "yes": "loss"}}, "stop": {"cost": 0}}},
+        others=("loss",),
+    ),
+    "claims and sizes": Kind(
+        sized_claims,
+        {"quantity": {"cost": "3 * max(y * size - quantity, 0) + max(quantity - y * size, 0)"}},
+        others=("size",),
+    ),
     "survived": Kind(survivors, RENEW, RUNNING | {"survived": "age"}, ("censored",)),
     "actions on a number": Kind(
         logged(lambda x, call, e: x + call * (1 + 2 * x) + e),
@@ -259,7 +293,7 @@ def fit(kind, rng):
         return prudent.Policy(model.fit(past.drop(columns="y"), past["y"]), kind.costs), fresh
     table = kind.table(inputs(rng, 900), rng)
     options = {"model": "linear", "jobs": 1} | kind.options
-    return prudent.fit(table[:600], "y", kind.costs, **options), table[600:]
+    return prudent.fit(table[:600], ["y", *kind.others], kind.costs, **options), table[600:]
 
 
 @pytest.fixture(scope="session")

@@ -35,12 +35,7 @@ COSTS = {
     "tests": {"tests": {"years": 0.1}},
 }
 # Conformal sets are tried on every kind of model, in test_verbs.py.
-PAIRS = [
-    (one, other)
-    for one in REFUSALS
-    for other in one.others
-    if one.feature not in ("conformal", "targets")
-]
+PAIRS = [(one, other) for one in REFUSALS for other in one.others if one.feature != "conformal"]
 
 
 def attempt(*features):
@@ -49,7 +44,7 @@ def attempt(*features):
         costs = {"quantity": {"cost": "-quantity * outcome"}}
     for feature in features:
         options, costs = options | OPTIONS.get(feature, {}), costs | COSTS.get(feature, {})
-    policy = prudent.fit(TABLE, "y", costs, **options)
+    policy = prudent.fit(TABLE, ["y", "x"] if "targets" in features else "y", costs, **options)
     if "serve" in features:
         Service(policy)
 

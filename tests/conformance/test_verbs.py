@@ -32,6 +32,17 @@ def least_cost_choices(fitted):
         grid = np.exp(np.linspace(response.curves.low, response.curves.high, 2000))
         best = ((grid - 2) * response.mean(grid)).argmax(axis=0)
         return grid[best, np.arange(len(best))], None
+    if costs.targets:
+        first, other = fitted.policy.prediction(fitted.fresh).joint_draws(20_000, 0).values()
+        if costs.quantity:
+            return np.quantile(first * other, 0.75, axis=0), None
+        paid = (
+            np.where(first == "yes", other, -1)
+            if fitted.kind.others
+            else 6.0 * (first <= 2) * (other == "shock")
+        )
+        prices = np.array([paid.mean(axis=0), np.full(paid.shape[1], costs.named[1].cost({}))])
+        return np.array(costs.actions)[prices.argmin(axis=0)], prices.min(axis=0)
     if costs.quantity:
         return marginals[None].ppf(0.75), None
     prices = []
@@ -96,10 +107,13 @@ def test_joint_draws_have_the_marginals(fitted):
 def test_decide_takes_the_least_cost(fitted):
     table, (chosen, price) = fitted.decided, least_cost_choices(fitted)
     if price is None:
-        np.testing.assert_allclose(table["quantity"], chosen, rtol=1e-3, atol=1e-3)
+        within = 0.05 if fitted.kind.others else 1e-3  # those choices come from draws
+        np.testing.assert_allclose(table["quantity"], chosen, rtol=within, atol=within)
     else:
         assert (table["action"] == chosen).mean() > 0.98
-        np.testing.assert_allclose(table["expected_cost"], price, atol=0.03)
+        np.testing.assert_allclose(
+            table["expected_cost"], price, atol=0.06 if fitted.policy.costs.targets else 0.03
+        )
     assert choices(table).nunique() > 1
 
 
@@ -107,7 +121,7 @@ def test_evaluate_prices_the_decisions(fitted):
     found, decided = fitted.verdict["costs"]["realised"], fitted.decided
     weights = fitted.fresh.get("n")
     if {"action", "amount", "censored"}.isdisjoint(fitted.kind.features):
-        spent = fitted.policy.costs.realised(choices(decided), fitted.fresh["y"])
+        spent = fitted.policy.costs.realised(choices(decided), fitted.fresh["y"], fitted.fresh)
         assert found["value"] == pytest.approx(np.average(spent, weights=weights), rel=0.02)
     else:  # These outcomes were not all seen, but the model is right about them.
         gap = found["value"] - decided["expected_cost"].mean()
@@ -171,7 +185,7 @@ def test_show_describes_the_model(fitted):
 
 
 def test_serve_answers_as_decide_does(fitted):
-    rows = fitted.fresh[:5].drop(columns="y")
+    rows = fitted.fresh[:5].drop(columns=["y", *fitted.policy.record().others])
     body = {"rows": json.loads(rows.to_json(orient="records", date_format="iso"))}
     app = create_app(Service(prudent.load(fitted.model_file)))
     with TestClient(app, base_url="http://127.0.0.1") as client:
@@ -186,6 +200,7 @@ def test_total_has_the_sum_of_the_means(fitted):
     rows = fitted.fresh.drop(columns="n", errors="ignore")
     for action, belief in beliefs(fitted).items():
         asked = {} if action is None else {"action": action}
+        asked |= {"target": "y"} if fitted.kind.others else {}
         if isinstance(belief, Categorical):
             asked["label"], means = belief.labels[0], belief.probabilities[:, 0]
             variances = means * (1 - means)
