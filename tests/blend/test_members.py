@@ -188,3 +188,27 @@ def test_dates_bring_their_weekdays():
     y = 5.0 * (days.day_of_week >= 5) + np.random.default_rng(0).normal(0, 0.1, 300)
     model = Regressor(members=["linear"]).fit(pd.DataFrame({"day": days[:280]}), y[:280])
     assert np.abs(model.predict(pd.DataFrame({"day": days[280:]})) - y[280:]).max() < 0.5
+
+
+@pytest.mark.slow
+def test_the_mean_of_a_small_count_is_unbiased():
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(3000, 2))
+    y = rng.poisson(np.exp(X[:, 0] - 2) * rng.gamma(1, 1, 3000))
+    model = Regressor(members=["linear"], n_jobs=1).fit(X, y)
+    assert model.predict(X).mean() == pytest.approx(y.mean(), rel=0.05)
+
+
+@pytest.mark.slow
+def test_crosses_find_the_effect_of_a_pair_of_levels(tmp_path):
+    rng = np.random.default_rng(0)
+    shop = rng.integers(120, size=3000)
+    item = (shop + rng.integers(4, size=3000) * 7) % 60
+    y = rng.normal(size=(120, 60))[shop, item] + rng.normal(0, 0.3, 3000)
+    X = pd.DataFrame({"shop": [f"s{n}" for n in shop], "item": [f"i{n}" for n in item]})
+    model = Regressor(members=["linear", "crosses"], n_jobs=1).fit(X[:2500], y[:2500])
+    assert np.std(model.predict(X[2500:]) - y[2500:]) < 0.5
+    prudent.save(model, tmp_path / "model.prudent")
+    np.testing.assert_array_equal(
+        prudent.load(tmp_path / "model.prudent").predict(X), model.predict(X)
+    )

@@ -102,12 +102,25 @@ def test_no_landmark_is_a_training_row():
     assert np.abs(rows[:, None] - model.landmarks_.points).max(axis=2).min() > 1e-4
 
 
+def test_the_blends_gaussian_process_holds_no_row_and_loses_little():
+    X = np.random.default_rng(0).normal(size=(260, 3))
+    y = np.sin(2 * X[:, 0]) + X[:, 1] * X[:, 2] + np.random.default_rng(1).normal(0, 0.1, 260)
+    (model,) = prudent.Regressor(members=["gp"]).fit(X[:130], y[:130]).members_["gp"].models
+    assert np.abs(model._to_points(X[:130])[:, None] - model.points_).max(axis=2).min() > 1e-4
+    exact = models.GaussianProcessRegressor(model.kernel_, tune=False).fit(X[:130], y[:130])
+    errors = [np.abs(each.predict(X[130:]) - y[130:]).mean() for each in (model, exact)]
+    assert errors[0] < 1.1 * errors[1]
+
+
 def test_a_fit_names_the_members_that_keep_rows():
     X = np.random.default_rng(0).normal(size=(30, 2))
     y = X.sum(axis=1) + np.random.default_rng(1).normal(size=30)
-    for members, named in ((["linear", "gp"], True), (["linear"], False)):
+    for members, named in ((["neighbours"], True), (["linear", "gp"], False)):
         notes = prudent.Regressor(members=members).fit(X, y).notes_
-        assert any("holds training rows" in note and ": gp." in note for note in notes) is named
+        assert (
+            any("holds training rows" in note and ": neighbours." in note for note in notes)
+            is named
+        )
 
 
 @pytest.mark.skipif(os.name == "nt", reason="Windows has no permission bits.")

@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 from typing import Any, Literal, TypeAlias
 
 import numpy as np
+from sklearn.base import clone
 
 from prudent import models
 from prudent.blend.folds import ONE_FOLD_FROM
@@ -13,7 +14,7 @@ from prudent.features.coded import Coded
 from prudent.features.expansion import MAX_INDICATORS
 from prudent.features.grams import MAX_CHARACTERS
 from prudent.models.base import Model, RegressorModel
-from prudent.models.wide.bases import CrossBasis
+from prudent.models.wide.crosses import CrossClassifier, CrossRegressor
 from prudent.models.wide.linear import WideClassifier, WideRegressor
 from prudent.models.wide.pairs import MIN_LEVELS, PairClassifier, PairRegressor, find_pair
 
@@ -59,6 +60,7 @@ class MemberSpec:
     max_rows : it learns from a sample of this many
     spreading : if it learns from unlabelled rows too, for how many rounds labels spread to them
     mean_only : whether to use only its mean, as the rest would take too long to predict
+    in_folds : a quicker model that predicts alike, to stand in for it in the folds
     """
 
     model: Model
@@ -66,6 +68,7 @@ class MemberSpec:
     max_rows: int | None = None
     spreading: int = 0
     mean_only: bool = False
+    in_folds: Model | None = None
 
     @property
     def role(self) -> Role:
@@ -112,10 +115,11 @@ def _wide_members(coded: Coded, classes: int | None) -> Iterator[tuple[str, Memb
         model = PairRegressor(pair) if classes is None else PairClassifier(pair)
         worth = few_classes and many_levelled <= _MAX_FACTORISED
         yield "pairs", MemberSpec(model, worth, _PAIR_ROWS)
-    if len(CrossBasis.categories(coded)) > 1:
+    if sum(map(bool, coded.levels)) > 1:
         # Trees find the interactions of levels that have indicators.
         worth = few_classes and bool(pair) and max(map(len, coded.levels)) > MAX_INDICATORS
-        yield "crosses", MemberSpec(wide("crosses"), worth, rows)
+        crosses = CrossRegressor() if classes is None else CrossClassifier()
+        yield "crosses", MemberSpec(crosses, worth, rows)
 
 
 def _for_numbers(rows: int, width: int, numeric: int) -> Specs:
@@ -186,15 +190,20 @@ def _network_rows(inputs: int) -> int:
 
 
 def _gaussian_process(rows: int, width: int) -> MemberSpec:
-    """The folds approximate as the final fit does, or their score would flatter it."""
+    """It stores no rows. On a small table that costs time and no accuracy, so folds are exact.
+
+    On a larger one the folds approximate as the final fit does, or their score would flatter it.
+    """
     model = models.GaussianProcessRegressor(
-        tuning_rows=int(np.clip(rows // 4, 700, 1400)), warp=True, tolerance=_GP_TOLERANCE
+        tuning_rows=int(np.clip(rows // 4, 700, 1400)),
+        inducing_rows=1500 if rows < _LARGE else 1000,
+        warp=True,
+        tolerance=_GP_TOLERANCE,
+        keep_rows=False,
     )
-    if sparse := rows > model.exact_rows:
-        model.exact_rows = model.inducing_rows
-    if rows > model.exact_mean_rows:
-        model.exact_mean_rows = model.inducing_rows
-    return MemberSpec(model, rows <= 20_000 and width <= 500, mean_only=sparse)
+    small = rows <= model.exact_rows
+    exact = clone(model).set_params(keep_rows=True) if small else None
+    return MemberSpec(model, rows <= 20_000 and width <= 500, mean_only=not small, in_folds=exact)
 
 
 def _trees(rows: int) -> int:

@@ -197,7 +197,7 @@ def _final_models(specs: Specs, training: TrainingSet, fits: Fits, label: str | 
         refit = partial(_fit, spec, training, needed=forward)
         if not _stops_early(spec):
             final[name] = in_folds[-1:]
-            if name == next(iter(specs)):
+            if name == next(iter(specs)) or spec.in_folds:
                 refit = partial(refit, needed=True)
         elif in_folds:
             final[name], rounds = in_folds, best_rounds(in_folds)
@@ -231,7 +231,7 @@ def _fit(
         train = np.sort(rng.choice(train, spec.max_rows, replace=False))
     if len(train) < 2 or not np.ptp(y[train]):
         return None
-    model = clone(spec.model)
+    model = clone(spec.in_folds if spec.in_folds and fold < len(pairs) else spec.model)
     if "random_state" in model.get_params(deep=False):
         model.set_params(random_state=int(rng.integers(2**31)))
     if spec.spreading and training.unlabelled:

@@ -31,6 +31,7 @@ _MIN_ROWS_FOR_SCALE_MODEL = 300
 # Where a member misses a count this seldom, against guessing, the smooth tails of a full jitter
 # would give its neighbours mass that they never have.
 _DETERMINED, _NARROW_JITTER = 0.02, 0.2
+_SHIFTS, _SHIFT_ROWS = -np.arange(10) * 0.025, 5000  # In counts.
 _LOG_OFFSET = 0.3  # Times the median error: it keeps the log of a tiny error from being an outlier.
 
 
@@ -38,7 +39,8 @@ _LOG_OFFSET = 0.3  # Times the median error: it keeps the log of a tiny error fr
 class NumberBlend:
     """`scale_model` is a booster that predicts the size of the blend's error from all columns.
 
-    A row that was `seen` in training is answered by the blend `for_repeats`.
+    A row that was `seen` in training is answered by the blend `for_repeats`. `shift` is added to
+    the quantiles of a count before they are rounded.
     """
 
     target: TargetTransform
@@ -48,6 +50,7 @@ class NumberBlend:
     extrapolation: Extrapolation
     seen: SeenRows | None = None
     for_repeats: "NumberBlend | None" = None
+    shift: float = 0.0
 
     def __post_init__(self) -> None:
         roles = [member.role for member in self.members.values()]
@@ -73,7 +76,7 @@ class NumberBlend:
         unseen = np.maximum(self._unseen(predictions), self.extrapolation.for_new_levels(coded))
         quantiles = widened(self.calibration.quantiles(predictions), unseen)
         quantiles = widened(quantiles, self.extrapolation.for_gaps(coded, self._location))
-        return self.extrapolation.widen(quantiles, coded)
+        return self.extrapolation.widen(quantiles, coded) + self.shift
 
     def epistemic_share(self, coded: Coded) -> Floats:
         """The share of each row's variance that comes from limited data rather than noise."""
@@ -174,8 +177,9 @@ def learn_numbers(
         quantiles = _as_if_new(quantiles, extrapolation, training)
     repeats = learn_repeats(specs, training, lambda rows: learn_numbers(specs, rows, target)[0])
     calibration = calibration.among(kept)
-    blend = NumberBlend(target, members, scale_model, calibration, extrapolation, *repeats)
-    return blend, quantiles, {name: output[:, 0] for name, output in outputs.items()}
+    shift = _rounding_shift(target, quantiles, y[folds.held], weights) if jitter else 0.0
+    blend = NumberBlend(target, members, scale_model, calibration, extrapolation, *repeats, shift)
+    return blend, quantiles + shift, {name: output[:, 0] for name, output in outputs.items()}
 
 
 def _as_if_new(quantiles: Floats, extrapolation: Extrapolation, training: TrainingSet) -> Floats:
@@ -200,6 +204,25 @@ def _jitter(target: TargetTransform, means: Floats, y: Floats, weights: Floats) 
     misses = weights @ (target.values(means) != y[:, None])
     guessing = weights @ (y != np.quantile(y, 0.5, method="lower"))
     return _NARROW_JITTER if misses.min(initial=np.inf) < _DETERMINED * guessing else 0.5
+
+
+def _rounding_shift(
+    target: TargetTransform, quantiles: Floats, y: Floats, weights: Floats
+) -> float:
+    """The shift, of a fraction of one count, at which the held-out means agree with the outcomes.
+
+    One shape of error serves every row. Where most counts are 0, a row with a wider scale has part
+    of that 0's jitter rounded up to 1, and none can be rounded down to make up for it.
+    """
+    rows = np.flatnonzero(weights)
+    rows = rows[:: 1 + len(rows) // _SHIFT_ROWS]
+    quantiles, y, shares = quantiles[rows], y[rows], weights[rows] / weights[rows].sum()
+    shifts = _SHIFTS * target.warp.slope(np.array([shares @ y]))
+    errors = np.array([target.values(quantiles + shift) @ SHARES - y for shift in shifts])
+    biases = np.abs(errors @ shares)
+    # The smallest shift that leaves no more than half a standard error, or else the best.
+    enough = max(np.sqrt(shares**2 @ errors[0] ** 2) / 2, biases.min())
+    return float(shifts[np.argmax(biases <= enough)])
 
 
 def _calibration_target(target: TargetTransform, y: Floats, jitter: float, seed: int) -> Floats:

@@ -13,6 +13,7 @@ from prudent.models.base import RegressorModel
 from prudent.models.kernel.evidence import Evidence, Inputs
 from prudent.models.kernel.gaussian_process_tuning import initial_parameters, tune
 from prudent.models.kernel.matern import lower_matern, matern, noisy_cholesky
+from prudent.models.kernel.nystrom import microaggregated
 from prudent.models.kernel.sparse_posterior import sparse_posterior
 from prudent.models.kernel.warping import yeo_johnson
 from prudent.models.scaling import Scaling
@@ -76,6 +77,9 @@ class GaussianProcessRegressor(RegressorModel):
         The variance is still the inducing points', so it errs on the wide side.
     tolerance : float
         Tuning stops when a step would gain less evidence than this, in nats a row.
+    keep_rows : bool
+        If false, the model stores no training row. At any size it uses up to `inducing_rows`
+        inducing points, each of which is a random average of three similar rows.
 
     Attributes
     ----------
@@ -110,6 +114,7 @@ class GaussianProcessRegressor(RegressorModel):
         warp: bool = False,
         exact_mean_rows: Several = 8000,
         tolerance: NonNegative = 1e-5,
+        keep_rows: bool = True,
     ) -> None:
         self.kernel = kernel
         self.tune = tune
@@ -120,11 +125,13 @@ class GaussianProcessRegressor(RegressorModel):
         self.warp = warp
         self.exact_mean_rows = exact_mean_rows
         self.tolerance = tolerance
+        self.keep_rows = keep_rows
 
     def _fit(self, X: Floats, y: Floats, weights: Floats) -> None:
         self._check_kernel(X.shape[1])
         self.__dict__.pop("_root", None)
-        X, y, weights = _distinct_rows(X, y, weights, np.random.default_rng(self.random_state))
+        rng = np.random.default_rng(self.random_state)
+        X, y, weights = _distinct_rows(X, y, weights, rng)
         self.scaling_ = Scaling.of(X, weights)
         self.level_ = float(y[0] + np.average(y - y[0], weights=weights))
         y, sample = y - self.level_, slice(self.tuning_rows)
@@ -133,13 +140,19 @@ class GaussianProcessRegressor(RegressorModel):
             self._fit_kernel(self.scaling_(X[sample]), y[sample], weights[sample])
         points = self._to_points(X)
         noise = (self.kernel_.noise / self.kernel_.signal) ** 2 / weights
-        if len(points) > self.exact_rows:
-            self.points_, self.dual_, self.point_noise_ = sparse_posterior(
-                points, y, noise, self.inducing_rows, refine=len(y) <= self.exact_mean_rows
-            )
-        else:
+        if self.keep_rows and len(points) <= self.exact_rows:
             self.points_, self.point_noise_ = points, noise
             self.dual_ = cho_solve((self._root, False), y, check_finite=False)
+            return
+        candidates, count = points, self.inducing_rows
+        if not self.keep_rows:
+            # Two averages for each row follow the function as closely as the rows themselves do.
+            some = np.vstack([points, points])[: count * 3 // 2]
+            candidates = microaggregated(some, points[: 2 * count], rng)
+        refine = self.keep_rows and len(y) <= self.exact_mean_rows
+        self.points_, self.dual_, self.point_noise_ = sparse_posterior(
+            points, y, noise, candidates, count, refine=refine
+        )
 
     def _check_kernel(self, columns: int) -> None:
         if not isinstance(self.kernel, Kernel | None):
@@ -229,7 +242,7 @@ class GaussianProcessRegressor(RegressorModel):
         return Normal(mean, np.hypot(self.kernel_.signal * np.sqrt(variance), self.kernel_.noise))
 
     def keeps_rows(self) -> bool:
-        return True
+        return self.keep_rows
 
     def check_state(self) -> None:
         super().check_state()

@@ -13,7 +13,7 @@ from prudent.numerics.arrays import Floats, Shape
 _SEARCH_LANDMARKS, _SEARCH_ROUNDS = 128, 3
 # Relevance goes as the gradient to a power below 1, so that no column is dropped in one round.
 _POWER, _ROWS_PER_COLUMN = 0.75, 3
-_AVERAGED_ROWS = 3
+_AVERAGED_ROWS, _EVENNESS = 3, 4  # The second keeps random weights from resting on one row.
 
 
 @dataclass(frozen=True)
@@ -28,7 +28,7 @@ class Landmarks:
     def among(cls, standard: Floats, relevance: Floats, count: int) -> "Landmarks":
         """Landmarks near the first rows. `relevance` is one over each length scale."""
         points = standard * relevance
-        candidates = _microaggregated(points[: count * 3 // 2], points)
+        candidates = microaggregated(points[: count * 3 // 2], points)
         chosen, factor = pivoted_cholesky(candidates, count, 1e-4)
         return cls(relevance, candidates[chosen], dtrtri(factor, lower=True)[0])
 
@@ -37,12 +37,18 @@ class Landmarks:
         return dtrmm(1, self.whitening, correlations.T, lower=True, overwrite_b=True).T
 
 
-def _microaggregated(some: Floats, points: Floats) -> Floats:
-    """Each row's mean with its nearest others, so that no landmark is a training row."""
+def microaggregated(some: Floats, points: Floats, rng: np.random.Generator | None = None) -> Floats:
+    """Each row's mean with its nearest others, so that no landmark is a training row.
+
+    With `rng` the means have random weights, so that rows with the same neighbours still differ.
+    """
     points = np.unique(points, axis=0)
     distances = np.vecdot(points, points) - 2 * some @ points.T
     count = min(_AVERAGED_ROWS, len(points))
-    return points[np.argpartition(distances, count - 1, axis=1)[:, :count]].mean(axis=1)
+    nearest = points[np.argpartition(distances, count - 1, axis=1)[:, :count]]
+    if rng is None:
+        return nearest.mean(axis=1)
+    return np.einsum("rn,rnc->rc", rng.dirichlet(np.full(count, _EVENNESS), len(some)), nearest)
 
 
 def find_relevance(standard: Floats, targets: Floats, weights: Floats) -> Floats:

@@ -21,24 +21,25 @@ _FAINT_NOISE, _ENOUGH_TO_PRECONDITION = 1e-4, 600
 
 
 def sparse_posterior(
-    points: Floats, y: Floats, noise: Floats, count: int, *, refine: bool
+    points: Floats, y: Floats, noise: Floats, candidates: Floats, count: int, *, refine: bool
 ) -> tuple[Floats, Floats, Floats]:
     """Points and their dual weights; and the noise of the inducing points, which come first.
 
     The mean is that of the FITC approximation or, if `refine` and that is too coarse, the exact
     one. For the variance, each row is counted as a measurement at its nearest inducing point,
-    which spares the model a square matrix.
+    which spares the model a square matrix. To `refine`, the `candidates` for inducing points must
+    be the first of the points.
     """
     if refine and noise.mean() > _FAINT_NOISE:
         count = min(count, _ENOUGH_TO_PRECONDITION)
     tolerance = max(noise.mean() * _TOLERANCE, JITTER)
-    chosen, factor = pivoted_cholesky(points[: count * 3 // 2], count, tolerance)
+    chosen, factor = pivoted_cholesky(candidates[: count * 3 // 2], count, tolerance)
     dtype, whiten = least_precision(points, noise), dtrtri(factor, lower=True)[0]
     trmm, rounded = get_blas_funcs("trmm", dtype=dtype), points.astype(dtype)
     gram, projection, precision = np.eye(len(chosen)), np.zeros(len(chosen)), np.zeros(len(chosen))
     variance, kept = JITTER + noise, []
     for rows in row_blocks(len(points), len(chosen), 2**21):
-        correlations = matern(rounded[rows], rounded[chosen])
+        correlations = matern(rounded[rows], candidates[chosen].astype(dtype))
         nearest = correlations.argmax(axis=1)
         features = trmm(1, whiten, correlations.T, lower=True, overwrite_b=True).T
         variance[rows] += np.maximum(1 - np.vecdot(features, features), 0)
@@ -48,14 +49,14 @@ def sparse_posterior(
         gram += features.T @ features
         if refine:
             kept.append(features)
-    inducing_noise, root = 1 / np.maximum(precision, 1 / noise[chosen]), cho_factor(gram)
+    inducing_noise, root = 1 / np.maximum(precision, 1 / noise.max()), cho_factor(gram)
     if refine and variance.mean() > (1 + _TOO_COARSE) * (JITTER + noise.mean()):
         inverse = _fitc_inverse(np.vstack(kept), variance, root)
         dual = _exact_dual(rounded, y, noise, inverse, variance)
         if dual is not None:
             order = np.append(chosen, np.setdiff1d(np.arange(len(y)), chosen))
             return points[order], dual[order], inducing_noise
-    return points[chosen], whiten.T @ cho_solve(root, projection), inducing_noise
+    return candidates[chosen], whiten.T @ cho_solve(root, projection), inducing_noise
 
 
 def _fitc_inverse(features: Floats, variance: Floats, root: tuple[Floats, bool]) -> LinearOperator:

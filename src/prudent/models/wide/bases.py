@@ -1,11 +1,9 @@
-"""The features of a wide model: n-grams, crossed categories, or an encoder's vectors."""
+"""The features of a wide model: n-grams, an encoder's vectors, or a kernel on those vectors."""
 
 from dataclasses import dataclass
-from itertools import combinations_with_replacement
 from typing import Annotated, Any, Self
 
 import numpy as np
-import pandas as pd
 
 from prudent.features.coded import Coded
 from prudent.features.grams import Grams
@@ -13,7 +11,6 @@ from prudent.numerics.arrays import Floats, Ints, Shape
 
 # There is a weight for each term and class, and a model file holds them all.
 _MAX_TERMS, _MAX_WEIGHTS = 2**17, 5_000_000
-_MAX_CROSSED, _BUCKETS_A_ROW, _MAX_BUCKETS = 10, 12, 2**19
 
 
 class Basis:
@@ -49,39 +46,6 @@ class WordBasis(Basis):
 
     def __call__(self, coded: Coded) -> Any:
         return _side_by_side([grams(coded.texts[name]) for name, grams in self.grams.items()])
-
-
-@dataclass(frozen=True)
-class CrossBasis(Basis):
-    """Feature crosses: an indicator for each level, and for each pair of two columns' levels.
-
-    They are hashed into `buckets`, so a model file does not say which pairs training had.
-    """
-
-    columns: Annotated[Ints, Shape("columns")]
-    buckets: int
-
-    @staticmethod
-    def categories(coded: Coded) -> Ints:
-        """Those with the most levels."""
-        counts = np.array([len(levels) for levels in coded.levels])
-        return np.argsort(-counts, kind="stable")[: min(np.count_nonzero(counts), _MAX_CROSSED)]
-
-    @classmethod
-    def learn(cls, coded: Coded, outputs: int) -> tuple[Self, Any]:
-        basis = cls(cls.categories(coded), min(_BUCKETS_A_ROW * len(coded), _MAX_BUCKETS))
-        return basis, basis(coded)
-
-    def __call__(self, coded: Coded) -> Any:
-        from scipy.sparse import csr_array
-
-        codes = np.nan_to_num(coded.values[:, self.columns], nan=-1).astype(np.int64)
-        first, second = np.array([*combinations_with_replacement(range(len(self.columns)), 2)]).T
-        keys = (codes[:, first] * 2**24 + codes[:, second]) * len(first) + np.arange(len(first))
-        places = pd.util.hash_array(keys.ravel()) % np.uint64(self.buckets)
-        cells = np.full(keys.size, len(first) ** -0.5, dtype=np.float32)
-        starts = np.arange(0, keys.size + 1, len(first))
-        return csr_array((cells, places.astype(np.int64), starts), (len(coded), self.buckets))
 
 
 @dataclass(frozen=True)

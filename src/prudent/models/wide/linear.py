@@ -1,4 +1,4 @@
-"""Ridge and softmax regression on n-grams, feature crosses or vectors, and the other columns."""
+"""Ridge and softmax regression on a text's n-grams or an encoder's vectors, and other columns."""
 
 from typing import Annotated, Any, Literal, NamedTuple, TypeAlias
 
@@ -6,20 +6,15 @@ import numpy as np
 
 from prudent.features.coded import Coded
 from prudent.models.scaling import Scaling
-from prudent.models.wide.bases import CrossBasis, RadialBasis, VectorBasis, WordBasis
+from prudent.models.wide.bases import RadialBasis, VectorBasis, WordBasis
 from prudent.models.wide.dual import Likelihood, solve_dual
 from prudent.models.wide.scores import ScoreClassifier, ScoreModel, ScoreRegressor
 from prudent.models.wide.tuning import TUNING_ROWS, tune
 from prudent.numerics.arrays import Floats, Ints, Shape, Table, random_rows
 
-Reads: TypeAlias = Literal["words", "crosses", "vectors", "vector-kernel"]
+Reads: TypeAlias = Literal["words", "vectors", "vector-kernel"]
 
-_BASES: dict[str, Any] = {
-    "words": WordBasis,
-    "crosses": CrossBasis,
-    "vectors": VectorBasis,
-    "vector-kernel": RadialBasis,
-}
+_BASES: dict[str, Any] = {"words": WordBasis, "vectors": VectorBasis, "vector-kernel": RadialBasis}
 
 
 class Rows(NamedTuple):
@@ -38,7 +33,7 @@ class WideModel(ScoreModel):
     variances_ : each wide weight's, by a diagonal Laplace approximation
     """
 
-    basis_: WordBasis | CrossBasis | VectorBasis | RadialBasis
+    basis_: WordBasis | VectorBasis | RadialBasis
     ordinary_: Annotated[Ints, Shape("ordinary")]
     scaling_: Scaling
     weights_: Annotated[Floats, Shape("features", "outputs")]
@@ -48,9 +43,6 @@ class WideModel(ScoreModel):
 
     def __init__(self, reads: Reads = "words") -> None:
         self.reads = reads
-
-    def keeps_rows(self) -> bool:
-        return isinstance(self.basis_, RadialBasis)
 
     def _learn_columns(self, table: Any, weights: Floats) -> Any:
         return Rows(table, super()._learn_columns(table, weights))
