@@ -1,5 +1,6 @@
 """The design matrix of coded columns: one-hot encoding and mean imputation."""
 
+import math
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property, partial
@@ -19,6 +20,7 @@ MAX_INDICATORS = 100
 """Levels of one column that get an indicator each; rarer ones share the baseline."""
 
 _NUMBER, _GAP = -3, -1
+_BLOCK_CELLS = 2**15
 _ROWS_FOR_MEANS = 20_000
 _ROWS_SIDE_BY_SIDE = 32
 _ROUNDED_SHARE = 1e-3
@@ -72,10 +74,13 @@ class Expansion:
             return np.where((self.levels > 0) & (values == UNSEEN), np.nan, values)
         if self._keeps_columns and (~self.gappy.any() if trained_on else np.isfinite(values.sum())):
             return values
-        if not (finite := np.isfinite(values.sum())):
+        known = math.isfinite(values.sum()) and UNSEEN not in values
+        if known and len(values) * len(self.sources) <= _BLOCK_CELLS:
+            return _indicated(values.take(self.sources, axis=1), self.matches)
+        if not known:
             _refuse_infinity(np.any(np.isinf(values), axis=0), coded)
         matrix = _design_matrix(values, self.sources, self.matches)
-        if self.layout == "filled" and not (finite and (values != UNSEEN).all()):
+        if self.layout == "filled" and not known:
             np.copyto(matrix, self.means, where=np.isnan(matrix))
         return matrix
 
@@ -132,20 +137,23 @@ def _plan(
 
 def _design_matrix(values: Floats, sources: Ints, matches: Ints) -> Floats:
     """Matrix columns, with NaN wherever the value or the level is unknown."""
-    numbers = np.flatnonzero(matches == _NUMBER)
-    if len(numbers) == len(matches):
-        return values.take(sources, axis=1)
-    matrix, wanted = np.empty((len(values), len(sources))), matches.astype(float)
-    for rows in row_blocks(len(matrix), len(sources), cells=2**15):
-        given, block = values[rows], matrix[rows]
-        cells = given.take(sources, axis=1)
-        block[:] = cells == wanted
-        if np.isnan(given.sum()) or (given == UNSEEN).any():
+    matrix = values.take(sources, axis=1)
+    if (matches == _NUMBER).all():
+        return matrix
+    for rows in row_blocks(len(matrix), len(sources), _BLOCK_CELLS):
+        cells = matrix[rows]
+        block = _indicated(cells, matches)
+        if np.isnan(values[rows].sum()) or UNSEEN in values[rows]:
             gaps = np.isnan(cells)
-            np.copyto(block, np.nan, where=gaps | (cells == UNSEEN))
+            np.copyto(block, np.nan, where=(matches >= 0) & (gaps | (cells == UNSEEN)))
             np.copyto(block, gaps, where=matches == _GAP)
-        block[:, numbers] = cells[:, numbers]
+        matrix[rows] = block
     return matrix
+
+
+def _indicated(cells: Floats, matches: Ints) -> Floats:
+    """Numbers as they are, and for each level whether the cell has it."""
+    return np.where(matches == _NUMBER, cells, cells == matches)
 
 
 def _means(matrix: Floats, weights: Floats) -> Floats:

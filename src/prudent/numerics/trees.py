@@ -12,7 +12,8 @@ from prudent.numerics.compiled import BreakEven
 from prudent.numerics.leaf_masks import LeafMasks
 from prudent.runtime.parallel import run_tasks
 
-_WALK_SECONDS, _MASK_SECONDS = 2.5e-7, 2e-8  # NumPy's times for one row in one tree.
+# NumPy's times for one row: to walk a tree, to read a tree's mask, and to bin a column.
+_WALK_SECONDS, _MASK_SECONDS, _BIN_SECONDS = 2.5e-7, 2e-8, 6e-8
 break_even = BreakEven()
 
 
@@ -78,7 +79,8 @@ class Trees:
         self._check_width(X)
         if (table := self._masks) is None:
             return self.over_leaves(X, added)
-        if not break_even.reached(len(X) * len(self.roots) * _MASK_SECONDS):
+        each_row = len(self.roots) * _MASK_SECONDS + len(table.columns) * _BIN_SECONDS
+        if not break_even.reached(len(X) * each_row):
             width = len(self.roots) * (1 + len(table.columns) // 8)
             return _by_blocks(lambda rows: added(table.leaves(rows)), X, width)
         from prudent.numerics.tree_walk import binned, masked_sums

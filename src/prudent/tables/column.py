@@ -98,6 +98,15 @@ class Column:
             case "text":
                 return (picture_paths if self.picture else _strings)(cells, gap="")
 
+    def plain_cell(self, cell: object) -> Labels | None:
+        """`array` of one cell, if that is a finite number or a category's text."""
+        if self.kind == "category" and isinstance(cell, str):
+            return np.array([self._matcher.find(cell)])
+        number = self.kind == "number" and not self.time_of_day
+        if number and isinstance(cell, float | int | np.int64) and abs(cell) < 2**53:
+            return np.array([float(cell)])
+        return None
+
     def typed(self, cells: pd.Series, spelling: Spelling = _PLAIN) -> Labels:
         """The cells as a pandas user expects them.
 

@@ -80,20 +80,18 @@ class Matcher:
             len(dtype.categories) <= max(len(values), _FEW_CATEGORIES)
         ):
             return self._of_categories(dtype.categories)[values.array.codes]
-        if len(values) == 1 and isinstance(only := values.tolist()[0], str):
-            return np.array([self._find(only)])
         codes, found = distinct(values)
-        return per_row(np.array([self._find(value) for value in found], dtype=np.intp), codes, GAP)
+        return per_row(np.array([self.find(value) for value in found], dtype=np.intp), codes, GAP)
 
     def _of_categories(self, categories: pd.Index) -> Ints:
         """Each category's code, then a gap's. Rows cut from one frame share their categories."""
         known, codes = self._latest
         if known is not categories:
-            codes = np.array([*map(self._find, np.asarray(categories, dtype=object)), GAP], np.intp)
+            codes = np.array([*map(self.find, np.asarray(categories, dtype=object)), GAP], np.intp)
             self._latest = categories, codes
         return codes
 
-    def _find(self, value: Any) -> int:
+    def find(self, value: Any) -> int:
         if value in self._exact:
             return self._exact[value]
         for form in (spell, _canonical) if self._concealed else ():

@@ -86,7 +86,9 @@ class Schema:
         if frame.attrs and not any(column.picture for column in self.columns):
             frame = pd.DataFrame(frame, copy=False)
         columns = dict(zip(self.find(frame.columns.tolist()), self.columns, strict=True))
-        ready = _floats_at_once(frame, columns) if len(columns) > max(len(frame), _WIDE) else {}
+        ready = _one_row(frame, columns) if len(frame) == 1 else {}
+        if len(frame) > 1 and len(columns) > max(len(frame), _WIDE):
+            ready = _floats_at_once(frame, columns)
         return {
             column.name: ready[name] if name in ready else column.array(frame[name])
             for name, column in columns.items()
@@ -112,6 +114,13 @@ class Schema:
                 f"rename {pronoun}. {hint}".strip()
             )
         return [str(name) for name in found]
+
+
+def _one_row(frame: pd.DataFrame, columns: dict[str, Column]) -> dict[str, Labels]:
+    """The cells that need no parsing, as making a series of each is a third of a prediction."""
+    cells = dict(zip(frame.columns.tolist(), frame.iloc[0].tolist(), strict=True))
+    arrays = ((name, column.plain_cell(cells[name])) for name, column in columns.items())
+    return {name: array for name, array in arrays if array is not None}
 
 
 def _floats_at_once(frame: pd.DataFrame, columns: dict[str, Column]) -> dict[str, Labels]:

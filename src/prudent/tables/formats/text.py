@@ -20,7 +20,7 @@ _CODE_PAGES = (
     *("cp1256", "cp874", "cp932", "gb18030", "cp949", "big5hkscs"),
 )
 # A few accents or signs fit many code pages this closely, and the Western one is the commonest.
-_WESTERN, _CLOSE = "cp1252", 0.02
+_WESTERN, _CLOSE_SHARE, _CLOSE_MARGIN = "cp1252", 0.8, 0.015
 _TELLING_LINES = 1000
 _BETWEEN_WORDS = re.compile(rb"[\0-/:-?]+")
 
@@ -38,11 +38,8 @@ class TextFile:
             include_encodings=_UNICODE + _CODE_PAGES,
             compat_names=False,
         )
-        close = [
-            each["encoding"] or "utf-8"
-            for each in found
-            if each["confidence"] >= found[0]["confidence"] - _CLOSE
-        ]
+        least = _CLOSE_SHARE * found[0]["confidence"] - _CLOSE_MARGIN
+        close = [each["encoding"] or "utf-8" for each in found if each["confidence"] >= least]
         best, *others = sorted(close, key=lambda page: page != _WESTERN)
         self.encoding = (encoding or best).lower().replace("ascii", "utf-8")
         if not encoding and self.encoding not in _UNICODE:
