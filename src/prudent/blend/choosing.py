@@ -17,7 +17,8 @@ from prudent.numerics.settings import check_settings
 
 _FOR_BOTH_OUTCOMES = (
     *("linear", "splines", "gp", "tree", "forest"),
-    *("boosting", "smooth-boosting", "network", "piecewise-network", "neighbours"),
+    *("boosting", "smooth-boosting", "network", "smooth-network", "piecewise-network"),
+    "neighbours",
     *NEEDS,
 )
 

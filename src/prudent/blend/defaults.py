@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any, Literal, TypeAlias
 
 import numpy as np
@@ -129,6 +130,10 @@ def _for_numbers(rows: int, width: int, numeric: int) -> Specs:
     forest = models.ForestRegressor(_trees(rows), 1 if rows >= 200 else 2, column_share)
     splines = numeric > 0 and rows >= 20 + 2 * numeric and width + 12 * numeric <= 1200
     network = models.NetworkRegressor(1, 64 if rows < _LARGE else 128, 0.04, depth=3)
+    # Where the truth is smooth, waves do harm. On fewer rows the Gaussian process serves for it.
+    plain = MemberSpec(
+        clone(network).set_params(width=64), 2000 < rows <= 20_000, _network_rows(width)
+    )
     piecewise = models.NetworkRegressor(1, sparsity=0.05, bins=_BINS)
     return {
         "linear": MemberSpec(models.BayesianLinearRegressor()),
@@ -138,6 +143,7 @@ def _for_numbers(rows: int, width: int, numeric: int) -> Specs:
         "gp": _gaussian_process(rows, width),
         "smooth-boosting": MemberSpec(models.BoostingRegressor(**smooth), 100 <= rows < 1000),
         "network": _periodic(network, rows >= 80, rows, width, numeric),
+        "smooth-network": plain,
         "piecewise-network": MemberSpec(piecewise, False, _network_rows(width + _BINS * numeric)),
         "neighbours": MemberSpec(models.NeighboursRegressor(), False, max_rows=50_000),
     }
@@ -154,13 +160,15 @@ def _for_classes(rows: int, width: int, numeric: int, classes: int) -> Specs:
     splines = numeric > 0 and rows >= 100 and logits * (width + 8 * numeric) <= _MAX_SPLINE_WEIGHTS
     kernel = models.KernelClassifier(100 if logits == 1 else 64)
     kernels = 30 <= rows <= 20_000 and logits * (width + kernel.landmarks) <= _MAX_KERNEL_WEIGHTS
-    network = models.NetworkClassifier(1, sparsity=0.2)
+    network, plain = (models.NetworkClassifier(1, sparsity=0.2) for _ in range(2))
     piecewise = models.NetworkClassifier(1, sparsity=0.25, bins=_BINS)
-    gaussian = models.GaussianClassifier(heavy_tails=True)
+    gaussian = partial(models.GaussianClassifier, heavy_tails=True)
+    quadratic = 0 < numeric <= 50 and width <= 300 and 10 * classes <= rows < 1000
     smooths = 40 <= rows < ONE_FOLD_FROM and logits * rows <= max(rows, 5000) and classes <= 30
     return {
         "linear": MemberSpec(models.LogisticClassifier()),
-        "gaussian": MemberSpec(gaussian, width <= 300, 200_000),
+        "gaussian": MemberSpec(gaussian(), width <= 300, 200_000),
+        "quadratic": MemberSpec(gaussian("per-class"), quadratic, 200_000),
         "boosting": MemberSpec(
             models.BoostingClassifier(**boosting), rows >= _SHARP_ROWS and classes <= 30
         ),
@@ -170,10 +178,8 @@ def _for_classes(rows: int, width: int, numeric: int, classes: int) -> Specs:
         "gp": MemberSpec(kernel, kernels),
         "smooth-boosting": MemberSpec(models.BoostingClassifier(**smooth), smooths),
         "network": _periodic(network, rows >= 60, rows, width, numeric),
+        "smooth-network": MemberSpec(plain, False, _network_rows(width)),
         "piecewise-network": MemberSpec(piecewise, False, _network_rows(width + _BINS * numeric)),
-        "quadratic": MemberSpec(
-            models.GaussianClassifier("per-class", heavy_tails=True), False, 200_000
-        ),
         "neighbours": MemberSpec(models.NeighboursClassifier(), False, max_rows=50_000),
     }
 

@@ -52,7 +52,8 @@ class Effort:
 EFFORTS = {
     "quick": Effort(
         without=(
-            *("splines", "gaussian", "gp", "smooth-boosting", "network"),
+            *("splines", "gaussian", "quadratic", "gp"),
+            *("smooth-boosting", "network", "smooth-network"),
             *("vector-kernel", "unscaled-ridge", "screened-boosting"),
         ),
         rounds=0.5,
@@ -60,7 +61,10 @@ EFFORTS = {
     ),
     "default": Effort(),
     "thorough": Effort(
-        also=("smooth-boosting", "piecewise-network"), rounds=3, trees=3, networks=5
+        also=("smooth-boosting", "smooth-network", "piecewise-network"),
+        rounds=3,
+        trees=3,
+        networks=4,
     ),
 }
 

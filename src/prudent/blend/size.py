@@ -75,9 +75,9 @@ class Size:
         """Whether one of the usual members may be fitted by default."""
         if self.is_wide:
             return False
-        if member == "gaussian":
+        if member in ("gaussian", "quadratic"):
             return self.classes * self.columns**2 <= _MAX_COVARIANCES
-        if member == "network" and self.classes > MANY_CLASSES:
+        if member.endswith("network") and self.classes > MANY_CLASSES:
             return self.rows >= _ROWS_IN_CLASS_FOR_NETWORK * self.classes
         paired = _COSTLY_LEVELS if self.rows < self.width else MAX_PAIRED_COLUMNS
         if member in ("linear", "gp") and self.width > paired:
