@@ -152,8 +152,9 @@ def _design_matrix(values: Floats, sources: Ints, matches: Ints) -> Floats:
 
 
 def _indicated(cells: Floats, matches: Ints) -> Floats:
-    """Numbers as they are, and for each level whether the cell has it."""
-    return np.where(matches == _NUMBER, cells, cells == matches)
+    """Numbers as they are, for each level whether the cell has it, and no flag of a gap."""
+    # A number may itself equal the code of a gap, and nothing equals NaN.
+    return np.where(matches == _NUMBER, cells, cells == np.where(matches >= 0, matches, np.nan))
 
 
 def _means(matrix: Floats, weights: Floats) -> Floats:

@@ -103,7 +103,7 @@ class Column:
         if self.kind == "category" and isinstance(cell, str):
             return np.array([self._matcher.find(cell)])
         number = self.kind == "number" and not self.time_of_day
-        if number and isinstance(cell, float | int | np.int64) and abs(cell) < 2**53:
+        if number and isinstance(cell, float | int | np.int64) and -(2**53) < cell < 2**53:
             return np.array([float(cell)])
         return None
 
