@@ -9,6 +9,7 @@ from prudent import read_table, write_table
 from prudent.cli import main
 from prudent.errors import PrudentWarning, TableError
 from prudent.tables import Column, Schema, Source
+from prudent.tables.column import LabelColumn
 from prudent.tables.writing import appending
 
 
@@ -147,3 +148,9 @@ def test_an_action_like_a_formula_is_learnt_from_our_own_output(tmp_path, monkey
     assert main(f"fit log.csv --action action --propensity propensity {quick}".split()) == 0
     assert main(["decide", "m", "new.csv", "-o", "decided.csv"]) == 0
     assert (read_table("decided.csv")["action"] == "-10% off").mean() > 0.9
+
+
+def test_a_long_column_of_labels_follows_the_stated_decimal_mark(saved):
+    schema = Schema((LabelColumn("size", "category", ("1", "1000")),))
+    table = read_table(saved("size;x\n" + "1.000;a\n1;b\n" * 1500), schema, decimal=",")
+    assert table["size"].tolist() == ["1000", "1"] * 1500

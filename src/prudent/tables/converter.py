@@ -10,7 +10,7 @@ import pyarrow as pa
 
 from prudent.errors import TableError
 from prudent.tables.cells import AmbiguityError, Spelling
-from prudent.tables.column import Column
+from prudent.tables.column import Column, LabelColumn
 from prudent.tables.conventions import Conventions
 from prudent.tables.formats.stored import to_arrow, to_python
 from prudent.tables.frames import find_column, from_arrow
@@ -109,7 +109,9 @@ class BatchConverter:
                 series = _native(series)
                 if column.picture:
                     series.attrs[FOLDER] = self.folder
-                if column.kind == "category" and len(series) > SHORT:
+                # A target's labels may be numbers, which are read by the whole column's spelling.
+                plain = column.kind == "category" and not isinstance(column, LabelColumn)
+                if plain and len(series) > SHORT:
                     values = _by_distinct_cell(column, series)
                 else:
                     values = convert(series, self.spellings[name])
