@@ -10,6 +10,7 @@ the central 98% of those that it might have been given. The peers are told that 
 """
 
 import argparse
+import re
 import sys
 import warnings
 from importlib.util import find_spec
@@ -149,18 +150,20 @@ def covered(kind, rows, seed, model):
     policy = fitted(past, model)
     decided, costs = policy.decide(new.table), policy.verdict_.costs
     curves = policy.prediction(new.table).curves
-    markups = np.linspace(1.1, 3, 96)[:, None] * new.table["cost"].to_numpy()
+    named = float(re.search(r"markup, ([\d.]+)", costs.savings[0].baseline)[1])
+    markups = np.r_[named, np.linspace(1.1, 3, 96)][:, None] * new.table["cost"].to_numpy()
     markups = markups.clip(*np.exp([curves.low, curves.high]))
     # Profits are taken against the usual price, whose own is known from far more rows.
     usual = everyone.profit(np.exp(everyone.usual)).mean() - new.profit(np.exp(new.usual)).mean()
     prices = decided["quantity"].to_numpy()
-    made, markup = usual + new.profit(prices).mean(), usual + new.profit(markups).mean(1).max()
+    made, by_markup = usual + new.profit(prices).mean(), usual + new.profit(markups).mean(axis=1)
     logged = everyone.profit(everyone.table["price"]).mean()
     elasticity = np.log(new.demand(prices * 1.001) / new.demand(prices)) / np.log(1.001)
     low, high = decided["elasticity_lower"], decided["elasticity_upper"]
     truths = {
         "profit": (costs.realised, -made),
-        "saving over the markup": (costs.savings[0].saving, made - markup),
+        "saving over the markup named": (costs.savings[0].saving, made - by_markup[0]),
+        "over the truly best markup": (costs.savings[0].saving, made - by_markup.max()),
         "saving over the log": (costs.savings[1].saving, made - logged),
     }
     # An interval with no end, as censoring may give, is not counted.
