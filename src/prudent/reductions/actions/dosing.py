@@ -47,6 +47,7 @@ _DEPARTURE_ERROR = 0.25  # of a row's departure from the average slope: the memb
 _MAX_COLUMNS_FOLLOWED = 10
 _ROWS_FOR_A_RANGE = 100  # a level with fewer may just not have shown its range
 _ROWS_TO_LEARN = 50  # one level's effect, or one number's
+_ROWS_FOR_A_SLOPE = 10
 _LEAST_MEAN = 0.01  # of the overall one, as a member with no link may predict 0
 
 
@@ -226,7 +227,7 @@ class Dosing(Reduction[ResponseBlend]):
         # The blends' own noise flattens the slope, so they are used only if they leave less of the
         # amounts than fixed effects do. With few rows a level they are never used: a prediction
         # that knows the level tells of its other rows, and so of this row's place among them.
-        sparse = _sparse_categories(coded)
+        sparse = _sparse_categories(coded, _ROWS_TO_LEARN)
         plain = replace(training, coded=coded.select(np.flatnonzero(~sparse)))
         starts = [(plain, scale)] if factors else []
         if not sparse.any():
@@ -242,6 +243,11 @@ class Dosing(Reduction[ResponseBlend]):
         trend = slope - bend * float(usual.mean()), bend
         divisors = np.copysign(np.maximum(np.abs(offsets), _LEAST_OFFSET * offsets.std()), offsets)
         weights = pilot.weights * divisors**2
+        # Within a small level, the other rows' errors mirror a row's own, and pass for a slope.
+        coded = training.coded
+        small = np.flatnonzero(_sparse_categories(coded, _ROWS_FOR_A_SLOPE))
+        values = np.where(np.isin(coded.sources(), small), 0, coded.values)
+        training = replace(training, coded=replace(coded, values=values))
         contrast, slopes, candidates = learn_contrast(
             contrast_members(self.members, training, len(rows)),
             replace(
@@ -303,12 +309,12 @@ def _ranges_by_level(coded: Coded, positions: Floats) -> dict[str, Floats]:
     return ranges
 
 
-def _sparse_categories(coded: Coded) -> Bools:
-    """The categories whose levels have few rows each, though enough for fixed effects."""
+def _sparse_categories(coded: Coded, rows: int) -> Bools:
+    """The categories whose levels have under so many rows each, though enough for fixed effects."""
     sizes = [len(levels) for levels in coded.levels]
     return np.array(
         [
-            size * _ROWS_TO_LEARN > len(codes) and is_repeated(codes)
+            size * rows > len(codes) and is_repeated(codes)
             for size, codes in zip(sizes, coded.values.T, strict=True)
         ],
         dtype=bool,
