@@ -16,13 +16,13 @@ WEIGHT = Schema((Column("weight", "number"),))
 
 @pytest.mark.parametrize("options", [{}, {"ignore": ["bays"]}, {"category": ["bays"]}])
 def test_a_stray_cell_does_not_overrule_a_comma_separator(read, options):
-    with pytest.warns(PrudentWarning, match=r"'2\.125'.*decimal mark, unlike column 'bays'"):
+    with pytest.warns(PrudentWarning, match=r"'2\.125'.*decimal mark, although column 'bays'"):
         assert read('weight,bays\n2.125,"7,8"\n3.375,9\n', **options)["weight"] == [2.125, 3.375]
 
 
 def test_nor_does_a_column_that_is_not_used(read):
     text = "weight,bays\n" + '2.125,"7,8"\n' * 50
-    with pytest.warns(PrudentWarning, match="unlike column 'bays'"):
+    with pytest.warns(PrudentWarning, match="although column 'bays'"):
         assert read(text, WEIGHT, ignore=["bays"])["weight"] == [2.125] * 50
     assert read(text, decimal=".", category="bays") == {
         "weight": [2.125] * 50,
@@ -39,7 +39,7 @@ def test_nor_does_a_column_that_is_not_used(read):
     ],
 )
 def test_thousands_that_the_separator_does_not_confirm_are_pointed_out(read, text):
-    with pytest.warns(PrudentWarning, match="thousands mark, as in column 'rate'.*--decimal"):
+    with pytest.warns(PrudentWarning, match="thousands mark, since column 'rate'.*--decimal"):
         assert read(text)["weight"] == [2125] * 3
 
 

@@ -151,11 +151,13 @@ class Cells:
             )
         if other and mark != likely and (mark != written or spelling.point_by_default):
             role = "the decimal mark" if mark == written else "a thousands mark"
-            link = "as in" if spelling.usual_decimal or mark == "," else "unlike"
+            link = "since" if spelling.usual_decimal or mark == "," else "although"
+            theirs = mark if link == "since" else ","
             note(
                 f"{self.series.name} mark",
                 f"{self.first(strings.ambiguous)} is read with {written!r} as {role}, {link} "
-                f"column {other!r}. If that is wrong, give --decimal {'.' if mark == ',' else ','}",
+                f"column {other!r} has {theirs!r} as its decimal mark. If that is wrong, give "
+                f"--decimal {'.' if mark == ',' else ','}",
             )
         return mark
 
