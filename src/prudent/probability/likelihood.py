@@ -19,6 +19,7 @@ from prudent.distributions.checks import positive
 from prudent.errors import PrudentError
 from prudent.numerics.arrays import Floats
 from prudent.numerics.moments import Moments
+from prudent.numerics.negative_binomial import fit_negative_binomial
 from prudent.numerics.settings import check_choice
 from prudent.probability.observations import column, counts, distinct, per_row
 
@@ -101,25 +102,9 @@ def _negative_binomial(y: Any, weights: Floats) -> NegativeBinomial:
     excess = np.average((values - mean) ** 2, weights=weights) - mean
     if excess <= 0:
         return NegativeBinomial(mean, np.inf)
-    start, design = [np.log(mean**2 / excess)], np.ones((len(values), 1))
-    (log_dispersion,) = fit_dispersion(values, mean, weights, design, start, [(-25, 25)])
-    return NegativeBinomial(mean, np.exp(log_dispersion))
-
-
-def fit_dispersion(
-    y: Floats,
-    mean: ArrayLike,
-    weights: Floats,
-    design: Floats,
-    start: list[float],
-    bounds: list[tuple[float, float]],
-) -> Floats:
-    """The coefficients of a negative binomial's log dispersion on `design`, given its means."""
-
-    def build(coefficients: Floats) -> Distribution:
-        return NegativeBinomial(mean, np.exp(design @ coefficients))
-
-    return _maximise(build, y, weights, start, bounds)
+    start, ones = [np.log(mean**2 / excess)], np.ones((len(values), 1))
+    found = fit_negative_binomial(values, weights, mean * ones[:, 0], ones, start, [(-25, 25)])
+    return NegativeBinomial(mean, np.exp(found[0]))
 
 
 def _categorical(y: Any, weights: Floats) -> Categorical:

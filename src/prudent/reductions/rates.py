@@ -20,7 +20,7 @@ from prudent.distributions import Distribution, Mixture, NegativeBinomial, Point
 from prudent.distributions.affine import Affine
 from prudent.features.coded import Coded
 from prudent.numerics.arrays import Floats, Shape
-from prudent.probability.likelihood import fit_dispersion
+from prudent.numerics.negative_binomial import fit_negative_binomial
 from prudent.reductions.base import Reduction
 from prudent.reductions.hurdle import AmountBlend, Hurdle
 
@@ -44,7 +44,8 @@ class Overdispersion:
     @classmethod
     def learn(cls, y: Floats, mean: Floats, exposure: Floats, weights: Floats) -> Self:
         design = np.column_stack([np.ones(len(y)), np.log(exposure)])
-        found = fit_dispersion(y, mean, weights, design, [1, 0.5], [_LOG_DISPERSION_LIMITS, (0, 1)])
+        limits = [_LOG_DISPERSION_LIMITS, (0, 1)]
+        found = fit_negative_binomial(y, weights, mean, design, [1, 0.5], limits)
         return cls(float(np.exp(found[0])), float(found[1]))
 
     def __call__(self, mean: Floats, exposure: Floats) -> Distribution:
