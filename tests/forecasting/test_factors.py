@@ -110,6 +110,39 @@ def test_a_steady_series_gets_a_steady_forecast(rate):
     assert np.quantile(np.abs(means - rate), 0.75) < 0.2 * rate**0.5
 
 
+def test_slow_series_follow_a_rise_that_they_share(tmp_path):
+    rng, days = np.random.default_rng(0), pd.date_range("2024-01-01", periods=200)
+    rates = rng.uniform(0.5, 3, 40)
+    model = fit(days, rng.poisson(np.outer(rates, np.repeat([1, 1.25], [186, 14]))), 7)
+    assert model.predict().sum() == pytest.approx(7 * 1.25 * rates.sum(), rel=0.07)
+    prudent.save(model, tmp_path / "model")
+    assert_allclose(prudent.load(tmp_path / "model").predict(), model.predict())
+
+
+def test_days_on_which_the_whole_shop_was_shut_leave_slow_series_their_level():
+    rng, days = np.random.default_rng(0), pd.date_range("2024-01-01", periods=200)
+    rates = rng.uniform(0.5, 3, 30)
+    values = rng.poisson(rates[:, None], (30, 200))
+    values[:, [-13, -9, -8, -3]] = 0
+    assert fit(days, values, 7).predict().sum() == pytest.approx(7 * rates.sum(), rel=0.07)
+
+
+def test_slow_items_among_faster_ones_are_not_forecast_high():
+    weeks, rates = pd.date_range("2021-01-04", periods=130, freq="7D"), np.tile([0.2, 2, 10], 30)
+    panels = np.random.default_rng(0).poisson(rates[:, None], (3, 90, 130))
+    means = [fit(weeks, values, 1).predict()[::3].mean() for values in panels]
+    assert np.mean(means) == pytest.approx(0.2, rel=0.07)
+
+
+def test_a_peak_is_a_season_only_if_it_recurs():
+    weeks, means = pd.date_range("2021-01-04", periods=176, freq="7D"), np.full((12, 176), 30)
+    means[0, 20::52] = means[1, 124] = 75
+    parts = fit(weeks, np.random.default_rng(0).poisson(means), 1).components()
+    recurring, single = parts["season"][:2] / 45
+    assert 0.6 < recurring < 1.1
+    assert abs(single) < 0.2
+
+
 def test_a_promotion_lifts_a_series_that_never_had_one_and_is_explained():
     rng, days = np.random.default_rng(0), pd.date_range("2024-01-01", periods=120)
     promo, levels = 1 * (rng.random((8, 120)) < 0.12), np.geomspace(5, 200, 8)

@@ -8,6 +8,8 @@ from scipy import stats
 
 from prudent.forecasting.counts import SmallCounts
 from prudent.forecasting.kernels import count_quantiles, fill_censored, smooth
+from prudent.numerics.levels import LEVELS
+from prudent.outcomes import NUMBERS
 
 pytestmark = pytest.mark.slow
 
@@ -24,25 +26,30 @@ def test_smoothing_ends_where_statsmodels_does(alpha, beta, phi, gamma):
     peer = ETSModel(pd.Series(y), "add", "add", phi < 1, "add", 6, "heuristic")
     expected = peer.smooth([alpha, alpha * beta, (1 - alpha) * gamma, *[phi] * (phi < 1)])
     out, parameters = np.empty((15, 6)), np.array([alpha, beta, phi, gamma, 1.0])
-    smooth(y, 6, parameters, False, np.inf, 1, np.full(15, 1500), steps, out)
+    smooth(y, 6, parameters, False, False, 1, np.full(15, 1500), steps, out)
     assert_allclose(out[:, 0], expected.forecast(15), rtol=1e-8)
 
 
-def test_count_quantiles_round_to_scipys():
+@pytest.mark.parametrize("curved", [False, True])
+def test_count_quantiles_round_to_scipys(curved):
     means, shapes, levels = np.array([0.1, 3, 18]), np.array([0.5, 2, 400]), np.arange(1, 50) / 50
     expected = stats.nbinom.ppf(levels, shapes[:, None], (shapes / (shapes + means))[:, None])
-    assert (np.rint(count_quantiles(means, shapes, levels)) == expected).all()
+    assert (np.rint(count_quantiles(means, shapes, levels, curved)) == expected).all()
+
+
+def test_a_table_of_quantiles_keeps_a_small_mean():
+    means = np.array([0.01, 0.05, 0.2, 1, 10])
+    quantiles = count_quantiles(means, np.full(5, 3.0), LEVELS, True)
+    assert_allclose(NUMBERS["count"].distribution(LEVELS, quantiles).mean(), means, rtol=0.01)
 
 
 def test_the_dispersion_of_counts_is_recovered():
     rng = np.random.default_rng(0)
     mean = rng.uniform(0.2, 10, 20_000)
     y, scale = rng.negative_binomial(2, 2 / (2 + mean)), np.sqrt(mean + mean**2 / 2)
-    found = SmallCounts.learn(mean, scale, y, 1.0).quantiles(np.array([5.0]), np.array([17.5**0.5]))
-    assert abs(np.rint(found[0, 40]) - stats.nbinom.median(2, 2 / 7)) == 0
-    assert found[0, 60] == pytest.approx(
-        count_quantiles(np.array([5.0]), np.array([2.0]), np.array([0.92]))[0, 0], rel=0.08
-    )
+    counts = SmallCounts.learn(mean, scale, y, 1.0, np.ones(len(y)))
+    found = counts.quantiles(np.array([5.0]), np.array([17.5**0.5]), np.ones(1))
+    assert_allclose(found[0, 30:61:10], stats.nbinom.ppf(LEVELS[30:61:10], 2, 2 / 7), atol=0.7)
 
 
 def test_censored_values_regain_their_mean():

@@ -14,7 +14,8 @@ import numpy as np
 from prudent.errors import TableError
 from prudent.forecasting.blend import Blend, draw_above
 from prudent.forecasting.dependence import Dependence, normal_scores
-from prudent.forecasting.history import History, Rows
+from prudent.forecasting.factors.adjustment import Adjusted
+from prudent.forecasting.history import History, Rows, sampled
 from prudent.forecasting.members import MemberForecasts, Members, Settings, joined, learn_members
 from prudent.forecasting.naive import average_forecasts, naive_forecasts
 from prudent.forecasting.pretrained import PRIOR_SHARE, Pretrained, pretrained_share
@@ -52,8 +53,8 @@ class Backtest:
 
 
 @dataclass(frozen=True)
-class Earlier:
-    """The model that the backtests judge. It saw nothing from the calendar's period `end` on."""
+class Stack:
+    """Members with their blend and copula. They saw nothing from the calendar's period `end` on."""
 
     members: Members
     blend: Blend
@@ -65,7 +66,7 @@ class Earlier:
 class Learnt:
     """All that a fit finds. More history changes none of it.
 
-    Files of format 2 have no `earlier`.
+    `earlier` is the model that the backtests judge. Files of format 2 have none.
     """
 
     members: Members
@@ -74,17 +75,14 @@ class Learnt:
     pretrained_share: float
     backtest: Backtest
     dependence: Dependence = field(default_factory=Dependence)
-    earlier: Earlier | None = None
+    earlier: Stack | None = None
 
     @property
     def weights(self) -> dict[str, float]:
         """Each member's, heaviest first."""
         share = self.pretrained_share
-        weights = {name: (1 - share) * weight for name, weight in self.blend.weights.items()}
-        season, rule = self.members.factors.season, weights.pop("rule", 0.0)
-        if season and season.complete:
-            weights["moving average"] = weights.pop("seasonal naive")
-            weights["seasonal rule"] = rule
+        names = self.members.names
+        weights = dict(zip(names, ((1 - share) * self.blend.weights).tolist(), strict=False))
         weights |= {self.pretrained.name: share} if self.pretrained else {}
         return dict(sorted(weights.items(), key=lambda pair: -pair[1]))
 
@@ -99,21 +97,19 @@ def learn(history: History, settings: Settings, pretrained: Pretrained | None) -
     found = [
         members.predict(history, own, n_jobs) for members, own in zip(fitted, rows, strict=False)
     ]
-    earlier = _blend(
-        fitted[1].open_times(history.before(cuts[1])), found[0], rows[0], horizon, seed
-    )
+    earlier = _stacked(fitted[1], history.before(cuts[1]), found[0], rows[0], settings)
     both = Rows(*map(np.concatenate, zip(*rows, strict=True)))
-    blend = _blend(fitted[2].open_times(history), joined(found), both, horizon, seed)
+    final = _stacked(fitted[2], history, joined(found), both, settings)
 
     steps = min(horizon, length)
     judged = _judged(history, length, steps, bool(pretrained), seed)
     forecasts = fitted[1].predict(history, judged, n_jobs)
-    quantiles, share = earlier.quantiles(forecasts, kind), 0.0
+    quantiles, share = earlier.blend.quantiles(forecasts, kind), 0.0
     actual, censored = outcomes(history, judged, quantiles, seed)
     if pretrained:
         other = pretrained.quantiles(history, judged, steps)
         share = pretrained_share(quantiles, other, actual, forecasts.unit, steps)
-        quantiles = earlier.quantiles(forecasts, kind, other, PRIOR_SHARE)
+        quantiles = earlier.blend.quantiles(forecasts, kind, other, PRIOR_SHARE)
     naive = np.concatenate(history.by_series(partial(naive_forecasts, steps), judged, n_jobs))
     backtest = Backtest(
         judged.series[::steps].copy(),
@@ -121,19 +117,12 @@ def learn(history: History, settings: Settings, pretrained: Pretrained | None) -
         actual.reshape(-1, steps),
         censored.reshape(-1, steps),
         quantiles.reshape(-1, steps, len(LEVELS)),
-        earlier.total(forecasts, quantiles, steps, kind),
+        earlier.blend.total(forecasts, quantiles, steps, kind),
         naive.reshape(-1, steps, 3),
         average_forecasts(steps, history, judged, n_jobs).reshape(-1, steps, 3),
     )
-    before = _dependence(history.before(cuts[1]), earlier, found[0], rows[0], horizon, seed)
     return Learnt(
-        fitted[2],
-        blend,
-        pretrained,
-        share,
-        backtest,
-        _dependence(history, blend, joined(found), both, horizon, seed),
-        Earlier(fitted[1], earlier, before, history.start + cuts[1]),
+        final.members, final.blend, pretrained, share, backtest, final.dependence, earlier
     )
 
 
@@ -168,14 +157,14 @@ def _stretch(history: History, horizon: int) -> int:
 
 def _windows(history: History, cut: int, length: int, horizon: int, seed: int) -> Rows:
     """Windows from origins throughout a stretch."""
-    series, offsets = np.nonzero(history.running[:, cut - 1 : cut - 1 + length])
+    count = max(_STRETCH_ROWS // horizon, _LEAST_WINDOWS)
+    series, offsets, _ = sampled(history.running[:, cut - 1 : cut - 1 + length], count, seed)
     if not len(series):
         raise TableError(
             "No series has rows in the middle of the history, so it cannot be backtested. Leave "
             "out the rows before the gap."
         )
-    kept = random_rows(len(series), max(_STRETCH_ROWS // horizon, _LEAST_WINDOWS), seed)
-    return Rows.of_windows(series[kept], cut + offsets[kept], horizon)
+    return Rows.of_windows(series, cut + offsets, horizon)
 
 
 def _judged(history: History, length: int, steps: int, costly: bool, seed: int) -> Rows:
@@ -195,26 +184,22 @@ def _judged(history: History, length: int, steps: int, costly: bool, seed: int) 
     return Rows.of_windows(able[series], origins[places], steps)
 
 
-def _dependence(
-    history: History,
-    blend: Blend,
-    found: MemberForecasts,
-    rows: Rows,
-    horizon: int,
-    seed: int,
-) -> Dependence:
-    kind, rng = history.assumed.kind, np.random.default_rng(seed)
-    quantiles = blend.quantiles(found, kind)
+def _stacked(
+    members: Members, history: History, found: MemberForecasts, rows: Rows, settings: Settings
+) -> Stack:
+    """Learns the blend and the copula from those of the rows' targets that lie in the history."""
+    horizon, seed, kind = settings.horizon, settings.seed, history.assumed.kind
+    y, bounds = (history.at(each, rows) for each in (history.values, history.bounds))
+    # The zeros of shut times say nothing of an error's size.
+    y[history.at(Adjusted(members.factors, history, members.bases).closed, rows) == 1] = np.nan
+    values = len(np.unique((rows.series * history.periods + rows.target)[~np.isnan(y)]))
+    shaped = y.reshape(-1, horizon), bounds.reshape(-1, horizon)
+    blend = Blend.learn(found, *shaped, values, kind, seed)
+
+    quantiles, rng = blend.quantiles(found, kind), np.random.default_rng(seed)
     scores = normal_scores(quantiles, outcomes(history, rows, quantiles, seed)[0], kind.whole, rng)
     scores[quantiles[:, 0] == quantiles[:, -1]] = np.nan
     sizes = found.unit.reshape(-1, horizon).mean(axis=1)
     windows = rows.series[::horizon], rows.origin[::horizon]
-    return Dependence.learn(scores.reshape(-1, horizon), sizes, *windows, history.groupings)
-
-
-def _blend(history: History, found: MemberForecasts, rows: Rows, horizon: int, seed: int) -> Blend:
-    """From those of the rows' targets that lie within the history."""
-    y, bounds = (history.at(each, rows) for each in (history.values, history.bounds))
-    values = len(np.unique((rows.series * history.periods + rows.target)[~np.isnan(y)]))
-    shaped = y.reshape(-1, horizon), bounds.reshape(-1, horizon)
-    return Blend.learn(found, *shaped, values, history.assumed.kind, seed)
+    dependence = Dependence.learn(scores.reshape(-1, horizon), sizes, *windows, history.groupings)
+    return Stack(members, blend, dependence, history.start + history.periods)

@@ -8,7 +8,7 @@ import numpy as np
 from prudent.blend.location import Location
 from prudent.forecasting.lumps import lumpy_quantiles
 from prudent.forecasting.members import NAMES, MemberForecasts, taken
-from prudent.forecasting.spread import Point, Spread, mean_crps
+from prudent.forecasting.spread import Point, Spread
 from prudent.numerics.arrays import Bools, Floats
 from prudent.numerics.levels import LEVELS, SHARES
 from prudent.outcomes import Number
@@ -18,14 +18,12 @@ STEADY_VALUES = 12
 
 _MOST_ERROR = 20.0  # In units.
 # Series share their shocks, so beyond the first values each counts for only a share of one.
-_FULL_EVIDENCE, _LATER_SHARE = 100.0, 0.1
-_LATER_SHARE_IF_SQUARED = 0.003  # Squared error rests on a few large series in a few busy periods.
+_FULL_EVIDENCE, _LATER_SHARE = 100.0, 0.005
 _MOST_UNDONE = 6.0  # In mean absolute errors.
 _IMPUTATIONS = 5
 _MODELS = 4  # The members that are no simple rules.
 _FEW_CENSORED = 0.05
 _RATIO_FLOOR = 0.1
-_LEAST_LUMPS, _HURDLE_MARGIN = 10, 1.03  # The CRPS hardly rewards the far hump, which orders need.
 _PRIOR_ROWS = 16.0  # The strength of the prior on the weights, beside that evidence.
 
 
@@ -34,7 +32,7 @@ class Blend:
     """Rows come in windows: one series and origin, and every step up to the horizon.
 
     Errors in successive steps are dependent, so the total has a `Spread` of its own. With
-    `humps`, lumpy series take the quantiles of a hurdle.
+    `humps`, which files of format 2 lack, lumpy series take the quantiles of a hurdle.
     """
 
     location: Location
@@ -67,23 +65,23 @@ class Blend:
             if censored.any():
                 quantiles = steps.quantiles(point.take(censored), kind)
                 y[censored] = draw_above(quantiles, bounds[censored], kind, rng)
+        steps = steps.for_later()
         # A short history may hold no window as long as the horizon.
         complete = np.logical_and.accumulate(seen.reshape(-1, horizon), axis=1)
         length = max(int(complete.any(axis=0).sum()), 1)
         rows = np.arange(len(y)).reshape(-1, horizon)[complete[:, length - 1], :length].ravel()
-        humps = _keeps_humps(steps, point.take(seen), found.lumps[seen], y[seen], kind)
-        quantiles = cls(location, steps, steps, humps).quantiles(taken(found, rows), kind)
+        quantiles = cls(location, steps, steps, True).quantiles(taken(found, rows), kind)
         total = _total(quantiles, point.take(rows), found.alpha[rows], length, kind)
         sums, windows = y[rows].reshape(-1, length).sum(axis=1), values / length
         totals = Spread.learn(total, sums, kind, windows, windows, seed, True)
-        return cls(location, steps, totals, humps)
+        return cls(location, steps, totals.for_later(), True)
 
     @property
-    def weights(self) -> dict[str, float]:
+    def weights(self) -> Floats:
         """Weight that goes to no member goes to the base, which is the mean of both smoothers."""
         weights = self.location.weights.copy()
         weights[2:4] += max(1 - weights.sum(), 0) / 2
-        return dict(zip(NAMES, weights.tolist(), strict=False))
+        return weights
 
     def quantiles(
         self, found: MemberForecasts, kind: Number, other: Floats | None = None, share: float = 0
@@ -124,16 +122,6 @@ def _steady(found: MemberForecasts) -> Bools:
     return ~np.isnan(found.constant) & (found.seen >= STEADY_VALUES)
 
 
-def _keeps_humps(steps: Spread, point: Point, lumps: Floats, y: Floats, kind: Number) -> bool:
-    """Whether the hurdle serves lumpy series, as it does unless their backtests say otherwise."""
-    lumpy = ~np.isnan(lumps[:, 0])
-    if (y[lumpy] > 0).sum() < _LEAST_LUMPS:
-        return True
-    options = lumpy_quantiles(lumps[lumpy], kind.whole), steps.quantiles(point.take(lumpy), kind)
-    hurdle, usual = (mean_crps(each.clip(0), y[lumpy], lumps[lumpy, 1]) for each in options)
-    return hurdle < _HURDLE_MARGIN * usual
-
-
 def _location(found: MemberForecasts, y: Floats, values: int, squared: bool) -> Location:
     seen = ~np.isnan(y)
     errors = np.clip((y - found.base) / found.unit, -_MOST_ERROR, _MOST_ERROR)[seen]
@@ -141,16 +129,16 @@ def _location(found: MemberForecasts, y: Floats, values: int, squared: bool) -> 
     used, weights = found.means[seen].any(axis=0), np.zeros(len(NAMES))
     if used.any():
         evidence = np.ones(len(errors))
-        share = _LATER_SHARE_IF_SQUARED if squared else _LATER_SHARE
         if squared:
-            # Counts are added up and ordered in one unit, so the mean matters, and most where it
-            # is large. The second factor undoes the regression's discount of large errors.
-            sizes, units = np.abs(errors), found.unit[seen]
-            evidence = np.minimum(units, np.quantile(units, 0.99))
-            evidence *= np.clip(sizes / max(sizes.mean(), 1e-9), 1, _MOST_UNDONE)
-        evidence *= min(values, _FULL_EVIDENCE + share * values) / evidence.sum()
+            # Counts are added up and ordered in one unit, so the mean matters, and more in large
+            # series. The second factor undoes the regression's discount of large errors.
+            sizes = (found.level / np.maximum(found.factors, _RATIO_FLOOR) + _RATIO_FLOOR)[seen]
+            evidence = np.sqrt(np.minimum(sizes, np.quantile(sizes, 0.99)))
+            evidence *= np.clip(np.abs(errors) / max(np.abs(errors).mean(), 1e-9), 1, _MOST_UNDONE)
+        evidence *= min(values, _FULL_EVIDENCE + _LATER_SHARE * values) / evidence.sum()
         means = found.means[seen][:, used]
-        weights[used] = Location.learn(means, errors, evidence, 0.0, _PRIOR_ROWS).weights
+        fitted = Location.learn(means, errors, evidence, 0.0, _PRIOR_ROWS, min_share=0.0)
+        weights[used] = fitted.weights
     return Location(weights, 0.0)
 
 

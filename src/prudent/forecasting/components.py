@@ -81,6 +81,6 @@ def _calendar(members: Members, history: History, rows: Rows) -> tuple[Floats, F
     plain = smoothed.plain * factors.known
     level = plain - np.nan_to_num(smoothed.seasonal) * factors.known
     if season := members.factors.season:
-        level *= season.indices.mean(axis=1)[np.minimum(rows.series, len(season.indices) - 1)]
+        level *= history.own(season.indices).mean(axis=1)[rows.series]
     ordinary = np.where(factors.shut & (factors.events > 0), 0, plain * factors.season)
     return level, ordinary - level, (ordinary + factors.offset) * (factors.events - 1)

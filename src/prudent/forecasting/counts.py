@@ -4,63 +4,60 @@ from dataclasses import dataclass
 from typing import Annotated, Self
 
 import numpy as np
-from scipy import special
 
 from prudent.numerics.arrays import Floats, Shape
 from prudent.numerics.levels import LEVELS
+from prudent.numerics.negative_binomial import fit_negative_binomial
 
-# The log of the mean's factor and of its floor, then the log dispersion's intercept and slopes.
-_PRIOR = np.array([0.0, -4.0, -1.0, -1.0, 1.0])
-_PRIOR_SD = np.array([0.1, 1.5, 2.0, 1.0, 1.0])
-_LOG_DISPERSIONS = (-9.0, 5.0)
+# The logs of the weights of the mean's three parts; then the intercept and slopes of the log of
+# the excess variance over the squared mean.
+_PRIOR = np.array([0.0, -4.0, 0.0, -1.0, -1.0, 1.0])
+_PRIOR_SD = np.array([0.1, 1.5, 0.5, 2.0, 1.0, 1.0])
+_LOG_EXCESSES = (-9.0, 5.0)
+_SLOW_MEAN = 0.5
 
 
 @dataclass(frozen=True)
 class SmallCounts:
     """The log dispersion is linear in the logs of the mean and of the error's expected size.
 
-    The mean's floor pulls noisy forecasts together, and follows the season's and other `factors`.
+    The forecasts of slow series are noisy, so they are pulled together: they have a floor, which
+    follows the season's and other `factors`, and a slope of their own, without which the floor
+    would raise them all. Files of format 2 lack that slope, and so have five parameters.
     """
 
-    parameters: Annotated[Floats, Shape(5)]
+    parameters: Annotated[Floats, Shape("parameters")]
+
+    def __post_init__(self) -> None:
+        if len(self.parameters) not in (len(_PRIOR) - 1, len(_PRIOR)):
+            raise ValueError("a negative binomial needs its parameters")
 
     @classmethod
-    def learn(
-        cls, mean: Floats, scale: Floats, y: Floats, weight: float, factors: Floats | float = 1
-    ) -> Self:
+    def learn(cls, mean: Floats, scale: Floats, y: Floats, weight: float, factors: Floats) -> Self:
         """By penalised maximum likelihood. Each row counts as `weight` independent ones."""
-        from scipy.optimize import minimize
-
-        design = _design(mean, scale)
-
-        def objective(p: Floats) -> tuple[float, Floats]:
-            mu, r = cls(p)._mean_and_shape(mean, design, factors)
-            log_share = np.log(r / (r + mu))
-            logs = special.gammaln(y + r) - special.gammaln(r) + r * log_share
-            logs += y * np.log(mu / (r + mu))
-            by_mean = y / mu - (y + r) / (r + mu)
-            by_shape = special.digamma(y + r) - special.digamma(r) + log_share + (mu - y) / (r + mu)
-            by_shape *= -r * (np.clip(design @ p[2:], *_LOG_DISPERSIONS) == design @ p[2:])
-            floor, offsets = np.exp(p[1]) * factors, (p - _PRIOR) / _PRIOR_SD
-            gradient = np.r_[by_mean @ (mu - floor), np.sum(by_mean * floor), by_shape @ design]
-            loss = offsets @ offsets / 2 - weight * logs.sum()
-            return loss / len(y), (offsets / _PRIOR_SD - weight * gradient) / len(y)
-
         bounds = list(zip(_PRIOR - 6 * _PRIOR_SD, _PRIOR + 6 * _PRIOR_SD, strict=True))
-        return cls(minimize(objective, _PRIOR, jac=True, bounds=bounds, options={"ftol": 1e-7}).x)
+        weights, parts, design = (
+            np.full(len(y), weight),
+            _parts(mean, factors),
+            _design(mean, scale),
+        )
+        return cls(fit_negative_binomial(y, weights, parts, -design, _PRIOR, bounds, _PRIOR_SD))
 
-    def quantiles(self, mean: Floats, scale: Floats, factors: Floats | float = 1) -> Floats:
+    def quantiles(self, mean: Floats, scale: Floats, factors: Floats) -> Floats:
         """At `LEVELS`, before rounding."""
         from prudent.forecasting.kernels import count_quantiles
 
-        return count_quantiles(*self._mean_and_shape(mean, _design(mean, scale), factors), LEVELS)
+        logs, slopes = np.split(self.parameters, [-3])
+        current = len(self.parameters) == len(_PRIOR)
+        parts = _parts(mean, factors) if current else np.column_stack([mean.clip(0), factors])
+        excess = np.clip(_design(mean, scale) @ slopes, *_LOG_EXCESSES)
+        return count_quantiles(parts @ np.exp(logs), np.exp(-excess), LEVELS, current)
 
-    def _mean_and_shape(
-        self, mean: Floats, design: Floats, factors: Floats | float
-    ) -> tuple[Floats, Floats]:
-        factor, floor = np.exp(self.parameters[:2])
-        logs = np.clip(design @ self.parameters[2:], *_LOG_DISPERSIONS)
-        return factor * np.maximum(mean, 0) + floor * factors, np.exp(-logs)
+
+def _parts(mean: Floats, factors: Floats) -> Floats:
+    mean = np.maximum(mean, 0)
+    slow = np.exp(-mean / _SLOW_MEAN)
+    return np.column_stack([(1 - slow) * mean, slow * (factors + 1e-9), slow * mean])
 
 
 def _design(mean: Floats, scale: Floats) -> Floats:

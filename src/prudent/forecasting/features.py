@@ -31,8 +31,8 @@ class Features:
 
     Attributes
     ----------
-    rules : the forecasts of both smoothers and of a simple rule: a moving average if the history
-        is deseasonalised, and otherwise the seasonal naive rule
+    rules : the forecasts of both smoothers; of a moving average if the history is deseasonalised,
+        and otherwise of the seasonal naive rule; and of the smoothers with the panel's parameters
     changes : other guesses at the target, and recent movements; NaN where unknown
     effects : changes in the known columns
     traits : what else trees may split on
@@ -64,7 +64,8 @@ def features(
     smoothed = smoothing.predict(history, rows, np.maximum(seen, 1))
     unit = smoothed.error * np.sqrt(1 + (rows.step - 1) * smoothed.alpha**2)
     # Recent errors alone are a noisy unit, so they are averaged with a long-run one.
-    usual = np.nan_to_num(_usual_change(history, rows))
+    memory = max(history.assumed.long_season, _SEASONS * m, _LEAST_MEMORY)
+    usual = np.nan_to_num(_usual_change(history, rows, m, memory))
     unit = np.sqrt(unit * (usual + _LEAST_USUAL * unit))
     zeros = _zero_share(history, rows)
     level, common = past.mean(window), Past(history.common[None], rows)
@@ -129,18 +130,27 @@ def features(
     ]
     if history.factors is not None:
         traits.append(history.factors[rows.series, rows.target])
+    if history.deseasonalised and m > 1:
+        # Hours that follow a timetable repeat last week's, as far as those did the week before's.
+        last_week, miss = (
+            past.naive(7 * m) - base,
+            _usual_change(history, rows, 7 * m, 2 * m) / unit,
+        )
+        changes += [last_week, last_week / (1 + 4 * miss**2)]
+        traits.append(miss)
 
     def in_units(columns: list[Floats]) -> Floats:
         return np.clip(np.column_stack(columns) / unit[:, None], -LIMIT, LIMIT)
 
-    simple = past.naive(m)
+    simple, shared = past.naive(m), smoothing.of_panel().predict(history, rows, np.maximum(seen, 1))
+    pooled = shared.plain + (shared.robust - shared.plain) * (1 - zeros) ** 2 / 2
     if history.deseasonalised:
         simple = _moving_average(history, rows, smoothing.parameters[-1, 0, 0])
     return Features(
         base,
         unit,
         rows.step * 1.0,
-        np.nan_to_num(in_units([-apart / 2, apart / 2, simple - base])),
+        np.nan_to_num(in_units([-apart / 2, apart / 2, simple - base, pooled - base])),
         in_units(changes),
         np.array(effects).reshape(len(effects), len(unit)).T,
         np.column_stack(traits),
@@ -169,12 +179,11 @@ def _moving_average(history: History, rows: Rows, alpha: float) -> Floats:
     return total / np.where(count > 0, count, np.nan)
 
 
-def _usual_change(history: History, rows: Rows) -> Floats:
-    """The mean size of the change over one season, in the long run."""
-    m, values = history.assumed.season, history.values
-    changes = np.full(values.shape, np.nan)
-    changes[:, m:] = np.abs(values[:, m:] - values[:, :-m])
-    return Past(changes, rows).mean(max(history.assumed.long_season, _SEASONS * m, _LEAST_MEMORY))
+def _usual_change(history: History, rows: Rows, lag: int, memory: int) -> Floats:
+    """The mean size of the change over `lag` periods, in the latest `memory` periods."""
+    changes = np.full(history.values.shape, np.nan)
+    changes[:, lag:] = np.abs(history.values[:, lag:] - history.values[:, :-lag])
+    return Past(changes, rows).mean(memory)
 
 
 def _zero_share(history: History, rows: Rows) -> Floats:

@@ -8,6 +8,7 @@ from typing import NamedTuple, Self, TypeVar
 
 import numpy as np
 import pandas as pd
+from numpy.typing import NDArray
 
 from prudent.forecasting.assumptions import Assumptions
 from prudent.forecasting.panel import Panel
@@ -17,6 +18,7 @@ from prudent.runtime.parallel import run_tasks
 from prudent.tables import Column
 
 T = TypeVar("T")
+V = TypeVar("V", bound=np.generic)
 
 LONG_SEASON = 25
 """In periods. A series cannot learn so many seasonal terms as it goes."""
@@ -160,7 +162,11 @@ class History:
     def take(self, series: Ints | slice) -> Self:
         return self._select(series, slice(None))
 
-    def at(self, matrix: Floats | None, rows: Rows) -> Floats:
+    def own(self, learnt: NDArray[V]) -> NDArray[V]:
+        """Each series' row of what a fit learnt. The last row is for series that came later."""
+        return learnt[np.minimum(self.ids, len(learnt) - 1)]
+
+    def at(self, matrix: Floats | Bools | None, rows: Rows) -> Floats:
         """A matrix's entries for the rows' targets: NaN for those still to come."""
         if matrix is None:
             return np.full(len(rows.step), np.nan)
@@ -199,6 +205,17 @@ class History:
             groupings={name: groups[series] for name, groups in self.groupings.items()},
             factors=None if self.factors is None else self.factors[series, periods],
         )
+
+
+def sampled(cells: Bools, count: float, seed: int) -> tuple[Ints, Ints, Floats]:
+    """The series and periods of about so many of these cells, and a uniform number for each.
+
+    Each cell has its own lot, so a change to one series leaves the others' sample as it was.
+    """
+    share = min(count / max(cells.sum(), 1), 1)
+    lots = np.random.default_rng(seed).random(cells.shape)
+    series, periods = np.nonzero(cells & (lots < share))
+    return series, periods, lots[series, periods] / share
 
 
 def _active(observed: Bools, least: float) -> Bools:

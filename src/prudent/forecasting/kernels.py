@@ -17,8 +17,8 @@ _TREND_PRIOR = 8  # In periods: the first changes of level are mostly noise.
 _CLIP = 3.0  # In mean absolute errors: a robust filter takes no more of one error.
 _LONG_MEMORY, _SHORT_MEMORY, _PHASE_GAIN = 28, 6, 0.3
 _CENSORED_LEVEL_GAIN, _CENSORED_SLOW_GAIN = 0.06, 0.04
-# In mean absolute errors, beyond one for each period. So a shift takes at least four periods.
-_SHIFT_RUN, _MOST_SURPRISE = 12.5, 5.0
+# In mean absolute errors. A run counts those beyond one a period, so it takes at least four.
+_LARGE, _SHIFT_RUN, _MOST_SURPRISE = 2.0, 12.5, 5.0
 _SHIFT_GAIN, _LEAST_BEFORE_SHIFT = 0.7, 10
 _MOST_TERMS = 100_000
 
@@ -59,7 +59,7 @@ def smooth(
     m: int,
     p: Floats,
     robust: bool,
-    shift: float,
+    shifts: bool,
     lead: int,
     origins: Ints,
     steps: Ints,
@@ -69,8 +69,8 @@ def smooth(
 
     `p` is alpha, beta, phi, gamma and the share of the seasonal term that is used. Each row of
     `out` gets a forecast; the mean absolute error in the long run, of late and at the target's
-    point of the season; the last error; and the forecast's seasonal term. A run of errors of one
-    sign, each over `shift` times the usual, is a level shift, from which the level starts again.
+    point of the season; the last error; and the forecast's seasonal term. With `shifts`, a run of
+    large errors of one sign is a level shift, from which the level starts again.
     """
     alpha, beta, phi, gamma, share = p[0], p[1], p[2], p[3], p[4]
     seasonal, phase_errors = np.zeros(m), np.full(m, np.nan)
@@ -113,7 +113,7 @@ def smooth(
             continue
         error = y[t] - level - share * seasonal[j]
         size = abs(error)
-        large = n > max(m, _LEAST_BEFORE_SHIFT) and size > shift * long
+        large = shifts and n > max(m, _LEAST_BEFORE_SHIFT) and size > _LARGE * long
         if not large or error * last < 0:
             run = 0.0
         if large:
@@ -141,14 +141,7 @@ def smooth(
 
 @compiled()
 def search(
-    ys: Floats,
-    m: int,
-    robust: bool,
-    shift: float,
-    lead: int,
-    moves: Floats,
-    best: Floats,
-    pull: float,
+    ys: Floats, m: int, robust: bool, lead: int, moves: Floats, best: Floats, pull: float
 ) -> None:
     """Coordinate search from `best`, in place. A move sets the parameters that are not NaN in it.
 
@@ -163,7 +156,7 @@ def search(
         used = (trial[1] > 0) + 2 * (trial[2] > 0) + (trial[3] > 0) + (trial[4] > 0)
         loss = (2 * used + pull * np.sum(trial != start)) / n
         for y in ys:
-            loss += smooth(y, m, trial, robust, shift, lead, none, none, out) / len(ys)
+            loss += smooth(y, m, trial, robust, True, lead, none, none, out) / len(ys)
         if loss < least:
             least = loss
             for place in range(len(best)):
@@ -197,8 +190,12 @@ def fill_censored(values: Floats, bounds: Floats, m: int) -> Floats:
 
 
 @compiled()
-def count_quantiles(means: Floats, shapes: Floats, levels: Floats) -> Floats:
-    """Quantiles (rows, levels) of negative binomial counts plus a uniform on ±½."""
+def count_quantiles(means: Floats, shapes: Floats, levels: Floats, curved: bool) -> Floats:
+    """Quantiles (rows, levels) of negative binomial counts, each spread over ±½.
+
+    It is spread evenly or, if `curved`, as an exponential is. An even spread has a kink at each
+    half, which a table of quantiles cuts, so that a mean of 0.2 comes out 4% high.
+    """
     out = np.empty((len(means), len(levels)))
     for row in range(len(means)):
         odds = means[row] / (means[row] + shapes[row])
@@ -208,5 +205,9 @@ def count_quantiles(means: Floats, shapes: Floats, levels: Floats) -> Floats:
                 below += mass
                 mass *= odds * (count + shapes[row]) / (count + 1)
                 count += 1
-            out[row, place] = count - 0.5 + min((levels[place] - below) / max(mass, 1e-300), 1.0)
+            part, whole = levels[place] - below, mass
+            if curved:
+                part = -math.log1p(-part / (1 - below))
+                whole = -math.log1p(-min(whole / (1 - below), 1 - 1e-12))
+            out[row, place] = count - 0.5 + min(part / max(whole, 1e-300), 1.0)
     return out

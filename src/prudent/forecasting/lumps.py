@@ -30,6 +30,9 @@ def find_lumps(history: History, rows: Rows) -> Floats:
     deviation = np.sqrt(variance * (count + 1) / np.maximum(count - 1, 1))
     lumpy = (count >= _LEAST_SALES) & (chance < _MOST_CHANCE) & (deviation < _MOST_VARIATION * size)
     lumpy &= size >= _LEAST_SIZE * history.assumed.kind.whole
+    # Long runs of zeros are a launch, an end or an off season, which smoothing follows better.
+    restarts = np.hstack([np.zeros((len(values), 1)), (values[:, :-1] == 0) & (values[:, 1:] > 0)])
+    lumpy &= Past(np.where(restarts, 1, np.nan), rows).count(_MEMORY) > count * (1 - chance) / 2
     if not lumpy.any():
         return found
     lifts = [(sizes.count(_RECENT), sold.count(_RECENT))]

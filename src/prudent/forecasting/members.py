@@ -10,7 +10,7 @@ import numpy as np
 from prudent.forecasting.covariates import Basis, learn_bases
 from prudent.forecasting.factors.adjustment import Adjusted, Factors, RowFactors
 from prudent.forecasting.features import LIMIT, Features, features
-from prudent.forecasting.history import History, Rows
+from prudent.forecasting.history import History, Rows, sampled
 from prudent.forecasting.lumps import find_lumps
 from prudent.forecasting.naive import better_rule
 from prudent.forecasting.pooled import Pooled
@@ -20,7 +20,7 @@ from prudent.runtime.parallel import run_tasks
 
 T = TypeVar("T")
 
-NAMES = ("linear", "boosting", "smoothing", "robust smoothing", "seasonal naive", "rule")
+NAMES = ("linear", "boosting", "smoothing", "robust smoothing", "seasonal naive", "panel smoothing")
 
 # Training rows: so many for each value, up to a limit that grows slowly with the panel.
 _REPEATS, _ROWS, _VALUES_PER_MORE_ROW, _MOST_ROWS = 8, 30_000, 20, 250_000
@@ -68,6 +68,16 @@ class Members:
     pooled: Pooled
     factors: Factors = field(default_factory=Factors)
 
+    @property
+    def names(self) -> tuple[str, ...]:
+        """Where the factors hold the whole season, the last two members are other rules."""
+        season = self.factors.season
+        return (
+            (*NAMES[:-2], "moving average", "seasonal rule")
+            if season and season.complete
+            else NAMES
+        )
+
     def predict(self, history: History, rows: Rows, n_jobs: int | None) -> MemberForecasts:
         adjusted = Adjusted(self.factors, history, self.bases)
         found = joined(adjusted.history.by_series(self._predict, rows, n_jobs))
@@ -78,18 +88,9 @@ class Members:
             found.means[:, -1] = np.nan_to_num(gaps.clip(-LIMIT, LIMIT))
         return found
 
-    def open_times(self, history: History) -> History:
-        """The history without the zeros of shut times, which say nothing of an error's size."""
-        if not self.factors.season:
-            return history
-        shut = self.factors.season.factors(history)[1][:, : history.periods]
-        return replace(
-            history, values=np.where(shut & (history.values == 0), np.nan, history.values)
-        )
-
     def _rule(self, history: History, rows: Rows) -> Floats:
         """A simple rule with a season of its own, as the others share the factors' errors."""
-        adjusted = Adjusted(replace(self.factors, season=None), history, self.bases)
+        adjusted = Adjusted(replace(self.factors, season=None, level=None), history, self.bases)
         return better_rule(adjusted.history, rows) * adjusted.at(rows).total
 
     def _predict(self, history: History, rows: Rows) -> MemberForecasts:
@@ -98,7 +99,7 @@ class Members:
         return MemberForecasts(
             found.base,
             found.unit,
-            np.column_stack([pooled[:, :2], found.rules, np.zeros(len(pooled))]),
+            np.column_stack([pooled[:, :2], found.rules]),
             np.hstack([pooled[:, 2:], found.sizes]),
             *(found.level, found.zeros, found.alpha, found.seen),
             np.full(len(found.base), np.nan),
@@ -160,12 +161,13 @@ def _pooled_fit(
 ) -> Callable[[], Pooled]:
     """Draws the training rows, whose targets all lie within the history."""
     horizon, seed, n_jobs = settings.horizon, settings.seed, settings.n_jobs
-    rng, cells = np.random.default_rng(seed), np.flatnonzero(history.running)
-    most = min(_ROWS + len(cells) // _VALUES_PER_MORE_ROW, _MOST_ROWS)
-    count = min(len(cells) * min(horizon, _REPEATS), int(most * _EFFORTS[settings.effort]))
-    drawn = np.sort(rng.choice(len(cells) * horizon, count, replace=False))
-    series, last = np.divmod(cells[drawn // horizon], history.periods)
-    rows = Rows(series, last + 1, drawn % horizon + 1)
+    values = int(history.running.sum())
+    most = _EFFORTS[settings.effort] * min(_ROWS + values // _VALUES_PER_MORE_ROW, _MOST_ROWS)
+    repeats = int(np.clip(np.ceil(most / values), 1, min(horizon, _REPEATS)))
+    series, last, chance = sampled(history.running, most / repeats, seed)
+    # Each origin's steps are spread evenly over the horizon.
+    steps = ((chance[:, None] + np.arange(repeats)) * horizon / repeats).astype(np.intp)
+    rows = Rows(series.repeat(repeats), last.repeat(repeats) + 1, steps.ravel() + 1)
     usable = ~np.isnan(history.at(history.values, rows))
     if not usable.any():
         return Pooled

@@ -56,7 +56,7 @@ class Booster:
         return cls(*boost(settings, X, y, weights / weights.mean(), none, rounds, rounds)[:2])
 
     def __call__(self, X: Floats) -> Floats:
-        return self.trees.over_leaves(X, lambda leaves: self.values[leaves].sum(axis=0))
+        return self.trees.sums(X, self.values)[:, 0]
 
 
 @dataclass(frozen=True)

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from prudent.forecasting.backtests import Earlier, outcomes
+from prudent.forecasting.backtests import Stack, outcomes
 from prudent.forecasting.history import History, Rows
 from prudent.forecasting.members import taken
 from prudent.forecasting.panel import Panel
@@ -39,7 +39,7 @@ class Replayed:
 
 
 def replay(
-    earlier: Earlier,
+    earlier: Stack,
     panel: Panel,
     history: History,
     origins: Ints,

@@ -1,6 +1,6 @@
 """Exponential smoothing of every series: of its values, and robustly of their logarithms."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Annotated, NamedTuple, Self
 
@@ -19,12 +19,10 @@ _SWEEP = [
     *((_N, beta, phi, _N, _N) for beta, phi in _TRENDS),
     *((_N, _N, _N, gamma, share) for gamma, share in _SEASONS),
 ]
-_MOVES = np.array([(_N,) * 5, *_SWEEP, *_SWEEP])
 _FITTED_PERIODS, _FITTED_SEASONS = 1500, 20  # Older values say little about today's parameters.
 _LEAST_ERRORS = 10  # Beyond its first season: a series with fewer takes the others' parameters.
 _POOLED_SERIES = 200
 _PULL = 4.0  # In Akaike's units: what noisy counts pay for a parameter that is not the panel's.
-_SHIFT = 2.0
 _LOG_OFFSET = 0.05  # Of a series' first positive value, so that zeros have a logarithm.
 _PRIOR_ERRORS = 3  # The weight of the panel's typical error in a series' own.
 _LEAST_COUNT_ERROR = 0.25  # That of rounding.
@@ -48,13 +46,13 @@ class Smoothing:
     """Each series' parameters for both smoothers. The last row is for series that come later.
 
     A short series' error starts from `relative_error` times its level or, at 0, `typical_error`.
-    `shift` is as `smooth` takes it.
+    `shifts` is as `smooth` takes it, and false in files of format 2.
     """
 
     parameters: Annotated[Floats, Shape("series", 2, 5)]
     relative_error: float
     typical_error: float
-    shift: float = np.inf
+    shifts: bool = False
 
     def __post_init__(self) -> None:
         if not len(self.parameters):
@@ -65,32 +63,29 @@ class Smoothing:
         every = Rows.of_windows(history.ids, np.full(len(history.ids), history.periods), 1)
         seen = (~np.isnan(history.values)).sum(axis=1)
         fitted = np.flatnonzero(seen >= history.assumed.season + _LEAST_ERRORS)
-        shared = np.array([_START] * 2)
-        if len(fitted):
-            sample = history.take(fitted[random_rows(len(fitted), _POOLED_SERIES, 0)])
-            for robust, values in enumerate(_fitted_values(sample)):
-                _search(values, sample, bool(robust), horizon, _MOVES, shared[robust], 0.0)
-        parts = history.by_series(partial(_own_parameters, horizon, shared), every, n_jobs)
+        sample = history.take(fitted[random_rows(len(fitted), _POOLED_SERIES, 0)])
+        shared = _search(horizon, np.array([_START] * 2), sample, together=True)[0]
+        parts = history.by_series(partial(_search, horizon, shared), every, n_jobs)
         found = np.tile(shared, (len(seen) + 1, 1, 1))
         found[fitted] = np.concatenate(parts)[fitted]
-        level, error = _filter(history.values, history, found[:, 0], False, _SHIFT, every)[:, :2].T
+        level, error = _filter(history.values, history, found[:, 0], False, True, every)[:, :2].T
         sizes = np.fmax.reduce(np.abs(history.values), axis=None, initial=0)
         if not (varied := (error > 0) & (level != 0)).any():
-            return cls(found, 0.5, float(sizes) or 1.0, _SHIFT)
+            return cls(found, 0.5, float(sizes) or 1.0, True)
         relative = np.median(error[varied] / np.abs(level[varied]))
-        return cls(found, float(min(relative, 1)), float(np.median(error[varied])), _SHIFT)
+        return cls(found, float(min(relative, 1)), float(np.median(error[varied])), True)
 
     def predict(self, history: History, rows: Rows, seen: Floats) -> Smoothed:
         """`seen` is how many values each row's series had by its origin."""
-        parameters = self.parameters[np.minimum(history.ids, len(self.parameters) - 1)]
+        parameters = history.own(self.parameters)
         values, offsets = _logarithms(history)
         plain, error, recent, phase, last, seasonal = _filter(
-            history.values, history, parameters[:, 0], False, self.shift, rows
+            history.values, history, parameters[:, 0], False, self.shifts, rows
         ).T
         # A series may so far have had values only where its factors hide them.
         plain = np.nan_to_num(plain)
         robust = np.nan_to_num(
-            _filter(values, history, parameters[:, 1], True, self.shift, rows)[:, 0]
+            _filter(values, history, parameters[:, 1], True, self.shifts, rows)[:, 0]
         )
         if offsets is not None:
             robust = offsets[rows.series] * np.expm1(np.clip(robust, 0, 100))
@@ -106,11 +101,15 @@ class Smoothing:
             plain, robust, error, recent, phase, last, seasonal, parameters[rows.series, 0, 0]
         )
 
+    def of_panel(self) -> Self:
+        """With the panel's parameters for every series."""
+        return replace(self, parameters=self.parameters[-1:])
+
     def follow(self, history: History, rows: Rows, matrix: Floats) -> Floats:
         """The plain smoother's forecasts of another matrix, seen only where the target was."""
-        parameters = self.parameters[np.minimum(history.ids, len(self.parameters) - 1), 0]
+        parameters = history.own(self.parameters)[:, 0]
         seen = np.where(np.isnan(history.values), np.nan, matrix[:, : history.periods])
-        return _filter(seen, history, parameters, False, np.inf, rows)[:, 0]
+        return _filter(seen, history, parameters, False, False, rows)[:, 0]
 
 
 def _logarithms(history: History) -> tuple[Floats, Floats | None]:
@@ -124,39 +123,26 @@ def _logarithms(history: History) -> tuple[Floats, Floats | None]:
     return np.log1p(values / offsets[:, None]), offsets
 
 
-def _fitted_values(history: History) -> list[Floats]:
-    """The latest values, as the plain smoother and the robust one take them."""
-    recent = slice(-max(_FITTED_PERIODS, _FITTED_SEASONS * history.assumed.season), None)
-    both = history.values, _logarithms(history)[0]
-    return [np.ascontiguousarray(values[:, recent]) for values in both]
+def _search(
+    horizon: int, start: Floats, history: History, _: Rows | None = None, *, together: bool = False
+) -> Floats:
+    """Both smoothers' parameters: for the series `together`, or in one sweep for each."""
+    from prudent.forecasting.kernels import search
 
-
-def _own_parameters(horizon: int, shared: Floats, history: History, _: Rows) -> Floats:
-    """One sweep from the panel's parameters."""
-    found = np.tile(shared, (len(history.values), 1, 1))
-    moves, pull = _MOVES[: len(_SWEEP) + 1], _PULL * history.assumed.kind.whole
-    for robust, values in enumerate(_fitted_values(history)):
-        for y, best in zip(values, found[:, robust], strict=True):
-            _search(y[None], history, bool(robust), horizon, moves, best, pull)
+    season, lead = history.assumed.season, horizon // 2 + 1
+    recent = slice(-max(_FITTED_PERIODS, _FITTED_SEASONS * season), None)
+    moves = np.array([(_N,) * 5, *_SWEEP * (2 if together else 1)])
+    pull = _PULL if history.assumed.kind.whole and not together else 0.0
+    found = np.tile(start, (1 if together else len(history.ids), 1, 1))
+    for robust, values in enumerate([history.values, _logarithms(history)[0]]):
+        blocks = np.split(np.ascontiguousarray(values[:, recent]), len(found))
+        for ys, best in zip(blocks, found[:, robust], strict=True):
+            search(ys, season, bool(robust), lead, moves, best, pull)
     return found
 
 
-def _search(
-    values: Floats,
-    history: History,
-    robust: bool,
-    horizon: int,
-    moves: Floats,
-    best: Floats,
-    pull: float,
-) -> None:
-    from prudent.forecasting.kernels import search
-
-    search(values, history.assumed.season, robust, _SHIFT, horizon // 2 + 1, moves, best, pull)
-
-
 def _filter(
-    values: Floats, history: History, parameters: Floats, robust: bool, shift: float, rows: Rows
+    values: Floats, history: History, parameters: Floats, robust: bool, shifts: bool, rows: Rows
 ) -> Floats:
     from prudent.forecasting.kernels import smooth
 
@@ -165,5 +151,5 @@ def _filter(
     edges = np.searchsorted(rows.series, np.arange(len(values) + 1))
     for series, own in enumerate(map(slice, edges[:-1], edges[1:])):
         y, p = np.ascontiguousarray(values[series]), np.ascontiguousarray(parameters[series])
-        smooth(y, season, p, robust, shift, 1, origins[own], steps[own], out[own])
+        smooth(y, season, p, robust, shifts, 1, origins[own], steps[own], out[own])
     return out

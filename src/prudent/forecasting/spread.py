@@ -18,6 +18,7 @@ _LEAST_GROUP_ROWS = 100
 _SMALL_COUNT, _LEAST_COUNT_ROWS, _MOST_COUNT_ROWS = 20.0, 20, 10_000
 _MOST_SIZE, _MOST_ERROR, _MIN_SCALE = 20.0, 100.0, 0.01  # In units.
 _KEPT_BIAS = 0.2
+_LATER_ERRORS = 1.07  # Times those of the backtests: a later time has a bias of its own.
 _MIXES = np.linspace(0, 1, 5)
 
 
@@ -97,6 +98,9 @@ class Spread:
         share = best_mix(*options, (y + jitter)[rows], sizes[rows])
         return replace(found, counts=counts, counts_share=share)
 
+    def for_later(self) -> Self:
+        return replace(self, shapes=self.shapes * _LATER_ERRORS)
+
     def quantiles(self, point: Point, kind: Number) -> Floats:
         """At `LEVELS`, before counts are rounded: (rows, levels)."""
         sizes = self.scale(point.sizes) * point.unit
@@ -112,12 +116,12 @@ class Spread:
 
 def best_mix(first: Floats, second: Floats, y: Floats, units: Floats) -> float:
     """The share of the second quantiles in the average that has the least CRPS, in these units."""
-    return float(min(_MIXES, key=lambda mix: mean_crps(first + mix * (second - first), y, units)))
 
+    def crps(mix: float) -> float:
+        errors = y[:, None] - first - mix * (second - first)
+        return float((errors * (LEVELS - (errors < 0))) @ SHARES @ (1 / units))
 
-def mean_crps(quantiles: Floats, y: Floats, units: Floats) -> float:
-    errors = y[:, None] - quantiles
-    return float(2 * np.mean((errors * (LEVELS - (errors < 0))) @ SHARES / units))
+    return float(min(_MIXES, key=crps))
 
 
 def _groups(point: Point, sizes: Floats, kind: Number) -> Ints:

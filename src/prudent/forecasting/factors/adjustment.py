@@ -6,6 +6,7 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from prudent.forecasting.covariates import Basis
+from prudent.forecasting.factors.common import CommonLevel
 from prudent.forecasting.factors.events import Events
 from prudent.forecasting.factors.responses import Responses
 from prudent.forecasting.factors.seasons import Season
@@ -21,7 +22,10 @@ _REAL_OFFSET = 20.0  # In ranges of a series. So far above zero, a factor is all
 
 
 class RowFactors(NamedTuple):
-    """A forecast is (its adjusted value + `offset`) × `total` − `offset`, or 0 if `shut`."""
+    """A forecast is (its adjusted value + `offset`) × `total` − `offset`, or 0 if `shut`.
+
+    `known` is the factor of the known columns, times the panel's common level at the origin.
+    """
 
     total: Floats
     known: Floats
@@ -44,6 +48,7 @@ class Factors:
     events: Events | None = None
     season: Season | None = None
     offsets: Floats | None = None
+    level: CommonLevel | None = None
 
     @classmethod
     def learn(
@@ -59,7 +64,8 @@ class Factors:
                 cls(events=events, offsets=np.append(offsets, offsets.max())) if events else found
             )
         found = replace(found, events=Events.learn(history, values, holidays))
-        return replace(found, season=Season.learn(Adjusted(found, history, bases).history))
+        found = replace(found, season=Season.learn(Adjusted(found, history, bases).history))
+        return replace(found, level=CommonLevel.learn(Adjusted(found, history, bases).history))
 
     def notes(self) -> list[str]:
         notes = []
@@ -76,15 +82,18 @@ class Factors:
 
 
 class Adjusted:
-    """A history as the members take it, and the factors that bring their forecasts back."""
+    """A history as the members take it, and the factors that bring their forecasts back.
+
+    `closed` marks the past values that are zero because the series or the whole panel was shut.
+    """
 
     def __init__(self, factors: Factors, history: History, bases: tuple[Basis, ...]) -> None:
         shape = len(history.ids), history.width
         self.original = self.history = history
-        self._known = self._events = self._season = np.broadcast_to(1.0, shape)
-        self._shut = np.broadcast_to(False, shape)
+        self._known = self._events = self._season = self._level = np.broadcast_to(1.0, shape)
+        self.closed = self._shut = np.broadcast_to(False, shape)
         self._offsets: Floats = np.zeros(len(history.ids))
-        if not (factors.responses or factors.events or factors.season):
+        if not (factors.responses or factors.events or factors.season or factors.level):
             return
         assumed = history.assumed
         if factors.responses:
@@ -98,12 +107,19 @@ class Adjusted:
                 assumed = replace(assumed, season=daily, long_season=1)
                 history = replace(history, positions=history.positions[:, :0], deseasonalised=True)
         if factors.offsets is not None:
-            self._offsets = factors.offsets[np.minimum(history.ids, len(factors.offsets) - 1)]
+            self._offsets = history.own(factors.offsets)
         past, offsets = np.s_[:, : history.periods], self._offsets[:, None]
         dated = self._events[past] * self._season[past]
-        silent = (dated < _LEAST_FACTOR) | (self._shut[past] & (history.values == 0))
+        self.closed = self._shut[past] & (history.values == 0)
+        silent = (dated < _LEAST_FACTOR) | self.closed
         silent |= np.abs(self._events[past] - 1) > _MOST_EVENT
         total = np.where(silent, np.nan, dated * self._known[past])
+        if factors.level:
+            self._level, shut = factors.level.factors(
+                replace(history, values=history.values / total)
+            )
+            self.closed |= shut
+            total = total * np.where(shut, np.nan, self._level)
         values = (history.values + offsets) / total - offsets
         bounds = None if history.bounds is None else (history.bounds + offsets) / total - offsets
         self.history = history.adjusted(
@@ -116,6 +132,7 @@ class Adjusted:
         if shut.any():
             # A shop that has begun to open on Sundays is no longer shut.
             shut &= ~(Past(self.original.values, rows).seasonal(self.original.cycle, 1)[0] > 0)
-        known, offsets = self._known[cells], self._offsets[rows.series]
+        known = self._known[cells] * self._level[rows.series, rows.origin - 1]
+        offsets = self._offsets[rows.series]
         total = season * events * known
         return RowFactors(total, known, season, events, offsets, shut | (total == 0))

@@ -92,10 +92,9 @@ class Events:
         periods = history.start + np.arange(history.width)
         firsts, slot = slots(history.calendar, periods)
         table = special_days(history.calendar, periods, self.holidays)
-        series = np.minimum(history.ids, len(self.effects) - 1)
-        quiet, weekdays = self.quiet[series], weekdays_of(firsts * float(DAY))
-        factors = np.ones((len(series), len(firsts)))
-        for name, effects in zip(self.names, self.effects[series].T, strict=True):
+        quiet, weekdays = history.own(self.quiet), weekdays_of(firsts * float(DAY))
+        factors = np.ones((len(quiet), len(firsts)))
+        for name, effects in zip(self.names, history.own(self.effects).T, strict=True):
             days = table.loc[table["name"] == name, "slot"].to_numpy()
             factors[:, days] *= _on_days(effects, quiet[:, weekdays[days]])
         return factors[:, slot]

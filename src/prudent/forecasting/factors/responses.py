@@ -57,11 +57,10 @@ class Responses:
 
     def factors(self, history: History, bases: tuple[Basis, ...]) -> Floats:
         """(series, periods and horizon)"""
-        series = np.minimum(history.ids, len(self.slopes) - 1)
         logs = np.zeros(history.known.shape[1:])
-        columns = zip(_terms(bases, history), self.slopes.T, self.usual.T, strict=True)
-        for term, slopes, usual in columns:
-            logs += slopes[series, None] * np.nan_to_num(term - usual[series, None])
+        slopes, usual = history.own(self.slopes), history.own(self.usual)
+        for place, term in enumerate(_terms(bases, history)):
+            logs += slopes[:, place, None] * np.nan_to_num(term - usual[:, place, None])
         return np.exp(np.clip(logs, -_MOST_LOG_FACTOR, _MOST_LOG_FACTOR))
 
     def _moments(self, bases: tuple[Basis, ...], periods: int, history: History, _: Rows) -> Floats:

@@ -1,7 +1,7 @@
 """Seasonal indices by ratio to a moving average, shrunk from the panel to groups to each series.
 
-Each refinement is shrunk as far as predicts best when a whole cycle is left out, and is dropped if
-it does not help. So a sparse series keeps the season of those like it, and a large one its own.
+Each refinement is kept as far as it stands out from the cycles' disagreement about it. So a sparse
+series keeps the season of those like it, a large one its own, and one odd year leaves no mark.
 """
 
 from dataclasses import dataclass
@@ -13,15 +13,15 @@ from scipy import ndimage, sparse, special
 from prudent.forecasting.factors.levels import expected_values, precisions, ratio, series_means
 from prudent.forecasting.history import LONG_SEASON, History
 from prudent.forecasting.periods import WEEK
-from prudent.numerics.arrays import Bools, Floats, Ints, Shape, random_rows
+from prudent.numerics.arrays import Bools, Floats, Ints, Shape
 
 _SPARSE_MEAN, _SHORT_CYCLES = 3.0, 3
-_PRIORS = (30.0, 10.0, 3.0, 1.0, 0.3, 0.1, 0.01)  # In units of a typical cell's evidence.
-_LEAST_GAIN, _CHANCE_CELLS = 0.002, 6  # A share of the deviance, and so many cells' worth.
-# An index that is wrong misleads twice, in the level and at the target, so groups' are held back.
-_GROUP_CAUTION = 3.0
+# In squared standard errors: a departure must exceed this to count at all. An index that is wrong
+# misleads twice, in the level and at the target, and groups offer many chances to be wrong.
+_PANEL_THRESHOLD, _GROUP_THRESHOLD = 2.0, 10.0
+_PRIOR_FREEDOM = 10  # The weight of all the groups' noise in that of one.
 _SMOOTHED_SHARE = 0.04  # Of a long cycle: the width of the smoother over neighbouring phases.
-_TRIED_CELLS, _FITTED_CYCLES = 100_000, 12
+_FITTED_CYCLES = 12
 _CHANCE_SHUT = 0.03  # That a series gets a shut phase by luck.
 _WEEKS, _WEEKS_A_YEAR = 52, 365.25 / 7
 
@@ -69,9 +69,8 @@ class Season:
 
     def factors(self, history: History) -> tuple[Floats, Bools]:
         """The indices, and where a series is shut: each (series, periods and horizon)."""
-        series = np.minimum(history.ids, len(self.indices) - 1)
         phases = _phases(history, self.cycle, self.anchor)
-        return self.indices[series][:, phases], self.shut[series][:, phases]
+        return history.own(self.indices)[:, phases], history.own(self.shut)[:, phases]
 
 
 def _phases(history: History, cycle: int, anchor: int) -> Ints:
@@ -86,8 +85,7 @@ def _shut(values: Floats, phases: Ints, cycle: int) -> Bools:
     """Phases that were always zero, in a series whose other phases too seldom are for luck."""
     if not (values == 0).any():
         return np.zeros((len(values), cycle), dtype=bool)
-    by_phase = sparse.csr_array((np.ones(len(phases)), (np.arange(len(phases)), phases)))
-    by_phase.resize(len(phases), cycle)
+    by_phase = _indicators(phases, cycle)
     seen, zeros = ~np.isnan(values) @ by_phase, (values == 0) @ by_phase
     is_open = zeros < seen
     shares = np.sort(np.where(is_open, ratio(zeros, seen), -1), axis=1)
@@ -111,62 +109,51 @@ def _indices(history: History, values: Floats, phases: Ints, own: bool) -> Float
         shapes.insert(0, (cycle, _SMOOTHED_SHARE * cycle))
     indices, seen = np.ones((count + 1, cycle)), np.nan_to_num(values) * weights
     turns = np.cumsum(np.diff(phases, prepend=phases[0]) < 0)
-    # What the other cycles say of each value, so that a finer level is judged on fresh errors.
-    held_out = np.ones(values.shape)
     for level, groups in enumerate(levels):
-        members = sparse.csr_array((np.ones(count), (groups, np.arange(count))))
-        expected = expected_values(values, indices[:-1, phases], cycle) * weights
-        caution = _GROUP_CAUTION if level else 1.0
-        base = ratio(expected, indices[:-1, phases])
+        members = _indicators(groups, groups.max() + 1).T
+        threshold = _GROUP_THRESHOLD if level else _PANEL_THRESHOLD
         for length, width in shapes:
-            places = (np.arange(len(phases)), turns * length + phases % length)
-            cells = sparse.csr_array(
-                (np.ones(len(phases)), places), (len(phases), (turns[-1] + 1) * length)
-            )
-            sold, fitted, others = (
+            expected = expected_values(values, indices[:-1, phases], cycle) * weights
+            cells = _indicators(turns * length + phases % length, (turns[-1] + 1) * length)
+            sold, fitted = (
                 (members @ each @ cells).reshape(members.shape[0], -1, length)
-                for each in (seen, base * indices[:-1, phases], base * held_out)
+                for each in (seen, expected)
             )
-            if (found := _refinement(sold, fitted, others, width, caution)) is None:
-                continue
-            refined = found[0][:, np.arange(cycle) % length]
+            refined = _refinement(sold, fitted, width, threshold)[:, np.arange(cycle) % length]
             indices[:-1] *= refined[groups]
-            held_out *= found[1][:, turns, phases % length][groups]
             if not level:
                 indices[-1] *= refined[0]
     # The typical unit sold then has an index of 1, however many phases are quiet.
     return indices * (indices.sum(axis=1) / np.square(indices).sum(axis=1))[:, None]
 
 
-def _refinement(
-    seen: Floats, fitted: Floats, held_out: Floats, width: float, caution: float
-) -> tuple[Floats, Floats] | None:
-    """Shrunk ratios from all cycles, and from all but each. The sums are (groups, cycles, phases).
+def _refinement(seen: Floats, fitted: Floats, width: float, threshold: float) -> Floats:
+    """Ratios (groups, phases) of sums (groups, cycles, phases), shrunk by the non-negative garrote.
 
-    None if they predict a cycle that is left out no better than `held_out` does.
+    The sums are first smoothed over `width` phases.
     """
-    top, bottom = seen, fitted
     if width:
-        top, bottom = (
-            ndimage.gaussian_filter1d(each, width, mode="wrap") for each in (top, bottom)
-        )
-    tops, bottoms = top.sum(axis=1, keepdims=True), bottom.sum(axis=1, keepdims=True)
-    if not (bottom > 0).any():
-        return None
-    typical = float(np.median(bottom[bottom > 0]))
-    tried = random_rows(len(seen), max(_TRIED_CELLS // seen[0].size, 1), 0)
+        seen, fitted = ndimage.gaussian_filter1d([seen, fitted], width, mode="wrap")
+    top, bottom = seen.sum(axis=1), fitted.sum(axis=1)
+    freedom = np.maximum((fitted > 0).sum(axis=1) - 1.0, 0)
+    if not freedom.any():
+        return np.ones(top.shape)
+    ratios = ratio(top, bottom, 1)
+    scatter = _deviance(seen, fitted * ratios[:, None]).sum(axis=1)
+    prior = _PRIOR_FREEDOM * scatter.sum() / freedom.sum()
+    usual = (scatter.sum(axis=1) + prior) / (freedom.sum(axis=1) + _PRIOR_FREEDOM)
+    noise = np.maximum(usual[:, None], ratio(scatter, freedom))
+    kept = np.maximum(1 - threshold * ratio(noise, _deviance(top, bottom), np.inf), 0)
+    if len(seen) > 1:
+        kept[freedom == 0] = 0  # A single cycle cannot tell a group's season from its luck.
+    return 1 + kept * (ratios - 1)
 
-    def others(prior: float, groups: Ints | slice) -> Floats:
-        rest = (tops[groups] - top[groups]).clip(0), (bottoms[groups] - bottom[groups]).clip(0)
-        return (rest[0] + prior) / (rest[1] + prior)
 
-    def deviance(means: Floats) -> float:
-        return float(special.kl_div(seen[tried], means)[means > 0].sum())
+def _deviance(seen: Floats, means: Floats) -> Floats:
+    return np.where(means > 0, special.kl_div(seen, means), 0)
 
-    losses = {p: deviance(held_out[tried] * others(p * typical, tried)) for p in _PRIORS}
-    best = min(losses, key=losses.__getitem__)
-    gain = max(caution * _LEAST_GAIN, _CHANCE_CELLS / max((held_out[tried] > 0).sum(), 1))
-    if not losses[best] < (1 - gain) * deviance(held_out[tried]):
-        return None
-    prior = caution * best * typical
-    return ((tops + prior) / (bottoms + prior))[:, 0], others(prior, slice(None))
+
+def _indicators(places: Ints, count: int) -> sparse.csr_array:
+    """A row for each of these places, with 1 in its column."""
+    rows = np.arange(len(places))
+    return sparse.csr_array((np.ones(len(places)), (rows, places)), (len(places), count))

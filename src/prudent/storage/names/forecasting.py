@@ -9,9 +9,9 @@ STORED = {
     "ForecastBlend": Stored("forecasting.blend.Blend"),
     "ForecastBooster": Stored("forecasting.pooled.Booster"),
     "ForecastCalendar": Stored("forecasting.periods.Calendar"),
+    "ForecastCommonLevel": Stored("forecasting.factors.common.CommonLevel"),
     "ForecastCounts": Stored("forecasting.counts.SmallCounts"),
     "ForecastDependence": Stored("forecasting.dependence.Dependence"),
-    "ForecastEarlier": Stored("forecasting.backtests.Earlier"),
     "ForecastEvents": Stored("forecasting.factors.events.Events"),
     "ForecastFactors": Stored("forecasting.factors.adjustment.Factors"),
     "ForecastLearnt": Stored("forecasting.backtests.Learnt"),
@@ -23,4 +23,5 @@ STORED = {
     "ForecastSeason": Stored("forecasting.factors.seasons.Season"),
     "ForecastSmoothing": Stored("forecasting.smoothing.Smoothing"),
     "ForecastSpread": Stored("forecasting.spread.Spread"),
+    "ForecastStack": Stored("forecasting.backtests.Stack"),
 }
