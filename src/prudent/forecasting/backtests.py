@@ -18,6 +18,7 @@ from prudent.forecasting.factors.adjustment import Adjusted
 from prudent.forecasting.history import History, Rows, sampled
 from prudent.forecasting.members import MemberForecasts, Members, Settings, joined, learn_members
 from prudent.forecasting.naive import average_forecasts, naive_forecasts
+from prudent.forecasting.periods import WEEK
 from prudent.forecasting.pretrained import PRIOR_SHARE, Pretrained, pretrained_share
 from prudent.numerics.arrays import Bools, Floats, Ints, Shape, random_rows
 from prudent.numerics.levels import LEVELS
@@ -27,6 +28,8 @@ LEAST_ORIGINS = 4  # With fewer, a shock that all series share hardly shows in a
 # A stretch has room for so many horizons and values, two seasons, and a week or half a year.
 _HORIZONS, _VALUES = 4, 200
 _STRETCH_ROWS, _LEAST_WINDOWS = 15_000, 200
+# Backtests of weeks, days or hours see no season twice, and later errors are so much larger.
+_OTHER_SEASONS = 1.07
 _JUDGED_ROWS, _MOST_ORIGINS = 40_000, 26
 _PRETRAINED_WINDOWS, _PRETRAINED_ORIGINS = 64, 6  # Each costs a pass through a large network.
 
@@ -195,6 +198,8 @@ def _stacked(
     values = len(np.unique((rows.series * history.periods + rows.target)[~np.isnan(y)]))
     shaped = y.reshape(-1, horizon), bounds.reshape(-1, horizon)
     blend = Blend.learn(found, *shaped, values, kind, seed)
+    if history.calendar.seconds <= WEEK:
+        blend = blend.widened(_OTHER_SEASONS)
 
     quantiles, rng = blend.quantiles(found, kind), np.random.default_rng(seed)
     scores = normal_scores(quantiles, outcomes(history, rows, quantiles, seed)[0], kind.whole, rng)

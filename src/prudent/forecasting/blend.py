@@ -1,6 +1,6 @@
 """Weighs the members by backtests, and gives the quantiles of each step and of their total."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
@@ -57,15 +57,15 @@ class Blend:
         y[_steady(found)] = np.nan
         seen, rng = ~np.isnan(y), np.random.default_rng(seed)
         censored, windows = seen & ~np.isnan(bounds), values / horizon
+        # Squared error would chase the largest of the imputed values.
+        squared = bool(kind.whole and censored.mean() < _FEW_CENSORED)
         for _ in range(_IMPUTATIONS if censored.any() else 1):
-            # Squared error would chase the largest of the imputed values.
-            location = _location(found, y, values, kind.whole and censored.mean() < _FEW_CENSORED)
+            location = _location(found, y, values, squared)
             point = _point(location, found)
-            steps = Spread.learn(point.take(seen), y[seen], kind, values, windows, seed)
+            steps = Spread.learn(point.take(seen), y[seen], kind, values, windows, seed, squared)
             if censored.any():
                 quantiles = steps.quantiles(point.take(censored), kind)
                 y[censored] = draw_above(quantiles, bounds[censored], kind, rng)
-        steps = steps.for_later()
         # A short history may hold no window as long as the horizon.
         complete = np.logical_and.accumulate(seen.reshape(-1, horizon), axis=1)
         length = max(int(complete.any(axis=0).sum()), 1)
@@ -74,7 +74,11 @@ class Blend:
         total = _total(quantiles, point.take(rows), found.alpha[rows], length, kind)
         sums, windows = y[rows].reshape(-1, length).sum(axis=1), values / length
         totals = Spread.learn(total, sums, kind, windows, windows, seed, True)
-        return cls(location, steps, totals.for_later(), True)
+        return cls(location, steps, totals, True)
+
+    def widened(self, factor: float) -> Self:
+        """A total's spread is in units of its steps', so it widens too."""
+        return replace(self, steps=replace(self.steps, shapes=factor * self.steps.shapes))
 
     @property
     def weights(self) -> Floats:
@@ -128,12 +132,12 @@ def _location(found: MemberForecasts, y: Floats, values: int, squared: bool) -> 
     # A member that was too costly for every backtest has forecast nothing but the base.
     used, weights = found.means[seen].any(axis=0), np.zeros(len(NAMES))
     if used.any():
-        evidence = np.ones(len(errors))
+        # Large series count for more, as they do in any cost or sum.
+        sizes = ((found.level + found.unit) / np.maximum(found.factors, _RATIO_FLOOR))[seen]
+        evidence = np.sqrt(np.minimum(sizes, np.quantile(sizes, 0.99)))
         if squared:
-            # Counts are added up and ordered in one unit, so the mean matters, and more in large
-            # series. The second factor undoes the regression's discount of large errors.
-            sizes = (found.level / np.maximum(found.factors, _RATIO_FLOOR) + _RATIO_FLOOR)[seen]
-            evidence = np.sqrt(np.minimum(sizes, np.quantile(sizes, 0.99)))
+            # Counts are added up and ordered, so the mean matters. This undoes the regression's
+            # discount of large errors.
             evidence *= np.clip(np.abs(errors) / max(np.abs(errors).mean(), 1e-9), 1, _MOST_UNDONE)
         evidence *= min(values, _FULL_EVIDENCE + _LATER_SHARE * values) / evidence.sum()
         means = found.means[seen][:, used]

@@ -123,8 +123,12 @@ class Forecaster(Displayed, BaseEstimator, Predictor):
 
     @within_n_jobs
     def fit(self, X: Table, y: Any, *, censored: Any = None) -> Self:
-        """Learn from rows in any order. `censored` is true where `y` is only a lower bound."""
+        """Learn from rows in any order. `censored` is true where `y` is only a lower bound.
+
+        `y` may be the name of a column of X, and `censored` a name or a formula.
+        """
         check_settings(self)
+        X, y, given = Roles(None).take_named(X, y, {"censored": censored})
         check_whole("horizon", self.horizon, 1, MOST_STEPS)
         if not isinstance(self.pretrained, str | None):
             raise PrudentError(f"pretrained must be one name, as text, not {self.pretrained!r}.")
@@ -132,7 +136,7 @@ class Forecaster(Displayed, BaseEstimator, Predictor):
         panel, notes = intake.read_history(
             X,
             y,
-            censored,
+            given["censored"],
             time=self.time,
             series=self.series,
             known=self.known,
@@ -159,7 +163,8 @@ class Forecaster(Displayed, BaseEstimator, Predictor):
 
     def update(self, X: Table, y: Any, *, censored: Any = None) -> Self:
         """Take more history, with no refit. It replaces any of the same series and period."""
-        panel, notes = intake.extend_history(self._fitted(), X, y, censored)
+        X, y, given = Roles(None).take_named(X, y, {"censored": censored})
+        panel, notes = intake.extend_history(self._fitted(), X, y, given["censored"])
         if self.assumed_.kind.whole and np.nanmax(panel.values % 1) > 0:
             raise PrudentError(
                 "The model forecasts counts, and the new target has fractions. Mend them, or fit "

@@ -18,7 +18,6 @@ _LEAST_GROUP_ROWS = 100
 _SMALL_COUNT, _LEAST_COUNT_ROWS, _MOST_COUNT_ROWS = 20.0, 20, 10_000
 _MOST_SIZE, _MOST_ERROR, _MIN_SCALE = 20.0, 100.0, 0.01  # In units.
 _KEPT_BIAS = 0.2
-_LATER_ERRORS = 1.07  # Times those of the backtests: a later time has a bias of its own.
 _MIXES = np.linspace(0, 1, 5)
 
 
@@ -97,9 +96,6 @@ class Spread:
         )
         share = best_mix(*options, (y + jitter)[rows], sizes[rows])
         return replace(found, counts=counts, counts_share=share)
-
-    def for_later(self) -> Self:
-        return replace(self, shapes=self.shapes * _LATER_ERRORS)
 
     def quantiles(self, point: Point, kind: Number) -> Floats:
         """At `LEVELS`, before counts are rounded: (rows, levels)."""
