@@ -36,7 +36,7 @@ _ROLES: dict[str, Role] = {"mean": "mean", "spread": "spread", "quantiles": "sha
 CLASSES_IN_EVIDENCE = 8
 """Text and many-levelled categories are encoded by what they say of this many commonest classes."""
 _GP_TOLERANCE = 7e-4  # Nats a row. Closer tuning takes longer, and the blend scores no better.
-_FOREST_ROWS = 60_000
+_EXACT_ROWS, _FOREST_ROWS = 2000, 60_000
 ROOT_ROWS_A_LEAF = 2.5
 """Boosted trees get √rows / this many leaves."""
 _SHARP_ROWS = 170  # With fewer, boosting for classes does better with random splits alone.
@@ -132,7 +132,7 @@ def _for_numbers(rows: int, width: int, numeric: int) -> Specs:
     network = models.NetworkRegressor(1, 64 if rows < _LARGE else 128, 0.04, depth=3)
     # Where the truth is smooth, waves do harm. On fewer rows the Gaussian process serves for it.
     plain = MemberSpec(
-        clone(network).set_params(width=64), 2000 < rows <= 20_000, _network_rows(width)
+        clone(network).set_params(width=64), _EXACT_ROWS < rows <= 20_000, _network_rows(width)
     )
     piecewise = models.NetworkRegressor(1, sparsity=0.05, bins=_BINS)
     return {
@@ -200,14 +200,15 @@ def _gaussian_process(rows: int, width: int) -> MemberSpec:
 
     On a larger one the folds approximate as the final fit does, or their score would flatter it.
     """
+    small = rows <= _EXACT_ROWS
     model = models.GaussianProcessRegressor(
+        exact_rows=_EXACT_ROWS,
         tuning_rows=int(np.clip(rows // 4, 700, 1400)),
-        inducing_rows=1500 if rows < _LARGE else 1000,
+        inducing_rows=1500 if small else int(np.clip(rows // 8, 700, 1000)),
         warp=True,
         tolerance=_GP_TOLERANCE,
         keep_rows=False,
     )
-    small = rows <= model.exact_rows
     exact = clone(model).set_params(keep_rows=True) if small else None
     return MemberSpec(model, rows <= 20_000 and width <= 500, mean_only=not small, in_folds=exact)
 

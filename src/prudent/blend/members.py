@@ -32,7 +32,7 @@ Fits: TypeAlias = dict[str, list[Any]]
 _LATE = False  # In place of a fit that the time limit left out.
 _REFITS = 3  # Of a forest or a network, whose fits differ enough that their average is better.
 _MORE_ROUNDS = 1.2  # All the rows support more rounds than a fold's four fifths.
-_MAX_ROWS_FOR_SEVERAL = 5000  # Beyond this several fits gain little, and take long to predict.
+_MAX_ROWS_FOR_SEVERAL = 2000  # Beyond this several fits gain little, and take long to predict.
 _ROUNDS_WITHOUT_VALIDATION = 10  # With no rows to stop on, only a few can be justified.
 
 
