@@ -208,3 +208,14 @@ def test_models_that_sql_cannot_hold_are_refused_by_name():
     for named, model in refused.items():
         with pytest.raises(prudent.PrudentError, match=f"SQL cannot hold {named}"):
             export_sql(model)
+
+
+@pytest.mark.slow
+def test_a_blend_that_answers_repeated_rows_apart_is_refused():
+    rng = np.random.default_rng(0)
+    X = pd.DataFrame(rng.normal(size=(100, 3)), columns=["a", "b", "c"])
+    table = X.assign(y=X["a"] + rng.logistic(size=100) > 0).loc[np.tile(X.index, 3)]
+    model = prudent.Classifier(members=["linear", "tree"], n_jobs=1).fit(table, "y")
+    assert model.blend_.for_repeats
+    with pytest.raises(prudent.PrudentError, match="SQL cannot hold the second blend"):
+        export_sql(model)

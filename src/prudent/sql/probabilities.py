@@ -27,6 +27,8 @@ _MAX_LOG_ODDS = 200  # PostgreSQL stops at an overflow or an underflow.
 
 def blend_probabilities(blend: ClassBlend, cells: Cells) -> list[str]:
     """The logarithmic pool of the members, for each class."""
+    if blend.for_repeats:
+        refuse("the second blend, for rows that repeat a training row", "Fit a single member.")
     let, pool, members = cells.query.let, blend.pool, []
     for name, member in blend.members.items():
         model = member.models[0]
