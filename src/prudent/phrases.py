@@ -24,5 +24,11 @@ def listed(items: Sequence[str]) -> str:
     return " and ".join(filter(None, [", ".join(items[:-1]), *items[-1:]]))
 
 
+def first_few(items: Sequence[str], shown: int) -> str:
+    """Such as "a, b, c", or "a, b and 5 more"."""
+    text = ", ".join(items[:shown])
+    return f"{text} and {len(items) - shown:,} more" if len(items) > shown else text
+
+
 def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'s' * (count != 1)}"
+    return f"1 {noun}" if count == 1 else f"{count:,} {noun}s"

@@ -23,7 +23,7 @@ Q = MultivariateNormal([1, 0, 1], np.diag([1.0, 3, 2]) + 0.4, ["c", "a", "b"])
 
 def test_entropy_and_divergence_agree_with_scipy_and_with_sampling():
     peer = stats.multivariate_normal(P.mean, COVARIANCE)
-    assert entropy(P) == entropy(peer) == pytest.approx(peer.entropy())
+    assert entropy(P) == pytest.approx(peer.entropy())
     rows = P.sample(200_000, rng=0)
     assert kl_divergence(P, Q) == pytest.approx(np.mean(P.log_prob(rows) - Q.log_prob(rows)), 0.01)
     assert cross_entropy(P, Q) == pytest.approx(-Q.log_prob(rows).mean(), 0.002)

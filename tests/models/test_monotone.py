@@ -82,7 +82,9 @@ def test_signed_least_squares_equals_scikit_learns():
     assert_allclose(model.fit(X, y).coef_, peer.fit(X, y).coef_, atol=1e-7)
     assert 0 < (model.coef_ == 0).sum() == (peer.coef_ == 0).sum()
     variance = np.mean((y - peer.predict(X)) ** 2)
-    assert model.log_likelihood_ == pytest.approx(-40 * (np.log(2 * np.pi * variance) + 1))
+    assert model.statistics_[0].log_likelihood == pytest.approx(
+        -40 * (np.log(2 * np.pi * variance) + 1)
+    )
     assert model.noise_**2 == pytest.approx(variance, rel=0.1)
 
 

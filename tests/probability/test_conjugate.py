@@ -94,7 +94,7 @@ def test_the_reference_prior_gives_the_classical_intervals():
     y = np.array([1.0, 3, 2, 5, 4])
     model = NormalInverseGamma().fit(y)
     assert model.interval() == pytest.approx(stats.t(4, 3, stats.sem(y)).interval(0.9))
-    assert model.variance_interval() == pytest.approx(10 / stats.chi2(4).ppf([0.95, 0.05]))
+    assert model.predict_dist().ppf(0.9) == pytest.approx(stats.t(4, 3, np.sqrt(3)).ppf(0.9))
 
 
 def test_a_fixed_mean_is_the_limit_of_a_sure_prior():

@@ -225,7 +225,7 @@ def test_what_cannot_hold_is_refused_by_name(costs, message, policy):
 
 @pytest.mark.parametrize(
     ("period", "seconds"),
-    [("1d", DAY), ("day", DAY), ("1.5 hours", 5400), ("30m", 1800), (timedelta(weeks=1), 7 * DAY)],
+    [("1d", DAY), ("1.5 hours", 5400), ("30min", 1800), (timedelta(weeks=1), 7 * DAY)],
 )
 def test_periods(period, seconds):
     assert Schedule.of(period, 1).seconds == seconds

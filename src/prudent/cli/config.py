@@ -25,8 +25,8 @@ def split_config(tokens: list[str], commands: set[str]) -> tuple[list[str], Dict
     except (tomllib.TOMLDecodeError, UnicodeDecodeError) as error:
         raise PrudentError(f"{name} is not valid TOML: {error}.") from None
     sections = {key: value for key, value in stated.items() if isinstance(value, dict)}
-    for key in sections.keys() - commands:
-        raise PrudentError(f"{name} has a section [{key}], but there is no such command.")
+    if unknown := sections.keys() - commands:
+        raise PrudentError(f"{name} has a section [{min(unknown)}], but there is no such command.")
     command = rest[0] if rest else ""
     options = {key: stated[key] for key in stated.keys() - sections} | sections.get(command, {})
     # As text, a value is read just as it is on the command line.

@@ -1,6 +1,7 @@
 """`prudent curve`."""
 
-from typing import Annotated
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
 
 from cyclopts import Parameter
 
@@ -8,7 +9,10 @@ from prudent.cli import console, options, summaries
 from prudent.cli.options import Column, Columns, Count, Data, File, Json, Report, Seed, Share
 from prudent.errors import PrudentError, TableError
 
-_MOST_NUMBERED_CLASSES = 12
+if TYPE_CHECKING:
+    from prudent.tables import Source
+
+_MAX_NUMBERED_CLASSES = 12
 
 
 def curve(
@@ -60,20 +64,7 @@ def curve(
         if order is not None:
             raise PrudentError("--order is for a curve along one --x. Leave out one or the other.")
 
-        classes = source.read(only=[up]).frame[up]
-        if classes.dtype.kind in "iuf" and classes.nunique() > _MOST_NUMBERED_CLASSES:
-            raise PrudentError(
-                f"Decision regions need classes as --y, and {up!r} holds numbers. Give one --x "
-                "for a curve, or use `prudent fit`."
-            )
-
-        from prudent import fit
-
-        others = [name for name in source.names if name not in names]
-        policy = fit(source, up, costs, ignore=others, outcome="class", seed=seed, report=report)
-        summaries.print_verdict(policy.verdict_, policy.notes_[1:], json=json)
-        hint = "Add --report FILE.html to see the regions."
-        console.note(f"Wrote the report to {report}." if report else hint)
+        _decision_regions(source, across, up, costs, report, seed, json=json)
         return
     if costs:
         raise PrudentError("--costs is for decision regions: give two --x and a class as --y.")
@@ -100,3 +91,30 @@ def curve(
     if points is not None:
         console.print_text("")
         console.print_table([result.x_name, *points.columns[1:]], points.itertuples(index=False))
+
+
+def _decision_regions(
+    source: "Source",
+    x: list[str],
+    y: str,
+    costs: Path | None,
+    report: Path | None,
+    seed: int,
+    *,
+    json: bool,
+) -> None:
+    classes = source.read(only=[y]).frame[y]
+    if classes.dtype.kind in "iuf" and classes.nunique() > _MAX_NUMBERED_CLASSES:
+        raise PrudentError(
+            f"Decision regions need classes as --y, and {y!r} holds numbers. Give one --x "
+            "for a curve, or use `prudent fit`."
+        )
+
+    from prudent import fit
+
+    others = [name for name in source.names if name not in (*x, y)]
+    policy = fit(source, y, costs, ignore=others, outcome="class", seed=seed, report=report)
+    _how_modelled, *notes = policy.notes_
+    summaries.print_verdict(policy.verdict_, notes, json=json)
+    hint = "Add --report FILE.html to see the regions."
+    console.note(f"Wrote the report to {report}." if report else hint)

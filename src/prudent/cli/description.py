@@ -24,17 +24,20 @@ from prudent.phrases import number
 from prudent.policy.policy import costs_of, model_of
 from prudent.tables import Schema
 
-_LEAST_CORRELATION = 0.01
+_MIN_CORRELATION = 0.01
 
 
 def describe_model(saved: object) -> dict[str, Any]:
     """What `prudent show --json` prints. A part that does not apply to this model is empty."""
     model, costs = saved.model if isinstance(saved, Conformal) else model_of(saved), costs_of(saved)
-    facts: dict[str, Any] = {"kind": type(model).__name__}
-    facts |= dict.fromkeys(("target", "outcome", "held_out", "provenance"))
     lists = "classes", "actions", "notes", "columns", "members", "coefficients", "rules"
-    facts["levels"] = {}
-    facts |= {name: [] for name in lists} | {"costs": costs.describe() if costs else []}
+    facts: dict[str, Any] = {
+        "kind": type(model).__name__,
+        **dict.fromkeys(("target", "outcome", "held_out", "provenance")),
+        "levels": {},
+        **{name: [] for name in lists},
+        "costs": costs.describe() if costs else [],
+    }
     if not isinstance(model, Model | Predictor):
         return facts
     record = as_predictor(model).record()
@@ -89,7 +92,7 @@ def _levels(record: FitRecord, schema: Schema) -> dict[str, list[dict[str, Any]]
     tables, labels = {}, record.outcome.labels
     for each in record.levels:
         levels = next(column.levels for column in schema.columns if column.name == each.column)
-        for output in np.flatnonzero(each.correlation > _LEAST_CORRELATION):
+        for output in np.flatnonzero(each.correlation > _MIN_CORRELATION):
             heading = f"{each.column}, whose levels have a spread of {number(each.spread[output])}"
             if each.log_odds and labels is not None:
                 label = labels[output - len(each.spread)]

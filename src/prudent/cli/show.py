@@ -4,7 +4,7 @@ from typing import Any
 
 from prudent.cli import console
 from prudent.cli.options import Json, ModelFile
-from prudent.phrases import counted
+from prudent.phrases import counted, first_few
 
 _EXTREMES = 10  # of a column's levels, the highest and the lowest effects that are printed
 
@@ -55,11 +55,10 @@ def show(model: ModelFile, /, *, json: Json = False) -> None:
 
 
 def _levels(levels: tuple[str, ...]) -> str:
-    from prudent.models.display import first_levels
     from prudent.tables.labels import is_concealed
 
     named = tuple(level for level in levels if not is_concealed(level))
-    parts = [first_levels(named)] if named else []
+    parts = [first_few(named, 6)] if named else []
     if rare := len(levels) - len(named):
         parts.append(f"{counted(rare, 'rare level')}, not named in the file")
     return "; ".join(parts)

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
-from typing import Any, TypeAlias
+from typing import TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -11,7 +11,7 @@ import pandas as pd
 from prudent.curves.formula import polynomial_formula
 from prudent.curves.orders import compare_penalties, order_table
 from prudent.curves.points import Points
-from prudent.curves.result import Curve, as_given, band_at
+from prudent.curves.result import Curve, CurveModel, as_given, band_at
 from prudent.errors import PrudentError
 from prudent.features.bases import PolynomialBasis
 from prudent.models.kernel.gaussian_process import GaussianProcessRegressor
@@ -26,11 +26,12 @@ from prudent.validation import log_score, make_folds, mean_estimate
 
 _MODELS = ("polynomial", "spline", "Gaussian process", "varying-noise spline")
 """Simplest first."""
-_HIGHEST_ORDER = 30  # Past this, no formula in powers of x keeps its digits.
-_FEWEST_POINTS = 5
-_MOST_COMPARED = 5_000
+_MAX_ORDER = 30  # Past this, no formula in powers of x keeps its digits.
+_MIN_POINTS = 5
+_MAX_COMPARED = 5_000
+_GRID_POINTS, _DRAWS = 241, 12
 
-_Fit: TypeAlias = Callable[[str, Points], Any]
+_Fit: TypeAlias = Callable[[str, Points], CurveModel]
 
 
 def fit_curve(
@@ -70,18 +71,22 @@ def fit_curve(
         _check_order(order, points)
         max_order = max(max_order, order)
     rng = np.random.default_rng(seed)
-    compared = _take(points, rng.permutation(len(points.x))[:_MOST_COMPARED])
+    compared = _take(points, rng.permutation(len(points.x))[:_MAX_COMPARED])
     comparison = _compare(compared, partial(_fit, max_order=max_order, order=order), n_jobs)
-    choice = str((comparison["difference"] <= comparison["standard_error"]).idxmax())
-    choice = choice if order is None else "polynomial"
+    near_best = comparison.index[comparison["difference"] <= comparison["standard_error"]]
+    choice = str(near_best[0]) if order is None and len(near_best) else "polynomial"
     model = _fit(choice, points, max_order, order)
     orders = order_table(points, max_order)
-    grid = np.linspace(points.x.min(), points.x.max(), 241)
-    scaled = (points.x - grid[120]) / (grid[-1] - grid[120])
-    notes = [points.gap_note] if points.gaps else []
-    notes += [INTERPOLATING] * (INTERPOLATING in model.notes_)
-    if len(points.x) > _MOST_COMPARED:
-        notes.append(f"The models were compared on {_MOST_COMPARED:,} points drawn at random.")
+    grid = np.linspace(points.x.min(), points.x.max(), _GRID_POINTS)
+    middle = grid[_GRID_POINTS // 2]
+    scaled = (points.x - middle) / (grid[-1] - middle)
+    notes, formula = [points.gap_note] if points.gaps else [], None
+    if isinstance(model, PolynomialRegressor):
+        formula = polynomial_formula(model, points)
+        if model.statistics_[0].saturated:
+            notes.append(INTERPOLATING)
+    if len(points.x) > _MAX_COMPARED:
+        notes.append(f"The models were compared on {_MAX_COMPARED:,} points drawn at random.")
     return Curve(
         x_column=points.x_column,
         y_name=points.y_column.name,
@@ -90,10 +95,10 @@ def fit_curve(
         comparison=comparison,
         choice=choice,
         order=int(orders["log_evidence"].idxmax() if order is None else order),
-        formula=polynomial_formula(model, points) if choice == "polynomial" else None,
+        formula=formula,
         band=band_at(model, points.x_column, grid, interval),
         interval=interval,
-        draws=model.sample_means(grid[:, None], 12, rng),
+        draws=model.sample_means(grid[:, None], _DRAWS, rng),
         orders=orders,
         penalties=compare_penalties(scaled, points.y, basis=PolynomialBasis(max_order)),
         notes=notes,
@@ -103,9 +108,9 @@ def fit_curve(
 
 
 def _checked(points: Points) -> Points:
-    if len(points.x) < _FEWEST_POINTS:
+    if len(points.x) < _MIN_POINTS:
         raise PrudentError(
-            f"Choosing a curve takes at least {_FEWEST_POINTS} rows with both values, and there "
+            f"Choosing a curve takes at least {_MIN_POINTS} rows with both values, and there "
             f"are {len(points.x)}."
         )
     for column, values in ((points.x_column, points.x), (points.y_column, points.y)):
@@ -118,8 +123,9 @@ def _checked(points: Points) -> Points:
 
 
 def _check_order(order: int, points: Points) -> None:
-    check_whole("order", order, 0, _HIGHEST_ORDER)
-    if order >= (distinct := len(np.unique(points.x))):
+    check_whole("order", order, 0, _MAX_ORDER)
+    distinct = len(np.unique(points.x))
+    if order >= distinct:
         raise PrudentError(
             f"A polynomial of order {order} needs {order + 1} different values of "
             f"{points.x_column.name}, and there are {distinct}. Give an order of at most "
@@ -131,10 +137,10 @@ def _take(points: Points, rows: Ints) -> Points:
     return replace(points, x=points.x[rows], y=points.y[rows], weights=points.weights[rows])
 
 
-def _fit(name: str, points: Points, max_order: int, order: int | None) -> Any:
+def _fit(name: str, points: Points, max_order: int, order: int | None) -> CurveModel:
     # A regression spline needs knots in about proportion to the cube root of the rows.
     knots = int(np.clip(4 * len(points.x) ** 0.33, 12, 60))
-    model: Any
+    model: CurveModel
     if name == "polynomial" and order is not None:
         model = PolynomialRegressor(order)
     elif name == "polynomial":

@@ -149,10 +149,16 @@ def _as_table(X: Table) -> Table:
 
 
 def _table(fits: list[Statistics], held_out: dict[str, Floats], evidence: Floats) -> pd.DataFrame:
-    rms = [np.sqrt(fit.squared_error / fit.count) for fit in fits]
-    names = ("log_likelihood", "aic", "bic")
-    criteria = {name: [getattr(fit, name) for fit in fits] for name in names}
-    return pd.DataFrame({"train_rms": rms, **held_out, **criteria, "log_evidence": evidence})
+    return pd.DataFrame(
+        {
+            "train_rms": [np.sqrt(fit.squared_error / fit.count) for fit in fits],
+            **held_out,
+            "log_likelihood": [fit.log_likelihood for fit in fits],
+            "aic": [fit.aic for fit in fits],
+            "bic": [fit.bic for fit in fits],
+            "log_evidence": evidence,
+        }
+    )
 
 
 def _nested_rms(

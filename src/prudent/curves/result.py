@@ -1,19 +1,24 @@
 """A fitted curve, with all that is needed to describe it, draw it and predict from it."""
 
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 import pandas as pd
 
 from prudent.curves.points import one_column
 from prudent.errors import PrudentError, warn
+from prudent.evaluation.verdict.result import plain
+from prudent.models.kernel.gaussian_process import GaussianProcessRegressor
+from prudent.models.linear.base import LinearModel
 from prudent.notebook import Displayed
 from prudent.numerics.arrays import Floats, Labels, Table
 from prudent.numerics.settings import check_share
 from prudent.phrases import number
 from prudent.tables import Column
 from prudent.tables.dates import from_days
+
+CurveModel: TypeAlias = LinearModel | GaussianProcessRegressor
 
 
 @dataclass(frozen=True)
@@ -61,8 +66,8 @@ class Curve(Displayed):
     orders: pd.DataFrame
     penalties: pd.DataFrame
     notes: list[str]
-    model: Any
-    order_given: bool = False
+    model: CurveModel
+    order_given: bool
 
     @property
     def x_name(self) -> str:
@@ -137,19 +142,20 @@ class Curve(Displayed):
     def to_dict(self) -> dict[str, Any]:
         """The findings as JSON's types, without the points, the band or the model."""
         tables = {"comparison": self.comparison, "orders": self.orders, "penalties": self.penalties}
-        return {
+        found = {
             "x": self.x_name,
             "y": self.y_name,
             "rows": len(self.y),
             "choice": self.choice,
             "order": self.order,
             "formula": self.formula,
-            **{name: _records(table.reset_index()) for name, table in tables.items()},
+            **{name: table.reset_index().to_dict("records") for name, table in tables.items()},
             "notes": self.notes,
         }
+        return plain(found)
 
 
-def band_at(model: Any, column: Column, x: Floats, interval: float) -> pd.DataFrame:
+def band_at(model: CurveModel, column: Column, x: Floats, interval: float) -> pd.DataFrame:
     belief = model.predict_dist(x[:, None])
     lower, upper = belief.interval(interval)
     columns = {"x": as_given(column, x), "mean": belief.median(), "lower": lower, "upper": upper}
@@ -158,11 +164,6 @@ def band_at(model: Any, column: Column, x: Floats, interval: float) -> pd.DataFr
 
 def as_given(column: Column, x: Floats) -> Labels:
     return from_days(x) if column.kind == "date" else x
-
-
-def _records(table: pd.DataFrame) -> list[dict[str, Any]]:
-    finite = table.astype(object).where(table.notna() & ~table.isin([np.inf, -np.inf]), None)
-    return finite.to_dict("records")
 
 
 def _show(value: Any, digits: int = 10) -> str:

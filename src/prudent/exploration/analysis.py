@@ -13,8 +13,8 @@ from prudent.errors import PrudentError, TableError
 from prudent.exploration import embedding, pairs, structure, traits
 from prudent.exploration.columns import Variable, some_of, summarise
 from prudent.exploration.components import leading_components
-from prudent.exploration.filling import INTERVAL, Gaps
-from prudent.exploration.result import MAX_ROWS, Cluster, Exploration, Link, UnusualRow
+from prudent.exploration.filling import INTERVAL, Imputation
+from prudent.exploration.result import MAX_ROWS, Cluster, Dependence, Exploration, UnusualRow
 from prudent.information import mutual_information
 from prudent.models import GaussianMixture, KMeans, Novelty
 from prudent.numerics.arrays import Floats, Ints, Table, random_rows
@@ -69,12 +69,10 @@ def explore(
     outcome = next((one for one in variables if one.name == target), None)
     excluded = {one.name: one.left_out for one in columns if one.left_out and one.name != target}
     inputs = []
-    for one in (one for one in variables if one is not outcome and one.name not in excluded):
-        inputs += (
-            leading_components(one, pretrained.get(one.name))
-            if one.column.kind == "text"
-            else [one]
-        )
+    for one in variables:
+        if one is not outcome and one.name not in excluded:
+            is_text = one.column.kind == "text"
+            inputs += leading_components(one, pretrained.get(one.name)) if is_text else [one]
     named = [f"{name} ({reason})" for name, reason in excluded.items()]
     notes = [f"Left out: {some_of(named)}."] if named else []
     notes += encoding_notes(schema, pretrained, np.inf)
@@ -88,7 +86,7 @@ def explore(
     sample = typed.iloc[at]
     pca = structure.principal_components(sample)
     components = pca.transform(typed)
-    scores = np.pad(components, [(0, 0), (0, 1)])[:, :2]
+    scores = np.pad(components, [(0, 0), (0, 1)])[:, :2]  # pc2 is 0 if there is only one
     ranked = _by_loading(inputs, at, scores[at])
     if len(ranked) > _MAX_CLUSTERED:
         notes.append(f"The clusters use the {_MAX_CLUSTERED} columns with the largest loadings.")
@@ -150,7 +148,7 @@ def explore_file(
     found = explore(table, target, clusters=clusters, encoders=encoders, seed=seed)
     cells, results = batch.cells, found.rows
     if fill:
-        gaps = Gaps.learn(table, INTERVAL, seed)
+        gaps = Imputation.learn(table, INTERVAL, seed)
         found = replace(found, filled=gaps.filled(table))
         cells = gaps.put_into(cells.set_axis(source.names, axis=1))
         results = pd.concat(
@@ -169,10 +167,10 @@ def _by_loading(inputs: list[Variable], at: Ints, scores: Floats) -> list[Variab
     return [inputs[place] for place in np.argsort(-fits.sum(axis=1), kind="stable")]
 
 
-def _links(inputs: list[Variable], outcome: Variable | None, at: Ints) -> tuple[Link, ...]:
+def _links(inputs: list[Variable], outcome: Variable | None, at: Ints) -> tuple[Dependence, ...]:
     compared = [(one, outcome) for one in inputs] if outcome else combinations(inputs, 2)
     links = [
-        Link(one.name, other.name, mutual_information(one[at].typed(), other[at].typed()))
+        Dependence(one.name, other.name, mutual_information(one[at].typed(), other[at].typed()))
         for one, other in compared
     ]
     return tuple(sorted(links, key=lambda link: -link.information))

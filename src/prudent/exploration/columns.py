@@ -8,7 +8,7 @@ import pandas as pd
 
 from prudent.diagnostics.screening import identifies
 from prudent.numerics.arrays import Bools, Floats, Ints, Labels
-from prudent.phrases import listed, number, percent
+from prudent.phrases import first_few, listed, number, percent
 from prudent.tables import Column
 from prudent.tables.dates import clock_time, from_days
 
@@ -139,7 +139,7 @@ def _histogram(values: Floats) -> Ints:
 
 
 def some_of(names: list[str]) -> str:
-    return listed([*names[:_NAMED], *[f"{len(names) - _NAMED:,} more"] * (len(names) > _NAMED)])
+    return first_few(names, _NAMED) if len(names) > _NAMED else listed(names)
 
 
 def is_identifier(column: Column, seen: Labels) -> bool:

@@ -47,9 +47,10 @@ def _words(texts: Labels, scores: Floats) -> list[str]:
     present = (counts > 0).astype(float)
     shares = present.mean(axis=0)
     correlations = present.T @ scores / np.sqrt(shares * (1 - shares) + 1e-9)[:, None]
+    if len(words) < 2 * _NAMING_WORDS:
+        return [""] * scores.shape[1]
     ranked = words[np.argsort(-correlations, axis=0, kind="stable").T]
     return [
         f" ({', '.join(each[:_NAMING_WORDS])} over {', '.join(each[::-1][:_NAMING_WORDS])})"
-        * (len(each) >= 2 * _NAMING_WORDS)
         for each in ranked
     ]

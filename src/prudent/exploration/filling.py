@@ -1,6 +1,6 @@
 """`fill`: a table's gaps filled in, each with an interval or a probability."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -38,18 +38,18 @@ def fill(table: Table, *, interval: float = INTERVAL, seed: int = 0) -> Filled:
     seed : int
         Fixes the hidden cells, the starts, and the sample of a long table.
     """
-    return Gaps.learn(as_frame(table), interval, seed).filled(table)
+    return Imputation.learn(as_frame(table), interval, seed).filled(table)
 
 
 @dataclass(frozen=True)
-class Gaps:
+class Imputation:
     """A table's columns, with what was imputed for those that could be filled."""
 
     variables: list[Variable]
     imputed: dict[str, Imputed]
 
     @classmethod
-    def learn(cls, frame: pd.DataFrame, interval: float, seed: int) -> "Gaps":
+    def learn(cls, frame: pd.DataFrame, interval: float, seed: int) -> "Imputation":
         check_share("interval", interval)
         check_seed("seed", seed)
         if frame.empty:
@@ -88,7 +88,8 @@ class Gaps:
         names = table.columns if isinstance(table, pd.DataFrame) else frame.columns
         result, cells, left = self.put_into(frame), [], []
         for name, variable in zip(names, self.variables, strict=True):
-            if not len(rows := np.flatnonzero(variable.gaps())):
+            rows = np.flatnonzero(variable.gaps())
+            if not len(rows):
                 continue
             fields = {"row": frame.index[rows].to_flat_index(), "column": [name] * len(rows)}
             if variable.name in self.imputed:
@@ -100,7 +101,7 @@ class Gaps:
                 pd.DataFrame(fields).set_axis(rows).reindex(columns=_CELL_FIELDS).astype(object)
             )
         listing = pd.concat(cells or [pd.DataFrame(columns=_CELL_FIELDS)]).sort_index(kind="stable")
-        notes = [f"Left unfilled: {some_of(left)}."] * bool(left)
+        notes = [f"Left unfilled: {some_of(left)}."] if left else []
         if self.imputed and len(frame) > MAX_ROWS:
             notes.append(f"The gaps were filled by models of a random {MAX_ROWS:,} rows.")
         summary = [(len(one.values), one.error, one.guess_error) for one in self.imputed.values()]
@@ -116,7 +117,8 @@ class Gaps:
         return [one for one in self.variables if one.name in self.imputed]
 
     def _confidence(self, variable: Variable, cells: pd.Series) -> dict[str, Any]:
-        if (confidence := self.imputed[variable.name].confidence).ndim == 1:
+        confidence = self.imputed[variable.name].confidence
+        if confidence.ndim == 1:
             return {"probability": confidence}
         if variable.column.kind == "number" and not (
             variable.column.time_of_day or cells.dtype.kind == "m"
@@ -129,7 +131,8 @@ class Gaps:
 
 
 def _obstacle(variable: Variable) -> str | None:
-    if not len(known := variable.known()):
+    known = variable.known()
+    if not len(known):
         return "empty"
     if variable.column.kind == "text":
         return "free text"
@@ -138,8 +141,9 @@ def _obstacle(variable: Variable) -> str | None:
 
 def _levels(variable: Variable) -> Labels:
     """The values of a category, or of a column that repeats only one or two; else none."""
-    values = np.unique(known := variable.known())
-    repeats = len(values) == 1 or (len(values) == 2 < len(known) - 1)
+    known = variable.known()
+    values = np.unique(known)
+    repeats = len(values) == 1 or (len(values) == 2 and len(known) > 3)
     return values if repeats or not variable.ordered else values[:0]
 
 
@@ -153,9 +157,7 @@ def _coded(variable: Variable, levels: Labels) -> Floats:
 
 def _decoded(variable: Variable, levels: Labels, found: Imputed) -> Imputed:
     if len(levels):
-        return Imputed(
-            levels[found.values.astype(int)], found.confidence, found.error, found.guess_error
-        )
+        return replace(found, values=levels[found.values.astype(int)])
     values = rounded(variable, np.c_[found.values, found.confidence])
     ends = np.c_[values.min(axis=1), values.max(axis=1)]
-    return Imputed(values[:, 0], ends, found.error, found.guess_error)
+    return replace(found, values=values[:, 0], confidence=ends)

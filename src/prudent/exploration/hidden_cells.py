@@ -14,7 +14,7 @@ _VARIANCE_FLOOR = 0.1  # times the mean squared error, so that no narrow compone
 
 
 @dataclass
-class Target:
+class IncompleteColumn:
     """A column with gaps, its `slots` among an imputer's means, and its hidden cells by round."""
 
     column: int
@@ -33,7 +33,7 @@ class Target:
         return np.vstack(self.truth), np.vstack(self.means), np.vstack(self.variances)
 
 
-def blend_weights(targets: list[Target]) -> list[Floats]:
+def blend_weights(targets: list[IncompleteColumn]) -> list[Floats]:
     """Stacking: for each column, the convex weights with the least squared (or Brier) error."""
     errors, cells = [], 0
     for truth, means, _ in (target.hidden() for target in targets):
@@ -57,7 +57,7 @@ def blend(means: Floats, variances: Floats, weights: Floats) -> tuple[Floats, Fl
 
 
 @dataclass(frozen=True)
-class Check:
+class BlendErrors:
     """How a blend did on a column's hidden cells. `scores` are a number's studentised errors."""
 
     error: float
@@ -67,7 +67,7 @@ class Check:
     """Sharpens a category's probabilities, which an average of models leaves too even."""
 
     @classmethod
-    def of(cls, target: Target, weights: Floats) -> "Check":
+    def of(cls, target: IncompleteColumn, weights: Floats) -> "BlendErrors":
         truth, means, variances = target.hidden()
         if not len(truth):
             return cls(np.nan, np.nan, np.empty(0))
@@ -94,8 +94,10 @@ def tempered(chances: Floats, power: float) -> Floats:
 def conformal_quantiles(own: Floats, pooled: Floats, known: int, interval: float) -> Floats:
     """Split-conformal quantiles of a column's scores or, if few, of all columns' sorted ones."""
     tail, own = (1 - interval) / 2, np.sort(own)
-    for scores, least in (own, 3), (pooled if known > 1 / tail else own, 1):
-        if (rank := int(tail * (len(scores) + 1) + 1e-9)) >= least:
+    fallback = pooled if known > 1 / tail else own
+    for scores, min_rank in (own, 3), (fallback, 1):
+        rank = int(tail * (len(scores) + 1) + 1e-9)
+        if rank >= min_rank:
             return scores[[rank - 1, -rank]]
     # Too few to rank, so Student's t, for a spread that was fitted by maximum likelihood.
     freedom = max(known - 1, 1)

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from prudent.exploration.hidden_cells import (
-    Check,
-    Target,
+    BlendErrors,
+    IncompleteColumn,
     blend,
     blend_weights,
     conformal_quantiles,
@@ -62,7 +62,7 @@ def impute(values: Floats, counts: Ints, interval: float, seed: int) -> dict[int
         for target, own, blocks in zip(targets, weights, found, strict=True):
             selected = target.select(*moments, gaps[rows, target.column])
             blocks.append(blend(*selected, np.tile(own, len(rounds)) / len(rounds)))
-    checks = [Check.of(target, own) for target, own in zip(targets, weights, strict=True)]
+    checks = [BlendErrors.of(target, own) for target, own in zip(targets, weights, strict=True)]
     pooled = np.sort(np.concatenate([check.scores for check in checks]))
     imputed = {}
     for target, check, blocks in zip(targets, checks, found, strict=True):
@@ -82,13 +82,15 @@ def impute(values: Floats, counts: Ints, interval: float, seed: int) -> dict[int
     return imputed
 
 
-def _target(parts: MixedColumns, column: int) -> Target:
+def _target(parts: MixedColumns, column: int) -> IncompleteColumn:
     if column in parts.numbers:
         place = int(np.searchsorted(parts.numbers, column))
-        return Target(column, slice(place, place + 1), is_number=True)
+        return IncompleteColumn(column, slice(place, place + 1), is_number=True)
     place = int(np.searchsorted(parts.categories, column))
     start = len(parts.numbers) + parts.starts[place]
-    return Target(column, slice(start, start + parts.level_counts[place]), is_number=False)
+    return IncompleteColumn(
+        column, slice(start, start + parts.level_counts[place]), is_number=False
+    )
 
 
 def _sample(gaps: Bools, rng: np.random.Generator) -> Ints:
@@ -98,7 +100,9 @@ def _sample(gaps: Bools, rng: np.random.Generator) -> Ints:
     return rows
 
 
-def _masks(sample: Floats, targets: list[Target], rng: np.random.Generator) -> list[Bools]:
+def _masks(
+    sample: Floats, targets: list[IncompleteColumn], rng: np.random.Generator
+) -> list[Bools]:
     """For each round, other known cells to hide in the columns that have gaps."""
     part = np.full(sample.shape, -1)
     for column in (target.column for target in targets):
@@ -111,7 +115,7 @@ def _round(
     sample: Floats,
     hidden: Bools,
     parts: MixedColumns,
-    targets: list[Target],
+    targets: list[IncompleteColumn],
     rng: np.random.Generator,
 ) -> list[Imputer]:
     """Fit without the hidden cells, and add what the imputers make of them to the targets."""

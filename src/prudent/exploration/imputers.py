@@ -51,7 +51,8 @@ def fit_imputers(
         imputers.append(partial(coding.moments, gaussian.conditional))
     for count, covariance in _MIXTURES if numbers.shape[1] <= _MAX_MIXTURE_WIDTH else ():
         # A component needs several rows for each column of its covariance.
-        if len(wide) >= count * (10 + 2 * numbers.shape[1] * (covariance == "full")):
+        rows_each = 10 + 2 * numbers.shape[1] if covariance == "full" else 10
+        if len(wide) >= count * rows_each:
             rows = MixtureEM(numbers, levels, weights, parts, covariance)
             imputers.append(rows.fit(count, 1, _MIXTURE_STEPS, rng).conditional)
     return imputers

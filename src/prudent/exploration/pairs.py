@@ -6,7 +6,7 @@ import numpy as np
 from scipy.ndimage import gaussian_filter1d
 
 from prudent.exploration.columns import Variable
-from prudent.exploration.result import Link, Pairs
+from prudent.exploration.result import Dependence, Pairs
 from prudent.numerics.arrays import Floats, Ints, random_rows
 from prudent.policy.regions import span
 
@@ -17,7 +17,11 @@ _STEPS = 128
 
 
 def sample(
-    inputs: list[Variable], target: Variable | None, links: Sequence[Link], labels: Ints, seed: int
+    inputs: list[Variable],
+    target: Variable | None,
+    links: Sequence[Dependence],
+    labels: Ints,
+    seed: int,
 ) -> Pairs:
     """The most dependent columns of numbers, grouped by the target or else by cluster."""
     at = random_rows(len(labels), _MAX_POINTS, seed)

@@ -1,8 +1,7 @@
 """What `explore` found, as plain data and in words."""
 
-import dataclasses
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import asdict, dataclass
 from functools import cached_property
 from typing import Any
 
@@ -11,6 +10,7 @@ import pandas as pd
 from prudent.evaluation.verdict.result import plain
 from prudent.exploration.columns import ColumnSummary
 from prudent.exploration.filled import Filled
+from prudent.models.base import Model
 from prudent.notebook import Displayed, Listing
 from prudent.numerics.arrays import Floats, Ints
 from prudent.phrases import counted, listed, percent
@@ -19,7 +19,7 @@ MAX_ROWS = 5000  # the models are fitted on a sample of this many
 
 
 @dataclass(frozen=True)
-class Link:
+class Dependence:
     """The mutual information between two columns, in nats."""
 
     column: str
@@ -73,7 +73,7 @@ class Exploration(Displayed):
         With the table's index: `cluster` (0 is the largest), `membership` (the probability of that
         cluster), the coordinates `pc1` and `pc2`, and `novelty` (a p-value: small is unusual).
     columns : tuple of ColumnSummary
-    links : tuple of Link
+    links : tuple of Dependence
         Strongest first: each column with the target, or without one, pairs of columns.
     clusters : tuple of Cluster
     bic : dict
@@ -102,7 +102,7 @@ class Exploration(Displayed):
     target: str | None
     rows: pd.DataFrame
     columns: tuple[ColumnSummary, ...]
-    links: tuple[Link, ...]
+    links: tuple[Dependence, ...]
     clusters: tuple[Cluster, ...]
     bic: dict[int, float]
     agreement: float
@@ -111,12 +111,12 @@ class Exploration(Displayed):
     contrast: float
     oddities: tuple[UnusualRow, ...]
     pairs: Pairs
-    models: dict[str, Any]
+    models: dict[str, Model]
     notes: tuple[str, ...]
     warnings: tuple[str, ...]
-    loadings: pd.DataFrame = field(default_factory=pd.DataFrame, kw_only=True)
-    filled: Filled | None = field(default=None, kw_only=True)
-    embed: Callable[[], pd.DataFrame] = field(default=pd.DataFrame, kw_only=True)
+    loadings: pd.DataFrame
+    embed: Callable[[], pd.DataFrame]
+    filled: Filled | None = None
 
     @cached_property
     def embedding(self) -> pd.DataFrame:
@@ -136,23 +136,30 @@ class Exploration(Displayed):
 
     def to_dict(self) -> dict[str, Any]:
         """The findings, ready for `json.dumps`, without the rows or the models."""
-        listings = ["columns", "links", "clusters", "oddities"]
-        figures = ["target", "outliers", "agreement", "variance", "dimension", "contrast"]
-        return plain(
-            {
-                "sentences": self.sentences(),
-                "rows": len(self.rows),
-                **{name: list(map(dataclasses.asdict, getattr(self, name))) for name in listings},
-                "bic": {str(count): value for count, value in self.bic.items()},
-                **{name: getattr(self, name) for name in [*figures, "notes", "warnings"]},
-                "loadings": self.loadings.to_dict("index"),
-                **({"filled": self.filled.to_dict()} if self.filled else {}),
-            }
-        )
+        found = {
+            "sentences": self.sentences(),
+            "rows": len(self.rows),
+            "columns": list(map(asdict, self.columns)),
+            "links": list(map(asdict, self.links)),
+            "clusters": list(map(asdict, self.clusters)),
+            "oddities": list(map(asdict, self.oddities)),
+            "bic": {str(count): value for count, value in self.bic.items()},
+            "target": self.target,
+            "outliers": self.outliers,
+            "agreement": self.agreement,
+            "variance": self.variance,
+            "dimension": self.dimension,
+            "contrast": self.contrast,
+            "notes": self.notes,
+            "warnings": self.warnings,
+            "loadings": self.loadings.to_dict("index"),
+        }
+        if self.filled:
+            found["filled"] = self.filled.to_dict()
+        return plain(found)
 
     def _display(self) -> list[str | Listing]:
-        fields = ("name", "kind", "missing", "distinct", "typical")
-        columns = {name: [getattr(one, name) for one in self.columns] for name in fields}
+        columns = pd.DataFrame(self.columns)[["name", "kind", "missing", "distinct", "typical"]]
         return [*self.sentences(), Listing("Columns", columns)]
 
     def __repr__(self) -> str:
@@ -188,16 +195,16 @@ class Exploration(Displayed):
     def _dimension(self) -> str:
         if not self.dimension:
             return "No principal component stands out from noise."
-        held = f", and the first two hold {percent(self.variance[:2].sum())} of the variance"
-        return (
-            f"{counted(self.dimension, 'principal component')} of {len(self.variance):,} "
-            f"stand{'s' * (self.dimension == 1)} out from noise{held * (len(self.variance) > 2)}."
-        )
+        subject = f"{counted(self.dimension, 'principal component')} of {len(self.variance):,}"
+        text = f"{subject} {'stands' if self.dimension == 1 else 'stand'} out from noise"
+        if len(self.variance) > 2:
+            text += f", and the first two hold {percent(self.variance[:2].sum())} of the variance"
+        return f"{text}."
 
     def _outliers(self) -> str:
         count = f"{self.outliers:,} rows are clear outliers"
         if self.outliers < 2:
             count = f"{'One' if self.outliers else 'No'} row is a clear outlier"
         first = self.oddities[0]
-        why = f": {'; '.join(first.traits)}" * bool(first.traits)
+        why = f": {'; '.join(first.traits)}" if first.traits else ""
         return f"{count}. The most unusual is row {first.position + 1:,}{why}."

@@ -16,8 +16,10 @@ def rounded(variable: Variable, values: Floats) -> Floats:
     """Within the bounds that the column shows, and to the precision that it was recorded with."""
     known = np.sort(variable.known())
     # An extreme that repeats is taken for a bound, and so is 0 if no value lies below it.
-    low = known[0] if known[0] == known[1] else 0 if known[0] >= 0 else -np.inf
-    values = values.clip(low, known[-1] if known[-1] == known[-2] else np.inf)
+    floor = 0 if known[0] >= 0 else -np.inf
+    low = known[0] if known[0] == known[1] else floor
+    high = known[-1] if known[-1] == known[-2] else np.inf
+    values = values.clip(low, high)
     for decimals in range(1 if variable.column.kind == "date" else _MAX_DECIMALS):
         if (known.round(decimals) == known).all():
             return values.round(decimals) + 0.0

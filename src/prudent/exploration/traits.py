@@ -47,7 +47,7 @@ def _share_difference(variable: Variable, own: Floats, rest: Floats) -> tuple[fl
     level, share = levels[counts.argmax()], counts.max() / len(own)
     overall = (counts.max() + (rest == level).sum()) / (len(own) + len(rest))
     effect = (share - (rest == level).mean()) / (np.sqrt(overall * (1 - overall)) or 1)
-    extent = f" ({percent(share)})" * bool(share < 1)
+    extent = f" ({percent(share)})" if share < 1 else ""
     return effect, f"{variable.name} is {variable.formatted(level)}{extent}"
 
 

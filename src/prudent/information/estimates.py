@@ -129,7 +129,8 @@ def _conditional_information(x: Sample, y: Sample, given: list[Sample]) -> float
             first, second = x[rows], y[rows]
             ceiling = min(first.discrete_entropy(), second.discrete_entropy())
             # A stratum may come out below 0, or chance in many small ones would add up.
-            estimate += ceiling and _adjusted_information(first, second, ceiling) * len(rows)
+            if ceiling:
+                estimate += _adjusted_information(first, second, ceiling) * len(rows)
         estimate /= len(strata)
     return float(np.clip(estimate, 0, min(x.discrete_entropy(), y.discrete_entropy())))
 

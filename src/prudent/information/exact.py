@@ -1,8 +1,10 @@
 """Information measures of known distributions."""
 
+from collections.abc import Mapping
 from typing import Any, Literal, TypeAlias
 
 import numpy as np
+import pandas as pd
 from scipy.special import entr, rel_entr
 
 from prudent.distributions import Categorical, Distribution, Normal
@@ -10,7 +12,7 @@ from prudent.distributions.checks import common_length, numbers, shares
 from prudent.errors import PrudentError
 from prudent.numerics.arrays import Floats
 from prudent.numerics.settings import check_choice
-from prudent.probability import MultivariateNormal
+from prudent.probability import JointTable, MultivariateNormal
 from prudent.tables.labels import match_labels
 
 Unit: TypeAlias = Literal["nats", "bits"]
@@ -37,10 +39,8 @@ def entropy(p: Any, *, unit: Unit = "nats") -> Any:
     -------
     One value per row of a `Distribution`, shape (rows,); otherwise a float.
     """
-    if isinstance(p, Distribution):
+    if isinstance(p, Distribution | MultivariateNormal):
         return p.entropy() / nats_in(unit)
-    if gaussian := as_gaussian(p):
-        return gaussian.entropy() / nats_in(unit)
     return float(entr(probabilities_of(p)).sum()) / nats_in(unit)
 
 
@@ -50,13 +50,14 @@ def kl_divergence(p: Any, q: Any, *, unit: Unit = "nats") -> Any:
     Arguments and result are as for `entropy`. Classes, mappings, series and joint tables are
     matched by label, and the columns of multivariate Gaussians by name.
     """
-    if (first := as_gaussian(p)) or as_gaussian(q):
-        return _between_gaussians(first, as_gaussian(q)) / nats_in(unit)
+    if isinstance(p, MultivariateNormal) or isinstance(q, MultivariateNormal):
+        return _between_gaussians(p, q) / nats_in(unit)
     if isinstance(p, Distribution) and isinstance(q, Distribution):
         return np.maximum(_between_distributions(p, q), 0) / nats_in(unit)
     if isinstance(p, Distribution) or isinstance(q, Distribution):
         raise PrudentError("Give two distributions, or two sets of probabilities, not one of each.")
-    if (left := _labelled(p)) and (right := _labelled(q)):
+    left, right = _labelled(p), _labelled(q)
+    if left and right:
         p, q = list(left.values()), list(right.values())
         divergence = rel_entr(probabilities_of(p), _aligned(left, right, probabilities_of(q)))
     else:
@@ -72,26 +73,19 @@ def cross_entropy(p: Any, q: Any, *, unit: Unit = "nats") -> Any:
     return entropy(p, unit=unit) + kl_divergence(p, q, unit=unit)
 
 
-def as_gaussian(p: Any) -> MultivariateNormal | None:
-    """A multivariate Gaussian, whether prudent's or SciPy's frozen one; None for anything else."""
-    if hasattr(p, "cov_object"):
-        return MultivariateNormal(p.mean, p.cov)
-    return p if isinstance(p, MultivariateNormal) else None
-
-
 def probabilities_of(p: Any) -> Floats:
-    table = numbers(list(p.values()) if isinstance(p, dict) else p, "Probabilities")
+    table = numbers(list(p.values()) if isinstance(p, Mapping) else p, "Probabilities")
     return shares(table.ravel(), "Probabilities (not samples or counts)").reshape(table.shape)
 
 
 def _labelled(p: Any) -> dict[Any, float] | None:
     """The probabilities by label, if they have labels."""
-    if hasattr(p, "to_series"):
+    if isinstance(p, JointTable):
         cells = p.to_series()
         return {frozenset(zip(p.names, key, strict=True)): value for key, value in cells.items()}
-    if hasattr(p, "columns"):
+    if isinstance(p, pd.DataFrame):
         return {(row, name): value for name in p for row, value in p[name].items()}
-    return dict(p.items()) if hasattr(p, "items") else None
+    return dict(p.items()) if isinstance(p, Mapping | pd.Series) else None
 
 
 def _aligned(wanted: Any, labels: Any, probabilities: Floats) -> Floats:
@@ -102,8 +96,12 @@ def _aligned(wanted: Any, labels: Any, probabilities: Floats) -> Floats:
     return np.where(positions < 0, 0, probabilities[..., positions.clip(0)])
 
 
-def _between_gaussians(p: MultivariateNormal | None, q: MultivariateNormal | None) -> float:
-    if p is None or q is None or set(p.names) != set(q.names):
+def _between_gaussians(p: object, q: object) -> float:
+    if not (
+        isinstance(p, MultivariateNormal)
+        and isinstance(q, MultivariateNormal)
+        and set(p.names) == set(q.names)
+    ):
         raise PrudentError("Compare a multivariate Gaussian with another over the same columns.")
     own, other = (np.linalg.cholesky(each.covariance.loc[p.names, p.names]) for each in (p, q))
     whitened = np.linalg.solve(other, np.c_[own, p.mean - q.mean[p.names]])

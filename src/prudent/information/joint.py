@@ -7,7 +7,7 @@ import pandas as pd
 
 from prudent.distributions.checks import numbers
 from prudent.errors import PrudentError
-from prudent.information.exact import as_gaussian, entropy, probabilities_of
+from prudent.information.exact import entropy, probabilities_of
 from prudent.probability import JointTable, MultivariateNormal
 
 
@@ -40,19 +40,19 @@ def exact_conditional_entropy(joint: Any) -> float:
 
 def _as_model(joint: Any) -> JointTable | MultivariateNormal:
     """An array's variables are named by their axes."""
-    if gaussian := as_gaussian(joint):
-        return gaussian
-    if isinstance(joint, JointTable):
+    if isinstance(joint, JointTable | MultivariateNormal):
         return joint
-    if (table := numbers(joint, "Probabilities")).ndim < 2:
+    table = numbers(joint, "Probabilities")
+    if table.ndim < 2:
         raise PrudentError("Give two columns of samples, or one table of joint probabilities.")
     labels = {str(axis): range(size) for axis, size in enumerate(np.shape(table))}
     return JointTable(probabilities_of(table), labels)
 
 
-def _names(names: Any) -> list[Any]:
-    listed = [] if names is None else names if pd.api.types.is_list_like(names) else [names]
-    return [name if isinstance(name, str) else str(name) for name in listed]
+def _names(names: Any) -> list[str]:
+    if names is None:
+        return []
+    return list(map(str, names)) if pd.api.types.is_list_like(names) else [str(names)]
 
 
 def _entropy_of(model: JointTable | MultivariateNormal, names: list[str]) -> float:

@@ -46,8 +46,10 @@ def conditional_information(x: Sample, y: Sample, given: list[Sample]) -> float:
     # Points lie within 1 of each other, so classes that are 2 apart are never neighbours.
     columns = [2.0 * s.codes if s.discrete else s.uniform(seed) for seed, s in enumerate(samples)]
     points, cells = np.column_stack(columns), joint_codes(samples, rows)
-    k = np.minimum(most := _neighbours(rows), np.bincount(cells)[cells] - 1)
-    if not len(shared := np.flatnonzero(k)):
+    most = _neighbours(rows)
+    k = np.minimum(most, np.bincount(cells)[cells] - 1)
+    shared = np.flatnonzero(k)
+    if not len(shared):
         return 0.0
     distances = KDTree(points).query(points[shared], most + 1, p=np.inf)[0]
     radius = np.maximum(distances[np.arange(len(shared)), k[shared]] - 1e-15, 0)

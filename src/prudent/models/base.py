@@ -1,6 +1,7 @@
 """What every model shares: raw tables in, matched by name, and distributions out."""
 
-from collections.abc import Iterator
+import math
+from collections.abc import Iterator, Mapping
 from typing import Annotated, Any, ClassVar, Literal, Self
 
 import numpy as np
@@ -17,11 +18,12 @@ from prudent.features.coded import Coded
 from prudent.features.encoder import Encoder
 from prudent.features.expansion import Expansion, Layout
 from prudent.features.target_encoding import Supervision
-from prudent.models.display import ModelDisplay
 from prudent.models.notes import CONSTANT_TARGET, small_weights
-from prudent.notebook import Listing
+from prudent.notebook import Displayed, Listing
 from prudent.numerics.arrays import Floats, Ints, Labels, Shape, Table, Unsaved
 from prudent.numerics.settings import check_settings
+from prudent.phrases import first_few
+from prudent.pretrained.encoder import Pretrained
 from prudent.tables import Schema
 from prudent.tables.frames import as_frame, has_names
 
@@ -31,7 +33,7 @@ MAX_PAIRED_COLUMNS = 5000
 _REFUSED_PAIRED_COLUMNS = 50_000  # Each matrix would take 20 GB, and a fit holds several.
 
 
-class Model(ModelDisplay, BaseEstimator):
+class Model(Displayed, BaseEstimator):
     """An estimator that takes frames (text, dates, gaps) or arrays.
 
     Attributes
@@ -120,13 +122,14 @@ class Model(ModelDisplay, BaseEstimator):
         frame: pd.DataFrame,
         schema: Schema,
         supervision: Supervision | None = None,
-        pretrained: Any = None,
+        pretrained: Mapping[str, Pretrained] | None = None,
     ) -> Coded:
         self.encoder_, coded = Encoder.learn(frame, schema, supervision, pretrained)
         if not self.gives_levels:
             self.encoder_ = self.encoder_.concealing(coded)
         self.n_features_in_ = len(schema.names)
-        self.examples_ = frame.iloc[:: -(-len(frame) // MOST_EXAMPLES)][list(schema.names)].copy()
+        step = math.ceil(len(frame) / MOST_EXAMPLES)
+        self.examples_ = frame.iloc[::step][list(schema.names)].copy()
         return coded
 
     def _usable_rows(
@@ -147,9 +150,10 @@ class Model(ModelDisplay, BaseEstimator):
     def _dataset(self, X: Table, y: Any, sample_weight: Any, **roles: Any) -> Dataset:
         """The rows to learn from. This starts the notes afresh."""
         check_settings(self)
-        data = Dataset.of(table := as_table(X), y, sample_weight, **roles)
+        table = as_table(X)
+        data = Dataset.of(table, y, sample_weight, **roles)
         if not len(data):
-            as_weights(sample_weight, len(table))
+            as_weights(sample_weight, len(table))  # raises if every weight is 0
             if data.unlabelled < len(table):
                 raise PrudentError("Every row that has a target has a weight or a count of 0.")
             raise PrudentError("No row has a target: every value is missing (NaN).")
@@ -158,7 +162,7 @@ class Model(ModelDisplay, BaseEstimator):
         return data
 
     def _coded(self, X: Table) -> Coded:
-        if "expansion_" not in vars(self):
+        if not self._is_fitted():
             raise NotFittedError(f"This {type(self).__name__} is not fitted yet. Call fit first.")
         if isinstance(X, Coded):
             return X
@@ -196,6 +200,32 @@ class Model(ModelDisplay, BaseEstimator):
     def _as_rows(self, values: Floats) -> Table:
         """Rows in the "codes" layout, in the form that the model was fitted on."""
         return self.encoder_.decode(values) if self.encoder_ else values
+
+    def _is_fitted(self) -> bool:
+        return "expansion_" in vars(self)
+
+    def _repr_mimebundle_(self, **options: object) -> dict[str, str]:
+        """A notebook shows what the model learnt, where scikit-learn would show its settings."""
+        return {"text/plain": repr(self), "text/html": self._repr_html_()}
+
+    def _display(self) -> Iterator[str | Listing]:
+        if not self._is_fitted():
+            yield f"{self!r}, not fitted yet."
+            return
+        yield self._heading()
+        yield from self._findings()
+        columns = (
+            {"name": column.name, "type": column.kind, "values": first_few(column.levels, 6)}
+            for column in (self.schema_.columns if self.schema_ else ())
+        )
+        yield Listing.of("Columns", columns)
+
+    def _heading(self) -> str:
+        return f"{self!r}, fitted."
+
+    def _findings(self) -> Iterator[str | Listing]:
+        """What the fit found. A subclass adds its own."""
+        yield from self.notes_
 
 
 class RegressorModel(RegressorMixin, Model):

@@ -21,13 +21,13 @@ SEPARABLE = (
     "precision out, or give one above 0."
 )
 
-_LEAST_MEAN_WEIGHT = 1 / 3
+_MIN_MEAN_WEIGHT = 1 / 3
 """Below this, weights were most likely meant as relative, as those that add up to 1 are."""
 
 
 def small_weights(weights: Floats) -> str | None:
     """A warning for a model that counts a weight as repetition, if the rows then count little."""
-    if weights.mean() >= _LEAST_MEAN_WEIGHT:
+    if weights.mean() >= _MIN_MEAN_WEIGHT:
         return None
     return (
         f"A weight means repetition, so these {len(weights):,} rows count as only "

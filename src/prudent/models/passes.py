@@ -13,7 +13,7 @@ import pandas as pd
 from prudent.data.targets import as_target, as_weights, numeric_target
 from prudent.errors import PrudentError
 from prudent.models.base import ClassifierModel, Model, RegressorModel
-from prudent.numerics.arrays import Floats, Table
+from prudent.numerics.arrays import Floats, Labels, Table
 from prudent.tables.labels import match_labels
 
 TrainingBatch: TypeAlias = tuple[Table, Table, Table]
@@ -64,7 +64,7 @@ class StreamedRows:
     """Rows whose inputs come once, block by block, and whose targets and weights are at hand."""
 
     blocks: Iterator[Any]
-    y: Any
+    y: Labels
     weights: Floats
 
 
@@ -106,7 +106,8 @@ def _coded_batch(model: Model, X: Table, y: Table, sample_weight: Table) -> Trai
     weightless = not len(coded) or (sample_weight is not None and not np.any(sample_weight))
     weights = np.zeros(len(coded)) if weightless else as_weights(sample_weight, len(coded))
     usable, target = weights > 0, np.zeros(len(coded))
-    if supervised := isinstance(model, ClassifierModel | RegressorModel):
+    supervised = isinstance(model, ClassifierModel | RegressorModel)
+    if supervised:
         target = as_target(y, len(coded), several=_several(model))
         usable &= ~pd.isna(target).any(axis=tuple(range(1, target.ndim)))
     if not usable.all():

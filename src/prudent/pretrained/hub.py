@@ -49,8 +49,9 @@ def find_for_fit(name: str) -> tuple[Path, str | None]:
 def find_again(name: str, revision: str | None) -> Path:
     """The folder of the pretrained model that a model file names, downloaded if permitted."""
     short = re.split(r"[/\\]", name)[-1]
-    if (own := os.environ.get(ENCODERS)) and (folder := Path(own, short)).is_dir():
-        return _checked(folder, name)
+    copies = os.environ.get(ENCODERS)
+    if copies and Path(copies, short).is_dir():
+        return _checked(Path(copies, short), name)
     remedy = f"set {ENCODERS} to a folder that holds a copy named {short!r}"
     if revision is None:
         if not Path(name).is_dir():

@@ -134,9 +134,8 @@ def _pool(mode: str, states: Any, mask: Any) -> Any:
 
     numbered = mask * torch.arange(1, mask.shape[1] + 1, device=mask.device)
     if mode in ("cls", "lasttoken"):
-        return states[
-            torch.arange(len(states)), (mask if mode == "cls" else numbered).argmax(dim=1)
-        ]
+        token = (mask if mode == "cls" else numbered).argmax(dim=1)
+        return states[torch.arange(len(states)), token]
     if mode == "max":
         return states.masked_fill(mask[:, :, None] == 0, -torch.inf).amax(dim=1)
     weights = (numbered if mode == "weightedmean" else mask)[:, :, None]

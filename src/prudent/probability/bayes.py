@@ -52,7 +52,8 @@ def _likelihood(given: Any, labels: list[Any]) -> Floats:
             for each in in_order(given, labels, "the likelihood")
         ]
         return np.stack(_broadcast(values), axis=-1)
-    if (table := non_negative(given, "the likelihood")).shape[-1:] != (len(labels),):
+    table = non_negative(given, "the likelihood")
+    if table.shape[-1:] != (len(labels),):
         raise PrudentError(
             f"the likelihood must map each of {labels} to a number, or list as many along its last "
             f"axis, but has shape {table.shape}."

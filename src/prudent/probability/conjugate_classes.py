@@ -74,7 +74,8 @@ class BetaBinomial(Conjugate):
         )
 
     def _log_likelihood(self, value: float) -> float:
-        if not 0 <= (value := single(finite(value, "A chance"), "A chance")) <= 1:
+        value = single(finite(value, "A chance"), "A chance")
+        if not 0 <= value <= 1:
             raise PrudentError(f"A chance lies between 0 and 1, but got {value:g}.")
         successes, failures, ways = self.summary_
         return float(xlogy(successes, value) + xlog1py(failures, -value) + ways)

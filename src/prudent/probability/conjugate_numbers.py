@@ -4,7 +4,7 @@ from typing import Annotated, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
-from scipy.special import gammainccinv, gammaincinv, gammaln, xlogy
+from scipy.special import gammaincinv, gammaln, xlogy
 
 from prudent.distributions import NegativeBinomial, StudentT
 from prudent.distributions.checks import finite, non_negative, positive
@@ -126,12 +126,6 @@ class NormalInverseGamma(Conjugate):
         low, high = self._student_t(noise=0).ppf(interval_levels(confidence)).tolist()
         return low, high
 
-    def variance_interval(self, confidence: float = 0.9) -> tuple[float, float]:
-        """The central credible interval of the variance."""
-        post = self._proper_posterior()
-        low, high = (post.scale / gammainccinv(post.shape, interval_levels(confidence))).tolist()
-        return low, high
-
     def predict_dist(self) -> StudentT:
         """The posterior predictive of the next row."""
         return self._student_t(noise=1)
@@ -159,7 +153,8 @@ class NormalInverseGamma(Conjugate):
         return min(self.count, self.shape, self.scale) > 0
 
     def _proper_posterior(self) -> "NormalInverseGamma":
-        if not (post := self.posterior)._is_proper():
+        post = self.posterior
+        if not post._is_proper():
             raise PrudentError(
                 "The posterior is improper. Fit at least two rows that differ, or give a prior "
                 "with a positive count, shape and scale."

@@ -24,7 +24,7 @@ _SAMPLE_CASES, _SAME_ORDER = 5000, 0.999
 def choose_summaries(linked: Linked, keys: pd.Categorical, times: Floats) -> tuple[Summary, ...]:
     """The summaries that suit the table, less those that tell these cases nothing new."""
     link = linked.link
-    if link.parent and link.route in ("direct", "through a parent"):
+    if link.is_joined:
         return tuple(_of_a_parent(link))
     candidates = list(_of_children(link, linked.history, float(np.nanmedian(times))))
     cases = np.random.default_rng(0).permutation(len(times))[:_SAMPLE_CASES]
@@ -51,7 +51,7 @@ def _of_children(link: Link, history: History, usual_time: float) -> Iterator[Su
     # Where a key's rows are far apart, the longest windows are the best there are.
     windows = [window for window in covered if window > shortest][:_MAX_WINDOWS] or covered[-2:]
     middle = windows[(len(windows) - 1) // 2]
-    if link.route != "describes a child":
+    if link.route != "parent_of_child":
         yield Summary("recency", window=covered[-1])
         yield from (Summary("count", window=w) for w in ([middle] if readings else windows))
         if not readings:

@@ -1,5 +1,6 @@
 """Makes cases and labels from a log of events alone: each entity, at several cut-off times."""
 
+import math
 import re
 from dataclasses import dataclass
 from typing import Literal, Self, cast
@@ -63,7 +64,8 @@ class EventLog:
         summed = [Column(label.column, "number")] if label.column else []
         keys, values = table.keys([entity]), table.values([time, *summed])
         self._history = History.of(keys, values.pop(time.name), values)
-        if not len(times := self._history.known):
+        times = self._history.known
+        if not len(times):
             raise TableError(f"No row of the log has both {entity!r} and {time.name!r}.")
         first_rows = pd.Series(keys.codes).drop_duplicates().loc[lambda codes: codes >= 0]
         self._names = table.cells([entity])[0].iloc[first_rows.sort_values().index]
@@ -94,7 +96,7 @@ class EventLog:
         apart = int(room // within)
         if apart >= _FORWARD_CUTOFFS:
             # Of very many, an even spread over the log.
-            steps = np.arange(apart)[:: -(-apart // _MAX_CUTOFFS)] * within
+            steps = np.arange(0, apart, math.ceil(apart / _MAX_CUTOFFS)) * within
         else:
             # Late ones, whose past is most like that of the cases to come.
             steps = np.unique(

@@ -12,7 +12,7 @@ from prudent.related.keys import positions
 from prudent.related.links import Link, Linked
 from prudent.related.summaries import Summary
 
-_SAMPLE_CASES, _FEWEST_KEYS = 5000, 10
+_SAMPLE_CASES, _MIN_KEYS = 5000, 10
 _MATCHING_SHARE, _FILLED_LATER_SHARE = 0.5, 0.1
 
 
@@ -32,7 +32,8 @@ def without_hindsight(
     ]
     values = tuple(column for column in link.values if column.name not in totals)
     rows = replace(rows, link=replace(link, values=values))
-    if link.time and not link.parent and (later := _filled_in_later(rows)):
+    later = [] if link.parent or not link.time else _filled_in_later(rows)
+    if link.time and later:
         notes.append(
             f"{link.name}.{later[0]} is often later than {link.time.name!r}. It is used only once "
             "it has passed, but other cells that were filled in later would leak. Leave them out "
@@ -55,13 +56,13 @@ def _running_totals(
         return {}
     stored = table.summarise([Summary("latest", name) for name in kinds], keys, times)
     found = {}
-    so_far = _lifetime(child, keys, times)
-    for words, final in _lifetime(child, keys, np.full(len(times), child.span[1] + DAY)).items():
-        kind = "date" if words == _last_of(child.link) else "number"
+    at_case = _lifetime(child, keys, times)
+    at_end = _lifetime(child, keys, np.full(len(times), child.span[1] + DAY))
+    for (kind, words), so_far, final in zip(_meanings(child.link), at_case, at_end, strict=True):
         # A date may have lost its time of day, and an amount its cents.
         slack = DAY - 1 if kind == "date" else 0.5
-        changed = np.abs(final - np.nan_to_num(so_far[words])) > slack
-        if len(np.unique(keys.codes[changed])) < _FEWEST_KEYS:
+        changed = np.abs(final - np.nan_to_num(so_far)) > slack
+        if len(np.unique(keys.codes[changed])) < _MIN_KEYS:
             continue
         for name, values in zip(kinds, stored, strict=True):
             equal = np.abs(values - final)[changed] <= slack
@@ -81,19 +82,24 @@ def _filled_in_later(child: Linked) -> list[str]:
     ]
 
 
-def _lifetime(child: Linked, keys: pd.Categorical, times: Floats) -> dict[str, Floats]:
-    """What sums up each key's rows before these times, by the words for it."""
-    link = child.link
-    numbers = [column.name for column in link.values if column.kind == "number"]
-    words = [_last_of(link), f"the number of {link.name}"]
-    words += [f"the total of {link.name}.{name}" for name in numbers]
-    found = np.empty((len(words), len(times)))
+def _lifetime(child: Linked, keys: pd.Categorical, times: Floats) -> Floats:
+    """Of each key's rows before these times: the last one's time, their count, and each total."""
+    found = np.empty((2 + len(_numbers(child.link)), len(times)))
     for cases, seen in child.history.blocks(positions(keys, child.keys), times):
-        last = seen.latest(seen.history.known) - link.lag
-        totals = [seen.total(name, np.inf)[0] for name in numbers]
+        last = seen.latest(seen.history.known) - child.link.lag
+        totals = [seen.total(name, np.inf)[0] for name in _numbers(child.link)]
         found[:, cases] = [last, seen.count(np.inf), *totals]
-    return dict(zip(words, found, strict=True))
+    return found
 
 
-def _last_of(link: Link) -> str:
-    return f"the time of the last of the {link.name}"
+def _meanings(link: Link) -> list[tuple[str, str]]:
+    """The kind of each row of `_lifetime`, and the words for it."""
+    return [
+        ("date", f"the time of the last of the {link.name}"),
+        ("number", f"the number of {link.name}"),
+        *(("number", f"the total of {link.name}.{name}") for name in _numbers(link)),
+    ]
+
+
+def _numbers(link: Link) -> list[str]:
+    return [column.name for column in link.values if column.kind == "number"]

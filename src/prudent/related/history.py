@@ -41,7 +41,8 @@ class History:
         codes, times = keys.codes[rows], known[rows]
         # Rows of one moment go by their values, so that "latest" is the same in any row order.
         follows = np.append(False, (codes[1:] == codes[:-1]) & (times[1:] == times[:-1]))
-        if len(tied := np.flatnonzero(follows | np.roll(follows, -1))):
+        tied = np.flatnonzero(follows | np.roll(follows, -1))
+        if len(tied):
             ties = [_sortable(column[rows[tied]]) for column in values.values()]
             rows[tied] = rows[tied][np.lexsort((*ties, np.cumsum(~follows[tied])))]
         starts = np.append(0, np.cumsum(np.bincount(codes, minlength=len(keys.categories))))

@@ -20,7 +20,7 @@ from prudent.related.summaries import Summary
 from prudent.runtime.cluster import map_in_order
 from prudent.tables import Column
 
-Route = Literal["direct", "through a parent", "belongs to a child", "describes a child"]
+Route = Literal["direct", "via_parent", "child_of_child", "parent_of_child"]
 
 
 @dataclass(frozen=True)
@@ -33,8 +33,9 @@ class Link:
     delay, zone : as they were stated
     whole_days : whether its times are bare dates, so that a row is known only once its day is over
     parent : whether it has one row for each key
-    route : "direct" from the cases; "through a parent", as a customer's region is; or one that
-        "belongs to a child", as an order's items do; or "describes a child", as its product does
+    route : how it is reached from the cases. If those are customers, their orders are "direct",
+        their region is "via_parent", an order's items are "child_of_child", and an order's product
+        is "parent_of_child".
     values : the types of the columns that the summaries read
     start : when its first row became known
     """
@@ -64,6 +65,11 @@ class Link:
     def lag(self) -> float:
         """How long after its time a row counts. A day's row counts from the next midnight."""
         return max(self.delay or 0.0, DAY - 1 if self.whole_days else 0.0)
+
+    @property
+    def is_joined(self) -> bool:
+        """Whether a case has one row here, whose values it takes as they are."""
+        return self.parent and self.route in ("direct", "via_parent")
 
     @property
     def columns(self) -> list[str]:
@@ -124,19 +130,20 @@ def link_rows(
             warn(f"Left out {counted(undated, 'row')} of {link.name} with no {link.time.name!r}.")
     else:
         known = np.full(len(table), -np.inf)
-        if link.route != "belongs to a child" and (key := repeated_key(keys)):
+        key = None if link.route == "child_of_child" else repeated_key(keys)
+        if key:
             raise TableError(
                 f"{link.name} has several rows with the key {key} and no time, so there is no "
                 "telling which of them came before a case. Name its column of dates with time=, "
                 "or keep one row for each key."
             )
-    if link.route in ("direct", "through a parent"):
+    if link.route in ("direct", "via_parent"):
         return Linked(link, keys.categories, History.of(keys, known, values))
 
     child = linked[str(link.via)]
     childs_keys: pd.Categorical = child.history.values[link.key_column]
     owners = pd.Categorical.from_codes(child.history.owners, child.keys)
-    if link.route == "describes a child":
+    if link.route == "parent_of_child":
         own = Linked(link, keys.categories, History.of(keys, known, values))
         latest = [Summary("latest", name) for name in values]
         found = own.summarise(latest, childs_keys, child.history.known)
@@ -159,7 +166,7 @@ def case_keys(
     link: Link, keys: pd.Categorical, times: Floats, linked: Mapping[str, Linked]
 ) -> pd.Categorical:
     """The cases' keys in a link's history, from those of the first table on its route."""
-    if link.route != "through a parent":
+    if link.route != "via_parent":
         return keys
     return linked[str(link.via)].summarise([Summary("latest", link.key_column)], keys, times)[0]
 

@@ -134,8 +134,6 @@ def _from_log(
     stated = {EVENTS: Related(data, entity, time=time.name)} | stated
     ignored, others = _ignored(roles.ignore, tables, table)
     ignored[EVENTS] += map(table.find, others)
-    joiner: Joiner
-    notes: list[str]
     joiner, notes = _learn(OpenTable(frame, _CASES), time, stated, tables, ignored)
     joiner.recipe = replace(joiner.recipe, label=label)
 
@@ -176,7 +174,8 @@ def _learn(
     for name in sorted(stated, key=lambda name: bool(stated[name].via)):
         via, own_zone = stated[name].via, replace(stated[name], zone=zone)
         links[name] = _link(name, own_zone, tables[name], tables[via] if via else cases, links)
-        if (own := links[name].time) and time and bool(own.zone) != bool(time.zone):
+        own = links[name].time
+        if own and time and bool(own.zone) != bool(time.zone):
             raise TableError(
                 f"Only one of {time.name!r} in the cases and {own.name!r} in {name} has a time "
                 "zone, so there is no telling which came first. A Unix time is in UTC. Name the "
@@ -248,11 +247,11 @@ def _link(
     if not stated.via:
         route = "direct"
     elif links[stated.via].parent:
-        route = "through a parent"
+        route = "via_parent"
     elif repeated_key(our_keys) is None and (time or not parent):
-        route = "belongs to a child"
+        route = "child_of_child"
     else:
-        route = "describes a child"
+        route = "parent_of_child"
     delay = None if stated.delay is None else duration(stated.delay, "delay")
     whole_days = time is not None and is_whole_days(time, table.values([time])[time.name])
     link = Link(name, ours, theirs, time, delay, stated.via, whole_days, parent, route)
@@ -264,10 +263,10 @@ def _value_columns(
 ) -> tuple[Column, ...]:
     """The types of the columns that are worth summarising, without their levels."""
     unused = unused | {link.time.name} if link.time else unused
-    if not (names := [name for name in table.source.names if name not in unused]):
+    names = [name for name in table.source.names if name not in unused]
+    if not names:
         return ()
     sample = table.sample(names)
-    joined = link.parent and link.route in ("direct", "through a parent")
     columns = []
     for column in Schema.learn(sample).columns:
         cells = sample[column.name].dropna()
@@ -278,11 +277,10 @@ def _value_columns(
             useful = times is not None
         elif column.kind == "number":
             # Children's row numbers only grow, and would put every later case out of range.
-            useful = joined or cells.dtype.kind == "f" or distinct < len(cells)
+            useful = link.is_joined or cells.dtype.kind == "f" or distinct < len(cells)
         else:
-            useful = joined or (
-                column.kind != "text" and distinct <= _MAX_DISTINCT_SHARE * len(cells)
-            )
+            repeats = distinct <= _MAX_DISTINCT_SHARE * len(cells)
+            useful = link.is_joined or (column.kind != "text" and repeats)
         if useful and distinct:
             columns.append(replace(column, levels=()))
     return tuple(columns)
@@ -329,7 +327,7 @@ def _outcome_note(name: str, outcome: str, stated: Related) -> str:
 
 
 def _undated_notes(recipe: Recipe) -> list[str]:
-    undated = [k.name for k in recipe.links if not k.time and k.route != "belongs to a child"]
+    undated = [k.name for k in recipe.links if not k.time and k.route != "child_of_child"]
     if not undated:
         return []
     return [

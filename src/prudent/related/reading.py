@@ -96,7 +96,8 @@ class OpenTable:
         (found,) = Schema.learn(sample).columns
         if found.kind != "date":
             numbers = plain_floats(sample[found.name].dropna())
-            if numbers is None or (date_format := numbered_format(numbers)) is None:
+            date_format = None if numbers is None else numbered_format(numbers)
+            if date_format is None:
                 return None
             own = UTC if date_format in (UNIX, JULIAN) else ""
             found = Column(found.name, "date", date_format=date_format, zone=own)

@@ -1,9 +1,9 @@
 """What a model remembers of its related tables, and how it adds their summaries to new cases."""
 
 import datetime
-import time as clock
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
+from time import monotonic
 from typing import Self, TypeVar
 
 import numpy as np
@@ -49,7 +49,8 @@ class Recipe:
         for link in self.links:
             if (link.route == "direct") != (link.via is None) or link.via not in {None, *direct}:
                 raise ValueError("a link must go through an earlier, direct one")
-            direct |= {link.name} if link.via is None else set()
+            if link.via is None:
+                direct.add(link.name)
         if not self.links or (self.label and not self.time):
             raise ValueError("a recipe needs a link, and a label needs a time")
 
@@ -119,8 +120,9 @@ class Recipe:
         return joiner.add(cases.set_axis(pd.Index(cases[self.entity].tolist())))
 
     def _bind(self, related: dict[str, Related], opened: Mapping[str, OpenTable]) -> "Joiner":
-        began, names = clock.monotonic(), [link.name for link in self.links]
-        for name in related.keys() - set(names):
+        began, names = monotonic(), [link.name for link in self.links]
+        if unknown := related.keys() - set(names):
+            name = min(unknown)
             raise PrudentError(f"The model has no related table {name!r}. {suggest(name, names)}")
         _check_given(names, related)
         linked: dict[str, Linked] = {}
@@ -131,7 +133,7 @@ class Recipe:
             onward = [other for other in self.links if other.via == link.name]
             linked[link.name] = link_rows(link, table, onward, linked)
             places += table.source.places
-        patience = max(_FRESH_SECONDS, (clock.monotonic() - began) / _READING_SHARE)
+        patience = max(_FRESH_SECONDS, (monotonic() - began) / _READING_SHARE)
         return Joiner(self, linked, places, related, began + patience)
 
 
@@ -147,7 +149,7 @@ class Joiner:
 
     def fresh(self) -> Self:
         """Itself, once the tables have been read again if that was a while ago."""
-        if clock.monotonic() > self.fresh_until and self.places:
+        if monotonic() > self.fresh_until and self.places:
             again = self.recipe.bind(self.related)
             self.linked, self.fresh_until = again.linked, again.fresh_until
         return self
@@ -276,8 +278,8 @@ def _check_unchanged(link: Link, stated: Related) -> None:
         "via": stated.via and stated.via != link.via,
         "zone": stated.zone and stated.zone != link.zone,
     }
-    for option in filter(differs.get, differs):
+    if changed := [option for option in differs if differs[option]]:
         raise PrudentError(
-            f"{link.name} is given another {option}= than the model was fitted with. Leave it "
+            f"{link.name} is given another {changed[0]}= than the model was fitted with. Leave it "
             "out, as the model remembers it, or fit again."
         )

@@ -7,7 +7,7 @@ from concurrent.futures import Future, ThreadPoolExecutor
 from typing import Any
 
 # Beyond this a batch saves little more, and its first request waits for its last.
-_MOST_REQUESTS = 32
+_MAX_REQUESTS = 32
 
 
 class Batcher:
@@ -25,9 +25,13 @@ class Batcher:
         return await asyncio.wrap_future(reply)
 
     def _drain(self) -> None:
-        taken = [self._waiting.get() for _ in range(min(self._waiting.qsize(), _MOST_REQUESTS))]
-        if not (batch := [pair for pair in taken if pair[1].set_running_or_notify_cancel()]):
+        taken = [self._waiting.get() for _ in range(min(self._waiting.qsize(), _MAX_REQUESTS))]
+        batch = [(asked, reply) for asked, reply in taken if reply.set_running_or_notify_cancel()]
+        if not batch:
             return
         requests, futures = zip(*batch, strict=True)
         for future, reply in zip(futures, self._answer(requests), strict=True):
-            (future.set_exception if isinstance(reply, Exception) else future.set_result)(reply)
+            if isinstance(reply, Exception):
+                future.set_exception(reply)
+            else:
+                future.set_result(reply)

@@ -23,7 +23,7 @@ from prudent.tables.notes import gathering
 from prudent.tables.zones import UTC
 
 _NUMERIC = {int, float, type(None)}
-_MOST_LEVELS = 200
+_MAX_LEVELS = 200
 _HAS_BLOCKS = not pd.__version__.startswith("2.")
 _JSON_TYPES = {"number": ["number"], "boolean": ["boolean"], None: ["number", "string"]}
 
@@ -158,7 +158,7 @@ def _cell_type(column: Column | None) -> Any:
 def shown_levels(levels: Iterable[str]) -> list[str]:
     """Those that a form can offer. A long list would be of identifiers, and gives none."""
     clear = [level for level in levels if not is_concealed(level)]
-    return clear if len(clear) <= _MOST_LEVELS else []
+    return clear if len(clear) <= _MAX_LEVELS else []
 
 
 def typed(name: str, column: Column | None, values: list[Any]) -> Any:

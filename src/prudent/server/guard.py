@@ -61,17 +61,21 @@ def require_local(request: Request) -> None:
 async def body_of(request: Request) -> bytes:
     """The body, which is refused as soon as it is known to be too long."""
     stated, body = request.headers.get("content-length", ""), bytearray()
-    if not (stated.isdecimal() and (len(stated) > 18 or int(stated) > MAX_BODY)):
-        async for chunk in request.stream():
-            body += chunk
-            if len(body) > MAX_BODY:
-                break
-        else:
-            return bytes(body)
-    raise RequestError(
-        f"The body is over {MAX_BODY >> 20} MB. Send the rows in parts, or use `prudent decide`.",
-        status=HTTPStatus.REQUEST_ENTITY_TOO_LARGE,
-    )
+    if stated.isdecimal():
+        _check_length(float(stated))  # int() refuses a text of very many digits
+    async for chunk in request.stream():
+        body += chunk
+        _check_length(len(body))
+    return bytes(body)
+
+
+def _check_length(length: float) -> None:
+    if length > MAX_BODY:
+        raise RequestError(
+            f"The body is over {MAX_BODY // 2**20} MB. Send the rows in parts, or use "
+            "`prudent decide`.",
+            status=HTTPStatus.REQUEST_ENTITY_TOO_LARGE,
+        )
 
 
 def _host_name(host: str) -> str | None:

@@ -8,11 +8,12 @@ import numpy as np
 import pandas as pd
 
 from prudent.errors import PrudentError
+from prudent.evaluation.verdict.result import plain
 from prudent.server.bodies import Find, Record
 from prudent.server.deciding import Decider
 from prudent.server.log import Log, seconds
 from prudent.tables.decision_log import CENSORED, Entry
-from prudent.validation.estimates import Estimate, amount_estimate
+from prudent.validation.estimates import amount_estimate
 
 RECENT = 10_000
 """How many of the latest decisions an overview covers."""
@@ -117,7 +118,7 @@ def _complete_costs(decider: Decider, ended: list[Entry]) -> Record:
     expected = np.array([e.answer.get(f"cost_{e.done}", e.answer["expected_cost"]) for e in ended])
     return {
         "rows": len(ended),
-        "realised": _figures(amount_estimate(realised)),
+        "realised": plain(asdict(amount_estimate(realised))),
         "expected": float(expected.mean()),
         "notes": notes,
     }
@@ -131,11 +132,7 @@ def _censored_costs(decider: Decider) -> Record:
     assert verdict.costs
     return {
         "rows": verdict.rows,
-        "realised": _figures(verdict.costs.realised),
+        "realised": plain(asdict(verdict.costs.realised)),
         "expected": verdict.costs.forecast,
         "notes": ["These are estimates for the model's choices, as some cases are still running."],
     }
-
-
-def _figures(estimate: Estimate) -> Record:
-    return {name: float(x) if np.isfinite(x) else None for name, x in asdict(estimate).items()}

@@ -144,14 +144,15 @@ class Transaction:
         found = self._run("SELECT id, digest, notes FROM requests WHERE key = ?", [key]).fetchone()
         if found is None:
             return None
-        if found[1] != digest:
+        request, first_digest, notes = found
+        if first_digest != digest:
             raise RequestError(
                 f"The key {key!r} was used for other rows or options. Give each request its own.",
                 "key",
             )
         query = "SELECT id, answer FROM decisions WHERE request = ? ORDER BY id"
-        answers = [{"id": n, **json.loads(answer)} for n, answer in self._run(query, found[:1])]
-        return {"rows": answers, "notes": json.loads(found[2])}
+        answers = [{"id": n, **json.loads(answer)} for n, answer in self._run(query, [request])]
+        return {"rows": answers, "notes": json.loads(notes)}
 
     def numbers(self, by: str, value: int | str) -> list[int]:
         """The decisions that have this `id`, `key` or `reference`."""
@@ -162,7 +163,8 @@ class Transaction:
         if naming.name is None:
             raise RequestError('Name the decision by its "id" or "reference".', *location, "id")
         by, value = naming.name
-        if len(found := self.numbers(by, value)) != 1:
+        found = self.numbers(by, value)
+        if len(found) != 1:
             subject = "Several decisions have" if found else "No decision has"
             message = f"{subject} the {by} {value!r}. Check it, or give the decision's number."
             raise RequestError(message, *location, by)

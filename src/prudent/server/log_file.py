@@ -104,7 +104,8 @@ class LogFile:
         with database:
             database.execute("BEGIN IMMEDIATE")
             new = not database.execute("SELECT count(*) FROM sqlite_master").fetchone()[0]
-            if not new and (logged := logged_target(database, str(self.path))) != target:
+            logged = target if new else logged_target(database, str(self.path))
+            if logged != target:
                 raise PrudentError(
                     f"{self.path} logs decisions about {logged!r}, but this model predicts "
                     f"{target!r}. Name another log."

@@ -101,7 +101,8 @@ def _checked_choice(done: object, costs: Costs, position: int) -> str | float:
         if isinstance(done, bool) or not isinstance(done, int | float):
             raise RequestError(f"{done!r} is not a quantity.", "rows", position, "done")
         return done
-    if (place := int(match_labels([done], costs.actions)[0])) < 0:
+    place = int(match_labels([done], costs.actions)[0])
+    if place < 0:
         problem = f"There is no action {done!r}. {suggest(done, costs.actions)}"
         raise RequestError(problem, "rows", position, "done")
     return costs.actions[place]

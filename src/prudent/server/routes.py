@@ -108,7 +108,7 @@ def build_app(service: Service, token: str | None) -> FastAPI:
     for file in (files("prudent.server") / "static").iterdir():
         if media_type := _PAGE_TYPES.get(PurePath(file.name).suffix):
             path = "/" if media_type == "text/html" else f"/{file.name}"
-            app.get(path, include_in_schema=False)(_constant(file.read_bytes(), media_type))
+            app.get(path, include_in_schema=False)(_static_file(file.read_bytes(), media_type))
     return app
 
 
@@ -195,9 +195,7 @@ async def _on_thread(thread: ThreadPoolExecutor, work: Callable[..., Any], *argu
 
 def _parsed(content: bytes) -> object:
     try:
-        return json.loads(
-            content, object_pairs_hook=_without_repeats, parse_constant=_constant_value
-        )
+        return json.loads(content, object_pairs_hook=_without_repeats, parse_constant=_non_finite)
     except RequestError:
         raise
     except (ValueError, RecursionError) as error:
@@ -205,7 +203,7 @@ def _parsed(content: bytes) -> object:
         raise RequestError(message) from None
 
 
-def _constant_value(name: str) -> float | None:
+def _non_finite(name: str) -> float | None:
     """Python's clients write a gap as NaN."""
     return None if name == "NaN" else math.inf
 
@@ -229,7 +227,7 @@ def _add_key(body: dict[str, Any], header: str | None) -> None:
     body["key"] = key
 
 
-def _constant(content: bytes, media_type: str) -> Callable[[], Awaitable[Response]]:
+def _static_file(content: bytes, media_type: str) -> Callable[[], Awaitable[Response]]:
     async def endpoint() -> Response:
         return Response(content, media_type=media_type, headers=_HEADERS)
 

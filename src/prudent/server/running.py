@@ -63,7 +63,8 @@ def serve(
     ready : callable
         Is given the server's URL, once requests can be sent to it.
     """
-    token = os.environ.get(TOKEN_VARIABLE) or None if token is None else token
+    if token is None:
+        token = os.environ.get(TOKEN_VARIABLE) or None
     _check(token)
     import uvicorn
 
@@ -84,7 +85,7 @@ def serve(
             timeout_graceful_shutdown=_SHUTDOWN_SECONDS,
         )
         address, port = listener.getsockname()[:2]
-        ready(f"http://{f'[{address}]' if ':' in address else address}:{port}")
+        ready(f"http://[{address}]:{port}" if ":" in address else f"http://{address}:{port}")
         server = uvicorn.Server(config)
         # A notebook's thread has an event loop already, and this one stays free for signals.
         with ThreadPoolExecutor(1) as thread:

@@ -1,7 +1,6 @@
 """The periods in which `max_count` starts afresh, and the traffic expected in each."""
 
 import math
-import re
 from dataclasses import dataclass
 from datetime import timedelta
 from numbers import Integral
@@ -9,15 +8,11 @@ from numbers import Integral
 import numpy as np
 
 from prudent.errors import PrudentError
+from prudent.related.durations import SECOND, duration
 
-_UNITS = {"second": 1, "minute": 60, "hour": 3600, "day": 86_400, "week": 604_800}
-_SECONDS = {"sec": 1, "min": 60} | {
-    spelling: seconds
-    for unit, seconds in _UNITS.items()
-    for spelling in (unit[0], unit, f"{unit}s")
-}
-_LONGEST = 3660 * _UNITS["day"]
-_FIRST_MONDAY = 4 * _UNITS["day"]  # after the Unix epoch
+_DAY = 86_400
+_MAX_SECONDS = 3660 * _DAY
+_FIRST_MONDAY = 4 * _DAY  # after the Unix epoch
 # Traffic may yet run at this multiple of its pace, seen or expected; no slot is kept for more.
 _PEAK = 2.0
 _ROWS_FOR_A_PACE = 10
@@ -43,7 +38,8 @@ class Schedule:
             raise PrudentError(f"The costs' limits start afresh each {per}. Leave out --period.")
         if period is None and expect is None:
             return None
-        period = "30d" if per == "month" else per or period
+        if per:
+            period = "30d" if per == "month" else f"1 {per}"
         if period is None or expect is None:
             raise PrudentError(
                 "--period and --expect go together, as in --period 1d --expect 500: how often "
@@ -51,7 +47,10 @@ class Schedule:
             )
         if not isinstance(expect, Integral) or not 1 <= int(expect) < 2**53:
             raise PrudentError(f"--expect is a whole number of rows from 1, not {expect!r}.")
-        return cls(_seconds(period), int(expect), per == "month")
+        seconds = duration(period, "--period") / SECOND
+        if not 1 <= seconds <= _MAX_SECONDS:
+            raise PrudentError(f"--period lasts from a second to ten years, not {period!r}.")
+        return cls(seconds, int(expect), per == "month")
 
     def start(self, now: float) -> float:
         """When the period that holds `now` began, in seconds since the epoch."""
@@ -77,18 +76,3 @@ class Schedule:
 def _month(now: float, later: int) -> float:
     month = np.datetime64(int(now), "s").astype("datetime64[M]") + np.timedelta64(later, "M")
     return float(month.astype("datetime64[s]").astype(np.int64))
-
-
-def _seconds(period: str | timedelta) -> float:
-    seconds = 0.0
-    if isinstance(period, timedelta):
-        seconds = period.total_seconds()
-    elif found := re.fullmatch(r"\s*(\d+(?:\.\d+)?)?\s*([a-zA-Z]+)\s*", str(period)):
-        # M is a month as often as it is a minute.
-        seconds = float(found[1] or 1) * _SECONDS.get(found[2].lower(), 0) * (found[2] != "M")
-    if not 1 <= seconds <= _LONGEST:
-        raise PrudentError(
-            f"--period takes a duration from a second to ten years, such as 30min, 8h, 1d or 1w, "
-            f"not {period!r}. For a month, give 30d."
-        )
-    return seconds

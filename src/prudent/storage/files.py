@@ -29,7 +29,7 @@ from prudent.tables.databases.sqlite import is_sqlite
 
 
 def save(
-    model: Any, path: str | os.PathLike[str], *, like: str | os.PathLike[str] | None = None
+    model: object, path: str | os.PathLike[str], *, like: str | os.PathLike[str] | None = None
 ) -> None:
     """Write a fitted model, or a policy with its costs, to one file.
 

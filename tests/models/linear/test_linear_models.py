@@ -75,7 +75,8 @@ def test_tuned_precisions_maximise_the_evidence(data, given):
         density = stats.multivariate_normal(cov=covariance).logpdf(y - y.mean())
         return density + np.log(2 * np.pi * 1e6) / 2
 
-    tuned = {"prior_precision": model.prior_precision_, "noise_precision": model.noise_precision_}
+    precision = model.noise_**-2
+    tuned = {"prior_precision": model.penalty_ * precision, "noise_precision": precision}
     assert tuned == pytest.approx(tuned | given)
     assert model.log_evidence_ == pytest.approx(evidence(**tuned), abs=1e-6)
     for name in tuned.keys() - given.keys():

@@ -139,7 +139,7 @@ def test_maximum_likelihood_equals_scikit_learns(classes, joint, monkeypatch):
     peer = LogisticRegression(C=1e20, solver="newton-cg", tol=1e-10).fit(X, y)
     model = LogisticClassifier(precision=0).fit(X, y)
     assert_allclose(model.predict_proba(X), peer.predict_proba(X), atol=1e-6 if joint else 2e-3)
-    assert (model.notes_, model.precision_, hasattr(model, "log_evidence_")) == ([], 0, False)
+    assert (model.notes_, hasattr(model, "log_evidence_")) == ([], False)
 
 
 def test_maximum_likelihood_gives_each_level_its_share(tmp_path):

@@ -28,7 +28,9 @@ def test_the_plug_in_is_the_likeliest_gaussian(model, points, tmp_path):
     prudent.save(model.fit(x, t), tmp_path / "model")
     belief = prudent.load(tmp_path / "model").predict_dist(new[:, None])
     assert_allclose(belief.ppf(0.9), stats.norm.ppf(0.9, np.polyval(weights, new), noise))
-    assert model.predict_dist(x).log_prob(t).sum() == pytest.approx(model.log_likelihood_)
+    assert model.predict_dist(x).log_prob(t).sum() == pytest.approx(
+        model.statistics_[0].log_likelihood
+    )
 
 
 def test_the_bayesian_variance_is_the_plug_ins_plus_the_doubt(points):
@@ -45,6 +47,6 @@ def test_the_bayesian_variance_is_the_plug_ins_plus_the_doubt(points):
 )
 def test_a_fit_through_every_point_has_no_information_criteria(model, points):
     model.fit(*points)
-    assert np.isnan([model.log_likelihood_, model.aic_, model.bic_]).all()
+    assert np.isnan([model.aic_, model.bic_]).all()
     assert "every point" in model.notes_[-1]
     assert not any("every point" in note for note in model.partial_fit(*points).notes_)

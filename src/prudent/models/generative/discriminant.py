@@ -14,8 +14,8 @@ from prudent.numerics.moments import Moments
 
 _MAX_EM_STEPS, _HEAVY_TAILS_DF = 50, 15.0
 # After ten steps only the columns that are nearly all gaps still move, and they say little.
-_LEAST_EM_STEPS, _EM_ROWS = 10, 200_000
-_LEAST_VARIANCE = 1e-9
+_MIN_EM_STEPS, _EM_ROWS = 10, 200_000
+_MIN_VARIANCE = 1e-9
 """As a share of the column's variance: it keeps the density of a class with no spread finite."""
 
 
@@ -85,7 +85,7 @@ class GaussianClassifier(GenerativeModel):
         for step in range(1, (_MAX_EM_STEPS if has_gaps else 1) + 1):
             before, self.moments_ = self.ellipsoids_, self._expected_moments(passes)
             self.ellipsoids_ = self._ellipsoids()
-            if self.shrink and step >= _LEAST_EM_STEPS and step * count.max() > _EM_ROWS:
+            if self.shrink and step >= _MIN_EM_STEPS and step * count.max() > _EM_ROWS:
                 break
             if max(map(_change, before, self.ellipsoids_)) < 1e-4:
                 break
@@ -105,12 +105,12 @@ class GaussianClassifier(GenerativeModel):
         varying, counts = self.scale_ > 0, self.tally_.totals
         units = np.outer(self.scale_[varying], self.scale_[varying])
         scatters = [each.scatter[np.ix_(varying, varying)] / units for each in self.moments_.each]
-        pooled, floor = np.sum(scatters, axis=0), _LEAST_VARIANCE * np.eye(len(units))
+        pooled, floor = np.sum(scatters, axis=0), _MIN_VARIANCE * np.eye(len(units))
         if not self.shrink:
-            own = counts * (self.covariance == "per-class")
+            per_class, shared = self.covariance == "per-class", pooled / counts.sum()
             return [
-                ((scatter / count if count else pooled / counts.sum()) + floor, None)
-                for scatter, count in zip(scatters, own, strict=True)
+                ((scatter / count if per_class and count else shared) + floor, None)
+                for scatter, count in zip(scatters, counts, strict=True)
             ]
         freedom = np.maximum(counts - 1, 0)
         diagonal = pooled_variance(pooled.diagonal()[None], freedom.sum(keepdims=True))

@@ -1,8 +1,6 @@
 """The base of linear basis function models."""
 
 from collections.abc import Callable, Iterator
-from functools import reduce
-from operator import add
 from typing import Any
 
 import numpy as np
@@ -15,7 +13,7 @@ from prudent.errors import PrudentError
 from prudent.features.bases import Basis
 from prudent.models.base import RegressorModel
 from prudent.models.linear.coefficients import coefficient_table
-from prudent.models.passes import Passes, Summary
+from prudent.models.passes import Passes
 from prudent.notebook import Listing
 from prudent.numerics.arrays import Floats, Table, row_blocks
 from prudent.numerics.posterior import Posterior
@@ -27,17 +25,19 @@ class LinearModel(RegressorModel):
 
     pairs_columns = True
 
+    basis: Basis | None = None
+    """A parameter of most subclasses. The others override `_new_basis`."""
     basis_: Basis | None
     posteriors_: list[Posterior]
 
     @property
     def coef_(self) -> Floats:
         """A weight for each term, in the units of the data: (terms,) or (targets, terms)."""
-        return per_target([self._coefficients(each)[0][1:] for each in self.posteriors_])
+        return per_target([estimate[1:] for estimate in self._estimates()])
 
     @property
     def intercept_(self) -> float | Floats:
-        return per_target([self._coefficients(each)[0][0] for each in self.posteriors_])
+        return per_target([estimate[0] for estimate in self._estimates()])
 
     @property
     def noise_(self) -> float | Floats:
@@ -71,13 +71,12 @@ class LinearModel(RegressorModel):
         return self.posteriors_[0]
 
     def _new_basis(self) -> Basis | None:
-        basis = self.get_params(deep=False).get("basis")
-        if basis is not None and not isinstance(basis, Basis):
+        if not isinstance(self.basis, Basis | None):
             raise PrudentError(
-                f"basis must be one of the bases in prudent.features, not {basis!r}. Put any "
+                f"basis must be one of the bases in prudent.features, not {self.basis!r}. Put any "
                 "other transformer before this model in a Pipeline."
             )
-        return None if basis is None else clone(basis)
+        return None if self.basis is None else clone(self.basis)
 
     def _learn_basis(self, passes: Passes) -> None:
         self.basis_ = self._new_basis()
@@ -86,14 +85,20 @@ class LinearModel(RegressorModel):
 
     def _note(self, sentence: str, applies: bool) -> None:
         """Add a note, or withdraw one that more rows have made untrue."""
-        self.notes_ = [note for note in self.notes_ if note != sentence] + [sentence] * applies
+        self.notes_ = [note for note in self.notes_ if note != sentence]
+        if applies:
+            self.notes_.append(sentence)
 
     def _term_names(self) -> list[str]:
         names = list(self.expansion_.names)
         return names if self.basis_ is None else self.basis_.term_names(names)
 
     def _coefficients(self, posterior: Posterior) -> tuple[Floats, Floats]:
+        """The weights of [1, terms] in the data's units, and a root of their covariance."""
         return posterior.coefficients()
+
+    def _estimates(self) -> list[Floats]:
+        return [weights for weights, _ in map(self._coefficients, self.posteriors_)]
 
     def _mean(self, X: Floats) -> Floats:
         def means(terms: Floats) -> Floats:
@@ -131,7 +136,10 @@ def map_blocks(of: Callable[..., Floats], basis: Basis | None, terms: int, X: Fl
 
 
 def mean_and_leverage(fit: Posterior, basis: Basis | None, X: Floats) -> Floats:
-    return map_blocks(lambda T: np.c_[fit.mean(T), fit.leverage(T)], basis, len(fit.weights), X).T
+    def both(terms: Floats) -> Floats:
+        return np.column_stack([fit.mean(terms), fit.leverage(terms)])
+
+    return map_blocks(both, basis, len(fit.weights), X).T
 
 
 def per_target(values: list[Any]) -> Any:
@@ -141,11 +149,3 @@ def per_target(values: list[Any]) -> Any:
 
 def sketch_of(X: Floats, y: Any, weights: Floats) -> Sketch:
     return Sketch.of(X)
-
-
-def summarise_blocks(
-    of: Callable[..., Summary], design: Callable[[Floats], Floats], width: int, *batch: Any
-) -> Summary:
-    """The sum of `of(design(X), y, weights)` over blocks of rows, each `width` numbers wide."""
-    (X, y, weights), blocks = batch, row_blocks(len(batch[0]), width, 2**21)
-    return reduce(add, (of(design(X[rows]), y[rows], weights[rows]) for rows in blocks))

@@ -8,7 +8,6 @@ import numpy as np
 
 from prudent.errors import PrudentError
 from prudent.features.bases import Basis
-from prudent.models.linear.base import per_target
 from prudent.models.linear.ridge_fits import Loss, bayesian_fit
 from prudent.models.linear.sufficient_statistics import RidgeModel, left_out_error
 from prudent.models.monotone import Monotone, weight_constraints
@@ -67,14 +66,6 @@ class BayesianLinearRegressor(RidgeModel):
         self.basis = basis
         self.plug_in = plug_in
         self.monotone = monotone
-
-    @property
-    def noise_precision_(self) -> float | Floats:
-        return per_target([each.noise**-2 for each in self.posteriors_])
-
-    @property
-    def prior_precision_(self) -> float | Floats:
-        return self.penalty_ * self.noise_precision_
 
     def leave_one_out(self, X: Table, y: Table, sample_weight: Table = None) -> Floats:
         if self.monotone:

@@ -153,7 +153,8 @@ class NegativeBinomialRegressor(CountModel):
         def likelihood(at: Floats, with_hessian: bool) -> Derivatives:
             local = summed(at, with_hessian)
             # Far from its best value, the likelihood may curve the wrong way in the dispersion.
-            local.hessian[0, -1, -1] = max(abs(local.hessian[0, -1, -1]), abs(local.gradient[-1]))
+            (hessian,) = local.hessian
+            hessian[-1, -1] = max(abs(hessian[-1, -1]), abs(local.gradient[-1]))
             return local
 
         return fit_laplace(likelihood, np.append(groups, FREE), self.precision)
@@ -193,11 +194,11 @@ def _negative_binomial(
     first = size * totals @ (special.digamma(values + size) - special.digamma(size))
     second = size**2 * totals @ (special.polygamma(1, values + size) - special.polygamma(1, size))
     common = first + size * weights @ log_rest
-    hessian = np.zeros((1, len(at), len(at)))
-    hessian[0, :-1, :-1] = weighted_gram(design, weights * curvature)
-    hessian[0, -1, -1] = weights @ (curvature - 2 * size * share) - common - second
+    hessian = np.zeros((len(at), len(at)))
+    hessian[:-1, :-1] = weighted_gram(design, weights * curvature)
+    hessian[-1, -1] = weights @ (curvature - 2 * size * share) - common - second
     return Derivatives(
         log_binomial + weights @ (y * log_share + size * log_rest),
         np.append((weights * slope) @ design, common - weights @ slope),
-        hessian,
+        hessian[None],
     )

@@ -2,16 +2,16 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import partial
+from functools import partial, reduce
+from operator import add
 from typing import Annotated, Any
 
 import numpy as np
 
 from prudent.models.column_moments import ColumnMoments
-from prudent.models.linear.base import summarise_blocks
 from prudent.models.linear.laplace import Derivatives, Likelihood
 from prudent.models.passes import Batches, Passes, Summary
-from prudent.numerics.arrays import Floats, Shape
+from prudent.numerics.arrays import Floats, Labels, Shape, row_blocks
 
 _KEPT_CELLS = 2**25
 """A design matrix up to this size is kept between Newton steps."""
@@ -58,7 +58,7 @@ class Designs:
                 self.design = np.asarray
 
     def total(self, summarise: Callable[[Floats, Any, Floats], Summary]) -> Summary:
-        return self.passes.total(partial(summarise_blocks, summarise, self.design, self.width))
+        return self.passes.total(partial(_sum_over_blocks, summarise, self.design, self.width))
 
     def likelihood(self, of_rows: Callable[..., Derivatives]) -> Likelihood:
         """`of_rows` takes the terms, outcomes and row weights, then `at` and `with_hessian`."""
@@ -70,6 +70,18 @@ class Designs:
 def weighted_gram(design: Floats, weights: Floats) -> Floats:
     scaled = design * np.sqrt(weights)[:, None]
     return scaled.T @ scaled
+
+
+def _sum_over_blocks(
+    summarise: Callable[[Floats, Any, Floats], Summary],
+    design: Callable[[Floats], Floats],
+    width: int,
+    X: Floats,
+    y: Labels,
+    weights: Floats,
+) -> Summary:
+    blocks = row_blocks(len(X), width, 2**21)
+    return reduce(add, (summarise(design(X[rows]), y[rows], weights[rows]) for rows in blocks))
 
 
 def _moments(X: Floats, y: Any, weights: Floats) -> ColumnMoments:

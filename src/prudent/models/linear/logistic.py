@@ -78,7 +78,8 @@ class LogisticClassifier(FitsInPasses, SoftmaxModel):
         growth = separating_direction(designs, self.posterior_, len(self.classes_), constraints)
         if growth is not None:
             column = np.abs(growth).reshape(-1, len(gram)).max(axis=0)[1:].argmax()
-            self.notes_.append(note := SEPARABLE.format(self.expansion_.names[column]))
+            note = SEPARABLE.format(self.expansion_.names[column])
+            self.notes_.append(note)
             warn(note)
 
     def _design(self) -> StandardTerms:
@@ -93,11 +94,6 @@ class LogisticClassifier(FitsInPasses, SoftmaxModel):
         if self.precision == 0:
             raise AttributeError("Only a model with a prior has evidence.")
         return self.posterior_.log_evidence
-
-    @property
-    def precision_(self) -> float:
-        """The prior precision that was given or chosen."""
-        return 0.0 if self.precision == 0 else float(self.posterior_.precisions[0])
 
     @property
     def coef_(self) -> Floats:

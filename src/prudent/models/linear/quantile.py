@@ -19,9 +19,9 @@ from prudent.numerics.ridge import least_squares_path
 from prudent.numerics.settings import Share
 
 _OTHER_LEVELS = np.array([0.05, 0.15, 0.3, 0.5, 0.7, 0.85, 0.95])
-_LEAST_LOGIT_GAP = 0.4  # Between levels any closer, the density would be mostly noise.
+_MIN_LOGIT_GAP = 0.4  # Between levels any closer, the density would be mostly noise.
 _OTHER_LEVELS_ROWS = 5000  # They only shape the distribution, and each costs a linear programme.
-_LEAST_GAP = 0.1
+_MIN_GAP = 0.1
 """Where two quantiles' lines near each other or cross, this share of their mean gap is kept."""
 _GAUSSIAN_IQR = 1.349
 
@@ -57,7 +57,7 @@ class QuantileRegressor(LinearModel):
         # Orthonormal terms give a well-conditioned programme, whatever the columns' units or rank.
         whitening = ols.root[:, ols.root.any(axis=0)]
         design = (terms - ols.origin) @ whitening[1:] + whitening[0]
-        apart = np.abs(special.logit(_OTHER_LEVELS) - special.logit(level)) > _LEAST_LOGIT_GAP
+        apart = np.abs(special.logit(_OTHER_LEVELS) - special.logit(level)) > _MIN_LOGIT_GAP
         self.levels_ = np.sort(np.append(_OTHER_LEVELS[apart], level))
         centre, sample = _quantiles(y, weights, 0.5), random_rows(len(y), _OTHER_LEVELS_ROWS, 0)
         lines = []
@@ -68,7 +68,7 @@ class QuantileRegressor(LinearModel):
         self.lines_[:, 0] += centre
         own, df = self.levels_.searchsorted(level), weights.sum() - design.shape[1]
         residuals = y - centre - design @ lines[own]
-        self.least_gaps_ = _LEAST_GAP * np.diff(lines, axis=0) @ (weights @ design) / weights.sum()
+        self.least_gaps_ = _MIN_GAP * np.diff(lines, axis=0) @ (weights @ design) / weights.sum()
         if saturated := len(y) <= design.shape[1]:
             # Every line passes through every point, so all the target's spread might be noise.
             residuals, self.least_gaps_ = y - centre, np.diff(np.quantile(y, self.levels_))

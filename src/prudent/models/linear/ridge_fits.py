@@ -35,8 +35,10 @@ class Statistics:
     @property
     def log_likelihood(self) -> float:
         """NaN for a fit through every point, whose unbounded likelihood must not win."""
-        if self.saturated or not self.squared_error:
-            return np.nan if self.saturated else np.inf
+        if self.saturated:
+            return np.nan
+        if not self.squared_error:
+            return np.inf
         return -self.count / 2 * float(np.log(2 * np.pi * self.squared_error / self.count) + 1)
 
     @property

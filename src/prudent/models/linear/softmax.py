@@ -21,7 +21,7 @@ MODE_SCALES = np.array([1, 1.1, 1.25, 1.5, 2, 3])
 _JOINT_WEIGHTS = 320
 """Past this many weights, each class keeps a covariance of its own and none with the others."""
 
-_LEAST_PRECISION = 0.01
+_MIN_PRECISION = 0.01
 """For each rival class. Where classes are separable, the likelihood is a cliff on one side of the
 mode and flat on the other. Under a flatter prior than this, the Gaussian spreads over the cliff,
 and averaging makes every class look alike.
@@ -95,8 +95,9 @@ def logits_at(design: Floats, weights: Floats, classes: int) -> Floats:
 def narrowed(
     posterior: LaplacePosterior, classes: int, precision: float
 ) -> LaplacePosterior | None:
-    """The posterior with the spread that `_LEAST_PRECISION` leaves; None if it has no more."""
-    if (lacking := _LEAST_PRECISION * (classes - 1) - precision) <= 0:
+    """The posterior with the spread that `_MIN_PRECISION` leaves; None if it has no more."""
+    lacking = _MIN_PRECISION * (classes - 1) - precision
+    if lacking <= 0:
         return None
     variances, axes = np.linalg.eigh(posterior.covariance)
     variances = np.maximum(variances, 0)

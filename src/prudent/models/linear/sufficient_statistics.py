@@ -31,16 +31,16 @@ Summary = TypeVar("Summary", Factor, Moments)
 class SummarisedModel(FitsInPasses, LinearModel):
     """A subclass writes `_solve`."""
 
-    _summary_type: ClassVar[Any] = Factor
+    _summary_type: ClassVar[type[Factor | Moments]] = Factor
 
-    summary_: Factor | Moments | None
+    summary_: Factor | Moments
 
     def partial_fit(self, X: Table, y: Table, sample_weight: Table = None) -> Self:
         """Add rows to those seen so far. The first call fixes the columns, categories and basis."""
-        if getattr(self, "summary_", None) is None:
+        if "summary_" not in vars(self):
             return self.fit(X, y, sample_weight)
         more = self._summarise(self._more_rows(X, y, sample_weight))
-        if len(more.origin) != len(self.summary_.origin):  # type: ignore[union-attr]
+        if len(more.origin) != len(self.summary_.origin):
             raise PrudentError("y must have as many columns as it had in the first batch.")
         self._fit_summary(self.summary_ + more, None)
         return self
@@ -77,11 +77,6 @@ class RidgeModel(SummarisedModel):
         return per_target([each.penalty for each in self.statistics_])
 
     @property
-    def log_likelihood_(self) -> float | Floats:
-        """Of the training rows, with Gaussian noise of the most likely variance."""
-        return per_target([each.log_likelihood for each in self.statistics_])
-
-    @property
     def aic_(self) -> float | Floats:
         """2 × parameters − 2 × log likelihood. The noise counts as a parameter."""
         return per_target([each.aic for each in self.statistics_])
@@ -107,9 +102,10 @@ class RidgeModel(SummarisedModel):
         y = numeric_target(as_target(y, len(mean)))
         weights = as_weights(sample_weight, len(y)) * ~np.isnan(y)
         residuals, fit = np.nan_to_num(y - mean), self.statistics_[0]
-        found, known = np.sqrt([weights @ residuals**2, fit.squared_error]) / np.sqrt(fit.count)
-        rounding = 1e-9 * np.abs(mean).max()
-        if not (np.isclose(weights.sum(), fit.count) and np.isclose(found, known, atol=rounding)):
+        rms = np.sqrt(weights @ residuals**2 / fit.count)
+        training_rms, rounding = np.sqrt(fit.squared_error / fit.count), 1e-9 * np.abs(mean).max()
+        same_error = np.isclose(rms, training_rms, atol=rounding)
+        if not (same_error and np.isclose(weights.sum(), fit.count)):
             raise PrudentError(
                 "leave_one_out needs the rows, targets and weights that the model was fitted to. "
                 "For other rows, use predict."
@@ -119,7 +115,8 @@ class RidgeModel(SummarisedModel):
     def for_target(self, index: int) -> Self:
         """The model of one of several targets, by its position in `y`."""
         check_is_fitted(self)
-        if index not in (targets := range(len(self.posteriors_))):
+        targets = range(len(self.posteriors_))
+        if index not in targets:
             raise PrudentError(f"There is no target {index!r}. {suggest(index, targets)}")
         single = copy.copy(self)
         single.posteriors_ = [self.posteriors_[index]]

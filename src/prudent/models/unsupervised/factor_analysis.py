@@ -76,7 +76,8 @@ class FactorAnalysis(TransformerMixin, DensityModel):
     def fit(self, X: Table, y: Any = None, sample_weight: Any = None) -> Self:
         """Learn from rows (rows, columns). A weight means repetition."""
         numbers, levels, weights = self._learn_parts(X, sample_weight)
-        if not (width := numbers.shape[1]):
+        width = numbers.shape[1]
+        if not width:
             raise TableError("Factors need a column of numbers. For categories, use PCA.")
         if (self.n_components or 0) > width:
             raise PrudentError(
@@ -84,7 +85,8 @@ class FactorAnalysis(TransformerMixin, DensityModel):
                 "numbers. Ask for fewer."
             )
         self.level_shares_ = self.parts_.shares(self.parts_.level_weights(levels, weights))
-        if len(rows := random_rows(len(weights), self.max_rows, self.random_state)) < len(weights):
+        rows = random_rows(len(weights), self.max_rows, self.random_state)
+        if len(rows) < len(weights):
             self.notes_.append(f"The factors use a random sample of {len(rows):,} rows.")
         self.dimension_, self.criterion_ = self.n_components or 0, np.empty(0)
         if self.n_components is None and len(weights) >= _FOLDS:
@@ -150,7 +152,9 @@ class FactorAnalysis(TransformerMixin, DensityModel):
                 factors = self._fit(numbers[train], weights[train], count, _SEARCH_TOLERANCE)
                 densities[count][test] = factors.log_density(numbers[test])
             gains = densities[count] - densities[best]
-            if (gain := shares @ gains) > np.linalg.norm(shares * (gains - gain)):
+            gain = shares @ gains
+            standard_error = np.linalg.norm(shares * (gains - gain))
+            if gain > standard_error:
                 best = count
             elif count >= best + _PATIENCE:
                 break

@@ -33,7 +33,8 @@ class Factors:
         model, before, rows = cls._start(X, shares, floor, count), -np.inf, _Rows.of(X)
         for _ in range(steps):
             scores, covariances, densities = model._e_step(rows)
-            if (now := float(shares @ densities)) - before < tolerance:
+            now = float(shares @ densities)
+            if now - before < tolerance:
                 break
             model, before = cls._m_step(rows, shares, scores, covariances, floor), now
         return model._canonical() if count else model
@@ -86,9 +87,8 @@ class Factors:
         second = np.pad(covariances, [(0, 0), (1, 0), (1, 0)]).reshape(len(covariances), -1)
         moments = (second[rows.pattern] + _outer(inputs)) * shares[:, None]
         # The small ridge serves a column that has no value at all.
-        grams = (rows.seen.T @ moments).reshape(-1, count + 1, count + 1) + 1e-12 * np.eye(
-            count + 1
-        )
+        ridge = 1e-12 * np.eye(count + 1)
+        grams = (rows.seen.T @ moments).reshape(-1, *ridge.shape) + ridge
         cross = (rows.values.T * shares) @ inputs
         slopes = np.linalg.solve(grams, cross[..., None])[..., 0]
         noise = (shares @ rows.values**2 - np.vecdot(slopes, cross)) / grams[:, 0, 0]

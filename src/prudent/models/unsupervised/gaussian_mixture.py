@@ -141,9 +141,12 @@ class GaussianMixture(DensityModel):
         criterion = []
         for count in range(1, max(most, 1) + 1):
             if by_bic:
-                fitted.append(self._fit_count(rows, count, *fitted[-1:]))
-            criterion.append(rows.bic(fitted[-1]) if by_bic else self._held_out(rows, count))
-            if count > (best := int(np.argmin(criterion))) + _PATIENCE:
+                fitted.append(self._fit_count(rows, count, fitted[-1] if fitted else None))
+                criterion.append(rows.bic(fitted[-1]))
+            else:
+                criterion.append(self._held_out(rows, count))
+            best = int(np.argmin(criterion))
+            if count > best + _PATIENCE:
                 break
         if best + 1 == self.max_components > 1:
             self.notes_.append(f"The best count, {best + 1}, is the most that was tried.")

@@ -102,8 +102,9 @@ class Novelty(MixedModel):
         if len(ranked) < 3:
             return np.inf, 1.0, 1.0, 1
         size = int(np.clip(len(ranked) // 5, 1, _MAX_TAIL_ROWS))
-        start, count = ranked[-size - 1], size - 2 * (size >= 10)
-        total = (np.minimum(ranked[-size:], ranked[count - size - 1]) - start).sum()
+        censored = 2 if size >= 10 else 0
+        start, count = ranked[-size - 1], size - censored
+        total = (np.minimum(ranked[-size:], ranked[-censored - 1]) - start).sum()
         share = (size + 1) / (len(ranked) + 1)
         return float(start), float(share), max(float(total), 0.1 * count), count
 

@@ -76,7 +76,7 @@ class PCA(TransformerMixin, Density):
 
     def partial_fit(self, X: Table, y: Any = None, sample_weight: Any = None) -> Self:
         """Add rows to those seen so far. The first call fixes the columns and categories."""
-        if not hasattr(self, "summary_"):
+        if "summary_" not in vars(self):
             matrix, weights = self._learn_inputs(X, sample_weight)
             return self._solve(_moments(self.expansion_.means, matrix, None, weights))
         if self.summary_ is None:
@@ -180,7 +180,8 @@ class PCA(TransformerMixin, Density):
         return self
 
     def _count(self, spectrum: Floats, dimension: int) -> int:
-        if (wanted := self.n_components) is None:
+        wanted = self.n_components
+        if wanted is None:
             return max(dimension, 1)
         if isinstance(wanted, float) and 0 < wanted < 1:
             return int(np.searchsorted(np.cumsum(spectrum), wanted * spectrum.sum())) + 1
@@ -209,7 +210,8 @@ class PCA(TransformerMixin, Density):
 
 
 def _filled(means: Floats, X: Floats) -> Floats:
-    return np.where(gaps, means, X) if (gaps := np.isnan(X)).any() else X
+    gaps = np.isnan(X)
+    return np.where(gaps, means, X) if gaps.any() else X
 
 
 def _moments(means: Floats, X: Floats, y: Any, weights: Floats) -> Moments:

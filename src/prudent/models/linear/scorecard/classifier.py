@@ -91,7 +91,7 @@ class ScorecardClassifier(ClassifierModel):
 
     def predict_proba(self, X: Table) -> Floats:
         """Probabilities (rows, classes), in the order of `classes_`."""
-        totals = self.points(X)
+        totals = self.points(X)  # first, as it checks that the model is fitted
         risks = self.risks_[totals]
         return np.column_stack([1 - risks, risks])
 

@@ -54,16 +54,19 @@ class CardSearch:
             for source, fine in self.columns.items()
             if source not in self.bins
         }
-        gaining = {source: each for source, each in found.items() if each.of_class.any()}
-        best = max(gaining, key=lambda source: gaining[source].gain, default=None)
-        gains = best is not None and gaining[best].gain > 0
-        if best is not None and gains:
-            self.bins[best] = gaining[best].of_class
+        gains = {
+            source: each.gain
+            for source, each in found.items()
+            if each.gain > 0 and each.of_class.any()
+        }
+        if gains:
+            best = max(gains, key=gains.__getitem__)
+            self.bins[best] = found[best].of_class
         if before.keys() != self.bins.keys() or any(
             not np.array_equal(bins, self.bins[source]) for source, bins in before.items()
         ):
             self._refit()
-        return gains
+        return bool(gains)
 
     def _refit(self) -> None:
         """The log odds of all the bins together, with a prior that the evidence tunes."""
