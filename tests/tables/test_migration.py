@@ -2,7 +2,8 @@ import pandas as pd
 import pytest
 
 from prudent import PrudentWarning, read_table
-from prudent.storage.migrations.tables import decode_levels, keep_durations_in_seconds
+from prudent.storage.migrations.format_1 import decode_levels
+from prudent.storage.migrations.format_2 import keep_durations_in_seconds
 from prudent.tables import Column, Schema
 
 

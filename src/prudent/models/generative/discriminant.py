@@ -140,12 +140,6 @@ class GaussianClassifier(GenerativeModel):
     def _sample_numbers(self, code: int, n: int, rng: np.random.Generator) -> Floats:
         return self.ellipsoids_[code].sample(n, rng)
 
-    def check_state(self) -> None:
-        super().check_state()
-        classes, varying = len(self.classes_), (self.scale_ > 0).sum()
-        if [len(each.mean) for each in self.ellipsoids_] != [varying] * classes:
-            raise ValueError("the Gaussians do not match the columns and classes")
-
 
 def _moments(
     columns: Bools,

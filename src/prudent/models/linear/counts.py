@@ -107,11 +107,6 @@ class CountModel(FitsInPasses, RegressorModel):
         estimate[0] += self.level_
         return estimate, np.sqrt(np.vecdot(change @ covariance, change))
 
-    def check_state(self) -> None:
-        super().check_state()
-        if self.posterior_.covariance.shape[1] <= len(self.terms_.origin):
-            raise ValueError("the weights do not match the columns")
-
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
         tags.target_tags.positive_only = True

@@ -69,11 +69,3 @@ class SoftmaxModel(ClassifierModel):
         blocks = row_blocks(len(X), len(self.posterior_.mode) + classes**2)
         fit = self.averaged_ or self.posterior_, classes, self.stretch_
         return np.concatenate([function(design(X[rows]), *fit) for rows in blocks])
-
-    def check_state(self) -> None:
-        super().check_state()
-        width = self._design()(np.zeros((1, len(self.expansion_.names)))).shape[1]
-        contrasts = softmax.class_contrasts(len(self.classes_), width)
-        sizes = {len(each.mode) for each in (self.posterior_, self.averaged_) if each}
-        if sizes != {width * contrasts.shape[1]}:
-            raise ValueError("the weights do not match the columns and classes")

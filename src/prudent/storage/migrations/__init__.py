@@ -1,24 +1,23 @@
 """Lifts the nodes of an earlier format to the present one, a format at a time.
 
-Each module here has `STEPS`: for an earlier format's number, the functions that change one of its
-objects, in place, into the next format's. The modules run in the order of their names.
+Each earlier format has a module. Its `STEPS` change one object, in place, into the next format's.
 """
 
-import pkgutil
 from collections.abc import Iterator
-from importlib import import_module
 from typing import Any
 
+from prudent.storage.migrations import format_1, format_2
+
 FORMAT = 3
+_STEPS = {1: format_1.STEPS, 2: format_2.STEPS}
 
 
 def migrate(node: Any, number: int) -> None:
     """Lift a model's node, in place, from the format of this number."""
     for earlier in range(number, FORMAT):
-        for module in pkgutil.iter_modules(__path__, f"{__name__}."):
-            for step in import_module(module.name).STEPS.get(earlier, ()):
-                for each in objects(node):
-                    step(each)
+        for step in _STEPS[earlier]:
+            for each in objects(node):
+                step(each)
 
 
 def objects(root: Any) -> Iterator[dict[str, Any]]:

@@ -4,7 +4,7 @@ from prudent.storage.names.stored import Stored
 
 STORED = {
     "Calibration": Stored("decisions.prevalence.Calibration"),
-    "FirstMeasurements": Stored("storage.migrations.policy.FirstMeasurements"),
+    "FirstMeasurements": Stored("storage.migrations.first_measurements.FirstMeasurements"),
     "HeldOutSample": Stored("policy.held_out.HeldOutSample"),
     "Provenance": Stored("estimators.provenance.Provenance"),
     "Measurements": Stored("policy.measurements.Measurements"),

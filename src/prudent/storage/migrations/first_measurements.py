@@ -4,7 +4,7 @@ Its file holds no forest, only the rows from which one is grown for each pattern
 """
 
 from dataclasses import dataclass
-from typing import Any, ClassVar
+from typing import ClassVar
 
 import numpy as np
 
@@ -32,12 +32,3 @@ class FirstMeasurements(Measurements):
         shares = visits.multiply((is_leaf / np.diff(visits.indptr))[:, None]).tocsr()
         shares.eliminate_zeros()
         return lambda rows: (forest.decision_path(rows)[0] @ shares).toarray()
-
-
-def name_the_first_forest(node: dict[str, Any]) -> None:
-    """Formats 1 and 2 said by a number which forest finds the donors."""
-    if node["kind"] == "Measurements" and node["state"].pop("version", 1) == 1:
-        node["kind"] = "FirstMeasurements"
-
-
-STEPS = {2: [name_the_first_forest]}
