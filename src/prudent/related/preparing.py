@@ -134,6 +134,8 @@ def _from_log(
     stated = {EVENTS: Related(data, entity, time=time.name)} | stated
     ignored, others = _ignored(roles.ignore, tables, table)
     ignored[EVENTS] += map(table.find, others)
+    joiner: Joiner
+    notes: list[str]
     joiner, notes = _learn(OpenTable(frame, _CASES), time, stated, tables, ignored)
     joiner.recipe = replace(joiner.recipe, label=label)
 

@@ -31,7 +31,7 @@ Summary = TypeVar("Summary", Factor, Moments)
 class SummarisedModel(FitsInPasses, LinearModel):
     """A subclass writes `_solve`."""
 
-    _summary_type: ClassVar[type[Factor | Moments]] = Factor
+    _summary_type: ClassVar[Any] = Factor
 
     summary_: Factor | Moments
 
