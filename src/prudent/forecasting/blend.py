@@ -132,12 +132,12 @@ def _location(found: MemberForecasts, y: Floats, values: int, squared: bool) -> 
     # A member that was too costly for every backtest has forecast nothing but the base.
     used, weights = found.means[seen].any(axis=0), np.zeros(len(NAMES))
     if used.any():
-        # Large series count for more, as they do in any cost or sum.
-        sizes = ((found.level + found.unit) / np.maximum(found.factors, _RATIO_FLOOR))[seen]
-        evidence = np.sqrt(np.minimum(sizes, np.quantile(sizes, 0.99)))
+        evidence = np.ones(len(errors))
         if squared:
-            # Counts are added up and ordered, so the mean matters. This undoes the regression's
-            # discount of large errors.
+            # Counts are added up and ordered in one unit, so the mean matters, and more in large
+            # series. The second factor undoes the regression's discount of large errors.
+            sizes = ((found.level + found.unit) / np.maximum(found.factors, _RATIO_FLOOR))[seen]
+            evidence = np.sqrt(np.minimum(sizes, np.quantile(sizes, 0.99)))
             evidence *= np.clip(np.abs(errors) / max(np.abs(errors).mean(), 1e-9), 1, _MOST_UNDONE)
         evidence *= min(values, _FULL_EVIDENCE + _LATER_SHARE * values) / evidence.sum()
         means = found.means[seen][:, used]
