@@ -15,7 +15,7 @@ from prudent.features.coded import Coded
 from prudent.features.expansion import MAX_INDICATORS
 from prudent.features.grams import MAX_CHARACTERS
 from prudent.models.base import Model, RegressorModel
-from prudent.models.wide.crosses import CrossClassifier, CrossRegressor
+from prudent.models.trees.crosses import CrossClassifier, CrossRegressor
 from prudent.models.wide.linear import WideClassifier, WideRegressor
 from prudent.models.wide.pairs import MIN_LEVELS, PairClassifier, PairRegressor, find_pair
 
@@ -49,6 +49,7 @@ _MAX_CHARACTERS, _MAX_SCORES, _MAX_WIDE_ROWS = 10_000_000, 5_000_000, 200_000
 _KERNEL_ROWS = 8000  # Their kernel takes 256 MB.
 _PAIR_ROWS, _PAIR_CLASSES = 2_000_000, 5  # Each class takes a factorisation.
 _MAX_FACTORISED = 4  # Among more categories of many levels, no one pair of them matters most.
+_CROSS_ROWS = 100_000  # Each has over a hundred statistics.
 
 
 @dataclass(frozen=True)
@@ -120,7 +121,7 @@ def _wide_members(coded: Coded, classes: int | None) -> Iterator[tuple[str, Memb
         # Trees find the interactions of levels that have indicators.
         worth = few_classes and bool(pair) and max(map(len, coded.levels)) > MAX_INDICATORS
         crosses = CrossRegressor() if classes is None else CrossClassifier()
-        yield "crosses", MemberSpec(crosses, worth, rows)
+        yield "crosses", MemberSpec(crosses, worth, _CROSS_ROWS)
 
 
 def _for_numbers(rows: int, width: int, numeric: int) -> Specs:

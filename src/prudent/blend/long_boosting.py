@@ -15,7 +15,6 @@ from prudent.blend.unsampled import LATE, UnusableRowsError
 from prudent.features.coded import Coded
 from prudent.models.early_stopping import Validation, best_rounds
 from prudent.models.passes import StreamedRows
-from prudent.models.trees.boosting import Boosting
 from prudent.numerics.arrays import Ints, random_rows, row_blocks
 
 LONG_BOOSTING = "long-boosting"
@@ -30,7 +29,8 @@ def with_long_boosting(specs: Specs, training: TrainingSet, predict: Predict) ->
 
     Both stay, as the second may have too little time. It is fitted here and never on a cluster.
     """
-    name = next((name for name, spec in specs.items() if isinstance(spec.model, Boosting)), None)
+    boosters = (name for name, spec in specs.items() if spec.model.member_name == "boosting")
+    name = next(boosters, None)
     many = training.unsampled or np.count_nonzero(training.weights) >= _LONG_FROM
     in_memory = replace(training, unsampled=None)
     if not (name and many and len(training.folds.pairs) == 1):
