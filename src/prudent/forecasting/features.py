@@ -138,6 +138,8 @@ def features(
         )
         changes += [last_week, last_week / (1 + 4 * miss**2)]
         traits.append(miss)
+        # It says more of the error's size than the spread of the latest days does.
+        sizes[2] = np.log(np.nan_to_num(miss, nan=1) + _RATIO_FLOOR)
 
     def in_units(columns: list[Floats]) -> Floats:
         return np.clip(np.column_stack(columns) / unit[:, None], -LIMIT, LIMIT)
