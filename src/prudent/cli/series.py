@@ -11,7 +11,7 @@ from cyclopts import Group, Parameter
 
 from prudent.cli import console, options
 from prudent.cli.options import Column, Columns, Count, File, Reading, Switch
-from prudent.errors import PrudentError
+from prudent.errors import PrudentError, warn
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -127,14 +127,22 @@ class Forecasting:
 
         from prudent import storage
         from prudent.forecasting.reading.export import prepare
+        from prudent.forecasting.reading.total_rows import total_labels
         from prudent.policy.policy import Policy
         from prudent.runtime.cluster import connected
+        from prudent.tables.notes import gathering
 
         target = self.target or (_WIDE_TARGET if self.wide and not self.load else None)
         with connected(self.scheduler), options.using_cores(self.jobs):
+            with gathering() as said:
+                frame = self._read(model, data, reading)
+            for topic, message in said.items():
+                # `prepare` says what became of the rows that are labelled as totals.
+                if not (topic.endswith(" totals") and total_labels(frame)):
+                    warn(message)
             prepared = prepare(
                 model,
-                self._read(model, data, reading),
+                frame,
                 target,
                 censored=self.censored,
                 ignore=self.ignore or (),

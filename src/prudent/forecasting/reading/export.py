@@ -15,6 +15,7 @@ from prudent.forecasting.history import Rows
 from prudent.forecasting.intake import as_names
 from prudent.forecasting.panel import Panel, group_rows
 from prudent.forecasting.reading.time_columns import learn_time, read_times
+from prudent.forecasting.reading.total_rows import without_totals
 from prudent.forecasting.reading.wide import lengthened
 from prudent.numerics.arrays import Bools, Ints, Table
 from prudent.phrases import listed
@@ -66,6 +67,8 @@ def prepare(
         model.series = model.series if fitted else series
     censored = censored or (model.roles_.censored if fitted else None)
     roles = Roles(target, tuple(ignore), censored=censored).among(frame.columns)
+    clocks = [find_column(name, frame.columns) for name in time]
+    frame, said = without_totals(frame, roles.target, clocks)
     y, mask = frame[roles.target], roles.arguments(frame).get("censored")
     keys = tuple(find_column(name, frame.columns) for name in series)
     if roles.target in (*time, *keys, *as_names(model.known, "known")):
@@ -82,24 +85,23 @@ def prepare(
     if not fitted:
         if model.known is None:
             hidden = roles.needed(frame.columns) - priced
-            model.known = _known_columns(X, y, time, keys, hidden, priced | by)
+            model.known = _known_columns(X, y, clocks, keys, hidden, priced | by)
         model.fit(X, y, censored=mask)
     elif y.notna().any():
         model.update(X, y, censored=mask)
     model.roles_ = replace(model.roles_, censored=censored)
-    return _ahead(model, frame, y, priced | by, notes)
+    return _ahead(model, frame, y, priced | by, notes + said)
 
 
 def _known_columns(
     X: pd.DataFrame,
     y: pd.Series,
-    time: Sequence[str],
+    clocks: Sequence[str],
     keys: tuple[str, ...],
     hidden: set[str],
     needed: set[str],
 ) -> list[str]:
     """The columns that change over time, and that the future rows fill in."""
-    clocks = [find_column(name, X.columns) for name in time]
     if not (others := [name for name in X.columns if name not in (*clocks, *keys, *hidden)]):
         return []
     times, seen = read_times(X, *learn_time(X, clocks)), y.notna().to_numpy()

@@ -25,11 +25,13 @@ class Cause(IntEnum):
     ADDED_ROWS = 6
     OLD_UNIT = 7
     BEFORE_LAUNCH = 8
+    TEMPORARY_CHANGE = 9
 
     @property
     def flag(self) -> Flag:
-        shared = {Cause.OLD_UNIT: Flag.LEVEL_SHIFT, Cause.BEFORE_LAUNCH: Flag.SHORT_HISTORY}
-        return shared.get(self) or Flag[self.name]
+        if self in (Cause.OLD_UNIT, Cause.TEMPORARY_CHANGE):
+            return Flag.LEVEL_SHIFT
+        return Flag.SHORT_HISTORY if self is Cause.BEFORE_LAUNCH else Flag[self.name]
 
     @property
     def words(self) -> str:
@@ -40,6 +42,7 @@ class Cause(IntEnum):
             Cause.CLOSURE: "an unusual stretch has nothing recorded",
             Cause.LEVEL_SHIFT: "the level has changed",
             Cause.OLD_UNIT: "the unit or the level has changed, so earlier values are rescaled",
+            Cause.TEMPORARY_CHANGE: "a rise or fall that has ended is left out",
             Cause.BEFORE_LAUNCH: "the zeros before the launch are left out",
             Cause.REPEATED_ROWS: "rows that were exported twice count once",
             Cause.ADDED_ROWS: "several rows for one time were added together",

@@ -16,7 +16,7 @@ _NEIGHBOURS = (1, 2, 3)
 _WILD, _WILD_IF_SPARSE = 5, 8  # Times its neighbours. A slow item's sales come in lumps.
 _DOUBLED = 1.3  # For the sum of several rows, where one is usual: one may have the wrong date.
 _BEYOND_SPIKES, _SPIKES = 2.5, 3  # Times the series' third highest spike.
-_ABSURD, _ABSURD_SHARE = 100, 0.02  # No promotion sells so many times more, unless it often does.
+ABSURD, _ABSURD_SHARE = 100, 0.02  # No promotion sells so many times more, unless it often does.
 _DEEPEST = 20  # The ratio given to a zero.
 _LEAST_VALUES = 8
 _ECHO, _LEAST_ECHO = 0.25, 1.5  # Of a spike's ratio: what counts as the same event elsewhere.
@@ -47,7 +47,7 @@ def _unexplained(panel: Panel, ratios: Floats, sizes: Sizes) -> Bools:
     for series in np.flatnonzero((ratios > _WILD).any(axis=1)).tolist():
         own = np.nan_to_num(ratios[series])
         count = np.count_nonzero(sizes.values[series] > 0)
-        absurd = own > _ABSURD
+        absurd = own > ABSURD
         if count > _SPIKES and absurd.sum() <= max(1, _ABSURD_SHARE * count):
             for period in np.flatnonzero(absurd).tolist():
                 yearly = _anniversaries(panel, own, period).max(initial=0) > _ECHO * own[period]

@@ -6,7 +6,7 @@ import numpy as np
 
 from prudent.forecasting.panel import Panel
 from prudent.forecasting.reading.marks import Cause, Marks, recent_periods
-from prudent.forecasting.reading.outliers import find_outliers
+from prudent.forecasting.reading.outliers import ABSURD, find_outliers
 from prudent.forecasting.reading.shifts import find_shifts
 from prudent.forecasting.reading.silences import (
     before_launches,
@@ -43,8 +43,12 @@ def screened(panel: Panel) -> Panel:
     shut = wild & (panel.values >= 0) & (sizes.values < NEXT_TO_NOTHING)
     closed, wild = closed | shut, wild & ~shut
     unborn = before_launches(panel, quiet)
-    aside = late | closed | wild | unborn
-    shifts = find_shifts(panel, sizes, aside | stopped)
+    # A slip is seldom made twice running, so the last two values may be a new level.
+    twice = (ago <= 2) & (wild & (sizes.values < ABSURD))[:, -2:].all(axis=1, keepdims=True)
+    unknown = late | closed | unborn | stopped | (wild & ~twice)
+    shifts, temporary = find_shifts(panel, sizes, unknown)
+    wild &= ~(twice & (shifts[:, -2:] != 0).any(axis=1, keepdims=True))
+    aside = late | closed | wild | unborn | temporary
     # A step that has lasted would bend the seasons that are learnt across it.
     settled = (ago > recent_periods(panel.calendar)) & ~(sizes.sparse | sizes.signed)
     bridged = np.where(settled & (np.abs(shifts) > _LEAST_BRIDGED), shifts, 0)
@@ -55,6 +59,7 @@ def screened(panel: Panel) -> Panel:
         Cause.LATE_FEED: late,
         Cause.CLOSURE: closed | (stopped & (ago == stops)),
         Cause.BEFORE_LAUNCH: unborn,
+        Cause.TEMPORARY_CHANGE: temporary,
         Cause.LEVEL_SHIFT: shifts != bridged,
     }.items():
         marks += _marks(panel, cause, cells)

@@ -3,6 +3,7 @@
 The logarithms of a series, less its season and what the whole panel did, are taken as a random walk
 plus noise. A step is then estimated by exponential smoothing from either side of it, and its
 standard error allows for the series' noise, its drift, and how few periods have followed.
+A step that a second one undoes is a temporary change, such as a promotion that no column records.
 """
 
 import numpy as np
@@ -11,7 +12,13 @@ from scipy.signal import lfilter
 from prudent.forecasting.panel import Panel
 from prudent.forecasting.periods import DAY, WEEK
 from prudent.forecasting.reading.marks import long_periods
-from prudent.forecasting.reading.sizes import NEXT_TO_NOTHING, Sizes, is_planned, medians
+from prudent.forecasting.reading.sizes import (
+    NEXT_TO_NOTHING,
+    Sizes,
+    is_planned,
+    may_be_yearly,
+    medians,
+)
 from prudent.numerics.arrays import Bools, Floats, Ints
 
 _RATES = (0.05, 0.15, 0.35, 0.7)  # Of smoothing. Each series takes the one that forecasts it best.
@@ -20,10 +27,11 @@ _BEYOND_OTHERS = 1.2  # Times the likelihood ratio's root, of any other step of 
 _WINDOW_PERIODS, _WINDOW_SECONDS, _YEARS = 12, 4 * WEEK, 4
 _LEAST_SEASONS, _LEAST_PANEL, _FEW = 3, 5, 3
 _MOST_SHARED = np.log(3)  # A larger step is named even if the whole panel took it.
+_BRIEF, _SEEN_TO_END, _LEFT_OVER = 1 / 3, 0.1, 1 / 3  # Of a year, of its length, of its height.
 
 
-def find_shifts(panel: Panel, sizes: Sizes, unknown: Bools) -> Floats:
-    """The logarithm of each series' step, in the first cell after it; else 0."""
+def find_shifts(panel: Panel, sizes: Sizes, unknown: Bools) -> tuple[Floats, Bools]:
+    """The logarithm of each step, in the first cell after it, and the temporary changes' cells."""
     window = max(_WINDOW_PERIODS, round(_WINDOW_SECONDS / panel.calendar.seconds))
     year = long_periods(panel.calendar)
     floor = np.maximum(sizes.unit, np.where(sizes.sparse, 0.5, NEXT_TO_NOTHING))
@@ -36,6 +44,16 @@ def find_shifts(panel: Panel, sizes: Sizes, unknown: Bools) -> Floats:
     # A slow item's usual error is 0, and yet its sales vary by chance.
     chance = np.sqrt(sizes.unit / (_mean(sizes.values) + sizes.unit + 1e-9))[:, 0] / 2
     steps, errors = _steps(logs, chance + 1e-9)
+    temporary = np.zeros(logs.shape, dtype=bool)
+    sure = np.abs(steps) - _LEAST_STEP > _STANDARD_ERRORS * errors
+    for series in np.flatnonzero(sure.sum(axis=1) > 1).tolist():
+        part = _temporary(logs[series], steps[series] / errors[series], sure[series], window, year)
+        if part and not (
+            is_planned(panel, series, part) or may_be_yearly(panel, series, part.start)
+        ):
+            temporary[series, part] = True
+    logs[temporary], again = np.nan, temporary.any(axis=1)
+    steps[again], errors[again] = _steps(logs[again], chance[again] + 1e-9)
     lasting = _lasting(steps, logs, window, year)
     scores = (np.abs(lasting) - _LEAST_STEP) / errors
     # Last year's values are predictors, and seasons are learnt from several years.
@@ -52,7 +70,24 @@ def find_shifts(panel: Panel, sizes: Sizes, unknown: Bools) -> Floats:
         unusual = ratios[start] > _BEYOND_OTHERS * others.max(initial=0)
         if unusual and not is_planned(panel, series, slice(start, start + window)):
             shifts[series, start] = lasting[series, start]
-    return shifts
+    return shifts, temporary
+
+
+def _temporary(logs: Floats, ratios: Floats, sure: Bools, window: int, year: int) -> slice | None:
+    """The stretch between a series' two clearest steps, if the second undoes the first."""
+    start, end = sorted([int(ratios.argmax()), int(ratios.argmin())])
+    before, within, after = (part[~np.isnan(part)] for part in np.split(logs, [start, end]))
+    if not (sure[start] and sure[end] and len(before) > window and end - start <= year * _BRIEF):
+        return None
+    # One period may be a slip, and so can neither make such a change nor end it.
+    if len(within) < 2 or len(after) < max(2, _SEEN_TO_END * len(within)):
+        return None
+    # What the series does now and again is part of its spread.
+    others = np.delete(np.abs(ratios), slice(start - window, end + window))
+    unusual = np.abs(ratios[[start, end]]).min() > _BEYOND_OTHERS * others.max(initial=0)
+    level = before[-window:].mean()
+    undone = abs(after[:window].mean() - level) < _LEFT_OVER * abs(within.mean() - level)
+    return slice(start, end) if unusual and undone else None
 
 
 def _steps(logs: Floats, least_spread: Floats) -> tuple[Floats, Floats]:

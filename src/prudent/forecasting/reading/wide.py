@@ -9,11 +9,12 @@ import pandas as pd
 
 from prudent.errors import TableError
 from prudent.forecasting.reading.month_names import month_of
+from prudent.forecasting.reading.total_rows import TOTAL
 from prudent.phrases import listed
 from prudent.tables.column import as_numbers
 from prudent.tables.frames import find_column
 
-_TOTAL = re.compile(r"(?i)\b(total|sum|subtotal|average|mean|avg|ytd|gesamt|summe)\b")
+_SUMMARY = re.compile(rf"{TOTAL.pattern}|\b(average|mean|avg|ytd)\b")
 
 
 def period_columns(names: Collection[str], others: Collection[str]) -> list[str]:
@@ -52,7 +53,7 @@ def lengthened(
     first = frame.columns.get_loc(periods[0])
     before = [name for name in frame.columns[:first] if name not in ignored]
     # Numbers among or after the periods are their totals, which would give the future away.
-    sums = [name for name in before if _TOTAL.search(name)]
+    sums = [name for name in before if _SUMMARY.search(name)]
     sums += [name for name in frame.columns[first:] if frame[name].dtype.kind in "iuf"]
     sums = [name for name in sums if name not in (*periods, *keys, *ignored)]
     if not keys:
