@@ -97,11 +97,17 @@ def lognormal(rng: np.random.Generator, rows: int, sigma: float, believed: float
     return priced(cases, INSURE, 0, (mean / 2, mean / 2))
 
 
-def rare(rng: np.random.Generator, rows: int, chance: float, believed: float) -> Found:
-    risky = rng.random(rows) < 0.2
-    risk, forecast = (np.where(risky, 0.5, each) for each in (chance, believed))
+def rare(
+    rng: np.random.Generator, rows: int, chance: float, believed: float, shock: float | None = None
+) -> Found:
+    """With a `shock`, there are 12 periods, and each scales the risk by a log-normal factor."""
+    risky, blocks, factor = rng.random(rows) < 0.2, None, 1.0
+    if shock is not None:
+        blocks = np.arange(rows) % 12
+        factor = rng.lognormal(-(shock**2) / 2, shock, 12)[blocks]
+    risk, forecast = (np.where(risky, 0.5, each) for each in (chance * factor, believed))
     belief = Categorical(np.column_stack([forecast, 1 - forecast]), ["bad", "good"])
-    cases = complete(np.where(rng.random(rows) < risk, "bad", "good"), belief)
+    cases = complete(np.where(rng.random(rows) < risk, "bad", "good"), belief, blocks)
     cost = 0.8 * 100 * chance + 0.2 * 3
     return priced(cases, LEND, 1, (cost, 3 - cost))
 
@@ -152,6 +158,8 @@ CASES: dict[str, Callable[[np.random.Generator], Found]] = {
     "lognormal 2, taken for 1.5": partial(lognormal, rows=200, sigma=2, believed=1.5),
     "1% loss, 200 rows": partial(rare, rows=200, chance=0.01, believed=0.01),
     "1% loss, taken for 0.3%": partial(rare, rows=300, chance=0.01, believed=0.003),
+    "1% loss, 12 periods": partial(rare, rows=2400, chance=0.01, believed=0.01, shock=0),
+    "1% loss, 12 with shocks": partial(rare, rows=2400, chance=0.01, believed=0.01, shock=0.8),
     "censored, 200 rows": partial(censored, rows=200, bias=0),
     "censored, a biased model": partial(censored, rows=200, bias=0.7),
     "backtests, 1 series": partial(backtests, series=1, origins=12, shared=0),

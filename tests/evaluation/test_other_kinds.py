@@ -27,7 +27,6 @@ def test_a_censored_model_is_explained_and_the_rest_refuse_it():
         lambda: prudent.learning_curve(model, entered, seen),
         lambda: prudent.importance(model, entered, seen, method="shuffle"),
         lambda: prudent.scorer()(model, entered, seen),
-        lambda: prudent.Conformal(model).calibrate(entered, seen),
     ):
         with pytest.raises(PrudentError, match=r"censored (outcomes|rows)"):
             call()

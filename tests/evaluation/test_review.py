@@ -121,7 +121,7 @@ def test_an_unfair_comparison_is_pointed_out(lender, loans, credit_costs):
     X, y = loans(200)
     verdict = evaluate(lender, X, y.mask(X.index < 9), credit_costs, current=["review"] * 200)
     assert "cannot see the 9 rows with no outcome" in repr(verdict)
-    assert "allow the model 'review' in 19 rows" in repr(verdict)
+    assert "may choose 'review' for only 19 rows" in repr(verdict)
 
 
 def test_another_model_is_priced_alike_and_the_rows_that_differ_are_found(

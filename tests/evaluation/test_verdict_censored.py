@@ -171,3 +171,12 @@ def test_the_page_shows_survival_and_leaves_out_what_is_hidden(sound, tmp_path):
     assert verdict.importance[0].loss.lower > 0
     drawn = plot_survival(verdict).axes[0].lines[1].get_ydata()
     assert drawn == pytest.approx(verdict.censoring.survival[0].predicted)
+
+
+def test_groups_are_not_judged_on_what_censoring_hides(sound):
+    X, hidden, _ = customers(600)
+    (found,) = judged(sound, X, hidden, np.full(600, 300.0), by=X["scale"] > 600).groups
+    assert not any("error" in each.measure for each in found.contrasts)
+    time = np.quantile(hidden[hidden < 300], 0.5, method="lower")
+    (check,) = found.groups[0].calibration
+    assert check.observed.value == pytest.approx(np.mean(hidden[X["scale"] <= 600] <= time))

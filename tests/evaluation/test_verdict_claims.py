@@ -233,3 +233,31 @@ def test_a_budget_under_risk_is_shared_as_by_a_search_at_each_price(monkeypatch)
     ours, best = ((each["expected_cost"] + each["tail_cost"]).sum() for each in (tabled, searched))
     assert ours == pytest.approx(best, rel=1e-3)
     assert tabled["quantity"] @ X["price"] <= 35 * X["price"].sum()
+
+
+def test_limits_for_each_day_are_priced_on_every_row_of_a_long_table(lender, loans, monkeypatch):
+    monkeypatch.setattr("prudent.evaluation.verdict.fresh_rows.SAMPLE_ROWS", 200)
+    monkeypatch.setattr("prudent.evaluation.verdict.fresh._BATCH_ROWS", 250)
+    X, y = loans(600)
+    X["day"] = np.arange(600) % 6
+    costs = {"actions": BLOCK | {"block": {"cost": 0, "max_count": 10, "per": "day"}}}
+    blocked = X.groupby("day")["risk"].rank(ascending=False) <= 10
+    paid = np.where(blocked, 0, 50 * (y == "bad"))
+    assert evaluate(lender, X, y, costs).costs.realised.value == pytest.approx(paid.mean())
+
+
+def test_a_rule_that_needs_the_model_is_not_the_only_one_shown(lender, loans):
+    costs = {"actions": {"lend": {"cost": {"bad": 1, "good": 0}}}}
+    costs["actions"]["refuse"] = {"cost": {"bad": 0, "good": 1}}
+    verdict = evaluate(lender, *loans(2000), costs)
+    _, best, without, *_ = verdict.sentences()
+    assert "most probable class" in best
+    assert best.endswith("but it needs the model too.")
+    assert without.startswith("Against always choosing")
+    assert verdict.sentences(verbose=True).count(without) == 1
+
+
+def test_intervals_that_held_too_often_are_not_passed_over(stated):
+    y = np.random.default_rng(0).uniform(-1.6, 1.6, 60)
+    said = str(evaluate(stated(lambda X: Normal(np.zeros(len(X)), 1)), np.ones((60, 1)), y))
+    assert "held 100% of the outcomes. They look too wide" in said

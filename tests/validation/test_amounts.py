@@ -65,3 +65,10 @@ def test_too_few_rows_or_periods_get_no_interval():
     for found in amount_estimate(values[:9]), amount_estimate(values, None, np.arange(90) % 3):
         assert (found.lower, found.upper) == (-np.inf, np.inf)
     assert np.isfinite(amount_estimate(values[:10]).upper)
+
+
+def test_a_rare_loss_does_not_pass_for_a_skewed_shock():
+    values = 100.0 * (np.random.default_rng(0).random(4800) < 0.01)
+    found = amount_estimate(values, blocks=np.arange(4800) % 12)
+    # Student's end is 2.2 standard errors out. With the rows' own skewness it would be over 5.
+    assert 2.2 < (found.upper - found.value) / found.standard_error < 3.6

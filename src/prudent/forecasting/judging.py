@@ -71,7 +71,7 @@ class _Judged:
         self.own = belief.crps(y) / scale
         self.others = {name: each.crps(y) / scale for name, each in baselines.items()}
         self.best = min(baselines, key=lambda name: self.others[name].mean())
-        cases = EvalSet(
+        self.cases = EvalSet(
             panel.table(self.series, self.origins + self.steps, history.known),
             Prediction.of(belief),
             Observation(y),
@@ -81,8 +81,7 @@ class _Judged:
             *clusterings(self.series, self.origins, self.steps, self.windows),
             rounds=self.origins,
             baselines=baselines,
-        )
-        self.cases = cases.swapped() if cases.crossed_varies_more() else cases
+        ).with_stronger_blocks()
 
     def score(self, rule: str) -> Score:
         other, rows = self.others[rule], self.cases.rows

@@ -75,7 +75,8 @@ class ForecastVerdict(Verdict):
         """As for any verdict. If the naive rule was not beaten, that comes first."""
         found = Verdict.sentences(replace(self, warnings=()), verbose)
         if self.costs and self.naive_saving and self.naive_saving is not self.costs.headline:
-            found += [] if verbose else [against(self.naive_saving, self.costs.has_profits)]
+            naive = against(self.naive_saving, self.costs.has_profits)
+            found += [] if naive in found else [naive]
         if not self.beats_naive:
             what = "decisions" if self.costs else "model"
             found.insert(0, f"In backtests, the {what} did not clearly beat {NAIVE}.")

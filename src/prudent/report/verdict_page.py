@@ -99,8 +99,8 @@ def _costs(verdict: Verdict) -> Iterator[Panel]:
     )
     yield Panel(
         "Simpler rules",
-        "What each would cost per row under the same limits, and the saving over it. The smallest "
-        "saving is what the model is worth. A saving is over the rows that its rule applies to.",
+        "What each would cost per row under the same limits, and the saving over it. A saving is "
+        "over the rows that its rule applies to.",
         grid=Grid(
             ("Rule", "Cost", "Saving", "95% interval"),
             [

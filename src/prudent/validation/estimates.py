@@ -28,6 +28,7 @@ _TEST_LEVEL = 0.999
 _MIN_ROWS, _MIN_BLOCKS = 10, 4
 _ROWS_FOR_HALL = 100  # with fewer, his cubic magnifies the noise in the skewness
 _PRIOR_BLOCKS = 20  # the rows' skewness counts for this many blocks in that of the blocks' totals
+_SHOCK_SKEWNESS = 3  # more than this, in the rows, comes from a few of them and not from a shock
 _UNSEEN_WEIGHT = 0.5  # Jeffreys's prior, as for a proportion
 _UNSEEN_RARITY = 10  # the unseen value is the most extreme of this many tables like the one seen
 
@@ -184,7 +185,8 @@ def amount_estimate(
         codes = np.unique(clusterings[shares.argmax()], return_inverse=True)[1]
         totals = np.bincount(codes, weights * (values - plain.value)).astype(float)
         seen = _skewness(totals, np.ones(len(totals)))
-        of_blocks = (units * seen + _PRIOR_BLOCKS * skewness) / (units + _PRIOR_BLOCKS)
+        prior = float(np.clip(skewness, -_SHOCK_SKEWNESS, _SHOCK_SKEWNESS))
+        of_blocks = (units * seen + _PRIOR_BLOCKS * prior) / (units + _PRIOR_BLOCKS)
     reaches = []
     for side in -1, 1:
         unseen = float(np.max(side * values))
@@ -207,14 +209,6 @@ def amount_estimate(
         reaches.append(float(reach))
     lower, upper = student.value - reaches[0], student.value + reaches[1]
     return replace(student, standard_error=float(error), lower=lower, upper=upper)
-
-
-def varies_more(blocks: Ints | None, others: Ints | None, values: Floats, weights: Floats) -> bool:
-    """Whether there are two clusterings, and the first gives the mean the larger standard error."""
-    if blocks is None or others is None:
-        return False
-    first, second = (mean_estimate(values, weights, each) for each in (blocks, others))
-    return first.standard_error > second.standard_error
 
 
 def _skewness(centred: Floats, weights: Floats) -> float:

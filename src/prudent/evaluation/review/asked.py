@@ -13,7 +13,9 @@ from prudent.decisions.costs import as_costs
 from prudent.decisions.guarantees import Outcomes, calibrated
 from prudent.decisions.problems import Choice, Problem, problem_of
 from prudent.errors import CostsError, PrudentError, TableError, suggest
+from prudent.estimators.adapter import as_predictor
 from prudent.estimators.predictor import FitRecord, Predictor
+from prudent.estimators.probes import check_fitted
 from prudent.evaluation.verdict.eval_set import EvalSet
 from prudent.numerics.arrays import Labels, Table
 from prudent.phrases import listed
@@ -101,11 +103,10 @@ class FullBlend(Rival):
             return problem
 
 
-def rival_of(other: Predictor, first: FitRecord, stated: Costs | None) -> Rival:
-    """It chooses with its own costs if both sides have some, and else with the first model's."""
-    record, own = other.record(), costs_of(other)
-    costs = as_costs(stated).for_outcome(first.outcome.labels)
-    rival = Rival(own if stated and own else costs, record.columns or [])
+def comparable(against: object, first: FitRecord) -> Predictor:
+    check_fitted(against, "against")
+    other = as_predictor(against)
+    record = other.record()
     if not _same_labels(first.outcome.labels, record.outcome.labels):
         raise PrudentError(
             f"against predicts {record.outcome.describe()}, and the model "
@@ -116,6 +117,14 @@ def rival_of(other: Predictor, first: FitRecord, stated: Costs | None) -> Rival:
             "against was fitted to a log of other actions than the model was. Give two models of "
             "the same actions."
         )
+    return other
+
+
+def rival_of(other: Predictor, first: FitRecord, stated: Costs | None) -> Rival:
+    """It chooses with its own costs if both sides have some, and else with the first model's."""
+    record, own = other.record(), costs_of(other)
+    costs = as_costs(stated).for_outcome(first.outcome.labels)
+    rival = Rival(own if stated and own else costs, record.columns or [])
     unpriced = match_labels(rival.costs.actions, costs.actions) < 0
     if unpriced.any() or bool(costs.quantity) != bool(rival.costs.quantity):
         raise PrudentError(

@@ -72,9 +72,9 @@ def breakdown(by: pd.Series, kept: KeptRows, paired: Sequence[Pairing]) -> Break
 def _cost_or_profit(kept: KeptRows) -> list[Measure]:
     if not kept.stated:
         return []
-    if kept.rows.mean(cost := kept["cost"].values) < 0:
-        return [Measure("the profit a row", -cost)]
-    return [Measure("the cost a row", cost)]
+    cost = Measure.of("the cost a row", kept["cost"])
+    profit = cost._replace(name="the profit a row", values=-cost.values)
+    return [profit if kept.rows.mean(cost.values) < 0 else cost]
 
 
 def _actions(kept: KeptRows) -> dict[str, Measure]:
@@ -111,6 +111,8 @@ def _calibration(partition: Partition, kept: KeptRows) -> Iterator[list[EventChe
     rows, cells = partition.rows, partition.cells
     for event in kept.events:
         happened, forecast = kept[event], kept[f"forecast of {event}"].values
+        if rows.unobserved(happened):
+            continue  # the model would only be agreeing with itself
         shares = kept.sample.compare_shares(
             happened.values, forecast, cells, rows.weights, rows.blocks
         )

@@ -136,6 +136,6 @@ class Pairing:
         for action, slots in costs.limits(len(known)).items():
             if (used := np.count_nonzero(self.before == costs.actions.index(action))) > slots:
                 yield (
-                    f"The costs allow the model '{action}' in {counted(slots, 'row')}, but it is "
-                    f"compared with {self.name}, where {used:,} get it."
+                    f"The model may choose '{action}' for only {counted(slots, 'row')}, while "
+                    f"{self.name} chose it for {used:,}."
                 )

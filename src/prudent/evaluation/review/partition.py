@@ -117,6 +117,8 @@ class Partition:
 
     def contrasts(self, measure: Measure) -> Iterable[tuple[float, GroupContrast]]:
         """The groups that differ most from the rest, each with its two-sided p-value."""
+        if measure.detail is not None and self.rows.unobserved(measure.detail):
+            return  # such a difference would be the model's own opinion
         known = np.isfinite(measure.values)
         rows, cells, values = self.rows[known], self.cells[known], measure.values[known]
         if not len(values) or not np.ptp(values) or not np.ptp(cells):

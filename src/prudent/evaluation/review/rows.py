@@ -14,6 +14,7 @@ from prudent.errors import PrudentError, suggest
 from prudent.evaluation.observations import RowValues, RowWeights
 from prudent.evaluation.observations.base import OfOutcome
 from prudent.evaluation.review.asked import Rival
+from prudent.evaluation.review.segments import early_end
 from prudent.evaluation.verdict.eval_set import LEVEL, SAMPLE_ROWS, EvalSet, interval_probability
 from prudent.evaluation.verdict.pricing import Pricing, pricing_of
 from prudent.numerics.arrays import Floats, random_rows
@@ -137,6 +138,8 @@ class KeptRows:
                 f"{LEVEL:.0%} interval holds", observed(cases.covers, lower, upper), nominal
             )
             self._event("outcome is over the median", over, belief.sf(median))
+        for event, pair in early_end(cases, self.sample).items():
+            self._event(event, *pair)
 
     def _pair(self, kind: str, pricing: Pricing, before: Floats, after: Floats) -> None:
         """Another rule's choice and the model's. Either is NaN where there was none."""

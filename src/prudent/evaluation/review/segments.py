@@ -71,7 +71,8 @@ def worst_segment(cases: EvalSet, schema: Schema | None, biased: bool) -> Segmen
 def _events(cases: EvalSet) -> dict[str, tuple[Floats, Floats]]:
     """By description: whether it happened in each row, and its forecast probability."""
     if not cases.of_classes:
-        return {_COVERED: cases.interval[:2], **_early_end(cases)}
+        early = {f"the {event}": pair for event, pair in early_end(cases, cases).items()}
+        return {_COVERED: cases.interval[:2], **early}
     return {
         f"the outcome was {cases.classes.labels[index]}": (
             (cases.codes == index).astype(float),
@@ -81,14 +82,14 @@ def _events(cases: EvalSet) -> dict[str, tuple[Floats, Floats]]:
     }
 
 
-def _early_end(cases: EvalSet) -> dict[str, tuple[Floats, Floats]]:
+def early_end(cases: EvalSet, sample: EvalSet) -> dict[str, tuple[Floats, Floats]]:
     """Censoring hides the upper ends of intervals, but shows what ends by the median event."""
-    rows = cases.follow_up
-    if rows is None or rows.censored.all():
+    rows = sample.follow_up
+    if rows is None or cases.follow_up is None or rows.censored.all():
         return {}
     time = np.quantile((rows.y - rows.origin)[~rows.censored], 0.5, method="lower")
-    ends = rows.origin + time
-    event = f"the outcome was at most {rounded(time)}" + (" past entry" if cases.has_entry else "")
+    ends = cases.follow_up.origin + time
+    event = f"outcome was at most {rounded(time)}" + (" past entry" if sample.has_entry else "")
     return {event: (cases.realised(lambda y: (y <= ends) * 1.0), cases.belief.cdf(ends))}
 
 

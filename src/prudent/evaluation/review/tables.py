@@ -90,10 +90,11 @@ def _amounts(estimates: Mapping[str, Estimate | None]) -> _Line:
 
 
 def _decisions(group: Group, actions: list[str], profits: bool) -> _Line:
-    quantity = "quantity" if group.cost else "mean forecast"
+    line = {"rows": f"{group.rows:,}"} | _mix(group.actions, actions)
+    if group.quantity:
+        line["mean quantity" if group.cost else "mean forecast"] = number(group.quantity.value)
     money = {"profit a row": -group.cost} if profits and group.cost else {"cost a row": group.cost}
-    amounts = _amounts({quantity: group.quantity, **money})
-    return {"rows": f"{group.rows:,}"} | _mix(group.actions, actions) | amounts
+    return line | _amounts(money)
 
 
 def _errors(group: Group, classes: list[str]) -> _Line:

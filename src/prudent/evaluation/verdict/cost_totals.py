@@ -1,7 +1,8 @@
 """The costs of the decisions, summed over every row a batch at a time."""
 
 from collections import deque
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from itertools import chain
 from typing import cast
 
 import numpy as np
@@ -22,6 +23,11 @@ from prudent.outcomes import outcome_of
 # each row's costs are scaled at random by up to this share, which is larger under a budget, as its
 # price is found to only six digits.
 _JITTER, _BUDGET_JITTER = 1e-9, 1e-3
+
+
+def needs_one_batch(costs: Costs) -> bool:
+    """A day's limits need its rows together, and a budget for quantities takes thirty passes."""
+    return bool(costs.per or (costs.quantity and costs.budget))
 
 
 class CostTotals(Sums):
@@ -55,18 +61,17 @@ class CostTotals(Sums):
             self.lagged.add(cases)
         return pricing
 
-    def add_all(self, batches: Iterable[EvalSet]) -> None:
-        """Limits hold over all the batches. Those that cannot are priced on the sample alone.
-
-        A day's limits need its rows together, and a budget for quantities takes some thirty passes.
-        """
-        costs = self.costs
+    def add_all(self, batches: Iterator[EvalSet]) -> None:
+        """Limits hold over all the batches. Those that cannot are priced on the sample alone."""
         if not self.sample.learns_rules:
             deque(batches, maxlen=0)
-        elif costs.per or (costs.quantity and costs.budget) or len(self.sample) == self.rows:
+            return
+        first = next(batches)
+        batches, divided = chain([first], batches), first.size() < self.rows
+        if len(self.sample) == self.rows or (divided and needs_one_batch(self.costs)):
             deque(map(self.lagged.add, batches), maxlen=0)
             self._enter(self.pricing)
-        elif costs.coupled:
+        elif divided and self.costs.coupled:
             self._add_under_limits(batches)
         else:
             deque(map(self.add, batches), maxlen=0)

@@ -20,7 +20,7 @@ from prudent.numerics.arrays import Bools, Floats, Ints, Labels, random_rows
 from prudent.outcomes import outcome_of
 from prudent.prediction import Prediction
 from prudent.tables.labels import match_labels
-from prudent.validation.estimates import Shares, compare_shares, varies_more
+from prudent.validation.estimates import Shares, compare_shares, mean_estimate
 from prudent.validation.scores import class_codes
 from prudent.validation.survival import FollowUp
 
@@ -158,16 +158,16 @@ class EvalSet:
         taken = places[self.observation.assignment.taken]
         return under_actions(list(prediction.marginals.values()), taken)
 
-    def crossed_varies_more(self) -> bool:
-        """If so, the two should change places: scores and calibration allow for `blocks` alone."""
-        if self.crossed is None:
-            return False
-        return varies_more(
-            self.crossed, self.blocks, self.observation.loss(self.belief), self.weights
+    def with_stronger_blocks(self) -> "EvalSet":
+        """Scores and calibration allow for `blocks` alone, so they must be those that vary more."""
+        if self.blocks is None or self.crossed is None:
+            return self
+        losses = self.observation.loss(self.belief)
+        own, other = (
+            mean_estimate(losses, self.weights, each).standard_error
+            for each in (self.blocks, self.crossed)
         )
-
-    def swapped(self) -> "EvalSet":
-        return replace(self, blocks=self.crossed, crossed=self.blocks)
+        return replace(self, blocks=self.crossed, crossed=self.blocks) if other > own else self
 
     def size(self, rows: Bools | None = None) -> int:
         """The number of cases, in all or in these rows."""

@@ -14,8 +14,9 @@ from prudent.errors import PrudentError
 from prudent.estimators.adapter import as_predictor
 from prudent.estimators.predictor import FitRecord, Predictor
 from prudent.estimators.probes import check_fitted
-from prudent.evaluation.review.asked import Asked, asked_for, rival_of
+from prudent.evaluation.review.asked import Asked, asked_for, comparable, rival_of
 from prudent.evaluation.verdict.assembly import build_verdict
+from prudent.evaluation.verdict.cost_totals import needs_one_batch
 from prudent.evaluation.verdict.eval_set import LOGGED_ROWS, SAMPLE_ROWS, EvalSet
 from prudent.evaluation.verdict.fresh_rows import FreshRows
 from prudent.evaluation.verdict.fresh_sets import FreshSets
@@ -28,7 +29,7 @@ from prudent.prediction import Prediction
 from prudent.runtime.threads import within_n_jobs
 from prudent.tables.frames import as_frame, match_column
 
-_BATCH_ROWS = 50_000
+_BATCH_ROWS, _ROWS_IN_MEMORY = 50_000, 1_000_000
 
 
 def evaluate(
@@ -127,17 +128,15 @@ def fresh_verdict(
 ) -> Verdict:
     """`read` is called at most three times, and gives the same batches afresh each time."""
     record, costs = predictor.record(), costs_of(predictor) if costs is None else costs
-    if against is not None:
-        check_fitted(against, "against")
-    other = None if against is None else as_predictor(against)
+    other = None if against is None else comparable(against, record)
     fresh = FreshRows(read, predictor, other, seed)
-    sets, size = FreshSets(predictor, fresh, seed), fresh.cases
+    sets, size = FreshSets(fresh, asked, seed), fresh.cases
     split = f"The rows were given as fresh, and the model was not fitted to them. {sets.guessing}"
     if costs is not None:
         costs = suited(costs, sets.sample.prediction).with_time(record.roles.time)
         costs = with_guarantees(costs, record)
     rival = None if other is None else rival_of(other, record, costs)
-    sample = sets.reviewed(sets.sample, fresh.sample, asked, other)
+    sample = sets.sample
     batches: Iterable[EvalSet] = [sample]
     if len(sample) < fresh.rows and record.actions:
         size = sample.size()
@@ -145,7 +144,10 @@ def fresh_verdict(
         split += f" They are a random {size:,} of {fresh.cases:,}, with their share of any limits."
     elif len(sample) < fresh.rows:
         limited = bool(costs and costs.coupled) or bool(rival and rival.costs.coupled)
-        batches = sets.batches(asked, other, together=limited and bool(asked or rival))
+        together = limited and bool(asked or rival)
+        if costs and needs_one_batch(costs) and fresh.rows <= _ROWS_IN_MEMORY:
+            together = True
+        batches = sets.batches(together)
     verdict = build_verdict(
         record,
         batches,

@@ -13,6 +13,7 @@ from prudent.evaluation.dependence import Dependence
 from prudent.evaluation.verdict.eval_set import LOGGED_ROWS, SAMPLE_ROWS
 from prudent.numerics.arrays import Bools
 from prudent.phrases import counted, percent
+from prudent.prediction import Prediction
 
 # Fresh rows match a training row by chance now and then, so a table is all training rows if few
 # are left.
@@ -37,7 +38,7 @@ class FreshRows:
         other: Predictor | None,
         seed: int,
     ) -> None:
-        self._read, self._predictor = read, predictor
+        self._read, self.predictor, self._other = read, predictor, other
         self._left_out: list[FitRecord] = []
         records = [each.record() for each in (predictor, other) if each is not None]
         limit = LOGGED_ROWS if records[0].actions else SAMPLE_ROWS
@@ -73,8 +74,14 @@ class FreshRows:
         self.notes += self._other_notes(records[0], given)
 
     def __iter__(self) -> Iterator[Dataset]:
-        batches = (self._fresh(self._predictor.as_observed(batch)) for batch in self._read())
+        batches = (self._fresh(self.predictor.as_observed(batch)) for batch in self._read())
         return (self._dependence.given_to(batch) for batch in batches if len(batch))
+
+    def rival_prediction(self, batch: Dataset) -> Prediction | None:
+        try:
+            return None if self._other is None else self._other.hindcast(batch).prediction
+        except PrudentError as error:
+            raise type(error)(f"For the model given as against: {error}") from None
 
     def _fresh(self, batch: Dataset) -> Dataset:
         if not self._left_out or not len(batch):
@@ -90,7 +97,7 @@ class FreshRows:
                     "Only a number can be censored, and this model predicts classes."
                 )
             self._given += len(batch)
-            observed = self._fresh(self._predictor.as_observed(batch))
+            observed = self._fresh(self.predictor.as_observed(batch))
             for place, record in enumerate(records):
                 self._matched[place] += int(_matches(record, observed).sum())
             self.rows += len(observed)

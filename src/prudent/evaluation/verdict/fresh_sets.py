@@ -10,7 +10,7 @@ from prudent.decisions.potential import under_actions
 from prudent.distributions import Distribution
 from prudent.errors import PrudentError
 from prudent.estimators.action_model import ActionModel
-from prudent.estimators.predictor import Hindcast, Predictor
+from prudent.estimators.predictor import Hindcast
 from prudent.evaluation.dependence import block_rule
 from prudent.evaluation.observations import Censored, Logged, Observation
 from prudent.evaluation.observations.pseudo_outcomes import is_whole
@@ -39,8 +39,9 @@ class FreshSets:
     warnings : on the log's propensities
     """
 
-    def __init__(self, predictor: Predictor, fresh: FreshRows, seed: int) -> None:
-        self._predictor, self._fresh, sample, rows = predictor, fresh, fresh.sample, fresh.rows
+    def __init__(self, fresh: FreshRows, asked: Asked, seed: int) -> None:
+        self._fresh, self._asked = fresh, asked
+        predictor, sample, rows = fresh.predictor, fresh.sample, fresh.rows
         hindcast, self.warnings = predictor.hindcast(sample), list[str]()
         belief, self._assignment = hindcast.prediction.reference, None
         if isinstance(model := model_of(predictor), ActionModel):
@@ -59,25 +60,16 @@ class FreshSets:
         self._learn_guess(sample, belief, lowered=predictor.record().summary is not None)
         if hindcast.baselines:
             self.guessing = f"Guessing means {next(iter(hindcast.baselines))}."
-        self.sample = self._of(sample, hindcast)
-        if self._crossed and self.sample.crossed_varies_more():
+        cases = self._of(sample, hindcast)
+        self.sample = cases.with_stronger_blocks()
+        if self._crossed and self.sample is not cases:
             self._blocks, self._crossed = self._crossed, self._blocks
-            self.sample = self.sample.swapped()
 
-    def batches(self, asked: Asked, other: Predictor | None, together: bool) -> Iterator[EvalSet]:
-        """All the rows. A comparison under limits needs them `together`, as one batch."""
+    def batches(self, together: bool) -> Iterator[EvalSet]:
+        """All the rows. Some limits need them `together`, as one batch."""
         parts = [Dataset.concatenate(list(self._fresh))] if together else self._fresh
-        for (batch,), hindcast in map_in_order(self._predictor.hindcast, zip(parts)):
-            yield self.reviewed(self._of(batch, hindcast), batch, asked, other)
-
-    @staticmethod
-    def reviewed(cases: EvalSet, batch: Dataset, asked: Asked, other: Predictor | None) -> EvalSet:
-        """With the batch's columns that were asked for and the other model's prediction."""
-        try:
-            rival = None if other is None else other.hindcast(batch).prediction
-        except PrudentError as error:
-            raise type(error)(f"For the model given as against: {error}") from None
-        return replace(cases, asked=dict(read_asked(asked, batch)), rival=rival)
+        for (batch,), hindcast in map_in_order(self._fresh.predictor.hindcast, zip(parts)):
+            yield self._of(batch, hindcast)
 
     def _of(self, batch: Dataset, hindcast: Hindcast) -> EvalSet:
         prediction, baselines = hindcast.prediction, hindcast.baselines
@@ -103,6 +95,8 @@ class FreshSets:
             hindcast.origins,
             baselines,
             self._fresh.rows,
+            dict(read_asked(self._asked, batch)),
+            self._fresh.rival_prediction(batch),
         )
 
     def _learn_guess(self, sample: Dataset, belief: Distribution, lowered: bool) -> None:

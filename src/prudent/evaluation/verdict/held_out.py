@@ -101,7 +101,7 @@ def _evaluation_set(held_out: HeldOut, data: pd.DataFrame) -> EvalSet:
         observation = Logged(observation, held_out.assignment, cross_fitted=True)
     if _grouped_and_timed(held_out):
         periods = block_codes(len(y), None, held_out.time)
-    cases = EvalSet(
+    return EvalSet(
         data,
         prediction,
         observation,
@@ -113,8 +113,7 @@ def _evaluation_set(held_out: HeldOut, data: pd.DataFrame) -> EvalSet:
         held_out.time,
         held_out.counts,
         folds,
-    )
-    return cases.swapped() if cases.crossed_varies_more() else cases
+    ).with_stronger_blocks()
 
 
 def _grouped_and_timed(held_out: HeldOut) -> bool:

@@ -3,9 +3,14 @@
 from dataclasses import dataclass
 from math import inf, nan
 
+from scipy.special import ndtri
+
 from prudent.decisions.wording import CostMatrix
 from prudent.numerics.arrays import Floats
-from prudent.validation.estimates import Estimate
+from prudent.validation.estimates import FALSE_ALARM_RATE, Estimate
+
+_GAP_THAT_MATTERS = 0.05  # the share of a typical outcome by which a clear gap is worth a warning
+_GAP_THAT_MATCHES = 0.1  # with a larger gap, clear or not, the forecasts are not said to match
 
 
 @dataclass(frozen=True)
@@ -95,7 +100,8 @@ class Balance:
     """Actual against expected: a mean, the share of the class `label`, or endings for each row.
 
     `gap` is actual less expected. It is `off` if it matters and chance cannot explain it, and
-    `close` if it is within a tenth of a typical outcome, or of the class's share.
+    `close` if it is within a tenth of a typical outcome, or of the class's share. `target` is
+    named if it is not the first.
     """
 
     label: str | None
@@ -105,6 +111,25 @@ class Balance:
     gap: Estimate
     off: bool
     close: bool
+    target: str | None = None
+
+    @classmethod
+    def of(
+        cls,
+        label: str | None,
+        actual: float,
+        gap: Estimate,
+        scale: float,
+        checks: int,
+        of_endings: bool = False,
+        target: str | None = None,
+    ) -> "Balance":
+        """`scale` is a typical outcome or share, and `checks` the number of balances tested."""
+        size = abs(gap.value)
+        clear = size > -ndtri(FALSE_ALARM_RATE / (2 * checks)) * gap.standard_error
+        off = bool(clear and gap.excludes_zero and size > _GAP_THAT_MATTERS * scale)
+        close = bool(size <= _GAP_THAT_MATCHES * scale)
+        return cls(label, of_endings, actual, actual - gap.value, gap, off, close, target)
 
     @property
     def ran_lower(self) -> bool:

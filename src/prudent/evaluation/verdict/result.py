@@ -109,7 +109,7 @@ class Verdict(Displayed):
         rows, costs, found = self.judged, self.costs, []
         if costs:
             logged = bool(self.effects or costs.response)
-            found += [wording.realised(costs, rows, logged), wording.headline(costs)]
+            found += [wording.realised(costs, rows, logged), *wording.headline(costs, logged)]
             found += price_wording.findings(costs)
             found += wording.guarantees(costs, self.fresh)
             if costs.risk:
@@ -121,10 +121,10 @@ class Verdict(Displayed):
             found.append(wording.skill(self.scores[0], None if costs else rows, self.baseline))
         found += self._on_forecasts()
         found += self.targets.sentences() if self.targets else []
-        found += wording.importance(self.importance)
+        found += wording.importance(self.importance, self.importance_method)
         found += [words for each in self.groups for words in of_breakdown(each, verbose)]
         if verbose and costs and not costs.leaks:
-            found += [] if costs.response else wording.other_rules(costs)
+            found += [each for each in wording.other_rules(costs) if each not in found]
             found += [wording.sensitivity(costs)] if costs.sensitivity else []
         if verbose and not self.fresh:
             found += wording.members(self.members)

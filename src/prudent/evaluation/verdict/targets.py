@@ -4,33 +4,19 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.special import ndtri
 
 from prudent.decisions.joint.prediction import CauseJoint, Joint
 from prudent.distributions import Categorical
 from prudent.evaluation.observations import RowValues
 from prudent.evaluation.verdict.eval_set import EvalSet, Scenarios
-from prudent.evaluation.verdict.parts import Score
+from prudent.evaluation.verdict.parts import Balance, Score
 from prudent.numerics.arrays import Floats
 from prudent.outcomes import outcome_of
 from prudent.phrases import number, percent
-from prudent.validation.estimates import FALSE_ALARM_RATE, Estimate
+from prudent.validation.estimates import Estimate
 from prudent.validation.survival import LAST_LEVEL
 
-_MATTERS = 0.05  # the share of what was expected by which a clear gap is worth a warning
 _CLASSES_SHOWN = 6
-
-
-@dataclass(frozen=True)
-class TargetBalance:
-    """A number's mean, or the share of the rows in the class or cause `label`."""
-
-    target: str
-    label: str | None
-    actual: float
-    expected: float
-    gap: Estimate
-    off: bool
 
 
 @dataclass(frozen=True)
@@ -40,7 +26,7 @@ class TargetChecks:
     It is None for causes. `unseen` is the share of the rows that lack some target.
     """
 
-    balances: tuple[TargetBalance, ...]
+    balances: tuple[Balance, ...]
     scores: tuple[Score, ...] = ()
     dependence: Estimate | None = None
     unseen: float = 0.0
@@ -100,7 +86,7 @@ def check_targets(cases: EvalSet) -> TargetChecks | None:
     return TargetChecks(tuple(balances), tuple(scores), dependence, cases.mean(~whole))
 
 
-def _causes(cases: EvalSet, joint: CauseJoint, codes: Floats) -> Iterator[TargetBalance]:
+def _causes(cases: EvalSet, joint: CauseJoint, codes: Floats) -> Iterator[Balance]:
     """A row's expected endings of a cause are that cause's hazard, up to when it was last seen."""
     belief, y = joint.reference, cases.outcome
     hazards = -np.log1p(-np.minimum(belief.cdf(ends := joint.period_ends(y)), LAST_LEVEL))
@@ -119,10 +105,7 @@ def _balance(
     actual: Floats,
     expected: Floats,
     possible: Floats | None = None,
-) -> TargetBalance:
-    gap = cases.rows.estimate(
-        RowValues(actual - expected, None if possible is None else possible - expected)
-    )
-    clear = gap.excludes_zero and abs(gap.value) > -ndtri(FALSE_ALARM_RATE / 4) * gap.standard_error
-    off = bool(clear and abs(gap.value) > _MATTERS * cases.mean(np.abs(expected)))
-    return TargetBalance(target, label, cases.mean(actual), cases.mean(expected), gap, off)
+) -> Balance:
+    gaps = RowValues(actual - expected, None if possible is None else possible - expected)
+    scale = cases.mean(np.abs(expected))
+    return Balance.of(label, cases.mean(actual), cases.rows.estimate(gaps), scale, 2, target=target)

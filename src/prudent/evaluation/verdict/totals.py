@@ -5,7 +5,6 @@ from collections.abc import Iterator, Mapping
 from typing import Any
 
 import numpy as np
-from scipy import special
 
 from prudent.distributions import PointMass
 from prudent.evaluation.observations import RowValues
@@ -15,12 +14,9 @@ from prudent.evaluation.verdict.parts import Balance, Score
 from prudent.numerics.arrays import Bools, Floats, Labels
 from prudent.outcomes import outcome_of
 from prudent.validation import log_score
-from prudent.validation.estimates import FALSE_ALARM_RATE, Estimate, RunningMean
+from prudent.validation.estimates import Estimate, RunningMean
 from prudent.validation.scores import pit
 from prudent.validation.survival import LAST_LEVEL
-
-_GAP_THAT_MATTERS = 0.05  # the share of a typical outcome by which a clear gap is worth a warning
-_GAP_THAT_MATCHES = 0.1  # with a larger gap, clear or not, the forecasts are not said to match
 
 _TRIMMED = 0.01  # from each end, to find the range of ordinary outcomes
 _MIN_TRIMMED, _MIN_ROWS = 2, 10
@@ -129,7 +125,6 @@ class Totals(Sums):
     def balances(self) -> Iterator[Balance]:
         """Of the mean outcome, each class's share, or the number of endings."""
         sample = self.sample
-        clear = special.ndtri(1 - FALSE_ALARM_RATE / (2 * len(self._labels)))
         for label in self._labels:
             if not np.isfinite(self.mean(f"gap {label}").value):
                 continue  # a forecast whose tail is so heavy that it has no mean
@@ -140,16 +135,8 @@ class Totals(Sums):
                 gaps = RowValues(gaps.values, _measure(outcomes, label) - expected, chances)
             mean, gap = self.mean(f"actual {label}").value, self.amount(f"gap {label}", gaps)
             scale = sample.mean(np.abs(happened)) if label is None else min(mean, 1 - mean)
-            significant = gap.excludes_zero and abs(gap.value) > clear * gap.standard_error
-            yield Balance(
-                label=None if label is None else str(label),
-                of_endings=sample.follow_up is not None,
-                actual=mean,
-                expected=mean - gap.value,
-                gap=gap,
-                off=bool(significant and abs(gap.value) > _GAP_THAT_MATTERS * scale),
-                close=bool(abs(gap.value) <= _GAP_THAT_MATCHES * scale),
-            )
+            name, endings = None if label is None else str(label), sample.follow_up is not None
+            yield Balance.of(name, mean, gap, scale, len(self._labels), of_endings=endings)
 
     def _outside(self, cases: EvalSet) -> Bools:
         assert self._fences

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 
@@ -33,26 +34,25 @@ def realised(checks: CostChecks, rows: str, logged: bool = False) -> str:
     )
     if checks.leaks:
         doubt = ", but only by reading the outcome"
-    return paid(rows, found.value, checks.forecast, checks.has_profits, doubt, logged)
-
-
-def paid(
-    rows: str, cost: float, forecast: float, profits: bool, doubt: str = "", logged: bool = False
-) -> str:
     verbs, amount = ("cost", "would have cost"), number
-    if profits:
+    if checks.has_profits:
         verbs, amount = ("make", "would have made"), earnings
     return (
-        f"On {rows}, the decisions {verbs[logged]} {amount(cost)} a row{doubt}; the model forecast "
-        f"{amount(forecast)}."
+        f"On {rows}, the decisions {verbs[logged]} {amount(found.value)} a row{doubt}; the model "
+        f"forecast {amount(checks.forecast)}."
     )
 
 
-def headline(checks: CostChecks) -> str:
+def headline(checks: CostChecks, logged: bool) -> list[str]:
+    """Where the best rule acts on the model's own forecast, the best that does not follows it."""
     if checks.leaks:
-        return "No saving can be claimed, as the costs give the outcome away."
-    best = f"That is the best of the {len(checks.savings)} simpler rules tried."
-    return f"{against(checks.headline, checks.has_profits)} {best}"
+        return ["No saving can be claimed, as the costs give the outcome away."]
+    best = against(checks.headline, checks.has_profits)
+    best += f" That is the best of the {len(checks.savings)} simpler rules tried"
+    if logged or checks.headline is not checks.savings[1]:
+        return [f"{best}."]
+    others = replace(checks, savings=(checks.savings[0], *checks.savings[2:]))
+    return [f"{best}, but it needs the model too.", against(others.headline, checks.has_profits)]
 
 
 def guarantees(checks: CostChecks, fresh: bool) -> list[str]:
@@ -304,7 +304,7 @@ def intervals(checks: NumberChecks, balances: Sequence[Balance]) -> list[str]:
             f"anything from {lower:.0%} to {upper:.0%}"
         )
     if checks.promised > checks.level + 0.01:
-        held += f" ({percent(checks.promised)} is expected, as both ends count)"
+        held += f", against {percent(checks.promised)} expected"
     if not checks.sound:
         fault = _largest_gap(checks)
         for each in balances:
@@ -315,10 +315,10 @@ def intervals(checks: NumberChecks, balances: Sequence[Balance]) -> list[str]:
         return [f"{held}, and its distributions match what happened."]
     if checks.unobserved:
         return [f"{held}. As far as outcomes were observed, no clear fault shows."]
-    return [
-        f"{held}. There are too few rows to tell whether its distributions hold: the true share "
-        f"may be from {lower:.0%} to {upper:.0%}."
-    ]
+    if not lower <= checks.promised <= upper:
+        way = "wide" if lower > checks.promised else "narrow"
+        return [f"{held}. They look too {way}, but there are too few rows to be sure."]
+    return [f"{held}. There are too few rows to tell whether its distributions hold."]
 
 
 def _largest_gap(checks: NumberChecks) -> str:
@@ -340,11 +340,16 @@ def members(blend: Sequence[MemberWeight]) -> list[str]:
     return [f"The members' weights are {listed(shares)}."] if shares[1:] else []
 
 
-def importance(columns: Sequence[Importance]) -> list[str]:
+def importance(columns: Sequence[Importance], method: str) -> list[str]:
+    """Where none was measured, `method` says why, or is empty if that was not asked for."""
+    if not columns:
+        return [f"Which columns matter is not known. {method}"] if method else []
     clear = [entry.column for entry in columns if entry.loss.lower > 0][:3]
+    if not clear:
+        return ["No one column clearly matters on these rows."]
     if len(clear) == 1:
         return [f"The one column that clearly matters is {clear[0]}."]
-    return [f"The columns that matter most are {listed(clear)}."] if clear else []
+    return [f"The columns that matter most are {listed(clear)}."]
 
 
 def take_care(where: str, event: str, rows: float, observed: float, forecast: float) -> str:
