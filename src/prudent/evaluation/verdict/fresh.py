@@ -19,7 +19,6 @@ from prudent.evaluation.verdict.assembly import build_verdict
 from prudent.evaluation.verdict.cost_totals import needs_one_batch
 from prudent.evaluation.verdict.eval_set import LOGGED_ROWS, SAMPLE_ROWS, EvalSet
 from prudent.evaluation.verdict.fresh_rows import FreshRows
-from prudent.evaluation.verdict.fresh_sets import FreshSets
 from prudent.evaluation.verdict.importance import with_importance
 from prudent.evaluation.verdict.result import Verdict
 from prudent.numerics.arrays import Table
@@ -129,14 +128,13 @@ def fresh_verdict(
     """`read` is called at most three times, and gives the same batches afresh each time."""
     record, costs = predictor.record(), costs_of(predictor) if costs is None else costs
     other = None if against is None else comparable(against, record)
-    fresh = FreshRows(read, predictor, other, seed)
-    sets, size = FreshSets(fresh, asked, seed), fresh.cases
-    split = f"The rows were given as fresh, and the model was not fitted to them. {sets.guessing}"
+    fresh = FreshRows(read, predictor, other, asked, seed)
+    sample, size = fresh.sample, fresh.cases
+    split = f"The rows were given as fresh, and the model was not fitted to them. {fresh.guessing}"
     if costs is not None:
-        costs = suited(costs, sets.sample.prediction).with_time(record.roles.time)
+        costs = suited(costs, sample.prediction).with_time(record.roles.time)
         costs = with_guarantees(costs, record)
     rival = None if other is None else rival_of(other, record, costs)
-    sample = sets.sample
     batches: Iterable[EvalSet] = [sample]
     if len(sample) < fresh.rows and record.actions:
         size = sample.size()
@@ -147,25 +145,25 @@ def fresh_verdict(
         together = limited and bool(asked or rival)
         if costs and needs_one_batch(costs) and fresh.rows <= _ROWS_IN_MEMORY:
             together = True
-        batches = sets.batches(together)
+        batches = fresh.batches(together)
     verdict = build_verdict(
         record,
         batches,
         sample.sample(LOGGED_ROWS if record.actions else SAMPLE_ROWS, seed),
         costs,
         rows=size,
-        target=fresh.sample.name or record.roles.target,
+        target=fresh.given.name or record.roles.target,
         fresh=True,
         split=split,
         seed=seed,
         rival=rival,
         unlabelled=fresh.unlabelled,
     )
-    verdict = replace(verdict, warnings=(*fresh.notes, *sets.warnings, *verdict.warnings))
+    verdict = replace(verdict, warnings=(*fresh.notes, *verdict.warnings))
 
     def predict(frame: pd.DataFrame) -> Prediction:
         if record.reads_history:
-            return predictor.hindcast(replace(fresh.sample, inputs=frame)).prediction
+            return predictor.hindcast(replace(fresh.given, inputs=frame)).prediction
         return predictor.prediction(frame)
 
     return with_importance(verdict, record, predict, sample, seed) if importance else verdict

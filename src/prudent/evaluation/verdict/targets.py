@@ -10,6 +10,7 @@ from prudent.distributions import Categorical
 from prudent.evaluation.observations import RowValues
 from prudent.evaluation.verdict.eval_set import EvalSet, Scenarios
 from prudent.evaluation.verdict.parts import Balance, Score
+from prudent.evaluation.verdict.wording import interval
 from prudent.numerics.arrays import Floats
 from prudent.outcomes import outcome_of
 from prudent.phrases import number, percent
@@ -48,7 +49,7 @@ class TargetChecks:
         if (gain := self.dependence) and abs(gain.value) > 1e-9:
             yield (
                 f"Allowing for the targets' dependence lowers their joint log loss by "
-                f"{number(gain.value)} (95% interval {number(gain.lower)} to {number(gain.upper)})."
+                f"{number(gain.value)} ({interval(gain)})."
             )
         if self.unseen:
             yield (

@@ -259,7 +259,7 @@ def interval(estimate: Estimate) -> str:
         return "too few rows, groups or periods for an interval"
     if math.isinf(estimate.upper - estimate.lower):
         return f"on the rows alone, {span(estimate.lower, estimate.upper)}"
-    return f"95% interval {number(estimate.lower)} to {number(estimate.upper)}"
+    return f"95% interval {ends(estimate)}"
 
 
 def skill(score: Score, rows: str | None, baseline: str = "guessing") -> str:
