@@ -297,17 +297,25 @@ def _numbers(values: ArrayLike, argument: str) -> Floats:
 class Shares:
     """Observed against forecast proportions, for each cell of rows: all of shape (cells,).
 
-    `p_below` and `p_above` are the one-sided p-values for the forecasts being right.
+    `trials` is the effective sample size. `p_below` and `p_above` are the one-sided p-values for
+    the forecasts being right.
     """
 
     cells: Ints
     rows: Floats
+    trials: Floats
     forecast: Floats
     observed: Floats
     lower: Floats
     upper: Floats
     p_below: Floats
     p_above: Floats
+
+    def estimates(self) -> dict[int, Estimate]:
+        """Of each cell's observed proportion."""
+        errors = np.sqrt(np.maximum(self.observed * (1 - self.observed), 0) / self.trials)
+        figures = np.column_stack([self.observed, errors, self.lower, self.upper]).tolist()
+        return {int(cell): Estimate(*row) for cell, row in zip(self.cells, figures, strict=True)}
 
 
 def compare_shares(
@@ -325,6 +333,7 @@ def compare_shares(
     return Shares(
         present,
         rows,
+        trials,
         expected,
         observed,
         lower=np.where(observed > 0, special.betaincinv(hits, misses + 1, _TAIL), 0.0),
@@ -351,13 +360,7 @@ def share_estimates(
     """The proportion in each cell that has rows, with the interval of `compare_shares`."""
     if not len(cells):
         return {}
-    shares = compare_shares(happened, np.zeros(len(cells)), cells, weights, blocks)
-    trials, observed = shares.rows, shares.observed
-    if blocks is not None:
-        trials = _effective_rows(happened, np.searchsorted(shares.cells, cells), weights, blocks)
-    errors = np.sqrt(np.maximum(observed * (1 - observed), 0) / trials)
-    figures = np.column_stack([observed, errors, shares.lower, shares.upper]).tolist()
-    return {int(cell): Estimate(*row) for cell, row in zip(shares.cells, figures, strict=True)}
+    return compare_shares(happened, np.zeros(len(cells)), cells, weights, blocks).estimates()
 
 
 def _effective_rows(errors: Floats, cells: Ints, weights: Floats, blocks: Ints) -> Floats:

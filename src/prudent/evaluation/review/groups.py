@@ -117,9 +117,7 @@ def _calibration(partition: Partition, kept: KeptRows) -> Iterator[list[EventChe
             happened.values, forecast, cells, rows.weights, rows.blocks
         )
         off = miscalibrated(shares, len(partition.names) * len(kept.events))
-        # Under censoring the values are pseudo-outcomes, which are not 0 or 1.
-        measure = Measure.of(event, happened)._replace(is_share=kept.sample.follow_up is None)
         yield [
             EventCheck(event, float(shares.forecast[at]), observed, bool(off[at]))
-            for at, observed in partition.estimates(measure).items()
+            for at, observed in shares.estimates().items()
         ]

@@ -79,6 +79,8 @@ class FreshRows:
             limit = sys.maxsize
         self._of_classes = records[0].outcome.labels is not None
         sample = reservoir_sample(self._counted(records), limit, seed)
+        if not self.rows and self._read_rows and records[0].reads_history:
+            raise PrudentError("No row is later than the forecaster's history. Give later periods.")
         if not self.rows:
             raise PrudentError(
                 "No row has both a known outcome and a weight above 0 to be judged by."
@@ -147,7 +149,9 @@ class FreshRows:
                 f"{percent(copies).capitalize()} of the rows repeat another, far more than in "
                 "training. The intervals take each set of copies as one piece of evidence."
             )
-        if predictions != self._read_rows or record.final_ages:
+        if record.reads_history and (earlier := self._read_rows - predictions):
+            yield f"Left out {counted(earlier, 'row')} from the forecaster's own history."
+        elif predictions != self._read_rows or record.final_ages:
             yield (
                 f"The {self._read_rows:,} rows gave {predictions:,} predictions, each from an age "
                 f"that its row outlasted. Where {record.roles.survived!r} is a row's final age, "

@@ -27,7 +27,7 @@ from prudent.evaluation.verdict.parts import (
 from prudent.evaluation.verdict.pricing import Pricing
 from prudent.evaluation.verdict.risk import risk_trade_off
 from prudent.evaluation.verdict.rules import BeliefRule, SimpleRules
-from prudent.validation.estimates import FALSE_ALARM_RATE, Z_95, Estimate
+from prudent.validation.estimates import FALSE_ALARM_RATE, Estimate
 
 _COST_GAP = 0.1  # the share of the forecast cost by which it must be wrong to matter
 
@@ -112,12 +112,9 @@ def _guarantees(pricing: Pricing) -> Iterator[GuaranteeCheck]:
     seen = Outcomes(cases.outcome, cases.weights, cases.blocks)
     for each in costs.guarantees:
         found = seen.share(each, pricing.problem.choice == costs.actions.index(each.action))
-        if found is None:
-            yield GuaranteeCheck(each.words, each.least, None, broken=False)
-            continue
-        value, lower, upper = (float(a[0]) for a in (found.observed, found.lower, found.upper))
-        observed = Estimate(value, (upper - lower) / (2 * Z_95), lower, upper)
-        yield GuaranteeCheck(each.words, each.least, observed, broken=upper < each.least)
+        observed = None if found is None else found.estimates()[0]
+        broken = observed is not None and observed.upper < each.least
+        yield GuaranteeCheck(each.words, each.least, observed, broken)
 
 
 def _guarantee_price(pricing: Pricing) -> Estimate:
