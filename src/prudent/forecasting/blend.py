@@ -62,7 +62,10 @@ class Blend:
         for _ in range(_IMPUTATIONS if censored.any() else 1):
             location = _location(found, y, values, squared)
             point = _point(location, found)
-            steps = Spread.learn(point.take(seen), y[seen], kind, values, windows, seed, squared)
+            # The weights still discount rare collapses, so with those the point is not a mean.
+            errors = ((y - point.mean) / point.unit)[seen]
+            of_means = bool(squared and seen.any() and errors.mean() > np.median(errors))
+            steps = Spread.learn(point.take(seen), y[seen], kind, values, windows, seed, of_means)
             if censored.any():
                 quantiles = steps.quantiles(point.take(censored), kind)
                 y[censored] = draw_above(quantiles, bounds[censored], kind, rng)

@@ -234,6 +234,10 @@ class Forecaster(Displayed, BaseEstimator, Predictor):
         """The rows' distributions, with a copula that joins their steps and series."""
         return self.outlook(X).prediction()
 
+    def as_observed(self, data: Dataset) -> Dataset:
+        """The rows after the history, as an export often repeats it."""
+        return data.take(self._fitted().periods_of(self.frame(data.inputs)) >= self.panel_.end)
+
     def hindcast(self, data: Dataset) -> Hindcast:
         """Forecasts of later rows, a horizon at a time, each from all the rows before it."""
         frame, later = self.frame(data.inputs), copy(self)

@@ -43,8 +43,9 @@ class Future:
             frame[find_column(panel.time.name, frame.columns)],
             (periods >= panel.end) & (periods < panel.end + horizon),
             f"the forecasts run from {panel.words(panel.end)} to "
-            f"{panel.words(panel.end + horizon - 1)}. For later times, give the history since with "
-            "update, or fit a longer horizon.",
+            f"{panel.words(panel.end + horizon - 1)}. For later times, first give the periods in "
+            "between (update in Python, forecast --load --save in the shell), or fit a longer "
+            "horizon.",
         )
         ahead, series = panel.with_series(frame, periods)
         none = np.full(len(frame), np.nan)

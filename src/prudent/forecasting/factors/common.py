@@ -18,6 +18,7 @@ from prudent.numerics.arrays import Bools, Floats, Shape
 _GAIN_A_SERIES, _MOST_GAIN = 0.007, 0.12
 _LEAST_SERIES, _LEAST_PERIODS = 10, 8
 _BRISK_MEAN = 6.0  # A series that sells so much a period takes half of its level from the others.
+_USUAL_DISPERSION = 2.0  # Of the total, beside a Poisson count's.
 _PRIOR_TOTAL = 2.0  # It keeps the level of a panel that sells next to nothing from swinging.
 _SHUT_TOTAL = 14.0  # A Poisson total with this mean is zero once in a million periods.
 
@@ -42,6 +43,12 @@ class CommonLevel:
             return None
         # Hours are followed no faster than days.
         gain = min(_GAIN_A_SERIES * count, _MOST_GAIN) * min(history.calendar.seconds / DAY, 1)
+        # Shocks that pass, as a storm does, are shared too, and make the total say less.
+        swings = np.nansum(shares[:, None] * np.diff(history.values), axis=0)
+        chance = 2 * _USUAL_DISPERSION * np.nansum(shares[:, None] ** 2 * history.values)
+        gain *= chance / max(swings @ swings, chance, 1e-9)
+        if not gain:
+            return None
         found = cls(np.append(shares, np.median(shares)), float(gain))
         return replace(found, usual=float(found._follow(history)[0].mean()))
 
