@@ -15,7 +15,7 @@ from prudent.distributions import Categorical, Distribution
 from prudent.distributions.base import ignore_float_errors
 from prudent.evaluation.observations import Censored, Logged, Observation, RowValues, RowWeights
 from prudent.evaluation.observations.base import OfOutcome
-from prudent.evaluation.observations.pseudo_outcomes import PseudoOutcomes, compare_pseudo_shares
+from prudent.evaluation.observations.censored import compare_pseudo_shares
 from prudent.numerics.arrays import Bools, Floats, Ints, Labels, random_rows
 from prudent.outcomes import outcome_of
 from prudent.prediction import Prediction
@@ -214,10 +214,10 @@ class EvalSet:
         return compare_shares if self.follow_up is None else compare_pseudo_shares
 
     @property
-    def pseudo(self) -> PseudoOutcomes:
+    def pseudo(self) -> Censored:
         seen = self.observation.seen
         assert isinstance(seen, Censored)
-        return seen.pseudo
+        return seen
 
     @property
     def completed(self) -> Labels:

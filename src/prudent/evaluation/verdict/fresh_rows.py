@@ -15,7 +15,7 @@ from prudent.estimators.action_model import ActionModel
 from prudent.estimators.predictor import FitRecord, Hindcast, Predictor
 from prudent.evaluation.dependence import Dependence, block_rule
 from prudent.evaluation.observations import Censored, Logged, Observation
-from prudent.evaluation.observations.pseudo_outcomes import is_whole
+from prudent.evaluation.observations.censored import is_whole
 from prudent.evaluation.review.asked import Asked, read_asked
 from prudent.evaluation.verdict.censoring import kaplan_meier_guess
 from prudent.evaluation.verdict.eval_set import LOGGED_ROWS, SAMPLE_ROWS, EvalSet

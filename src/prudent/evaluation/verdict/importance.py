@@ -14,7 +14,7 @@ from prudent.estimators.base import Stack
 from prudent.estimators.predictor import FitRecord, Predictor
 from prudent.evaluation.importance import permutation_rises
 from prudent.evaluation.observations import Logged
-from prudent.evaluation.observations.pseudo_outcomes import is_whole
+from prudent.evaluation.observations.censored import is_whole
 from prudent.evaluation.verdict.eval_set import EvalSet
 from prudent.evaluation.verdict.parts import Importance
 from prudent.evaluation.verdict.result import Verdict
