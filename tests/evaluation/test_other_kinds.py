@@ -59,3 +59,14 @@ def test_counted_rows_of_ordered_classes_are_as_their_copies():
     groups = counted.groups[0].groups
     total = sum(group.cost.value * group.rows for group in groups)
     assert total / counts.sum() == pytest.approx(counted.costs.realised.value)
+
+
+def test_a_forecasters_own_history_is_left_out():
+    days = pd.date_range("2024-01-01", periods=70)
+    sales = pd.DataFrame({"day": days, "units": np.random.default_rng(0).poisson(20, 70)})
+    model = prudent.Forecaster(time="day", horizon=7).fit(sales[["day"]][:56], sales["units"][:56])
+    whole, later = (evaluate(model, rows, "units") for rows in (sales, sales[56:]))
+    assert whole.scores == later.scores
+    assert "Left out 56 rows from the forecaster's own history." in whole.warnings
+    with pytest.raises(PrudentError, match="No row is later"):
+        evaluate(model, sales[:56], "units")
