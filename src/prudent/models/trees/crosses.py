@@ -38,7 +38,7 @@ class CrossStatistics:
         terms[:, 1:] = weights[:, None] * (targets - np.average(targets, 0, weights))
 
         def totals(rows: slice) -> Floats:
-            cells, repeated = places[rows].ravel(), terms[rows].repeat(places.shape[1], axis=0)
+            cells, repeated = places[rows].ravel(), terms[rows].repeat(crosses.shape[1], axis=0)
             return np.column_stack([np.bincount(cells, each, len(keys)) for each in repeated.T])
 
         whole, own = totals(slice(None)), np.empty((*places.shape, terms.shape[1]), np.float32)
