@@ -23,7 +23,7 @@ def test_a_rise_that_may_return_or_stay_is_kept(read, shops, case):
     frame = shops(rate=500).assign(promo=False)
     frame.loc[180 : 198 if case == "one low day" else 189, "sold"] *= 4
     frame.loc[190:199, "sold"] *= 2 if case == "half stays" else 1
-    frame.loc[100:109, "sold"] *= 4 if case == "recurs" else 1
+    frame.loc[100:109, "sold"] *= 2 if case == "recurs" else 1
     frame.loc[180:189, "promo"] = case == "planned"
     assert_array_equal(read(frame, series="shop", known="promo")[0].values.ravel(), frame["sold"])
 

@@ -40,7 +40,7 @@ class Cause(IntEnum):
             Cause.WILD_VALUE: "a wild value is taken as unknown",
             Cause.LATE_FEED: "the latest rows are missing, and taken as unknown",
             Cause.CLOSURE: "an unusual stretch has nothing recorded",
-            Cause.LEVEL_SHIFT: "the level has changed",
+            Cause.LEVEL_SHIFT: "the level has changed, at least for now",
             Cause.OLD_UNIT: "the unit or the level has changed, so earlier values are rescaled",
             Cause.TEMPORARY_CHANGE: "a rise or fall that has ended is left out",
             Cause.BEFORE_LAUNCH: "the zeros before the launch are left out",

@@ -82,12 +82,13 @@ def _temporary(logs: Floats, ratios: Floats, sure: Bools, window: int, year: int
     # One period may be a slip, and so can neither make such a change nor end it.
     if len(within) < 2 or len(after) < max(2, _SEEN_TO_END * len(within)):
         return None
-    # What the series does now and again is part of its spread.
-    others = np.delete(np.abs(ratios), slice(start - window, end + window))
-    unusual = np.abs(ratios[[start, end]]).min() > _BEYOND_OTHERS * others.max(initial=0)
+    # What the series does now and again, even less clearly, is part of its season or its spread.
+    others = np.delete(np.arange(len(logs)), slice(start - window, end + window))
+    clearest = np.abs(ratios[others]).max(initial=0)
+    unusual = np.abs(ratios[[start, end]]).min() > _BEYOND_OTHERS * clearest
     level = before[-window:].mean()
     undone = abs(after[:window].mean() - level) < _LEFT_OVER * abs(within.mean() - level)
-    return slice(start, end) if unusual and undone else None
+    return slice(start, end) if unusual and undone and not sure[others].any() else None
 
 
 def _steps(logs: Floats, least_spread: Floats) -> tuple[Floats, Floats]:
