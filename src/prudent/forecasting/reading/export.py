@@ -68,7 +68,7 @@ def prepare(
     censored = censored or (model.roles_.censored if fitted else None)
     roles = Roles(target, tuple(ignore), censored=censored).among(frame.columns)
     clocks = [find_column(name, frame.columns) for name in time]
-    frame, said = without_totals(frame, roles.target, clocks)
+    frame, said = without_totals(frame, find_column(target, frame.columns), clocks)
     y, mask = frame[roles.target], roles.arguments(frame).get("censored")
     keys = tuple(find_column(name, frame.columns) for name in series)
     if roles.target in (*time, *keys, *as_names(model.known, "known")):
