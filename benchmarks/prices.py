@@ -17,8 +17,10 @@ from importlib.util import find_spec
 
 import numpy as np
 import pandas as pd
+from scipy.stats import nbinom
 
 COSTS = {"quantity": {"cost": "-(quantity - cost) * outcome"}}
+SOLD_OUT = {"quantity": {"cost": "-(quantity - cost) * min(outcome, stock)"}}
 LOGS = "log-log", "curved controls", "elasticity by row", "both", "curved demand"
 HARD_LOGS = "short panel", "sold out", "exposure"
 SPREAD = 0.15
@@ -54,6 +56,7 @@ class Market:
             self.table["hours"] = hours
         if kind == "sold out":  # on about a third of the days
             stock = np.ceil(self.demand(np.exp(self.usual)) * rng.uniform(0.9, 1.6, rows))
+            self.table["stock"] = stock
             self.table["sold_out"] = 1 * (self.table["units"] >= stock)
             self.table["units"] = np.minimum(self.table["units"], stock)
         self.range = np.exp(self.usual + 2.326 * SPREAD * np.array([[-1], [1]]))
@@ -64,7 +67,12 @@ class Market:
         return np.exp(self.level + self.slope * np.log(price / 3.2))
 
     def profit(self, price):
-        return (price - self.table["cost"].to_numpy()) * self.demand(price)
+        sales = self.demand(price)
+        if self.kind == "sold out":  # the mean of the lesser of demand and stock
+            stock, chance = self.table["stock"].to_numpy(), 16 / (16 + sales)
+            sales = sales * nbinom.cdf(stock - 2, 17, chance)
+            sales += stock * nbinom.sf(stock - 1, 16, chance)
+        return (price - self.table["cost"].to_numpy()) * sales
 
     def best_profit(self):
         return self.profit(np.linspace(*self.range, 200)).max(axis=0).mean()
@@ -102,7 +110,8 @@ def fitted(past, model):
 
     options = {"exposure": "hours"} if "hours" in past else {}
     options |= {"censored": "sold_out == 1"} if "sold_out" in past else {}
-    return prudent.fit(past, "units", COSTS, action="price", model=model, jobs=1, **options)
+    costs = SOLD_OUT if "sold_out" in past else COSTS
+    return prudent.fit(past, "units", costs, action="price", model=model, jobs=1, **options)
 
 
 def ours(past, new, model):
@@ -146,12 +155,12 @@ def covered(kind, rows, seed, model):
     """Whether the held-out verdict's intervals hold what the fitted policy truly makes."""
     rng, items = np.random.default_rng(seed), rows // 4
     past, new = Market(kind, rows, rng, items).table, Market(kind, 4 * items * 3, rng, items)
-    everyone = Market(kind, 400 * rows, rng, items)
+    everyone = Market(kind, 200 * rows, rng, items)
     policy = fitted(past, model)
     decided, costs = policy.decide(new.table), policy.verdict_.costs
     curves = policy.prediction(new.table).curves
     named = float(re.search(r"markup, ([\d.]+)", costs.savings[0].baseline)[1])
-    markups = np.r_[named, np.linspace(1.1, 3, 96)][:, None] * new.table["cost"].to_numpy()
+    markups = np.r_[named, np.linspace(1.1, 3, 191)][:, None] * new.table["cost"].to_numpy()
     markups = markups.clip(*np.exp([curves.low, curves.high]))
     # Profits are taken against the usual price, whose own is known from far more rows.
     usual = everyone.profit(np.exp(everyone.usual)).mean() - new.profit(np.exp(new.usual)).mean()

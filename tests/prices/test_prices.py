@@ -70,6 +70,16 @@ def test_the_verdict_covers_the_true_profit_and_names_the_markup(policy):
 
 
 @slow
+def test_the_saving_over_the_markup_allows_for_a_better_markup_than_the_one_named(policy):
+    """An elasticity e that is wrong by d loses d² / 2e(e + 1) of the profit, under any markup."""
+    costs = policy.verdict_.costs
+    found, saving = costs.response.elasticity, costs.savings[0].saving
+    share = (found.upper - found.value) ** 2 / (2 * found.value * (found.value + 1))
+    beyond_chance = (saving.value - saving.lower) - (saving.upper - saving.value)
+    assert beyond_chance == pytest.approx(-costs.realised.value * share, rel=0.25)
+
+
+@slow
 def test_the_verdict_corrects_a_wrong_model(policy):
     """Demand has become far less sensitive than the model believes."""
     log, rng = sales(12_000, seed=3), np.random.default_rng(0)
@@ -196,17 +206,35 @@ def test_revenue_is_set_aside(policy, new):
     assert found["quantity"].to_numpy() == pytest.approx(policy.decide(new)["quantity"])
 
 
-@slow
-def test_items_with_few_rows_each_do_not_flatten_the_curve():
+@pytest.fixture(scope="module")
+def short_panel():
+    """A policy, its log of four rows an item, and each row's true profit at any price."""
     rng, item = np.random.default_rng(0), np.repeat(np.arange(400), 4)
     premium = rng.normal(0, 0.4, 400)
     appeal = 2 * premium + rng.normal(0, 0.5, 400)
     price = np.exp(1 + premium[item] + rng.normal(0, 0.1, 1600))
     units = rng.poisson(np.exp(6 + appeal[item]) * price**-2)
     table = pd.DataFrame({"item": [f"I{each}" for each in item], "price": price, "units": units})
-    found = fit(table.assign(cost=1)).decide(table.assign(cost=1))
+    table["cost"] = np.exp(1 + premium[item]) / 2
+    return fit(table), table, lambda at: (at - table["cost"]) * np.exp(6 + appeal[item]) * at**-2
+
+
+@slow
+def test_items_with_few_rows_each_do_not_flatten_the_curve(short_panel):
+    policy, table, _ = short_panel
+    found = policy.decide(table)
     assert found["elasticity"].median() == pytest.approx(-2, abs=0.1)
     assert found["elasticity_lower"].median() < -2 < found["elasticity_upper"].median()
+
+
+@slow
+def test_items_with_few_rows_each_do_not_mislead_the_verdict(short_panel):
+    """Twice the cost is the best markup, and the prices chosen are all but that."""
+    policy, table, profit = short_panel
+    made = profit(policy.decide(table)["quantity"]).mean()
+    over_markup, over_log = (each.saving for each in policy.verdict_.costs.savings)
+    assert over_markup.lower < made - profit(2 * table["cost"]).mean() < over_markup.upper
+    assert over_log.value == pytest.approx(made - profit(table["price"]).mean(), abs=0.01 * made)
 
 
 @slow

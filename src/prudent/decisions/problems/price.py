@@ -23,8 +23,8 @@ from prudent.phrases import number
 from prudent.refusals import refuse
 
 _POINTS, _ZOOM_POINTS, _ZOOMS = 33, 9, 4
+_RULE_POINTS = 17, 9, 9, 9
 _TRIAL_REACH = 0.25  # of a row's range, on each side of it
-_RULES_TRIED = 41
 
 
 def check_price_costs(costs: Costs, action: str) -> None:
@@ -87,6 +87,10 @@ class PriceProblem(QuantityProblem):
             add_status(status, self.edges(chosen) == side, words)
         return belief.with_status(status)
 
+    def adjusted(self, level: Floats | float = 0.0, slope: float = 0.0) -> "PriceProblem":
+        """With these added to every curve."""
+        return PriceProblem(self.prediction.adjusted(level, slope), self.costs, self.data)
+
     def across(self, points: int) -> Floats:
         """Even steps over each row's range, shaped (points, rows)."""
         return np.linspace(self.range[0], self.range[1], points)
@@ -128,15 +132,20 @@ class PriceProblem(QuantityProblem):
         """
         unit = self._unit_costs()
         scale = np.ones(len(self)) if unit is None else unit
-        least, most = np.quantile(self.range / scale, [0.02, 0.98])
-        tried = np.linspace(least, most, _RULES_TRIED)
-        choices = [self.as_if(each * scale) for each in tried]
-        ranks = [(self._excess_use(chosen), self.expected(chosen).sum()) for chosen in choices]
-        best = min(range(len(tried)), key=ranks.__getitem__)
-        words = f"the best single {self.prediction.form.action}, {number(tried[best])}"
+
+        def rank(factor: float) -> tuple[float, float]:
+            chosen = self.as_if(factor * scale)
+            return self._excess_use(chosen), self.expected(chosen).sum()
+
+        low, high = ends = np.quantile(self.range / scale, [0.02, 0.98])
+        for points in _RULE_POINTS:
+            best, reach = min(np.linspace(low, high, points), key=rank), (high - low) / (points - 1)
+            low, high = np.clip([best - reach, best + reach], *ends)
+        words = f"the best single {self.prediction.form.action}, {number(best)}"
         if unit is not None:
-            words = f"the best single markup, {number(tried[best])} times the unit cost"
-        return Rule(f"{words} (kept within each row's range)", choices[best], not ranks[best][0])
+            words = f"the best single markup, {number(best)} times the unit cost"
+        chosen, words = self.as_if(best * scale), f"{words} (kept within each row's range)"
+        return Rule(words, chosen, not self._excess_use(chosen))
 
     def simple_rules(self, mean_cost: Callable[[Choice], float], outcomes: Labels) -> list[Rule]:
         given = self.prediction.given

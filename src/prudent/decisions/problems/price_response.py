@@ -64,6 +64,24 @@ class Curves(NamedTuple):
     origin: Floats
 
 
+class Refit(NamedTuple):
+    """What the curve's own regression, with its fixed effects, says of each row that it saw.
+
+    Attributes
+    ----------
+    offsets : the part of the linked amount that it left unexplained
+    shifts : its linked mean outcome, less the forecast's
+    leverage : the share of the row's own noise that is in its shift
+    """
+
+    offsets: Floats
+    shifts: Floats
+    leverage: Floats
+
+    def take(self, rows: Ints) -> "Refit":
+        return Refit(*(each[rows] for each in self))
+
+
 @dataclass(frozen=True)
 class Form:
     """What all the rows' curves share. Each is a parabola between the two linked scales.
@@ -108,6 +126,7 @@ class Response(Prediction):
     with_mean : gives a distribution like another, with these means
     given : the amount that each row got; NaN if it is not known, and the usual one stands in
     categories : the rows' levels, shaped (rows, categories)
+    refit : None unless the curve was learnt from these rows
     """
 
     form: Form
@@ -116,6 +135,7 @@ class Response(Prediction):
     with_mean: Callable[[Distribution, Floats], Distribution]
     given: Floats
     categories: Floats
+    refit: Refit | None = None
 
     def take(self, rows: Ints) -> Self:
         return replace(
@@ -126,10 +146,12 @@ class Response(Prediction):
             base=self.base[rows],
             given=self.given[rows],
             categories=self.categories[rows],
+            refit=self.refit and self.refit.take(rows),
         )
 
     def followed_by(self, others: Sequence[Self]) -> Self:
         parts = [self, *others]
+        refits = [part.refit for part in parts if part.refit]
         return replace(
             self,
             marginals={None: concatenate(part.reference for part in parts)},
@@ -138,7 +160,14 @@ class Response(Prediction):
             base=concatenate(part.base for part in parts),
             given=np.concatenate([part.given for part in parts]),
             categories=np.concatenate([part.categories for part in parts]),
+            refit=Refit(*np.hstack(refits)) if len(refits) == len(parts) else None,
         )
+
+    def adjusted(self, level: Floats | float = 0.0, slope: float = 0.0) -> Self:
+        """With these added to every curve. Its marginal stays as it was."""
+        curves = self.curves
+        moved = curves._replace(level=curves.level + level, slope=curves.slope + slope)
+        return replace(self, curves=moved)
 
     def amounts(self, positions: Floats) -> Floats:
         """From the linked scale."""

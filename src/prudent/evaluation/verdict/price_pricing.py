@@ -5,6 +5,9 @@ amount, plus the forecast's error at its own amount times a bounded weight, whic
 one over the propensity would. It carries any error that is a parabola in the standardised amount
 to the amount chosen (a Riesz representer). The scores' mean is right if the forecasts are, or if
 the amounts' spread is known and the errors are that smooth.
+
+On the rows that the curve was learnt from, the errors are those of its own regression. A held-out
+forecast knows the other rows of its item, so within the item its errors would pass for a slope.
 """
 
 from dataclasses import replace
@@ -12,9 +15,10 @@ from functools import cached_property
 
 import numpy as np
 
-from prudent.decisions.problems import Choice, Pricer
+from prudent.decisions.problems import Choice, Pricer, Rule
 from prudent.decisions.problems.price import PriceProblem
 from prudent.decisions.problems.price_effects import fixed_effects, within
+from prudent.decisions.problems.price_response import Refit
 from prudent.evaluation.observations import RowValues
 from prudent.evaluation.observations.base import OfOutcome
 from prudent.evaluation.verdict.parts import ResponseCurve, ThresholdCurve
@@ -26,6 +30,7 @@ _DEGREE = 2
 # In standard deviations: the powers are level beyond the first, and the weights beyond the second.
 _FAR, _BOUND = 3.5, 2.0
 _LEAST_SPREAD = 0.25  # of the typical one
+_LEAST_LEFT = 0.25
 _POINTS = 15
 
 
@@ -35,8 +40,15 @@ class PricePricing(Pricing):
     problem: PriceProblem
 
     def pricer(self, outcome: Labels) -> Pricer:
-        problem, response = self.problem, self.problem.prediction
-        paid = problem.pricer(outcome)
+        return self._pricer(self._refitted, outcome)
+
+    def _simulated(self, outcome: Labels) -> Pricer:
+        return self._pricer(self.problem, outcome)
+
+    def _pricer(self, problem: PriceProblem, outcome: Labels) -> Pricer:
+        response, paid = self.problem.prediction, problem.pricer(outcome)
+        # The fixed effects took up a part of each error. A row that is alone has none left.
+        left = np.maximum(1 - self._refit.leverage, _LEAST_LEFT)
 
         def price(chosen: Choice) -> Floats:
             if np.array_equal(chosen, response.given):
@@ -44,9 +56,12 @@ class PricePricing(Pricing):
             errors = paid(chosen) - problem.expected_under(chosen, response.given)
             if response.form.link == "log" and problem.is_linear:
                 errors = errors * response.mean(chosen) / self._logged_mean
-            return problem.expected(chosen) + self._weights(chosen) * errors
+            return problem.expected(chosen) + errors + (self._weights(chosen) - 1) * errors / left
 
         return price
+
+    def simple_rules(self) -> list[Rule]:
+        return self._rules
 
     def values(self, chosen: Choice, less: Choice | None = None) -> RowValues:
         """Past the log's range, a forecast may be as far off as its errors usually are."""
@@ -59,6 +74,8 @@ class PricePricing(Pricing):
             guessed = guessed & (chosen != less)
         reach = guessed * np.full(len(given), np.sqrt(self.cases.mean(errors**2)))
         shifts = np.array([-reach, reach])
+        if less is not None and chosen is self._rules[0].chosen:
+            shifts[0] -= self._regret
         return replace(found, shifts=shifts if found.shifts is None else found.shifts + shifts)
 
     def excess(self, chosen: Choice, threshold: float) -> OfOutcome:
@@ -120,20 +137,53 @@ class PricePricing(Pricing):
         return np.vander(scores, _DEGREE + 1)
 
     @cached_property
-    def _centres(self) -> Floats:
-        """What the usual amounts missed of each item and period, which their forecasts miss too."""
+    def _rules(self) -> list[Rule]:
+        return super().simple_rules()
+
+    @cached_property
+    def _regret(self) -> float:
+        """How far another single rule beats the one named, at an end of the slope's interval.
+
+        The choices follow the same curve, so no row's score shows this.
+        """
+        cases, response, named = self.cases, self.problem.prediction, self._rules[0].chosen
+        form, regrets = response.form, [0.0]
+        error = np.hypot(form.slope_error, form.bend_error * cases.mean(response.offsets(named)))
+        if not np.isfinite(error):
+            return np.inf
+        for side in -1, 1:
+            other = self.problem.adjusted(slope=side * Z_95 * error)
+            best = other.best_constant(self.mean_cost, cases.completed).chosen
+            regrets.append(cases.mean(other.expected(named) - other.expected(best)))
+        return max(regrets)
+
+    @cached_property
+    def _refit(self) -> Refit:
+        """Later rows have none, but their amounts too are compared within items and periods."""
         cases, response = self.cases, self.problem.prediction
-        offsets = response.offsets(response.given)
+        if response.refit:
+            return response.refit
+        offsets, zeros = response.offsets(response.given), np.zeros(len(cases))
         units = cases.time, cases.blocks, cases.crossed
         factors = fixed_effects(offsets, cases.weights, response.categories, *units)
-        return offsets - within(offsets, factors, cases.weights)
+        return Refit(within(offsets, factors, cases.weights), zeros, zeros)
+
+    @cached_property
+    def _refitted(self) -> PriceProblem:
+        return self.problem.adjusted(level=self._refit.shifts)
+
+    @cached_property
+    def _centres(self) -> Floats:
+        """What the usual amounts missed of each item and period, which their forecasts miss too."""
+        response = self.problem.prediction
+        return response.offsets(response.given) - self._refit.offsets
 
     @cached_property
     def _spreads(self) -> Floats:
         response = self.problem.prediction
         spreads, offsets = response.curves.spread, response.offsets(response.given)
         spreads = np.maximum(spreads, _LEAST_SPREAD * np.median(spreads))
-        return spreads * np.std(offsets - self._centres) / (offsets.std() or 1) + 1e-300
+        return spreads * self._refit.offsets.std() / (offsets.std() or 1) + 1e-300
 
     @cached_property
     def _kernel(self) -> Floats:

@@ -23,12 +23,20 @@ _LOG_SHAPES, _DELTA = (-3, 9), 1e-2
 
 
 class Fit(NamedTuple):
-    """The coefficients, the first one's standard error, and each row's residual and weight."""
+    """The coefficients and the first one's standard error; then a value of each kind for each row.
+
+    Attributes
+    ----------
+    fitted, errors : the linked mean, and the residual on that scale
+    leverage : the share of the row's own noise that the fixed effects take up
+    """
 
     coefficients: Floats
     standard_error: float
+    fitted: Floats
     errors: Floats
     weights: Floats
+    leverage: Floats
 
 
 @dataclass(frozen=True)
@@ -92,7 +100,14 @@ class Outcomes:
             change = known + response - errors - fitted
             fitted = fitted + (change if self.link == "identity" else change.clip(-1, 1))
         influences = self.weights.sum() * precisions * errors * (design @ inverse[0])
-        return Fit(found, self._error(influences, factors), errors, weights)
+        kept = np.ones(len(design))
+        for codes in absorbed:
+            kept *= 1 - 1 / np.bincount(codes)[codes]
+            if self.censored is not None:
+                # A level that always sold out has no finite effect.
+                seen = np.bincount(codes, ~self.censored)[codes] > 0
+                fitted = np.where(seen, fitted, linked(self.link, self.start))
+        return Fit(found, self._error(influences, factors), fitted, errors, weights, 1 - kept)
 
     def _working(self, fitted: Floats, canonical: bool) -> tuple[Floats, Floats]:
         """Each row's error on the linked scale, and its precision."""

@@ -17,7 +17,7 @@ from prudent.data import Dataset
 from prudent.data.dataset import take
 from prudent.data.targets import require
 from prudent.decisions.problems.price_effects import fixed_effects, is_repeated, within
-from prudent.decisions.problems.price_response import Curves, Form, Response, linked, unlinked
+from prudent.decisions.problems.price_response import Curves, Form, Refit, Response, linked, unlinked
 from prudent.distributions import Distribution
 from prudent.distributions.discrete import Discrete
 from prudent.distributions.lifetime import Lifetime
@@ -181,11 +181,13 @@ class Dosing(Reduction[ResponseBlend]):
             self.whole,
             training.folds.blocks,
         )
-        form, by_row, slopes = self._slopes(nested, rows, seen, centres, scale, level)
+        form, by_row, slopes, refit = self._slopes(nested, rows, seen, centres, scale, level)
         # The mean outcome is recalibrated, with each row at its own amount.
         design = np.column_stack([np.ones(len(held)), level - level.mean()])
         known = scale + level + form.rise(slopes[0], offsets)
-        intercept, gain = seen.regress(design, [], known, balanced=True).coefficients.tolist()
+        forecast = seen.regress(design, [], known, balanced=True)
+        intercept, gain = forecast.coefficients.tolist()
+        refit = refit._replace(shifts=refit.shifts - forecast.fitted)
         blend = ResponseBlend(
             form,
             amounts,
@@ -199,6 +201,7 @@ class Dosing(Reduction[ResponseBlend]):
         def of_log(base: Distribution, guess: Distribution, at: Ints) -> CrossFitted:
             given, exposure = self.given[held[at]], take(rows.exposure, at)
             response = blend.of(nested.coded[at], usual[at], base, slopes[:, at], given, exposure)
+            response = replace(response, refit=refit.take(at))
             return replace(found, belief=response.reference, guess=guess, response=response)
 
         def given_entry(places: Ints, entry: Floats) -> CrossFitted:
@@ -217,10 +220,11 @@ class Dosing(Reduction[ResponseBlend]):
         usual: Floats,
         scale: Floats,
         level: Floats,
-    ) -> tuple[Form, Slopes, Floats]:
-        """The shared curve, the model of each row's slope, and its held-out predictions.
+    ) -> tuple[Form, Slopes, Floats, Refit]:
+        """The shared curve, the model of each row's slope, its held-out predictions, and the fit.
 
-        `training` has the held-out rows, with their linked amounts as the target.
+        `training` has the held-out rows, with their linked amounts as the target. The fit's shifts
+        are from 0.
         """
         coded, offsets, weights = training.coded.inputs(), training.target - usual, seen.weights
         factors = fixed_effects(offsets, weights, _categories(coded), rows.time, rows.groups)
@@ -257,6 +261,10 @@ class Dosing(Reduction[ResponseBlend]):
             np.zeros(len(rows)),
             np.ones(len(rows)) if rows.counts is None else rows.counts,
         )
+        # A fold's average slope has its own rows' noise reversed, so they would always fault it.
+        for _, test in training.folds.blending:
+            average = np.average(slopes[test], weights=weights[test] + 1e-300)
+            slopes[test] += contrast.shrinkage.average - average
         final, bend, bend_error = seen.curve(offsets, controls, factors, known + slopes * offsets)
         # As far as the slope follows the columns, each adds about the variance of the average.
         followed = min(contrast.shrinkage.weights[2:].sum(), 1)
@@ -264,7 +272,8 @@ class Dosing(Reduction[ResponseBlend]):
         row_error = error * float(np.sqrt(1 + followed * columns))
         by_row = Slopes(contrast, trend, float(final.coefficients[0]), row_error)
         form = replace(self.form, slope_error=error, bend=bend, bend_error=bend_error)
-        return form, by_row, by_row.of(slopes, candidates)
+        refit = Refit(offsets, final.fitted, final.leverage)
+        return form, by_row, by_row.of(slopes, candidates), refit
 
 
 def _require_no_stray(form: Form, offsets: Floats, cells: pd.Series) -> None:
