@@ -44,7 +44,7 @@ class Refusal:
 REFUSALS = (
     Refusal(
         "unlabelled",
-        ("censored", "action"),
+        ("censored",),
         "Self-training guesses a row's whole outcome, and such rows show only a part of theirs.",
         "Leave one of them out.",
     ),

@@ -221,6 +221,14 @@ KINDS = {
         {"action": "did"},
         ("action",),
     ),
+    "actions with unlabelled": Kind(
+        lambda t, rng: logged(lambda x, call, e: x + call * (1 + 2 * x) + e)(t, rng).assign(
+            y=lambda t: t["y"].mask(t.index < 200)
+        ),
+        OFFERS,
+        {"action": "did", "unlabelled": True},
+        ("action",),
+    ),
     "actions on lifetimes": Kind(
         calls_to_lifetimes,
         {"actions": {"wait": {"cost": "-min(outcome, 4)"}, "call": {"cost": "-min(outcome, 4)"}}},

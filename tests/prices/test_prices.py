@@ -297,6 +297,15 @@ def test_demand_is_in_proportion_to_an_exposure_that_went_with_the_price(new):
 
 
 @slow
+def test_rows_with_no_sales_figure_and_no_price_may_teach(new):
+    table = sales()
+    table.loc[:500, ["price", "units"]] = np.nan
+    policy = fit(table, unlabelled=True, model="linear")
+    assert any("501 unlabelled rows" in note for note in policy.model.notes_)
+    assert policy.decide(new)["elasticity"].median() == pytest.approx(-2.5, abs=0.15)
+
+
+@slow
 def test_a_price_moves_only_what_is_left_of_a_lifetime():
     table, rng = sales(), np.random.default_rng(1)
     life, end = rng.exponential(demand(table, table["price"])), rng.uniform(10, 80, 1500)

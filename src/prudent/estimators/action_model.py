@@ -74,6 +74,7 @@ class LogModel(ReducedModel):
         exposure: str | None = None,
         encoders: Any = None,
         effort: str = "default",
+        unlabelled: bool = False,
     ) -> None:
         self.action = action
         self.outcome = outcome
@@ -86,6 +87,7 @@ class LogModel(ReducedModel):
         self.exposure = exposure
         self.encoders = encoders
         self.effort = effort
+        self.unlabelled = unlabelled
 
     @within_n_jobs
     @one_blas_thread()
@@ -191,6 +193,8 @@ class ActionModel(LogModel):
         By default text and two-valued targets are classes, and a kind of number is detected.
     members, time_limit, random_state, n_jobs, order, survived, exposure, encoders, effort
         As for `Classifier` and `Regressor`.
+    unlabelled : bool
+        Self-training on the rows with no outcome too. They need no action.
 
     Attributes
     ----------
@@ -215,10 +219,10 @@ class ActionModel(LogModel):
         wrong = list(logs.propensity_warnings(self.actions_, taken, stated, training.weights))
         for message in wrong or logs.later_column_warnings(training.coded, taken, stated, target):
             self._warn(message)
-        self.blend_, found = Actions(self.members, inner).learn(training, data)
+        metric = "CRPS" if self.labels_ is None else "log loss"
+        self.blend_, found = self._reduce(Actions(self.members, inner), training, data, metric)
         if isinstance(self.blend_.outcomes, LabelBlend):
             self.notes_ += self.blend_.outcomes.notes()
-        metric = "CRPS" if self.labels_ is None else "log loss"
         self._conclude(data, training, found, metric, self.actions_.tolist())
         self._note_lifetimes(data, self.outcome_, self.outcome)
 

@@ -49,6 +49,8 @@ class ResponseModel(LogModel):
         The only way in which the mean outcome may move as the amount rises.
     outcome, members, time_limit, random_state, n_jobs, survived, exposure, encoders, effort
         As for `Regressor`.
+    unlabelled : bool
+        Self-training on the rows with no outcome too. They need no amount.
 
     How the amounts were set is always learnt, so a `propensity` is only kept from the inputs.
     """
@@ -69,6 +71,7 @@ class ResponseModel(LogModel):
         exposure: str | None = None,
         encoders: Any = None,
         effort: str = "default",
+        unlabelled: bool = False,
     ) -> None:
         self.action = action
         self.direction = direction
@@ -81,6 +84,7 @@ class ResponseModel(LogModel):
         self.exposure = exposure
         self.encoders = encoders
         self.effort = effort
+        self.unlabelled = unlabelled
 
     def _learn(self, data: Dataset, column: str, y: Any) -> None:
         if self.direction not in _DIRECTIONS:
@@ -103,7 +107,7 @@ class ResponseModel(LogModel):
         inner = number_reduction(self.members, outcome, self.roles_, data)
         inner = replace(inner, readable=False) if isinstance(inner, Hurdle) else inner
         dosing = Dosing(self.members, inner, form, outcome.whole, amounts)
-        self.blend_, found = dosing.learn(training, data)
+        self.blend_, found = self._reduce(dosing, training, data, "CRPS")
         self._conclude(data, training, found, "CRPS")
         assert self.held_out_
         if not self.final_ages_:

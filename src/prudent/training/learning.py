@@ -166,10 +166,10 @@ def _estimator(
     model: Stack
     if roles.action and quantity:
         direction = ways.pop(match_column(roles.action, ways) or "", None)
-        refuse(action=True, monotone=bool(ways), unlabelled=options.unlabelled)
+        refuse(action=True, monotone=bool(ways))
         model = ResponseModel(roles.action, direction=direction, outcome=options.outcome)
     elif roles.action:
-        refuse(action=True, monotone=bool(options.monotone), unlabelled=options.unlabelled)
+        refuse(action=True, monotone=bool(ways))
         model = ActionModel(roles.action, outcome="class" if classes else options.outcome)
     else:
         model = Classifier() if classes else Regressor(options.outcome)

@@ -3,6 +3,7 @@
 import numpy as np
 import pandas as pd
 import pytest
+from sklearn.datasets import make_moons
 
 import prudent
 from prudent.distributions import QuantileTable
@@ -57,6 +58,24 @@ def test_a_conformal_bound_holds_for_the_outcomes_that_censoring_hides():
     )
     assert 0.885 < (found["lower"] <= life[2000:]).mean() < 0.95
     assert np.isinf(found["upper"]).all()
+
+
+@pytest.mark.slow
+def test_unlabelled_rows_carry_each_actions_outcome_along_a_curved_cluster():
+    """A call works on one moon and waiting on the other, so labels must not cross actions."""
+    points, moon = make_moons(1100, noise=0.1, random_state=0)
+    table, call = pd.DataFrame(points, columns=["a", "b"]), np.arange(1100) % 2 == 0
+    table["did"] = np.where(call, "call", "wait")
+    given = np.where(np.arange(800) < 80, (call == moon)[:800], np.nan)
+
+    def loss(unlabelled):
+        model = prudent.ActionModel("did", members=["gp"], unlabelled=unlabelled, n_jobs=1)
+        found = model.fit(table[:800], given).predict_dists(table[800:])
+        return -np.mean(
+            [found["call"].log_prob(moon[800:]), found["wait"].log_prob(1 - moon[800:])]
+        )
+
+    assert loss(unlabelled=True) < 0.8 * loss(unlabelled=False)
 
 
 @pytest.mark.slow

@@ -11,6 +11,8 @@ from typing import Annotated
 import numpy as np
 
 from prudent.blend.members import Member, TrainingSet
+from prudent.blend.neighbourhood import embedded
+from prudent.blend.self_training import Unlabelled
 from prudent.blend.summary import CrossFitted
 from prudent.data import Dataset
 from prudent.data.assignment import Assignment
@@ -18,7 +20,7 @@ from prudent.data.dataset import take
 from prudent.decisions.potential import under_actions
 from prudent.distributions import Distribution
 from prudent.features.coded import Coded
-from prudent.numerics.arrays import Floats, Ints, Shape
+from prudent.numerics.arrays import Floats, Ints, Labels, Shape
 from prudent.outcomes import outcome_of
 from prudent.reductions.actions.contrasts import Contrast, contrast_members, learn_contrast
 from prudent.reductions.actions.misfit import misfit
@@ -91,8 +93,7 @@ class Actions(Reduction[ActionBlend]):
     def learn(self, training: TrainingSet, data: Dataset) -> tuple[ActionBlend, CrossFitted]:
         taken, stated, held = data.actions, data.propensity, training.folds.held
         assert taken is not None
-        quarter = training.with_half_the_time().with_half_the_time()
-        propensities, chances = learn_propensities(self.members, replace(quarter, target=taken))
+        propensities, chances = learn_propensities(self.members, of_actions(training, taken))
         if stated is not None:
             # Under these weights the learnt chances are exactly right, whatever really chose.
             ratios = np.minimum(chances[np.arange(len(taken)), taken] / stated, _MAX_REWEIGHTING)
@@ -171,6 +172,12 @@ def _under_each(coded: Coded, actions: int) -> list[Coded]:
     return [coded.with_column("action", np.full(len(coded), at), levels) for at in range(actions)]
 
 
+def of_actions(training: TrainingSet, actions: Labels) -> TrainingSet:
+    """The set from which to learn how the log's actions were chosen."""
+    quarter = training.with_half_the_time().with_half_the_time()
+    return replace(quarter, target=actions, unlabelled=None)
+
+
 def copies(
     training: TrainingSet, data: Dataset, inputs: list[Coded], taken: Ints
 ) -> tuple[TrainingSet, Dataset]:
@@ -187,14 +194,32 @@ def copies(
     else:
         typical = np.bincount(y).argmax() if y.dtype.kind == "i" else np.sort(y)[rows // 2]
         target = np.where(real, y[every], typical)
+    coded = reduce(Coded.above, inputs)
     repeated = replace(
         training.with_half_the_time(),
-        coded=reduce(Coded.above, inputs),
+        coded=coded,
+        unlabelled=training.unlabelled and _with_actions(training.unlabelled, coded, taken),
         target=target,
         weights=training.weights[every] * real,
         folds=training.folds.repeated(rows, actions),
     )
     return repeated, copied
+
+
+def _with_actions(unlabelled: Unlabelled, entered: Coded, taken: Ints) -> Unlabelled:
+    """Each takes the action of the nearest row of the log, so its guess is one that the log backs.
+
+    The action is the last column of the `entered` copies. It counts in who is a neighbour, so
+    that labels do not spread from one action to another.
+    """
+    from sklearn.metrics import pairwise_distances_argmin
+
+    logged, others = np.split(unlabelled.points, [len(taken)])
+    nearest = pairwise_distances_argmin(others, logged)
+    like, action = taken[nearest] * len(taken) + nearest, entered.select(np.array([-1]))
+    coded = unlabelled.coded.with_column(action.names[0], action.values[like, 0], action.levels[0])
+    places, repeated = embedded(action), np.tile(logged, (len(entered) // len(taken), 1))
+    return Unlabelled(coded, np.block([[repeated, places], [others, places[like]]]))
 
 
 def held_out_rows(training: TrainingSet, rows: Dataset) -> TrainingSet:
@@ -203,8 +228,8 @@ def held_out_rows(training: TrainingSet, rows: Dataset) -> TrainingSet:
     weights = training.weights[held]
     if rows.exposure is not None:
         weights = weights * rows.exposure / rows.exposure.mean()
-    folds = training.folds.among_held()
-    return replace(training, coded=training.coded[held], weights=weights, folds=folds)
+    coded, folds = training.coded[held], training.folds.among_held()
+    return replace(training, coded=coded, weights=weights, folds=folds, unlabelled=None)
 
 
 def scorer(belief: Distribution, rows: Dataset) -> Callable[[Distribution], Floats]:

@@ -17,7 +17,14 @@ from prudent.data import Dataset
 from prudent.data.dataset import take
 from prudent.data.targets import require
 from prudent.decisions.problems.price_effects import fixed_effects, is_repeated, within
-from prudent.decisions.problems.price_response import Curves, Form, Refit, Response, linked, unlinked
+from prudent.decisions.problems.price_response import (
+    Curves,
+    Form,
+    Refit,
+    Response,
+    linked,
+    unlinked,
+)
 from prudent.distributions import Distribution
 from prudent.distributions.discrete import Discrete
 from prudent.distributions.lifetime import Lifetime
@@ -26,7 +33,7 @@ from prudent.features.coded import Coded
 from prudent.numerics.arrays import Bools, Floats, Ints
 from prudent.outcomes import Number
 from prudent.phrases import number, percent
-from prudent.reductions.actions.blend import copies, held_out_rows, scorer
+from prudent.reductions.actions.blend import copies, held_out_rows, of_actions, scorer
 from prudent.reductions.actions.contrasts import Contrast, contrast_members, learn_contrast
 from prudent.reductions.actions.dose_curve import Outcomes
 from prudent.reductions.actions.misfit import misfit
@@ -156,8 +163,7 @@ class Dosing(Reduction[ResponseBlend]):
     def learn(self, training: TrainingSet, data: Dataset) -> tuple[ResponseBlend, CrossFitted]:
         form, held = self.form, training.folds.held
         positions, rows = linked(form.amount_link, self.given), data.take(held)
-        of_amounts = replace(training.with_half_the_time().with_half_the_time(), target=positions)
-        amounts, found = Hurdle(self.members, Number()).learn(of_amounts, data)
+        amounts, found = Hurdle(self.members, Number()).learn(of_actions(training, positions), data)
         usual, nested = found.belief, held_out_rows(training, replace(rows, exposure=None))
         nested, centres = replace(nested, target=positions[held]), usual.mean()
         offsets = positions[held] - centres
