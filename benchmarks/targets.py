@@ -1,10 +1,13 @@
 """Several targets: the joint model beside independent models, on fresh simulated rows.
 
-    python benchmarks/targets.py [--rows 2000] [--seeds 3] [--members linear]
+    python benchmarks/targets.py [--rows 2000] [--seeds 3] [--members linear] [--totals]
 
 Both are scored by their draws alone. The energy score is a proper score of the whole outcome, with
 each target scaled to unit spread. The Brier score is of the event that both targets exceed their
 medians. Lower is better, so a ratio below 1 favours the joint model.
+
+With --totals, it gives how often a total over the fresh rows fell below, within and above its 95%
+interval. Each seed is a new fit, and its rows' outcomes are drawn afresh 200 times.
 """
 
 import argparse
@@ -59,6 +62,7 @@ CASES = (
     independent_numbers,
     independent_mixed,
 )
+TOTALS = (default_and_loss, "b"), (claims_and_sizes, "a * b"), (correlated_numbers, "a + b")
 
 
 def scores(draws, truth):
@@ -92,13 +96,38 @@ def compare(case, rows, seed, members):
     return [*np.divide(*both), prudent.evaluate(policy, fresh).targets.dependence.value]
 
 
+def coverage(case, target, rows, seed, members):
+    rng = np.random.default_rng(seed)
+    x, z = rng.normal(size=(2, rows + FRESH_ROWS))
+    a, b = case(x, z, rng)
+    table = pd.DataFrame({"x": x, "z": z, "a": a, "b": b})
+    policy = prudent.fit(table[:rows], ["a", "b"], model=members)
+    lower, upper = prudent.total(policy, table[rows:], target=target).interval(0.95)
+    a, b = np.transpose([case(x[rows:], z[rows:], rng) for _ in range(200)], (1, 0, 2))
+    sums = {"b": b, "a * b": a * b, "a + b": a + b}[target].sum(axis=1)
+    return np.mean(sums < lower), np.mean((lower <= sums) & (sums <= upper)), np.mean(sums > upper)
+
+
+def print_coverage(rows, seeds, members):
+    print(f"{'Case':22}{'Total of':>9}{'Below':>8}{'Within':>8}{'Above':>8}{'Std error':>11}")
+    for case, target in TOTALS:
+        found = np.array([coverage(case, target, rows, seed, members) for seed in range(seeds)])
+        shares = "".join(f"{each:8.1%}" for each in found.mean(axis=0))
+        error = found[:, 1].std() / np.sqrt(seeds)
+        print(f"{case.__name__:22}{target:>9}{shares}{error:11.1%}", flush=True)
+
+
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--rows", type=int, default=2000)
     parser.add_argument("--seeds", type=int, default=3)
     parser.add_argument("--members", nargs="+")
+    parser.add_argument("--totals", action="store_true")
     given = parser.parse_args()
     warnings.simplefilter("ignore", prudent.PrudentWarning)
+    if given.totals:
+        print_coverage(given.rows, given.seeds, given.members)
+        return
     print(f"{'Case':22}{'Energy ratio':>14}{'Brier ratio':>13}{'Log score gain':>16}")
     for case in CASES:
         found = [compare(case, given.rows, seed, given.members) for seed in range(given.seeds)]

@@ -8,7 +8,7 @@ from scipy.stats import multivariate_normal
 import prudent
 from prudent.decisions.joint.cells import Link
 from prudent.decisions.joint.prediction import Joint
-from prudent.distributions import Categorical, Normal
+from prudent.distributions import Categorical, Discrete, Normal, PointMass
 from prudent.errors import CostsError
 
 QUICK = {"model": "linear", "jobs": 1}
@@ -38,7 +38,7 @@ def lender():
 @pytest.fixture
 def default_and_loss():
     first = {None: Categorical([[0.9, 0.1], [0.5, 0.5]], ["no", "yes"])}
-    link = Link(parent=0, empty_at=(0.0,))
+    link = Link(parent=0, empty_at=(0.0,), blank_at=(0.0,))
     return Joint(first, None, ("default", "loss"), (Normal([10.0, 20.0], 2.0),), (link,))
 
 
@@ -98,6 +98,25 @@ def test_targets_score_and_never_decide(lender):
     assert prudent.evaluate(lender, fresh.assign(loss=2 * fresh["loss"])).targets.balances[0].off
     with pytest.raises(prudent.PrudentError, match="'loss'"):
         prudent.evaluate(lender, fresh.drop(columns="loss"))
+
+
+@slow
+@pytest.mark.parametrize("strays", [1, 20])
+def test_a_few_amounts_without_a_default_do_not_make_its_blanks_unknown(strays):
+    table, truth = loans(1500, 0)
+    table.loc[table.index[table["default"] == "no"][:strays], "loss"] = 1.0
+    policy = prudent.fit(table, ["loss", "default"], LEND, **QUICK)
+    assert policy.decide(table)["cost_lend"].mean() == pytest.approx(truth.mean(), abs=0.1)
+    assert policy.verdict_.targets.unseen == 0
+    assert ("not learnt from: 1." in str(policy.verdict_)) == (strays == 1)
+
+
+def test_acting_on_the_mean_count_keeps_the_mean_amount():
+    link = Link(parent=0, empty_at=(0.0,))
+    later = (Normal([500.0], 2.0),)
+    joint = Joint({None: Discrete([0, 1], [[0.9, 0.1]])}, None, ("claims", "cost"), later, (link,))
+    found = prudent.decide(joint.with_reference(PointMass([0.1])), paying("cost"))
+    assert found["cost_go"].item() == pytest.approx(50)
 
 
 @slow

@@ -79,8 +79,11 @@ def _tail_means(prediction: Prediction, costs: Costs, data: Table, tail: float) 
     for values, action, own in zip(result[count:], costs.named, beliefs, strict=True):
         if costs.names_targets(action):
             formula = costs.single_formula(action, outcome_of(first).labels)
-            blocks = joint_of(prediction).outcomes(formula, columns)
-            values += np.concatenate([np.empty(0), *starmap(summed, blocks)])
+            joint = joint_of(prediction)
+            if tail == 1:
+                values += joint.expected(formula, columns)
+            elif rows:
+                values += np.concatenate([*starmap(summed, joint.outcomes(formula, columns))])
         elif isinstance(action.cost, dict):
             each = np.array([np.broadcast_to(f(columns), rows) for f in action.formulas])
             values += summed(each.T, class_probabilities(own, list(action.cost)).T)

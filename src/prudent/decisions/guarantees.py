@@ -125,8 +125,8 @@ class _Search:
         if first == len(points):
             raise CostsError(
                 f"{guarantee.words} cannot be guaranteed: the limits leave too little room. "
-                f"{self._shortfall(guarantee, points[-1])} Lower it or the confidence, or raise a "
-                "limit."
+                f"{self._shortfall(guarantee, points[-1])[1]} Lower it or the confidence, or "
+                "raise a limit."
             )
         return float(points[first])
 
@@ -154,9 +154,12 @@ class _Search:
             else:
                 share = 0.0
         if found is None:
+            starts = zip(
+                multipliers.take(list(_STARTS), mode="clip"), _STARTS.values(), strict=True
+            )
             raise CostsError(
                 f"{guarantee.words} cannot be guaranteed: no set of the surest rows shows it. "
-                f"{self._shortfall(guarantee, multipliers[0], _STARTS[0])} Lower it or the "
+                f"{max(self._shortfall(guarantee, *each) for each in starts)[1]} Lower it or the "
                 "confidence, or fit more rows."
             )
         return found
@@ -169,14 +172,14 @@ class _Search:
         found = self.seen.share(guarantee, given)
         return found is not None and bool(found.p_above[0] <= share * self.risk)
 
-    def _shortfall(self, guarantee: Guarantee, multiplier: float, share: float = 1.0) -> str:
-        """What the rows do show at this multiplier, which is the one most likely to pass."""
-        given = self._given(guarantee, float(multiplier))
+    def _shortfall(self, guarantee: Guarantee, at: float, share: float = 1.0) -> tuple[int, str]:
+        """The percentage that the rows do support at this multiplier, and a sentence on it."""
+        given = self._given(guarantee, float(at))
         if (found := self.seen.share(guarantee, given)) is None:
-            return "No held-out row gets that action."
+            return -1, "No held-out row gets that action."
         lesser = [replace(guarantee, least=percent / 100) for percent in range(1, 100)]
         most = bisect_left(lesser, True, key=lambda each: not self._shows(each, given, share))
-        return (
+        return most, (
             f"With {given.sum():,} held-out rows given that action, the {guarantee.measure} is "
             f"{found.observed[0]:.0%}, which supports a guarantee of {most}%."
         )

@@ -135,6 +135,11 @@ class Formula:
             stack[-count:] = [result]
         return stack[0]
 
+    def is_affine(self, steps: Collection[Step]) -> bool:
+        """Whether it is one straight line in the value for which these steps stand."""
+        own = Formula(self.text, tuple(Step("x") if step in steps else step for step in self.steps))
+        return own.linearity("x") <= LINEAR and not any(each.uses("x") for each in own.switches)
+
     def _operands(self) -> Iterator[tuple[str, list[tuple[Step, ...]]]]:
         starts: list[int] = []
         for position, (kind, *_) in enumerate(self.steps):

@@ -24,7 +24,7 @@ from prudent.distributions import Categorical, Distribution
 from prudent.errors import TableError
 from prudent.features.coded import Coded
 from prudent.numerics.arrays import Bools, Floats, Ints, random_rows
-from prudent.outcomes import NUMBERS, Classes, Outcome, detect_outcome, number_outcome
+from prudent.outcomes import NUMBERS, Classes, Outcome, detect_outcome, number_outcome, outcome_of
 from prudent.phrases import listed
 from prudent.prediction import Prediction
 from prudent.reductions.hurdle import AmountBlend, Hurdle
@@ -33,8 +33,8 @@ from prudent.tables.column import as_numbers
 
 _MIN_ROWS = 10
 # A value empties a target if chance would have given its rows this many amounts, and they have
-# under this share of those.
-_MIN_MISSED, _MAX_EXCEPTIONS = 5, 0.02
+# under the first share of those. Under the second, their amounts are kept and their blanks are 0.
+_MIN_MISSED, _STRAYS, _EXCEPTIONS = 5, 0.02, 0.25
 _MAX_PARENT_CLASSES = 20
 _LINK_ROWS, _RIDGE, _SIGNIFICANCE = 20_000, 0.02, 0.01
 
@@ -70,7 +70,9 @@ def in_order(table: pd.DataFrame) -> list[str]:
         cells = table[parent].dropna()
         of_classes = detect_outcome(cells)[0].labels is not None
         values = pd.factorize(cells)[0] if of_classes else as_numbers(cells)
-        return bool(_empty_at(table[name][table[parent].notna()], 1.0 * values, of_classes))
+        return bool(
+            _gate(table[name][table[parent].notna()], [1.0 * values], [of_classes]).blank_at
+        )
 
     def follows(name: str) -> bool:
         others = table.columns.drop(name)
@@ -87,31 +89,25 @@ def learn_targets(
     held, targets, notes = training.folds.held, [], []
     joint = Joint({None: first}, names=(data.name or "y",))
     seen = [coded(first, pd.Series(data.target))]
-    for name in data.others.columns:
-        cells, link = data.others[name], _gate(data.others[name], joint, seen)
-        empty = np.zeros(len(cells), dtype=bool)
-        if link.parent is not None:
-            empty = np.isin(seen[link.parent], link.empty_at)
+    for name, cells in data.others.items():
+        link = _gate(
+            cells, seen, [isinstance(each, Categorical) for each in joint.targets.values()]
+        )
+        empty = np.isin(seen[link.parent], link.empty_at)
+        cells = cells.mask(cells.isna() & np.isin(seen[link.parent], link.blank_at), 0)
         usable = cells.notna().to_numpy() & ~empty
-        last = name == data.others.columns[-1]
-        own = training if last else training.with_half_the_time()
-        target, belief = _learn_one(members, own, data, cells, usable, link.parent is not None)
+        own = training if name == data.others.columns[-1] else training.with_half_the_time()
+        target, belief = _learn_one(members, own, data, cells, usable, link)
         seen.append(np.where(empty, 0, coded(belief, cells)))
-        joint = replace(
-            joint,
-            names=(*joint.names, name),
-            later=(*joint.later, belief),
-            links=(*joint.links, link),
-        )
-        rows = np.flatnonzero(usable[held] & ~np.isnan(np.array(seen)[:, held]).any(axis=0))
+        names, later = (*joint.names, target.name), (*joint.later, belief)
+        joint = replace(joint, names=names, later=later, links=(*joint.links, link))
+        shown = np.array(seen)[:, held]
+        rows = np.flatnonzero(usable[held] & ~np.isnan(shown).any(axis=0))
         rows = rows[random_rows(len(rows), _LINK_ROWS, training.seed)]
-        association = _association(
-            joint.take(rows), np.array(seen)[:, held[rows]], training.weights[held[rows]]
-        )
-        link = replace(link, association=association)
-        joint = replace(joint, links=(*joint.links[:-1], link))
-        targets.append(replace(target, link=link))
-        notes.append(_described(targets[-1], joint, int(usable.sum())))
+        association = _association(joint.take(rows), shown[:, rows], training.weights[held[rows]])
+        targets.append(replace(target, link=replace(link, association=association)))
+        joint = replace(joint, links=tuple(each.link for each in targets))
+        notes.append(_described(targets[-1], joint, int(usable.sum()), cells[empty]))
     return targets, joint.with_seen(data.target[held], data.others.iloc[held]), notes
 
 
@@ -121,7 +117,7 @@ def _learn_one(
     data: Dataset,
     cells: pd.Series,
     usable: Bools,
-    gated: bool,
+    link: Link,
 ) -> tuple[Target, Distribution]:
     """Every held-out row is predicted, and only the `usable` ones are learnt from."""
     name, members = str(cells.name), counterparts(members)
@@ -130,7 +126,7 @@ def _learn_one(
             f"Only {usable.sum()} rows show the target {name!r}, and it needs {_MIN_ROWS}. Add "
             "rows, or leave it out."
         )
-    outcome = detect_outcome(cells[usable], "real" if gated else "auto")[0]
+    outcome = detect_outcome(cells[usable], "real" if link.blank_at else "auto")[0]
     y = outcome.training_target(cells[usable]).to_numpy()
     reduction: Hurdle | Classification
     if outcome.labels is None:
@@ -149,31 +145,25 @@ def _learn_one(
     blocks = None if training.folds.blocks is None else training.folds.blocks[places]
     errors = HeldOut.of(shown.take(held[places]), found.belief[places], found.guess, blocks)
     error = SharedError.learn(training.coded[held[places]], errors, len(held) / len(data))
-    return Target(name, kind, model, Link(), error), found.belief
+    return Target(name, kind, model, link, error), found.belief
 
 
-def _gate(cells: pd.Series, earlier: Joint, seen: list[Floats]) -> Link:
-    for place, belief in enumerate(earlier.targets.values()):
-        if empty_at := _empty_at(cells, seen[place], isinstance(belief, Categorical)):
-            return Link(parent=place, empty_at=empty_at)
+def _gate(cells: pd.Series, earlier: list[Floats], of_classes: list[bool]) -> Link:
+    """The first earlier target at whose classes, or 0, a column of numbers is blank or 0."""
+    if cells.dtype.kind not in "iuf" or (cells.nunique() == 2 and not cells.hasnans):
+        return Link()
+    amounts = cells.fillna(0).to_numpy() != 0
+    for place, parent in enumerate(earlier):
+        values = np.unique(parent[~np.isnan(parent)]) if of_classes[place] else np.zeros(1)
+        if len(values) > _MAX_PARENT_CLASSES:
+            continue
+        at = parent == values[:, None]
+        by_chance, found = amounts.mean() * at.sum(axis=1), (at & amounts).sum(axis=1)
+        empty = (by_chance >= _MIN_MISSED) & (found <= _STRAYS * by_chance)
+        blank = empty | ((by_chance >= _MIN_MISSED) & (found <= _EXCEPTIONS * by_chance))
+        if empty.any() or (blank.any() and cells.hasnans):
+            return Link(None, place, tuple(values[empty].tolist()), tuple(values[blank].tolist()))
     return Link()
-
-
-def _empty_at(cells: pd.Series, parent: Floats, of_classes: bool) -> tuple[float, ...]:
-    """The parent's classes, or its 0, at which a column of numbers is blank or 0."""
-    values = np.unique(parent[~np.isnan(parent)]) if of_classes else np.zeros(1)
-    two_classes = cells.nunique() == 2 and not cells.hasnans
-    if cells.dtype.kind not in "iuf" or two_classes or len(values) > _MAX_PARENT_CLASSES:
-        return ()
-    amounts, found = cells.fillna(0).to_numpy() != 0, []
-    for value in values:
-        by_chance = amounts.mean() * np.sum(parent == value)
-        if (
-            by_chance >= _MIN_MISSED
-            and amounts[parent == value].sum() <= _MAX_EXCEPTIONS * by_chance
-        ):
-            found.append(float(value))
-    return tuple(found)
 
 
 def _association(joint: Joint, seen: Floats, weights: Floats) -> Floats | None:
@@ -206,18 +196,20 @@ def _association(joint: Joint, seen: Floats, weights: Floats) -> Floats | None:
     return association if 2 * (without - with_it) > chdtri(max(freedom, 1), _SIGNIFICANCE) else None
 
 
-def _described(target: Target, joint: Joint, rows: int) -> str:
+def _described(target: Target, joint: Joint, rows: int, emptied: pd.Series) -> str:
     link, earlier = target.link, listed([repr(name) for name in joint.names[:-1]])
     words = (
         f"Target {target.name!r} is modelled as {target.outcome.describe()}, from {rows:,} rows."
     )
-    if link.parent is not None:
-        parent = joint.targets[joint.names[link.parent]]
-        values = [
-            str(parent.labels[int(v)]) if isinstance(parent, Categorical) else "0"
-            for v in link.empty_at
-        ]
-        words += f" It is taken as 0 where {joint.names[link.parent]!r} is {' or '.join(values)}."
+    if values := link.empty_at or link.blank_at:
+        parent = joint.names[link.parent]
+        labels = outcome_of(joint.targets[parent]).labels
+        spelt = " or ".join("0" if labels is None else str(labels[int(each)]) for each in values)
+        words += (
+            f" {'It' if link.empty_at else 'A blank'} is taken as 0 where {parent!r} is {spelt}."
+        )
+    if strays := np.count_nonzero(emptied):
+        words += f" Such rows with an amount, which are not learnt from: {strays:,}. Check them."
     if link.association is not None:
         return f"{words} Its errors depend on {earlier}."
-    return words if link.parent is not None else f"{words} It is taken as independent of {earlier}."
+    return words if link.empty_at else f"{words} It is taken as independent of {earlier}."

@@ -50,7 +50,7 @@ def amount_with_factors(
     first, parts = joint.copula.sharing, []
     named = {match_column(name, joint.names) for name in amount.columns}
     for name, link in reversed(list(zip(joint.names[1:], joint.links, strict=True))):
-        if name in named and link.parent is not None:
+        if name in named and link.empty_at:
             named.add(joint.names[link.parent])
     for name, own in zip(joint.names, (joint.reference, *joint.later), strict=True):
         error = record.other_errors.get(name, first.error)

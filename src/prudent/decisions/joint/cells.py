@@ -10,7 +10,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from math import prod
-from typing import Annotated
+from typing import Annotated, NamedTuple
 
 import numpy as np
 from scipy.special import ndtr, ndtri, softmax
@@ -21,6 +21,7 @@ from prudent.numerics.arrays import Bools, Floats, Ints, Shape
 
 _USUAL_CELLS, _MAX_CELLS = 1024, 10_000
 _FEWEST_BINS, _MOST_BINS = 4, 16
+_POINTS = 32, 16  # within a cell: of a table with one number, and with more
 _BELOW_ZERO = -1e-300
 _FLOOR = 1e-15  # on a cell's chance, so that any outcome can be conditioned on
 _SWEEPS = 10  # fixed, so that a row's table does not depend on the rows beside it
@@ -73,19 +74,27 @@ class Cells:
             found = np.stack([normal, (normal**2 - 1) * ~zero / 2, zero], axis=2)
         return found - np.einsum("cr,crs->rs", self.chances, found)
 
+    @cached_property
+    def means(self) -> Floats:
+        """The mean within each cell, shaped like a single one of the `points`."""
+        if self.edges is None:
+            return np.broadcast_to(np.arange(0.0, len(self))[:, None], (1, *self.chances.shape))
+        above = self.belief.partial_mean(self.edges) + self.edges * (1 - self._below[1:])
+        sums = -np.diff(above, axis=0, prepend=self.belief.mean()[None], append=0)
+        nearest_edge = np.vstack([self.edges, self.edges[-1:]])
+        means = np.where(self.chances > 1e-9, sums / self.chances, nearest_edge)
+        return np.where(self.holding([0.0]), 0, means)[None]
+
     def points(self, count: int, seed: int) -> Floats:
         """A Latin hypercube of equally likely values in each cell: (count, cells, rows)."""
         if self.edges is None:
-            codes = np.arange(len(self), dtype=float)[:, None]
-            return np.broadcast_to(codes, (count, *self.chances.shape))
+            return np.broadcast_to(self.means, (count, *self.chances.shape))
         shares = (np.arange(count)[:, None, None] + 0.5) / count
         levels = _inside(self._below + shares * self.chances)
         points = self.belief.ppf(levels.reshape(-1, len(self.belief))).reshape(levels.shape)
         points[:, self.holding([0.0])] = 0
         # The last point stands for all the tail, and so keeps the last cell's mean.
-        excess = self.belief.partial_mean(self.edges[-1]) / self.chances[-1]
-        lost = self.edges[-1] + excess - points[:, -1].mean(axis=0)
-        points[-1, -1] += np.where(self.chances[-1] > 1e-9, count * np.maximum(lost, 0), 0)
+        points[-1, -1] += count * np.maximum(self.means[0, -1] - points[:, -1].mean(axis=0), 0)
         return points[np.random.RandomState(seed).permutation(count)]
 
 
@@ -97,15 +106,17 @@ class Link:
     ----------
     association : the coefficients of `predictors` times its own scores; None if there are none
     parent, empty_at : it is 0 whenever the earlier target at that place has one of these values
+    blank_at : that target's values at which a blank means 0, though there may be some amounts
     """
 
     association: Annotated[Floats, Shape("predictors", "scores")] | None = None
-    parent: int | None = None
+    parent: int = 0
     empty_at: tuple[float, ...] = ()
+    blank_at: tuple[float, ...] = ()
 
     def untilted(self, earlier: Sequence[Cells], places: Ints, own: Cells) -> Floats:
         """Its cells' chances, given the earlier targets' `places`: (combinations, cells, rows)."""
-        if self.parent is None:
+        if not self.empty_at:
             return np.broadcast_to(own.chances, (places.shape[1], *own.chances.shape))
         parent, zero = earlier[self.parent], own.holding([0.0])
         empty = parent.holding(self.empty_at)
@@ -149,16 +160,25 @@ def joint_table(cells: Sequence[Cells], links: Sequence[Link]) -> Floats:
     return grid.reshape(table.shape)
 
 
-def bins_for(classes: Sequence[int], numbers: int) -> int:
-    """Each number's bins, beside targets that have these numbers of classes."""
+class Grid(NamedTuple):
+    """Each number's bins, the points within a cell, and about how many cells there are."""
+
+    bins: int
+    points: int
+    size: int
+
+
+def grid_for(beliefs: Sequence[Distribution]) -> Grid:
+    classes = [len(each.labels) for each in beliefs if isinstance(each, Categorical)]
+    numbers = len(beliefs) - len(classes)
     room = (_USUAL_CELLS / prod(classes)) ** (1 / max(numbers, 1))
     bins = int(np.clip(room - 2, _FEWEST_BINS, _MOST_BINS))
-    if prod(classes) * (bins + 2) ** numbers > _MAX_CELLS:
+    if (size := prod(classes) * (bins + 2) ** numbers) > _MAX_CELLS:
         raise PrudentError(
             f"These targets have too many combinations. The limit is {_MAX_CELLS:,}, where a "
             f"number counts as {_FEWEST_BINS + 2} classes. Fit fewer of them together."
         )
-    return bins
+    return Grid(bins, _POINTS[numbers > 1] if numbers else 1, size)
 
 
 def _inside(levels: Floats) -> Floats:

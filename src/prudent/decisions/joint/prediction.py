@@ -3,13 +3,13 @@
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from math import prod
-from typing import NamedTuple, Self
+from itertools import starmap
+from typing import Self
 
 import numpy as np
 import pandas as pd
 
-from prudent.decisions.joint.cells import Cells, Link, bins_for, combinations, joint_table
+from prudent.decisions.joint.cells import Cells, Grid, Link, combinations, grid_for, joint_table
 from prudent.distributions import (
     Categorical,
     Distribution,
@@ -21,7 +21,7 @@ from prudent.distributions import (
 from prudent.distributions.base import generator_for
 from prudent.errors import CostsError
 from prudent.formulas.columns import read_columns
-from prudent.formulas.formula import Formula, Step
+from prudent.formulas.formula import OUTCOME, Formula, Step
 from prudent.numerics.arrays import Floats, Ints, Labels, row_blocks
 from prudent.outcomes import outcome_of
 from prudent.prediction import Prediction
@@ -29,27 +29,9 @@ from prudent.tables.column import as_numbers
 from prudent.tables.frames import match_column
 from prudent.tables.labels import match_labels
 
-_POINTS = 32, 16  # within a cell: of a table with one number, and with more
-_BLOCK_VALUES, _KEPT_CELLS = 2**20, 2**23
+_BLOCK_CELLS, _KEPT_CELLS = 2**16, 2**23
 _NEGLIGIBLE = 1e-12  # a probability below which an undefined cost is ignored
 _LEVELS = 1 / (1 + np.exp(-np.linspace(-10, 10, 201)))
-
-
-class Outcomes(NamedTuple):
-    """A formula's possible values and their chances, each (rows, any)."""
-
-    values: Floats
-    chances: Floats
-
-    def mean(self) -> Floats:
-        return np.vecdot(self.values, self.chances)
-
-    def quantiles(self, levels: Floats) -> Floats:
-        order = np.argsort(self.values, axis=1)
-        values, chances = (np.take_along_axis(each, order, axis=1) for each in self)
-        reached = chances.cumsum(axis=1)
-        at = np.array([np.searchsorted(row, levels * row[-1]) for row in reached])
-        return np.take_along_axis(values, at, axis=1)
 
 
 @dataclass(frozen=True)
@@ -73,7 +55,7 @@ class Joint(Prediction):
         """Each target's marginal distribution."""
         found = [self.reference]
         for belief, link in zip(self.later, self.links, strict=True):
-            if link.parent is not None:
+            if link.empty_at:
                 empty = np.minimum(_mass(found[link.parent], link.empty_at), 1)
                 belief = Mixture(np.column_stack([empty, 1 - empty]), [PointMass(0.0), belief])
             found.append(belief)
@@ -93,7 +75,13 @@ class Joint(Prediction):
         return replace(super().followed_by(others), later=later, seen=seen)
 
     def with_reference(self, belief: Distribution) -> Self:
-        return replace(self, marginals={None: belief}, copula=None)
+        changed = replace(self, marginals={None: belief}, copula=None)
+        if not isinstance(belief, PointMass):
+            return changed
+        # A mean of 0.1 claims is no outcome to condition on, so each number goes to its own mean.
+        _, *others = self.targets.values()
+        later = tuple(b if isinstance(b, Categorical) else PointMass(b.mean()) for b in others)
+        return replace(changed, later=later, links=(Link(),) * len(later))
 
     def with_seen(self, first: Labels, rows: pd.DataFrame) -> Self:
         """With what came about: these outcomes of the first target, and the others' columns."""
@@ -102,10 +90,8 @@ class Joint(Prediction):
             if (column := match_column(name, rows.columns)) is None:
                 raise CostsError(f"The table lacks the column {name!r}, which is a target.")
             values = coded(belief, rows[column])
-            if link.parent is not None:
-                blank = np.isnan(values) & np.isin(seen[link.parent], link.empty_at)
-                values = np.where(blank, 0, values)
-            seen.append(values)
+            blank = np.isnan(values) & np.isin(seen[link.parent], link.blank_at)
+            seen.append(np.where(blank, 0, values))
         return replace(self, seen=np.array(seen))
 
     def summaries(self) -> Mapping[str, Distribution]:
@@ -119,7 +105,7 @@ class Joint(Prediction):
         for _, part in self._blocks():
             reached, rows = part.table.cumsum(axis=0)[:-1].T, np.arange(len(part))
             cells = np.array([np.searchsorted(row, generator.random(n)) for row in reached]).T
-            point = generator.integers(len(part._points[0]), size=cells.shape)
+            point = generator.integers(part._grid.points, size=cells.shape)
             pairs = zip(part._points, combinations(part.cells), strict=True)
             blocks.append([points[point, places[cells], rows] for points, places in pairs])
         draws = dict(zip(self.names, np.concatenate(blocks, axis=2), strict=True))
@@ -133,10 +119,8 @@ class Joint(Prediction):
         assert self.seen is not None
         gains = []
         for block, part in self._blocks():
-            rows, places = (
-                np.arange(len(part)),
-                list(map(Cells.locate, part.cells, self.seen[:, block])),
-            )
+            rows = np.arange(len(part))
+            places = list(map(Cells.locate, part.cells, self.seen[:, block]))
             pairs = zip(part.cells, places, strict=True)
             apart = np.sum([np.log(cells.chances[at, rows]) for cells, at in pairs], axis=0)
             together = part.table[np.ravel_multi_index(places, list(map(len, part.cells))), rows]
@@ -144,75 +128,47 @@ class Joint(Prediction):
         return np.where(np.isnan(self.seen).any(axis=0), np.nan, np.concatenate(gains))
 
     def outcomes(
-        self,
-        formula: Formula,
-        columns: Mapping[str, Floats],
-        first: Floats | None = None,
-        as_seen: bool = False,
-    ) -> Iterator[Outcomes]:
-        """A formula's distribution, a block of rows at a time. `outcome` is the first target.
-
-        With `first`, it is conditional on those coded values of that target. With `as_seen` too,
-        the others are as they came about, wherever the first is.
-        """
+        self, formula: Formula, columns: Mapping[str, Floats]
+    ) -> Iterator[tuple[Floats, Floats]]:
+        """A formula's values and their chances, each (rows, any), for a block of rows at a time."""
         for rows, part in self._blocks():
-            given = None if first is None else first[rows]
-            targets, chances = part._scenarios(given, as_seen)
-            read = {key: values[rows] for key, values in columns.items()}
-            for step in formula.inputs:
-                if name := match_column(str(step.value), self.names):
-                    read[step.key] = _read(step, self.targets[name], targets[name])
-            shape = len(part._points[0]), *chances.shape
-            values = np.broadcast_to(formula(read, outcome=targets[self.names[0]]), shape)
-            matters = np.broadcast_to(chances > _NEGLIGIBLE, shape)
-            pair = np.where(matters, values, 0), np.where(matters, chances / shape[0], 0)
-            yield Outcomes(*(each.reshape(-1, len(part)).T for each in pair))
+            yield part._outcomes(formula, {key: each[rows] for key, each in columns.items()})
 
     def expected(
-        self,
-        formula: Formula,
-        columns: Mapping[str, Floats],
-        first: Floats | None = None,
-        as_seen: bool = False,
+        self, formula: Formula, columns: Mapping[str, Floats], known: Floats | None = None
     ) -> Floats:
-        """The mean of the `outcomes`."""
-        blocks = self.outcomes(formula, columns, first, as_seen)
-        return np.concatenate([np.empty(0), *(each.mean() for each in blocks)])
+        """A formula's mean. `known` is like `seen`, with all of the first target and any others."""
+        means, linear = np.empty(len(self)), all(self._is_linear(formula, n) for n in self.names)
+        for rows, part in self._blocks():
+            read = {key: each[rows] for key, each in columns.items()}
+            given = None if known is None else known[:, rows]
+            means[rows] = np.vecdot(*part._outcomes(formula, read, given, at_means=linear))
+        return means
 
     def distribution(self, formula: Formula, columns: Mapping[str, Floats]) -> Distribution:
         """That of a formula in the targets, with the first target's status."""
         name = match_column(str(formula.steps[0].value), self.names)
         if len(formula.steps) == 1 and name and not isinstance(self.targets[name], Categorical):
             return self.targets[name].with_reasons_of(self.reference)
-        blocks = [each.quantiles(_LEVELS) for each in self.outcomes(formula, columns)]
+        blocks = starmap(_quantiles, self.outcomes(formula, columns))
         values = np.vstack([np.empty((0, len(_LEVELS))), *blocks])
         return QuantileTable(_LEVELS, values).with_reasons_of(self.reference)
 
     @cached_property
     def cells(self) -> list[Cells]:
-        return [Cells(belief, self._bins) for belief in self.targets.values()]
+        return [Cells(belief, self._grid.bins) for belief in self.targets.values()]
 
     @cached_property
     def table(self) -> Floats:
         return joint_table(self.cells, self.links)
 
     @cached_property
-    def _classes(self) -> list[int]:
-        kinds = map(outcome_of, self.targets.values())
-        return [len(kind.labels) for kind in kinds if kind.labels is not None]
-
-    @property
-    def _numbers(self) -> int:
-        return len(self.names) - len(self._classes)
-
-    @cached_property
-    def _bins(self) -> int:
-        return bins_for(self._classes, self._numbers)
+    def _grid(self) -> Grid:
+        return grid_for([self.reference, *self.later])
 
     @cached_property
     def _points(self) -> list[Floats]:
-        count = _POINTS[self._numbers > 1] if self._numbers else 1
-        return [cells.points(count, seed) for seed, cells in enumerate(self.cells)]
+        return [cells.points(self._grid.points, seed) for seed, cells in enumerate(self.cells)]
 
     @cached_property
     def _kept(self) -> dict[int, Self]:
@@ -220,29 +176,43 @@ class Joint(Prediction):
 
     def _blocks(self) -> Iterator[tuple[Ints, Self]]:
         """A verdict prices the same rows many times, so their tables are kept while few."""
-        size = prod(self._classes) * (self._bins + 2) ** self._numbers
-        blocks = row_blocks(len(self), size * _POINTS[1], _BLOCK_VALUES) if len(self) else []
-        for block in blocks:
+        for block in row_blocks(len(self), self._grid.size, _BLOCK_CELLS) if len(self) else []:
             rows = np.arange(*block.indices(len(self)))
             part = self._kept.get(block.start) or self.take(rows)
-            if size * len(self) <= _KEPT_CELLS:
+            if self._grid.size * len(self) <= _KEPT_CELLS:
                 self._kept[block.start] = part
             yield rows, part
 
-    def _scenarios(self, first: Floats | None, as_seen: bool) -> tuple[dict[str, Floats], Floats]:
-        """Each target's values, (points, combinations, rows), and the combinations' chances."""
+    def _is_linear(self, formula: Formula, name: str) -> bool:
+        """Whether the formula's mean within a cell needs only this target's mean there."""
+        steps = [step for step in formula.inputs if match_column(str(step.value), [name])]
+        steps += [Step(OUTCOME)] if name == self.names[0] else []
+        return isinstance(self.targets[name], Categorical) or formula.is_affine(steps)
+
+    def _outcomes(
+        self,
+        formula: Formula,
+        read: dict[str, Floats],
+        known: Floats | None = None,
+        at_means: bool = False,
+    ) -> tuple[Floats, Floats]:
+        """Arrays are (points, combinations, rows) until the end. `outcome` is the first target."""
         places, chances = combinations(self.cells), self.table
-        if first is not None:
+        if known is not None:
             by_first = chances.reshape(len(self.cells[0]), -1, len(self))
-            chances = by_first[self.cells[0].locate(first), :, np.arange(len(self))].T
+            chances = by_first[self.cells[0].locate(known[0]), :, np.arange(len(self))].T
             places, chances = places[:, : len(chances)], chances / chances.sum(axis=0)
-        values = [points[:, at] for points, at in zip(self._points, places, strict=True)]
-        if first is not None and as_seen and self.seen is not None:
-            known = (self.seen[0] == first) & ~np.isnan(self.seen)
-            values = list(map(np.where, known, self.seen, values))
-        if first is not None:
-            values[0] = first
-        return dict(zip(self.names, values, strict=True)), chances
+        points = [cells.means for cells in self.cells] if at_means else self._points
+        values = [each[:, at] for each, at in zip(points, places, strict=True)]
+        if known is not None:
+            values = [known[0], *map(np.where, np.isnan(known[1:]), values[1:], known[1:])]
+        for step in formula.inputs:
+            if name := match_column(str(step.value), self.names):
+                read[step.key] = _read(step, self.targets[name], values[self.names.index(name)])
+        shape, matters = (len(points[0]), *chances.shape), chances > _NEGLIGIBLE
+        found = np.where(matters, formula(read, outcome=values[0]), 0), matters * chances / shape[0]
+        results, shares = (np.broadcast_to(each, shape).reshape(-1, len(self)).T for each in found)
+        return results, shares
 
 
 @dataclass(frozen=True)
@@ -294,7 +264,8 @@ class CauseJoint(Joint):
 
     @cached_property
     def cells(self) -> list[Cells]:
-        return [Cells(belief, self._bins, self.edges.tolist()) for belief in self.targets.values()]
+        cuts = self.edges.tolist()
+        return [Cells(belief, self._grid.bins, cuts) for belief in self.targets.values()]
 
     @cached_property
     def table(self) -> Floats:
@@ -318,6 +289,13 @@ def coded(belief: Distribution, cells: pd.Series) -> Floats:
         return as_numbers(cells)
     codes = match_labels(cells, belief.labels)
     return np.where(codes < 0, np.nan, codes)
+
+
+def _quantiles(values: Floats, chances: Floats) -> Floats:
+    order = np.argsort(values, axis=1)
+    reached = np.take_along_axis(chances, order, axis=1).cumsum(axis=1)
+    at = np.array([np.searchsorted(row, _LEVELS * row[-1]) for row in reached])
+    return np.take_along_axis(values, np.take_along_axis(order, at, axis=1), axis=1)
 
 
 def _mass(belief: Distribution, values: Sequence[float]) -> Floats:

@@ -233,9 +233,13 @@ class Problem(ABC):
         return breakpoints(formula, OUTCOME, columns, variables, centre, scale, lambda: grid)
 
     def _given(self, formula: Formula, outcome: Labels, as_seen: bool) -> Floats:
-        """A formula in several targets, at these outcomes of the first. See `Joint.outcomes`."""
+        """A formula's mean at these outcomes of the first target. The rest may be `as_seen`."""
         joint = joint_of(self.prediction)
         if as_seen and joint.seen is None:
             raise CostsError(f"The costs name {joint.names[-1]!r}, so the table needs that column.")
         first = coded(joint.reference, pd.Series(np.broadcast_to(outcome, len(self))))
-        return joint.expected(formula, self.columns, first, as_seen)
+        known = np.full((len(joint.names), len(self)), np.nan)
+        if as_seen and joint.seen is not None:
+            known = np.where(joint.seen[0] == first, joint.seen, np.nan)
+        known[0] = first
+        return joint.expected(formula, self.columns, known)
