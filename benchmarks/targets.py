@@ -62,7 +62,11 @@ CASES = (
     independent_numbers,
     independent_mixed,
 )
-TOTALS = (default_and_loss, "b"), (claims_and_sizes, "a * b"), (correlated_numbers, "a + b")
+TOTALS = (
+    (default_and_loss, "b"),
+    (claims_and_sizes, "a * b"),
+    (correlated_numbers, "a - b"),
+)
 
 
 def scores(draws, truth):
@@ -104,7 +108,7 @@ def coverage(case, target, rows, seed, members):
     policy = prudent.fit(table[:rows], ["a", "b"], model=members)
     lower, upper = prudent.total(policy, table[rows:], target=target).interval(0.95)
     a, b = np.transpose([case(x[rows:], z[rows:], rng) for _ in range(200)], (1, 0, 2))
-    sums = {"b": b, "a * b": a * b, "a + b": a + b}[target].sum(axis=1)
+    sums = {"b": b, "a * b": a * b, "a - b": a - b}[target].sum(axis=1)
     return np.mean(sums < lower), np.mean((lower <= sums) & (sums <= upper)), np.mean(sums > upper)
 
 

@@ -69,6 +69,10 @@ class Prediction:
         """Another belief about the same rows' outcome, which no action changes."""
         return Prediction.of(belief)
 
+    def as_simple_as(self, belief: Distribution) -> "Prediction":
+        """That of a simpler rule which holds this belief, and borrows nothing from the model."""
+        return self.with_reference(belief)
+
     def summaries(self) -> Mapping[str, Distribution]:
         """The beliefs that a table of predictions sums up, by their columns' suffix."""
         return {"" if key is None else f"_{key}": each for key, each in self.marginals.items()}

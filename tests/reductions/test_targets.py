@@ -115,8 +115,29 @@ def test_acting_on_the_mean_count_keeps_the_mean_amount():
     link = Link(parent=0, empty_at=(0.0,))
     later = (Normal([500.0], 2.0),)
     joint = Joint({None: Discrete([0, 1], [[0.9, 0.1]])}, None, ("claims", "cost"), later, (link,))
-    found = prudent.decide(joint.with_reference(PointMass([0.1])), paying("cost"))
+    found = prudent.decide(joint.as_simple_as(PointMass([0.1])), paying("cost"))
     assert found["cost_go"].item() == pytest.approx(50)
+
+
+@slow
+def test_the_simpler_rules_do_not_borrow_the_forecast_of_a_later_target():
+    rng = np.random.default_rng(0)
+    x, coin = rng.normal(size=600), rng.choice(["heads", "tails"], 600)
+    table = pd.DataFrame({"x": x, "coin": coin, "y": 100 + x + rng.normal(0, 0.3, 600)})
+    verdict = prudent.fit(table, ["coin", "y"], paying("y"), **QUICK).verdict_
+    # Knowing x saves E[max(x, 0)], and nothing else is any use.
+    assert min(each.saving.value for each in verdict.costs.savings) == pytest.approx(0.4, abs=0.1)
+
+
+@slow
+def test_a_total_of_a_difference_shares_the_error_of_the_difference():
+    rng = np.random.default_rng(0)
+    x, common, own = rng.normal(size=(3, 3300))
+    table = pd.DataFrame({"x": x, "a": x + 3 * common, "b": 3 * common + own})
+    policy = prudent.fit(table[:300], ["a", "b"], **QUICK)
+    # The mean of 300 rows is known to 1 / sqrt(300), and 3,000 rows have noise of their own.
+    least = np.sqrt(3000**2 / 300 + 3000)
+    assert 0.9 * least < prudent.total(policy, table[300:], target="a - b").std() < 1.5 * least
 
 
 @slow

@@ -17,19 +17,21 @@ from prudent.blend.members import TrainingSet
 from prudent.blend.shared_error import SharedError
 from prudent.blend.summary import HeldOut
 from prudent.data import Dataset
+from prudent.data.dataset import take
 from prudent.data.targets import as_classes
 from prudent.decisions.joint.cells import Link, predictors
-from prudent.decisions.joint.prediction import Joint, coded
+from prudent.decisions.joint.prediction import Joint, coded, decoded
 from prudent.distributions import Categorical, Distribution
 from prudent.errors import TableError
 from prudent.features.coded import Coded
 from prudent.numerics.arrays import Bools, Floats, Ints, random_rows
-from prudent.outcomes import NUMBERS, Classes, Outcome, detect_outcome, number_outcome, outcome_of
+from prudent.outcomes import NUMBERS, Classes, Outcome, detect_outcome, number_outcome
 from prudent.phrases import listed
 from prudent.prediction import Prediction
 from prudent.reductions.hurdle import AmountBlend, Hurdle
 from prudent.reductions.labels import Classification, LabelBlend
 from prudent.tables.column import as_numbers
+from prudent.tables.words import spell
 
 _MIN_ROWS = 10
 # A value empties a target if chance would have given its rows this many amounts, and they have
@@ -51,9 +53,8 @@ class Target:
 
     @property
     def outcome(self) -> Outcome:
-        return (
-            Classes(self.model.labels) if isinstance(self.model, LabelBlend) else NUMBERS[self.kind]
-        )
+        model = self.model
+        return Classes(model.labels) if isinstance(model, LabelBlend) else NUMBERS[self.kind]
 
 
 def joined(first: Prediction, name: str, targets: Sequence[Target], rows: Coded) -> Joint:
@@ -69,10 +70,8 @@ def in_order(table: pd.DataFrame) -> list[str]:
     def empties(parent: str, name: str) -> bool:
         cells = table[parent].dropna()
         of_classes = detect_outcome(cells)[0].labels is not None
-        values = pd.factorize(cells)[0] if of_classes else as_numbers(cells)
-        return bool(
-            _gate(table[name][table[parent].notna()], [1.0 * values], [of_classes]).blank_at
-        )
+        values = 1.0 * pd.factorize(cells)[0] if of_classes else as_numbers(cells)
+        return bool(_gate(table[name][table[parent].notna()], [values], [of_classes]).blank_at)
 
     def follows(name: str) -> bool:
         others = table.columns.drop(name)
@@ -90,22 +89,24 @@ def learn_targets(
     joint = Joint({None: first}, names=(data.name or "y",))
     seen = [coded(first, pd.Series(data.target))]
     for name, cells in data.others.items():
-        link = _gate(
-            cells, seen, [isinstance(each, Categorical) for each in joint.targets.values()]
-        )
+        of_classes = [isinstance(each, Categorical) for each in joint.targets.values()]
+        link = _gate(cells, seen, of_classes)
         empty = np.isin(seen[link.parent], link.empty_at)
         cells = cells.mask(cells.isna() & np.isin(seen[link.parent], link.blank_at), 0)
         usable = cells.notna().to_numpy() & ~empty
         own = training if name == data.others.columns[-1] else training.with_half_the_time()
-        target, belief = _learn_one(members, own, data, cells, usable, link)
+        kind, model, belief = _learn_one(members, own, data, cells[usable], usable, link)
         seen.append(np.where(empty, 0, coded(belief, cells)))
-        names, later = (*joint.names, target.name), (*joint.later, belief)
+        names, later = (*joint.names, str(name)), (*joint.later, belief)
         joint = replace(joint, names=names, later=later, links=(*joint.links, link))
         shown = np.array(seen)[:, held]
         rows = np.flatnonzero(usable[held] & ~np.isnan(shown).any(axis=0))
         rows = rows[random_rows(len(rows), _LINK_ROWS, training.seed)]
         association = _association(joint.take(rows), shown[:, rows], training.weights[held[rows]])
-        targets.append(replace(target, link=replace(link, association=association)))
+        error = _shared_error(training, data, joint.targets[names[-1]], shown[-1])
+        targets.append(
+            Target(names[-1], kind, model, replace(link, association=association), error)
+        )
         joint = replace(joint, links=tuple(each.link for each in targets))
         notes.append(_described(targets[-1], joint, int(usable.sum()), cells[empty]))
     return targets, joint.with_seen(data.target[held], data.others.iloc[held]), notes
@@ -118,16 +119,16 @@ def _learn_one(
     cells: pd.Series,
     usable: Bools,
     link: Link,
-) -> tuple[Target, Distribution]:
-    """Every held-out row is predicted, and only the `usable` ones are learnt from."""
-    name, members = str(cells.name), counterparts(members)
+) -> tuple[str, AmountBlend | LabelBlend, Distribution]:
+    """Its kind, its model and the held-out rows' belief. `cells` are of the `usable` rows."""
+    name, members = cells.name, counterparts(members)
     if usable.sum() < _MIN_ROWS:
         raise TableError(
             f"Only {usable.sum()} rows show the target {name!r}, and it needs {_MIN_ROWS}. Add "
             "rows, or leave it out."
         )
-    outcome = detect_outcome(cells[usable], "real" if link.blank_at else "auto")[0]
-    y = outcome.training_target(cells[usable]).to_numpy()
+    outcome = detect_outcome(cells, "real" if link.blank_at else "auto")[0]
+    y = outcome.training_target(cells).to_numpy()
     reduction: Hurdle | Classification
     if outcome.labels is None:
         number = number_outcome("auto", y)
@@ -135,17 +136,22 @@ def _learn_one(
     else:
         labels, values = as_classes(y)
         reduction, kind = Classification(members, labels), "class"
-    every = np.full(len(cells), np.sort(values)[len(values) // 2])
+    every = np.full(len(usable), np.sort(values)[len(values) // 2])
     every[usable] = values
     rows = replace(training.unconstrained(), target=every, weights=training.weights * usable)
     model, found = reduction.learn(replace(rows, unlabelled=None, unsampled=None), data)
-    held = training.folds.held
-    places = np.flatnonzero(usable[held])
-    shown = replace(data, inputs=None, target=every if outcome.labels is None else labels[every])
-    blocks = None if training.folds.blocks is None else training.folds.blocks[places]
-    errors = HeldOut.of(shown.take(held[places]), found.belief[places], found.guess, blocks)
-    error = SharedError.learn(training.coded[held[places]], errors, len(held) / len(data))
-    return Target(name, kind, model, link, error), found.belief
+    return kind, model, found.belief
+
+
+def _shared_error(
+    training: TrainingSet, data: Dataset, marginal: Distribution, seen: Floats
+) -> SharedError | None:
+    """Of a target's marginal, so that it holds the doubt about whether there is an amount too."""
+    folds, places = training.folds, np.flatnonzero(~np.isnan(seen))
+    rows, belief = folds.held[places], marginal[places]
+    shown = replace(replace(data, inputs=None).take(rows), target=decoded(belief, seen[places]))
+    errors = HeldOut.of(shown, belief, belief, take(folds.blocks, places))
+    return SharedError.learn(training.coded[rows], errors, len(folds.held) / len(data))
 
 
 def _gate(cells: pd.Series, earlier: list[Floats], of_classes: list[bool]) -> Link:
@@ -202,12 +208,9 @@ def _described(target: Target, joint: Joint, rows: int, emptied: pd.Series) -> s
         f"Target {target.name!r} is modelled as {target.outcome.describe()}, from {rows:,} rows."
     )
     if values := link.empty_at or link.blank_at:
-        parent = joint.names[link.parent]
-        labels = outcome_of(joint.targets[parent]).labels
-        spelt = " or ".join("0" if labels is None else str(labels[int(each)]) for each in values)
-        words += (
-            f" {'It' if link.empty_at else 'A blank'} is taken as 0 where {parent!r} is {spelt}."
-        )
+        parent, what = joint.names[link.parent], "It" if link.empty_at else "A blank"
+        spelt = " or ".join(map(spell, decoded(joint.targets[parent], np.array(values))))
+        words += f" {what} is taken as 0 where {parent!r} is {spelt}."
     if strays := np.count_nonzero(emptied):
         words += f" Such rows with an amount, which are not learnt from: {strays:,}. Check them."
     if link.association is not None:

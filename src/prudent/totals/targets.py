@@ -13,7 +13,6 @@ from prudent.estimators.predictor import FitRecord
 from prudent.formulas.columns import read_columns
 from prudent.formulas.formula import Formula, Step
 from prudent.formulas.parser import parse
-from prudent.numerics.arrays import Floats
 from prudent.prediction import Prediction
 from prudent.tables.frames import match_column
 
@@ -31,48 +30,27 @@ def amount_of(record: FitRecord, text: str, label: object) -> Formula:
 def amount_with_factors(
     record: FitRecord, prediction: Prediction, amount: Formula, rows: pd.DataFrame
 ) -> tuple[Distribution, Factors]:
-    """Each model's shared error moves the amount by its regression on that model's target."""
+    """The rows share as much of the amount's spread as they do of its last target's.
+
+    A model's error is an average of its rows' noise, so it depends on another target's model as
+    the targets do on each other, and the amount's own spread has allowed for that.
+    """
     joint = joint_of(prediction)
     inputs = [step for step in amount.inputs if not match_column(str(step.value), joint.names)]
     columns = read_columns(inputs, rows, len(rows), "target")
-    belief, mean = joint.distribution(amount, columns), joint.expected(amount, columns)
+    belief = joint.distribution(amount, columns)
     if len(amount.steps) == 1 and amount.steps[0].text is not None:
-        chances = np.clip(np.column_stack([1 - mean, mean]), 0, 1)
-        belief = Discrete([0, 1], chances).with_reasons_of(belief)
+        chance = joint.expected(amount, columns).clip(0, 1)
+        belief = Discrete([0, 1], np.column_stack([1 - chance, chance])).with_reasons_of(belief)
     if not isinstance(joint.copula, FactorCopula):
         return belief, Factors(np.zeros((len(rows), 1)), np.zeros(len(rows)))
-
-    def slope(step: Step, marginal: Distribution) -> Floats:
-        product = Formula(amount.text, (*amount.steps, step, Step("*")))
-        own = joint.expected(Formula(amount.text, (step,)), columns)
-        return (joint.expected(product, columns) - mean * own) / np.maximum(marginal.var(), 1e-300)
-
-    first, parts = joint.copula.sharing, []
-    named = {match_column(name, joint.names) for name in amount.columns}
-    for name, link in reversed(list(zip(joint.names[1:], joint.links, strict=True))):
-        if name in named and link.empty_at:
-            named.add(joint.names[link.parent])
-    for name, own in zip(joint.names, (joint.reference, *joint.later), strict=True):
-        error = record.other_errors.get(name, first.error)
-        if name not in named or error is None:
-            continue
-        sharing = first if name == joint.names[0] else replace(first, error=error, levels=[])
-        if isinstance(own, Categorical):
-            for output, label in list(enumerate(own.labels))[1:]:
-                each = indicator(own, output)
-                parts.append(
-                    (sharing.factors(each, output), slope(Step("column", name, str(label)), each))
-                )
-        else:
-            # The model of a size moves only the rows that have one.
-            marginal = joint.targets[name]
-            present = (1 - marginal.mass(0.0)) / np.maximum(1 - own.mass(0.0), 1e-12)
-            parts.append((sharing.factors(own), present * slope(Step("column", name), marginal)))
-    common = [factors.common * by[:, None] for factors, by in parts]
-    blocks = np.sqrt(sum(((factors.blocks * by) ** 2 for factors, by in parts), 0 * mean))
-    clusters = [
-        Cluster(names, each * by) for factors, by in parts for names, each in factors.clusters
-    ]
-    return belief, Factors(
-        np.column_stack([0 * mean, *common]), blocks, first.error.block_rows, clusters
-    )
+    name = [each for each in joint.names if match_column(each, amount.columns)][-1]
+    sharing, marginal, output = joint.copula.sharing, joint.targets[name], 0
+    sharing = replace(sharing, error=record.other_errors.get(name) or sharing.error)
+    if isinstance(marginal, Categorical):
+        marginal = indicator(marginal, output := len(marginal.labels) - 1)
+    factors = sharing.factors(marginal, output)
+    by = belief.std() / sharing.error.scale(marginal, output)
+    clusters = [Cluster(names, loadings * by) for names, loadings in factors.clusters]
+    common, blocks = factors.common * by[:, None], factors.blocks * by
+    return belief, Factors(common, blocks, factors.block_rows, clusters)

@@ -176,14 +176,11 @@ def total_file(
 def _file_sums(record: FitRecord) -> Iterator[tuple[dict[str, Any], _Sum]]:
     """Every sum, with the cells that name it."""
     if record.roles.others:
-        for name, kind in zip(
-            record.targets, (record.outcome, *record.others.values()), strict=True
-        ):
+        kinds = record.outcome, *record.others.values()
+        for name, kind in zip(record.targets, kinds, strict=True):
             for label in [None] if kind.labels is None else kind.labels:
-                yield (
-                    {"target": name, "class": label},
-                    _Sum(0, None, amount_of(record, name, label)),
-                )
+                amount = amount_of(record, name, label)
+                yield {"target": name, "class": label}, _Sum(0, None, amount)
         return
     labels = record.outcome.labels
     for place, output in product(_places(record), range(1 if labels is None else len(labels))):
@@ -296,10 +293,8 @@ def _totals(model: object, batches: Iterable[_Batch], sums: list[_Sum], seed: in
         batch = _Batch(*arguments)
         for each, wanted in zip(running, sums, strict=True):
             if wanted.amount:
-                belief, factors = amount_with_factors(
-                    record, prediction, wanted.amount, batch.frame
-                )
-                each.add(belief, batch.by, factors, batch.cases)
+                belief, shared = amount_with_factors(record, prediction, wanted.amount, batch.frame)
+                each.add(belief, batch.by, shared, batch.cases)
             else:
                 _add(each, prediction, doubt, batch, wanted)
         if (batch.cases != 1).any():

@@ -56,7 +56,9 @@ class Joint(Prediction):
         found = [self.reference]
         for belief, link in zip(self.later, self.links, strict=True):
             if link.empty_at:
-                empty = np.minimum(_mass(found[link.parent], link.empty_at), 1)
+                parent = found[link.parent]
+                at = decoded(parent, np.array(link.empty_at))
+                empty = np.minimum(np.sum([parent.mass(each) for each in at], axis=0), 1)
                 belief = Mixture(np.column_stack([empty, 1 - empty]), [PointMass(0.0), belief])
             found.append(belief)
         return dict(zip(self.names, found, strict=True))
@@ -75,13 +77,23 @@ class Joint(Prediction):
         return replace(super().followed_by(others), later=later, seen=seen)
 
     def with_reference(self, belief: Distribution) -> Self:
-        changed = replace(self, marginals={None: belief}, copula=None)
-        if not isinstance(belief, PointMass):
+        return replace(self, marginals={None: belief}, copula=None)
+
+    def as_simple_as(self, belief: Distribution) -> Self:
+        """The others are at their means beside a mean, and else have their overall distribution."""
+        changed, later = self.with_reference(belief), []
+        if isinstance(belief, PointMass):
+            # A mean of 0.1 claims is no outcome to condition on, so the links go.
+            _, *others = self.targets.values()
+            later = [b if isinstance(b, Categorical) else PointMass(b.mean()) for b in others]
+            return replace(changed, later=tuple(later), links=(Link(),) * len(later))
+        if self.seen is None:
             return changed
-        # A mean of 0.1 claims is no outcome to condition on, so each number goes to its own mean.
-        _, *others = self.targets.values()
-        later = tuple(b if isinstance(b, Categorical) else PointMass(b.mean()) for b in others)
-        return replace(changed, later=later, links=(Link(),) * len(later))
+        for own, link, y in zip(self.later, self.links, self.seen[1:], strict=True):
+            y = decoded(own, y[~np.isnan(y) & ~np.isin(self.seen[link.parent], link.empty_at)])
+            overall = outcome_of(own).baseline(own, y, np.ones(len(y)))[0] if len(y) else own
+            later.append(overall[np.arange(len(self)) % len(overall)])
+        return replace(changed, later=tuple(later))
 
     def with_seen(self, first: Labels, rows: pd.DataFrame) -> Self:
         """With what came about: these outcomes of the first target, and the others' columns."""
@@ -108,11 +120,8 @@ class Joint(Prediction):
             point = generator.integers(part._grid.points, size=cells.shape)
             pairs = zip(part._points, combinations(part.cells), strict=True)
             blocks.append([points[point, places[cells], rows] for points, places in pairs])
-        draws = dict(zip(self.names, np.concatenate(blocks, axis=2), strict=True))
-        for name, belief in self.targets.items():
-            if isinstance(belief, Categorical):
-                draws[name] = belief.labels[draws[name].astype(np.intp)]
-        return draws
+        draws = map(decoded, self.targets.values(), np.concatenate(blocks, axis=2))
+        return dict(zip(self.names, draws, strict=True))
 
     def dependence_gain(self) -> Floats:
         """Each row's joint log score less that of its targets taken apart; NaN if one is unseen."""
@@ -259,6 +268,10 @@ class CauseJoint(Joint):
         """A table need not say what ended its rows, unless the costs ask."""
         return super().with_seen(first, rows) if match_column(self.names[1], rows.columns) else self
 
+    def as_simple_as(self, belief: Distribution) -> Self:
+        shares = np.broadcast_to(self.shares.mean(axis=0), self.shares.shape)
+        return replace(self.with_reference(belief), shares=shares)
+
     def summaries(self) -> Mapping[str, Distribution]:
         return {"": self.reference}
 
@@ -291,17 +304,15 @@ def coded(belief: Distribution, cells: pd.Series) -> Floats:
     return np.where(codes < 0, np.nan, codes)
 
 
+def decoded(belief: Distribution, values: Floats) -> Labels:
+    return belief.labels[values.astype(np.intp)] if isinstance(belief, Categorical) else values
+
+
 def _quantiles(values: Floats, chances: Floats) -> Floats:
     order = np.argsort(values, axis=1)
     reached = np.take_along_axis(chances, order, axis=1).cumsum(axis=1)
     at = np.array([np.searchsorted(row, _LEVELS * row[-1]) for row in reached])
     return np.take_along_axis(values, np.take_along_axis(order, at, axis=1), axis=1)
-
-
-def _mass(belief: Distribution, values: Sequence[float]) -> Floats:
-    if isinstance(belief, Categorical):
-        return belief.probabilities[:, list(map(int, values))].sum(axis=1)
-    return np.sum([belief.mass(value) for value in values], axis=0)
 
 
 def _read(step: Step, belief: Distribution, values: Floats) -> Floats:

@@ -121,10 +121,9 @@ class Problem(ABC):
     def decided(self, allocation: Allocation) -> dict[str, Labels]:
         """The columns of `decide`, as arrays."""
         belief = self.belief_at(allocation.chosen)
-        beliefs = (
-            self.prediction.summaries() if isinstance(self.prediction, Joint) else {"": belief}
-        )
-        summary, status = summary_columns(beliefs), belief.status.copy()
+        several = isinstance(self.prediction, Joint)
+        summary = summary_columns(self.prediction.summaries() if several else {"": belief})
+        status = belief.status.copy()
         if self.prediction.actions:
             summary, status = summary | self.prediction.effects(), self.prediction.status
         elif isinstance(belief, Lifetime) and not self.responds:
@@ -213,7 +212,7 @@ class Problem(ABC):
     def believing(self, belief: Distribution) -> Self:
         """The problem of someone who holds this belief, and minds no risk or guarantee."""
         costs = self.costs.without("risk").without_guarantees()
-        return type(self)(self.prediction.with_reference(belief), costs, self.data, self.rounds)
+        return type(self)(self.prediction.as_simple_as(belief), costs, self.data, self.rounds)
 
     def among(self, rows: Ints) -> Self:
         """These rows' problem, with their share of any limits."""
