@@ -81,7 +81,8 @@ class Joint(Prediction):
 
     def as_simple_as(self, belief: Distribution) -> Self:
         """The others are at their means beside a mean, and else have their overall distribution."""
-        changed, later = self.with_reference(belief), []
+        changed = self.with_reference(belief)
+        later: list[Distribution] = []
         if isinstance(belief, PointMass):
             # A mean of 0.1 claims is no outcome to condition on, so the links go.
             _, *others = self.targets.values()
