@@ -1,6 +1,7 @@
 """Adds permutation importance to a verdict. It is measured on a sample, to take seconds."""
 
 import heapq
+import warnings
 from collections.abc import Callable, Iterable
 from dataclasses import replace
 from typing import TypeAlias
@@ -10,6 +11,7 @@ import pandas as pd
 from sklearn.base import clone
 
 from prudent.distributions import Categorical
+from prudent.errors import PrudentWarning
 from prudent.estimators.base import Stack
 from prudent.estimators.predictor import FitRecord, Predictor
 from prudent.evaluation.importance import permutation_rises
@@ -142,4 +144,7 @@ def _refitted(model: Stack, cases: EvalSet) -> Predictor:
         y = y + cases.follow_up.censored * is_whole(cases.belief)
     if isinstance(cases.observation, Logged):
         options["propensity"] = cases.observation.assignment.given
-    return clone(model).fit(inputs, y, **options)
+    with warnings.catch_warnings():
+        # The model's own fit has warned of all this, with the counts of the whole table.
+        warnings.simplefilter("ignore", PrudentWarning)
+        return clone(model).fit(inputs, y, **options)

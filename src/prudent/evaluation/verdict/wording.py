@@ -112,9 +112,11 @@ def balance(found: Sequence[Balance]) -> list[str]:
 
 
 def detection(found: Detection, decided: bool) -> str:
+    # "The 1 rows" would read as a count.
+    label = f"class {found.label}" if found.label[:1].isdigit() else found.label
     if math.isnan(found.precision):
         who = "The decisions flag" if decided else "Its most probable class flags"
-        return f"{who} no row, so none of the {found.label} rows is caught (recall 0%)."
+        return f"{who} no row, so none of the {label} rows is caught (recall 0%)."
     how = "The decisions catch" if decided else "Its most probable class catches"
     if 0 < len(found.actions) <= _NAMED_ACTIONS:
         shares = [percent(share) for share in found.shares]
@@ -122,13 +124,15 @@ def detection(found: Detection, decided: bool) -> str:
         actions = (f"{name!r} ({share})" for name, share in zip(found.actions, shares, strict=True))
         how = f"Choosing {' or '.join(actions)} catches"
     return (
-        f"{how} {percent(found.recall)} of the {found.label} rows (recall), and "
-        f"{percent(found.precision)} of the rows so flagged are {found.label} (precision)."
+        f"{how} {percent(found.recall)} of the {label} rows (recall), and "
+        f"{percent(found.precision)} of the rows so flagged are {label} (precision)."
     )
 
 
 def earnings(value: float) -> str:
     """A cost, as a profit or a loss."""
+    if value == 0:
+        return "neither a profit nor a loss"
     return f"a {'profit' if value < 0 else 'loss'} of {number(abs(value))}"
 
 
