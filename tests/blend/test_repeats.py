@@ -28,6 +28,7 @@ def test_a_repeat_is_recalled_and_the_score_is_still_for_new_cases(fitted):
     model, X, y = fitted
     assert -model.predict_dist(X).log_prob(y).mean() < 0.2
     assert model.summary_.score > 0.66
+    assert any("repeats a training row" in note for note in model.notes_)
     fresh = model.predict_proba(np.random.default_rng(1).normal(size=(200, 3)))
     assert np.quantile(np.abs(fresh - 0.5), 0.98) < 0.25
 
@@ -37,8 +38,8 @@ def test_the_file_recalls_too_but_does_not_single_out_its_rows(fitted, tmp_path)
     prudent.save(model, tmp_path / "model.prudent")
     loaded = prudent.load(tmp_path / "model.prudent")
     np.testing.assert_array_equal(loaded.predict_proba(X), model.predict_proba(X))
-    others = Coded.of_numbers(np.random.default_rng(1).normal(size=(100_000, 3)))
-    assert 50 < loaded.blend_.seen.matches(others).sum() < 200
+    others = Coded.of_numbers(np.random.default_rng(1).normal(size=(2_000_000, 3)))
+    assert 8 < loaded.blend_.seen.matches(others).sum() < 40
 
 
 def test_a_new_case_is_answered_as_if_nothing_were_recalled(fitted):
@@ -50,10 +51,10 @@ def test_a_new_case_is_answered_as_if_nothing_were_recalled(fitted):
 
 
 @pytest.mark.slow
-def test_a_repeated_number_is_recalled():
+def test_a_repeated_number_is_not_given_away():
     X, y = recurring(np.random.default_rng(0), 150, 300)
     model = prudent.Regressor(members=MEMBERS, n_jobs=1).fit(X, y)
-    assert model.predict_dist(X).crps(y).mean() < model.summary_.score / 4
+    assert model.predict_dist(X).std().min() > 0.5
     assert model.summary_.score > 0.95 * model.summary_.guess_score
 
 

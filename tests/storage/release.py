@@ -152,6 +152,81 @@ def reduction_example(name):
     return model.fit(rows[:-6], target[:-6], **roles), rows[-6:]
 
 
+JOBS = ["targets", "causes", "events", "guarantee", "price", "offers", "repeats", "crosses"]
+
+
+def job_example(name):
+    """A policy from `prudent.fit`, with what that job adds to a file, and rows to decide."""
+    rng, count = np.random.default_rng(3), 606
+    rows = pd.DataFrame(rng.normal(size=(count, 3)).round(2)).add_prefix("x")
+    if name == "repeats":
+        rows = rows.iloc[np.arange(count) % 200].reset_index(drop=True)
+    signal = rows["x0"] + rng.normal(0, 0.5, count)
+    bad, life = np.where(signal > 0.5, "bad", "good"), np.exp(signal).round(3)
+    days = pd.to_datetime(19000 + np.arange(count) // 3, unit="D").astype(str)
+    review = {"cost": 1, "max_count": 2, "per": "date", "min_recall": {"bad": 0.5}}
+    refusing = {"actions": {"pass": {"cost": {"bad": 5, "good": 0}}, "stop": {"cost": 1}}}
+    ordering = {"quantity": {"under": 3, "over": 1}}
+    price = rng.uniform(1, 3, count).round(2)
+    columns, target, costs, options = {
+        "targets": (
+            {"late": 1 * (bad == "bad"), "loss": (bad == "bad") * life},
+            ["late", "loss"],
+            {"actions": {"pass": {"cost": "late * loss"}, "stop": {"cost": 1}}},
+            {},
+        ),
+        "causes": (
+            {"life": life, "end": rng.choice(["wear", "crash", "none"], count)},
+            "life",
+            ordering,
+            {"cause": "end", "censored": "end == 'none'"},
+        ),
+        "events": (
+            {"who": [f"c{i}" for i in rng.integers(40, size=count)], "date": days},
+            "count()",
+            ordering,
+            {"entity": "who", "time": "date", "within": "30d"},
+        ),
+        "guarantee": (
+            {"state": bad, "date": days},
+            "state",
+            {"actions": {"pass": refusing["actions"]["pass"], "review": review}},
+            {},
+        ),
+        "price": (
+            {"price": price, "units": rng.poisson(50 * np.exp(0.1 * signal) / price**2)},
+            "units",
+            {"quantity": {"cost": "(0.8 - quantity) * outcome"}},
+            {"action": "price"},
+        ),
+        "offers": (
+            {"life": life, "running": rng.random(count) < 0.3, "offer": ["no", "yes"] * 303},
+            "life",
+            {
+                "actions": {
+                    "no": {"cost": "-min(outcome, 2)"},
+                    "yes": {"cost": "0.1 - min(outcome, 2)"},
+                }
+            },
+            {"action": "offer", "censored": "running"},
+        ),
+        "repeats": ({"state": bad}, "state", refusing, {"model": ["linear", "forest"]}),
+        "crosses": (
+            {"state": bad} | {n: [f"n{i}" for i in rng.integers(120, size=count)] for n in "ab"},
+            "state",
+            refusing,
+            {"model": ["linear", "crosses"]},
+        ),
+    }[name]
+    rows = rows.assign(**columns)
+    policy = prudent.fit(rows[:-6], target, costs, **{"model": "linear"} | options)
+    if name == "events":
+        return policy, rows
+    return policy, rows[-6:].drop(
+        columns=[*np.atleast_1d(target), "end", "running"], errors="ignore"
+    )
+
+
 def _fitted(kind, rows, number, label):
     if kind is prudent.Costs:
         return kind(COSTS)
@@ -210,6 +285,7 @@ if __name__ == "__main__":
     makers = {kind: partial(example, kind) for kind in KINDS}
     makers |= {f"blend-{outcome}": partial(blend_example, outcome) for outcome in BLENDS}
     makers |= {f"table-{name}": partial(reduction_example, name) for name in REDUCTIONS}
+    makers |= {f"job-{name}": partial(job_example, name) for name in JOBS}
     for name, make in makers.items():
         if not (folder / f"{name}.prudent").exists():
             print("Saved", release(*make(), folder, name))

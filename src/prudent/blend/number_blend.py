@@ -16,7 +16,6 @@ from prudent.blend.extrapolation import Extrapolation, widened
 from prudent.blend.levels import new_level_spreads
 from prudent.blend.long_boosting import with_long_boosting
 from prudent.blend.members import Member, TrainingSet, fit_members
-from prudent.blend.repeats import SeenRows, learn_repeats
 from prudent.blend.shape import error_quantiles
 from prudent.blend.target import TargetTransform
 from prudent.distributions import Distribution
@@ -39,8 +38,7 @@ _LOG_OFFSET = 0.3  # Times the median error: it keeps the log of a tiny error fr
 class NumberBlend:
     """`scale_model` is a booster that predicts the size of the blend's error from all columns.
 
-    A row that was `seen` in training is answered by the blend `for_repeats`. `shift` is added to
-    the quantiles of a count before they are rounded.
+    `shift` is added to the quantiles of a count before they are rounded.
     """
 
     target: TargetTransform
@@ -48,8 +46,6 @@ class NumberBlend:
     scale_model: Member | None
     calibration: QuantileCalibration
     extrapolation: Extrapolation
-    seen: SeenRows | None = None
-    for_repeats: "NumberBlend | None" = None
     shift: float = 0.0
 
     def __post_init__(self) -> None:
@@ -66,17 +62,11 @@ class NumberBlend:
         return self.calibration.location_scale.location.weights
 
     def belief(self, coded: Coded) -> Distribution:
-        quantiles = self._quantiles(coded)
-        if self.seen and self.for_repeats:
-            quantiles = self.seen.overwrite(quantiles, coded, self.for_repeats._quantiles)
-        return self.target.belief(quantiles)
-
-    def _quantiles(self, coded: Coded) -> Floats:
         predictions = self._predictions(coded)
         unseen = np.maximum(self._unseen(predictions), self.extrapolation.for_new_levels(coded))
         quantiles = widened(self.calibration.quantiles(predictions), unseen)
         quantiles = widened(quantiles, self.extrapolation.for_gaps(coded, self._location))
-        return self.extrapolation.widen(quantiles, coded) + self.shift
+        return self.target.belief(self.extrapolation.widen(quantiles, coded) + self.shift)
 
     def epistemic_share(self, coded: Coded) -> Floats:
         """The share of each row's variance that comes from limited data rather than noise."""
@@ -175,10 +165,9 @@ def learn_numbers(
         extrapolation = replace(extrapolation, new_level=spreads)
     if not folds.forward:
         quantiles = _as_if_new(quantiles, extrapolation, training)
-    repeats = learn_repeats(specs, training, lambda rows: learn_numbers(specs, rows, target)[0])
     calibration = calibration.among(kept)
     shift = _rounding_shift(target, quantiles, y[folds.held], weights) if jitter else 0.0
-    blend = NumberBlend(target, members, scale_model, calibration, extrapolation, *repeats, shift)
+    blend = NumberBlend(target, members, scale_model, calibration, extrapolation, shift)
     return blend, quantiles + shift, {name: output[:, 0] for name, output in outputs.items()}
 
 

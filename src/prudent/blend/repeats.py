@@ -1,7 +1,10 @@
-"""Rows that repeat a training row, for which a second blend is learnt.
+"""Rows that repeat a training row, for which a second blend of classifiers is learnt.
 
 Folds keep identical rows together, so the first blend and its score are for new cases. That blend
 has learnt to ignore what the members recall, which for a repeat is the best evidence there is.
+
+A number gets no such blend. It would give away each training row's exact target, and give a
+different case with the same inputs an interval of almost no width.
 """
 
 import time
@@ -25,9 +28,9 @@ Blend = TypeVar("Blend")
 _MIN_SHARE, _MIN_ROWS = 0.1, 50
 # Of the repeats, this share at most may be new cases that have another's inputs by chance.
 _MAX_COINCIDENCE = 0.05
-# One row in so many matches by chance. Trying all the possible rows against a model file then
-# gives mostly false matches, so the rows cannot be read back.
-_ONE_IN = 1000
+# One row in so many matches by chance. That is too few to matter in use, and yet trying all the
+# possible rows of several columns against a model file gives mostly false matches.
+_ONE_IN = 100_000
 
 
 @dataclass(frozen=True)

@@ -26,7 +26,10 @@ from prudent.policy.policy import Policy
 from prudent.tables.labels import match_labels
 
 _CHOICES = "action", "runner_up"
-_TOGETHER = "Limits hold over the rows that are explained together."
+_TOGETHER = (
+    "Limits hold over the rows that are explained together. To explain the actions of an earlier "
+    "`decide`, give all of its rows."
+)
 _UNDER_BUDGET = "Under a budget, one row's change moves the others, so no changes were sought."
 
 

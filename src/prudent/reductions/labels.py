@@ -50,10 +50,16 @@ class LabelBlend:
     def notes(self) -> list[str]:
         if isinstance(self.blend, OrdinalBlend):
             return [f"The classes are in order: {_named(self.labels[self.blend.ranks.argsort()])}."]
+        notes = []
         if self.blend.singletons.any():
             named = _named(self.labels[self.blend.singletons])
-            return [f"A class with a single row is always given its base rate: {named}."]
-        return []
+            notes.append(f"A class with a single row is always given its base rate: {named}.")
+        if self.blend.for_repeats:
+            notes.append(
+                "Many rows have copies, so a row that repeats a training row is predicted mostly "
+                "from that row's class. The scores are for new cases."
+            )
+        return notes
 
     def labelled(self, probabilities: Floats) -> Categorical:
         return Categorical(probabilities, self.labels, self.base_rate)
