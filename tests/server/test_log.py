@@ -269,3 +269,16 @@ def test_the_command_refuses_what_it_cannot_serve(free, tmp_path, capsys, monkey
         ]:
             assert main(["serve", model, *options.split()]) == 2
             assert message in capsys.readouterr().err
+
+
+def test_a_log_of_version_2_opens_whole(service, counted, path):
+    with closing(sqlite3.connect(path)) as database:
+        database.executescript((Path(__file__).parent / "log-2.sql").read_text())
+    table = prudent.read_table(path)
+    shown = table.loc[0, ["Amount", "Status", "action", "done", "reference"]].tolist()
+    assert shown == [600, "bad", "review", "decline", "A-17"]
+    served = service(counted, log=path)
+    again = served.decide(table.loc[:, "Seniority":"Price"], key="loan-1", references=["A-17"])
+    assert again["rows"][0]["id"] == 1
+    assert "No payslip" in str(served.find(reference="A-17"))
+    assert prudent.read_table(path).equals(table)
