@@ -276,7 +276,11 @@ def test_sold_out_days_do_not_flatten_the_curve(new):
     stock = np.random.default_rng(1).integers(15, 35, 1500)
     table = table.assign(out=table["units"] >= stock, units=np.minimum(table["units"], stock))
     assert table["out"].mean() > 0.2
-    found = fit(table, censored="out", model="linear").decide(new)
+    table["stock"], capped = stock, {"cost": "-(quantity - cost) * min(outcome, stock)"}
+    policy = fit(table, capped, censored="out", model="linear")
+    books = table.eval("(price - cost) * units").mean()
+    assert -policy.verdict_.costs.savings[1].cost == pytest.approx(books)
+    found = policy.decide(new.assign(stock=25))
     assert found["elasticity"].median() == pytest.approx(-2.5, abs=0.15)
     assert (found["mean"] / demand(new, found["quantity"])).median() == pytest.approx(1, abs=0.06)
 

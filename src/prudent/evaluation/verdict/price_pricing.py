@@ -31,6 +31,7 @@ _DEGREE = 2
 _FAR, _BOUND = 3.5, 2.0
 _LEAST_SPREAD = 0.25  # of the typical one
 _LEAST_LEFT = 0.25
+_FAR_OUTCOME = 1e3
 _POINTS = 15
 
 
@@ -44,6 +45,16 @@ class PricePricing(Pricing):
 
     def _simulated(self, outcome: Labels) -> Pricer:
         return self._pricer(self.problem, outcome)
+
+    def _realised(self, chosen: Choice) -> Floats:
+        """A cost that stops at the stock is seen in full on a sold-out day, so is not weighted."""
+        rows = self.cases.follow_up
+        if rows is not None:
+            outcome = self.cases.completed
+            far = np.where(rows.censored, _FAR_OUTCOME * (outcome + 1), outcome)
+            if np.allclose(*(self.problem.pricer(each)(chosen) for each in (outcome, far))):
+                return self.pricer(outcome)(chosen)
+        return super()._realised(chosen)
 
     def _pricer(self, problem: PriceProblem, outcome: Labels) -> Pricer:
         response, paid = self.problem.prediction, problem.pricer(outcome)
