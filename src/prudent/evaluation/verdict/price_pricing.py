@@ -52,7 +52,7 @@ class PricePricing(Pricing):
         if rows is not None:
             outcome = self.cases.completed
             far = np.where(rows.censored, _FAR_OUTCOME * (outcome + 1), outcome)
-            if np.allclose(*(self.problem.pricer(each)(chosen) for each in (outcome, far))):
+            if np.allclose(self.problem.pricer(outcome)(chosen), self.problem.pricer(far)(chosen)):
                 return self.pricer(outcome)(chosen)
         return super()._realised(chosen)
 
