@@ -21,7 +21,7 @@ import shap
 import prudent
 
 EXAMPLES = Path(__file__).parents[1] / "examples"
-REFERENCE_PERMUTATIONS, MOST_SHAP_PERMUTATIONS = 16, 12
+REFERENCE_PERMUTATIONS, MAX_SHAP_PERMUTATIONS = 16, 12
 
 
 def ours(model, rows, **options):
@@ -72,7 +72,7 @@ def measure(name, model, rows):
     result, seconds = ours(model, rows)
     own = error(result.contributions)
     needed = 2 * (error(theirs(model, result, 2)[0]) / own) ** 2
-    tried = int(np.clip(round(needed), 1, MOST_SHAP_PERMUTATIONS))
+    tried = int(np.clip(round(needed), 1, MAX_SHAP_PERMUTATIONS))
     values, peer_seconds, peer_predictions = theirs(model, result, tried)
     scale = (error(values) / own) ** 2
     return {

@@ -20,7 +20,7 @@ from quality import check
 
 import prudent
 
-MOST_ROWS = 4000
+MAX_ROWS = 4000
 
 
 def tables(folder):
@@ -75,7 +75,7 @@ def main():
     warnings.simplefilter("ignore")
     shares, folder = {}, parser.parse_args().tables
     for name, rows, time, target in tables(folder):
-        rows = rows.sample(min(len(rows), MOST_ROWS), random_state=0)
+        rows = rows.sample(min(len(rows), MAX_ROWS), random_state=0)
         times = np.unique(rows[time])
         later = rows[time] >= times[int(0.8 * len(times))]
         X, y = rows[~later].drop(columns=target), rows[~later][target]

@@ -8,7 +8,7 @@ from typing import Any
 
 from prudent.phrases import counted
 
-_MOST_ROWS, _MOST_COLUMNS, _MOST_LETTERS = 20, 12, 200
+_MAX_ROWS, _MAX_COLUMNS, _MAX_LETTERS = 20, 12, 200
 _POSITIVE, _NEGATIVE = "#5aa3cd", "#e9a06b"  # both can be seen on a light theme and a dark one
 _BAR = (
     '<div style="width:10em">'
@@ -39,14 +39,14 @@ class Listing:
         if not given or not (rows := len(given[0][1])):
             return ""
         columns = []
-        for name, cells in given[:_MOST_COLUMNS]:
+        for name, cells in given[:_MAX_COLUMNS]:
             side = "left" if any(isinstance(cell, str) for cell in cells) else "right"
-            texts = [str(name), *map(_text, cells[:_MOST_ROWS])]
+            texts = [str(name), *map(_text, cells[:_MAX_ROWS])]
             columns.append([(side, escape(text)) for text in texts])
             if name == self.bars:
-                columns.append([("left", bar) for bar in ["", *_bars(cells[:_MOST_ROWS])]])
+                columns.append([("left", bar) for bar in ["", *_bars(cells[:_MAX_ROWS])]])
         header, *body = zip(*columns, strict=True)
-        hidden = {"more row": rows - _MOST_ROWS, "more column": len(given) - _MOST_COLUMNS}
+        hidden = {"more row": rows - _MAX_ROWS, "more column": len(given) - _MAX_COLUMNS}
         more = " and ".join(counted(count, noun) for noun, count in hidden.items() if count > 0)
         return (
             f"<p><b>{escape(self.caption)}</b>{more and f' ({more} not shown)'}</p>"
@@ -79,7 +79,7 @@ def format_cell(value: Any) -> str:
 
 
 def _text(cell: Any) -> str:
-    return text if len(text := format_cell(cell)) <= _MOST_LETTERS else f"{text[:_MOST_LETTERS]}…"
+    return text if len(text := format_cell(cell)) <= _MAX_LETTERS else f"{text[:_MAX_LETTERS]}…"
 
 
 def _bars(cells: list[Any]) -> list[str]:

@@ -103,7 +103,7 @@ def test_a_folder_is_one_input(policy, new, tmp_path):
 
 
 def test_a_long_row_group_is_decided_alike(policy, new, tmp_path, monkeypatch):
-    monkeypatch.setattr("prudent.data.scan._MOST_PIECE_ROWS", 100)
+    monkeypatch.setattr("prudent.data.scan._MAX_PIECE_ROWS", 100)
     streaming.decide_file(policy, in_batches(new, tmp_path / "in.parquet"), tmp_path / "out.csv")
     assert_appended(tmp_path / "out.csv", new, policy.decide(new))
 

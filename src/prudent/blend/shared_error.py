@@ -15,8 +15,8 @@ from prudent.numerics.arrays import Floats, Ints, Shape, row_blocks
 from prudent.numerics.levels import LEVELS, SHARES
 from prudent.outcomes import outcome_of
 
-_BINS, _MOST_INDICATORS, _MOST_CLASSES = 4, 250, 50
-_MOST_COLUMNS = 1000  # Those searched for the fullest bins, of which only a few can be kept.
+_BINS, _MAX_INDICATORS, _MAX_CLASSES = 4, 250, 50
+_MAX_COLUMNS = 1000  # Those searched for the fullest bins, of which only a few can be kept.
 _PRIOR_ROWS = 4.0  # So a bin's bias is within about half a standard deviation, a priori.
 _TAIL_SD = 0.25  # of the part of a mean that lies past the last outcome seen, which no row checks
 _SCALE_FLOOR = 0.05  # of the mean variance, so that no nearly certain row rules the regression
@@ -61,7 +61,7 @@ class SharedError:
         if held_out.assignment is not None:
             coded = with_action(coded, held_out.assignment.taken)
         outcome = outcome_of(held_out.belief)
-        if outcome.labels is not None and len(outcome.labels) > _MOST_CLASSES:
+        if outcome.labels is not None and len(outcome.labels) > _MAX_CLASSES:
             return None
         errors, variances = outcome.residuals(held_out.belief, held_out.outcome)
         if held_out.censored is not None:
@@ -187,7 +187,7 @@ def _capped(errors: Floats, weights: Floats, counts: Floats) -> Floats:
 def _bins(coded: Coded, *, keep_last: bool) -> tuple[Ints, Floats, Floats]:
     """Each level of a category and each quartile of a number; the fullest, if there are many."""
     found, inputs = [], np.flatnonzero(~coded.derived)
-    searched = inputs[::-1][:: 1 + len(inputs) // _MOST_COLUMNS][::-1]
+    searched = inputs[::-1][:: 1 + len(inputs) // _MAX_COLUMNS][::-1]
     for column in searched:
         values = coded.values[:, column]
         values = values[~np.isnan(values)]
@@ -204,7 +204,7 @@ def _bins(coded: Coded, *, keep_last: bool) -> tuple[Ints, Floats, Floats]:
     table = np.hstack([np.empty((4, 0)), *found])
     if keep_last:
         table[3, table[0] == inputs[-1]] = np.inf
-    columns, lows, highs, _ = table[:, np.argsort(-table[3], kind="stable")[:_MOST_INDICATORS]]
+    columns, lows, highs, _ = table[:, np.argsort(-table[3], kind="stable")[:_MAX_INDICATORS]]
     return columns.astype(np.intp), lows, highs
 
 

@@ -16,7 +16,7 @@ from prudent.tables.labels import match_labels
 from prudent.tables.numbers import arrow_text, plain_numbers
 from prudent.tables.words import CATEGORY_GAPS, distinct
 
-_MOST_VALUES = 1000
+_MAX_VALUES = 1000
 _LARGEST_KEY = 2**64 - 1
 
 
@@ -115,7 +115,7 @@ def _firsts(series: pd.Series, ids: Ints, is_target: bool) -> dict[object, int]:
     firsts: dict[object, int] = {None: int(ids[gaps.argmax()])} if gaps.any() else {}
     if is_target or not measured:
         codes, values = distinct(series)
-        if len(values) <= _MOST_VALUES:
+        if len(values) <= _MAX_VALUES:
             present, first = np.unique(codes, return_index=True)
             firsts.update(zip(values, ids[first[present >= 0]].tolist(), strict=True))
     return firsts
@@ -136,7 +136,7 @@ def _numeric_and_gaps(series: pd.Series) -> tuple[bool, Bools]:
 def _unseen(firsts: dict[object, int], seen: set[object]) -> Iterator[int]:
     """The rows that show something new, which is then seen."""
     for value, row in firsts.items():
-        if value not in seen and (value is None or len(seen) <= _MOST_VALUES):
+        if value not in seen and (value is None or len(seen) <= _MAX_VALUES):
             seen.add(value)
             yield row
 

@@ -23,7 +23,7 @@ T = TypeVar("T")
 Typing = Callable[[pd.DataFrame], pd.DataFrame]
 
 # A piece's results are held until it ends, so a longer row group is read here, batch by batch.
-_MOST_PIECE_ROWS = 2_000_000
+_MAX_PIECE_ROWS = 2_000_000
 
 
 def is_partitioned(data: Any) -> bool:
@@ -138,7 +138,7 @@ class Scan:
             return _slices(self.data, self._batch_rows)
         reader = self.data.reader
         pieces = reader.pieces if isinstance(reader, Parquet) and not self.data.added else []
-        small = all(piece.rows <= _MOST_PIECE_ROWS for piece in pieces)
+        small = all(piece.rows <= _MAX_PIECE_ROWS for piece in pieces)
         if pieces and small and workers_can_read(list({piece.path for piece in pieces})):
             return pieces
         return self.data.chunks()

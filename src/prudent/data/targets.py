@@ -14,7 +14,7 @@ from prudent.tables.words import locate
 from prudent.validation.estimates import checked_weights
 from prudent.validation.splits import per_row
 
-MOST_CLASSES = 1000
+MAX_CLASSES = 1000
 MAX_CASES = 10**12
 """A row's count, well within what floats hold exactly when a table's counts are added."""
 
@@ -157,9 +157,9 @@ def as_classes(target: Labels) -> tuple[Labels, Ints]:
         raise PrudentError(
             f"The target has only one class, {classes.tolist()[0]!r}. Add rows of another class."
         )
-    if len(classes) > MOST_CLASSES:
+    if len(classes) > MAX_CLASSES:
         raise PrudentError(
-            f"The target has {len(classes):,} classes; the limit is {MOST_CLASSES:,}. "
+            f"The target has {len(classes):,} classes; the limit is {MAX_CLASSES:,}. "
             "Merge the rare ones, or check that the right column is the target."
         )
     return classes, codes

@@ -26,7 +26,7 @@ _GRADED_IN_SEARCH = np.outer([-1, 1], 4.0 ** np.arange(-4, 1)).reshape(-1, 1, 1)
 _NEAR = np.r_[0, np.outer([-1, 1], 2.0 ** np.arange(-7, -1)).ravel()].reshape(-1, 1, 1)
 _NEAR_COUNTS = np.arange(-3.0, 4).reshape(-1, 1, 1)
 _QUANTILES = 27
-_MOST_ATOMS = 100  # with more, the quantiles follow a curve closely enough, and cost less
+_MAX_ATOMS = 100  # with more, the quantiles follow a curve closely enough, and cost less
 # Blocks of this width keep a row's hundred or so points in the processor's cache.
 BLOCK_WIDTH = 256
 _NEGLIGIBLE = 1e-12  # a probability below which an undefined cost is ignored
@@ -209,7 +209,7 @@ def in_blocks(
 
 def _points(belief: Distribution, levels: Floats) -> Floats:
     """The quantiles, or all of a few atoms, which are then summed exactly: (rows, points)."""
-    if isinstance(belief, Discrete) and len(belief.values) <= _MOST_ATOMS:
+    if isinstance(belief, Discrete) and len(belief.values) <= _MAX_ATOMS:
         return np.tile(belief.values, (len(belief), 1))
     return belief.quantiles(levels)
 

@@ -18,7 +18,7 @@ _MIN_VARIATION = 10  # With less, some column sorts the few odd targets by luck.
 _SAMPLE_ROWS = 5000
 YEARS = (1500, 2100)
 # Serial numbers start within this many steps of 0, even in a sample, or else have four digits.
-_FIRST_STEPS, _LEAST_CODE = 8, 1000
+_FIRST_STEPS, _MIN_CODE = 8, 1000
 _TREND = 0.5  # The rank correlation from which a count of rows is taken for one of periods.
 
 
@@ -56,7 +56,7 @@ def _is_scale(values: Floats, target: Any) -> bool:
     low, high = values.min(), values.max()
     if YEARS[0] <= low and high <= YEARS[1]:
         return True
-    if high >= _LEAST_CODE:
+    if high >= _MIN_CODE:
         return False
     counts_rows = 0 <= low <= _FIRST_STEPS * (high - low) / (len(values) - 1)
     if target is None:

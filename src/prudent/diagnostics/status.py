@@ -29,7 +29,7 @@ _TRENDING_SHARE, _BEYOND_CHANCE = 0.01, 3
 _UNEVEN_PERIODS = 1.25  # The next month or year can be longer than any before it.
 _EARLIER_SHARE, _MIN_LATER_ROWS = 0.7, 50
 _MAX_PERIODS, _MIN_PERIOD_ROWS, _SEARCHED_ROWS = 20, 20, 5000
-_LEAST_P = 1e-4  # However fast a table drifts, a row this novel is flagged.
+_MIN_P = 1e-4  # However fast a table drifts, a row this novel is flagged.
 
 
 def with_margins(
@@ -102,7 +102,7 @@ def novelty_threshold(coded: Coded, labels: Ints | None, clock: Floats, seed: in
     earlier = Novelty(random_state=seed).fit(coded[~later], take(labels, ~later))
     # Half the usual share, as the next period will have drifted further than the latest.
     threshold = np.quantile(earlier.p_value(coded[later]), NOVEL / 2)
-    return float(np.clip(threshold, _LEAST_P, NOVEL))
+    return float(np.clip(threshold, _MIN_P, NOVEL))
 
 
 def _chance_margins(values: Floats, excess: float) -> Floats:

@@ -16,7 +16,7 @@ from prudent.numerics.arrays import Ints
 from prudent.tables.frames import match_column
 from prudent.validation.splits import block_codes, ordered_times, time_ranks
 
-_MOST_GROUPS = 2**16
+_MAX_GROUPS = 2**16
 # Fewer series, groups or times are the whole of what is being judged, not a sample.
 _MANY_SERIES, _MANY_UNITS = 6, 10
 # Copies are told from chance if they are this common, and this many times as common as in training.
@@ -69,7 +69,7 @@ def block_rule(sample: Dataset, whole: bool) -> Callable[[Dataset], Ints | None]
 
 def _hashed_groups(batch: Dataset) -> Ints:
     """Groups that share a block are still independent of the rest, and memory stays bounded."""
-    return (_hashes(pd.DataFrame(batch.groups)).to_numpy() % _MOST_GROUPS).astype(np.intp)
+    return (_hashes(pd.DataFrame(batch.groups)).to_numpy() % _MAX_GROUPS).astype(np.intp)
 
 
 def _time(frame: pd.DataFrame, record: FitRecord) -> str | None:

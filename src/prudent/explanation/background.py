@@ -5,7 +5,7 @@ import pandas as pd
 
 from prudent.errors import PrudentError, TableError
 from prudent.estimators.adapter import as_predictor
-from prudent.models.base import MOST_EXAMPLES
+from prudent.models.base import MAX_EXAMPLES
 from prudent.numerics.arrays import Table, random_rows
 from prudent.policy.policy import costs_of, schema_for
 from prudent.tables import Schema
@@ -18,7 +18,7 @@ def background_for(model: object, given: Table = None) -> pd.DataFrame:
         frame = as_frame(given)
         if not len(frame):
             raise PrudentError("background has no rows. Give some of the training rows.")
-        return frame.iloc[random_rows(len(frame), MOST_EXAMPLES, 0)]
+        return frame.iloc[random_rows(len(frame), MAX_EXAMPLES, 0)]
     record = as_predictor(model).record()
     if record.background is not None:
         return record.background.frame()

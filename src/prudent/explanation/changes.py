@@ -16,7 +16,7 @@ import pandas as pd
 
 from prudent.explanation.hybrids import OWN, Hybrids
 from prudent.explanation.outputs import Output
-from prudent.explanation.wording import MOST_CHANGED
+from prudent.explanation.wording import MAX_CHANGED
 from prudent.numerics.arrays import Floats, Ints, Labels
 from prudent.runtime.progress import progress
 
@@ -135,7 +135,7 @@ class _Search:
         ends = np.cumsum([len(each.sources) for each in options])[:-1]
         pairs = zip(options, np.split(leads, ends), strict=True)
         by_effect = [each.take(np.argsort(lead, kind="stable")) for each, lead in pairs]
-        for size in range(2, min(MOST_CHANGED, len(by_effect)) + 1):
+        for size in range(2, min(MAX_CHANGED, len(by_effect)) + 1):
             values = max(int((_JOINT_TRIALS / comb(len(by_effect), size)) ** (1 / size)), 1)
             thinned = [each.take(_spread(len(each.sources), values)) for each in by_effect]
             grids = [_grid(unchanged, list(some)) for some in combinations(thinned, size)]

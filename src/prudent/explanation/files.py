@@ -11,7 +11,7 @@ from prudent.data.sampling import reservoir_sample
 from prudent.errors import TableError
 from prudent.explanation.explaining import check_length, explain
 from prudent.explanation.result import Explanation
-from prudent.models.base import MOST_EXAMPLES
+from prudent.models.base import MAX_EXAMPLES
 from prudent.policy.policy import Policy, schema_for
 from prudent.tables import Batch, Source
 from prudent.tables.frames import match_column
@@ -43,7 +43,7 @@ def read_background(model: object, source: Source) -> pd.DataFrame:
     """Rows from all over the file, which may be long and sorted."""
     try:
         frames = (batch.frame for batch in _batches(model, source))
-        return reservoir_sample(_numbered(frames), MOST_EXAMPLES, 0).inputs
+        return reservoir_sample(_numbered(frames), MAX_EXAMPLES, 0).inputs
     except TableError as error:
         raise TableError(f"In the background rows: {error}") from None
 

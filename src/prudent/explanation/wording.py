@@ -8,7 +8,7 @@ import pandas as pd
 from prudent.numerics.arrays import Floats, Ints
 from prudent.phrases import listed, number, percent
 
-REASONS = MOST_CHANGED = 3
+REASONS = MAX_CHANGED = 3
 # A contribution under this share of the row's largest is no reason worth giving.
 _NEGLIGIBLE = 0.02
 _TEXT_LENGTH = 40
@@ -90,7 +90,7 @@ def change(
 ) -> str:
     noun = {"margin": "action", "probability": "prediction"}.get(kind, kind)
     if not cells:
-        some = f"up to {MOST_CHANGED} of " * (len(changeable) > MOST_CHANGED)
+        some = f"up to {MAX_CHANGED} of " * (len(changeable) > MAX_CHANGED)
         aim = f"alter the {noun}" if sought is None else f"get '{sought}'"
         return f"No realistic change to {some}{listed(changeable)} was found to {aim}."
     edits = [f"{c['column']} = {cell(c['to'])} (now {cell(c['from'])})" for c in cells]

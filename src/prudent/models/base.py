@@ -27,7 +27,7 @@ from prudent.pretrained.encoder import Pretrained
 from prudent.tables import Schema
 from prudent.tables.frames import as_frame, has_names
 
-MOST_EXAMPLES = 2000
+MAX_EXAMPLES = 2000
 MAX_PAIRED_COLUMNS = 5000
 """A square matrix of this side takes 200 MB, and minutes to decompose."""
 _REFUSED_PAIRED_COLUMNS = 50_000  # Each matrix would take 20 GB, and a fit holds several.
@@ -128,7 +128,7 @@ class Model(Displayed, BaseEstimator):
         if not self.gives_levels:
             self.encoder_ = self.encoder_.concealing(coded)
         self.n_features_in_ = len(schema.names)
-        step = math.ceil(len(frame) / MOST_EXAMPLES)
+        step = math.ceil(len(frame) / MAX_EXAMPLES)
         self.examples_ = frame.iloc[::step][list(schema.names)].copy()
         return coded
 

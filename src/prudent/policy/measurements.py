@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from prudent.errors import CostsError
-from prudent.models.base import MOST_EXAMPLES
+from prudent.models.base import MAX_EXAMPLES
 from prudent.numerics.arrays import Bools, Floats, Ints, Labels, Shape, Table
 from prudent.policy.distillation import Student
 from prudent.policy.proximity import Proximity, forest_proximity
@@ -50,7 +50,7 @@ class Measurements:
     def learn(cls, schema: Schema, examples: Table) -> "Measurements":
         frame = as_frame(examples)
         schema = Schema(tuple(column for column in schema.columns if column.kind != "text"))
-        rows = np.random.default_rng(0).permutation(len(frame))[:MOST_EXAMPLES]
+        rows = np.random.default_rng(0).permutation(len(frame))[:MAX_EXAMPLES]
         return cls(schema, _matrix(schema, frame.iloc[rows])[0], smoothed=True)
 
     def read(self, frame: pd.DataFrame) -> tuple[Floats, Bools]:

@@ -16,7 +16,7 @@ from prudent.decisions.quantities import tail_costs
 from prudent.distributions import Categorical, Distribution, Mixture, concatenate
 from prudent.distributions.lifetime import Lifetime
 from prudent.formulas.columns import read_columns
-from prudent.models.base import MOST_EXAMPLES
+from prudent.models.base import MAX_EXAMPLES
 from prudent.numerics.arrays import Bools, Floats, Ints, Labels, row_blocks
 from prudent.policy.measurements import Measurements
 from prudent.prediction import Prediction
@@ -91,7 +91,7 @@ def impute(
     for number, pattern in enumerate(patterns):
         missing = tuple(np.array(tests)[pattern].tolist())
         alike = lacking[group.ravel() == number]
-        for block in row_blocks(len(alike), MOST_EXAMPLES):
+        for block in row_blocks(len(alike), MAX_EXAMPLES):
             rows = alike[block]
             donors, weights = measurements.donors(values[rows], missing)
             completed = measurements.completed(frame.iloc[rows], missing, donors)

@@ -19,7 +19,7 @@ _RULES = {
     "survived": "a time already survived must be a number, 0 or more.",
     "exposure": "an exposure must be a number, 0 or more.",
 }
-_LEAST_EVENTS = 2
+_MIN_EVENTS = 2
 
 
 def given_values(X: Table, role: str, name: str) -> Floats:
@@ -127,10 +127,10 @@ def live_rows(frame: pd.DataFrame, exposure: str | None, formula: str | None) ->
 def require_events(data: Dataset) -> None:
     events = np.ones(len(data)) if data.counts is None else data.counts
     events = events.sum() if data.censored is None else events @ ~data.censored
-    if events < _LEAST_EVENTS or not (data.target > 0).any():
+    if events < _MIN_EVENTS or not (data.target > 0).any():
         found = "Only one row has ended" if events else "Every row is censored"
         raise PrudentError(
-            f"{found if events < _LEAST_EVENTS else 'No row has lasted past 0'}, so there is no "
+            f"{found if events < _MIN_EVENTS else 'No row has lasted past 0'}, so there is no "
             "telling when the outcome comes. Check that censored is true for the rows that are "
             "still running, and not the reverse."
         )

@@ -24,8 +24,8 @@ from prudent.numerics.negative_binomial import fit_negative_binomial
 from prudent.reductions.base import Reduction
 from prudent.reductions.hurdle import AmountBlend, Hurdle
 
-_LEAST_RATE = 1e-3  # of the overall one, as a member with no log link may predict 0 or less
-_LEAST_UNIT = 1e-4  # of the mean amount, for one that the exposure all but determines
+_MIN_RATE = 1e-3  # of the overall one, as a member with no log link may predict 0 or less
+_MIN_UNIT = 1e-4  # of the mean amount, for one that the exposure all but determines
 # Prior standard deviations: of one member's weight, and of their sum.
 _WEIGHT_SD, _SUM_SD = 0.3, 0.05
 _LOG_DISPERSION_LIMITS = (-7.0, 14.0)
@@ -119,7 +119,7 @@ class Rates(Reduction[RateBlend]):
         exposure, level = exposure / unit_exposure, float(np.average(y, weights=weights))
         # An amount is counted in units that make its variance about its mean: a quasi-Poisson fit.
         pearson = np.average((y - level * exposure) ** 2 / (level * exposure), weights=weights)
-        unit = 1.0 if outcome.whole else max(float(pearson), _LEAST_UNIT * level)
+        unit = 1.0 if outcome.whole else max(float(pearson), _MIN_UNIT * level)
         rows, overall = int(np.count_nonzero(weights)), level / unit
         specs = choose_members(self.members, training.coded, rows, None, training.effort)
         specs = obeying(specs, ways, classes=False)
@@ -141,7 +141,7 @@ class Rates(Reduction[RateBlend]):
         flat = np.empty(len(held))
         for train, test in folds.pairs:
             rate = np.average(rated.target[train], weights=rated.weights[train])
-            flat[np.searchsorted(held, test)] = max(rate, _LEAST_RATE * overall)
+            flat[np.searchsorted(held, test)] = max(rate, _MIN_RATE * overall)
         span = unit * exposure[held]
         shape: Overdispersion | AmountBlend
         if outcome.whole:
@@ -175,12 +175,12 @@ class Rates(Reduction[RateBlend]):
 
 
 def _rate_of(overall: float, model: Any, role: Any, coded: Coded) -> Floats:
-    return np.maximum(mean_of(model, role, coded, overall), _LEAST_RATE * overall)
+    return np.maximum(mean_of(model, role, coded, overall), _MIN_RATE * overall)
 
 
 def _blended(rates: Floats, weights: Floats, overall: float) -> Floats:
     """Weight that is left over, or overspent, goes to the overall rate."""
-    return np.maximum(overall + (rates - overall) @ weights, _LEAST_RATE * overall)
+    return np.maximum(overall + (rates - overall) @ weights, _MIN_RATE * overall)
 
 
 def _poisson_weights(rates: Floats, y: Floats, weights: Floats, overall: float) -> Floats:

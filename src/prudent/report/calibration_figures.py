@@ -22,7 +22,7 @@ from prudent.report.canvas import (
     reference_line,
 )
 
-MOST_CLASSES = 12
+MAX_CLASSES = 12
 
 CURVES_WITH_BARS = 3
 
@@ -98,7 +98,7 @@ def plot_confusion(verdict: Verdict) -> Figure:
     """The confusion matrix of the most probable class, for up to the twelve commonest classes."""
     checks = _classes(verdict)
     totals = checks.confusion.sum(axis=1)
-    shown = np.sort(np.argsort(-totals, kind="stable")[:MOST_CLASSES])
+    shown = np.sort(np.argsort(-totals, kind="stable")[:MAX_CLASSES])
     counts = checks.confusion[np.ix_(shown, shown)]
     shares = counts / np.maximum(totals[shown, None], 1e-300)
     names = [label_text(checks.labels[index], 14) for index in shown]

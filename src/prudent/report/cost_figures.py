@@ -18,7 +18,7 @@ from prudent.report.canvas import (
     share_bars,
 )
 
-MOST_LINES = 16
+MAX_LINES = 16
 
 
 def plot_actions(verdict: Verdict) -> Figure:
@@ -29,7 +29,7 @@ def plot_actions(verdict: Verdict) -> Figure:
             axes.stairs(chosen.shares, chosen.edges, fill=True, color=BLUE, alpha=0.85)
             in_percent(axes.yaxis)
         return figure
-    uses = sorted(costs.actions, key=lambda use: -use.share)[:MOST_LINES]
+    uses = sorted(costs.actions, key=lambda use: -use.share)[:MAX_LINES]
     return share_bars({use.action: use.share for use in uses}, "Share of rows")
 
 
@@ -54,7 +54,7 @@ def plot_sensitivity(verdict: Verdict) -> Figure:
     costs = _costs(verdict)
     usual = costs.savings[0].saving.value
     moves = np.array([change.saving - usual for change in costs.sensitivity])
-    shown = np.sort(np.argsort(-np.abs(moves), kind="stable")[:MOST_LINES])
+    shown = np.sort(np.argsort(-np.abs(moves), kind="stable")[:MAX_LINES])
     names = [costs.sensitivity[index].change.removeprefix("cost of ") for index in shown]
     with category_canvas(names, "Saving per row", room=30) as (figure, axes):
         colours = [BLUE if move > 0 else ORANGE for move in moves[shown]]

@@ -22,7 +22,7 @@ from prudent.report.canvas import (
     scatter,
 )
 
-MOST_POINTS = 4000
+MAX_POINTS = 4000
 BAND = "#cfe4f1"
 _ERRORS = {"loo_rms": "Held out", "train_rms": "Training", "test_rms": "Test"}
 
@@ -79,7 +79,7 @@ def plot_evidence(table: pd.DataFrame) -> Figure:
 
 @contextmanager
 def _points(curve: Curve) -> Iterator[tuple[Figure, Axes]]:
-    shown = np.random.default_rng(0).permutation(len(curve.y))[:MOST_POINTS]
+    shown = np.random.default_rng(0).permutation(len(curve.y))[:MAX_POINTS]
     with canvas(curve.x_name, curve.y_name, height=3.7) as (figure, axes):
         scatter(axes, curve.x[shown], curve.y[shown], len(shown), size=3.8, color=INK)
         # Both pictures of the curve get the band's scale, so that they can be compared.

@@ -3,7 +3,7 @@
 from prudent.curves import Curve
 from prudent.phrases import number
 from prudent.report.curve_figures import (
-    MOST_POINTS,
+    MAX_POINTS,
     plot_curve,
     plot_draws,
     plot_errors,
@@ -33,7 +33,7 @@ def curve_page(curve: Curve) -> Page:
 
 
 def _fit(curve: Curve) -> list[Panel]:
-    sampled = f" A random {MOST_POINTS:,} points are drawn." * (len(curve.y) > MOST_POINTS)
+    sampled = f" A random {MAX_POINTS:,} points are drawn." * (len(curve.y) > MAX_POINTS)
     rows = [
         (
             f"{row.Index}{' (chosen)' * (row.Index == curve.choice)}",

@@ -20,9 +20,9 @@ from prudent.report.canvas import (
     point_style,
 )
 
-MOST_ROWS = 6
-MOST_CLASSES = 15
-_MOST_STEMS = 60  # more are easier to read as a curve
+MAX_ROWS = 6
+MAX_CLASSES = 15
+_MAX_STEMS = 60  # more are easier to read as a curve
 
 
 def plot_distribution(belief: Distribution, names: Sequence[str] | None = None) -> Figure:
@@ -37,7 +37,7 @@ def plot_distribution(belief: Distribution, names: Sequence[str] | None = None) 
     """
     if not len(belief) or (names is not None and len(names) != len(belief)):
         raise PrudentError("Give a distribution with at least one row, and one name for each.")
-    belief = belief[:MOST_ROWS]
+    belief = belief[:MAX_ROWS]
     if names is None:
         names = [f"row {row}" for row in range(len(belief))] if len(belief) > 1 else []
     if isinstance(belief, Categorical):
@@ -69,7 +69,7 @@ def plot_distribution(belief: Distribution, names: Sequence[str] | None = None) 
 
 
 def _classes(belief: Categorical, names: Sequence[str]) -> Figure:
-    shown = np.sort(np.argsort(-belief.probabilities.max(axis=0), kind="stable")[:MOST_CLASSES])
+    shown = np.sort(np.argsort(-belief.probabilities.max(axis=0), kind="stable")[:MAX_CLASSES])
     labels = [str(label) for label in belief.labels[shown]]
     with category_canvas(labels, "Probability") as (figure, axes):
         figure.set_figheight(figure.get_figheight() + 0.1 * (len(belief) - 1) * len(shown))
@@ -87,7 +87,7 @@ def _atoms(row: Distribution) -> tuple[Floats, Floats]:
     """The point masses and their probabilities; none if there are too many for stems."""
     values = np.unique(row.ppf(np.linspace(0.001, 0.999, 999)))
     masses = row.mass(values)
-    kept = (masses > 0) & (np.count_nonzero(masses) <= _MOST_STEMS)
+    kept = (masses > 0) & (np.count_nonzero(masses) <= _MAX_STEMS)
     return values[kept], masses[kept]
 
 

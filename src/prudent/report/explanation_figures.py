@@ -10,7 +10,7 @@ from prudent.numerics.settings import check_whole
 from prudent.phrases import counted, number
 from prudent.report.canvas import BLUE, MUTED, ORANGE, category_canvas
 
-_MOST_BARS = 10
+_MAX_BARS = 10
 
 
 def plot_contributions(explanation: Explanation, row: int | None = None) -> Figure:
@@ -19,12 +19,12 @@ def plot_contributions(explanation: Explanation, row: int | None = None) -> Figu
     Without a row, each column's mean absolute contribution over all the rows.
     """
     if row is None:
-        return _mean_sizes(explanation.importance.head(_MOST_BARS))
+        return _mean_sizes(explanation.importance.head(_MAX_BARS))
     check_whole("row", row, 0)
     if row >= len(explanation.value):
         raise PrudentError(f"row is a position below {len(explanation.value)}, not {row}.")
     amounts = explanation.contributions.iloc[row].sort_values(key=abs, ascending=False)
-    shown, rest = amounts.iloc[: _MOST_BARS - 1], amounts.iloc[_MOST_BARS - 1 :]
+    shown, rest = amounts.iloc[: _MAX_BARS - 1], amounts.iloc[_MAX_BARS - 1 :]
     names, steps = [explanation.facts(row)[name] for name in shown.index], shown.to_numpy()
     if len(rest):
         names, steps = [*names, counted(len(rest), "other column")], np.r_[steps, rest.sum()]

@@ -30,7 +30,7 @@ from prudent.report.canvas import (
     reference_line,
     scatter,
 )
-from prudent.report.curve_figures import BAND, MOST_POINTS
+from prudent.report.curve_figures import BAND, MAX_POINTS
 from prudent.tables.frames import as_frame, find_column, has_names
 
 _CURVE_STEPS, _SURFACE_STEPS = 400, 40
@@ -60,7 +60,7 @@ def plot_fit(
         for place, (name, each) in enumerate(models.items(), 1):
             fitted = _regressor(each)
             points = Points.of(_columns(fitted, X, 1, "plot_surface or plot_residuals")[0], y)
-            shown = random_rows(len(points.y), MOST_POINTS, 0)
+            shown = random_rows(len(points.y), MAX_POINTS, 0)
             x, target = as_given(points.x_column, points.x[shown]), points.y[shown]
             steps = np.linspace(points.x.min(), points.x.max(), _CURVE_STEPS)
             grid = as_given(points.x_column, steps)
@@ -93,7 +93,7 @@ def plot_surface(model: object, X: Table, y: Table) -> Figure:
     spans = (np.linspace(each.x.min(), each.x.max(), _SURFACE_STEPS) for each in (first, second))
     across, deep = np.meshgrid(*spans)
     heights = _belief(fitted, across.ravel(), deep.ravel()).mean().reshape(across.shape)
-    shown = random_rows(len(first.y), MOST_POINTS, 0)
+    shown = random_rows(len(first.y), MAX_POINTS, 0)
     with blank_figure(4.4, 5.4) as figure:
         axes: Any = figure.add_subplot(projection="3d", computed_zorder=False)
         axes.plot_surface(across, deep, heights, cmap="Blues", ec=BLUE, lw=0.15, alpha=0.6)
@@ -118,7 +118,7 @@ def plot_residuals(model: object, X: Table = None, y: Table = None) -> Figure:
         points = Points.of(fitted.prediction(X).reference.mean(), y)
         across, residuals = points.x, points.y - points.x
         label = f"Predicted {points.y_column.name}"
-    shown = random_rows(len(residuals), MOST_POINTS, 0)
+    shown = random_rows(len(residuals), MAX_POINTS, 0)
     with canvas(label, "Residual") as (figure, axes):
         scatter(axes, across[shown], residuals[shown], len(shown), color=BLUE)
         reference_line(axes, "across")

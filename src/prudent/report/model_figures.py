@@ -24,7 +24,7 @@ from prudent.report.canvas import (
     share_bars,
 )
 
-MOST_COLUMNS = 15
+MAX_COLUMNS = 15
 
 
 def plot_members(verdict: Verdict) -> Figure:
@@ -36,7 +36,7 @@ def plot_members(verdict: Verdict) -> Figure:
 
 def plot_importance(verdict: Verdict) -> Figure:
     """Permutation importance: the rise in held-out loss for each of up to fifteen columns."""
-    shown = verdict.importance[:MOST_COLUMNS]
+    shown = verdict.importance[:MAX_COLUMNS]
     if not shown:
         raise PrudentError("This verdict has no importances. Evaluate with importance=True.")
     places, losses = range(len(shown)), [entry.loss for entry in shown]

@@ -16,7 +16,7 @@ from prudent.report.canvas import (
 from prudent.report.page import Grid, Page, Panel, Section, Tile
 from prudent.stock.verdict import OrderVerdict, Performance
 
-_MOST_STOCK = 2.5  # times the largest of the tuned rules', as the far settings only crowd the rest
+_MAX_STOCK = 2.5  # times the largest of the tuned rules', as the far settings only crowd the rest
 
 
 def order_page(verdict: OrderVerdict) -> Page:
@@ -47,7 +47,7 @@ def order_page(verdict: OrderVerdict) -> Page:
 
 
 def _plot_trade_off(rules: list[Performance], target: float | None) -> Figure:
-    most = _MOST_STOCK * max(each.stock.value for each in rules)
+    most = _MAX_STOCK * max(each.stock.value for each in rules)
     with canvas("Units left at the end of a period", "Fill rate") as (figure, axes):
         legend: list[tuple[Artist, str]] = []
         for each, colour, dashes in zip(

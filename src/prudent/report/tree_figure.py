@@ -10,7 +10,7 @@ from prudent.models.trees.tree import Tree
 from prudent.numerics.settings import check_whole
 from prudent.report.canvas import BLUE, FAINT, MUTED, blank_figure, label_text
 
-_MOST_DEPTH = 7  # 128 leaves already make a figure over a metre tall.
+_MAX_DEPTH = 7  # 128 leaves already make a figure over a metre tall.
 # In inches, at the font's size.
 _FONT_SIZE, _LETTER, _BRANCH, _LINE = 9, 0.075, 0.62, 0.36
 
@@ -23,7 +23,7 @@ def plot_tree(model: object, *, depth: int = 4) -> Figure:
             'Of a blend whose only member is "tree", pass its readable_.'
         )
     check_is_fitted(model)
-    check_whole("depth", depth, 1, _MOST_DEPTH)
+    check_whole("depth", depth, 1, _MAX_DEPTH)
     boxes: list[tuple[float, float, str, bool]] = []
     branches: list[tuple[float, float, float, float, str]] = []
     lines = count()

@@ -165,7 +165,7 @@ def _action_costs(costs: CostChecks) -> Grid | None:
     used = sorted((use for use in costs.actions if use.share), key=lambda use: -use.share)
     rows = [(use.action, number(use.forecast), number(use.realised)) for use in used]
     header = "Action", "Forecast", "Realised"
-    return Grid(header, rows[: cost_figures.MOST_LINES]) if rows else None
+    return Grid(header, rows[: cost_figures.MAX_LINES]) if rows else None
 
 
 def _sensitivity(costs: CostChecks) -> Grid:
@@ -178,7 +178,7 @@ def _sensitivity(costs: CostChecks) -> Grid:
             number(change.cost),
             number(change.regret),
         )
-        for change in changes[: cost_figures.MOST_LINES]
+        for change in changes[: cost_figures.MAX_LINES]
     ]
     mix = "Actions" if costs.actions else "Mean quantity"
     return Grid(("Change", mix, "Rows moved", "Cost", "Regret"), rows, 1 + bool(costs.actions))
@@ -296,7 +296,7 @@ def _model(verdict: Verdict) -> Iterator[Panel]:
             Grid(("Member", f"Its own {verdict.scores[0].name}"), scored) if scored else None,
         )
     if verdict.importance:
-        shown = verdict.importance[: model_figures.MOST_COLUMNS]
+        shown = verdict.importance[: model_figures.MAX_COLUMNS]
         grey = any(each.loss.lower <= 0 for each in shown)
         yield Panel(
             "The columns that matter",

@@ -21,7 +21,7 @@ _Runner: TypeAlias = tuple[Callable[..., Any], int]
 """What starts a task and gives its future, and how many tasks may wait at once."""
 
 # Each thread holds a batch, so this bounds memory on a machine with many cores.
-_MOST_THREADS = 4
+_MAX_THREADS = 4
 # A worker that died needs longer to restart than a running one does to answer.
 _RESTART_TIMEOUTS = 3
 
@@ -108,7 +108,7 @@ def map_in_order(
     if (client := _client.get()) is None:
         cores, rest = thread_count(n_jobs), iter(arguments)
         # Reading ahead shows whether there are too few tasks to keep every core busy.
-        ahead = list(islice(rest, min(cores, _MOST_THREADS)))
+        ahead = list(islice(rest, min(cores, _MAX_THREADS)))
         runner, arguments = _threads(function, max(len(ahead), 1), cores), chain(iter(ahead), rest)
         del ahead  # or these batches would be held to the end
     else:

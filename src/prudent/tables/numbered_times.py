@@ -14,7 +14,7 @@ _FORMATS = (*_PACKED, UNIX, JULIAN)
 
 _EARLIEST, _LATEST = np.datetime64("1900", "us"), np.datetime64("2200", "us")
 # March 1973. A smaller number is more likely a count, or a 0 that stands for "never".
-_LEAST_UNIX_SECONDS = 1e8
+_MIN_UNIX_SECONDS = 1e8
 _JULIAN_1970 = 2_440_587.5
 _READABLE_SHARE = 0.98
 
@@ -23,8 +23,8 @@ def from_numbers(numbers: Floats, date_format: str) -> Labels:
     """The timestamps that these numbers stand for in this format; else NaT."""
     if date_format == UNIX:
         # Their size tells seconds from milliseconds, microseconds and nanoseconds.
-        late = np.where(numbers >= _LEAST_UNIX_SECONDS, numbers, np.nan)
-        thousands = np.floor(np.log10(late / _LEAST_UNIX_SECONDS) / 3).clip(max=3)
+        late = np.where(numbers >= _MIN_UNIX_SECONDS, numbers, np.nan)
+        thousands = np.floor(np.log10(late / _MIN_UNIX_SECONDS) / 3).clip(max=3)
         times = _from_microseconds(late * 1e6 / 1000**thousands)
     elif date_format == JULIAN:
         times = _from_microseconds(np.rint((numbers - _JULIAN_1970) * 86_400_000) * 1000)

@@ -16,7 +16,7 @@ from prudent.prediction import Prediction
 from prudent.reductions.lifetimes.inversion import FINE_LEVELS
 from prudent.totals.sums import DRAWS, by_group, independent_sums
 
-MOST_GROUPS = 10_000
+MAX_GROUPS = 10_000
 _FLAGGED_SHARE = 0.1
 _MAX_SKEWNESS = 4.0
 
@@ -92,9 +92,9 @@ class RunningTotal:
     def _coded(self, by: pd.Series) -> tuple[Ints, list[Any]]:
         codes, found = pd.factorize(by, use_na_sentinel=False)
         labels = [None if pd.isna(label) else label for label in found]
-        if len({*self._groups, *labels}) > MOST_GROUPS:
+        if len({*self._groups, *labels}) > MAX_GROUPS:
             raise PrudentError(
-                f"Totals are limited to {MOST_GROUPS:,} groups. Group by a coarser column."
+                f"Totals are limited to {MAX_GROUPS:,} groups. Group by a coarser column."
             )
         for label in labels:
             self._groups.setdefault(label, _Group(len(self._groups), np.zeros(DRAWS), np.zeros(1)))

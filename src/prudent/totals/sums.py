@@ -9,7 +9,7 @@ from prudent.numerics.levels import LEVELS, SHARES
 
 DRAWS = 4000
 # A sum of this many rows, with no more skewness than this, is close to a translated gamma.
-_MANY_ROWS, _MOST_SKEWNESS = 30, 0.5
+_MANY_ROWS, _MAX_SKEWNESS = 30, 0.5
 
 
 def independent_sums(
@@ -20,7 +20,7 @@ def independent_sums(
     moments = _central_moments(belief[large]) * cases[large]
     mean, variance, third = (np.bincount(groups[large], moment, count) for moment in moments)
     skewness = third / np.maximum(variance, 1e-100) ** 1.5
-    smooth = (variance > 0) & (np.abs(skewness) <= _MOST_SKEWNESS)
+    smooth = (variance > 0) & (np.abs(skewness) <= _MAX_SKEWNESS)
     shape = 4 / np.maximum(skewness[smooth, None] ** 2, 1e-6)
     standard = (rng.gamma(shape, size=(len(shape), DRAWS)) - shape) / np.sqrt(shape)
     sums = np.zeros((count, DRAWS))

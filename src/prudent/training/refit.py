@@ -31,7 +31,7 @@ from prudent.training.options import Options
 from prudent.validation.estimates import Estimate
 from prudent.validation.splits import time_ranks
 
-_FEWEST_ROWS = 30
+_MIN_ROWS = 30
 # Half of the new rows, so that the challenger learns from new rows too; but not too many in all.
 _SHARE_OF_NEW, _SHARE_OF_ALL = 0.5, 0.25
 
@@ -126,7 +126,7 @@ def _compare(old: object, source: Any, target: str, costs: Costs | None, options
             as_old = cases_for(old, rows.drop(columns=cases.recipe.columns), options.related)
         latest = _latest(rows, roles, _unseen(as_old, roles, as_predictor(old)))
         test, earlier = _joined(rows[latest], as_old[latest]), rows[~latest]
-    if min(len(test), len(earlier)) < _FEWEST_ROWS:
+    if min(len(test), len(earlier)) < _MIN_ROWS:
         return Refit(None)
     if options.outcome == "auto":
         options = replace(options, outcome=cases.outcome)

@@ -10,8 +10,8 @@ from scipy import special
 from prudent.distributions import Distribution
 from prudent.numerics.arrays import Bools, Floats, Ints, row_blocks
 
-_LEAST_OBSERVED = 0.1  # so that no row counts for more than ten
-_STRATUM_ROWS, _MOST_STRATA = 100, 10
+_MIN_OBSERVED = 0.1  # so that no row counts for more than ten
+_STRATUM_ROWS, _MAX_STRATA = 100, 10
 # The scale of time is the usual one, so the other must differ from it by more than noise.
 _SCALE_MARGIN = 0.05
 LAST_LEVEL = 1 - 1e-9  # beyond it, a distribution's levels are rounding error
@@ -111,7 +111,7 @@ class CensoringModel:
     ) -> "CensoringModel":
         """Takes the scale on which more outcomes pass the horizon, so as to claim less."""
         medians = belief.median() - origin
-        count = int(np.clip(len(y) // _STRATUM_ROWS, 1, _MOST_STRATA))
+        count = int(np.clip(len(y) // _STRATUM_ROWS, 1, _MAX_STRATA))
         edges = np.quantile(medians, np.arange(1, count) / count, method="inverted_cdf")
         edges = np.unique(edges[edges < medians.max()])
         strata = np.searchsorted(edges, medians)
@@ -120,7 +120,7 @@ class CensoringModel:
         for by_level in (False, True):
             at = _positions(belief, y, origin, by_level)
             curves = [kaplan_meier(at[m], ~censored[m], weights[m], reverse=True) for m in members]
-            ends = [np.r_[c.times[c.survival < _LEAST_OBSERVED], np.inf][0] for c in curves]
+            ends = [np.r_[c.times[c.survival < _MIN_OBSERVED], np.inf][0] for c in curves]
             models.append(cls(edges, tuple(curves), np.array(ends), by_level))
             rows = FollowUp(models[-1], belief, y, censored, origin)
             hidden.append(np.average(rows.inverse_chance * rows.past_horizon, weights=weights))
@@ -191,7 +191,7 @@ class FollowUp:
 
     def _crps(self, belief: Distribution) -> Floats:
         ones = np.ones(len(self.y))
-        chances = 1 / np.linspace(1, 1 / _LEAST_OBSERVED, _CRPS_STEPS)[:, None] * ones
+        chances = 1 / np.linspace(1, 1 / _MIN_OBSERVED, _CRPS_STEPS)[:, None] * ones
         cuts = belief.quantiles(_CRPS_LEVELS).T * ones, self.censoring_times(chances), [self.y]
         edges = np.sort(np.minimum(np.concatenate(cuts), self.horizon), axis=0)
         widths, total = np.diff(edges, axis=0), np.zeros(len(self.y))

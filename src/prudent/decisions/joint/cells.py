@@ -20,7 +20,7 @@ from prudent.errors import PrudentError
 from prudent.numerics.arrays import Bools, Floats, Ints, Shape
 
 _USUAL_CELLS, _MAX_CELLS = 1024, 10_000
-_FEWEST_BINS, _MOST_BINS = 4, 16
+_MIN_BINS, _MAX_BINS = 4, 16
 _POINTS = 32, 16  # within a cell: of a table with one number, and with more
 _BELOW_ZERO = -1e-300
 _FLOOR = 1e-15  # on a cell's chance, so that any outcome can be conditioned on
@@ -172,11 +172,11 @@ def grid_for(beliefs: Sequence[Distribution]) -> Grid:
     classes = [len(each.labels) for each in beliefs if isinstance(each, Categorical)]
     numbers = len(beliefs) - len(classes)
     room = (_USUAL_CELLS / prod(classes)) ** (1 / max(numbers, 1))
-    bins = int(np.clip(room - 2, _FEWEST_BINS, _MOST_BINS))
+    bins = int(np.clip(room - 2, _MIN_BINS, _MAX_BINS))
     if (size := prod(classes) * (bins + 2) ** numbers) > _MAX_CELLS:
         raise PrudentError(
             f"These targets have too many combinations. The limit is {_MAX_CELLS:,}, where a "
-            f"number counts as {_FEWEST_BINS + 2} classes. Fit fewer of them together."
+            f"number counts as {_MIN_BINS + 2} classes. Fit fewer of them together."
         )
     return Grid(bins, _POINTS[numbers > 1] if numbers else 1, size)
 

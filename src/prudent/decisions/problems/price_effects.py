@@ -7,7 +7,7 @@ import pandas as pd
 
 from prudent.numerics.arrays import Floats, Ints
 
-_LEAST_LEFT = 0.1  # of the offsets' variance, by a period or a group that is held fixed
+_MIN_LEFT = 0.1  # of the offsets' variance, by a period or a group that is held fixed
 
 
 def within(values: Floats, factors: Sequence[Ints], weights: Floats, sweeps: int = 10) -> Floats:
@@ -33,7 +33,7 @@ def fixed_effects(
     for place, values in enumerate([*categories.T, *(each for each in units if each is not None)]):
         codes = pd.factorize(values, use_na_sentinel=False)[0]
         left = within(offsets, [codes], weights).var()
-        varies = place < categories.shape[1] or left > _LEAST_LEFT * offsets.var()
+        varies = place < categories.shape[1] or left > _MIN_LEFT * offsets.var()
         if varies and is_repeated(codes):
             factors.append(codes)
     return factors

@@ -14,9 +14,9 @@ from prudent.validation.survival import FollowUp, kaplan_meier
 
 _GUESS_LEVELS = (np.arange(200) + 0.5) / 200
 _JUMP = 1e-6
-_GROUP_ROWS, _MOST_GROUPS = 60, 4
+_GROUP_ROWS, _MAX_GROUPS = 60, 4
 _CURVE_POINTS = 100
-_LEAST_AT_RISK = 5  # with fewer, a Kaplan–Meier curve is noise
+_MIN_AT_RISK = 5  # with fewer, a Kaplan–Meier curve is noise
 
 
 def kaplan_meier_guess(
@@ -40,7 +40,7 @@ def check_censoring(cases: EvalSet, share: float) -> Censoring:
     """`share` of all the rows are censored, of which `cases` may be a sample."""
     rows = cases.follow_up
     assert rows is not None
-    count = int(np.clip(len(cases) // _GROUP_ROWS, 1, _MOST_GROUPS))
+    count = int(np.clip(len(cases) // _GROUP_ROWS, 1, _MAX_GROUPS))
     groups, _ = quantile_bins(cases.belief.median() - rows.origin, cases.weights, count)
     members = (np.flatnonzero(groups == group) for group in np.unique(groups))
     return Censoring(
@@ -55,7 +55,7 @@ def check_censoring(cases: EvalSet, share: float) -> Censoring:
 def _survival(rows: FollowUp, weights: Floats) -> SurvivalCurve:
     followed = rows.y - rows.origin
     curve = kaplan_meier(followed, ~rows.censored, weights)
-    seen = np.sort(followed)[: max(len(followed) - _LEAST_AT_RISK, 1)]
+    seen = np.sort(followed)[: max(len(followed) - _MIN_AT_RISK, 1)]
     times = np.unique(np.quantile(seen, np.linspace(0, 1, _CURVE_POINTS), method="inverted_cdf"))
     # Ederer's second method chains the forecasts of the rows still at risk, so it follows the
     # Kaplan–Meier curve of a sound model even where censoring depends on the inputs.

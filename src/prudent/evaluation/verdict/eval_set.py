@@ -37,7 +37,7 @@ QUANTILE_LEVELS = np.r_[0.02, np.arange(1, 10) / 10, 0.95, 0.98]
 """The thresholds tried on a numeric outcome."""
 
 # Enough outcomes in all to show a rare cost, and two a row to show its variance.
-_SIMULATED_ROWS, _FEWEST_DRAWS, _MOST_DRAWS = 20_000, 2, 40
+_SIMULATED_ROWS, _MIN_DRAWS, _MAX_DRAWS = 20_000, 2, 40
 # Counted rows are cut into single cases, unless those outnumber both of these.
 _MAX_PARTS, _PARTS_PER_ROW = 200_000, 4
 
@@ -56,7 +56,7 @@ class Scenarios(NamedTuple):
     @classmethod
     def of(cls, belief: Distribution, rows: int) -> "Scenarios":
         """For some of a table of this many `rows`."""
-        draws = int(np.clip(_SIMULATED_ROWS // rows, _FEWEST_DRAWS, _MOST_DRAWS))
+        draws = int(np.clip(_SIMULATED_ROWS // rows, _MIN_DRAWS, _MAX_DRAWS))
         if isinstance(belief, Categorical) and len(belief.labels) <= draws:
             return cls(np.repeat(belief.labels[:, None], len(belief), 1), belief.probabilities.T)
         # A stream of its own, or it would repeat the draws of data simulated with the same seed.

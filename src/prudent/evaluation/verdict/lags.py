@@ -12,10 +12,10 @@ from prudent.numerics.arrays import Floats, Ints
 from prudent.phrases import listed
 from prudent.validation.splits import ordered_times
 
-_MOST_NUMBERS = 60  # whole numbers with no more values, such as hours or weeks, are a category
+_MAX_NUMBERS = 60  # whole numbers with no more values, such as hours or weeks, are a category
 _ROWS_PER_LEVEL = 2  # with fewer, a column is more like an identifier
 _KEY_COLUMNS = 5
-_LEAST_FOUND = 0.2  # the share of rows that must have an earlier value for it to make a rule
+_MIN_FOUND = 0.2  # the share of rows that must have an earlier value for it to make a rule
 _CYCLES = 4, 7, 12, 24, 52  # of quarters, days, months, hours and weeks
 _REGULAR = 0.8  # periods are a step apart at least this often
 _YEARS = 1000, 3000
@@ -86,7 +86,7 @@ class LaggedOutcomes:
         """The candidates of each family, once every batch has been added."""
         families: dict[str, list[Earlier]] = {}
         for (key, lag), (_, values) in self._latest.items():
-            if np.mean(~np.isnan(values)) >= _LEAST_FOUND:
+            if np.mean(~np.isnan(values)) >= _MIN_FOUND:
                 words = f"{lag.words} for the same {listed(key)}" if key else lag.words
                 families.setdefault(lag.family, []).append(Earlier(words, values))
         return list(families.values())
@@ -147,6 +147,6 @@ def _are_stamps(days: Floats, step: float) -> bool:
 def _levels(cells: pd.Series) -> pd.Index | None:
     levels = pd.Index(cells.dropna().unique(), dtype=object)
     most = len(cells) // _ROWS_PER_LEVEL
-    if cells.dtype.kind in "iuf" and (len(levels) > _MOST_NUMBERS or any(v % 1 for v in levels)):
+    if cells.dtype.kind in "iuf" and (len(levels) > _MAX_NUMBERS or any(v % 1 for v in levels)):
         return None
     return levels if cells.dtype.kind != "M" and 1 < len(levels) <= most else None

@@ -14,8 +14,8 @@ from prudent.evaluation.verdict.lags import Earlier, LaggedOutcomes
 from prudent.numerics.arrays import Bools, Floats, Ints, Labels
 
 _FOLDS = 5
-_LEAST_ROWS = 30  # with fewer, a rule would be too weak to be worth beating
-_LEAST_CELL_ROWS = 5  # a level with fewer gets the spread of all the rows
+_MIN_ROWS = 30  # with fewer, a rule would be too weak to be worth beating
+_MIN_CELL_ROWS = 5  # a level with fewer gets the spread of all the rows
 _RELATED = 0.001  # the best of several lags is tested, so the level is strict
 _LEVELS = (np.arange(50) + 0.5) / 50
 
@@ -40,7 +40,7 @@ class SimpleRules:
 
     def all(self, overall: bool) -> Iterator[BeliefRule]:
         """`overall`: whether rows with one belief may still get different choices."""
-        if len(self.cases) < _LEAST_ROWS:
+        if len(self.cases) < _MIN_ROWS:
             return
         if overall:
             cells = [np.zeros(len(self.y), dtype=np.intp)] * len(self.splits)
@@ -86,7 +86,7 @@ class SimpleRules:
         for each, (_, test) in zip(chosen, self.splits, strict=True):
             values[test] = each.values[test]
         rows = np.flatnonzero(~np.isnan(values))
-        if len(rows) < _LEAST_ROWS:
+        if len(rows) < _MIN_ROWS:
             return
         if self.cases.of_classes:
             if not _go_together(values[rows], self.y[rows]):
@@ -104,7 +104,7 @@ class SimpleRules:
     def _miss(self, earlier: Earlier, train: Bools) -> float:
         """The mean error on the training rows that have an earlier value."""
         rows = train & ~np.isnan(earlier.values)
-        if rows.sum() < _LEAST_ROWS:
+        if rows.sum() < _MIN_ROWS:
             return np.inf
         values, cases = earlier.values[rows], self.cases
         errors = values != self.y[rows] if cases.of_classes else abs(values - cases.completed[rows])
@@ -163,7 +163,7 @@ def _quantiles_by_cell(cells: Ints, y: Floats, weights: Floats, count: int) -> F
     marks = (np.cumsum(sizes) - sizes)[:, None] + sizes[:, None] * _LEVELS
     at = np.minimum(np.searchsorted(np.cumsum(weights[order]), marks), len(y) - 1)
     overall = np.quantile(y, _LEVELS, weights=weights, method="inverted_cdf")
-    enough = np.bincount(cells, minlength=count) >= _LEAST_CELL_ROWS
+    enough = np.bincount(cells, minlength=count) >= _MIN_CELL_ROWS
     return np.where(enough[:, None], y[order[at]], overall)
 
 

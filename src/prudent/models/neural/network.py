@@ -17,7 +17,7 @@ from prudent.numerics.arrays import Floats, Ints, Shape, Unsaved, row_blocks
 from prudent.numerics.posterior import positive_noise
 from prudent.numerics.settings import Count, NonNegative, Seed, check_whole
 
-_PATIENCE, _LEAST_GAIN = 6, 0.002  # In rounds, and as a share of the validation loss.
+_PATIENCE, _MIN_GAIN = 6, 0.002  # In rounds, and as a share of the validation loss.
 _PLATEAU = 1.015  # Validation losses within this ratio of each other count as flat.
 _MAX_VALIDATION_ROWS = 4000
 
@@ -116,7 +116,7 @@ class Network(EarlyStoppingModel):
             found = [forward(layers(flat, self.sizes_), watched) for flat in self.parameters_]
             losses.append(weights[held_out] @ self._loss(np.array(found, float), y[held_out]))
             # Learning can begin on a plateau, where any gain counts and patience is longer.
-            needed = _LEAST_GAIN * min(losses[best], losses[0] - losses[best])
+            needed = _MIN_GAIN * min(losses[best], losses[0] - losses[best])
             if not len(held_out) or losses[-1] < losses[best] - needed:
                 best = done
             patience = _PATIENCE * (3 if max(losses) < _PLATEAU * min(losses) else 1) + best // 4

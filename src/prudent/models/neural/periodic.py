@@ -11,7 +11,7 @@ _SAMPLE_ROWS, _MIN_VALUES = 20_000, 5
 _REACH = 0.4  # The highest frequency is the rows to this power, in radians to a deviation.
 # A faster wave is fainter, so that a network learns the slow trends first.
 _HEIGHT, _FADING = 0.8, 0.45
-_LEAST_VARIANCE = 1e-3  # Of a component, which would otherwise magnify rounding or a constant sum.
+_MIN_VARIANCE = 1e-3  # Of a component, which would otherwise magnify rounding or a constant sum.
 _LIMIT = 2  # In deviations. A row off the training rows' plane has components that are far larger.
 
 
@@ -40,7 +40,7 @@ class Periodic:
         places = (np.arange(waves)[:, None] + rng.random((waves, len(columns)))) / waves
         centred = X[:, columns] - X[:, columns].mean(axis=0)
         variances, directions = np.linalg.eigh(centred.T @ centred / len(X))
-        return cls(columns, highest**places, directions / np.sqrt(variances + _LEAST_VARIANCE))
+        return cls(columns, highest**places, directions / np.sqrt(variances + _MIN_VARIANCE))
 
     def __call__(self, X: Floats) -> Floats:
         numbers = X[:, self.columns]

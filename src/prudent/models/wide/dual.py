@@ -10,7 +10,7 @@ from scipy.special import log_softmax
 from prudent.numerics.arrays import Floats
 
 _MAX_STEPS, _MAX_LINE_STEPS = 150, 6
-_LEAST_LOG_ODDS = -35.0  # Smaller chances lead to subnormal numbers, which are very slow.
+_MIN_LOG_ODDS = -35.0  # Smaller chances lead to subnormal numbers, which are very slow.
 _TOLERANCE = 3e-3  # Of the first gradient's length. Held-out scores settle long before.
 
 
@@ -45,7 +45,7 @@ class Softmax:
     def mean(self, scores: Floats) -> Floats:
         odds = scores + self.log_rates
         odds -= odds.max(axis=1, keepdims=True)
-        np.exp(np.maximum(odds, _LEAST_LOG_ODDS, out=odds), out=odds)
+        np.exp(np.maximum(odds, _MIN_LOG_ODDS, out=odds), out=odds)
         return np.divide(odds, odds.sum(axis=1, keepdims=True), out=odds)
 
     def variance(self, mean: Floats, direction: Floats) -> Floats:

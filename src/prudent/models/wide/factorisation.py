@@ -12,7 +12,7 @@ RANK = 10
 """The most factors. Each has a prior variance of its own, which falls to 0 if it is not needed."""
 
 _ROUNDS, _ROUNDS_ON_FIRST_PRIOR = 40, 6  # Factors must first grow from their random start.
-_FIRST_VARIANCE, _LEAST_NOISE = 0.2, 1e-4  # For a target of variance 1, or in log odds.
+_FIRST_VARIANCE, _MIN_NOISE = 0.2, 1e-4  # For a target of variance 1, or in log odds.
 
 
 @dataclass(frozen=True)
@@ -84,8 +84,8 @@ class Factorisation:
                 targets, precisions = (y - 0.5) / curvature, weights * curvature
             else:
                 noise = float(np.average((y - mean) ** 2 + variance, weights=weights))
-                precisions = weights / max(noise, _LEAST_NOISE)
-        return cls(fit.first, fit.second, slopes, max(noise, _LEAST_NOISE))
+                precisions = weights / max(noise, _MIN_NOISE)
+        return cls(fit.first, fit.second, slopes, max(noise, _MIN_NOISE))
 
     def moments(self, codes: Floats, design: Floats) -> tuple[Floats, Floats]:
         """The mean and the variance of each row's score, without the noise."""

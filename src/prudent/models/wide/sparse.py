@@ -11,7 +11,7 @@ _MAX_EFFECTS, _ROWS_FOR_EFFECT = 60, 5
 _MAX_SWEEPS, _PRIOR_STEPS = 12, 3
 _TOLERANCE = 0.003  # A sweep that lowers the noise variance by a smaller share is the last.
 _MAX_RIDGE_SIDE = 1000  # With more rows, the blend can weigh this fit against a ridge by itself.
-_LEAST_NOISE = 1e-6
+_MIN_NOISE = 1e-6
 
 
 class _Effect(NamedTuple):
@@ -43,7 +43,7 @@ def fit_sparse(design: Floats, targets: Floats, shares: Floats) -> LeastSquares:
 
     def noise() -> float:
         squares = float(np.vdot(residuals, residuals)) + sum(each.variance for each in effects)
-        return max(squares / targets.shape[1], _LEAST_NOISE)
+        return max(squares / targets.shape[1], _MIN_NOISE)
 
     def added(variance: float) -> bool:
         if effect := _single_effect(unit, residuals, variance / len(design)):

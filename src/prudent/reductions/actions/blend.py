@@ -32,7 +32,7 @@ from prudent.reductions.numbers import NumberModel
 from prudent.validation.survival import follow_up
 
 _MAX_REWEIGHTING = 20.0  # so that no row with a tiny stated propensity dominates the fit
-_LEAST_RESIDUAL = 0.01  # of the action, as the pseudo-outcome divides by it
+_MIN_RESIDUAL = 0.01  # of the action, as the pseudo-outcome divides by it
 _MAX_FLEXIBLE_CONTRASTS = 8  # beyond this many, each has only its first member, to bound the time
 
 
@@ -152,7 +152,7 @@ class Actions(Reduction[ActionBlend]):
         for code in range(1, len(moments)):
             pair = np.isin(log.taken, [0, code])
             chance = log.chances[:, code] / log.chances[:, [0, code]].sum(axis=1)
-            residual = (log.taken == code) - np.clip(chance, _LEAST_RESIDUAL, 1 - _LEAST_RESIDUAL)
+            residual = (log.taken == code) - np.clip(chance, _MIN_RESIDUAL, 1 - _MIN_RESIDUAL)
             weights = training.weights * pair * residual**2
             specs = contrast_members(self.members, training, int(pair.sum()))
             specs = specs if flexible else dict([next(iter(specs.items()))])

@@ -28,7 +28,7 @@ _MIN_ROWS_FOR_TREES = 200
 # that may pass 1, as each candidate is already shrunk, shared out by a sparse Dirichlet law.
 _CONSTANT_CHANCE, _MAX_TOTAL, _CONCENTRATION = 0.5, 1.3, 0.3
 _PROPORTIONAL_CHANCE = 0.75  # that the same effect is one ratio, where the outcome has a scale
-_LEAST_SCALE = 0.2  # of the average one
+_MIN_SCALE = 0.2  # of the average one
 _DRAWS = 8192
 # Where two actions were never given to like rows, the S-learner's own average effect stands.
 _PRIOR_WEIGHT = 0.5
@@ -62,7 +62,7 @@ class Shrinkage:
         design, errors = centred * units, pseudo - average
         if scale > 0:
             # The noise grows with the scale. Unweighted, a few huge outcomes would set the weights.
-            weights = weights / np.maximum(1 + centred[:, 1] / scale, _LEAST_SCALE) ** 2
+            weights = weights / np.maximum(1 + centred[:, 1] / scale, _MIN_SCALE) ** 2
         gram = design.T @ (weights[:, None] * design)
         # The noise where the candidates differ most, as in a sandwich estimator.
         leverage = weights * (design**2).sum(axis=1)

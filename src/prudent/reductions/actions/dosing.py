@@ -47,15 +47,15 @@ from prudent.tables.frames import find_column
 _RANGE_LEVELS = 0.01, 0.99
 # What the columns leave of the amount must pass the first, or pass both of the others. Less may
 # be no more than the error of the model of a fixed rule.
-_AMPLE_VARIATION, _LEAST_VARIATION, _LEAST_SHARE = 0.05, 0.02, 0.03
+_AMPLE_VARIATION, _MIN_VARIATION, _MIN_SHARE = 0.05, 0.02, 0.03
 _STRAY_RATIO, _STRAY_SPREADS = 5, 4  # to the usual amount, and to the offsets' 99th percentile
-_LEAST_OFFSET = 0.05  # of the offsets' spread, as the pseudo-outcome divides by it
+_MIN_OFFSET = 0.05  # of the offsets' spread, as the pseudo-outcome divides by it
 _DEPARTURE_ERROR = 0.25  # of a row's departure from the average slope: the members share some error
 _MAX_COLUMNS_FOLLOWED = 10
 _ROWS_FOR_A_RANGE = 100  # a level with fewer may just not have shown its range
 _ROWS_TO_LEARN = 50  # one level's effect, or one number's
 _ROWS_FOR_A_SLOPE = 10
-_LEAST_MEAN = 0.01  # of the overall one, as a member with no link may predict 0
+_MIN_MEAN = 0.01  # of the overall one, as a member with no link may predict 0
 
 
 @dataclass(frozen=True)
@@ -176,7 +176,7 @@ class Dosing(Reduction[ResponseBlend]):
         outcomes, found = self.inner.learn(*copies(training, data, inputs, first))
         base = found.belief[len(held) :]
         units = len(data) if data.exposure is None else data.exposure.sum()
-        floor = _LEAST_MEAN * float(np.abs(data.target).sum() / units)
+        floor = _MIN_MEAN * float(np.abs(data.target).sum() / units)
         origin, scale, level = _parts(form, base, rows.exposure, floor)
         seen = Outcomes(
             form.link,
@@ -251,7 +251,7 @@ class Dosing(Reduction[ResponseBlend]):
         pilot, bend, _ = seen.curve(offsets, controls, factors, known)
         slope, error = float(pilot.coefficients[0]), pilot.standard_error
         trend = slope - bend * float(usual.mean()), bend
-        divisors = np.copysign(np.maximum(np.abs(offsets), _LEAST_OFFSET * offsets.std()), offsets)
+        divisors = np.copysign(np.maximum(np.abs(offsets), _MIN_OFFSET * offsets.std()), offsets)
         weights = pilot.weights * divisors**2
         # Within a small level, the other rows' errors mirror a row's own, and pass for a slope.
         coded = training.coded
@@ -297,9 +297,9 @@ def _require_variation(form: Form, offsets: Floats, training: TrainingSet) -> No
     positions, weights = training.target, training.weights
     left = float(np.sqrt(np.average(offsets**2, weights=weights)))
     share = left**2 / (np.cov(positions, aweights=weights, ddof=0) or np.inf)
-    enough, size = share >= _LEAST_SHARE, number(left)
+    enough, size = share >= _MIN_SHARE, number(left)
     if form.amount_link == "log":
-        enough = left >= _AMPLE_VARIATION or (enough and left >= _LEAST_VARIATION)
+        enough = left >= _AMPLE_VARIATION or (enough and left >= _MIN_VARIATION)
         size = percent(left)
     if not enough:
         raise too_little_variation(form.action, f"varied by only about {size} among like rows")

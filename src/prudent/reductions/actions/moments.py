@@ -31,13 +31,13 @@ from prudent.reductions.ordinal.levels import LevelBlend
 from prudent.reductions.rates import RateBlend
 
 # An added effect could take a chance or an amount below 0, so it keeps this part of what it was.
-_LEAST_KEPT = 0.05
-_MAX_LOG_RATIO = -np.log(_LEAST_KEPT)
+_MIN_KEPT = 0.05
+_MAX_LOG_RATIO = -np.log(_MIN_KEPT)
 # Rounding and bounds bend the mean's response to a scale, so the scale is found in damped steps.
 _STEPS, _DAMPING = 6, 0.75
 _BISECTIONS = 30
 _SURVIVAL_LIMITS = (1e-4, 1 - 1e-9)  # so that no single row's hazard rules an effect
-_LEAST_LEVEL = 0.02
+_MIN_LEVEL = 0.02
 
 
 class Moments(ABC):
@@ -203,7 +203,7 @@ class LogHazard(Moments):
     def of(self, beliefs: Sequence[Distribution]) -> Floats:
         first = beliefs[0]
         assert isinstance(first, Lifetime)
-        at = first.ppf(np.maximum(first.cdf(first.last_seen) / 2, _LEAST_LEVEL))
+        at = first.ppf(np.maximum(first.cdf(first.last_seen) / 2, _MIN_LEVEL))
         return np.log([_hazard(belief.sf(at)) for belief in beliefs])[:, :, None]
 
     def observed(self, belief: Distribution, moments: Floats, data: Dataset) -> Floats:
@@ -249,7 +249,7 @@ def _with_probabilities(belief: Distribution, probabilities: Floats) -> Distribu
 
 
 def _chances(before: Floats, wanted: Floats) -> Floats:
-    chances = np.maximum(wanted, _LEAST_KEPT * before)
+    chances = np.maximum(wanted, _MIN_KEPT * before)
     return chances / chances.sum(axis=1, keepdims=True)
 
 
@@ -275,7 +275,7 @@ def at_mean(belief: Distribution, mean: Floats) -> Distribution:
     """
     before = belief.mean()
     ratio = np.divide(mean, before, out=np.ones(len(before)), where=before > 0)
-    ratio = np.clip(ratio, _LEAST_KEPT, 1 / _LEAST_KEPT)
+    ratio = np.clip(ratio, _MIN_KEPT, 1 / _MIN_KEPT)
     match belief:
         case NegativeBinomial():
             return NegativeBinomial(belief.rate * ratio, belief.dispersion)
@@ -307,7 +307,7 @@ def with_mean(belief: Distribution, before: Floats, mean: Floats) -> Distributio
         def mean_at(knots: Floats) -> Floats:
             return _with_quantiles(belief, lambda _: knots).mean()
 
-        wanted = np.clip(size(mean), _LEAST_KEPT * size(before), size(before) / _LEAST_KEPT)
+        wanted = np.clip(size(mean), _MIN_KEPT * size(before), size(before) / _MIN_KEPT)
         exact = table is belief and not bounded
         for _ in range(1 if exact else _STEPS):
             scale = (wanted / size(mean_at(values)))[:, None] ** (1 if exact else _DAMPING)

@@ -9,7 +9,7 @@ from scipy.special import expit, logit
 from prudent.numerics.arrays import Bools, Floats, Shape
 
 _CHANGE_SD = 0.5  # the prior's, for the slope's change from the first period to the last
-_MOST_CHANGE = 1.0  # so that no slope is negative
+_MAX_CHANGE = 1.0  # so that no slope is negative
 _NEWTON_STEPS = 4
 
 
@@ -38,7 +38,7 @@ class Attenuation:
             fitted = expit(odds + change * feature)
             gradient = np.sum(weights * (ended - fitted) * feature) - change / _CHANGE_SD**2
             curvature = np.sum(weights * fitted * (1 - fitted) * feature**2) + _CHANGE_SD**-2
-            change = np.clip(change + gradient / curvature, -_MOST_CHANGE, _MOST_CHANGE)
+            change = np.clip(change + gradient / curvature, -_MAX_CHANGE, _MAX_CHANGE)
         return cls(means, 1 + change * position)
 
     def __call__(self, chances: Floats) -> Floats:

@@ -5,8 +5,8 @@ import numpy as np
 from prudent.errors import TableError
 from prudent.numerics.arrays import Bools, Floats, Ints
 
-_LEAST_OUTLASTING = 0.1  # or nearly every row would be spent on the oldest ages
-_MOST_DRAWS = 10  # for each row, which adds little after so many
+_MIN_OUTLASTING = 0.1  # or nearly every row would be spent on the oldest ages
+_MAX_DRAWS = 10  # for each row, which adds little after so many
 
 
 def is_delayed_entry(name: str, survived: Floats, y: Floats, censored: Bools | None) -> bool:
@@ -45,8 +45,8 @@ def draw_landmarks(y: Floats, censored: Bools, seed: int) -> tuple[Ints, Floats]
     """
     rng, ages = np.random.default_rng(seed), y[censored] if censored.any() else y
     outlasting = 1 - np.searchsorted(np.sort(y), ages, "right") / len(y)
-    chances = 1 / np.maximum(outlasting, _LEAST_OUTLASTING)
-    landmarks = as_entry(rng.choice(ages, (_MOST_DRAWS, len(y)), p=chances / chances.sum()))
+    chances = 1 / np.maximum(outlasting, _MIN_OUTLASTING)
+    landmarks = as_entry(rng.choice(ages, (_MAX_DRAWS, len(y)), p=chances / chances.sum()))
     draws, rows = np.nonzero(y > landmarks)
     if not len(rows):
         return np.arange(len(y)), np.full(len(y), -np.inf)

@@ -22,7 +22,7 @@ from prudent.reductions.lifetimes.time_scale import TimeScale
 from prudent.reductions.lifetimes.unskewing import Unskewing
 
 _BISECTIONS = 20
-_LEAF_EVENTS, _LEAST_LEAVES = 5, 10
+_LEAF_EVENTS, _MIN_LEAVES = 5, 10
 # On few events, trees fall further behind the smooth members than usual, so weights differ more.
 _WEIGHT_SD = 0.4
 # The period is far from Gaussian, and a second network took time for no gain.
@@ -163,7 +163,7 @@ def _for_rare_events(specs: Specs, rows: TrainingSet) -> Specs:
     """A leaf needs several events."""
     if "forest" in specs:
         count, events = np.count_nonzero(rows.weights), max(rows.target.sum(), 1)
-        leaf_rows = max(1, int(count * min(_LEAF_EVENTS / events, 1 / _LEAST_LEAVES)))
+        leaf_rows = max(1, int(count * min(_LEAF_EVENTS / events, 1 / _MIN_LEAVES)))
         specs["forest"].model.set_params(leaf_rows=leaf_rows)
     return {name: spec for name, spec in specs.items() if name not in _UNSUITED}
 

@@ -6,7 +6,7 @@ import pandas as pd
 from prudent.data import Dataset
 from prudent.numerics.arrays import Bools
 
-_LEAST_FILLED = 10  # with fewer, a column's gaps may match the censoring by chance
+_MIN_FILLED = 10  # with fewer, a column's gaps may match the censoring by chance
 # Ended rows this many standard deviations below a limit, or nearer, show that more pass it.
 _NEAR_SDS = 0.5
 _NEAR_ROWS, _NEAR_SHARE = 10, 0.03
@@ -44,5 +44,5 @@ def limits_are_out_of_reach(data: Dataset) -> bool:
 
 def _on_one_side(filled: Bools, censored: Bools) -> bool:
     side = censored == censored[filled.argmax()]
-    enough = min(filled.sum(), (~side).sum()) >= _LEAST_FILLED and 2 * filled.sum() >= side.sum()
+    enough = min(filled.sum(), (~side).sum()) >= _MIN_FILLED and 2 * filled.sum() >= side.sum()
     return bool(enough and not filled[~side].any())

@@ -9,13 +9,13 @@ from prudent.numerics.arrays import Bools, Floats, Shape
 from prudent.reductions.lifetimes.spans import Spans
 from prudent.validation.survival import kaplan_meier
 
-_PERIODS, _MOST_PERIODS, _PERIOD_HAZARD = 8, 12, 0.3
-_PERIOD_EVENTS, _KNOT_EVENTS, _MOST_KNOTS = 8, 15, 24
+_PERIODS, _MAX_PERIODS, _PERIOD_HAZARD = 8, 12, 0.3
+_PERIOD_EVENTS, _KNOT_EVENTS, _MAX_KNOTS = 8, 15, 24
 # The periods end where so few remain at risk that the baseline would be mostly noise.
-_LEAST_AT_RISK, _LEAST_SHARE_AT_RISK = 10, 0.03
+_MIN_AT_RISK, _MIN_SHARE_AT_RISK = 10, 0.03
 _TAIL_PRIOR_EVENTS = 50.0  # which say that the scale is a cumulative hazard already
 _HEAP_SHARE, _HEAP_EVENTS = 0.01, 3
-_LEAST_SLOPE = 1e-3  # of the mean slope, so that no outcome is impossible
+_MIN_SLOPE = 1e-3  # of the mean slope, so that no outcome is impossible
 
 
 @dataclass(frozen=True)
@@ -35,7 +35,7 @@ class Periods:
     count: int
 
     def __post_init__(self) -> None:
-        if len(self.knots) < 2 or not 1 <= self.count <= _MOST_PERIODS or self.baseline[-1] <= 0:
+        if len(self.knots) < 2 or not 1 <= self.count <= _MAX_PERIODS or self.baseline[-1] <= 0:
             raise ValueError("the periods need a baseline, and a count within the limit")
 
     @classmethod
@@ -46,12 +46,12 @@ class Periods:
         ended = np.bincount(np.searchsorted(curve.times, exits), weights * event)
         hazard = np.r_[0, np.cumsum(ended / np.maximum(curve.at_risk, 1e-300))]
         most = curve.at_risk.max()
-        enough = curve.at_risk >= min(max(_LEAST_AT_RISK, _LEAST_SHARE_AT_RISK * most), most / 2)
+        enough = curve.at_risk >= min(max(_MIN_AT_RISK, _MIN_SHARE_AT_RISK * most), most / 2)
         end = max(curve.times[enough][-1], exits[event].min(initial=exits.max()), 1e-12)
         knots = _knots(spans[event & (exits <= end)], end)
         baseline = hazard[np.searchsorted(curve.times, knots, "right")] * (knots > 0)
-        baseline += _LEAST_SLOPE * (baseline[-1] or 1) * knots / end
-        wanted = np.clip(np.ceil(baseline[-1] / _PERIOD_HAZARD), _PERIODS, _MOST_PERIODS)
+        baseline += _MIN_SLOPE * (baseline[-1] or 1) * knots / end
+        wanted = np.clip(np.ceil(baseline[-1] / _PERIOD_HAZARD), _PERIODS, _MAX_PERIODS)
         count = int(np.clip(events // _PERIOD_EVENTS, 1, wanted))
         last = np.interp(baseline[-1] * (1 - 1 / count), baseline, knots)
         exposure = weights @ np.maximum(exits - np.maximum(spans.entry, last), 0)
@@ -95,7 +95,7 @@ def _knots(events: Spans, end: float) -> Floats:
     """Quantiles of the events, and both ends of any interval that many of them share."""
     if not len(events):
         return np.array([0, end])
-    count = int(np.clip(len(events) // _KNOT_EVENTS, 1, _MOST_KNOTS))
+    count = int(np.clip(len(events) // _KNOT_EVENTS, 1, _MAX_KNOTS))
     spaced = np.quantile(events.upper, np.arange(1, count) / count, method="inverted_cdf")
     _, first, ties = np.unique(events.upper, return_index=True, return_counts=True)
     heaps = events[first[ties >= max(_HEAP_EVENTS, _HEAP_SHARE * len(events))]]

@@ -11,9 +11,9 @@ from prudent.numerics.arrays import Bools, Floats
 
 # An interval this narrow, relative to its end, still has a probability with twelve good digits.
 _NARROWEST = 1e-4
-_LEAST_PROBABILITY = 1e-100
+_MIN_PROBABILITY = 1e-100
 # Fewer events may share a step by chance. Past so many steps, half of one is under 1%.
-_STEP_EVENTS, _MOST_STEPS = 20, 50
+_STEP_EVENTS, _MAX_STEPS = 20, 50
 
 
 @dataclass(frozen=True)
@@ -38,7 +38,7 @@ class Spans:
 
     def log_likelihood(self) -> Floats:
         """Of each row, if the scale is its cumulative hazard."""
-        within = np.maximum(-np.expm1(self.lower - self.upper), _LEAST_PROBABILITY)
+        within = np.maximum(-np.expm1(self.lower - self.upper), _MIN_PROBABILITY)
         return self.entry + np.where(self.event, np.log(within) - self.lower, -self.upper)
 
 
@@ -61,7 +61,7 @@ class Support:
         """Events that come only in coarse steps, such as every 30 days, count those steps."""
         events = y[~censored]
         step = np.diff(np.unique(np.append(events, 0))).min(initial=np.inf)
-        coarse = len(events) >= _STEP_EVENTS and np.median(events) <= _MOST_STEPS * step < np.inf
+        coarse = len(events) >= _STEP_EVENTS and np.median(events) <= _MAX_STEPS * step < np.inf
         if coarse and not (events % step).any():
             return cls(True, 0.0, float(step))
         at_zero = not whole and ((y == 0) & ~censored).any()

@@ -16,8 +16,8 @@ from prudent.reductions.lifetimes.parametric import Parametric, families
 from prudent.reductions.lifetimes.spans import Spans
 
 _ROWS_TO_CHOOSE_ON = 5000
-_LEAST_PRECISION, _STACKING_PRECISION = 4.0, 0.1
-_MOST_CORRECTIONS = 3
+_MIN_PRECISION, _STACKING_PRECISION = 4.0, 0.1
+_MAX_CORRECTIONS = 3
 _MIN_GAIN = 0.005  # nats a row, out of fold, for a correction to be kept
 _SCORE_LIMIT = 4.0  # standard deviations, so that one outlier does not steer the trees
 
@@ -66,7 +66,7 @@ class TimeScale:
         matrix = expansion.expand(coded)
         X = (scaling := Scaling.of(matrix, weights))(matrix)
         # A priori, the columns together explain about as much as they leave.
-        precision = max(X.shape[1], _LEAST_PRECISION)
+        precision = max(X.shape[1], _MIN_PRECISION)
         some = random_rows(len(X), _ROWS_TO_CHOOSE_ON, training.seed)
         linear = Parametric.best(families(whole), X[some], spans[some], weights[some], precision)
         linear = linear.refitted(X, spans, weights, precision)
@@ -82,7 +82,7 @@ class TimeScale:
         start = replace(linear, parameters=np.array([linear.parameters[0], 0, 1]))
         final, likelihood = stacked(start, features)
         corrections: list[Member] = []
-        while booster and len(corrections) < _MOST_CORRECTIONS:
+        while booster and len(corrections) < _MAX_CORRECTIONS:
             step = _scoring_step(final.score(spans, final.location(features)), weights)
             members, outputs = fit_members(booster, replace(training, target=step), mean_of, None)
             if not members:

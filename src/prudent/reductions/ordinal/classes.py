@@ -21,7 +21,7 @@ from prudent.errors import PrudentError
 from prudent.features.coded import Coded
 from prudent.numerics.arrays import Floats, Ints, Shape
 
-MOST_LEVELS = 100
+MAX_LEVELS = 100
 _PRIOR_ROWS = 0.5  # of each level, at the mean score
 _SLOPE, _SLOPE_SD = 1.7, 10.0  # A logistic of this slope is close to a standard normal.
 
@@ -105,9 +105,9 @@ def learn_ordinal(
     training: TrainingSet, ranks: Ints, *, classifiers: Any = None, regressors: Any = None
 ) -> tuple[OrdinalBlend, Floats, dict[str, Floats], list[str]]:
     """As `learn_classes`, and the members that were tried. Give members of either kind."""
-    if len(ranks) > MOST_LEVELS:
+    if len(ranks) > MAX_LEVELS:
         raise PrudentError(
-            f"An ordered outcome has at most {MOST_LEVELS} levels, and this has {len(ranks):,}. "
+            f"An ordered outcome has at most {MAX_LEVELS} levels, and this has {len(ranks):,}. "
             "Merge some, or model it as a number."
         )
     codes, weights, held, count = training.target, training.weights, training.folds.held, len(ranks)
