@@ -29,8 +29,8 @@ from prudent.validation.estimates import Z_95, Estimate
 _DEGREE = 2
 # In standard deviations: the powers are level beyond the first, and the weights beyond the second.
 _FAR, _BOUND = 3.5, 2.0
-_LEAST_SPREAD = 0.25  # of the typical one
-_LEAST_LEFT = 0.25
+_MIN_SPREAD = 0.25  # of the typical one
+_MIN_LEFT = 0.25
 _FAR_OUTCOME = 1e3
 _POINTS = 15
 
@@ -59,7 +59,7 @@ class PricePricing(Pricing):
     def _pricer(self, problem: PriceProblem, outcome: Labels) -> Pricer:
         response, paid = self.problem.prediction, problem.pricer(outcome)
         # The fixed effects took up a part of each error. A row that is alone has none left.
-        left = np.maximum(1 - self._refit.leverage, _LEAST_LEFT)
+        left = np.maximum(1 - self._refit.leverage, _MIN_LEFT)
 
         def price(chosen: Choice) -> Floats:
             if np.array_equal(chosen, response.given):
@@ -193,7 +193,7 @@ class PricePricing(Pricing):
     def _spreads(self) -> Floats:
         response = self.problem.prediction
         spreads, offsets = response.curves.spread, response.offsets(response.given)
-        spreads = np.maximum(spreads, _LEAST_SPREAD * np.median(spreads))
+        spreads = np.maximum(spreads, _MIN_SPREAD * np.median(spreads))
         return spreads * self._refit.offsets.std() / (offsets.std() or 1) + 1e-300
 
     @cached_property
