@@ -16,3 +16,12 @@ def test_the_target_and_its_censoring_may_be_named(sales):
         named.update(past.tail(1), "units").predict()
         == given.update(past.tail(1), past["units"].tail(1)).predict()
     ).all()
+
+
+def test_a_key_named_as_a_column_of_the_backtests_is_told_apart(sales):
+    table = sales(series=2, days=30).rename(columns={"item": "origin"})
+    model = Forecaster("day", "origin", effort="quick", n_jobs=1)
+    rows = model.fit(table[["origin", "day"]], table["units"]).backtests()
+    assert rows.columns.is_unique
+    assert set(rows["origin (input)"]) == set(table["origin"])
+    assert (rows["origin"] < rows["day"]).all()

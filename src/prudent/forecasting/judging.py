@@ -222,9 +222,10 @@ def backtest_table(panel: Panel, backtest: Backtest, kind: Number) -> pd.DataFra
         "naive": backtest.naive[..., 0].ravel(),
     }
     summary = prediction_table(belief, LEVEL).drop(columns="status")
-    return pd.concat(
-        [panel.table(rows.series, rows.target), pd.DataFrame(columns), summary], axis=1
-    )
+    results = pd.concat([pd.DataFrame(columns), summary], axis=1)
+    keys = panel.table(rows.series, rows.target)
+    keys.columns = [f"{name} (input)" if name in results else name for name in keys]
+    return pd.concat([keys, results], axis=1)
 
 
 def _as_in_the_past(cases: EvalSet, costs: Costs, fixed: list[str], notes: list[str]) -> EvalSet:
