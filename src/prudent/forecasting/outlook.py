@@ -14,6 +14,7 @@ from prudent.forecasting.hidden import hidden_share, widened
 from prudent.forecasting.history import Rows
 from prudent.forecasting.members import taken
 from prudent.forecasting.naive import AVERAGE, NAIVE, average_forecasts, naive_forecasts
+from prudent.forecasting.recent_steps import RecentSteps, StepCopula
 from prudent.numerics.arrays import Floats, Ints
 from prudent.numerics.levels import LEVELS
 from prudent.prediction import Prediction
@@ -44,6 +45,9 @@ class Outlook:
             own[hidden > 0] = widened(own[hidden > 0], hidden[hidden > 0])
             self.quantiles[old] = own.reshape(-1, horizon, len(LEVELS))
             self.hidden[old] = hidden.reshape(-1, horizon)
+        self.recent = RecentSteps.find(learnt, ahead, n_jobs)
+        if self.recent:
+            self.quantiles[np.isin(self.series, self.recent.series)] = self.recent.steps()
 
     def steps(self) -> Distribution:
         return self._steps
@@ -60,7 +64,8 @@ class Outlook:
         """The distributions of these future rows, with the copula that joins them into paths."""
         series, steps = self.ahead.series[rows], self.ahead.steps[rows]
         copula = self.learnt.dependence.copula(series, steps, self.ahead.panel.attributes)
-        return Prediction.of(self._steps[rows], copula)
+        joint = StepCopula(copula, self.recent, series) if self.recent else copula
+        return Prediction.of(self._steps[rows], joint)
 
     def totals(self) -> Distribution:
         """Each series' sum over the steps that have rows, in order of first appearance.
@@ -78,6 +83,9 @@ class Outlook:
             cells = asked & alike[:, None]
             found, quantiles = taken(self.found, cells[old].ravel()), self.quantiles[cells]
             sums[alike] = self.learnt.blend.total(found, quantiles, int(count), self.kind)
+        if self.recent:
+            for own, place in enumerate(np.searchsorted(self.series, self.recent.series)):
+                sums[place] = self.recent.total(own, asked[place])
         steps = self.steps()
         first = pd.Series(steps.status != "ok").groupby(self.places, sort=False).idxmax()
         belief = self.kind.distribution(LEVELS, sums[first.index])
