@@ -23,14 +23,14 @@ from prudent.forecasting.pretrained import PRIOR_SHARE, Pretrained, pretrained_s
 from prudent.numerics.arrays import Bools, Floats, Ints, Shape, random_rows
 from prudent.numerics.levels import LEVELS
 
-LEAST_PERIODS = 6
-LEAST_ORIGINS = 4  # With fewer, a shock that all series share hardly shows in a standard error.
+MIN_PERIODS = 6
+MIN_ORIGINS = 4  # With fewer, a shock that all series share hardly shows in a standard error.
 # A stretch has room for so many horizons and values, two seasons, and a week or half a year.
 _HORIZONS, _VALUES = 4, 200
-_STRETCH_ROWS, _LEAST_WINDOWS = 15_000, 200
+_STRETCH_ROWS, _MIN_WINDOWS = 15_000, 200
 # Backtests of weeks, days or hours see no season twice, and later errors are so much larger.
 _OTHER_SEASONS = 1.07
-_JUDGED_ROWS, _MOST_ORIGINS = 40_000, 26
+_JUDGED_ROWS, _MAX_ORIGINS = 40_000, 26
 _PRETRAINED_WINDOWS, _PRETRAINED_ORIGINS = 64, 6  # Each costs a pass through a large network.
 
 
@@ -140,9 +140,9 @@ def outcomes(history: History, rows: Rows, quantiles: Floats, seed: int) -> tupl
 
 
 def check_length(periods: int) -> None:
-    if periods < LEAST_PERIODS:
+    if periods < MIN_PERIODS:
         raise TableError(
-            f"The history has {periods} whole periods, and backtests need {LEAST_PERIODS}. Give a "
+            f"The history has {periods} whole periods, and backtests need {MIN_PERIODS}. Give a "
             "longer history, or a shorter frequency."
         )
 
@@ -160,7 +160,7 @@ def _stretch(history: History, horizon: int) -> int:
 
 def _windows(history: History, cut: int, length: int, horizon: int, seed: int) -> Rows:
     """Windows from origins throughout a stretch."""
-    count = max(_STRETCH_ROWS // horizon, _LEAST_WINDOWS)
+    count = max(_STRETCH_ROWS // horizon, _MIN_WINDOWS)
     series, offsets, _ = sampled(history.running[:, cut - 1 : cut - 1 + length], count, seed)
     if not len(series):
         raise TableError(
@@ -172,9 +172,9 @@ def _windows(history: History, cut: int, length: int, horizon: int, seed: int) -
 
 def _judged(history: History, length: int, steps: int, costly: bool, seed: int) -> Rows:
     """The latest windows that do not overlap, for all the series or for a sample of them."""
-    windows = _PRETRAINED_WINDOWS if costly else max(_JUDGED_ROWS // steps, LEAST_ORIGINS)
-    most = min(length // steps, _PRETRAINED_ORIGINS if costly else _MOST_ORIGINS)
-    count = min(max(windows // len(history.ids), LEAST_ORIGINS), most)
+    windows = _PRETRAINED_WINDOWS if costly else max(_JUDGED_ROWS // steps, MIN_ORIGINS)
+    most = min(length // steps, _PRETRAINED_ORIGINS if costly else _MAX_ORIGINS)
+    count = min(max(windows // len(history.ids), MIN_ORIGINS), most)
     origins = history.periods - steps * np.arange(count, 0, -1)
     active = history.running[:, origins - 1]
     if not active.any():

@@ -16,10 +16,10 @@ from prudent.outcomes import Number
 STEADY_VALUES = 12
 """A series that has had this many values, all the same, is forecast to keep that value."""
 
-_MOST_ERROR = 20.0  # In units.
+_MAX_ERROR = 20.0  # In units.
 # Series share their shocks, so beyond the first values each counts for only a share of one.
 _FULL_EVIDENCE, _LATER_SHARE = 100.0, 0.005
-_MOST_UNDONE = 6.0  # In mean absolute errors.
+_MAX_UNDONE = 6.0  # In mean absolute errors.
 _IMPUTATIONS = 5
 _MODELS = 4  # The members that are no simple rules.
 _FEW_CENSORED = 0.05
@@ -131,7 +131,7 @@ def _steady(found: MemberForecasts) -> Bools:
 
 def _location(found: MemberForecasts, y: Floats, values: int, squared: bool) -> Location:
     seen = ~np.isnan(y)
-    errors = np.clip((y - found.base) / found.unit, -_MOST_ERROR, _MOST_ERROR)[seen]
+    errors = np.clip((y - found.base) / found.unit, -_MAX_ERROR, _MAX_ERROR)[seen]
     # A member that was too costly for every backtest has forecast nothing but the base.
     used, weights = found.means[seen].any(axis=0), np.zeros(len(NAMES))
     if used.any():
@@ -141,7 +141,7 @@ def _location(found: MemberForecasts, y: Floats, values: int, squared: bool) -> 
             # series. The second factor undoes the regression's discount of large errors.
             sizes = ((found.level + found.unit) / np.maximum(found.factors, _RATIO_FLOOR))[seen]
             evidence = np.sqrt(np.minimum(sizes, np.quantile(sizes, 0.99)))
-            evidence *= np.clip(np.abs(errors) / max(np.abs(errors).mean(), 1e-9), 1, _MOST_UNDONE)
+            evidence *= np.clip(np.abs(errors) / max(np.abs(errors).mean(), 1e-9), 1, _MAX_UNDONE)
         evidence *= min(values, _FULL_EVIDENCE + _LATER_SHARE * values) / evidence.sum()
         means = found.means[seen][:, used]
         fitted = Location.learn(means, errors, evidence, 0.0, _PRIOR_ROWS, min_share=0.0)

@@ -11,7 +11,7 @@ from prudent.forecasting.past import Past, nan_mean
 from prudent.numerics.arrays import Floats, Shape
 
 _KNOTS = (0.25, 0.5, 0.75, 0.92)  # Quantiles at which a number's effect may bend.
-_VALUES_TO_BEND, _MOST_BENT, _MOST_LEVELS = 12, 4, 10
+_VALUES_TO_BEND, _MAX_BENT, _MAX_LEVELS = 12, 4, 10
 
 SPANS = (4, 13, 52)
 """The seasons over which the target is averaged, and so the known columns too."""
@@ -36,7 +36,7 @@ class Basis:
         values = values[~np.isnan(values)]
         distinct, counts = np.unique(values, return_counts=True)
         if categorical or len(distinct) < 2:
-            return cls(distinct[np.argsort(-counts, kind="stable")][1 : _MOST_LEVELS + 1], True)
+            return cls(distinct[np.argsort(-counts, kind="stable")][1 : _MAX_LEVELS + 1], True)
         bends &= len(distinct) >= _VALUES_TO_BEND
         knots = np.quantile(values, _KNOTS) if bends else np.empty(0)
         low, high, logarithm = float(distinct[0]), float(distinct[-1]), bool(distinct[0] > 0)
@@ -54,7 +54,7 @@ class Basis:
 
 def learn_bases(history: History) -> tuple[Basis, ...]:
     pairs = enumerate(zip(history.known, history.categorical, strict=True))
-    return tuple(Basis.learn(values, kind, place < _MOST_BENT) for place, (values, kind) in pairs)
+    return tuple(Basis.learn(values, kind, place < _MAX_BENT) for place, (values, kind) in pairs)
 
 
 def known_features(

@@ -19,8 +19,8 @@ LIMIT = 20.0
 """In units. Anything further from the base is clipped, as it would dominate a fit."""
 
 _SEASONS, _MANY_SEASONS = 4, 8
-_LEAST_WINDOW, _LEAST_MEMORY = 4, 28
-_MOST_GROWTH, _LEAST_USUAL = 3.0, 0.2
+_MIN_WINDOW, _MIN_MEMORY = 4, 28
+_MAX_GROWTH, _MIN_USUAL = 3.0, 0.2
 _HALF_LIFE = 10  # In periods or, for hours, in days.
 _RATIO_FLOOR = 0.1  # It keeps the logarithm of a tiny error from being an outlier.
 
@@ -59,14 +59,14 @@ def features(
     smoothing: Smoothing, bases: tuple[Basis, ...], history: History, rows: Rows
 ) -> Features:
     m, values, origin = history.assumed.season, history.values, rows.origin
-    window, past = m if m > 1 else _LEAST_WINDOW, Past(values, rows)
+    window, past = m if m > 1 else _MIN_WINDOW, Past(values, rows)
     seen = past.count(history.periods)
     smoothed = smoothing.predict(history, rows, np.maximum(seen, 1))
     unit = smoothed.error * np.sqrt(1 + (rows.step - 1) * smoothed.alpha**2)
     # Recent errors alone are a noisy unit, so they are averaged with a long-run one.
-    memory = max(history.assumed.long_season, _SEASONS * m, _LEAST_MEMORY)
+    memory = max(history.assumed.long_season, _SEASONS * m, _MIN_MEMORY)
     usual = np.nan_to_num(_usual_change(history, rows, m, memory))
-    unit = np.sqrt(unit * (usual + _LEAST_USUAL * unit))
+    unit = np.sqrt(unit * (usual + _MIN_USUAL * unit))
     zeros = _zero_share(history, rows)
     level, common = past.mean(window), Past(history.common[None], rows)
     profile = nan_mean(common.seasonal(m, _MANY_SEASONS), trimmed=True)
@@ -85,7 +85,7 @@ def features(
     levels = [past.mean(window, origin - lag) for lag in lags]
     shifted = [value + level - then for value, then in zip(repeats, levels, strict=True)]
     scaled = [
-        value * np.clip(level / np.where(then > 0, then, np.nan), 1 / _MOST_GROWTH, _MOST_GROWTH)
+        value * np.clip(level / np.where(then > 0, then, np.nan), 1 / _MAX_GROWTH, _MAX_GROWTH)
         for value, then in zip(repeats[:_SEASONS], levels, strict=False)
     ]
     latest = [past.at(origin - back) - past.at(origin - back - m) for back in (1, 2, 3)]
@@ -122,7 +122,7 @@ def features(
     ratios = smoothed.recent_error, smoothed.phase_error, spread * smoothed.error / unit, usual
     sizes = [np.log(np.nan_to_num(each / smoothed.error, nan=1) + _RATIO_FLOOR) for each in ratios]
     # Once a series is mature its age is only the date, whose effect a backtest cannot extrapolate.
-    youth = 1 / np.sqrt(np.clip(seen, 1, max(3 * m, _LEAST_MEMORY)))
+    youth = 1 / np.sqrt(np.clip(seen, 1, max(3 * m, _MIN_MEMORY)))
     sizes += [np.log(rows.step), np.log(unit / smoothed.error), youth]
     traits = [
         *(rows.target % m, *history.positions[rows.target].T, *history.fixed[rows.series].T),
@@ -194,7 +194,7 @@ def _zero_share(history: History, rows: Rows) -> Floats:
         return np.zeros(len(rows.step))
     m, values = history.assumed.season, history.values
     past = Past(np.where(np.isnan(values), np.nan, values == 0), rows)
-    shares = past.mean(max(2 * m, _LEAST_MEMORY)), nan_mean(past.seasonal(m, _SEASONS))
+    shares = past.mean(max(2 * m, _MIN_MEMORY)), nan_mean(past.seasonal(m, _SEASONS))
     return np.nan_to_num(nan_mean(shares))
 
 

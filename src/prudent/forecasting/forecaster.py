@@ -39,7 +39,7 @@ from prudent.runtime.threads import within_n_jobs
 from prudent.tables import Schema
 from prudent.tables.frames import as_frame
 
-MOST_STEPS, MOST_FORECASTS = 1000, 2_000_000
+MAX_STEPS, MAX_FORECASTS = 1000, 2_000_000
 _HISTORY_ROWS = 100_000
 
 
@@ -129,7 +129,7 @@ class Forecaster(Displayed, BaseEstimator, Predictor):
         """
         check_settings(self)
         X, y, given = Roles(None).take_named(X, y, {"censored": censored})
-        check_whole("horizon", self.horizon, 1, MOST_STEPS)
+        check_whole("horizon", self.horizon, 1, MAX_STEPS)
         if not isinstance(self.pretrained, str | None):
             raise PrudentError(f"pretrained must be one name, as text, not {self.pretrained!r}.")
         name, horizon = getattr(y, "name", None), int(self.horizon)
@@ -142,10 +142,10 @@ class Forecaster(Displayed, BaseEstimator, Predictor):
             known=self.known,
             frequency=self.frequency,
         )
-        if len(panel.values) * horizon > MOST_FORECASTS:
+        if len(panel.values) * horizon > MAX_FORECASTS:
             raise PrudentError(
                 f"{len(panel.values):,} series for {horizon:,} steps are more than "
-                f"{MOST_FORECASTS:,} forecasts. Give a shorter horizon, or fewer series."
+                f"{MAX_FORECASTS:,} forecasts. Give a shorter horizon, or fewer series."
             )
         backtests.check_length(panel.values.shape[1])
         if self.holidays is not None:
@@ -316,7 +316,7 @@ class Forecaster(Displayed, BaseEstimator, Predictor):
         series = self.learnt_.backtest.series
         if (
             len(self.learnt_.members.bases) != len(self.panel_.known)
-            or not 0 < self.horizon_ <= MOST_STEPS
+            or not 0 < self.horizon_ <= MAX_STEPS
         ):
             raise ValueError("the members do not match the history")
         if not (len(series) and series.min() >= 0 and series.max() < len(self.panel_.values)):

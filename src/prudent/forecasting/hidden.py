@@ -9,7 +9,7 @@ from prudent.forecasting.history import History, Rows
 from prudent.numerics.arrays import Floats
 from prudent.numerics.levels import LEVELS
 
-_LEAST_SHARE, _LEAST_PERIODS, _RECENT = 0.7, 3, 28
+_MIN_SHARE, _MIN_PERIODS, _RECENT = 0.7, 3, 28
 _TAIL = 0.35  # Demand exceeds k times what was sold with the chance k ** (-1 / _TAIL).
 
 
@@ -32,8 +32,8 @@ def hidden_share(history: History, rows: Rows) -> Floats:
             for each in (seen, censored)
         )
         own = cells[rows.series, rows.target]
-        share = hidden[own] / np.maximum(count[own], _LEAST_PERIODS)
-        shares = np.maximum(shares, (share - _LEAST_SHARE) / (1 - _LEAST_SHARE))
+        share = hidden[own] / np.maximum(count[own], _MIN_PERIODS)
+        shares = np.maximum(shares, (share - _MIN_SHARE) / (1 - _MIN_SHARE))
     return shares
 
 

@@ -23,9 +23,9 @@ V = TypeVar("V", bound=np.generic)
 LONG_SEASON = 25
 """In periods. A series cannot learn so many seasonal terms as it goes."""
 
-_MOST_GROUPINGS = 6
+_MAX_GROUPINGS = 6
 # A series has ended after a silence this many times its longest, and of at least two weeks.
-_SILENCES, _LEAST_SILENCE = 3, 2 * WEEK
+_SILENCES, _MIN_SILENCE = 3, 2 * WEEK
 _TASK_CELLS, _TASK_ROWS = 400_000, 30_000
 
 
@@ -88,7 +88,7 @@ class History:
         panel, count = panel.spanning(panel.start, end + horizon), end - panel.start
         values, censored = panel.values[:, :count].copy(), panel.censored[:, :count]
         calendar, periods = panel.calendar, np.arange(panel.start, panel.end)
-        active = _active(~np.isnan(values), _LEAST_SILENCE / calendar.seconds)
+        active = _active(~np.isnan(values), _MIN_SILENCE / calendar.seconds)
         if assumed.gaps == "zero":
             values[np.maximum.accumulate(active, axis=1) & ~panel.listed[:, :count]] = 0
         values, bounds = np.maximum(values, assumed.kind.bounds[0]), None
@@ -248,7 +248,7 @@ def _groupings(panel: Panel) -> dict[str, Ints]:
         codes, levels = pd.factorize(labels, use_na_sentinel=False)
         if 1 < len(levels) <= len(labels) / 2:
             found.setdefault(codes.tobytes(), (name, codes))
-    return dict(sorted(list(found.values())[:_MOST_GROUPINGS], key=lambda pair: pair[1].max()))
+    return dict(sorted(list(found.values())[:_MAX_GROUPINGS], key=lambda pair: pair[1].max()))
 
 
 def _fixed(panel: Panel) -> Floats:

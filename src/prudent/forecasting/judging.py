@@ -18,7 +18,7 @@ from prudent.evaluation.verdict.assembly import build_verdict
 from prudent.evaluation.verdict.eval_set import SAMPLE_ROWS, EvalSet
 from prudent.evaluation.verdict.parts import MemberWeight, Score
 from prudent.evaluation.verdict.result import Verdict
-from prudent.forecasting.backtests import LEAST_ORIGINS, Backtest
+from prudent.forecasting.backtests import MIN_ORIGINS, Backtest
 from prudent.forecasting.fans import draw_fans
 from prudent.forecasting.history import History, Rows
 from prudent.forecasting.naive import AVERAGE, NAIVE
@@ -36,8 +36,8 @@ from prudent.tables.frames import match_column
 from prudent.validation.estimates import Estimate, share_estimates
 from prudent.validation.scores import pit
 
-_LEAST_BLOCKS = 6
-_LEAST_WEIGHT = 0.005
+_MIN_BLOCKS = 6
+_MIN_WEIGHT = 0.005
 
 
 class _Judged:
@@ -105,14 +105,14 @@ def clusterings(
     series: Ints, origins: Ints, steps: Ints, windows: Ints
 ) -> tuple[Ints, Ints | None]:
     """Errors go together within a series' windows, and across series at one time."""
-    many = len(np.unique(series)) >= _LEAST_BLOCKS
+    many = len(np.unique(series)) >= _MIN_BLOCKS
     times: Ints = origins + steps
     count = len(np.unique(origins))
     # Cutting so few windows into stretches would count one shared shock several times.
-    if count >= _LEAST_BLOCKS or 1 < count < LEAST_ORIGINS or not steps.any():
+    if count >= _MIN_BLOCKS or 1 < count < MIN_ORIGINS or not steps.any():
         times = origins
     else:
-        times = (times - times.min()) * _LEAST_BLOCKS // (np.ptp(times) + 1)
+        times = (times - times.min()) * _MIN_BLOCKS // (np.ptp(times) + 1)
     within, across = (pd.factorize(each)[0] for each in (series if many else windows, times))
     return within, across if across.any() else None
 
@@ -178,7 +178,7 @@ def judge(
         verdict,
         scores=(judged.score(judged.best), *verdict.scores),
         baseline=judged.best,
-        members=tuple(MemberWeight(n, w, None) for n, w in weights.items() if w >= _LEAST_WEIGHT),
+        members=tuple(MemberWeight(n, w, None) for n, w in weights.items() if w >= _MIN_WEIGHT),
         warnings=(*verdict.warnings, *notes, *_doubts(backtest, origins, horizon)),
     )
     losses = np.bincount(steps.windows, steps.own - steps.others[NAIVE], len(backtest.series))
@@ -202,7 +202,7 @@ def _doubts(backtest: Backtest, origins: int, horizon: int) -> Iterator[str]:
             f"The history is so short that the backtests reach only {counted(length, 'step')} "
             f"ahead, of the {horizon} forecast."
         )
-    if origins < LEAST_ORIGINS:
+    if origins < MIN_ORIGINS:
         yield f"The history has room for backtests from only {counted(origins, 'origin')}."
     if backtest.censored.any():
         yield (

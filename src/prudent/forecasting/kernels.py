@@ -18,9 +18,9 @@ _CLIP = 3.0  # In mean absolute errors: a robust filter takes no more of one err
 _LONG_MEMORY, _SHORT_MEMORY, _PHASE_GAIN = 28, 6, 0.3
 _CENSORED_LEVEL_GAIN, _CENSORED_SLOW_GAIN = 0.06, 0.04
 # In mean absolute errors. A run counts those beyond one a period, so it takes at least four.
-_LARGE, _SHIFT_RUN, _MOST_SURPRISE = 2.0, 12.5, 5.0
-_SHIFT_GAIN, _LEAST_BEFORE_SHIFT = 0.7, 10
-_MOST_TERMS = 100_000
+_LARGE, _SHIFT_RUN, _MAX_SURPRISE = 2.0, 12.5, 5.0
+_SHIFT_GAIN, _MIN_BEFORE_SHIFT = 0.7, 10
+_MAX_TERMS = 100_000
 
 
 @compiled()
@@ -113,11 +113,11 @@ def smooth(
             continue
         error = y[t] - level - share * seasonal[j]
         size = abs(error)
-        large = shifts and n > max(m, _LEAST_BEFORE_SHIFT) and size > _LARGE * long
+        large = shifts and n > max(m, _MIN_BEFORE_SHIFT) and size > _LARGE * long
         if not large or error * last < 0:
             run = 0.0
         if large:
-            run += size / max(long, size / _MOST_SURPRISE) - 1
+            run += size / max(long, size / _MAX_SURPRISE) - 1
         shifted, last = run >= _SHIFT_RUN, error
         if n > m:
             near += size if robust else size**2
@@ -201,7 +201,7 @@ def count_quantiles(means: Floats, shapes: Floats, levels: Floats, curved: bool)
         odds = means[row] / (means[row] + shapes[row])
         count, below, mass = 0, 0.0, (1 - odds) ** shapes[row]
         for place in range(len(levels)):
-            while below + mass < levels[place] and count < _MOST_TERMS:
+            while below + mass < levels[place] and count < _MAX_TERMS:
                 below += mass
                 mass *= odds * (count + shapes[row]) / (count + 1)
                 count += 1

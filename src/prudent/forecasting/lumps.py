@@ -14,7 +14,7 @@ from prudent.numerics.levels import LEVELS
 
 _MEMORY, _RECENT = 364, 28  # In periods.
 _PRIOR_SALES = 12.0  # The weight of the long-run chance, beside the recent one or a phase's.
-_LEAST_SALES, _LEAST_SIZE, _MOST_VARIATION, _MOST_CHANCE = 3, 4.0, 0.6, 0.7
+_MIN_SALES, _MIN_SIZE, _MAX_VARIATION, _MAX_CHANCE = 3, 4.0, 0.6, 0.7
 _PHASE_SEASONS = 26
 
 
@@ -28,8 +28,8 @@ def find_lumps(history: History, rows: Rows) -> Floats:
     count, size, chance = sizes.count(_MEMORY), sizes.mean(_MEMORY), sold.mean(_MEMORY)
     variance = (Past(sales**2, rows).mean(_MEMORY) - size**2).clip(0)
     deviation = np.sqrt(variance * (count + 1) / np.maximum(count - 1, 1))
-    lumpy = (count >= _LEAST_SALES) & (chance < _MOST_CHANCE) & (deviation < _MOST_VARIATION * size)
-    lumpy &= size >= _LEAST_SIZE * history.assumed.kind.whole
+    lumpy = (count >= _MIN_SALES) & (chance < _MAX_CHANCE) & (deviation < _MAX_VARIATION * size)
+    lumpy &= size >= _MIN_SIZE * history.assumed.kind.whole
     # Long runs of zeros are a launch, an end or an off season, which smoothing follows better.
     restarts = np.hstack([np.zeros((len(values), 1)), (values[:, :-1] == 0) & (values[:, 1:] > 0)])
     lumpy &= Past(np.where(restarts, 1, np.nan), rows).count(_MEMORY) > count * (1 - chance) / 2

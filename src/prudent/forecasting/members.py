@@ -23,7 +23,7 @@ T = TypeVar("T")
 NAMES = ("linear", "boosting", "smoothing", "robust smoothing", "seasonal naive", "panel smoothing")
 
 # Training rows: so many for each value, up to a limit that grows slowly with the panel.
-_REPEATS, _ROWS, _VALUES_PER_MORE_ROW, _MOST_ROWS = 8, 30_000, 20, 250_000
+_REPEATS, _ROWS, _VALUES_PER_MORE_ROW, _MAX_ROWS = 8, 30_000, 20, 250_000
 _EFFORTS = {"quick": 0.3, "default": 1.0, "thorough": 4.0}  # Times that limit.
 _EVENT_ERROR = 0.15  # Of an event's effect, which rests on few days.
 _OLDEST_WEIGHT = 0.2  # Against 1 for the latest row.
@@ -162,7 +162,7 @@ def _pooled_fit(
     """Draws the training rows, whose targets all lie within the history."""
     horizon, seed, n_jobs = settings.horizon, settings.seed, settings.n_jobs
     values = int(history.running.sum())
-    most = _EFFORTS[settings.effort] * min(_ROWS + values // _VALUES_PER_MORE_ROW, _MOST_ROWS)
+    most = _EFFORTS[settings.effort] * min(_ROWS + values // _VALUES_PER_MORE_ROW, _MAX_ROWS)
     repeats = int(np.clip(np.ceil(most / values), 1, min(horizon, _REPEATS)))
     series, last, chance = sampled(history.running, most / repeats, seed)
     # Each origin's steps are spread evenly over the horizon.

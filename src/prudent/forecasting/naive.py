@@ -13,7 +13,7 @@ NAIVE, AVERAGE = "the seasonal naive rule", "a seasonal moving average"
 
 _ORIGINS = 48  # How many earlier forecasts measure a rule's error.
 _AVERAGED_PERIODS, _AVERAGED_SEASONS = 13, 8
-_LEAST_PANEL = 10  # The mean of fewer series is too noisy a season.
+_MIN_PANEL = 10  # The mean of fewer series is too noisy a season.
 
 
 def naive_forecasts(horizon: int, history: History, rows: Rows) -> Floats:
@@ -33,7 +33,7 @@ def better_rule(history: History, rows: Rows) -> Floats:
     past = Past(history.values, rows)
     if history.short_cycle > 1:
         return past.naive(history.cycle)
-    if len(history.ids) < _LEAST_PANEL:
+    if len(history.ids) < _MIN_PANEL:
         return np.full(len(rows.step), np.nan)
     return _averager(_panel_means(history), history, rows)(past)
 

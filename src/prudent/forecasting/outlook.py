@@ -19,7 +19,7 @@ from prudent.numerics.arrays import Floats, Ints
 from prudent.numerics.levels import LEVELS
 from prudent.prediction import Prediction
 
-_LEAST_PEERS, _PEER_SEASONS = 5, 4
+_MIN_PEERS, _PEER_SEASONS = 5, 4
 
 
 class Outlook:
@@ -112,7 +112,7 @@ def _from_peers(ahead: Future, series: int) -> tuple[Floats, Floats]:
     horizon = ahead.horizon
     likeness = sum(each == each[series] for each in ahead.panel.attributes.values())
     likeness = np.where(ahead.history.active[:, -1], likeness, -1)
-    least = np.sort(likeness)[-min(_LEAST_PEERS, len(likeness))]
+    least = np.sort(likeness)[-min(_MIN_PEERS, len(likeness))]
     recent = values[likeness >= max(least, 0), -max(_PEER_SEASONS * season, horizon) :]
     level = np.nanmean(recent)
     recent = np.where(np.isnan(recent), level, recent)

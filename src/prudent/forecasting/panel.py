@@ -17,7 +17,7 @@ from prudent.tables import Column
 from prudent.tables.frames import find_column, match_column
 from prudent.tables.labels import match_labels
 
-MOST_CELLS = 100_000_000
+MAX_CELLS = 100_000_000
 CLOCK_CHANGE_HOURS = 4  # Clocks go back before this hour of the night.
 
 
@@ -126,10 +126,10 @@ class Panel:
     def spanning(self, start: int, end: int) -> Self:
         """This panel, padded to hold these periods too."""
         start, end = min(start, self.start), max(end, self.end)
-        if len(self.values) * (end - start) * (1 + len(self.known)) > MOST_CELLS:
+        if len(self.values) * (end - start) * (1 + len(self.known)) > MAX_CELLS:
             raise TableError(
                 f"{len(self.values):,} series from {self.words(start)} to {self.words(end - 1)}, "
-                f"by the {self.calendar.noun}, are more than {MOST_CELLS:,} values. Check those "
+                f"by the {self.calendar.noun}, are more than {MAX_CELLS:,} values. Check those "
                 "times, or give a longer frequency, fewer series or a shorter history."
             )
         return self._resized(len(self.values), start, end, self.attributes)

@@ -14,19 +14,19 @@ from prudent.models.trees.lightgbm_fits import boost
 from prudent.numerics.arrays import Floats, Shape
 from prudent.numerics.trees import Trees
 
-LEAST_TARGETS = 40
+MIN_TARGETS = 40
 """Fewer values than this cannot pay for the linear model."""
-_LEAST_FOR_TREES = 300
+_MIN_FOR_TREES = 300
 _HUBER = 1.5  # In median absolute errors.
 _HUBER_IF_SPARSE, _SPARSE = 8.0, 0.1  # Sales after a run of zeros are no outliers.
 _REWEIGHTINGS, _CENSORED_REWEIGHTINGS = 2, 6
-_MOST_DEVIATIONS = 2.5  # A few wild errors must not inflate every imputed value.
+_MAX_DEVIATIONS = 2.5  # A few wild errors must not inflate every imputed value.
 _LOG_OFFSET = 0.3  # Times the median error: it keeps the log of a tiny error from being an outlier.
 _LEAF_TARGETS = 6
 _MEAN = {"objective": "huber", "learning_rate": 0.1}
 _SIZE = {"objective": "l2", "num_leaves": 15, "learning_rate": 0.12}
 _TARGETS_PER_LEAF, _LEAVES = 150, (8, 31)
-_MEAN_LEAVES, _MOST_ROUNDS, _SIZE_ROUNDS = 3700, 300, 40  # Smaller trees take more rounds.
+_MEAN_LEAVES, _MAX_ROUNDS, _SIZE_ROUNDS = 3700, 300, 40  # Smaller trees take more rounds.
 
 
 @dataclass(frozen=True)
@@ -72,7 +72,7 @@ class Pooled:
         cls, found: Features, y: Floats, bounds: Floats, weights: Floats, targets: int, seed: int
     ) -> Self:
         """`y` and `bounds` are in the series' own units. The rows share `targets` values."""
-        if targets < LEAST_TARGETS:
+        if targets < MIN_TARGETS:
             return cls()
         y, bounds = (np.clip((v - found.base) / found.unit, -LIMIT, LIMIT) for v in (y, bounds))
         design, repeats, censored = _design(found), len(y) / targets, ~np.isnan(bounds)
@@ -88,13 +88,13 @@ class Pooled:
             fitted = np.clip(linear.predict(design), -LIMIT, LIMIT)
             if censored.any() and spread:
                 y[censored], spread = _tobit_step(y, bounds, fitted, spread)
-        if targets < _LEAST_FOR_TREES:
+        if targets < _MIN_FOR_TREES:
             return cls(linear)
         X = _columns(found)
         shared = {"min_data_in_leaf": max(20, int(_LEAF_TARGETS * repeats)), "seed": seed}
         leaves = int(np.clip(targets // _TARGETS_PER_LEAF, *_LEAVES))
         own = {"alpha": float(np.exp(np.log(limits).mean())), "num_leaves": leaves}
-        rounds = min(_MEAN_LEAVES // leaves, _MOST_ROUNDS)
+        rounds = min(_MEAN_LEAVES // leaves, _MAX_ROUNDS)
         boosting = Booster.learn(X, y, weights, _MEAN | shared | own, rounds)
         # The linear model overfits so little that its errors in training are fair.
         sizes = np.log(np.abs(y - fitted) + _LOG_OFFSET * typical)
@@ -127,6 +127,6 @@ def _tobit_step(y: Floats, bounds: Floats, fitted: Floats, spread: float) -> tup
     censored = ~np.isnan(bounds)
     z = (bounds - fitted)[censored] / spread
     mills = np.sqrt(2 / np.pi) / special.erfcx(z / np.sqrt(2))
-    squares = np.sum(np.minimum(np.abs(y - fitted)[~censored], _MOST_DEVIATIONS * spread) ** 2)
-    squares += spread**2 * np.sum(np.minimum(1 + z * mills, _MOST_DEVIATIONS**2))
+    squares = np.sum(np.minimum(np.abs(y - fitted)[~censored], _MAX_DEVIATIONS * spread) ** 2)
+    squares += spread**2 * np.sum(np.minimum(1 + z * mills, _MAX_DEVIATIONS**2))
     return fitted[censored] + spread * mills, float(np.sqrt(squares / len(y)))

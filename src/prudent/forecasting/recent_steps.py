@@ -24,7 +24,7 @@ from prudent.numerics.levels import LEVELS, SHARES
 _AGES, _LASTED = (1, 2.5, 8), (5 / 47, 7 / 33, 16 / 19)
 _OLDEST = 28  # None older was measured. Beyond it, the chance of wearing off falls as 1 / age.
 _LINGERING = 3  # In periods. Those shares count a step that goes on for longer as lasting.
-_LEAST_COUNT = 2  # A period. A slower item's old level is too noisy to divide by.
+_MIN_COUNT = 2  # A period. A slower item's old level is too noisy to divide by.
 _PARTS = 20  # A total holds so many parts of the step, or fewer if the step ends on the way.
 
 
@@ -141,7 +141,7 @@ def _heights(
     )
     if history.assumed.outcome == "real":
         return np.ones(len(series)), (actual - expected) / np.where(count > 0, count, np.nan)
-    enough = (actual > 0) & (expected > _LEAST_COUNT * count * history.assumed.kind.whole)
+    enough = (actual > 0) & (expected > _MIN_COUNT * count * history.assumed.kind.whole)
     return actual / np.where(enough, expected, np.nan), np.zeros(len(series))
 
 

@@ -20,12 +20,12 @@ _SWEEP = [
     *((_N, _N, _N, gamma, share) for gamma, share in _SEASONS),
 ]
 _FITTED_PERIODS, _FITTED_SEASONS = 1500, 20  # Older values say little about today's parameters.
-_LEAST_ERRORS = 10  # Beyond its first season: a series with fewer takes the others' parameters.
+_MIN_ERRORS = 10  # Beyond its first season: a series with fewer takes the others' parameters.
 _POOLED_SERIES = 200
 _PULL = 4.0  # In Akaike's units: what noisy counts pay for a parameter that is not the panel's.
 _LOG_OFFSET = 0.05  # Of a series' first positive value, so that zeros have a logarithm.
 _PRIOR_ERRORS = 3  # The weight of the panel's typical error in a series' own.
-_LEAST_COUNT_ERROR = 0.25  # That of rounding.
+_MIN_COUNT_ERROR = 0.25  # That of rounding.
 
 
 class Smoothed(NamedTuple):
@@ -62,7 +62,7 @@ class Smoothing:
     def learn(cls, history: History, horizon: int, n_jobs: int | None) -> Self:
         every = Rows.of_windows(history.ids, np.full(len(history.ids), history.periods), 1)
         seen = (~np.isnan(history.values)).sum(axis=1)
-        fitted = np.flatnonzero(seen >= history.assumed.season + _LEAST_ERRORS)
+        fitted = np.flatnonzero(seen >= history.assumed.season + _MIN_ERRORS)
         sample = history.take(fitted[random_rows(len(fitted), _POOLED_SERIES, 0)])
         shared = _search(horizon, np.array([_START] * 2), sample, together=True)[0]
         parts = history.by_series(partial(_search, horizon, shared), every, n_jobs)
@@ -95,7 +95,7 @@ class Smoothing:
         error = (1 - share) * error + share * prior
         kind = history.assumed.kind
         if kind.whole:
-            error = np.hypot(np.where(plain != 0, error, 0), _LEAST_COUNT_ERROR)
+            error = np.hypot(np.where(plain != 0, error, 0), _MIN_COUNT_ERROR)
         plain = np.maximum(plain, kind.bounds[0])
         return Smoothed(
             plain, robust, error, recent, phase, last, seasonal, parameters[rows.series, 0, 0]

@@ -14,9 +14,9 @@ from prudent.outcomes import Number
 
 # Errors take one shape far from zero, another near it, and others as zeros become common.
 _NEAR_ZERO, _ZERO_SHARES, _GROUPS = 5.0, (0.05, 0.3, 0.6, 0.85), 6
-_LEAST_GROUP_ROWS = 100
-_SMALL_COUNT, _LEAST_COUNT_ROWS, _MOST_COUNT_ROWS = 20.0, 20, 10_000
-_MOST_SIZE, _MOST_ERROR, _MIN_SCALE = 20.0, 100.0, 0.01  # In units.
+_MIN_GROUP_ROWS = 100
+_SMALL_COUNT, _MIN_COUNT_ROWS, _MAX_COUNT_ROWS = 20.0, 20, 10_000
+_MAX_SIZE, _MAX_ERROR, _MIN_SCALE = 20.0, 100.0, 0.01  # In units.
 _KEPT_BIAS = 0.2
 _MIXES = np.linspace(0, 1, 5)
 
@@ -67,13 +67,13 @@ class Spread:
             return cls(flat, np.tile(student_quantiles(3), (_GROUPS, 1)))
         jitter = np.random.default_rng(seed).uniform(-0.5, 0.5, len(y)) * kind.whole
         errors, weight = (y + jitter - point.mean) / point.unit, min(values / len(y), 1.0)
-        clipped = np.clip(errors, -_MOST_SIZE, _MOST_SIZE)
+        clipped = np.clip(errors, -_MAX_SIZE, _MAX_SIZE)
         scale = Scale.learn(point.sizes, clipped, np.full(len(y), weight), _MIN_SCALE)
         sizes = scale(point.sizes) * point.unit
-        errors = np.clip(errors * point.unit / sizes, -_MOST_ERROR, _MOST_ERROR)
+        errors = np.clip(errors * point.unit / sizes, -_MAX_ERROR, _MAX_ERROR)
         groups = _groups(point, sizes, kind)
         shapes = np.tile(error_quantiles(errors, np.ones(len(y)), independent=False), (_GROUPS, 1))
-        for group in np.flatnonzero(np.bincount(groups) >= _LEAST_GROUP_ROWS):
+        for group in np.flatnonzero(np.bincount(groups) >= _MIN_GROUP_ROWS):
             own, zero = errors[groups == group], y[groups == group] == 0
             if group > 1 and zero.any():
                 # An error low enough to give a zero in nearly any row of the group.
@@ -83,9 +83,9 @@ class Spread:
         shapes[0] -= (1 - _KEPT_BIAS) * (shapes[0] @ SHARES if of_means else shapes[0, MEDIAN])
         found = cls(scale, shapes * (1 + 1 / max(windows, 1)))
         small = np.flatnonzero(kind.whole & (point.mean < _SMALL_COUNT))
-        if len(small) < _LEAST_COUNT_ROWS:
+        if len(small) < _MIN_COUNT_ROWS:
             return found
-        rows = small[random_rows(len(small), _MOST_COUNT_ROWS, seed)]
+        rows = small[random_rows(len(small), _MAX_COUNT_ROWS, seed)]
         weight = min(weight * len(small) / len(rows), 1.0)
         counts = SmallCounts.learn(
             point.mean[rows], sizes[rows], np.rint(y[rows]), weight, point.factors[rows]

@@ -34,7 +34,7 @@ _BUDGET_OPTIONS = 25  # the quantities, from the best down to none, among which 
 # A replay has so many periods, and at least so many times the longest lead time with its review.
 _REPLAY_PERIODS, _REPLAY_CYCLES = (26, 84), 5
 # Its items times its periods times the horizon keep within the first, down to the second's items.
-_REPLAY_STEPS, _LEAST_REPLAYED = 80_000, 50
+_REPLAY_STEPS, _MIN_REPLAYED = 80_000, 50
 _LIKELY, _PLENTY = 0.5, 0.95
 
 
@@ -147,7 +147,7 @@ def _replay(
     """Of a sample of the items, if there are many. None if the history is too short for one."""
     affordable = int(np.clip(_REPLAY_STEPS // (len(active) * model.horizon_), *_REPLAY_PERIODS))
     periods = max(affordable, _REPLAY_CYCLES * int(shelves.protected[active].max()))
-    most = max(_REPLAY_STEPS // (periods * model.horizon_), _LEAST_REPLAYED)
+    most = max(_REPLAY_STEPS // (periods * model.horizon_), _MIN_REPLAYED)
     old = active[ahead.series[active] < len(model.panel_.values)]
     old = old[shelves.items["maximum"][old] > 0]
     # In the panel's order, so that sorting the stock table changes nothing.

@@ -17,7 +17,7 @@ from prudent.stock.shelves import NEVER, TERMS, UNLIMITED, Items, Shelves
 from prudent.tables.frames import match_column
 
 MAX_PERIODS = 1000
-_LEAST_PERIODS = {"lead_time": 0, "review": 1, "shelf_life": 1}
+_MIN_PERIODS = {"lead_time": 0, "review": 1, "shelf_life": 1}
 # What a key is where it is not stated, or its cell is blank. A pack of 0 is settled by the demand.
 _DEFAULTS = {"review": 1, "shelf_life": NEVER, "maximum": UNLIMITED} | dict.fromkeys(
     ("pack", "minimum", "order_cost", "waste"), 0
@@ -63,7 +63,7 @@ def read_stock(stock: pd.DataFrame, costs: Costs) -> Stock:
     items = np.zeros(len(stock), TERMS)
     for key, value in (_DEFAULTS | values | {"backorders": terms.backorders}).items():
         filled = np.where(np.isnan(value), _DEFAULTS.get(key, 0), value)
-        items[key] = np.rint(filled) if key in _LEAST_PERIODS else filled
+        items[key] = np.rint(filled) if key in _MIN_PERIODS else filled
     items["shelf_life"][items["shelf_life"] > MAX_PERIODS] = NEVER
     _check_together(items, stock)
     due = _values(terms.due, "stock.due", stock, blanks=True)
@@ -92,8 +92,8 @@ def _check_together(items: Items, stock: pd.DataFrame) -> None:
 def _check_terms(values: dict[str, Floats], stock: pd.DataFrame) -> None:
     for key, value in values.items():
         require(~(value < 0), f"stock.{key} is negative.", stock)
-        if key in _LEAST_PERIODS:
-            least = _LEAST_PERIODS[key]
+        if key in _MIN_PERIODS:
+            least = _MIN_PERIODS[key]
             require(
                 ~((np.abs(value - np.rint(value)) > 1e-9) | (value < least)),
                 f"stock.{key} should be a whole number of the sales' periods, and at least "

@@ -15,8 +15,8 @@ from prudent.forecasting.past import Past
 from prudent.numerics.arrays import Bools, Floats
 from prudent.phrases import counted, listed
 
-_LEAST_FACTOR = 0.2  # A period quieter than this says too little of the level to divide by.
-_MOST_EVENT = 0.25  # Nor does a day more special than this, as its effect rests on few others.
+_MIN_FACTOR = 0.2  # A period quieter than this says too little of the level to divide by.
+_MAX_EVENT = 0.25  # Nor does a day more special than this, as its effect rests on few others.
 _NAMED_EVENTS = 3
 _REAL_OFFSET = 20.0  # In ranges of a series. So far above zero, a factor is all but a sum.
 
@@ -111,8 +111,8 @@ class Adjusted:
         past, offsets = np.s_[:, : history.periods], self._offsets[:, None]
         dated = self._events[past] * self._season[past]
         self.closed = self._shut[past] & (history.values == 0)
-        silent = (dated < _LEAST_FACTOR) | self.closed
-        silent |= np.abs(self._events[past] - 1) > _MOST_EVENT
+        silent = (dated < _MIN_FACTOR) | self.closed
+        silent |= np.abs(self._events[past] - 1) > _MAX_EVENT
         total = np.where(silent, np.nan, dated * self._known[past])
         if factors.level:
             self._level, shut = factors.level.factors(

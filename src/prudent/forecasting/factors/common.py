@@ -15,8 +15,8 @@ from prudent.forecasting.periods import DAY
 from prudent.numerics.arrays import Bools, Floats, Shape
 
 # The total's noise falls as series are added, so it can be followed more closely.
-_GAIN_A_SERIES, _MOST_GAIN = 0.007, 0.12
-_LEAST_SERIES, _LEAST_PERIODS = 10, 8
+_GAIN_A_SERIES, _MAX_GAIN = 0.007, 0.12
+_MIN_SERIES, _MIN_PERIODS = 10, 8
 _BRISK_MEAN = 6.0  # A series that sells so much a period takes half of its level from the others.
 _USUAL_DISPERSION = 2.0  # Of the total, beside a Poisson count's.
 _PRIOR_TOTAL = 2.0  # It keeps the level of a panel that sells next to nothing from swinging.
@@ -39,10 +39,10 @@ class CommonLevel:
     def learn(cls, history: History) -> Self | None:
         shares = 1 / (1 + (series_means(history.values)[:, 0] / _BRISK_MEAN) ** 2)
         count = shares @ history.running[:, -1]
-        if count < _LEAST_SERIES or not history.assumed.kind.whole:
+        if count < _MIN_SERIES or not history.assumed.kind.whole:
             return None
         # Hours are followed no faster than days.
-        gain = min(_GAIN_A_SERIES * count, _MOST_GAIN) * min(history.calendar.seconds / DAY, 1)
+        gain = min(_GAIN_A_SERIES * count, _MAX_GAIN) * min(history.calendar.seconds / DAY, 1)
         # Shocks that pass, as a storm does, are shared too, and make the total say less.
         swings = np.nansum(shares[:, None] * np.diff(history.values), axis=0)
         chance = 2 * _USUAL_DISPERSION * np.nansum(shares[:, None] ** 2 * history.values)
@@ -69,7 +69,5 @@ class CommonLevel:
         return np.cumprod(1 + self.gain * errors / totals) / self.usual, shut
 
     def _expected(self, values: Floats) -> Floats:
-        means = pd.DataFrame(values).ewm(
-            alpha=self.gain, min_periods=_LEAST_PERIODS, ignore_na=True
-        )
+        means = pd.DataFrame(values).ewm(alpha=self.gain, min_periods=_MIN_PERIODS, ignore_na=True)
         return means.mean().shift().to_numpy()

@@ -19,9 +19,9 @@ from prudent.forecasting.periods import DAY, WEEK, weekdays_of
 from prudent.numerics.arrays import Bools, Floats, Ints, Shape, random_rows, row_blocks
 
 _NEIGHBOURS = (-3, -2, -1, 1, 2, 3)
-_SEARCHED_SERIES, _MOST_EVENTS, _FITTED_YEARS = 100, 50, 8
+_SEARCHED_SERIES, _MAX_EVENTS, _FITTED_YEARS = 100, 50, 8
 # In standard errors. One day counts for no more than the first, so a date must stand out twice.
-_MOST_SURPRISE, _HOLIDAY, _DATE, _MORE_FOR_ONE_SERIES = 4.0, 3.0, 5.0, 2.0
+_MAX_SURPRISE, _HOLIDAY, _DATE, _MORE_FOR_ONE_SERIES = 4.0, 3.0, 5.0, 2.0
 _OWN_EFFECT = 5.0  # So far from the panel's, a series' effect is not shrunk.
 
 
@@ -73,9 +73,9 @@ class Events:
             days = _Days(series, special[slot], lag, slot, weekdays)
             return days, [days.take_out(own[event]) for event in chosen]
 
-        while len(chosen) < _MOST_EVENTS:
+        while len(chosen) < _MAX_EVENTS:
             days = fitted(sample)[0]
-            passing = days.evidence(marks, _MOST_SURPRISE) > needed
+            passing = days.evidence(marks, _MAX_SURPRISE) > needed
             passing[chosen] = False
             if not passing.any():
                 break

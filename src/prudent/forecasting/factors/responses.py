@@ -26,10 +26,10 @@ from prudent.numerics.arrays import Floats, Ints, Shape
 _REWEIGHTINGS, _FOLDS = 3, 4
 _LEVEL_PERIODS, _LEVEL_SEASONS = 21, 4
 _PENALTIES = (3000.0, 1000.0, 300.0, 100.0, 30.0, 10.0, 3.0, 1.0, 0.1)  # In typical periods.
-_LEAST_GAIN = 0.005
-_MOST_CELLS, _LEAST_PERIODS, _MOST_TERMS = 1_000_000, 120, 40
+_MIN_GAIN = 0.005
+_MAX_CELLS, _MIN_PERIODS, _MAX_TERMS = 1_000_000, 120, 40
 _COUNT_OFFSET, _OFFSET = 2.0, 0.05  # So that zeros have a logarithm; the second is of the mean.
-_MOST_LOG_FACTOR = 4.0
+_MAX_LOG_FACTOR = 4.0
 
 
 @dataclass(frozen=True)
@@ -49,7 +49,7 @@ class Responses:
         usual = pd.DataFrame(np.vstack(history.by_series(partial(_usual, bases), every, n_jobs)))
         usual = usual.reindex(range(count + 1)).fillna(usual.median()).fillna(0)
         found = cls(np.zeros((count + 1, terms)), usual.to_numpy())
-        periods = max(_MOST_CELLS // count, _LEAST_PERIODS)
+        periods = max(_MAX_CELLS // count, _MIN_PERIODS)
         for _ in range(_REWEIGHTINGS):
             parts = history.by_series(partial(found._moments, bases, periods), every, n_jobs)
             found = cls(_slopes(np.concatenate(parts), history.groups), found.usual)
@@ -61,7 +61,7 @@ class Responses:
         slopes, usual = history.own(self.slopes), history.own(self.usual)
         for place, term in enumerate(_terms(bases, history)):
             logs += slopes[:, place, None] * np.nan_to_num(term - usual[:, place, None])
-        return np.exp(np.clip(logs, -_MOST_LOG_FACTOR, _MOST_LOG_FACTOR))
+        return np.exp(np.clip(logs, -_MAX_LOG_FACTOR, _MAX_LOG_FACTOR))
 
     def _moments(self, bases: tuple[Basis, ...], periods: int, history: History, _: Rows) -> Floats:
         """Sums of products of the terms and the working response: (series, folds, terms + 1)²."""
@@ -93,7 +93,7 @@ def _terms(bases: tuple[Basis, ...], history: History) -> list[Floats]:
         own = basis.expand(values)
         terms += own
         terms += [np.hstack([first[:, :1], first[:, :-1]]) for first in own[:1]]
-    return terms[:_MOST_TERMS]
+    return terms[:_MAX_TERMS]
 
 
 def _usual(bases: tuple[Basis, ...], history: History, _: Rows) -> Floats:
@@ -114,7 +114,7 @@ def _slopes(moments: Floats, groupings: list[Ints]) -> Floats:
     # The last fit is on every fold, and the others each leave one out.
     training = np.concatenate([whole - moments, whole], axis=1)
     sizes = np.diag(whole.mean(axis=(0, 1)))[:-1]
-    unit = np.diag(np.where(sizes > 1e-12, sizes, 1e12)) / _LEAST_PERIODS
+    unit = np.diag(np.where(sizes > 1e-12, sizes, 1e12)) / _MIN_PERIODS
     slopes, panel = np.zeros((count, _FOLDS + 1, terms)), np.zeros(terms)
 
     def loss(trial: Floats) -> float:
@@ -128,7 +128,7 @@ def _slopes(moments: Floats, groupings: list[Ints]) -> Floats:
         grams, rest = (_group_sums(each, groups) for each in (grams, rest))
         trials = (np.linalg.solve(grams + p * unit, rest)[groups, ..., 0] for p in _PENALTIES)
         best = min((slopes + trial for trial in trials), key=loss)
-        if loss(best) < (1 - _LEAST_GAIN) * loss(slopes):
+        if loss(best) < (1 - _MIN_GAIN) * loss(slopes):
             slopes = best
         if not level:
             panel = slopes[0, -1]

@@ -11,7 +11,7 @@ from prudent.numerics.arrays import Bools, Ints
 
 _ALIKE = 0.9  # Of the times with several rows: in a log of sales, far fewer have only copies.
 _BY_CHANCE = 0.05
-_LEAST_SALES = 10  # Different sales in a day, if all of them are to be copies.
+_MIN_SALES = 10  # Different sales in a day, if all of them are to be copies.
 
 
 def find_copies(frame: pd.DataFrame, rows: Entries, calendar: Calendar) -> Bools:
@@ -39,7 +39,7 @@ def find_copies(frame: pd.DataFrame, rows: Entries, calendar: Calendar) -> Bools
     odd = valued.copy()
     odd[shared] = np.bincount(kinds)[kinds] % 2 == 1
     sales = np.bincount(days[shared][turn == 0], minlength=days.max() + 1)
-    doubled = (np.bincount(days, odd) == 0) & (sales >= _LEAST_SALES)
+    doubled = (np.bincount(days, odd) == 0) & (sales >= _MIN_SALES)
     copies[shared] = doubled[days[shared]] & (turn % 2 == 1)
     return copies
 

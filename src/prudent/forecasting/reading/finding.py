@@ -42,7 +42,7 @@ _WORDS = {
 }
 _FISCAL = re.compile(r"(?i)fiscal|(?<![a-z])fy")
 _SAMPLE = 200
-_LEAST_READ = 0.8  # Of the cells: the others are mistyped, and will be named.
+_MIN_READ = 0.8  # Of the cells: the others are mistyped, and will be named.
 _AS_GOOD = 0.7  # Of the best way's share of the calendar filled.
 _ERAS = {"x": (25_569, 60_000), "s": (3e8, 4e9), "L": (3e11, 4e12)}
 _LATEST_YEAR = 2045  # That two digits can stand for.
@@ -183,7 +183,7 @@ def _tried(pattern: Pattern, cells: pa.Array) -> _Way | None:
     pattern = _as_written(pattern, cells)
     times = pattern.read(cells)
     read = ~np.isnan(times)
-    if read.mean() < _LEAST_READ:
+    if read.mean() < _MIN_READ:
         return None
     fields = pattern.fields(cells)
     if "K" in fields and (fields["K"] == "13").sum() < max(1, len(cells) // 13):
@@ -266,7 +266,7 @@ def _numbered(tokens: list[str], cells: pa.Array) -> Pattern | None:
     pattern = Pattern("".join("%c" if token.isdigit() else token for token in tokens))
     padded = any(word.startswith("0") and word != "0" for word in pattern.fields(cells)["c"])
     pattern = pattern if padded else Pattern(pattern.text.replace("%c", "%-c"))
-    return None if np.isnan(pattern.read(cells)).mean() > 1 - _LEAST_READ else pattern
+    return None if np.isnan(pattern.read(cells)).mean() > 1 - _MIN_READ else pattern
 
 
 def _is_customary(pattern: Pattern) -> bool:

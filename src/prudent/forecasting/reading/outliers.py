@@ -18,8 +18,8 @@ _DOUBLED = 1.3  # For the sum of several rows, where one is usual: one may have 
 _BEYOND_SPIKES, _SPIKES = 2.5, 3  # Times the series' third highest spike.
 ABSURD, _ABSURD_SHARE = 100, 0.02  # No promotion sells so many times more, unless it often does.
 _DEEPEST = 20  # The ratio given to a zero.
-_LEAST_VALUES = 8
-_ECHO, _LEAST_ECHO = 0.25, 1.5  # Of a spike's ratio: what counts as the same event elsewhere.
+_MIN_VALUES = 8
+_ECHO, _MIN_ECHO = 0.25, 1.5  # Of a spike's ratio: what counts as the same event elsewhere.
 _SHARED = 0.25  # Of the other series.
 _MOVABLE = 0.1  # Of a year: how far Easter moves.
 
@@ -53,12 +53,12 @@ def _unexplained(panel: Panel, ratios: Floats, sizes: Sizes) -> Bools:
                 yearly = _anniversaries(panel, own, period).max(initial=0) > _ECHO * own[period]
                 wild[series, period] = not yearly
             own[wild[series]] = 0
-        if count < _LEAST_VALUES:
+        if count < _MIN_VALUES:
             continue
         least = _WILD_IF_SPARSE if sizes.sparse[series, 0] else _WILD
         usual = np.sort(own)[-_SPIKES]
         for period in np.flatnonzero(own > max(least, _BEYOND_SPIKES * usual)).tolist():
-            echo = max(_LEAST_ECHO, _ECHO * own[period])
+            echo = max(_MIN_ECHO, _ECHO * own[period])
             others = np.delete(ratios[:, period], series)
             shared = (others > echo).sum() >= max(1, _SHARED * np.isfinite(others).sum())
             unproven = own[period] <= _DEEPEST and may_be_yearly(panel, series, period)

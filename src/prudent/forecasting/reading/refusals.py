@@ -12,7 +12,7 @@ from prudent.forecasting.periods import Calendar
 from prudent.numerics.arrays import Bools, Floats, Ints
 from prudent.tables.words import locate
 
-_LEAST_PERIODS = 6  # Among fewer, one long gap is no surprise.
+_MIN_PERIODS = 6  # Among fewer, one long gap is no surprise.
 _LONG_GAP, _GAP_TIMES = 7, 3  # Periods, and times the longest other gap.
 _STRAY_SHARE = 0.01  # Of all rows: so few, beyond a gap longer than the history, are mistyped.
 _FEW_SERIES = 0.25  # Of the series that a period usually has.
@@ -50,7 +50,7 @@ def refuse_strays(panel: Panel, cells: pd.Series, series: Ints, periods: Ints) -
     held = pd.Series((~np.isnan(panel.values)).sum(axis=0), range(panel.start, panel.end))
     counts = pd.concat([pd.Series(periods).value_counts(), held[held > 0]]).groupby(level=0).max()
     places, rows = counts.index.to_numpy(), counts.to_numpy()
-    if len(places) <= _LEAST_PERIODS:
+    if len(places) <= _MIN_PERIODS:
         return
     late = periods > places[-1 - _stray_periods(places, rows, 2)]
     early = periods < places[_stray_periods(-places[::-1], rows[::-1], _LONG_GAP)]
@@ -91,7 +91,7 @@ def refuse_empty_grid(calendar: Calendar, name: str, series: Ints, periods: Ints
 def _stray_periods(places: Ints, rows: Ints, least_gap: int) -> int:
     """How many of the last places with rows lie beyond a gap that marks them as mistyped."""
     gaps, usual = np.diff(places), np.median(rows[-4 * _LOOKED_BACK :])
-    for count in range(min(3, len(gaps) - _LEAST_PERIODS + 1), 0, -1):
+    for count in range(min(3, len(gaps) - _MIN_PERIODS + 1), 0, -1):
         gap, before, beyond = gaps[-count], gaps[:-count], rows[-count:].sum()
         if beyond <= _FEW_SERIES * usual and gap >= least_gap and gap > np.quantile(before, 0.99):
             return count

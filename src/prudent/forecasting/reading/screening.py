@@ -18,7 +18,7 @@ from prudent.forecasting.reading.sizes import NEXT_TO_NOTHING, Sizes, is_planned
 from prudent.forecasting.reading.units import find_factors
 from prudent.numerics.arrays import Bools, Floats
 
-_LEAST_BRIDGED = np.log(1.5)
+_MIN_BRIDGED = np.log(1.5)
 
 
 def screened(panel: Panel) -> Panel:
@@ -51,7 +51,7 @@ def screened(panel: Panel) -> Panel:
     aside = late | closed | wild | unborn | temporary
     # A step that has lasted would bend the seasons that are learnt across it.
     settled = (ago > recent_periods(panel.calendar)) & ~(sizes.sparse | sizes.signed)
-    bridged = np.where(settled & (np.abs(shifts) > _LEAST_BRIDGED), shifts, 0)
+    bridged = np.where(settled & (np.abs(shifts) > _MIN_BRIDGED), shifts, 0)
     panel = _rescaled(panel, sizes, np.exp(bridged.sum(axis=1)[:, None] - bridged.cumsum(axis=1)))
     marks = panel.marks
     for cause, cells in {

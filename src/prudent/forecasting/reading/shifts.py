@@ -22,11 +22,11 @@ from prudent.forecasting.reading.sizes import (
 from prudent.numerics.arrays import Bools, Floats, Ints
 
 _RATES = (0.05, 0.15, 0.35, 0.7)  # Of smoothing. Each series takes the one that forecasts it best.
-_LEAST_STEP, _STANDARD_ERRORS = 0.3, 2  # A step must surely exceed the first, in logarithms.
+_MIN_STEP, _STANDARD_ERRORS = 0.3, 2  # A step must surely exceed the first, in logarithms.
 _BEYOND_OTHERS = 1.2  # Times the likelihood ratio's root, of any other step of the series.
 _WINDOW_PERIODS, _WINDOW_SECONDS, _YEARS = 12, 4 * WEEK, 4
-_LEAST_SEASONS, _LEAST_PANEL, _FEW = 3, 5, 3
-_MOST_SHARED = np.log(3)  # A larger step is named even if the whole panel took it.
+_MIN_SEASONS, _MIN_PANEL, _FEW = 3, 5, 3
+_MAX_SHARED = np.log(3)  # A larger step is named even if the whole panel took it.
 _BRIEF, _SEEN_TO_END, _LEFT_OVER = 1 / 3, 0.1, 1 / 3  # Of a year, of its length, of its height.
 
 
@@ -45,7 +45,7 @@ def find_shifts(panel: Panel, sizes: Sizes, unknown: Bools) -> tuple[Floats, Boo
     chance = np.sqrt(sizes.unit / (_mean(sizes.values) + sizes.unit + 1e-9))[:, 0] / 2
     steps, errors = _steps(logs, chance + 1e-9)
     temporary = np.zeros(logs.shape, dtype=bool)
-    sure = np.abs(steps) - _LEAST_STEP > _STANDARD_ERRORS * errors
+    sure = np.abs(steps) - _MIN_STEP > _STANDARD_ERRORS * errors
     for series in np.flatnonzero(sure.sum(axis=1) > 1).tolist():
         part = _temporary(logs[series], steps[series] / errors[series], sure[series], window, year)
         if part and not (
@@ -55,7 +55,7 @@ def find_shifts(panel: Panel, sizes: Sizes, unknown: Bools) -> tuple[Floats, Boo
     logs[temporary], again = np.nan, temporary.any(axis=1)
     steps[again], errors[again] = _steps(logs[again], chance[again] + 1e-9)
     lasting = _lasting(steps, logs, window, year)
-    scores = (np.abs(lasting) - _LEAST_STEP) / errors
+    scores = (np.abs(lasting) - _MIN_STEP) / errors
     # Last year's values are predictors, and seasons are learnt from several years.
     scores[:, : max(logs.shape[1] - _YEARS * year, 0)] = 0
     scores[(~np.isnan(logs)).cumsum(axis=1) <= window] = 0
@@ -135,7 +135,7 @@ def _lasting(steps: Floats, logs: Floats, window: int, year: int) -> Floats:
 def _without_season(logs: Floats, season: int) -> Floats:
     """Less each phase's median departure from its season's mean."""
     count = logs.shape[1]
-    if season == 1 or count < _LEAST_SEASONS * season:
+    if season == 1 or count < _MIN_SEASONS * season:
         return logs
     table = np.pad(logs, ((0, 0), (-count % season, 0)), constant_values=np.nan)
     table = table.reshape(len(logs), -1, season)
@@ -145,9 +145,9 @@ def _without_season(logs: Floats, season: int) -> Floats:
 
 def _without_panel(logs: Floats) -> Floats:
     """Less the median series, as far as each one's changes follow it, as they do at a holiday."""
-    if len(logs) < _LEAST_PANEL:
+    if len(logs) < _MIN_PANEL:
         return logs
-    common = np.nan_to_num(medians((logs - medians(logs)).T).T).clip(-_MOST_SHARED, _MOST_SHARED)
+    common = np.nan_to_num(medians((logs - medians(logs)).T).T).clip(-_MAX_SHARED, _MAX_SHARED)
     own = np.diff(logs)
     shared = np.where(np.isnan(own), 0, np.diff(common))
     loadings = _mean(np.nan_to_num(own) * shared) / (_mean(shared**2) + 1e-12)

@@ -11,7 +11,7 @@ from prudent.numerics.arrays import Bools, Floats, Ints
 _PLAUSIBLE = 0.003  # The chance of a silence, by the series' rate and by its earlier silences.
 _PLAUSIBLE_ANYWHERE = 0.01
 _LATE_PERIODS, _LATE_SECONDS = 3, 2 * WEEK  # After longer, a series is taken to have stopped.
-_LEAST_PAST, _LEAST_SEASONS = 8, 4
+_MIN_PAST, _MIN_SEASONS = 8, 4
 _SLOW = 0.2  # Of a series' periods, quiet.
 _STEADY = 0.25  # The most that a launched series is quiet, by Laplace's rule of succession.
 _LONGER = 3  # Times the series' next longest silence.
@@ -63,7 +63,7 @@ def closures(panel: Panel, quiet: Bools) -> Bools:
         alone = _LONGER * max(others.max(), outer[series]) <= length
         no_off_season = length <= longest or 0 < 2 * year <= count
         if chance < _PLAUSIBLE_ANYWHERE and alone and no_off_season:
-            closed[series, end - length : end] = count >= max(_LEAST_PAST, length)
+            closed[series, end - length : end] = count >= max(_MIN_PAST, length)
     return closed
 
 
@@ -85,7 +85,7 @@ def _implausible_ends(quiet: Bools, season: int) -> Ints:
     before &= np.arange(periods) < periods - lengths[:, None]
     usual = (quiet & before).sum() / max(before.sum(), 1)
     found = np.zeros(len(quiet), dtype=np.intp)
-    for series in np.flatnonzero((lengths > 0) & (before.sum(axis=1) >= _LEAST_PAST)):
+    for series in np.flatnonzero((lengths > 0) & (before.sum(axis=1) >= _MIN_PAST)):
         past, length = quiet[series, before[series]], int(lengths[series])
         rates = _rates(past, length, season, usual)
         # A slow item's silences come in bunches, so one half as long is precedent enough.
@@ -99,7 +99,7 @@ def _implausible_ends(quiet: Bools, season: int) -> Ints:
 def _rates(past: Bools, count: int, season: int, usual: float) -> Floats:
     """The chance that each of the next periods is quiet. A shop may be shut only on Sundays."""
     overall = (past.sum() + usual) / (len(past) + 1)
-    if len(past) < _LEAST_SEASONS * season or overall > 0.5:
+    if len(past) < _MIN_SEASONS * season or overall > 0.5:
         so_far = np.arange(count)  # Each quiet period makes the next likelier.
         return (past.sum() + usual + so_far) / (len(past) + 1 + so_far)
     phases = np.arange(len(past)) % season

@@ -23,7 +23,7 @@ from prudent.tables.schema import DATE_FORMATS
 from prudent.tables.words import locate
 
 _ISO = re.compile(r"\s*\d{4}-\d\d-\d\d([T ].*)?\s*")
-_MOST_DECIMALS = 4
+_MAX_DECIMALS = 4
 _NEEDED = "every row needs a time. Fill it in, or remove the row."
 
 
@@ -190,8 +190,8 @@ def _as_text(values: pd.Index, decimals: int | None) -> list[str]:
         return list(pd.DatetimeIndex(values).tz_localize(None).astype(str).fillna(""))
     if values.dtype.kind == "f":
         numbers = values.to_numpy(dtype=float, na_value=np.nan)
-        exact = (n for n in range(_MOST_DECIMALS) if (numbers.round(n) == numbers).all())
-        digits = decimals or next(exact, _MOST_DECIMALS)
+        exact = (n for n in range(_MAX_DECIMALS) if (numbers.round(n) == numbers).all())
+        digits = decimals or next(exact, _MAX_DECIMALS)
         return [f"{number:.{digits}f}" for number in numbers]
     return [" ".join(str(value).split()) for value in values]
 

@@ -7,7 +7,7 @@ import numpy as np
 from prudent.forecasting.periods import DAY, WEEK, YEAR, Calendar, as_dates, months_of, weekdays_of
 from prudent.numerics.arrays import Floats
 
-_LEAST_DATES = 6
+_MIN_DATES = 6
 _ON_THE_DAY = 0.6  # Of the dates: weekends and holidays move the rest.
 _CYCLES = ((4, 4, 5) * 4, (4, 5, 4) * 4, (5, 4, 4) * 4, (4,) * 13)
 _PHASES = np.arange(-13.5, 14) / 4 * DAY
@@ -16,7 +16,7 @@ _PHASES = np.arange(-13.5, 14) / 4 * DAY
 def of_month_parts(dates: Floats) -> Calendar | None:
     """The calendar of sorted dates that fall two or three times a month, as the 1st and 15th do."""
     gaps = np.diff(dates) / DAY
-    if len(dates) < _LEAST_DATES or not 9 <= np.median(gaps) <= 17:
+    if len(dates) < _MIN_DATES or not 9 <= np.median(gaps) <= 17:
         return None
     stamps = as_dates(dates)
     counts = np.bincount(np.where(stamps.is_month_end, 31, stamps.day), minlength=32)
@@ -37,7 +37,7 @@ def of_fiscal_weeks(dates: Floats) -> Calendar | None:
     expected.
     """
     weeks = np.diff(dates) / WEEK
-    if len(dates) < _LEAST_DATES or (weeks % 1).any() or weeks.min() not in (4, 5):
+    if len(dates) < _MIN_DATES or (weeks % 1).any() or weeks.min() not in (4, 5):
         return None
     if np.ptp(weeks) == 0 or not (weeks % 4).any() or np.mean(weeks <= 6) < _ON_THE_DAY:
         return None

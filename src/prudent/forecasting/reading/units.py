@@ -6,8 +6,8 @@ from prudent.forecasting.panel import Panel
 from prudent.forecasting.reading.sizes import Sizes, is_planned
 from prudent.numerics.arrays import Floats
 
-_LEAST_STEP = np.log(8)
-_LEAST_BEFORE, _LEAST_AFTER = 8, 3  # Sales.
+_MIN_STEP = np.log(8)
+_MIN_BEFORE, _MIN_AFTER = 8, 3  # Sales.
 _COMPARED = 14  # Sales on each side, or a season's if that has from 8 to 24.
 _TAIL = 0.1  # Of the sales on each side, which may cross the step.
 
@@ -22,19 +22,17 @@ def find_factors(panel: Panel, sizes: Sizes) -> Floats:
     # The least-squares change point of each series.
     places = (steps**2 * before * after).argmax(axis=1)
     factors, season = np.ones(logs.shape), panel.calendar.seasons[0]
-    compared = season if _LEAST_BEFORE <= season <= 24 else _COMPARED
-    for series in np.flatnonzero(
-        np.abs(steps[np.arange(len(steps)), places]) > _LEAST_STEP
-    ).tolist():
+    compared = season if _MIN_BEFORE <= season <= 24 else _COMPARED
+    for series in np.flatnonzero(np.abs(steps[np.arange(len(steps)), places]) > _MIN_STEP).tolist():
         start = places[series] + 1
         old, new = (logs[series, part][sold[series, part]] for part in np.s_[:start, start:])
-        if len(old) < _LEAST_BEFORE or len(new) < _LEAST_AFTER:
+        if len(old) < _MIN_BEFORE or len(new) < _MIN_AFTER:
             continue
         step = new[:compared].mean() - old[-compared:].mean()
         low, high = (old, new) if step > 0 else (new, old)
         apart = np.quantile(high, _TAIL) > np.quantile(low, 1 - _TAIL)
-        abrupt = abs(new[:_LEAST_AFTER].mean() - old[-_LEAST_AFTER:].mean()) > 0.75 * abs(step)
-        planned = is_planned(panel, series, slice(start, start + _LEAST_AFTER))
-        if abs(step) > _LEAST_STEP and apart and abrupt and not planned:
+        abrupt = abs(new[:_MIN_AFTER].mean() - old[-_MIN_AFTER:].mean()) > 0.75 * abs(step)
+        planned = is_planned(panel, series, slice(start, start + _MIN_AFTER))
+        if abs(step) > _MIN_STEP and apart and abrupt and not planned:
             factors[series, :start] = np.exp(step)
     return factors
