@@ -20,3 +20,4 @@ loans = pd.DataFrame({"score": score.astype(int), "amount": amount, "security": 
 loans["default"] = default.astype(int)
 loans["loss"] = pd.Series(np.ceil(loss)).where(default).astype("Int64")
 loans.to_csv(Path(__file__).with_suffix(".csv"), index=False)
+print(f"Wrote {len(loans):,} loans, of which {default.sum()} defaulted.")

@@ -31,7 +31,7 @@ def test_a_profit_is_called_a_profit(lender, loans):
 def test_a_rare_class_gets_recall_and_precision_at_the_decisions(
     lender, loans, sample_rows, monkeypatch
 ):
-    monkeypatch.setattr("prudent.evaluation.verdict.fresh.SAMPLE_ROWS", sample_rows)
+    monkeypatch.setattr("prudent.evaluation.verdict.fresh_rows.SAMPLE_ROWS", sample_rows)
     X = loans(3000)[0].assign(risk=lambda X: X["risk"] / 5)
     bad = np.random.default_rng(5).random(3000) < X["risk"]
     verdict = evaluate(lender, X, np.where(bad, "bad", "good"), {"actions": BLOCK})

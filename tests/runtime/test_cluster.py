@@ -103,7 +103,7 @@ def test_a_dask_frame_is_priced_on_the_default_client(client, policy, table):
 
 
 def test_a_long_table_is_evaluated_on_the_workers(client, table, folder, monkeypatch):
-    monkeypatch.setattr("prudent.evaluation.verdict.fresh.SAMPLE_ROWS", 300)
+    monkeypatch.setattr("prudent.evaluation.verdict.fresh_rows.SAMPLE_ROWS", 300)
     model = BayesianLinearRegressor().fit(table[["a", "b"]], table["y"])
     local = streaming.evaluate_file(model, folder, "y")
     with get_task_stream(client) as tasks, connected(client):

@@ -92,7 +92,7 @@ def test_options_come_from_a_file_and_the_command_line_wins(folder, monkeypatch)
         'order = "l,h"\nunlabelled = true\nsheet = 2\n[decide]\nexplore = 0.1\n'
     )
     main(["fit", "rows.csv", "--config", "job.toml", "--seed", "5"])
-    expected = {"target": "y", "ignore": ["a", "b"], "time_limit": 2.5, "order": "l,h"}
+    expected = {"target": ["y"], "ignore": ["a", "b"], "time_limit": 2.5, "order": "l,h"}
     expected |= {"unlabelled": True, "sheet": "2", "seed": 5}
     assert {name: given[name] for name in expected} == expected
 

@@ -55,9 +55,10 @@ class SmallCounts:
 
 
 def _parts(mean: Floats, factors: Floats) -> Floats:
-    mean = np.maximum(mean, 0)
-    slow = np.exp(-mean / _SLOW_MEAN)
-    return np.column_stack([(1 - slow) * mean, slow * (factors + 1e-9), slow * mean])
+    mean, factors = np.maximum(mean, 0), factors + 1e-9
+    # It is the level that is noisy, so a seasonal peak is pulled no more than a usual period is.
+    slow = np.exp(-mean / factors / _SLOW_MEAN)
+    return np.column_stack([(1 - slow) * mean, slow * factors, slow * mean])
 
 
 def _design(mean: Floats, scale: Floats) -> Floats:

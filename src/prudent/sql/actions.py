@@ -10,7 +10,7 @@ from prudent.sql.cells import Cells
 from prudent.sql.query import case, number, refuse, text
 from prudent.tables.labels import match_labels
 
-_SECTIONS = ("actions", "classes", "reject", "reject_below", "time", "confidence")
+_SECTIONS = ("actions", "classes", "reject", "reject_below", "time", "confidence", "calibrated_for")
 _ACTION_KEYS = ("cost", "surcharge", *GUARANTEES)
 # What is undefined is NULL, where PostgreSQL would stop the whole query.
 _OPERATIONS = {
