@@ -61,6 +61,16 @@ RUNS = {
     "--ignore price --ignore cost --horizon 2 --costs bikes.toml --save f -o f.csv --json",
     "forecast rows": "forecast sales.csv --load f --costs bikes.toml",
     "forecast total": "forecast sales.csv --load f --total",
+    "forecast by": "forecast sales.csv --load f --by shop",
+    "order": "order sales.csv --stock stock.csv --costs stock.toml --target units --time date "
+    "--series shop --series item --effort quick",
+    "experiment": "experiment signups.csv --target retained --action version --json",
+    "fit price": "fit coffee.csv --target units --action price --costs coffee.toml -o g "
+    "--model linear --json",
+    "decide price": "decide g coffee-new.csv",
+    "fit targets": "fit defaults.csv --target default --target loss --costs defaults.toml -o h "
+    "--model linear --json",
+    "decide targets": "decide h defaults.csv",
 }
 
 
@@ -90,7 +100,7 @@ def result_surface():
 
 def shell_surface():
     """Each command's flags, its output columns and its JSON keys."""
-    for command in {"serve", *(run.split()[0] for run in RUNS.values())}:
+    for command in {"serve", "refit", "export", *(run.split()[0] for run in RUNS.values())}:
         for flag in re.findall(r"(?<![\w-])--?[a-z][a-z-]*", _printed([command, "--help"])):
             yield f"$ {command} {flag}"
     with tempfile.TemporaryDirectory() as folder, contextlib.chdir(folder):
