@@ -18,6 +18,7 @@ def fitted(X, **roles):
 
 @pytest.mark.parametrize(("rows", "columns"), [(60, 500), (100, 10), (400, 40)])
 @pytest.mark.parametrize("draw", ["normal", "uniform", "lognormal"])
+@pytest.mark.slow
 def test_few_ordinary_rows_are_flagged_however_many_the_columns(rows, columns, draw):
     X = getattr(np.random.default_rng(0), draw)(size=(rows + 500, columns))
     model = fitted(X[:rows])

@@ -67,6 +67,7 @@ def test_scattered_gaps_are_not_flagged(regressor, table):
     assert np.mean(regressor.predict_dist(table[2]).status == "ok") > 0.9
 
 
+@pytest.mark.slow
 def test_a_saved_model_answers_alike(regressor, table, tmp_path):
     X, y, new, _ = table
     for model in regressor, prudent.Classifier().fit(X, y > 1):
@@ -83,6 +84,7 @@ def test_importance_is_measured_for_the_likeliest_columns(regressor, table):
 
 
 @pytest.mark.parametrize("kind", [prudent.Regressor, prudent.Classifier])
+@pytest.mark.slow
 def test_noise_is_not_taken_for_skill(kind):
     rng = np.random.default_rng(1)
     X, y = rng.normal(size=(60, COLUMNS)), rng.normal(size=60)
@@ -92,6 +94,7 @@ def test_noise_is_not_taken_for_skill(kind):
     assert abs(score.skill) < 0.1
 
 
+@pytest.mark.slow
 def test_a_constraint_holds_on_a_wide_table(table):
     X, y, new, _ = table
     model = prudent.Regressor(monotone={"x3": "down"}).fit(X, y)
@@ -106,12 +109,14 @@ def test_softmax_can_be_the_member_for_ordered_classes(table):
     assert -model.predict_dist(fresh).log_prob(np.digitize(truth, cuts)).mean() < np.log(3)
 
 
+@pytest.mark.slow
 def test_selective_labels_are_noticed_among_many_columns(table):
     X, y = table[2:]
     with pytest.warns(UserWarning, match="differ plainly.*'x5'"):
         prudent.Regressor(members=["sparse"]).fit(X, np.where(X["x5"] > 0, y, np.nan))
 
 
+@pytest.mark.slow
 def test_many_classes_come_near_the_best_possible_score():
     rng, y = np.random.default_rng(0), np.arange(1200) % 60
     centres = 1.5 * rng.normal(size=(60, 6))

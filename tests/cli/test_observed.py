@@ -40,6 +40,7 @@ def test_from_an_export_to_whom_to_call(run, write, examples):
 
 
 @pytest.mark.parametrize("cells", [10**6, 100])
+@pytest.mark.slow
 def test_stock_outs_in_memory_and_in_passes(cells, fit, run, write, monkeypatch):
     monkeypatch.setattr(passes, "IN_MEMORY_CELLS", cells)
     assert "censored" in fit("--censored", "sales >= stock").out
@@ -79,6 +80,7 @@ def test_an_exposure_and_its_totals(fit, run):
 
 
 @pytest.mark.parametrize("cells", [10**6, 100])
+@pytest.mark.slow
 def test_a_count_is_remembered_for_evaluate(cells, fit, run, monkeypatch):
     monkeypatch.setattr(passes, "IN_MEMORY_CELLS", cells)
     cases = SHOPS["stock"].sum()

@@ -122,6 +122,7 @@ def test_a_strange_row_is_flagged_and_a_formula_stays_text(run, credit, new, wri
 
 
 @pytest.mark.parametrize("ending", ["csv", "parquet", "xlsx", "jsonl.gz"])
+@pytest.mark.slow
 def test_the_ending_chooses_the_format(ending, run, credit, new, write):
     assert run("predict", credit, new, "-o", f"out.{ending}").out == ""
     expected = run("predict", credit, new).table()["p_bad"]

@@ -46,6 +46,7 @@ def test_a_small_decision_loads_nothing_heavy(name, target, costs, examples, wri
 
 @pytest.mark.parametrize("command", ["predict", "decide", "evaluate", "drift"])
 @pytest.mark.parametrize(("flags", "cores"), [([], 4), (["--jobs", 1], 1), (["--jobs", 3], 3)])
+@pytest.mark.slow
 def test_jobs_replaces_the_number_saved_with_the_model(
     command, flags, cores, run, credit, examples, write, monkeypatch
 ):

@@ -38,6 +38,7 @@ def linear_programme(table, floors, limits):
     ).fun
 
 
+@pytest.mark.slow
 def test_floors_and_limits_match_the_linear_programme():
     rng, refused = np.random.default_rng(0), 0
     for case in range(120):

@@ -73,6 +73,7 @@ def test_a_cost_past_the_end_of_the_study_is_bounded_and_said_to_be_unknown(soun
 
 
 @pytest.mark.parametrize("sizes", [(30, 60), (10, 10_000)])
+@pytest.mark.slow
 def test_stock_outs_hide_a_heavy_tail_and_the_verdict_says_so(stated, sizes):
     rng = np.random.default_rng(0)
     X = pd.DataFrame({"mean": rng.permutation(np.geomspace(*sizes, 1500))})

@@ -43,6 +43,7 @@ def test_two_columns_move_where_one_is_not_enough(lender, loans, unlimited):
 
 @pytest.mark.parametrize("floor", [0, 20])
 @pytest.mark.parametrize("risk_section", [{}, {"risk": {"tail": 0.3, "weight": 0.2}}])
+@pytest.mark.slow
 def test_a_change_alters_the_action_under_limits(lender, loans, limited, floor, risk_section):
     costs = Costs(limited.statement | risk_section).with_limits(
         {"review": 3}, floors={"approve": floor}

@@ -98,6 +98,7 @@ def test_bic_finds_the_species_without_a_target(examples):
 
 
 @pytest.mark.parametrize(("columns", "warned"), [(5, False), (120, True)])
+@pytest.mark.slow
 def test_noise_shows_no_structure_and_many_columns_bring_a_warning(columns, warned):
     found = prudent.explore(np.random.default_rng(0).normal(size=(200, columns)))
     assert (len(found.clusters), found.dimension, found.outliers) == (1, 0, 0)

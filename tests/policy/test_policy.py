@@ -87,6 +87,7 @@ def test_what_cannot_be_a_policy():
 
 
 @pytest.mark.parametrize("kind", [GaussianClassifier, LogisticRegression])
+@pytest.mark.slow
 def test_a_test_is_worth_what_theory_says_and_a_useless_one_is_not_bought(kind):
     X, y = bearings(2000)
     fitted = kind().fit(X, y)
@@ -159,6 +160,7 @@ def test_a_test_is_valued_for_a_quantity_given_what_is_known():
     assert choices["test_value"].mean() == pytest.approx(per_spread * (5**0.5 - 1), rel=0.12)
 
 
+@pytest.mark.slow
 def test_a_policy_with_tests_is_saved_whole_and_judged_as_it_acts(model, tmp_path):
     policy = Policy(model, {"actions": ALARM, "tests": {"reading": 0.1}})
     X, y = bearings(120, seed=2)

@@ -38,6 +38,7 @@ def test_a_contingency_table_is_noticed_by_a_column_or_a_weight():
 
 
 @pytest.mark.parametrize("name", ["credit", "bikes", "penguins", "iris", "mcycle"])
+@pytest.mark.slow
 def test_ordinary_tables_stay_quiet_whichever_number_is_the_target(name, examples):
     table = prudent.read_table(examples / f"{name}.csv").dropna()
     for target in table.select_dtypes("number"):

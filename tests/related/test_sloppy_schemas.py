@@ -43,6 +43,7 @@ def customers(shop):
         lambda times: times.dt.strftime("%Y%m%d%H%M%S"),
     ],
 )
+@pytest.mark.slow
 def test_times_may_be_numbers(shop, written):
     expected, _ = summaries(shop, orders=orders(shop))
     shop["orders"]["at"] = written(shop["orders"]["at"])

@@ -60,6 +60,7 @@ def by_hand(shop, customer, when):
 
 
 @pytest.mark.parametrize("block_rows", [100, 10**6])
+@pytest.mark.slow
 def test_summaries_are_those_of_the_rows_known_before_each_case(shop, monkeypatch, block_rows):
     monkeypatch.setattr(history, "_BLOCK_ROWS", block_rows)
     # One case comes just as an order becomes known, and one a moment after.

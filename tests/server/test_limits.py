@@ -148,6 +148,7 @@ def each(policy, per, **limit):
     ("per", "same", "next_one"),
     [("hour", 3599, 3600), ("day", 40_000, DAY), ("month", 26 * DAY, 27 * DAY)],
 )
+@pytest.mark.slow
 def test_a_count_holds_in_each_period_of_arrival(
     per, same, next_one, service, policy, doubtful, tmp_path
 ):

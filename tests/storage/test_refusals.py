@@ -182,6 +182,7 @@ def places(node):
 @pytest.mark.parametrize("kind", ["Policy", "ForestClassifier", "GaussianMixture", "Regressor"])
 @settings(max_examples=40)
 @given(data=st.data())
+@pytest.mark.slow
 def test_any_resealed_state_gives_answers_or_our_error(kind, data, saved_kind, unpack, repack):
     manifest, entries = unpack(path := saved_kind(kind))
     spots = list(places(manifest))

@@ -63,6 +63,7 @@ def test_a_loaded_model_gives_identical_answers_and_the_same_bytes(kind, saved_k
     assert (tmp_path / "again").read_bytes() == path.read_bytes()
 
 
+@pytest.mark.slow
 def test_a_new_process_answers_identically(saved_kind):
     paths = list(map(saved_kind, KINDS))
     found = [json.loads(line) for line in in_new_process(ANSWER, RELEASE, *paths)]

@@ -63,6 +63,7 @@ def test_tabs_win_a_tie_with_commas(read):
 @settings(
     max_examples=60, derandomize=True, suppress_health_check=[HealthCheck.function_scoped_fixture]
 )
+@pytest.mark.slow
 def test_whatever_the_csv_module_writes_reads_back_in_any_batches(saved, rows, quoting, size):
     rows = [["1", *row] for row in [*rows, ["x", "y"]]]
     csv.writer(text := io.StringIO(), quoting=quoting).writerows([["n", "a", "b"], *rows])

@@ -208,6 +208,7 @@ def test_any_styling_of_a_date_reads_as_that_date(moments, day, clock):
     st.from_regex(r"[g-m]{2,6}", fullmatch=True),
     st.integers(0, 30),
 )
+@pytest.mark.slow
 def test_one_word_leaves_a_column_of_numbers_as_it_was(numbers, word, place):
     cells, expected = [repr(number) for number in numbers], list(numbers)
     cells.insert(place, word)

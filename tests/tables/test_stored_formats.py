@@ -81,6 +81,7 @@ def read_sheet(tmp_path):
 
 
 @pytest.mark.parametrize("cell", ["XFD1048576", "L1048576", "XFD5000"])
+@pytest.mark.slow
 def test_a_cell_far_from_the_table_is_named(read_sheet, cell):
     with pytest.raises(TableError, match=f"as far as {cell}. Delete the stray cell"):
         read_sheet(lambda sheet, _: sheet.write(cell, " "))

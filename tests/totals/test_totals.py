@@ -54,6 +54,7 @@ def test_a_large_total_has_the_error_of_the_training_mean(model):
 
 
 @pytest.mark.parametrize("change", [{"year": 3}, {"region": "new"}, {"size": np.nan}])
+@pytest.mark.slow
 def test_a_value_never_seen_does_not_swamp_a_total(change):
     rng = np.random.default_rng(0)
     X = shops(4000, rng)[0].assign(year=rng.integers(1, 3, 4000))
@@ -132,6 +133,7 @@ def test_a_pipeline_keeps_the_shared_error(model):
     assert prudent.total(pipeline, X).std() == prudent.total(model, X).std()
 
 
+@pytest.mark.slow
 def test_an_unseen_tail_widens_the_total():
     rng = np.random.default_rng(0)
     X, life = pd.DataFrame({"x": rng.normal(size=1500)}), rng.exponential(size=1500)

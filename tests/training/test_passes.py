@@ -49,6 +49,7 @@ def test_every_source_gives_the_fit_in_memory(table, tmp_path):
 @pytest.mark.parametrize(
     "name", [name for name in models.__all__ if hasattr(getattr(models, name), "fit_passes")]
 )
+@pytest.mark.slow
 def test_every_model_that_fits_in_passes_equals_its_fit_in_memory(table, tmp_path, name):
     model = getattr(models, name)()
     table = table.assign(b=table["b"].mask(table["b"] > 1.5), y=table["y"].abs().round())
@@ -142,6 +143,7 @@ def test_the_stack_refits_what_it_can_and_says_so(table, tmp_path):
     assert error < former / 2
 
 
+@pytest.mark.slow
 def test_the_stack_of_classifiers_gains_from_every_row(table, tmp_path):
     table = table.drop(columns="w").assign(y=np.where(table["y"] > 0, "up", "down"))
     model = prudent.Classifier(members=["linear"])

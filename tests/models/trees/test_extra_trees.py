@@ -27,6 +27,7 @@ def assert_same_means(ours, theirs):
     ("target", "classes", "sign"),
     [(SCORE, 0, 0), (SCORE, 0, 1), (-SCORE, 0, -1), (np.digitize(SCORE, [1, 2, 3]) * 3 % 4, 4, 0)],
 )
+@pytest.mark.slow
 def test_splits_sizes_and_means_are_scikit_learns(target, classes, sign):
     signs, tries, leaf_rows = np.array([sign, 0, 0, 0], dtype=np.int32), 3, 3
     peer = ExtraTreeClassifier if classes else ExtraTreeRegressor

@@ -52,6 +52,7 @@ def test_mixture_matches_scikit_learn(ours, theirs, blobs):
 
 
 @pytest.mark.parametrize("rule", ["bic", "held-out"])
+@pytest.mark.slow
 def test_mixture_chooses_its_count(rule, blobs):
     X, labels = blobs
     assert GaussianMixture(rule).fit(X).n_components_ == 3
@@ -224,6 +225,7 @@ def test_mixture_reaches_the_best_known_fit_to_iris(seed, examples):
 
 
 @pytest.mark.parametrize("model", [GaussianMixture(), PCA()])
+@pytest.mark.slow
 def test_weights_that_add_up_to_one_draw_a_warning_where_they_matter(model, blobs):
     X = blobs[0][::4]
     with pytest.warns(prudent.PrudentWarning, match="count as only 1"):

@@ -90,6 +90,7 @@ def test_it_is_saved_and_gives_its_uncertainty(model, machines, tmp_path):
     assert (parts["limited_data"] < parts["noise"]).all()
 
 
+@pytest.mark.slow
 def test_delayed_entry_removes_the_bias_of_survivors(machines):
     rows = machines.assign(joined=np.random.default_rng(1).uniform(0, 90, ROWS))
     rows = rows[rows["life"] > rows["joined"]]
@@ -100,6 +101,7 @@ def test_delayed_entry_removes_the_bias_of_survivors(machines):
 
 
 @pytest.mark.parametrize("tracks", [False, True])
+@pytest.mark.slow
 def test_stock_outs_give_back_mean_demand(tracks):
     rng = np.random.default_rng(2)
     X = pd.DataFrame({"price": rng.normal(size=ROWS)})
@@ -111,6 +113,7 @@ def test_stock_outs_give_back_mean_demand(tracks):
 
 
 @pytest.mark.parametrize(("outcome", "shift"), [("count", 1), ("positive", 0)])
+@pytest.mark.slow
 def test_a_count_is_at_least_its_bound_and_a_duration_more(outcome, shift):
     rng = np.random.default_rng(3)
     y, censored = rng.integers(1, 6, ROWS), rng.random(ROWS) < 0.4
@@ -121,6 +124,7 @@ def test_a_count_is_at_least_its_bound_and_a_duration_more(outcome, shift):
 
 
 @pytest.mark.parametrize("role", ["groups", "time", "sample_weight", "counts"])
+@pytest.mark.slow
 def test_it_goes_with_the_other_roles(role, machines):
     rows, values = machines[:400], {role: 1 + np.arange(400) // (2 if role == "groups" else 100)}
     fitted = linear().fit(rows[["load"]], rows["age"], censored=rows["running"], **values)

@@ -22,6 +22,7 @@ def linear(**settings):
 
 
 @pytest.mark.parametrize("step", [0.5, 1, 30])
+@pytest.mark.slow
 def test_events_that_come_in_steps_are_predicted_in_steps(step, tmp_path):
     life, limit = step * np.ceil(2 * LIFE), step * 2 * LIMIT
     y, running = np.minimum(life, limit), life > limit
