@@ -70,6 +70,9 @@ def _gather(
         while pending:
             done, pending = wait(pending, POLL_SECONDS, FIRST_COMPLETED)
             for future in done:
+                if future.exception():
+                    # A result that was lost with the last worker comes back as an obscure error.
+                    check()
                 future.result()
                 advance(1)
             if not done:
