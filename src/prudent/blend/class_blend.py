@@ -41,7 +41,9 @@ class ClassBlend:
             stacked[place] = member.predict(partial(_predict, self.pool.base_rate), coded)
         found = _with_singletons(self.pool(stacked), self.pool.base_rate, self.singletons)
         if self.seen and self.for_repeats:
-            return self.seen.overwrite(found, coded, self.for_repeats.probabilities)
+            repeats = self.seen.matches(coded)
+            if repeats.any():
+                found[repeats] = self.for_repeats.probabilities(coded[repeats])
         return found
 
     def doubt(self, coded: Coded) -> Floats:

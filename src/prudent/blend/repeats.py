@@ -20,7 +20,7 @@ from prudent.blend.defaults import Specs
 from prudent.blend.members import TrainingSet
 from prudent.features.coded import Coded
 from prudent.features.expansion import MAX_INDICATORS
-from prudent.numerics.arrays import Bools, Floats, Ints, Shape
+from prudent.numerics.arrays import Bools, Ints, Shape
 
 Blend = TypeVar("Blend")
 
@@ -51,12 +51,6 @@ class SeenRows:
 
     def matches(self, coded: Coded) -> Bools:
         return np.isin((_cases(coded) % np.uint64(self.modulus)).astype(np.int64), self.hashes)
-
-    def overwrite(self, found: Floats, coded: Coded, predict: Callable[[Coded], Floats]) -> Floats:
-        """What was `found` for these rows, with `predict`'s answer for each that is a repeat."""
-        if (repeats := self.matches(coded)).any():
-            found[repeats] = predict(coded[repeats])
-        return found
 
 
 def learn_repeats(
